@@ -1,0 +1,99 @@
+"""Sets up a virtual environment in this checkout, then runs one of the commands."""
+
+import argparse
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+ENVIRONMENT = ROOT / ".venv"
+PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
+BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+
+
+def call(program: str, *arguments: str) -> None:
+    """Run a program of the environment, or else of the system. Its failure ends this script."""
+    path = os.pathsep.join((str(PROGRAMS), os.environ.get("PATH", "")))
+    found = shutil.which(program, path=path)
+    if found is None:
+        sys.exit(f"{program} is needed for this, but it is not installed")
+    if status := subprocess.call([found, *arguments], cwd=ROOT, env=os.environ | {"PATH": path}):
+        sys.exit(status)
+
+
+def install(extra: str) -> None:
+    """Install ndviz with an extra, unless that was done for this very pyproject.toml."""
+    if shutil.which("pip", path=PROGRAMS) is None:
+        venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
+    stamp = ENVIRONMENT / f"{extra}.installed"
+    wanted = hashlib.sha256((ROOT / "pyproject.toml").read_bytes()).hexdigest()
+    if not stamp.exists() or stamp.read_text() != wanted:
+        print(f"Installing ndviz[{extra}] into {ENVIRONMENT}. This takes a few minutes, once.")
+        call("python", "-m", "pip", "install", "--quiet", "--editable", f".[{extra}]")
+        stamp.write_text(wanted)
+
+
+def is_root() -> bool:
+    return hasattr(os, "geteuid") and os.geteuid() == 0
+
+
+def install_chromium() -> None:
+    if os.environ.get("NDVIZ_CHROMIUM") or any(map(shutil.which, BROWSERS)):
+        return
+    if is_root() and Path("/etc/debian_version").exists() and not Path("/etc/lsb-release").exists():
+        # Ubuntu, which has that second file, packages only a snap.
+        call("apt-get", "update", "-qq")
+        call("apt-get", "install", "-y", "-qq", "chromium", "fonts-dejavu-core")
+    else:
+        call("playwright", "install", "chromium", *["--with-deps"] * is_root())
+
+
+def tour(arguments: list[str]) -> None:
+    """open the tour in JupyterLab"""
+    install("tour")
+    call("jupyter-lab", "notebooks/tour.ipynb", *["--allow-root"] * is_root(), *arguments)
+
+
+def test(arguments: list[str]) -> None:
+    """run every test, those in a browser too"""
+    install("test")
+    install_chromium()
+    call("pytest", *arguments)
+
+
+def site(_: list[str]) -> None:
+    """build the course and the manual into site/"""
+    install("site")
+    call("python", "-m", "tools.site")
+
+
+def lint(_: list[str]) -> None:
+    """check style, types and layers (needs Node.js, for the JavaScript)"""
+    install("lint")
+    call("ruff", "check")
+    call("ruff", "format", "--check")
+    call("mypy")
+    call("lint-imports")
+    call("npx", "--yes", "--package", "typescript@5", "tsc", "--project", "jsconfig.json")
+
+
+def main() -> None:
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit(f"ndviz needs Python 3.11 or later, and this is {sys.version.split()[0]}")
+    parser = argparse.ArgumentParser(description=__doc__)
+    commands = parser.add_subparsers(required=True)
+    for command in (tour, test, site, lint):
+        commands.add_parser(command.__name__, help=command.__doc__).set_defaults(command=command)
+    chosen, rest = parser.parse_known_args()
+    chosen.command(rest)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except KeyboardInterrupt:
+        sys.exit(130)
