@@ -1,0 +1,149 @@
+"""Where an array lives, and which place is the default."""
+
+from __future__ import annotations
+
+import importlib
+import operator
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+
+class NoGPUError(ValueError, RuntimeError):
+    """A GPU was asked for that is not there: the fault of the argument, or of the machine."""
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Context:
+    """A device that holds arrays. Inside `with ctx:`, new arrays are made on it.
+
+    >>> import ndviz as nv
+    >>> with nv.cpu(1):
+    ...     nv.zeros(2).context
+    cpu(1)
+    """
+
+    device_type: Literal["cpu", "gpu"]
+    device_id: int = 0
+
+    def __post_init__(self) -> None:
+        if self.device_type not in ("cpu", "gpu"):
+            raise ValueError(f"a device type is 'cpu' or 'gpu', not {self.device_type!r}")
+        object.__setattr__(self, "device_id", operator.index(self.device_id))
+        if self.device_id < 0:
+            raise ValueError(f"devices are numbered from 0, so there is no {self}")
+
+    def __repr__(self) -> str:
+        return f"{self.device_type}({self.device_id})"
+
+    def __enter__(self) -> Context:
+        _entered.set((*_entered.get(), self))
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _entered.set(_entered.get()[:-1])
+
+
+# The stack is kept apart from the contexts, so threads and tasks can enter the same one.
+_entered: ContextVar[tuple[Context, ...]] = ContextVar("ndviz_contexts", default=())
+_gpus_in_use: set[int] = set()
+HOST = Context("cpu")
+
+
+def cpu(device_id: int = 0) -> Context:
+    """Main memory. Every number means the same memory, but counts as a context of its own.
+
+    >>> cpu()
+    cpu(0)
+    """
+    return Context("cpu", device_id)
+
+
+def gpu(device_id: int = 0) -> Context:
+    """A CUDA device. It need not exist until an array is put on it.
+
+    >>> gpu(1)
+    gpu(1)
+    """
+    return Context("gpu", device_id)
+
+
+def num_gpus() -> int:
+    """How many CUDA devices can hold arrays: 0 without CuPy or without a driver.
+
+    >>> num_gpus() >= 0
+    True
+    """
+    try:
+        return int(importlib.import_module("cupy").cuda.runtime.getDeviceCount())
+    except (ImportError, RuntimeError):
+        return 0
+
+
+def best_context() -> Context:
+    """gpu(0) if there is one, else cpu(0).
+
+    >>> best_context() == (gpu(0) if num_gpus() else cpu(0))
+    True
+    """
+    return gpu(0) if num_gpus() else HOST
+
+
+def waitall() -> None:
+    """Wait for the work queued on every GPU that has held an NDArray. CPU work is never queued.
+
+    >>> waitall()
+    """
+    for device_id in sorted(_gpus_in_use):
+        sys.modules["cupy"].cuda.Device(device_id).synchronize()
+
+
+def chosen_context(ctx: Context | None) -> Context:
+    """`ctx`, or the default when it is None."""
+    if ctx is None:
+        entered = _entered.get()
+        return entered[-1] if entered else HOST
+    if not isinstance(ctx, Context):
+        raise TypeError(f"ctx must be a context such as nv.cpu(0) or nv.gpu(0), not {ctx!r}")
+    return ctx
+
+
+def gpu_in_use(device_id: int) -> Context:
+    """The context of a GPU that holds an array, which `waitall` waits for from now on."""
+    _gpus_in_use.add(device_id)
+    return gpu(device_id)
+
+
+def library_for(ctx: Context) -> Any:
+    """NumPy or CuPy, whichever serves `ctx`; an error if the device is not there."""
+    if ctx.device_type == "cpu":
+        return np
+    advice = "nv.best_context() picks a GPU only where there is one."
+    try:
+        cupy = importlib.import_module("cupy")
+    except ImportError as error:
+        raise NoGPUError(
+            f"cannot use {ctx}: no GPU is available, because CuPy cannot be imported. "
+            f"Install the CuPy build for your CUDA version, such as cupy-cuda12x. {advice}"
+        ) from error
+    count = num_gpus()
+    if ctx.device_id >= count:
+        found = f"the last GPU is {gpu(count - 1)}" if count else "CuPy finds no GPU"
+        raise NoGPUError(f"cannot use {ctx}: {found}. {advice}")
+    return cupy
+
+
+@contextmanager
+def working_on(ctx: Context) -> Iterator[Any]:
+    """Give the library for `ctx`, with that device current: CuPy allocates on the current one."""
+    library = library_for(ctx)
+    if library is np:
+        yield np
+    else:
+        with library.cuda.Device(ctx.device_id):
+            yield library

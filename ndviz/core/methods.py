@@ -1,0 +1,202 @@
+"""The members that NDArray shares with NumPy's array."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from typing import Any, Concatenate, Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ndviz.core.axes import Axis, reshaped_names, tidy_names
+from ndviz.core.buffers import Order, on_host
+from ndviz.core.context import working_on
+from ndviz.core.protocols import Protocols
+from ndviz.core.storage import names_of
+
+
+def _method(function: Callable[..., Any]) -> Callable[Concatenate[Any, ...], Any]:
+    """The method that calls a NumPy function with the array as its first argument."""
+
+    def method(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return function(self, *args, **kwargs)
+
+    method.__name__ = function.__name__
+    method.__qualname__ = f"NDArray.{function.__name__}"
+    method.__doc__ = f"`numpy.{function.__name__}` of this array. An axis may be given by name."
+    method.__signature__ = _signature_of(function)  # type: ignore[attr-defined]
+    return method
+
+
+def _signature_of(function: Callable[..., Any]) -> inspect.Signature | None:
+    try:
+        return inspect.signature(function)
+    except ValueError:
+        return None
+
+
+class Methods(Protocols):
+    """Each takes the arguments that it takes in NumPy."""
+
+    __slots__ = ()
+
+    @property
+    def real(self) -> Self:
+        """The real parts, as a view."""
+        return self._of(self._buffer.real, self.names, self.context)
+
+    @real.setter
+    def real(self, value: Any) -> None:
+        self.real[...] = value
+
+    @property
+    def imag(self) -> Self:
+        """The imaginary parts: a view of a complex array, else zeros."""
+        with working_on(self.context):
+            return self._of(self._buffer.imag, self.names, self.context)
+
+    @imag.setter
+    def imag(self, value: Any) -> None:
+        self.imag[...] = value
+
+    @property
+    def T(self) -> Self:
+        """A view with the axes reversed."""
+        return self.transpose()
+
+    @property
+    def mT(self) -> Self:
+        """A view with the last two axes swapped."""
+        if self.ndim < 2:
+            raise ValueError(f"mT swaps the last two axes, but the shape is {self.shape}")
+        return self.swapaxes(-1, -2)
+
+    def transpose(self, *axes: Any) -> Self:
+        """A view with the axes in this order, by number or by name; reversed if none are given.
+
+        >>> import ndviz as nv
+        >>> nv.zeros((2, 3), names=("y", "x")).transpose("x", "y").shape
+        (3, 2)
+        """
+        as_one = len(axes) == 1 and (axes[0] is None or np.ndim(axes[0]) > 0)
+        return self._through(np.transpose, axes[0] if as_one else axes or None)
+
+    def swapaxes(self, axis1: Axis, axis2: Axis) -> Self:
+        """A view with two axes swapped.
+
+        >>> import ndviz as nv
+        >>> nv.zeros((2, 3, 4)).swapaxes(0, 2).shape
+        (4, 3, 2)
+        """
+        return self._through(np.swapaxes, axis1, axis2)
+
+    def squeeze(self, axis: Axis | tuple[Axis, ...] | None = None) -> Self:
+        """A view without these axes of size 1, or without all such axes.
+
+        >>> import ndviz as nv
+        >>> nv.zeros((1, 3, 1)).squeeze(0).shape
+        (3, 1)
+        """
+        return self._through(np.squeeze, axis)
+
+    def ravel(self, order: Order = "C") -> Self:
+        """The values along one axis; a view if they are contiguous.
+
+        >>> import ndviz as nv
+        >>> nv.array([[1, 2], [3, 4]]).ravel("F").tolist()
+        [1, 3, 2, 4]
+        """
+        return self._through(np.ravel, order)
+
+    def flatten(self, order: Order = "C") -> Self:
+        """A copy of the values along one axis.
+
+        >>> import ndviz as nv
+        >>> nv.zeros((2, 3)).flatten().shape
+        (6,)
+        """
+        names = tidy_names(reshaped_names(names_of(self), self.shape, (self.size,)))
+        with working_on(self.context):
+            return self._of(self._buffer.flatten(order), names, self.context)
+
+    def astype(
+        self,
+        dtype: DTypeLike,
+        order: Order = "K",
+        casting: str = "unsafe",
+        subok: bool = True,
+        copy: bool = True,
+    ) -> Self:
+        """The values cast to another type. `subok` has no effect: the result is an NDArray.
+
+        >>> import ndviz as nv
+        >>> nv.array([1.7]).astype("int8").tolist()
+        [1]
+        """
+        # CuPy knows only the default casting.
+        rule = {} if casting == "unsafe" else {"casting": casting}
+        with working_on(self.context):
+            cast = self._buffer.astype(dtype, order, copy=copy, **rule)
+        if cast is self._buffer:
+            return self
+        return self._of(cast, self.names if cast.ndim == self.ndim else None, self.context)
+
+    def clip(self, min: Any = None, max: Any = None, out: Any = None, **kwargs: Any) -> Any:
+        """The values limited to a range, of which either end may be left out.
+
+        >>> import ndviz as nv
+        >>> nv.array([-1, 2]).clip(0).tolist()
+        [0, 2]
+        """
+        return np.clip(self, min, max, out=out, **kwargs)
+
+    def item(self, *index: Any) -> Any:
+        """One value as a Python scalar.
+
+        >>> import ndviz as nv
+        >>> nv.array([[1, 2], [3, 4]]).item(1, 0)
+        3
+        """
+        return on_host(self._buffer).item(*index)
+
+    def tolist(self) -> Any:
+        """The values as nested lists of Python scalars.
+
+        >>> import ndviz as nv
+        >>> nv.ones((1, 2)).tolist()
+        [[1.0, 1.0]]
+        """
+        return self._buffer.tolist()
+
+    def tobytes(self, order: Order = "C") -> bytes:
+        """The raw bytes of the values.
+
+        >>> import ndviz as nv
+        >>> nv.array([104, 105], "uint8").tobytes()
+        b'hi'
+        """
+        return on_host(self._buffer).tobytes(order)
+
+    all = _method(np.all)
+    any = _method(np.any)
+    argmax = _method(np.argmax)
+    argmin = _method(np.argmin)
+    cumsum = _method(np.cumsum)
+    diagonal = _method(np.diagonal)
+    dot = _method(np.dot)
+    max = _method(np.max)
+    mean = _method(np.mean)
+    min = _method(np.min)
+    prod = _method(np.prod)
+    repeat = _method(np.repeat)
+    round = _method(np.round)
+    std = _method(np.std)
+    sum = _method(np.sum)
+    take = _method(np.take)
+    var = _method(np.var)
+
+    def _through(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Self:
+        """Call a NumPy function that always gives an array."""
+        result: Self = function(self, *args, **kwargs)
+        return result

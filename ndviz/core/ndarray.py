@@ -1,0 +1,186 @@
+"""NDArray: what it adds to a NumPy array."""
+
+from __future__ import annotations
+
+import copy as copying
+import warnings
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray as HostArray
+
+from ndviz.core.axes import Axis
+from ndviz.core.buffers import Order, copied_to, moved_to, on_host
+from ndviz.core.context import HOST, Context, chosen_context, num_gpus
+from ndviz.core.methods import Methods
+from ndviz.core.reshape import literal_shape, resolve_shape
+from ndviz.core.storage import Reservation
+from ndviz.core.text import nested_form, plain_form
+
+
+class NDArray(Methods):
+    """An array with NumPy's meaning, plus axis names, a context and reshape codes.
+
+    Make one with `array`, `asarray`, `zeros`, `ones`, `full`, `empty` or `arange`.
+
+    >>> import ndviz as nv
+    >>> nv.array([[1, 2], [3, 4]], names=("row", "column")).sum("row")
+    [4 6]
+    <NDArray 2 @cpu(0)>
+    """
+
+    __slots__ = ()
+
+    def reshape(
+        self,
+        *shape: Any,
+        order: Literal["C", "F", "A"] = "C",
+        reverse: bool = False,
+        copy: bool | None = None,
+    ) -> Self:
+        """The same values in another shape: a view whenever the layout allows.
+
+        Beside sizes, `shape` takes codes, which use up the axes from left to right, or with
+        `reverse` from right to left: 0 keeps an axis, -1 is inferred, -2 keeps all the rest,
+        -3 merges two axes, and -4, a, b splits one.
+
+        >>> import ndviz as nv
+        >>> nv.zeros((2, 3, 4)).reshape(-3, 0).shape
+        (6, 4)
+        """
+        if not shape:
+            raise TypeError("reshape needs a shape. For an array with no axes, pass ().")
+        sizes = resolve_shape(self.shape, shape[0] if len(shape) == 1 else shape, reverse)
+        # Only NumPy is sure to know `copy`.
+        options = {} if copy is None else {"copy": copy}
+        return self._through(np.reshape, sizes, order=order, **options)
+
+    def reshape_like(self, other: Any) -> Self:
+        """The same values in the shape of another array.
+
+        >>> import ndviz as nv
+        >>> nv.arange(6).reshape_like(nv.zeros((2, 3))).shape
+        (2, 3)
+        """
+        return self._through(np.reshape, literal_shape(self.shape, np.shape(other)))
+
+    def expand_dims(self, axis: Axis | tuple[Axis, ...]) -> Self:
+        """A view with a new axis of size 1 at this position.
+
+        >>> import ndviz as nv
+        >>> nv.zeros(3).expand_dims(0).shape
+        (1, 3)
+        """
+        return self._through(np.expand_dims, axis)
+
+    def copy(self, order: Order = "C", *, ctx: Context | None = None) -> Self:
+        """A writable copy with the same dtype and names, on `ctx` or else beside this array.
+
+        >>> import ndviz as nv
+        >>> nv.ones(2, "int8").copy(ctx=nv.cpu(1))
+        [1 1]
+        <NDArray 2 @cpu(1)>
+        """
+        ctx = self.context if ctx is None else chosen_context(ctx)
+        return self._of(copied_to(ctx, self._buffer, order), self.names, ctx)
+
+    def as_in_context(self, ctx: Context) -> Self:
+        """This array if it is on `ctx`, else a copy there.
+
+        >>> import ndviz as nv
+        >>> a = nv.zeros(2)
+        >>> a.as_in_context(nv.cpu(0)) is a
+        True
+        """
+        ctx = chosen_context(ctx)
+        return self if ctx == self.context else self.copy("K", ctx=ctx)
+
+    def asnumpy(self) -> HostArray[Any]:
+        """A NumPy copy in main memory. `np.asarray` shares the memory instead.
+
+        >>> import ndviz as nv
+        >>> nv.arange(3).asnumpy()
+        array([0, 1, 2])
+        """
+        host: HostArray[Any] = copied_to(HOST, self._buffer)
+        return host
+
+    def set(self, value: Any) -> Self:
+        """Fill in place with a value, or with an array that broadcasts, and return this array.
+
+        >>> import ndviz as nv
+        >>> nv.empty((2, 2), int).set([1, 2]).tolist()
+        [[1, 2], [1, 2]]
+        """
+        if not self.writable:
+            raise ValueError("cannot set a read-only array. Its copy() is writable.")
+        self[...] = value
+        return self
+
+    def to_string(self, threshold: float = 1000) -> str:
+        """The values with a line per row; past `threshold` values, the edges around `...`.
+
+        >>> import ndviz as nv
+        >>> print(nv.ones((2, 3)).to_string())
+        [
+         [1.0,1.0,1.0]
+         [1.0,1.0,1.0]
+        ]
+        <NDArray (2,3) cpu(0)>
+        """
+        return nested_form(self, threshold)
+
+    def __repr__(self) -> str:
+        return plain_form(self)
+
+    def _repr_html_(self) -> str:
+        from ndviz.api.show import show
+
+        html: str = show(self)._repr_html_()
+        return html
+
+    if not TYPE_CHECKING:  # Or a type checker would accept any attribute.
+
+        def __getattr__(self, name):
+            message = f"'NDArray' object has no attribute {name!r}"
+            if not name.startswith("_") and hasattr(np.ndarray, name):
+                is_function = callable(getattr(np.ndarray, name)) and hasattr(np, name)
+                way = f"np.{name}(a)" if is_function else f"np.asarray(a).{name}"
+                message += f": use {way}"
+            raise AttributeError(message, name=name, obj=self)
+
+    def __copy__(self) -> Self:
+        return self.copy("K")
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        if not self.dtype.hasobject:
+            return self.copy("K")
+        return self._of(copying.deepcopy(self._buffer, memo), self.names, self.context)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        state = {
+            "values": on_host(self._buffer) if self._allocated else None,
+            "shape": self.shape,
+            "dtype": self.dtype,
+            "names": self.names,
+            "context": (self.context.device_type, self.context.device_id),
+            "writable": self.writable,
+        }
+        return unpickle, (state,)
+
+
+def unpickle(state: dict[str, Any]) -> NDArray:
+    """Rebuild a pickled array. Stored pickles name this function: never move or rename it."""
+    ctx, values = Context(*state["context"]), state["values"]
+    if ctx.device_type == "gpu" and ctx.device_id >= num_gpus():
+        warnings.warn(f"there is no {ctx} here, so the array is loaded on {HOST}", stacklevel=2)
+        ctx = HOST
+    if values is None:
+        reservation = Reservation(state["shape"], state["dtype"], ctx)
+        return NDArray._of(reservation.stand_in, state["names"], ctx, reservation)
+    # NumPy's own pickles may change the byte order, or come back on read-only bytes.
+    needs_copy = state["writable"] and not values.flags.writeable
+    values = values.astype(state["dtype"], copy=needs_copy)
+    if not state["writable"]:
+        values.flags.writeable = False
+    return NDArray._of(moved_to(ctx, values), state["names"], ctx)

@@ -1,0 +1,45 @@
+"""MXNet's numbers for element types."""
+
+from __future__ import annotations
+
+import builtins
+from enum import IntEnum
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+
+class TypeFlag(IntEnum):
+    """The number of an element type. NumPy takes a member wherever it takes a dtype.
+
+    >>> int(TypeFlag.int32), np.zeros(2, TypeFlag.int32).dtype
+    (4, dtype('int32'))
+    """
+
+    float32 = 0
+    float64 = 1
+    float16 = 2
+    uint8 = 3
+    int32 = 4
+    int8 = 5
+    int64 = 6
+    bool = 7
+    bfloat16 = 12
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The NumPy dtype of this flag."""
+        return np.dtype(ml_dtypes.bfloat16 if self is TypeFlag.bfloat16 else self.name)
+
+    def __bool__(self) -> builtins.bool:
+        # Otherwise `dtype or default` would throw float32 away, since it is 0.
+        return True
+
+
+_FLAGS = {flag.dtype: flag for flag in TypeFlag}
+
+
+def type_flag_of(dtype: np.dtype[Any]) -> TypeFlag | None:
+    """The flag of a dtype, or None if it has none."""
+    return _FLAGS.get(dtype)
