@@ -1,0 +1,1 @@
+"""One way to read values, whichever library or file holds them."""

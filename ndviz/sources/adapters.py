@@ -1,0 +1,134 @@
+"""From any object to its Source."""
+
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from importlib import import_module
+from itertools import chain
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from ndviz.core.ndarray import NDArray
+from ndviz.core.nested import from_nested
+from ndviz.sources.absent import AbsentSource
+from ndviz.sources.numpy_source import NumpySource
+from ndviz.sources.source import Source
+
+_ADAPTERS = {
+    "torch.Tensor": "torch",
+    "jax.Array": "jax",
+    "jax.core.Tracer": "jax",
+    "jax.ShapeDtypeStruct": "jax",
+    "cupy.ndarray": "cupy",
+    "dask.array.Array": "dask",
+    "dask.dataframe.DataFrame": "dask",
+    "dask.dataframe.Series": "dask",
+    "xarray.DataArray": "xarray",
+    "xarray.Variable": "xarray",
+    "pandas.DataFrame": "pandas",
+    "pandas.Series": "pandas",
+    "pandas.Index": "pandas",
+    "pandas.api.extensions.ExtensionArray": "pandas",
+    "zarr.Array": "zarr",
+    "h5py.Dataset": "h5py",
+    "scipy.sparse.sparray": "scipy",
+    "scipy.sparse.spmatrix": "scipy",
+    "PIL.Image.Image": "pillow",
+}
+_PROTOCOLS = ("__array_namespace__", "__dlpack__", "__array__", "__array_interface__")
+_PLAIN = {int, float, bool, complex, str}
+
+
+def is_instance(x: Any, class_name: str) -> bool:
+    """`isinstance` by a class's public name. A library that is not imported has no instances."""
+    module, _, name = class_name.rpartition(".")
+    kind = getattr(sys.modules.get(module), name, None)
+    return isinstance(kind, type) and isinstance(x, kind)
+
+
+def adapter_of(x: Any) -> str | None:
+    known = next((adapter for name, adapter in _ADAPTERS.items() if is_instance(x, name)), None)
+    if known or isinstance(x, np.generic | Mapping | type):
+        return known
+    is_sliceable = all(hasattr(x, name) for name in ("shape", "dtype", "__getitem__"))
+    return "protocol" if is_sliceable or any(hasattr(x, name) for name in _PROTOCOLS) else None
+
+
+def as_source(x: Any) -> Source:
+    """The Source for one array. It shares the array's memory and reads nothing yet."""
+    if isinstance(x, Source):
+        return x
+    if isinstance(x, np.ndarray):
+        return NumpySource(x)
+    if isinstance(x, NDArray):
+        if x._allocated:
+            source = as_source(x._buffer)
+        else:
+            source = AbsentSource(x.shape, x.dtype, "no memory is allocated yet (delay_alloc)")
+        source.names, source.device, source.library = x.names, str(x.context), None
+        return source
+    if is_named(x):
+        raise TypeError("expected one array, not a mapping: pick a value, or nv.show them all")
+    if adapter := adapter_of(x):
+        adapted: Source = import_module(f"ndviz.sources.libraries.{adapter}_source").adapt(x)
+        return adapted
+    if isinstance(x, list | tuple) and any(map(_is_foreign, leaves(x))):
+        return _from_list(x)
+    if hasattr(x, "state_dict"):  # NumPy would read a Sequential as a list of layers.
+        raise TypeError(f"expected an array, not {type(x).__name__}: pass its state_dict()")
+    values = from_nested(x)
+    if values.dtype == object and values.ndim == 0 and not isinstance(x, Number):
+        advice = ": make a list or a dict of it" if isinstance(x, Iterator) else ""
+        raise TypeError(
+            f"expected an array, a number or nested lists, not {type(x).__name__}{advice}"
+        )
+    return NumpySource(values)
+
+
+def leaves(nested: Sequence[Any], parents: tuple[int, ...] = ()) -> Iterator[Any]:
+    """What nested lists hold, other than plain numbers and text."""
+    if id(nested) in parents:
+        raise ValueError("the list contains itself")
+    # Looking at types first keeps a list of a million numbers quick.
+    kinds = set(map(type, nested))
+    if kinds <= {list, tuple}:
+        kinds = set(map(type, chain.from_iterable(nested)))
+    if all(kind in _PLAIN or issubclass(kind, np.generic) for kind in kinds):
+        return
+    for item in nested:
+        if isinstance(item, list | tuple):
+            yield from leaves(item, (*parents, id(nested)))
+        elif type(item) not in _PLAIN:
+            yield item
+
+
+def _is_foreign(x: Any) -> bool:
+    return not isinstance(x, np.ndarray) and adapter_of(x) is not None
+
+
+def _from_list(nested: Sequence[Any]) -> Source:
+    """Such as a run's losses. NumPy cannot read a tensor that has a gradient or is on a device."""
+    sources = {id(item): as_source(item) for item in filter(_is_foreign, leaves(nested))}
+
+    def mapped(item: Any, take: Callable[[Source], Any]) -> Any:
+        if isinstance(item, list | tuple):
+            return [mapped(inner, take) for inner in item]
+        return take(sources[id(item)]) if id(item) in sources else item
+
+    unread = [source for source in sources.values() if source.absent or source.lazy]
+    if not unread:
+        return NumpySource(from_nested(mapped(nested, lambda source: source.read())))
+    if any(source.shape for source in unread):
+        raise TypeError("expected one array, not a list of unread arrays: pick one, or stack them")
+    blank = from_nested(mapped(nested, lambda source: np.zeros(source.shape, source.dtype)))
+    reason = next(filter(None, (source.absent for source in unread)), None)
+    lazy = "the list holds lazy arrays: stack them with their own library, or compute them"
+    return AbsentSource(blank.shape, blank.dtype, reason or lazy)
+
+
+def is_named(x: Any) -> bool:
+    """Whether this holds arrays by name."""
+    if isinstance(x, Mapping):
+        return adapter_of(x) is None  # One of SciPy's sparse formats is a dict.
+    return is_instance(x, "zarr.Group")

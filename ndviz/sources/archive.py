@@ -1,0 +1,99 @@
+"""The arrays of a file that holds several, by name."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from ndviz.sources.source import Source
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    array: Callable[[], Any]
+    """Gives the format's own array."""
+    source: Callable[[], Any] | None = None
+    """Gives something to draw instead: one that is read in parts, or says why it cannot be."""
+
+    @classmethod
+    def unreadable(cls, absent: Source) -> Self:
+        def refuse() -> None:
+            raise ValueError(absent.absent)
+
+        return cls(refuse, lambda: absent)
+
+
+class Archive(Mapping[str, Any]):
+    """A read-only mapping of name to array, from `load`. Close it, or use it in a `with` block."""
+
+    def __init__(
+        self, path: Path, members: Mapping[str, Member], close: Callable[[], object]
+    ) -> None:
+        self._path, self._members, self._close, self._is_open = path, members, close, True
+
+    def __getitem__(self, name: str) -> Any:
+        return self._read(name, self._members[name].array)
+
+    def source(self, name: str) -> Any:
+        """What ndviz's own views read of a member."""
+        member = self._members[name]
+        return self._read(name, member.source or member.array)
+
+    def part(self, names: Iterable[str]) -> "Archive":
+        """Some of the members. Closing it leaves the file open."""
+        return Archive(self._path, {name: self._members[name] for name in names}, lambda: None)
+
+    def _read(self, name: str, reader: Callable[[], Any]) -> Any:
+        with blaming(f"{name!r} in {str(self._path)!r}"):
+            if not self._is_open:
+                raise ValueError("the file has been closed")
+            return reader()
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._members
+
+    # Mapping's own would read every array, and then fail to compare them.
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._members)
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+    def close(self) -> None:
+        """Release the file. Members that stay on disk, as HDF5's do, can no longer be read."""
+        if self._is_open:
+            self._is_open = False
+            self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        names = [*map(repr, list(self)[:6]), *["..."] * (len(self) > 6)]
+        count = "1 array" if len(self) == 1 else f"{len(self)} arrays"
+        return f"<{count} in {str(self._path)!r}: {', '.join(names)}>"
+
+
+class UnreadableError(ValueError):
+    """One line that names a file and says why it cannot be read."""
+
+
+@contextmanager
+def blaming(subject: str, verb: str = "read") -> Iterator[None]:
+    """Readers meet a damaged file with errors of every kind. This gives them all one form."""
+    try:
+        yield
+    except UnreadableError:
+        raise
+    except ModuleNotFoundError as error:
+        raise ImportError(f"cannot {verb} {subject}: {error}", name=error.name) from error
+    except Exception as error:
+        cause = " ".join(str(error).split())[:300] or type(error).__name__
+        cause = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in cause)
+        raise UnreadableError(f"cannot {verb} {subject}: {cause}") from error

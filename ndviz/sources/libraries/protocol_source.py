@@ -1,0 +1,76 @@
+"""Arrays of any other library, through the array API, DLPack or NumPy's own protocols."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from ndviz.sources.absent import AbsentSource
+from ndviz.sources.device import DeviceSource
+from ndviz.sources.numpy_source import NumpySource
+from ndviz.sources.sliced import SlicedSource
+from ndviz.sources.source import Array, HostArray, Source
+from ndviz.sources.windows import Window
+
+# What offers its memory or does arithmetic is an array, not a handle to one.
+_IN_MEMORY = ("__array_interface__", "__dlpack__", "__array_ufunc__", "__array_function__")
+
+
+def adapt(x: Any) -> Source:
+    source: Source
+    if hasattr(x, "__array_namespace__") and hasattr(x, "shape"):
+        source = _standard(x)
+        source.device = str(getattr(x, "device", source.device))
+    elif stored := _stored(x):
+        source = stored
+    elif hasattr(x, "__array__") or hasattr(x, "__array_interface__"):
+        source = NumpySource(np.asanyarray(x))
+    elif hasattr(x, "__dlpack__"):
+        source = NumpySource(_to_host(x))
+    else:
+        raise TypeError(f"a {type(x).__name__} has a shape, but its slices do not give its values")
+    source.library = type(x).__module__.partition(".")[0].strip("_")
+    return source
+
+
+def _stored(x: Any) -> Source | None:
+    """A handle that can only be sliced, as a netCDF variable can. `__array__` would load it all."""
+    if any(hasattr(x, name) for name in _IN_MEMORY) or not getattr(x, "shape", None):
+        return None
+
+    def take(window: Window) -> HostArray:
+        part = x[window]
+        values: HostArray = np.asanyarray(part.todense() if hasattr(part, "todense") else part)
+        return values
+
+    try:  # Its own dtype may be that of the file, before scaling.
+        shape = tuple(map(operator.index, x.shape))
+        nothing = take((slice(0, 0),) * len(shape))
+    except Exception:  # Each library has its own way to refuse.
+        return None
+    if nothing.shape != (0,) * len(shape):
+        return None
+    source = SlicedSource(take, shape, nothing.dtype)
+    source.lazy, source.device = True, "not loaded"
+    return source
+
+
+def _standard(x: Array) -> Source:
+    if None in x.shape:
+        source: Source = AbsentSource(x.shape, np.dtype(object), "its shape is not known yet")
+    else:
+        # The kernels ask which types the device has, as the standard allows since 2023.
+        xp = x.__array_namespace__()
+        computes = hasattr(xp, "__array_namespace_info__") and xp is not np
+        dtype = _to_host(x[(slice(0, 0),) * len(x.shape)]).dtype
+        source = DeviceSource(x, dtype, xp if computes else None, _to_host)
+    source.own_dtype = str(x.dtype).rpartition(".")[2]
+    return source
+
+
+def _to_host(x: Array) -> HostArray:
+    if not hasattr(x, "__dlpack__"):
+        return np.asarray(x.todense() if hasattr(x, "todense") else x)
+    is_on_host = x.__dlpack_device__()[0] == 1
+    # A producer older than the 2023 standard fails if it is asked for a device at all.
+    return np.from_dlpack(x, device=None if is_on_host else "cpu")

@@ -1,0 +1,98 @@
+"""PyTorch tensors."""
+
+from math import prod
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+import torch
+from array_api_compat import array_namespace
+
+from ndviz.sources.absent import AbsentSource
+from ndviz.sources.device import DeviceSource
+from ndviz.sources.numpy_source import NumpySource
+from ndviz.sources.source import HostArray, Source
+from ndviz.sources.sparse import SparseSource, Stored
+
+# PyTorch stores these, but has few kernels for them.
+_COMPUTED_ON_HOST = ("uint16", "uint32", "uint64", "complex32")
+
+
+def adapt(tensor: Any) -> Source:
+    source = _source_of(tensor)
+    source.library, source.own_dtype = "torch", str(tensor.dtype)
+    source.device = str(tensor.device)
+    source.remarks += ("requires_grad",) * tensor.requires_grad
+    source.remarks += ("dequantized",) * tensor.is_quantized
+    return source
+
+
+def _source_of(tensor: Any) -> Source:
+    dtype = np.dtype(np.float32) if tensor.is_quantized else _numpy_dtype(tensor.dtype)
+    if torch.nn.parameter.is_lazy(tensor):
+        return AbsentSource((None,), dtype, "a lazy module's parameter, before its first call")
+    if tensor.is_nested:
+        return AbsentSource((None,) * tensor.dim(), dtype, "a nested tensor: show x.unbind()")
+    if dtype.kind == "O":
+        return AbsentSource(tensor.shape, dtype, f"NumPy has no type like {tensor.dtype}")
+    if tensor.is_meta:
+        return AbsentSource(tensor.shape, dtype, "a meta tensor has only a shape and a type")
+    tensor = tensor.detach()
+    if tensor.is_mkldnn:
+        tensor = tensor.to_dense()
+    elif tensor.layout != torch.strided:
+        count = (tensor._values() if tensor.is_sparse else tensor.values()).numel()
+        form = str(tensor.layout).removeprefix("torch.sparse_")
+        return SparseSource(tuple(tensor.shape), dtype, form, count, lambda: _stored(tensor))
+    if _is_traced(tensor):
+        return AbsentSource(tensor.shape, dtype, "it is being traced: only its shape is known")
+    if tensor.is_quantized:
+        tensor = tensor.dequantize()
+    return NumpySource(_to_host(tensor)) if tensor.is_cpu else on_device(tensor)
+
+
+def on_device(tensor: Any) -> Source:
+    computes = _name(tensor.dtype) not in _COMPUTED_ON_HOST
+    xp = array_namespace(tensor) if computes else None
+    return DeviceSource(tensor, _numpy_dtype(tensor.dtype), xp, _to_host)
+
+
+def _is_traced(tensor: Any) -> bool:
+    """Under `torch.func` a tensor has no storage, and a fake tensor's is on the meta device."""
+    try:
+        return bool(tensor.untyped_storage().device.type == "meta")
+    except NotImplementedError:
+        return True
+
+
+def _name(dtype: Any) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def _numpy_dtype(dtype: Any) -> np.dtype[Any]:
+    name = _name(dtype)
+    if name == "complex32":
+        return np.dtype(np.complex64)
+    # PyTorch's integers of under eight bits are placeholders, with no defined layout.
+    extended = getattr(ml_dtypes, name, object) if dtype.is_floating_point else object
+    return np.dtype(getattr(np, name, extended))
+
+
+def _to_host(tensor: Any) -> HostArray:
+    dtype = _numpy_dtype(tensor.dtype)
+    tensor = tensor.cpu().resolve_conj().resolve_neg()
+    if tensor.dtype == torch.complex32:
+        tensor = tensor.to(torch.complex64)
+    elif dtype.type.__module__ == ml_dtypes.__name__:
+        tensor = tensor.view(torch.int16 if dtype.itemsize == 2 else torch.uint8)
+    # `.numpy()` would change the tensor: its storage could never be resized again.
+    return np.from_dlpack(tensor).view(dtype)
+
+
+def _stored(tensor: Any) -> Stored:
+    cells = tensor.cpu().to_sparse_coo().coalesce()
+    places, values = _to_host(cells.indices()), _to_host(cells.values())
+    # Each entry of a hybrid tensor is a dense block, along its last axes.
+    inner = np.indices(values.shape[1:]).reshape(values.ndim - 1, prod(values.shape[1:]))
+    places = np.concatenate([places.repeat(inner.shape[1], 1), np.tile(inner, len(values))])
+    return Stored(places, values.reshape(-1))

@@ -1,0 +1,53 @@
+"""Arrays that store only some cells. The rest are zero, and exist only in the blocks read."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ndviz.sources.source import Block, HostArray, Source, host_block
+from ndviz.sources.windows import Index, Window, shape_of
+
+
+@dataclass(frozen=True, slots=True)
+class Stored:
+    """Cells in row order, each once. `places` has a row of positions for each axis."""
+
+    places: HostArray
+    values: HostArray
+
+    def within(self, window: Window) -> "Stored":
+        """Those in a window, with positions counted in its own steps."""
+        if not window:
+            return self
+        first, last = np.searchsorted(self.places[0], [window[0].start, window[0].stop])
+        starts = np.array([[part.start] for part in window])
+        steps = np.array([[part.step or 1] for part in window])
+        places, between = np.divmod(self.places[:, first:last] - starts, steps)
+        inside = (between == 0) & (places >= 0) & (places < np.array(shape_of(window))[:, None])
+        kept = inside.all(axis=0)
+        return Stored(places[:, kept], self.values[first:last][kept])
+
+
+class SparseSource(Source):
+    def __init__(
+        self, shape: Index, dtype: np.dtype[Any], form: str, count: int, fetch: Callable[[], Stored]
+    ) -> None:
+        self.shape, self.dtype, self._count, self._fetch = shape, dtype, count, fetch
+        self.remarks = ("sparse", form, f"{count:,} stored")
+
+    @cached_property
+    def stored(self) -> Stored:
+        return self._fetch()
+
+    @property
+    def nbytes(self) -> int:
+        return self._count * self.dtype.itemsize
+
+    def block(self, window: Window) -> Block:
+        cells = self.stored.within(window)
+        dense = np.zeros((1, *shape_of(window)), self.dtype)  # The extra axis serves 0-d arrays.
+        dense[(np.zeros(cells.values.size, np.intp), *cells.places)] = cells.values
+        return host_block(dense[0, ...], window)
