@@ -1,0 +1,1 @@
+"""Numbers about arrays, with no markup."""

@@ -1,0 +1,208 @@
+"""Why two arrays differ. A reason is given only after it has held on every value."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any, Literal
+
+import numpy as np
+
+from ndviz.analysis.comparison.checks import Checker
+from ndviz.analysis.comparison.differences import Differences
+from ndviz.analysis.comparison.fits import allowed_constants, plainest
+from ndviz.analysis.comparison.orders import likely_orders
+from ndviz.analysis.comparison.tolerance import Tolerance, coarser_float, own_rounding
+from ndviz.analysis.comparison.views import Flipped, Permuted, Reshaped, Trimmed
+from ndviz.analysis.dtypes.formats import holds
+from ndviz.analysis.dtypes.rounding import after_cast
+from ndviz.analysis.kinds import NUMBER_KINDS, kind_of
+from ndviz.sources.source import Source
+from ndviz.sources.windows import Index
+
+HintKind = Literal["transposed", "flipped", "reshaped", "rounded", "scaled", "offset", "shifted"]
+_FINE = ("float64", "float32", "float16", "bfloat16")
+_COARSE = ("float8_e4m3fn", "float8_e5m2", "int64")
+_WRAPPING = ("int32", "int16", "uint16", "int8", "uint8")
+
+
+@dataclass(frozen=True, slots=True)
+class Hint:
+    """One reason why two arrays differ: its `kind`, and a sentence in `text`."""
+
+    kind: HintKind
+    text: str
+
+
+def diagnose(actual: Source, expected: Source, found: Differences | None) -> tuple[Hint, ...]:
+    """The simplest reason comes first. `found` is None if the shapes differ."""
+    if actual.size != expected.size or not actual.size:
+        return ()
+    rounding = own_rounding(actual.dtype, expected.dtype)
+    witnesses = [tuple(size // 2 for size in actual.shape), (0,) * len(actual.shape)]
+    if found is None:
+        return tuple(_reordered(actual, expected, Checker(rounding, witnesses)))
+
+    telling = (found.gap.index if found.gap else None, found.first)
+    witnesses = [index for index in telling if index is not None] + witnesses
+    checker = Checker(rounding, witnesses)
+    # If rounding alone explains the difference, it would excuse a wrong reason as well.
+    within_rounding = checker.agree(expected, actual)
+    if within_rounding:
+        checker = Checker(Tolerance(), witnesses)
+        if checker.agree(expected, actual):  # Only NaNs differ, since equal_nan is off.
+            return ()
+    hints = [*_reordered(actual, expected, checker), *_flipped(actual, expected, checker)]
+    hints.sort(key=lambda hint: hint.kind == "reshaped")
+    if kind_of(actual.dtype) in NUMBER_KINDS:
+        hints += _rounded(actual, expected, Checker(Tolerance(), witnesses), found.mismatches)
+        if not within_rounding:
+            hints += _scaled(actual, expected, rounding, witnesses)
+            hints += _offset(actual, expected, rounding, witnesses)
+    return (*hints, *_shifted(actual, expected, checker, found))
+
+
+def _long_sizes(shape: Index) -> list[int]:
+    return [size for size in shape if size > 1]
+
+
+def _reordered(actual: Source, expected: Source, checker: Checker) -> Iterator[Hint]:
+    """A transpose and a mistaken reshape both list the values in some other order of axes."""
+    shape, straight = actual.shape, tuple(a for a, size in enumerate(expected.shape) if size > 1)
+    if shape != expected.shape and checker.agree(Reshaped(expected, shape), actual):
+        if order := _with_unit_axes(straight, expected.shape, shape):
+            yield Hint("transposed", f"the axes are permuted: actual is expected.transpose{order}")
+        yield Hint(
+            "reshaped", f"the same values in the same order: actual is expected.reshape({shape})"
+        )
+        return
+    mistakes: list[Hint] = []
+    for flat, turned in ((actual, expected), (expected, actual)):
+        units = tuple(axis for axis, size in enumerate(turned.shape) if size == 1)
+        names = ("actual", "expected") if flat is actual else ("expected", "actual")
+        for long in likely_orders(flat, turned, checker.tolerance):
+            is_transpose = _long_sizes(flat.shape) == [turned.shape[axis] for axis in long]
+            if list(long) == sorted(long) or (mistakes and not is_transpose):
+                continue
+            permuted = _with_unit_axes(long, turned.shape, flat.shape)
+            view: Source = Permuted(turned, order := permuted or units + long)
+            if not checker.agree(view if permuted else Reshaped(view, flat.shape), flat):
+                continue
+            claim = f"{names[0]} is {names[1]}.transpose{order}"
+            claim += "" if permuted else f".reshape({flat.shape})"
+            if is_transpose:
+                yield Hint("transposed", f"the axes are permuted: {claim}")
+                return
+            mistakes.append(Hint("reshaped", f"reshaped where a transpose was meant: {claim}"))
+    yield from mistakes
+
+
+def _with_unit_axes(long: Index, shape: Index, wanted: Index) -> Index | None:
+    """A whole permutation that gives the wanted shape, from the order of the long axes."""
+    if len(shape) != len(wanted) or [shape[axis] for axis in long] != _long_sizes(wanted):
+        return None
+    units, others = (axis for axis, size in enumerate(shape) if size == 1), iter(long)
+    return tuple(next(units if size == 1 else others) for size in wanted)
+
+
+def _axis_name(actual: Source, expected: Source, axis: int) -> str:
+    names = actual.names or expected.names
+    return f"axis {axis} ({names[axis]})" if names and names[axis] else f"axis {axis}"
+
+
+def _flipped(actual: Source, expected: Source, checker: Checker) -> Iterator[Hint]:
+    long = tuple(axis for axis, size in enumerate(actual.shape) if size > 1)
+    for axes in dict.fromkeys([*combinations(long, 1), *combinations(long[-6:], 2), long]):
+        if axes and checker.agree(Flipped(expected, axes), actual):
+            which = " and ".join(_axis_name(actual, expected, axis) for axis in axes)
+            is_colour = len(axes) == 1 and len(long) > 2 and actual.shape[axes[0]] == 3
+            yield Hint(
+                "flipped",
+                f"{which} {'are' if axes[1:] else 'is'} reversed"
+                f"{', as RGB is in BGR' * is_colour}: "
+                f"actual is np.flip(expected, {axes if axes[1:] else axes[0]})",
+            )
+            return
+
+
+def _shifted(
+    actual: Source, expected: Source, checker: Checker, found: Differences
+) -> Iterator[Hint]:
+    assert found.spread
+    for axis, size in enumerate(actual.shape):
+        if size < 2 or actual.size // size * (size - 1) < (2 if size > 2 else 4):
+            continue
+        for later in (True, False):
+            edge = 0 if later else size - 1
+            if found.spread.low[axis] == found.spread.high[axis] == edge:
+                continue  # A shift that leaves out every mismatch explains none.
+            ours = Trimmed(actual, axis, first=later)
+            theirs = Trimmed(expected, axis, first=not later)
+            if checker.agree(theirs, ours):
+                lead, name = ":, " * axis, _axis_name(actual, expected, axis)
+                parts = ("1:", ":-1") if later else (":-1", "1:")
+                yield Hint(
+                    "shifted",
+                    f"shifted by {'+1' if later else '−1'} along {name}: "
+                    f"actual[{lead}{parts[0]}] is expected[{lead}{parts[1]}]",
+                )
+                return
+
+
+def _rounded(actual: Source, expected: Source, checker: Checker, mismatches: int) -> Iterator[Hint]:
+    sides = {"actual": actual, "expected": expected}
+    for result, origin in (("actual", "expected"), ("expected", "actual")):
+        own, before = sides[result].dtype, sides[origin].dtype
+        # Any round number near another is its cast to some coarse type: 1 is 1.1 in a float8.
+        names = _FINE + _COARSE * (mismatches > 2) + _WRAPPING * (kind_of(before) == "int")
+        names = ("complex128", "complex64") if kind_of(before) == "complex" else names
+        for dtype in dict.fromkeys([np.dtype(own.type), *map(np.dtype, names)]):
+            if not holds(dtype, before) and checker.agree(
+                after_cast(sides[origin], dtype), sides[result]
+            ):
+                how = _effect(before, dtype)
+                yield Hint("rounded", f"{how}: {result} is {origin}.astype({dtype.name!r})")
+                return
+
+
+def _effect(before: np.dtype[Any], after: np.dtype[Any]) -> str:
+    if kind_of(before) == "complex" != kind_of(after):
+        return "the imaginary part is lost"
+    if kind_of(after) != "int":
+        return f"rounded through {after}"
+    is_whole = kind_of(before) == "int"
+    return f"wrapped around in {after}" if is_whole else "truncated to whole numbers"
+
+
+def _spelled(real: float, imaginary: float = 0) -> str:
+    return str(complex(real, imaginary)) if imaginary else str(real).removesuffix(".0")
+
+
+def _scaled(
+    actual: Source, expected: Source, rounding: Tolerance, witnesses: list[Index]
+) -> Iterator[Hint]:
+    allowed = allowed_constants(actual, expected, rounding, witnesses, factor=True)
+    if allowed is None:
+        return
+    real, imaginary = map(plainest, allowed.low, allowed.high)
+    low, high = float(allowed.low[0]), float(allowed.high[0])
+    claim = f"* {_spelled(real, imaginary)}"
+    if not imaginary and 1e-300 < abs(real) < 1:
+        claim = min(claim, f"/ {_spelled(plainest(1 / high, 1 / low))}", key=len)
+    what = "scaled" if real or imaginary else "all zero"
+    yield Hint("scaled", f"{what}: actual is expected {claim}")
+
+
+def _offset(
+    actual: Source, expected: Source, rounding: Tolerance, witnesses: list[Index]
+) -> Iterator[Hint]:
+    allowed = allowed_constants(actual, expected, rounding, witnesses, factor=False)
+    if allowed is None:
+        return
+    first, second = map(plainest, allowed.low, allowed.high)
+    if coarser_float(actual.dtype, expected.dtype) is None:
+        amount = str(int(first) + int(second))
+    else:
+        amount = _spelled(first, second)
+    if amount != "0":
+        claim = f"- {amount[1:]}" if amount.startswith("-") else f"+ {amount}"
+        yield Hint("offset", f"offset: actual is expected {claim}")

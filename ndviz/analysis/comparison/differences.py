@@ -1,0 +1,102 @@
+"""Counts and extremes of the differences between two arrays of one shape, in one pass."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ndviz.analysis.comparison.pair import Pair, Types
+from ndviz.analysis.comparison.spread import Spread, spread_of
+from ndviz.analysis.comparison.tolerance import Tolerance, coarser_float
+from ndviz.analysis.comparison.ulps import ulp_peak
+from ndviz.analysis.extremes import Extreme, higher, peak_of
+from ndviz.analysis.rationals import fraction
+from ndviz.sources.source import Block, Progress, Source
+from ndviz.sources.windows import Index
+
+
+@dataclass(frozen=True, slots=True)
+class Differences:
+    """How some blocks differ. Adding two describes their union."""
+
+    mismatches: int = 0
+    first: Index | None = None
+    unmatched: int = 0
+    """Mismatches with no measure: a NaN, an infinity or a mask against something else."""
+    first_unmatched: Index | None = None
+    masked: int = 0
+    """Cells masked on both sides, which are left out."""
+    gap: Extreme | None = None
+    ulps: Extreme | None = None
+    spread: Spread | None = field(default=None, compare=False)
+
+    def __add__(self, other: Differences) -> Differences:
+        return Differences(
+            self.mismatches + other.mismatches,
+            _earlier(self.first, other.first),
+            self.unmatched + other.unmatched,
+            _earlier(self.first_unmatched, other.first_unmatched),
+            self.masked + other.masked,
+            higher(self.gap, other.gap),
+            higher(self.ulps, other.ulps),
+            self.spread + other.spread
+            if self.spread and other.spread
+            else self.spread or other.spread,
+        )
+
+
+def _earlier(*indices: Index | None) -> Index | None:
+    return min((index for index in indices if index is not None), default=None)
+
+
+def differences_of(
+    actual: Source, expected: Source, tolerance: Tolerance, progress: Progress | None = None
+) -> Differences:
+    if not actual.size:
+        return Differences()
+    kernel = partial(_kernel, (actual.dtype, expected.dtype), actual.shape, tolerance)
+    return actual.reduce(kernel, expected, progress=progress)
+
+
+def _kernel(types: Types, shape: Index, tolerance: Tolerance, *blocks: Block) -> Differences:
+    pair = Pair(types, *blocks)
+    return tally_pair(pair, pair.mismatched(tolerance), types, shape, tolerance)
+
+
+def tally_pair(
+    pair: Pair, bad: Any, types: Types, shape: Index, tolerance: Tolerance
+) -> Differences:
+    cells, found = pair.cells, Differences()
+    if count := cells.count(bad):
+        found = Differences(count, cells.first(bad), spread=spread_of(cells, bad, shape))
+        unmatched = pair.unmatched(tolerance.equal_nan)
+        if unmatched is not None and (count := cells.count(unmatched)):
+            found = replace(found, unmatched=count, first_unmatched=cells.first(unmatched))
+    if pair.masks[0] is not None and pair.masks[1] is not None:
+        found = replace(found, masked=cells.count(pair.masks[0] & pair.masks[1]))
+    if not pair.is_numeric or not (gap := _gap_peak(pair)):
+        return found
+    form = coarser_float(*types)
+    return replace(found, gap=gap, ulps=ulp_peak(pair, form) if form and gap.value else None)
+
+
+def _gap_peak(pair: Pair) -> Extreme | None:
+    """The value is a fraction, so that it is exact for large integers and cannot overflow."""
+    xp, cells, gaps = pair.xp, pair.cells, pair.gaps
+    if pair.measured is not None:
+        gaps = xp.where(pair.measured, gaps, -1)
+    peak = peak_of(cells, gaps)
+    if peak.value < 0:
+        return None
+    if np.isinf(peak.value):
+        quarters = xp.abs(pair.actual / 4 - pair.expected / 4)
+        peak = peak_of(cells, xp.where(gaps == xp.inf, quarters, 0))
+        return Extreme(4 * fraction(peak.value), peak.index)
+    if pair.residue is None:
+        return Extreme(fraction(peak.value), peak.index)
+    extra = pair.residue * xp.sign(pair.difference)
+    finer = peak_of(cells, xp.where(gaps == peak.value, extra, -xp.inf))
+    return Extreme(fraction(peak.value) + fraction(finer.value), finer.index)

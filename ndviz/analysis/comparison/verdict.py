@@ -1,0 +1,100 @@
+"""The comparison of two arrays, as numbers."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ndviz.analysis.comparison.diagnosis import Hint, diagnose
+from ndviz.analysis.comparison.differences import Differences, differences_of
+from ndviz.analysis.comparison.tolerance import Tolerance, coarser_float
+from ndviz.analysis.comparison.ulps import ulps_between
+from ndviz.analysis.dtypes.numerals import distance
+from ndviz.analysis.kinds import NUMBER_KINDS, kind_of
+from ndviz.sources.remembering import remembering
+from ndviz.sources.source import Progress, Source
+from ndviz.sources.windows import Index
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """One cell of both arrays."""
+
+    role: str
+    index: Index
+    actual: Any
+    expected: Any
+    gap: Any = None
+    ulps: int | float | None = None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    actual: Source
+    expected: Source
+    tolerance: Tolerance
+    found: Differences | None = None
+    """None if the shapes differ."""
+    examples: tuple[Example, ...] = ()
+    max_abs: Any = None
+    max_ulp: int | float | None = None
+    worst: Index | None = None
+
+    @property
+    def close(self) -> bool:
+        return self.found is not None and not self.found.mismatches
+
+    @cached_property
+    def hints(self) -> tuple[Hint, ...]:
+        if self.close:
+            return ()
+        return diagnose(remembering(self.actual), remembering(self.expected), self.found)
+
+
+def check_comparable(actual: Source, expected: Source) -> None:
+    families = []
+    for role, source in (("actual", actual), ("expected", expected)):
+        source.check_readable(role)
+        kind, letter = kind_of(source.dtype), source.dtype.kind
+        if kind in ("object", "record") and (letter != "V" or source.dtype.names):
+            raise TypeError(
+                f"{role} holds {'records' if source.dtype.names else 'Python objects'}, "
+                "which cannot be compared as numbers, times or text. Convert it with astype."
+            )
+        families.append("number" if kind in NUMBER_KINDS else letter.replace("T", "U"))
+    if families[0] != families[1] or (families[0] == "V" and actual.dtype != expected.dtype):
+        raise TypeError(f"cannot compare values of {actual.dtype} with values of {expected.dtype}")
+
+
+def verdict_on(
+    actual: Source, expected: Source, tolerance: Tolerance, progress: Progress | None = None
+) -> Verdict:
+    if actual.shape != expected.shape:
+        return Verdict(actual, expected, tolerance)
+    found = differences_of(actual, expected, tolerance, progress)
+    form = coarser_float(actual.dtype, expected.dtype)
+    is_numeric = kind_of(actual.dtype) in NUMBER_KINDS
+    sides = remembering(actual), remembering(expected)
+
+    def example(role: str, index: Index) -> Example:
+        a, b = (side.value_at(index) for side in sides)
+        measurable = is_numeric and a is not np.ma.masked and b is not np.ma.masked
+        gap = distance(a, b) if measurable else None
+        return Example(role, index, a, b, gap, ulps_between(a, b, form) if form and gap else gap)
+
+    places = {
+        "unmatched": found.first_unmatched if is_numeric else None,
+        "largest": found.gap.index if found.gap and found.gap.value else None,
+        "most ULP": found.ulps.index if found.ulps else None,
+        "first": found.first,
+    }
+    cells = {role: example(role, index) for role, index in places.items() if index is not None}
+    figures: tuple[Any, Any, Index | None] = (0, 0, found.gap.index if found.gap else None)
+    if not is_numeric:
+        figures = (None, None, found.first)
+    elif found.unmatched:
+        figures = (np.inf, np.inf, found.first_unmatched)
+    elif largest := cells.get("largest"):
+        figures = (largest.gap, cells.get("most ULP", largest).ulps, largest.index)
+    return Verdict(actual, expected, tolerance, found, tuple(cells.values()), *figures)

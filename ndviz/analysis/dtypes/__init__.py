@@ -1,0 +1,1 @@
+"""What a type can hold, and what a cast does to values."""

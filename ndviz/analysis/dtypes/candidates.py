@@ -1,0 +1,55 @@
+"""Which types an array could be kept in, and the smallest that loses nothing."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ndviz.analysis.dtypes.casts import CastTally, tally_cast
+from ndviz.analysis.dtypes.formats import format_of, holds
+from ndviz.analysis.kinds import kind_of
+from ndviz.analysis.survey import even_steps
+from ndviz.sources.adapters import as_source
+from ndviz.sources.source import Source
+from ndviz.sources.windows import strided
+
+_REAL = (
+    *("bool", "uint8", "int8", "float8_e4m3fn", "float8_e5m2", "uint4", "int4", "float4_e2m1fn"),
+    *("uint16", "int16", "float16", "bfloat16", "uint32", "int32", "float32", "int64", "float64"),
+)
+_SAMPLE = 2**18
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    dtype: np.dtype[Any]
+    tally: CastTally
+    sampled: bool
+    """Whether the tally is of a sample. That is only so if the sample already loses something."""
+    smallest: bool = False
+
+
+def width_of(dtype: np.dtype[Any]) -> int:
+    """The bits that one value needs."""
+    return format_of(dtype).bits * (1 + (kind_of(dtype) == "complex"))
+
+
+def candidates_for(source: Source) -> list[Candidate]:
+    """The usual types up to the array's own size, by the memory that they take."""
+    own = np.dtype(source.dtype.type)
+    names = (
+        ["float32", "float64", "complex64", "complex128"] if kind_of(own) == "complex" else _REAL
+    )
+    types = [dtype for dtype in map(np.dtype, names) if dtype.itemsize <= own.itemsize]
+    sample = source
+    if source.size > _SAMPLE:
+        sample = as_source(source.read(strided(source.shape, even_steps(source.shape, _SAMPLE))))
+    found = []
+    for dtype in sorted(dict.fromkeys([own, *types]), key=lambda dtype: dtype.itemsize):
+        tally = tally_cast(sample, dtype)
+        if sample is not source and tally.lossless and not holds(dtype, own):
+            found.append(Candidate(dtype, tally_cast(source, dtype), sampled=False))
+        else:
+            found.append(Candidate(dtype, tally, sample is not source and not tally.lossless))
+    best = next(row for row in found if row.tally.lossless)
+    return [Candidate(row.dtype, row.tally, row.sampled, row is best) for row in found]

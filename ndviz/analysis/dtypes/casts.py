@@ -1,0 +1,147 @@
+"""How many values a cast keeps, changes and loses, and where, in one pass."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ndviz.analysis.cells import Cells, cells_like
+from ndviz.analysis.dtypes.formats import Fate, format_of, scalar_of
+from ndviz.analysis.dtypes.numerals import Number, distance, is_finite, parts_of
+from ndviz.analysis.dtypes.rounding import MASKED, outcome_of
+from ndviz.analysis.extremes import Extreme, higher, peak_of
+from ndviz.analysis.kinds import NUMBER_KINDS, kind_of
+from ndviz.analysis.pooling import Patch, Pooling
+from ndviz.analysis.survey import SAMPLE_SIZE, coprime_step
+from ndviz.analysis.widening import masked_cells, number_cells
+from ndviz.sources.source import Array, Block, Progress, Source
+from ndviz.sources.windows import Index, Window
+
+
+@dataclass(frozen=True, slots=True)
+class CastTally:
+    """What a cast does to some blocks. Adding two describes their union."""
+
+    counts: Counter[int] = field(default_factory=Counter)
+    """By fate, and `MASKED`."""
+    firsts: dict[int, Index] = field(default_factory=dict)
+    worst: Extreme | None = None
+    magnitudes: Counter[tuple[int, int]] = field(default_factory=Counter)
+    """Sampled values by binary exponent and fate. Each block's extremes count as 0 but appear."""
+    patch: Patch | None = None
+
+    def __add__(self, other: CastTally) -> CastTally:
+        magnitudes = self.magnitudes.copy()
+        magnitudes.update(other.magnitudes)  # Unlike +, this keeps the zeros.
+        firsts = sorted([*self.firsts.items(), *other.firsts.items()], reverse=True)
+        return CastTally(
+            self.counts + other.counts,
+            dict(firsts),
+            higher(self.worst, other.worst),
+            magnitudes,
+            self.patch and other.patch and self.patch + other.patch,
+        )
+
+    @property
+    def lossless(self) -> bool:
+        return not any(self.counts[fate] for fate in Fate if fate)
+
+
+def check_castable(source: Source, target: np.dtype[Any]) -> None:
+    for role, dtype in (("the array holds", source.dtype), ("the target is", target)):
+        if kind_of(dtype) not in NUMBER_KINDS:
+            raise TypeError(f"casts are judged between number types, but {role} {str(dtype)[:80]}")
+    source.check_readable("the array")
+
+
+def sample_step(size: int) -> int:
+    return coprime_step(size // (4 * SAMPLE_SIZE), size)
+
+
+def tally_cast(
+    source: Source,
+    target: np.dtype[Any],
+    pooling: Pooling | None = None,
+    progress: Progress | None = None,
+    window: Window | None = None,
+) -> CastTally:
+    """With `pooling`, also gather each pixel's worst fate and the magnitudes, for a picture."""
+    if not source.size:
+        return CastTally()
+    kernel = partial(_tally, source.dtype, target, pooling, sample_step(source.size))
+    return source.reduce(kernel, window=window, progress=progress)
+
+
+def _tally(
+    dtype: np.dtype[Any], target: np.dtype[Any], pooling: Pooling | None, step: int, block: Block
+) -> CastTally:
+    cells = number_cells(block, dtype)
+    xp, outcome = cells.xp, outcome_of(cells, dtype, target)
+    fates, errors = outcome.fates, outcome.errors
+    if (masked := masked_cells(block, cells)) is not None:
+        fates, errors = xp.where(masked, MASKED, fates), xp.where(masked, 0, errors)
+    counts, firsts = Counter[int](), {}
+    for fate in range(int(xp.min(fates)), int(xp.max(fates)) + 1):
+        if count := cells.count(where := fates == fate):
+            counts[fate], firsts[fate] = count, cells.first(where)
+    worst = peak_of(cells, errors) if counts[Fate.rounded] or counts[Fate.underflowed] else None
+    if worst and not worst.value:  # Only NaN imaginary parts were lost.
+        worst = replace(worst, index=firsts[Fate.rounded])
+    if not pooling:
+        return CastTally(counts, firsts, worst)
+    patch = pooling.patch(cells_like(cells, fates, np.dtype(np.int8)))
+    return CastTally(counts, firsts, worst, _magnitudes(cells, fates, step), patch)
+
+
+def _magnitudes(cells: Cells, fates: Array, step: int) -> Counter[tuple[int, int]]:
+    xp = cells.xp
+    sizes = xp.abs(cells.flat if cells.kind in ("float", "complex") else cells.wide)
+    drawn = (sizes > 0) & (sizes < xp.inf) & (fates != MASKED)
+    if xp.all(drawn):
+        ends = xp.argmin(sizes), xp.argmax(sizes)
+    else:
+        ends = xp.argmin(xp.where(drawn, sizes, xp.inf)), xp.argmax(xp.where(drawn, sizes, 0))
+    found = Counter[tuple[int, int]]()
+    picks = [(slice(int(end), int(end) + 1), 0) for end in ends]
+    sample = slice(min(hash(cells.origin) % step, cells.size), None, step)
+    for pick, weight in (*picks, (sample, 1)):
+        size, fate, kept = (cells.to_host(values[pick]) for values in (sizes, fates, drawn))
+        keys = (np.frexp(size[kept])[1] - 1) * len(Fate) + fate[kept]
+        for key, count in zip(*np.unique(keys, return_counts=True), strict=True):
+            found[divmod(int(key), len(Fate))] += int(count) * weight
+    return found
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """One value before and after a cast."""
+
+    index: Index
+    before: Any
+    after: Any
+    """A scalar of the target type, or None where no standard says what is stored."""
+    error: Any
+    """None unless the value is finite on both sides."""
+
+
+def change_at(source: Source, target: np.dtype[Any], index: Index) -> Change:
+    before = source.value_at(index)
+    after = stored_scalar(parts_of(before), target, wraps=kind_of(source.dtype) == "int")
+    return Change(index, before, after, None if after is None else distance(before, after))
+
+
+def stored_scalar(parts: tuple[Number, ...], target: np.dtype[Any], *, wraps: bool = False) -> Any:
+    """A scalar of the target type, or None. `wraps`: as one integer type does in another."""
+    form, kind = format_of(target), kind_of(target)
+    if kind == "bool" and all(map(is_finite, parts)):
+        return np.bool_(any(parts))
+    if wraps and kind == "int":
+        return scalar_of(int(parts[0]) % 2**form.bits, form.dtype)
+    patterns = [form.store(part)[1] for part in (*parts, Fraction(0))[: 1 + (kind == "complex")]]
+    scalars = [scalar_of(pattern, form.dtype) for pattern in patterns if pattern is not None]
+    return np.array(scalars, form.dtype).view(target.type)[0] if None not in patterns else None

@@ -1,0 +1,110 @@
+"""Mean and standard deviation that neither overflow nor cancel."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from ndviz.analysis.cells import Cells
+from ndviz.analysis.rationals import fraction
+from ndviz.sources.source import Array
+
+ROW = 4096  # Short dot products stay accurate in float32, and BLAS starts no threads for them.
+_WIDENED_AT_ONCE = 12 * ROW  # The wide copy is read twice before it leaves the nearest caches.
+
+
+@dataclass(frozen=True, slots=True)
+class Moments:
+    """Count, sum and sum of squares, as fractions so that adding two loses nothing."""
+
+    count: int = 0
+    total: Fraction = Fraction(0)
+    squares: Fraction = Fraction(0)
+
+    def __add__(self, other: Moments) -> Moments:
+        return Moments(
+            self.count + other.count, self.total + other.total, self.squares + other.squares
+        )
+
+    @property
+    def mean(self) -> Fraction:
+        return self.total / self.count
+
+    @property
+    def variance(self) -> Fraction:
+        spread = self.count * self.squares - self.total * self.total
+        return spread / self.count**2 if spread.numerator > 0 else Fraction(0)
+
+
+def moments_of(cells: Cells, values: Array, low: Any, high: Any) -> Moments:
+    """The moments of the unmarked `values`, which run from `low` to `high`. The rest are 0."""
+    count = cells.size if cells.valid is None else cells.count(cells.valid)
+    if low == high:
+        return Moments(count, count * fraction(low), count * fraction(low) ** 2)
+    is_integer = isinstance(low, np.integer)
+    reach = max(-float(low), float(high))
+    has_float64 = cells.widen(values[:1]).dtype != cells.xp.float32
+    if has_float64 and 1e-100 < reach < (2**53 if is_integer else 1e100):
+        total, squares = _sums(cells, values)
+        if total * total < 0.99 * count * squares:  # Or the variance would lose digits.
+            return Moments(count, fraction(total), fraction(squares))
+
+    # Measure from the middle, in units of half the range, and undo both exactly afterwards.
+    middle = (int(low) + int(high) + 1) // 2 if is_integer else low / 2 + high / 2
+    found = _moments_about(cells, values, count, low, high, middle)
+    limits = np.iinfo(low.dtype) if is_integer else np.finfo(low.dtype)
+    if has_float64 or fraction(high) - fraction(low) > fraction(limits.max):
+        return found
+    # An outlier puts the middle far from most values, and float32 has no digits to spare.
+    mean = round(found.mean) if is_integer else low.dtype.type(float(found.mean))
+    return _moments_about(cells, values, count, low, high, min(max(mean, low), high))
+
+
+def _moments_about(
+    cells: Cells, values: Array, count: int, low: Any, high: Any, centre: Any
+) -> Moments:
+    xp = cells.xp
+    if isinstance(low, np.integer):
+        centre = int(centre)
+        # JAX takes a plain integer for an int32, whatever it is subtracted from.
+        level = xp.asarray(centre, dtype=values.dtype, device=values.device)
+        above = cells.widen(values - level)
+        if isinstance(low, np.unsignedinteger):
+            above = xp.where(values < level, -cells.widen(level - values), above)
+        unit: Any = 1
+    else:
+        unit = max(high - centre, centre - low).item()
+        if unit > 8:  # A device may multiply by the reciprocal, which must not underflow.
+            unit /= 8
+        centre = centre.item()
+        above = (cells.widen(values) - centre) / unit
+    total, squares = _sums(cells, cells.filled(above, 0))
+    shift, first = fraction(centre), fraction(total) * fraction(unit)
+    second = fraction(squares) * fraction(unit) ** 2
+    return Moments(count, count * shift + first, count * shift**2 + 2 * shift * first + second)
+
+
+def _sums(cells: Cells, values: Array) -> tuple[Any, Any]:
+    """The sum of the values and of their squares: by rows on the device, then on the host."""
+    xp, cut = cells.xp, cells.size - cells.size % ROW
+    step = _WIDENED_AT_ONCE if xp is np else max(ROW, cut)
+    spans = [(start, min(start + step, cut), ROW) for start in range(0, cut, step)]
+    if cut < cells.size:
+        spans.append((cut, cells.size, cells.size - cut))
+    ones = np.ones(min(ROW, cells.size))
+    totals, squares = [], []
+    for start, stop, length in spans:
+        rows = cells.widen(xp.reshape(values[start:stop], (-1, length)))
+        if xp is np:
+            totals.append(np.vecdot(rows, ones[:length]))
+            squares.append(np.vecdot(rows, rows))
+        else:  # A GPU may round the factors of a dot product to ten bits.
+            totals.append(xp.sum(rows, axis=1))
+            squares.append(xp.sum(rows * rows, axis=1))
+    total, square = (
+        cells.to_host(xp.concat(s)).sum(dtype=np.longdouble) for s in (totals, squares)
+    )
+    return total, square

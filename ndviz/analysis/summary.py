@@ -1,0 +1,103 @@
+"""Exact counts, extremes, mean and standard deviation, in one pass."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import pairwise
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from ndviz.analysis.cells import Cells
+from ndviz.analysis.kinds import kind_of
+from ndviz.analysis.marks import MARKS
+from ndviz.analysis.moments import Moments
+from ndviz.analysis.rationals import nearest_float
+from ndviz.analysis.sparse import sparse_tally
+from ndviz.analysis.tally import Tally, tally
+from ndviz.sources.source import Progress, Source
+from ndviz.sources.sparse import SparseSource
+from ndviz.sources.windows import Index, Window, shape_of, whole
+
+
+@dataclass(frozen=True, slots=True)
+class Figures:
+    """Extremes, mean and std are over finite, unmasked values, and None where undefined."""
+
+    shape: Index
+    dtype: np.dtype[Any]
+    size: int
+    min: Any = None
+    max: Any = None
+    mean: Any = None
+    std: Any = None
+    nan: int = 0
+    posinf: int = 0
+    neginf: int = 0
+    zeros: int = 0
+    masked: int = 0
+    argmin: Index | None = None
+    argmax: Index | None = None
+    first_nan: Index | None = None
+    first_inf: Index | None = None
+
+
+_FINER = {"Y": ("M", 12), "W": ("D", 7), "D": ("h", 24), "h": ("m", 60), "m": ("s", 60)} | {
+    unit: (finer, 1000) for unit, finer in pairwise(("s", "ms", "us", "ns", "ps", "fs", "as"))
+}
+
+
+def figures_from(total: Tally, shape: Index, dtype: np.dtype[Any]) -> Figures:
+    found: dict[str, Any] = {name: total.counts[name] for name in (*MARKS, "zeros")}
+    for name, extreme in (("min", total.low), ("max", total.high)):
+        if extreme:
+            found[name] = np.asarray(extreme.value).astype(dtype)[()]
+            found[f"arg{name}"] = extreme.index
+    if total.moments and dtype.kind != "M":
+        found["mean"], found["std"] = _mean_and_std(total.moments, dtype)
+    infinities = [total.firsts[name] for name in ("posinf", "neginf") if name in total.firsts]
+    return Figures(
+        shape,
+        dtype,
+        prod(shape),
+        first_nan=total.firsts.get("nan"),
+        first_inf=min(infinities, default=None),
+        **found,
+    )
+
+
+def figures_of(
+    source: Source, window: Window | None = None, progress: Progress | None = None
+) -> Figures:
+    """Read every value of a source, or of a window of it, once."""
+    shape, dtype = source.shape if window is None else shape_of(window), source.dtype
+    if source.absent:
+        raise ValueError(f"this array has no values to read: {source.absent}")
+    if 0 in shape:
+        return figures_from(Tally(), shape, dtype)
+    if isinstance(source, SparseSource):
+        within = whole(shape) if window is None else window
+        return figures_from(sparse_tally(source.stored, within), shape, dtype)
+    total = source.reduce(lambda b: tally(Cells(b, dtype)), window=window, progress=progress)
+    return figures_from(total, shape, dtype)
+
+
+def _mean_and_std(parts: tuple[Moments, ...], dtype: np.dtype[Any]) -> tuple[Any, Any]:
+    variance = sum((part.variance for part in parts[1:]), parts[0].variance)
+    mean, std = nearest_float(parts[0].mean), nearest_float(variance, root=True)
+    if kind_of(dtype) == "complex":
+        return mean + 1j * nearest_float(parts[1].mean), std
+    if kind_of(dtype) == "time":
+        return _duration(parts[0].mean, dtype), _duration(Fraction(std), dtype)
+    return mean, std
+
+
+def _duration(ticks: Fraction, dtype: np.dtype[Any]) -> Any:
+    """In a finer unit than the array's if need be, so that half a day is not 0 days."""
+    unit, count = np.datetime_data(dtype)
+    while unit in _FINER and ticks.denominator > 1 and abs(ticks) < 10:
+        unit, ratio = _FINER[unit]
+        ticks, dtype = ticks * ratio, np.dtype(f"m8[{count}{unit}]")
+    return np.array(min(round(ticks), np.iinfo(np.int64).max)).astype(dtype)[()]
