@@ -1,0 +1,1 @@
+"""Records an expression step by step, and knows which cells feed which."""

@@ -1,0 +1,82 @@
+"""Writes a call back as the code that made it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ndviz.tracing.call import Call, Operand
+
+LONGEST_LITERAL = 48
+
+# Labels are known only when the function has returned, so code holds step numbers until then.
+_REFERENCE = re.compile("\0([0-9]+)\0")
+
+
+def reference(number: int) -> str:
+    return f"\0{number}\0"
+
+
+def with_labels(code: str, labels: Sequence[str]) -> str:
+    return _REFERENCE.sub(lambda found: labels[int(found[1])], code)
+
+
+class Verbatim(str):
+    """Text that is already code."""
+
+
+def code_of(call: Call) -> str:
+    spelling, args = call.spelling, call.args
+    if spelling == "[]":
+        return f"{literal(args[0])}[{_key(args[1])}]"
+    if spelling == "[]=":
+        return f"{literal(args[0])}[{_key(args[1])}] = {literal(args[2])}"
+    words = [literal(arg) for arg in args]
+    if not spelling[-1].isalnum() and spelling[-1] not in "_(":
+        return infix(spelling, words)
+    words += [f"{name}={literal(value)}" for name, value in call.kwargs.items()]
+    if spelling.startswith("."):
+        rest = f"{', '.join(words[1:])})" if spelling.endswith("(") else ""
+        return words[0] + spelling + rest
+    return f"{spelling}({', '.join(words)})"
+
+
+def infix(symbol: str, words: Sequence[str]) -> str:
+    if len(words) == 1:
+        return symbol + words[0]
+    left = f"({words[0]})" if symbol == "**" and words[0].startswith("-") else words[0]
+    return f"{left} {symbol} {words[1]}"
+
+
+def literal(value: Any) -> str:
+    if type(value) is Operand:
+        return reference(value.step.number)
+    if isinstance(value, Verbatim):
+        return str(value)
+    if isinstance(value, list | tuple):
+        items = [literal(item) for item in value[:8]] + ["…"] * (len(value) > 8)
+        if isinstance(value, list):
+            return f"[{', '.join(items)}]"
+        return f"({', '.join(items)}{',' * (len(items) == 1)})"
+    if isinstance(value, type) and issubclass(value, np.generic):
+        return f"np.{value.__name__}" if value.__module__ == "numpy" else repr(value.__name__)
+    if isinstance(value, np.dtype):
+        return repr(str(value))
+    if isinstance(value, np.number | np.bool_ | np.ndarray):
+        text = str(value)
+    else:
+        text = getattr(value, "__name__", None) or ("..." if value is Ellipsis else repr(value))
+    text = " ".join(text.replace("\0", "").splitlines())
+    return text if len(text) <= LONGEST_LITERAL else text[: LONGEST_LITERAL - 1] + "…"
+
+
+def _key(key: Any) -> str:
+    if isinstance(key, tuple) and key:
+        return ", ".join(map(_key, key))
+    if isinstance(key, slice):
+        ends = (key.start, key.stop) if key.step is None else (key.start, key.stop, key.step)
+        return ":".join("" if end is None else literal(end) for end in ends)
+    return literal(key)

@@ -1,0 +1,256 @@
+"""Cell maps: which cells of a step's operands feed which cells of its result.
+
+A map carries a boolean mask of cells backward or forward in about one pass. None of them stores
+a table of inputs by outputs; `table` lists the feeders of each cell of an array that is drawn.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from math import prod
+from typing import Any, Protocol
+
+import numpy as np
+
+from ndviz.tracing.errors import UntracedError
+from ndviz.tracing.layout import Array, Shape
+
+Labels = tuple[Hashable, ...]
+
+
+class CellMap(Protocol):
+    def backward(self, cells: Array) -> list[Array]:
+        """For each operand, a mask of the cells that feed any of `cells`."""
+
+    def forward(self, operand: int, cells: Array) -> Array:
+        """A mask of the result cells that any of this operand's `cells` feeds."""
+
+    def table(self) -> list[Array]:
+        """For each operand, flat cell numbers by (result cell, term), and -1 for none."""
+
+
+@dataclass(frozen=True, slots=True)
+class Moved:
+    """Each result cell is one operand cell or a fill. The same move on cell numbers tells which."""
+
+    shapes: tuple[Shape, ...]
+    result: Shape
+    replay: Callable[[list[Array]], Array]
+
+    def backward(self, cells: Array) -> list[Array]:
+        starts = self._starts
+        hit = np.zeros(starts[-1], bool)
+        hit[self._numbers()[cells]] = True
+        return [hit[starts[i] : starts[i + 1]].reshape(s) for i, s in enumerate(self.shapes)]
+
+    def forward(self, operand: int, cells: Array) -> Array:
+        blank = [np.zeros(shape, bool) for shape in self.shapes]
+        blank[operand] = cells
+        return self._checked(self.replay(blank))
+
+    def table(self) -> list[Array]:
+        numbers, starts = self._numbers().reshape(-1, 1), self._starts
+        return [
+            np.where((numbers >= starts[i]) & (numbers < starts[i + 1]), numbers - starts[i], -1)
+            for i in range(len(self.shapes))
+        ]
+
+    @property
+    def _starts(self) -> list[int]:
+        # Numbers start at 1, because 0 is what `pad` and `triu` fill with.
+        return list(accumulate(map(prod, self.shapes), initial=1))
+
+    def _numbers(self) -> Array:
+        starts = self._starts
+        dtype = np.int32 if starts[-1] < 2**31 else np.int64
+        numbered = [
+            np.arange(starts[i], starts[i + 1], dtype=dtype).reshape(shape)
+            for i, shape in enumerate(self.shapes)
+        ]
+        return self._checked(self.replay(numbered)).astype(dtype, copy=False)
+
+    def _checked(self, moved: Array) -> Array:
+        if np.shape(moved) != self.result:
+            raise UntracedError("the cell map is unknown: a move depends on the dtype")
+        return np.asarray(moved)
+
+
+@dataclass(frozen=True, slots=True)
+class Aligned:
+    """Axes matched by label, as in einsum: a cell feeds every result cell whose labels agree.
+
+    That covers broadcasting, reductions and contractions. `shapes` has one size per label, so it
+    can be a flattened form of `actual`. An operand's gate, over all labels in the order of
+    `sizes`, is False where that operand is left out.
+    """
+
+    labels: tuple[Labels, ...]
+    shapes: tuple[Shape, ...]
+    actual: tuple[Shape, ...]
+    output: Labels
+    result: Shape
+    sizes: dict[Hashable, int]
+    gates: tuple[Array | None, ...]
+
+    def backward(self, cells: Array) -> list[Array]:
+        spread = self._spread(cells.reshape(self._output_shape), self.output)
+        return [
+            self._gather(spread if gate is None else spread & gate, labels, shape).reshape(actual)
+            for labels, shape, actual, gate in zip(
+                self.labels, self.shapes, self.actual, self.gates, strict=True
+            )
+        ]
+
+    def forward(self, operand: int, cells: Array) -> Array:
+        spread = self._spread(cells.reshape(self.shapes[operand]), self.labels[operand])
+        if (gate := self.gates[operand]) is not None:
+            spread = spread & gate
+        return self._gather(spread, self.output, self._output_shape).reshape(self.result)
+
+    def table(self) -> list[Array]:
+        every = list(self.sizes)
+        inner = [label for label in every if label not in self.output]
+        order = [every.index(label) for label in (*self.output, *inner)]
+        terms = prod(self.sizes[label] for label in inner)
+        tables = []
+        for labels, shape, gate in zip(self.labels, self.shapes, self.gates, strict=True):
+            numbers = self._spread(np.arange(prod(shape)).reshape(shape), labels)
+            if gate is not None:
+                numbers = np.where(gate, numbers, -1)
+            numbers = np.broadcast_to(numbers, tuple(self.sizes.values()))
+            tables.append(numbers.transpose(order).reshape(prod(self.result), terms))
+        return tables
+
+    @property
+    def _output_shape(self) -> Shape:
+        return tuple(self.sizes[label] for label in self.output)
+
+    def _spread(self, cells: Array, labels: Labels) -> Array:
+        """A view with one axis per label, of size 1 for the labels that `cells` lacks."""
+        every = list(self.sizes)
+        own = [every.index(label) for label in labels]
+        if len(set(own)) < len(own):  # a label that is used twice takes the diagonal
+            view = np.einsum(cells, own, sorted(set(own)))
+        else:
+            view = cells.transpose(sorted(range(len(own)), key=own.__getitem__))
+        return np.expand_dims(view, [i for i in range(len(every)) if i not in own])
+
+    def _gather(self, spread: Array, labels: Labels, shape: Shape) -> Array:
+        if 0 in self.sizes.values():  # an empty sum has no terms
+            return np.zeros(shape, bool)
+        own = {label for label, size in zip(labels, shape, strict=True) if size != 1}
+        lost = tuple(i for i, k in enumerate(self.sizes) if k not in own and spread.shape[i] > 1)
+        cells = np.zeros(shape, bool)
+        self._spread(cells, labels)[...] = spread.any(axis=lost, keepdims=True) if lost else spread
+        return cells
+
+
+@dataclass(frozen=True, slots=True)
+class Running:
+    """Along `axis`, cell i takes the next `width` cells (a difference), or all up to i (a scan)."""
+
+    shape: Shape
+    actual: Shape
+    axis: int
+    width: int | None
+
+    def backward(self, cells: Array) -> list[Array]:
+        lanes = np.moveaxis(cells, self.axis, 0)
+        if self.width is None:
+            hit = _from_first_on(lanes[::-1])[::-1]
+        else:
+            hit = np.zeros((self.shape[self.axis], *lanes.shape[1:]), bool)
+            for shift in range(self.width):
+                hit[shift : shift + len(lanes)] |= lanes
+        return [np.moveaxis(hit, 0, self.axis).reshape(self.actual)]
+
+    def forward(self, operand: int, cells: Array) -> Array:
+        lanes = np.moveaxis(cells.reshape(self.shape), self.axis, 0)
+        hit = _from_first_on(lanes) if self.width is None else lanes
+        for _ in range((self.width or 1) - 1):
+            hit = hit[1:] | hit[:-1]
+        return np.moveaxis(hit, 0, self.axis)
+
+    def table(self) -> list[Array]:
+        length = self.shape[self.axis]
+        if self.width is None:
+            picks = np.where(np.tri(length, dtype=bool), np.arange(length), -1)
+        else:
+            picks = np.arange(length - self.width + 1)[:, None] + np.arange(self.width)[::-1]
+        lanes = np.moveaxis(np.arange(prod(self.shape)).reshape(self.shape), self.axis, -1)
+        numbers = np.moveaxis(np.where(picks < 0, -1, lanes[..., picks]), -2, self.axis)
+        return [numbers.reshape(prod(numbers.shape[:-1]), picks.shape[1])]
+
+
+def _from_first_on(lanes: Array) -> Array:
+    """True from the first true cell along axis 0. Most lanes have none, and are skipped."""
+    hit, busy = np.zeros_like(lanes), lanes.any(axis=0)
+    hit[:, busy] = np.logical_or.accumulate(lanes[:, busy])
+    return hit
+
+
+@dataclass(frozen=True, slots=True)
+class Sorted:
+    """Each lane in the order of its values. Equal values keep their order.
+
+    `values` has the sorted axis last. It is flat if the sort flattened an array of `actual` shape.
+    """
+
+    values: Array
+    axis: int
+    actual: Shape
+    fields: Any
+
+    def backward(self, cells: Array) -> list[Array]:
+        lanes = np.moveaxis(cells, self.axis, -1)
+        hit = np.zeros(lanes.shape, bool)
+        if (place := _place_of_one(self.values, lanes)) is not None:
+            hit[place] = True
+        else:
+            busy = lanes.any(axis=-1)
+            found = hit[busy]
+            np.put_along_axis(found, self._ranks(self.values[busy]), lanes[busy], -1)
+            hit[busy] = found
+        return [np.moveaxis(hit, -1, self.axis).reshape(self.actual)]
+
+    def forward(self, operand: int, cells: Array) -> Array:
+        lanes = self._lanes(cells)
+        hit, busy = np.zeros_like(lanes), lanes.any(axis=-1)
+        hit[busy] = np.take_along_axis(lanes[busy], self._ranks(self.values[busy]), -1)
+        return np.moveaxis(hit, -1, self.axis)
+
+    def table(self) -> list[Array]:
+        numbers = self._lanes(np.arange(self.values.size).reshape(self.actual))
+        ordered = np.take_along_axis(numbers, self._ranks(self.values), -1)
+        return [np.moveaxis(ordered, -1, self.axis).reshape(-1, 1)]
+
+    def _lanes(self, cells: Array) -> Array:
+        return cells.reshape(-1) if self.values.ndim == 1 else np.moveaxis(cells, self.axis, -1)
+
+    def _ranks(self, values: Array) -> Array:
+        return np.argsort(values, kind="stable", order=self.fields)
+
+
+def _place_of_one(values: Array, wanted: Array) -> tuple[Any, ...] | None:
+    """Where the only wanted cell of a sorted lane came from, found without sorting the lane."""
+    if values.dtype.kind not in "iuf" or np.count_nonzero(wanted) != 1:
+        return None
+    *outer, rank = np.unravel_index(wanted.argmax(), wanted.shape)
+    lane = values[tuple(outer)]
+    value = np.partition(lane, rank)[rank]
+    equals = np.flatnonzero(lane == value)  # none, if it is a NaN
+    if not equals.size:
+        return None
+    return (*outer, equals[rank - np.count_nonzero(lane < value) if equals.size > 1 else 0])
+
+
+def label_sizes(labels: Sequence[Labels], shapes: Sequence[Shape]) -> dict[Hashable, int]:
+    """The size of each label, in order of first use, with 1 giving way to any other size."""
+    sizes: dict[Hashable, int] = {}
+    for own, shape in zip(labels, shapes, strict=True):
+        for label, size in zip(own, shape, strict=True):
+            if sizes.get(label, 1) == 1:
+                sizes[label] = size
+    return sizes

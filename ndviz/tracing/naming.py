@@ -1,0 +1,67 @@
+"""Finds what the user calls each array, by looking at the frames of the running function."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from types import FrameType
+from typing import Any
+
+from ndviz.tracing.step import Step
+
+_LIBRARIES = ("ndviz", "numpy", "einops")
+_PRIMES = ("", "\N{PRIME}", "\N{DOUBLE PRIME}")
+
+
+def parameter_names(function: Callable[..., Any], count: int) -> list[str]:
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):
+        parameters = []
+    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    spare = ["x"] if count == 1 else [f"x{position}" for position in range(count)]
+    return names[:count] + spare[len(names) :]
+
+
+def survey(top: FrameType | None, wanted: Iterable[Any]) -> tuple[dict[int, str], str]:
+    """The variables that hold `wanted`, by id, and the einops call in progress, if there is one.
+
+    The outermost variable wins, so that a parameter of a helper does not rename an array.
+    """
+    ids = {id(value) for value in wanted}
+    names: dict[int, str] = {}
+    within = ""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and frame is not top:
+        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        if package == "einops" and isinstance(pattern := frame.f_locals.get("pattern"), str):
+            within = f"einops.{frame.f_code.co_name} {pattern!r}"
+        elif ids and package not in _LIBRARIES:
+            used = {name: frame.f_globals.get(name) for name in frame.f_code.co_names}
+            for name, value in (used | dict(frame.f_locals)).items():
+                if id(value) in ids and name.isidentifier() and name != "_":
+                    names[id(value)] = name
+        frame = frame.f_back
+    return names, within
+
+
+def labels_for(
+    steps: Sequence[Step], names: Mapping[int, str], revises: Mapping[int, int]
+) -> list[str]:
+    """A different label for each step. A name that comes back gets primes."""
+    bases: list[str] = []
+    labels: list[str] = []
+    uses: Counter[str] = Counter()
+    counts: Counter[str] = Counter()
+    for step in steps:
+        prefix = {"input": "x", "outside": "c"}.get(step.effect.kind, "t")
+        counts[prefix] += 1
+        inherited = bases[revises[step.number]] if step.number in revises else None
+        base = names.get(step.number) or inherited or f"{prefix}{counts[prefix]}"
+        seen = uses[base]
+        uses[base] += 1
+        bases.append(base)
+        labels.append(base + (_PRIMES[seen] if seen < len(_PRIMES) else f"{_PRIMES[1]}{seen}"))
+    return labels

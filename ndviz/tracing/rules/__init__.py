@@ -1,0 +1,123 @@
+"""Which rule gives the cell map of which call. A key is a `Call.path`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+from ndviz.tracing.call import Call, NoRule, Operand, operands_in
+from ndviz.tracing.layout import Shape
+from ndviz.tracing.rules import combine, moves
+from ndviz.tracing.rules.overlap import overwrites_its_source
+from ndviz.tracing.step import Effect
+
+Rule = Callable[[Call, Shape, int | None], Effect]
+"""Takes a call, the shape of one result, and that result's position if there are several."""
+
+_WRITERS: dict[str, Rule] = {
+    "setitem": moves.assign,
+    "copyto fill fill_diagonal set": moves.overwrite,
+    "put putmask place put_along_axis": partial(moves.overwrite, data=(0, 2)),
+}
+_FAMILIES: dict[str, Rule] = {
+    **_WRITERS,
+    "getitem": moves.index,
+    "reshape reshape_like ravel flatten squeeze expand_dims atleast_1d atleast_2d atleast_3d": (
+        moves.reshape
+    ),
+    "copy view asnumpy as_in_context": moves.same_place,
+    "transpose matrix_transpose linalg.matrix_transpose swapaxes moveaxis rollaxis rot90": (
+        moves.permute
+    ),
+    "flip fliplr flipud roll fft.fftshift fft.ifftshift tile repeat resize broadcast_to take "
+    "take_along_axis delete triu tril concatenate vstack hstack dstack column_stack block "
+    "split array_split hsplit vsplit dsplit": moves.shift,
+    "append": partial(moves.shift, data=(0, 1)),
+    "insert": partial(moves.shift, data=(0, 2)),
+    "compress extract": moves.select,
+    "diag diagflat diagonal linalg.diagonal unstack": moves.scatter,
+    "broadcast_arrays": moves.broadcast_each,
+    "meshgrid": moves.mesh,
+    "stack": moves.stack,
+    "pad": moves.pad,
+    "lib.stride_tricks.sliding_window_view": moves.windows,
+    "sort": moves.sort,
+    "zeros_like ones_like empty_like full_like zeros ones empty full arange eye": moves.create,
+    "ufunc.__call__": combine.ufunc,
+    "ufunc.outer": combine.ufunc_outer,
+    "real imag conj conjugate angle nan_to_num fix sinc i0 isposinf isneginf": combine.cellwise,
+    "round around": partial(combine.cellwise, extra=("decimals",)),
+    "isclose": partial(combine.cellwise, extra=("b",)),
+    "astype": combine.cast,
+    "clip": combine.clip,
+    "where": combine.where,
+    "nonzero flatnonzero argwhere": combine.nonzero,
+    "ufunc.reduce sum prod mean average std var min max amin amax ptp argmin argmax any all "
+    "count_nonzero median quantile percentile nansum nanprod nanmean nanstd nanvar nanmin nanmax "
+    "nanargmin nanargmax nanmedian nanquantile nanpercentile linalg.norm linalg.vector_norm": (
+        combine.reduce
+    ),
+    "ufunc.accumulate cumsum cumprod nancumsum nancumprod cumulative_sum cumulative_prod": (
+        combine.scan
+    ),
+    "diff": combine.diff,
+    "argsort": combine.rank,
+    "kron": combine.kron,
+    "trace linalg.trace": combine.trace,
+    "dot inner vdot outer tensordot einsum linalg.matmul linalg.outer linalg.tensordot "
+    "linalg.vecdot": combine.product,
+}
+RULES = {path: rule for paths, rule in _FAMILIES.items() for path in paths.split()}
+
+_WRITES_FIRST = {path for paths in _WRITERS for path in paths.split()} | {"ufunc.at"}
+
+QUESTIONS = frozenset(
+    {"shape", "ndim", "size", "result_type", "can_cast", "common_type", "iscomplexobj",
+     "isrealobj", "shares_memory", "may_share_memory", "triu_indices_from", "tril_indices_from",
+     "diag_indices_from", "array_repr", "array_str", "array2string"}
+)  # fmt: skip
+"""Functions that take no values into the computation."""
+
+
+def targets_of(call: Call) -> list[Operand]:
+    """The arrays that the call is known to write to."""
+    in_place = call.spelling in (".sort(", ".partition(") or (
+        call.spelling.endswith("=") and call.spelling not in ("<=", ">=", "==", "!=")
+    )
+    if in_place or call.path in _WRITES_FIRST:
+        return list(operands_in(call.args[:1] or list(call.kwargs.values())[:1]))[:1]
+    return list(operands_in(call.argument("out")))
+
+
+def rule_for(call: Call) -> Rule | None:
+    """None if the call has no rule, and so might write to any of its arrays."""
+    scribbles = call.argument("overwrite_input") or call.spelling == ".resize("
+    if scribbles or (call.path == "nan_to_num" and not call.argument("copy", True)):
+        return None
+    return RULES.get(call.path)
+
+
+def effect_of(call: Call, shape: Shape, output: int | None) -> Effect:
+    """What the call did to one result, or an unknown effect that says why it cannot be told."""
+    operands = list(operands_in((call.args, call.kwargs)))
+    try:
+        if (rule := rule_for(call)) is None:
+            raise NoRule("")
+        effect = rule(call, shape, output)
+        if overwrites_its_source(call, effect):
+            raise NoRule("when it writes over the cells that it reads")
+        call.feeders(call.target, call.argument("out"))
+        if any(operand.traced and not operand.accounted for operand in operands):
+            raise NoRule("with an array in one of its options")
+    except (NoRule, LookupError, TypeError, ValueError) as gap:
+        # NumPy took the call, so any of these means a spelling that the rule does not know.
+        detail = str(gap) if isinstance(gap, NoRule) else "with these arguments"
+        subject = call.spelling.rstrip("(") if call.spelling[-2:-1].isalnum() else call.name
+        subject = {"setitem": "an assignment", "getitem": "indexing"}.get(subject, subject)
+        return Effect(
+            "unknown",
+            ((),) * len(shape),
+            tuple(dict.fromkeys(operand.step.number for operand in operands)),
+            reason=f"there is no rule for {subject} {detail}".rstrip(),
+        )
+    return effect

@@ -1,0 +1,264 @@
+"""Rules for calls that compute: cell by cell, along lanes, or as sums of products."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from math import prod
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from ndviz.tracing import axes as follow
+from ndviz.tracing.call import Call, NoRule, Operand, operands_in, values_in
+from ndviz.tracing.code import infix, literal
+from ndviz.tracing.layout import Array, Shape
+from ndviz.tracing.maps import Aligned, Moved, Running, label_sizes
+from ndviz.tracing.operators import SYMBOLS
+from ndviz.tracing.rules import labels
+from ndviz.tracing.rules.labels import Plan
+from ndviz.tracing.step import Effect, Formula, Kind
+
+_INFIX_FOLDS = {
+    "sum": " + ", "cumsum": " + ", "cumulative_sum": " + ", "add.reduce": " + ",
+    "add.accumulate": " + ", "prod": "*", "cumprod": "*", "cumulative_prod": "*",
+    "multiply.reduce": "*", "multiply.accumulate": "*",
+}  # fmt: skip
+
+
+def _aligned(
+    call: Call,
+    plan: Plan,
+    shape: Shape,
+    kind: Kind,
+    formula: Formula,
+    gates: Sequence[Array | None] = (),
+) -> Effect:
+    """The effect of a plan. Arguments that are not arrays take part in its sizes only."""
+    shapes = plan.shapes
+    sizes = label_sizes(plan.labels, shapes)
+    if kind == "each":  # `out` or a mask can stretch the result beyond every operand
+        sizes = dict(zip(plan.output, shape, strict=True))
+    if prod(sizes[label] for label in plan.output) != prod(shape):
+        raise NoRule("with these arguments")
+    used = [i for i, argument in enumerate(plan.arguments) if type(argument) is Operand]
+    operands = call.feeders([plan.arguments[i] for i in used])
+    cells = Aligned(
+        tuple(plan.labels[i] for i in used),
+        tuple(shapes[i] for i in used),
+        tuple(operand.step.shape for operand in operands),
+        plan.output,
+        shape,
+        sizes,
+        tuple(gates[i] if gates else None for i in used),
+    )
+    lined_up = [
+        (label, axis)
+        for own, operand in zip(cells.labels, operands, strict=True)
+        if not plan.flat or operand.step.ndim == 1
+        for label, axis, size in zip(own, operand.step.effect.axes, operand.step.shape, strict=True)
+        if size == sizes[label]
+    ]
+    axes = tuple(follow.agreed([a for k, a in lined_up if k == label]) for label in plan.output)
+    along = tuple(i for i, label in enumerate(plan.labels[0]) if label not in plan.output)
+    if len(axes) != len(shape):  # keepdims
+        kept = iter(axes)
+        axes = tuple(() if i in along else next(kept, ()) for i in range(len(shape)))
+    return Effect(kind, axes, tuple(o.step.number for o in operands), cells, formula, along)
+
+
+def _words(arguments: Sequence[Any]) -> list[str]:
+    """A format field for each array among `arguments`, and the text of each constant."""
+    fields = iter(range(len(arguments)))
+    return [f"{{{next(fields)}}}" if type(a) is Operand else _text(a) for a in arguments]
+
+
+def _text(constant: Any) -> str:
+    if any(operands_in(constant)):
+        raise NoRule("on a list that holds arrays")
+    return literal(constant).replace("{", "{{").replace("}", "}}")
+
+
+def _term(call: Call, words: Sequence[str]) -> str:
+    name = call.ufunc.__name__ if call.ufunc else call.name
+    if (symbol := SYMBOLS.get(name)) is None:
+        return f"{name}({', '.join(words)})"
+    return infix(symbol, words)
+
+
+def _mask(call: Call, argument: Any, ndim: int) -> Array:
+    mask = np.asarray(call.choosers(argument), bool)
+    return mask.reshape((1,) * (ndim - mask.ndim) + mask.shape)
+
+
+def _broadcast(arguments: Sequence[Any], shape: Shape) -> Plan:
+    return replace(labels.broadcast(arguments), output=tuple(range(-len(shape), 0)))
+
+
+def each(call: Call, shape: Shape, output: int | None, arguments: Sequence[Any]) -> Effect:
+    """Each result cell is a function of one cell from each of `arguments`."""
+    formula = Formula(_term(call, _words(arguments)) + ("" if output is None else f"[{output}]"))
+    if call.kwargs.get("where", True) is True:
+        return _aligned(call, _broadcast(arguments, shape), shape, "each", formula)
+    if call.target is None:
+        raise NoRule("with where= but no out=, which leaves cells unset")
+    mask = _mask(call, call.kwargs["where"], len(shape))
+    formula = replace(formula, bypass=sum(type(argument) is Operand for argument in arguments))
+    plan = _broadcast([*arguments, call.target], shape)
+    return _aligned(call, plan, shape, "each", formula, [mask] * len(arguments) + [~mask])
+
+
+def ufunc(call: Call, shape: Shape, output: int | None) -> Effect:
+    assert call.ufunc is not None
+    if call.ufunc.signature is None:
+        return each(call, shape, output, call.args)
+    if call.name not in labels.PRODUCTS:
+        raise NoRule("")
+    return product(call, shape, output)
+
+
+def ufunc_outer(call: Call, shape: Shape, output: int | None) -> Effect:
+    if "where" in call.kwargs:
+        raise NoRule("with where=")
+    formula = Formula(_term(call, _words(call.args)))
+    return _aligned(call, labels.outer(call), shape, "each", formula)
+
+
+def cellwise(call: Call, shape: Shape, output: int | None, extra: Sequence[str] = ()) -> Effect:
+    """A function that acts like a ufunc on its first argument and on the parameters in `extra`."""
+    given = [call.argument(name) for name in extra]
+    return each(call, shape, output, [*call.args[:1], *(a for a in given if a is not None)])
+
+
+def clip(call: Call, shape: Shape, output: int | None) -> Effect:
+    bounds = [call.argument(f"a_{end}", call.kwargs.get(end)) for end in ("min", "max")]
+    return each(call, shape, output, [*call.args[:1], *bounds])
+
+
+def cast(call: Call, shape: Shape, output: int | None) -> Effect:
+    effect = each(call, shape, output, [call.subject])
+    return replace(effect, formula=Formula(f"{np.dtype(call.argument('dtype')).name}({{0}})"))
+
+
+def where(call: Call, shape: Shape, output: int | None) -> Effect:
+    if len(call.args) == 1:
+        return nonzero(call, shape, output)
+    chosen = _mask(call, call.args[0], len(shape))
+    formula = Formula(_term(call, _words(call.args)))
+    plan = _broadcast(call.args, shape)
+    return _aligned(call, plan, shape, "each", formula, [None, chosen, ~chosen])
+
+
+def nonzero(call: Call, shape: Shape, output: int | None) -> Effect:
+    """Each position in the result is there because of the one cell that it points at."""
+    (source,) = call.feeders(call.subject)
+    found = _mask(call, source, source.step.ndim)
+    picks = (-1, *(1,) * (len(shape) - 1))
+    cells = Moved(
+        (found.shape,), shape, lambda c: np.broadcast_to(c[0][found].reshape(picks), shape)
+    )
+    formula = Formula("position({0})")
+    return Effect("each", ((),) * len(shape), (source.step.number,), cells, formula)
+
+
+def _fold(call: Call) -> Formula:
+    if join := _INFIX_FOLDS.get(call.name):
+        initial = call.argument("initial")
+        wrap = "{}" if initial is None else _text(initial) + join + "{}"
+        return Formula("{0}", join, wrap)
+    extra = "".join(
+        f", {name}={_text(value)}"
+        for name in ("initial", "ord", "ddof", "q")
+        if (value := call.argument(name)) is not None
+    )
+    return Formula("{0}", ", ", f"{call.name}({{}}{extra})")
+
+
+def reduce(call: Call, shape: Shape, output: int | None) -> Effect:
+    """Every cell of a lane feeds the one result cell of that lane."""
+    if np.ndim(values_in(call.argument("q"))):
+        raise NoRule("with several quantiles")
+    if call.argument("weights") is not None or call.argument("mean") is not None or output:
+        raise NoRule("with weights, a given mean or a second result")
+    source = call.subject
+    along = call.axes(call.argument("axis", 0 if call.ufunc else None))
+    own = tuple(range(source.step.ndim))
+    plan = Plan([source], [own], tuple(axis for axis in own if axis not in along))
+    mask = call.argument("where", True)
+    gates = [] if mask is True else [_mask(call, mask, len(own))]
+    return _aligned(call, plan, shape, "reduce", _fold(call), gates)
+
+
+def trace(call: Call, shape: Shape, output: int | None) -> Effect:
+    """A sum over two axes that takes only the cells of one diagonal."""
+    step = call.subject.step
+    first, second = (-2, -1) if call.path == "linalg.trace" else (0, 1)
+    pair = call.axes((call.argument("axis1", first), call.argument("axis2", second)))
+    offset = int(values_in(call.argument("offset", 0)))
+    eye = np.eye(step.shape[pair[0]], step.shape[pair[1]], offset, bool)
+    gate = np.moveaxis(eye.reshape(eye.shape + (1,) * (step.ndim - 2)), (0, 1), pair)
+    own = tuple(range(step.ndim))
+    plan = Plan([call.subject], [own], tuple(axis for axis in own if axis not in pair))
+    return _aligned(call, plan, shape, "contract", Formula("{0}", " + "), [gate])
+
+
+def rank(call: Call, shape: Shape, output: int | None) -> Effect:
+    """For argsort: every cell of a lane has a say in each position of that lane."""
+    (source,) = call.feeders(call.subject)
+    step = source.step
+    along = call.axes(call.argument("axis", -1))
+    own = tuple(range(step.ndim))
+    ranked = tuple(("rank", axis) if axis in along else axis for axis in own)
+    sizes = label_sizes([own, ranked], [step.shape] * 2)
+    cells = Aligned((own,), (step.shape,), (step.shape,), ranked, shape, sizes, (None,))
+    axes = step.effect.axes if shape == step.shape else ((),)
+    formula = Formula("{0}", ", ", f"one of {call.name}({{}})")
+    return Effect("scan", axes, (step.number,), cells, formula, along)
+
+
+def scan(call: Call, shape: Shape, output: int | None) -> Effect:
+    (source,) = call.feeders(call.subject)
+    step = source.step
+    if prod(shape) != step.size:
+        raise NoRule("with include_initial")
+    along = call.axes(call.argument("axis", 0 if call.ufunc else None))
+    flat = shape != step.shape
+    cells = Running(shape, step.shape, 0 if flat else along[0], None)
+    axes = follow.reshaped(step.effect.axes, step.shape, shape)
+    return Effect("scan", axes, (step.number,), cells, _fold(call), along)
+
+
+def diff(call: Call, shape: Shape, output: int | None) -> Effect:
+    if call.argument("prepend") is not None or call.argument("append") is not None:
+        raise NoRule("with prepend or append")
+    (source,) = call.feeders(call.subject)
+    step, times = source.step, int(values_in(call.argument("n", 1)))
+    along = call.axes(call.argument("axis", -1))
+    if not along:
+        raise NoRule("on a single value")
+    formula = Formula("{0}", " != " if step.dtype == bool else " - ")
+    if times > 1:
+        formula = Formula("{0}", ", ", f"difference {times} of ({{}})")
+    cells = Running(step.shape, step.shape, along[0], times + 1)
+    axes = follow.resized(step.effect.axes, shape)
+    return Effect("scan", axes, (step.number,), cells, formula, along)
+
+
+def product(call: Call, shape: Shape, output: int | None) -> Effect:
+    plan = labels.PRODUCTS[call.name](call)
+    words = _words(plan.arguments)
+    first = plan.arguments[0]
+    if call.name in ("vdot", "vecdot", "vecmat") and np.iscomplexobj(values_in(first)):
+        words[0] = f"conj({words[0]})"
+    return _aligned(call, plan, shape, "contract", Formula("*".join(words), " + "))
+
+
+def kron(call: Call, shape: Shape, output: int | None) -> Effect:
+    """An outer product whose axes alternate between the arrays, and then merge in pairs."""
+    plan = labels.broadcast(call.args[:2])
+    own = [tuple((side, axis) for axis in axes) for side, axes in enumerate(plan.labels)]
+    order = tuple(sorted(own[0] + own[1], key=itemgetter(1, 0)))
+    formula = Formula("*".join(_words(plan.arguments)))
+    effect = _aligned(call, Plan(plan.arguments, own, order), shape, "contract", formula)
+    return replace(effect, axes=((),) * len(shape))

@@ -1,0 +1,193 @@
+"""The object that a traced function gets in place of an array.
+
+It is no ndarray and has no `__array_interface__`: NumPy would read either without telling us.
+"""
+
+from __future__ import annotations
+
+import operator
+import sys
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ndviz.tracing.call import mapped
+from ndviz.tracing.operators import ARITHMETIC, COMPARISONS, SYMBOLS, UNARY
+from ndviz.tracing.rules import QUESTIONS
+
+if TYPE_CHECKING:
+    from ndviz.tracing.memory import Held
+    from ndviz.tracing.recorder import Recorder
+    from ndviz.tracing.step import Step
+
+TO_PLAIN_ARRAY = "a conversion to a plain array"
+_FACTS = frozenset(
+    {"shape", "ndim", "size", "dtype", "strides", "itemsize", "nbytes", "flags", "device",
+     "names", "context", "type_flag", "writable"}
+)  # fmt: skip
+_ARRAY_PROPERTIES = {"T": "transpose", "mT": "transpose", "real": "real", "imag": "imag"}
+_READERS = frozenset({"item", "tolist", "tobytes", "tofile", "dump", "dumps", "to_string"})
+
+
+class Tracer:
+    """Hands each operation to its recorder, which runs it on the real values."""
+
+    __slots__ = ("_held", "_recorder")
+    _held: Held
+    _recorder: Recorder
+
+    def __init__(self, recorder: Recorder, held: Held) -> None:
+        object.__setattr__(self, "_recorder", recorder)
+        object.__setattr__(self, "_held", held)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        # The user's own `isinstance(x, np.ndarray)` must take the branch that it always takes.
+        # Libraries get the truth, and so convert the tracer in a way that we notice.
+        is_users = sys._getframe(1).f_globals is self._recorder.user_globals
+        return type(self._held.value) if is_users else Tracer
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *args: Any, **kwargs: Any) -> Any:
+        spelling = f"np.{ufunc.__name__}" + ("" if method == "__call__" else f".{method}")
+        if method == "__call__" and not kwargs and type(args[0]) is not Tracer:
+            spelling = SYMBOLS.get(ufunc.__name__, spelling)  # how `array + tracer` arrives
+        function = getattr(ufunc, method)
+        return self._recorder.apply(f"ufunc.{method}", spelling, function, args, kwargs, ufunc)
+
+    def __array_function__(
+        self, function: Callable[..., Any], types: Any, args: Any, kwargs: dict[str, Any]
+    ) -> Any:
+        path = f"{function.__module__}.{function.__name__}".removeprefix("numpy.")
+        if path in QUESTIONS:
+            return function(*plain(args), **plain(kwargs))
+        return self._recorder.apply(path, f"np.{path}", function, tuple(args), kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name in _ARRAY_PROPERTIES:
+            getter = operator.attrgetter(name)
+            return self._recorder.apply(_ARRAY_PROPERTIES[name], f".{name}", getter, (self,), {})
+        attribute = getattr(self._held.value, name)
+        if name in _FACTS:
+            return attribute
+        if name in _READERS:
+            return lambda *args, **kwargs: _method(name)(self._read(f".{name}()"), *args, **kwargs)
+        if not callable(attribute):
+            return getattr(self._recorder.release(self, f".{name}"), name)
+        return lambda *args, **kwargs: self._recorder.apply(
+            name, f".{name}(", _method(name), (self, *args), kwargs
+        )
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self._recorder.set_attribute(self, name, plain(value))
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._recorder.apply("getitem", "[]", operator.getitem, (self, key), {})
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if not self._recorder.is_written_back(self, key, value):
+            self._recorder.apply("setitem", "[]=", operator.setitem, (self, key, value), {})
+
+    def __len__(self) -> int:
+        return len(self._held.value)
+
+    def __iter__(self) -> Iterator[Any]:
+        iter(self._held.value)  # a 0-d array refuses now, not at the first item
+        return (self[position] for position in range(len(self)))
+
+    def __abs__(self) -> Any:
+        return self._recorder.apply("ufunc.__call__", "abs", abs, (self,), {}, np.absolute)
+
+    def __divmod__(self, other: Any) -> Any:
+        return self._recorder.apply(
+            "ufunc.__call__", "divmod", divmod, (self, other), {}, np.divmod
+        )
+
+    def __rdivmod__(self, other: Any) -> Any:
+        return self._recorder.apply(
+            "ufunc.__call__", "divmod", divmod, (other, self), {}, np.divmod
+        )
+
+    def __copy__(self) -> Any:
+        return self.copy(order="K")
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return self.copy(order="K")
+
+    def __repr__(self) -> str:
+        return repr(self._held.value)
+
+    def __str__(self) -> str:
+        return str(self._held.value)
+
+    def __format__(self, spec: str) -> str:
+        return format(self._held.value, spec)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        how = TO_PLAIN_ARRAY
+        value = self._read(how) if copy else self._recorder.release(self, how)
+        return np.array(value, dtype, copy=copy)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self._recorder.release(self, "DLPack").__dlpack__(**options)
+
+    def __dlpack_device__(self) -> Any:
+        return self._held.value.__dlpack_device__()
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return self._recorder.release(self, "pickle").__reduce_ex__(protocol)
+
+    def _read(self, how: str) -> Any:
+        self._recorder.note_leak(self, how)
+        return self._held.value
+
+
+def plain(tree: Any) -> Any:
+    """`tree` with the real value in place of each tracer."""
+    return mapped(tree, lambda leaf: leaf._held.value if type(leaf) is Tracer else leaf)
+
+
+def step_of(tracer: Tracer) -> Step:
+    return tracer._held.step
+
+
+def _method(name: str) -> Callable[..., Any]:
+    return lambda array, /, *args, **kwargs: getattr(array, name)(*args, **kwargs)
+
+
+def _operator(name: str, ufunc: str, symbol: str, reflected: bool = False) -> Callable[..., Any]:
+    # The real operator runs, not the ufunc: they differ for `x ** 2` and for `x == "text"`.
+    function, rule = getattr(operator, f"__{name}__"), getattr(np, ufunc)
+
+    def method(self: Tracer, *other: Any) -> Any:
+        args = (*other, self) if reflected else (self, *other)
+        return self._recorder.apply("ufunc.__call__", symbol, function, args, {}, rule)
+
+    return method
+
+
+def _in_place(name: str, ufunc: str, symbol: str) -> Callable[..., Any]:
+    update = _operator(f"i{name}", ufunc, f"{symbol}=")
+
+    def method(self: Tracer, other: Any) -> Any:
+        is_mutable = hasattr(self._held.value, f"__i{name}__")
+        return update(self, other) if is_mutable else NotImplemented
+
+    return method
+
+
+def _reader(convert: Callable[..., Any], how: str) -> Callable[..., Any]:
+    return lambda self, *args: convert(self._read(how), *plain(args))
+
+
+for _name, _ufunc, _symbol in (*ARITHMETIC, *COMPARISONS, *UNARY):
+    setattr(Tracer, f"__{_name}__", _operator(_name, _ufunc, _symbol))
+for _name, _ufunc, _symbol in ARITHMETIC:
+    setattr(Tracer, f"__r{_name}__", _operator(_name, _ufunc, _symbol, reflected=True))
+    setattr(Tracer, f"__i{_name}__", _in_place(_name, _ufunc, _symbol))
+for _convert in (bool, int, float, complex, round, hash):
+    setattr(Tracer, f"__{_convert.__name__}__", _reader(_convert, f"{_convert.__name__}()"))
+for _name, _how in (("index", "use as an integer"), ("contains", "the in operator")):
+    setattr(Tracer, f"__{_name}__", _reader(getattr(operator, _name), _how))
