@@ -1,0 +1,1 @@
+"""Colour scales, number formats, layout, HTML and PNG."""

@@ -1,0 +1,1 @@
+"""Pictures and sentences about how two arrays differ."""

@@ -1,0 +1,114 @@
+"""A comparison in sentences, the same in a notebook and in a terminal."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ndviz.analysis.comparison.spread import gatherings
+from ndviz.analysis.comparison.tolerance import coarser_float
+from ndviz.analysis.comparison.verdict import Verdict
+from ndviz.display.dtypes.cast import distinct_texts, share_text
+from ndviz.display.header import Names, axis_name, shape_text
+from ndviz.display.numbers import brief, count_text, index_text, printable
+
+
+def names_of(verdict: Verdict) -> Names:
+    return verdict.actual.names or verdict.expected.names
+
+
+def headline(verdict: Verdict) -> str:
+    found, size = verdict.found, verdict.actual.size
+    if found is None:
+        return "shapes differ"
+    size -= found.masked
+    if found.mismatches:
+        share = share_text(found.mismatches, size)
+        verb = "differs" if found.mismatches == 1 else "differ"
+        return f"{count_text(found.mismatches)} of {_values(size)} {verb} ({share})"
+    if not size:
+        return "no values to compare"
+    return f"{'close' if verdict.max_abs else 'equal'}: {'all ' * (size > 1)}{_values(size)}"
+
+
+def _values(count: int) -> str:
+    return f"{count_text(count)} value{'s' * (count != 1)}"
+
+
+def tolerance_text(verdict: Verdict) -> str:
+    if verdict.max_abs is None:
+        return ""
+    tolerance = verdict.tolerance
+    text = f"rtol {brief(float(tolerance.rtol))}, atol {brief(float(tolerance.atol))}"
+    return text + ", NaN never matches" * (not tolerance.equal_nan)
+
+
+def remarks(verdict: Verdict) -> Iterator[str]:
+    """Where the mismatches gather, and whatever else the counts do not say."""
+    found, shape, names = verdict.found, verdict.actual.shape, names_of(verdict)
+    if found is None:
+        yield from _shape_remarks(shape, verdict.expected.shape)
+        return
+    if found.unmatched and verdict.max_abs is not None:
+        yield f"{count_text(found.unmatched)} unmatched: NaN, infinite or masked on one side"
+    if found.masked:
+        yield f"{count_text(found.masked)} masked in both, left out"
+    for place in gatherings(found.spread, found.mismatches, shape) if found.spread else ():
+        lead = (
+            "all" if place.count == found.mismatches else share_text(place.count, found.mismatches)
+        )
+        axes = " and ".join(axis_name(names, axis) for axis in place.axes)
+        if place.depth:
+            reach = "on" if place.depth == 1 else f"within {place.depth} of"
+            yield f"{lead} lie {reach} the edge of {axes}"
+        elif place.first == place.last:
+            role = {0: " (one row)", 1: " (one column)"}[place.axes[0]] if len(shape) == 2 else ""
+            yield f"{lead} lie at {axes} = {place.first}{role}"
+        else:
+            yield f"{lead} lie at {axes} = {place.first} to {place.last}"
+
+
+def _shape_remarks(mine: tuple[int, ...], theirs: tuple[int, ...]) -> Iterator[str]:
+    if len(mine) == len(theirs):
+        unequal = [axis for axis in range(len(mine)) if mine[axis] != theirs[axis]]
+        if len(unequal) == 1:
+            yield f"axis {unequal[0]} has size {mine[unequal[0]]} against {theirs[unequal[0]]}"
+    try:
+        joint = np.broadcast_shapes(mine, theirs)
+    except (ValueError, RuntimeError):
+        return
+    yield f"NumPy would broadcast them to {joint}; compare never does"
+
+
+def example_rows(verdict: Verdict) -> list[list[str]]:
+    """Role, index, actual, expected, difference and ULP. A cell with two roles has one row."""
+    rows: dict[tuple[int, ...], list[str]] = {}
+    has_ulps = coarser_float(verdict.actual.dtype, verdict.expected.dtype) is not None
+    for one in verdict.examples:
+        if one.index in rows:
+            rows[one.index][0] += f", {one.role}"
+            continue
+        gap = "" if one.gap is None else brief(one.gap)
+        ulps = ulp_text(one.ulps) if has_ulps else ""
+        texts = distinct_texts(one.actual, one.expected)
+        rows[one.index] = [one.role, index_text(one.index), *texts, gap, ulps]
+    return list(rows.values())
+
+
+def ulp_text(ulps: float | None) -> str:
+    if ulps is None:
+        return ""
+    return count_text(ulps) if isinstance(ulps, int) and ulps < 10**7 else brief(float(ulps))
+
+
+def verdict_text(verdict: Verdict) -> str:
+    sides = [
+        f"{role} {printable(side.dtype_name, 40)} {shape_text(side.shape, side.names)}"
+        for role, side in (("actual", verdict.actual), ("expected", verdict.expected))
+    ]
+    lines = [headline(verdict), "  ".join([*sides, tolerance_text(verdict)]).rstrip()]
+    lines += [f"hint: {printable(hint.text, 600)}" for hint in verdict.hints]
+    lines += remarks(verdict)
+    for role, index, actual, expected, gap, ulps in example_rows(verdict):
+        apart = f", off by {gap}" * bool(gap) + f" ({ulps} ULP)" * bool(ulps)
+        lines.append(f"{role} at {index}: {actual} against {expected}{apart}")
+    return "\n".join(lines)

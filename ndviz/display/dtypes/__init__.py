@@ -1,0 +1,1 @@
+"""Cards of types and pictures of casts."""

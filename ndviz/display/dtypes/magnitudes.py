@@ -1,0 +1,84 @@
+"""An array's magnitudes, on a log scale, against the range of the type it is cast to."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import count, pairwise
+from math import ceil, floor, log2
+
+import numpy as np
+from PIL import Image
+
+from ndviz.analysis.dtypes.formats import FloatFormat, Format
+from ndviz.analysis.dtypes.numerals import binary_exponent
+from ndviz.display import theme
+from ndviz.display.dtypes.bits import short
+from ndviz.display.png import data_url
+
+_HEIGHT, _RAIL, _LEAST_BAR, _TICK_ROOM = 92, 7, 3, 42
+_REACH = 24  # An end of the range is drawn if the values come within this many doublings.
+_DECADE = log2(10)
+
+
+@dataclass(frozen=True, slots=True)
+class Chart:
+    url: str
+    width: int
+    height: int
+    ticks: list[tuple[str, int]]
+    """Each label, and the pixels from its place to the next one's."""
+    key: str
+
+
+def magnitude_chart(
+    counts: Mapping[tuple[int, int], int], form: Format, colours: Sequence[str], room: int
+) -> Chart:
+    """`counts` are by binary exponent and fate. A bar is one doubling wide, where there is room."""
+    is_float = isinstance(form, FloatFormat)
+    ends = (form.smallest, form.smallest_normal) if isinstance(form, FloatFormat) else (1, 1)
+    least, normal = (binary_exponent(Fraction(end)) for end in ends)
+    most = Fraction(form.max or -form.min)  # int1 has only -1 and 0.
+    top = binary_exponent(most) + log2(most / Fraction(2) ** binary_exponent(most))
+    first, last = min(counts)[0], max(counts)[0] + 1
+    low = (least if first - _REACH <= least < first else first) - 2
+    high = (ceil(top) if last < top <= last + _REACH else last) + 2
+    low, high = min(low, floor(top) - 2), max(high, least + 2)
+    merged = ceil(3 * (high - low) / room)
+    bars = ceil((high - low) / merged)
+    pitch = room // bars
+    width = bars * pitch
+
+    def place(exponent: float) -> int:
+        return min(max(round((exponent - low) * pitch / merged), 0), width)
+
+    canvas = np.zeros((_HEIGHT + _RAIL, width, 4), np.uint8)
+    for start, stop, alpha in ((least, normal, "70"), (normal, top, "ff")):
+        canvas[:_HEIGHT, place(start) : place(stop)] = _rgba(
+            theme.GREY + ("30" if alpha == "ff" else "16")
+        )
+        canvas[_HEIGHT + 2 :, place(start) : place(stop)] = _rgba(theme.GREY + alpha)
+    stacks, seen = np.zeros((bars, len(colours))), np.zeros((bars, len(colours)), bool)
+    for (exponent, fate), number in counts.items():
+        stacks[(exponent - low) // merged, fate] += number
+        seen[(exponent - low) // merged, fate] = True
+    heights = stacks * (_HEIGHT - 5 * _LEAST_BAR) / max(1, stacks.sum(axis=1).max())
+    heights = np.where(seen, np.maximum(heights, _LEAST_BAR), 0).cumsum(axis=1).round().astype(int)
+    for bar, tops in enumerate(heights):
+        for colour, (below, above) in zip(colours, pairwise([0, *tops]), strict=True):
+            across = slice(bar * pitch, (bar + 1) * pitch - 1)
+            canvas[_HEIGHT - above : _HEIGHT - below, across] = _rgba(colour + "ff")
+
+    steps = (digit * 10**power for power in count() for digit in (1, 2, 5))
+    step = next(step for step in steps if step * _DECADE * pitch / merged >= _TICK_ROOM)
+    decades = range(ceil(low / _DECADE / step) * step, ceil(high / _DECADE), step)
+    marks = [(f"1e{d}" if abs(d) > 2 else f"{10.0**d:g}", place(d * _DECADE)) for d in decades]
+    marks = [("", 0), *(mark for mark in marks if mark[1] < width - 30), ("", width)]
+    ticks = [(text, stop - start) for (text, start), (_, stop) in pairwise(marks) if stop > start]
+    key = f"shaded: {form.dtype} holds sizes {short(Fraction(ends[0]), 3)} to {short(most, 3)}"
+    key += ", fainter where subnormal" * (is_float and least < normal and place(normal) > 0)
+    url = data_url(Image.fromarray(canvas.repeat(2, 0).repeat(2, 1)))
+    return Chart(url, width, _HEIGHT + _RAIL, ticks, key)
+
+
+def _rgba(colour: str) -> list[int]:
+    return list(bytes.fromhex(colour[1:]))

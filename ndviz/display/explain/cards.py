@@ -1,0 +1,204 @@
+"""A card for each step: its code, shape and sentence, and cells, pixels or a labelled block."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import pairwise
+from math import log2
+
+import numpy as np
+
+from ndviz.display.explain import grid
+from ndviz.display.explain.chips import Chip, chips_of, stripes
+from ndviz.display.explain.grid import Cell, Grid
+from ndviz.display.explain.images import Pixels, origin_map_of, origin_zoom, photo_of
+from ndviz.display.explain.origins import NO_ORIGIN, NONE, Origins
+from ndviz.display.explain.sentences import sentence_of, stretched, trap_of
+from ndviz.display.explain.spelling import Speller
+from ndviz.display.look.grid import cell_format
+from ndviz.display.numbers import byte_size, count_text, printable
+from ndviz.tracing.journal import SMALL
+from ndviz.tracing.step import Step
+from ndviz.tracing.trace import Trace
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """Stands for an array that is too large to draw. Its sides grow with the log of the sizes."""
+
+    outer: list[Chip]
+    down: Chip | None
+    across: Chip | None
+    width: int
+    height: int
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Card:
+    label: str
+    code: str
+    chips: list[Chip]
+    dtype: str
+    memory: str
+    """"view", "copy" or "in place"."""
+    within: str
+    sentence: str
+    trap: str
+    ghosts: list[tuple[str, Grid]]
+    grid: Grid | None = None
+    pixels: Pixels | None = None
+    block: Block | None = None
+
+
+def memory_word(step: Step) -> str:
+    if step.effect.kind in ("input", "outside") or not step.size or step.name == "result":
+        return ""
+    return "in place" if step.in_place else "view" if step.is_view else "copy"
+
+
+def code_text(step: Step) -> str:
+    """The step as a statement."""
+    if step.in_place or step.effect.kind == "refresh":
+        return printable(f"{step.label}: {step.code}{' again' * (not step.in_place)}")
+    return printable(f"{step.label} = {step.code}" if step.code else step.label)
+
+
+class Cards:
+    """Draws the steps in `shown`. `budget` is the most cells in all; the largest steps give way."""
+
+    def __init__(self, trace: Trace, shown: Sequence[Step], width: int, budget: int) -> None:
+        self._trace = trace
+        self.origins = Origins(trace)
+        self._speller = Speller(trace, self.origins)
+        self._texts: dict[int, list[str]] = {}
+        self._plans: dict[int, tuple[list[int], list[int], int]] = {}
+        for step in sorted(shown, key=lambda step: step.size):
+            cost = step.size * (1 + len(stretched(step, trace.arrays)))
+            if step.values is None or step.size > grid.MOST_CELLS or cost > budget:
+                continue
+            rounded = cell_format(step.values, None)
+            texts = [rounded(value, 12) for value in step.values.reshape(-1)]
+            if layout := grid.plan(step.shape, max(map(len, texts), default=0), width):
+                self._texts[step.number], self._plans[step.number] = texts, layout
+                budget -= cost
+        undrawn = [step for step in shown if step.number not in self._plans]
+        zooms = {step.number: origin_zoom(step, self.origins, width) for step in undrawn}
+        made = [step.number for step in shown if step.effect.operands]
+        if made and not any(number in self._plans or zooms[number] for number in made):
+            zooms = {}  # An input's colours are a key, and no step would use it.
+        # No cell is larger than in the map before, or a slice could look larger than its source.
+        self._zooms = {number: zoom for number, zoom in zooms.items() if zoom}
+        for before, after in pairwise(self._zooms):
+            self._zooms[after] = min(self._zooms[after], self._zooms[before])
+        self._first_id: dict[int, int] = {}
+        for number in sorted(self._plans):
+            self._first_id[number] = sum(len(self._texts[n]) for n in self._first_id)
+        self.has_gaps = False
+        """Whether a drawn cell is fed through a step that could not be followed cell by cell."""
+        self._feeders = self._link()
+        self.cells = cache(self._cells)
+
+    def card(self, step: Step) -> Card:
+        arrays = self._trace.arrays
+        card = Card(
+            step.label,
+            code_text(step),
+            chips_of(step),
+            printable(step.dtype, 40),
+            memory_word(step),
+            printable(step.within, 120),
+            printable(sentence_of(step, arrays), 400),
+            printable(trap_of(step, arrays), 400),
+            [],
+        )
+        if cells := self.cells(step):
+            layout = self._plans[step.number]
+            ghosts = [
+                (arrays[step.effect.operands[i]].label, grid.grid_of(own, card.chips, layout))
+                for i in stretched(step, arrays)
+                if (own := self._ghosts(step, i))
+            ]
+            return replace(card, grid=grid.grid_of(cells, card.chips, layout), ghosts=ghosts)
+        pixels = photo_of(step, self._trace.inputs) if step.size else None
+        if not pixels and step.number in self._zooms:
+            pixels = origin_map_of(step, self.origins, self._zooms[step.number])
+        return replace(card, pixels=pixels) if pixels else replace(card, block=_block(step))
+
+    def _cells(self, step: Step) -> list[Cell]:
+        """The cells in row order; none if the step is not drawn as cells."""
+        if step.number not in self._plans:
+            return []
+        first, feeders = self._first_id[step.number], self._feeders.get(step.number)
+        fills = self._fills(step)
+        # Along an axis of stride 0, every cell after the first is the first one again.
+        is_ghost = np.ones(step.shape, bool)
+        is_ghost[tuple(slice(None if stride else 1) for stride in step.layout.strides)] = False
+        ghosts = is_ghost.ravel().tolist()
+        return [
+            Cell(
+                text,
+                printable(self._speller.sentence(step, cell), 400),
+                fills[cell],
+                first + cell,
+                " ".join(map(str, sorted(feeders[cell]))) if feeders else "",
+                ghosts[cell],
+            )
+            for cell, text in enumerate(self._texts[step.number])
+        ]
+
+    def _fills(self, step: Step) -> list[str]:
+        if (own := self.origins.of(step)) is None:
+            return [NO_ORIGIN] * step.size
+        rgb = self.origins.rgb
+        return [
+            stripes([f"#{rgb[i].tobytes().hex()}" for i in row if i != NONE] or [NO_ORIGIN])
+            for row in own.tolist()
+        ]
+
+    def _ghosts(self, step: Step, position: int) -> list[Cell]:
+        """An operand stretched to the step's shape: each of its cells once, then as ghosts."""
+        operand = self._trace.arrays[step.effect.operands[position]]
+        real, tables = self.cells(operand), self.origins.tables(step)
+        if not real or tables is None or (tables[position] < 0).any() or not operand.ndim:
+            return []
+        seen: set[int] = set()
+        cells = []
+        for cell, own in enumerate(tables[position][:, 0].tolist(), self._first_id[step.number]):
+            cells.append(
+                replace(real[own], title="", feeders=None, is_ghost=own in seen, serves=cell)
+            )
+            seen.add(own)
+        return cells
+
+    def _link(self) -> dict[int, list[set[int]]]:
+        """For each cell, the nearest drawn cells that feed it, through any steps in between."""
+        feeders: dict[int, list[set[int]]] = {}
+        stands_for: dict[int, list[set[int]]] = {}
+        for step in self._trace.arrays[: max(self._plans, default=-1) + 1]:
+            operands = step.effect.operands
+            is_small = step.size <= SMALL and (step.number in self._plans or step.number < 600)
+            tables = self.origins.tables(step) if is_small else None
+            if is_small and (not operands or (tables and all(n in stands_for for n in operands))):
+                found: list[set[int]] = [set() for _ in range(step.size)]
+                for number, table in zip(operands, tables or [], strict=True):
+                    for own, row in zip(found, table.tolist(), strict=True):
+                        own.update(*(stands_for[number][cell] for cell in row if cell >= 0))
+                feeders[step.number] = stands_for[step.number] = found
+            elif step.number in self._plans and step.effect.kind != "unknown":
+                self.has_gaps = True
+            if (first := self._first_id.get(step.number)) is not None:
+                stands_for[step.number] = [{first + cell} for cell in range(step.size)]
+        return feeders
+
+
+def _block(step: Step) -> Block:
+    chips = chips_of(step)
+    down, across = [None, None, *chips][-2:]
+    width, height = (12 + int(7 * log2(max(c.size, 1))) if c else 12 for c in (across, down))
+    text = byte_size(step.size * step.dtype.itemsize) if step.size else "no cells"
+    if step.is_view and step.size:
+        text = f"{count_text(step.size)} cells"
+    return Block(chips[:-2], down, across, min(width, 190), min(height, 130), text)

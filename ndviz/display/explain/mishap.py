@@ -1,0 +1,92 @@
+"""A failure, ready to draw: the shapes lined up, why they clash, and what would run."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from numpy.exceptions import AxisError
+
+from ndviz.display.explain.chips import Chip, chip_of, chips_of, listed
+from ndviz.display.numbers import count_text, one_line, printable
+from ndviz.tracing.failure import Failure, Row
+from ndviz.tracing.trace import Trace
+
+_RULES = {
+    "broadcast": "Shapes line up from the right, and sizes that meet must be equal or 1",
+    "product": "The axes that are summed over must be equal in size, and stacks must broadcast",
+    "mask": "A mask lines up from the left, and its sizes must be those of the array",
+    "join": "Arrays can be joined only if all their other axes are equal in size",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Mishap:
+    code: str
+    error: str
+    sentence: str
+    rows: list[tuple[str, list[Chip | None]]]
+    clashes: tuple[int, ...]
+    fixes: list[tuple[str, str]]
+    """Code, and what came of running it."""
+
+    def lines(self) -> list[str]:
+        lines = [f"{self.code} failed" if self.code else "The function failed", self.error]
+        indent = max((len(label) for label, _ in self.rows), default=0)
+        width = 2 + max((len(str(c.size)) for _, own in self.rows for c in own if c), default=0)
+        for label, chips in self.rows if self.clashes else []:
+            sizes = "".join(f"{chip.size if chip else '':>{width}}" for chip in chips)
+            lines.append(f"{label:{indent}}{sizes}".rstrip())
+        if self.clashes:
+            columns = range(max(self.clashes) + 1)
+            lines.append(
+                " " * indent + "".join(f"{'^' * (i in self.clashes):>{width}}" for i in columns)
+            )
+        lines += [self.sentence, *(f"Try {code}: {outcome}." for code, outcome in self.fixes)]
+        return [lines[0], *(f"    {line}" for line in lines[1:] if line)]
+
+
+def mishap_of(trace: Trace) -> Mishap | None:
+    if trace.error is None:
+        return None
+    message = one_line(trace.error)
+    error = f"{type(trace.error).__name__}: {message}".rstrip(": ")
+    if (failure := trace.failure) is None:
+        return Mishap("", error, "", [], (), [])
+    rows = [(printable(row.label, 40), _chips(row, trace)) for row in failure.rows]
+    fixes = [
+        (
+            printable(fix.code),
+            "this step then runs, as checked on smaller arrays"
+            if fix.shape is None
+            else f"this step then runs, and gives {fix.shape}",
+        )
+        for fix in failure.fixes
+    ]
+    return Mishap(
+        printable(failure.code), error, _sentence(failure, trace), rows, failure.clashes, fixes
+    )
+
+
+def _chips(row: Row, trace: Trace) -> list[Chip | None]:
+    step = None if row.step is None else trace.arrays[row.step]
+    own = chips_of(step) if step else [chip_of((), size) for size in row.shape]
+    return [None if axis is None else own[axis] for axis in row.axes]
+
+
+def _sentence(failure: Failure, trace: Trace) -> str:
+    if failure.need == "reshape" and failure.rows[0].step is not None:
+        source = trace.arrays[failure.rows[0].step]
+        return f"The new sizes must multiply to {count_text(source.size)}, the number of cells."
+    if isinstance(trace.error, AxisError) and (count := trace.error.ndim):
+        return f"The axes here are numbered 0 to {count - 1}, or {-count} to -1 from the end."
+    if not failure.clashes:
+        return ""
+    meetings = []
+    for column in failure.clashes:
+        axes = [(row, row.axes[column]) for row in failure.rows]
+        sizes = [str(row.shape[axis]) for row, axis in axes if axis is not None]
+        meetings.append(" meets ".join([*sizes, "no axis"][: max(2, len(sizes))]))
+    rule = _RULES[failure.need]
+    if failure.is_write:
+        rule += ", and what is written to cannot grow"
+    return f"{rule}: here {listed(meetings)}."

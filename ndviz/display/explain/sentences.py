@@ -1,0 +1,270 @@
+"""One plain sentence for each step."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import permutations
+from math import prod
+
+from ndviz.display.explain.chips import axes_text, chips_of, listed
+from ndviz.display.numbers import count_text
+from ndviz.tracing.axes import regrouped
+from ndviz.tracing.maps import Aligned
+from ndviz.tracing.operators import COMPARISONS
+from ndviz.tracing.step import Step
+
+_MOVES = {
+    "copy": "Copies the cells to new memory.",
+    "view asnumpy as_in_context": "The same cells in the same places.",
+    "squeeze": "Drops axes of size 1; no cell moves.",
+    "expand_dims atleast_1d atleast_2d atleast_3d": "Adds an axis of size 1; no cell moves.",
+    "flip fliplr flipud": "Reverses the order of the cells.",
+    "rot90": "Turns the array in steps of a quarter.",
+    "roll fftshift ifftshift": "Shifts the cells; those that fall off come back at the start.",
+    "pad": "Adds a border around the cells.",
+    "tile resize": "Repeats the whole array, end to end.",
+    "repeat": "Repeats each cell next to itself.",
+    "broadcast_to broadcast_arrays": "Stretches axes of size 1 without copying a cell.",
+    "concatenate append vstack hstack dstack column_stack block": "Joins the arrays end to end.",
+    "meshgrid": "Repeats one of the vectors across the grid.",
+    "stack": "Lays the arrays side by side along a new axis.",
+    "split array_split hsplit vsplit dsplit unstack": "One piece of the array, which is cut up.",
+    "take take_along_axis": "Picks cells by their positions.",
+    "compress extract": "Keeps the cells where the condition holds.",
+    "delete": "Leaves out the cells at the given positions.",
+    "insert": "Makes room for new cells at the given positions.",
+    "diag diagflat diagonal": "Takes cells from a diagonal, or puts them on one.",
+    "triu": "Keeps the upper triangle; the rest is 0.",
+    "tril": "Keeps the lower triangle; the rest is 0.",
+    "sliding_window_view": "One window at each position; neighbouring windows share cells.",
+}
+_FIXED = {name: text for names, text in _MOVES.items() for name in names.split()}
+_FOLDS = {
+    "sum": "Adds up", "add.reduce": "Adds up", "prod": "Multiplies", "mean": "Averages",
+    "average": "Averages", "max": "Takes the largest of", "min": "Takes the smallest of",
+    "amax": "Takes the largest of", "amin": "Takes the smallest of",
+    "argmax": "Finds the place of the largest of", "argmin": "Finds the place of the smallest of",
+    "var": "Takes the variance of", "std": "Takes the standard deviation of",
+    "any": "Asks whether any is true among", "all": "Asks whether all are true among",
+    "count_nonzero": "Counts the non-zeros among",
+}  # fmt: skip
+_CELLWISE = {
+    "add": "Adds", "subtract": "Subtracts", "multiply": "Multiplies", "divide": "Divides",
+    "power": "Raises to a power", "negative": "Negates", "where": "Chooses", "clip": "Clips",
+    **dict.fromkeys((ufunc for _, ufunc, _ in COMPARISONS), "Compares"),
+}  # fmt: skip
+
+
+def sentence_of(step: Step, arrays: Sequence[Step]) -> str:
+    effect = step.effect
+    operands = [arrays[number] for number in effect.operands]
+    match effect.kind:
+        case "input":
+            return ""
+        case "outside":
+            return "A constant: it is no input."
+        case "new":
+            return "A new array; no input feeds it."
+        case "unknown":
+            return f"Which cells feed which is unknown: {effect.reason}."
+        case "refresh":
+            writers = listed([operand.label for operand in operands[1:4]])
+            return f"Shares its memory with {writers}, and so sees what was written there."
+        case _ if not operands:
+            return "Made from constants."
+        case "move":
+            return _move(step, operands)
+        case "each":
+            return _each(step, operands)
+        case "contract":
+            return _contraction(step, operands[0])
+    along = axes_text(operands[0], effect.along) if effect.along else "no axis"
+    if effect.kind == "sort":
+        return f"Sorts the cells along {along}."
+    if effect.kind == "reduce":
+        count = prod(operands[0].shape[axis] for axis in effect.along)
+        verb = _FOLDS.get(step.name, f"Takes the {step.name} of")
+        is_masked = isinstance(effect.cells, Aligned) and effect.cells.gates[0] is not None
+        cells = "the chosen cells" if is_masked else f"the {_cells(count)}"
+        kept = ", kept with size 1" if effect.along and step.ndim == operands[0].ndim else ""
+        return f"{verb} {cells} along {along}{kept}."
+    if step.name == "diff":
+        return f"Takes the difference of neighbours along {along}."
+    if step.name == "argsort":
+        return f"The positions that would sort the cells along {along}."
+    return f"Each cell takes in all those before it along {along}."
+
+
+def _cells(count: int) -> str:
+    return f"{count_text(count)} cell{'s' * (count != 1)}"
+
+
+def _move(step: Step, operands: Sequence[Step]) -> str:
+    source, effect = operands[0], step.effect
+    if step.in_place:
+        return "Writes over cells where they are; every view of them sees it."
+    is_whole_view = step.is_view and step.size == source.size > 0
+    if is_whole_view and step.name in ("getitem", "flip", "fliplr", "flipud"):
+        return _same_cells(step, source)
+    if step.name in _FIXED:
+        return _FIXED[step.name]
+    if step.name == "getitem":
+        if step.is_view or effect.along:
+            return _slicing(step, source)
+        return f"Picks {_cells(step.size)} from {count_text(source.size)}."
+    if step.name in ("reshape", "reshape_like", "ravel", "flatten"):
+        order = {"C": "row by row", "F": "column by column", "K": "in memory order"}[effect.order]
+        if step.ndim == 1:
+            return f"Reads the cells {order} into one line."
+        return _regrouping(step, source) or f"Reads the cells {order}, and refills in that order."
+    moved = [axis for place, axis in enumerate(effect.along) if axis != place]
+    if len(moved) == 2:
+        return f"Swaps {axes_text(source, sorted(moved))}; each cell keeps its neighbours."
+    if moved:
+        names = [chip.name or str(axis) for axis, chip in enumerate(chips_of(source))]
+        return f"Puts the axes in the order {', '.join(names[axis] for axis in effect.along)}."
+    return "The axes stay as they are."
+
+
+def _slicing(step: Step, source: Step) -> str:
+    """What integers, slices and at most one list did to each axis."""
+    kept, changes = step.effect.kept, []
+    if gone := [axis for axis in range(source.ndim) if axis not in kept]:
+        changes.append(f"drops {axes_text(source, gone)} by taking one position")
+    for new, old in enumerate(kept):
+        if old is None:
+            continue
+        size, axis = step.shape[new], axes_text(source, [old])
+        is_reversed = old in step.effect.backwards and size > 1
+        if old in step.effect.along:
+            changes.append(f"picks {count_text(size)} position{'s' * (size != 1)} along {axis}")
+        elif size < source.shape[old]:
+            share = f"{count_text(size)} of {count_text(source.shape[old])}"
+            changes.append(f"keeps {share} along {axis}{' in reverse' * is_reversed}")
+        elif is_reversed:
+            changes.append(f"reverses {axis}")
+    if added := kept.count(None):
+        changes.append(f"adds {'an axis' if added == 1 else f'{added} axes'} of size 1")
+    return f"{_capital('; '.join(changes) or 'the same cells in the same order')}."
+
+
+def _regrouping(step: Step, source: Step) -> str:
+    """A reshape that only splits and merges axes, in those words."""
+    if not step.size:
+        return ""
+    changes = []
+    for before, after in regrouped(source.shape, step.shape, step.effect.order):
+        if len(before) > 1 and len(after) > 1:
+            return ""
+        if len(before) > 1:
+            changes.append(f"merges {axes_text(source, sorted(before))}")
+        elif len(after) > 1:
+            sizes = " × ".join(str(step.shape[axis]) for axis in sorted(after))
+            changes.append(f"splits {axes_text(source, before)} into {sizes}")
+    if not changes:
+        return _same_cells(step, source)
+    order = "column by column" if step.effect.order == "F" else "row by row"
+    return f"{_capital(listed(changes))}; read {order}, the cells keep their order."
+
+
+def _same_cells(step: Step, source: Step) -> str:
+    """A step that at most reverses axes, and adds or drops some of size 1."""
+    flipped = [
+        old
+        for (old,), (new,) in regrouped(source.shape, step.shape)
+        if source.layout.strides[old] * step.layout.strides[new] < 0 and step.is_view
+    ]
+    changes = [f"reverses {axes_text(source, flipped)}"] if flipped else []
+    if added := step.ndim - source.ndim:
+        axes = "an axis" if abs(added) == 1 else f"{abs(added)} axes"
+        changes.append(f"{'adds' if added > 0 else 'drops'} {axes} of size 1")
+    return f"{_capital(listed(changes) or 'the same cells in the same order')}."
+
+
+def _capital(text: str) -> str:
+    return text[0].upper() + text[1:]
+
+
+def stretched(step: Step, arrays: Sequence[Step]) -> list[int]:
+    """The positions of the operands that broadcasting repeats."""
+    if step.effect.kind != "each" or not isinstance(step.effect.cells, Aligned):
+        return []
+    return [i for i, n in enumerate(step.effect.operands) if 0 < arrays[n].size < step.size]
+
+
+def _each(step: Step, operands: Sequence[Step]) -> str:
+    if step.name == "astype":
+        return f"Converts each cell to {step.dtype}."
+    if not isinstance(step.effect.cells, Aligned):
+        return "The positions of the cells that are not zero."
+    start = _CELLWISE.get(step.name, f"Applies {step.name.removesuffix('.outer')}")
+    start += " to every pair of cells" if step.name.endswith(".outer") else " cell by cell"
+    start += ", in place" * step.in_place
+    stretches = []
+    for operand, own in zip(operands, step.effect.cells.labels, strict=True):
+        sizes = dict(zip(own, operand.shape, strict=True))
+        labels = step.effect.cells.output
+        axes = [i for i, k in enumerate(labels) if sizes.get(k, 1) == 1 < step.shape[i]]
+        if axes:
+            stretches.append(f"{operand.label} is repeated along {axes_text(step, axes)}")
+    return f"{start}; {listed(stretches)}." if stretches else f"{start}."
+
+
+def _contraction(step: Step, first: Step) -> str:
+    cells = step.effect.cells
+    assert isinstance(cells, Aligned)
+    if step.name == "trace":
+        return "Adds up the cells of a diagonal."
+    count = prod(size for label, size in cells.sizes.items() if label not in cells.output)
+    if cells.sizes.keys() == set(cells.output):
+        return "Each cell is one product." if len(cells.labels) > 1 else "Rearranges the cells."
+    terms = "products" if len(cells.labels) > 1 else "cells"
+    is_plain = (
+        step.effect.along and cells.shapes[0] == first.shape and len(step.effect.operands) > 1
+    )
+    along = f", along {axes_text(first, step.effect.along)} of {first.label}" if is_plain else ""
+    return f"Each cell adds up {count_text(count)} {terms}{along}."
+
+
+def trap_of(step: Step, arrays: Sequence[Step]) -> str:
+    """A warning for a broadcast that NumPy takes silently, and that is seldom meant."""
+    if step.effect.kind != "each" or step.name.endswith(".outer"):
+        return ""
+    operands = [arrays[number] for number in step.effect.operands]
+    return _column_meets_vector(step, operands) or _crossed_axes(operands)
+
+
+def _crossed_axes(operands: Sequence[Step]) -> str:
+    """`x - x.mean(1)` on a square array: the means of the rows meet the columns."""
+    for short, full in permutations(operands, 2):
+        own, theirs = short.effect.axes, full.effect.axes
+        if not 0 < len(own) < len(theirs) or own == theirs[-len(own) :]:
+            continue
+        if not all(axis and theirs.count(axis) == 1 for axis in own) or 1 in short.shape:
+            continue
+        homes = [theirs.index(axis) for axis in own]
+        met = list(range(full.ndim - short.ndim, full.ndim))
+        if homes == sorted(set(homes)) and [full.shape[axis] for axis in met] == [*short.shape]:
+            key = ", ".join(":" if axis in homes else "None" for axis in range(full.ndim))
+            return (
+                f"{short.label} runs along {axes_text(full, homes)} of {full.label}, but shapes "
+                f"line up from the right, so it meets {axes_text(full, met)}. To keep it in "
+                f"place, use {short.label}[{key}], or keepdims=True in a reduction."
+            )
+    return ""
+
+
+def _column_meets_vector(step: Step, operands: Sequence[Step]) -> str:
+    for vector in operands:
+        for column in operands:
+            if vector.ndim == 1 and vector.size > 1 and column.shape == (vector.size, 1):
+                if any(other.size == step.size for other in operands):
+                    return ""  # the square shape was there already
+                if column.effect.kept == (0, None):
+                    return ""  # `v[:, None]` is how one asks for every pair
+                return (
+                    f"{column.shape} with {vector.shape} gives {step.shape}: every cell meets "
+                    f"every other. To pair them one to one, use {vector.label}[:, None] "
+                    f"or {column.label}[:, 0]."
+                )
+    return ""

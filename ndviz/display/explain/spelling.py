@@ -1,0 +1,91 @@
+"""Spells out one cell: `out[1,2] = a[1,0]*b[0,2] + a[1,1]*b[1,2]`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+from ndviz.display.explain.origins import Origins
+from ndviz.display.numbers import exact
+from ndviz.tracing.journal import SMALL
+from ndviz.tracing.step import Formula, Step
+from ndviz.tracing.trace import Trace
+
+_MOST_TERMS, _LONGEST, _DEEPEST = 8, 90, 30
+_CALL = re.compile(r"[\w. ]+\(")
+_MOVE = Formula("{0}")
+
+Spelled = tuple[str, bool]
+"""A text, and whether it needs brackets beside an operator."""
+
+
+class Speller:
+    def __init__(self, trace: Trace, origins: Origins) -> None:
+        self._arrays, self._origins = trace.arrays, origins
+        self._expanded: dict[tuple[int, int], Spelled | None] = {}
+
+    def sentence(self, step: Step, cell: int) -> str:
+        """The cell in terms of the step's operands, then of the inputs, then its exact value."""
+        near = self._spell(step, cell, lambda operand, own: (name_of(operand, own), False))
+        far = self._expand(step, cell, 0)
+        sides = [name_of(step, cell), near and near[0], far and far[0]]
+        if step.values is not None:
+            sides.append(exact(step.values.reshape(-1)[cell], 60))
+        caveat = "; its sources are unknown" * (step.effect.kind == "unknown")
+        return " = ".join(dict.fromkeys(filter(None, sides))) + caveat
+
+    def _expand(self, step: Step, cell: int, depth: int) -> Spelled | None:
+        if step.effect.kind in ("input", "outside"):
+            return name_of(step, cell), False
+        key = step.number, cell
+        if key not in self._expanded and depth < _DEEPEST:
+            found = self._spell(step, cell, lambda s, own: self._expand(s, own, depth + 1))
+            if (
+                found == ("", False) and step.values is not None and step.size <= SMALL
+            ):  # a fill, or a new array
+                text = exact(step.values.reshape(-1)[cell], 20)
+                found = text, "-" in text or "+" in text
+            fits = found and 0 < len(found[0]) <= _LONGEST
+            self._expanded[key] = found if fits else None
+        return self._expanded.get(key)
+
+    def _spell(
+        self, step: Step, cell: int, word: Callable[[Step, int], Spelled | None]
+    ) -> Spelled | None:
+        if step.effect.kind == "new":
+            return "", False
+        if (tables := self._origins.tables(step)) is None:
+            return None
+        operands = [self._arrays[number] for number in step.effect.operands]
+        terms = [
+            t for t in zip(*(table[cell].tolist() for table in tables), strict=True) if max(t) >= 0
+        ]
+        formula = step.effect.formula or _MOVE
+        if not terms:
+            return "", False
+        if formula is _MOVE or (formula.bypass is not None and terms[0][formula.bypass] >= 0):
+            which = max(range(len(operands)), key=lambda i: terms[0][i] >= 0)
+            which = which if formula.bypass is None else formula.bypass
+            return word(operands[which], terms[0][which])
+        is_call = bool(_CALL.match(formula.term if formula.wrap == "{}" else formula.wrap))
+        is_call &= step.effect.kind != "contract"
+        texts = []
+        for term in terms if len(terms) <= _MOST_TERMS else [*terms[:2], terms[-1]]:
+            words = []
+            for operand, own in zip(operands, term, strict=True):
+                if (found := word(operand, own) if own >= 0 else ("…", False)) is None:
+                    return None
+                words.append(f"({found[0]})" if found[1] and not is_call else found[0])
+            texts.append(formula.term.format(*words))
+        if len(terms) > _MOST_TERMS:
+            texts.insert(2, f"…{len(terms) - 3} more…")
+        is_lone = len(texts) == 1 and (formula.term, formula.wrap) == ("{0}", "{}")
+        return formula.wrap.format(formula.join.join(texts)), not is_call and not is_lone
+
+
+def name_of(step: Step, cell: int) -> str:
+    index = []
+    for size in reversed(step.shape):
+        cell, position = divmod(cell, size)
+        index.append(str(position))
+    return f"{step.label}[{','.join(reversed(index))}]" if index else step.label

@@ -1,0 +1,128 @@
+"""The memory strip: a flat buffer, and the order in which each view of it walks its slots."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from ndviz.display.explain.cards import Cards
+from ndviz.display.explain.chips import axes_text
+from ndviz.display.explain.grid import Cell
+from ndviz.display.numbers import printable
+from ndviz.tracing.axes import regrouped
+from ndviz.tracing.layout import Array
+from ndviz.tracing.step import Step
+from ndviz.tracing.trace import Trace
+
+_MOST_SLOTS, _MOST_STRIPS, _MOST_WALKS, _MOST_LISTED = 64, 4, 8, 12
+
+
+@dataclass(frozen=True, slots=True)
+class Walk:
+    label: str
+    strides: str
+    turns: list[Cell | None]
+    """For each slot, at which turn the view reads it when it is read row by row."""
+
+
+@dataclass(frozen=True, slots=True)
+class Strip:
+    owner: str
+    slots: list[Cell | None]
+    walks: list[Walk]
+    copies: list[str]
+    """Why a reshape of one of these views had to copy."""
+
+    @property
+    def has_repeats(self) -> bool:
+        return any(turn and "+" in turn.text for walk in self.walks for turn in walk.turns)
+
+
+def strips_of(trace: Trace, shown: Sequence[Step], cards: Cards) -> list[Strip]:
+    """One strip for each buffer that has a view, or that a reshape could not view."""
+    sharing: dict[int, list[Step]] = {}
+    copies: dict[int, list[str]] = {}
+    for step in shown:
+        if step.size and not step.in_place and step.effect.kind != "refresh":
+            sharing.setdefault(step.layout.buffer, []).append(step)
+        if reason := _why_copied(step, trace.arrays):
+            source = trace.arrays[step.effect.operands[0]]
+            copies.setdefault(source.layout.buffer, []).append(reason)
+    chosen = [key for key, steps in sharing.items() if len(steps) > 1 or key in copies]
+    kept = sorted(chosen, key=lambda key: key not in copies)[:_MOST_STRIPS]
+    return [
+        _strip(sharing[key][:_MOST_WALKS], copies.get(key, []), cards)
+        for key in chosen
+        if key in kept
+    ]
+
+
+def _strip(steps: list[Step], copies: list[str], cards: Cards) -> Strip:
+    owner, size = steps[0], steps[0].dtype.itemsize
+    low, high = min(s.layout.span[0] for s in steps), max(s.layout.span[1] for s in steps)
+    is_drawn = cards.cells(owner) and size and (high - low) // size <= _MOST_SLOTS
+
+    def by_slot(step: Step, cells: Sequence[Cell]) -> list[Cell | None]:
+        if not is_drawn or not owner.layout.shares_slots_with(step.layout):
+            return []
+        slots: list[Cell | None] = [None] * ((high - low) // size)
+        for slot, cell in zip(_slots(step, low, len(cells)).tolist(), cells, strict=True):
+            first = slots[slot]
+            slots[slot] = replace(first, text=first.text.rstrip("+") + "+") if first else cell
+        return slots
+
+    walks = []
+    for step in steps:
+        turns = [Cell(str(turn), "", "", cell.id) for turn, cell in enumerate(cards.cells(step))]
+        walks.append(
+            Walk(step.label, str(step.layout.strides), by_slot(step, turns) if turns else [])
+        )
+    values = [replace(cell, feeders=None, title="", is_ghost=False) for cell in cards.cells(owner)]
+    slots = [cell and replace(cell, text=cell.text.rstrip("+")) for cell in by_slot(owner, values)]
+    return Strip(owner.label, slots, walks, copies)
+
+
+def _slots(step: Step, low: int, count: int, order: str = "C") -> Array:
+    """The slots of the first `count` cells."""
+    layout = step.layout
+    index = np.unravel_index(np.arange(count), step.shape or (1,), "F" if order == "F" else "C")
+    offsets = np.dot(layout.strides or (0,), index) + layout.offset - low
+    return np.asarray(offsets // layout.itemsize)
+
+
+def _why_copied(step: Step, arrays: Sequence[Step]) -> str:
+    is_forced = step.name in ("reshape", "reshape_like", "ravel") and "copy=" not in step.code
+    if not is_forced or step.is_view or step.size < 2 or step.effect.kind != "move":
+        return ""
+    source = arrays[step.effect.operands[0]]
+    if step.effect.order == "K" or not source.layout.itemsize:
+        return ""
+    reasons = []
+    if source.size <= _MOST_LISTED:  # The first few slots of a long walk would look regular.
+        slots = _slots(source, min(0, source.layout.span[0]), source.size, step.effect.order)
+        reasons.append(f"it reads {source.label} from slots {', '.join(map(str, slots))}")
+    if gap := _unmergeable(source, step):
+        reasons.append(gap)
+    elif step.name == "ravel":
+        reasons.append(f"ravel needs the cells of {source.label} side by side")
+    else:
+        return ""
+    return printable(f"{step.label} had to copy: {'; '.join(reasons)}.", 400)
+
+
+def _unmergeable(source: Step, step: Step) -> str:
+    """Two axes can become one only if a step along the outer is a whole run of the inner."""
+    strides = source.layout.strides
+    for axes, _ in regrouped(source.shape, step.shape, step.effect.order):
+        for outer, inner in pairwise(axes):
+            size = source.shape[inner]
+            if strides[outer] != size * strides[inner]:
+                return (
+                    f"to merge {axes_text(source, [outer, inner])} of {source.label}, the stride "
+                    f"of axis {outer} must be {size} × {strides[inner]} = {size * strides[inner]}, "
+                    f"and it is {strides[outer]}"
+                )
+    return ""

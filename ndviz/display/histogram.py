@@ -1,0 +1,69 @@
+"""The small histogram that stands between an array's least and greatest value."""
+
+from base64 import b64encode
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ndviz.analysis.survey import Survey
+from ndviz.display import theme
+from ndviz.display.scale import Scale
+
+_BINS, _HEIGHT = 24, 16
+_BARS = " ▁▂▃▄▅▆▇█"
+
+
+def bin_counts(values: NDArray[Any], scale: Scale, bins: int) -> NDArray[np.intp]:
+    """How many finite values fall in each of `bins` equal parts of a scale.
+
+    Parts that span fewer whole numbers than the others are made up for it, if the values are
+    whole: even counts would otherwise look like a comb.
+    """
+    counts = _counted(values, scale, bins)
+    is_few = not scale.log and scale.low + bins <= scale.high < scale.low + 32 * bins
+    if not is_few or (values != np.rint(values)).any():
+        return counts
+    spanned = _counted(np.arange(np.ceil(scale.low), np.floor(scale.high) + 1), scale, bins)
+    return np.asarray(counts * spanned.max() // np.maximum(spanned, 1))
+
+
+def _counted(values: NDArray[Any], scale: Scale, bins: int) -> NDArray[np.intp]:
+    places = (scale.position(values) * bins).astype(np.intp)
+    return np.bincount(np.minimum(places, bins - 1), minlength=bins)
+
+
+def as_float(value: Any) -> Any:
+    """Where a value of any real type, a date included, lies on a colour scale."""
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        value = value.astype(np.int64)
+    return value if isinstance(value, np.longdouble) else np.float64(value)
+
+
+def bar_heights(found: Survey) -> list[int]:
+    """The histogram from the least to the greatest value, in pixels. There is a least value."""
+    low, high = float(as_float(found.drawn.min)), float(as_float(found.drawn.max))
+    scale, bins = Scale(as_float(found.drawn.min), as_float(found.drawn.max)), _BINS
+    if isinstance(found.drawn.min, np.integer | np.bool_):
+        bins = int(min(bins, high - low + 1))  # Or the bars would alternate with false gaps.
+    counts = bin_counts(found.sample, scale, bins).tolist()
+    if low != high:  # The sample may have missed the extremes, but they are there.
+        counts[0], counts[-1] = counts[0] or 1, counts[-1] or 1
+    most = max(1, *counts)
+    return [-(-counts[bar * bins // _BINS] * _HEIGHT // most) for bar in range(_BINS)]
+
+
+def histogram_image(heights: list[int]) -> str:
+    """A `data:` URL. An SVG is safe inside an `img`, even in an untrusted notebook."""
+    bars = "".join(f"M{3 * bar + 1},16v-{height}" for bar, height in enumerate(heights) if height)
+    svg = (
+        '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 72 16">'
+        f'<path stroke="{theme.GREY}" stroke-width="2" d="{bars}"/></svg>'
+    )
+    return f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}"
+
+
+def sparkline(heights: list[int]) -> str:
+    return "".join(
+        _BARS[-(-(a + b) // 4)] for a, b in zip(heights[::2], heights[1::2], strict=True)
+    )

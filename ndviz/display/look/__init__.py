@@ -1,0 +1,1 @@
+"""The static picture of an array, or of a collection of them."""

@@ -1,0 +1,123 @@
+"""Many arrays as one aligned table: a model's weights, or the fields of a record."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from markupsafe import Markup
+
+from ndviz.analysis.quantities import NO_QUANTITY, overall_quantity
+from ndviz.analysis.summary import Figures
+from ndviz.analysis.survey import even_steps, needs_sampling, sampled_survey, survey
+from ndviz.display.header import Figure, rounded_figures, shape_text
+from ndviz.display.histogram import bar_heights, histogram_image
+from ndviz.display.legend import Swatch, mark_swatches
+from ndviz.display.markup import render
+from ndviz.display.numbers import byte_size, count_text, printable
+from ndviz.display.palettes import SEQUENTIAL, palette
+from ndviz.display.progress import progress_bar
+from ndviz.sources.source import Source
+
+COLUMNS = ("min", "max", "mean", "std")
+_SAMPLE = 2**20
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    name: str
+    dtype: str
+    shape: str
+    size: int
+    nbytes: int
+    figures: Figures | None = None
+    numbers: tuple[Figure | None, ...] = (None,) * len(COLUMNS)
+    histogram: str = ""
+    marks: tuple[Swatch, ...] = ()
+    note: str = ""
+
+    @property
+    def unhealthy(self) -> bool:
+        found = self.figures
+        return found is not None and bool(found.nan or found.posinf or found.neginf)
+
+
+def unread_reason(source: Source, *, exact: bool) -> str | None:
+    """Why a view shows no values, if it does not."""
+    if source.absent:
+        return source.absent
+    if not source.size:
+        return "empty: there are no values"
+    return "not read: exact=True reads it" if source.lazy and not exact else None
+
+
+def row_of(name: str, source: Source, *, exact: bool) -> Row:
+    facts = (
+        printable(name, 120),
+        printable(source.dtype_name, 30),
+        printable(shape_text(source.shape, source.names), 80),
+        source.size,
+        source.nbytes,
+    )
+    if reason := unread_reason(source, exact=exact):
+        return Row(*facts, note=printable(reason))
+    quantity = overall_quantity(source.dtype)
+    if needs_sampling(source) and not exact:
+        found = sampled_survey(source, quantity, even_steps(source.shape, _SAMPLE))
+    else:
+        with progress_bar(source) as progress:
+            found = survey(source, quantity, progress=progress)
+    drawn = quantity.name != NO_QUANTITY and found.drawn.min is not None
+    numbers = rounded_figures(found.drawn) if drawn else {}
+    notes = {
+        f"figures of the {quantity.name}": drawn and quantity.name != "value",
+        "all zero": found.figures.zeros == found.figures.size > 1,
+        f"sampled: {count_text(found.figures.size)} values": found.steps,
+    }
+    return Row(
+        *facts,
+        found.figures,
+        tuple(map(numbers.get, COLUMNS)),
+        histogram_image(bar_heights(found)) if drawn and source.size > 1 else "",
+        tuple(mark_swatches(found.figures, palette(SEQUENTIAL))),
+        ", ".join(note for note in notes if notes[note]),
+    )
+
+
+def table_html(rows: Sequence[Row], noun: str, limit: int) -> Markup:
+    """As many rows as fit in `limit` bytes. Unhealthy ones are the last to be left out."""
+    by_urgency = sorted(range(len(rows)), key=lambda number: not rows[number].unhealthy)
+    count = min(len(rows), limit // 150)
+    while True:
+        kept = [rows[number] for number in sorted(by_urgency[:count])]
+        hidden = sum(rows[number].unhealthy for number in by_urgency[count:])
+        html = render("rows.html", rows=kept, noun=noun, more=len(rows) - count, hidden=hidden)
+        size = len(html.encode())
+        if size <= limit:
+            return html
+        count = min(count - 1, count * limit // size)
+
+
+def totals(rows: Sequence[Row]) -> list[str]:
+    """How many arrays, values and bytes there are, and whether all is well."""
+    unhealthy = sum(row.unhealthy for row in rows)
+    read = [row for row in rows if row.figures and row.figures.size == row.size]
+    health = f"{unhealthy} with NaN or infinity" if unhealthy else "no NaN or infinity"
+    if sum(row.size for row in read) < sum(row.size for row in rows):
+        health += " in what was read"
+    return [
+        f"{count_text(len(rows))} array{'s' * (len(rows) != 1)}",
+        f"{count_text(sum(row.size for row in rows))} values",
+        byte_size(sum(row.nbytes for row in rows)),
+        *[health] * any(row.figures for row in rows),
+    ]
+
+
+def table_text(rows: Sequence[Row]) -> str:
+    table = [["", "name", "dtype", "shape", *COLUMNS, ""]]
+    for row in rows:
+        numbers = [number.text if number else "" for number in row.numbers]
+        remarks = ", ".join(filter(None, (*(mark.text for mark in row.marks), row.note)))
+        table.append(["!" * row.unhealthy, row.name, row.dtype, row.shape, *numbers, remarks])
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    aligns = "<<<<" + ">" * len(COLUMNS) + "<"
+    formats = [f"{align}{width}" for align, width in zip(aligns, widths, strict=True)]
+    return "\n".join("  ".join(map(format, line, formats)).rstrip() for line in table)

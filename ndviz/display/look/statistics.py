@@ -1,0 +1,46 @@
+"""The line of figures under an array's header."""
+
+from dataclasses import dataclass
+
+from ndviz.analysis.quantities import NO_QUANTITY, Quantity
+from ndviz.analysis.survey import Survey
+from ndviz.display.header import Figure, figures_text, rounded_figures, zero_text
+from ndviz.display.histogram import bar_heights, histogram_image, sparkline
+from ndviz.display.numbers import count_text
+
+
+@dataclass(frozen=True, slots=True)
+class Statistics:
+    range: tuple[Figure, str, Figure] | None
+    """The least value, the histogram's URL, and the greatest value."""
+    of: str
+    """What the range is of, if not the values themselves."""
+    moments: list[tuple[str, Figure]]
+    zeros: str
+    sampled: str
+    text: str
+
+
+def statistics_of(found: Survey, quantity: Quantity, size: int) -> Statistics:
+    own = rounded_figures(found.figures)
+    drawn = own if found.drawn is found.figures else rounded_figures(found.drawn)
+    ends, text, sampled = None, figures_text(found.figures, own), ""
+    if "min" in drawn and quantity.name != NO_QUANTITY and quantity.dtype.kind != "b":
+        heights = bar_heights(found)
+        ends = (drawn["min"], histogram_image(heights), drawn["max"])
+        if drawn is own:
+            text = f"{sparkline(heights)}  {text}"
+    if found.steps:
+        missed = "an extreme" if found.figures.dtype.kind in "biu" else "an extreme or a NaN"
+        sampled = (
+            f"sampled: {count_text(found.figures.size)} of {count_text(size)} values, so {missed} "
+            "may be missed. exact=True reads them all."
+        )
+    return Statistics(
+        ends,
+        "" if quantity.name == "value" else quantity.name,
+        [(name, own[name]) for name in ("mean", "std") if name in own],
+        zero_text(found.figures),
+        sampled,
+        text,
+    )
