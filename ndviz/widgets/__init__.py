@@ -1,0 +1,1 @@
+"""The live explorers. Python decides; JavaScript paints and reports gestures."""

@@ -1,0 +1,143 @@
+"""An array before and after a cast, the error, and the types that it could be kept in."""
+
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from ndviz.analysis.comparison.tolerance import Tolerance
+from ndviz.analysis.dtypes.candidates import Candidate, candidates_for, width_of
+from ndviz.analysis.dtypes.casts import CastTally, change_at, tally_cast
+from ndviz.analysis.dtypes.formats import Fate
+from ndviz.analysis.dtypes.numerals import parts_of
+from ndviz.analysis.dtypes.rounding import MASKED, after_cast
+from ndviz.analysis.kinds import kind_of
+from ndviz.display.comparison.panels import PairPictures
+from ndviz.display.dtypes.cast import FATE_COLOURS, distinct_texts, memory_text, share_text
+from ndviz.display.dtypes.sheet import sheet_for
+from ndviz.display.header import shape_text
+from ndviz.display.markup import render
+from ndviz.display.numbers import NumberFormat, brief, byte_size, count_text, index_text
+from ndviz.display.settings import Settings
+from ndviz.sources.source import Source
+from ndviz.sources.windows import Index, cell
+
+_ROWS, _COLS, _BUDGET = 4, 4, 40_000
+_DIGITS = NumberFormat(digits=5)
+
+
+class ArrayPane:
+    def __init__(self, source: Source, settings: Settings, target: np.dtype[Any] | None) -> None:
+        self.source = source
+        self._candidates = candidates_for(source)
+        self._sheet = sheet_for(
+            source.shape, settings, (150, settings.style.width // 3 - 55), _BUDGET
+        )
+        self._plane = settings.plane([a for a, size in enumerate(source.shape) if size > 1])
+        smallest = next(row.dtype for row in self._candidates if row.smallest)
+        if target is None:  # If nothing smaller will do, show what half the width would cost.
+            halves = [
+                row for row in self._candidates if 2 * width_of(row.dtype) == width_of(smallest)
+            ]
+            is_own = smallest.name == source.dtype.name
+            alike = (row.dtype for row in halves if row.dtype.kind == smallest.kind and is_own)
+            target = next(alike, smallest)
+        self.aim(target)
+        self.index = _most_harmed(self._tally)
+
+    def aim(self, target: np.dtype[Any]) -> None:
+        self._tally, self.target = tally_cast(self.source, target), target
+        self._panels, self._notes = "", list[str]()
+        if self.source.size > _ROWS * _COLS:
+            after = after_cast(self.source, target)
+            pictures = PairPictures(after, self.source, Tolerance(), self._sheet, plain=True)
+            panels = next(pictures.versions())
+            named = zip((1, 0, 2), ("before", "after", "error"), strict=True)
+            items = [replace(panels.items[number], title=title) for number, title in named]
+            self._panels, self._notes = str(render("dtype_panels.html", items=items)), panels.notes
+            lost = self._tally.counts[Fate.overflowed] or self._tally.counts[Fate.invalid]
+            if lost and kind_of(after.dtype) != "int":
+                self._notes.append("a value that the type cannot hold is drawn as NaN or infinity")
+
+    def move(self, index: Index) -> None:
+        shape = self.source.shape
+        if len(index) != len(shape) or not all(
+            -n <= i < n for i, n in zip(index, shape, strict=True)
+        ):
+            raise IndexError(f"{index_text(index)} is not a cell of an array of shape {shape}")
+        self.index = tuple(i % n for i, n in zip(index, shape, strict=True))
+
+    def point(self, down: float, across: float) -> None:
+        """Go to the most harmed of the cells under a point of a picture."""
+        if window := self._sheet.window_at(down, across):
+            self.index = _most_harmed(tally_cast(self.source, self.target, window=window))
+
+    def overview(self) -> dict[str, Any]:
+        """What changes only with the target."""
+        source, counts = self.source, self._tally.counts
+        return {
+            "title": f"{source.dtype.name} {shape_text(source.shape, source.names)}",
+            "target": self.target.name,
+            "memory": memory_text(source.size, source.dtype, self.target),
+            "counts": [
+                [FATE_COLOURS[fate], f"{count_text(counts[fate])} {fate.name}"]
+                for fate in Fate
+                if counts[fate]
+            ],
+            "panels": self._panels,
+            "notes": " · ".join(self._notes),
+            "candidates": [self._candidate(row) for row in self._candidates],
+        }
+
+    def _candidate(self, row: Candidate) -> dict[str, Any]:
+        counts = row.tally.counts
+        total = counts.total() - counts[MASKED]
+        losses = [f"{share_text(counts[f], total)} {f.name}" for f in Fate if f and counts[f]]
+        verdict = ", ".join(losses) + " (of a sample)" * row.sampled or "loses nothing"
+        size = byte_size(self.source.size * row.dtype.itemsize)
+        verdict = "✓ the smallest that loses nothing" if row.smallest else verdict
+        return {"cells": [row.dtype.name, size, verdict], "smallest": row.smallest}
+
+    def cells(self) -> dict[str, Any]:
+        """The page of cells around the cursor."""
+        spans = []
+        for axis, most in zip(self._plane, (_ROWS, _COLS), strict=True):
+            start = 0 if axis is None else self.index[axis] // most * most
+            spans.append(
+                range(start, 1 if axis is None else min(start + most, self.source.shape[axis]))
+            )
+        found = []
+        for place in product(*spans):
+            chosen = dict(zip(self._plane, place, strict=True))
+            found.append(self._cell(tuple(chosen.get(a, i) for a, i in enumerate(self.index))))
+        return {
+            "index": ", ".join(map(str, self.index)),
+            "rows": [] if self._plane[0] is None else list(map(str, spans[0])),
+            "cols": list(map(str, spans[1])),
+            "cells": found,
+        }
+
+    def _cell(self, index: Index) -> dict[str, Any]:
+        fate = max(tally_cast(self.source, self.target, window=cell(index)).firsts)
+        texts = hovers = ["masked"] * 3
+        if fate != MASKED:
+            change = change_at(self.source, self.target, index)
+            error = "" if change.error is None else brief(change.error)
+            if change.error and kind_of(self.source.dtype) != "complex":  # Signed, as it is drawn.
+                error = "-" * (parts_of(change.after)[0] < parts_of(change.before)[0]) + error
+            texts = [_DIGITS(change.before), _DIGITS(change.after), error or Fate(fate).name]
+            hovers = [*distinct_texts(change.before, change.after), f"{error} {Fate(fate).name}"]
+            if change.after is None:
+                texts[1] = hovers[1] = "undefined"
+        return {
+            "index": ", ".join(map(str, index)),
+            "texts": texts,
+            "hovers": hovers,
+            "colour": FATE_COLOURS[fate] if fate > 0 else "",
+        }
+
+
+def _most_harmed(tally: CastTally) -> Index:
+    fate = max(tally.firsts)
+    return tally.worst.index if tally.worst and fate < Fate.overflowed else tally.firsts[fate]

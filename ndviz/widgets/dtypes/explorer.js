@@ -1,0 +1,65 @@
+import { h, mount } from "../dom.js";
+import { arrayPane } from "./array.js";
+import { menu, showText, textBox } from "./controls.js";
+import { numberPane } from "./number.js";
+
+/**
+ * @param {string[]} types
+ * @param {import("./controls.js").Report} report
+ */
+function promotionPane(types, report) {
+  const change = (/** @type {string} */ name) => (/** @type {string} */ value) => report("promote", { [name]: value });
+  const [left, right] = ["left", "right"].map((side) => ({
+    side,
+    type: menu(`${side} type`, types, change(`${side}_type`)),
+    value: textBox(`${side} value`, 6, change(side)),
+  }));
+  const operator = menu("operator", ["+", "−", "×"], change("operator"));
+  const [result, note] = [h("code", { class: "result" }), h("span", { class: "note" })];
+  const element = h(
+    "div",
+    { class: "pane" },
+    h("div", { class: "row" }, h("b", {}, "Promotion"), left.type, left.value, operator, right.type, right.value),
+    h("div", { class: "row promoted", "aria-live": "polite" }, result, note),
+  );
+
+  /** @param {Record<string, string>} frame */
+  function paint(frame) {
+    for (const { side, type, value } of [left, right]) {
+      type.value = frame[`${side}_type`];
+      showText(value, frame[side]);
+    }
+    operator.value = frame.operator;
+    result.textContent = frame.result && `= ${frame.result}`;
+    note.textContent = frame.note;
+  }
+  return { element, paint };
+}
+
+/** @param {{model: import("../dom.js").Model, el: HTMLElement}} context */
+function render({ model, el }) {
+  const root = mount(el, model.get("_uid"), "ndviz-dtypes", "dtype explorer");
+  /** @type {import("./controls.js").Report} */
+  const report = (action, value) => model.send({ action, value });
+  const types = model.get("_types");
+  const array = model.get("_frame").cells ? arrayPane(types, report) : null;
+  const number = numberPane(types, report, !array);
+  const promotion = promotionPane([...model.get("_python_types"), ...types], report);
+  const error = h("div", { class: "error", role: "alert" });
+  root.append(...(array ? [array.element] : []), error, number.element, promotion.element);
+
+  const paintOverview = () => array?.paintOverview(model.get("_overview"));
+  function paint() {
+    const frame = model.get("_frame");
+    if (frame.cells) array?.paint(frame.cells);
+    number.paint(frame.number);
+    promotion.paint(frame.promotion);
+    error.textContent = frame.error;
+  }
+  model.on("change:_overview", paintOverview);
+  model.on("change:_frame", paint);
+  paintOverview();
+  paint();
+}
+
+export default { render };

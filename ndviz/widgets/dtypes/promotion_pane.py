@@ -1,0 +1,53 @@
+"""Two operands, the type that NumPy gives their result, and whether that result is right."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from ndviz.analysis.dtypes.formats import format_of
+from ndviz.analysis.dtypes.numerals import in_full, is_finite, parts_of
+from ndviz.analysis.dtypes.promotion import PYTHON_TYPES, operand, promote
+from ndviz.display.dtypes.bits import short
+from ndviz.display.numbers import exact, printable
+
+
+@dataclass(frozen=True, slots=True)
+class PromotionPane:
+    left_type: str = "uint8"
+    left: str = "200"
+    operator: str = "+"
+    right_type: str = "uint8"
+    right: str = "100"
+
+    def frame(self) -> dict[str, Any]:
+        return asdict(self) | dict(zip(("result", "note"), self._outcome(), strict=True))
+
+    def _outcome(self) -> tuple[str, str]:
+        try:
+            operands = operand(self.left_type, self.left), operand(self.right_type, self.right)
+        except ValueError as error:
+            return "", printable(error)
+        try:
+            found = promote(operands[0], self.operator, operands[1])
+        except (TypeError, OverflowError) as error:
+            kind = "TypeError" if isinstance(error, TypeError) else "OverflowError"
+            return "", printable(f"NumPy raises {kind}: {error}")
+        dtype, parts, notes = found.result.dtype, parts_of(found.result), []
+        if found.true is not None and not found.is_exact:
+            true = short(found.true, 17)
+            if found.wraps:
+                notes.append(
+                    f"wraps around: the true answer is {true}, and only its low "
+                    f"{format_of(dtype).bits} bits are kept"
+                )
+            else:
+                how = "rounded" if is_finite(parts[0]) else "overflows"
+                notes.append(f"{'logic' if dtype.kind == 'b' else how}: the true answer is {true}")
+        if (self.left_type in PYTHON_TYPES) != (self.right_type in PYTHON_TYPES):
+            notes.append("a Python scalar takes the array's type where its kind allows")
+        full = in_full(parts[0])
+        value = (
+            full
+            if len(parts) == 1 and len(full) <= 30 and dtype.kind != "b"
+            else exact(found.result)
+        )
+        return f"{dtype.name} {value}", " · ".join(notes)

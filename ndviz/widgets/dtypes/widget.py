@@ -1,0 +1,139 @@
+"""The dtype explorer: a thin shell around three panes that need no browser."""
+
+import re
+from dataclasses import replace
+from threading import RLock
+from typing import Any
+
+import numpy as np
+from traitlets import Dict, List, Unicode, observe, validate
+
+from ndviz.analysis.dtypes.formats import as_dtype, as_number_type, number_types
+from ndviz.analysis.dtypes.promotion import PYTHON_TYPES
+from ndviz.display.dtypes.bits import BitField
+from ndviz.display.dtypes.card import card_of
+from ndviz.display.dtypes.cast import cast_view
+from ndviz.display.markup import render
+from ndviz.display.numbers import printable
+from ndviz.display.settings import Settings
+from ndviz.widgets.base import LiveView, script, stylesheet
+from ndviz.widgets.dtypes.array_pane import ArrayPane
+from ndviz.widgets.dtypes.number_pane import NumberPane
+from ndviz.widgets.dtypes.promotion_pane import PromotionPane
+
+
+class DtypeExplorer(LiveView):
+    """What `explore_dtype` gives.
+
+    The trait `dtype` names the type that the number is stored in or, for an array, the target of
+    the cast. `bits` and `stored` give the number on view.
+    """
+
+    _esm = script("dtypes/controls.js", "dtypes/number.js", "dtypes/array.js", "dtypes/explorer.js")
+    _css = stylesheet("dtypes/explorer.css")
+
+    dtype = Unicode()
+    _types = List(Unicode(), [dtype.name for dtype in number_types()]).tag(sync=True)
+    _python_types = List(Unicode(), list(PYTHON_TYPES)).tag(sync=True)
+    _overview: Any = Dict().tag(sync=True)
+    _frame: Any = Dict().tag(sync=True)
+
+    def __init__(self, number: NumberPane, array: ArrayPane | None = None) -> None:
+        self._lock, self._promotion = RLock(), PromotionPane()
+        self._number, self._array = number, array
+        super().__init__(dtype=(array.target if array else number.dtype).name)
+        self.on_msg(self._on_gesture)
+
+    @property
+    def bits(self) -> str:
+        """The bits on view, highest first."""
+        return "".join(field["bits"] for field in self._frame["number"]["fields"])
+
+    @property
+    def stored(self) -> str:
+        """Every digit of the value that those bits hold."""
+        return str(self._frame["number"]["stored"])
+
+    @validate("dtype")
+    def _checked_dtype(self, proposal: Any) -> str:
+        return as_number_type(proposal.value).name
+
+    @observe("dtype")
+    def _on_dtype(self, _: object) -> None:
+        with self._lock, self.hold_sync():
+            dtype = np.dtype(self.dtype)
+            if self._array:
+                if self._array.target != dtype:
+                    self._array.aim(dtype)
+                self._overview = self._array.overview()
+                self._inspect(after=True)
+            self._number = self._number.retyped(dtype)
+            self._publish()
+
+    def _on_gesture(self, _: object, gesture: dict[str, Any], buffers: object) -> None:
+        with self._lock:
+            if self.comm is None:
+                return
+            try:
+                self._apply(**gesture)
+            except (ValueError, TypeError, IndexError) as error:
+                self._publish(printable(error, 300))
+            else:
+                self._publish()
+
+    def _apply(self, action: str, value: Any) -> None:
+        number, array = self._number, self._array
+        if action == "promote":
+            self._promotion = replace(self._promotion, **value)
+        elif action == "target" or (action == "dtype" and not array):
+            self.dtype = value
+        elif action == "dtype":
+            self._number = number.retyped(as_dtype(value))
+        elif array and action == "point":
+            array.point(*value["at"])
+            self._inspect(after=value["after"])
+        elif array and action == "cell":
+            if not re.fullmatch(r"[\s\[(]*(-?\d{1,20}\b[\s,]*)*[\])]?", value["index"]):
+                raise ValueError("an index is whole numbers with commas between, such as 2, 0")
+            array.move(tuple(map(int, re.findall(r"-?\d+", value["index"]))))
+            self._inspect(after=value["after"])
+        else:
+            moves: dict[str, Any] = {"type": number.typed, "flip": number.flipped}
+            moves |= {"step": number.stepped, "part": number.with_part}
+            self._number = moves[action](value)
+
+    def _inspect(self, *, after: bool) -> None:
+        """Put the cell under the cursor in the number pane. The array itself is never written."""
+        assert self._array
+        value = self._array.source.value_at(self._array.index)
+        if value is not np.ma.masked:
+            self._number = self._number.holding(value)
+            self._number = self._number.retyped(self._array.target if after else value.dtype)
+
+    def _publish(self, error: str = "") -> None:
+        self._frame = {
+            "number": self._number.frame(),
+            "promotion": self._promotion.frame(),
+            "cells": self._array and self._array.cells(),
+            "error": error,
+        }
+
+    def _still_html(self) -> str:
+        with self._lock:
+            if self._array:
+                return cast_view(self._array.source, self._array.target, Settings()).html
+            number = self._frame["number"]
+            fields = [BitField(**field) for field in number["fields"]]
+            example = f"{printable(number['text'])}: {number['note']}; "
+            example += f"{number['label']} {printable(number['stored'], 1200)}"
+            card = replace(card_of(self._number.dtype), fields=fields, example=example)
+            return card.html() + str(render("dtype_number.html", rows=number["others"]))
+
+    def __repr__(self) -> str:
+        return f"<DtypeExplorer {self.dtype}: {self.bits} is {printable(self.stored, 60)}>"
+
+    def close(self) -> None:
+        """Remove the widget from the page and release the array."""
+        with self._lock:
+            self._array = None
+            super().close()

@@ -1,0 +1,90 @@
+"""The widget around a Workbench."""
+
+from __future__ import annotations
+
+from threading import RLock
+from typing import Any
+
+from traitlets import Dict, Unicode, observe, validate
+
+from ndviz.display.numbers import one_line
+from ndviz.widgets.base import LiveView, script, stylesheet
+from ndviz.widgets.shape.workbench import Outcome, Workbench
+
+
+class ShapeExplorer(LiveView):
+    """Change an array's shape by hand, and read the code that does it.
+
+    `expression` is settable and observable; one that cannot be worked out raises a ValueError.
+    `result` is the array that it gives.
+    """
+
+    _esm = script("../display/explain/explain.js", "shape/shape.js")
+    _css = stylesheet("../display/explain/explain.css", "shape/shape.css")
+
+    # Not synced: the page asks by message, so that Python can refuse.
+    expression = Unicode("x")
+    _frame = Dict().tag(sync=True)
+    _error = Unicode().tag(sync=True)
+
+    def __init__(self, workbench: Workbench) -> None:
+        self._workbench: Workbench | None = workbench
+        self._checked: Outcome | None = None
+        self._lock = RLock()
+        super().__init__(expression=workbench.now.expression, _frame=workbench.frame())
+        self.on_msg(self._on_gesture)
+
+    @property
+    def result(self) -> Any:
+        """The array that `expression` gives."""
+        return self._open().result
+
+    def close(self) -> None:
+        self._workbench = self._checked = None
+        super().close()
+
+    def _open(self) -> Workbench:
+        if self._workbench is None:
+            raise ValueError("this explorer has been closed")
+        return self._workbench
+
+    @validate("expression")
+    def _check(self, proposal: Any) -> str:
+        workbench, text = self._open(), str(proposal["value"])
+        self._checked = (
+            workbench.now if text == workbench.now.expression else workbench.attempt(text)
+        )
+        return text
+
+    @observe("expression")
+    def _move(self, change: Any) -> None:
+        with self._lock, self.hold_sync():
+            workbench, checked = self._open(), self._checked
+            is_checked = checked is not None and checked.expression == change["new"]
+            workbench.move_to(
+                checked if checked and is_checked else workbench.attempt(change["new"])
+            )
+            self._frame, self._error = workbench.frame(), ""
+
+    def _on_gesture(self, widget: Any, gesture: dict[str, Any], buffers: Any) -> None:
+        action, text = gesture.get("action"), str(gesture.get("text", ""))
+        with self._lock:
+            try:
+                if action == "undo":
+                    self._open().undo()
+                    self.expression = self._open().now.expression
+                elif action == "type":
+                    self.expression = text.strip() or "x"
+                else:
+                    self.expression = self._open().after(str(action), int(gesture["axis"]), text)
+                self._error = ""
+            except (LookupError, TypeError, ValueError) as error:
+                self._error = one_line(error, 500)
+
+    def _still_html(self) -> str:
+        return self._open().picture()
+
+    def __repr__(self) -> str:
+        if self._workbench is None:
+            return "ShapeExplorer(closed)"
+        return f"ShapeExplorer({self.expression!r}, shape={self._workbench.now.last.shape})"

@@ -1,0 +1,111 @@
+"""The shape explorer without a browser: an array, the expressions tried on it, and a frame."""
+
+from __future__ import annotations
+
+import ast
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ndviz.core.axes import tidy_names
+from ndviz.core.ndarray import NDArray
+from ndviz.display.explain.chips import chips_of
+from ndviz.display.explain.images import has_photo
+from ndviz.display.explain.mishap import mishap_of
+from ndviz.display.explain.view import ends_html
+from ndviz.display.numbers import printable
+from ndviz.tracing.axes import name_of
+from ndviz.tracing.run import AxisNames, trace
+from ndviz.tracing.step import Step
+from ndviz.tracing.trace import Trace
+from ndviz.widgets.shape import actions
+from ndviz.widgets.shape.expression import Reader, bracketed, parse
+
+_LONGEST_LABEL = 28
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """An expression that works, the same in NumPy's spelling, and its trace."""
+
+    expression: str
+    code: str
+    trace: Trace
+
+    @property
+    def last(self) -> Step:
+        return self.trace.arrays[self.trace.outputs[0]]
+
+
+class Workbench:
+    def __init__(self, array: Any, names: AxisNames, notes: Sequence[str], width: int) -> None:
+        self._wraps = isinstance(array, NDArray)
+        self._array = np.asarray(array)
+        self._names, self._notes, self._width = names, notes, width
+        self._has_photo = has_photo([self._array])
+        self.history: list[str] = []
+        self.now = self.attempt("x")
+
+    def attempt(self, expression: str) -> Outcome:
+        """Work out an expression without moving to it. A ValueError says why it cannot be."""
+        reader = Reader(parse(expression), self._array.size)
+        with warnings.catch_warnings(action="ignore"):  # such as the mean of no cells
+            record = trace(reader, [self._array], [self._names], self._has_photo, retry=False)
+        named = tuple(_named(step, reader, record) for step in record.arrays)
+        if (mishap := mishap_of(record)) is not None:
+            raise ValueError(" ".join(filter(None, (mishap.sentence, str(record.error)))))
+        return Outcome(expression, ast.unparse(reader.tree), replace(record, arrays=named))
+
+    def move_to(self, outcome: Outcome) -> None:
+        if outcome.expression != self.now.expression:
+            self.history.append(self.now.expression)
+        self.now = outcome
+
+    def undo(self) -> None:
+        if self.history:
+            self.now = self.attempt(self.history.pop())
+
+    def after(self, action: str, axis: int, choice: str = "") -> str:
+        """The expression with one more action."""
+        added = actions.suffix(self.now.last.shape, action, axis, choice)
+        return bracketed(parse(self.now.expression)) + added
+
+    @property
+    def result(self) -> Any:
+        result = self.now.trace.result
+        if not self._wraps or not isinstance(result, np.ndarray):
+            return result
+        names = [name_of(axis) for axis in self.now.last.effect.axes]
+        return NDArray(result, tidy_names(names))
+
+    def picture(self) -> str:
+        return str(ends_html(self.now.trace, self._notes, self._width))
+
+    def frame(self) -> dict[str, Any]:
+        last = self.now.last
+        axes = [
+            {"text": chip.text, "tint": chip.tint, "line": chip.line}
+            | {"offers": actions.offered(last.shape, axis)}
+            for axis, chip in enumerate(chips_of(last))
+        ]
+        return {
+            "expression": self.now.expression,
+            "code": self.now.code,
+            "picture": self.picture(),
+            "axes": axes,
+            "canUndo": bool(self.history),
+        }
+
+
+def _named(step: Step, reader: Reader, record: Trace) -> Step:
+    """Only the input and the result are drawn, so the steps between go by their code."""
+    if step.effect.kind == "input":
+        return step
+    if step.number in record.outputs:
+        is_view = step.layout.buffer == record.inputs[0].layout.buffer
+        return replace(step, code=printable(ast.unparse(reader.tree), 80), is_view=is_view)
+    text = reader.texts.get(step.number, step.label)
+    return replace(step, label=text if len(text) <= _LONGEST_LABEL else "previous")

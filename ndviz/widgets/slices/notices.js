@@ -1,0 +1,74 @@
+import { copyButton, h } from "../dom.js";
+import { onChange } from "./stage.js";
+import { button } from "./toolbar.js";
+/** @import {Link} from "./link.js" */
+
+const NO_ANSWER = "The kernel is busy or has stopped. The explorer goes on when it answers.";
+
+/**
+ * What is under the cursor, and what is selected.
+ * @param {Link} link
+ */
+export function createReadouts(link) {
+  const value = h("code", { class: "readout live", role: "status" });
+  const caption = h("div", { class: "caption" });
+  const [code, figures] = [h("code"), h("span", { class: "figures" })];
+  const clear = button("Clear", "clear the selection", () => link.set({ region: {} }));
+  const selection = h("div", { class: "row selection" }, code, copyButton(() => code.textContent ?? ""), clear, figures);
+  /** @type {(markup: string) => void} */
+  const showCaption = onChange((markup) => (caption.innerHTML = markup));
+
+  function update() {
+    const { status, index } = link;
+    const isKnown = index.join() === status.index.join();
+    value.textContent = link.hovered || (isKnown ? (status.readout ?? "") : `x[${index.join(", ")}] = …`);
+    showCaption(link.frame?.caption ?? "");
+    selection.hidden = !status.selected;
+    code.textContent = status.selected?.code ?? "";
+    figures.textContent = status.selected?.figures ?? "";
+  }
+  return { element: h("div", {}, h("div", { class: "under" }, value, caption), selection), update };
+}
+
+/**
+ * Errors, a silent kernel, and the progress of long reads.
+ * @param {Link} link
+ */
+export function createNotices(link) {
+  const error = h("div", { class: "error", role: "alert" });
+  const note = h("div", { class: "note", role: "status" });
+  const jobs = h("div");
+  /** @type {Map<string, {row: HTMLElement, update: (job: any) => void}>} */
+  const rows = new Map();
+
+  /** @param {string} name */
+  function createJobRow(name) {
+    let running = false;
+    const [label, bar] = [h("span"), h("progress", { max: 1, "aria-label": "progress" })];
+    const toggle = h("button", { type: "button", onclick: () => link.act([running ? "cancel" : "start", name]) });
+    const row = jobs.appendChild(h("div", { class: "row job" }, label, bar, toggle));
+    /** @param {Link["status"]["jobs"][number]} job */
+    function update(job) {
+      running = job.status === "running";
+      label.textContent = job.error ? `${job.label}: ${job.error}` : job.label;
+      [bar.value, bar.hidden] = [job.share, !running];
+      toggle.textContent = running ? "Cancel" : job.error ? "Try again" : "Start";
+    }
+    return { row, update };
+  }
+
+  function update() {
+    const { status } = link;
+    if (error.textContent !== (status.error ?? "")) error.textContent = status.error ?? "";
+    const text = link.overdue ? NO_ANSWER : (status.note ?? "");
+    if (note.textContent !== text) note.textContent = text;
+    for (const [name, { row }] of rows) {
+      if (!status.jobs.some((job) => job.name === name) && rows.delete(name)) row.remove();
+    }
+    for (const job of status.jobs) {
+      if (!rows.has(job.name)) rows.set(job.name, createJobRow(job.name));
+      rows.get(job.name)?.update(job);
+    }
+  }
+  return { element: h("div", {}, error, note), jobs, update };
+}
