@@ -1,0 +1,198 @@
+"""Why two arrays differ."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+from ndviz.analysis.comparison.diagnosis import Hint
+from ndviz.analysis.comparison.texts import objects_as_text
+from ndviz.analysis.comparison.tolerance import Tolerance, checked_bound, default_rtol
+from ndviz.analysis.comparison.verdict import Verdict, check_comparable, verdict_on
+from ndviz.api.options import current_style
+from ndviz.api.result import Result
+from ndviz.display.comparison.view import (
+    NOT_COMPARED,
+    Outcomes,
+    collection_html,
+    collection_text,
+    differs,
+    first_difference,
+    verdict_html,
+)
+from ndviz.display.comparison.wording import verdict_text
+from ndviz.display.progress import progress_bar
+from ndviz.display.settings import Style
+from ndviz.sources.adapters import as_source
+from ndviz.sources.derived import fields
+from ndviz.sources.members import is_collection, members
+from ndviz.sources.source import Source
+
+if TYPE_CHECKING:
+    from ipywidgets import DOMWidget
+
+
+class Comparison(Result):
+    """What `compare` found. It is true if the arrays are `close`.
+
+    `mismatches` counts the values beyond the tolerance. `max_abs` and `max_ulp` are the largest
+    difference, absolute and in steps of the coarser type, and `worst` is the index of the first.
+    A NaN, an infinity or a mask that has no match is infinitely far off. All four are `None` if
+    the shapes differ. `hints` are the reasons that hold on every value, the simplest first.
+
+    For collections, `members` holds the comparison of each key that both have, and
+    `first_difference` is the first key that differs. `worst` and `hints` are that key's; the other
+    figures cover all keys, and are `None` if some key cannot be compared. `skipped` says why, for
+    each such key.
+
+    It keeps the arrays, and draws them when it is first shown.
+    """
+
+    def __init__(self, outcome: Verdict | Outcomes, style: Style) -> None:
+        self._outcome, self._style = outcome, style
+        outcomes = {"": outcome} if isinstance(outcome, Verdict) else outcome
+        verdicts = {key: one for key, one in outcomes.items() if isinstance(one, Verdict)}
+        first = first_difference(outcomes)
+        self._lead = None if first is None else verdicts.get(first)
+        if isinstance(outcome, Verdict):
+            self._lead, first = outcome, None
+        self.first_difference = first
+        self.skipped = {key: one for key, one in outcomes.items() if isinstance(one, str)}
+        self.close = not any(map(differs, outcomes.values()))
+        self.worst = self._lead.worst if self._lead else None
+        self.mismatches: int | None = None
+        self.max_abs: Any = None
+        self.max_ulp: int | float | None = None
+        counts = [one.found.mismatches for one in verdicts.values() if one.found]
+        if len(counts) == len(outcomes):
+            measured = [one for one in verdicts.values() if one.max_abs is not None]
+            self.mismatches = sum(counts)
+            self.max_abs = max((one.max_abs for one in measured), default=None)
+            self.max_ulp = max((one.max_ulp or 0 for one in measured), default=None)
+
+    @property
+    def hints(self) -> tuple[Hint, ...]:
+        return self._lead.hints if self._lead else ()
+
+    @cached_property
+    def members(self) -> Mapping[str, Comparison]:
+        outcomes = {} if isinstance(self._outcome, Verdict) else self._outcome
+        verdicts = ((key, one) for key, one in outcomes.items() if isinstance(one, Verdict))
+        return MappingProxyType({key: Comparison(one, self._style) for key, one in verdicts})
+
+    def explore(self) -> DOMWidget:
+        """Explorers of both arrays and their difference, with one cursor and one viewport.
+
+        For collections, those of the first key that differs.
+
+        >>> import ndviz as nv
+        >>> views = nv.compare([[1, 2], [3, 4]], [[1, 2], [3, 5]]).explore()
+        >>> [view.index for view in views.children]
+        [(1, 1), (1, 1), (1, 1)]
+        >>> views.close()
+        """
+        from ndviz.api.explore import explore
+        from ndviz.widgets.comparison import linked_explorers
+
+        if self._lead is None:
+            raise ValueError("there is no first pair of arrays that differ: use .members[key]")
+        return linked_explorers(self._lead, explore, self._style, self._repr_html_)
+
+    @cached_property
+    def _html(self) -> str:
+        if isinstance(self._outcome, Verdict):
+            return str(verdict_html(self._outcome, self._style))
+        return str(collection_html(self._outcome, self._style))
+
+    def _repr_html_(self) -> str:
+        return self._html
+
+    def __repr__(self) -> str:
+        if isinstance(self._outcome, Verdict):
+            return verdict_text(self._outcome)
+        return collection_text(self._outcome)
+
+    def __bool__(self) -> bool:
+        return self.close
+
+
+def compare(
+    actual: Any,
+    expected: Any,
+    *,
+    rtol: float | None = None,
+    atol: float = 0,
+    equal_nan: bool = True,
+    width: int | None = None,
+) -> Comparison:
+    """Find whether, where and why two arrays differ. Mappings and records go key by key.
+
+    Values match if `abs(actual - expected) <= atol + rtol * abs(expected)`. The default `rtol` is
+    0 for integers, else four epsilons of the coarser float type, from 1e-7 to 0.5. Shapes are
+    never broadcast. `width` is the room for the picture, in pixels.
+
+    >>> import numpy as np, ndviz as nv
+    >>> x = np.array([[1, 5], [2, 9]])
+    >>> c = nv.compare(x.T, x)
+    >>> bool(c), c.mismatches, c.max_abs, c.worst
+    (False, 2, 3, (0, 1))
+    >>> c.hints[0].text
+    'the axes are permuted: actual is expected.transpose(1, 0)'
+    """
+    style = current_style(None, None, width)
+    relative = None if rtol is None else checked_bound("rtol", rtol)
+    absolute = checked_bound("atol", atol)
+
+    def judge(a: Any, b: Any) -> Verdict:
+        a, b = objects_as_text(as_source(a), as_source(b))
+        usual = default_rtol(a.dtype, b.dtype)
+        tolerance = Tolerance(usual if relative is None else relative, absolute, bool(equal_nan))
+        check_comparable(a, b)
+        with progress_bar(a) as progress:
+            return verdict_on(a, b, tolerance, progress)
+
+    sides = [x if is_collection(x) else as_source(x) for x in (actual, expected)]
+    keyed = [not isinstance(side, Source) or bool(side.dtype.names) for side in sides]
+    if all(keyed):
+        result = Comparison(_by_key(_leaves(sides[0]), _leaves(sides[1]), judge), style)
+    elif any(isinstance(side, Mapping) for side in sides):
+        raise TypeError("cannot compare a mapping with one array: pick one of its values")
+    else:
+        result = Comparison(judge(*sides), style)
+    _ = result.hints  # Diagnose the values as they are now.
+    return result
+
+
+def _leaves(collection: Any) -> dict[str, Any]:
+    def named() -> Iterator[tuple[str, Any]]:
+        for key, item in (
+            [("", collection)] if isinstance(collection, Source) else members(collection)
+        ):
+            if getattr(getattr(item, "dtype", None), "names", None):
+                yield from fields(as_source(item), f"{key}." if key else "")
+            else:
+                yield key, item
+
+    leaves: dict[str, Any] = {}
+    for key, item in named():
+        if key in leaves:
+            raise ValueError(f"two members have the path {key!r}, so they cannot be told apart")
+        leaves[key] = item
+    return leaves
+
+
+def _by_key(
+    actual: dict[str, Any], expected: dict[str, Any], judge: Callable[[Any, Any], Verdict]
+) -> Outcomes:
+    outcomes: dict[str, Verdict | str] = {}
+    for key in actual | expected:
+        if key not in actual or key not in expected:
+            outcomes[key] = f"only in {'actual' if key in actual else 'expected'}"
+        elif actual[key] is not None or expected[key] is not None:
+            try:
+                outcomes[key] = judge(actual[key], expected[key])
+            except (TypeError, ValueError) as error:
+                outcomes[key] = f"{NOT_COMPARED}: {error}"
+    return outcomes

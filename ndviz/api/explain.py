@@ -1,0 +1,176 @@
+"""What does this operation do?"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray as HostArray
+
+from ndviz.api.options import current_style
+from ndviz.api.result import Result
+from ndviz.core.axes import checked_names
+from ndviz.core.ndarray import NDArray
+from ndviz.display.explain.images import has_photo
+from ndviz.display.explain.view import html_of, text_of
+from ndviz.display.numbers import count_text
+from ndviz.sources.adapters import as_source
+from ndviz.tracing.recorder import is_array
+from ndviz.tracing.run import AxisNames, trace
+from ndviz.tracing.step import Step
+from ndviz.tracing.trace import Trace
+
+_MOST_BY_VALUE = 2**27
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Explanation(Result):
+    """One run of a function, step by step, and which cells feed which."""
+
+    _trace: Trace
+    _notes: tuple[str, ...]
+    _width: int
+
+    @property
+    def result(self) -> Any:
+        """What the function returned; None if it raised."""
+        return self._trace.result
+
+    @property
+    def error(self) -> Exception | None:
+        """What the function raised, if anything."""
+        return self._trace.error
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        """The operations that ran. Each has `name`, `code`, `shape`, `dtype` and `is_view`."""
+        return self._trace.steps
+
+    @property
+    def complete(self) -> bool:
+        """False if some step's cell map is unknown. `sources` and `targets` then refuse."""
+        return not self._trace.unknown
+
+    def sources(self, index: Any, output: int = 0) -> tuple[HostArray[np.intp], ...]:
+        """For each input, the cells that feed `result[index]`, as `np.argwhere` lists cells.
+
+        >>> e = explain(lambda a, b: a @ b, np.ones((2, 2)), np.ones((2, 3)))
+        >>> [cells.tolist() for cells in e.sources((1, 2))]
+        [[[1, 0], [1, 1]], [[0, 2], [1, 2]]]
+        """
+        return self._trace.sources(index, output)
+
+    def targets(self, index: Any, input: int | str = 0, output: int = 0) -> HostArray[np.intp]:
+        """The result cells that one cell of an input feeds. `input` is a position or a name.
+
+        >>> explain(lambda x: x.cumsum(), np.ones(3)).targets(1).tolist()
+        [[1], [2]]
+        """
+        return self._trace.targets(index, input, output)
+
+    @cached_property
+    def _html(self) -> str:
+        return str(html_of(self._trace, self._notes, self._width))
+
+    def _repr_html_(self) -> str:
+        return self._html
+
+    def __repr__(self) -> str:
+        return text_of(self._trace, self._notes)
+
+
+def explain(
+    fn: Callable[..., Any], *arrays: Any, names: Any = None, width: int | None = None
+) -> Explanation:
+    """Run `fn(*arrays)` and picture each step. The arrays are never changed.
+
+    `names` names the axes of the first array, as in `show`; a list of such lists (or None) names
+    those of each array. If `fn` raises, the error is drawn and kept in `error`, not raised.
+
+    >>> explain(lambda x: x.T.reshape(-1), np.arange(6).reshape(2, 3), names=["row", "col"])
+    x                     (row 2, col 3)  int64
+    t1 = x.T              (col 3, row 2)  int64  view
+        Swaps row and col; each cell keeps its neighbours.
+    out = t1.reshape(-1)  (col·row 6)  int64  copy
+        Reads the cells row by row into one line.
+    """
+    if not callable(fn):
+        raise TypeError(
+            f"explain takes a function and then its arrays, but got {type(fn).__name__} first. "
+            "For example: explain(lambda x: x.T, x)"
+        )
+    taken = [by_value(x) for x in arrays]
+    values = [value for value, _, _ in taken]
+    asked = _names_for(names, len(arrays))
+    axis_names = [
+        own if given is None else checked_names(given, np.ndim(value))
+        for given, (value, own, _) in zip(asked, taken, strict=True)
+    ]
+    notes = tuple(dict.fromkeys(note for _, _, note in taken if note))
+    style = current_style(None, None, width)
+    return Explanation(trace(fn, values, axis_names, has_photo(values)), notes, style.width)
+
+
+def by_value(x: Any) -> tuple[Any, AxisNames, str]:
+    """`x` in a form that NumPy's rules apply to, its axis names, and a note if that is news."""
+    if isinstance(x, np.memmap):
+        return np.asarray(x), None, ""
+    if is_array(x) or isinstance(x, np.ndarray | int | float | complex):
+        return x, x.names if isinstance(x, NDArray) else None, ""
+    source = as_source(x)
+    kind = source.library or type(x).__name__
+    if source.absent:
+        raise ValueError(f"explain needs values, and this {kind} array has none: {source.absent}")
+    if source.size > _MOST_BY_VALUE:
+        raise ValueError(
+            f"explain copies a {kind} array to NumPy, and {count_text(source.size)} values are "
+            f"more than the {count_text(_MOST_BY_VALUE)} that it will copy. Pass a slice."
+        )
+    if isinstance(x, NDArray):
+        return NDArray(x.asnumpy(), x.names), x.names, f"copied from {x.context} to the host"
+    note = f"{kind} values were taken as a NumPy array: NumPy's rules apply"
+    return source.read(), source.names, "" if isinstance(x, list | tuple | range) else note
+
+
+def _names_for(names: Any, count: int) -> list[Any]:
+    if names is None:
+        return [None] * count
+    if isinstance(names, list | tuple) and any(isinstance(own, list | tuple) for own in names):
+        if len(names) != count:
+            raise ValueError(f"names has {len(names)} lists of axis names for {count} arrays")
+        return list(names)
+    if not count:
+        raise ValueError("names were given, but no array")
+    return [names] + [None] * (count - 1)
+
+
+def explain_expression(text: str, namespace: Mapping[str, Any]) -> Explanation:
+    """Explain a Python expression. The variables in it that hold arrays are the inputs.
+
+    >>> explain_expression("x.sum(axis=k)", {"x": np.ones((2, 3)), "k": 1}).result
+    array([3., 3.])
+    """
+    if not text.strip():
+        raise ValueError("there is no expression to explain. For example: %explain x.T + y")
+    body = ast.parse(text.strip(), "<explain>", "eval").body
+    used = [node for node in ast.walk(body) if isinstance(node, ast.Name)]
+    bound = {node.id for node in used if not isinstance(node.ctx, ast.Load)}
+    bound |= {node.arg for node in ast.walk(body) if isinstance(node, ast.arg)}
+    used.sort(key=lambda node: (node.lineno, node.col_offset))
+    variables = dict.fromkeys(node.id for node in used if node.id not in bound)
+    inputs = [name for name in variables if _is_input(namespace.get(name))]
+    function = ast.parse(f"lambda {', '.join(inputs)}: 0", mode="eval")
+    assert isinstance(function.body, ast.Lambda)
+    function.body.body = body
+    code = compile(ast.fix_missing_locations(function), "<explain>", "eval")
+    return explain(eval(code, dict(namespace)), *(namespace[name] for name in inputs))
+
+
+def _is_input(value: Any) -> bool:
+    """Numbers stay plain, since they are so often sizes and axes."""
+    has_values = any(hasattr(type(value), name) for name in ("__array__", "__dlpack__"))
+    return has_values and not isinstance(value, np.generic)

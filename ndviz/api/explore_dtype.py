@@ -1,0 +1,68 @@
+"""A live view of what a type does to a number or an array."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ndviz.analysis.dtypes.casts import check_castable
+from ndviz.analysis.dtypes.formats import FloatFormat, as_number_type, format_of
+from ndviz.analysis.dtypes.numerals import parts_of
+from ndviz.api.options import current_style
+from ndviz.core.type_flags import TypeFlag
+from ndviz.display.settings import settings_for
+from ndviz.sources.adapters import as_source
+
+if TYPE_CHECKING:
+    from ndviz.widgets.dtypes.widget import DtypeExplorer
+
+
+def explore_dtype(x: Any = "float32", dtype: Any = None) -> DtypeExplorer:
+    """Flip the bits of a number, try casts of an array, and see how NumPy promotes types.
+
+    `x` is a dtype, a number (or its text, which is read exactly), or an array. `dtype` is the type
+    to store the number in at first, or the first target for the array.
+
+    >>> import ndviz as nv
+    >>> w = nv.explore_dtype(0.1, "float16")
+    >>> w.bits, w.stored
+    ('0010111001100110', '0.0999755859375')
+    >>> w.close()
+    """
+    from ndviz.widgets.dtypes.array_pane import ArrayPane
+    from ndviz.widgets.dtypes.number_pane import pane_of
+    from ndviz.widgets.dtypes.widget import DtypeExplorer
+
+    chosen = None if dtype is None else as_number_type(dtype)
+    if _is_dtype(x):
+        own = as_number_type(x)
+        example = "0.1" if isinstance(format_of(own), FloatFormat) else min(100, format_of(own).max)
+        return DtypeExplorer(pane_of(example or -1, chosen or own))
+    if isinstance(x, str | int | float | complex | Fraction | np.generic):
+        return DtypeExplorer(pane_of(x, chosen or _usual_type(x)))
+    source = as_source(x)
+    check_castable(source, chosen or source.dtype)
+    if not source.size:
+        raise ValueError("the array is empty, so there is nothing to cast: explore its .dtype")
+    array = ArrayPane(source, settings_for(source, current_style(None, None, None)), chosen)
+    return DtypeExplorer(pane_of(0, array.target), array)
+
+
+def _is_dtype(x: Any) -> bool:
+    if isinstance(x, str):
+        with suppress(ValueError):
+            parts_of(x)  # It refuses text that is no number.
+            return False
+        return x.strip()[:1] not in tuple("+-.0123456789")
+    return isinstance(x, type | TypeFlag | np.dtype) or type(x).__name__ == "dtype"
+
+
+def _usual_type(number: Any) -> np.dtype[Any]:
+    if isinstance(number, np.generic | bool):
+        return as_number_type(np.asarray(number).dtype)
+    if isinstance(number, int) and -(2**63) <= number < 2**64:
+        return np.asarray(number).dtype
+    return np.dtype(np.complex128 if len(parts_of(number)) > 1 else np.float64)

@@ -1,0 +1,44 @@
+"""Try shape changes by hand."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ndviz.api.explain import by_value
+from ndviz.api.options import current_style
+from ndviz.core.axes import checked_names
+
+if TYPE_CHECKING:
+    from ndviz.widgets.shape.widget import ShapeExplorer
+
+
+def explore_shape(
+    x: Any,
+    *,
+    expression: str = "x",
+    names: Sequence[str | None] | None = None,
+    width: int | None = None,
+) -> ShapeExplorer:
+    """A widget in which to reorder, merge, split, slice and reduce the axes of `x`.
+
+    >>> w = explore_shape(np.arange(24).reshape(2, 3, 4))
+    >>> w.expression = "x.reshape(-3, 0).T"
+    >>> w.result.shape
+    (4, 6)
+    >>> w.close()
+    """
+    from ndviz.widgets.shape.widget import ShapeExplorer
+    from ndviz.widgets.shape.workbench import Workbench
+
+    array, own_names, note = by_value(x)
+    if np.ma.is_masked(array):
+        raise TypeError("the shape explorer cannot follow a mask. Pass x.filled() or x.data.")
+    if isinstance(array, np.ndarray) and type(array) is not np.ndarray:
+        note = f"this {type(array).__name__} was taken as a NumPy array: NumPy's rules apply"
+    names = own_names if names is None else checked_names(names, np.ndim(array))
+    workbench = Workbench(array, names, [note] * bool(note), current_style(None, None, width).width)
+    workbench.move_to(workbench.attempt(expression))
+    return ShapeExplorer(workbench)

@@ -1,0 +1,61 @@
+"""Exact figures of an array."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+from ndviz.analysis.summary import Figures, figures_of
+from ndviz.api.result import Result
+from ndviz.display.header import axis_texts, figures_text, rounded_figures, shape_text, zero_text
+from ndviz.display.legend import mark_swatches
+from ndviz.display.markup import render
+from ndviz.display.numbers import printable
+from ndviz.display.palettes import SEQUENTIAL, palette
+from ndviz.display.progress import progress_bar
+from ndviz.sources.adapters import as_source
+
+
+@dataclass(frozen=True, repr=False)
+class Summary(Figures, Result):
+    """What `summarize` found.
+
+    `min`, `max`, `mean` and `std` (with ddof=0) are over the finite, unmasked values, and `None`
+    where undefined; `min` and `max` are exact, in the array's own type. `nan`, `posinf`, `neginf`,
+    `zeros` and `masked` are counts. `argmin`, `argmax`, `first_nan` and `first_inf` are index
+    tuples, the first in row order, or `None`.
+    """
+
+    def __repr__(self) -> str:
+        return (
+            f"{printable(self.dtype, 80)}  {shape_text(self.shape)}  {figures_text(self)}".strip()
+        )
+
+    def _repr_html_(self) -> str:
+        html = render(
+            "summary.html",
+            dtype=printable(self.dtype, 80),
+            axes=axis_texts(self.shape, None),
+            figures=rounded_figures(self),
+            places={"min": self.argmin, "max": self.argmax},
+            zeros=zero_text(self),
+            marks=mark_swatches(self, palette(SEQUENTIAL)),
+        )
+        return str(html)
+
+
+def summary_from(figures: Figures) -> Summary:
+    return Summary(*(getattr(figures, field.name) for field in fields(figures)))
+
+
+def summarize(x: Any) -> Summary:
+    """Read every value of an array once, in blocks, and give its exact figures.
+
+    >>> import ndviz as nv
+    >>> s = nv.summarize([[1.0, 3.0], [float("nan"), 5.0]])
+    >>> s.mean, s.argmax, s.first_nan
+    (3.0, (1, 1), (1, 0))
+    >>> s
+    float64  (2, 2)  min 1  max 5  mean 3  std 1.63  1 NaN at [1, 0]
+    """
+    source = as_source(x)
+    with progress_bar(source) as progress:
+        return summary_from(figures_of(source, progress=progress))

@@ -1,0 +1,58 @@
+"""`%load_ext ndviz`: pictures for plain arrays, and `%explain`."""
+
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from IPython.core.magic import no_var_expand
+
+from ndviz.api.explain import Explanation, explain_expression
+from ndviz.api.show import show
+
+_RICH_METHODS = tuple(
+    f"_repr_{kind}_" for kind in ("mimebundle", "markdown", "latex", "svg", "png", "jpeg")
+)
+# By module and name, as IPython matches them, so that no library is imported for this. Dask,
+# xarray, pandas and Pillow have displays of their own.
+_ARRAY_TYPES = (
+    "numpy.ndarray",
+    "torch.Tensor",
+    "jaxlib._jax.ArrayImpl",
+    "cupy.ndarray",
+    "zarr.core.array.Array",
+    "h5py._hl.dataset.Dataset",
+    "scipy.sparse._base._spbase",
+    "array_api_strict._array_object.Array",
+)
+_replaced: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+
+
+def _picture(array: Any) -> Any:
+    # A registered printer beats a subclass's own methods, so it has to defer to them itself.
+    if own := getattr(type(array), "_repr_html_", None):
+        return own(array)
+    if any(hasattr(type(array), method) for method in _RICH_METHODS):
+        return None
+    return show(array)._repr_html_()
+
+
+def load(shell: Any) -> None:
+    formatter = shell.display_formatter.formatters["text/html"]
+    _replaced.setdefault(shell, {name: formatter.pop(name, None) for name in _ARRAY_TYPES})
+    for name in _ARRAY_TYPES:
+        formatter.for_type(name, _picture)
+
+    def explain(line: str) -> Explanation:
+        """`%explain x.T + y` pictures each step of an expression. Its arrays are the inputs."""
+        return explain_expression(line, shell.user_ns)
+
+    # IPython would otherwise replace `{...}` and `$x` in the line before the magic sees it.
+    shell.register_magic_function(no_var_expand(explain), "line")
+
+
+def unload(shell: Any) -> None:
+    shell.magics_manager.magics["line"].pop("explain", None)
+    formatter = shell.display_formatter.formatters["text/html"]
+    for name, previous in _replaced.pop(shell, {}).items():
+        formatter.pop(name, None)
+        if previous:
+            formatter.for_type(name, previous)
