@@ -1,0 +1,1 @@
+"""Speed and memory. Run each as a module from the root of the checkout."""

@@ -1,0 +1,82 @@
+"""Tracing and its picture: `python -m benchmarks.explain`."""
+
+from functools import partial
+
+import numpy as np
+
+from benchmarks.look import with_treescope
+from benchmarks.timing import median_ms, peak_mb, print_table
+from ndviz.api.explain import explain
+
+
+def five_steps(x):
+    a = x.transpose(2, 0, 1)
+    b = a.reshape(4, 6)
+    c = b * 2
+    d = c.T
+    return a, b, c, d, d.sum(axis=1)
+
+
+def softmax(x):
+    e = np.exp(x - x.max(axis=-1, keepdims=True))
+    return e / e.sum(axis=-1, keepdims=True)
+
+
+def update_in_place(x):
+    x *= 1
+    return x
+
+
+LARGE = {
+    "five steps": lambda x: (x.transpose(2, 0, 1).reshape(400, -1) * 2).T.sum(axis=1),
+    "views only": lambda x: x[::-1].transpose(1, 0, 2)[:, None],
+    "softmax": softmax,
+    "x @ x.mT": lambda x: x @ x.mT,
+    "cumsum": lambda x: x.cumsum(axis=1),
+    "mask": lambda x: x[x > 0],
+    "sort": np.sort,
+    "sort as one lane": lambda x: np.sort(x, axis=None),
+    "write to the input": update_in_place,
+}
+
+
+def picture():
+    x = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
+    arrays = (x, *five_steps(x))
+
+    def ours():
+        return explain(lambda x: five_steps(x)[-1], x)._repr_html_()
+
+    def theirs():
+        return "".join(map(with_treescope, arrays))
+
+    def theirs_at_once():
+        return with_treescope(arrays)
+
+    jobs = {
+        "ndviz, traced and drawn": ours,
+        "treescope, six arrays one by one": theirs,
+        "treescope, six arrays in one tuple": theirs_at_once,
+    }
+    times = median_ms(*jobs.values(), repeat=31)
+    sizes = [len(job().encode()) / 1000 for job in jobs.values()]
+    print_table(["five steps on (2, 3, 4)", "ms", "kB"], list(zip(jobs, times, sizes, strict=True)))
+
+
+def tracing():
+    x = np.random.default_rng(0).standard_normal((100, 250, 400))
+    rows = []
+    for name, function in LARGE.items():
+        e = explain(function, x)
+        sources = partial(e.sources, (0,) * e.result.ndim)
+        jobs = (partial(function, x), partial(explain, function, x), sources, x.copy)
+        plain, traced, asked, one_pass = median_ms(*jobs, repeat=5)
+        per_step = asked / one_pass / len(e.steps)
+        rows.append([name, plain, traced, 3 * plain + 5, asked, per_step, peak_mb(sources)])
+    headings = ["10**7 float64 values", "plain ms", "traced ms", "limit ms", "sources ms"]
+    print_table([*headings, "sources, in x.copy() per step", "sources MB"], rows)
+
+
+if __name__ == "__main__":
+    picture()
+    tracing()
