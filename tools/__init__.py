@@ -1,0 +1,1 @@
+"""Builds the documentation. None of this ships with the package."""
