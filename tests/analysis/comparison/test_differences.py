@@ -1,0 +1,96 @@
+import ml_dtypes
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+
+from ndviz.api.compare import compare
+from tests.analysis.dtypes.elsewhere import Elsewhere
+
+INTEGERS = st.sampled_from(["i1", "u1", "i4", "u4", "i8", "u8"])
+
+
+@given(st.data(), array_shapes(min_dims=0), INTEGERS, INTEGERS, st.sampled_from([0, 3, 2**60]))
+def test_integers_neither_wrap_nor_round(data, shape, first, second, atol):
+    a, b = data.draw(arrays(first, shape)), data.draw(arrays(second, shape))
+    gaps = [abs(x - y) for x, y in zip(a.ravel().tolist(), b.ravel().tolist(), strict=True)]
+    c = compare(a.copy(order="F"), b, atol=atol)
+    assert (c.mismatches, c.max_abs) == (sum(gap > atol for gap in gaps), max(gaps))
+    assert c.worst == np.unravel_index(gaps.index(max(gaps)), shape)
+
+
+def test_large_integers_that_one_float_would_merge():
+    assert compare([2**53 + 1], [2.0**53], rtol=0).max_abs == 1
+    c = compare(np.array([2**64 - 2, 2**64 - 1], "u8"), [-(2**63), -(2**63)])
+    assert (c.max_abs, c.worst) == (2**64 - 1 + 2**63, (1,))
+
+
+@given(st.data(), st.sampled_from(["f4", "f8"]), st.booleans())
+def test_mismatches_are_those_of_isclose(data, dtype, equal_nan):
+    a, b = data.draw(arrays(dtype, (2, 6)))
+    with np.errstate(all="ignore"):
+        close = np.isclose(a, b, 0.25, 0.5, equal_nan)
+    assert compare(a, b, rtol=0.25, atol=0.5, equal_nan=equal_nan).mismatches == (~close).sum()
+
+
+@given(st.data(), st.sampled_from(["f2", "f4", "f8", ml_dtypes.bfloat16]))
+def test_ulps_count_the_values_between(data, dtype):
+    size = np.dtype(dtype).itemsize
+    top = int(np.array(ml_dtypes.finfo(dtype).max).view(f"u{size}"))
+    ranks = data.draw(arrays("i8", (2, 4), elements=st.integers(-top, top)))
+    signs = (ranks < 0).astype("u8") << np.uint64(8 * size - 1)
+    a, b = (np.abs(ranks).astype("u8") | signs).astype(f"u{size}").view(dtype)
+    assert compare(a, b).max_ulp == max(abs(x - y) for x, y in zip(*ranks.tolist(), strict=True))
+
+
+def test_the_default_tolerance_follows_the_coarser_type():
+    one = np.ones(1)
+    assert compare(one.astype("f4"), one + 4e-7) and not compare(one.astype("f4"), one + 6e-7)
+    assert compare(one, one + 9e-8) and not compare(one, one + 2e-7)
+    assert not compare([10**9], [10**9 + 1])
+
+
+def test_a_nan_without_a_match_is_the_worst():
+    c = compare([5, np.nan, np.nan], [1, 1, np.nan])
+    assert (c.mismatches, c.max_abs, c.worst) == (2, np.inf, (1,))
+
+
+def test_a_mask_on_one_side_differs_and_on_both_is_left_out():
+    c = compare(np.ma.array([1, 2, 3], mask=[1, 1, 0]), np.ma.array([9, 2, 3], mask=[1, 0, 0]))
+    assert (c.mismatches, c.worst) == (1, (1,))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i2", "i8", "c8"])
+def test_another_namespace_gives_the_same_result(dtype):
+    x = (np.random.default_rng(0).standard_normal((6, 6)) * 100).astype(dtype)
+    for a in (x.T, x * 2, x + 3, x[::-1]):
+        there, here = compare(Elsewhere(a), Elsewhere(x)), compare(a, x)
+        assert repr(there) == repr(here) and there.hints
+        assert "<img" in there._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("where", "phrase"),
+    [
+        (np.s_[7], "all lie at axis 0 = 7"),
+        (np.s_[..., 2], "all lie at axis 2 = 2"),
+        (np.s_[:, [0, -1]], "all lie on the edge of axis 0 and axis 1"),
+        (np.s_[:, 280:], "all lie at axis 1 = 280 to 299"),
+    ],
+)
+def test_gatherings_are_named(where, phrase):
+    a = np.zeros((300, 300, 3))
+    a[where] = 1
+    assert phrase in repr(compare(a, np.zeros_like(a)))
+
+
+def test_scattered_mismatches_are_not_said_to_gather():
+    a = np.random.default_rng(0).random((300, 300)) < 0.01
+    assert " lie " not in repr(compare(a, np.zeros_like(a)))
+
+
+@pytest.mark.parametrize("dtype", ["float8_e4m3fn", "float8_e5m2", "float4_e2m1fn"])
+def test_zeros_are_not_close_to_everything_in_a_coarse_type(dtype):
+    x = np.linspace(1, 6, 50)
+    assert compare(x.astype(dtype), x) and compare(np.zeros(50, dtype), x).mismatches == 50

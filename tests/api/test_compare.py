@@ -1,0 +1,121 @@
+import re
+from base64 import b64decode
+from io import BytesIO
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from ndviz.api.compare import compare
+from tests.api.pictures import colours_in
+from tests.zoo import CASES, noise
+
+MARKUP = "<u>zoo</u>"
+
+
+def test_a_lone_mismatch_is_drawn():
+    x = np.zeros((1500, 1500), "f4")
+    y = x.copy()
+    y[700, 900] = 1e9
+    y[700, 901] = -1e9  # A mean would cancel the two.
+    *_, difference, where = colours_in(compare(y, x)._repr_html_())
+    assert len(difference) == 2 and "#ee6f5c" in where
+
+
+def test_a_thin_edge_of_mismatches_is_drawn_thick_enough_to_see():
+    y = np.zeros((500, 500))
+    y[-1] = 1
+    html = compare(y, np.zeros_like(y))._repr_html_()
+    data = re.findall(r'base64,([^"]+)"[^>]*alt="the array', html)[-1]
+    column = np.asarray(Image.open(BytesIO(b64decode(data))))[:, 50]
+    assert np.flatnonzero(column[::-1]).tolist() == [0, 1, 2] and "thicker" in html
+
+
+def test_images_are_drawn_in_their_own_colours_and_only_on_one_scale():
+    red = np.zeros((40, 60, 3), "u1")
+    red[..., 0] = 255
+    actual, expected, *_ = colours_in(compare(red[..., ::-1], red)._repr_html_())
+    assert (actual, expected) == ({"#0000ff"}, {"#ff0000"})
+    assert "RGB" not in compare(red / 255, red)._repr_html_()
+
+
+@pytest.mark.parametrize("shape", [(170, 170, 3), (50, 3, 64, 64)])
+def test_two_noisy_images_with_a_nan_fit_the_size_limit(shape):
+    a, b = np.random.default_rng(0).random((2, *shape))
+    a.flat[5] = np.nan
+    html = compare(a, b)._repr_html_()
+    assert len(html.encode()) <= 150_000 and "as RGB" in html and "NaN" in html
+
+
+def test_a_small_array_keeps_its_numbers_when_they_are_long():
+    x = np.random.default_rng(0).standard_normal((4, 6))
+    assert f"[3, 5] = {x[3, 5] / 255}" in compare(x / 255, x)._repr_html_()
+
+
+def test_unequal_shapes_are_never_broadcast():
+    c = compare(np.ones((3, 1)), np.ones(3))
+    assert not c and (c.mismatches, c.max_abs, c.max_ulp, c.worst) == (None,) * 4
+    assert c.hints[0].kind == "reshaped"
+
+
+def test_arrays_of_unequal_shapes_are_each_drawn_with_their_marks():
+    actual, expected = noise(300, 400), noise(400, 301)
+    actual[7, 9] = np.nan
+    html = compare(actual, expected)._repr_html_()
+    assert ["#ff1fc8" in colours for colours in colours_in(html)] == [True, False]
+    assert "1 NaN at [7, 9]" in html and "a scale of its own" in html
+    assert len(html.encode()) <= 150_000
+
+
+def test_any_array_can_meet_one_of_another_shape():
+    arrays = (x for make in CASES.values() if (x := make()).dtype.kind not in "OV")
+    for x in (x for x in arrays if 0 < x.ndim < 32 and x.size < 10**7):
+        html = compare(x, x[None])._repr_html_()
+        assert "shapes differ" in html and len(html.encode()) <= 150_000 and MARKUP not in html
+
+
+def test_a_collection_is_called_equal_only_if_every_value_is():
+    x = np.ones(3)
+    assert repr(compare({"a": x}, {"a": x})).startswith("equal: 1 key")
+    assert repr(compare({"a": x, "b": x}, {"a": x, "b": x + 1e-9})).startswith("close: 2 keys")
+
+
+def test_mappings_go_key_by_key_and_keys_stay_text():
+    x = np.arange(4.0)
+    c = compare({"a": x, MARKUP: {"w": x * 2}, "z": x}, {"a": x, MARKUP: {"w": x}})
+    assert (c.close, c.first_difference, c.hints[0].kind) == (False, f"{MARKUP}.w", "scaled")
+    assert c.members["a"] and "only in actual" in repr(c)
+    assert MARKUP not in c._repr_html_()
+
+
+def test_thousands_of_keys_fit_and_the_one_that_differs_is_listed():
+    a = {f"layer{n}": np.ones(2) for n in range(1500)}
+    html = compare(a, a | {"layer1400": np.zeros(2)})._repr_html_()
+    assert len(html.encode()) <= 150_000 and "layer1400 ← first" in html
+
+
+def test_arrays_that_changed_since_are_not_drawn():
+    x = np.zeros((9, 9))
+    c = compare(x, x.copy())
+    x += 1
+    assert "have changed" in c._repr_html_() and "<img" not in c._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "words"),
+    [
+        (lambda: compare([1], [1], rtol=-1), ValueError, "rtol"),
+        (lambda: compare(["a"], [1]), TypeError, "cannot compare"),
+        (lambda: compare({"a": 1}, [1]), TypeError, "mapping"),
+    ],
+)
+def test_bad_input_names_its_cause(call, error, words):
+    with pytest.raises(error, match=words):
+        call()
+
+
+def test_a_key_that_cannot_be_compared_is_not_said_to_differ():
+    both = {"a": np.ones(2), "b": np.array([None, 1])}
+    found = compare(both, both)
+    assert not found and repr(found).startswith("1 of 2 keys could not be compared")
+    assert repr(compare(both, both | {"a": np.zeros(2)})).startswith("2 of 2 keys differ")

@@ -1,0 +1,343 @@
+"""The slice explorer in real JupyterLab, and in a saved page."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+from nbconvert import HTMLExporter
+from playwright.sync_api import expect
+
+import ndviz as nv
+from ndviz.display.palettes import LEVELS, palette
+from tests.browser.lab import pixels
+from tests.pages import where_marked
+from tests.zoo import noise
+
+SETUP = """import time, ipywidgets, numpy as np, ndviz as nv
+def noise(*shape): return np.random.default_rng(0).standard_normal(shape)
+"""
+X = noise(8, 32, 64)
+OPEN = "x = noise(8, 32, 64)\nw = nv.explore(x, names=list('zyx'), cmap='gray', vmin=-2, vmax=2)\nw"
+
+
+class View:
+    """One explorer on a page."""
+
+    def __init__(self, page, number=0):
+        self.page, self.root = page, page.locator(".ndviz-explorer").nth(number)
+        self.canvas, self.readout = self.root.locator("canvas"), self.root.locator(".readout")
+        expect(self.canvas).to_be_visible()
+
+    def __getitem__(self, label):
+        return self.root.get_by_label(label, exact=True)
+
+    def shows(self, code):
+        expect(self.root.locator(".slice")).to_have_text(code)
+
+    def painted(self):
+        flat, height = self.canvas.evaluate(
+            "c => [[...c.getContext('2d').getImageData(0, 0, c.width, c.height).data], c.height]"
+        )
+        return np.reshape(flat, (height, -1, 4))[..., :3]
+
+    def paints(self, values, low=-2, high=2, cmap="gray"):
+        """Waits until a corner of each cell has its value's colour."""
+        levels = np.round((values.clip(low, high) - low) / (high - low) * (LEVELS - 1))
+        expected = palette(cmap).rgb[levels.astype(int)].astype(int)
+        self.page.wait_for_function(
+            """([canvas, rows, cols, expected]) => {
+                const {width, height} = canvas;
+                const {data} = canvas.getContext("2d").getImageData(0, 0, width, height);
+                return expected.every((colour, n) => {
+                    const y = Math.floor((Math.floor(n / cols) + 0.15) * height / rows);
+                    const x = Math.floor((n % cols + 0.15) * width / cols);
+                    const at = 4 * (y * width + x);
+                    return colour.every((part, i) => Math.abs(data[at + i] - part) < 3);
+                });
+            }""",
+            arg=[self.canvas.element_handle(), *values.shape, expected.reshape(-1, 3).tolist()],
+            timeout=15_000,
+        )
+
+    def point(self, row, col, shape):
+        self.canvas.scroll_into_view_if_needed()
+        box = self.canvas.bounding_box()
+        return (
+            box["x"] + (col + 0.5) * box["width"] / shape[1],
+            box["y"] + (row + 0.5) * box["height"] / shape[0],
+        )
+
+    def drag(self, start, end, shape):
+        self.page.mouse.move(*self.point(*start, shape))
+        self.page.mouse.down()
+        self.page.mouse.move(*self.point(*end, shape), steps=4)
+        self.page.mouse.up()
+
+    def enter(self, label, text):
+        self[label].fill(text)
+        self[label].press("Enter")
+
+
+def test_one_click_finds_the_one_nan_of_a_volume(lab):
+    code = "x = np.random.default_rng(0).standard_normal((64, 512, 512), 'f4')\n"
+    notebook = lab.run(SETUP + code + "x[37, 101, 203] = np.nan\nw = nv.explore(x)\nw")
+    view = View(notebook.page)
+    assert view.root.bounding_box()["height"] < 750
+    expect(view.root.locator(".marks span")).to_have_attribute("title", "NaN or infinity at 37")
+    view["go to the next NaN"].click()
+    expect(view.readout).to_have_text("x[37, 101, 203] = nan")
+    expect(view["axis 0"]).to_have_value("37")
+    marked = where_marked(view.painted(), "nan")
+    assert marked[101, 203] and marked[90:113, 192:215].sum() == marked.sum() > 30
+    assert notebook.python("print(w.index)") == "(37, 101, 203)"
+    for target in ("min", "max"):
+        view[f"go to the next {target}"].click()
+        place = notebook.python(f"print(np.argwhere(x == np.nan{target}(x))[0].tolist())")
+        expect(view.readout).to_contain_text(f"x{place} = ")
+    view["go to the next inf"].click()
+    expect(view.root).to_contain_text("This array has no infinity.")
+    assert not notebook.errors
+
+
+def test_hover_reads_an_integer_that_javascript_cannot_hold(lab):
+    notebook = lab.run(
+        SETUP + "nv.explore(np.array([[0, 1], [2, 2**53 + 1]]))", dark=True, density=2
+    )
+    view = View(notebook.page)
+    notebook.page.mouse.move(*view.point(1, 1, (2, 2)))
+    expect(view.readout).to_have_text("x[1, 1] = 9007199254740993")
+    assert view.painted().shape[1] == 2 * view.canvas.bounding_box()["width"]
+
+
+def test_sliders_planes_and_roles(lab):
+    notebook = lab.run(SETUP + OPEN)
+    view = View(notebook.page)
+    view.paints(X[0])
+    view.root.locator("input[type=range]").first.press("ArrowRight")
+    view.paints(X[1])
+    view.enter("position on z", "5")
+    view.paints(X[5])
+    view["play z"].click()
+    view.page.wait_for_function("/x\\[[1-4]/.test(document.querySelector('.slice').innerText)")
+    view["play z"].click()
+
+    track = view["z"].bounding_box()
+    notebook.page.mouse.move(track["x"] + 9, track["y"] + 12)
+    notebook.page.mouse.down()
+    notebook.page.mouse.move(track["x"] + track["width"], track["y"] + 12, steps=40)
+    notebook.page.mouse.up()
+    view.paints(X[7])
+    expect(view.readout).to_have_text(f"x[7, 0, 0] = {X[7, 0, 0]}")
+
+    view["swap rows and columns"].click()
+    view.paints(X[7].T)
+    for fold in ("max", "min", "mean", "sum"):
+        view["role of z"].select_option(fold)
+        view.paints(getattr(X, fold)(0).T)
+    view["role of z"].select_option("facets")
+    view.shows("x[:, :, :]")
+    view.canvas.click(position={"x": 2, "y": 17})
+    expect(view["z"]).to_have_value("0")
+    view["axis on rows"].select_option("z ↓")
+    view.paints(X[:, :, int(notebook.python("print(w.index[2])"))])
+    view["axis on columns"].select_option("x →")
+    view.enter("go to an index", "3, 9, -1")
+    view.paints(X[:, 9])
+    view.enter("go to an index", "3, 99, 0")
+    expect(view.root.get_by_role("alert")).to_contain_text("99 is out of bounds for y")
+    view["axis on rows"].select_option("line")
+    view.shows("x[3, 9, :]")
+    assert (view.painted() == (0x3D, 0x8B, 0xDC)).all(axis=-1).sum() > 300
+    assert not notebook.errors
+
+
+def test_zoom_pan_and_selection_by_mouse(lab):
+    notebook = lab.run(SETUP + OPEN, "print('\\n' * 80)")
+    view, page = View(notebook.page), notebook.page
+    view.drag((4, 10), (7, 19), (32, 64))
+    selection = view.root.locator(".selection")
+    expect(selection).to_contain_text(f"mean {X[0, 4:8, 10:20].mean():.3g}")
+    selection.get_by_text("Copy").click()
+    assert page.evaluate("navigator.clipboard.readText()") == "x[0, 4:8, 10:20]"
+    assert notebook.python("print(w.selection == np.s_[0, 4:8, 10:20])") == "True"
+    view["clear the selection"].click()
+    expect(selection).to_be_hidden()
+
+    view["zoom in"].click()
+    view.shows("x[0, 0:26, 0:32]")
+    view.drag((10, 20), (7, 15), (26, 32))
+    view.paints(X[0, 3:29, 5:37])
+    view["select by dragging, as with Shift"].click()
+    view.drag((0, 0), (1, 1), (26, 32))
+    expect(selection).to_contain_text("x[0, 3:5, 5:7]")
+    page.mouse.dblclick(*view.point(0, 0, (26, 32)))
+    view.shows("x[0, 3:16, 5:21]")
+    page.keyboard.down("Control")
+    page.mouse.wheel(0, -100)
+    page.keyboard.up("Control")
+    view.shows("x[0, 3:9, 5:13]")
+    assert len(np.unique(view.painted()[25:55, 10:70])) > 10  # Digits, in a cell of one colour.
+    view["zoom out"].click()
+    view.shows("x[0, 2:15, 4:20]")
+    view["fit the whole plane"].click()
+    view.paints(X[0])
+
+    page.mouse.move(*view.point(9, 9, (32, 64)))
+    top = view.canvas.bounding_box()["y"]
+    page.mouse.wheel(0, 200)
+    page.wait_for_function(
+        "([c, y]) => c.getBoundingClientRect().y < y", arg=[view.canvas.element_handle(), top - 99]
+    )
+    view.shows("x[0, :, :]")
+
+
+def test_the_picture_by_keyboard(lab):
+    notebook = lab.run(SETUP + OPEN)
+    view, keys = View(notebook.page), notebook.page.keyboard
+    view["go to an index"].press("Tab")
+    expect(view["picture"]).to_be_focused()
+    expect(view["picture"]).to_have_css("outline-style", "solid")
+    for key in ("ArrowDown", "Control+ArrowRight", "PageDown", "PageDown", "PageUp"):
+        keys.press(key)
+    expect(view.readout).to_have_text(f"x[1, 1, 8] = {X[1, 1, 8]}")
+    for key in ("Shift+ArrowDown", "Shift+ArrowLeft", "+"):
+        keys.press(key)
+    expect(view.root.locator(".selection")).to_contain_text("x[1, 1:3, 7:9]")
+    view.shows("x[1, 0:26, 4:36]")
+    keys.press("Escape")
+    expect(view.root.locator(".selection")).to_be_hidden()
+    keys.press("0")
+    view.paints(X[1])
+
+
+def test_a_narrow_page_keeps_a_long_slider_and_a_change_of_screen_a_sharp_picture(lab):
+    page = lab.run(SETUP + OPEN, width=480).page
+    view = View(page)
+    assert view["z"].bounding_box()["width"] > 0.9 * view.root.bounding_box()["width"]
+    screen = page.context.new_cdp_session(page)
+    for density in (1, 2):  # The page is wide enough that the widget's own size stays the same.
+        metrics = {"width": 1100 + density, "height": 900, "deviceScaleFactor": density}
+        screen.send("Emulation.setDeviceMetricsOverride", metrics | {"mobile": False})
+        page.wait_for_function(
+            "([c, n]) => c.clientWidth > 500 && c.width === n * c.clientWidth",
+            arg=[view.canvas.element_handle(), density],
+        )
+
+
+def test_colours_parts_and_the_profile(lab):
+    cells = (SETUP + OPEN, "nv.explore(noise(32, 64) * (1 + 2j), vmin=-2, vmax=2, cmap='gray')")
+    photo = "nv.explore(np.full((3, 8, 8), [[[9]], [[99]], [[199]]], 'u1'))"
+    notebook = lab.run(*cells, photo)
+    view = View(notebook.page)
+    view.root.locator("summary").click()
+    view["colour map"].select_option("magma")
+    view.enter("vmin", "0")
+    view.paints(X[0], 0, 2, "magma")
+    view["high end of the colour range"].press("End")
+    view.paints(X[0], 0, abs(X).max(), "magma")
+    view["low end of the colour range"].press("Home")
+    view.paints(X[0], -abs(X).max(), abs(X).max(), "magma")
+    view["auto range"].click()
+    view.paints(X[0], X.min(), X.max(), "magma")
+    view["range fitted to"].select_option("each slice")
+    view.paints(X[0], X[0].min(), X[0].max(), "magma")
+    view["spacing of colours"].select_option("log")
+    logs = np.log(X[0].clip(X[0][X[0] > 0].min()))
+    view.paints(logs, logs.min(), logs.max(), "magma")
+    view["axis of the profile"].select_option("z")
+    expect(view.root.locator("svg")).to_have_attribute(
+        "aria-label", f"x[:, 0, 0], from {X[:, 0, 0].min():.3g} to {X[:, 0, 0].max():.3g}"
+    )
+
+    view = View(notebook.page, 1)
+    view["part to show"].select_option("imaginary")
+    view.paints(2 * noise(32, 64))
+    view = View(notebook.page, 2)
+    view["role of axis 0"].select_option("colour")
+    expect(view.readout).to_have_text("x[:, 0, 0] = [9, 99, 199]")
+    assert (view.painted() == (9, 99, 199)).all()
+    assert not notebook.errors
+
+
+def test_linked_explorers_in_a_box_and_a_training_loop(lab):
+    code = """x = noise(8, 32, 64)
+a, b = (nv.explore(one, cmap="gray", vmin=-2, vmax=2) for one in (x, -x))
+ipywidgets.link((a, "index"), (b, "index"))
+ipywidgets.HBox([a, b])"""
+    notebook = lab.run(SETUP + code)
+    first, second = View(notebook.page, 0), View(notebook.page, 1)
+    first["axis 0"].press("End")
+    second.paints(-X[7])
+    assert first.root.bounding_box()["y"] == second.root.bounding_box()["y"]
+    notebook.start("for step in range(2001):\n  a.update(x * step / 4000)\ntime.sleep(60)")
+    first.paints(X[7] / 2)
+
+
+def test_a_busy_or_dead_kernel_is_said_and_hides_the_old_slice(lab):
+    notebook = lab.run(SETUP + "nv.explore(noise(64, 32, 64), cmap='gray', vmin=-2, vmax=2)")
+    view = View(notebook.page)
+    notebook.start("time.sleep(60)")
+    view.enter("position on axis 0", "30")
+    expect(view.root).to_contain_text("The kernel is busy or has stopped")
+    assert np.median(pixels(view.canvas).std(axis=1)) == 0
+    expect(view.root.locator(".slice")).to_be_hidden()
+    notebook.command("notebook:interrupt-kernel")
+    view.paints(noise(64, 32, 64)[30])
+    expect(view.root.locator(".veil")).to_be_empty()
+
+    notebook.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    view.enter("position on axis 0", "50")
+    expect(view.root.locator(".veil")).to_have_text("Waiting for the kernel")
+
+
+def test_a_long_scan_and_a_failed_read(lab):
+    code = """from ndviz.sources.numpy_source import NumpySource
+class Disk(NumpySource):
+    def block(self, window):
+        if window[0] == slice(9, 10):
+            raise OSError("<bad> sector")
+        time.sleep(0.02)
+        return super().block(window)
+nv.explore(Disk(np.broadcast_to(noise(64, 64), (10**6, 64, 64))), cmap="gray", vmin=-2, vmax=2)"""
+    view = View(lab.run(SETUP + code).page)
+    view.page.wait_for_function("document.querySelector('.ndviz-explorer progress').value > 0")
+    view.root.get_by_role("button", name="Cancel").click()
+    expect(view.root.get_by_role("button", name="Start")).to_be_visible()
+    view.enter("position on axis 0", "9")
+    expect(view.root.get_by_role("alert")).to_have_text("OSError: <bad> sector")
+    expect(view.root.locator(".veil")).to_have_text("Could not be read")
+    view.enter("position on axis 0", "500")
+    view.shows("x[500, :, :]")
+    expect(view.root.get_by_role("alert")).to_be_hidden()
+
+
+def test_the_slice_stays_in_a_notebook_without_its_kernel(lab, offline_page):
+    live = lab.run(SETUP + OPEN)
+    still = live.page.locator("[class^=ndviz-still]")
+    View(live.page).enter("position on z", "6")
+    expect(still).to_contain_text("x[6, :, :] of float64")
+    expect(still).to_be_hidden()
+    saved = live.save()
+    assert len(json.dumps(saved)) < 150_000
+    offline_page.set_content(HTMLExporter().from_notebook_node(saved)[0])
+    for page in (lab.open(saved).page, lab.open(saved, trusted=True).page, offline_page):
+        expect(page.get_by_text("x[6, :, :] of float64")).to_be_visible()
+        assert pixels(page.locator(".ndviz td[rowspan] img")).std() > 40
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_a_saved_page_slides_and_plays_offline(scheme, offline_page, tmp_path):
+    w = nv.explore(X, labels={0: list("abcdefgh")}, cmap="gray", vmin=-2, vmax=2, index=(2, 0, 0))
+    w.save(tmp_path / "page.html")
+    w.close()
+    offline_page.emulate_media(color_scheme=scheme)
+    offline_page.goto((tmp_path / "page.html").as_uri())
+    view = View(offline_page)
+    view.paints(X[2])
+    view["axis 0"].press("End")
+    view.paints(X[7])
+    expect(view.root.locator(".coordinate")).to_have_text("h")
+    view["play axis 0"].click()
+    expect(view.root.locator(".slice")).to_have_text(re.compile(r"x\[[2-5], "))
+    expect(view["zoom in"]).to_be_hidden()

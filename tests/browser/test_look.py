@@ -1,0 +1,77 @@
+from pathlib import Path
+
+import nbformat
+import numpy as np
+import pytest
+from nbconvert import HTMLExporter
+from playwright.sync_api import expect
+
+import ndviz as nv
+from tests.browser.lab import pixels
+from tests.pages import where_marked
+from tests.zoo import CASES
+
+TOUR = Path(__file__).parents[2] / "notebooks" / "tour.ipynb"
+
+
+def drawn_images(page):
+    """The size of each of ndviz's static images that the browser could decode."""
+    return page.locator(".ndviz img:not(.ndviz-explorer img)").evaluate_all(
+        "images => Promise.all(images.map(i => i.decode().then(() => i.naturalWidth)))"
+    )
+
+
+def nan_is_seen(page):
+    """Whether the tour's batch of photographs has its ring on the screen."""
+    picture = page.locator(".ndviz", has_text="each facet: y by x").filter(has_text="1 NaN").first
+    return where_marked(pixels(picture.locator("td[rowspan] img")), "nan").sum() > 30
+
+
+def test_the_tour_runs_and_its_pictures_survive_untrusted_and_exported(lab, offline_page):
+    live = lab.open(nbformat.read(TOUR, as_version=4))
+    live.run_all()
+    assert nan_is_seen(live.page)
+    saved = live.save()
+    images = drawn_images(live.page)
+    assert len(images) > 15
+
+    untrusted = lab.open(saved, dark=True).page
+    expect(untrusted.locator(".ndviz").first).to_be_visible()
+    assert untrusted.locator(".jp-OutputArea style").count() == 0
+    assert drawn_images(untrusted) == images
+    assert nan_is_seen(untrusted)
+    cell = untrusted.locator("td[title='[1, 3] = 15.0']").first
+    expect(cell).to_have_css("background-color", "rgb(253, 231, 37)")
+
+    offline_page.set_content(HTMLExporter().from_notebook_node(saved)[0])
+    assert drawn_images(offline_page) == images
+    assert nan_is_seen(offline_page)
+
+
+@pytest.mark.parametrize("name", ["8d", "long_1d", "very_wide", "32d", "complex64", "structured"])
+def test_a_saved_page_fits_700_pixels_and_half_a_screen(name, offline_page, tmp_path):
+    nv.show(CASES[name]()).save(tmp_path / "page.html")
+    offline_page.set_viewport_size({"width": 700 + 48, "height": 900})
+    offline_page.goto((tmp_path / "page.html").as_uri())
+    view = offline_page.locator(".ndviz")
+    assert view.evaluate("view => view.scrollWidth") <= 700
+    assert view.bounding_box()["height"] <= 540
+
+
+def test_cells_are_equally_wide_whatever_their_digits(offline_page):
+    offline_page.set_content(nv.show([[0, 1000, 5], [0, -1, 50]])._repr_html_())
+    widths = {cell.bounding_box()["width"] for cell in offline_page.locator("td[title]").all()}
+    assert len(widths) == 1
+
+
+def test_ticks_stand_at_their_cells_even_without_css(offline_page):
+    x = np.zeros((220, 500))
+    offline_page.set_content(nv.show(x)._repr_html_())
+    for _ in ("styled", "stripped"):
+        image = offline_page.locator("td[rowspan] img").bounding_box()
+        top, left = (offline_page.locator("td", has_text="200").nth(n) for n in (0, 1))
+        assert top.bounding_box()["x"] - image["x"] == pytest.approx(200, abs=2)
+        assert left.bounding_box()["y"] - image["y"] == pytest.approx(200, abs=2)
+        offline_page.evaluate(
+            "document.querySelectorAll('[style]').forEach(e => e.removeAttribute('style'))"
+        )

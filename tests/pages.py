@@ -1,0 +1,33 @@
+"""Reads a view's HTML back as text, elements and pixels."""
+
+from base64 import b64decode
+from io import BytesIO
+
+import numpy as np
+from bs4 import BeautifulSoup
+from PIL import Image
+
+from ndviz.display.palettes import MARK_CODES, palette
+
+
+def parsed(result):
+    return BeautifulSoup(result if isinstance(result, str) else result._repr_html_(), "html.parser")
+
+
+def text_of(result):
+    return " ".join(parsed(result).get_text().split())
+
+
+def cells_of(result):
+    """Each numbered cell's text, by what hovering it says."""
+    return {cell["title"]: cell.get_text() for cell in parsed(result).select("td[title]")}
+
+
+def image_of(result):
+    """The main picture, as RGBA."""
+    url = parsed(result).select_one("td[rowspan] img")["src"]
+    return np.asarray(Image.open(BytesIO(b64decode(url.partition(",")[2]))).convert("RGBA"))
+
+
+def where_marked(pixels, mark, cmap="vik"):
+    return (pixels[..., :3] == palette(cmap).rgb[MARK_CODES[mark]]).all(axis=-1)

@@ -1,0 +1,59 @@
+"""The lessons run, their exercises can be failed and solved, and the reference is current."""
+
+import pytest
+
+import ndviz
+from tests.lessons import LESSONS, exercises_in, run_of
+from tools import reference
+from tools.site.notebooks import read
+
+each_lesson = pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)
+
+
+def printed(cell):
+    return "".join(output.text for output in cell.outputs).strip()
+
+
+@each_lesson
+def test_a_lesson_runs_without_a_warning(path):
+    outputs = [output for cell in run_of(path).notebook.cells for output in cell.get("outputs", ())]
+    assert not [output.text for output in outputs if output.get("name") == "stderr"]
+    assert sum("text/html" in output.get("data", ()) for output in outputs) >= 10
+
+
+@each_lesson
+def test_an_exercise_fails_until_it_is_solved(path):
+    verdicts = [tuple(map(printed, pair)) for pair in run_of(path).verdicts]
+    assert len(verdicts) >= 3
+    assert verdicts == [("False", "True")] * len(verdicts)
+
+
+@each_lesson
+def test_a_lesson_is_stored_with_no_output_and_no_answer_in_sight(path):
+    notebook = read(path)
+    assert not any(cell.get("outputs") or cell.get("execution_count") for cell in notebook.cells)
+    in_sight = [
+        cell.source
+        for cell in notebook.cells
+        if not cell.source.startswith("<details>")
+        and not cell.metadata.get("jupyter", {}).get("source_hidden")
+    ]
+    assert not any("goal_1 =" in source for source in in_sight)
+    exercises = list(exercises_in(notebook))
+    assert len(exercises) == sum("  # Yours" in source for source in in_sight)
+    for exercise in exercises:
+        assert exercise.check.startswith("nv.compare(")
+        assert not any(exercise.solution.strip() in source for source in in_sight)
+
+
+def test_the_reference_is_current():
+    stored = reference.PAGE.read_text(encoding="utf-8")
+    assert stored == reference.reference(), "run: python -m tools.reference"
+
+
+def test_the_reference_has_every_public_name():
+    headings = {line.lstrip("# ") for line in reference.reference().splitlines() if line[:1] == "#"}
+    modules = {"nd", "nd4j"}
+    wanted = {f"nv.{name}" for name in set(ndviz.__all__) - modules}
+    wanted |= {f"{module}.{name}" for module in modules for name in getattr(ndviz, module).__all__}
+    assert wanted | {"NDArray.reshape", "NDArray.sum", "Picture.save", "Explorer.goto"} <= headings

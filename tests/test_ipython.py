@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
+
+from tests.sources.foreign import LIBRARIES
+
+
+@pytest.fixture
+def shell(tmp_path):
+    config = Config({"HistoryManager": {"enabled": False}})
+    yield InteractiveShell.instance(config=config, ipython_dir=str(tmp_path))
+    InteractiveShell.clear_instance()
+
+
+def bundle(shell, value):
+    return shell.display_formatter.format(value)[0]
+
+
+def test_the_extension_adds_html_and_changes_nothing_else(shell):
+    x = np.eye(2)
+    before = bundle(shell, x)
+    shell.run_line_magic("load_ext", "ndviz")
+    after = bundle(shell, x)
+    assert 'class="ndviz' in after.pop("text/html")
+    assert after == before
+    shell.run_line_magic("unload_ext", "ndviz")
+    assert bundle(shell, x) == before
+
+
+def test_unloading_restores_another_printer(shell):
+    shell.display_formatter.formatters["text/html"].for_type(np.ndarray, lambda _: "theirs")
+    for magic in ("load_ext", "reload_ext", "unload_ext"):
+        shell.run_line_magic(magic, "ndviz")
+    assert bundle(shell, np.eye(2))["text/html"] == "theirs"
+
+
+@pytest.mark.parametrize(
+    ("method", "value"),
+    [
+        ("_repr_html_", "<i>own</i>"),
+        ("_repr_latex_", "$x$"),
+        ("_repr_mimebundle_", {"text/html": "<i>own</i>"}),
+    ],
+)
+def test_a_subclass_keeps_its_own_display(shell, method, value):
+    x = np.eye(2).view(type("Own", (np.ndarray,), {method: lambda self, **_: value}))
+    before = bundle(shell, x)
+    shell.run_line_magic("load_ext", "ndviz")
+    assert bundle(shell, x) == before
+
+
+def test_the_explain_magic_takes_its_inputs_from_the_notebook(shell):
+    shell.user_ns |= {"x": np.ones((2, 3)), "k": 1}
+    shell.run_line_magic("load_ext", "ndviz")
+    found = shell.run_line_magic("explain", "x.sum(axis=len({k}))")
+    assert found.sources((1,))[0].tolist() == [[1, 0], [1, 1], [1, 2]]
+    shell.run_line_magic("unload_ext", "ndviz")
+    assert shell.find_line_magic("explain") is None
+
+
+@pytest.mark.parametrize("name", ["torch", "jax", "zarr", "h5py", "scipy", "strict"])
+def test_other_libraries_arrays_are_pictured_until_it_is_unloaded(shell, name):
+    x = LIBRARIES[name](np.eye(2, dtype="f4"))
+    before = bundle(shell, x)
+    shell.run_line_magic("load_ext", "ndviz")
+    assert 'class="ndviz' in bundle(shell, x)["text/html"]
+    shell.run_line_magic("unload_ext", "ndviz")
+    assert bundle(shell, x) == before
+
+
+@pytest.mark.parametrize("name", ["dask", "xarray", "pandas"])
+def test_a_library_keeps_its_own_display(shell, name):
+    shell.run_line_magic("load_ext", "ndviz")
+    assert "ndviz" not in bundle(shell, LIBRARIES[name](np.eye(2)))["text/html"]

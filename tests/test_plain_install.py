@@ -1,0 +1,48 @@
+"""Without any extra, everything else works, and a format that needs one says which."""
+
+import subprocess
+import sys
+
+from PIL import Image
+
+OPTIONAL = "cupy dask distributed h5py jax pandas safetensors scipy tifffile torch xarray zarr"
+USE = """
+import numpy as np, ndviz as nv
+from PIL import Image
+from ndviz.cli import main
+
+x = np.arange(2000.0).reshape(40, 50)
+np.savez("a.npz", x=x)
+Image.new("RGB", (20, 20)).save("a.png")
+for result in (nv.show(x), nv.compare(x, x + 1), nv.cast_report(x, "int8"), nv.explain(np.sum, x)):
+    result.save("page.html")
+assert main(["a.npz"]) == main(["a.png"]) == 0
+"""
+
+
+def run(code, folder):
+    done = subprocess.run([sys.executable, "-c", code], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def test_no_optional_library_is_imported_unasked(tmp_path):
+    run(f"{USE}\nimport sys\nassert not sys.modules.keys() & {OPTIONAL.split()}", tmp_path)
+
+
+def test_a_missing_extra_is_named_in_one_line(tmp_path):
+    extras = {"a.h5": "hdf5", "a.safetensors": "safetensors", "a.tif": "tiff", "a.zarr": "zarr"}
+    for name in ("a.h5", "a.safetensors", "a.tif", "a.zarr/zarr.json"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("{}")
+    block = f"import sys\nsys.modules.update(dict.fromkeys({OPTIONAL.split()}))"
+    done = run(f"{block}\n{USE}\nassert all(main([n]) == 2 for n in {list(extras)})", tmp_path)
+    for line, (name, extra) in zip(done.stderr.splitlines(), extras.items(), strict=True):
+        assert name in line and f"extra [{extra}]" in line
+
+
+def test_a_missing_tiff_codec_is_named(tmp_path):
+    Image.new("L", (4, 4)).save(tmp_path / "a.tif", compression="tiff_lzw")
+    code = "import sys\nsys.modules['imagecodecs'] = None\nfrom ndviz.cli import main"
+    line = run(f"{code}\nassert main(['a.tif']) == 2", tmp_path).stderr
+    assert "'a.tif': its LZW" in line and "pip install imagecodecs" in line

@@ -1,0 +1,78 @@
+"""A failed call is lined up, and every fix that is offered runs."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as npst
+
+from ndviz.tracing.run import trace
+
+
+def failure_of(code, *shapes):
+    function = eval(f"lambda {', '.join('xy'[: len(shapes)])}: {code}")
+    return trace(function, [np.ones(shape) for shape in shapes]).failure
+
+
+@pytest.mark.parametrize(
+    ("code", "shapes", "clashes", "fix"),
+    [
+        ("x + y", [(3, 4), (3,)], (1,), "x + y[:, None]"),
+        ("x * y", [(3, 4), (4, 3)], (0, 1), "x * y.T"),
+        ("x - y", [(8, 3, 5, 5), (3,)], (3,), "x - y[:, None, None]"),
+        ("x - x.mean(1)", [(3, 4)], (1,), "x - t1[:, None]"),
+        ("x.__iadd__(y)", [(3, 4), (3,)], (1,), "x += y[:, None]"),
+        ("x.__setitem__(0, y)", [(2, 3, 4), (4, 3)], (0, 1), "x[0] = y.T"),
+        ("x @ y", [(2, 3), (2, 3)], (1,), "x @ y.T"),
+        ("x @ y", [(8, 12, 512, 64), (8, 12, 512, 64)], (3,), "x @ y.mT"),
+        ("np.einsum('ij,jk', x, y)", [(2, 3), (4, 3)], (1,), "np.einsum('ij,jk', x, y.T)"),
+        ("np.concatenate([x, y])", [(2, 3), (3,)], (), "np.concatenate([x, y[None, :]])"),
+        ("np.stack([x, y])", [(2, 3), (3, 2)], (0, 1), "np.stack([x, y.T])"),
+        ("x[y > 0]", [(3, 4), (4,)], (0,), "x[:, t1]"),
+        ("x.reshape(4, 5)", [(2, 3, 4)], (), "x.reshape(4, -1)"),
+        ("x.reshape(5, -1)", [(2, 3, 4)], (), "x.reshape(4, -1)"),
+    ],
+)
+def test_the_clash_is_marked_and_the_usual_fix_comes_first(code, shapes, clashes, fix):
+    failure = failure_of(code, *shapes)
+    assert failure.fixes[0].code == fix
+    assert not clashes or failure.clashes == clashes
+
+
+@given(
+    st.sampled_from(
+        ["x + y", "x @ y", "np.dot(x, y)", "np.concatenate([x, y])", "np.where(x, y, 0)"]
+    ),
+    st.tuples(*[npst.array_shapes(min_dims=0, max_dims=3, min_side=0, max_side=4)] * 2),
+)
+def test_every_fix_runs_and_gives_the_shape_that_it_claims(code, shapes):
+    failure = failure_of(code, *shapes)
+    for fix in failure.fixes if failure else []:
+        arrays = dict(zip("xy", map(np.ones, shapes), strict=True))
+        assert np.shape(eval(fix.code, {"np": np, **arrays})) == fix.shape
+
+
+def test_a_fix_for_huge_arrays_is_not_run_at_full_size():
+    failure = failure_of("x + y", (10**6,), (10**6 + 1,))
+    assert failure.clashes == (0,)
+    assert all(fix.shape is None for fix in failure.fixes)
+
+
+def test_shapes_are_not_blamed_for_another_error():
+    failure = failure_of("x & y", (3,), (3,))
+    assert (failure.clashes, failure.fixes) == ((), ())
+
+
+def test_sizes_are_not_blamed_for_a_reshape_that_may_not_copy():
+    assert failure_of("x.T.reshape(6, copy=False)", (2, 3)).need == ""
+
+
+def test_an_error_that_the_function_caught_is_no_failure():
+    def careful(x):
+        try:
+            return x.reshape(5)
+        except ValueError:
+            return x.T
+
+    record = trace(careful, [np.ones((2, 3))])
+    assert (record.error, record.failure, record.unknown) == (None, None, "")

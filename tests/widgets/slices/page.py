@@ -1,0 +1,57 @@
+"""Plays the page's part, so that an explorer can be driven without a browser."""
+
+import json
+import time
+
+import numpy as np
+
+from ndviz.display.palettes import MARK_CODES
+
+
+class Page:
+    def __init__(self, explorer, room=(512, 700, 1)):
+        self.explorer, self.messages = explorer, []
+        explorer.send = self._receive
+        self.act(["room", *room])
+
+    def _receive(self, content, buffers):
+        def with_bytes(value):
+            return buffers[value["buffer"]] if "buffer" in value else value
+
+        text = json.dumps(content, allow_nan=False)
+        self.messages.append(json.loads(text, object_hook=with_bytes))
+
+    def request(self, **request):
+        before = len(self.messages)
+        self.explorer._handle_custom_msg({"id": "test", **request}, [])
+        return next(one for one in self.messages[before:] if one.get("id") == "test")
+
+    def act(self, *gestures, epoch=None, kept=None, ahead=()):
+        self.view = self.request(
+            kind="view", gestures=gestures, epoch=epoch, kept=kept, ahead=ahead
+        )
+        return self.view
+
+    def settled(self):
+        """The view once nothing runs behind."""
+        while (
+            any(job["status"] == "running" for job in self.view["jobs"]) or "seeking" in self.view
+        ):
+            time.sleep(0.01)
+            self.act()
+        return self.view
+
+    def hover(self, index, spans=None):
+        return self.request(kind="probe", index=index, spans=spans or {})["readout"]
+
+    @property
+    def frame(self):
+        return self.act()["frame"]
+
+    @property
+    def codes(self):
+        frame = self.frame
+        return np.frombuffer(frame["codes"], np.uint8).reshape(-1, *frame["shape"])
+
+    def marked(self, mark):
+        return np.argwhere(self.codes == MARK_CODES[mark]).tolist()
