@@ -78,6 +78,24 @@ class Moved:
 
 
 @dataclass(frozen=True, slots=True)
+class Masked:
+    """The cells under a mask of the operand's shape. Replaying that move would take far longer."""
+
+    mask: Array
+
+    def backward(self, cells: Array) -> list[Array]:
+        hit = np.zeros(self.mask.shape, bool)
+        hit.flat[np.flatnonzero(self.mask)[cells]] = True
+        return [hit]
+
+    def forward(self, operand: int, cells: Array) -> Array:
+        return np.take(cells, np.flatnonzero(self.mask))
+
+    def table(self) -> list[Array]:
+        return [np.flatnonzero(self.mask)[:, None]]
+
+
+@dataclass(frozen=True, slots=True)
 class Aligned:
     """Axes matched by label, as in einsum: a cell feeds every result cell whose labels agree.
 

@@ -152,6 +152,11 @@ np.meshgrid(x[0, 0])
 x[1, ::-1, None, 1:3]
 x[[1, 0, 1], :, [0, 3, 3]]
 x[..., np.array([True, False, True, True])]
+x[np.arange(24).reshape(2, 3, 4) % 5 < 2]
+x.T[(np.arange(24).reshape(2, 3, 4) % 5 < 2).T].cumsum()
+x[np.tri(2, 3, dtype=bool)]
+x[np.zeros((2, 3, 4), bool)]
+x[0, 0, 0, ...][np.array(True)]
 x[np.ix_([1], [0, 2], [3, 1])]
 x[1, 2, 3]
 x[:, :0].sum(axis=1)
@@ -392,13 +397,14 @@ def test_an_axis_that_is_an_input_chooses_too():
     assert from_x.tolist() == [[0, 1], [1, 1]] and not len(from_axis)
 
 
-def test_the_map_survives_a_later_change_to_the_index():
+@pytest.mark.parametrize("index", [[2, 1], [False, False, True]])
+def test_the_map_survives_a_later_change_to_the_index(index):
     def pick(x, index):
         picked = x[index]
         index[:] = 0
         return picked
 
-    index = np.array([2, 1])
+    index = np.array(index)
     record = trace(pick, [filled(3), index])
     index[:] = 1
     assert record.sources(0)[0].tolist() == [[2]]

@@ -14,7 +14,7 @@ from ndviz.tracing import axes as follow
 from ndviz.tracing.axes import Axes
 from ndviz.tracing.call import Call, NoRule, Operand, mapped, memory_of, values_in
 from ndviz.tracing.layout import Array, Shape
-from ndviz.tracing.maps import Moved, Sorted
+from ndviz.tracing.maps import Masked, Moved, Sorted
 from ndviz.tracing.step import Effect
 
 # These speak of values or memory, which cell numbers do not share.
@@ -132,6 +132,8 @@ def index(call: Call, shape: Shape, output: int | None) -> Effect:
         *replayer(call, [0], output), shape, follow.indexed(source.effect.axes, key, shape)
     )
     plain = [memory_of(item) if isinstance(item, NDArray) else item for item in key]
+    if len(shape) == len(plain) == 1 and _is_mask_of(source.shape, plain[0]):
+        effect = replace(effect, cells=Masked(np.array(plain[0])))
     kept = _axes_kept(source.ndim, plain)
 
     def axes_under(is_chosen: Callable[[Any], object]) -> tuple[int, ...]:
@@ -144,6 +146,10 @@ def index(call: Call, shape: Shape, output: int | None) -> Effect:
     has_one_list = sum(map(np.ndim, plain)) == 1
     along = axes_under(np.ndim) if has_one_list else ()
     return replace(effect, kept=kept, along=along, backwards=axes_under(_is_backwards))
+
+
+def _is_mask_of(shape: Shape, item: Any) -> bool:
+    return isinstance(item, np.ndarray) and item.dtype == bool and item.shape == shape
 
 
 def _is_backwards(item: Any) -> bool:
