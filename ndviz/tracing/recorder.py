@@ -82,6 +82,10 @@ class Recorder:
             self._leak(f"{code_of(call)} changed an array in place")
         return self._record_results(call, tracers, result, within)
 
+    def close(self) -> None:
+        """Stop recording. The frames that were kept refer back here, and would pin the arrays."""
+        self.is_open, self._top, self.refused = False, None, None
+
     def current(self, tracer: Tracer) -> Held:
         """The tracer's state, after a step for any writes that reached it through other views."""
         held = tracer._held

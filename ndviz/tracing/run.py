@@ -6,6 +6,7 @@ import copy
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,7 @@ def trace(
 
     outputs: list[int] = []
     result = _finished(result, recorder, outputs)
-    recorder.is_open = False
+    recorder.close()
     for position, number in enumerate(outputs):
         if number >= len(inputs):
             journal.names[number] = "out" if len(outputs) == 1 else f"out{position}"
@@ -74,7 +75,10 @@ def trace(
     reasons = [step.effect.reason for step in arrays if step.effect.kind == "unknown"]
     leak = with_labels(recorder.leak, [step.label for step in arrays])
     failure = diagnose(refused[1], arrays) if refused else None
-    return Trace(arrays, tuple(outputs), result, error, failure, next(iter(reasons), leak))
+    try:
+        return Trace(arrays, tuple(outputs), result, error, failure, next(iter(reasons), leak))
+    finally:
+        del error, refused  # Their tracebacks hold this frame, and the cycle would pin the arrays.
 
 
 def _outcome(
@@ -89,7 +93,7 @@ def _outcome(
 def _copies(inputs: Sequence[Any]) -> list[Any]:
     """Inputs that the function may write to, which share memory just as the caller's do."""
     recorder = Recorder(Journal(keep_large=False), None, None)
-    recorder.is_open = False
+    recorder.close()
     copies = []
     for original, (value, buffer) in zip(inputs, lend(inputs), strict=True):
         effect = Effect("input", ((),) * np.ndim(value))
@@ -115,25 +119,28 @@ def _may_be_the_tracers_fault(error: Exception) -> bool:
 
 def _finished(result: Any, recorder: Recorder, outputs: list[int]) -> Any:
     """`result` with real values in place of tracers. The step of each array goes to `outputs`."""
+    if isinstance(result, int | float | complex):
+        outputs.append(_untraced_output(result, recorder))
+        return result
+    return mapped(result, partial(_finished_leaf, recorder, outputs))
 
-    def finish(leaf: Any) -> Any:
-        if type(leaf) is Tracer and leaf._recorder is recorder:
-            held = recorder.current(leaf)
-            outputs.append(held.step.number)
-            return held.value
-        is_number = isinstance(leaf, int | float | complex) and leaf is result
-        if is_number or isinstance(leaf, np.ndarray | np.generic | NDArray):
-            outputs.append(_untraced_output(leaf, recorder))
-        elif isinstance(leaf, dict):
-            leaf.update(mapped(dict(leaf), finish))
-        elif type(leaf) is not Tracer and not callable(leaf) and hasattr(leaf, "__dict__"):
-            fields = vars(leaf)  # a dataclass, say
-            for name, value in fields.items():
-                if any(type(item) is Tracer for item in leaves(value)):
-                    fields[name] = mapped(value, finish)
-        return leaf
 
-    return mapped(result, finish)
+def _finished_leaf(recorder: Recorder, outputs: list[int], leaf: Any) -> Any:
+    finish = partial(_finished_leaf, recorder, outputs)
+    if type(leaf) is Tracer and leaf._recorder is recorder:
+        held = recorder.current(leaf)
+        outputs.append(held.step.number)
+        return held.value
+    if isinstance(leaf, np.ndarray | np.generic | NDArray):
+        outputs.append(_untraced_output(leaf, recorder))
+    elif isinstance(leaf, dict):
+        leaf.update(mapped(dict(leaf), finish))
+    elif type(leaf) is not Tracer and not callable(leaf) and hasattr(leaf, "__dict__"):
+        fields = vars(leaf)  # a dataclass, say
+        for name, value in fields.items():
+            if any(type(item) is Tracer for item in leaves(value)):
+                fields[name] = mapped(value, finish)
+    return leaf
 
 
 def _untraced_output(value: Any, recorder: Recorder) -> int:

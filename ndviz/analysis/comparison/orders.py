@@ -44,16 +44,18 @@ def likely_orders(flat: Source, turned: Source, tolerance: Tolerance) -> Iterato
                 return False
         return True
 
-    def extended(fastest: Index) -> Iterator[Index]:
-        if len(fastest) == len(long):
-            yield fastest
-        for axis in reversed(long):
-            if axis not in fastest and plausible((axis, *fastest)) and next(spent) < _BUDGET:
-                yield from extended((axis, *fastest))
-
     if len(long) > _EXHAUSTIVE and (order := _order_by_marginals(flat, turned)):
         yield order
-    yield from extended(())
+    yield from _extended((), long, lambda fastest: plausible(fastest) and next(spent) < _BUDGET)
+
+
+def _extended(fastest: Index, axes: list[int], admits: Callable[[Index], bool]) -> Iterator[Index]:
+    """Orders of `axes` that end in `fastest`, and whose every longer ending is admitted."""
+    if len(fastest) == len(axes):
+        yield fastest
+    for axis in reversed(axes):
+        if axis not in fastest and admits((axis, *fastest)):
+            yield from _extended((axis, *fastest), axes, admits)
 
 
 def _probe(source: Source, index: Index) -> complex | None:

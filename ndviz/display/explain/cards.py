@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from itertools import pairwise
 from math import log2
 
@@ -99,7 +98,7 @@ class Cards:
         self.has_gaps = False
         """Whether a drawn cell is fed through a step that could not be followed cell by cell."""
         self._feeders = self._link()
-        self.cells = cache(self._cells)
+        self._drawn: dict[int, list[Cell]] = {}
 
     def card(self, step: Step) -> Card:
         arrays = self._trace.arrays
@@ -127,10 +126,13 @@ class Cards:
             pixels = origin_map_of(step, self.origins, self._zooms[step.number])
         return replace(card, pixels=pixels) if pixels else replace(card, block=_block(step))
 
-    def _cells(self, step: Step) -> list[Cell]:
+    def cells(self, step: Step) -> list[Cell]:
         """The cells in row order; none if the step is not drawn as cells."""
-        if step.number not in self._plans:
-            return []
+        if step.number in self._plans and step.number not in self._drawn:
+            self._drawn[step.number] = self._draw(step)
+        return self._drawn.get(step.number, [])
+
+    def _draw(self, step: Step) -> list[Cell]:
         first, feeders = self._first_id[step.number], self._feeders.get(step.number)
         fills = self._fills(step)
         # Along an axis of stride 0, every cell after the first is the first one again.
