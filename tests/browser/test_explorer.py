@@ -296,6 +296,7 @@ def test_a_long_scan_and_a_failed_read(lab):
 class Disk(NumpySource):
     def block(self, window):
         if window[0] == slice(9, 10):
+            time.sleep(1)
             raise OSError("<bad> sector")
         time.sleep(0.02)
         return super().block(window)
@@ -309,6 +310,11 @@ nv.explore(Disk(np.broadcast_to(noise(64, 64), (10**6, 64, 64))), cmap="gray", v
     expect(view.root.locator(".veil")).to_have_text("Could not be read")
     view.enter("position on axis 0", "500")
     view.shows("x[500, :, :]")
+    expect(view.root.get_by_role("alert")).to_be_hidden()
+    # An error that arrives after the person has moved on must not stay over the next slice.
+    view.enter("position on axis 0", "9")
+    view.enter("position on axis 0", "700")
+    view.shows("x[700, :, :]")
     expect(view.root.get_by_role("alert")).to_be_hidden()
 
 

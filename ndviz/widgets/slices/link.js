@@ -89,7 +89,7 @@ export class Link {
   act(gesture, kind = JSON.stringify(gesture) + this.#gestures.size) {
     this.#gestures.delete(kind);
     this.#gestures.set(kind, gesture);
-    this.status = { ...this.status, note: "", error: "" };
+    this.#clearNotices();
     this.#losePatienceSoon();
     // A reply can be lost, so a person who has waited may always try again.
     if (this.overdue && kind !== "index") this.#pending = null;
@@ -150,6 +150,10 @@ export class Link {
       });
   }
 
+  #clearNotices() {
+    this.status = { ...this.status, note: "", error: "" };
+  }
+
   #losePatienceSoon() {
     this.#timers.patience ||= setTimeout(() => {
       this.overdue = true;
@@ -196,6 +200,8 @@ export class Link {
   #receive = (content, buffers) => {
     const message = restored(content, buffers);
     const isReply = message.id === this.#pending?.id && this.#pending !== null;
+    // News of an older state may have come while this gesture waited.
+    if (isReply && this.#pending?.byPerson) this.#clearNotices();
     if (isReply) this.#pending = null;
     if (message.kind === "probe") {
       if (isReply && this.#pointing && !this.#probe) this.hovered = message.readout;
