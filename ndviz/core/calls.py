@@ -17,7 +17,7 @@ _AXIS_PARAMETERS = frozenset({"axis", "axes", "axis1", "axis2", "source", "desti
 # These apply one axis to operands that may differ in rank, so it must count from the right.
 _BROADCASTING = frozenset({"vecdot", "linalg.vecdot", "cross", "linalg.cross"})
 # Written in C, and without a signature before NumPy 2.4.
-_C_PARAMETERS = {"concatenate": ("arrays", "axis", "out"), "dot": ("a", "b", "out")}
+C_PARAMETERS = {"concatenate": ("arrays", "axis", "out"), "dot": ("a", "b", "out")}
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +34,7 @@ class Call:
         """The names of the parameters that can be given by position."""
         if self.name.startswith("ufunc.") or isinstance(self.function, np.ufunc):
             return ()  # NumPy passes all but the inputs of a ufunc by keyword.
-        return _C_PARAMETERS.get(self.name) or _positional_parameters(self.function)
+        return C_PARAMETERS.get(self.name) or positional_parameters(self.function)
 
     def get(self, parameter: str, default: Any = None) -> Any:
         """An argument by name, however it was passed."""
@@ -79,7 +79,7 @@ def path_of(function: Callable[..., Any]) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _positional_parameters(function: Callable[..., Any]) -> tuple[str, ...]:
+def positional_parameters(function: Callable[..., Any]) -> tuple[str, ...]:
     try:
         parameters = inspect.signature(function).parameters.values()
     except ValueError:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from ndviz.core.calls import C_PARAMETERS, positional_parameters
 from ndviz.core.ndarray import NDArray
 from ndviz.tracing.layout import Array
 from ndviz.tracing.step import Step
@@ -63,12 +63,8 @@ def memory_of(value: Any) -> Array:
     return np.asarray(value._buffer if isinstance(value, NDArray) else value)
 
 
-# Before NumPy 2.4, functions written in C do not tell their parameters.
-_C_PARAMETERS = {
-    "concatenate": ("arrays", "axis", "out"),
-    "dot": ("a", "b", "out"),
-    "astype": ("x", "dtype", "order", "casting", "subok", "copy"),
-}
+# The method takes more arguments by position than `np.astype` does.
+_C_PARAMETERS = C_PARAMETERS | {"astype": ("x", "dtype", "order", "casting", "subok", "copy")}
 
 
 @cache
@@ -79,10 +75,9 @@ def _parameters(path: str) -> tuple[str, ...]:
     try:
         for name in path.split("."):
             function = getattr(function, name)
-        found = inspect.signature(function).parameters.values()
-    except (AttributeError, TypeError, ValueError):
+        return positional_parameters(function)
+    except (AttributeError, TypeError):
         return ()
-    return tuple(p.name for p in found if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD))
 
 
 @dataclass(slots=True)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ndviz.core.ndarray import NDArray
-from ndviz.tracing.call import Call, Operand, leaves, mapped, memory_of, values_in
+from ndviz.tracing.call import Call, Operand, leaves, mapped, memory_of, operands_in, values_in
 from ndviz.tracing.code import code_of, literal, reference
 from ndviz.tracing.journal import SMALL, Journal
 from ndviz.tracing.memory import Buffer, Held, seen_again, touches
@@ -212,8 +212,8 @@ class Recorder:
         self, value: Any, call: Call, tracers: dict[Operand, Tracer]
     ) -> Buffer | None:
         array = memory_of(value)
-        for operand in leaves((call.args, call.kwargs)):
-            if type(operand) is Operand and np.may_share_memory(array, memory_of(operand.value)):
+        for operand in operands_in((call.args, call.kwargs)):
+            if np.may_share_memory(array, memory_of(operand.value)):
                 held = tracers[operand]._held if operand.traced else self.outside(operand.value)
                 return held.buffer
         return None

@@ -92,12 +92,11 @@ def _outcome(
 
 def _copies(inputs: Sequence[Any]) -> list[Any]:
     """Inputs that the function may write to, which share memory just as the caller's do."""
-    recorder = Recorder(Journal(keep_large=False), None, None)
-    recorder.close()
+    journal = Journal(keep_large=False)
     copies = []
     for original, (value, buffer) in zip(inputs, lend(inputs), strict=True):
         effect = Effect("input", ((),) * np.ndim(value))
-        copies.append(recorder.journal.add("input", "", value, effect, buffer))
+        copies.append(journal.add("input", "", value, effect, buffer))
         if isinstance(original, np.ndarray) and not is_array(original):
             copies[-1] = replace(copies[-1], stored=copy.deepcopy(original), is_borrowed=False)
     for held in copies:

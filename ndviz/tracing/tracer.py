@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ndviz.core.calls import path_of
 from ndviz.tracing.call import mapped
 from ndviz.tracing.operators import ARITHMETIC, COMPARISONS, SYMBOLS, UNARY
 from ndviz.tracing.rules import QUESTIONS
@@ -58,7 +59,7 @@ class Tracer:
     def __array_function__(
         self, function: Callable[..., Any], types: Any, args: Any, kwargs: dict[str, Any]
     ) -> Any:
-        path = f"{function.__module__}.{function.__name__}".removeprefix("numpy.")
+        path = path_of(function)
         if path in QUESTIONS:
             return function(*plain(args), **plain(kwargs))
         return self._recorder.apply(path, f"np.{path}", function, tuple(args), kwargs)

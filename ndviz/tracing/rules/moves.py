@@ -128,12 +128,13 @@ def permute(call: Call, shape: Shape, output: int | None) -> Effect:
 def index(call: Call, shape: Shape, output: int | None) -> Effect:
     source = call.subject.step
     key = _key_of(call)
-    effect = moved(
-        *replayer(call, [0], output), shape, follow.indexed(source.effect.axes, key, shape)
-    )
+    axes = follow.indexed(source.effect.axes, key, shape)
     plain = [memory_of(item) if isinstance(item, NDArray) else item for item in key]
     if len(shape) == len(plain) == 1 and _is_mask_of(source.shape, plain[0]):
-        effect = replace(effect, cells=Masked(np.array(plain[0])))
+        call.feeders(call.args)
+        effect = Effect("move", axes, (source.number,), Masked(np.array(plain[0])))
+    else:
+        effect = moved(*replayer(call, [0], output), shape, axes)
     kept = _axes_kept(source.ndim, plain)
 
     def axes_under(is_chosen: Callable[[Any], object]) -> tuple[int, ...]:
@@ -171,9 +172,9 @@ def overwrite(call: Call, shape: Shape, output: int | None, data: Sequence[int] 
     dtype = call.subject.step.dtype
     if dtype.names or dtype.hasobject:  # there, a sequence can be one value
         raise NoRule("of records or objects")
-    operands, replay = replayer(call, data, None)
     if call.name == "set":  # which only an NDArray has
-        _, replay = replayer(replace(call, function=_fill), data, None)
+        call = replace(call, function=_fill)
+    operands, replay = replayer(call, data, None)
 
     def replay_on_copy(stand_ins: list[Array]) -> Array:
         written = stand_ins[0].copy()
