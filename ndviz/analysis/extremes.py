@@ -36,3 +36,8 @@ def lower(a: Extreme | None, b: Extreme | None) -> Extreme | None:
     if a is None or b is None:
         return a or b
     return a if a.value < b.value or (a.value == b.value and a.index < b.index) else b
+
+
+def earliest(*indices: Index | None) -> Index | None:
+    """The first in row order of those that there are."""
+    return min((index for index in indices if index is not None), default=None)

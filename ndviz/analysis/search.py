@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ndviz.analysis.cells import Cells
+from ndviz.analysis.extremes import earliest
 from ndviz.analysis.kinds import working_dtype
 from ndviz.sources.source import BLOCK_VALUES, Array, Block, Progress, Source
 from ndviz.sources.windows import Index, Window, cell, whole
@@ -23,7 +24,7 @@ class _Earliest:
     index: Index | None
 
     def __add__(self, other: _Earliest) -> _Earliest:
-        return _Earliest(min((i for i in (self.index, other.index) if i is not None), default=None))
+        return _Earliest(earliest(self.index, other.index))
 
 
 def is_marked(*marks: str) -> Test:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ndviz.analysis.kinds import REAL_KINDS, kind_of
+from ndviz.analysis.summary import Figures
 from ndviz.analysis.survey import even_steps
 from ndviz.display.header import Names, axis_name
 from ndviz.display.legend import scale_labeller
@@ -58,6 +59,11 @@ def channel_of(source: Source, settings: Settings) -> int | None:
     probe = source.read(strided(shape, even_steps(shape, 512)))
     with np.errstate(all="ignore"):
         return None if (np.isfinite(probe) & ((probe < 0) | (probe > 1))).any() else axis
+
+
+def is_from_0_to_1(figures: Figures) -> bool:
+    """Whether floats that a few values made look like colours are so throughout."""
+    return bool(0 <= (figures.min or 0) <= (figures.max or 0) <= 1)
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,15 @@ from ndviz.analysis.kinds import kind_of
 from ndviz.analysis.summary import Figures
 from ndviz.display.histogram import as_float
 from ndviz.display.legend import mark_texts
-from ndviz.display.numbers import brief, byte_size, count_text, exact, printable, range_format
+from ndviz.display.numbers import (
+    brief,
+    byte_size,
+    count_text,
+    counted,
+    exact,
+    printable,
+    range_format,
+)
 from ndviz.sources.source import UNKNOWN, Source
 
 Names = Sequence[str | None] | None
@@ -87,7 +95,7 @@ def zero_text(figures: Figures) -> str:
         return ""
     if figures.zeros == figures.size:
         return "all zero"
-    return f"{count_text(figures.zeros)} zero{'s' * (figures.zeros > 1)}"
+    return counted(figures.zeros, "zero")
 
 
 def figures_text(figures: Figures, rounded: dict[str, Figure] | None = None) -> str:

@@ -150,6 +150,11 @@ def count_text(count: int) -> str:
     return f"{count:,}"
 
 
+def counted(count: int, noun: str) -> str:
+    """Such as "1 cell" or "2,048 cells"."""
+    return f"{count_text(count)} {noun}{'s' * (count != 1)}"
+
+
 def index_text(index: Sequence[object]) -> str:
     return f"[{', '.join(map(str, index))}]"
 

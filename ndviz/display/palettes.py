@@ -47,11 +47,11 @@ def palette(cmap: str | None) -> Palette:
     """The palette of a named colour map, or of the categories."""
     rgb = np.full((256, 3), 255, np.uint8)
     if cmap is None:
-        rgb[:LEVELS] = np.resize([_parsed(colour) for colour in CATEGORIES], (LEVELS, 3))
+        rgb[:LEVELS] = np.resize([bytes_of(colour) for colour in CATEGORIES], (LEVELS, 3))
     else:
         rgb[:LEVELS] = _colour_map(cmap)
     for name, code in MARK_CODES.items():
-        choices = np.array([_parsed(colour) for colour in _MARK_CHOICES[name]])
+        choices = np.array([bytes_of(colour) for colour in _MARK_CHOICES[name]])
         distances = np.linalg.norm(choices[:, None] - rgb[:code], axis=-1).min(axis=1)
         enough = _NAN_DISTANCE if name == "nan" else _CLEAR_DISTANCE
         rgb[code] = choices[np.minimum(distances, enough).argmax()]
@@ -63,7 +63,8 @@ def palette(cmap: str | None) -> Palette:
     )
 
 
-def _parsed(colour: str) -> list[int]:
+def bytes_of(colour: str) -> list[int]:
+    """The bytes of "#rrggbb" or "#rrggbbaa"."""
     return list(bytes.fromhex(colour[1:]))
 
 

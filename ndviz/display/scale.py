@@ -104,11 +104,17 @@ def fit_scale(
     if low < 0 < high and vmin is None and vmax is None and cmap in (None, DIVERGING):
         high = max(-low, high)
         low = -high
+    low, high = pinned(low, high, vmin, vmax)
+    return Scale(low, high, cmap or (DIVERGING if low == -high != 0 else SEQUENTIAL), log)
+
+
+def pinned(low: Any, high: Any, vmin: float | None, vmax: float | None) -> tuple[Any, Any]:
+    """A range with the ends that were given. The other end gives way if it would cross."""
     if vmin is not None:
         low, high = np.float64(vmin), max(high, np.float64(vmin))
     if vmax is not None:
         low, high = min(low, np.float64(vmax)), np.float64(vmax)
-    return Scale(low, high, cmap or (DIVERGING if low == -high != 0 else SEQUENTIAL), log)
+    return low, high
 
 
 def _fill_value(bulk: HostArray) -> Any:

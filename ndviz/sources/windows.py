@@ -88,3 +88,8 @@ def split(window: Window, grain: Index, walk: Sequence[int], limit: int) -> Iter
     places = [walk.index(axis) for axis in range(len(window))]
     for parts in product(*(cuts[axis] for axis in walk)):
         yield tuple(parts[place] for place in places)
+
+
+def long_axes(shape: Sequence[int]) -> list[int]:
+    """The axes that have more than one position."""
+    return [axis for axis, size in enumerate(shape) if size > 1]

@@ -17,7 +17,7 @@ from ndviz.analysis.dtypes.formats import holds
 from ndviz.analysis.dtypes.rounding import after_cast
 from ndviz.analysis.kinds import NUMBER_KINDS, kind_of
 from ndviz.sources.source import Source
-from ndviz.sources.windows import Index
+from ndviz.sources.windows import Index, long_axes
 
 HintKind = Literal["transposed", "flipped", "reshaped", "rounded", "scaled", "offset", "shifted"]
 _FINE = ("float64", "float32", "float16", "bfloat16")
@@ -67,7 +67,7 @@ def _long_sizes(shape: Index) -> list[int]:
 
 def _reordered(actual: Source, expected: Source, checker: Checker) -> Iterator[Hint]:
     """A transpose and a mistaken reshape both list the values in some other order of axes."""
-    shape, straight = actual.shape, tuple(a for a, size in enumerate(expected.shape) if size > 1)
+    shape, straight = actual.shape, tuple(long_axes(expected.shape))
     if shape != expected.shape and checker.agree(Reshaped(expected, shape), actual):
         if order := _with_unit_axes(straight, expected.shape, shape):
             yield Hint("transposed", f"the axes are permuted: actual is expected.transpose{order}")
@@ -110,7 +110,7 @@ def _axis_name(actual: Source, expected: Source, axis: int) -> str:
 
 
 def _flipped(actual: Source, expected: Source, checker: Checker) -> Iterator[Hint]:
-    long = tuple(axis for axis, size in enumerate(actual.shape) if size > 1)
+    long = tuple(long_axes(actual.shape))
     for axes in dict.fromkeys([*combinations(long, 1), *combinations(long[-6:], 2), long]):
         if axes and checker.agree(Flipped(expected, axes), actual):
             which = " and ".join(_axis_name(actual, expected, axis) for axis in axes)

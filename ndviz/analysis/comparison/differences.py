@@ -12,7 +12,7 @@ from ndviz.analysis.comparison.pair import Pair, Types
 from ndviz.analysis.comparison.spread import Spread, spread_of
 from ndviz.analysis.comparison.tolerance import Tolerance, coarser_float
 from ndviz.analysis.comparison.ulps import ulp_peak
-from ndviz.analysis.extremes import Extreme, higher, peak_of
+from ndviz.analysis.extremes import Extreme, earliest, higher, peak_of
 from ndviz.analysis.rationals import fraction
 from ndviz.sources.source import Block, Progress, Source
 from ndviz.sources.windows import Index
@@ -36,9 +36,9 @@ class Differences:
     def __add__(self, other: Differences) -> Differences:
         return Differences(
             self.mismatches + other.mismatches,
-            _earlier(self.first, other.first),
+            earliest(self.first, other.first),
             self.unmatched + other.unmatched,
-            _earlier(self.first_unmatched, other.first_unmatched),
+            earliest(self.first_unmatched, other.first_unmatched),
             self.masked + other.masked,
             higher(self.gap, other.gap),
             higher(self.ulps, other.ulps),
@@ -46,10 +46,6 @@ class Differences:
             if self.spread and other.spread
             else self.spread or other.spread,
         )
-
-
-def _earlier(*indices: Index | None) -> Index | None:
-    return min((index for index in indices if index is not None), default=None)
 
 
 def differences_of(

@@ -16,7 +16,7 @@ from ndviz.analysis.comparison.tolerance import Tolerance
 from ndviz.analysis.kinds import NUMBER_KINDS, kind_of
 from ndviz.analysis.quantities import Quantity, overall_quantity
 from ndviz.sources.source import Block, HostArray, Source
-from ndviz.sources.windows import Index, ravel, unravel
+from ndviz.sources.windows import Index, long_axes, ravel, unravel
 
 _EXHAUSTIVE = 5  # With up to this many long axes, the budget covers every order.
 _BUDGET, _PROBES = 400, 12
@@ -24,7 +24,7 @@ _BUDGET, _PROBES = 400, 12
 
 def likely_orders(flat: Source, turned: Source, tolerance: Tolerance) -> Iterator[Index]:
     """Orders of the long axes of `turned` that may list its values as `flat` lists its own."""
-    long = [axis for axis, size in enumerate(turned.shape) if size > 1]
+    long = long_axes(turned.shape)
     mine, theirs = (cache(partial(_probe, source)) for source in (flat, turned))
     spent, choose = count(), Random(0).randrange
 
@@ -92,7 +92,7 @@ def _order_by_marginals(flat: Source, turned: Source) -> Index | None:
 
 
 def _by_marginal(source: Source) -> list[int]:
-    long = [axis for axis, size in enumerate(source.shape) if size > 1]
+    long = long_axes(source.shape)
     kernel: Callable[..., _Marginals] = partial(_marginals, overall_quantity(source.dtype), long)
     sums = dict(zip(long, source.reduce(kernel).sums, strict=True))
     return sorted(long, key=lambda axis: (source.shape[axis], sums[axis]))

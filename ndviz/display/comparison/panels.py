@@ -16,11 +16,12 @@ from ndviz.analysis.pooling import Tile
 from ndviz.analysis.quantities import Quantity
 from ndviz.display.comparison.photographs import Photographs
 from ndviz.display.dtypes.cast import FATE_COLOURS
-from ndviz.display.dtypes.sheet import RING_NOTE, WHOLLY_READ, Sheet, coloured, sheet_for
+from ndviz.display.dtypes.sheet import WHOLLY_READ, Sheet, coloured, sheet_for
 from ndviz.display.legend import Legend, Swatch, legend_of
 from ndviz.display.look.band import Band
 from ndviz.display.look.grid import grid_picture
-from ndviz.display.look.picture import colouring, unmarked
+from ndviz.display.look.picture import colouring, ends_of, unmarked
+from ndviz.display.look.rings import RING_NOTE
 from ndviz.display.palettes import DIVERGING, LEVELS, MARK_CODES, MARK_LABELS
 from ndviz.display.progress import progress_bar
 from ndviz.display.scale import Scale, fit_scale
@@ -181,5 +182,4 @@ def _mark_swatches(tile: Tile, scale: Scale) -> tuple[Swatch, ...]:
 
 
 def _drawn(tile: Tile) -> HostArray:
-    layers = [tile.mean] if tile.low is None or tile.high is None else [tile.low, tile.high]
-    return np.concatenate([unmarked(tile, layer) for layer in layers])
+    return unmarked(tile, tile.mean) if tile.low is None else ends_of(tile)

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from ndviz.analysis.pooling import Pooling
 from ndviz.analysis.quantities import overall_quantity
 from ndviz.analysis.survey import survey
-from ndviz.display.colour import channel_of
+from ndviz.display.colour import channel_of, is_from_0_to_1
 from ndviz.display.header import axis_name
 from ndviz.display.look.layout import lay_out
 from ndviz.display.look.mosaic import Mosaic
 from ndviz.display.look.picture import Picture
 from ndviz.display.settings import Settings
 from ndviz.sources.source import Source
-from ndviz.sources.windows import whole
+from ndviz.sources.windows import long_axes, whole
 
 _BUDGET, _STRETCH = 40_000, 8
 
@@ -32,7 +32,7 @@ class Photographs:
             return
         if is_bytes != (expected.dtype == "u1"):
             return
-        axes = [axis for axis, size in enumerate(shape) if size > 1 and axis != channel]
+        axes = [axis for axis in long_axes(shape) if axis != channel]
         plane = settings.plane(axes)
         outer = [axis for axis in axes if axis not in plane]
         layout = lay_out(shape, plane, outer, room, _BUDGET, _STRETCH)
@@ -40,7 +40,7 @@ class Photographs:
         for source in (actual, expected):
             quantity = overall_quantity(source.dtype)
             found = survey(source, quantity, Pooling(whole(shape), layout.factors))
-            if not is_bytes and not 0 <= (found.figures.min or 0) <= (found.figures.max or 0) <= 1:
+            if not is_bytes and not is_from_0_to_1(found.figures):
                 return
             assert found.tile
             versions.append(mosaic.pictures(found, found.tile, quantity))

@@ -11,7 +11,7 @@ from ndviz.display.comparison.apart import apart
 from ndviz.display.comparison.panels import PairPictures, Panels, quarter_sheet
 from ndviz.display.header import header_of, shape_text
 from ndviz.display.markup import HTML_LIMIT, render
-from ndviz.display.numbers import brief, count_text, printable
+from ndviz.display.numbers import brief, count_text, counted, printable
 from ndviz.display.settings import Settings, Style
 
 _TABLE_LIMIT, _MOST_LINES = 45_000, 40
@@ -91,7 +91,7 @@ def _summary(outcomes: Outcomes) -> tuple[str, str]:
     first, count = first_difference(outcomes), sum(map(differs, outcomes.values()))
     verdicts = [outcome for outcome in outcomes.values() if isinstance(outcome, Verdict)]
     used = "; ".join(dict.fromkeys(filter(None, map(wording.tolerance_text, verdicts))))
-    total = f"{count_text(len(outcomes))} key{'s' * (len(outcomes) != 1)}"
+    total = counted(len(outcomes), "key")
     if first is None:
         return f"{'close' if any(one.max_abs for one in verdicts) else 'equal'}: {total}", used
     reasons = (outcome for outcome in outcomes.values() if isinstance(outcome, str))

@@ -9,7 +9,7 @@ from ndviz.analysis.comparison.tolerance import coarser_float
 from ndviz.analysis.comparison.verdict import Verdict
 from ndviz.display.dtypes.cast import distinct_texts, share_text
 from ndviz.display.header import Names, axis_name, shape_text
-from ndviz.display.numbers import brief, count_text, index_text, printable
+from ndviz.display.numbers import brief, count_text, counted, index_text, printable
 
 
 def names_of(verdict: Verdict) -> Names:
@@ -21,17 +21,14 @@ def headline(verdict: Verdict) -> str:
     if found is None:
         return "shapes differ"
     size -= found.masked
+    values = counted(size, "value")
     if found.mismatches:
         share = share_text(found.mismatches, size)
         verb = "differs" if found.mismatches == 1 else "differ"
-        return f"{count_text(found.mismatches)} of {_values(size)} {verb} ({share})"
+        return f"{count_text(found.mismatches)} of {values} {verb} ({share})"
     if not size:
         return "no values to compare"
-    return f"{'close' if verdict.max_abs else 'equal'}: {'all ' * (size > 1)}{_values(size)}"
-
-
-def _values(count: int) -> str:
-    return f"{count_text(count)} value{'s' * (count != 1)}"
+    return f"{'close' if verdict.max_abs else 'equal'}: {'all ' * (size > 1)}{values}"
 
 
 def tolerance_text(verdict: Verdict) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ndviz.analysis.dtypes.candidates import width_of
 from ndviz.analysis.dtypes.formats import FloatFormat, Format, format_of
 from ndviz.analysis.dtypes.numerals import in_full
 from ndviz.analysis.kinds import NUMBER_KINDS, kind_of
@@ -16,7 +17,7 @@ from ndviz.core.type_flags import type_flag_of
 from ndviz.display import theme
 from ndviz.display.dtypes.bits import BitField, bit_fields, short
 from ndviz.display.markup import render
-from ndviz.display.numbers import brief, count_text, printable
+from ndviz.display.numbers import brief, count_text, counted, printable
 
 _MOST_SPANS, _YEAR = 64, 31_556_952
 _SECONDS = {"Y": _YEAR, "M": _YEAR / 12, "W": 604_800, "D": 86_400, "h": 3600, "m": 60, "s": 1}
@@ -66,7 +67,7 @@ class Card:
 
 def card_of(dtype: np.dtype[Any]) -> Card:
     kind, flag = kind_of(dtype), type_flag_of(dtype)
-    size = f"{count_text(dtype.itemsize)} byte{'s' * (dtype.itemsize != 1)}"
+    size = counted(dtype.itemsize, "byte")
     fields: list[BitField] = []
     spans: list[Span] = []
     name, example, more = printable(dtype, 80), "", 0
@@ -74,7 +75,7 @@ def card_of(dtype: np.dtype[Any]) -> Card:
         form = format_of(dtype)
         name, tags = (
             dtype.name,
-            [_noun(kind, form), f"{form.bits * (1 + (kind == 'complex'))} bits", size],
+            [_noun(kind, form), f"{width_of(dtype)} bits", size],
         )
         facts = dict(_float_facts(form) if isinstance(form, FloatFormat) else _int_facts(form))
         fields, example = _example(form)

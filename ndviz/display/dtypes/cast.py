@@ -12,9 +12,10 @@ from ndviz.analysis.dtypes.numerals import in_full, parts_of
 from ndviz.analysis.dtypes.rounding import MASKED
 from ndviz.analysis.kinds import kind_of
 from ndviz.display.dtypes.magnitudes import magnitude_chart
-from ndviz.display.dtypes.sheet import RING_NOTE, coloured, sheet_for
+from ndviz.display.dtypes.sheet import coloured, sheet_for
 from ndviz.display.header import header_of, shape_text
 from ndviz.display.legend import Swatch
+from ndviz.display.look.rings import RING_NOTE
 from ndviz.display.markup import render
 from ndviz.display.numbers import brief, byte_size, count_text, exact, index_text
 from ndviz.display.palettes import MARK_CODES

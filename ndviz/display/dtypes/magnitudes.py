@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import count, pairwise
+from itertools import pairwise
 from math import ceil, floor, log2
 
 import numpy as np
@@ -13,6 +13,8 @@ from ndviz.analysis.dtypes.formats import FloatFormat, Format
 from ndviz.analysis.dtypes.numerals import binary_exponent
 from ndviz.display import theme
 from ndviz.display.dtypes.bits import short
+from ndviz.display.look.ticks import round_steps
+from ndviz.display.palettes import bytes_of
 from ndviz.display.png import data_url
 
 _HEIGHT, _RAIL, _LEAST_BAR, _TICK_ROOM = 92, 7, 3, 42
@@ -53,10 +55,10 @@ def magnitude_chart(
 
     canvas = np.zeros((_HEIGHT + _RAIL, width, 4), np.uint8)
     for start, stop, alpha in ((least, normal, "70"), (normal, top, "ff")):
-        canvas[:_HEIGHT, place(start) : place(stop)] = _rgba(
+        canvas[:_HEIGHT, place(start) : place(stop)] = bytes_of(
             theme.GREY + ("30" if alpha == "ff" else "16")
         )
-        canvas[_HEIGHT + 2 :, place(start) : place(stop)] = _rgba(theme.GREY + alpha)
+        canvas[_HEIGHT + 2 :, place(start) : place(stop)] = bytes_of(theme.GREY + alpha)
     stacks, seen = np.zeros((bars, len(colours))), np.zeros((bars, len(colours)), bool)
     for (exponent, fate), number in counts.items():
         stacks[(exponent - low) // merged, fate] += number
@@ -66,10 +68,9 @@ def magnitude_chart(
     for bar, tops in enumerate(heights):
         for colour, (below, above) in zip(colours, pairwise([0, *tops]), strict=True):
             across = slice(bar * pitch, (bar + 1) * pitch - 1)
-            canvas[_HEIGHT - above : _HEIGHT - below, across] = _rgba(colour + "ff")
+            canvas[_HEIGHT - above : _HEIGHT - below, across] = bytes_of(colour + "ff")
 
-    steps = (digit * 10**power for power in count() for digit in (1, 2, 5))
-    step = next(step for step in steps if step * _DECADE * pitch / merged >= _TICK_ROOM)
+    step = next(step for step in round_steps() if step * _DECADE * pitch / merged >= _TICK_ROOM)
     decades = range(ceil(low / _DECADE / step) * step, ceil(high / _DECADE), step)
     marks = [(f"1e{d}" if abs(d) > 2 else f"{10.0**d:g}", place(d * _DECADE)) for d in decades]
     marks = [("", 0), *(mark for mark in marks if mark[1] < width - 30), ("", width)]
@@ -78,7 +79,3 @@ def magnitude_chart(
     key += ", fainter where subnormal" * (is_float and least < normal and place(normal) > 0)
     url = data_url(Image.fromarray(canvas.repeat(2, 0).repeat(2, 1)))
     return Chart(url, width, _HEIGHT + _RAIL, ticks, key)
-
-
-def _rgba(colour: str) -> list[int]:
-    return list(bytes.fromhex(colour[1:]))

@@ -14,15 +14,14 @@ from ndviz.analysis.tally import Tally
 from ndviz.display.look.layout import Layout, Side, lay_out
 from ndviz.display.look.mosaic import Mosaic
 from ndviz.display.look.rings import draw_rings
-from ndviz.display.palettes import CLEAR, LEVELS
+from ndviz.display.palettes import CLEAR, LEVELS, bytes_of
 from ndviz.display.png import coarsened, palette_png
 from ndviz.display.scale import Codes
 from ndviz.display.settings import Settings
 from ndviz.sources.source import HostArray
-from ndviz.sources.windows import Index, whole
+from ndviz.sources.windows import Index, long_axes, whole
 
 _STRIP_HEIGHT, _STRIP_ZOOM, _SPREAD = 28, 12, 2
-RING_NOTE = "rings mark rare cells"
 _NO_FIGURES = figures_from(Tally(), (), np.dtype(float))
 WHOLLY_READ = Survey(_NO_FIGURES, _NO_FIGURES, np.zeros(0))
 """For the parts of `show` that ask a survey only whether it was sampled."""
@@ -78,7 +77,7 @@ class Sheet(Mosaic):
 
 
 def sheet_for(shape: Index, settings: Settings, room: tuple[int, int], budget: int) -> Sheet:
-    axes = [axis for axis, size in enumerate(shape) if size > 1]
+    axes = long_axes(shape)
     if len(axes) == 1:  # A strip, with the columns that a band of this width has.
         length, factors = shape[axes[0]], tuple(ceil(size / room[1]) for size in shape)
         zoom = max(1, min(_STRIP_ZOOM, room[1] // length))
@@ -101,5 +100,5 @@ def coloured(colours: Mapping[int, str]) -> HostArray:
     """A palette in which these codes have these colours."""
     rgb = np.full((256, 3), 255, np.uint8)
     for code, colour in colours.items():
-        rgb[code] = list(bytes.fromhex(colour[1:]))
+        rgb[code] = bytes_of(colour)
     return rgb

@@ -61,7 +61,8 @@ def shape_text(step: Step) -> str:
 
 def axes_text(step: Step, axes: tuple[int, ...] | list[int]) -> str:
     """Some of a step's axes in words: "axis 1", "axes 0 and 2", or their names."""
-    names = [chips_of(step)[axis].name for axis in axes]
+    chips = chips_of(step)
+    names = [chips[axis].name for axis in axes]
     if all(names) and len(set(names)) == len(names):
         return listed(names)
     return f"{'axis' if len(axes) == 1 else 'axes'} {listed([str(axis) for axis in axes])}"

@@ -15,7 +15,7 @@ from ndviz.display.colour import channel_of, fit_exposure
 from ndviz.display.explain.chips import Chip, axes_text, chips_of
 from ndviz.display.explain.origins import NO_ORIGIN, NONE, Origins
 from ndviz.display.numbers import count_text
-from ndviz.display.palettes import MARK_CODES, palette
+from ndviz.display.palettes import MARK_CODES, bytes_of, palette
 from ndviz.display.png import data_url
 from ndviz.display.settings import Settings
 from ndviz.sources.adapters import as_source
@@ -197,7 +197,7 @@ def origin_map_of(step: Step, origins: Origins, zoom: int) -> Pixels:
     assert own is not None
     height, length = step.shape[-2:]
     per_line = _wrapped(1, prod(step.shape[:-2]), height, length)[1]
-    grey = np.frombuffer(bytes.fromhex(NO_ORIGIN[1:]), np.uint8)
+    grey = np.array(bytes_of(NO_ORIGIN), np.uint8)
     rgb = np.where(own == NONE, grey, origins.rgb[own[:, 0]])
     image = _tiled(rgb.reshape(1, -1, height, length, 3), per_line, zoom)
     notes = ["colours of origin, not values"] + ["grey: from no input"] * bool((own == NONE).any())

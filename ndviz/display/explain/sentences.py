@@ -7,7 +7,7 @@ from itertools import permutations
 from math import prod
 
 from ndviz.display.explain.chips import axes_text, chips_of, listed
-from ndviz.display.numbers import count_text
+from ndviz.display.numbers import count_text, counted
 from ndviz.tracing.axes import regrouped
 from ndviz.tracing.maps import Aligned
 from ndviz.tracing.operators import COMPARISONS
@@ -85,7 +85,7 @@ def sentence_of(step: Step, arrays: Sequence[Step]) -> str:
         count = prod(operands[0].shape[axis] for axis in effect.along)
         verb = _FOLDS.get(step.name, f"Takes the {step.name} of")
         is_masked = isinstance(effect.cells, Aligned) and effect.cells.gates[0] is not None
-        cells = "the chosen cells" if is_masked else f"the {_cells(count)}"
+        cells = "the chosen cells" if is_masked else f"the {counted(count, 'cell')}"
         kept = ", kept with size 1" if effect.along and step.ndim == operands[0].ndim else ""
         return f"{verb} {cells} along {along}{kept}."
     if step.name == "diff":
@@ -93,10 +93,6 @@ def sentence_of(step: Step, arrays: Sequence[Step]) -> str:
     if step.name == "argsort":
         return f"The positions that would sort the cells along {along}."
     return f"Each cell takes in all those before it along {along}."
-
-
-def _cells(count: int) -> str:
-    return f"{count_text(count)} cell{'s' * (count != 1)}"
 
 
 def _move(step: Step, operands: Sequence[Step]) -> str:
@@ -111,7 +107,7 @@ def _move(step: Step, operands: Sequence[Step]) -> str:
     if step.name == "getitem":
         if step.is_view or effect.along:
             return _slicing(step, source)
-        return f"Picks {_cells(step.size)} from {count_text(source.size)}."
+        return f"Picks {counted(step.size, 'cell')} from {count_text(source.size)}."
     if step.name in ("reshape", "reshape_like", "ravel", "flatten"):
         order = {"C": "row by row", "F": "column by column", "K": "in memory order"}[effect.order]
         if step.ndim == 1:
@@ -137,7 +133,7 @@ def _slicing(step: Step, source: Step) -> str:
         size, axis = step.shape[new], axes_text(source, [old])
         is_reversed = old in step.effect.backwards and size > 1
         if old in step.effect.along:
-            changes.append(f"picks {count_text(size)} position{'s' * (size != 1)} along {axis}")
+            changes.append(f"picks {counted(size, 'position')} along {axis}")
         elif size < source.shape[old]:
             share = f"{count_text(size)} of {count_text(source.shape[old])}"
             changes.append(f"keeps {share} along {axis}{' in reverse' * is_reversed}")

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from ndviz.display.explain.origins import Origins
 from ndviz.display.numbers import exact
+from ndviz.sources.windows import unravel
 from ndviz.tracing.journal import SMALL
 from ndviz.tracing.step import Formula, Step
 from ndviz.tracing.trace import Trace
@@ -84,8 +85,5 @@ class Speller:
 
 
 def name_of(step: Step, cell: int) -> str:
-    index = []
-    for size in reversed(step.shape):
-        cell, position = divmod(cell, size)
-        index.append(str(position))
-    return f"{step.label}[{','.join(reversed(index))}]" if index else step.label
+    index = ",".join(map(str, unravel(cell, step.shape)))
+    return f"{step.label}[{index}]" if index else step.label

@@ -12,10 +12,10 @@ from ndviz.analysis.survey import Survey
 from ndviz.display import theme
 from ndviz.display.legend import scale_labeller
 from ndviz.display.look.layout import Side
-from ndviz.display.look.picture import Picture, asked_scale, colouring, unmarked
+from ndviz.display.look.picture import Picture, asked_scale, colouring, ends_of, unmarked
 from ndviz.display.look.ticks import Ruler, ruler
 from ndviz.display.markup import render
-from ndviz.display.palettes import CLEAR, MARK_CODES, SEQUENTIAL, palette
+from ndviz.display.palettes import CLEAR, MARK_CODES, SEQUENTIAL, bytes_of, palette
 from ndviz.display.png import palette_png
 from ndviz.display.scale import Codes, Scale
 from ndviz.display.settings import Settings, Style
@@ -38,15 +38,12 @@ class Band:
     settings: Settings
 
     def pictures(self, found: Survey, tile: Tile, quantity: Quantity) -> Iterator[Picture]:
-        assert tile.low is not None and tile.high is not None
         settings, factor = self.settings, self.factors[self.axis]
-        ends = unmarked(tile, tile.mean)
-        if factor > 1:
-            ends = np.append(unmarked(tile, tile.low), unmarked(tile, tile.high))
+        ends = ends_of(tile) if factor > 1 else unmarked(tile, tile.mean)
         scale = _height_scale(ends, replace(settings, style=Style(SEQUENTIAL)))
         canvas = _drawn(tile, scale, self.zoom)
         rgb = palette(SEQUENTIAL).rgb.copy()
-        rgb[: len(_INKS)] = [list(bytes.fromhex(ink[1:])) for ink in _INKS]
+        rgb[: len(_INKS)] = [bytes_of(ink) for ink in _INKS]
 
         label = scale_labeller(scale, quantity.dtype) if ends.size else lambda _: ""
         high = "≥ " * bool((ends > scale.high).any()) + label(scale.high)

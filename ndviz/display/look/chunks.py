@@ -12,10 +12,11 @@ from ndviz.display.header import axis_name
 from ndviz.display.look.picture import Picture
 from ndviz.display.look.ticks import tick_label
 from ndviz.display.markup import render
-from ndviz.display.numbers import byte_size, count_text
+from ndviz.display.numbers import byte_size, count_text, counted
 from ndviz.display.png import data_url
 from ndviz.display.settings import Settings
 from ndviz.sources.source import Source
+from ndviz.sources.windows import long_axes
 
 _LONGEST, _SHORTEST = 170, 16  # Pixels along a side of the box.
 _CLOSEST, _ROOMY = 4, 8  # Pixels between cuts.
@@ -47,8 +48,8 @@ def chunk_picture(source: Source, settings: Settings, reason: str) -> Picture:
     shape = source.shape
     if not shape:
         return Picture(notes=(reason,))
-    rows, cols = settings.plane([axis for axis, size in enumerate(shape) if size > 1])
-    spare = (axis for axis, size in enumerate(shape) if size > 1 and axis not in (rows, cols))
+    rows, cols = settings.plane(long_axes(shape))
+    spare = (axis for axis in long_axes(shape) if axis not in (rows, cols))
     depth = max(spare, key=lambda axis: _count(source, axis), default=None)
     drawn = (rows, cols, depth)
     longest = max((shape[axis] for axis in drawn if axis is not None), default=1)
@@ -84,7 +85,7 @@ def chunk_total(source: Source) -> str:
     count = prod(_count(source, axis) for axis in range(len(source.shape)))
     largest = prod(map(min, source.chunks, source.shape)) * source.dtype.itemsize
     size = f"{'up to ' * (largest * count != source.nbytes)}{byte_size(largest)}"
-    return f"{count_text(count)} chunk{'s' * (count > 1)} of {size}"
+    return f"{counted(count, 'chunk')} of {size}"
 
 
 def _count(source: Source, axis: int) -> int:

@@ -16,7 +16,7 @@ from ndviz.display.header import axis_name
 from ndviz.display.histogram import as_float
 from ndviz.display.look.layout import Layout, lay_out
 from ndviz.display.look.picture import Picture, categorical, colouring, has_regions, unmarked
-from ndviz.display.look.rings import draw_rings
+from ndviz.display.look.rings import RING_NOTE, draw_rings
 from ndviz.display.look.ticks import has_words, ruler
 from ndviz.display.markup import render
 from ndviz.display.palettes import CLEAR, LEVELS, SEQUENTIAL, palette
@@ -24,13 +24,12 @@ from ndviz.display.png import coarsened, data_url, palette_png
 from ndviz.display.scale import Codes, paint_marks
 from ndviz.display.settings import Settings
 from ndviz.sources.source import HostArray
-from ndviz.sources.windows import Index
+from ndviz.sources.windows import Index, long_axes
 
 _HEIGHT, _LABELLED_HEIGHT, _MARGIN = 340, 560, 70
 # Pooled cells that fit the size limit even when they are noise: as PNG, and as WebP.
 _HEAT_BUDGET, _PHOTO_BUDGET = 120_000, 200_000
 GUESS_NOTE = " (a guess: channel_axis=None turns it off)"
-_RING_NOTE = "rings mark rare cells"
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +61,7 @@ class Mosaic:
         canvas = self._arranged(colours.scale.codes(values, tile.marks), CLEAR)
         notes = self._notes(found, how)
         if tile.marks and draw_rings(canvas, self._zoom):
-            notes.append(_RING_NOTE)
+            notes.append(RING_NOTE)
         # Noise does not compress, so start with as many colours as its bytes would allow.
         ladder = (LEVELS, 64, 24, 8) if values.size < 80_000 else (96, 48, 24, 8)
         for levels in ladder:
@@ -88,7 +87,7 @@ class Mosaic:
         blank = np.zeros(np.take(tile.mean, [0], channel).shape, np.uint8)
         overlay = self._arranged(paint_marks(blank, marks), CLEAR)
         if marks and draw_rings(overlay, self._zoom):
-            notes.append(_RING_NOTE)
+            notes.append(RING_NOTE)
         for url in _encodings(rgb, overlay, lossless=bool(marks)):
             yield Picture(self._html(url, overlay.shape), notes=tuple(notes))
 
@@ -145,7 +144,7 @@ class Mosaic:
 
 
 def mosaic_for(shape: Index, channel: int | None, settings: Settings) -> Mosaic:
-    axes = [axis for axis, size in enumerate(shape) if size > 1 and axis != channel]
+    axes = [axis for axis in long_axes(shape) if axis != channel]
     plane = settings.plane(axes)
     outer = [axis for axis in axes if axis not in plane]
     labelled = plane[0] in settings.labels and not outer

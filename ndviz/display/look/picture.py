@@ -8,7 +8,7 @@ from markupsafe import Markup
 from ndviz.analysis.pooling import Tile
 from ndviz.analysis.quantities import NO_QUANTITY, Quantity
 from ndviz.display.legend import Legend, legend_of
-from ndviz.display.numbers import count_text
+from ndviz.display.numbers import counted
 from ndviz.display.palettes import SEQUENTIAL, Palette, palette
 from ndviz.display.scale import BOOL_SCALE, Scale, fit_scale, label_scale
 from ndviz.display.settings import Settings
@@ -71,10 +71,16 @@ def colouring(
     below, above = np.count_nonzero(values < scale.low), np.count_nonzero(values > scale.high)
     notes = [f"showing {quantity.name}"] * (quantity.name != "value") + ["log scale"] * scale.log
     if clipped := int(below + above):
-        notes.append(f"{count_text(clipped)} {unit}{'s' * (clipped > 1)} beyond the scale, clipped")
+        notes.append(f"{counted(clipped, unit)} beyond the scale, clipped")
     return Colouring(scale, legend_of(scale, quantity.dtype, int(below), int(above)), tuple(notes))
 
 
 def unmarked(tile: Tile, values: HostArray) -> HostArray:
     """Those of a tile's `values` that stand for at least one unmarked cell."""
     return values[tile.count > 0] if tile.marks else values.reshape(-1)
+
+
+def ends_of(tile: Tile) -> HostArray:
+    """The least and the greatest value of each pixel that has any."""
+    assert tile.low is not None and tile.high is not None
+    return np.append(unmarked(tile, tile.low), unmarked(tile, tile.high))

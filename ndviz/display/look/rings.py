@@ -6,6 +6,7 @@ from ndviz.display.palettes import CLEAR, HALO, LEVELS, MARK_CODES
 from ndviz.display.scale import Codes
 
 MOST_RINGS = 24
+RING_NOTE = "rings mark rare cells"
 _REACH = 9
 _DISTANCE = np.hypot(*np.ogrid[-_REACH : _REACH + 1, -_REACH : _REACH + 1])
 _RING, _HALO = abs(_DISTANCE - 6.5) < 1.2, abs(_DISTANCE - 6.5) < 2.4

@@ -12,7 +12,7 @@ from ndviz.display.header import Figure, rounded_figures, shape_text
 from ndviz.display.histogram import bar_heights, histogram_image
 from ndviz.display.legend import Swatch, mark_swatches
 from ndviz.display.markup import render
-from ndviz.display.numbers import byte_size, count_text, printable
+from ndviz.display.numbers import byte_size, count_text, counted, printable
 from ndviz.display.palettes import SEQUENTIAL, palette
 from ndviz.display.progress import progress_bar
 from ndviz.sources.source import Source
@@ -104,7 +104,7 @@ def totals(rows: Sequence[Row]) -> list[str]:
     if sum(row.size for row in read) < sum(row.size for row in rows):
         health += " in what was read"
     return [
-        f"{count_text(len(rows))} array{'s' * (len(rows) != 1)}",
+        counted(len(rows), "array"),
         f"{count_text(sum(row.size for row in rows))} values",
         byte_size(sum(row.nbytes for row in rows)),
         *[health] * any(row.figures for row in rows),

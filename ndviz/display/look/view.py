@@ -10,7 +10,7 @@ from markupsafe import Markup
 from ndviz.analysis.pooling import Pooling
 from ndviz.analysis.quantities import NO_QUANTITY, Quantity, overall_quantity
 from ndviz.analysis.survey import Survey, needs_sampling, sampled_survey, survey
-from ndviz.display.colour import channel_of
+from ndviz.display.colour import channel_of, is_from_0_to_1
 from ndviz.display.header import Header, header_of
 from ndviz.display.legend import mark_swatches
 from ndviz.display.look.band import Band, band_for
@@ -29,7 +29,7 @@ from ndviz.sources.adapters import as_source
 from ndviz.sources.derived import fields
 from ndviz.sources.keeping import Keeping
 from ndviz.sources.source import Source
-from ndviz.sources.windows import shape_of, strided, whole
+from ndviz.sources.windows import long_axes, shape_of, strided, whole
 
 _BAND_SAMPLES = 256  # Per column, when a vector is sampled.
 _FIELDS_LIMIT = 40_000
@@ -91,7 +91,7 @@ def _look(
         return found, _small_pictures(source, found, quantity, settings)
     found, pictures = _large(source, quantity, channel, settings, exact)
     guessed_floats = channel is not None and settings.channel is None and source.dtype != "u1"
-    if guessed_floats and not 0 <= (found.figures.min or 0) <= (found.figures.max or 0) <= 1:
+    if guessed_floats and not is_from_0_to_1(found.figures):
         return _look(source, quantity, None, settings, exact)
     return found, pictures
 
@@ -109,10 +109,10 @@ def _large(
     source: Source, quantity: Quantity, channel: int | None, settings: Settings, exact: bool
 ) -> tuple[Survey, Iterator[Picture]]:
     shape = source.shape
-    long_axes = [axis for axis, size in enumerate(shape) if size > 1]
+    long = long_axes(shape)
     plan: Band | Mosaic
-    if len(long_axes) == 1 and channel is None:
-        plan, oversample = band_for(shape, long_axes[0], settings), _BAND_SAMPLES
+    if len(long) == 1 and channel is None:
+        plan, oversample = band_for(shape, long[0], settings), _BAND_SAMPLES
     else:
         plan, oversample = mosaic_for(shape, channel, settings), 1
     may_be_labels = quantity.dtype.kind in "biu" and channel is None and prod(plan.factors) > 1

@@ -21,7 +21,7 @@ from ndviz.display.markup import render
 from ndviz.display.numbers import NumberFormat, brief, byte_size, count_text, index_text
 from ndviz.display.settings import Settings
 from ndviz.sources.source import Source
-from ndviz.sources.windows import Index, cell
+from ndviz.sources.windows import Index, cell, long_axes
 
 _ROWS, _COLS, _BUDGET = 4, 4, 40_000
 _DIGITS = NumberFormat(digits=5)
@@ -34,7 +34,7 @@ class ArrayPane:
         self._sheet = sheet_for(
             source.shape, settings, (150, settings.style.width // 3 - 55), _BUDGET
         )
-        self._plane = settings.plane([a for a, size in enumerate(source.shape) if size > 1])
+        self._plane = settings.plane(long_axes(source.shape))
         smallest = next(row.dtype for row in self._candidates if row.smallest)
         if target is None:  # If nothing smaller will do, show what half the width would cost.
             halves = [

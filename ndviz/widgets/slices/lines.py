@@ -7,7 +7,8 @@ import numpy as np
 
 from ndviz.analysis.pooling import Pooling, Tile
 from ndviz.display.legend import scale_labeller
-from ndviz.display.scale import Scale, paint_marks
+from ndviz.display.look.picture import ends_of
+from ndviz.display.scale import Scale, paint_marks, pinned
 from ndviz.sources.source import HostArray, Progress, Source
 from ndviz.sources.windows import Window, shape_of
 from ndviz.widgets.slices.state import ViewState
@@ -25,16 +26,8 @@ def line_scale(ends: HostArray, state: ViewState | None = None) -> Scale:
         ends = ends[ends > 0]
         vmin, vmax = (end if end and end > 0 else None for end in (vmin, vmax))
     low, high = (ends.min(), ends.max()) if ends.size else (np.float64(1), np.float64(1))
-    if vmin is not None:
-        low, high = np.float64(vmin), max(high, np.float64(vmin))
-    if vmax is not None:
-        low, high = min(low, np.float64(vmax)), np.float64(vmax)
+    low, high = pinned(low, high, vmin, vmax)
     return Scale(low, high, log=log)
-
-
-def ends_of(tile: Tile) -> HostArray:
-    assert tile.low is not None and tile.high is not None
-    return np.append(tile.low[tile.count > 0], tile.high[tile.count > 0])
 
 
 def line_of(tile: Tile, scale: Scale, dtype: np.dtype[Any]) -> dict[str, Any]:

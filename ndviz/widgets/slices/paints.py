@@ -12,12 +12,12 @@ from ndviz.display.colour import fit_exposure
 from ndviz.display.header import axis_name
 from ndviz.display.histogram import as_float, bin_counts
 from ndviz.display.legend import Legend, scale_labeller
-from ndviz.display.look.picture import colouring, has_regions, unmarked
+from ndviz.display.look.picture import colouring, ends_of, has_regions, unmarked
 from ndviz.display.palettes import CATEGORIES, LEVELS, SEQUENTIAL, Palette, palette
 from ndviz.display.scale import BOOL_SCALE, Scale, fit_scale, paint_marks
 from ndviz.display.settings import Settings
 from ndviz.sources.source import HostArray
-from ndviz.widgets.slices.lines import ends_of, line_of, line_scale
+from ndviz.widgets.slices.lines import line_of, line_scale
 from ndviz.widgets.slices.state import ViewState
 
 _BINS = 64
