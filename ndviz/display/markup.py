@@ -40,10 +40,7 @@ def _environment() -> Environment:
     )
     environment.globals["theme"] = theme
     environment.filters |= {
-        "brief": numbers.brief,
-        "bytes": numbers.byte_size,
         "count": numbers.count_text,
-        "exact": numbers.exact,
         "index": numbers.index_text,
         "printable": numbers.printable,
     }

@@ -107,7 +107,6 @@ function walkByKeys(cells) {
   cells.forEach((cell, position) => {
     cell.tabIndex = position ? -1 : 0;
     cell.dataset.lmSuppressShortcuts = "true"; // Or Notebook 7 would take the arrow keys.
-    cell.dataset.lmSuppressShortcuts = "true";
     // JupyterLab would answer a click by focusing the notebook cell instead.
     cell.addEventListener("mousedown", (event) => event.stopPropagation());
     cell.addEventListener("keydown", (event) => {
