@@ -291,14 +291,17 @@ def test_a_busy_or_dead_kernel_is_said_and_hides_the_old_slice(lab):
     expect(view.root.locator(".veil")).to_have_text("Waiting for the kernel")
 
 
-def test_a_long_scan_and_a_failed_read(lab):
-    code = """from ndviz.sources.numpy_source import NumpySource
+def test_a_long_scan_and_a_failed_read(lab, tmp_path):
+    stall = tmp_path / "stall"
+    code = f"""import os
+from ndviz.sources.numpy_source import NumpySource
 class Disk(NumpySource):
     def block(self, window):
         if window[0] == slice(9, 10):
-            time.sleep(1)
+            while os.path.exists({str(stall)!r}):
+                time.sleep(0.02)
             raise OSError("<bad> sector")
-        time.sleep(0.02)
+        time.sleep(0.3 if window[0] == slice(700, 701) else 0.02)
         return super().block(window)
 nv.explore(Disk(np.broadcast_to(noise(64, 64), (10**6, 64, 64))), cmap="gray", vmin=-2, vmax=2)"""
     view = View(lab.run(SETUP + code).page)
@@ -311,11 +314,20 @@ nv.explore(Disk(np.broadcast_to(noise(64, 64), (10**6, 64, 64))), cmap="gray", v
     view.enter("position on axis 0", "500")
     view.shows("x[500, :, :]")
     expect(view.root.get_by_role("alert")).to_be_hidden()
-    # An error that arrives after the person has moved on must not stay over the next slice.
+    # An error that arrives after the person has moved on is never laid on the next slice.
+    view.root.locator(".error").evaluate(
+        """alert => {
+            window.alerts = [];
+            const observer = new MutationObserver(() => alerts.push(alert.textContent));
+            observer.observe(alert, {childList: true});
+        }"""
+    )
+    stall.touch()
     view.enter("position on axis 0", "9")
     view.enter("position on axis 0", "700")
+    stall.unlink()
     view.shows("x[700, :, :]")
-    expect(view.root.get_by_role("alert")).to_be_hidden()
+    assert view.page.evaluate("alerts") == []
 
 
 def test_the_slice_stays_in_a_notebook_without_its_kernel(lab, offline_page):

@@ -200,8 +200,6 @@ export class Link {
   #receive = (content, buffers) => {
     const message = restored(content, buffers);
     const isReply = message.id === this.#pending?.id && this.#pending !== null;
-    // News of an older state may have come while this gesture waited.
-    if (isReply && this.#pending?.byPerson) this.#clearNotices();
     if (isReply) this.#pending = null;
     if (message.kind === "probe") {
       if (isReply && this.#pointing && !this.#probe) this.hovered = message.readout;
@@ -238,6 +236,8 @@ export class Link {
       const { note, error } = isReply ? this.status : { note: "", error: "" };
       this.status = { note, error, ...message };
       const { isWaiting } = this;
+      // Notices would be about a state that the person has already left.
+      if (isWaiting) this.#clearNotices();
       if (!isWaiting || !this.index.length) this.index = message.index;
       if (!isWaiting || isReply) {
         clearTimeout(this.#timers.patience);
