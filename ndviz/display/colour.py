@@ -62,7 +62,7 @@ def channel_of(source: Source, settings: Settings) -> int | None:
 
 
 def is_from_0_to_1(figures: Figures) -> bool:
-    """Whether floats that a few values made look like colours are so throughout."""
+    """Whether every finite value lies from 0 to 1, as those of a colour image do."""
     return bool(0 <= (figures.min or 0) <= (figures.max or 0) <= 1)
 
 

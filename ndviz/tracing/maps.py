@@ -85,7 +85,7 @@ class Masked:
 
     def backward(self, cells: Array) -> list[Array]:
         hit = np.zeros(self.mask.shape, bool)
-        hit.flat[np.flatnonzero(self.mask)[cells]] = True
+        hit.reshape(-1)[np.flatnonzero(self.mask)[cells]] = True
         return [hit]
 
     def forward(self, operand: int, cells: Array) -> Array:

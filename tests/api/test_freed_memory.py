@@ -15,6 +15,7 @@ CALLS = {
     "compare": lambda x: nv.compare(x, x.T),
     "compare dicts": lambda x: nv.compare({"x": x}, {"x": x * 3}),
     "explain views": lambda x: nv.explain(lambda x: {"out": x[::-1].T}, x),
+    "explain a mask": lambda x: nv.explain(lambda x: x[x > 0.5], x),
     "explain a failure": lambda x: nv.explain(lambda x: x * 2 + np.ones(7), x),
     "explain a leak": lambda x: nv.explain(lambda x: np.asarray(x) * 2, x),
     "explain a second run": lambda x: nv.explain(lambda x: memoryview(x).shape, x),

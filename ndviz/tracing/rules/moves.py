@@ -131,7 +131,7 @@ def index(call: Call, shape: Shape, output: int | None) -> Effect:
     axes = follow.indexed(source.effect.axes, key, shape)
     plain = [memory_of(item) if isinstance(item, NDArray) else item for item in key]
     if len(shape) == len(plain) == 1 and _is_mask_of(source.shape, plain[0]):
-        call.feeders(call.args)
+        call.feeders(call.args)  # Accounts for the mask too, which only chooses.
         effect = Effect("move", axes, (source.number,), Masked(np.array(plain[0])))
     else:
         effect = moved(*replayer(call, [0], output), shape, axes)
