@@ -23,10 +23,15 @@ def cells_of(result):
     return {cell["title"]: cell.get_text() for cell in parsed(result).select("td[title]")}
 
 
+def decoded(url):
+    """The image in a `data:` URL."""
+    return Image.open(BytesIO(b64decode(url.partition(",")[2])))
+
+
 def image_of(result):
     """The main picture, as RGBA."""
     url = parsed(result).select_one("td[rowspan] img")["src"]
-    return np.asarray(Image.open(BytesIO(b64decode(url.partition(",")[2]))).convert("RGBA"))
+    return np.asarray(decoded(url).convert("RGBA"))
 
 
 def where_marked(pixels, mark, cmap="vik"):

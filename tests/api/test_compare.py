@@ -1,13 +1,8 @@
-import re
-from base64 import b64decode
-from io import BytesIO
-
 import numpy as np
 import pytest
-from PIL import Image
 
 from ndviz.api.compare import compare
-from tests.api.pictures import colours_in
+from tests.api.pictures import colours_in, pictures_in
 from tests.zoo import CASES, noise
 
 MARKUP = "<u>zoo</u>"
@@ -26,8 +21,7 @@ def test_a_thin_edge_of_mismatches_is_drawn_thick_enough_to_see():
     y = np.zeros((500, 500))
     y[-1] = 1
     html = compare(y, np.zeros_like(y))._repr_html_()
-    data = re.findall(r'base64,([^"]+)"[^>]*alt="the array', html)[-1]
-    column = np.asarray(Image.open(BytesIO(b64decode(data))))[:, 50]
+    column = np.asarray(pictures_in(html)[-1])[:, 50]
     assert np.flatnonzero(column[::-1]).tolist() == [0, 1, 2] and "thicker" in html
 
 

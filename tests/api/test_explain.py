@@ -1,7 +1,5 @@
 import re
-from base64 import b64decode
 from html.parser import HTMLParser
-from io import BytesIO
 
 import einops
 import numpy as np
@@ -10,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as npst
-from PIL import Image
 
 from ndviz.api.explain import explain, explain_expression
 from ndviz.display.markup import HTML_LIMIT
 from ndviz.tracing.errors import UntracedError
+from tests.pages import decoded
 from tests.zoo import CASES
 
 X = np.arange(24).reshape(2, 3, 4)
@@ -36,8 +34,7 @@ class Page(HTMLParser):
         if "data-from" in attributes:
             self.cards[-1].append(attributes)
         if tag == "img":
-            data = BytesIO(b64decode(attributes["src"].partition(",")[2]))
-            self.images.append(np.asarray(Image.open(data).convert("RGB"), int))
+            self.images.append(np.asarray(decoded(attributes["src"]).convert("RGB"), int))
 
     def handle_data(self, data):
         self.text += "" if self.lasttag in ("script", "style") else data

@@ -1,11 +1,11 @@
 import re
-import tracemalloc
 
 import ml_dtypes
 import numpy as np
 import pytest
 
 import ndviz as nv
+from tests.memory import memory_below
 
 
 def test_array_copies_and_asarray_shares():
@@ -76,17 +76,13 @@ def test_type_flags():
 
 
 def test_a_delayed_array_is_described_and_reshaped_without_memory():
-    tracemalloc.start()
-    try:
+    with memory_below(2**20):
         a = nv.empty((2**20, 2**20), "float32", names=("y", "x"), delay_alloc=True)
         assert (a.nbytes, a.strides, a.writable, len(a)) == (2**42, (2**22, 4), True, 2**20)
         assert (np.shape(a), np.result_type(a, a.expand_dims(0))) == (a.shape, np.float32)
         assert nv.nd.reshape(a.expand_dims(0).squeeze(), -3).shape == (2**40,)
         assert "not allocated" in repr(a)
         assert "not allocated" in a.to_string()
-        assert tracemalloc.get_traced_memory()[1] < 2**20
-    finally:
-        tracemalloc.stop()
     assert not a._allocated
 
 

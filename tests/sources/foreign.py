@@ -1,5 +1,6 @@
 """A NumPy array as each other library holds it, and the check that all views agree with NumPy's."""
 
+from functools import partial
 from uuid import uuid4
 
 import array_api_strict as strict
@@ -17,6 +18,7 @@ import zarr
 import ndviz as nv
 from ndviz.sources.libraries.jax_source import OnDevice
 from ndviz.sources.libraries.torch_source import on_device
+from tests import zoo
 from tests.pages import image_of
 
 EXACT = ("shape", "min", "max", "nan", "posinf", "neginf", "zeros", "masked")
@@ -67,8 +69,7 @@ ANY_SHAPE = {
 LIBRARIES = {**ANY_SHAPE, "pandas": pd.DataFrame, "scipy": sp.csc_array}
 
 
-def noise(*shape, dtype="f4", seed=0):
-    return np.random.default_rng(seed).standard_normal(shape).astype(dtype)
+noise = partial(zoo.noise, dtype="f4")  # Not every device has float64.
 
 
 def spoilt(*shape):

@@ -3,7 +3,6 @@ import json
 import pickle
 import re
 import struct
-import tracemalloc
 import zipfile
 import zlib
 
@@ -20,6 +19,7 @@ from PIL import Image
 
 import ndviz as nv
 from ndviz.sources.files import tiff_file
+from tests.memory import memory_below
 from tests.sources.foreign import assert_same_figures, noise, spoilt
 
 
@@ -160,12 +160,8 @@ BOASTS = {
 @pytest.mark.parametrize("name", BOASTS)
 def test_a_header_that_claims_too_much_is_refused_before_any_allocation(name, tmp_path):
     BOASTS[name](path := tmp_path / name)
-    tracemalloc.start()
-    try:
+    with memory_below(2**24):
         assert re.search("header claims|not fully covered", refusal(path))
-        assert tracemalloc.get_traced_memory()[1] < 2**24
-    finally:
-        tracemalloc.stop()
 
 
 class Trap:

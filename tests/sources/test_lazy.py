@@ -1,7 +1,6 @@
 """Lazy arrays stay unread until asked, and are then read chunk by chunk, once."""
 
 import io
-from base64 import b64decode
 from collections import Counter
 from functools import partial
 from uuid import uuid4
@@ -12,7 +11,6 @@ import numpy as np
 import pytest
 import xarray as xr
 import zarr
-from PIL import Image
 from zarr.storage import MemoryStore, WrapperStore
 
 import ndviz as nv
@@ -20,7 +18,7 @@ from ndviz.analysis.summary import figures_of
 from ndviz.display import progress
 from ndviz.sources.adapters import as_source
 from ndviz.sources.sliced import SlicedSource
-from tests.pages import parsed, text_of
+from tests.pages import decoded, parsed, text_of
 from tests.sources.foreign import assert_same_figures, assert_same_picture, noise, spoilt
 from tests.widgets.slices.page import Page
 
@@ -134,7 +132,7 @@ def test_chunks_of_the_wrong_shape_are_an_error_not_a_wrong_picture():
 
 def test_the_box_is_cut_where_the_chunks_end():
     url = parsed(nv.show(da.zeros((100, 100), chunks=(100, (10, 60, 30))))).img["src"]
-    alpha = np.asarray(Image.open(io.BytesIO(b64decode(url.partition(",")[2]))))[..., 3]
+    alpha = np.asarray(decoded(url))[..., 3]
     row = alpha[len(alpha) // 2] > 200
     cuts = np.flatnonzero(row[:-1] & ~row[1:])
     np.testing.assert_allclose((cuts - cuts[0]) / (cuts[-1] - cuts[0]), [0, 0.1, 0.7, 1], atol=0.01)

@@ -1,5 +1,4 @@
 import gc
-import tracemalloc
 import weakref
 
 import numpy as np
@@ -10,6 +9,7 @@ from hypothesis.extra import numpy as npst
 
 from ndviz.api.explore_shape import explore_shape
 from ndviz.core.creation import asarray
+from tests.memory import memory_below
 
 X = np.arange(24).reshape(2, 3, 4)
 
@@ -137,13 +137,8 @@ def test_anything_else_is_refused_and_the_view_stays(w, typed, reason):
     ],
 )
 def test_an_expression_that_needs_huge_memory_is_refused_before_it_runs(w, typed):
-    tracemalloc.start()
-    try:
-        with pytest.raises(ValueError, match=r"stops at|numbers"):
-            w.expression = typed
-        assert tracemalloc.get_traced_memory()[1] < 5e6
-    finally:
-        tracemalloc.stop()
+    with memory_below(5e6), pytest.raises(ValueError, match=r"stops at|numbers"):
+        w.expression = typed
 
 
 def test_observers_see_the_new_result(w):
