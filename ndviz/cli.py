@@ -22,7 +22,7 @@ from ndviz.api.load import load
 from ndviz.api.show import Picture, show
 from ndviz.api.summarize import Summary
 from ndviz.display.comparison.view import NOT_COMPARED
-from ndviz.display.numbers import exact, printable
+from ndviz.scene.text import exact, printable
 from ndviz.sources.adapters import as_source
 from ndviz.sources.archive import Archive, blaming
 

@@ -7,7 +7,7 @@ import numpy as np
 from bs4 import BeautifulSoup
 from PIL import Image
 
-from ndviz.display.palettes import MARK_CODES, palette
+from ndviz.scene.palettes import SPECIAL_CODES, palette
 
 
 def parsed(result):
@@ -35,4 +35,4 @@ def image_of(result):
 
 
 def where_marked(pixels, mark, cmap="vik"):
-    return (pixels[..., :3] == palette(cmap).rgb[MARK_CODES[mark]]).all(axis=-1)
+    return (pixels[..., :3] == palette(cmap).rgb[SPECIAL_CODES[mark]]).all(axis=-1)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ndviz.analysis.kinds import kind_of, working_dtype
-from ndviz.analysis.marks import mask_of, stand_ins
-from ndviz.sources.numpy_source import memory_walk
+from ndviz.analysis.specials import mask_of, stand_ins
+from ndviz.sources.numpy_source import memory_order
 from ndviz.sources.source import Array, Block
 from ndviz.sources.windows import Index, unravel
 
@@ -21,16 +21,16 @@ class Cells:
         self.xp, self.to_host, self.origin = block.xp, block.to_host, block.origin
         self.kind = kind_of(dtype)
         self.shape: Index = tuple(block.values.shape)
-        self.walk: Index = tuple(range(len(self.shape)))
+        self.axis_order: Index = tuple(range(len(self.shape)))
         self._mask: Array | None = None
         values = block.values
         if self.xp is np:
-            self.walk = memory_walk(values)
+            self.axis_order = memory_order(values)
             if (mask := mask_of(values)) is not None:
-                self._mask = mask.transpose(self.walk).reshape(-1)
+                self._mask = mask.transpose(self.axis_order).reshape(-1)
             if self.kind in ("text", "record", "object"):
                 values = stand_ins(values)
-            values = np.asarray(values).transpose(self.walk)
+            values = np.asarray(values).transpose(self.axis_order)
             values = values.astype(working_dtype(values.dtype), order="C", copy=False)
         elif self.kind == "bool" or (self.kind == "float" and dtype.itemsize < 4):
             name = working_dtype(dtype).name
@@ -44,8 +44,8 @@ class Cells:
         return int(self.xp.argmin(self.flat)), int(self.xp.argmax(self.flat))
 
     @cached_property
-    def marks(self) -> dict[str, Array]:
-        """Where each mark is. A mark that does not occur is left out."""
+    def specials(self) -> dict[str, Array]:
+        """Where each special value is. A special value that does not occur is left out."""
         xp, flat = self.xp, self.flat
         found = {}
         if self.kind == "time":
@@ -63,11 +63,11 @@ class Cells:
 
     @cached_property
     def valid(self) -> Array | None:
-        """Where the unmarked values are, or None if that is everywhere."""
-        marked = None
-        for where in self.marks.values():
-            marked = where if marked is None else marked | where
-        return None if marked is None else ~marked
+        """Where the ordinary values are, or None if that is everywhere."""
+        special = None
+        for where in self.specials.values():
+            special = where if special is None else special | where
+        return None if special is None else ~special
 
     @cached_property
     def wide(self) -> Array:
@@ -76,7 +76,7 @@ class Cells:
 
     @cached_property
     def summable(self) -> Array:
-        """`flat` with 0 for every marked value."""
+        """`flat` with 0 for every special value."""
         return self.filled(self.flat, 0)
 
     def widen(self, values: Array) -> Array:
@@ -87,12 +87,12 @@ class Cells:
         return self.xp.astype(values, floats.get("float64", floats["float32"]), copy=False)
 
     def filled(self, values: Array, filler: Any) -> Array:
-        """`values`, which lie as `flat` does, with every marked one replaced."""
+        """`values`, which lie as `flat` does, with every special one replaced."""
         if self.valid is None:
             return values
         if self.xp is not np:
             return self.xp.where(self.valid, values, filler)
-        copy = values.copy()  # Several times as fast as `where`, when marks are few.
+        copy = values.copy()  # Several times as fast as `where`, when special values are few.
         copy[~self.valid] = filler
         return copy
 
@@ -106,8 +106,8 @@ class Cells:
     def index_of(self, position: int) -> Index:
         """The index in the whole array of a position in `flat`."""
         index = list(self.origin)
-        steps = unravel(position, [self.shape[axis] for axis in self.walk])
-        for axis, step in zip(self.walk, steps, strict=True):
+        steps = unravel(position, [self.shape[axis] for axis in self.axis_order])
+        for axis, step in zip(self.axis_order, steps, strict=True):
             index[axis] += step
         return tuple(index)
 
@@ -121,12 +121,12 @@ class Cells:
 
     @property
     def in_row_order(self) -> bool:
-        return self.walk == tuple(range(len(self.walk)))
+        return self.axis_order == tuple(range(len(self.axis_order)))
 
     def unflatten(self, values: Array) -> Array:
         """Values that lie as `flat` does, in the block's own shape."""
-        stored = self.xp.reshape(values, tuple(self.shape[axis] for axis in self.walk))
-        return self.xp.permute_dims(stored, tuple(np.argsort(self.walk).tolist()))
+        stored = self.xp.reshape(values, tuple(self.shape[axis] for axis in self.axis_order))
+        return self.xp.permute_dims(stored, tuple(np.argsort(self.axis_order).tolist()))
 
     def _ends_are_finite(self) -> bool:
         if self.xp is not np:  # The standard leaves open where argmax puts a NaN.

@@ -4,16 +4,36 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from fractions import Fraction
+from math import ldexp, sqrt
 from typing import Any
 
 import numpy as np
 
 from ndviz.analysis.cells import Cells
-from ndviz.analysis.rationals import fraction
 from ndviz.sources.source import Array
 
 ROW = 4096  # Short dot products stay accurate in float32, and BLAS starts no threads for them.
 _WIDENED_AT_ONCE = 12 * ROW  # The wide copy is read twice before it leaves the nearest caches.
+
+
+def fraction(value: Any) -> Fraction:
+    """The exact value of a finite Python or NumPy number."""
+    if isinstance(value, int | np.integer):
+        return Fraction(int(value))
+    return Fraction(*value.as_integer_ratio())
+
+
+def nearest_float(value: Fraction, *, root: bool = False) -> Any:
+    """A fraction, or its square root, as a float; as a long double if only that can hold it."""
+    top, bottom = value.numerator, value.denominator
+    halvings = (top.bit_length() - bottom.bit_length()) // 2
+    near_one = (top << max(0, -2 * halvings)) / (bottom << max(0, 2 * halvings))
+    mantissa, exponent = (sqrt(near_one), halvings) if root else (near_one, 2 * halvings)
+    if abs(exponent) < 1000:
+        return ldexp(mantissa, exponent)
+    with np.errstate(all="ignore"):
+        result = np.ldexp(np.longdouble(mantissa), exponent)
+        return float(result) if 0 < abs(float(result)) < np.inf or result == 0 else result
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +60,7 @@ class Moments:
 
 
 def moments_of(cells: Cells, values: Array, low: Any, high: Any) -> Moments:
-    """The moments of the unmarked `values`, which run from `low` to `high`. The rest are 0."""
+    """The moments of the ordinary `values`, which run from `low` to `high`. The rest are 0."""
     count = cells.size if cells.valid is None else cells.count(cells.valid)
     if low == high:
         return Moments(count, count * fraction(low), count * fraction(low) ** 2)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ndviz.analysis.cells import Cells
-from ndviz.analysis.marks import MARKS
+from ndviz.analysis.specials import SPECIALS
 from ndviz.sources.source import Array, Block, HostArray, Progress, Source
 from ndviz.sources.sparse import SparseSource
 from ndviz.sources.windows import Index, Window, origin_of, shape_of
@@ -21,35 +21,37 @@ _MERGES: dict[str, tuple[np.ufunc, float]] = {
     "share": (np.add, 0),
     "low": (np.minimum, np.inf),
     "high": (np.maximum, -np.inf),
-    **dict.fromkeys(MARKS, (np.add, 0)),
+    **dict.fromkeys(SPECIALS, (np.add, 0)),
 }
 
 
 @dataclass(frozen=True, slots=True)
-class Tile:
-    """Pooled values. The value of a pixel that covers only marked cells is meaningless."""
+class Pooled:
+    """Pooled values. The value of a pixel that covers only special cells is meaningless."""
 
     mean: HostArray
     count: HostArray
-    """How many unmarked cells each pixel covers."""
-    marks: dict[str, HostArray]
-    """Which pixels cover each mark. A mark that does not occur is left out."""
+    """How many ordinary cells each pixel covers."""
+    specials: dict[str, HostArray]
+    """Which pixels cover each special value. A special value that does not occur is left out."""
     low: HostArray | None = None
     high: HostArray | None = None
 
-    def rearranged(self, move: Callable[[HostArray], HostArray]) -> Tile:
-        """The tile with the same move made on each of its layers."""
+    def rearranged(self, move: Callable[[HostArray], HostArray]) -> Pooled:
+        """The pooled array with the same move made on each of its layers."""
 
         def moved(layer: Any) -> Any:
             return None if layer is None else move(np.asarray(layer))
 
-        marks = {name: moved(where) for name, where in self.marks.items()}
-        return Tile(moved(self.mean), moved(self.count), marks, moved(self.low), moved(self.high))
+        specials = {name: moved(where) for name, where in self.specials.items()}
+        return Pooled(
+            moved(self.mean), moved(self.count), specials, moved(self.low), moved(self.high)
+        )
 
 
 @dataclass(frozen=True, slots=True)
 class Patch:
-    """Some blocks' part in a tile. Adding two gives the smallest box that holds both."""
+    """Some blocks' part in the pooled array. Adding two gives the smallest box that holds both."""
 
     corner: Index
     layers: dict[str, HostArray]
@@ -95,7 +97,7 @@ class Pooling:
     def _count_dtype(self) -> np.dtype[Any]:
         return np.min_scalar_type(prod(self.factors))
 
-    def run(self, source: Source, progress: Progress | None = None) -> Tile:
+    def run(self, source: Source, progress: Progress | None = None) -> Pooled:
         dtype = source.dtype
         if isinstance(source, SparseSource):
             cells = source.stored.within(self.window)
@@ -103,7 +105,7 @@ class Pooling:
         patch = source.reduce(
             lambda block: self.patch(Cells(block, dtype)), window=self.window, progress=progress
         )
-        return self.tile(patch)
+        return self.finish(patch)
 
     def patch(self, cells: Cells) -> Patch:
         xp = cells.xp
@@ -123,7 +125,7 @@ class Pooling:
             if not np.isfinite(share).all():
                 share[...] = pooled(cells.widen(values) / self._divisor, add)
         layers = {"share": share}
-        for name, where in cells.marks.items():
+        for name, where in cells.specials.items():
             counts = pooled(xp.astype(where, xp.int32) if self._divisor > 1 else where, add)
             layers[name] = counts.astype(self._count_dtype)
         if self.extremes:
@@ -133,8 +135,8 @@ class Pooling:
         return Patch(corner, layers)
 
     @np.errstate(all="ignore")
-    def scattered(self, places: HostArray, cells: Cells) -> Tile:
-        """The tile of a window that is zero but for `cells`, which lie at `places` in it."""
+    def scattered(self, places: HostArray, cells: Cells) -> Pooled:
+        """Pool a window that is zero but for `cells`, which lie at `places` in it."""
         shape = self._coverage().shape
         pixels = np.zeros(cells.size, np.intp)
         for positions, factor, size in zip(places, self.factors, shape, strict=True):
@@ -147,7 +149,7 @@ class Pooling:
             return layer.reshape(shape)
 
         layers = {"share": gathered("share", cells.widen(cells.summable) / self._divisor)}
-        for name, where in cells.marks.items():
+        for name, where in cells.specials.items():
             layers[name] = gathered(name, where.astype(self._count_dtype))
         if self.extremes:
             has_zero = gathered("share", np.ones(cells.size, np.int64)) < self._coverage()
@@ -155,7 +157,7 @@ class Pooling:
                 merge, blank = _MERGES[name]
                 layer = gathered(name, cells.filled(cells.wide, blank))
                 layers[name] = np.where(has_zero, merge(layer, 0), layer)
-        return self.tile(Patch((0,) * len(shape), layers))
+        return self.finish(Patch((0,) * len(shape), layers))
 
     def _coverage(self) -> HostArray:
         """How many cells each pixel covers."""
@@ -165,17 +167,17 @@ class Pooling:
             count = count[..., None] * covered.astype(count.dtype)
         return count
 
-    def tile(self, patch: Patch) -> Tile:
+    def finish(self, patch: Patch) -> Pooled:
         """Finish the sum of every block's patch."""
         layers, count = patch.layers, self._coverage()
-        marks = {name: layers[name] for name in MARKS if name in layers}
-        for layer in marks.values():
+        specials = {name: layers[name] for name in SPECIALS if name in layers}
+        for layer in specials.values():
             count -= layer
         mean = layers["share"]
         if self._divisor > 1:
             mean = mean * (self._divisor / np.maximum(count, 1))
-        found = {name: np.asarray(layer > 0) for name, layer in marks.items()}
-        return Tile(mean, count, found, layers.get("low"), layers.get("high"))
+        found = {name: np.asarray(layer > 0) for name, layer in specials.items()}
+        return Pooled(mean, count, found, layers.get("low"), layers.get("high"))
 
 
 def _add_runs(runs: HostArray, axis: int) -> HostArray:
@@ -187,14 +189,14 @@ def _pool(
     cells: Cells, values: Array, fold: Callable[..., Array], starts: list[int], factors: Index
 ) -> HostArray:
     """Fold flat values along each axis in turn. Slow axes go first: they fold whole rows."""
-    sizes = [cells.shape[axis] for axis in cells.walk]
-    for place, axis in enumerate(cells.walk):
+    sizes = [cells.shape[axis] for axis in cells.axis_order]
+    for place, axis in enumerate(cells.axis_order):
         if factors[axis] > 1 and sizes[place] > 1:
             lanes = cells.xp.reshape(values, (prod(sizes[:place]), sizes[place], -1))
             values = _fold_runs(cells.xp, lanes, fold, -starts[axis], factors[axis])
             sizes[place] = values.shape[1]
     stored = cells.to_host(values).reshape(sizes)
-    return stored.transpose([cells.walk.index(axis) for axis in range(len(sizes))])
+    return stored.transpose([cells.axis_order.index(axis) for axis in range(len(sizes))])
 
 
 def _fold_runs(xp: Any, lanes: Array, fold: Callable[..., Array], edge: int, run: int) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ndviz.analysis.cells import Cells
 from ndviz.analysis.kinds import kind_of, working_dtype
-from ndviz.analysis.marks import stand_ins, with_mask_of
+from ndviz.analysis.specials import stand_ins, with_mask_of
 from ndviz.sources.derived import Derived
 from ndviz.sources.source import Array, Block, Source
 
@@ -18,7 +18,7 @@ _FLOAT = np.dtype(np.float64)
 
 @dataclass(frozen=True, slots=True)
 class Quantity:
-    """A real number for each cell. It keeps the cell's mark, if it has one."""
+    """A real number for each cell. It keeps the cell's special value, if it has one."""
 
     name: str
     dtype: np.dtype[Any]
@@ -56,7 +56,7 @@ def quantities(dtype: np.dtype[Any]) -> Iterator[Quantity]:
 
 
 def overall_quantity(dtype: np.dtype[Any]) -> Quantity:
-    """The quantity for a single picture. One field of a record would hide the others' marks."""
+    """The quantity for a single picture. One field of a record would hide the others' NaNs."""
     return next(quantities(np.dtype(object) if dtype.names else dtype))
 
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from ndviz.analysis.cells import Cells
-from ndviz.analysis.extremes import earliest
 from ndviz.analysis.kinds import working_dtype
+from ndviz.analysis.partial import earliest
 from ndviz.sources.source import BLOCK_VALUES, Array, Block, Progress, Source
 from ndviz.sources.windows import Index, Window, cell, whole
 
@@ -27,8 +27,10 @@ class _Earliest:
         return _Earliest(earliest(self.index, other.index))
 
 
-def is_marked(*marks: str) -> Test:
-    return lambda cells: [cells.marks[mark] for mark in marks if mark in cells.marks]
+def is_special(*specials: str) -> Test:
+    return lambda cells: [
+        cells.specials[special] for special in specials if special in cells.specials
+    ]
 
 
 def is_equal_to(value: Any) -> Test:

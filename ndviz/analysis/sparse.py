@@ -1,4 +1,4 @@
-"""The figures and the pixels of a sparse array, in time that depends on its stored cells alone."""
+"""The statistics of a sparse array, in time that depends on its stored cells alone."""
 
 from collections import Counter
 from dataclasses import replace
@@ -8,22 +8,21 @@ from typing import Any
 import numpy as np
 
 from ndviz.analysis.cells import Cells
-from ndviz.analysis.extremes import Extreme
 from ndviz.analysis.moments import Moments
-from ndviz.analysis.tally import Tally, tally
+from ndviz.analysis.partial import Extreme, PartialStatistics, block_statistics
 from ndviz.sources.numpy_source import NumpySource
 from ndviz.sources.sparse import Stored
 from ndviz.sources.windows import Index, Window, origin_of, shape_of
 
 
-def sparse_tally(stored: Stored, window: Window) -> Tally:
-    """Tally the stored cells and the first of the others in row order, then count the rest."""
+def sparse_statistics(stored: Stored, window: Window) -> PartialStatistics:
+    """Measure the stored cells and the first of the others in row order, then count the rest."""
     cells, shape = stored.within(window), shape_of(window)
     others = prod(shape) - cells.values.size
     if others:
         cells = _with_first_zero(cells, shape)
     dtype = cells.values.dtype
-    total = NumpySource(cells.values).reduce(lambda block: tally(Cells(block, dtype)))
+    total = NumpySource(cells.values).reduce(lambda block: block_statistics(Cells(block, dtype)))
 
     def placed(index: Index) -> Index:
         steps = cells.places[:, index[0]].tolist()
@@ -33,7 +32,7 @@ def sparse_tally(stored: Stored, window: Window) -> Tally:
         return extreme and replace(extreme, index=placed(extreme.index))
 
     rest = max(0, others - 1)
-    return Tally(
+    return PartialStatistics(
         total.counts + Counter(zeros=rest),
         {name: placed(index) for name, index in total.firsts.items()},
         tuple(part + Moments(rest) for part in total.moments),

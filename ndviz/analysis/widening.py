@@ -6,7 +6,7 @@ import numpy as np
 
 from ndviz.analysis.cells import Cells
 from ndviz.analysis.kinds import kind_of
-from ndviz.analysis.marks import mask_of
+from ndviz.analysis.specials import mask_of
 from ndviz.sources.source import Array, Block
 
 
@@ -33,7 +33,7 @@ def fits_float64(cells: Cells) -> bool:
 
 
 def masked_cells(block: Block, cells: Cells) -> Array | None:
-    return None if mask_of(block.values) is None else cells.marks.get("masked")
+    return None if mask_of(block.values) is None else cells.specials.get("masked")
 
 
 def as_floats(cells: Cells, dtype: np.dtype[Any]) -> Array:

@@ -17,7 +17,7 @@ from ndviz.core.axes import checked_names
 from ndviz.core.ndarray import NDArray
 from ndviz.display.explain.images import has_photo
 from ndviz.display.explain.view import html_of, text_of
-from ndviz.display.numbers import count_text
+from ndviz.scene.text import count_text
 from ndviz.sources.adapters import as_source
 from ndviz.tracing.recorder import is_array
 from ndviz.tracing.run import AxisNames, trace

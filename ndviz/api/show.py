@@ -10,8 +10,8 @@ from ndviz.api.summarize import Summary, summary_from
 from ndviz.display.look.rows import row_of, table_html, table_text, totals
 from ndviz.display.look.view import view_of
 from ndviz.display.markup import HTML_LIMIT, render
-from ndviz.display.numbers import printable
 from ndviz.display.settings import settings_for
+from ndviz.scene.text import printable
 from ndviz.sources.adapters import as_source
 from ndviz.sources.members import is_collection, member_source, members
 
@@ -82,7 +82,7 @@ def show(
     source = as_source(x)
     settings = settings_for(source, style, channel_axis=channel_axis, title=title, **choices)
     view = view_of(source, settings, exact=exact)
-    summary = summary_from(view.found.figures) if view.found and not view.found.steps else None
+    summary = summary_from(view.found.statistics) if view.found and not view.found.steps else None
     return Picture(view.html, view.text, summary, {}, view.notes)
 
 
@@ -92,8 +92,8 @@ def _table(collection: Any, title: str | None, exact: bool) -> Picture:
     html = render("collection.html", title=title, totals=totals(rows), table=table)
     lines = (printable(title or ""), "  ".join(totals(rows)), table_text(rows) if rows else "")
     summaries = {
-        row.name: summary_from(row.figures)
-        if row.figures and row.figures.size == row.size
+        row.name: summary_from(row.statistics)
+        if row.statistics and row.statistics.size == row.size
         else None
         for row in rows
     }

@@ -3,19 +3,19 @@
 from dataclasses import dataclass, fields
 from typing import Any
 
-from ndviz.analysis.summary import Figures, figures_of
+from ndviz.analysis.statistics import Statistics, compute_statistics
 from ndviz.api.result import Result
-from ndviz.display.header import axis_texts, figures_text, rounded_figures, shape_text, zero_text
-from ndviz.display.legend import mark_swatches
+from ndviz.display.header import rounded_statistics, statistics_text, zero_text
+from ndviz.display.legend import special_swatches
 from ndviz.display.markup import render
-from ndviz.display.numbers import printable
-from ndviz.display.palettes import SEQUENTIAL, palette
 from ndviz.display.progress import progress_bar
+from ndviz.scene.palettes import SEQUENTIAL, palette
+from ndviz.scene.text import axis_texts, printable, shape_text
 from ndviz.sources.adapters import as_source
 
 
 @dataclass(frozen=True, repr=False)
-class Summary(Figures, Result):
+class Summary(Statistics, Result):
     """What `summarize` found.
 
     `min`, `max`, `mean` and `std` (with ddof=0) are over the finite, unmasked values, and `None`
@@ -25,24 +25,23 @@ class Summary(Figures, Result):
     """
 
     def __repr__(self) -> str:
-        return (
-            f"{printable(self.dtype, 80)}  {shape_text(self.shape)}  {figures_text(self)}".strip()
-        )
+        parts = (printable(self.dtype, 80), shape_text(self.shape), statistics_text(self))
+        return "  ".join(parts).strip()
 
     def _repr_html_(self) -> str:
         html = render(
             "summary.html",
             dtype=printable(self.dtype, 80),
             axes=axis_texts(self.shape, None),
-            figures=rounded_figures(self),
+            figures=rounded_statistics(self),
             places={"min": self.argmin, "max": self.argmax},
             zeros=zero_text(self),
-            marks=mark_swatches(self, palette(SEQUENTIAL)),
+            marks=special_swatches(self, palette(SEQUENTIAL)),
         )
         return str(html)
 
 
-def summary_from(figures: Figures) -> Summary:
+def summary_from(figures: Statistics) -> Summary:
     return Summary(*(getattr(figures, field.name) for field in fields(figures)))
 
 
@@ -58,4 +57,4 @@ def summarize(x: Any) -> Summary:
     """
     source = as_source(x)
     with progress_bar(source) as progress:
-        return summary_from(figures_of(source, progress=progress))
+        return summary_from(compute_statistics(source, progress=progress))

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ndviz.analysis.kinds import REAL_KINDS, kind_of
-from ndviz.analysis.summary import Figures
-from ndviz.analysis.survey import even_steps
-from ndviz.display.header import Names, axis_name
+from ndviz.analysis.scan import even_steps
+from ndviz.analysis.statistics import Statistics
 from ndviz.display.legend import scale_labeller
-from ndviz.display.scale import Scale, fit_scale
 from ndviz.display.settings import LONG_SIDE, Settings
+from ndviz.scene.scale import Scale, fit_scale
+from ndviz.scene.text import Names, axis_name
 from ndviz.sources.source import HostArray, Source
 from ndviz.sources.windows import strided
 
@@ -61,7 +61,7 @@ def channel_of(source: Source, settings: Settings) -> int | None:
         return None if (np.isfinite(probe) & ((probe < 0) | (probe > 1))).any() else axis
 
 
-def is_from_0_to_1(figures: Figures) -> bool:
+def is_from_0_to_1(figures: Statistics) -> bool:
     """Whether every finite value lies from 0 to 1, as those of a colour image do."""
     return bool(0 <= (figures.min or 0) <= (figures.max or 0) <= 1)
 

@@ -1,14 +1,15 @@
 """The two lines above every picture: what the array is, and what is in it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from ndviz.analysis.kinds import kind_of
-from ndviz.analysis.summary import Figures
+from ndviz.analysis.statistics import Statistics
 from ndviz.display.histogram import as_float
-from ndviz.display.legend import mark_texts
-from ndviz.display.numbers import (
+from ndviz.display.legend import special_texts
+from ndviz.scene.text import (
+    Names,
+    axis_texts,
     brief,
     byte_size,
     count_text,
@@ -16,27 +17,9 @@ from ndviz.display.numbers import (
     exact,
     printable,
     range_format,
+    shape_text,
 )
 from ndviz.sources.source import UNKNOWN, Source
-
-Names = Sequence[str | None] | None
-
-
-def axis_name(names: Names, axis: int) -> str:
-    return printable(names[axis], 40) if names and names[axis] else f"axis {axis}"
-
-
-def axis_texts(shape: Sequence[int], names: Names) -> list[str]:
-    """Each size with its name, if it has one: "batch 8"."""
-    return [
-        f"{printable(names[axis], 40)} {size}" if names and names[axis] else str(size)
-        for axis, size in enumerate(shape)
-    ]
-
-
-def shape_text(shape: Sequence[int], names: Names = None) -> str:
-    lone = len(shape) == 1 and not (names and names[0])
-    return f"({', '.join(axis_texts(shape, names))}{',' * lone})"
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +57,7 @@ class Figure:
     exact: str
 
 
-def rounded_figures(figures: Figures) -> dict[str, Figure]:
+def rounded_statistics(figures: Statistics) -> dict[str, Figure]:
     """Those of min, max, mean and std that are defined, with digits enough to differ."""
     rounded = brief
     if figures.min is not None and kind_of(figures.dtype) != "time":
@@ -87,7 +70,7 @@ def rounded_figures(figures: Figures) -> dict[str, Figure]:
     return {name: figure(name, value) for name, value in values.items() if value is not None}
 
 
-def zero_text(figures: Figures) -> str:
+def zero_text(figures: Statistics) -> str:
     if kind_of(figures.dtype) == "bool":
         trues = figures.size - figures.zeros - figures.masked
         return f"{count_text(trues)} True, {count_text(figures.zeros)} False"
@@ -98,7 +81,7 @@ def zero_text(figures: Figures) -> str:
     return counted(figures.zeros, "zero")
 
 
-def figures_text(figures: Figures, rounded: dict[str, Figure] | None = None) -> str:
+def statistics_text(figures: Statistics, rounded: dict[str, Figure] | None = None) -> str:
     """The statistics on one line of a terminal."""
-    parts = [f"{name} {it.text}" for name, it in (rounded or rounded_figures(figures)).items()]
-    return "  ".join(filter(None, (*parts, zero_text(figures), *mark_texts(figures).values())))
+    parts = [f"{name} {it.text}" for name, it in (rounded or rounded_statistics(figures)).items()]
+    return "  ".join(filter(None, (*parts, zero_text(figures), *special_texts(figures).values())))

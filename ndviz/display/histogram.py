@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ndviz.analysis.survey import Survey
+from ndviz.analysis.scan import Scan
 from ndviz.display import theme
-from ndviz.display.scale import Scale
+from ndviz.scene.scale import Scale
 
 _BINS, _HEIGHT = 24, 16
 _BARS = " ▁▂▃▄▅▆▇█"
@@ -40,7 +40,7 @@ def as_float(value: Any) -> Any:
     return value if isinstance(value, np.longdouble) else np.float64(value)
 
 
-def bar_heights(found: Survey) -> list[int]:
+def bar_heights(found: Scan) -> list[int]:
     """The histogram from the least to the greatest value, in pixels. There is a least value."""
     low, high = float(as_float(found.drawn.min)), float(as_float(found.drawn.max))
     scale, bins = Scale(as_float(found.drawn.min), as_float(found.drawn.max)), _BINS

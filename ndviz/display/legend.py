@@ -9,11 +9,11 @@ import numpy as np
 from PIL import Image
 
 from ndviz.analysis.kinds import kind_of
-from ndviz.analysis.summary import Figures
-from ndviz.display.numbers import count_text, index_text, range_format
-from ndviz.display.palettes import LEVELS, MARK_CODES, MARK_LABELS, Palette, palette
+from ndviz.analysis.statistics import Statistics
 from ndviz.display.png import data_url
-from ndviz.display.scale import Scale
+from ndviz.scene.palettes import LEVELS, SPECIAL_CODES, SPECIAL_LABELS, Palette, palette
+from ndviz.scene.scale import Scale
+from ndviz.scene.text import count_text, index_text, range_format
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,17 +65,17 @@ def _bar(cmap: str) -> str:
     return data_url(Image.fromarray(stops[None]))
 
 
-def mark_labels(dtype: np.dtype[Any]) -> dict[str, str]:
-    return MARK_LABELS | _OWN_LABELS.get(kind_of(dtype), {})
+def special_labels(dtype: np.dtype[Any]) -> dict[str, str]:
+    return SPECIAL_LABELS | _OWN_LABELS.get(kind_of(dtype), {})
 
 
-def mark_texts(figures: Figures) -> dict[str, str]:
+def special_texts(figures: Statistics) -> dict[str, str]:
     """A phrase for each mark that occurs: how many, and where the first is."""
     first = {"nan": figures.first_nan}
     if not (figures.posinf and figures.neginf):
         first |= dict.fromkeys(("posinf", "neginf"), figures.first_inf)
     texts = {}
-    for name, label in mark_labels(figures.dtype).items():
+    for name, label in special_labels(figures.dtype).items():
         if count := getattr(figures, name):
             texts[name] = f"{count_text(count)} {label}"
             if index := first.get(name):
@@ -83,8 +83,10 @@ def mark_texts(figures: Figures) -> dict[str, str]:
     return texts
 
 
-def mark_swatches(figures: Figures, colours: Palette) -> list[Swatch]:
-    return [Swatch(colours.fills[MARK_CODES[n]], text) for n, text in mark_texts(figures).items()]
+def special_swatches(figures: Statistics, colours: Palette) -> list[Swatch]:
+    return [
+        Swatch(colours.fills[SPECIAL_CODES[n]], text) for n, text in special_texts(figures).items()
+    ]
 
 
 _OWN_LABELS = {

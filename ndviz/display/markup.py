@@ -8,7 +8,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from ndviz.display import numbers, theme
+from ndviz.display import theme
+from ndviz.scene import text
 
 HTML_LIMIT = 150_000
 """Bytes that one view may add to a notebook."""
@@ -40,9 +41,9 @@ def _environment() -> Environment:
     )
     environment.globals["theme"] = theme
     environment.filters |= {
-        "count": numbers.count_text,
-        "index": numbers.index_text,
-        "printable": numbers.printable,
+        "count": text.count_text,
+        "index": text.index_text,
+        "printable": text.printable,
     }
     return environment
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from ndviz.display.palettes import CLEAR, LEVELS
+from ndviz.scene.palettes import CLEAR, LEVELS
 
 
 def data_url(image: Image.Image, kind: str = "png", **options: Any) -> str:

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from ndviz.core.axes import axis_number, checked_names
-from ndviz.display.header import Names, axis_name
-from ndviz.display.numbers import exact, printable
-from ndviz.display.palettes import palette
+from ndviz.scene.palettes import palette
+from ndviz.scene.text import Names, axis_name, exact, printable
 from ndviz.sources.source import Source
 
 LONG_SIDE = 16

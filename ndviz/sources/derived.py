@@ -32,8 +32,8 @@ class Derived(Source):
         parent, inner = self._parent.graph(), self.shape[self._rank :]
         return None if parent is None else map_chunks(self._convert, self.dtype, inner, parent)
 
-    def walk(self) -> Index:
-        return (*self._parent.walk(), *range(self._rank, len(self.shape)))
+    def axis_order(self) -> Index:
+        return (*self._parent.axis_order(), *range(self._rank, len(self.shape)))
 
     def block_size(self) -> int:
         return self._parent.block_size()

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ndviz.sources.source import Array, Block, HostArray, Partial, Progress, Source, host_block
-from ndviz.sources.windows import Window, overlap, relative, shape_of, window_at
+from ndviz.sources.windows import Window, overlap, relative, shape_of, whole, window_at
 
 Piece = tuple[Window, HostArray]
 
@@ -45,7 +45,7 @@ class Keeping(Source):
     ) -> Partial:
         keeping = partial(_keep, kernel, self._wanted)
         total = self._parent.reduce(keeping, *others, window=window, progress=progress)
-        if window is None:
+        if window in (None, whole(self.shape)):
             self._pieces = total.pieces
         found: Partial = total.partial
         return found

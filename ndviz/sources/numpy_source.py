@@ -6,7 +6,7 @@ from ndviz.sources.source import Block, HostArray, Source, host_block
 from ndviz.sources.windows import Index, Window
 
 
-def memory_walk(values: HostArray) -> Index:
+def memory_order(values: HostArray) -> Index:
     """The axes from slowest to fastest in memory. A broadcast axis counts as slowest."""
     if values.flags.c_contiguous:
         return tuple(range(values.ndim))
@@ -28,8 +28,8 @@ class NumpySource(Source):
             values = np.ma.MaskedArray(values, np.asarray(self._mask)[window or ...])
         return host_block(values, window)
 
-    def walk(self) -> Index:
-        return memory_walk(self._values)
+    def axis_order(self) -> Index:
+        return memory_order(self._values)
 
     def tags(self) -> list[str]:
         array = self._original

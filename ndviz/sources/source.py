@@ -141,13 +141,15 @@ class Source(ABC):
                 "Pass a slice of it, or its stored values."
             )
 
-    def walk(self) -> Index:
+    def axis_order(self) -> Index:
         """The axes from slowest to fastest in storage."""
         return tuple(range(len(self.shape)))
 
     def windows(self, within: Window) -> Iterator[Window]:
         """The blocks in which a scan reads a window: whole chunks, in storage order."""
-        return split(within, self.chunks or (1,) * len(self.shape), self.walk(), self.block_size())
+        return split(
+            within, self.chunks or (1,) * len(self.shape), self.axis_order(), self.block_size()
+        )
 
     def block_size(self) -> int:
         """How many values a scan should take at a time."""
@@ -194,7 +196,7 @@ def _shared_windows(sources: Sequence[Source], within: Window) -> Iterator[Windo
             min(size, merge(*sizes)) for size, *sizes in zip(lead.shape, *grids, strict=True)
         )
         if prod(grain) <= _MOST_SHARED:
-            return split(within, grain, lead.walk(), lead.block_size())
+            return split(within, grain, lead.axis_order(), lead.block_size())
     return lead.windows(within)
 
 

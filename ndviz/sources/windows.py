@@ -66,16 +66,16 @@ def unravel(position: int, shape: Sequence[int]) -> Index:
     return tuple(reversed(index))
 
 
-def split(window: Window, grain: Index, walk: Sequence[int], limit: int) -> Iterator[Window]:
+def split(window: Window, grain: Index, axis_order: Sequence[int], limit: int) -> Iterator[Window]:
     """Cut a window into blocks of about `limit` values that never divide a grain.
 
-    `walk` lists the axes from slowest to fastest in memory. Blocks are long on the fast axes
+    `axis_order` lists the axes from slowest to fastest in memory. Blocks are long on the fast axes
     and come in that order, so each is one run of memory where the layout allows.
     """
     extent = shape_of(window)
     steps = [min(size, length) for size, length in zip(grain, extent, strict=True)]
     cuts: dict[int, list[slice]] = {}
-    for axis in reversed(walk):
+    for axis in reversed(axis_order):
         part = window[axis]
         grains = max(1, limit // prod(steps))
         steps[axis] = min(extent[axis], grains * steps[axis])
@@ -85,8 +85,8 @@ def split(window: Window, grain: Index, walk: Sequence[int], limit: int) -> Iter
             slice(max(start, part.start), min(start + step, part.stop))
             for start in range(first, part.stop, step)
         ]
-    places = [walk.index(axis) for axis in range(len(window))]
-    for parts in product(*(cuts[axis] for axis in walk)):
+    places = [axis_order.index(axis) for axis in range(len(window))]
+    for parts in product(*(cuts[axis] for axis in axis_order)):
         yield tuple(parts[place] for place in places)
 
 

@@ -12,10 +12,10 @@ from traitlets import link
 from ndviz.analysis.comparison.verdict import Verdict
 from ndviz.analysis.comparison.views import Difference
 from ndviz.analysis.quantities import overall_quantity
-from ndviz.analysis.survey import SAMPLE_SIZE, even_steps, sampled_survey
-from ndviz.display.palettes import DIVERGING
-from ndviz.display.scale import fit_scale
+from ndviz.analysis.scan import SAMPLE_SIZE, even_steps, scan_sample
 from ndviz.display.settings import Style
+from ndviz.scene.palettes import DIVERGING
+from ndviz.scene.scale import fit_scale
 from ndviz.sources.source import Source
 from ndviz.widgets.base import still_bundle
 from ndviz.widgets.slices.widget import link_views
@@ -82,7 +82,7 @@ def linked_explorers(
 
 def _shared_range(actual: Source, expected: Source, cmap: str | None) -> dict[str, Any]:
     steps = even_steps(actual.shape, 16 * SAMPLE_SIZE)
-    surveys = [sampled_survey(x, overall_quantity(x.dtype), steps) for x in (actual, expected)]
+    surveys = [scan_sample(x, overall_quantity(x.dtype), steps) for x in (actual, expected)]
     with np.errstate(all="ignore"):
         scale = fit_scale(np.concatenate([one.sample for one in surveys]), cmap=cmap, log=False)
         low, high = float(scale.low), float(scale.high)

@@ -32,7 +32,7 @@ def test_each_pixel_describes_exactly_the_cells_under_it(x, data):
             "masked": shown.size < under.size,
         }
         assert {
-            name: name in tile.marks and tile.marks[name][pixel] for name in expected
+            name: name in tile.specials and tile.specials[name][pixel] for name in expected
         } == expected
         assert tile.count[pixel] == finite.size
         if finite.size:

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from ndviz.analysis.search import is_marked, next_match
+from ndviz.analysis.search import is_special, next_match
 from tests.analysis.chunked import SHAPES, in_chunks
 
 
@@ -22,5 +22,5 @@ def test_the_next_match_is_the_next_in_row_order(x, data):
     places = np.flatnonzero(np.isnan(x))
     later = [*places[places > start], *places]
     after = tuple(map(int, np.unravel_index(start, x.shape)))
-    found = next_match(in_chunks(np.asfortranarray(x)), is_marked("nan"), after)
+    found = next_match(in_chunks(np.asfortranarray(x)), is_special("nan"), after)
     assert found == (np.unravel_index(later[0], x.shape) if later else None)

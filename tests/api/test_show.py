@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ndviz as nv
-from ndviz.display.palettes import LEVELS, palette
+from ndviz.scene.palettes import LEVELS, palette
 from tests.pages import cells_of, image_of, parsed, text_of, where_marked
 from tests.zoo import CASES, noise, put, ramp
 
@@ -116,7 +116,7 @@ def test_the_caption_says_what_was_done(name, phrase):
 
 @pytest.mark.parametrize("shape", [(100_000,), (400, 500)])
 def test_past_the_limit_show_samples_unless_exact(shape, monkeypatch):
-    monkeypatch.setattr("ndviz.analysis.survey.EXACT_LIMIT", 1000)
+    monkeypatch.setattr("ndviz.analysis.scan.EXACT_LIMIT", 1000)
     x = put(noise(*shape), (1,) * len(shape), np.nan)
     assert nv.show(x).summary is None and "sampled" in repr(nv.show(x))
     assert nv.show(x, exact=True).summary.nan == 1

@@ -9,7 +9,7 @@ from nbconvert import HTMLExporter
 from playwright.sync_api import expect
 
 import ndviz as nv
-from ndviz.display.palettes import LEVELS, palette
+from ndviz.scene.palettes import LEVELS, palette
 from tests.browser.lab import pixels
 from tests.pages import where_marked
 from tests.zoo import noise
@@ -84,7 +84,7 @@ def test_one_click_finds_the_one_nan_of_a_volume(lab):
     notebook = lab.run(SETUP + code + "x[37, 101, 203] = np.nan\nw = nv.explore(x)\nw")
     view = View(notebook.page)
     assert view.root.bounding_box()["height"] < 750
-    expect(view.root.locator(".marks span")).to_have_attribute("title", "NaN or infinity at 37")
+    expect(view.root.locator(".specials span")).to_have_attribute("title", "NaN or infinity at 37")
     view["go to the next NaN"].click()
     expect(view.readout).to_have_text("x[37, 101, 203] = nan")
     expect(view["axis 0"]).to_have_value("37")

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import ndviz as nv
-from ndviz.analysis.summary import figures_of
+from ndviz.analysis.statistics import compute_statistics
 from ndviz.sources import dask_scan
 from ndviz.sources.adapters import as_source
 from tests.pages import text_of
@@ -90,6 +90,6 @@ def test_cancelling_and_failing_reach_the_caller(remote):
         raise InterruptedError
 
     with pytest.raises(InterruptedError):
-        figures_of(as_source(remote), progress=fail)
+        compute_statistics(as_source(remote), progress=fail)
     with pytest.raises(InterruptedError):
         nv.summarize(remote.map_blocks(fail, meta=np.zeros((0, 0))))

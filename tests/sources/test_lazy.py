@@ -14,7 +14,7 @@ import zarr
 from zarr.storage import MemoryStore, WrapperStore
 
 import ndviz as nv
-from ndviz.analysis.summary import figures_of
+from ndviz.analysis.statistics import compute_statistics
 from ndviz.display import progress
 from ndviz.sources.adapters import as_source
 from ndviz.sources.sliced import SlicedSource
@@ -80,14 +80,14 @@ def test_a_scan_reads_each_chunk_once(lazy):
 def test_a_window_reads_only_the_chunks_under_it(lazy):
     array, x, reads = lazy
     window = np.s_[3:4, 10:290, 250:300]
-    assert figures_of(as_source(array), window).max == x[window].max()
+    assert compute_statistics(as_source(array), window).max == x[window].max()
     assert reads == {(1, 0, 0): 1, (1, 0, 1): 1}
 
 
 def test_progress_counts_every_value_and_cancels_by_raising(lazy):
     array, x, reads = lazy
     told = []
-    figures_of(as_source(array), progress=told.append)
+    compute_statistics(as_source(array), progress=told.append)
     assert len(told) > 1 and sum(told) == x.size
 
     def cancel(_):
@@ -95,7 +95,7 @@ def test_progress_counts_every_value_and_cancels_by_raising(lazy):
 
     reads.clear()
     with dask.config.set(scheduler="sync"), pytest.raises(InterruptedError):
-        figures_of(as_source(array), progress=cancel)
+        compute_statistics(as_source(array), progress=cancel)
     assert len(reads) < 12
 
 

@@ -10,10 +10,10 @@ from ndviz.sources.windows import split
 def test_blocks_cover_a_window_once_and_never_share_a_chunk(shape, limit, data):
     grain = tuple(data.draw(st.integers(1, size)) for size in shape)
     window = tuple(slice(data.draw(st.integers(0, size - 1)), size) for size in shape)
-    walk = data.draw(st.permutations(range(len(shape))))
+    axis_order = data.draw(st.permutations(range(len(shape))))
     chunk_of = np.ravel_multi_index(tuple((np.indices(shape).T // grain).T), shape)
     reads, seen = np.zeros(shape, int), set()
-    for part in split(window, grain, walk, limit):
+    for part in split(window, grain, axis_order, limit):
         reads[part] += 1
         assert reads[part].size <= max(limit, np.prod(grain))
         chunks = set(chunk_of[part].flat)

@@ -12,8 +12,8 @@ from ndviz.analysis.comparison.pair import Pair, Types
 from ndviz.analysis.comparison.spread import Spread, spread_of
 from ndviz.analysis.comparison.tolerance import Tolerance, coarser_float
 from ndviz.analysis.comparison.ulps import ulp_peak
-from ndviz.analysis.extremes import Extreme, earliest, higher, peak_of
-from ndviz.analysis.rationals import fraction
+from ndviz.analysis.moments import fraction
+from ndviz.analysis.partial import Extreme, earliest, higher, peak_of
 from ndviz.sources.source import Block, Progress, Source
 from ndviz.sources.windows import Index
 
@@ -59,10 +59,10 @@ def differences_of(
 
 def _kernel(types: Types, shape: Index, tolerance: Tolerance, *blocks: Block) -> Differences:
     pair = Pair(types, *blocks)
-    return tally_pair(pair, pair.mismatched(tolerance), types, shape, tolerance)
+    return count_differences(pair, pair.mismatched(tolerance), types, shape, tolerance)
 
 
-def tally_pair(
+def count_differences(
     pair: Pair, bad: Any, types: Types, shape: Index, tolerance: Tolerance
 ) -> Differences:
     cells, found = pair.cells, Differences()

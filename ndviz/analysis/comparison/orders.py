@@ -103,8 +103,8 @@ def _marginals(quantity: Quantity, long: list[int], block: Block) -> _Marginals:
     xp = cells.xp
 
     def weighted(values: Any, axis: int) -> float:
-        place = cells.walk.index(axis)
-        before = prod(cells.shape[other] for other in cells.walk[:place])
+        place = cells.axis_order.index(axis)
+        before = prod(cells.shape[other] for other in cells.axis_order[:place])
         lanes = xp.sum(xp.reshape(values, (before, cells.shape[axis], -1)), axis=(0, 2))
         return float(
             cells.to_host(lanes) @ np.sqrt(np.arange(cells.shape[axis]) + cells.origin[axis])
@@ -117,7 +117,7 @@ def _marginals(quantity: Quantity, long: list[int], block: Block) -> _Marginals:
         xp.reshape(
             xp.arange(cells.shape[axis], dtype=values.dtype, device=values.device)
             + cells.origin[axis],
-            tuple(-1 if other == axis else 1 for other in cells.walk),
+            tuple(-1 if other == axis else 1 for other in cells.axis_order),
         )
         for axis in long
     )

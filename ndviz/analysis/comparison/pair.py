@@ -10,7 +10,7 @@ from ndviz.analysis.cells import Cells
 from ndviz.analysis.comparison.tolerance import Tolerance
 from ndviz.analysis.kinds import NUMBER_KINDS, kind_of
 from ndviz.analysis.widening import as_floats, fits_float64, masked_cells, number_cells
-from ndviz.sources.numpy_source import memory_walk
+from ndviz.sources.numpy_source import memory_order
 from ndviz.sources.source import Array, Block
 
 Types = tuple[np.dtype[Any], np.dtype[Any]]
@@ -99,9 +99,9 @@ class Pair:
             a, b, missing = self.actual, self.expected, self.xp.isnan
             same = self.measured | (a == b) | (missing(a) & missing(b) & equal_nan)
         else:
-            walk = self.cells.walk
-            a, b = (np.asarray(x.values).transpose(walk).reshape(-1) for x in self._blocks)
-            gone, also_gone = (cells.marks.get("nan", np.False_) for cells in self._both)
+            axis_order = self.cells.axis_order
+            a, b = (np.asarray(x.values).transpose(axis_order).reshape(-1) for x in self._blocks)
+            gone, also_gone = (cells.specials.get("nan", np.False_) for cells in self._both)
             same = np.where(gone | also_gone, gone & also_gone & equal_nan, a == b)
         return (self._mask(0) ^ self._mask(1)) | ~(same | self.masked)
 
@@ -122,10 +122,12 @@ class Pair:
 
 def _laid_like(block: Block, model: Block) -> Block:
     """The block with its axes in the model's memory order, so that both flatten alike."""
-    if block.xp is not np or (walk := memory_walk(model.values)) == memory_walk(block.values):
+    if block.xp is not np or (axis_order := memory_order(model.values)) == memory_order(
+        block.values
+    ):
         return block
-    copy = block.values.transpose(walk).copy(order="C")
-    return replace(block, values=copy.transpose(np.argsort(walk)))
+    copy = block.values.transpose(axis_order).copy(order="C")
+    return replace(block, values=copy.transpose(np.argsort(axis_order)))
 
 
 def _split(cells: Cells) -> tuple[Array, Array]:

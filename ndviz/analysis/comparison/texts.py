@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from ndviz.analysis.marks import with_mask_of
+from ndviz.analysis.specials import with_mask_of
 from ndviz.sources.derived import Derived
 from ndviz.sources.source import Array, Block, Source
 

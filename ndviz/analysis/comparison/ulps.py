@@ -9,8 +9,8 @@ from ndviz.analysis.comparison.pair import Pair
 from ndviz.analysis.dtypes.formats import FloatFormat
 from ndviz.analysis.dtypes.numerals import parts_of
 from ndviz.analysis.dtypes.rounding import spacing
-from ndviz.analysis.extremes import Extreme, peak_of
-from ndviz.analysis.rationals import nearest_float
+from ndviz.analysis.moments import nearest_float
+from ndviz.analysis.partial import Extreme, peak_of
 from ndviz.sources.source import Array
 
 

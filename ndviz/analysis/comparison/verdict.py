@@ -90,11 +90,11 @@ def verdict_on(
         "first": found.first,
     }
     cells = {role: example(role, index) for role, index in places.items() if index is not None}
-    figures: tuple[Any, Any, Index | None] = (0, 0, found.gap.index if found.gap else None)
+    statistics: tuple[Any, Any, Index | None] = (0, 0, found.gap.index if found.gap else None)
     if not is_numeric:
-        figures = (None, None, found.first)
+        statistics = (None, None, found.first)
     elif found.unmatched:
-        figures = (np.inf, np.inf, found.first_unmatched)
+        statistics = (np.inf, np.inf, found.first_unmatched)
     elif largest := cells.get("largest"):
-        figures = (largest.gap, cells.get("most ULP", largest).ulps, largest.index)
-    return Verdict(actual, expected, tolerance, found, tuple(cells.values()), *figures)
+        statistics = (largest.gap, cells.get("most ULP", largest).ulps, largest.index)
+    return Verdict(actual, expected, tolerance, found, tuple(cells.values()), *statistics)

@@ -139,8 +139,8 @@ class Difference(Source):
         parts = (working_dtype(format_of(side.dtype).dtype) for side in self._sides)
         self.dtype = np.result_type(np.float64, *parts)
 
-    def walk(self) -> Index:
-        return self._sides[0].walk()
+    def axis_order(self) -> Index:
+        return self._sides[0].axis_order()
 
     def block_size(self) -> int:
         return min(side.block_size() for side in self._sides)

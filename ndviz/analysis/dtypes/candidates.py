@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ndviz.analysis.dtypes.casts import CastTally, tally_cast
+from ndviz.analysis.dtypes.casts import CastCounts, count_cast
 from ndviz.analysis.dtypes.formats import format_of, holds
 from ndviz.analysis.kinds import kind_of
-from ndviz.analysis.survey import even_steps
+from ndviz.analysis.scan import even_steps
 from ndviz.sources.adapters import as_source
 from ndviz.sources.source import Source
 from ndviz.sources.windows import strided
@@ -23,9 +23,9 @@ _SAMPLE = 2**18
 @dataclass(frozen=True, slots=True)
 class Candidate:
     dtype: np.dtype[Any]
-    tally: CastTally
+    counts: CastCounts
     sampled: bool
-    """Whether the tally is of a sample. That is only so if the sample already loses something."""
+    """Whether the counts are of a sample. That is only so if the sample already loses something."""
     smallest: bool = False
 
 
@@ -46,10 +46,10 @@ def candidates_for(source: Source) -> list[Candidate]:
         sample = as_source(source.read(strided(source.shape, even_steps(source.shape, _SAMPLE))))
     found = []
     for dtype in sorted(dict.fromkeys([own, *types]), key=lambda dtype: dtype.itemsize):
-        tally = tally_cast(sample, dtype)
-        if sample is not source and tally.lossless and not holds(dtype, own):
-            found.append(Candidate(dtype, tally_cast(source, dtype), sampled=False))
+        counts = count_cast(sample, dtype)
+        if sample is not source and counts.lossless and not holds(dtype, own):
+            found.append(Candidate(dtype, count_cast(source, dtype), sampled=False))
         else:
-            found.append(Candidate(dtype, tally, sample is not source and not tally.lossless))
-    best = next(row for row in found if row.tally.lossless)
-    return [Candidate(row.dtype, row.tally, row.sampled, row is best) for row in found]
+            found.append(Candidate(dtype, counts, sample is not source and not counts.lossless))
+    best = next(row for row in found if row.counts.lossless)
+    return [Candidate(row.dtype, row.counts, row.sampled, row is best) for row in found]

@@ -14,17 +14,17 @@ from ndviz.analysis.cells import Cells, cells_like
 from ndviz.analysis.dtypes.formats import Fate, format_of, scalar_of
 from ndviz.analysis.dtypes.numerals import Number, distance, is_finite, parts_of
 from ndviz.analysis.dtypes.rounding import MASKED, outcome_of
-from ndviz.analysis.extremes import Extreme, higher, peak_of
 from ndviz.analysis.kinds import NUMBER_KINDS, kind_of
+from ndviz.analysis.partial import Extreme, higher, peak_of
 from ndviz.analysis.pooling import Patch, Pooling
-from ndviz.analysis.survey import SAMPLE_SIZE, coprime_step
+from ndviz.analysis.scan import SAMPLE_SIZE, coprime_step
 from ndviz.analysis.widening import masked_cells, number_cells
 from ndviz.sources.source import Array, Block, Progress, Source
 from ndviz.sources.windows import Index, Window
 
 
 @dataclass(frozen=True, slots=True)
-class CastTally:
+class CastCounts:
     """What a cast does to some blocks. Adding two describes their union."""
 
     counts: Counter[int] = field(default_factory=Counter)
@@ -35,11 +35,11 @@ class CastTally:
     """Sampled values by binary exponent and fate. Each block's extremes count as 0 but appear."""
     patch: Patch | None = None
 
-    def __add__(self, other: CastTally) -> CastTally:
+    def __add__(self, other: CastCounts) -> CastCounts:
         magnitudes = self.magnitudes.copy()
         magnitudes.update(other.magnitudes)  # Unlike +, this keeps the zeros.
         firsts = sorted([*self.firsts.items(), *other.firsts.items()], reverse=True)
-        return CastTally(
+        return CastCounts(
             self.counts + other.counts,
             dict(firsts),
             higher(self.worst, other.worst),
@@ -63,23 +63,23 @@ def sample_step(size: int) -> int:
     return coprime_step(size // (4 * SAMPLE_SIZE), size)
 
 
-def tally_cast(
+def count_cast(
     source: Source,
     target: np.dtype[Any],
     pooling: Pooling | None = None,
     progress: Progress | None = None,
     window: Window | None = None,
-) -> CastTally:
+) -> CastCounts:
     """With `pooling`, also gather each pixel's worst fate and the magnitudes, for a picture."""
     if not source.size:
-        return CastTally()
+        return CastCounts()
     kernel = partial(_tally, source.dtype, target, pooling, sample_step(source.size))
     return source.reduce(kernel, window=window, progress=progress)
 
 
 def _tally(
     dtype: np.dtype[Any], target: np.dtype[Any], pooling: Pooling | None, step: int, block: Block
-) -> CastTally:
+) -> CastCounts:
     cells = number_cells(block, dtype)
     xp, outcome = cells.xp, outcome_of(cells, dtype, target)
     fates, errors = outcome.fates, outcome.errors
@@ -93,9 +93,9 @@ def _tally(
     if worst and not worst.value:  # Only NaN imaginary parts were lost.
         worst = replace(worst, index=firsts[Fate.rounded])
     if not pooling:
-        return CastTally(counts, firsts, worst)
+        return CastCounts(counts, firsts, worst)
     patch = pooling.patch(cells_like(cells, fates, np.dtype(np.int8)))
-    return CastTally(counts, firsts, worst, _magnitudes(cells, fates, step), patch)
+    return CastCounts(counts, firsts, worst, _magnitudes(cells, fates, step), patch)
 
 
 def _magnitudes(cells: Cells, fates: Array, step: int) -> Counter[tuple[int, int]]:

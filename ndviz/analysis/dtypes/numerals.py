@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ndviz.analysis.kinds import NUMBER_KINDS, kind_of, working_dtype
-from ndviz.analysis.rationals import fraction, nearest_float
+from ndviz.analysis.moments import fraction, nearest_float
 
 Number: TypeAlias = Fraction | float
 """A float only for what no fraction is: NaN, the infinities and negative zero."""

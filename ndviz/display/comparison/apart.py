@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ndviz.display.comparison.panels import Panel, Panels
-from ndviz.display.legend import Legend, mark_swatches
+from ndviz.display.legend import Legend, special_swatches
 from ndviz.display.look.mosaic import GUESS_NOTE
 from ndviz.display.look.view import pictures_of
 from ndviz.display.settings import Settings, Style
@@ -35,7 +35,7 @@ def _versions(role: str, source: Source, settings: Settings) -> Iterator[tuple[P
             picture = next(pictures, picture)
         assert picture
         legend = picture.legend or Legend()
-        marks = mark_swatches(found.figures, picture.palette)
+        marks = special_swatches(found.statistics, picture.palette)
         legend = replace(legend, swatches=(*legend.swatches, *marks))
         # The guess cannot be turned off here, so the way to do that is left out.
         notes = "; ".join(picture.notes).replace(GUESS_NOTE, " (a guess)")

@@ -8,11 +8,11 @@ import numpy as np
 from markupsafe import Markup
 
 from ndviz.analysis.comparison.differences import Differences
-from ndviz.analysis.comparison.tiles import pooled_pair
+from ndviz.analysis.comparison.pooling import pooled_pair
 from ndviz.analysis.comparison.tolerance import Tolerance
 from ndviz.analysis.comparison.views import Difference
 from ndviz.analysis.kinds import kind_of
-from ndviz.analysis.pooling import Tile
+from ndviz.analysis.pooling import Pooled
 from ndviz.analysis.quantities import Quantity
 from ndviz.display.comparison.photographs import Photographs
 from ndviz.display.dtypes.cast import FATE_COLOURS
@@ -22,16 +22,16 @@ from ndviz.display.look.band import Band
 from ndviz.display.look.grid import grid_picture
 from ndviz.display.look.picture import colouring, ends_of, unmarked
 from ndviz.display.look.rings import RING_NOTE
-from ndviz.display.palettes import DIVERGING, LEVELS, MARK_CODES, MARK_LABELS
 from ndviz.display.progress import progress_bar
-from ndviz.display.scale import Scale, fit_scale
 from ndviz.display.settings import Settings
+from ndviz.scene.palettes import DIVERGING, LEVELS, SPECIAL_CODES, SPECIAL_LABELS
+from ndviz.scene.scale import Scale, fit_scale
 from ndviz.sources.source import HostArray, Source
 from ndviz.sources.windows import Index
 
 _BUDGET, _MOST_NUMBERS, _LABELS = 40_000, 60, 45
 _MATCH, _SOME, _ALL = FATE_COLOURS[0], "#ee6f5c", "#a81c1c"
-_SOME_CODE, _ALL_CODE = MARK_CODES["posinf"], MARK_CODES["nan"]  # A rare mark gets a ring.
+_SOME_CODE, _ALL_CODE = SPECIAL_CODES["posinf"], SPECIAL_CODES["nan"]  # A rare mark gets a ring.
 _FLOAT = np.dtype(np.float64)
 
 
@@ -149,7 +149,7 @@ class PairPictures:
             elif self._is_band:
                 html, legend, scale = self._band(tile, scale), Legend(), Scale(0, 1)
             else:
-                codes = scale.codes(tile.mean, tile.marks)
+                codes = scale.codes(tile.mean, tile.specials)
                 html = self._sheet.painted(codes, scale.palette.rgb, levels)[0]
             marks = _mark_swatches(tile, scale)
             legend = replace(legend, swatches=(*legend.swatches, *marks))
@@ -163,7 +163,7 @@ class PairPictures:
         style = replace(settings.style, cmap=scale.cmap)
         return replace(settings, style=style, vmin=scale.low, vmax=scale.high)
 
-    def _grid(self, name: str, tile: Tile, scale: Scale) -> Markup | None:
+    def _grid(self, name: str, tile: Pooled, scale: Scale) -> Markup | None:
         if not self._is_small:
             return None
         actual, expected = self._sources.values()
@@ -171,15 +171,17 @@ class PairPictures:
         picture = grid_picture(source.read(), tile, Quantity("value", _FLOAT), self._pinned(scale))
         return picture.html if picture else None
 
-    def _band(self, tile: Tile, scale: Scale) -> Markup:
+    def _band(self, tile: Pooled, scale: Scale) -> Markup:
         sheet, across = self._sheet, self._sheet.layout.across
         band = Band(sheet.shape, across.axis or 0, sheet.factors, across.zoom, self._pinned(scale))
         return next(band.pictures(WHOLLY_READ, tile, Quantity("value", _FLOAT))).html
 
 
-def _mark_swatches(tile: Tile, scale: Scale) -> tuple[Swatch, ...]:
-    return tuple(Swatch(scale.palette.fills[MARK_CODES[m]], MARK_LABELS[m]) for m in tile.marks)
+def _mark_swatches(tile: Pooled, scale: Scale) -> tuple[Swatch, ...]:
+    return tuple(
+        Swatch(scale.palette.fills[SPECIAL_CODES[m]], SPECIAL_LABELS[m]) for m in tile.specials
+    )
 
 
-def _drawn(tile: Tile) -> HostArray:
+def _drawn(tile: Pooled) -> HostArray:
     return unmarked(tile, tile.mean) if tile.low is None else ends_of(tile)

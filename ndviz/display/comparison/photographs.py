@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from ndviz.analysis.pooling import Pooling
 from ndviz.analysis.quantities import overall_quantity
-from ndviz.analysis.survey import survey
+from ndviz.analysis.scan import scan_array
 from ndviz.display.colour import channel_of, is_from_0_to_1
-from ndviz.display.header import axis_name
 from ndviz.display.look.layout import lay_out
 from ndviz.display.look.mosaic import Mosaic
 from ndviz.display.look.picture import Picture
 from ndviz.display.settings import Settings
+from ndviz.scene.text import axis_name
 from ndviz.sources.source import Source
 from ndviz.sources.windows import long_axes, whole
 
@@ -39,11 +39,11 @@ class Photographs:
         mosaic, versions = Mosaic(shape, layout, channel, settings), []
         for source in (actual, expected):
             quantity = overall_quantity(source.dtype)
-            found = survey(source, quantity, Pooling(whole(shape), layout.factors))
-            if not is_bytes and not is_from_0_to_1(found.figures):
+            found = scan_array(source, quantity, Pooling(whole(shape), layout.factors))
+            if not is_bytes and not is_from_0_to_1(found.statistics):
                 return
-            assert found.tile
-            versions.append(mosaic.pictures(found, found.tile, quantity))
+            assert found.pooled
+            versions.append(mosaic.pictures(found, found.pooled, quantity))
         self._versions, self._pictures = versions, [Picture()] * 2
         pooled = "×".join(str(layout.factors[axis or 0]) for axis in plane)
         self.note = f"images: {axis_name(settings.names, channel)} as {'RGBA'[: shape[channel]]}"

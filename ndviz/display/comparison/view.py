@@ -9,10 +9,10 @@ from ndviz.analysis.comparison.verdict import Verdict
 from ndviz.display.comparison import wording
 from ndviz.display.comparison.apart import apart
 from ndviz.display.comparison.panels import PairPictures, Panels, quarter_sheet
-from ndviz.display.header import header_of, shape_text
+from ndviz.display.header import header_of
 from ndviz.display.markup import HTML_LIMIT, render
-from ndviz.display.numbers import brief, count_text, counted, printable
 from ndviz.display.settings import Settings, Style
+from ndviz.scene.text import brief, count_text, counted, printable, shape_text
 
 _TABLE_LIMIT, _MOST_LINES = 45_000, 40
 _CHANGED = "the arrays have changed since they were compared, so they are not drawn: compare again"

@@ -8,8 +8,16 @@ from ndviz.analysis.comparison.spread import gatherings
 from ndviz.analysis.comparison.tolerance import coarser_float
 from ndviz.analysis.comparison.verdict import Verdict
 from ndviz.display.dtypes.cast import distinct_texts, share_text
-from ndviz.display.header import Names, axis_name, shape_text
-from ndviz.display.numbers import brief, count_text, counted, index_text, printable
+from ndviz.scene.text import (
+    Names,
+    axis_name,
+    brief,
+    count_text,
+    counted,
+    index_text,
+    printable,
+    shape_text,
+)
 
 
 def names_of(verdict: Verdict) -> Names:

@@ -17,7 +17,7 @@ from ndviz.core.type_flags import type_flag_of
 from ndviz.display import theme
 from ndviz.display.dtypes.bits import BitField, bit_fields, short
 from ndviz.display.markup import render
-from ndviz.display.numbers import brief, count_text, counted, printable
+from ndviz.scene.text import brief, count_text, counted, printable
 
 _MOST_SPANS, _YEAR = 64, 31_556_952
 _SECONDS = {"Y": _YEAR, "M": _YEAR / 12, "W": 604_800, "D": 86_400, "h": 3600, "m": 60, "s": 1}

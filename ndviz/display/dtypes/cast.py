@@ -6,27 +6,27 @@ from typing import Any
 import numpy as np
 
 from ndviz.analysis.dtypes.candidates import width_of
-from ndviz.analysis.dtypes.casts import CastTally, Change, change_at, sample_step, tally_cast
+from ndviz.analysis.dtypes.casts import CastCounts, Change, change_at, count_cast, sample_step
 from ndviz.analysis.dtypes.formats import Fate, format_of
 from ndviz.analysis.dtypes.numerals import in_full, parts_of
 from ndviz.analysis.dtypes.rounding import MASKED
 from ndviz.analysis.kinds import kind_of
 from ndviz.display.dtypes.magnitudes import magnitude_chart
 from ndviz.display.dtypes.sheet import coloured, sheet_for
-from ndviz.display.header import header_of, shape_text
+from ndviz.display.header import header_of
 from ndviz.display.legend import Swatch
 from ndviz.display.look.rings import RING_NOTE
 from ndviz.display.markup import render
-from ndviz.display.numbers import brief, byte_size, count_text, exact, index_text
-from ndviz.display.palettes import MARK_CODES
 from ndviz.display.progress import progress_bar
 from ndviz.display.settings import Settings
+from ndviz.scene.palettes import SPECIAL_CODES
+from ndviz.scene.text import brief, byte_size, count_text, exact, index_text, shape_text
 from ndviz.sources.source import Source
 
 FATE_COLOURS = ("#c3c9d2", "#56b4e9", "#f0c020", "#d55e00", "#7a3cff")
 _MASK_COLOUR = "#666b73"
 # Harm takes the codes of marks, so that a rare case of it is ringed. Index -1 is `MASKED`.
-_CODES = (0, 1, MARK_CODES["neginf"], MARK_CODES["posinf"], MARK_CODES["nan"], 2)
+_CODES = (0, 1, SPECIAL_CODES["neginf"], SPECIAL_CODES["posinf"], SPECIAL_CODES["nan"], 2)
 _HEIGHT, _BUDGET = 150, 60_000
 
 
@@ -34,7 +34,7 @@ _HEIGHT, _BUDGET = 150, 60_000
 class CastView:
     html: str
     text: str
-    tally: CastTally
+    tally: CastCounts
     worst: Change | None
 
 
@@ -90,7 +90,7 @@ def cast_view(source: Source, target: np.dtype[Any], settings: Settings) -> Cast
     )
     pooling = sheet.pooling(extremes=True) if sheet else None
     with progress_bar(source) as progress:
-        tally = tally_cast(source, target, pooling, progress)
+        tally = count_cast(source, target, pooling, progress)
     worst = change_at(source, target, tally.worst.index) if tally.worst else None
     rows = [_change_row("largest error", worst)] if worst else []
     for fate in (Fate.underflowed, Fate.overflowed, Fate.invalid):
@@ -110,7 +110,7 @@ def cast_view(source: Source, target: np.dtype[Any], settings: Settings) -> Cast
 
     where, chart, notes = None, None, [] if sheet else ["empty: there are no values"]
     if sheet and pooling and tally.patch and len(counts) > 1:  # One fate is everywhere.
-        fates = np.asarray(pooling.tile(tally.patch).high).astype(np.intp)
+        fates = np.asarray(pooling.finish(tally.patch).high).astype(np.intp)
         rgb = coloured(dict(zip(_CODES, (*FATE_COLOURS, _MASK_COLOUR), strict=True)))
         where, ringed = sheet.painted(np.asarray(np.array(_CODES, np.uint8)[fates]), rgb)
         notes = sheet.notes("the worst") + [RING_NOTE] * ringed

@@ -7,23 +7,23 @@ from math import ceil, prod
 import numpy as np
 from markupsafe import Markup
 
+from ndviz.analysis.partial import PartialStatistics
 from ndviz.analysis.pooling import Pooling
-from ndviz.analysis.summary import figures_from
-from ndviz.analysis.survey import Survey
-from ndviz.analysis.tally import Tally
+from ndviz.analysis.scan import Scan
+from ndviz.analysis.statistics import finish_statistics
 from ndviz.display.look.layout import Layout, Side, lay_out
 from ndviz.display.look.mosaic import Mosaic
 from ndviz.display.look.rings import draw_rings
-from ndviz.display.palettes import CLEAR, LEVELS, bytes_of
 from ndviz.display.png import coarsened, palette_png
-from ndviz.display.scale import Codes
 from ndviz.display.settings import Settings
+from ndviz.scene.palettes import CLEAR, LEVELS, bytes_of
+from ndviz.scene.scale import Codes
 from ndviz.sources.source import HostArray
 from ndviz.sources.windows import Index, long_axes, whole
 
 _STRIP_HEIGHT, _STRIP_ZOOM, _SPREAD = 28, 12, 2
-_NO_FIGURES = figures_from(Tally(), (), np.dtype(float))
-WHOLLY_READ = Survey(_NO_FIGURES, _NO_FIGURES, np.zeros(0))
+_NO_FIGURES = finish_statistics(PartialStatistics(), (), np.dtype(float))
+WHOLLY_READ = Scan(_NO_FIGURES, _NO_FIGURES, np.zeros(0), {})
 """For the parts of `show` that ask a survey only whether it was sampled."""
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ndviz.display import theme
-from ndviz.display.numbers import printable
+from ndviz.scene.text import printable
 from ndviz.tracing.axes import Axis
 from ndviz.tracing.step import Step
 

@@ -10,7 +10,7 @@ from math import prod
 import numpy as np
 
 from ndviz.display.explain.chips import Chip
-from ndviz.display.palettes import MARK_CODES, SEQUENTIAL, palette
+from ndviz.scene.palettes import SEQUENTIAL, SPECIAL_CODES, palette
 
 _MARKS = {"nan": "nan", "inf": "posinf", "-inf": "neginf"}
 MOST_CELLS = 256
@@ -35,7 +35,7 @@ class Cell:
         """The style of a NaN or an infinity, in the colours that `show` gives them."""
         if self.text not in _MARKS:
             return ""
-        colours, code = palette(SEQUENTIAL), MARK_CODES[_MARKS[self.text]]
+        colours, code = palette(SEQUENTIAL), SPECIAL_CODES[_MARKS[self.text]]
         # The script expects the pointer to meet the cell itself.
         return f"background:{colours.fills[code]};color:{colours.inks[code]};pointer-events:none"
 

@@ -14,10 +14,10 @@ from ndviz.analysis.kinds import REAL_KINDS, kind_of
 from ndviz.display.colour import channel_of, fit_exposure
 from ndviz.display.explain.chips import Chip, axes_text, chips_of
 from ndviz.display.explain.origins import NO_ORIGIN, NONE, Origins
-from ndviz.display.numbers import count_text
-from ndviz.display.palettes import MARK_CODES, bytes_of, palette
 from ndviz.display.png import data_url
 from ndviz.display.settings import Settings
+from ndviz.scene.palettes import SPECIAL_CODES, bytes_of, palette
+from ndviz.scene.text import count_text
 from ndviz.sources.adapters import as_source
 from ndviz.tracing.axes import Part
 from ndviz.tracing.call import memory_of
@@ -143,7 +143,7 @@ def _photo(step: Step, atoms: list[Atom], y: int, x: int, colour: int | None) ->
     notes += [f"each pixel: mean of {min(factor, sizes[2])}×{min(factor, sizes[3])}"] * (factor > 1)
     notes += [exposure.note(step.dtype)] * (not exposure.natural)
     if odd:
-        rgb[_pooled(is_odd, factor).any(axis=-1)] = palette(None).rgb[MARK_CODES["nan"]]
+        rgb[_pooled(is_odd, factor).any(axis=-1)] = palette(None).rgb[SPECIAL_CODES["nan"]]
         notes.append(f"{count_text(odd)} NaN or infinite, marked")
     image = _tiled(rgb, per_line, max(1, min(_ROOM // tall, _ROOM // wide)))
     url = data_url(image) if odd else data_url(image, "webp", quality=82, method=1)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from numpy.exceptions import AxisError
 
 from ndviz.display.explain.chips import Chip, chip_of, chips_of, listed
-from ndviz.display.numbers import count_text, one_line, printable
+from ndviz.scene.text import count_text, one_line, printable
 from ndviz.tracing.failure import Failure, Row
 from ndviz.tracing.trace import Trace
 

@@ -7,7 +7,7 @@ from itertools import permutations
 from math import prod
 
 from ndviz.display.explain.chips import axes_text, chips_of, listed
-from ndviz.display.numbers import count_text, counted
+from ndviz.scene.text import count_text, counted
 from ndviz.tracing.axes import regrouped
 from ndviz.tracing.maps import Aligned
 from ndviz.tracing.operators import COMPARISONS

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 
 from ndviz.display.explain.origins import Origins
-from ndviz.display.numbers import exact
+from ndviz.scene.text import exact
 from ndviz.sources.windows import unravel
 from ndviz.tracing.journal import SMALL
 from ndviz.tracing.step import Formula, Step

@@ -11,7 +11,7 @@ import numpy as np
 from ndviz.display.explain.cards import Cards
 from ndviz.display.explain.chips import axes_text
 from ndviz.display.explain.grid import Cell
-from ndviz.display.numbers import printable
+from ndviz.scene.text import printable
 from ndviz.tracing.axes import regrouped
 from ndviz.tracing.layout import Array
 from ndviz.tracing.step import Step

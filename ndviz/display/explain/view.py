@@ -17,7 +17,7 @@ from ndviz.display.explain.origins import NO_ORIGIN
 from ndviz.display.explain.sentences import sentence_of, trap_of
 from ndviz.display.explain.strip import strips_of
 from ndviz.display.markup import HTML_LIMIT, render
-from ndviz.display.numbers import count_text, printable
+from ndviz.scene.text import count_text, printable
 from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace
 from ndviz.tracing.tracer import TO_PLAIN_ARRAY

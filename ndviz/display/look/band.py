@@ -6,19 +6,19 @@ from math import ceil
 
 import numpy as np
 
-from ndviz.analysis.pooling import Tile
+from ndviz.analysis.pooling import Pooled
 from ndviz.analysis.quantities import Quantity
-from ndviz.analysis.survey import Survey
+from ndviz.analysis.scan import Scan
 from ndviz.display import theme
 from ndviz.display.legend import scale_labeller
 from ndviz.display.look.layout import Side
 from ndviz.display.look.picture import Picture, asked_scale, colouring, ends_of, unmarked
 from ndviz.display.look.ticks import Ruler, ruler
 from ndviz.display.markup import render
-from ndviz.display.palettes import CLEAR, MARK_CODES, SEQUENTIAL, bytes_of, palette
 from ndviz.display.png import palette_png
-from ndviz.display.scale import Codes, Scale
 from ndviz.display.settings import Settings, Style
+from ndviz.scene.palettes import CLEAR, SEQUENTIAL, SPECIAL_CODES, bytes_of, palette
+from ndviz.scene.scale import Codes, Scale
 from ndviz.sources.source import HostArray
 from ndviz.sources.windows import Index
 
@@ -37,7 +37,7 @@ class Band:
     zoom: int
     settings: Settings
 
-    def pictures(self, found: Survey, tile: Tile, quantity: Quantity) -> Iterator[Picture]:
+    def pictures(self, found: Scan, tile: Pooled, quantity: Quantity) -> Iterator[Picture]:
         settings, factor = self.settings, self.factors[self.axis]
         ends = ends_of(tile) if factor > 1 else unmarked(tile, tile.mean)
         scale = _height_scale(ends, replace(settings, style=Style(SEQUENTIAL)))
@@ -74,7 +74,7 @@ def _height_scale(ends: HostArray, settings: Settings) -> Scale:
     return scale
 
 
-def _drawn(tile: Tile, scale: Scale, zoom: int) -> Codes:
+def _drawn(tile: Pooled, scale: Scale, zoom: int) -> Codes:
     def rows_of(values: object) -> np.typing.NDArray[np.float64]:
         depth = (1 - scale.position(values)) * (_HEIGHT - 2 - 2 * _INSET)
         return np.repeat(np.round(depth) + _INSET, zoom)
@@ -95,9 +95,9 @@ def _drawn(tile: Tile, scale: Scale, zoom: int) -> Codes:
     return canvas
 
 
-def _draw_marks(canvas: Codes, tile: Tile, zoom: int) -> None:
+def _draw_marks(canvas: Codes, tile: Pooled, zoom: int) -> None:
     """A line behind the data for each mark, under a pinhead in a lane that is the mark's own."""
-    columns = {MARK_CODES[name]: np.repeat(where, zoom) for name, where in tile.marks.items()}
+    columns = {SPECIAL_CODES[name]: np.repeat(where, zoom) for name, where in tile.specials.items()}
     for code, where in columns.items():
         canvas[where & (canvas == CLEAR)] = code
     for lane, (code, where) in enumerate(columns.items()):

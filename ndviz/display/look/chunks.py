@@ -8,13 +8,12 @@ from math import ceil, prod
 from PIL import Image, ImageColor, ImageDraw
 
 from ndviz.display import theme
-from ndviz.display.header import axis_name
 from ndviz.display.look.picture import Picture
 from ndviz.display.look.ticks import tick_label
 from ndviz.display.markup import render
-from ndviz.display.numbers import byte_size, count_text, counted
 from ndviz.display.png import data_url
 from ndviz.display.settings import Settings
+from ndviz.scene.text import axis_name, byte_size, count_text, counted
 from ndviz.sources.source import Source
 from ndviz.sources.windows import long_axes
 

@@ -2,7 +2,7 @@
 
 from itertools import product
 
-from ndviz.display.numbers import exact, index_text
+from ndviz.scene.text import exact, index_text
 from ndviz.sources.source import Source
 from ndviz.sources.windows import Index, Window, cell
 

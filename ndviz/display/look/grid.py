@@ -9,16 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ndviz.analysis.kinds import kind_of, working_dtype
-from ndviz.analysis.marks import stand_ins
-from ndviz.analysis.pooling import Tile
+from ndviz.analysis.pooling import Pooled
 from ndviz.analysis.quantities import Quantity
+from ndviz.analysis.specials import stand_ins
 from ndviz.display import theme
-from ndviz.display.header import axis_name
 from ndviz.display.look.picture import Picture, categorical, colouring, unmarked
 from ndviz.display.markup import render
-from ndviz.display.numbers import NumberFormat, column_format, exact, index_text, printable
-from ndviz.display.palettes import LEVELS, MARK_CODES, Palette
 from ndviz.display.settings import Settings
+from ndviz.scene.palettes import LEVELS, SPECIAL_CODES, Palette
+from ndviz.scene.text import NumberFormat, axis_name, column_format, exact, index_text, printable
 from ndviz.sources.source import HostArray
 from ndviz.sources.windows import Index
 
@@ -58,7 +57,7 @@ def cell_format(values: HostArray, precision: int | None) -> NumberFormat:
 
 
 def grid_picture(
-    values: HostArray, tile: Tile, quantity: Quantity, settings: Settings
+    values: HostArray, tile: Pooled, quantity: Quantity, settings: Settings
 ) -> Picture | None:
     """None if the numbers would not fit the page. `tile` has a pixel for each value."""
     shape, is_number = values.shape, kind_of(values.dtype) not in ("text", "record", "object")
@@ -88,7 +87,7 @@ def grid_picture(
     colours = colouring(
         finite, quantity, settings, "value", categorical(finite, quantity, settings)
     )
-    codes, palette = colours.scale.codes(tile.mean, tile.marks), colours.scale.palette
+    codes, palette = colours.scale.codes(tile.mean, tile.specials), colours.scale.palette
 
     code_at = dict(zip(texts, codes.reshape(-1).tolist(), strict=True))
 
@@ -158,7 +157,7 @@ def _record_table(values: HostArray, palette: Palette, settings: Settings) -> Ta
         value, marks = values[name][row], stand_ins(values[name][row : row + 1])
         mark = "masked" if np.ma.is_masked(marks) else "nan" if np.isnan(marks).any() else None
         mark = mark or ("posinf" if (marks > 0).any() else "neginf" if marks.any() else None)
-        style = _style(palette, MARK_CODES[mark] if mark else None)
+        style = _style(palette, SPECIAL_CODES[mark] if mark else None)
         return Cell(formats[name](value, 32), f"[{row}][{name!r}] = {exact(value)}", style)
 
     return Table(

@@ -8,21 +8,21 @@ import numpy as np
 from markupsafe import Markup
 from PIL import Image
 
-from ndviz.analysis.pooling import Tile
+from ndviz.analysis.pooling import Pooled
 from ndviz.analysis.quantities import Quantity
-from ndviz.analysis.survey import Survey
+from ndviz.analysis.scan import Scan
 from ndviz.display.colour import fit_exposure
-from ndviz.display.header import axis_name
 from ndviz.display.histogram import as_float
 from ndviz.display.look.layout import Layout, lay_out
 from ndviz.display.look.picture import Picture, categorical, colouring, has_regions, unmarked
 from ndviz.display.look.rings import RING_NOTE, draw_rings
 from ndviz.display.look.ticks import has_words, ruler
 from ndviz.display.markup import render
-from ndviz.display.palettes import CLEAR, LEVELS, SEQUENTIAL, palette
 from ndviz.display.png import coarsened, data_url, palette_png
-from ndviz.display.scale import Codes, paint_marks
 from ndviz.display.settings import Settings
+from ndviz.scene.palettes import CLEAR, LEVELS, SEQUENTIAL, palette
+from ndviz.scene.scale import Codes, paint_specials
+from ndviz.scene.text import axis_name
 from ndviz.sources.source import HostArray
 from ndviz.sources.windows import Index, long_axes
 
@@ -43,13 +43,13 @@ class Mosaic:
     def factors(self) -> Index:
         return self.layout.factors
 
-    def pictures(self, found: Survey, tile: Tile, quantity: Quantity) -> Iterator[Picture]:
+    def pictures(self, found: Scan, tile: Pooled, quantity: Quantity) -> Iterator[Picture]:
         """The same picture in fewer and fewer bytes."""
         if self.channel is None:
             return self._heat_maps(found, tile, quantity)
         return self._photographs(found, tile, self.channel)
 
-    def _heat_maps(self, found: Survey, tile: Tile, quantity: Quantity) -> Iterator[Picture]:
+    def _heat_maps(self, found: Scan, tile: Pooled, quantity: Quantity) -> Iterator[Picture]:
         values, how, scale = tile.mean, "mean", None
         if found.steps or prod(self.factors) == 1:
             scale = categorical(unmarked(tile, values), quantity, self.settings)
@@ -58,9 +58,9 @@ class Mosaic:
             values, how = (tile.high, "largest") if scale else (values, how)
         unit = "value" if prod(self.factors) == 1 else "pixel"
         colours = colouring(unmarked(tile, values), quantity, self.settings, unit, scale)
-        canvas = self._arranged(colours.scale.codes(values, tile.marks), CLEAR)
+        canvas = self._arranged(colours.scale.codes(values, tile.specials), CLEAR)
         notes = self._notes(found, how)
-        if tile.marks and draw_rings(canvas, self._zoom):
+        if tile.specials and draw_rings(canvas, self._zoom):
             notes.append(RING_NOTE)
         # Noise does not compress, so start with as many colours as its bytes would allow.
         ladder = (LEVELS, 64, 24, 8) if values.size < 80_000 else (96, 48, 24, 8)
@@ -69,8 +69,8 @@ class Mosaic:
             html = self._html(palette_png(codes, colours.scale.palette.rgb), canvas.shape)
             yield colours.picture(html, *notes, *[f"in {levels} colours"] * (levels < 48))
 
-    def _photographs(self, found: Survey, tile: Tile, channel: int) -> Iterator[Picture]:
-        settings, figures = self.settings, found.figures
+    def _photographs(self, found: Scan, tile: Pooled, channel: int) -> Iterator[Picture]:
+        settings, figures = self.settings, found.statistics
         ends = [as_float(end) for end in (figures.min, figures.max) if end is not None]
         known = np.append(found.sample, ends)
         exposure = fit_exposure(known, figures.dtype, settings.vmin, settings.vmax)
@@ -83,9 +83,9 @@ class Mosaic:
         notes += self._notes(found, "mean")
 
         rgb = exposure.rgb(self._arranged(tile.mean, 0, channel))
-        marks = {n: np.asarray(at.any(channel, keepdims=True)) for n, at in tile.marks.items()}
+        marks = {n: np.asarray(at.any(channel, keepdims=True)) for n, at in tile.specials.items()}
         blank = np.zeros(np.take(tile.mean, [0], channel).shape, np.uint8)
-        overlay = self._arranged(paint_marks(blank, marks), CLEAR)
+        overlay = self._arranged(paint_specials(blank, marks), CLEAR)
         if marks and draw_rings(overlay, self._zoom):
             notes.append(RING_NOTE)
         for url in _encodings(rgb, overlay, lossless=bool(marks)):
@@ -112,7 +112,7 @@ class Mosaic:
         places[line, :, column] = facets
         return sheet.take(across.strip(), 1).take(down.strip(), 0)
 
-    def _notes(self, found: Survey, how: str) -> list[str]:
+    def _notes(self, found: Scan, how: str) -> list[str]:
         down, across, names = self.layout.down, self.layout.across, self.settings.names
         plane = [axis for axis in (down.axis, across.axis) if axis is not None]
         notes = []

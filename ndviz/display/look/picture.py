@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from markupsafe import Markup
 
-from ndviz.analysis.pooling import Tile
+from ndviz.analysis.pooling import Pooled
 from ndviz.analysis.quantities import NO_QUANTITY, Quantity
 from ndviz.display.legend import Legend, legend_of
-from ndviz.display.numbers import counted
-from ndviz.display.palettes import SEQUENTIAL, Palette, palette
-from ndviz.display.scale import BOOL_SCALE, Scale, fit_scale, label_scale
 from ndviz.display.settings import Settings
+from ndviz.scene.palettes import SEQUENTIAL, Palette, palette
+from ndviz.scene.scale import BOOL_SCALE, Scale, fit_scale, label_scale
+from ndviz.scene.text import counted
 from ndviz.sources.source import HostArray
 
 
@@ -46,7 +46,7 @@ def asked_scale(values: HostArray, settings: Settings) -> Scale:
     return fit_scale(values, cmap=cmap, vmin=settings.vmin, vmax=settings.vmax, log=settings.log)
 
 
-def has_regions(tile: Tile) -> bool:
+def has_regions(tile: Pooled) -> bool:
     """Whether most pixels cover equal integers. At a border, two labels' mean would be a third."""
     return tile.high is not None and bool(np.mean(tile.high == tile.mean) > 0.8)
 
@@ -75,12 +75,12 @@ def colouring(
     return Colouring(scale, legend_of(scale, quantity.dtype, int(below), int(above)), tuple(notes))
 
 
-def unmarked(tile: Tile, values: HostArray) -> HostArray:
+def unmarked(tile: Pooled, values: HostArray) -> HostArray:
     """Those of a tile's `values` that stand for at least one unmarked cell."""
-    return values[tile.count > 0] if tile.marks else values.reshape(-1)
+    return values[tile.count > 0] if tile.specials else values.reshape(-1)
 
 
-def ends_of(tile: Tile) -> HostArray:
+def ends_of(tile: Pooled) -> HostArray:
     """The least and the greatest value of each pixel that has any."""
     assert tile.low is not None and tile.high is not None
     return np.append(unmarked(tile, tile.low), unmarked(tile, tile.high))

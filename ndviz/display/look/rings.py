@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ndviz.display.palettes import CLEAR, HALO, LEVELS, MARK_CODES
-from ndviz.display.scale import Codes
+from ndviz.scene.palettes import CLEAR, HALO, LEVELS, SPECIAL_CODES
+from ndviz.scene.scale import Codes
 
 MOST_RINGS = 24
 RING_NOTE = "rings mark rare cells"
@@ -19,7 +19,7 @@ def draw_rings(canvas: Codes, zoom: tuple[int, int]) -> bool:
     marked = (canvas >= LEVELS) & (canvas != CLEAR)
     places = np.flatnonzero(marked)
     codes, rings = canvas.reshape(-1)[places], []
-    for code in MARK_CODES.values():
+    for code in SPECIAL_CODES.values():
         own = places[codes == code]
         if 0 < own.size <= MOST_RINGS * zoom[0] * zoom[1]:
             pixels = {divmod(int(place), canvas.shape[1]) for place in own}

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from markupsafe import Markup
 
 from ndviz.analysis.quantities import NO_QUANTITY, overall_quantity
-from ndviz.analysis.summary import Figures
-from ndviz.analysis.survey import even_steps, needs_sampling, sampled_survey, survey
-from ndviz.display.header import Figure, rounded_figures, shape_text
+from ndviz.analysis.scan import even_steps, needs_sampling, scan_array, scan_sample
+from ndviz.analysis.statistics import Statistics
+from ndviz.display.header import Figure, rounded_statistics
 from ndviz.display.histogram import bar_heights, histogram_image
-from ndviz.display.legend import Swatch, mark_swatches
+from ndviz.display.legend import Swatch, special_swatches
 from ndviz.display.markup import render
-from ndviz.display.numbers import byte_size, count_text, counted, printable
-from ndviz.display.palettes import SEQUENTIAL, palette
 from ndviz.display.progress import progress_bar
+from ndviz.scene.palettes import SEQUENTIAL, palette
+from ndviz.scene.text import byte_size, count_text, counted, printable, shape_text
 from ndviz.sources.source import Source
 
 COLUMNS = ("min", "max", "mean", "std")
@@ -28,15 +28,15 @@ class Row:
     shape: str
     size: int
     nbytes: int
-    figures: Figures | None = None
+    statistics: Statistics | None = None
     numbers: tuple[Figure | None, ...] = (None,) * len(COLUMNS)
     histogram: str = ""
-    marks: tuple[Swatch, ...] = ()
+    specials: tuple[Swatch, ...] = ()
     note: str = ""
 
     @property
     def unhealthy(self) -> bool:
-        found = self.figures
+        found = self.statistics
         return found is not None and bool(found.nan or found.posinf or found.neginf)
 
 
@@ -61,23 +61,23 @@ def row_of(name: str, source: Source, *, exact: bool) -> Row:
         return Row(*facts, note=printable(reason))
     quantity = overall_quantity(source.dtype)
     if needs_sampling(source) and not exact:
-        found = sampled_survey(source, quantity, even_steps(source.shape, _SAMPLE))
+        found = scan_sample(source, quantity, even_steps(source.shape, _SAMPLE))
     else:
         with progress_bar(source) as progress:
-            found = survey(source, quantity, progress=progress)
+            found = scan_array(source, quantity, progress=progress)
     drawn = quantity.name != NO_QUANTITY and found.drawn.min is not None
-    numbers = rounded_figures(found.drawn) if drawn else {}
+    numbers = rounded_statistics(found.drawn) if drawn else {}
     notes = {
         f"figures of the {quantity.name}": drawn and quantity.name != "value",
-        "all zero": found.figures.zeros == found.figures.size > 1,
-        f"sampled: {count_text(found.figures.size)} values": found.steps,
+        "all zero": found.statistics.zeros == found.statistics.size > 1,
+        f"sampled: {count_text(found.statistics.size)} values": found.steps,
     }
     return Row(
         *facts,
-        found.figures,
+        found.statistics,
         tuple(map(numbers.get, COLUMNS)),
         histogram_image(bar_heights(found)) if drawn and source.size > 1 else "",
-        tuple(mark_swatches(found.figures, palette(SEQUENTIAL))),
+        tuple(special_swatches(found.statistics, palette(SEQUENTIAL))),
         ", ".join(note for note in notes if notes[note]),
     )
 
@@ -99,7 +99,7 @@ def table_html(rows: Sequence[Row], noun: str, limit: int) -> Markup:
 def totals(rows: Sequence[Row]) -> list[str]:
     """How many arrays, values and bytes there are, and whether all is well."""
     unhealthy = sum(row.unhealthy for row in rows)
-    read = [row for row in rows if row.figures and row.figures.size == row.size]
+    read = [row for row in rows if row.statistics and row.statistics.size == row.size]
     health = f"{unhealthy} with NaN or infinity" if unhealthy else "no NaN or infinity"
     if sum(row.size for row in read) < sum(row.size for row in rows):
         health += " in what was read"
@@ -107,7 +107,7 @@ def totals(rows: Sequence[Row]) -> list[str]:
         counted(len(rows), "array"),
         f"{count_text(sum(row.size for row in rows))} values",
         byte_size(sum(row.nbytes for row in rows)),
-        *[health] * any(row.figures for row in rows),
+        *[health] * any(row.statistics for row in rows),
     ]
 
 
@@ -115,7 +115,7 @@ def table_text(rows: Sequence[Row]) -> str:
     table = [["", "name", "dtype", "shape", *COLUMNS, ""]]
     for row in rows:
         numbers = [number.text if number else "" for number in row.numbers]
-        remarks = ", ".join(filter(None, (*(mark.text for mark in row.marks), row.note)))
+        remarks = ", ".join(filter(None, (*(mark.text for mark in row.specials), row.note)))
         table.append(["!" * row.unhealthy, row.name, row.dtype, row.shape, *numbers, remarks])
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     aligns = "<<<<" + ">" * len(COLUMNS) + "<"

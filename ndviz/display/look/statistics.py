@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 from ndviz.analysis.quantities import NO_QUANTITY, Quantity
-from ndviz.analysis.survey import Survey
-from ndviz.display.header import Figure, figures_text, rounded_figures, zero_text
+from ndviz.analysis.scan import Scan
+from ndviz.display.header import Figure, rounded_statistics, statistics_text, zero_text
 from ndviz.display.histogram import bar_heights, histogram_image, sparkline
-from ndviz.display.numbers import count_text
+from ndviz.scene.text import count_text
 
 
 @dataclass(frozen=True, slots=True)
-class Statistics:
+class StatisticsLine:
     range: tuple[Figure, str, Figure] | None
     """The least value, the histogram's URL, and the greatest value."""
     of: str
@@ -21,26 +21,26 @@ class Statistics:
     text: str
 
 
-def statistics_of(found: Survey, quantity: Quantity, size: int) -> Statistics:
-    own = rounded_figures(found.figures)
-    drawn = own if found.drawn is found.figures else rounded_figures(found.drawn)
-    ends, text, sampled = None, figures_text(found.figures, own), ""
+def statistics_of(found: Scan, quantity: Quantity, size: int) -> StatisticsLine:
+    own = rounded_statistics(found.statistics)
+    drawn = own if found.drawn is found.statistics else rounded_statistics(found.drawn)
+    ends, text, sampled = None, statistics_text(found.statistics, own), ""
     if "min" in drawn and quantity.name != NO_QUANTITY and quantity.dtype.kind != "b":
         heights = bar_heights(found)
         ends = (drawn["min"], histogram_image(heights), drawn["max"])
         if drawn is own:
             text = f"{sparkline(heights)}  {text}"
     if found.steps:
-        missed = "an extreme" if found.figures.dtype.kind in "biu" else "an extreme or a NaN"
+        missed = "an extreme" if found.statistics.dtype.kind in "biu" else "an extreme or a NaN"
         sampled = (
-            f"sampled: {count_text(found.figures.size)} of {count_text(size)} values, so {missed} "
-            "may be missed. exact=True reads them all."
+            f"sampled: {count_text(found.statistics.size)} of {count_text(size)} values, "
+            f"so {missed} may be missed. exact=True reads them all."
         )
-    return Statistics(
+    return StatisticsLine(
         ends,
         "" if quantity.name == "value" else quantity.name,
         [(name, own[name]) for name in ("mean", "std") if name in own],
-        zero_text(found.figures),
+        zero_text(found.statistics),
         sampled,
         text,
     )

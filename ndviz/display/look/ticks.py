@@ -6,10 +6,9 @@ from itertools import count, pairwise
 
 import numpy as np
 
-from ndviz.display.header import axis_name
 from ndviz.display.look.layout import Side
-from ndviz.display.numbers import NumberFormat, range_format
 from ndviz.display.settings import Settings
+from ndviz.scene.text import NumberFormat, axis_name, range_format
 from ndviz.sources.windows import Index
 
 _LINE, _LABEL_LINE, _DIGIT = 24, 11, 6.5

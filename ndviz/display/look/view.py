@@ -9,10 +9,11 @@ from markupsafe import Markup
 
 from ndviz.analysis.pooling import Pooling
 from ndviz.analysis.quantities import NO_QUANTITY, Quantity, overall_quantity
-from ndviz.analysis.survey import Survey, needs_sampling, sampled_survey, survey
+from ndviz.analysis.scan import Scan, needs_sampling, scan_array, scan_sample
 from ndviz.display.colour import channel_of, is_from_0_to_1
 from ndviz.display.header import Header, header_of
-from ndviz.display.legend import mark_swatches
+from ndviz.display.histogram import as_float
+from ndviz.display.legend import special_swatches
 from ndviz.display.look.band import Band, band_for
 from ndviz.display.look.chunks import chunk_picture
 from ndviz.display.look.edges import edge_values, edge_windows
@@ -22,9 +23,9 @@ from ndviz.display.look.picture import Picture
 from ndviz.display.look.rows import row_of, table_html, unread_reason
 from ndviz.display.look.statistics import statistics_of
 from ndviz.display.markup import HTML_LIMIT, render
-from ndviz.display.numbers import printable
 from ndviz.display.progress import progress_bar
 from ndviz.display.settings import Settings
+from ndviz.scene.text import printable
 from ndviz.sources.adapters import as_source
 from ndviz.sources.derived import fields
 from ndviz.sources.keeping import Keeping
@@ -41,7 +42,7 @@ class View:
     html: str
     text: str
     notes: tuple[str, ...]
-    found: Survey | None = None
+    found: Scan | None = None
 
 
 @np.errstate(all="ignore")
@@ -76,7 +77,7 @@ def view_of(source: Source, settings: Settings, *, exact: bool = False) -> View:
 
 
 @np.errstate(all="ignore")
-def pictures_of(source: Source, settings: Settings) -> tuple[Survey, Iterator[Picture]]:
+def pictures_of(source: Source, settings: Settings) -> tuple[Scan, Iterator[Picture]]:
     """The picture alone, in fewer and fewer bytes, of an array that is cheap to read."""
     channel = channel_of(source, settings)
     return _look(source, overall_quantity(source.dtype), channel, settings, exact=True)
@@ -84,30 +85,30 @@ def pictures_of(source: Source, settings: Settings) -> tuple[Survey, Iterator[Pi
 
 def _look(
     source: Source, quantity: Quantity, channel: int | None, settings: Settings, exact: bool
-) -> tuple[Survey, Iterator[Picture]]:
+) -> tuple[Scan, Iterator[Picture]]:
     shape = source.shape
     if source.size <= MOST_CELLS and channel is None:
-        found = survey(source, quantity, Pooling(whole(shape), (1,) * len(shape)))
+        found = scan_array(source, quantity, Pooling(whole(shape), (1,) * len(shape)))
         return found, _small_pictures(source, found, quantity, settings)
     found, pictures = _large(source, quantity, channel, settings, exact)
     guessed_floats = channel is not None and settings.channel is None and source.dtype != "u1"
-    if guessed_floats and not is_from_0_to_1(found.figures):
+    if guessed_floats and not is_from_0_to_1(found.statistics):
         return _look(source, quantity, None, settings, exact)
     return found, pictures
 
 
 def _small_pictures(
-    source: Source, found: Survey, quantity: Quantity, settings: Settings
+    source: Source, found: Scan, quantity: Quantity, settings: Settings
 ) -> Iterator[Picture]:
-    assert found.tile
-    if grid := grid_picture(source.read(), found.tile, quantity, settings):
+    assert found.pooled
+    if grid := grid_picture(source.read(), found.pooled, quantity, settings):
         yield grid
     yield from _large(source, quantity, None, settings, exact=False)[1]
 
 
 def _large(
     source: Source, quantity: Quantity, channel: int | None, settings: Settings, exact: bool
-) -> tuple[Survey, Iterator[Picture]]:
+) -> tuple[Scan, Iterator[Picture]]:
     shape = source.shape
     long = long_axes(shape)
     plan: Band | Mosaic
@@ -124,21 +125,24 @@ def _large(
         covered = tuple(factor * step for factor, step in zip(factors, steps, strict=True))
         plan = replace(plan, factors=covered) if isinstance(plan, Band) else plan
         pooling = Pooling(whole(shape_of(strided(shape, steps))), factors, extremes)
-        found = sampled_survey(source, quantity, steps, pooling)
+        found = scan_sample(source, quantity, steps, pooling)
     else:
         with progress_bar(source) as progress:
             pooling = Pooling(whole(shape), plan.factors, extremes)
-            found = survey(source, quantity, pooling, progress)
-    assert found.tile
-    if quantity.name == NO_QUANTITY and not found.tile.marks:
+            found = scan_array(source, quantity, pooling, progress)
+    assert found.pooled
+    if found.drawn.min is not None:
+        ends = as_float(found.drawn.min), as_float(found.drawn.max)
+        np.clip(found.pooled.mean, *ends, out=found.pooled.mean)
+    if quantity.name == NO_QUANTITY and not found.pooled.specials:
         return found, iter([Picture()])
-    return found, plan.pictures(found, found.tile, quantity)
+    return found, plan.pictures(found, found.pooled, quantity)
 
 
 def _assembled(
     header: Header,
     settings: Settings,
-    found: Survey | None,
+    found: Scan | None,
     pictures: Iterator[Picture],
     layout: dict[str, str],
     edges: str = "",
@@ -152,7 +156,7 @@ def _assembled(
         statistics = statistics_of(found, quantity, prod(header.shape))
         lines += [statistics.text, statistics.sampled, edges]
     for picture in pictures:
-        marks = mark_swatches(found.figures, picture.palette) if found else []
+        marks = special_swatches(found.statistics, picture.palette) if found else []
         html = render(
             "look.html",
             title=settings.title,

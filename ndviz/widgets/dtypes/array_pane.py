@@ -8,7 +8,7 @@ import numpy as np
 
 from ndviz.analysis.comparison.tolerance import Tolerance
 from ndviz.analysis.dtypes.candidates import Candidate, candidates_for, width_of
-from ndviz.analysis.dtypes.casts import CastTally, change_at, tally_cast
+from ndviz.analysis.dtypes.casts import CastCounts, change_at, count_cast
 from ndviz.analysis.dtypes.formats import Fate
 from ndviz.analysis.dtypes.numerals import parts_of
 from ndviz.analysis.dtypes.rounding import MASKED, after_cast
@@ -16,10 +16,9 @@ from ndviz.analysis.kinds import kind_of
 from ndviz.display.comparison.panels import PairPictures
 from ndviz.display.dtypes.cast import FATE_COLOURS, distinct_texts, memory_text, share_text
 from ndviz.display.dtypes.sheet import sheet_for
-from ndviz.display.header import shape_text
 from ndviz.display.markup import render
-from ndviz.display.numbers import NumberFormat, brief, byte_size, count_text, index_text
 from ndviz.display.settings import Settings
+from ndviz.scene.text import NumberFormat, brief, byte_size, count_text, index_text, shape_text
 from ndviz.sources.source import Source
 from ndviz.sources.windows import Index, cell, long_axes
 
@@ -47,7 +46,7 @@ class ArrayPane:
         self.index = _most_harmed(self._tally)
 
     def aim(self, target: np.dtype[Any]) -> None:
-        self._tally, self.target = tally_cast(self.source, target), target
+        self._tally, self.target = count_cast(self.source, target), target
         self._panels, self._notes = "", list[str]()
         if self.source.size > _ROWS * _COLS:
             after = after_cast(self.source, target)
@@ -71,7 +70,7 @@ class ArrayPane:
     def point(self, down: float, across: float) -> None:
         """Go to the most harmed of the cells under a point of a picture."""
         if window := self._sheet.window_at(down, across):
-            self.index = _most_harmed(tally_cast(self.source, self.target, window=window))
+            self.index = _most_harmed(count_cast(self.source, self.target, window=window))
 
     def overview(self) -> dict[str, Any]:
         """What changes only with the target."""
@@ -91,7 +90,7 @@ class ArrayPane:
         }
 
     def _candidate(self, row: Candidate) -> dict[str, Any]:
-        counts = row.tally.counts
+        counts = row.counts.counts
         total = counts.total() - counts[MASKED]
         losses = [f"{share_text(counts[f], total)} {f.name}" for f in Fate if f and counts[f]]
         verdict = ", ".join(losses) + " (of a sample)" * row.sampled or "loses nothing"
@@ -119,7 +118,7 @@ class ArrayPane:
         }
 
     def _cell(self, index: Index) -> dict[str, Any]:
-        fate = max(tally_cast(self.source, self.target, window=cell(index)).firsts)
+        fate = max(count_cast(self.source, self.target, window=cell(index)).firsts)
         texts = hovers = ["masked"] * 3
         if fate != MASKED:
             change = change_at(self.source, self.target, index)
@@ -138,6 +137,6 @@ class ArrayPane:
         }
 
 
-def _most_harmed(tally: CastTally) -> Index:
+def _most_harmed(tally: CastCounts) -> Index:
     fate = max(tally.firsts)
     return tally.worst.index if tally.worst and fate < Fate.overflowed else tally.firsts[fate]

@@ -14,8 +14,8 @@ from ndviz.display.dtypes.bits import BitField
 from ndviz.display.dtypes.card import card_of
 from ndviz.display.dtypes.cast import cast_view
 from ndviz.display.markup import render
-from ndviz.display.numbers import printable
 from ndviz.display.settings import Settings
+from ndviz.scene.text import printable
 from ndviz.widgets.base import LiveView, script, stylesheet
 from ndviz.widgets.dtypes.array_pane import ArrayPane
 from ndviz.widgets.dtypes.number_pane import NumberPane

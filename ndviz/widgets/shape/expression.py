@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ndviz.core.reshape import resolve_shape
-from ndviz.display.numbers import count_text, printable
+from ndviz.scene.text import count_text, printable
 from ndviz.tracing.call import leaves
 from ndviz.tracing.tracer import Tracer, step_of
 from ndviz.widgets.shape import growth

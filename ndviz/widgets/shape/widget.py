@@ -7,7 +7,7 @@ from typing import Any
 
 from traitlets import Dict, Unicode, observe, validate
 
-from ndviz.display.numbers import one_line
+from ndviz.scene.text import one_line
 from ndviz.widgets.base import LiveView, script, stylesheet
 from ndviz.widgets.shape.workbench import Outcome, Workbench
 

@@ -16,7 +16,7 @@ from ndviz.display.explain.chips import chips_of
 from ndviz.display.explain.images import has_photo
 from ndviz.display.explain.mishap import mishap_of
 from ndviz.display.explain.view import ends_html
-from ndviz.display.numbers import printable
+from ndviz.scene.text import printable
 from ndviz.tracing.axes import name_of
 from ndviz.tracing.run import AxisNames, trace
 from ndviz.tracing.step import Step

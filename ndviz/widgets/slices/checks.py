@@ -9,8 +9,8 @@ import numpy as np
 
 from ndviz.analysis.collapse import FOLDS
 from ndviz.display.colour import check_colour
-from ndviz.display.header import axis_name
 from ndviz.display.settings import Style, range_end
+from ndviz.scene.text import axis_name
 from ndviz.sources.windows import Index
 from ndviz.widgets.slices.subject import Subject
 

@@ -4,17 +4,16 @@ from itertools import groupby, islice
 from typing import Any
 
 from ndviz.analysis.collapse import folds_of
-from ndviz.analysis.places import bin_size
-from ndviz.analysis.survey import Survey
+from ndviz.analysis.scan import Scan, bin_size
 from ndviz.display import theme
 from ndviz.display.colour import can_be_colour
-from ndviz.display.header import axis_name, header_of
-from ndviz.display.legend import mark_swatches
+from ndviz.display.header import header_of
+from ndviz.display.legend import special_swatches
 from ndviz.display.look.picture import Picture
 from ndviz.display.look.statistics import statistics_of
 from ndviz.display.markup import render
-from ndviz.display.numbers import printable
-from ndviz.display.palettes import MARK_CODES, SEQUENTIAL, palette
+from ndviz.scene.palettes import SEQUENTIAL, SPECIAL_CODES, palette
+from ndviz.scene.text import axis_name, printable
 from ndviz.sources.source import Source
 from ndviz.widgets.slices.geometry import facet_pages
 from ndviz.widgets.slices.state import ViewState
@@ -37,7 +36,7 @@ def paging_of(state: ViewState) -> list[int]:
     return [pages.get(axis, 0) for axis in range(len(state.index))]
 
 
-def controls_of(source: Source, state: ViewState, found: Survey | None) -> dict[str, Any]:
+def controls_of(source: Source, state: ViewState, found: Scan | None) -> dict[str, Any]:
     shape, names = source.shape, state.subject.names
     colours = palette(state.cmap or SEQUENTIAL)
     folds = folds_of(state.quantity.dtype)
@@ -54,8 +53,8 @@ def controls_of(source: Source, state: ViewState, found: Survey | None) -> dict[
                 *["colour"] * can_be_colour(shape, source.dtype, axis),
             ],
             "marks": [
-                [colours.fills[MARK_CODES[mark]], *run]
-                for mark in reversed(MARK_CODES)
+                [colours.fills[SPECIAL_CODES[mark]], *run]
+                for mark in reversed(SPECIAL_CODES)
                 for run in _runs(found, mark, axis, size)
             ],
         }
@@ -66,7 +65,7 @@ def controls_of(source: Source, state: ViewState, found: Survey | None) -> dict[
         title=state.title,
         header=header_of(source, names),
         statistics=found and statistics_of(found, state.quantity, source.size),
-        marks=mark_swatches(found.figures, colours) if found else [],
+        marks=special_swatches(found.statistics, colours) if found else [],
         picture=Picture(),
         **dict.fromkeys(("extras", "edges", "memory"), ""),
     )
@@ -82,9 +81,9 @@ def controls_of(source: Source, state: ViewState, found: Survey | None) -> dict[
     }
 
 
-def _runs(found: Survey | None, mark: str, axis: int, size: int) -> list[tuple[int, int]]:
+def _runs(found: Scan | None, mark: str, axis: int, size: int) -> list[tuple[int, int]]:
     """The stretches of an axis, each a start and a stop, that hold a mark."""
-    places = found.places.found if found and found.places else ()
+    places = found.special_bins if found else ()
     bins = sorted(number for name, along, number in places if (name, along) == (mark, axis))
     runs = ([b for _, b in run] for _, run in groupby(enumerate(bins), lambda p: p[1] - p[0]))
     step = bin_size(size)

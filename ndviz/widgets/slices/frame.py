@@ -8,25 +8,25 @@ from typing import Any
 
 import numpy as np
 
-from ndviz.analysis.pooling import Tile
-from ndviz.analysis.survey import Survey
-from ndviz.display.header import axis_name
-from ndviz.display.legend import Swatch, mark_labels
+from ndviz.analysis.pooling import Pooled
+from ndviz.analysis.scan import Scan
+from ndviz.display.legend import Swatch, special_labels
 from ndviz.display.look.rings import MOST_RINGS
 from ndviz.display.look.ticks import round_steps
 from ndviz.display.markup import render
-from ndviz.display.palettes import MARK_CODES
 from ndviz.display.settings import Settings
+from ndviz.scene.palettes import SPECIAL_CODES
+from ndviz.scene.text import axis_name
 from ndviz.widgets.slices.geometry import Geometry
 from ndviz.widgets.slices.paints import Paint, heat_map, histogram_of, line_plot, photograph
-from ndviz.widgets.slices.pooled import DIGIT_WIDTH, TEXT_HEIGHT, Pooled, is_line
+from ndviz.widgets.slices.pooled import DIGIT_WIDTH, TEXT_HEIGHT, Read, is_line
 from ndviz.widgets.slices.state import ViewState
 from ndviz.widgets.slices.wording import coordinates, window_code
 
 
 @np.errstate(all="ignore")
 def frame_of(
-    pooled: Pooled, state: ViewState, settings: Settings, found: Survey | None
+    pooled: Read, state: ViewState, settings: Settings, found: Scan | None
 ) -> dict[str, Any]:
     """`found` describes the whole array, if that has been read."""
     geometry, tile = pooled.geometry, pooled.tile
@@ -39,8 +39,10 @@ def frame_of(
     notes = [*_pooling_notes(pooled, state, paint), *paint.notes]
     if own_range and None in (state.vmin, state.vmax) and (paint.legend or is_line(state)):
         notes.append("range of this view")
-    labels = mark_labels(state.subject.dtype if not state.subject.dtype.names else pooled.dtype)
-    marks = [Swatch(paint.colours.fills[MARK_CODES[name]], labels[name]) for name in tile.marks]
+    labels = special_labels(state.subject.dtype if not state.subject.dtype.names else pooled.dtype)
+    marks = [
+        Swatch(paint.colours.fills[SPECIAL_CODES[name]], labels[name]) for name in tile.specials
+    ]
     return {
         **paint.layers,
         "palette": paint.colours.rgb.tobytes(),
@@ -60,7 +62,7 @@ def frame_of(
     }
 
 
-def _pooling_notes(pooled: Pooled, state: ViewState, paint: Paint) -> list[str]:
+def _pooling_notes(pooled: Read, state: ViewState, paint: Paint) -> list[str]:
     cover = "×".join(str(pooled.geometry.factors[axis]) for axis in state.plane)
     if pooled.sampled:
         return [f"sampled: each pixel is one value of {cover}, so a NaN may be missed"]
@@ -112,13 +114,13 @@ def _facets(geometry: Geometry, state: ViewState, settings: Settings) -> Iterato
         }
 
 
-def _rings(tile: Tile, geometry: Geometry) -> list[list[int]]:
+def _rings(tile: Pooled, geometry: Geometry) -> list[list[int]]:
     """The facet, row, column and code of each pixel of a rare mark that is too small to find."""
     if min(geometry.pixel) >= 6 * geometry.density:
         return []
     return [
-        [*place[:3], MARK_CODES[name]]
-        for name, where in tile.marks.items()
+        [*place[:3], SPECIAL_CODES[name]]
+        for name, where in tile.specials.items()
         if np.count_nonzero(where) <= MOST_RINGS
         for place in np.argwhere(where).tolist()
     ]

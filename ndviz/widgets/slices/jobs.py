@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from threading import Thread
 from typing import Any, Generic, TypeVar
 
-from ndviz.display.numbers import one_line
+from ndviz.scene.text import one_line
 from ndviz.sources.source import Progress
 
 QUICK = 2**24

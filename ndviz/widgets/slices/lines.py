@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ndviz.analysis.pooling import Pooling, Tile
+from ndviz.analysis.pooling import Pooled, Pooling
 from ndviz.display.legend import scale_labeller
 from ndviz.display.look.picture import ends_of
-from ndviz.display.scale import Scale, paint_marks, pinned
+from ndviz.scene.scale import Scale, paint_specials, pinned
 from ndviz.sources.source import HostArray, Progress, Source
 from ndviz.sources.windows import Window, shape_of
 from ndviz.widgets.slices.state import ViewState
@@ -30,7 +30,7 @@ def line_scale(ends: HostArray, state: ViewState | None = None) -> Scale:
     return Scale(low, high, log=log)
 
 
-def line_of(tile: Tile, scale: Scale, dtype: np.dtype[Any]) -> dict[str, Any]:
+def line_of(tile: Pooled, scale: Scale, dtype: np.dtype[Any]) -> dict[str, Any]:
     """Each point's least and greatest height and its mark, and the labels of the scale's ends."""
     heights = [
         np.where(tile.count > 0, np.rint(scale.position(ends) * (GAP - 1)), GAP).astype("<u2")
@@ -40,7 +40,7 @@ def line_of(tile: Tile, scale: Scale, dtype: np.dtype[Any]) -> dict[str, Any]:
     return {
         "low": heights[0].tobytes(),
         "high": heights[1].tobytes(),
-        "marks": paint_marks(np.zeros(tile.mean.shape, np.uint8), tile.marks).tobytes(),
+        "marks": paint_specials(np.zeros(tile.mean.shape, np.uint8), tile.specials).tobytes(),
         "ends": [label(scale.low), label(scale.high)] if tile.count.any() else ["", ""],
     }
 

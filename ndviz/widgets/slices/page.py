@@ -8,9 +8,8 @@ from typing import Any
 
 from markupsafe import Markup
 
-from ndviz.display.header import axis_name
 from ndviz.display.markup import page, render
-from ndviz.display.numbers import byte_size, count_text
+from ndviz.scene.text import axis_name, byte_size, count_text
 from ndviz.sources.source import EXACT_LIMIT
 from ndviz.widgets.slices.controls import controls_of, paging_of
 from ndviz.widgets.slices.frame import frame_of

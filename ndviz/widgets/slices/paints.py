@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from ndviz.analysis.pooling import Tile
+from ndviz.analysis.pooling import Pooled
 from ndviz.analysis.quantities import Quantity
-from ndviz.analysis.survey import Survey
+from ndviz.analysis.scan import Scan
 from ndviz.display.colour import fit_exposure
-from ndviz.display.header import axis_name
 from ndviz.display.histogram import as_float, bin_counts
 from ndviz.display.legend import Legend, scale_labeller
 from ndviz.display.look.picture import colouring, ends_of, has_regions, unmarked
-from ndviz.display.palettes import CATEGORIES, LEVELS, SEQUENTIAL, Palette, palette
-from ndviz.display.scale import BOOL_SCALE, Scale, fit_scale, paint_marks
 from ndviz.display.settings import Settings
+from ndviz.scene.palettes import CATEGORIES, LEVELS, SEQUENTIAL, Palette, palette
+from ndviz.scene.scale import BOOL_SCALE, Scale, fit_scale, paint_specials
+from ndviz.scene.text import axis_name
 from ndviz.sources.source import HostArray
 from ndviz.widgets.slices.lines import line_of, line_scale
 from ndviz.widgets.slices.state import ViewState
@@ -37,13 +37,13 @@ class Paint:
     notes: list[str] = field(default_factory=list)
 
 
-def basis_of(found: Survey) -> HostArray:
+def basis_of(found: Scan) -> HostArray:
     """A sample of the whole array that includes its extremes."""
     ends = [as_float(end) for end in (found.drawn.min, found.drawn.max) if end is not None]
     return np.append(found.sample, ends)
 
 
-def heat_map(tile: Tile, quantity: Quantity, state: ViewState, whole: Survey | None) -> Paint:
+def heat_map(tile: Pooled, quantity: Quantity, state: ViewState, whole: Scan | None) -> Paint:
     """`whole` describes the array, if its range is to be used rather than the tile's."""
     values, pooled_by, labels = tile.mean, "mean", None
     if tile.high is not None and has_regions(tile):
@@ -54,11 +54,11 @@ def heat_map(tile: Tile, quantity: Quantity, state: ViewState, whole: Survey | N
     scale = labels or _fitted(basis, state)
     unit = "value" if tile.count.max() <= 1 else "pixel"
     key = colouring(shown, quantity, Settings(), unit, scale)
-    layers = {"codes": scale.codes(values, tile.marks).tobytes()}
+    layers = {"codes": scale.codes(values, tile.specials).tobytes()}
     return Paint(layers, scale, basis, scale.palette, pooled_by, key.legend, list(key.notes))
 
 
-def whole_scale(state: ViewState, whole: Survey) -> Scale | None:
+def whole_scale(state: ViewState, whole: Scan) -> Scale | None:
     """The colour scale that all slices share, unless the values may be labels."""
     basis = basis_of(whole)
     may_be_labels = state.quantity.dtype.kind in "biu" and _label_scale(
@@ -88,15 +88,15 @@ def _label_scale(quantity: Quantity, state: ViewState, values: HostArray) -> Sca
     return Scale(low, high, categories=tuple(np.arange(low, high + 1)))
 
 
-def photograph(tile: Tile, quantity: Quantity, state: ViewState, whole: Survey | None) -> Paint:
+def photograph(tile: Pooled, quantity: Quantity, state: ViewState, whole: Scan | None) -> Paint:
     """The tile's last axis is the channel."""
     assert state.channel_axis is not None
     shown = unmarked(tile, tile.mean)
     basis = basis_of(whole) if whole else shown
     exposure = fit_exposure(basis, quantity.dtype, state.vmin, state.vmax)
     rgb, colours = exposure.rgb(tile.mean), palette(SEQUENTIAL)
-    marks = {name: np.asarray(where.any(-1)) for name, where in tile.marks.items()}
-    codes = paint_marks(np.zeros(rgb.shape[:-1], np.uint8), marks)
+    marks = {name: np.asarray(where.any(-1)) for name, where in tile.specials.items()}
+    codes = paint_specials(np.zeros(rgb.shape[:-1], np.uint8), marks)
     rgb[codes > 0] = colours.rgb[codes[codes > 0]]
     spaces = "RGBA"[: tile.mean.shape[-1]]
     notes = [f"{axis_name(state.subject.names, state.channel_axis)} as {spaces}"]
@@ -108,7 +108,7 @@ def photograph(tile: Tile, quantity: Quantity, state: ViewState, whole: Survey |
     )
 
 
-def line_plot(tile: Tile, quantity: Quantity, state: ViewState, whole: Survey | None) -> Paint:
+def line_plot(tile: Pooled, quantity: Quantity, state: ViewState, whole: Scan | None) -> Paint:
     shown = ends_of(tile)
     basis = basis_of(whole) if whole else shown
     scale = line_scale(basis, state)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from ndviz.analysis.kinds import kind_of
-from ndviz.analysis.pooling import Pooling, Tile
+from ndviz.analysis.pooling import Pooled, Pooling
 from ndviz.display.look.grid import cell_format
-from ndviz.display.numbers import printable
+from ndviz.scene.text import printable
 from ndviz.sources.adapters import as_source
 from ndviz.sources.source import HostArray, Progress
 from ndviz.sources.windows import shape_of, whole
@@ -22,11 +22,11 @@ _MOST_TEXTS, _SHORTEST_CUT = 2500, 6
 
 
 @dataclass(frozen=True, slots=True)
-class Pooled:
+class Read:
     """What was read for a frame. The tile's axes are facet, row, column and perhaps channel."""
 
     geometry: Geometry
-    tile: Tile
+    tile: Pooled
     dtype: np.dtype[Any]
     texts: list[str] | None = None
     sampled: bool = False
@@ -37,7 +37,7 @@ def is_line(state: ViewState) -> bool:
     return len(state.plane) == 1 and state.channel_axis is None and has_numbers
 
 
-def pool(reader: Reader, state: ViewState, room: Room, progress: Progress | None = None) -> Pooled:
+def pool(reader: Reader, state: ViewState, room: Room, progress: Progress | None = None) -> Read:
     """Read every cell in view."""
     line = is_line(state)
     geometry = lay_out(state, room, line=line)
@@ -62,10 +62,10 @@ def pool(reader: Reader, state: ViewState, room: Room, progress: Progress | None
         texts = texts if geometry.cell(1, state.cols) >= needed * room.density else None
     pooling = Pooling(window, geometry.factors, _needs_extremes(state, source.dtype))
     tile = pooling.run(source, None if state.collapse else progress)
-    return Pooled(geometry, _arranged_tile(tile, state), source.dtype, texts)
+    return Read(geometry, _arranged_tile(tile, state), source.dtype, texts)
 
 
-def pool_sample(reader: Reader, state: ViewState, room: Room) -> Pooled:
+def pool_sample(reader: Reader, state: ViewState, room: Room) -> Read:
     """Read one cell for each pixel."""
     geometry = lay_out(state, room, line=is_line(state))
     pairs = zip(geometry.window, geometry.factors, strict=True)
@@ -73,7 +73,7 @@ def pool_sample(reader: Reader, state: ViewState, room: Room) -> Pooled:
     sample = as_source(reader.drawn(state, window).read(window))
     ones = (1,) * len(window)
     tile = Pooling(whole(sample.shape), ones, _needs_extremes(state, sample.dtype)).run(sample)
-    return Pooled(geometry, _arranged_tile(tile, state), sample.dtype, sampled=True)
+    return Read(geometry, _arranged_tile(tile, state), sample.dtype, sampled=True)
 
 
 def _needs_extremes(state: ViewState, dtype: np.dtype[Any]) -> bool:
@@ -88,5 +88,5 @@ def _arranged(values: HostArray, state: ViewState) -> HostArray:
     return values.transpose([*rest, *order]).reshape(-1, *sizes)
 
 
-def _arranged_tile(tile: Tile, state: ViewState) -> Tile:
+def _arranged_tile(tile: Pooled, state: ViewState) -> Pooled:
     return tile.rearranged(lambda layer: _arranged(layer, state))

@@ -10,8 +10,8 @@ from typing import Any
 from ndviz.analysis.collapse import folds_of
 from ndviz.analysis.quantities import Quantity
 from ndviz.display.colour import can_be_colour
-from ndviz.display.header import axis_name
 from ndviz.display.settings import check_range
+from ndviz.scene.text import axis_name
 from ndviz.sources.windows import Index
 from ndviz.widgets.slices.checks import CHECKS, Spans
 from ndviz.widgets.slices.subject import Subject

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
-from ndviz.analysis.survey import even_steps
-from ndviz.display.header import shape_text
+from ndviz.analysis.scan import even_steps
 from ndviz.display.look.view import view_of
 from ndviz.display.settings import Settings, Style
+from ndviz.scene.text import shape_text
 from ndviz.sources.absent import AbsentSource
 from ndviz.sources.adapters import as_source
 from ndviz.sources.windows import shape_of

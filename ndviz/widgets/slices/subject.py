@@ -9,7 +9,7 @@ import numpy as np
 
 from ndviz.analysis.quantities import Quantity, quantities
 from ndviz.core.axes import axis_number
-from ndviz.display.header import Names
+from ndviz.scene.text import Names
 from ndviz.sources.windows import Index
 
 

@@ -7,12 +7,12 @@ from math import prod
 from typing import Any
 
 from ndviz.analysis.cells import Cells
-from ndviz.analysis.search import is_equal_to, is_marked, next_match
-from ndviz.analysis.summary import figures_of
-from ndviz.analysis.survey import Survey, survey
-from ndviz.display.header import figures_text, shape_text
-from ndviz.display.numbers import printable
+from ndviz.analysis.scan import Scan, scan_array
+from ndviz.analysis.search import is_equal_to, is_special, next_match
+from ndviz.analysis.statistics import compute_statistics
+from ndviz.display.header import statistics_text
 from ndviz.display.settings import Settings
+from ndviz.scene.text import printable, shape_text
 from ndviz.sources.source import Progress, Source
 from ndviz.sources.windows import Index, Window, cell, shape_of
 from ndviz.widgets.slices.frame import frame_of
@@ -39,19 +39,19 @@ class Viewer:
     def is_blank(self) -> bool:
         return bool(self.source.absent) or not self.source.size
 
-    def scan(self, state: ViewState) -> Job[Survey]:
+    def scan(self, state: ViewState) -> Job[Scan]:
         """The pass over the whole array. On a lazy or a vast one it waits to be started."""
         source, quantity = self.source, state.quantity
         job = Job(
             state.part,
             "Scan the whole array",
             source.size,
-            lambda progress: survey(source, quantity, progress=progress, locate=True),
+            lambda progress: scan_array(source, quantity, progress=progress, locate=True),
         )
         unasked = not source.lazy and source.size <= _MOST_SCANNED_UNASKED
         return self.jobs.ask("scan", job, start=unasked)
 
-    def known(self, state: ViewState) -> Survey | None:
+    def known(self, state: ViewState) -> Scan | None:
         """What the scan has found. This starts none that would run behind."""
         job = self.jobs.by_name.get("scan")
         is_asked = job is not None and job.key == state.part
@@ -60,7 +60,7 @@ class Viewer:
     def is_quick(self, state: ViewState) -> bool:
         return self.reader.cost(state, window_of(state)) <= QUICK
 
-    def frame(self, state: ViewState, room: Room, found: Survey | None) -> dict[str, Any] | None:
+    def frame(self, state: ViewState, room: Room, found: Scan | None) -> dict[str, Any] | None:
         """A long read runs behind. Until it ends there is a sample, or else no frame."""
         if self.is_quick(state):
             return frame_of(pool(self.reader, state, room), state, self.settings, found)
@@ -90,7 +90,7 @@ class Viewer:
             return index
         source = self.reader.drawn(state, window)
         cells = Cells(source.block(window), source.dtype)
-        found = next((cells.first(where) for where in cells.marks.values()), index)
+        found = next((cells.first(where) for where in cells.specials.values()), index)
         return tuple(found[a] if a in state.plane else at for a, at in enumerate(index))
 
     def selected(self, state: ViewState) -> dict[str, Any] | None:
@@ -103,14 +103,14 @@ class Viewer:
             slice(part, part + 1) if isinstance(part, int) else slice(*part.indices(size)[:2])
             for part, size in zip(selection, self.source.shape, strict=True)
         )
-        work = partial(figures_of, state.quantity.of(self.reader.raw(window)), window)
+        work = partial(compute_statistics, state.quantity.of(self.reader.raw(window)), window)
         job = Job((_key(window), state.part), "Measure the selection", prod(shape_of(window)), work)
         figures = self.jobs.ask("region", job).value
         shape = [
             n for n, at in zip(shape_of(window), selection, strict=True) if not isinstance(at, int)
         ]
         part = f"{printable(state.part, 40)}: " * bool(state.quantity.convert)
-        text = f"{shape_text(shape)}  {part}{figures_text(figures) if figures else '…'}"
+        text = f"{shape_text(shape)}  {part}{statistics_text(figures) if figures else '…'}"
         return {"spans": dict(state.region), "code": code_of(selection), "figures": text}
 
     def profile(self, state: ViewState) -> dict[str, Any] | None:
@@ -141,7 +141,7 @@ class Viewer:
     def search(self, state: ViewState, target: str) -> Job[Index | None] | None:
         """The search for the next such cell, or None until the scan has found the extremes."""
         found, source, start = self.scan(state).value, self.source, state.index
-        test = is_marked("nan") if target == "nan" else is_marked("posinf", "neginf")
+        test = is_special("nan") if target == "nan" else is_special("posinf", "neginf")
         first: Index | None = None
         if target in ("min", "max"):
             if found is None:
@@ -149,7 +149,7 @@ class Viewer:
             source, first = state.quantity.of(source), getattr(found.drawn, f"arg{target}")
             test = test if first is None else is_equal_to(getattr(found.drawn, target))
         elif found:
-            first = getattr(found.figures, f"first_{target}")
+            first = getattr(found.statistics, f"first_{target}")
         is_known = found is not None and (first is None or first > start)
 
         def work(progress: Progress) -> Index | None:

@@ -14,8 +14,8 @@ import traitlets
 from markupsafe import escape
 from traitlets import link, observe, validate
 
-from ndviz.display.header import shape_text
 from ndviz.display.progress import progress_bar
+from ndviz.scene.text import shape_text
 from ndviz.sources.adapters import as_source
 from ndviz.sources.windows import Index
 from ndviz.widgets.base import LiveView, script, stylesheet

@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ndviz.display.header import axis_name
-from ndviz.display.numbers import exact, printable
 from ndviz.display.settings import Settings
+from ndviz.scene.text import axis_name, exact, printable
 from ndviz.sources.windows import Index, Window, cell
 from ndviz.widgets.slices.jobs import QUICK
 from ndviz.widgets.slices.reader import Reader

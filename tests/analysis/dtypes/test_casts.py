@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ndviz.analysis.dtypes.candidates import candidates_for
-from ndviz.analysis.dtypes.casts import tally_cast
+from ndviz.analysis.dtypes.casts import count_cast
 from ndviz.analysis.dtypes.formats import Fate, number_types
 from ndviz.analysis.dtypes.rounding import after_cast
 from ndviz.analysis.kinds import kind_of
@@ -73,11 +73,11 @@ ARRAYS = st.one_of(
 @given(ARRAYS)
 def test_fates_and_the_worst_error_agree_with_fractions(target, x):
     fates, errors = zip(*(by_fractions(value, target) for value in x.tolist()), strict=True)
-    tally = tally_cast(as_source(x), target)
-    assert {Fate(fate).name: n for fate, n in tally.counts.items()} == Counter(fates)
+    counts = count_cast(as_source(x), target)
+    assert {Fate(fate).name: n for fate, n in counts.counts.items()} == Counter(fates)
     if max(errors):
-        assert tally.worst.value == pytest.approx(float(max(errors)), rel=1e-6, abs=0)
-        assert errors[tally.worst.index[0]] >= max(errors) * Fraction(999_999, 10**6)
+        assert counts.worst.value == pytest.approx(float(max(errors)), rel=1e-6, abs=0)
+        assert errors[counts.worst.index[0]] >= max(errors) * Fraction(999_999, 10**6)
 
 
 @pytest.mark.parametrize(
@@ -117,7 +117,7 @@ def test_stored_values_are_those_of_a_defined_cast(target):
 @pytest.mark.parametrize("target", ["float16", "int8", "float8_e4m3fn"])
 def test_another_namespace_gives_the_same_tally(target):
     x = np.array([[0.1, 7e4, np.nan], [1e-9, -np.inf, 3]], "f4")
-    assert tally_cast(Elsewhere(x), np.dtype(target)) == tally_cast(as_source(x), np.dtype(target))
+    assert count_cast(Elsewhere(x), np.dtype(target)) == count_cast(as_source(x), np.dtype(target))
 
 
 def test_the_worst_is_the_first_in_row_order_and_masked_values_are_left_out():

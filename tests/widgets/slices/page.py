@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 
-from ndviz.display.palettes import MARK_CODES
+from ndviz.scene.palettes import SPECIAL_CODES
 
 
 class Page:
@@ -54,4 +54,4 @@ class Page:
         return np.frombuffer(frame["codes"], np.uint8).reshape(-1, *frame["shape"])
 
     def marked(self, mark):
-        return np.argwhere(self.codes == MARK_CODES[mark]).tolist()
+        return np.argwhere(self.codes == SPECIAL_CODES[mark]).tolist()

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes
 
 import ndviz as nv
-from ndviz.display.palettes import LEVELS, palette
+from ndviz.scene.palettes import LEVELS, palette
 from tests.pages import cells_of, parsed, text_of
 from tests.widgets.slices.page import Page
 from tests.zoo import CASES, noise, put, ramp

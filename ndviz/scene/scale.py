@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ndviz.display.palettes import (
+from ndviz.scene.palettes import (
     CATEGORIES,
     DIVERGING,
     LEVELS,
-    MARK_CODES,
     SEQUENTIAL,
+    SPECIAL_CODES,
     Palette,
     palette,
 )
@@ -62,13 +62,13 @@ class Scale:
                 places *= LEVELS - 1
                 places += 0.5
                 codes = places.astype(np.uint8)
-        return paint_marks(codes, marks or {})
+        return paint_specials(codes, marks or {})
 
 
-def paint_marks(codes: Codes, marks: Mapping[str, HostArray]) -> Codes:
-    for name in reversed(MARK_CODES):
+def paint_specials(codes: Codes, marks: Mapping[str, HostArray]) -> Codes:
+    for name in reversed(SPECIAL_CODES):
         if name in marks:
-            codes[marks[name]] = MARK_CODES[name]
+            codes[marks[name]] = SPECIAL_CODES[name]
     return codes
 
 

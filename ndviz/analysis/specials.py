@@ -8,22 +8,22 @@ import numpy as np
 from ndviz.analysis.kinds import kind_of
 from ndviz.sources.source import HostArray
 
-MARKS = ("nan", "posinf", "neginf", "masked")
+SPECIALS = ("nan", "posinf", "neginf", "masked")
 """In order of precedence, where one pixel covers several."""
 
 
 def stand_ins(values: HostArray) -> HostArray:
     """Floats for values that are not plain numbers: NaN or infinite where they are, else 0.
 
-    NaT and a missing string count as NaN. A record takes the mark of its worst field.
+    NaT and a missing string count as NaN. A record takes the special value of its worst field.
     """
     kind = kind_of(values.dtype)
     if kind == "record":
         worst = np.zeros(values.shape)
         for name in values.dtype.names or ():
             field = values[name]
-            marks = np.ma.filled(stand_ins(field), 0).reshape(values.size, -1)
-            for column in marks.T:
+            specials = np.ma.filled(stand_ins(field), 0).reshape(values.size, -1)
+            for column in specials.T:
                 worst = _worse(worst, column.reshape(values.shape))
         return worst
     plain = np.asarray(values)

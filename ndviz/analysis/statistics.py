@@ -12,18 +12,17 @@ import numpy as np
 
 from ndviz.analysis.cells import Cells
 from ndviz.analysis.kinds import kind_of
-from ndviz.analysis.marks import MARKS
-from ndviz.analysis.moments import Moments
-from ndviz.analysis.rationals import nearest_float
-from ndviz.analysis.sparse import sparse_tally
-from ndviz.analysis.tally import Tally, tally
+from ndviz.analysis.moments import Moments, nearest_float
+from ndviz.analysis.partial import PartialStatistics, block_statistics
+from ndviz.analysis.sparse import sparse_statistics
+from ndviz.analysis.specials import SPECIALS
 from ndviz.sources.source import Progress, Source
 from ndviz.sources.sparse import SparseSource
 from ndviz.sources.windows import Index, Window, shape_of, whole
 
 
 @dataclass(frozen=True, slots=True)
-class Figures:
+class Statistics:
     """Extremes, mean and std are over finite, unmasked values, and None where undefined."""
 
     shape: Index
@@ -49,8 +48,8 @@ _FINER = {"Y": ("M", 12), "W": ("D", 7), "D": ("h", 24), "h": ("m", 60), "m": ("
 }
 
 
-def figures_from(total: Tally, shape: Index, dtype: np.dtype[Any]) -> Figures:
-    found: dict[str, Any] = {name: total.counts[name] for name in (*MARKS, "zeros")}
+def finish_statistics(total: PartialStatistics, shape: Index, dtype: np.dtype[Any]) -> Statistics:
+    found: dict[str, Any] = {name: total.counts[name] for name in (*SPECIALS, "zeros")}
     for name, extreme in (("min", total.low), ("max", total.high)):
         if extreme:
             found[name] = np.asarray(extreme.value).astype(dtype)[()]
@@ -58,7 +57,7 @@ def figures_from(total: Tally, shape: Index, dtype: np.dtype[Any]) -> Figures:
     if total.moments and dtype.kind != "M":
         found["mean"], found["std"] = _mean_and_std(total.moments, dtype)
     infinities = [total.firsts[name] for name in ("posinf", "neginf") if name in total.firsts]
-    return Figures(
+    return Statistics(
         shape,
         dtype,
         prod(shape),
@@ -68,20 +67,22 @@ def figures_from(total: Tally, shape: Index, dtype: np.dtype[Any]) -> Figures:
     )
 
 
-def figures_of(
+def compute_statistics(
     source: Source, window: Window | None = None, progress: Progress | None = None
-) -> Figures:
+) -> Statistics:
     """Read every value of a source, or of a window of it, once."""
     shape, dtype = source.shape if window is None else shape_of(window), source.dtype
     if source.absent:
         raise ValueError(f"this array has no values to read: {source.absent}")
     if 0 in shape:
-        return figures_from(Tally(), shape, dtype)
+        return finish_statistics(PartialStatistics(), shape, dtype)
     if isinstance(source, SparseSource):
         within = whole(shape) if window is None else window
-        return figures_from(sparse_tally(source.stored, within), shape, dtype)
-    total = source.reduce(lambda b: tally(Cells(b, dtype)), window=window, progress=progress)
-    return figures_from(total, shape, dtype)
+        return finish_statistics(sparse_statistics(source.stored, within), shape, dtype)
+    total = source.reduce(
+        lambda b: block_statistics(Cells(b, dtype)), window=window, progress=progress
+    )
+    return finish_statistics(total, shape, dtype)
 
 
 def _mean_and_std(parts: tuple[Moments, ...], dtype: np.dtype[Any]) -> tuple[Any, Any]:

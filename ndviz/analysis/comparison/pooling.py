@@ -8,12 +8,12 @@ from functools import partial
 import numpy as np
 
 from ndviz.analysis.cells import Cells, cells_like
-from ndviz.analysis.comparison.differences import Differences, tally_pair
+from ndviz.analysis.comparison.differences import Differences, count_differences
 from ndviz.analysis.comparison.pair import Pair, Types
 from ndviz.analysis.comparison.tolerance import Tolerance
 from ndviz.analysis.comparison.views import difference_block
 from ndviz.analysis.kinds import kind_of
-from ndviz.analysis.pooling import Patch, Pooling, Tile
+from ndviz.analysis.pooling import Patch, Pooled, Pooling
 from ndviz.analysis.quantities import overall_quantity
 from ndviz.sources.source import Block, Progress, Source
 from ndviz.sources.windows import Index
@@ -35,11 +35,11 @@ def pooled_pair(
     tolerance: Tolerance,
     pooling: Pooling,
     progress: Progress | None = None,
-) -> tuple[Differences, dict[str, Tile]]:
-    """Tiles named "mismatches" and, for numbers, "actual", "expected" and "difference"."""
+) -> tuple[Differences, dict[str, Pooled]]:
+    """Pooled arrays named "mismatches" and of numbers "actual", "expected", "difference"."""
     kernel = partial(_kernel, (actual.dtype, expected.dtype), actual.shape, tolerance, pooling)
-    total = actual.reduce(kernel, expected, progress=progress)
-    return total.found, {name: pooling.tile(patch) for name, patch in total.patches.items()}
+    total = actual.reduce(kernel, expected, window=pooling.window, progress=progress)
+    return total.found, {name: pooling.finish(patch) for name, patch in total.patches.items()}
 
 
 def _kernel(
@@ -58,4 +58,4 @@ def _kernel(
         # A mean would let differences of both signs cancel, and hide a lone one.
         signed = Cells(difference_block(pair, tolerance.equal_nan), np.dtype(np.longdouble))
         patches["difference"] = replace(pooling, extremes=True).patch(signed)
-    return _Partial(tally_pair(pair, bad, types, shape, tolerance), patches)
+    return _Partial(count_differences(pair, bad, types, shape, tolerance), patches)

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ndviz.display.numbers import NumberFormat, byte_size, exact, printable
+from ndviz.scene.text import NumberFormat, byte_size, exact, printable
 
 
 @given(st.sampled_from([16, 32, 64]), st.data())

@@ -7,11 +7,11 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from ndviz.analysis.marks import MARKS
+from ndviz.analysis.specials import SPECIALS
 
 LEVELS = 248
 """Codes below this are a scale's colours. The rest of a byte is for what is not on the scale."""
-MARK_CODES = {name: LEVELS + number for number, name in enumerate(MARKS)}
+SPECIAL_CODES = {name: LEVELS + number for number, name in enumerate(SPECIALS)}
 HALO, CLEAR = 254, 255
 
 SEQUENTIAL, DIVERGING = "viridis", "vik"
@@ -20,9 +20,9 @@ CATEGORIES = (
     *("#2f3b52", "#f0e442", "#56b4e9", "#009e73", "#e69f00"),
     *("#0072b2", "#d55e00", "#cc79a7", "#f2f2f2"),
 )
-MARK_LABELS = {"nan": "NaN", "posinf": "+inf", "neginf": "−inf", "masked": "masked"}
+SPECIAL_LABELS = {"nan": "NaN", "posinf": "+inf", "neginf": "−inf", "masked": "masked"}
 # Each mark takes the first of its colours that is clear of the map and of the other marks.
-_MARK_CHOICES = {
+_SPECIAL_CHOICES = {
     "nan": ("#ff1fc8", "#12e012", "#ffffff", "#000000"),
     "posinf": ("#ff2a00", "#b6ff00", "#7a3cff", "#ffd9a8", "#5a2d00"),
     "neginf": ("#00f0ff", "#2a3cff", "#00663c", "#c8c8ff", "#3c005a"),
@@ -50,8 +50,8 @@ def palette(cmap: str | None) -> Palette:
         rgb[:LEVELS] = np.resize([bytes_of(colour) for colour in CATEGORIES], (LEVELS, 3))
     else:
         rgb[:LEVELS] = _colour_map(cmap)
-    for name, code in MARK_CODES.items():
-        choices = np.array([bytes_of(colour) for colour in _MARK_CHOICES[name]])
+    for name, code in SPECIAL_CODES.items():
+        choices = np.array([bytes_of(colour) for colour in _SPECIAL_CHOICES[name]])
         distances = np.linalg.norm(choices[:, None] - rgb[:code], axis=-1).min(axis=1)
         enough = _NAN_DISTANCE if name == "nan" else _CLEAR_DISTANCE
         rgb[code] = choices[np.minimum(distances, enough).argmax()]

@@ -1,4 +1,4 @@
-"""The one way that values become text."""
+"""The one way that values, counts and shapes become text."""
 
 import reprlib
 from collections.abc import Sequence
@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from ndviz.analysis.kinds import kind_of, working_dtype
+
+Names = Sequence[str | None] | None
 
 _PLAIN_RANGE = (1e-3, 1e6)  # Outside it, an exponent is shorter than a row of zeros.
 _PRINTED_AS_THEY_ARE = {np.float32, np.float64, np.int32, np.int64, np.uint8}
@@ -163,3 +165,20 @@ def byte_size(count: int) -> str:
     units = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
     power = min(max(0, (abs(count).bit_length() - 1) // 10), len(units) - 1)
     return f"{round(count / 1024**power, 1):g} {units[power]}"
+
+
+def axis_name(names: Names, axis: int) -> str:
+    return printable(names[axis], 40) if names and names[axis] else f"axis {axis}"
+
+
+def axis_texts(shape: Sequence[int], names: Names) -> list[str]:
+    """Each size with its name, if it has one: "batch 8"."""
+    return [
+        f"{printable(names[axis], 40)} {size}" if names and names[axis] else str(size)
+        for axis, size in enumerate(shape)
+    ]
+
+
+def shape_text(shape: Sequence[int], names: Names = None) -> str:
+    lone = len(shape) == 1 and not (names and names[0])
+    return f"({', '.join(axis_texts(shape, names))}{',' * lone})"

@@ -1,0 +1,184 @@
+"""Everything a picture needs, from one pass over the values."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import count
+from math import gcd, prod
+from typing import Any
+
+import numpy as np
+
+from ndviz.analysis.cells import Cells
+from ndviz.analysis.partial import PartialStatistics, block_statistics
+from ndviz.analysis.pooling import Patch, Pooled, Pooling
+from ndviz.analysis.quantities import Quantity
+from ndviz.analysis.sparse import sparse_statistics
+from ndviz.analysis.statistics import Statistics, finish_statistics
+from ndviz.sources.adapters import as_source
+from ndviz.sources.source import EXACT_LIMIT, Block, HostArray, Progress, Source
+from ndviz.sources.sparse import SparseSource
+from ndviz.sources.windows import Index, Window, shape_of, strided, whole
+
+SAMPLE_SIZE = 2**14
+_MOST_BINS = 256
+
+SpecialBins = frozenset[tuple[str, int, int]]
+"""Each entry is a special value, an axis, and a bin of that axis that holds it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Scan:
+    statistics: Statistics
+    drawn: Statistics
+    """The statistics of the quantity that is drawn: the same, for real numbers."""
+    sample: HostArray
+    """Finite values of that quantity from all over the array, in storage order."""
+    firsts: Mapping[str, Index]
+    """Where each special value first occurs."""
+    pooled: Pooled | None = None
+    special_bins: SpecialBins = frozenset()
+    steps: Index | None = None
+    """If the array was sampled, the step along each axis. All else describes the sample."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Partial:
+    statistics: PartialStatistics
+    drawn: PartialStatistics | None
+    sample: tuple[HostArray, ...]
+    patch: Patch | None = None
+    special_bins: SpecialBins = frozenset()
+
+    def __add__(self, other: _Partial) -> _Partial:
+        return _Partial(
+            self.statistics + other.statistics,
+            self.drawn and other.drawn and self.drawn + other.drawn,
+            self.sample + other.sample,
+            self.patch and other.patch and self.patch + other.patch,
+            self.special_bins | other.special_bins,
+        )
+
+
+def scan_array(
+    source: Source,
+    quantity: Quantity,
+    pooling: Pooling | None = None,
+    progress: Progress | None = None,
+    *,
+    locate: bool = False,
+) -> Scan:
+    """Read each value once: of the pooling's window, or else of the whole array.
+
+    `locate` also finds which positions along each axis hold special values.
+    """
+    window = pooling.window if pooling else whole(source.shape)
+    shape, dtype = shape_of(window), source.dtype
+    step = coprime_step(prod(shape) // SAMPLE_SIZE, max(1, prod(shape)))
+    source_shape = source.shape  # A kernel that held the source would take it to a cluster.
+
+    def kernel(block: Block) -> _Partial:
+        cells = Cells(block, dtype)
+        drawn = quantity.cells(block) if quantity.convert else cells
+        return _Partial(
+            block_statistics(cells),
+            None if drawn is cells else block_statistics(drawn),
+            (_sample(drawn, step),),
+            pooling.patch(drawn) if pooling else None,
+            _special_bins(cells, source_shape) if locate else frozenset(),
+        )
+
+    if 0 in shape:
+        total, pooled = _Partial(PartialStatistics(), None, (np.zeros(0),)), None
+    elif isinstance(source, SparseSource):
+        total, pooled = _scan_sparse(source, quantity, window, pooling, step)
+    else:
+        total = source.reduce(kernel, window=window, progress=progress)
+        pooled = pooling.finish(total.patch) if pooling and total.patch else None
+    statistics = finish_statistics(total.statistics, shape, dtype)
+    drawn = finish_statistics(total.drawn, shape, quantity.dtype) if total.drawn else statistics
+    sample, firsts = np.concatenate(total.sample), total.statistics.firsts
+    return Scan(statistics, drawn, sample, firsts, pooled, total.special_bins)
+
+
+@np.errstate(all="ignore")
+def _scan_sparse(
+    source: SparseSource, quantity: Quantity, window: Window, pooling: Pooling | None, step: int
+) -> tuple[_Partial, Pooled | None]:
+    """Every quantity of a number is zero where the number is."""
+    stored, drawn = source.stored, None
+    if quantity.convert:
+        converted = quantity.cells(Block(stored.values, (0,))).flat
+        drawn = sparse_statistics(replace(stored, values=converted), window)
+    inside = stored.within(window)
+    cells = quantity.cells(Block(inside.values, (0,)))
+    sample = (_sample(cells, step), np.zeros((prod(shape_of(window)) - cells.size) // step))
+    pooled = pooling.scattered(inside.places, cells) if pooling else None
+    return _Partial(sparse_statistics(stored, window), drawn, sample), pooled
+
+
+def scan_sample(
+    source: Source, quantity: Quantity, steps: Index, pooling: Pooling | None = None
+) -> Scan:
+    """Scan every `steps`-th value. Indices are the whole array's; `pooling` is the sample's."""
+    scan = scan_array(as_source(source.read(strided(source.shape, steps))), quantity, pooling)
+
+    def in_array(index: Index) -> Index:
+        return tuple(position * step for position, step in zip(index, steps, strict=True))
+
+    def placed(statistics: Statistics) -> Statistics:
+        indices: dict[str, Any] = {
+            name: in_array(index)
+            for name in ("argmin", "argmax", "first_nan", "first_inf")
+            if (index := getattr(statistics, name))
+        }
+        return replace(statistics, **indices)
+
+    firsts = {name: in_array(index) for name, index in scan.firsts.items()}
+    statistics, drawn = placed(scan.statistics), placed(scan.drawn)
+    return replace(scan, statistics=statistics, drawn=drawn, firsts=firsts, steps=steps)
+
+
+def needs_sampling(source: Source) -> bool:
+    """Whether a picture that need not be exact would take too long to read every value."""
+    return source.size > EXACT_LIMIT and not isinstance(source, SparseSource)
+
+
+def even_steps(shape: Index, limit: int) -> Index:
+    """Steps that leave at most `limit` values, thinning the longest axes first."""
+    steps = [1] * len(shape)
+    while prod(kept := shape_of(strided(shape, steps))) > limit:
+        steps[kept.index(max(kept))] *= 2
+    return tuple(map(coprime_step, steps, shape))
+
+
+def coprime_step(at_least: int, size: int) -> int:
+    """A step that cannot fall in with the array's own rhythm, such as one colour channel."""
+    return next(step for step in count(max(1, at_least)) if gcd(step, size) == 1)
+
+
+def _sample(cells: Cells, step: int) -> HostArray:
+    start = hash(cells.origin) % step
+    if start >= cells.size:
+        return np.zeros(0)
+    picked = cells.to_host(cells.flat[start::step])
+    picked = picked.astype(np.promote_types(picked.dtype, np.float64))
+    return picked if cells.valid is None else picked[cells.to_host(cells.valid[start::step])]
+
+
+def bin_size(size: int) -> int:
+    """How many positions of an axis share a bin: one, unless the axis is long."""
+    return max(1, -(-size // _MOST_BINS))
+
+
+def _special_bins(cells: Cells, shape: Index) -> SpecialBins:
+    entries = set()
+    for special in cells.specials.keys() - {"masked"}:
+        where = cells.unflatten(cells.specials[special])
+        for axis, size in enumerate(shape):
+            others = tuple(other for other in range(len(shape)) if other != axis)
+            held = cells.to_host(cells.xp.any(where, axis=others) if others else where)
+            bins = np.unique((np.flatnonzero(held) + cells.origin[axis]) // bin_size(size))
+            entries |= {(special, axis, number) for number in bins.tolist()}
+    return frozenset(entries)

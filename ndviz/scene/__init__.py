@@ -1,0 +1,1 @@
+"""What to draw, and then the pixels: a view becomes a raster."""
