@@ -1,5 +1,6 @@
 """Reads a view's HTML back as text, elements and pixels."""
 
+import re
 from base64 import b64decode
 from io import BytesIO
 
@@ -32,6 +33,15 @@ def image_of(result):
     """The main picture, as RGBA."""
     url = parsed(result).select_one("td[rowspan] img")["src"]
     return np.asarray(decoded(url).convert("RGBA"))
+
+
+def colours_of(result):
+    """The distinct colours of the numbered cells, or else of the main picture."""
+    if cells := parsed(result).select("td[title]"):
+        fills = (re.search(r"background:#(\w{6})", cell["style"])[1] for cell in cells)
+        return np.unique([list(bytes.fromhex(fill)) for fill in fills], axis=0)
+    pixels = image_of(result)
+    return np.unique(pixels[pixels[..., 3] == 255][:, :3], axis=0)
 
 
 def where_marked(pixels, mark, cmap="vik"):

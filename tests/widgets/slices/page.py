@@ -53,5 +53,13 @@ class Page:
         frame = self.frame
         return np.frombuffer(frame["codes"], np.uint8).reshape(-1, *frame["shape"])
 
+    @property
+    def colours(self):
+        """The colour of each value of the frame, by facet, row and column."""
+        frame = self.frame
+        if "rgb" in frame:
+            return np.frombuffer(frame["rgb"], np.uint8).reshape(-1, *frame["shape"], 3)
+        return np.frombuffer(frame["palette"], np.uint8).reshape(256, -1)[self.codes, :3]
+
     def marked(self, mark):
         return np.argwhere(self.codes == SPECIAL_CODES[mark]).tolist()
