@@ -10,6 +10,8 @@ from PIL import Image
 
 from ndviz.scene.palettes import SPECIAL_CODES, palette
 
+PICTURE = "img[alt^='the array']"
+
 
 def parsed(result):
     return BeautifulSoup(result if isinstance(result, str) else result._repr_html_(), "html.parser")
@@ -31,7 +33,7 @@ def decoded(url):
 
 def image_of(result):
     """The main picture, as RGBA."""
-    url = parsed(result).select_one("td[rowspan] img")["src"]
+    url = parsed(result).select_one(PICTURE)["src"]
     return np.asarray(decoded(url).convert("RGBA"))
 
 

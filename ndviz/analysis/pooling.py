@@ -37,6 +37,15 @@ class Pooled:
     low: HostArray | None = None
     high: HostArray | None = None
 
+    @property
+    def ends(self) -> tuple[HostArray, HostArray]:
+        """Each pixel's least and greatest value, or its mean if those were not kept."""
+        return (
+            (self.mean, self.mean)
+            if self.low is None or self.high is None
+            else (self.low, self.high)
+        )
+
     def rearranged(self, move: Callable[[HostArray], HostArray]) -> Pooled:
         """The pooled array with the same move made on each of its layers."""
 

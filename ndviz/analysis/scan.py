@@ -118,14 +118,18 @@ def _scan_sparse(
     return _Partial(sparse_statistics(stored, window), drawn, sample), pooled
 
 
-def scan_sample(
-    source: Source, quantity: Quantity, steps: Index, pooling: Pooling | None = None
-) -> Scan:
-    """Scan every `steps`-th value. Indices are the whole array's; `pooling` is the sample's."""
-    scan = scan_array(as_source(source.read(strided(source.shape, steps))), quantity, pooling)
+def scan_sample(source: Source, quantity: Quantity, steps: Index) -> Scan:
+    """Scan every `steps`-th value."""
+    sample = as_source(source.read(strided(source.shape, steps)))
+    return scan_of_sample(scan_array(sample, quantity), whole(source.shape), steps)
+
+
+def scan_of_sample(scan: Scan, window: Window, steps: Index) -> Scan:
+    """The scan of every `steps`-th value of a window, with the indices of the whole array."""
 
     def in_array(index: Index) -> Index:
-        return tuple(position * step for position, step in zip(index, steps, strict=True))
+        places = zip(window, index, steps, strict=True)
+        return tuple(part.start + position * step for part, position, step in places)
 
     def placed(statistics: Statistics) -> Statistics:
         indices: dict[str, Any] = {

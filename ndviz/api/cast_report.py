@@ -8,7 +8,7 @@ from ndviz.analysis.dtypes.formats import Fate, as_dtype
 from ndviz.api.options import current_style
 from ndviz.api.result import Result
 from ndviz.display.dtypes.cast import cast_view
-from ndviz.display.settings import settings_for
+from ndviz.scene.defaults import open_view
 from ndviz.sources.adapters import as_source
 
 
@@ -53,9 +53,9 @@ def cast_report(x: Any, dtype: Any, *, width: int | None = None) -> CastReport:
     """
     source, target = as_source(x), as_dtype(dtype)
     check_castable(source, target)
-    view = cast_view(source, target, settings_for(source, current_style(None, None, width)))
-    counts = {fate.name: view.tally.counts[fate] for fate in Fate}
+    view = cast_view(open_view(source, width=current_style(None, None, width).width), target)
+    counts = {fate.name: view.counts.counts[fate] for fate in Fate}
     error, index = 0.0, None
-    if view.worst and view.tally.worst:
-        error, index = view.worst.error or view.tally.worst.value, view.worst.index
+    if view.worst and view.counts.worst:
+        error, index = view.worst.error or view.counts.worst.value, view.worst.index
     return CastReport(view.html, view.text, **counts, max_abs_error=error, worst=index)

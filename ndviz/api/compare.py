@@ -24,7 +24,7 @@ from ndviz.display.comparison.view import (
 )
 from ndviz.display.comparison.wording import verdict_text
 from ndviz.display.progress import progress_bar
-from ndviz.display.settings import Style
+from ndviz.scene.checks import Style
 from ndviz.sources.adapters import as_source
 from ndviz.sources.derived import fields
 from ndviz.sources.members import is_collection, members

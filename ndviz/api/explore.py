@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from ndviz.api.options import current_style
 from ndviz.core.axes import Axis
-from ndviz.display.colour import channel_of
 from ndviz.display.progress import progress_bar
-from ndviz.display.settings import settings_for
+from ndviz.scene.defaults import open_view
 from ndviz.sources.adapters import as_source
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def explore(
     profile: Axis | None = None,
     part: str | None = None,
     per_slice: bool = False,
-    log_scale: bool = False,
+    log_scale: bool | None = None,
 ) -> Explorer:
     """A widget that goes from a whole array down to one exact value. It takes `show`'s keywords.
 
@@ -62,46 +62,15 @@ def explore(
     (4, 40)
     >>> w.close()
     """
-    from ndviz.widgets.slices.state import blank_state
+    keywords = {name: value for name, value in locals().items() if name not in ("x", "exact")}
     from ndviz.widgets.slices.viewer import Viewer
     from ndviz.widgets.slices.widget import Explorer
 
-    source, style = as_source(x), current_style(cmap, precision, width)
-    settings = settings_for(
-        source, style, names=names, labels=labels, rows=rows, cols=cols, channel_axis=channel_axis
-    )
-    viewer = Viewer(source, settings)
-    state = blank_state(viewer.subject)
-    state = state.changed(part=state.part if part is None else part)
-    state = state.changed(collapse=collapse, facets=facets)
-
-    # To guess that floats are colours takes values from all over the array.
-    can_guess = not viewer.is_blank and (not source.lazy or source.dtype == "u1")
-    channel = channel_of(source, settings) if can_guess or settings.channel is not None else None
-    if settings.channel is None and channel not in state.sliders:
-        channel = None
-    free = [axis for axis in state.sliders if axis != channel]
-    plane = settings.plane([axis for axis in free if source.shape[axis] > 1] or free[-1:])
-    state = state.changed(
-        rows=plane[0],
-        cols=plane[1],
-        channel_axis=channel,
-        collapse=state.collapse,
-        facets=state.facets,
-        index=state.index if index is None else index,
-        viewport=viewport,
-        region=region,
-        profile=profile,
-        cmap=style.cmap,
-        vmin=vmin,
-        vmax=vmax,
-        per_slice=per_slice,
-        log_scale=log_scale,
-        precision=style.precision,
-        width=style.width,
-        title=title,
-    )
-    if exact and not viewer.is_blank:
+    keywords |= asdict(current_style(cmap, precision, width))
+    view = open_view(source := as_source(x), live=True, **keywords)
+    viewer = Viewer(source)
+    if exact and not viewer.blank:
         with progress_bar(source) as progress:
-            viewer.scan(state).finish(progress)
-    return Explorer(viewer, state)
+            viewer.scan(view).finish(progress)
+    viewer.known_scan(view)
+    return Explorer(viewer, view)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from dataclasses import asdict
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,7 @@ from ndviz.analysis.dtypes.formats import FloatFormat, as_number_type, format_of
 from ndviz.analysis.dtypes.numerals import parts_of
 from ndviz.api.options import current_style
 from ndviz.core.type_flags import TypeFlag
-from ndviz.display.settings import settings_for
+from ndviz.scene.defaults import open_view
 from ndviz.sources.adapters import as_source
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ def explore_dtype(x: Any = "float32", dtype: Any = None) -> DtypeExplorer:
     check_castable(source, chosen or source.dtype)
     if not source.size:
         raise ValueError("the array is empty, so there is nothing to cast: explore its .dtype")
-    array = ArrayPane(source, settings_for(source, current_style(None, None, None)), chosen)
+    array = ArrayPane(open_view(source, **asdict(current_style(None, None, None))), chosen)
     return DtypeExplorer(pane_of(0, array.target), array)
 
 

@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from types import EllipsisType
 
-from ndviz.display.settings import Style
+from ndviz.scene.checks import Style
 
 _current = Style()
 

@@ -1,16 +1,16 @@
 """A static picture of any array."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from ndviz.api.options import current_style
 from ndviz.api.result import Result
 from ndviz.api.summarize import Summary, summary_from
+from ndviz.display.look.page import look
 from ndviz.display.look.rows import row_of, table_html, table_text, totals
-from ndviz.display.look.view import view_of
 from ndviz.display.markup import HTML_LIMIT, render
-from ndviz.display.settings import settings_for
+from ndviz.scene.defaults import open_view
 from ndviz.scene.text import printable
 from ndviz.sources.adapters import as_source
 from ndviz.sources.members import is_collection, member_source, members
@@ -79,11 +79,12 @@ def show(
                 "of them. Show one of its members, or stack them."
             )
         return _table(x, title, exact)
-    source = as_source(x)
-    settings = settings_for(source, style, channel_axis=channel_axis, title=title, **choices)
-    view = view_of(source, settings, exact=exact)
-    summary = summary_from(view.found.statistics) if view.found and not view.found.steps else None
-    return Picture(view.html, view.text, summary, {}, view.notes)
+    view = open_view(
+        as_source(x), channel_axis=channel_axis, title=title, **choices, **asdict(style)
+    )
+    page = look(view, exact=exact)
+    summary = summary_from(page.scan.statistics) if page.scan and not page.scan.steps else None
+    return Picture(page.html, page.text, summary, {}, page.notes)
 
 
 def _table(collection: Any, title: str | None, exact: bool) -> Picture:

@@ -6,9 +6,9 @@ from typing import Any
 from ndviz.analysis.statistics import Statistics, compute_statistics
 from ndviz.api.result import Result
 from ndviz.display.header import rounded_statistics, statistics_text, zero_text
-from ndviz.display.legend import special_swatches
 from ndviz.display.markup import render
 from ndviz.display.progress import progress_bar
+from ndviz.scene.legend import special_swatches, special_texts
 from ndviz.scene.palettes import SEQUENTIAL, palette
 from ndviz.scene.text import axis_texts, printable, shape_text
 from ndviz.sources.adapters import as_source
@@ -36,7 +36,7 @@ class Summary(Statistics, Result):
             figures=rounded_statistics(self),
             places={"min": self.argmin, "max": self.argmax},
             zeros=zero_text(self),
-            marks=special_swatches(self, palette(SEQUENTIAL)),
+            marks=special_swatches(special_texts(self), palette(SEQUENTIAL)),
         )
         return str(html)
 

@@ -4,9 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from ndviz.analysis.kinds import kind_of
+from ndviz.analysis.quantities import NO_QUANTITY, Quantity
+from ndviz.analysis.scan import Scan
 from ndviz.analysis.statistics import Statistics
-from ndviz.display.histogram import as_float
-from ndviz.display.legend import special_texts
+from ndviz.display.histogram import bar_heights, histogram_image, sparkline
+from ndviz.scene.legend import special_texts
+from ndviz.scene.scale import as_float
 from ndviz.scene.text import (
     Names,
     axis_texts,
@@ -50,38 +53,76 @@ def header_of(source: Source, names: Names) -> Header:
 
 
 @dataclass(frozen=True, slots=True)
-class Figure:
+class Rounded:
     """A rounded statistic, and all its digits for hovering."""
 
     text: str
     exact: str
 
 
-def rounded_statistics(figures: Statistics) -> dict[str, Figure]:
+def rounded_statistics(statistics: Statistics) -> dict[str, Rounded]:
     """Those of min, max, mean and std that are defined, with digits enough to differ."""
     rounded = brief
-    if figures.min is not None and kind_of(figures.dtype) != "time":
-        rounded = range_format(as_float(figures.min), as_float(figures.max))
+    if statistics.min is not None and kind_of(statistics.dtype) != "time":
+        rounded = range_format(as_float(statistics.min), as_float(statistics.max))
 
-    def figure(name: str, value: Any) -> Figure:
-        return Figure((brief if name == "std" else rounded)(value), exact(value))
+    def rounded_one(name: str, value: Any) -> Rounded:
+        return Rounded((brief if name == "std" else rounded)(value), exact(value))
 
-    values = {name: getattr(figures, name) for name in ("min", "max", "mean", "std")}
-    return {name: figure(name, value) for name, value in values.items() if value is not None}
+    values = {name: getattr(statistics, name) for name in ("min", "max", "mean", "std")}
+    return {name: rounded_one(name, value) for name, value in values.items() if value is not None}
 
 
-def zero_text(figures: Statistics) -> str:
-    if kind_of(figures.dtype) == "bool":
-        trues = figures.size - figures.zeros - figures.masked
-        return f"{count_text(trues)} True, {count_text(figures.zeros)} False"
-    if not figures.zeros or figures.dtype.kind == "M":
+def zero_text(statistics: Statistics) -> str:
+    if kind_of(statistics.dtype) == "bool":
+        trues = statistics.size - statistics.zeros - statistics.masked
+        return f"{count_text(trues)} True, {count_text(statistics.zeros)} False"
+    if not statistics.zeros or statistics.dtype.kind == "M":
         return ""
-    if figures.zeros == figures.size:
+    if statistics.zeros == statistics.size:
         return "all zero"
-    return counted(figures.zeros, "zero")
+    return counted(statistics.zeros, "zero")
 
 
-def statistics_text(figures: Statistics, rounded: dict[str, Figure] | None = None) -> str:
+def statistics_text(statistics: Statistics, rounded: dict[str, Rounded] | None = None) -> str:
     """The statistics on one line of a terminal."""
-    parts = [f"{name} {it.text}" for name, it in (rounded or rounded_statistics(figures)).items()]
-    return "  ".join(filter(None, (*parts, zero_text(figures), *special_texts(figures).values())))
+    parts = [
+        f"{name} {it.text}" for name, it in (rounded or rounded_statistics(statistics)).items()
+    ]
+    return "  ".join(
+        filter(None, (*parts, zero_text(statistics), *special_texts(statistics).values()))
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class StatisticsLine:
+    range: tuple[Rounded, str, Rounded] | None
+    """The least value, the histogram's URL, and the greatest value."""
+    of: str
+    """What the range is of, if not the values themselves."""
+    moments: list[tuple[str, Rounded]]
+    zeros: str
+    sampled: str
+    text: str
+
+
+def statistics_line(scan: Scan, quantity: Quantity, size: int) -> StatisticsLine:
+    statistics, stored = scan.statistics, rounded_statistics(scan.statistics)
+    drawn = stored if scan.drawn is statistics else rounded_statistics(scan.drawn)
+    ends, text, sampled = None, statistics_text(statistics, stored), ""
+    if "min" in drawn and quantity.name != NO_QUANTITY and quantity.dtype.kind != "b":
+        heights = bar_heights(scan)
+        ends = (drawn["min"], histogram_image(heights), drawn["max"])
+        if drawn is stored:
+            text = f"{sparkline(heights)}  {text}"
+    if scan.steps:
+        missed = "an extreme" if statistics.dtype.kind in "biu" else "an extreme or a NaN"
+        sampled = (
+            f"sampled: {count_text(statistics.size)} of {count_text(size)} values, "
+            f"so {missed} may be missed. exact=True reads them all."
+        )
+    moments: list[tuple[str, Rounded]] = [
+        (name, stored[name]) for name in ("mean", "std") if name in stored
+    ]
+    of = "" if quantity.name == "value" else quantity.name
+    return StatisticsLine(ends, of, moments, zero_text(statistics), sampled, text)

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from ndviz.analysis.scan import Scan
 from ndviz.display import theme
-from ndviz.scene.scale import Scale
+from ndviz.scene.scale import Scale, as_float
 
-_BINS, _HEIGHT = 24, 16
+_BINS = 24
+_HEIGHT = 16
 _BARS = " ▁▂▃▄▅▆▇█"
 
 
@@ -33,20 +34,13 @@ def _counted(values: NDArray[Any], scale: Scale, bins: int) -> NDArray[np.intp]:
     return np.bincount(np.minimum(places, bins - 1), minlength=bins)
 
 
-def as_float(value: Any) -> Any:
-    """Where a value of any real type, a date included, lies on a colour scale."""
-    if isinstance(value, np.datetime64 | np.timedelta64):
-        value = value.astype(np.int64)
-    return value if isinstance(value, np.longdouble) else np.float64(value)
-
-
-def bar_heights(found: Scan) -> list[int]:
+def bar_heights(scan: Scan) -> list[int]:
     """The histogram from the least to the greatest value, in pixels. There is a least value."""
-    low, high = float(as_float(found.drawn.min)), float(as_float(found.drawn.max))
-    scale, bins = Scale(as_float(found.drawn.min), as_float(found.drawn.max)), _BINS
-    if isinstance(found.drawn.min, np.integer | np.bool_):
+    low, high = float(as_float(scan.drawn.min)), float(as_float(scan.drawn.max))
+    scale, bins = Scale(as_float(scan.drawn.min), as_float(scan.drawn.max)), _BINS
+    if isinstance(scan.drawn.min, np.integer | np.bool_):
         bins = int(min(bins, high - low + 1))  # Or the bars would alternate with false gaps.
-    counts = bin_counts(found.sample, scale, bins).tolist()
+    counts = bin_counts(scan.sample, scale, bins).tolist()
     if low != high:  # The sample may have missed the extremes, but they are there.
         counts[0], counts[-1] = counts[0] or 1, counts[-1] or 1
     most = max(1, *counts)

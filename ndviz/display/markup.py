@@ -1,18 +1,27 @@
 """HTML from templates. Everything is escaped unless it is already `Markup`."""
 
 import re
-from collections.abc import MutableMapping
+from collections.abc import Callable, MutableMapping
 from functools import cache
+from importlib.resources import files
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from ndviz.display import theme
+from ndviz.display.png import colour_bar
 from ndviz.scene import text
 
-HTML_LIMIT = 150_000
-"""Bytes that one view may add to a notebook."""
+HTML_LIMIT = 138_000
+TEXT_LIMIT = 10_000
+"""Bytes that a view may add to a notebook, as HTML and as text: under 150 kB in all."""
+_LEAST_ALLOWANCE = 4000
+# A module's imports of its neighbours, its exports but the default, and its comments.
+_MODULE_SYNTAX = re.compile(
+    r'^import [^;]*? from "\.[^"]*";$|^export (?!default)|^ */\*.*?\*/|^ *//[^\n]*$',
+    re.MULTILINE | re.DOTALL,
+)
 
 
 class _CompactLoader(PackageLoader):
@@ -41,6 +50,7 @@ def _environment() -> Environment:
     )
     environment.globals["theme"] = theme
     environment.filters |= {
+        "colour_bar": colour_bar,
         "count": text.count_text,
         "index": text.index_text,
         "printable": text.printable,
@@ -56,3 +66,24 @@ def render(template: str, **values: Any) -> Markup:
 def page(body: str, title: str) -> str:
     """A whole document around a view's HTML, light or dark as the reader's system is."""
     return str(render("page.html", body=Markup(body), title=title))
+
+
+def within_limit(draw: Callable[[int], str], limit: int = HTML_LIMIT) -> Markup:
+    """The HTML that `draw` makes with an allowance of bytes, which is cut until it fits."""
+    allowance = limit
+    while True:
+        html = draw(allowance)
+        excess = len(html.encode()) + html.count('"') - limit  # A notebook escapes each quote.
+        if excess <= 0 or allowance <= _LEAST_ALLOWANCE:
+            return Markup(html)
+        allowance = max(allowance // 3, min(allowance - excess, allowance * 9 // 10))
+
+
+@cache
+def bundle(*paths: str) -> str:
+    """Stylesheets or ES modules of the package as one compact text, each after those it imports.
+
+    Modules come to share one scope, so their top-level names must differ.
+    """
+    texts = (files("ndviz").joinpath(path).read_text(encoding="utf-8") for path in paths)
+    return re.sub(r"\n\s+", "\n", _MODULE_SYNTAX.sub("", "\n".join(texts))).strip()

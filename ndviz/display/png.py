@@ -2,14 +2,26 @@
 
 import zlib
 from base64 import b64encode
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
 from io import BytesIO
-from typing import Any
+from math import prod
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
-from ndviz.scene.palettes import CLEAR, LEVELS
+from ndviz.scene.palettes import CLEAR, LEVELS, Codes, palette
+from ndviz.scene.raster import Raster
+
+_LEAST_FAITHFUL_LEVELS = 32
+
+
+class Encoded(NamedTuple):
+    url: str
+    note: str
+    """What was lost to make it small enough."""
+    is_faithful: bool
 
 
 def data_url(image: Image.Image, kind: str = "png", **options: Any) -> str:
@@ -18,20 +30,76 @@ def data_url(image: Image.Image, kind: str = "png", **options: Any) -> str:
     return f"data:image/{kind};base64,{b64encode(buffer.getbuffer()).decode()}"
 
 
-def palette_png(codes: NDArray[np.uint8], rgb: NDArray[np.uint8]) -> str:
-    """A picture of palette codes, in which `CLEAR` is transparent."""
+@lru_cache(maxsize=64)
+def colour_bar(cmap: str) -> str:
+    stops = palette(cmap).rgb[np.linspace(0, LEVELS - 1, 48).round().astype(int)]
+    return data_url(Image.fromarray(stops[None]))
+
+
+def encode(raster: Raster, limit: int) -> Encoded:
+    """The truest image of at most `limit` bytes, or else the smallest."""
+    # A browser may smooth what it enlarges, so it is left to do that only up to twice the size.
+    down, across = raster.layout.pixel
+    is_worth_it = not raster.rings or prod(raster.layout.size) > 150_000
+    codes, rgb = raster.compose(down if down == across <= 2 and is_worth_it else 1)
+    *attempts, last = _attempts(raster, codes, rgb)
+    for make, note, is_faithful in attempts:
+        # Some bands of the picture tell early whether all of it can fit.
+        may_overflow = codes.size * (2 if rgb is None else 5) > limit and len(codes) >= 128
+        if may_overflow and len(make(np.arange(len(codes)) % 64 < 8)) * 8 > 1.3 * limit:
+            continue
+        if len(url := make(slice(None))) <= limit:
+            return Encoded(url, note, is_faithful)
+    return Encoded(last[0](slice(None)), *last[1:])
+
+
+def _attempts(
+    raster: Raster, codes: Codes, rgb: Codes | None
+) -> Iterator[tuple[Callable[[Any], str], str, bool]]:
+    """Ways to encode some rows, the truest first. None changes the colour of a special value."""
+    rgba = raster.palette.rgba
+
+    def with_levels(levels: int, rows: Any) -> str:
+        step, table = (LEVELS - 1) / (levels - 1), np.arange(256, dtype=np.uint8)
+        table[:LEVELS] = np.round(np.round(table[:LEVELS] / step) * step)
+        return _palette_png(codes[rows] if levels == LEVELS else table.take(codes[rows]), rgba)
+
+    def in_full_colour(rows: Any, **options: Any) -> str:
+        colours = None if rgb is None else rgb[rows]
+        return data_url(raster.coloured(codes[rows], colours), **options)
+
+    def quantized(count: int, rows: Any) -> str:
+        assert rgb is not None
+        reduced = Image.fromarray(rgb[rows]).quantize(count, Image.Quantize.FASTOCTREE)
+        table, chosen = rgba.copy(), np.reshape(reduced.getpalette() or (), (-1, 3))[:count]
+        table[: len(chosen), :3] = chosen
+        return _palette_png(
+            np.where(codes[rows] >= LEVELS, codes[rows], np.asarray(reduced)), table
+        )
+
+    if rgb is None:
+        yield partial(with_levels, LEVELS), "", True
+    else:
+        yield partial(in_full_colour, compress_level=3), "", True
+    is_grey = raster.legend is not None and raster.legend.cmap == "gray"
+    if (rgb is not None or is_grey) and not ((codes >= LEVELS) & (codes != CLEAR)).any():
+        for quality in (88, 70, 40):
+            lossy = partial(in_full_colour, kind="webp", quality=quality, method=1)
+            yield lossy, "compressed with loss", True
+    if raster.scale and raster.palette is raster.scale.palette and rgb is None:
+        for levels in (96, 48, 32, 16, 8, 3):
+            is_faithful = levels >= _LEAST_FAITHFUL_LEVELS
+            yield partial(with_levels, levels), f"in {levels} colours", is_faithful
+    elif rgb is not None:
+        for count in (LEVELS, 48, 16, 4):
+            yield partial(quantized, count), f"in {count} colours", count == LEVELS
+
+
+def _palette_png(codes: Codes, rgba: Codes) -> str:
     image = Image.fromarray(codes)
-    image.putpalette(rgb.tobytes())
+    image.putpalette(rgba.tobytes(), "RGBA")
     # Searching for repeats is slow, and pays only in an enlarged picture.
     middle = codes[len(codes) // 2 :][:4]
     repeats = codes.size < 20_000 or 2 * (middle[1:] == middle[:-1]).sum() > middle[1:].size
     strategy = zlib.Z_DEFAULT_STRATEGY if repeats else zlib.Z_RLE
-    return data_url(image, compress_level=3, compress_type=strategy, transparency=CLEAR)
-
-
-def coarsened(codes: NDArray[np.uint8], levels: int) -> NDArray[np.uint8]:
-    """Fewer of a scale's colours, which compress better. Its ends and all marks stay."""
-    table = np.arange(256, dtype=np.uint8)
-    step = (LEVELS - 1) / (levels - 1)
-    table[:LEVELS] = np.round(np.round(table[:LEVELS] / step) * step)
-    return table.take(codes)
+    return data_url(image, compress_level=3, compress_type=strategy)

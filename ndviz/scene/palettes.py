@@ -1,27 +1,33 @@
-"""Colour maps, and the colours outside them that mark NaN, infinity and masked cells."""
+"""Colour maps, and the colours outside them for NaN, infinity and masked cells."""
 
 import logging
+from collections.abc import Mapping
+from colorsys import hls_to_rgb
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ndviz.analysis.specials import SPECIALS
 
+Codes = NDArray[np.uint8]
 LEVELS = 248
 """Codes below this are a scale's colours. The rest of a byte is for what is not on the scale."""
 SPECIAL_CODES = {name: LEVELS + number for number, name in enumerate(SPECIALS)}
-HALO, CLEAR = 254, 255
+HALO = 254
+CLEAR = 255
 
-SEQUENTIAL, DIVERGING = "viridis", "vik"
-# Okabe and Ito's colours, which stay apart for colour-blind readers, after a dark background.
-CATEGORIES = (
-    *("#2f3b52", "#f0e442", "#56b4e9", "#009e73", "#e69f00"),
-    *("#0072b2", "#d55e00", "#cc79a7", "#f2f2f2"),
+SEQUENTIAL = "viridis"
+DIVERGING = "vik"
+# A dark background, then Okabe and Ito's colours, which stay apart for colour-blind readers.
+_FIRST_LABELS = (
+    *("#2f3b52", "#f0e442", "#56b4e9", "#009e73", "#e69f00", "#0072b2", "#d55e00", "#cc79a7"),
+    *("#9be564", "#7a4fc9", "#8c4a2f", "#ffc2cf", "#1f6b3a", "#b5173f", "#9ff0dc", "#8a8f1e"),
+    *("#c9b6ff", "#ff8a70", "#2b2fb0", "#e3c08c", "#6e1f6b"),
 )
-SPECIAL_LABELS = {"nan": "NaN", "posinf": "+inf", "neginf": "−inf", "masked": "masked"}
-# Each mark takes the first of its colours that is clear of the map and of the other marks.
+_IGNORED_LABELS = ("#f4f1e4", "#d5dde8")  # 255 and -1.
+# Each special value takes the first of its colours that is clear of the map and of the others.
 _SPECIAL_CHOICES = {
     "nan": ("#ff1fc8", "#12e012", "#ffffff", "#000000"),
     "posinf": ("#ff2a00", "#b6ff00", "#7a3cff", "#ffd9a8", "#5a2d00"),
@@ -32,35 +38,63 @@ _CLEAR_DISTANCE = 55
 _NAN_DISTANCE = 107  # It matters most, and magenta is too like the middle of magma or plasma.
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Palette:
-    rgb: NDArray[np.uint8]
+    rgba: Codes
     """The colour of each of the 256 codes."""
-    fills: tuple[str, ...]
-    """The same, as CSS."""
-    inks: tuple[str, ...]
-    """Black or white, whichever reads better on each fill."""
+
+    @property
+    def rgb(self) -> Codes:
+        return self.rgba[:, :3]
+
+    @cached_property
+    def fills(self) -> tuple[str, ...]:
+        """The same, as CSS."""
+        return tuple(f"#{bytes(colour).hex()}" for colour in self.rgb)
+
+    @cached_property
+    def inks(self) -> tuple[str, ...]:
+        """Black or white, whichever reads better on each fill."""
+        luminance = ((self.rgb / 255 + 0.055) / 1.055) ** 2.4 @ (0.2126, 0.7152, 0.0722)
+        return tuple("#000" if light > 0.179 else "#fff" for light in luminance)
+
+
+def palette_with(colours: Mapping[int, str]) -> Palette:
+    """A palette in which these codes have these colours, and the others are white."""
+    rgba = np.full((256, 4), 255, np.uint8)
+    rgba[CLEAR] = 0
+    for code, colour in colours.items():
+        rgba[code] = bytes_of(colour.ljust(9, "f"))
+    return Palette(rgba)
 
 
 @lru_cache(maxsize=64)
 def palette(cmap: str | None) -> Palette:
-    """The palette of a named colour map, or of the categories."""
-    rgb = np.full((256, 3), 255, np.uint8)
-    if cmap is None:
-        rgb[:LEVELS] = np.resize([bytes_of(colour) for colour in CATEGORIES], (LEVELS, 3))
-    else:
-        rgb[:LEVELS] = _colour_map(cmap)
+    """The palette of a named colour map, or of labels."""
+    colours = palette_with({})
+    rgb = colours.rgb
+    rgb[:LEVELS] = _label_colours() if cmap is None else _colour_map(cmap)
     for name, code in SPECIAL_CODES.items():
         choices = np.array([bytes_of(colour) for colour in _SPECIAL_CHOICES[name]])
         distances = np.linalg.norm(choices[:, None] - rgb[:code], axis=-1).min(axis=1)
         enough = _NAN_DISTANCE if name == "nan" else _CLEAR_DISTANCE
         rgb[code] = choices[np.minimum(distances, enough).argmax()]
-    luminance = ((rgb / 255 + 0.055) / 1.055) ** 2.4 @ (0.2126, 0.7152, 0.0722)
-    return Palette(
-        rgb,
-        tuple(f"#{bytes(colour).hex()}" for colour in rgb),
-        tuple("#000" if light > 0.179 else "#fff" for light in luminance),
-    )
+    return colours
+
+
+def paint_specials(codes: Codes, specials: Mapping[str, NDArray[np.bool_]]) -> Codes:
+    for name in reversed(SPECIAL_CODES):
+        if name in specials:
+            codes[specials[name]] = SPECIAL_CODES[name]
+    return codes
+
+
+def _label_colours() -> list[list[int]]:
+    """After the first, hues a golden angle apart, so that neighbouring ids differ most."""
+    rest = range(len(_FIRST_LABELS), LEVELS - len(_IGNORED_LABELS))
+    shades = (hls_to_rgb(n * 0.381966 % 1, 0.42 + 0.11 * (n % 4), 0.6) for n in rest)
+    spread = [[round(255 * part) for part in shade] for shade in shades]
+    return [*map(bytes_of, _FIRST_LABELS), *spread, *map(bytes_of, _IGNORED_LABELS)]
 
 
 def bytes_of(colour: str) -> list[int]:
@@ -85,3 +119,13 @@ def _colour_map(name: str) -> NDArray[np.uint8]:
     finally:
         logging.getLogger("cmap").removeFilter(quiet)
     return np.asarray(np.round(colours[:, :3] * 255), np.uint8)
+
+
+INK_LEVELS = 16
+ZERO_LINE = INK_LEVELS
+LINE_PALETTE = palette_with(
+    {level: f"#3d8bdc{17 * level:02x}" for level in range(1, INK_LEVELS)}
+    | {0: "#80808012", ZERO_LINE: "#8a8f98"}
+    | {code: _SPECIAL_CHOICES[name][0] for name, code in SPECIAL_CODES.items()}
+)
+"""A line's ink, from none to full, on a faint ground."""

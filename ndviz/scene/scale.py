@@ -1,27 +1,18 @@
 """The one colour scale: from values to the codes of a palette."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ndviz.scene.palettes import (
-    CATEGORIES,
-    DIVERGING,
-    LEVELS,
-    SEQUENTIAL,
-    SPECIAL_CODES,
-    Palette,
-    palette,
-)
+from ndviz.analysis.kinds import kind_of
+from ndviz.scene.palettes import DIVERGING, LEVELS, SEQUENTIAL, Codes, Palette, palette
 from ndviz.sources.source import HostArray
 
-Codes = NDArray[np.uint8]
 _FENCE = 3  # An outlier lies this many times the bulk's own spread away from it.
 _FILL_FENCE = 100  # And a fill value, however common, this many.
 _LEAST_FILL = 999  # The ones of an identity matrix with rounding noise are no fill.
+_BLOW_UP = 1e3
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,12 +21,10 @@ class Scale:
     high: Any
     cmap: str = SEQUENTIAL
     log: bool = False
-    categories: tuple[Any, ...] = ()
-    """If there are any, each has a colour of its own and the map is not used."""
 
     @property
     def palette(self) -> Palette:
-        return palette(None if self.categories else self.cmap)
+        return palette(self.cmap)
 
     def position(self, values: Any) -> HostArray:
         """Where values lie on the scale, from 0 to 1. Those beyond an end lie at that end."""
@@ -52,24 +41,19 @@ class Scale:
             places /= high - low
             return places
 
-    def codes(self, values: HostArray, marks: Mapping[str, HostArray] | None = None) -> Codes:
-        """Palette codes for values, with each mark painted where it is."""
+    def codes(self, values: HostArray) -> Codes:
         with np.errstate(all="ignore"):
-            if self.categories:
-                codes = np.array(np.searchsorted(self.categories, values), np.uint8)
-            else:
-                places = self.position(values)
-                places *= LEVELS - 1
-                places += 0.5
-                codes = places.astype(np.uint8)
-        return paint_specials(codes, marks or {})
+            places = self.position(values)
+            places *= LEVELS - 1
+            places += 0.5
+            return places.astype(np.uint8)
 
 
-def paint_specials(codes: Codes, marks: Mapping[str, HostArray]) -> Codes:
-    for name in reversed(SPECIAL_CODES):
-        if name in marks:
-            codes[marks[name]] = SPECIAL_CODES[name]
-    return codes
+def as_float(value: Any) -> Any:
+    """Where a value of any real type, a date included, lies on a scale."""
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        value = value.astype(np.int64)
+    return value if isinstance(value, np.longdouble) else np.float64(value)
 
 
 def fit_scale(
@@ -104,11 +88,11 @@ def fit_scale(
     if low < 0 < high and vmin is None and vmax is None and cmap in (None, DIVERGING):
         high = max(-low, high)
         low = -high
-    low, high = pinned(low, high, vmin, vmax)
+    low, high = _pinned(low, high, vmin, vmax)
     return Scale(low, high, cmap or (DIVERGING if low == -high != 0 else SEQUENTIAL), log)
 
 
-def pinned(low: Any, high: Any, vmin: float | None, vmax: float | None) -> tuple[Any, Any]:
+def _pinned(low: Any, high: Any, vmin: float | None, vmax: float | None) -> tuple[Any, Any]:
     """A range with the ends that were given. The other end gives way if it would cross."""
     if vmin is not None:
         low, high = np.float64(vmin), max(high, np.float64(vmin))
@@ -153,14 +137,25 @@ def _without_outliers(values: HostArray, bulk: HostArray, low: Any, high: Any) -
     return low, high
 
 
-def label_scale(values: HostArray, count: int) -> Scale | None:
-    """A categorical scale, if these integers, of `count` in all, are a few labels that repeat."""
-    if np.unique(values[:: values.size // 256 | 1]).size > len(CATEGORIES):
-        return None
-    labels = np.unique(values)
-    if not 0 < labels.size <= min(len(CATEGORIES), count // 3) or np.abs(labels).max() >= 2**53:
-        return None
-    return Scale(labels[0], labels[-1], categories=tuple(labels))
+def fit_line_scale(
+    values: HostArray, *, vmin: float | None, vmax: float | None, log: bool | None
+) -> Scale:
+    """From the least value to the greatest. A blow-up, as of a diverging loss, gets a log scale."""
+    if log is None and vmin is None and vmax is None and values.size:
+        log = bool(values.min() > 0 and values.max() / _BLOW_UP > np.median(values))
+    if log:
+        values = values[values > 0]
+        vmin, vmax = (None if end is None or end <= 0 else end for end in (vmin, vmax))
+    low, high = (values.min(), values.max()) if values.size else (np.float64(1), np.float64(1))
+    return Scale(*_pinned(low, high, vmin, vmax), log=bool(log))
 
 
-BOOL_SCALE = Scale(0.0, 1.0, categories=(0.0, 1.0))
+def fit_exposure(
+    values: HostArray, dtype: np.dtype[Any], vmin: float | None, vmax: float | None
+) -> Scale:
+    """From black to full brightness: 0 to 255 or 0 to 1, if the values are within that."""
+    is_bytes = dtype == np.uint8 or (kind_of(dtype) == "int" and (values > 1).any())
+    top = 255.0 if is_bytes else 1.0
+    if not values.size or (values.min() >= 0 and values.max() <= top):
+        values = np.array([0, top])
+    return fit_scale(values, cmap="gray", vmin=vmin, vmax=vmax, log=False)

@@ -144,6 +144,17 @@ def column_format(values: Any, precision: int | None = None) -> NumberFormat:
     return NumberFormat(max(1, digits - 1 - max(0, _exponent(typical)) + (typical < 0.1)), digits)
 
 
+def cell_format(values: Any, precision: int | None) -> NumberFormat:
+    """One number format for all of these values."""
+    if kind_of(values.dtype) not in ("float", "complex"):
+        return NumberFormat(precision)
+    numbers = values.compressed() if isinstance(values, np.ma.MaskedArray) else values
+    wide = numbers.astype(np.promote_types(working_dtype(values.dtype), np.float64))
+    if wide.dtype.kind == "c":
+        wide = np.append(wide.real, wide.imag)
+    return column_format(wide[np.isfinite(wide)], precision)
+
+
 def _exponent(size: Any) -> int:
     return floor(np.log10(size) if isinstance(size, np.longdouble) else log10(size))
 

@@ -1,8 +1,7 @@
-"""What the explorers share: their assets, and a still picture for when there is no kernel."""
+"""The shell that the explorers share: a model under a lock, requests, and a still picture."""
 
-import re
-from importlib.resources import files
-from typing import Any
+from threading import RLock
+from typing import Any, Generic, TypeVar
 from uuid import uuid4
 
 import anywidget
@@ -10,32 +9,20 @@ from IPython.display import DisplayHandle, display
 from markupsafe import Markup
 from traitlets import Unicode
 
-from ndviz.display.markup import render
+from ndviz.display.markup import bundle, render
+from ndviz.scene.text import one_line
 
+Model = TypeVar("Model")
 _NEEDS_A_NOTEBOOK = "This is a widget, which needs a notebook. In a terminal, try nv.show."
-# A module's imports of its neighbours, its exports but the default, and its comments.
-_MODULE_SYNTAX = re.compile(
-    r'^import [^;]*? from "\.[^"]*";$|^export (?!default)|^ */\*\*.*?\*/|^ *//[^\n]*$',
-    re.MULTILINE | re.DOTALL,
-)
-
-
-def asset(path: str) -> str:
-    """A file under `widgets/`, as text: given a path, anywidget keeps every instance alive."""
-    return files("ndviz.widgets").joinpath(path).read_text(encoding="utf-8")
 
 
 def script(*paths: str) -> str:
-    """ES modules, each after those it imports, as the single module that anywidget loads.
-
-    They come to share one scope, so their top-level names must differ.
-    """
-    joined = _MODULE_SYNTAX.sub("", "\n".join(map(asset, ("dom.js", *paths))))
-    return re.sub(r"\n\s+", "\n", joined)
+    """Modules under `widgets/`, as text: given a path, anywidget keeps every instance alive."""
+    return bundle(*(f"widgets/{path}" for path in ("dom.js", *paths)))
 
 
 def stylesheet(*paths: str) -> str:
-    return "\n".join(map(asset, ("base.css", *paths)))
+    return bundle(*(f"widgets/{path}" for path in ("base.css", *paths)))
 
 
 def still_bundle(uid: str, picture: str, text: str) -> dict[str, str]:
@@ -44,25 +31,59 @@ def still_bundle(uid: str, picture: str, text: str) -> dict[str, str]:
     return {"text/html": str(html), "text/plain": f"{text}\n{_NEEDS_A_NOTEBOOK}"}
 
 
-class LiveView(anywidget.AnyWidget):
-    """A widget that leaves a picture in the notebook.
+def error_text(error: BaseException) -> str:
+    """A refusal explains itself. Any other error needs its type."""
+    is_refusal = type(error) in (ValueError, TypeError, IndexError)
+    return one_line(error if is_refusal else f"{type(error).__name__}: {error}", 500)
 
-    JupyterLab never falls back from a widget to its HTML, so the picture is an output of its own.
-    CSS hides it while an element of class `ndviz-live-<uid>` is on the page: `mount` in dom.js
-    makes that element.
+
+class LiveView(anywidget.AnyWidget, Generic[Model]):
+    """A widget around a plain model, which holds the arrays until `close`.
+
+    The page sends requests, so that Python can refuse them: `_perform` carries one out, and
+    `_answer` then tells the page.
+
+    JupyterLab never falls back from a widget to its HTML, so the still picture is an output of its
+    own. CSS hides it while an element of class `ndviz-live-<uid>` is on the page: `mount` in
+    dom.js makes that element.
     """
 
     _uid = Unicode().tag(sync=True)
+    _error = Unicode().tag(sync=True)
 
-    def __init__(self, **traits: Any) -> None:
+    def __init__(self, model: Model | None, **traits: Any) -> None:
+        self._model, self._lock = model, RLock()
         self._stills: DisplayHandle | None = None
         super().__init__(_uid=uuid4().hex[:12], **traits)
+        self.on_msg(self._on_request)
+
+    def _perform(self, request: dict[str, Any]) -> None:
+        raise NotImplementedError
+
+    def _answer(self, request: dict[str, Any], error: str) -> None:
+        self._error = error
 
     def _still_html(self) -> str:
         raise NotImplementedError
 
+    def _open(self) -> Model:
+        if self._model is None:
+            raise ValueError("this explorer has been closed")
+        return self._model
+
+    def _on_request(self, widget: Any, request: dict[str, Any], buffers: Any) -> None:
+        if self.comm is None:
+            return
+        try:
+            self._perform(request)
+        except Exception as error:  # A refusal, a library's error, or the user's own observer.
+            self._answer(request, error_text(error))
+        else:
+            self._answer(request, "")
+
     def _still(self) -> dict[str, str]:
-        return still_bundle(self._uid, self._still_html(), repr(self))
+        with self._lock:
+            return still_bundle(self._uid, self._still_html(), repr(self))
 
     def _update_still(self) -> None:
         if self._stills and self.comm is not None:
@@ -75,6 +96,8 @@ class LiveView(anywidget.AnyWidget):
 
     def close(self) -> None:
         """Remove the widget from the page and release what it holds."""
+        with self._lock:
+            self._model = None
         if self.comm is not None:
             self.layout.close()
         super().close()

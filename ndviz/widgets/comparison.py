@@ -13,7 +13,7 @@ from ndviz.analysis.comparison.verdict import Verdict
 from ndviz.analysis.comparison.views import Difference
 from ndviz.analysis.quantities import overall_quantity
 from ndviz.analysis.scan import SAMPLE_SIZE, even_steps, scan_sample
-from ndviz.display.settings import Style
+from ndviz.scene.checks import Style
 from ndviz.scene.palettes import DIVERGING
 from ndviz.scene.scale import fit_scale
 from ndviz.sources.source import Source

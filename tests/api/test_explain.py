@@ -12,7 +12,7 @@ from hypothesis.extra import numpy as npst
 from ndviz.api.explain import explain, explain_expression
 from ndviz.display.markup import HTML_LIMIT
 from ndviz.tracing.errors import UntracedError
-from tests.pages import decoded
+from tests.pages import decoded, where_marked
 from tests.zoo import CASES
 
 X = np.arange(24).reshape(2, 3, 4)
@@ -214,8 +214,26 @@ def test_a_nan_in_a_photograph_is_marked():
     image = np.zeros((600, 600, 3))
     image[5, 7, 1] = np.nan
     page = Page(explain(lambda x: x[::-1], image))
-    assert page.text.count("1 NaN or infinite") == 2
-    assert [int(own.any(axis=-1).sum()) for own in page.images] == [1, 1]
+    assert page.text.count("1 NaN · ") == 2
+    assert all(where_marked(picture, "nan").sum() > 30 for picture in page.images)
+
+
+def test_an_infinity_in_a_photograph_has_the_colour_that_show_gives_it():
+    image = np.zeros((60, 60, 3))
+    image[5, 7, 1] = np.inf
+    picture = Page(explain(lambda x: x[::-1], image)).images[-1]
+    assert where_marked(picture, "posinf").any() and not where_marked(picture, "nan").any()
+
+
+def test_a_hundred_steps_on_a_noisy_photograph_fit_the_size_limit():
+    def brighten(x):
+        for _ in range(100):
+            x = x + 1
+        return x
+
+    e = explain(brighten, np.random.default_rng(0).random((512, 512, 3)))
+    assert len(Page(e).images) == 24
+    assert len(e._repr_html_().encode()) + len(repr(e).encode()) <= 150_000
 
 
 def test_users_text_stays_text():

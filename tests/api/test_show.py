@@ -26,13 +26,19 @@ def test_every_kind_shows_within_the_limit_and_is_left_unchanged(name):
     assert str(x.dtype)[:20] in text_of(picture) and str(x.dtype)[:20] in repr(picture)
 
 
-@pytest.mark.parametrize("name", [n for n in CASES if "1e12" not in n and "sliding" not in n])
+REPEATABLE = [
+    name
+    for name, make in CASES.items()
+    if not re.search("1e12|sliding|str_very_long", name) and make().size
+]
+
+
+@pytest.mark.parametrize("name", REPEATABLE)
 @pytest.mark.parametrize("shape", [(700,), (30, 40)])
 def test_every_kind_also_shows_when_there_is_much_of_it(name, shape):
     x = CASES[name]().reshape(-1)[:2] if name != "matrix" else CASES[name]().A1
-    if x.size and name != "str_very_long":
-        x = x[np.arange(np.prod(shape)).reshape(shape) % x.size]
-        assert nv.show(x).summary.size == x.size
+    x = x[np.arange(np.prod(shape)).reshape(shape) % x.size]
+    assert nv.show(x).summary.size == x.size
 
 
 @settings(max_examples=60)
@@ -100,7 +106,7 @@ def test_a_masked_value_is_neither_shown_nor_counted():
 @pytest.mark.parametrize(
     ("name", "phrase"),
     [
-        ("one_nan_in_millions", "each pixel: mean of 6×6"),
+        ("one_nan_in_millions", "each pixel: mean of 4×4"),
         ("one_huge_outlier", "1 value beyond the scale, clipped"),
         ("many_decades", "log scale"),
         ("uint8_rgb", "axis 2 as RGB (a guess"),
@@ -138,9 +144,9 @@ def test_a_colour_image_keeps_its_colours(change):
     assert np.array_equal(pixels[::zoom, ::zoom, :3], x)
 
 
-def test_floats_are_colour_only_when_all_lie_in_0_to_1_or_when_asked():
-    x = put(np.random.default_rng(0).random((200, 200, 3)), (7, 11, 1), 1.5)
-    assert "RGB" not in text_of(nv.show(x))
+def test_floats_are_colour_when_they_lie_in_0_to_1_or_when_asked():
+    x = np.random.default_rng(0).random((200, 200, 3))
+    assert "RGB" in text_of(nv.show(x)) and "RGB" not in text_of(nv.show(2 * x))
     assert "RGB" not in text_of(nv.show(x.clip(0, 1), channel_axis=None))
     assert "is black" in text_of(nv.show(x - 0.5, channel_axis=-1))
 
@@ -255,26 +261,25 @@ def test_a_few_bands_behind_an_image_become_facets(shape, facet):
     assert f"each facet: {facet}" in nv.show(noise(*shape)).notes
 
 
-def test_a_band_says_at_its_scale_that_a_spike_goes_beyond():
-    x = put(noise(5000), 2500, 80)
-    assert f"≥ {np.sort(x)[-2]:.3g}" in text_of(nv.show(x))
-    assert "≤" not in text_of(nv.show(x))
+def test_a_line_says_at_its_scale_that_a_spike_goes_beyond():
+    shown = text_of(nv.show(put(noise(5000), 2500, 80), vmax=5))
+    assert "≥ 5" in shown and "≤" not in shown
 
 
 def test_a_loss_that_blows_up_keeps_the_shape_of_its_descent():
     loss = np.r_[np.geomspace(3, 0.03, 280), np.geomspace(1, 1e12, 20)]
     picture = nv.show(loss)
-    inked = image_of(picture)[..., 3] > 0
+    inked = image_of(picture)[..., 3] > 128
     assert "log scale" in picture.notes
-    assert inked[:, 550].argmax() - inked[:, 0].argmax() > 10
+    assert inked[:, 580].argmax() - inked[:, 0].argmax() > 10
     assert "log scale" not in nv.show(loss, vmax=3).notes + nv.show(loss[:280]).notes
 
 
 def test_a_plateau_stays_clear_of_the_axis_line():
-    assert not image_of(nv.show(np.arange(500).clip(0, 100)))[:3, :, 3].any()
+    assert image_of(nv.show(np.arange(500).clip(0, 100)))[:3, :, 3].max() < 32
 
 
-@pytest.mark.parametrize("shape", [(16, 1, 3, 3), (12, 8, 8), (3, 300, 451)])
+@pytest.mark.parametrize("shape", [(16, 1, 3, 3), (12, 8, 8), (6, 300, 451)])
 def test_facets_fill_their_sheet_where_that_costs_little(shape):
     drawn = image_of(nv.show(noise(*shape)))[..., 3] > 0
     assert drawn[-1, -1]

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 import ndviz as nv
 from ndviz.scene.palettes import LEVELS, palette
 from tests.browser.lab import pixels
-from tests.pages import where_marked
+from tests.pages import PICTURE, where_marked
 from tests.zoo import noise
 
 SETUP = """import time, ipywidgets, numpy as np, ndviz as nv
@@ -26,7 +26,7 @@ class View:
 
     def __init__(self, page, number=0):
         self.page, self.root = page, page.locator(".ndviz-explorer").nth(number)
-        self.canvas, self.readout = self.root.locator("canvas"), self.root.locator(".readout")
+        self.canvas, self.readout = self.root.locator("canvas").first, self.root.locator(".readout")
         expect(self.canvas).to_be_visible()
 
     def __getitem__(self, label):
@@ -84,7 +84,7 @@ def test_one_click_finds_the_one_nan_of_a_volume(lab):
     notebook = lab.run(SETUP + code + "x[37, 101, 203] = np.nan\nw = nv.explore(x)\nw")
     view = View(notebook.page)
     assert view.root.bounding_box()["height"] < 750
-    expect(view.root.locator(".specials span")).to_have_attribute("title", "NaN or infinity at 37")
+    expect(view.root.locator(".marks span")).to_have_attribute("title", "NaN or infinity at 37")
     view["go to the next NaN"].click()
     expect(view.readout).to_have_text("x[37, 101, 203] = nan")
     expect(view["axis 0"]).to_have_value("37")
@@ -246,9 +246,9 @@ def test_colours_parts_and_the_profile(lab):
     logs = np.log(X[0].clip(X[0][X[0] > 0].min()))
     view.paints(logs, logs.min(), logs.max(), "magma")
     view["axis of the profile"].select_option("z")
-    expect(view.root.locator("svg")).to_have_attribute(
-        "aria-label", f"x[:, 0, 0], from {X[:, 0, 0].min():.3g} to {X[:, 0, 0].max():.3g}"
-    )
+    expect(view.root.locator(".profile canvas")).to_have_attribute("aria-label", "x[:, 0, 0]")
+    ends = [f"{end:.3g}" for end in (X[:, 0, 0].max(), X[:, 0, 0].min())]
+    expect(view.root.locator(".profile .down span")).to_have_text(ends)
 
     view = View(notebook.page, 1)
     view["part to show"].select_option("imaginary")
@@ -334,14 +334,14 @@ def test_the_slice_stays_in_a_notebook_without_its_kernel(lab, offline_page):
     live = lab.run(SETUP + OPEN)
     still = live.page.locator("[class^=ndviz-still]")
     View(live.page).enter("position on z", "6")
-    expect(still).to_contain_text("x[6, :, :] of float64")
+    expect(still).to_contain_text("x[6, :, :]")
     expect(still).to_be_hidden()
     saved = live.save()
     assert len(json.dumps(saved)) < 150_000
     offline_page.set_content(HTMLExporter().from_notebook_node(saved)[0])
     for page in (lab.open(saved).page, lab.open(saved, trusted=True).page, offline_page):
-        expect(page.get_by_text("x[6, :, :] of float64")).to_be_visible()
-        assert pixels(page.locator(".ndviz td[rowspan] img")).std() > 40
+        expect(page.get_by_text("x[6, :, :]")).to_be_visible()
+        assert pixels(page.locator(PICTURE)).std() > 40
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])

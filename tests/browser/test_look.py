@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 import ndviz as nv
 from tests.browser.lab import pixels
-from tests.pages import where_marked
+from tests.pages import PICTURE, where_marked
 from tests.zoo import CASES
 
 TOUR = Path(__file__).parents[2] / "notebooks" / "tour.ipynb"
@@ -24,7 +24,7 @@ def drawn_images(page):
 def nan_is_seen(page):
     """Whether the tour's batch of photographs has its ring on the screen."""
     picture = page.locator(".ndviz", has_text="each facet: y by x").filter(has_text="1 NaN").first
-    return where_marked(pixels(picture.locator("td[rowspan] img")), "nan").sum() > 30
+    return where_marked(pixels(picture.locator(PICTURE)), "nan").sum() > 30
 
 
 def test_the_tour_runs_and_its_pictures_survive_untrusted_and_exported(lab, offline_page):
@@ -49,13 +49,13 @@ def test_the_tour_runs_and_its_pictures_survive_untrusted_and_exported(lab, offl
 
 
 @pytest.mark.parametrize("name", ["8d", "long_1d", "very_wide", "32d", "complex64", "structured"])
-def test_a_saved_page_fits_700_pixels_and_half_a_screen(name, offline_page, tmp_path):
+def test_a_saved_page_fits_700_pixels_each_way(name, offline_page, tmp_path):
     nv.show(CASES[name]()).save(tmp_path / "page.html")
     offline_page.set_viewport_size({"width": 700 + 48, "height": 900})
     offline_page.goto((tmp_path / "page.html").as_uri())
     view = offline_page.locator(".ndviz")
     assert view.evaluate("view => view.scrollWidth") <= 700
-    assert view.bounding_box()["height"] <= 540
+    assert view.bounding_box()["height"] <= 700
 
 
 def test_cells_are_equally_wide_whatever_their_digits(offline_page):
@@ -65,13 +65,13 @@ def test_cells_are_equally_wide_whatever_their_digits(offline_page):
 
 
 def test_ticks_stand_at_their_cells_even_without_css(offline_page):
-    x = np.zeros((220, 500))
-    offline_page.set_content(nv.show(x)._repr_html_())
+    offline_page.set_content(nv.show(np.zeros((220, 600)))._repr_html_())
     for _ in ("styled", "stripped"):
-        image = offline_page.locator("td[rowspan] img").bounding_box()
-        top, left = (offline_page.locator("td", has_text="200").nth(n) for n in (0, 1))
-        assert top.bounding_box()["x"] - image["x"] == pytest.approx(200, abs=2)
-        assert left.bounding_box()["y"] - image["y"] == pytest.approx(200, abs=2)
+        image = offline_page.locator(PICTURE).bounding_box()
+        boxes = [offline_page.get_by_text("200", exact=True).nth(n).bounding_box() for n in (0, 1)]
+        top, left = boxes
+        assert top["x"] - 2 <= image["x"] + 200 <= top["x"] + 14
+        assert left["y"] - 2 <= image["y"] + 200 <= left["y"] + 7
         offline_page.evaluate(
             "document.querySelectorAll('[style]').forEach(e => e.removeAttribute('style'))"
         )

@@ -10,7 +10,7 @@ from tests.scene.views import KNOWN_DISAGREEMENTS, arrays_and_views
 from tests.widgets.slices.page import Page
 
 
-@pytest.mark.xfail(strict=True, reason="each picture has a colour rule of its own")
+@pytest.mark.xfail(strict=True, raises=TypeError, reason="show lacks some keywords of explore")
 @given(arrays_and_views())
 @example(KNOWN_DISAGREEMENTS[0])
 @example(KNOWN_DISAGREEMENTS[1])

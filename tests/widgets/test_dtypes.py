@@ -11,8 +11,8 @@ from tests.zoo import CASES
 
 
 def act(widget, action, value):
-    widget._on_gesture(widget, {"action": action, "value": value}, [])
-    return json.loads(json.dumps(widget._frame, allow_nan=False))
+    widget._on_request(widget, {"action": action, "value": value}, [])
+    return json.loads(json.dumps(widget._frame | {"error": widget._error}, allow_nan=False))
 
 
 @pytest.mark.parametrize("dtype", number_types(), ids=str)

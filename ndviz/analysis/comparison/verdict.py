@@ -12,7 +12,7 @@ from ndviz.analysis.comparison.tolerance import Tolerance, coarser_float
 from ndviz.analysis.comparison.ulps import ulps_between
 from ndviz.analysis.dtypes.numerals import distance
 from ndviz.analysis.kinds import NUMBER_KINDS, kind_of
-from ndviz.sources.remembering import remembering
+from ndviz.sources.cache import cached
 from ndviz.sources.source import Progress, Source
 from ndviz.sources.windows import Index
 
@@ -49,7 +49,7 @@ class Verdict:
     def hints(self) -> tuple[Hint, ...]:
         if self.close:
             return ()
-        return diagnose(remembering(self.actual), remembering(self.expected), self.found)
+        return diagnose(cached(self.actual), cached(self.expected), self.found)
 
 
 def check_comparable(actual: Source, expected: Source) -> None:
@@ -75,7 +75,7 @@ def verdict_on(
     found = differences_of(actual, expected, tolerance, progress)
     form = coarser_float(actual.dtype, expected.dtype)
     is_numeric = kind_of(actual.dtype) in NUMBER_KINDS
-    sides = remembering(actual), remembering(expected)
+    sides = cached(actual), cached(expected)
 
     def example(role: str, index: Index) -> Example:
         a, b = (side.value_at(index) for side in sides)

@@ -1,8 +1,10 @@
 """Both arrays on one scale, their difference, and where it exceeds the tolerance."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from math import prod
+from operator import add
 
 import numpy as np
 from markupsafe import Markup
@@ -12,26 +14,33 @@ from ndviz.analysis.comparison.pooling import pooled_pair
 from ndviz.analysis.comparison.tolerance import Tolerance
 from ndviz.analysis.comparison.views import Difference
 from ndviz.analysis.kinds import kind_of
-from ndviz.analysis.pooling import Pooled
-from ndviz.analysis.quantities import Quantity
-from ndviz.display.comparison.photographs import Photographs
+from ndviz.analysis.pooling import Pooling
 from ndviz.display.dtypes.cast import FATE_COLOURS
-from ndviz.display.dtypes.sheet import WHOLLY_READ, Sheet, coloured, sheet_for
-from ndviz.display.legend import Legend, Swatch, legend_of
-from ndviz.display.look.band import Band
-from ndviz.display.look.grid import grid_picture
-from ndviz.display.look.picture import colouring, ends_of, unmarked
-from ndviz.display.look.rings import RING_NOTE
+from ndviz.display.figure import Figure, raster_figure
+from ndviz.display.look.grid import number_grid
+from ndviz.display.look.page import Drawing
 from ndviz.display.progress import progress_bar
-from ndviz.display.settings import Settings
-from ndviz.scene.palettes import DIVERGING, LEVELS, SPECIAL_CODES, SPECIAL_LABELS
-from ndviz.scene.scale import Scale, fit_scale
-from ndviz.sources.source import HostArray, Source
-from ndviz.sources.windows import Index
+from ndviz.scene.defaults import guess_channel, open_view, panel_view
+from ndviz.scene.layout import Screen, lay_out
+from ndviz.scene.legend import Legend, Swatch, special_labels, special_swatches
+from ndviz.scene.paint import coded_map, drawn_values, heat_map, line_plot
+from ndviz.scene.palettes import DIVERGING, SPECIAL_CODES, Codes, palette_with
+from ndviz.scene.raster import MOST_RINGS, Raster
+from ndviz.scene.reading import joined
+from ndviz.scene.scale import Scale, fit_line_scale, fit_scale
+from ndviz.scene.view import View
+from ndviz.sources.source import Source
+from ndviz.sources.windows import Index, whole
 
-_BUDGET, _MOST_NUMBERS, _LABELS = 40_000, 60, 45
-_MATCH, _SOME, _ALL = FATE_COLOURS[0], "#ee6f5c", "#a81c1c"
-_SOME_CODE, _ALL_CODE = SPECIAL_CODES["posinf"], SPECIAL_CODES["nan"]  # A rare mark gets a ring.
+_MOST_NUMBERS = 60
+_MOST_DRAWN_APART = 2**22  # The verdict needed no value, so the picture must not cost much either.
+_MATCH = FATE_COLOURS[0]
+_SOME = "#ee6f5c"
+_ALL = "#a81c1c"
+# Few mismatches take the codes of special values, so that they are ringed.
+_MISMATCH_PALETTE = palette_with(
+    {0: _MATCH, 1: _SOME, 2: _ALL, SPECIAL_CODES["posinf"]: _SOME, SPECIAL_CODES["nan"]: _ALL}
+)
 _FLOAT = np.dtype(np.float64)
 
 
@@ -39,7 +48,7 @@ _FLOAT = np.dtype(np.float64)
 class Panel:
     title: str
     html: Markup
-    legend: Legend | None
+    legend: Legend
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,140 +57,166 @@ class Panels:
     notes: list[str]
 
 
-def quarter_sheet(shape: Index, settings: Settings) -> tuple[Sheet, int]:
-    """The sheet for four panels, and how many go in a row: four if that costs little size."""
-    width = settings.style.width
-    sheet = sheet_for(shape, settings, (width // 4, max(100, width // 2 - 2 * _LABELS)), _BUDGET)
-    if prod(shape) <= _MOST_NUMBERS:
-        return sheet, 4  # They wrap if they must.
-    has_facets = sheet.layout.across.outer or sheet.layout.down.outer
-    if sheet.is_strip or has_facets or sheet.size[1] > width // 3.5:
-        return sheet, 2
-    return sheet_for(shape, settings, (width // 4, max(60, width // 4 - _LABELS)), _BUDGET), 4
+def _panel(title: str, figure: Figure, specials: Sequence[Swatch] = ()) -> Panel:
+    legend = figure.legend or Legend()
+    return Panel(title, figure.html, replace(legend, swatches=(*legend.swatches, *specials)))
+
+
+def panels_apart(sides: dict[str, Source], width: int, cmap: str | None, limit: int) -> Panels:
+    """Arrays of different shapes, each as `show` draws it, since no cells can be paired."""
+    if not all(
+        0 < x.size <= _MOST_DRAWN_APART and not (x.lazy or x.chunks) for x in sides.values()
+    ):
+        return Panels([], [])
+    panels = Panels([], ["each on a scale of its own"])
+    for role, source in sides.items():
+        view = open_view(source, channel_axis="auto", width=max(200, width // 2), cmap=cmap)
+        view = replace(view, height=view.width, guessed=frozenset())
+        drawing = Drawing.of_array(view)
+        figure, texts = drawing.figure(limit // 2), drawing.special_texts()
+        panels.items.append(_panel(role, figure, special_swatches(texts, drawing.raster.palette)))
+        if figure.notes:
+            panels.notes.append(f"{role}: {'; '.join(figure.notes)}")
+    return panels
+
+
+def quarter_view(view: View) -> tuple[View, int]:
+    """The view for each of four panels, and how many go in a row: four if that costs little."""
+    width = view.width
+    half = panel_view(view, width // 2 - 20, width // 3)
+    if prod(view.shape) <= _MOST_NUMBERS:
+        return replace(half, width=width), 4  # They wrap if they must.
+    if half.is_line or half.facets or lay_out(half, Screen()).size[1] > width // 3:
+        return half, 2
+    return panel_view(view, width // 4 + 19, width // 3), 4
 
 
 class PairPictures:
-    """Reads both arrays once. With `plain`, every panel is an image of the sheet's layout."""
+    """Reads both arrays once. The facets of the `notable` cells are among those drawn."""
 
     def __init__(
         self,
+        view: View,
         actual: Source,
         expected: Source,
         tolerance: Tolerance,
-        sheet: Sheet,
-        *,
-        plain: bool = False,
+        notable: Sequence[Index] = (),
     ) -> None:
-        self._sheet, self._is_band = sheet, sheet.is_strip and not plain
+        self._view, self._tolerance = view, tolerance
         self._sources = {"actual": actual, "expected": expected}
-        self._tolerance, self._is_small = tolerance, actual.size <= _MOST_NUMBERS and not plain
         self._is_complex = "complex" in (kind_of(actual.dtype), kind_of(expected.dtype))
-        self.found: Differences
+        self.layout = layout = lay_out(view, Screen(largest_cell=28), notable)
         with progress_bar(actual) as progress:
-            pooling = sheet.pooling(extremes=self._is_band)
-            self.found, self._tiles = pooled_pair(actual, expected, tolerance, pooling, progress)
-        room = (sheet.settings.style.width // 4, sheet.size[1])
-        self._photographs = None if plain else Photographs(actual, expected, sheet.settings, room)
+            poolings = (Pooling(window, layout.factors, view.is_line) for window in layout.windows)
+            parts = [pooled_pair(actual, expected, tolerance, one, progress) for one in poolings]
+        self._differences: Differences = reduce(add, (differences for differences, _ in parts))
+        names = parts[0][1]
+        self._pooled = {name: joined(view, [part[name] for _, part in parts]) for name in names}
 
-    def versions(self) -> Iterator[Panels]:
-        """The same panels in fewer and fewer bytes."""
-        for levels in (LEVELS, 64, 24, 8, 3):
-            with np.errstate(all="ignore"):
-                panels = self._panels(levels)
-            yield panels
+    def agrees_with(self, differences: Differences) -> bool:
+        """Whether the values are still those that gave these differences, as far as was read."""
+        if self.layout.window == whole(self._view.shape):
+            return self._differences == differences
+        return self._differences.mismatches <= differences.mismatches
 
-    def _panels(self, levels: int) -> Panels:
-        sheet, pooled = self._sheet, prod(self._sheet.factors) > 1
-        share = self._tiles["mismatches"].mean
-        codes = np.where(share > 1 - 1e-9, _ALL_CODE, np.where(share > 0, _SOME_CODE, 0))
-        if np.count_nonzero(codes) > 24:  # Among many, the last few of one shade are not rare.
-            codes = np.where(codes == _ALL_CODE, 1, np.where(codes, 2, 0))
-        rgb = coloured({0: _MATCH, 1: _ALL, 2: _SOME, _ALL_CODE: _ALL, _SOME_CODE: _SOME})
-        html, ringed = sheet.painted(codes.astype(np.uint8), rgb)
-        aids = [RING_NOTE] * ringed
-        if not ringed and (thick := sheet.thickened(codes.astype(np.uint8), rgb)):
-            html, aids = thick, ["mismatches are drawn thicker, to be seen"]
-        keys = (
-            {_MATCH: "none", _SOME: "some", _ALL: "all"} if pooled else {_MATCH: "no", _ALL: "yes"}
+    @np.errstate(all="ignore")
+    def panels(self, limit: int, *, plain: bool = False) -> Panels:
+        """With `plain`, every panel is a heat map of the same layout."""
+        where, notes = self._mismatches(limit // 4)
+        if "difference" not in self._pooled:
+            return Panels([where], notes)
+        rasters = self._rasters()
+        figures = {} if plain else self._grids(rasters)
+        figures = figures or {
+            n: raster_figure(self._view, r, limit // 4) for n, r in rasters.items()
+        }
+        if not plain and (photographs := self._photographs(limit // 4)):
+            figures |= photographs
+        bars = "|{}|" if self._is_complex else "{}"
+        items = []
+        for name, figure in figures.items():
+            labels = {one: special_labels(_FLOAT)[one] for one in self._pooled[name].specials}
+            title = name if name in self._sources else bars.format("actual − expected")
+            items.append(_panel(title, figure, special_swatches(labels, rasters[name].palette)))
+        notes = [*(note for figure in figures.values() for note in figure.notes), *notes]
+        if self._is_complex:
+            notes.append("colours show magnitudes")
+        return Panels([*items, where], list(dict.fromkeys(notes)))
+
+    def _mismatches(self, limit: int) -> tuple[Panel, list[str]]:
+        view, share = replace(self._view, lines=False), self._pooled["mismatches"].mean
+        layout = self.layout
+        if self._view.is_line:
+            layout = replace(layout, facet=(24, layout.facet[1]), pixel=(24, layout.pixel[1]))
+        codes, notes = (share > 0).astype(np.uint8) + (share > 1 - 1e-9), []
+        count = np.count_nonzero(codes)
+        if count <= MOST_RINGS:
+            codes = np.array([0, SPECIAL_CODES["posinf"], SPECIAL_CODES["nan"]], np.uint8)[codes]
+        elif count < codes.size / 20 and min(layout.pixel) <= 2:
+            codes, notes = _thickened(codes), ["mismatches are drawn thicker, to be seen"]
+        raster = coded_map(view, layout, codes, _MISMATCH_PALETTE, None)
+        is_pooled = prod(layout.factors) > 1
+        key = (
+            {_MATCH: "none", _SOME: "some", _ALL: "all"}
+            if is_pooled
+            else {_MATCH: "no", _ALL: "yes"}
         )
-        where = Panel("mismatch", html, Legend(swatches=tuple(map(Swatch, keys, keys.values()))))
-        if "difference" not in self._tiles:
-            return Panels([where], sheet.notes("all") + aids)
+        legend = Legend(swatches=tuple(map(Swatch, key, key.values())))
+        figure = raster_figure(view, replace(raster, legend=legend), limit)
+        return _panel("mismatch", figure), [*figure.notes, *notes]
 
-        items, notes = self._numbers(levels)
-        how = "least, mean and greatest" if self._is_band else "mean (difference: the largest)"
-        if self._photographs and (pictures := self._photographs.smaller()):
-            for place, picture in enumerate(pictures):
-                marks = _mark_swatches(self._tiles[items[place].title], Scale(0, 1))
-                items[place] = Panel(items[place].title, picture.html, Legend(swatches=marks))
-            how, notes = "the largest difference", [self._photographs.note]
-        notes = [*sheet.notes(how), *notes, *aids]
-        notes += ["colours show magnitudes"] * self._is_complex
-        return Panels([*items, where], notes + [f"in {levels} colours"] * (levels < 64))
-
-    def _numbers(self, levels: int) -> tuple[list[Panel], list[str]]:
-        settings, tiles = self._sheet.settings, dict(self._tiles)
-        del tiles["mismatches"]
-        signed = tiles["difference"]
-        assert signed.low is not None and signed.high is not None
-        largest = np.where(-signed.low > signed.high, signed.low, signed.high)
-        reach = np.abs(unmarked(signed, largest)).max(initial=0)
-        if not self._is_band:
-            tiles["difference"] = replace(signed, mean=largest)
-
-        drawn = np.concatenate([_drawn(tiles[name]) for name in self._sources])
-        shared = fit_scale(drawn, cmap=settings.style.cmap, log=False)
+    def _rasters(self) -> dict[str, Raster]:
+        view, layout, signed = self._view, self.layout, self._pooled["difference"]
+        low, high = signed.ends
+        largest = np.where(-low > high, low, high)
+        reach = np.abs(drawn_values(signed, largest)).max(initial=0)
+        apart = Scale(0 * reach, reach) if self._is_complex else Scale(-reach, reach, DIVERGING)
         is_whole = all(kind_of(side.dtype) in ("int", "bool") for side in self._sources.values())
         dtype = np.dtype(np.int64) if is_whole else _FLOAT
-        unit = "pixel" if prod(self._sheet.factors) > 1 else "value"
-        colours = colouring(drawn, Quantity("value", dtype), settings, unit, shared)
-        own = Scale(0 * reach, reach) if self._is_complex else Scale(-reach, reach, DIVERGING)
-        scales = {"actual": shared, "expected": shared, "difference": own}
-        legends: dict[str, Legend | None] = dict.fromkeys(self._sources, colours.legend)
-        legends["difference"] = legend_of(own, dtype) if signed.count.any() else None
+        sides = {name: self._pooled[name] for name in self._sources}
+        values = np.concatenate([drawn_values(s, end) for s in sides.values() for end in s.ends])
+        if view.is_line:
+            shared = fit_line_scale(values, vmin=None, vmax=None, log=False)
+            rasters = {n: line_plot(view, layout, side, shared, dtype) for n, side in sides.items()}
+            return rasters | {"difference": line_plot(view, layout, signed, apart, dtype)}
+        shared, how = (
+            fit_scale(values, cmap=view.layer.cmap, log=False),
+            "mean (difference: the largest)",
+        )
+        rasters = {n: heat_map(view, layout, side, shared, dtype, how) for n, side in sides.items()}
+        difference = heat_map(view, layout, replace(signed, mean=largest), apart, dtype, how)
+        return rasters | {"difference": difference}
 
-        grids = {name: self._grid(name, tiles[name], scales[name]) for name in tiles}
-        items = []
-        for name, tile in tiles.items():
-            scale, legend = scales[name], legends[name] or Legend()
-            if all(grids.values()):
-                html = grids[name] or Markup()
-            elif self._is_band:
-                html, legend, scale = self._band(tile, scale), Legend(), Scale(0, 1)
-            else:
-                codes = scale.codes(tile.mean, tile.specials)
-                html = self._sheet.painted(codes, scale.palette.rgb, levels)[0]
-            marks = _mark_swatches(tile, scale)
-            legend = replace(legend, swatches=(*legend.swatches, *marks))
-            title = "|actual − expected|" if self._is_complex else "actual − expected"
-            items.append(Panel(name if name in self._sources else title, html, legend))
-        return items, list(colours.notes)
-
-    def _pinned(self, scale: Scale) -> Settings:
-        """Settings under which one of `show`'s pictures takes this scale."""
-        settings = self._sheet.settings
-        style = replace(settings.style, cmap=scale.cmap)
-        return replace(settings, style=style, vmin=scale.low, vmax=scale.high)
-
-    def _grid(self, name: str, tile: Pooled, scale: Scale) -> Markup | None:
-        if not self._is_small:
-            return None
+    def _grids(self, rasters: dict[str, Raster]) -> dict[str, Figure]:
+        """Numbers in every panel, or in none."""
         actual, expected = self._sources.values()
-        source = self._sources.get(name) or Difference(actual, expected, self._tolerance)
-        picture = grid_picture(source.read(), tile, Quantity("value", _FLOAT), self._pinned(scale))
-        return picture.html if picture else None
+        if actual.size > _MOST_NUMBERS:
+            return {}
+        sources = self._sources | {"difference": Difference(actual, expected, self._tolerance)}
+        grids = {n: number_grid(self._view, sources[n].read(), r) for n, r in rasters.items()}
+        return {name: grid for name, grid in grids.items() if grid} if all(grids.values()) else {}
 
-    def _band(self, tile: Pooled, scale: Scale) -> Markup:
-        sheet, across = self._sheet, self._sheet.layout.across
-        band = Band(sheet.shape, across.axis or 0, sheet.factors, across.zoom, self._pinned(scale))
-        return next(band.pictures(WHOLLY_READ, tile, Quantity("value", _FLOAT))).html
+    def _photographs(self, limit: int) -> dict[str, Figure]:
+        """Both arrays as they look, since that is where RGB against BGR is plain to see."""
+        views = {name: self._view.with_fields(source=x) for name, x in self._sources.items()}
+        channel, other = map(guess_channel, views.values())
+        if channel is None or channel != other or channel not in self._view.facets:
+            return {}
+        facets = tuple(axis for axis in self._view.facets if axis != channel)
+        drawings = {
+            name: Drawing.of_array(view.with_fields(channel_axis=channel, facets=facets))
+            for name, view in views.items()
+        }
+        first, second = (drawing.raster.scale for drawing in drawings.values())
+        return (
+            {n: drawing.figure(limit) for n, drawing in drawings.items()} if first == second else {}
+        )
 
 
-def _mark_swatches(tile: Pooled, scale: Scale) -> tuple[Swatch, ...]:
-    return tuple(
-        Swatch(scale.palette.fills[SPECIAL_CODES[m]], SPECIAL_LABELS[m]) for m in tile.specials
-    )
-
-
-def _drawn(tile: Pooled) -> HostArray:
-    return unmarked(tile, tile.mean) if tile.low is None else ends_of(tile)
+def _thickened(codes: Codes) -> Codes:
+    """Codes other than 0 spread two pixels over their neighbours."""
+    for _ in range(2):
+        turned = codes.swapaxes(1, 2)
+        for facets in (codes, codes[:, ::-1], turned, turned[:, ::-1]):
+            facets[:, 1:] = np.where(facets[:, 1:], facets[:, 1:], facets[:, :-1])
+    return codes

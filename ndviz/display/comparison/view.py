@@ -1,20 +1,21 @@
 """Puts together the view of two arrays, or of two collections of them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 
 from markupsafe import Markup
 
 from ndviz.analysis.comparison.verdict import Verdict
 from ndviz.display.comparison import wording
-from ndviz.display.comparison.apart import apart
-from ndviz.display.comparison.panels import PairPictures, Panels, quarter_sheet
+from ndviz.display.comparison.panels import PairPictures, Panels, panels_apart, quarter_view
 from ndviz.display.header import header_of
-from ndviz.display.markup import HTML_LIMIT, render
-from ndviz.display.settings import Settings, Style
+from ndviz.display.markup import HTML_LIMIT, render, within_limit
+from ndviz.scene.checks import Style
+from ndviz.scene.defaults import open_view
 from ndviz.scene.text import brief, count_text, counted, printable, shape_text
 
-_TABLE_LIMIT, _MOST_LINES = 45_000, 40
+_TABLE_LIMIT = 45_000
+_MOST_LINES = 40
 _CHANGED = "the arrays have changed since they were compared, so they are not drawn: compare again"
 NOT_COMPARED = "not compared"
 Outcomes = Mapping[str, Verdict | str]
@@ -23,18 +24,22 @@ Outcomes = Mapping[str, Verdict | str]
 
 def verdict_html(verdict: Verdict, style: Style, limit: int = HTML_LIMIT) -> Markup:
     sides = {"actual": verdict.actual, "expected": verdict.expected}
-    versions, columns = iter([Panels([], [])]), 2
+    pictures, columns = None, 2
     if verdict.found and verdict.actual.size:
         labels = {**verdict.expected.labels, **verdict.actual.labels}
-        settings = Settings(style, wording.names_of(verdict), labels)
-        sheet, columns = quarter_sheet(verdict.actual.shape, settings)
-        pictures = PairPictures(verdict.actual, verdict.expected, verdict.tolerance, sheet)
-        same = pictures.found == verdict.found
-        versions = pictures.versions() if same else iter([Panels([], [_CHANGED])])
-    elif not verdict.found:
-        versions = apart(sides, style)
-    for panels in versions:
-        html = render(
+        view = open_view(verdict.actual, names=wording.names_of(verdict), **asdict(style))
+        view, columns = quarter_view(replace(view, labels=labels))
+        notable = [example.index for example in verdict.examples]
+        pictures = PairPictures(view, verdict.actual, verdict.expected, verdict.tolerance, notable)
+
+    def draw(allowance: int) -> str:
+        if not verdict.found:
+            panels = panels_apart(sides, style.width, style.cmap, allowance - 10_000)
+        elif pictures and pictures.agrees_with(verdict.found):
+            panels = pictures.panels(allowance - 10_000)
+        else:
+            panels = Panels([], [_CHANGED] if pictures else [])
+        return render(
             "compare.html",
             close=verdict.close,
             headline=wording.headline(verdict),
@@ -46,9 +51,8 @@ def verdict_html(verdict: Verdict, style: Style, limit: int = HTML_LIMIT) -> Mar
             columns=columns,
             rows=wording.example_rows(verdict),
         )
-        if len(html.encode()) <= limit:
-            break
-    return html
+
+    return within_limit(draw, limit)
 
 
 def differs(outcome: Verdict | str) -> bool:
@@ -104,21 +108,21 @@ def _summary(outcomes: Outcomes) -> tuple[str, str]:
 def _left_out(outcomes: Outcomes, rows: list[_Row]) -> str:
     hidden = sum(map(differs, outcomes.values())) - sum(row.differs for row in rows)
     more = len(outcomes) - len(rows)
-    return f"{more:,} more keys are not listed; {hidden:,} of them differ" * bool(more)
+    return f"{more:,} more keys are not listed; {hidden:,} of them differ" if more else ""
 
 
 def collection_html(outcomes: Outcomes, style: Style) -> Markup:
-    (headline, tolerance), first, most = _summary(outcomes), first_difference(outcomes), 200
+    (headline, tolerance), first = _summary(outcomes), first_difference(outcomes)
     detail: str = ""
     if first is not None and isinstance(verdict := outcomes[first], Verdict):
         detail = verdict_html(verdict, style, HTML_LIMIT - _TABLE_LIMIT)
     parts = {"headline": headline, "tolerance": tolerance, "first": first, "detail": detail}
-    while True:
-        rows = _rows(outcomes, most)
-        html = render("compare_keys.html", **parts, rows=rows, more=_left_out(outcomes, rows))
-        if len(html.encode()) <= HTML_LIMIT or not most:
-            return html
-        most = most * 2 // 3
+
+    def draw(allowance: int) -> str:
+        rows = _rows(outcomes, allowance * 200 // HTML_LIMIT)
+        return render("compare_keys.html", **parts, rows=rows, more=_left_out(outcomes, rows))
+
+    return within_limit(draw)
 
 
 def collection_text(outcomes: Outcomes) -> str:

@@ -1,6 +1,6 @@
 """The picture and the text of a cast's report."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,30 +11,37 @@ from ndviz.analysis.dtypes.formats import Fate, format_of
 from ndviz.analysis.dtypes.numerals import in_full, parts_of
 from ndviz.analysis.dtypes.rounding import MASKED
 from ndviz.analysis.kinds import kind_of
+from ndviz.analysis.pooling import Pooled, Pooling
 from ndviz.display.dtypes.magnitudes import magnitude_chart
-from ndviz.display.dtypes.sheet import coloured, sheet_for
+from ndviz.display.figure import Figure, raster_figure
 from ndviz.display.header import header_of
-from ndviz.display.legend import Swatch
-from ndviz.display.look.rings import RING_NOTE
 from ndviz.display.markup import render
 from ndviz.display.progress import progress_bar
-from ndviz.display.settings import Settings
-from ndviz.scene.palettes import SPECIAL_CODES
+from ndviz.scene.defaults import panel_view
+from ndviz.scene.layout import Layout, Screen, lay_out
+from ndviz.scene.legend import Swatch
+from ndviz.scene.paint import coded_map
+from ndviz.scene.palettes import SPECIAL_CODES, palette_with
+from ndviz.scene.reading import joined
 from ndviz.scene.text import brief, byte_size, count_text, exact, index_text, shape_text
-from ndviz.sources.source import Source
+from ndviz.scene.view import View
+from ndviz.sources.windows import whole
 
 FATE_COLOURS = ("#c3c9d2", "#56b4e9", "#f0c020", "#d55e00", "#7a3cff")
 _MASK_COLOUR = "#666b73"
-# Harm takes the codes of marks, so that a rare case of it is ringed. Index -1 is `MASKED`.
+# Harm takes the codes of special values, so that a rare case is ringed. Index -1 is `MASKED`.
 _CODES = (0, 1, SPECIAL_CODES["neginf"], SPECIAL_CODES["posinf"], SPECIAL_CODES["nan"], 2)
-_HEIGHT, _BUDGET = 150, 60_000
+_PALETTE = palette_with(dict(zip(_CODES, (*FATE_COLOURS, _MASK_COLOUR), strict=True)))
+_SCREEN = Screen(largest_cell=28)
+_HEIGHT = 190
+_MAP_LIMIT = 70_000
 
 
 @dataclass(frozen=True, slots=True)
 class CastView:
     html: str
     text: str
-    tally: CastCounts
+    counts: CastCounts
     worst: Change | None
 
 
@@ -48,10 +55,13 @@ def share_text(count: int, total: int) -> str:
 
 def memory_text(size: int, dtype: np.dtype[Any], target: np.dtype[Any]) -> str:
     before, after = size * dtype.itemsize, size * target.itemsize
-    change = f"{'saves' if after < before else 'takes'} {byte_size(abs(before - after))}"
-    change = "the same memory" if before == after else change + " more" * (after > before)
-    packed = f" ({byte_size(-(-size * width_of(target) // 8))} if packed)" * (width_of(target) < 8)
-    return f"{byte_size(before)} → {byte_size(after)}{packed}, {change}"
+    change = f"saves {byte_size(before - after)}"
+    if after >= before:
+        change = f"takes {byte_size(after - before)} more" if after > before else "the same memory"
+    sizes = f"{byte_size(before)} → {byte_size(after)}"
+    if width_of(target) < 8:
+        sizes += f" ({byte_size(-(-size * width_of(target) // 8))} if packed)"
+    return f"{sizes}, {change}"
 
 
 def distinct_texts(*values: Any) -> list[str]:
@@ -83,52 +93,66 @@ def _change_row(label: str, change: Change) -> list[str]:
     return [label, index_text(change.index), before, after, error]
 
 
-def cast_view(source: Source, target: np.dtype[Any], settings: Settings) -> CastView:
-    half = max(200, settings.style.width // 2 - 20)
-    sheet = (
-        sheet_for(source.shape, settings, (_HEIGHT, half - 45), _BUDGET) if source.size else None
-    )
-    pooling = sheet.pooling(extremes=True) if sheet else None
+def _fate_map(view: View, target: np.dtype[Any], layout: Layout, counts: CastCounts) -> Figure:
+    """The worst fate in each pixel. If only some facets fit, those of the first harm are drawn."""
+
+    def pooled(pooling: Pooling, counts: CastCounts | None = None) -> Pooled:
+        counts = counts or count_cast(view.layer.source, target, pooling, window=pooling.window)
+        assert counts.patch
+        return pooling.finish(counts.patch)
+
+    if layout.window == whole(view.shape):
+        parts = [pooled(Pooling(layout.window, layout.factors, True), counts)]
+    else:
+        layout = lay_out(view, _SCREEN, list(counts.firsts.values()))
+        parts = [pooled(Pooling(window, layout.factors, True)) for window in layout.windows]
+    fates = joined(view, parts).ends[1].astype(np.intp)
+    raster = coded_map(view, layout, np.array(_CODES, np.uint8)[fates], _PALETTE, "the worst")
+    return raster_figure(view, raster, _MAP_LIMIT)
+
+
+def cast_view(view: View, target: np.dtype[Any]) -> CastView:
+    source, half = view.layer.source, max(200, view.width // 2 - 20)
+    view, layout, pooling = replace(panel_view(view, half + 19, _HEIGHT), lines=False), None, None
+    if source.size:
+        layout, window = lay_out(view, _SCREEN), whole(source.shape)
+        pooling = Pooling(window, layout.factors if layout.window == window else source.shape, True)
     with progress_bar(source) as progress:
-        tally = count_cast(source, target, pooling, progress)
-    worst = change_at(source, target, tally.worst.index) if tally.worst else None
+        cast = count_cast(source, target, pooling, progress)
+    worst = change_at(source, target, cast.worst.index) if cast.worst else None
     rows = [_change_row("largest error", worst)] if worst else []
     for fate in (Fate.underflowed, Fate.overflowed, Fate.invalid):
-        if fate in tally.firsts:
+        if fate in cast.firsts:
             rows.append(
-                _change_row(f"first {fate.name}", change_at(source, target, tally.firsts[fate]))
+                _change_row(f"first {fate.name}", change_at(source, target, cast.firsts[fate]))
             )
 
-    total = source.size - tally.counts[MASKED]
+    total = source.size - cast.counts[MASKED]
     counts = [
         Swatch(FATE_COLOURS[fate], f"{count_text(count)} {fate.name} ({share_text(count, total)})")
         for fate in Fate
-        if (count := tally.counts[fate])
+        if (count := cast.counts[fate])
     ]
-    if masked := tally.counts[MASKED]:
+    if masked := cast.counts[MASKED]:
         counts.append(Swatch(_MASK_COLOUR, f"{count_text(masked)} masked, left out"))
 
-    where, chart, notes = None, None, [] if sheet else ["empty: there are no values"]
-    if sheet and pooling and tally.patch and len(counts) > 1:  # One fate is everywhere.
-        fates = np.asarray(pooling.finish(tally.patch).high).astype(np.intp)
-        rgb = coloured(dict(zip(_CODES, (*FATE_COLOURS, _MASK_COLOUR), strict=True)))
-        where, ringed = sheet.painted(np.asarray(np.array(_CODES, np.uint8)[fates]), rgb)
-        notes = sheet.notes("the worst") + [RING_NOTE] * ringed
-    if tally.magnitudes:
-        chart = magnitude_chart(tally.magnitudes, format_of(target), FATE_COLOURS, half)
-        sampled = ", from a sample and the extremes" * (sample_step(source.size) > 1)
+    where, chart, notes = None, None, [] if layout else ["empty: there are no values"]
+    if layout and len(counts) > 1:  # One fate is everywhere.
+        figure = _fate_map(view, target, layout, cast)
+        where, notes = figure.html, list(figure.notes)
+    if cast.magnitudes:
+        chart = magnitude_chart(cast.magnitudes, format_of(target), FATE_COLOURS, half)
+        sampled = ", from a sample and the extremes" if sample_step(source.size) > 1 else ""
         notes.append(f"bars count finite values other than zero{sampled}; low ones are enlarged")
 
-    header, memory = (
-        header_of(source, settings.names),
-        memory_text(source.size, source.dtype, target),
-    )
+    header, memory = header_of(source, view.names), memory_text(source.size, source.dtype, target)
     parts = {"header": header, "target": target.name, "memory": memory, "counts": counts}
     html = render("cast.html", **parts, where=where, chart=chart, notes=notes, rows=rows)
     lines = [
-        f"{header.dtype} → {target.name}  {shape_text(source.shape, settings.names)}  {memory}",
+        f"{header.dtype} → {target.name}  {shape_text(source.shape, view.names)}  {memory}",
         ", ".join(count.text for count in counts) or notes[0],
     ]
     for label, index, before, after, error in rows:
-        lines.append(f"{label} at {index}: {before} → {after}" + f", off by {error}" * bool(error))
-    return CastView(str(html), "\n".join(lines), tally, worst)
+        line = f"{label} at {index}: {before} → {after}"
+        lines.append(f"{line}, off by {error}" if error else line)
+    return CastView(str(html), "\n".join(lines), cast, worst)

@@ -13,9 +13,9 @@ from ndviz.analysis.dtypes.formats import FloatFormat, Format
 from ndviz.analysis.dtypes.numerals import binary_exponent
 from ndviz.display import theme
 from ndviz.display.dtypes.bits import short
-from ndviz.display.look.ticks import round_steps
 from ndviz.display.png import data_url
 from ndviz.scene.palettes import bytes_of
+from ndviz.scene.ticks import round_steps
 
 _HEIGHT, _RAIL, _LEAST_BAR, _TICK_ROOM = 92, 7, 3, 42
 _REACH = 24  # An end of the range is drawn if the values come within this many doublings.

@@ -16,8 +16,7 @@ from ndviz.display.explain.images import Pixels, origin_map_of, origin_zoom, pho
 from ndviz.display.explain.origins import NO_ORIGIN, NONE, Origins
 from ndviz.display.explain.sentences import sentence_of, stretched, trap_of
 from ndviz.display.explain.spelling import Speller
-from ndviz.display.look.grid import cell_format
-from ndviz.scene.text import byte_size, count_text, printable
+from ndviz.scene.text import byte_size, cell_format, count_text, printable
 from ndviz.tracing.journal import SMALL
 from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace

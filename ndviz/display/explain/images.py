@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from math import ceil, prod, sqrt
+from dataclasses import dataclass, replace
+from math import prod
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from ndviz.analysis.kinds import REAL_KINDS, kind_of
-from ndviz.display.colour import channel_of, fit_exposure
+from ndviz.analysis.specials import SPECIALS
 from ndviz.display.explain.chips import Chip, axes_text, chips_of
 from ndviz.display.explain.origins import NO_ORIGIN, NONE, Origins
-from ndviz.display.png import data_url
-from ndviz.display.settings import Settings
-from ndviz.scene.palettes import SPECIAL_CODES, bytes_of, palette
+from ndviz.display.png import encode
+from ndviz.scene.defaults import LONG_SIDE, guess_channel, open_view
+from ndviz.scene.layout import Screen, lay_out
+from ndviz.scene.legend import special_texts
+from ndviz.scene.paint import paint
+from ndviz.scene.palettes import bytes_of
+from ndviz.scene.raster import Raster
+from ndviz.scene.reader import Reader
+from ndviz.scene.reading import read
 from ndviz.scene.text import count_text
+from ndviz.scene.view import Layer, View
 from ndviz.sources.adapters import as_source
 from ndviz.tracing.axes import Part
 from ndviz.tracing.call import memory_of
@@ -26,17 +32,24 @@ from ndviz.tracing.layout import Array
 from ndviz.tracing.recorder import is_array
 from ndviz.tracing.step import Step
 
-_ROOM, _WIDE_ROOM, _LEAST_SIDE, _LEAST_PATCH = 190, 420, 16, 8
+_HEIGHT = 190
+_WIDTH = 420
+_MOST_TILES = 4096
+_LEAST_PATCH = 8
+_LARGEST_ORIGIN = 12
 
 
 @dataclass(frozen=True, slots=True)
 class Pixels:
-    url: str
-    width: int
-    height: int
+    raster: Raster
     down: Chip
     across: Chip
-    note: str
+    notes: tuple[str, ...]
+
+    def encoded(self, limit: int) -> tuple[str, str]:
+        """The image's URL, of about `limit` bytes at most, and its caption."""
+        image = encode(self.raster, limit)
+        return image.url, " · ".join(filter(None, (*self.notes, image.note)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,9 +65,9 @@ def photo_axes(array: Array) -> tuple[int, int, int | None] | None:
     """The y, x and colour axes, if the array is plainly a photograph or a stack of them."""
     if array.size <= SMALL or array.ndim < 2:
         return None
-    channel = channel_of(as_source(array), Settings())
+    channel = guess_channel(open_view(as_source(array)))
     y, x = [axis for axis in range(array.ndim) if axis != channel][-2:]
-    is_grey = array.dtype == np.uint8 and min(array.shape[-2:]) >= _LEAST_SIDE
+    is_grey = array.dtype == np.uint8 and min(array.shape[-2:]) >= LONG_SIDE
     return (y, x, channel) if channel is not None or is_grey else None
 
 
@@ -119,20 +132,14 @@ def _photo(step: Step, atoms: list[Atom], y: int, x: int, colour: int | None) ->
     sizes = [prod(atoms[i].size for i in group) for group in groups]
     values = step.values.reshape([atom.size for atom in atoms])
     facets = values.transpose([i for group in groups for i in group]).reshape(sizes)
-    lines, per_line = _wrapped(*sizes[:4])
-    tall, wide = lines * sizes[2], per_line * sizes[3]
-    factor = ceil(max(tall / _ROOM, wide / (_WIDE_ROOM if wide >= 2 * tall else 1.25 * _ROOM)))
-    if max(lines, per_line) > _ROOM // 2:
+    if sizes[0] * sizes[1] > _MOST_TILES:
         return None
-
-    is_odd = ~np.isfinite(facets) if kind_of(step.dtype) == "float" else np.zeros(0, bool)
-    odd = int(np.count_nonzero(is_odd))
-    finite = facets[~is_odd] if odd else facets
-    ends = np.array([finite.min(), finite.max()] if finite.size else [], float)
-    exposure = fit_exposure(ends, step.dtype, None, None)
-    means = _pooled(np.where(is_odd, 0, facets) if odd else facets, factor)
-    rgb = exposure.rgb(means if sizes[4] > 1 else means.repeat(3, axis=-1))
-    notes = ["as colour" if colour is not None else "as grey"]
+    if colour is None:  # Grey is drawn as colour is, from the same black to the same white.
+        facets = np.broadcast_to(facets, (*sizes[:4], 3))
+    view = _tiled_view(facets, _WIDTH)
+    reading = read(Reader(view.layer.source), view, lay_out(view, Screen()), None)
+    raster, statistics = paint(view, reading, None), reading.scan.statistics
+    notes = ["as grey"]
     if colour is not None:
         notes = [f"{axes_text(step, [atoms[colour].axis])} as {'RGBA'[: sizes[4]]}"]
     if is_folded:
@@ -140,45 +147,27 @@ def _photo(step: Step, atoms: list[Atom], y: int, x: int, colour: int | None) ->
     if (count := sizes[0] * sizes[1]) > 1:
         tiled = axes_text(step, sorted({atoms[i].axis for i in outer if atoms[i].size > 1}))
         notes.append(f"{count_text(count)} tiles along {tiled}")
-    notes += [f"each pixel: mean of {min(factor, sizes[2])}×{min(factor, sizes[3])}"] * (factor > 1)
-    notes += [exposure.note(step.dtype)] * (not exposure.natural)
-    if odd:
-        rgb[_pooled(is_odd, factor).any(axis=-1)] = palette(None).rgb[SPECIAL_CODES["nan"]]
-        notes.append(f"{count_text(odd)} NaN or infinite, marked")
-    image = _tiled(rgb, per_line, max(1, min(_ROOM // tall, _ROOM // wide)))
-    url = data_url(image) if odd else data_url(image, "webp", quality=82, method=1)
+    copies = facets.shape[4] // sizes[4]
+    counts: dict[str, Any] = {name: getattr(statistics, name) // copies for name in SPECIALS}
+    notes += special_texts(replace(statistics, **counts, first_nan=None, first_inf=None)).values()
     chips = chips_of(step)
-    return Pixels(url, *image.size, chips[atoms[y].axis], chips[atoms[x].axis], " · ".join(notes))
+    return Pixels(raster, chips[atoms[y].axis], chips[atoms[x].axis], (*notes, *raster.notes))
 
 
-def _wrapped(down: int, across: int, height: int, width: int) -> tuple[int, int]:
-    """Lines of facets and facets per line. One long line wraps."""
-    if down > 1 or across <= 4:
-        return down, across
-    per_line = min(across, ceil(sqrt(2 * across * height / width)))
-    return ceil(across / per_line), per_line
-
-
-def _pooled(facets: Array, factor: int) -> Array:
-    """Means over `factor` by `factor` cells of each facet."""
-    for axis in (2, 3):
-        starts = np.arange(0, facets.shape[axis], factor)
-        counts = np.diff(starts, append=facets.shape[axis]).reshape(-1, *(1,) * (4 - axis))
-        with np.errstate(all="ignore"):
-            facets = np.add.reduceat(facets, starts, axis, np.float64) / counts
-    return facets
-
-
-def _tiled(rgb: Array, per_line: int, zoom: int) -> Image.Image:
-    """Facets, given as (down, across, height, width, channel), with clear gaps between them."""
-    tiles = rgb.reshape(-1, *rgb.shape[2:]).repeat(zoom, axis=1).repeat(zoom, axis=2)
-    count, height, width, channels = tiles.shape
-    gap, lines = 1 if count > 36 else 3, ceil(count / per_line)
-    canvas = np.zeros((lines * per_line, height + gap, width + gap, 4), np.uint8)
-    canvas[:count, :height, :width, 3] = 255
-    canvas[:count, :height, :width, :channels] = tiles
-    joined = canvas.reshape(lines, per_line, height + gap, width + gap, 4).swapaxes(1, 2)
-    return Image.fromarray(joined.reshape(lines * (height + gap), -1, 4)[:-gap, :-gap])
+def _tiled_view(tiles: Array, width: int) -> View:
+    """A view of colours by line of tiles, tile, row, column and channel. A single line wraps."""
+    lines, per_line, rows, cols, _ = tiles.shape
+    is_wide = per_line * cols >= 2 * lines * rows
+    return View(
+        (Layer(as_source(tiles), channel_axis=4),),
+        index=(0,) * tiles.ndim,
+        rows=2,
+        cols=3,
+        facets=(0, 1) if lines > 1 else (1,),
+        width=min(width, _WIDTH if is_wide else _HEIGHT * 5 // 4),
+        height=_HEIGHT,
+        bare=True,
+    )
 
 
 def origin_zoom(step: Step, origins: Origins, width: int) -> int:
@@ -186,22 +175,26 @@ def origin_zoom(step: Step, origins: Origins, width: int) -> int:
     own = origins.of(step)
     if own is None or own.shape[1] > 1 or step.ndim < 2 or (own == NONE).all():
         return 0
-    height, length = step.shape[-2:]
-    lines, per_line = _wrapped(1, prod(step.shape[:-2]), height, length)
-    return min(12, _ROOM // (lines * height), min(width, _WIDE_ROOM) // (per_line * length))
+    if step.size > _HEIGHT * _WIDTH or prod(step.shape[:-2]) > _MOST_TILES:
+        return 0
+    blank = np.broadcast_to(np.uint8(0), (1, prod(step.shape[:-2]), *step.shape[-2:], 3))
+    layout = lay_out(_tiled_view(blank, width), Screen(largest_cell=_LARGEST_ORIGIN))
+    return int(layout.pixel[0]) if prod(layout.factors) == 1 else 0
 
 
 def origin_map_of(step: Step, origins: Origins, zoom: int) -> Pixels:
     """A square for each cell, in the colour of the one input cell that it comes from."""
     own = origins.of(step)
     assert own is not None
-    height, length = step.shape[-2:]
-    per_line = _wrapped(1, prod(step.shape[:-2]), height, length)[1]
     grey = np.array(bytes_of(NO_ORIGIN), np.uint8)
     rgb = np.where(own == NONE, grey, origins.rgb[own[:, 0]])
-    image = _tiled(rgb.reshape(1, -1, height, length, 3), per_line, zoom)
-    notes = ["colours of origin, not values"] + ["grey: from no input"] * bool((own == NONE).any())
+    view = _tiled_view(rgb.reshape(1, -1, *step.shape[-2:], 3), _WIDTH)
+    layout = lay_out(view, Screen(largest_cell=zoom))
+    raster = paint(view, read(Reader(view.layer.source), view, layout, None), None)
+    notes = ["colours of origin, not values"]
+    if (own == NONE).any():
+        notes.append("grey: from no input")
     if step.ndim > 2:
         notes.append(f"tiles along {axes_text(step, list(range(step.ndim - 2)))}")
     down, across = chips_of(step)[-2:]
-    return Pixels(data_url(image), *image.size, down, across, " · ".join(notes))
+    return Pixels(raster, down, across, tuple(notes))

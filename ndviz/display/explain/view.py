@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
-from importlib.resources import files
+from functools import partial
 
 from markupsafe import Markup
 
@@ -16,20 +14,16 @@ from ndviz.display.explain.mishap import mishap_of
 from ndviz.display.explain.origins import NO_ORIGIN
 from ndviz.display.explain.sentences import sentence_of, trap_of
 from ndviz.display.explain.strip import strips_of
-from ndviz.display.markup import HTML_LIMIT, render
+from ndviz.display.markup import HTML_LIMIT, bundle, render, within_limit
 from ndviz.scene.text import count_text, printable
 from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace
 from ndviz.tracing.tracer import TO_PLAIN_ARRAY
 
-_FIRST_STEPS, _LAST_STEPS, _CELL_BUDGET = 18, 6, 640
-_COMMENTS = re.compile(r"/\*.*?\*/|^ *//[^\n]*$|^export ", re.DOTALL | re.MULTILINE)
-
-
-@cache
-def _asset(name: str) -> str:
-    text = files("ndviz.display.explain").joinpath(name).read_text(encoding="utf-8")
-    return re.sub(r"\n\s+", "\n", _COMMENTS.sub("", text)).strip()
+_FIRST_STEPS = 18
+_LAST_STEPS = 6
+_MOST_CELLS = 640
+_MOST_IMAGE_BYTES = 40_000
 
 
 def _split(trace: Trace) -> tuple[list[Step], int, list[Step]]:
@@ -43,12 +37,7 @@ def _split(trace: Trace) -> tuple[list[Step], int, list[Step]]:
 
 def html_of(trace: Trace, notes: Sequence[str], width: int) -> Markup:
     """The whole picture, with fewer steps drawn as cells if it would be too heavy."""
-    budget = _CELL_BUDGET
-    while True:
-        html = _html(trace, *_split(trace), notes, width, budget, live=True)
-        if len(html.encode()) <= HTML_LIMIT or budget < 40:
-            return html
-        budget = budget * 2 // 3
+    return within_limit(partial(_html, trace, *_split(trace), notes, width, live=True))
 
 
 def ends_html(trace: Trace, notes: Sequence[str], width: int) -> Markup:
@@ -56,7 +45,7 @@ def ends_html(trace: Trace, notes: Sequence[str], width: int) -> Markup:
     ends = [
         step for step in trace.arrays if step.effect.kind == "input" or step.number in trace.outputs
     ]
-    return _html(trace, ends, 0, [], notes, width, _CELL_BUDGET, live=False)
+    return _html(trace, ends, 0, [], notes, width, HTML_LIMIT, live=False)
 
 
 def _html(
@@ -66,18 +55,20 @@ def _html(
     last: list[Step],
     notes: Sequence[str],
     width: int,
-    budget: int,
+    allowance: int,
     live: bool,
 ) -> Markup:
-    cards = Cards(trace, first + last, width, budget)
+    cards = Cards(trace, first + last, width, _MOST_CELLS * allowance // HTML_LIMIT)
     drawn = [[cards.card(step) for step in steps] for steps in (first, last)]
     if not live and len(trace.steps) > 1 and drawn[0][-1].sentence:
         drawn[0][-1] = replace(drawn[0][-1], sentence=f"Last step: {drawn[0][-1].sentence}")
     has_cells = any(card.grid for own in drawn for card in own)
+    images = max(1, sum(card.pixels is not None for card in drawn[0] + drawn[1]))
     return render(
         "explain.html",
         first=drawn[0],
         skipped=skipped,
+        image_limit=min(_MOST_IMAGE_BYTES, allowance * 2 // 3 // images),
         last=drawn[1],
         strips=strips_of(trace, first + last, cards),
         mishap=mishap_of(trace),
@@ -85,8 +76,8 @@ def _html(
         advice=_advice(trace),
         notes=[*notes, *_key(first + last, drawn[0] + drawn[1], cards)],
         is_partial=bool(trace.unknown) or cards.has_gaps,
-        style=Markup(_asset("explain.css")) if live and has_cells else "",
-        script=Markup(_asset("explain.js")) if live and has_cells else "",
+        style=Markup(bundle("display/explain/explain.css")) if live and has_cells else "",
+        script=Markup(bundle("display/explain/explain.js")) if live and has_cells else "",
     )
 
 

@@ -8,18 +8,21 @@ from math import ceil, prod
 from PIL import Image, ImageColor, ImageDraw
 
 from ndviz.display import theme
-from ndviz.display.look.picture import Picture
-from ndviz.display.look.ticks import tick_label
+from ndviz.display.figure import Figure
 from ndviz.display.markup import render
 from ndviz.display.png import data_url
-from ndviz.display.settings import Settings
-from ndviz.scene.text import axis_name, byte_size, count_text, counted
+from ndviz.scene.text import byte_size, count_text, counted
+from ndviz.scene.ticks import tick_label
+from ndviz.scene.view import View
 from ndviz.sources.source import Source
 from ndviz.sources.windows import long_axes
 
-_LONGEST, _SHORTEST = 170, 16  # Pixels along a side of the box.
-_CLOSEST, _ROOMY = 4, 8  # Pixels between cuts.
-_DENSITY, _MARGIN = 3, 2
+_LONGEST = 170  # Pixels along a side of the box.
+_SHORTEST = 16
+_CLOSEST = 4  # Pixels between cuts.
+_ROOMY = 8
+_DENSITY = 3
+_MARGIN = 2
 _DIRECTIONS = {"↓": (0.0, 1.0), "→": (1.0, 0.0), "↗": (0.55, -0.4)}
 
 
@@ -42,12 +45,11 @@ class _Line:
     span: str
 
 
-def chunk_picture(source: Source, settings: Settings, reason: str) -> Picture:
+def chunk_figure(view: View, reason: str) -> Figure:
     """The rows, the columns and one more axis make the box. A table beside it lists them all."""
-    shape = source.shape
+    source, shape, rows, cols = view.layer.source, view.shape, view.rows, view.cols
     if not shape:
-        return Picture(notes=(reason,))
-    rows, cols = settings.plane(long_axes(shape))
+        return Figure(notes=(reason,))
     spare = (axis for axis in long_axes(shape) if axis not in (rows, cols))
     depth = max(spare, key=lambda axis: _count(source, axis), default=None)
     drawn = (rows, cols, depth)
@@ -56,7 +58,7 @@ def chunk_picture(source: Source, settings: Settings, reason: str) -> Picture:
     image = _box(sides[0], sides[1], sides[2] if depth is not None else None)
 
     arrows = dict(zip(drawn, _DIRECTIONS, strict=True))
-    lines = [_line(source, settings, axis, arrows.get(axis, "")) for axis in range(len(shape))]
+    lines = [_line(source, view, axis, arrows.get(axis, "")) for axis in range(len(shape))]
     notes = [reason]
     if any(
         side.axis is not None and side.length > _LONGEST * shape[side.axis] / longest
@@ -64,7 +66,7 @@ def chunk_picture(source: Source, settings: Settings, reason: str) -> Picture:
     ):
         notes.append("not to scale")
     notes += [
-        f"{axis_name(settings.names, side.axis)}: one boundary in {count_text(side.every)} is drawn"
+        f"{view.name(side.axis)}: one boundary in {count_text(side.every)} is drawn"
         for side in sides
         if side.axis is not None and side.every > 1
     ]
@@ -75,7 +77,7 @@ def chunk_picture(source: Source, settings: Settings, reason: str) -> Picture:
         total=chunk_total(source),
         lines=lines,
     )
-    return Picture(html, notes=tuple(notes))
+    return Figure(html, notes=tuple(notes))
 
 
 def chunk_total(source: Source) -> str:
@@ -83,7 +85,7 @@ def chunk_total(source: Source) -> str:
         return ""
     count = prod(_count(source, axis) for axis in range(len(source.shape)))
     largest = prod(map(min, source.chunks, source.shape)) * source.dtype.itemsize
-    size = f"{'up to ' * (largest * count != source.nbytes)}{byte_size(largest)}"
+    size = byte_size(largest) if largest * count == source.nbytes else f"up to {byte_size(largest)}"
     return f"{counted(count, 'chunk')} of {size}"
 
 
@@ -91,12 +93,12 @@ def _count(source: Source, axis: int) -> int:
     return len(source.chunk_starts(axis))
 
 
-def _line(source: Source, settings: Settings, axis: int, arrow: str) -> _Line:
+def _line(source: Source, view: View, axis: int, arrow: str) -> _Line:
     size, span = source.shape[axis], ""
-    if axis in settings.labels:
-        span = " to ".join(dict.fromkeys(tick_label(settings, axis, end) for end in (0, size - 1)))
+    if axis in view.labels:
+        span = " to ".join(dict.fromkeys(tick_label(view, axis, end) for end in (0, size - 1)))
     chunks = _lengths_text(source.chunk_starts(axis), size) if source.chunks else ""
-    return _Line(axis, axis_name(settings.names, axis), arrow, count_text(size), chunks, span)
+    return _Line(axis, view.name(axis), arrow, count_text(size), chunks, span)
 
 
 def _lengths_text(starts: Sequence[int], size: int) -> str:
@@ -110,7 +112,7 @@ def _lengths_text(starts: Sequence[int], size: int) -> str:
     if len(runs) > 3:
         least, most = (count_text(end(length for _, length in runs)) for end in (min, max))
         return f"{count_text(len(starts))} of {least} to {most}"
-    terms = (f"{count_text(n)} × " * (n > 1) + count_text(length) for n, length in runs)
+    terms = (f"{n:,} × {length:,}" if n > 1 else f"{length:,}" for n, length in runs)
     return "whole" if len(starts) == 1 else " + ".join(terms)
 
 
@@ -141,7 +143,7 @@ def _box(down: _Side, across: _Side, away: _Side | None) -> Image.Image:
         return (_MARGIN + x) * _DENSITY, (_MARGIN - up + y) * _DENSITY
 
     # Each face: the two sides that span it, where it lies on the third, and how dense it is.
-    faces = [(0, 1, {2: 0.0}, 40), *[(1, 2, {0: 0.0}, 22), (0, 2, {1: 1.0}, 70)] * bool(away)]
+    faces = [(0, 1, {2: 0.0}, 40), (1, 2, {0: 0.0}, 22), (0, 2, {1: 1.0}, 70)][: 3 if away else 1]
     for a, b, fixed, alpha in faces:
         corners = ((0, 0), (0, 1), (1, 1), (1, 0))
         pen.polygon([point({a: p, b: q} | fixed) for p, q in corners], (*grey, alpha))

@@ -8,17 +8,18 @@ from markupsafe import Markup
 from ndviz.analysis.quantities import NO_QUANTITY, overall_quantity
 from ndviz.analysis.scan import even_steps, needs_sampling, scan_array, scan_sample
 from ndviz.analysis.statistics import Statistics
-from ndviz.display.header import Figure, rounded_statistics
+from ndviz.display.header import Rounded, rounded_statistics
 from ndviz.display.histogram import bar_heights, histogram_image
-from ndviz.display.legend import Swatch, special_swatches
-from ndviz.display.markup import render
+from ndviz.display.markup import render, within_limit
 from ndviz.display.progress import progress_bar
+from ndviz.scene.legend import Swatch, special_swatches, special_texts
 from ndviz.scene.palettes import SEQUENTIAL, palette
 from ndviz.scene.text import byte_size, count_text, counted, printable, shape_text
 from ndviz.sources.source import Source
 
 COLUMNS = ("min", "max", "mean", "std")
 _SAMPLE = 2**20
+_LEAST_ROW_BYTES = 300
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,15 +30,15 @@ class Row:
     size: int
     nbytes: int
     statistics: Statistics | None = None
-    numbers: tuple[Figure | None, ...] = (None,) * len(COLUMNS)
+    numbers: tuple[Rounded | None, ...] = (None,) * len(COLUMNS)
     histogram: str = ""
     specials: tuple[Swatch, ...] = ()
     note: str = ""
 
     @property
     def unhealthy(self) -> bool:
-        found = self.statistics
-        return found is not None and bool(found.nan or found.posinf or found.neginf)
+        known = self.statistics
+        return known is not None and bool(known.nan or known.posinf or known.neginf)
 
 
 def unread_reason(source: Source, *, exact: bool) -> str | None:
@@ -61,39 +62,42 @@ def row_of(name: str, source: Source, *, exact: bool) -> Row:
         return Row(*facts, note=printable(reason))
     quantity = overall_quantity(source.dtype)
     if needs_sampling(source) and not exact:
-        found = scan_sample(source, quantity, even_steps(source.shape, _SAMPLE))
+        scan = scan_sample(source, quantity, even_steps(source.shape, _SAMPLE))
     else:
         with progress_bar(source) as progress:
-            found = scan_array(source, quantity, progress=progress)
-    drawn = quantity.name != NO_QUANTITY and found.drawn.min is not None
-    numbers = rounded_statistics(found.drawn) if drawn else {}
+            scan = scan_array(source, quantity, progress=progress)
+    drawn = quantity.name != NO_QUANTITY and scan.drawn.min is not None
+    numbers = rounded_statistics(scan.drawn) if drawn else {}
     notes = {
         f"figures of the {quantity.name}": drawn and quantity.name != "value",
-        "all zero": found.statistics.zeros == found.statistics.size > 1,
-        f"sampled: {count_text(found.statistics.size)} values": found.steps,
+        "all zero": scan.statistics.zeros == scan.statistics.size > 1,
+        f"sampled: {count_text(scan.statistics.size)} values": scan.steps,
     }
     return Row(
         *facts,
-        found.statistics,
+        scan.statistics,
         tuple(map(numbers.get, COLUMNS)),
-        histogram_image(bar_heights(found)) if drawn and source.size > 1 else "",
-        tuple(special_swatches(found.statistics, palette(SEQUENTIAL))),
+        histogram_image(bar_heights(scan)) if drawn and source.size > 1 else "",
+        tuple(special_swatches(special_texts(scan.statistics), palette(SEQUENTIAL))),
         ", ".join(note for note in notes if notes[note]),
     )
 
 
 def table_html(rows: Sequence[Row], noun: str, limit: int) -> Markup:
     """As many rows as fit in `limit` bytes. Unhealthy ones are the last to be left out."""
+
+    def draw(allowance: int) -> str:
+        kept, hidden = _most_urgent(rows, allowance // _LEAST_ROW_BYTES)
+        return render("rows.html", rows=kept, noun=noun, more=len(rows) - len(kept), hidden=hidden)
+
+    return within_limit(draw, limit)
+
+
+def _most_urgent(rows: Sequence[Row], count: int) -> tuple[list[Row], int]:
+    """That many rows in their order, and how many unhealthy ones are not among them."""
     by_urgency = sorted(range(len(rows)), key=lambda number: not rows[number].unhealthy)
-    count = min(len(rows), limit // 150)
-    while True:
-        kept = [rows[number] for number in sorted(by_urgency[:count])]
-        hidden = sum(rows[number].unhealthy for number in by_urgency[count:])
-        html = render("rows.html", rows=kept, noun=noun, more=len(rows) - count, hidden=hidden)
-        size = len(html.encode())
-        if size <= limit:
-            return html
-        count = min(count - 1, count * limit // size)
+    hidden = sum(rows[number].unhealthy for number in by_urgency[count:])
+    return [rows[number] for number in sorted(by_urgency[:count])], hidden
 
 
 def totals(rows: Sequence[Row]) -> list[str]:
@@ -103,20 +107,19 @@ def totals(rows: Sequence[Row]) -> list[str]:
     health = f"{unhealthy} with NaN or infinity" if unhealthy else "no NaN or infinity"
     if sum(row.size for row in read) < sum(row.size for row in rows):
         health += " in what was read"
-    return [
-        counted(len(rows), "array"),
-        f"{count_text(sum(row.size for row in rows))} values",
-        byte_size(sum(row.nbytes for row in rows)),
-        *[health] * any(row.statistics for row in rows),
-    ]
+    parts = [counted(len(rows), "array"), f"{count_text(sum(row.size for row in rows))} values"]
+    parts.append(byte_size(sum(row.nbytes for row in rows)))
+    return [*parts, health] if any(row.statistics for row in rows) else parts
 
 
 def table_text(rows: Sequence[Row]) -> str:
     table = [["", "name", "dtype", "shape", *COLUMNS, ""]]
     for row in rows:
         numbers = [number.text if number else "" for number in row.numbers]
-        remarks = ", ".join(filter(None, (*(mark.text for mark in row.specials), row.note)))
-        table.append(["!" * row.unhealthy, row.name, row.dtype, row.shape, *numbers, remarks])
+        remarks = ", ".join(filter(None, (*(one.text for one in row.specials), row.note)))
+        table.append(
+            ["!" if row.unhealthy else "", row.name, row.dtype, row.shape, *numbers, remarks]
+        )
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     aligns = "<<<<" + ">" * len(COLUMNS) + "<"
     formats = [f"{align}{width}" for align, width in zip(aligns, widths, strict=True)]

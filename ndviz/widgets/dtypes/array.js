@@ -71,7 +71,7 @@ export function arrayPane(types, report) {
     // This markup comes from Python's templates, which escape all text.
     panels.innerHTML = overview.panels;
     panels.querySelectorAll(".ndviz-panel").forEach((panel, side) => {
-      const image = /** @type {HTMLImageElement} */ (panel.querySelector("td img"));
+      const image = /** @type {HTMLImageElement} */ (panel.querySelector("table img"));
       image.addEventListener("click", ({ clientX, clientY }) => {
         const { top, left, width, height } = image.getBoundingClientRect();
         report("point", { at: [(clientY - top) / height, (clientX - left) / width], after: side > 0 });

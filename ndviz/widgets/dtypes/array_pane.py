@@ -15,25 +15,26 @@ from ndviz.analysis.dtypes.rounding import MASKED, after_cast
 from ndviz.analysis.kinds import kind_of
 from ndviz.display.comparison.panels import PairPictures
 from ndviz.display.dtypes.cast import FATE_COLOURS, distinct_texts, memory_text, share_text
-from ndviz.display.dtypes.sheet import sheet_for
 from ndviz.display.markup import render
-from ndviz.display.settings import Settings
+from ndviz.scene.defaults import panel_view
+from ndviz.scene.layout import Layout, window_at_point
 from ndviz.scene.text import NumberFormat, brief, byte_size, count_text, index_text, shape_text
-from ndviz.sources.source import Source
-from ndviz.sources.windows import Index, cell, long_axes
+from ndviz.scene.view import View
+from ndviz.sources.windows import Index, cell
 
-_ROWS, _COLS, _BUDGET = 4, 4, 40_000
+_ROWS = 4
+_COLS = 4
+_PANELS_LIMIT = 120_000
 _DIGITS = NumberFormat(digits=5)
 
 
 class ArrayPane:
-    def __init__(self, source: Source, settings: Settings, target: np.dtype[Any] | None) -> None:
-        self.source = source
+    def __init__(self, view: View, target: np.dtype[Any] | None) -> None:
+        self.source = source = view.layer.source
         self._candidates = candidates_for(source)
-        self._sheet = sheet_for(
-            source.shape, settings, (150, settings.style.width // 3 - 55), _BUDGET
-        )
-        self._plane = settings.plane(long_axes(source.shape))
+        self._view = replace(panel_view(view, view.width // 3 + 9, 170), lines=False)
+        self._layout: Layout | None = None
+        self._plane = [None, None, *(axis for axis in view.plane if view.shape[axis] > 1)][-2:]
         smallest = next(row.dtype for row in self._candidates if row.smallest)
         if target is None:  # If nothing smaller will do, show what half the width would cost.
             halves = [
@@ -43,19 +44,20 @@ class ArrayPane:
             alike = (row.dtype for row in halves if row.dtype.kind == smallest.kind and is_own)
             target = next(alike, smallest)
         self.aim(target)
-        self.index = _most_harmed(self._tally)
+        self.index = _most_harmed(self._cast)
 
     def aim(self, target: np.dtype[Any]) -> None:
-        self._tally, self.target = count_cast(self.source, target), target
+        self._cast, self.target = count_cast(self.source, target), target
         self._panels, self._notes = "", list[str]()
         if self.source.size > _ROWS * _COLS:
             after = after_cast(self.source, target)
-            pictures = PairPictures(after, self.source, Tolerance(), self._sheet, plain=True)
-            panels = next(pictures.versions())
+            notable = list(self._cast.firsts.values())
+            pictures = PairPictures(self._view, after, self.source, Tolerance(), notable)
+            panels, self._layout = pictures.panels(_PANELS_LIMIT, plain=True), pictures.layout
             named = zip((1, 0, 2), ("before", "after", "error"), strict=True)
             items = [replace(panels.items[number], title=title) for number, title in named]
             self._panels, self._notes = str(render("dtype_panels.html", items=items)), panels.notes
-            lost = self._tally.counts[Fate.overflowed] or self._tally.counts[Fate.invalid]
+            lost = self._cast.counts[Fate.overflowed] or self._cast.counts[Fate.invalid]
             if lost and kind_of(after.dtype) != "int":
                 self._notes.append("a value that the type cannot hold is drawn as NaN or infinity")
 
@@ -69,12 +71,15 @@ class ArrayPane:
 
     def point(self, down: float, across: float) -> None:
         """Go to the most harmed of the cells under a point of a picture."""
-        if window := self._sheet.window_at(down, across):
+        if self._layout is None:
+            return
+        height, width = self._layout.size
+        if window := window_at_point(self._view, self._layout, down * height, across * width):
             self.index = _most_harmed(count_cast(self.source, self.target, window=window))
 
     def overview(self) -> dict[str, Any]:
         """What changes only with the target."""
-        source, counts = self.source, self._tally.counts
+        source, counts = self.source, self._cast.counts
         return {
             "title": f"{source.dtype.name} {shape_text(source.shape, source.names)}",
             "target": self.target.name,
@@ -93,7 +98,7 @@ class ArrayPane:
         counts = row.counts.counts
         total = counts.total() - counts[MASKED]
         losses = [f"{share_text(counts[f], total)} {f.name}" for f in Fate if f and counts[f]]
-        verdict = ", ".join(losses) + " (of a sample)" * row.sampled or "loses nothing"
+        verdict = ", ".join(losses) + (" (of a sample)" if row.sampled else "") or "loses nothing"
         size = byte_size(self.source.size * row.dtype.itemsize)
         verdict = "✓ the smallest that loses nothing" if row.smallest else verdict
         return {"cells": [row.dtype.name, size, verdict], "smallest": row.smallest}
@@ -106,15 +111,15 @@ class ArrayPane:
             spans.append(
                 range(start, 1 if axis is None else min(start + most, self.source.shape[axis]))
             )
-        found = []
+        cells = []
         for place in product(*spans):
             chosen = dict(zip(self._plane, place, strict=True))
-            found.append(self._cell(tuple(chosen.get(a, i) for a, i in enumerate(self.index))))
+            cells.append(self._cell(tuple(chosen.get(a, i) for a, i in enumerate(self.index))))
         return {
             "index": ", ".join(map(str, self.index)),
             "rows": [] if self._plane[0] is None else list(map(str, spans[0])),
             "cols": list(map(str, spans[1])),
-            "cells": found,
+            "cells": cells,
         }
 
     def _cell(self, index: Index) -> dict[str, Any]:
@@ -124,7 +129,8 @@ class ArrayPane:
             change = change_at(self.source, self.target, index)
             error = "" if change.error is None else brief(change.error)
             if change.error and kind_of(self.source.dtype) != "complex":  # Signed, as it is drawn.
-                error = "-" * (parts_of(change.after)[0] < parts_of(change.before)[0]) + error
+                has_fallen = parts_of(change.after)[0] < parts_of(change.before)[0]
+                error = f"-{error}" if has_fallen else error
             texts = [_DIGITS(change.before), _DIGITS(change.after), error or Fate(fate).name]
             hovers = [*distinct_texts(change.before, change.after), f"{error} {Fate(fate).name}"]
             if change.after is None:
@@ -137,6 +143,6 @@ class ArrayPane:
         }
 
 
-def _most_harmed(tally: CastCounts) -> Index:
-    fate = max(tally.firsts)
-    return tally.worst.index if tally.worst and fate < Fate.overflowed else tally.firsts[fate]
+def _most_harmed(cast: CastCounts) -> Index:
+    fate = max(cast.firsts)
+    return cast.worst.index if cast.worst and fate < Fate.overflowed else cast.firsts[fate]

@@ -54,10 +54,11 @@ function render({ model, el }) {
     if (frame.cells) array?.paint(frame.cells);
     number.paint(frame.number);
     promotion.paint(frame.promotion);
-    error.textContent = frame.error;
+    error.textContent = model.get("_error");
   }
   model.on("change:_overview", paintOverview);
   model.on("change:_frame", paint);
+  model.on("change:_error", paint);
   paintOverview();
   paint();
 }

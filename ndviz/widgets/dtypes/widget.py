@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from threading import RLock
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from ndviz.display.dtypes.bits import BitField
 from ndviz.display.dtypes.card import card_of
 from ndviz.display.dtypes.cast import cast_view
 from ndviz.display.markup import render
-from ndviz.display.settings import Settings
+from ndviz.scene.defaults import open_view
 from ndviz.scene.text import printable
 from ndviz.widgets.base import LiveView, script, stylesheet
 from ndviz.widgets.dtypes.array_pane import ArrayPane
@@ -22,7 +21,7 @@ from ndviz.widgets.dtypes.number_pane import NumberPane
 from ndviz.widgets.dtypes.promotion_pane import PromotionPane
 
 
-class DtypeExplorer(LiveView):
+class DtypeExplorer(LiveView[ArrayPane]):
     """What `explore_dtype` gives.
 
     The trait `dtype` names the type that the number is stored in or, for an array, the target of
@@ -39,10 +38,8 @@ class DtypeExplorer(LiveView):
     _frame: Any = Dict().tag(sync=True)
 
     def __init__(self, number: NumberPane, array: ArrayPane | None = None) -> None:
-        self._lock, self._promotion = RLock(), PromotionPane()
-        self._number, self._array = number, array
-        super().__init__(dtype=(array.target if array else number.dtype).name)
-        self.on_msg(self._on_gesture)
+        self._number, self._promotion = number, PromotionPane()
+        super().__init__(array, dtype=(array.target if array else number.dtype).name)
 
     @property
     def bits(self) -> str:
@@ -62,27 +59,25 @@ class DtypeExplorer(LiveView):
     def _on_dtype(self, _: object) -> None:
         with self._lock, self.hold_sync():
             dtype = np.dtype(self.dtype)
-            if self._array:
-                if self._array.target != dtype:
-                    self._array.aim(dtype)
-                self._overview = self._array.overview()
+            if self._model:
+                if self._model.target != dtype:
+                    self._model.aim(dtype)
+                self._overview = self._model.overview()
                 self._inspect(after=True)
-            self._number = self._number.retyped(dtype)
+            self._number, self._error = self._number.retyped(dtype), ""
             self._publish()
 
-    def _on_gesture(self, _: object, gesture: dict[str, Any], buffers: object) -> None:
+    def _perform(self, request: dict[str, Any]) -> None:
         with self._lock:
-            if self.comm is None:
-                return
-            try:
-                self._apply(**gesture)
-            except (ValueError, TypeError, IndexError) as error:
-                self._publish(printable(error, 300))
-            else:
-                self._publish()
+            self._apply(**request)
+
+    def _answer(self, request: dict[str, Any], error: str) -> None:
+        with self._lock, self.hold_sync():
+            self._publish()
+            self._error = error
 
     def _apply(self, action: str, value: Any) -> None:
-        number, array = self._number, self._array
+        number, array = self._number, self._model
         if action == "promote":
             self._promotion = replace(self._promotion, **value)
         elif action == "target" or (action == "dtype" and not array):
@@ -104,36 +99,28 @@ class DtypeExplorer(LiveView):
 
     def _inspect(self, *, after: bool) -> None:
         """Put the cell under the cursor in the number pane. The array itself is never written."""
-        assert self._array
-        value = self._array.source.value_at(self._array.index)
+        assert self._model
+        value = self._model.source.value_at(self._model.index)
         if value is not np.ma.masked:
             self._number = self._number.holding(value)
-            self._number = self._number.retyped(self._array.target if after else value.dtype)
+            self._number = self._number.retyped(self._model.target if after else value.dtype)
 
-    def _publish(self, error: str = "") -> None:
+    def _publish(self) -> None:
         self._frame = {
             "number": self._number.frame(),
             "promotion": self._promotion.frame(),
-            "cells": self._array and self._array.cells(),
-            "error": error,
+            "cells": self._model and self._model.cells(),
         }
 
     def _still_html(self) -> str:
-        with self._lock:
-            if self._array:
-                return cast_view(self._array.source, self._array.target, Settings()).html
-            number = self._frame["number"]
-            fields = [BitField(**field) for field in number["fields"]]
-            example = f"{printable(number['text'])}: {number['note']}; "
-            example += f"{number['label']} {printable(number['stored'], 1200)}"
-            card = replace(card_of(self._number.dtype), fields=fields, example=example)
-            return card.html() + str(render("dtype_number.html", rows=number["others"]))
+        if self._model:
+            return cast_view(open_view(self._model.source), self._model.target).html
+        number = self._frame["number"]
+        fields = [BitField(**field) for field in number["fields"]]
+        example = f"{printable(number['text'])}: {number['note']}; "
+        example += f"{number['label']} {printable(number['stored'], 1200)}"
+        card = replace(card_of(self._number.dtype), fields=fields, example=example)
+        return card.html() + str(render("dtype_number.html", rows=number["others"]))
 
     def __repr__(self) -> str:
         return f"<DtypeExplorer {self.dtype}: {self.bits} is {printable(self.stored, 60)}>"
-
-    def close(self) -> None:
-        """Remove the widget from the page and release the array."""
-        with self._lock:
-            self._array = None
-            super().close()

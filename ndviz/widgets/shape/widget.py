@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from threading import RLock
 from typing import Any
 
 from traitlets import Dict, Unicode, observe, validate
 
-from ndviz.scene.text import one_line
 from ndviz.widgets.base import LiveView, script, stylesheet
 from ndviz.widgets.shape.workbench import Outcome, Workbench
 
 
-class ShapeExplorer(LiveView):
+class ShapeExplorer(LiveView[Workbench]):
     """Change an array's shape by hand, and read the code that does it.
 
     `expression` is settable and observable; one that cannot be worked out raises a ValueError.
@@ -25,14 +23,10 @@ class ShapeExplorer(LiveView):
     # Not synced: the page asks by message, so that Python can refuse.
     expression = Unicode("x")
     _frame = Dict().tag(sync=True)
-    _error = Unicode().tag(sync=True)
 
     def __init__(self, workbench: Workbench) -> None:
-        self._workbench: Workbench | None = workbench
         self._checked: Outcome | None = None
-        self._lock = RLock()
-        super().__init__(expression=workbench.now.expression, _frame=workbench.frame())
-        self.on_msg(self._on_gesture)
+        super().__init__(workbench, expression=workbench.now.expression, _frame=workbench.frame())
 
     @property
     def result(self) -> Any:
@@ -40,13 +34,8 @@ class ShapeExplorer(LiveView):
         return self._open().result
 
     def close(self) -> None:
-        self._workbench = self._checked = None
+        self._checked = None
         super().close()
-
-    def _open(self) -> Workbench:
-        if self._workbench is None:
-            raise ValueError("this explorer has been closed")
-        return self._workbench
 
     @validate("expression")
     def _check(self, proposal: Any) -> str:
@@ -66,25 +55,21 @@ class ShapeExplorer(LiveView):
             )
             self._frame, self._error = workbench.frame(), ""
 
-    def _on_gesture(self, widget: Any, gesture: dict[str, Any], buffers: Any) -> None:
-        action, text = gesture.get("action"), str(gesture.get("text", ""))
+    def _perform(self, request: dict[str, Any]) -> None:
+        action, text = request.get("action"), str(request.get("text", ""))
         with self._lock:
-            try:
-                if action == "undo":
-                    self._open().undo()
-                    self.expression = self._open().now.expression
-                elif action == "type":
-                    self.expression = text.strip() or "x"
-                else:
-                    self.expression = self._open().after(str(action), int(gesture["axis"]), text)
-                self._error = ""
-            except (LookupError, TypeError, ValueError) as error:
-                self._error = one_line(error, 500)
+            if action == "undo":
+                self._open().undo()
+                self.expression = self._open().now.expression
+            elif action == "type":
+                self.expression = text.strip() or "x"
+            else:
+                self.expression = self._open().after(str(action), int(request["axis"]), text)
 
     def _still_html(self) -> str:
         return self._open().picture()
 
     def __repr__(self) -> str:
-        if self._workbench is None:
+        if self._model is None:
             return "ShapeExplorer(closed)"
-        return f"ShapeExplorer({self.expression!r}, shape={self._workbench.now.last.shape})"
+        return f"ShapeExplorer({self.expression!r}, shape={self._model.now.last.shape})"

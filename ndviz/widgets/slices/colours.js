@@ -17,9 +17,10 @@ export function createColours(link) {
   function valueAt(share) {
     const [low, high] = link.frame?.histogram?.domain ?? [0, 1];
     if (share === 0 || share === 1) return share ? high : low; // Rounded, it would clip the extreme.
-    const value = link.controls?.settings.log_scale ? low ** (1 - share) * high ** share : low * (1 - share) + high * share;
+    const isLog = link.frame?.histogram?.log;
+    const value = isLog ? low ** (1 - share) * high ** share : low * (1 - share) + high * share;
     const digits = 4 + Math.log10(Math.abs(value) / (high - low));
-    return link.controls?.settings.log_scale || !Number.isFinite(digits) ? value : +value.toPrecision(Math.min(17, Math.max(3, Math.ceil(digits))));
+    return isLog || !Number.isFinite(digits) ? value : +value.toPrecision(Math.min(17, Math.max(3, Math.ceil(digits))));
   }
 
   const handles = END_NAMES.map((name, n) => {
@@ -79,8 +80,8 @@ export function createColours(link) {
     const { settings, cmaps } = link.controls;
     cmap.update([["", "automatic colours"], ...cmaps.map((name) => [name])], settings.cmap);
     scope.update([["false", "whole array"], ["true", "each slice"]], settings.per_slice);
-    spacing.update([["false", "linear"], ["true", "log"]], settings.log_scale);
-    cmap.select.disabled = !link.frame?.codes;
+    spacing.update([["false", "linear"], ["true", "log"]], link.frame?.histogram?.log ?? false);
+    cmap.select.disabled = !link.frame?.codes || link.frame.line;
     spacing.select.disabled = Boolean(link.frame?.rgb);
     showEnds(END_NAMES.map((name) => settings[name]));
     const histogram = link.frame?.histogram;

@@ -64,13 +64,13 @@ export function render({ model, el }, isSaved = false) {
     for (const part of more.open ? [...parts, ...panels] : parts) part.update();
   }
 
-  /** @type {(room: number[]) => void} */
-  const reportRoom = onChange((room) => link.act(["room", ...room], "room"));
+  /** @type {(screen: number[]) => void} */
+  const reportScreen = onChange((screen) => link.act(["screen", ...screen], "screen"));
   let height = 0;
   function measure() {
     // Measured once: where the output has a frame to itself, the window grows with the widget.
     height ||= clamp(innerHeight - CHROME_HEIGHT, 288, 512);
-    if (root.clientWidth) reportRoom([height, root.clientWidth, devicePixelRatio]);
+    if (root.clientWidth) reportScreen([height, root.clientWidth, devicePixelRatio]);
   }
   const observer = new ResizeObserver(measure);
   observer.observe(root);

@@ -1,126 +1,138 @@
-"""One picture of a view, as the script gets it. Its keys are those of `Frame` in types.js."""
+"""A raster as the page gets it. The keys are those of `Frame` in types.js."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from itertools import product
-from math import prod
+from math import ceil, prod
 from typing import Any
 
 import numpy as np
 
-from ndviz.analysis.pooling import Pooled
+from ndviz.analysis.kinds import kind_of
 from ndviz.analysis.scan import Scan
-from ndviz.display.legend import Swatch, special_labels
-from ndviz.display.look.rings import MOST_RINGS
-from ndviz.display.look.ticks import round_steps
+from ndviz.display.histogram import bin_counts
 from ndviz.display.markup import render
-from ndviz.display.settings import Settings
-from ndviz.scene.palettes import SPECIAL_CODES
-from ndviz.scene.text import axis_name
-from ndviz.widgets.slices.geometry import Geometry
-from ndviz.widgets.slices.paints import Paint, heat_map, histogram_of, line_plot, photograph
-from ndviz.widgets.slices.pooled import DIGIT_WIDTH, TEXT_HEIGHT, Read, is_line
-from ndviz.widgets.slices.state import ViewState
-from ndviz.widgets.slices.wording import coordinates, window_code
+from ndviz.scene.expressions import window_code
+from ndviz.scene.layout import DIGIT_WIDTH, TEXT_HEIGHT, Layout, Screen, lay_out, room_for
+from ndviz.scene.legend import scale_labeller, special_labels, special_swatches
+from ndviz.scene.paint import paint, scale_basis, scale_for
+from ndviz.scene.palettes import LEVELS
+from ndviz.scene.raster import Raster
+from ndviz.scene.reader import Reader
+from ndviz.scene.reading import Reading, notable_cells, read
+from ndviz.scene.scale import fit_scale
+from ndviz.scene.text import cell_format, printable
+from ndviz.scene.view import View
+from ndviz.sources.source import Progress
+from ndviz.sources.windows import shape_of
+
+_PADDING = 6  # CSS pixels beside a cell's text.
+_FOOT = 16  # And under a line, for its values.
+_MOST_TEXTS = 2500
+_SHORTEST_CUT = 6
+_BINS = 64
+
+Contents = tuple[Reading, list[str] | None]
+"""What was read for a frame, and the text of each cell if there is room for it."""
+
+
+def read_frame(
+    reader: Reader,
+    view: View,
+    screen: Screen,
+    scan: Scan | None,
+    progress: Progress | None = None,
+    *,
+    sample: bool = False,
+) -> Contents:
+    layout, texts = lay_out(view, screen, notable_cells(view, scan)), None
+    is_roomy = layout.cell(0, view.rows) >= TEXT_HEIGHT * screen.density
+    is_few = prod(shape_of(layout.window)) <= _MOST_TEXTS and not sample
+    if is_roomy and is_few and view.layer.channel_axis is None and len(layout.windows) == 1:
+        reader.hold(view, layout.window, progress)
+        texts = _cell_texts(reader, view, layout, screen)
+        needed = max(map(len, texts)) * DIGIT_WIDTH + _PADDING
+        layout = lay_out(view, screen, text_width=needed)
+        texts = texts if layout.cell(1, view.cols) >= needed * screen.density else None
+    return read(reader, view, layout, scan, progress, sample=sample), texts
+
+
+def _cell_texts(reader: Reader, view: View, layout: Layout, screen: Screen) -> list[str]:
+    values = view.arranged(reader.printed(view, layout.window).read(layout.window))
+    rounded = cell_format(values, view.precision)
+    texts = [rounded(values[index]) for index in np.ndindex(values.shape)]
+    if kind_of(values.dtype) not in ("text", "object"):
+        return texts  # The start of a text says much, but that of a number would mislead.
+    share = room_for(view, screen)[1] / (layout.columns * values.shape[2])
+    fits = int((share - layout.gap - 1 - _PADDING) / DIGIT_WIDTH)
+    return [printable(text, max(fits, _SHORTEST_CUT)) for text in texts]
 
 
 @np.errstate(all="ignore")
-def frame_of(
-    pooled: Read, state: ViewState, settings: Settings, found: Scan | None
-) -> dict[str, Any]:
-    """`found` describes the whole array, if that has been read."""
-    geometry, tile = pooled.geometry, pooled.tile
-    own_range = state.has_own_range or found is None
-    painter = (
-        line_plot if is_line(state) else heat_map if state.channel_axis is None else photograph
-    )
-    quantity = replace(state.quantity, dtype=pooled.dtype)
-    paint = painter(tile, quantity, state, None if own_range else found)
-    notes = [*_pooling_notes(pooled, state, paint), *paint.notes]
-    if own_range and None in (state.vmin, state.vmax) and (paint.legend or is_line(state)):
-        notes.append("range of this view")
-    labels = special_labels(state.subject.dtype if not state.subject.dtype.names else pooled.dtype)
-    marks = [
-        Swatch(paint.colours.fills[SPECIAL_CODES[name]], labels[name]) for name in tile.specials
-    ]
-    return {
-        **paint.layers,
-        "palette": paint.colours.rgb.tobytes(),
-        "shape": tile.mean.shape[1:3],
-        "size": geometry.size,
-        "facet": geometry.facet,
-        "pixel": geometry.pixel,
-        "density": geometry.density,
-        "sides": [_side(geometry, state, settings, side) for side in (0, 1)],
-        "facets": list(_facets(geometry, state, settings)),
-        "rings": [] if is_line(state) else _rings(tile, geometry),
-        "texts": pooled.texts,
-        "code": window_code(state, geometry.window),
-        "coordinates": coordinates(settings, state.index, state.sliders),
-        "caption": str(render("slice_caption.html", key=paint.legend, marks=marks, notes=notes)),
-        "histogram": histogram_of(paint, pooled.dtype),
+def frame_of(view: View, contents: Contents, scan: Scan | None) -> dict[str, Any]:
+    """`scan` is of the whole array, if that has been read."""
+    reading, texts = contents
+    foot = round(_FOOT * reading.layout.density) if texts and view.is_line else 0
+    raster = paint(view, reading, scan, foot)
+    scan = reading.scan if scan is None or view.has_own_range else scan
+    dtype = scan.drawn.dtype if view.layer.source.dtype.names else view.layer.source.dtype
+    labels = {name: special_labels(dtype)[name] for name in reading.pooled.specials}
+    specials = special_swatches(labels, raster.palette)
+    caption = render("slice_caption.html", key=raster.legend, specials=specials, notes=raster.notes)
+    coordinates = {a: view.label(a, view.index[a], 40) for a in view.fixed if a in view.labels}
+    return raster_message(view, raster) | {
+        "texts": texts,
+        "foot": foot,
+        "coordinates": coordinates,
+        "caption": str(caption),
+        "histogram": _histogram(view, raster, scan),
     }
 
 
-def _pooling_notes(pooled: Read, state: ViewState, paint: Paint) -> list[str]:
-    cover = "×".join(str(pooled.geometry.factors[axis]) for axis in state.plane)
-    if pooled.sampled:
-        return [f"sampled: each pixel is one value of {cover}, so a NaN may be missed"]
-    return [f"each pixel: {paint.pooled_by} of {cover}"] * (prod(pooled.geometry.factors) > 1)
+def raster_message(view: View, raster: Raster) -> dict[str, Any]:
+    layout = raster.layout
+    pixels = {"codes": raster.codes} if raster.rgb is None else {"rgb": raster.rgb}
+    labels = raster.facet_labels or [""] * len(layout.positions)
+    return {name: values.tobytes() for name, values in pixels.items()} | {
+        "palette": raster.palette.rgba.tobytes(),
+        "shape": raster.codes.shape[1:],
+        "size": layout.size,
+        "facet": layout.facet,
+        "pixel": layout.pixel,
+        "density": layout.density,
+        "line": view.is_line,
+        "sides": [_side(layout, side, axis) for side, axis in enumerate((view.rows, view.cols))],
+        "ticks": raster.ticks,
+        "margin": max([56, *(ceil(len(tick.text) * DIGIT_WIDTH) for tick in raster.ticks[0])]),
+        "facets": [
+            dict(zip(("top", "left"), layout.corner(number), strict=True))
+            | {"at": dict(zip(view.facets, position, strict=True)), "label": labels[number]}
+            for number, position in enumerate(layout.positions)
+        ],
+        "rings": raster.rings,
+        "code": window_code(view, layout.window),
+    }
 
 
-def _side(geometry: Geometry, state: ViewState, settings: Settings, side: int) -> Any:
-    """The axis that runs down (side 0) or across, its cells in view, and its ticks."""
-    axis = (state.rows, state.cols)[side]
+def _side(layout: Layout, side: int, axis: int | None) -> dict[str, Any] | None:
     if axis is None:
         return None
-    part, cell = geometry.window[axis], geometry.cell(side, axis)
-    named = axis in settings.labels
+    part, cell, factor = layout.window[axis], layout.cell(side, axis), layout.factors[axis]
+    return {"axis": axis, "start": part.start, "stop": part.stop, "cell": cell, "factor": factor}
 
-    def text(position: int) -> str:
-        return settings.label(axis, position, 12 if side else 8)
 
-    some = range(part.start, part.stop, max(1, (part.stop - part.start) // 32))
-    space = max(len(text(at)) for at in some) * DIGIT_WIDTH + 8 if side else TEXT_HEIGHT
-    pitch = cell / geometry.density
-    if pitch < space and not named:
-        space = 1.5 * space + 16
-    step = next(step for step in round_steps() if step * pitch >= space)
-    first = -(-part.start // step) * step
-    positions = range(first, part.stop, step) or [part.start]
+def _histogram(view: View, raster: Raster, scan: Scan) -> dict[str, Any]:
+    """Bars in the colours that their values get, and where the scale's ends lie among them."""
+    scale, basis = raster.scale or scale_for(view, scan), scale_basis(scan)
+    domain = fit_scale(basis, log=scale.log)
+    middles = (np.arange(_BINS) + 0.5) / _BINS
+    warp, unwarp = (np.log, np.exp) if scale.log else (np.asarray, np.asarray)
+    values = unwarp(warp(domain.low) * (1 - middles) + warp(domain.high) * middles)
+    fills = [scale.palette.fills[code] for code in np.minimum(scale.codes(values), LEVELS - 1)]
+    limit, dtype = np.finfo(float).max, scan.drawn.dtype
     return {
-        "axis": axis,
-        "start": part.start,
-        "stop": part.stop,
-        "cell": cell,
-        "factor": geometry.factors[axis],
-        "ticks": [] if state.facets else [[at, text(at)] for at in positions],
+        "counts": bin_counts(basis[:: basis.size // 2**14 | 1], domain, _BINS).tolist(),
+        "fills": fills if raster.scale else ["#808080"] * _BINS,
+        "log": scale.log,
+        "domain": [float(np.clip(end, -limit, limit)) for end in (domain.low, domain.high)],
+        "labels": [scale_labeller(domain, dtype)(end) for end in (domain.low, domain.high)],
+        "handles": domain.position(np.array([scale.low, scale.high])).astype(float).tolist(),
+        "ends": [scale_labeller(scale, dtype)(end) for end in (scale.low, scale.high)],
     }
-
-
-def _facets(geometry: Geometry, state: ViewState, settings: Settings) -> Iterator[dict[str, Any]]:
-    spans = [range(geometry.window[a].start, geometry.window[a].stop) for a in state.facets]
-    for number, positions in enumerate(product(*spans)):
-        line, column = divmod(number, geometry.columns)
-        at = dict(zip(state.facets, positions, strict=True))
-        label = ", ".join(settings.label(axis, position) for axis, position in at.items())
-        if geometry.facet[1] > 110 * geometry.density and len(at) == 1:
-            label = f"{axis_name(settings.names, state.facets[0])}: {label}"
-        yield {
-            "top": line * (geometry.facet[0] + geometry.label + geometry.gap) + geometry.label,
-            "left": column * (geometry.facet[1] + geometry.gap),
-            "at": at,
-            "label": label if geometry.label else "",
-        }
-
-
-def _rings(tile: Pooled, geometry: Geometry) -> list[list[int]]:
-    """The facet, row, column and code of each pixel of a rare mark that is too small to find."""
-    if min(geometry.pixel) >= 6 * geometry.density:
-        return []
-    return [
-        [*place[:3], SPECIAL_CODES[name]]
-        for name, where in tile.specials.items()
-        if np.count_nonzero(where) <= MOST_RINGS
-        for place in np.argwhere(where).tolist()
-    ]

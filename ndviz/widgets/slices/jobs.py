@@ -1,24 +1,19 @@
-"""Reads too long to wait for. They run behind, with progress, and can be cancelled."""
+"""Work on other threads: reads too long to wait for, and tasks that must not run too often."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from threading import Thread
+from threading import Lock, Thread, Timer
+from time import monotonic
 from typing import Any, Generic, TypeVar
 
-from ndviz.scene.text import one_line
 from ndviz.sources.source import Progress
+from ndviz.widgets.base import error_text
 
-QUICK = 2**24
-"""This many values are read in about the time of a round trip to the kernel."""
 Value = TypeVar("Value")
 
 
 class _Cancelled(Exception):
     pass
-
-
-def error_text(error: BaseException) -> str:
-    return one_line(f"{type(error).__name__}: {error}")
 
 
 @dataclass(eq=False)
@@ -28,11 +23,15 @@ class Job(Generic[Value]):
     cost: int
     """How many values it will read."""
     work: Callable[[Progress], Value]
+    is_quick: bool
+    """Whether it runs at once, rather than behind, with progress and a way to cancel."""
     status: str = "stopped"
     """Or "running", "failed" or "done"."""
     read: int = 0
     value: Value | None = None
     error: Exception | None = None
+    is_collected: bool = True
+    """False from when it starts behind until a reply is sure to carry its result."""
     _thread: Thread | None = None
 
     def start(self) -> None:
@@ -41,9 +40,10 @@ class Job(Generic[Value]):
             return
         self.wait()
         self.status, self.read, self.error = "running", 0, None
-        if self.cost <= QUICK:
+        if self.is_quick:
             self._run()
         else:
+            self.is_collected = False
             self._thread = Thread(target=self._run, name=f"ndviz: {self.label}", daemon=True)
             self._thread.start()
 
@@ -108,15 +108,62 @@ class Jobs:
     def close(self) -> None:
         self.drop(*list(self.by_name))
 
+    def has_news(self) -> bool:
+        return any(job.status == "done" and not job.is_collected for job in self.by_name.values())
+
+    def collect(self) -> None:
+        """A reply is begun, and will carry the results that are ready."""
+        for job in self.by_name.values():
+            job.is_collected = job.status != "running"
+
     def unfinished(self) -> list[dict[str, Any]]:
         return [
             {
                 "name": name,
                 "label": job.label,
-                "status": job.status,
+                "status": "running" if job.status == "done" else job.status,
                 "share": min(1, job.read / max(1, job.cost)),
                 "error": error_text(job.error) if job.error else "",
             }
             for name, job in self.by_name.items()
-            if job.status != "done"
+            if job.status != "done" or not job.is_collected
         ]
+
+
+class Throttle:
+    """Runs a task at once if it has rested, or else once, later, for all calls in between."""
+
+    def __init__(self, task: Callable[[], None], rest: float, *, eager: bool = True) -> None:
+        self._task: Callable[[], None] | None = task
+        self._rest, self._eager, self._rested_at = rest, eager, 0.0
+        self._timer: Timer | None = None
+        self._lock = Lock()
+
+    def __call__(self) -> None:
+        with self._lock:
+            if self._timer or not self._task:
+                return
+            wait = self._rested_at - monotonic() if self._eager else self._rest
+            if wait > 0:
+                self._timer = Timer(wait, self._run)
+                self._timer.daemon = True
+                self._timer.start()
+                return
+        self._run()
+
+    def close(self) -> bool:
+        """Run no more, and say whether a run was still due."""
+        with self._lock:
+            timer, self._timer, self._task = self._timer, None, None
+        if timer:
+            timer.cancel()
+        return timer is not None
+
+    def _run(self) -> None:
+        start = monotonic()
+        with self._lock:
+            task, self._timer, self._rested_at = self._task, None, start + self._rest
+        if task:
+            task()
+        # A slow task rests longer, and so takes at most a fifth of the time.
+        self._rested_at = monotonic() + max(self._rest, 4 * (monotonic() - start))

@@ -1,6 +1,8 @@
 /** @import {Model} from "../dom.js" */
 /** @import {Controls, Frame, Status} from "./types.js" */
 
+// Gestures after which the frame at the cursor is still the current view.
+const HARMLESS = ["index", "region", "profile", "screen"];
 const KEPT_FRAMES = 24;
 const FRAMES_AHEAD = 4;
 const PATIENCE_MS = 400;
@@ -26,8 +28,8 @@ export function restored(value, buffers) {
 }
 
 /**
- * The page's side of the conversation. One request is under way at a time; gestures made
- * meanwhile wait, and a later one replaces an earlier one of its kind.
+ * The page's side of the conversation that protocol.py describes. Gestures made while a request
+ * is under way wait, and a later one replaces an earlier one of its kind.
  */
 export class Link {
   /** @type {Controls | null} */ controls = null;
@@ -44,7 +46,7 @@ export class Link {
   /** @type {Map<string, {frame: Frame, final: boolean}>} */ #frames = new Map();
   /** @type {Set<string>} */ #ordered = new Set();
   /** @type {Map<string, any[]>} */ #gestures = new Map();
-  /** @type {{id: string, byPerson: boolean} | null} */ #pending = null;
+  /** @type {{id: string, kinds: string[]} | null} */ #pending = null;
   /** @type {object | null} */ #probe = null;
   #heading = { axis: -1, step: 1, stepping: false };
   #pointing = false;
@@ -74,7 +76,12 @@ export class Link {
 
   /** Whether the kernel has yet to answer a gesture. */
   get isWaiting() {
-    return this.#gestures.size > 0 || Boolean(this.#pending?.byPerson);
+    return this.#gestures.size > 0 || Boolean(this.#pending?.kinds.length);
+  }
+
+  /** Whether one of those gestures may change the picture. */
+  get awaitsChange() {
+    return [...this.#gestures.keys(), ...(this.#pending?.kinds ?? [])].some((kind) => !HARMLESS.includes(kind));
   }
 
   /** Whether `frame` is the one for `index`. */
@@ -174,7 +181,7 @@ export class Link {
   #send() {
     if (this.#pending) return;
     const id = `${this.#name}:${++this.#sent}`;
-    const gestures = [...this.#gestures.values()];
+    const [kinds, gestures] = [[...this.#gestures.keys()], [...this.#gestures.values()]];
     let request;
     if (gestures.length || this.#wantsNews) {
       // During a drag, frames fetched ahead would only delay the next one.
@@ -188,7 +195,7 @@ export class Link {
       request = { kind: "probe", ...this.#probe };
       this.#probe = null;
     } else return;
-    this.#pending = { id, byPerson: gestures.length > 0 };
+    this.#pending = { id, kinds };
     try {
       this.#model.send({ id, ...request });
     } catch {
@@ -245,8 +252,8 @@ export class Link {
         if (this.#gestures.size) this.#losePatienceSoon();
       }
       if (!this.#frames.has(this.#key)) this.frame = message.frame ?? this.frame;
-      // Another view of this widget already had the frame, so it was not sent.
-      this.#wantsNews ||= !isReply && !this.isCurrent && message.kept;
+      // The frame was not sent, since this view or another of the same widget had it.
+      this.#wantsNews ||= !this.isCurrent && message.kept;
     }
     this.frame = this.#frames.get(this.#key)?.frame ?? this.frame;
   }

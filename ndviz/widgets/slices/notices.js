@@ -12,9 +12,9 @@ const NO_ANSWER = "The kernel is busy or has stopped. The explorer goes on when 
 export function createReadouts(link) {
   const value = h("code", { class: "readout live", role: "status" });
   const caption = h("div", { class: "caption" });
-  const [code, figures] = [h("code"), h("span", { class: "figures" })];
+  const [code, statistics] = [h("code"), h("span", { class: "statistics" })];
   const clear = button("Clear", "clear the selection", () => link.set({ region: {} }));
-  const selection = h("div", { class: "row selection" }, code, copyButton(() => code.textContent ?? ""), clear, figures);
+  const selection = h("div", { class: "row selection" }, code, copyButton(() => code.textContent ?? ""), clear, statistics);
   /** @type {(markup: string) => void} */
   const showCaption = onChange((markup) => (caption.innerHTML = markup));
 
@@ -25,7 +25,7 @@ export function createReadouts(link) {
     showCaption(link.frame?.caption ?? "");
     selection.hidden = !status.selected;
     code.textContent = status.selected?.code ?? "";
-    figures.textContent = status.selected?.figures ?? "";
+    statistics.textContent = status.selected?.statistics ?? "";
   }
   return { element: h("div", {}, h("div", { class: "under" }, value, caption), selection), update };
 }

@@ -1,7 +1,7 @@
 import { h } from "../dom.js";
 import { paint } from "./paint.js";
 /** @import {Link} from "./link.js" */
-/** @import {Axis, Facet, Frame} from "./types.js" */
+/** @import {Axis, Facet, Raster} from "./types.js" */
 
 /**
  * An axis's name in its accent colour.
@@ -29,12 +29,12 @@ export function onChange(update) {
 
 /**
  * An outline round some cells of a facet, or nothing if they are out of view.
- * @param {Frame} frame
+ * @param {Raster} frame
  * @param {Facet} facet
  * @param {Record<string, number[]>} spans
  * @param {string} name
  */
-function outline(frame, facet, spans, name) {
+export function outline(frame, facet, spans, name) {
   const [[top, height], [left, width]] = frame.sides.map((side, n) => {
     const [start, stop] = (side && spans[side.axis]) ?? [-Infinity, Infinity];
     const [from, to] = side
@@ -47,58 +47,64 @@ function outline(frame, facet, spans, name) {
   return height > 0 && width > 0 ? [h("div", { class: `${name} ${form}`, style })] : [];
 }
 
-/**
- * @param {Frame} frame
- * @returns {[string, string][][]} For the left and the top edge: each label's place, and its text.
- */
-function ticksOf(frame) {
-  return frame.sides.map((side, n) => {
-    if (!side) {
-      const foot = frame.texts ? (1600 * frame.density) / frame.size[0] : 0;
-      const places = [(100 - foot) * (15 / 16), (100 - foot) / 16];
-      return frame.line && !n && frame.facets.length === 1 ? frame.line.ends.map((end, i) => [`top:${places[i]}%`, end]) : [];
-    }
-    return side.ticks.map(([at, text]) => {
-      const place = (100 * (at - side.start + 0.5) * side.cell) / frame.size[n];
-      // An index with its last digits cut off would read as another.
-      const size = !n && /^\d{8,}$/.test(text) ? `;font-size:${78 / text.length}px` : "";
-      return [`${n ? "left" : "top"}:${place}%${size}`, text];
-    });
-  });
-}
-
-/**
- * What to cover the picture with, if it is not that of the cursor and the wait is not brief.
- * @param {Link} link
- */
-function whyStale({ overdue, status }) {
-  if (overdue) return "Waiting for the kernel";
-  const reading = status.jobs.find((job) => job.name === "picture");
-  if (status.error || reading?.error) return "Could not be read";
-  if (!reading) return "";
-  return reading.status === "running" ? `Reading: ${Math.floor(100 * reading.share)}%` : "Not read yet";
-}
-
-/**
- * The canvas, with its heading, ticks, cursor and selection.
- * @param {Link} link
- */
-export function createStage(link) {
+/** A canvas between its ticks, under a layer for outlines. */
+export function createPlot() {
   const canvas = h("canvas", { role: "img" });
-  const [code, plane] = [h("code", { class: "slice" }), h("span")];
   const edges = [h("div", { class: "ticks down" }), h("div", { class: "ticks across" })];
-  const [outlines, veil] = [h("div", { class: "outlines" }), h("div", { class: "veil" })];
-  const surface = h("div", { class: "surface" }, canvas, outlines, veil);
-  const element = h("div", { class: "stage" }, h("div", { class: "heading" }, code, plane), ...edges, surface);
-  /** @type {Frame | null} */
+  const outlines = h("div", { class: "outlines" });
+  const surface = h("div", { class: "surface" }, canvas, outlines);
+  const element = h("div", { class: "stage" }, ...edges, surface);
+  /** @type {Raster | null} */
   let painted = null;
   // The stylesheet gives the text colour a transition, so that a change of theme is heard.
   canvas.addEventListener("transitionend", () => painted && paint(canvas, painted));
 
-  /** @type {(ticks: [string, string][][]) => void} */
-  const showTicks = onChange((ticks) =>
-    edges.forEach((edge, n) => edge.replaceChildren(...ticks[n].map(([style, text]) => h("span", { style, title: text }, text)))),
-  );
+  /** @type {(value: Pick<Raster, "ticks" | "size" | "margin">) => void} */
+  const showTicks = onChange(({ ticks, size, margin }) => {
+    edges[0].style.width = `${margin}px`;
+    edges[1].style.height = `${4 + 12 * Math.max(1, ...ticks[1].map(([, , level]) => level))}px`;
+    edges.forEach((edge, side) => {
+      const labels = ticks[side].map(([offset, text, level]) => {
+        const place = `${side ? "left" : "top"}:${(100 * offset) / size[side]}%`;
+        return h("span", level ? { class: "step", style: `${place};height:${12 * level + 3}px` } : { style: place }, text);
+      });
+      edge.replaceChildren(...labels);
+    });
+  });
+
+  /** @type {(raster: Raster) => boolean} Says whether that was news. */
+  const show = (raster) => {
+    if (raster === painted) return false;
+    paint(canvas, (painted = raster));
+    canvas.setAttribute("aria-label", raster.code);
+    showTicks({ ticks: raster.ticks, size: raster.size, margin: raster.margin });
+    return true;
+  };
+  return { element, surface, outlines, show };
+}
+
+/**
+ * What to cover the picture with, or "" if it is the current view or is about to be replaced.
+ * @param {Link} link
+ */
+function whyCovered({ isCurrent, isWaiting, awaitsChange, overdue, status }) {
+  if (overdue && (awaitsChange || !isCurrent)) return "Waiting for the kernel";
+  if (isCurrent) return "";
+  const reading = status.jobs.find((job) => job.name === "picture");
+  if (status.error || reading?.error) return "Could not be read";
+  if (!reading) return isWaiting ? "" : "Reading";
+  return reading.status === "running" ? `Reading: ${Math.floor(100 * reading.share)}%` : "Not read yet";
+}
+
+/**
+ * The picture, with its heading, cursor and selection.
+ * @param {Link} link
+ */
+export function createStage(link) {
+  const { element, surface, outlines, show } = createPlot();
+  const [code, plane, veil] = [h("code", { class: "slice" }), h("span"), h("div", { class: "veil" })];
+  element.prepend(h("div", { class: "heading" }, code, plane));
+  surface.append(veil);
 
   /**
    * Whether a facet passes through a region, which may span axes off the plane too.
@@ -117,14 +123,11 @@ export function createStage(link) {
     const { frame, controls, status } = link;
     element.hidden = !frame;
     if (!frame || !controls) return;
-    if (frame !== painted) {
-      paint(canvas, (painted = frame));
+    if (show(frame)) {
       code.textContent = frame.code;
-      canvas.setAttribute("aria-label", frame.code);
       plane.replaceChildren(...frame.sides.flatMap((side, n) => (side ? [chip(controls.axes[side.axis], n ? " →" : " ↓"), " "] : [])));
-      showTicks(ticksOf(frame));
     }
-    veil.textContent = link.isCurrent ? "" : whyStale(link);
+    veil.textContent = whyCovered(link);
 
     const cursor = Object.fromEntries(link.index.map((at, axis) => [axis, [at, at + 1]]));
     const own = frame.facets.filter(({ at }) => Object.entries(at).every(([axis, n]) => link.index[+axis] === n));
@@ -135,5 +138,5 @@ export function createStage(link) {
     );
   }
 
-  return { element, surface, canvas, update };
+  return { element, surface, update };
 }

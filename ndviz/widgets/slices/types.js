@@ -7,13 +7,6 @@
  * @property {number} stop
  * @property {number} cell The length of one cell.
  * @property {number} factor How many cells share a pixel.
- * @property {[number, string][]} ticks
- *
- * @typedef {object} Line Heights are 16-bit, and 65535 is a gap.
- * @property {DataView} low
- * @property {DataView} high
- * @property {DataView} marks
- * @property {[string, string]} ends
  *
  * @typedef {object} Facet
  * @property {number} top
@@ -24,16 +17,17 @@
  * @typedef {object} Histogram
  * @property {number[]} counts
  * @property {string[]} fills
+ * @property {boolean} log
  * @property {[number, number]} domain
  * @property {[string, string]} labels Of the domain's ends.
  * @property {[number, number]} handles Where the scale's ends lie in the domain, from 0 to 1.
  * @property {[string, string]} ends Of the scale.
  *
- * @typedef {object} Frame It has one of `codes`, `rgb` and `line`, each facet after facet.
+ * @typedef {object} Raster It has `codes` or `rgb`, facet after facet.
  * @property {DataView} [codes]
  * @property {DataView} [rgb]
- * @property {Line} [line]
- * @property {DataView} palette
+ * @property {DataView} palette RGBA for each code.
+ * @property {boolean} line
  * @property {[number, number]} shape How many values a facet has, down and across.
  * @property {[number, number]} pixel The height and width of one of them.
  * @property {[number, number]} facet
@@ -41,9 +35,16 @@
  * @property {number} density
  * @property {(Side | null)[]} sides
  * @property {Facet[]} facets
- * @property {number[][]} rings
- * @property {string[] | null} texts
+ * @property {[number, string, number][][]} ticks Left and top: an offset, a text and its step.
+ * @property {number} margin CSS pixels for the ticks on the left.
+ * @property {number[][]} rings Each a y, an x, a radius and a code.
  * @property {string} code
+ *
+ * @typedef {Raster & Extras} Frame
+ *
+ * @typedef {object} Extras
+ * @property {string[] | null} texts
+ * @property {number} foot The room for them under a line.
  * @property {Record<string, string>} coordinates
  * @property {string} caption Markup.
  * @property {Histogram | null} histogram
@@ -68,8 +69,8 @@
  * @typedef {object} Status What goes with the cursor and may change without a new frame.
  * @property {number[]} index
  * @property {string} [readout]
- * @property {{spans: Record<string, [number, number]>, code: string, figures: string} | null} [selected]
- * @property {{axis: number, code: string, line: (Line & {factor: number, points: number}) | null} | null} [profile]
+ * @property {{spans: Record<string, [number, number]>, code: string, statistics: string} | null} [selected]
+ * @property {{axis: number, code: string, frame: (Raster & {caption: string}) | null} | null} [profile]
  * @property {{name: string, label: string, status: string, share: number, error: string}[]} jobs
  * @property {boolean} [ahead] Whether frames are cheap enough to fetch unasked.
  * @property {boolean} [seeking]

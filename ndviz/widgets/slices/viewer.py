@@ -1,7 +1,6 @@
-"""An array as the explorer sees it: frames, readouts and searches for any state. No widget."""
+"""An array as the explorer sees it: frames, readouts and searches for any view. No widget."""
 
 from collections.abc import Hashable
-from dataclasses import replace
 from functools import partial
 from math import prod
 from typing import Any
@@ -11,163 +10,189 @@ from ndviz.analysis.scan import Scan, scan_array
 from ndviz.analysis.search import is_equal_to, is_special, next_match
 from ndviz.analysis.statistics import compute_statistics
 from ndviz.display.header import statistics_text
-from ndviz.display.settings import Settings
-from ndviz.scene.text import printable, shape_text
-from ndviz.sources.source import Progress, Source
+from ndviz.display.look.page import Page, draw_page, unread_page
+from ndviz.display.look.rows import unread_reason
+from ndviz.scene.expressions import index_code, part_words, selected_window, selection
+from ndviz.scene.labels import allows_labels, find_labels
+from ndviz.scene.layout import Screen, page_window
+from ndviz.scene.profile import lane_code, profile_raster, profile_view
+from ndviz.scene.reader import QUICK, Reader
+from ndviz.scene.text import exact, shape_text
+from ndviz.scene.view import View
+from ndviz.sources.source import HostArray, Progress, Source
 from ndviz.sources.windows import Index, Window, cell, shape_of
-from ndviz.widgets.slices.frame import frame_of
-from ndviz.widgets.slices.geometry import Room, window_of
-from ndviz.widgets.slices.jobs import QUICK, Job, Jobs
-from ndviz.widgets.slices.lines import profile_of
-from ndviz.widgets.slices.pooled import pool, pool_sample
-from ndviz.widgets.slices.reader import Reader
-from ndviz.widgets.slices.state import ViewState
-from ndviz.widgets.slices.subject import Subject
-from ndviz.widgets.slices.wording import code_of, lane_code, readout, selection_of
+from ndviz.widgets.slices.frame import frame_of, raster_message, read_frame
+from ndviz.widgets.slices.jobs import Job, Jobs
 
 TARGETS = {"nan": "NaN", "inf": "infinity", "min": "minimum", "max": "maximum"}
 _MOST_SCANNED_UNASKED = 2**33
+_STILL_LIMIT = 88_000  # Bytes. The script and stylesheet, in saved widget state, take the rest.
 
 
 class Viewer:
-    def __init__(self, source: Source, settings: Settings) -> None:
-        self.source, self.settings = source, settings
-        self.subject = Subject(source.shape, source.dtype, settings.names)
-        self.reader, self.jobs = Reader(source), Jobs()
+    def __init__(self, source: Source) -> None:
+        self.source, self.reader, self.jobs = source, Reader(source), Jobs()
+        self.blank = unread_reason(source, exact=True)
+        """Why there is nothing to draw, if that is so."""
 
-    @property
-    def is_blank(self) -> bool:
-        return bool(self.source.absent) or not self.source.size
-
-    def scan(self, state: ViewState) -> Job[Scan]:
+    def scan(self, view: View) -> Job[Scan]:
         """The pass over the whole array. On a lazy or a vast one it waits to be started."""
-        source, quantity = self.source, state.quantity
-        job = Job(
-            state.part,
-            "Scan the whole array",
-            source.size,
-            lambda progress: scan_array(source, quantity, progress=progress, locate=True),
-        )
+        source = self.source
+        work = partial(scan_array, source, view.layer.quantity, None, locate=True)
+        job = Job(view.layer.part, "Scan the whole array", source.size, work, source.size <= QUICK)
         unasked = not source.lazy and source.size <= _MOST_SCANNED_UNASKED
         return self.jobs.ask("scan", job, start=unasked)
 
-    def known(self, state: ViewState) -> Scan | None:
-        """What the scan has found. This starts none that would run behind."""
+    def known_scan(self, view: View) -> Scan | None:
+        """The scan, if it is done or quick. This starts none that would run behind."""
         job = self.jobs.by_name.get("scan")
-        is_asked = job is not None and job.key == state.part
-        return self.scan(state).value if is_asked or self.source.size <= QUICK else None
+        is_asked = job is not None and job.key == view.layer.part
+        is_at_hand = not self.blank and (is_asked or self.source.size <= QUICK)
+        return self.scan(view).value if is_at_hand else None
 
-    def is_quick(self, state: ViewState) -> bool:
-        return self.reader.cost(state, window_of(state)) <= QUICK
+    def is_quick(self, view: View) -> bool:
+        return self.reader.is_quick(view, page_window(view))
 
-    def frame(self, state: ViewState, room: Room, found: Scan | None) -> dict[str, Any] | None:
-        """A long read runs behind. Until it ends there is a sample, or else no frame."""
-        if self.is_quick(state):
-            return frame_of(pool(self.reader, state, room), state, self.settings, found)
-        window = window_of(state)
-        roles = (state.rows, state.cols, state.channel_axis, state.facets, *state.collapse.items())
-        key = (_key(window), roles, state.part, state.width, state.precision, room)
-        work = partial(pool, self.reader, state, room)
-        job = Job(key, "Read this view", self.reader.cost(state, window), work)
+    def frame(self, view: View, screen: Screen, scan: Scan | None) -> tuple[Any, bool]:
+        """The frame, and whether it is final. Until a long read ends there is a sample, or none."""
+        work = partial(read_frame, self.reader, view, screen, scan)
+        if self.is_quick(view):
+            return frame_of(view, work(), scan), True
+        window, layer = page_window(view), view.layer
+        roles = (view.rows, view.cols, layer.channel_axis, view.facets, *view.collapse.items())
+        has_labels = bool(find_labels(view, scan)) if scan else allows_labels(view)
+        pooling = (layer.part, has_labels, view.has_own_range, view.width, view.precision, screen)
+        job = self._job((roles, pooling), "Read this view", view, window, work)
         is_new = self.jobs.ask("picture", job, start=False) is job
-        pooled = self.jobs.by_name["picture"].value
-        if pooled is None and not state.collapse and not self.source.lazy:
-            pooled = pool_sample(self.reader, state, room)
+        contents = self.jobs.by_name["picture"].value
+        is_final = contents is not None
+        if not is_final and not view.collapse and not self.source.lazy:
+            contents = work(sample=True)
         if is_new:
             job.start()
-        return None if pooled is None else frame_of(pooled, state, self.settings, found)
+        return contents and frame_of(view, contents, scan), is_final
 
-    def readout(self, state: ViewState, index: Index) -> str:
-        return readout(self.reader, self.settings, state, index)
+    def page(self, view: View, progress: Progress | None) -> Page:
+        """The view as `show` draws it, once the scan and the view itself have been read."""
+        if self.blank:
+            return unread_page(view, self.blank)
+        scan = self.scan(view)
+        scan.wait(progress)
+        return draw_page(self.reader, view, scan.value, progress, exact=True)
 
-    def marked_near(self, state: ViewState, index: Index, spans: dict[int, Index]) -> Index:
-        """The first marked cell among those that share a pixel with `index`, or else `index`."""
-        window = tuple(
-            slice(0, 1) if axis in state.collapse else slice(*spans.get(axis, (at, at + 1)))
-            for axis, at in enumerate(index)
-        )
-        if not 1 < self.reader.cost(state, window) <= QUICK:
+    def still(self, view: View) -> Page:
+        """Like `page`, from what can be read at once."""
+        is_slow = not self.blank and not self.is_quick(view)
+        if self.blank or (is_slow and (view.collapse or self.source.lazy)):
+            return unread_page(view, self.blank or "this view has not been read yet")
+        view, scan = view.with_fields(region={}, profile=None), self.known_scan(view)
+        return draw_page(self.reader, view, scan, sample=is_slow, limit=_STILL_LIMIT)
+
+    def values(self, view: View) -> HostArray:
+        """A copy of the selection, with its axes as on the screen."""
+        window = _collapsed(view, selected_window(view))
+        values = self.reader.printed(view, window).read(window)
+        inner = [axis for axis in (*view.plane, view.layer.channel_axis) if axis is not None]
+        spanned = (axis for axis, part in enumerate(selection(view)) if isinstance(part, slice))
+        kept = [*(a for a in spanned if a not in inner and a not in view.collapse), *inner]
+        dropped = [axis for axis in range(values.ndim) if axis not in kept]
+        return values.transpose(dropped + kept).reshape([values.shape[a] for a in kept]).copy()
+
+    def readout(self, view: View, index: Index) -> str:
+        """One cell's index, exact value and coordinates."""
+        window, channel = list(_collapsed(view, cell(index))), view.layer.channel_axis
+        if channel is not None:
+            window[channel] = slice(0, view.shape[channel])
+        place, whole_axes = tuple(window), (*view.collapse, channel)
+        text = index_code(slice(None) if a in whole_axes else at for a, at in enumerate(index))
+        if view.collapse:
+            text = " of ".join((*view.collapse.values(), *part_words(view), text))
+        if self.reader.is_quick(view, place):
+            source = self.reader.drawn(view, place) if view.collapse else self.reader.stored
+            values = source.read(place).reshape(-1)
+            texts = ", ".join(exact(values[number]) for number in range(len(values)))
+            text += f" = {texts}" if len(values) == 1 else f" = [{texts}]"
+        labelled = (axis for axis in sorted(view.labels) if axis not in whole_axes)
+        places = (f"{view.name(axis)}: {view.label(axis, index[axis], 40)}" for axis in labelled)
+        return " · ".join((text, *places))
+
+    def notable_near(self, view: View, spans: dict[int, Index]) -> Index:
+        """The first special cell among those that share a pixel with the cursor, or else that."""
+        index = view.index
+        window = tuple(slice(*spans.get(axis, (at, at + 1))) for axis, at in enumerate(index))
+        window = _collapsed(view, window)
+        if prod(shape_of(window)) == 1 or not self.reader.is_quick(view, window):
             return index
-        source = self.reader.drawn(state, window)
+        source = self.reader.drawn(view, window)
         cells = Cells(source.block(window), source.dtype)
-        found = next((cells.first(where) for where in cells.specials.values()), index)
-        return tuple(found[a] if a in state.plane else at for a, at in enumerate(index))
+        first = next((cells.first(where) for where in cells.specials.values()), index)
+        return tuple(first[axis] if axis in view.plane else at for axis, at in enumerate(index))
 
-    def selected(self, state: ViewState) -> dict[str, Any] | None:
-        """The selected region, its code, and its figures once they are known."""
-        if not state.region:
+    def selected(self, view: View) -> dict[str, Any] | None:
+        """The selected region, its code, and its statistics once they are known."""
+        if not view.region:
             self.jobs.drop("region")
             return None
-        selection = selection_of(state)
-        window = tuple(
-            slice(part, part + 1) if isinstance(part, int) else slice(*part.indices(size)[:2])
-            for part, size in zip(selection, self.source.shape, strict=True)
-        )
-        work = partial(compute_statistics, state.quantity.of(self.reader.raw(window)), window)
-        job = Job((_key(window), state.part), "Measure the selection", prod(shape_of(window)), work)
-        figures = self.jobs.ask("region", job).value
-        shape = [
-            n for n, at in zip(shape_of(window), selection, strict=True) if not isinstance(at, int)
-        ]
-        part = f"{printable(state.part, 40)}: " * bool(state.quantity.convert)
-        text = f"{shape_text(shape)}  {part}{statistics_text(figures) if figures else '…'}"
-        return {"spans": dict(state.region), "code": code_of(selection), "figures": text}
+        window, parts = selected_window(view), selection(view)
+        work = partial(compute_statistics, view.layer.quantity.of(self.reader.stored), window)
+        uncollapsed = view.with_fields(collapse={})
+        job = self._job(view.layer.part, "Measure the selection", uncollapsed, window, work)
+        statistics = self.jobs.ask("region", job).value
+        shape = [n for n, at in zip(shape_of(window), parts, strict=True) if isinstance(at, slice)]
+        text = ": ".join((*part_words(view), statistics_text(statistics) if statistics else "…"))
+        text = f"{shape_text(shape)}  {text}"
+        return {"spans": dict(view.region), "code": index_code(parts), "statistics": text}
 
-    def profile(self, state: ViewState) -> dict[str, Any] | None:
-        axis = state.profile
-        if axis is None:
+    def profile(self, view: View, screen: Screen) -> dict[str, Any] | None:
+        if view.profile is None:
             self.jobs.drop("profile")
             return None
-        # It plots what is drawn, but along an axis that is folded or coloured, that axis's cells.
-        state = replace(
-            state,
-            collapse={a: fold for a, fold in state.collapse.items() if a != axis},
-            channel_axis=None if state.channel_axis == axis else state.channel_axis,
-        )
-        shape, channel = self.source.shape, state.channel_axis
-        parts = dict(enumerate(cell(state.index)))
-        parts |= {a: slice(0, shape[a]) for a in (axis, channel) if a is not None}
-        parts |= dict.fromkeys(state.collapse, slice(0, 1))
-        lane = tuple(parts.values())
+        lane = profile_view(view, view.profile)
 
         def work(progress: Progress) -> dict[str, Any]:
-            source = self.reader.drawn(state, lane, progress)
-            return profile_of(source, lane, axis, None if state.collapse else progress)
+            raster = profile_raster(self.reader, lane, screen, progress)
+            return raster_message(lane, raster) | {"caption": " · ".join(raster.notes)}
 
-        code = lane_code(state, axis)
-        job = Job((code, state.part), "Read the profile", self.reader.cost(state, lane), work)
-        return {"axis": axis, "code": code, "line": self.jobs.ask("profile", job).value}
+        code = lane_code(lane)
+        job = self._job((code, view.width, screen), "Read the profile", lane, lane.window, work)
+        return {"axis": view.profile, "code": code, "frame": self.jobs.ask("profile", job).value}
 
-    def search(self, state: ViewState, target: str) -> Job[Index | None] | None:
+    def search(self, view: View, target: str) -> Job[Index | None] | None:
         """The search for the next such cell, or None until the scan has found the extremes."""
-        found, source, start = self.scan(state).value, self.source, state.index
+        scan, source, start = self.scan(view).value, self.source, view.index
         test = is_special("nan") if target == "nan" else is_special("posinf", "neginf")
         first: Index | None = None
         if target in ("min", "max"):
-            if found is None:
+            if scan is None:
                 return None
-            source, first = state.quantity.of(source), getattr(found.drawn, f"arg{target}")
-            test = test if first is None else is_equal_to(getattr(found.drawn, target))
-        elif found:
-            first = getattr(found.statistics, f"first_{target}")
-        is_known = found is not None and (first is None or first > start)
+            source, first = view.layer.quantity.of(source), getattr(scan.drawn, f"arg{target}")
+            test = test if first is None else is_equal_to(getattr(scan.drawn, target))
+        elif scan:
+            first = getattr(scan.statistics, f"first_{target}")
+        is_known = scan is not None and (first is None or first > start)
 
         def work(progress: Progress) -> Index | None:
             return first if is_known else next_match(source, test, start, progress)
 
-        label, cost = f"Find the next {TARGETS[target]}", 0 if is_known else source.size
-        return self.jobs.ask("search", Job((target, start), label, cost, work))
+        label, is_quick = f"Find the next {TARGETS[target]}", is_known or source.size <= QUICK
+        return self.jobs.ask("search", Job((target, start), label, source.size, work, is_quick))
 
-    def find(self, state: ViewState, target: str, progress: Progress | None) -> Index | None:
+    def find(self, view: View, target: str, progress: Progress | None) -> Index | None:
         """Like `search`, but waits for the answer."""
-        if (job := self.search(state, target)) is None:
-            self.scan(state).finish(progress)
-            job = self.search(state, target)
+        if (job := self.search(view, target)) is None:
+            self.scan(view).finish(progress)
+            job = self.search(view, target)
         try:
             return job.finish(progress) if job else None
         finally:
             self.jobs.drop("search")
 
+    def _job(self, key: Hashable, label: str, view: View, window: Window, work: Any) -> Job[Any]:
+        """Work that reads a window of a view."""
+        spans, reader = tuple((part.start, part.stop) for part in window), self.reader
+        cost, is_quick = reader.cost(view, window), reader.is_quick(view, window)
+        return Job((key, spans), label, cost, work, is_quick)
 
-def _key(window: Window) -> Hashable:
-    return tuple((part.start, part.stop) for part in window)
+
+def _collapsed(view: View, window: Window) -> Window:
+    return tuple(slice(0, 1) if a in view.collapse else part for a, part in enumerate(window))

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from threading import RLock, local
+from threading import local
 from typing import Any
 
 import traitlets
@@ -15,26 +14,27 @@ from markupsafe import escape
 from traitlets import link, observe, validate
 
 from ndviz.display.progress import progress_bar
+from ndviz.scene.changes import changed, with_source
+from ndviz.scene.checks import SETTINGS
+from ndviz.scene.expressions import Expression, selection
+from ndviz.scene.paint import scale_for
 from ndviz.scene.text import shape_text
+from ndviz.scene.view import View
+from ndviz.sources.absent import AbsentSource
 from ndviz.sources.adapters import as_source
 from ndviz.sources.windows import Index
-from ndviz.widgets.base import LiveView, script, stylesheet
+from ndviz.widgets.base import LiveView, error_text, script, stylesheet
 from ndviz.widgets.slices.gestures import Gestures
-from ndviz.widgets.slices.jobs import error_text
-from ndviz.widgets.slices.messages import with_buffers
-from ndviz.widgets.slices.pacing import Paced
-from ndviz.widgets.slices.page import page_html
-from ndviz.widgets.slices.presenter import Presenter, probe
-from ndviz.widgets.slices.state import SETTINGS, ViewState
-from ndviz.widgets.slices.still import still_html
+from ndviz.widgets.slices.jobs import Throttle
+from ndviz.widgets.slices.offline import offline_page
+from ndviz.widgets.slices.protocol import Message, Replies, probe, with_buffers
 from ndviz.widgets.slices.viewer import TARGETS, Viewer
-from ndviz.widgets.slices.wording import Expression, selection_of
 
 _MODULES = "link paint stage pointing sliders toolbar colours profile notices explorer"
 _SCRIPTS = [f"slices/{name}.js" for name in _MODULES.split()]
 
 
-class Explorer(LiveView):
+class Explorer(LiveView[Viewer]):
     """Moves through an array's slices. Every keyword of `explore` but `names`, `labels` and
     `exact` is also a trait, which can be set, observed and linked.
     """
@@ -48,20 +48,18 @@ class Explorer(LiveView):
     cmap, vmin, vmax, per_slice, log_scale = (traitlets.Any() for _ in range(5))
     precision, width, title = (traitlets.Any() for _ in range(3))
 
-    def __init__(self, viewer: Viewer, state: ViewState) -> None:
-        self._viewer: Viewer | None = viewer
-        self._state, self._presenter, self._gestures = state, Presenter(), Gestures()
-        # Traits are never set under the lock: two linked explorers would wait for each other.
-        self._lock, self._here = RLock(), local()
-        self._push = Paced(self._send_view, 0.05)
-        self._refresh_still = Paced(self._update_still, 1, eager=False)
-        super().__init__(**{name: getattr(state, name) for name in SETTINGS})
-        self.on_msg(self._on_request)
+    def __init__(self, viewer: Viewer, view: View) -> None:
+        self._model, self._view = viewer, view
+        self._replies, self._gestures = Replies(), Gestures()
+        self._thread = local()
+        self._push = Throttle(self._send_view, 0.05)
+        self._refresh_still = Throttle(self._update_still, 1, eager=False)
+        super().__init__(viewer, **{name: self._setting(name) for name in SETTINGS})
 
     @property
     def selection(self) -> Expression:
         """An index expression for the selected region, or for the whole slice if there is none."""
-        return selection_of(self._state)
+        return selection(self._view)
 
     def goto(self, target: str) -> Index | None:
         """Move the cursor to the next "nan", "inf", "min" or "max" in row order, wrapping.
@@ -71,13 +69,13 @@ class Explorer(LiveView):
         viewer = self._open()
         if target not in TARGETS:
             raise ValueError(f"goto takes {', '.join(map(repr, TARGETS))}; not {target!r}")
-        if viewer.is_blank:
+        if viewer.blank:
             return None
         with progress_bar(viewer.source) as progress:
-            found = viewer.find(self._state, target, progress)
-        if found is not None:
-            self.index = found
-        return found
+            index = viewer.find(self._view, target, progress)
+        if index is not None:
+            self.index = index
+        return index
 
     def update(self, x: Any) -> None:
         """Show new data, or the same array after a change in place, in the same view."""
@@ -87,24 +85,16 @@ class Explorer(LiveView):
                 f"update keeps the view, so it needs as many axes as before: shape {source.shape} "
                 f"cannot follow {old.source.shape}. Call explore for a new view."
             )
-        labels = {
-            axis: ticks
-            for axis, ticks in old.settings.labels.items()
-            if len(ticks) == source.shape[axis] and ticks is not old.source.labels.get(axis)
-        }
-        viewer = Viewer(source, replace(old.settings, labels={**source.labels, **labels}))
         with self._lock:
             old.jobs.close()
-            self._viewer, self._state = viewer, self._state.fitted_to(viewer.subject)
-            self._presenter.forget()
+            self._model, self._view = Viewer(source), with_source(self._view, source)
+            self._replies.forget()
         self._mirror()
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one offline page in which the sliders and play work: 2048 slices at most."""
         file, code = Path(path), script(*_SCRIPTS, "slices/offline.js")
-        html = page_html(
-            self._open(), self._state, code, stylesheet("slices/explorer.css"), file.stem
-        )
+        html = offline_page(self._open(), self._view, code, self._css, file.stem)
         file.write_text(html, encoding="utf-8")
 
     def close(self) -> None:
@@ -113,95 +103,105 @@ class Explorer(LiveView):
             self._push.close()
             if self._refresh_still.close():  # The picture that stays must be of the last update.
                 self._update_still()
-            if self._viewer:
-                self._viewer.jobs.close()
-            self._viewer = None
-        super().close()
+            if self._model:
+                self._model.jobs.close()
+            gone = AbsentSource(self._view.shape, self._view.layer.source.dtype, "closed")
+            self._view = self._view.with_fields(source=gone)
+            self._replies.forget()
+            super().close()
 
     def __repr__(self) -> str:
-        if self._viewer is None:
+        if self._model is None:
             return "Explorer(closed)"
-        subject = self._state.subject
-        shape = shape_text(subject.shape, subject.names)
-        return f"Explorer({self._viewer.source.dtype_name} {shape}, index={self._state.index})"
-
-    def _open(self) -> Viewer:
-        if self._viewer is None:
-            raise ValueError("this explorer has been closed")
-        return self._viewer
+        shape = shape_text(self._view.shape, self._view.names)
+        return f"Explorer({self._model.source.dtype_name} {shape}, index={self._view.index})"
 
     def _still_html(self) -> str:
-        with self._lock:
-            try:
-                return still_html(self._open(), self._state)
-            except Exception as error:  # The explorer must open even if this slice cannot be read.
-                return str(escape(error_text(error)))
+        try:
+            return self._open().still(self._view).html
+        except Exception as error:  # The explorer must open even if this slice cannot be read.
+            return str(escape(error_text(error)))
+
+    def _setting(self, name: str, view: View | None = None) -> Any:
+        """What a trait reads. That of `log_scale` is always a bool: the spacing in use."""
+        view = view or self._view
+        if name != "log_scale" or view.layer.log_scale is not None:
+            return view.get(name)
+        job = self._model.jobs.by_name.get("scan") if self._model else None
+        return bool(job and job.value and scale_for(view, job.value).log)
 
     @validate(*SETTINGS)
     def _check(self, proposal: Any) -> Any:
         name = proposal["trait"].name
-        return getattr(self._state.changed(**{name: proposal["value"]}), name)
+        return changed(self._view, **{name: proposal["value"]}).get(name)
 
     @observe(*SETTINGS)
     def _take(self, change: Any) -> None:
-        if change["new"] != getattr(self._state, change["name"]):
+        if change["new"] != self._setting(change["name"]):
             with self._lock:
-                self._state = self._state.changed(**{change["name"]: change["new"]})
+                self._view = changed(self._view, **{change["name"]: change["new"]})
             self._mirror()
 
     def _mirror(self) -> None:
-        """Bring the traits, the page and the still picture up to date with the state."""
-        state, is_nested = self._state, getattr(self._here, "will_answer", False)
-        self._here.will_answer = True
+        """Bring the traits, the page and the still picture up to date with the view.
+
+        Traits are never set under the lock: two linked explorers would wait for each other.
+        """
+        view, is_nested = self._view, getattr(self._thread, "will_answer", False)
+        self._thread.will_answer = True
         try:
             for name in SETTINGS:
-                if getattr(self, name) != getattr(state, name):
-                    setattr(self, name, getattr(state, name))
+                if getattr(self, name) != (value := self._setting(name, view)):
+                    setattr(self, name, value)
         finally:
-            self._here.will_answer = is_nested
+            self._thread.will_answer = is_nested
         if not is_nested:
             self._push()
         self._refresh_still()
 
-    def _send_view(self, epoch: int | None = None, kept: str | None = None, **more: Any) -> None:
-        self._tell("view", partial(self._presenter.view, epoch, kept), **more)
+    def _perform(self, request: Message) -> None:
+        self._thread.will_answer, self._thread.outcome = True, {}
+        try:
+            for gesture in request.get("gestures", ()):
+                with self._lock:
+                    changes = self._gestures.changes(self._open(), self._view, *gesture)
+                    self._view = changed(self._view, **changes)
+                if changes:
+                    self._mirror()
+            if request["kind"] == "view":
+                self._go_on()
+        finally:
+            self._thread.will_answer = False
 
-    def _tell(self, kind: str, compose: Callable[..., dict[str, Any]], **more: Any) -> None:
+    def _go_on(self) -> None:
+        """Take up what the jobs behind have found since the last request."""
         with self._lock:
-            if self._viewer and (
-                message := compose(self._viewer, self._state, self._gestures.room)
-            ):
-                self.send(*with_buffers({"kind": kind, **message, **more}))
+            viewer = self._open()
+            index, self._thread.outcome = self._gestures.go_on_seeking(viewer, self._view)
+            has_news = viewer.jobs.has_news()
+        if index is not None:
+            self.index = index
+        if has_news:
+            self._mirror()
 
-    def _on_request(self, widget: Any, request: dict[str, Any], buffers: Any) -> None:
+    def _answer(self, request: Message, error: str) -> None:
         if request["kind"] == "probe":
             self._tell(
                 "probe", partial(probe, request["index"], request["spans"]), id=request["id"]
             )
             return
-        self._here.will_answer = True
-        try:
-            outcome = self._perform(request["gestures"])
-        except Exception as error:  # A refused gesture, or the user's own observer.
-            outcome = {"error": error_text(error)}
-        finally:
-            self._here.will_answer = False
+        outcome = {"error": error} if error else self._thread.outcome
         self._send_view(request["epoch"], request["kept"], id=request["id"], **outcome)
         for index in request["ahead"]:
-            self._tell("ahead", partial(self._presenter.ahead, index))
+            self._tell("ahead", partial(self._replies.ahead, index))
 
-    def _perform(self, gestures: list[Any]) -> dict[str, Any]:
-        for gesture in gestures:
-            with self._lock:
-                changes = self._gestures.changes(self._open(), self._state, *gesture)
-                self._state = self._state.changed(**changes)
-            if changes:
-                self._mirror()
+    def _send_view(self, epoch: int | None = None, kept: str | None = None, **more: Any) -> None:
+        self._tell("view", partial(self._replies.view, epoch, kept), **more)
+
+    def _tell(self, kind: str, compose: Callable[..., Message], **more: Any) -> None:
         with self._lock:
-            found, outcome = self._gestures.go_on_seeking(self._open(), self._state)
-        if found is not None:
-            self.index = found
-        return outcome
+            if self._model and (message := compose(self._model, self._view, self._gestures.screen)):
+                self.send(*with_buffers({"kind": kind, **message, **more}))
 
 
 def link_views(*explorers: Explorer) -> None:

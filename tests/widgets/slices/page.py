@@ -9,10 +9,10 @@ from ndviz.scene.palettes import SPECIAL_CODES
 
 
 class Page:
-    def __init__(self, explorer, room=(512, 700, 1)):
+    def __init__(self, explorer, screen=(512, 700, 1)):
         self.explorer, self.messages = explorer, []
         explorer.send = self._receive
-        self.act(["room", *room])
+        self.act(["screen", *screen])
 
     def _receive(self, content, buffers):
         def with_bytes(value):

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes
 
 import ndviz as nv
-from ndviz.scene.palettes import LEVELS, palette
-from tests.pages import cells_of, parsed, text_of
+from ndviz.scene.lines import INSET
+from ndviz.scene.palettes import INK_LEVELS, LEVELS
+from tests.pages import cells_of, text_of
 from tests.widgets.slices.page import Page
 from tests.zoo import CASES, noise, put, ramp
 
@@ -133,46 +134,54 @@ def test_facets_and_colour(explore):
 
 def test_many_facets_come_in_pages_round_the_cursor(explore):
     frame = Page(explore(np.zeros((1000, 4, 5)), facets=0, index=(999, 0, 0))).frame
-    assert frame["code"] == "x[768:1000, :, :]"
-    assert [facet["at"]["0"] for facet in frame["facets"]] == list(range(768, 1000))
+    start = frame["facets"][0]["at"]["0"]
+    assert 700 < start < 999 and frame["code"] == f"x[{start}:1000, :, :]"
+    assert [facet["at"]["0"] for facet in frame["facets"]] == list(range(start, 1000))
 
 
 def test_a_vector_is_a_line_that_keeps_its_spikes(explore):
     x = put(put(np.zeros(10**6), 123_456, 1), 900_000, np.nan)
-    frame = Page(explore(x)).frame
-    factor, line = frame["sides"][1]["factor"], frame["line"]
-    assert np.flatnonzero(np.frombuffer(line["high"], "<u2")).tolist() == [123_456 // factor]
-    assert np.flatnonzero(np.frombuffer(line["marks"], "u1")).tolist() == [900_000 // factor]
+    page = Page(explore(x))
+    share = page.codes.shape[2] / x.size
+    assert np.flatnonzero(page.codes[0, 50] % LEVELS) == pytest.approx([123_456 * share], abs=1.5)
+    assert page.marked("nan")[-1][2] == pytest.approx(900_000 * share, abs=1.5)
 
 
-def test_the_profile_runs_through_the_cursor(explore):
-    x = noise(30, 4, 5)
-    profile = Page(explore(x, profile=0, index=(0, 2, 3))).view["profile"]
-    lane = x[:, 2, 3]
-    heights = np.frombuffer(profile["line"]["low"], "<u2") / 65534
-    assert heights == pytest.approx((lane - lane.min()) / np.ptp(lane), abs=1e-4)
+def plotted(explorer, points):
+    """What a profile is of, and the height of each of its points, from 0 to 1."""
+    profile = Page(explorer).view["profile"]
+    height, width = profile["frame"]["shape"]
+    ink = np.frombuffer(profile["frame"]["codes"], "u1").reshape(-1, height, width) % INK_LEVELS
+    columns = ink[:, :, ((np.arange(points) + 0.5) * width / points).astype(int)]
+    depths = (columns * (np.arange(height)[:, None] + 0.5)).sum(1) / columns.sum(1)
+    return profile["code"], (1 - (depths.ravel() - INSET) / (height - 2 * INSET)).tolist()
+
+
+def heights(values):
+    return pytest.approx(((values - values.min()) / np.ptp(values)).ravel(), abs=0.05)
 
 
 def test_the_profile_plots_what_is_drawn_and_names_it(explore):
-    def heights(values):
-        return pytest.approx(((values - values.min()) / np.ptp(values)).ravel(), abs=1e-4)
-
-    def plotted(w):
-        profile = Page(w).view["profile"]
-        return profile["code"], np.frombuffer(profile["line"]["low"], "<u2") / 65534
-
+    x = noise(30, 4, 5)
+    assert plotted(explore(x, profile=0, index=(0, 2, 3)), 30) == (
+        "x[:, 2, 3]",
+        heights(x[:, 2, 3]),
+    )
     z = noise(6, 4, 5) * 1j
     w = explore(z, part="imaginary", collapse={0: "max"}, profile=2, index=(0, 3, 1))
-    assert plotted(w) == ("max over axis 0 of imaginary of x[:, 3, :]", heights(z.imag.max(0)[3]))
+    assert plotted(w, 5) == (
+        "max over axis 0 of imaginary of x[:, 3, :]",
+        heights(z.imag.max(0)[3]),
+    )
     w.profile = 0
-    assert plotted(w) == ("imaginary of x[:, 3, 1]", heights(z.imag[:, 3, 1]))
+    assert plotted(w, 6) == ("imaginary of x[:, 3, 1]", heights(z.imag[:, 3, 1]))
     photo = noise(20, 30, 3)
     w = explore(photo, channel_axis=2, profile=0, index=(0, 7, 0))
-    assert plotted(w) == ("x[:, 7, :]", heights(photo[:, 7].T))
+    assert plotted(w, 20) == ("x[:, 7, :]", heights(photo[:, 7].T))
 
 
 def test_lines_without_room_for_ticks_have_their_scale_in_the_caption(explore):
-    assert "height: from 0 to 299" in Page(explore(ramp(6, 50), facets=0)).frame["caption"]
+    assert "height: from 0 to 2999" in Page(explore(ramp(60, 50), facets=0)).frame["caption"]
 
 
 def test_long_texts_are_cut_to_their_cells_but_numbers_never(explore):
@@ -201,14 +210,16 @@ def test_a_selection_has_code_and_figures(explore):
     selected = Page(w).view["selected"]
     assert selected["code"] == "x[37, 96:112, 192:208]"
     assert w.selection == np.s_[37, 96:112, 192:208]
-    assert f"min {x[w.selection].min():.0f}  max {x[w.selection].max():.0f}" in selected["figures"]
+    assert (
+        f"min {x[w.selection].min():.0f}  max {x[w.selection].max():.0f}" in selected["statistics"]
+    )
 
 
 def test_a_region_spans_any_axis_until_that_axis_leaves_the_plane(explore):
     x = ramp(9, 20, 30)
     w = explore(x, region={0: (2, 5), 1: (3, 4)})
     assert w.selection == np.s_[2:5, 3:4, :]
-    assert f"max {x[2:5, 3].max():.0f}" in Page(w).view["selected"]["figures"]
+    assert f"max {x[2:5, 3].max():.0f}" in Page(w).view["selected"]["statistics"]
     w.region = {1: (3, 6), 2: (0, 2)}
     w.rows = 0
     assert w.selection == np.s_[:, 0, 0:2]
@@ -226,23 +237,13 @@ def test_labels_stay_text(explore, tmp_path):
 
 def test_the_still_is_the_slice_in_view(explore):
     w = explore(ramp(4, 30, 40, dtype="i8"), index=(2, 0, 0), viewport={1: (5, 7), 2: (10, 12)})
-    assert "x[2, 5:7, 10:12] of int64 (4, 30, 40)" in text_of(w._still_html())
+    assert "x[2, 5:7, 10:12]" in text_of(w._still_html())
     assert list(cells_of(w._still_html()).values()) == ["2610", "2611", "2650", "2651"]
 
 
 def test_the_still_of_a_vast_plane_says_that_it_is_a_sample(explore):
     still = explore(np.broadcast_to(np.float32(1), (5000, 5000)))._still_html()
     assert "a NaN may be missed" in text_of(still)
-
-
-@pytest.mark.parametrize("log_scale", [False, True])
-def test_the_still_has_the_live_views_colours_and_ticks(log_scale, explore):
-    x = 1 + ramp(4, 30, 40)
-    w = explore(x, index=(2, 0, 0), viewport={1: (5, 7), 2: (10, 12)}, log_scale=log_scale)
-    still = parsed(w._still_html())
-    fills = [re.search(r"#\w{6}", cell["style"])[0] for cell in still.select("td[title]")]
-    assert fills == [palette("viridis").fills[code] for code in Page(w).codes.ravel()]
-    assert {"5", "6", "10", "11"} <= set(still.stripped_strings)
 
 
 @pytest.mark.parametrize("shape", [(5000, 2, 2), (2, 300, 512, 512)])

@@ -153,7 +153,7 @@ def test_update_keeps_the_view_and_ends_the_epoch(explore):
 
 
 def test_a_burst_of_updates_sends_few_frames_and_ends_on_the_last(explore, monkeypatch):
-    monkeypatch.setattr("ndviz.widgets.slices.pacing.monotonic", lambda: 1.0)
+    monkeypatch.setattr("ndviz.widgets.slices.jobs.monotonic", lambda: 1.0)
     timers = []
     monkeypatch.setattr(threading.Timer, "start", lambda timer: timers.append(timer))
     w = explore(np.zeros((2, 2)))

@@ -9,50 +9,51 @@ from typing import Any
 from markupsafe import Markup
 
 from ndviz.display.markup import page, render
-from ndviz.scene.text import axis_name, byte_size, count_text
+from ndviz.scene.changes import changed
+from ndviz.scene.layout import Screen
+from ndviz.scene.text import byte_size, count_text
+from ndviz.scene.view import View
 from ndviz.sources.source import EXACT_LIMIT
 from ndviz.widgets.slices.controls import controls_of, paging_of
-from ndviz.widgets.slices.frame import frame_of
-from ndviz.widgets.slices.geometry import Room
-from ndviz.widgets.slices.messages import frame_key, with_buffers
-from ndviz.widgets.slices.pooled import pool
-from ndviz.widgets.slices.state import ViewState
+from ndviz.widgets.slices.frame import frame_of, read_frame
+from ndviz.widgets.slices.protocol import frame_key, with_buffers
 from ndviz.widgets.slices.viewer import Viewer
 
-MOST_FRAMES, MOST_BYTES = 2048, 2**26
-"""The bytes are those of the frames before compression."""
+MOST_FRAMES = 2048
+MOST_BYTES = 2**26
+"""Of the frames' values, before compression."""
 
 
-def page_html(viewer: Viewer, state: ViewState, script: str, style: str, title: str) -> str:
-    if viewer.is_blank:
+def offline_page(viewer: Viewer, view: View, script: str, style: str, title: str) -> str:
+    if viewer.blank:
         raise ValueError("this array has no values, so it has no slices to save")
     shape = viewer.source.shape
     stops = [
         range(0, size, per_frame) if per_frame else [at]
-        for size, per_frame, at in zip(shape, paging_of(state), state.index, strict=True)
+        for size, per_frame, at in zip(shape, paging_of(view), view.index, strict=True)
     ]
     count = prod(map(len, stops))
     if count > MOST_FRAMES:
-        raise _too_large(state, stops, MOST_FRAMES / count, f"{count_text(count)} slices")
-    first = pool(viewer.reader, state, Room())
-    bytes_each = 5 if len(state.plane) < 2 else 1  # A line's point has two heights and a mark.
-    size = count * (first.tile.mean.size * bytes_each + sum(map(len, first.texts or ())))
+        raise _too_large(view, stops, MOST_FRAMES / count, f"{count_text(count)} slices")
+    first, texts = read_frame(viewer.reader, view, Screen(), None)
+    bytes_each = 5 if view.is_line else 1  # About what a line's point takes, once compressed.
+    size = count * (first.pooled.mean.size * bytes_each + sum(map(len, texts or ())))
     if size > MOST_BYTES:
-        raise _too_large(state, stops, MOST_BYTES / size, f"{byte_size(size)} of pixels")
+        raise _too_large(view, stops, MOST_BYTES / size, f"{byte_size(size)} of pixels")
 
-    scan = viewer.scan(state)
-    found = scan.finish() if viewer.source.size <= EXACT_LIMIT else scan.value
+    job = viewer.scan(view)
+    scan = job.finish() if viewer.source.size <= EXACT_LIMIT else job.value
     frames, blobs = {}, dict[bytes, int]()
     for index in product(*stops):
-        at = state.changed(index=index)
-        frame = frame_of(pool(viewer.reader, at, Room()), at, viewer.settings, found)
+        at = changed(view, index=index)
+        frame = frame_of(at, read_frame(viewer.reader, at, Screen(), scan), scan)
         frame["histogram"] = None
         content, buffers = with_buffers(frame)
         numbers = [blobs.setdefault(zlib.compress(one, 3), len(blobs)) for one in buffers]
         frames[frame_key(at)] = {"content": content, "blobs": numbers}
     saved: dict[str, Any] = {
-        "controls": controls_of(viewer.source, state, found),
-        "index": state.index,
+        "controls": controls_of(view, scan),
+        "index": view.index,
         "frames": frames,
         "blobs": [b64encode(blob).decode() for blob in blobs],
     }
@@ -61,12 +62,12 @@ def page_html(viewer: Viewer, state: ViewState, script: str, style: str, title: 
     )
 
 
-def _too_large(state: ViewState, stops: list[Any], share: float, needed: str) -> ValueError:
+def _too_large(view: View, stops: list[Any], share: float, needed: str) -> ValueError:
     axis = max(range(len(stops)), key=lambda a: len(stops[a]))
-    kept = max(1, int(state.subject.shape[axis] * share))
+    kept = max(1, int(view.shape[axis] * share))
     crop = ", ".join([*[":"] * axis, f":{kept}"])
     return ValueError(
         f"this page would hold {needed}, and the limit is {count_text(MOST_FRAMES)} slices or "
         f"{byte_size(MOST_BYTES)}. Crop the array, as in nv.explore(x[{crop}]).save(...), or "
-        f"collapse {axis_name(state.subject.names, axis)}."
+        f"collapse {view.name(axis)}."
     )

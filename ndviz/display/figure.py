@@ -1,0 +1,78 @@
+"""A raster as HTML: its image, between ticks that need no CSS and that shrink with it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from math import ceil
+
+from markupsafe import Markup
+
+from ndviz.display.markup import render
+from ndviz.display.png import encode
+from ndviz.scene.layout import DIGIT_WIDTH, boxes_around
+from ndviz.scene.legend import Legend
+from ndviz.scene.palettes import LINE_PALETTE
+from ndviz.scene.raster import Raster
+from ndviz.scene.ticks import Tick
+from ndviz.scene.view import View
+
+_MARKUP_BYTES = 2000
+_LABEL_BYTES = 230
+
+
+@dataclass(frozen=True, slots=True)
+class Figure:
+    """A picture for a page, and its caption."""
+
+    html: Markup = Markup()  # noqa: RUF009
+    legend: Legend | None = None
+    notes: tuple[str, ...] = ()
+    is_faithful: bool = True
+    """False if it took so few colours to fit that fewer pixels would be better."""
+
+
+def raster_figure(view: View, raster: Raster, limit: int) -> Figure:
+    """Of about `limit` bytes at most."""
+    layout, (left, top) = raster.layout, raster.ticks
+    label_count = len(left) + len(top) + len(raster.facet_labels)
+    image = encode(raster, limit - _MARKUP_BYTES - _LABEL_BYTES * label_count)
+    height, width = layout.size
+    facets = [(*layout.corner(n), text) for n, text in enumerate(raster.facet_labels)]
+    edges = (view.facets[:-1], view.facets[-1:]) if layout.is_grid else ([view.rows], [view.cols])
+    html = render(
+        "figure.html",
+        # Not the view: a template's macros form a cycle, which would keep its array alive.
+        axis_names=[view.name(axis) for axis in range(len(view.shape))],
+        url=image.url,
+        height=height,
+        width=width,
+        edges=[[axis for axis in edge if axis is not None] for edge in edges],
+        facet_axes=() if layout.is_grid else view.facets,
+        left=_spaced(left, height),
+        top=_spaced(top, width),
+        margin=max((_text_width(tick.text) + 6 for tick in left), default=2),
+        overhang=max([0, *(_right_end(tick) - width for tick in top)]),
+        levels=max([1, *(tick.level for tick in top)]),
+        facets=facets,
+        facet_width=layout.facet[1] + layout.gap,
+        regions=boxes_around(view, layout, view.region) if view.region else (),
+        is_sharp=min(layout.pixel) >= 2 and raster.palette is not LINE_PALETTE,
+    )
+    notes = (*raster.notes, image.note) if image.note else raster.notes
+    return Figure(html, raster.legend, notes, image.is_faithful)
+
+
+def _text_width(text: str) -> int:
+    return ceil(len(text) * DIGIT_WIDTH)
+
+
+def _right_end(tick: Tick) -> int:
+    return ceil(tick.offset + _text_width(tick.text) / (1 if tick.level else 2) + 4)
+
+
+def _spaced(ticks: Sequence[Tick], length: int) -> list[tuple[Tick | None, int, int]]:
+    """Each tick with its width and the pixels to the next, after a blank up to the first."""
+    edges = [0, *(int(tick.offset) for tick in ticks), length]
+    spans = (stop - start for start, stop in pairwise(edges))
+    widths = (0, *(_text_width(tick.text) + 4 for tick in ticks))
+    return list(zip((None, *ticks), widths, spans, strict=True))

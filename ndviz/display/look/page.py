@@ -1,0 +1,202 @@
+"""A view as a static page: its header, picture, caption and corner values, and the same as text."""
+
+from dataclasses import dataclass, replace
+from math import prod
+
+import numpy as np
+from markupsafe import Markup
+
+from ndviz.analysis.quantities import NO_QUANTITY
+from ndviz.analysis.scan import Scan, even_steps, needs_sampling, scan_array, scan_sample
+from ndviz.analysis.statistics import compute_statistics
+from ndviz.display.figure import Figure, raster_figure
+from ndviz.display.header import header_of, statistics_line, statistics_text
+from ndviz.display.look.chunks import chunk_figure
+from ndviz.display.look.edges import edge_values, edge_windows
+from ndviz.display.look.grid import number_grid
+from ndviz.display.look.rows import row_of, table_html, unread_reason
+from ndviz.display.markup import HTML_LIMIT, render, within_limit
+from ndviz.display.progress import progress_bar
+from ndviz.scene.expressions import index_code, selected_window, selection, window_code
+from ndviz.scene.layout import Screen, lay_out, page_window
+from ndviz.scene.legend import special_swatches, special_texts
+from ndviz.scene.paint import paint
+from ndviz.scene.palettes import LEVELS
+from ndviz.scene.profile import lane_code, profile_raster, profile_view
+from ndviz.scene.raster import Raster
+from ndviz.scene.reader import Reader
+from ndviz.scene.reading import notable_cells, read
+from ndviz.scene.text import printable
+from ndviz.scene.view import View
+from ndviz.sources.derived import fields
+from ndviz.sources.source import Progress
+from ndviz.sources.windows import shape_of, whole
+
+_MOST_NUMBERS = 400
+_FIELDS_LIMIT = 40_000
+_PROFILE_LIMIT = 25_000
+_SAMPLE = 2**20
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    html: str
+    text: str
+    notes: tuple[str, ...]
+    raster: Raster | None = None
+    scan: Scan | None = None
+    """Of the whole array."""
+
+
+def look(view: View, *, exact: bool) -> Page:
+    """Read the array as little as its picture allows, and draw it."""
+    source, quantity = view.layer.source, view.layer.quantity
+    if reason := unread_reason(source, exact=exact):
+        return unread_page(view, reason)
+    reader = Reader(source, edge_windows(view))
+    sample, scan = needs_sampling(source) and not exact, None
+    with progress_bar(source) as progress:
+        if _covers_array(view) or (source.lazy and view.layer.per_slice):
+            pass  # The pass that pools the pixels is the only one.
+        elif sample:
+            scan = scan_sample(source, quantity, even_steps(source.shape, _SAMPLE))
+        else:
+            scan = scan_array(reader.stored, quantity, progress=progress)
+        if view.collapse or (scan and reader.is_quick(view, page_window(view))):
+            sample = False
+        return draw_page(reader, view, scan, progress, sample=sample, exact=exact)
+
+
+def _covers_array(view: View) -> bool:
+    return not view.collapse and page_window(view) == whole(view.shape)
+
+
+def unread_page(view: View, reason: str) -> Page:
+    source = view.layer.source
+    has_values = source.size and not source.absent
+    figure = chunk_figure(view, reason) if has_values else Figure(notes=(reason,))
+    header, title = header_of(source, view.names), printable(view.title or "")
+    html = render("look.html", title=title, header=header, figure=figure, memory=_memory(view))
+    return Page(str(html), "\n".join(filter(None, (title, str(header), reason))), figure.notes)
+
+
+def _memory(view: View) -> str:
+    facts = view.layer.source.layout().items()
+    return "\n".join(f"{name:<11}{printable(fact, 600)}" for name, fact in facts)
+
+
+class Drawing:
+    """A view that has been read: as numbers on coloured cells if they fit, else as an image."""
+
+    def __init__(
+        self,
+        reader: Reader,
+        view: View,
+        scan: Scan | None,
+        progress: Progress | None = None,
+        sample: bool = False,
+    ) -> None:
+        self._reader, self._view, self.scan, self._sample = reader, view, scan, sample
+        self._grid: Figure | None = None
+        window = view.window
+        is_small = prod(shape_of(window)) <= _MOST_NUMBERS and window == page_window(view)
+        if is_small and view.layer.channel_axis is None:
+            self.raster = self._rasterize(replace(view, lines=False), Screen())
+            self._grid = number_grid(view, reader.printed(view, window).read(window), self.raster)
+        if self._grid is None:
+            self.raster = self._rasterize(view, Screen(), progress)
+
+    @classmethod
+    def of_array(cls, view: View) -> "Drawing":
+        """Of an array that is cheap to read."""
+        reader = Reader(view.layer.source)
+        scan = None if _covers_array(view) else scan_array(reader.stored, view.layer.quantity)
+        return cls(reader, view, scan)
+
+    def special_texts(self) -> dict[str, str]:
+        return special_texts(self.scan.statistics) if self.scan else {}
+
+    def figure(self, limit: int) -> Figure:
+        if self._grid and len(self._grid.html) <= limit:
+            return self._grid
+        if self._view.layer.quantity.name == NO_QUANTITY and self.raster.codes.max() < LEVELS:
+            return Figure()  # Objects have no colours, and none of these is a NaN.
+        figure = raster_figure(self._view, self.raster, limit)
+        if not figure.is_faithful and self._reader.is_quick(self._view, self.raster.layout.window):
+            self.raster = self._rasterize(self._view, Screen(grain=2))
+            figure = raster_figure(self._view, self.raster, limit)
+        return figure
+
+    def _rasterize(self, view: View, screen: Screen, progress: Progress | None = None) -> Raster:
+        layout = lay_out(view, screen, notable_cells(view, self.scan))
+        reading = read(self._reader, view, layout, self.scan, progress, sample=self._sample)
+        if self.scan is None and _covers_array(view):
+            self.scan = reading.scan
+        return paint(view, reading, self.scan)
+
+
+@np.errstate(all="ignore")
+def draw_page(
+    reader: Reader,
+    view: View,
+    scan: Scan | None,
+    progress: Progress | None = None,
+    *,
+    sample: bool = False,
+    exact: bool = False,
+    limit: int = HTML_LIMIT,
+) -> Page:
+    """`scan` is of the whole array. Without one, the colours span the view."""
+    source, drawing = view.layer.source, Drawing(reader, view, scan, progress, sample)
+    scan, window = drawing.scan, drawing.raster.layout.window
+    header, title = header_of(source, view.names), printable(view.title or "")
+    statistics = statistics_line(scan, view.layer.quantity, source.size) if scan else None
+    code = "" if _covers_array(view) else window_code(view, window)
+    is_cheap = reader.is_quick(view, window) or not (view.collapse or source.lazy) or exact
+    edges = edge_values(view, reader.printed(view, view.window)) if is_cheap else ""
+    region = _region_text(reader, view, progress)
+    extras = _profile_html(reader, view, progress)
+    if source.dtype.names and view.layer.part is None:
+        rows = [row_of(name, field, exact=exact) for name, field in fields(source)]
+        extras += table_html(rows, "field", _FIELDS_LIMIT)
+    notes: tuple[str, ...] = ()
+
+    def html_with(allowance: int) -> str:
+        nonlocal notes
+        figure = drawing.figure(allowance - len(extras) - 2 * len(edges) - 5000)
+        notes, colours = figure.notes, drawing.raster.palette
+        return render(
+            "look.html",
+            title=title,
+            header=header,
+            statistics=statistics,
+            specials=special_swatches(drawing.special_texts(), colours),
+            code=code,
+            figure=figure,
+            region=region,
+            extras=extras,
+            edges=edges,
+            memory=_memory(view),
+        )
+
+    html = within_limit(html_with, limit)
+    line, sampled = (statistics.text, statistics.sampled) if statistics else ("", "")
+    text = "\n".join(filter(None, (title, str(header), line, sampled, code, edges, region)))
+    notes = tuple(filter(None, (sampled, code and f"showing {code}", *notes)))
+    return Page(str(html), text, notes, drawing.raster, scan)
+
+
+def _region_text(reader: Reader, view: View, progress: Progress | None) -> str:
+    if not view.region:
+        return ""
+    source = view.layer.quantity.of(reader.stored)
+    statistics = compute_statistics(source, selected_window(view), progress)
+    return f"{index_code(selection(view))}  {statistics_text(statistics)}"
+
+
+def _profile_html(reader: Reader, view: View, progress: Progress | None) -> Markup:
+    if view.profile is None:
+        return Markup()
+    lane = profile_view(view, view.profile)
+    figure = raster_figure(lane, profile_raster(reader, lane, Screen(), progress), _PROFILE_LIMIT)
+    return render("profile.html", code=lane_code(lane), figure=figure)

@@ -1,0 +1,200 @@
+"""Each setting of a view, from the forms that a user may give to the one that is kept."""
+
+import operator
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from math import isfinite
+from numbers import Integral
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from ndviz.analysis.collapse import FOLDS
+from ndviz.analysis.kinds import REAL_KINDS, kind_of
+from ndviz.scene.palettes import palette
+from ndviz.scene.view import WIDTH, Spans, View, parts_of
+from ndviz.sources.windows import Index
+
+
+@dataclass(frozen=True, slots=True)
+class Style:
+    """The settings that suit any array, and so can have defaults of the user's own."""
+
+    cmap: str | None = None
+    precision: int | None = None
+    width: int = WIDTH
+
+    def __post_init__(self) -> None:
+        if self.cmap is not None:
+            if not isinstance(self.cmap, str):
+                raise TypeError(f"cmap is the name of a colour map, not {self.cmap!r}")
+            palette(self.cmap)
+        if self.precision is not None:
+            _check_whole("precision", self.precision, 0, 20)
+        _check_whole("width", self.width, 200, 4000)
+
+    def with_given(self, **changes: Any) -> "Style":
+        return replace(self, **{k: value for k, value in changes.items() if value is not None})
+
+
+def _check_whole(name: str, value: Any, least: int, most: int) -> None:
+    if not isinstance(value, Integral):
+        raise TypeError(f"{name} must be a whole number, not {value!r}")
+    if not least <= int(value) <= most:
+        raise ValueError(f"{name} must be from {least} to {most}, not {value}")
+
+
+def _index(view: View, index: Any) -> Index:
+    shape = view.shape
+    if isinstance(index, Mapping):  # The other axes stay where they are.
+        moves = {view.axis(axis): at for axis, at in index.items()}
+        index = [moves.get(axis, at) for axis, at in enumerate(view.index)]
+    try:
+        positions = tuple(map(operator.index, index if np.iterable(index) else [index]))
+    except TypeError:
+        raise TypeError(f"index takes one whole number per axis, not {index!r}") from None
+    if len(positions) != len(shape):
+        raise IndexError(
+            f"index {positions} does not fit shape {shape}: give one position per axis, "
+            "or a mapping such as {0: 3}"
+        )
+    for axis, (at, size) in enumerate(zip(positions, shape, strict=True)):
+        if not -size <= at < max(1, size):
+            name = view.name(axis)
+            raise IndexError(f"index {at} is out of bounds for {name}, which has size {size}")
+    return tuple(at % max(1, size) for at, size in zip(positions, shape, strict=True))
+
+
+def _axis_or_none(view: View, axis: Any) -> int | None:
+    return None if axis is None else view.axis(axis)
+
+
+def colour_obstacle(view: View, axis: int) -> str:
+    """Why an axis cannot be the channel axis, or "" if it can."""
+    if view.shape[axis] not in (3, 4):
+        return f"it has size {view.shape[axis]}, and colour needs size 3 or 4"
+    if len(view.shape) < 2:
+        return "an image needs another axis beside it"
+    if kind_of(dtype := view.layer.source.dtype) not in REAL_KINDS:
+        return f"colour needs real numbers, not {dtype}"
+    return ""
+
+
+def _channel(view: View, given: Any) -> int | None:
+    axis = _axis_or_none(view, given)
+    if axis is None or view.shape[axis] == 1:  # One channel is a grey image.
+        return None
+    if reason := colour_obstacle(view, axis):
+        raise ValueError(f"{view.name(axis)} cannot be the channel_axis: {reason}")
+    return axis
+
+
+def _by_axis(view: View, given: Any, example: str) -> dict[int, Any]:
+    if not isinstance(given, Mapping | None):
+        raise TypeError(f"expected a mapping by axis, such as {example}, not {given!r}")
+    by_number = {view.axis(axis): value for axis, value in (given or {}).items()}
+    return dict(sorted(by_number.items()))
+
+
+def _collapse(view: View, given: Any) -> Mapping[int, str]:
+    folds = _by_axis(view, given, "{0: 'max'}")
+    for fold in folds.values():
+        if fold not in FOLDS:
+            raise ValueError(f"an axis is collapsed by {', '.join(FOLDS)}; not by {fold!r}")
+    return MappingProxyType(folds)
+
+
+def _facets(view: View, given: Any) -> tuple[int, ...]:
+    many = isinstance(given, Iterable) and not isinstance(given, str)
+    return tuple(sorted({view.axis(a) for a in (given if many else [given]) if a is not None}))
+
+
+def _spans(view: View, given: Any) -> Spans:
+    spans = {}
+    for axis, ends in _by_axis(view, given, "{1: (96, 112)}").items():
+        if isinstance(ends, slice) and ends.step not in (None, 1):
+            raise ValueError(f"a span has a start and a stop but no step, not {ends!r}")
+        size = view.shape[axis]
+        try:
+            start, stop = (ends.start, ends.stop) if isinstance(ends, slice) else ends
+            start, stop, _ = slice(start, stop).indices(size)
+        except (TypeError, ValueError):
+            raise TypeError(f"expected a start and a stop, not {ends!r}") from None
+        if start >= stop:
+            raise ValueError(f"{ends} holds nothing of {view.name(axis)}, which has size {size}")
+        spans[axis] = (start, stop)
+    return MappingProxyType(spans)
+
+
+def _viewport(view: View, given: Any) -> Spans:
+    spans = _spans(view, given).items()
+    return MappingProxyType({a: span for a, span in spans if span != (0, view.shape[a])})
+
+
+def _part(view: View, given: Any) -> str:
+    dtype = view.layer.source.dtype
+    parts = list(parts_of(dtype))
+    if not isinstance(given, str) or given not in parts:
+        choices = ", ".join(map(repr, parts[:12])) + (", …" if len(parts) > 12 else "")
+        raise ValueError(f"{dtype} values have no part {given!r}: choose from {choices}")
+    return str(given)
+
+
+def _range_end(name: str, view: View, end: Any) -> float | None:
+    """Where vmin or vmax lies among the array's values. A time counts in their unit."""
+    dtype = view.layer.source.dtype
+    if end is None:
+        return None
+    if isinstance(end, np.datetime64 | np.timedelta64):
+        if end.dtype.kind != dtype.kind:
+            raise TypeError(f"{name} is a {end.dtype}, but the array holds {dtype}")
+        number = np.nan if np.isnat(end) else float(end.astype(dtype).astype(np.int64))
+    elif not hasattr(end, "__float__") or np.ndim(end) or isinstance(end, complex | str):
+        raise TypeError(f"{name} must be a number, not {end!r}")
+    else:
+        number = float(end)
+    if not isfinite(number):
+        raise ValueError(f"{name} must be finite, not {end}")
+    return number
+
+
+def checked_labels(view: View, labels: Any) -> dict[int, Sequence[Any]]:
+    if not isinstance(labels, Mapping):
+        raise TypeError("labels maps an axis to its tick labels, as in labels={0: ['a', 'b']}")
+    checked: dict[int, Sequence[Any]] = {}
+    for key, ticks in labels.items():
+        axis = view.axis(key)
+        if not np.iterable(ticks):
+            raise TypeError(f"the labels of {view.name(axis)} must be a sequence, not {ticks!r}")
+        checked[axis] = list(ticks)
+        if len(checked[axis]) != view.shape[axis]:
+            raise ValueError(
+                f"{view.name(axis)} has size {view.shape[axis]}, "
+                f"but {len(checked[axis])} labels were given for it"
+            )
+    return checked
+
+
+CHECKS: dict[str, Callable[[View, Any], Any]] = {
+    "index": _index,
+    "rows": _axis_or_none,
+    "cols": _axis_or_none,
+    "channel_axis": _channel,
+    "collapse": _collapse,
+    "facets": _facets,
+    "viewport": _viewport,
+    "region": _spans,
+    "profile": _axis_or_none,
+    "part": _part,
+    "cmap": lambda _, value: Style(cmap=value).cmap,
+    "vmin": lambda view, value: _range_end("vmin", view, value),
+    "vmax": lambda view, value: _range_end("vmax", view, value),
+    "log_scale": lambda _, value: None if value is None else bool(value),
+    "per_slice": lambda _, value: bool(value),
+    "precision": lambda _, value: Style(precision=value).precision,
+    "width": lambda _, value: int(Style(width=value).width),
+    "title": lambda _, value: None if value is None else str(value),
+}
+SETTINGS = tuple(CHECKS)
+"""The keywords that `show` and `explore` share, each also a trait of the explorer."""

@@ -1,0 +1,175 @@
+"""A view: which cells are drawn, and how. The keywords of `show` and `explore` are its fields."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import lru_cache
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from ndviz.analysis.kinds import kind_of
+from ndviz.analysis.quantities import Quantity, overall_quantity, quantities
+from ndviz.core.axes import axis_number
+from ndviz.scene.text import Names, axis_name, exact, printable
+from ndviz.sources.source import HostArray, Source
+from ndviz.sources.windows import Index, Window
+
+Spans = Mapping[int, tuple[int, int]]
+"""A start and a stop, for those axes that are not taken whole."""
+WIDTH = 700
+HEIGHT = 512
+
+
+def _empty() -> Any:
+    return field(default_factory=lambda: MappingProxyType({}))
+
+
+@dataclass(frozen=True, slots=True)
+class Layer:
+    """An array, and how its values become colours."""
+
+    source: Source
+    part: str | None = None
+    """What is drawn of each value. None draws a record as a whole."""
+    channel_axis: int | None = None
+    cmap: str | None = None
+    vmin: float | None = None
+    vmax: float | None = None
+    log_scale: bool | None = None
+    per_slice: bool = False
+
+    @property
+    def quantity(self) -> Quantity:
+        dtype = self.source.dtype
+        return overall_quantity(dtype) if self.part is None else parts_of(dtype)[self.part]
+
+    @property
+    def has_free_range(self) -> bool:
+        return self.vmin is None and self.vmax is None
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """Each axis is on the plane, the channel axis, collapsed, laid out as facets, or fixed."""
+
+    layers: tuple[Layer, ...]
+    index: Index
+    """The position of each fixed axis, and the cursor on the others."""
+    names: Names = None
+    labels: Mapping[int, Sequence[Any]] = field(default_factory=dict, compare=False)
+    rows: int | None = None
+    cols: int | None = None
+    collapse: Mapping[int, str] = _empty()
+    facets: tuple[int, ...] = ()
+    viewport: Spans = _empty()  # noqa: RUF009
+    region: Spans = _empty()  # noqa: RUF009
+    profile: int | None = None
+    precision: int | None = None
+    width: int = WIDTH
+    title: str | None = None
+    # The rest are not keywords.
+    height: int = HEIGHT
+    lines: bool = True
+    """Whether numbers along one axis are a line plot, or a strip of colours."""
+    bare: bool = False
+    """No ticks and no labels, so every facet is drawn, however small."""
+    guessed: frozenset[str] = frozenset()
+    """The settings that were chosen from the values, which the caption has to say."""
+
+    @property
+    def layer(self) -> Layer:
+        """The first layer, whose array gives the view its shape."""
+        return self.layers[0]
+
+    @property
+    def shape(self) -> Index:
+        return self.layer.source.shape
+
+    @property
+    def plane(self) -> tuple[int, ...]:
+        return tuple(axis for axis in (self.rows, self.cols) if axis is not None)
+
+    @property
+    def fixed(self) -> tuple[int, ...]:
+        """The axes of which one position is drawn. In an explorer they have sliders."""
+        taken = {self.rows, self.cols, self.layer.channel_axis, *self.collapse, *self.facets}
+        return tuple(axis for axis in range(len(self.index)) if axis not in taken)
+
+    @property
+    def is_line(self) -> bool:
+        has_numbers = kind_of(self.layer.source.dtype) not in ("text", "object")
+        is_vector = len(self.plane) == 1 and self.layer.channel_axis is None
+        return self.lines and is_vector and has_numbers
+
+    @property
+    def has_own_range(self) -> bool:
+        """Whether colours span the view. A sum, for one, is not within the array's range."""
+        return self.layer.per_slice or bool(self.collapse)
+
+    @property
+    def window(self) -> Window:
+        """The cells in view, in all facets. A collapsed axis has the one position 0."""
+        spans = [(0, size) for size in self.shape]
+        for axis in self.plane:
+            spans[axis] = self.viewport.get(axis, spans[axis])
+        for axis in self.fixed:
+            spans[axis] = (self.index[axis], self.index[axis] + 1)
+        for axis in self.collapse:
+            spans[axis] = (0, 1)
+        return tuple(slice(*span) for span in spans)
+
+    def axis(self, axis: int | str) -> int:
+        return axis_number(axis, self.names, len(self.shape))
+
+    def name(self, axis: int) -> str:
+        return axis_name(self.names, axis)
+
+    def label(self, axis: int, position: int, limit: int = 16) -> str:
+        """A position's label, which is its number unless the axis has labels."""
+        if axis not in self.labels:
+            return str(position)
+        label = self.labels[axis][position]
+        return printable(label, limit) if isinstance(label, str) else exact(label, limit)
+
+    def has_words(self, axis: int | None) -> bool:
+        """Whether an axis is labelled with texts, which all matter, rather than with numbers."""
+        return axis is not None and isinstance(self.labels.get(axis, [0])[0], str)
+
+    def arranged(self, values: HostArray) -> HostArray:
+        """Values with the array's axes, by facet, row, column and, if there is one, channel."""
+        inner = [self.rows, self.cols]
+        if self.layer.channel_axis is not None:
+            inner.append(self.layer.channel_axis)
+        sizes = [1 if axis is None else values.shape[axis] for axis in inner]
+        outer = [axis for axis in range(values.ndim) if axis not in inner]
+        order = [axis for axis in (*outer, *inner) if axis is not None]
+        return values.transpose(order).reshape(-1, *sizes)
+
+    def get(self, setting: str) -> Any:
+        return getattr(self.layer if setting in LAYER_SETTINGS else self, setting)
+
+    def with_fields(self, **settings: Any) -> View:
+        """Fields of the view and of its first layer, unchecked. See `changes.changed`."""
+        in_layer = {name: settings.pop(name) for name in settings.keys() & _LAYER_FIELDS}
+        layers = (replace(self.layer, **in_layer), *self.layers[1:]) if in_layer else self.layers
+        return replace(self, layers=layers, **settings)
+
+
+_LAYER_FIELDS = {setting.name for setting in fields(Layer)}
+LAYER_SETTINGS = _LAYER_FIELDS - {"source"}
+
+
+@lru_cache(maxsize=16)  # A field that holds an image has a part for each pixel.
+def parts_of(dtype: np.dtype[Any]) -> Mapping[str, Quantity]:
+    """What can be drawn of each value, by name."""
+    parts = {quantity.name: quantity for quantity in quantities(dtype)}
+    return parts or parts_of(np.dtype(object))
+
+
+def usual_part(dtype: np.dtype[Any]) -> str:
+    """A record's numbers say more than the lengths of its texts."""
+    parts = parts_of(dtype)
+    return next((name for name in parts if not name.endswith(".length")), next(iter(parts)))
