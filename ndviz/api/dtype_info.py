@@ -46,8 +46,8 @@ class DtypeInfo(Result):
         form, parts, kind = format_of(self.dtype), parts_of(value), kind_of(self.dtype)
         if kind != "complex" and any(parts[1:]):
             raise ValueError(f"{self.dtype.name} has no imaginary part")
-        is_own = isinstance(value, self.dtype.type)  # Then a NaN keeps its payload.
-        scalar = value if is_own else stored_scalar(parts, self.dtype)
+        is_stored = isinstance(value, self.dtype.type)  # Unconverted, a NaN keeps its payload.
+        scalar = value if is_stored else stored_scalar(parts, self.dtype)
         if scalar is None or (kind in ("bool", "int") and form.store(parts[0])[0]):
             raise ValueError(
                 f"{self.dtype.name} has no bits for {short(parts[0])}: it holds "

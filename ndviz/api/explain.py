@@ -107,8 +107,8 @@ def explain(
     values = [value for value, _, _ in taken]
     asked = _names_for(names, len(arrays))
     axis_names = [
-        own if given is None else checked_names(given, np.ndim(value))
-        for given, (value, own, _) in zip(asked, taken, strict=True)
+        carried if given is None else checked_names(given, np.ndim(value))
+        for given, (value, carried, _) in zip(asked, taken, strict=True)
     ]
     notes = tuple(dict.fromkeys(note for _, _, note in taken if note))
     style = current_style(None, None, width)
@@ -139,7 +139,7 @@ def by_value(x: Any) -> tuple[Any, AxisNames, str]:
 def _names_for(names: Any, count: int) -> list[Any]:
     if names is None:
         return [None] * count
-    if isinstance(names, list | tuple) and any(isinstance(own, list | tuple) for own in names):
+    if isinstance(names, list | tuple) and any(isinstance(item, list | tuple) for item in names):
         if len(names) != count:
             raise ValueError(f"names has {len(names)} lists of axis names for {count} arrays")
         return list(names)

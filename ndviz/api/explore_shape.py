@@ -33,12 +33,13 @@ def explore_shape(
     from ndviz.widgets.shape.widget import ShapeExplorer
     from ndviz.widgets.shape.workbench import Workbench
 
-    array, own_names, note = by_value(x)
+    array, carried_names, note = by_value(x)
     if np.ma.is_masked(array):
         raise TypeError("the shape explorer cannot follow a mask. Pass x.filled() or x.data.")
     if isinstance(array, np.ndarray) and type(array) is not np.ndarray:
         note = f"this {type(array).__name__} was taken as a NumPy array: NumPy's rules apply"
-    names = own_names if names is None else checked_names(names, np.ndim(array))
-    workbench = Workbench(array, names, [note] * bool(note), current_style(None, None, width).width)
+    names = carried_names if names is None else checked_names(names, np.ndim(array))
+    notes = [note] if note else []
+    workbench = Workbench(array, names, notes, current_style(None, None, width).width)
     workbench.move_to(workbench.attempt(expression))
     return ShapeExplorer(workbench)

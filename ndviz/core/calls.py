@@ -21,7 +21,7 @@ C_PARAMETERS = {"concatenate": ("arrays", "axis", "out"), "dot": ("a", "b", "out
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class NumpyCall:
     """`function(*args, **kwargs)`. `name` is its path below `numpy`, or `ufunc.METHOD`."""
 
     name: str
@@ -47,13 +47,13 @@ class Call:
             return self.args[position]
         return self.kwargs.get(self.parameters[position])
 
-    def with_axis_numbers(self) -> Call:
+    def with_axis_numbers(self) -> NumpyCall:
         """The same call, with every axis name replaced by its number."""
         args = list(self.args)
         for position, parameter in enumerate(self.parameters[: len(args)]):
             args[position] = self._numbered(parameter, args[position])
         kwargs = {key: self._numbered(key, value) for key, value in self.kwargs.items()}
-        return Call(self.name, self.function, tuple(args), kwargs)
+        return NumpyCall(self.name, self.function, tuple(args), kwargs)
 
     def _numbered(self, parameter: str, value: Any) -> Any:
         if parameter not in _AXIS_PARAMETERS or not _holds_a_name(value):

@@ -133,8 +133,8 @@ def library_for(ctx: Context) -> Any:
         ) from error
     count = num_gpus()
     if ctx.device_id >= count:
-        found = f"the last GPU is {gpu(count - 1)}" if count else "CuPy finds no GPU"
-        raise NoGPUError(f"cannot use {ctx}: {found}. {advice}")
+        available = f"the last GPU is {gpu(count - 1)}" if count else "CuPy finds no GPU"
+        raise NoGPUError(f"cannot use {ctx}: {available}. {advice}")
     return cupy
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ndviz.core.axes import squeezed_axes
 from ndviz.core.buffers import gpu_buffer_types, is_buffer, is_gpu_buffer, on_host, refuse_masked
-from ndviz.core.calls import Call
+from ndviz.core.calls import NumpyCall
 from ndviz.core.context import HOST, Context, gpu, working_on
 from ndviz.core.name_rules import result_names
 from ndviz.core.storage import Storage
@@ -36,7 +36,7 @@ def unwrapped(value: Any) -> Any:
     return _mapped(value, lambda array: array._buffer if isinstance(array, Storage) else array)
 
 
-def run(call: Call, origin: Storage) -> Any:
+def run(call: NumpyCall, origin: Storage) -> Any:
     """The result of the call. `origin` is the NDArray that NumPy handed it to."""
     call = call.with_axis_numbers()
     if call.name == "squeeze" and origin.ndim:
@@ -95,7 +95,7 @@ def _mapped(value: Any, change: Callable[[Any], Any]) -> Any:
     return change(value) if isinstance(value, Storage) or is_buffer(value) else value
 
 
-def _only_reshapes(call: Call, origin: Storage) -> bool:
+def _only_reshapes(call: NumpyCall, origin: Storage) -> bool:
     """Whether the result is a row-order view of all of `origin`."""
     return (
         call.name in _RESHAPES
@@ -105,7 +105,7 @@ def _only_reshapes(call: Call, origin: Storage) -> bool:
     )
 
 
-def _gives_scalars(call: Call) -> bool:
+def _gives_scalars(call: NumpyCall) -> bool:
     return call.name not in _NEVER_SCALAR and not call.name.endswith("_like")
 
 

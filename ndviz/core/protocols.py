@@ -13,10 +13,10 @@ from numpy.typing import NDArray as HostArray
 
 from ndviz.core.axes import tidy_names
 from ndviz.core.buffers import is_buffer, moved_to, on_host, refuse_masked
-from ndviz.core.calls import Call, path_of
+from ndviz.core.calls import NumpyCall, path_of
 from ndviz.core.context import working_on
 from ndviz.core.dispatch import is_foreign, run, unwrapped
-from ndviz.core.indexing import indexed_names, picks_one_value
+from ndviz.core.name_rules import indexed_names, picks_one_value
 from ndviz.core.storage import Storage
 
 
@@ -26,7 +26,7 @@ def _operator(name: str, rule: str = "ufunc.__call__") -> Callable[[Any, Any], A
     def method(self: Any, other: Any) -> Any:
         if is_foreign(type(other), "__array_ufunc__"):
             return getattr(NDArrayOperatorsMixin, name)(self, other)
-        return run(Call(rule, getattr(operator, name), (self, other), {}), self)
+        return run(NumpyCall(rule, getattr(operator, name), (self, other), {}), self)
 
     return method
 
@@ -45,7 +45,7 @@ class Protocols(Storage, NDArrayOperatorsMixin):
             raise ValueError(f"np.{ufunc.__name__}.at cannot write to a read-only array")
         name = ufunc.__name__ if ufunc.signature else f"ufunc.{method}"
         function = ufunc if method == "__call__" else getattr(ufunc, method)
-        return run(Call(name, function, inputs, kwargs), self)
+        return run(NumpyCall(name, function, inputs, kwargs), self)
 
     def __array_function__(
         self,
@@ -56,7 +56,7 @@ class Protocols(Storage, NDArrayOperatorsMixin):
     ) -> Any:
         if any(is_foreign(kind, "__array_function__") for kind in types):
             return NotImplemented
-        return run(Call(path_of(func), func, args, kwargs), self)
+        return run(NumpyCall(path_of(func), func, args, kwargs), self)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> HostArray[Any]:
         if self.context.device_type == "gpu":

@@ -8,7 +8,11 @@ from itertools import islice
 from math import isqrt, prod
 from typing import Any, SupportsIndex
 
-KEEP, INFER, KEEP_REST, MERGE, SPLIT = 0, -1, -2, -3, -4
+KEEP = 0
+INFER = -1
+KEEP_REST = -2
+MERGE = -3
+SPLIT = -4
 
 _LARGEST_SIZE = 2**63 - 1
 # Bounds the search for sizes to suggest, so that an error about a huge array is still quick.

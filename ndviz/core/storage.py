@@ -48,7 +48,7 @@ class Storage:
 
     __slots__ = ("__weakref__", "_context", "_layout", "_names", "_reservation")
 
-    # The buffer, or a stand-in with its shape and dtype for as long as there is a reservation.
+    # The buffer or, while its allocation is delayed, a stand-in with its shape and dtype.
     _layout: Buffer
     _reservation: Reservation | None
     _names: Names | None

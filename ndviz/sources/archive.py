@@ -53,7 +53,7 @@ class Archive(Mapping[str, Any]):
     def __contains__(self, name: object) -> bool:
         return name in self._members
 
-    # Mapping's own would read every array, and then fail to compare them.
+    # Mapping's __eq__ would read every array, and then fail to compare them.
     __eq__, __hash__ = object.__eq__, object.__hash__
 
     def __iter__(self) -> Iterator[str]:
@@ -75,7 +75,7 @@ class Archive(Mapping[str, Any]):
         self.close()
 
     def __repr__(self) -> str:
-        names = [*map(repr, list(self)[:6]), *["..."] * (len(self) > 6)]
+        names = [repr(name) for name in list(self)[:6]] + (["..."] if len(self) > 6 else [])
         count = "1 array" if len(self) == 1 else f"{len(self)} arrays"
         return f"<{count} in {str(self._path)!r}: {', '.join(names)}>"
 

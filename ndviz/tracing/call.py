@@ -45,9 +45,9 @@ def mapped(tree: Any, change: Callable[[Any], Any]) -> Any:
 
 
 def leaves(tree: Any) -> list[Any]:
-    found: list[Any] = []
-    mapped(tree, found.append)
-    return found
+    collected: list[Any] = []
+    mapped(tree, collected.append)
+    return collected
 
 
 def operands_in(tree: Any) -> Iterator[Operand]:
@@ -86,7 +86,7 @@ class Call:
 
     `path` finds the rule: a function's place in NumPy ("linalg.norm"), a method's name, or for a
     ufunc the method used ("ufunc.reduce"). `spelling` is how the user wrote it: ".sum", "np.sum",
-    "+", "[]". `target` is the operand that the call writes to.
+    "+", "[]". `is_augmented` is for `+=` and its kin. `target` is the operand that is written to.
     """
 
     path: str
@@ -95,6 +95,8 @@ class Call:
     args: tuple[Any, ...]
     kwargs: dict[str, Any] = field(default_factory=dict)
     ufunc: np.ufunc | None = None
+    is_method: bool = False
+    is_augmented: bool = False
     target: Operand | None = None
 
     @property
@@ -129,10 +131,10 @@ class Call:
 
     def feeders(self, *trees: Any) -> list[Operand]:
         """The operands in `trees`, whose values enter the result."""
-        found = list(operands_in(trees))
-        for operand in found:
+        operands = list(operands_in(trees))
+        for operand in operands:
             operand.accounted = True
-        return found
+        return operands
 
     def choosers(self, tree: Any) -> Any:
         """A private copy of arguments that only choose cells, as the map is built later."""

@@ -10,6 +10,34 @@ import numpy as np
 
 from ndviz.tracing.call import Call, Operand
 
+# Python's operators: (name in the operator module, ufunc, symbol)
+ARITHMETIC = (
+    ("add", "add", "+"),
+    ("sub", "subtract", "-"),
+    ("mul", "multiply", "*"),
+    ("truediv", "divide", "/"),
+    ("floordiv", "floor_divide", "//"),
+    ("mod", "remainder", "%"),
+    ("pow", "power", "**"),
+    ("matmul", "matmul", "@"),
+    ("and", "bitwise_and", "&"),
+    ("or", "bitwise_or", "|"),
+    ("xor", "bitwise_xor", "^"),
+    ("lshift", "left_shift", "<<"),
+    ("rshift", "right_shift", ">>"),
+)
+COMPARISONS = (
+    ("lt", "less", "<"),
+    ("le", "less_equal", "<="),
+    ("gt", "greater", ">"),
+    ("ge", "greater_equal", ">="),
+    ("eq", "equal", "=="),
+    ("ne", "not_equal", "!="),
+)
+UNARY = (("neg", "negative", "-"), ("pos", "positive", "+"), ("invert", "invert", "~"))
+
+SYMBOLS = {ufunc: symbol for _, ufunc, symbol in (*ARITHMETIC, *COMPARISONS, *UNARY)}
+
 LONGEST_LITERAL = 48
 
 # Labels are known only when the function has returned, so code holds step numbers until then.
@@ -21,7 +49,7 @@ def reference(number: int) -> str:
 
 
 def with_labels(code: str, labels: Sequence[str]) -> str:
-    return _REFERENCE.sub(lambda found: labels[int(found[1])], code)
+    return _REFERENCE.sub(lambda match: labels[int(match[1])], code)
 
 
 class Verbatim(str):
@@ -57,10 +85,10 @@ def literal(value: Any) -> str:
     if isinstance(value, Verbatim):
         return str(value)
     if isinstance(value, list | tuple):
-        items = [literal(item) for item in value[:8]] + ["…"] * (len(value) > 8)
+        items = [literal(item) for item in value[:8]] + (["…"] if len(value) > 8 else [])
         if isinstance(value, list):
             return f"[{', '.join(items)}]"
-        return f"({', '.join(items)}{',' * (len(items) == 1)})"
+        return f"({', '.join(items)}{',' if len(items) == 1 else ''})"
     if isinstance(value, type) and issubclass(value, np.generic):
         return f"np.{value.__name__}" if value.__module__ == "numpy" else repr(value.__name__)
     if isinstance(value, np.dtype):

@@ -29,7 +29,7 @@ Need = Literal["broadcast", "product", "join", "mask", "reshape", ""]
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class AlignedShape:
     """One operand: for each column of the alignment, which of its axes stands there, if any."""
 
     label: str
@@ -50,7 +50,7 @@ class Failure:
     code: str
     need: Need
     """What the call asks of its shapes."""
-    rows: tuple[Row, ...]
+    rows: tuple[AlignedShape, ...]
     clashes: tuple[int, ...]
     fixes: tuple[Fix, ...]
     is_write: bool
@@ -59,32 +59,29 @@ class Failure:
 def diagnose(call: Call, arrays: Sequence[Step]) -> Failure:
     names = [step.label for step in arrays]
     try:
-        need, arguments, own, clashing = _alignment(call)
+        need, arguments, axis_labels, clashing = _alignment(call)
     except (NoRule, LookupError, TypeError, ValueError):
-        need, arguments, own, clashing = "", [], [], set()
+        need, arguments, axis_labels, clashing = "", [], [], set()
     if not clashing:  # the shapes are not to blame, or not in a way that can be lined up
         arguments = list(operands_in(call.args))[: 1 if call.path == "setitem" else 4]
-        own = [tuple(range(operand.step.ndim)) for operand in arguments]
+        axis_labels = [tuple(range(operand.step.ndim)) for operand in arguments]
         need = "reshape" if _has_wrong_sizes(call) else ""
     operands = list(operands_in(call.args))
-    used = list(dict.fromkeys(label for row in own for label in row))
+    used = list(dict.fromkeys(label for row in axis_labels for label in row))
     columns = sorted(used, key=lambda label: label if isinstance(label, int) else len(used))
     rows = tuple(
-        Row(
+        AlignedShape(
             _label(call, argument, names),
             labels.shape_of(argument),
             tuple(row.index(label) if label in row else None for label in columns),
-            argument.step.number if any(argument is own for own in operands) else None,
+            argument.step.number if any(argument is operand for operand in operands) else None,
         )
-        for argument, row in zip(arguments, own, strict=True)
+        for argument, row in zip(arguments, axis_labels, strict=True)
         if row or type(argument) is Operand
     )
-    found = (
-        {"reshape": _reshape_fixes, "mask": _mask_fixes}.get(need, _axis_fixes)(call)
-        if need
-        else []
-    )
-    fixes = tuple(replace(fix, code=with_labels(fix.code, names)) for fix in found[:MOST_FIXES])
+    find_fixes = {"reshape": _reshape_fixes, "mask": _mask_fixes}.get(need, _axis_fixes)
+    tried = find_fixes(call) if need else []
+    fixes = tuple(replace(fix, code=with_labels(fix.code, names)) for fix in tried[:MOST_FIXES])
     clashes = tuple(column for column, label in enumerate(columns) if label in clashing)
     return Failure(with_labels(code_of(call), names), need, rows, clashes, fixes, bool(call.target))
 
@@ -92,7 +89,7 @@ def diagnose(call: Call, arrays: Sequence[Step]) -> Failure:
 def _label(call: Call, argument: Any, names: Sequence[str]) -> str:
     if type(argument) is not Operand:
         return "value"
-    if call.path == "setitem" and all(argument is not own for own in call.args):
+    if call.path == "setitem" and all(argument is not arg for arg in call.args):
         return with_labels(code_of(replace(call, spelling="[]")), names)
     return names[argument.step.number]
 
@@ -118,23 +115,21 @@ def _alignment(call: Call) -> tuple[Need, Sequence[Any], Sequence[Labels], set[A
     else:
         raise NoRule
     sizes: dict[Any, list[int]] = {}
-    for own, shape in zip(plan.labels, plan.shapes, strict=True):
-        for label, size in zip(own, shape, strict=True):
+    for axis_labels, shape in zip(plan.labels, plan.shapes, strict=True):
+        for label, size in zip(axis_labels, shape, strict=True):
             sizes.setdefault(label, []).append(size)
     if need == "join":
         axis = {"vstack": 0, "hstack": 1}.get(call.path, call.argument("axis", 0))
         free = None if call.path == "stack" else plan.output[axis]
-        clashing = {k for k, found in sizes.items() if len(set(found)) > 1 and k != free}
+        clashing = {k for k, met in sizes.items() if len(set(met)) > 1 and k != free}
         if call.path != "vstack":  # which adds the missing axis itself
-            clashing |= {k for k, found in sizes.items() if len(found) < len(plan.labels)}
+            clashing |= {k for k, met in sizes.items() if len(met) < len(plan.labels)}
     else:
-        stretches = {k for k in sizes if k in plan.output or call.name == "einsum"}
-        clashing = {
-            k for k, found in sizes.items() if len({*found} - {int(k in stretches) or -1}) > 1
-        }
+        ignored = {k: {1} if k in plan.output or call.name == "einsum" else set() for k in sizes}
+        clashing = {k for k, met in sizes.items() if len(set(met) - ignored[k]) > 1}
         if call.target is not None and need == "broadcast":  # what is written to cannot grow
             fixed = dict(zip(plan.labels[0], plan.shapes[0], strict=True))
-            clashing |= {k for k, found in sizes.items() if fixed.get(k, 1) == 1 < max(found)}
+            clashing |= {k for k, met in sizes.items() if fixed.get(k, 1) == 1 < max(met)}
     return need, plan.arguments, plan.labels, clashing
 
 
@@ -162,9 +157,9 @@ def _axis_fixes(call: Call) -> list[Fix]:
     is_large = prod(max(operand.step.size, 1) for operand in operands) > _LARGEST_TRIAL**2 // 400
     sizes = sorted({size for operand in operands for size in operand.step.shape} - {0, 1})
     smaller = {size: rank + 2 for rank, size in enumerate(sizes) if is_large}
-    if is_large and call.path == "setitem":  # the key speaks of the real sizes
+    if is_large and call.path == "setitem":  # its key would not fit the smaller arrays
         return []
-    found: list[tuple[int, Fix]] = []
+    costed: list[tuple[int, Fix]] = []
     for operand in reversed(operands):
         if operand in targets_of(call) or not operand.step.ndim:
             continue
@@ -174,18 +169,18 @@ def _axis_fixes(call: Call) -> list[Fix]:
                 written = Verbatim(reference(operand.step.number) + suffix)
                 args = mapped(call.args, lambda x, o=operand, w=written: w if x is o else x)  # type: ignore[misc]
                 fix = Fix(code_of(replace(call, args=args)), None if is_large else shape)
-                found.append((prod(shape) * 8 + len(shape), fix))
-    found.sort(key=itemgetter(0))
-    if not found:
+                costed.append((prod(shape) * 8 + len(shape), fix))
+    costed.sort(key=itemgetter(0))
+    if not costed:
         return []
     # A fix that pairs every cell with every other also runs, but is seldom what was meant.
-    same_size = [fix for cost, fix in found if cost == found[0][0]]
-    return same_size if call.name not in labels.PRODUCTS else _plainest(found)
+    same_size = [fix for cost, fix in costed if cost == costed[0][0]]
+    return same_size if call.name not in labels.PRODUCTS else _plainest(costed)
 
 
-def _plainest(found: list[tuple[int, Fix]]) -> list[Fix]:
-    transposes = [fix for _, fix in found if ".T" in fix.code or ".mT" in fix.code]
-    return sorted(transposes, key=lambda fix: not fix.code.endswith("T")) or [found[0][1]]
+def _plainest(costed: list[tuple[int, Fix]]) -> list[Fix]:
+    transposes = [fix for _, fix in costed if ".T" in fix.code or ".mT" in fix.code]
+    return sorted(transposes, key=lambda fix: not fix.code.endswith("T")) or [costed[0][1]]
 
 
 def _trial(
@@ -256,7 +251,7 @@ def _reshape_fixes(call: Call) -> list[Fix]:
             near = sorted(range(max(2, wanted - 999), wanted + 999), key=lambda n: abs(n - wanted))
             size = next((n for n in near if source.step.size % (n * rest) == 0), 1)
             sizes = (*request[:position], size, *request[position + 1 :])
-        args = (source, *sizes) if call.spelling.startswith(".") else (source, sizes)
+        args = (source, *sizes) if call.is_method else (source, sizes)
         if (shape := _reshaped(call, args[1:])) is not None:
             fixes.append(Fix(code_of(replace(call, args=args)), shape))
     return fixes

@@ -30,10 +30,10 @@ class Journal:
 
     def new_axes(self, shape: Shape, names: Any) -> Axes:
         """An identity for each axis of an input. Axes with one name have one identity."""
-        own = names or (None,) * len(shape)
+        names = names or (None,) * len(shape)
         return tuple(
             (Part(self._origins.setdefault(name or object(), len(self._origins)), name, size),)
-            for name, size in zip(own, shape, strict=True)
+            for name, size in zip(names, shape, strict=True)
         )
 
     def add(

@@ -17,8 +17,8 @@ def address_of(array: Array) -> int:
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
-    """A walk through one buffer. `offset` and `strides` count bytes."""
+class MemoryLayout:
+    """Where the cells lie in one buffer. `offset` and `strides` count bytes."""
 
     buffer: int
     offset: int
@@ -45,7 +45,7 @@ class Layout:
             reach += stride * (size - 1)
         return False
 
-    def shares_slots_with(self, other: Layout) -> bool:
+    def shares_slots_with(self, other: MemoryLayout) -> bool:
         """Whether both cut the buffer into the same slots, so no two cells overlap in part."""
         strides = [stride for _, stride in self._moving_axes + other._moving_axes]
         return self.itemsize == other.itemsize > 0 and not any(
@@ -53,7 +53,7 @@ class Layout:
         )
 
     def window(self, slots: Array, start: int) -> Array:
-        """This walk through `slots`, which has one entry per slot from byte `start` on."""
+        """These cells of `slots`, which has one entry per slot from byte `start` on."""
         strides = [stride // self.itemsize * slots.itemsize for stride in self.strides]
         return as_strided(slots[(self.offset - start) // self.itemsize :], self.shape, strides)
 

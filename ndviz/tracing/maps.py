@@ -148,18 +148,18 @@ class Aligned:
     def _spread(self, cells: Array, labels: Labels) -> Array:
         """A view with one axis per label, of size 1 for the labels that `cells` lacks."""
         every = list(self.sizes)
-        own = [every.index(label) for label in labels]
-        if len(set(own)) < len(own):  # a label that is used twice takes the diagonal
-            view = np.einsum(cells, own, sorted(set(own)))
+        places = [every.index(label) for label in labels]
+        if len(set(places)) < len(places):  # a label that is used twice takes the diagonal
+            view = np.einsum(cells, places, sorted(set(places)))
         else:
-            view = cells.transpose(sorted(range(len(own)), key=own.__getitem__))
-        return np.expand_dims(view, [i for i in range(len(every)) if i not in own])
+            view = cells.transpose(sorted(range(len(places)), key=places.__getitem__))
+        return np.expand_dims(view, [i for i in range(len(every)) if i not in places])
 
     def _gather(self, spread: Array, labels: Labels, shape: Shape) -> Array:
         if 0 in self.sizes.values():  # an empty sum has no terms
             return np.zeros(shape, bool)
-        own = {label for label, size in zip(labels, shape, strict=True) if size != 1}
-        lost = tuple(i for i, k in enumerate(self.sizes) if k not in own and spread.shape[i] > 1)
+        kept = {label for label, size in zip(labels, shape, strict=True) if size != 1}
+        lost = tuple(i for i, k in enumerate(self.sizes) if k not in kept and spread.shape[i] > 1)
         cells = np.zeros(shape, bool)
         self._spread(cells, labels)[...] = spread.any(axis=lost, keepdims=True) if lost else spread
         return cells
@@ -228,9 +228,9 @@ class Sorted:
             hit[place] = True
         else:
             busy = lanes.any(axis=-1)
-            found = hit[busy]
-            np.put_along_axis(found, self._ranks(self.values[busy]), lanes[busy], -1)
-            hit[busy] = found
+            busy_hits = hit[busy]
+            np.put_along_axis(busy_hits, self._ranks(self.values[busy]), lanes[busy], -1)
+            hit[busy] = busy_hits
         return [np.moveaxis(hit, -1, self.axis).reshape(self.actual)]
 
     def forward(self, operand: int, cells: Array) -> Array:
@@ -267,8 +267,8 @@ def _place_of_one(values: Array, wanted: Array) -> tuple[Any, ...] | None:
 def label_sizes(labels: Sequence[Labels], shapes: Sequence[Shape]) -> dict[Hashable, int]:
     """The size of each label, in order of first use, with 1 giving way to any other size."""
     sizes: dict[Hashable, int] = {}
-    for own, shape in zip(labels, shapes, strict=True):
-        for label, size in zip(own, shape, strict=True):
+    for axis_labels, shape in zip(labels, shapes, strict=True):
+        for label, size in zip(axis_labels, shape, strict=True):
             if sizes.get(label, 1) == 1:
                 sizes[label] = size
     return sizes

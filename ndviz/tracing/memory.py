@@ -10,7 +10,7 @@ import numpy as np
 
 from ndviz.core.ndarray import NDArray
 from ndviz.tracing.call import memory_of
-from ndviz.tracing.layout import Array, Layout, address_of
+from ndviz.tracing.layout import Array, MemoryLayout, address_of
 from ndviz.tracing.maps import Moved
 from ndviz.tracing.step import Effect, Step
 
@@ -32,9 +32,9 @@ class Buffer:
     shown: list[int] = field(default_factory=list)
     """The steps whose kept values still point into it."""
 
-    def layout_of(self, array: Array) -> Layout:
+    def layout_of(self, array: Array) -> MemoryLayout:
         offset = address_of(array) - self.address
-        return Layout(self.number, offset, array.shape, array.strides, array.itemsize)
+        return MemoryLayout(self.number, offset, array.shape, array.strides, array.itemsize)
 
     def make_private(self) -> None:
         """Move to a copy with the same layout, so that what was a view still is one."""
@@ -50,7 +50,7 @@ class Buffer:
             self.view(layout, array.dtype)[...] = array
         self.borrowed, self.shown = [], []
 
-    def view(self, layout: Layout, dtype: np.dtype[Any]) -> Array:
+    def view(self, layout: MemoryLayout, dtype: np.dtype[Any]) -> Array:
         assert self.copy is not None
         if 0 in layout.shape:
             return np.empty(layout.shape, dtype)
@@ -120,12 +120,12 @@ def seen_again(old: Step, writes: Sequence[Step]) -> Effect:
         for layout, cells in zip(layouts[1:], stand_ins[1:], strict=True):
             layout.window(slots, low)[...] = cells
             layout.window(written, low)[...] = True
-        own = layouts[0]
-        return np.where(own.window(written, low), own.window(slots, low), stand_ins[0])
+        seen = layouts[0]
+        return np.where(seen.window(written, low), seen.window(slots, low), stand_ins[0])
 
     cells = Moved(tuple(step.shape for step in steps), old.shape, replay)
     return Effect("refresh", old.effect.axes, operands, cells)
 
 
-def touches(a: Layout, b: Layout) -> bool:
+def touches(a: MemoryLayout, b: MemoryLayout) -> bool:
     return max(a.span[0], b.span[0]) < min(a.span[1], b.span[1])

@@ -25,7 +25,7 @@ def parameter_names(function: Callable[..., Any], count: int) -> list[str]:
     return names[:count] + spare[len(names) :]
 
 
-def survey(top: FrameType | None, wanted: Iterable[Any]) -> tuple[dict[int, str], str]:
+def inspect_frames(top: FrameType | None, wanted: Iterable[Any]) -> tuple[dict[int, str], str]:
     """The variables that hold `wanted`, by id, and the einops call in progress, if there is one.
 
     The outermost variable wins, so that a parameter of a helper does not rename an array.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 from types import FrameType
 from typing import Any
@@ -14,7 +13,7 @@ from ndviz.tracing.call import Call, Operand, leaves, mapped, memory_of, operand
 from ndviz.tracing.code import code_of, literal, reference
 from ndviz.tracing.journal import SMALL, Journal
 from ndviz.tracing.memory import Buffer, Held, seen_again, touches
-from ndviz.tracing.naming import survey
+from ndviz.tracing.naming import inspect_frames
 from ndviz.tracing.rules import effect_of, rule_for, targets_of
 from ndviz.tracing.step import Effect
 from ndviz.tracing.tracer import Tracer, plain
@@ -38,23 +37,15 @@ class Recorder:
         self.is_open = True
         self.leak = ""
         """How values first left the trace."""
+        self.leaked_by_conversion = False
         self.refused: tuple[Exception, Call] | None = None
         self._top = top
         self._outside: dict[int, Held] = {}
 
-    def apply(
-        self,
-        path: str,
-        spelling: str,
-        function: Callable[..., Any],
-        args: tuple[Any, ...],
-        kwargs: dict[str, Any],
-        ufunc: np.ufunc | None = None,
-    ) -> Any:
+    def apply(self, call: Call) -> Any:
         if not self.is_open:
-            return function(*plain(args), **plain(kwargs))
+            return call.function(*plain(call.args), **plain(call.kwargs))
         tracers: dict[Operand, Tracer] = {}
-        call = Call(path, spelling, function, args, kwargs, ufunc)
         within = self._read_arguments(call, tracers)
         targets = targets_of(call)
         has_rule = rule_for(call) is not None
@@ -65,19 +56,19 @@ class Recorder:
             operand.value = tracer._held.value
         call.target = targets[0] if targets else None
         # What is written in place must be read first: a sort needs the values as they were.
-        before = [effect_of(call, t.step.shape, i if len(targets) > 1 else None)
-                  for i, t in enumerate(targets)]  # fmt: skip
+        before = {
+            target: effect_of(call, target.step.shape, position if len(targets) > 1 else None)
+            for position, target in enumerate(targets)
+        }
         try:
-            result = function(*values_in(call.args), **values_in(call.kwargs))
+            result = call.function(*values_in(call.args), **values_in(call.kwargs))
         except Exception as error:
             self.refused = error, call
             if targets and isinstance(error, ArithmeticError | Warning):  # raised after the write
                 self._leak(f"{code_of(call)} was cut short")
             raise
         if targets:
-            return self._record_writes(
-                call, dict(zip(targets, before, strict=True)), tracers, result
-            )
+            return self._record_writes(call, before, tracers, result)
         if not has_rule and any(self.journal.has_changed(t._held) for t in tracers.values()):
             self._leak(f"{code_of(call)} changed an array in place")
         return self._record_results(call, tracers, result, within)
@@ -96,10 +87,11 @@ class Recorder:
             self._revise(held, "update", code, seen_again(held.step, writes), in_place=False)
         return held
 
-    def note_leak(self, tracer: Tracer, how: str) -> None:
+    def note_leak(self, tracer: Tracer, how: str, by_conversion: bool = False) -> None:
         if self.is_open and not self.leak:
+            self.leaked_by_conversion = by_conversion
             number = self.current(tracer).step.number
-            if name := survey(self._top, [tracer])[0].get(id(tracer)):
+            if name := inspect_frames(self._top, [tracer])[0].get(id(tracer)):
                 self.journal.names.setdefault(number, name)
             self._leak(f"the values of {reference(number)} left the trace through {how}")
 
@@ -123,10 +115,9 @@ class Recorder:
         """Whether this is the end of `x[0] += 1`, which assigns a view to itself."""
         if type(value) is not Tracer or not value._held.step.in_place:
             return False
-        basic = (int, type(None), type(...))
-        if value._held.buffer is not tracer._held.buffer or not all(
-            type(leaf) in basic or type(leaf) is slice for leaf in _key_leaves(key)
-        ):
+        parts = key if type(key) is tuple else (key,)
+        is_basic = all(type(part) in (int, slice, type(None), type(...)) for part in parts)
+        if value._held.buffer is not tracer._held.buffer or not is_basic:
             return False
         try:
             place = memory_of(tracer._held.value)[key]
@@ -167,7 +158,7 @@ class Recorder:
         if call.path in _LISTS_ARE_ARRAYS:
             args = tuple(self._list_as_operand(arg) for arg in args)
         call.args, call.kwargs = args, mapped(call.kwargs, as_operand)
-        names, within = survey(self._top, [leaf for leaf, _ in nameless])
+        names, within = inspect_frames(self._top, [leaf for leaf, _ in nameless])
         self.journal.names.update({n: names[id(leaf)] for leaf, n in nameless if id(leaf) in names})
         return within
 
@@ -194,9 +185,9 @@ class Recorder:
         traced = []
         for position, value in enumerate(arrays):
             effect = self._trusted(effect_of(call, np.shape(value), position if several else None))
-            own_code = f"{code}[{position}]" if several else code
+            step_code = f"{code}[{position}]" if several else code
             buffer = self._buffer_holding(value, call, tracers)
-            held = self.journal.add(call.name, own_code, value, effect, buffer, within=within)
+            held = self.journal.add(call.name, step_code, value, effect, buffer, within=within)
             traced.append(Tracer(self, held))
         return getattr(result, "_make", type(result))(traced) if several else traced[0]
 
@@ -250,13 +241,9 @@ class Recorder:
 
     def _trusted(self, effect: Effect) -> Effect:
         """After a leak, any constant may hide an input's values, and any array may have changed."""
-        return (
-            replace(effect, kind="unknown", cells=None, reason=self.leak) if self.leak else effect
-        )
+        if not self.leak:
+            return effect
+        return replace(effect, kind="unknown", cells=None, reason=self.leak)
 
     def _leak(self, reason: str) -> None:
         self.leak = self.leak or reason
-
-
-def _key_leaves(key: Any) -> tuple[Any, ...]:
-    return key if type(key) is tuple else (key,)

@@ -45,8 +45,8 @@ def trace(
     tracers = []
     labels = parameter_names(function, len(inputs))
     for position, (value, buffer) in enumerate(lend(inputs)):
-        own = (names[position] if names else None) or getattr(value, "names", None)
-        effect = Effect("input", journal.new_axes(np.shape(value), own))
+        axis_names = (names[position] if names else None) or getattr(value, "names", None)
+        effect = Effect("input", journal.new_axes(np.shape(value), axis_names))
         tracers.append(Tracer(recorder, journal.add("input", "", value, effect, buffer)))
         journal.names[position] = labels[position]
         if np.ma.is_masked(inputs[position]):  # what lies under a mask is not a value to draw
@@ -60,10 +60,8 @@ def trace(
     refused = recorder.refused if recorder.refused and _led_to(recorder.refused[0], error) else None
     if retry and error and not refused and not foreign and _may_be_the_tracers_fault(error):
         result, error = _outcome(function, _copies(inputs))
-        if error is None:
-            recorder.leak = (
-                recorder.leak or "the function needs real arrays, and was run again on them"
-            )
+        if error is None and not recorder.leak:
+            recorder.leak = "the function needs real arrays, and was run again on them"
 
     outputs: list[int] = []
     result = _finished(result, recorder, outputs)
@@ -74,9 +72,11 @@ def trace(
     arrays = journal.finished()
     reasons = [step.effect.reason for step in arrays if step.effect.kind == "unknown"]
     leak = with_labels(recorder.leak, [step.label for step in arrays])
+    unknown = reasons[0] if reasons else leak
+    by_conversion = recorder.leaked_by_conversion and unknown == leak
     failure = diagnose(refused[1], arrays) if refused else None
     try:
-        return Trace(arrays, tuple(outputs), result, error, failure, next(iter(reasons), leak))
+        return Trace(arrays, tuple(outputs), result, error, failure, unknown, by_conversion)
     finally:
         del error, refused  # Their tracebacks hold this frame, and the cycle would pin the arrays.
 

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ndviz.tracing.axes import Axes
-from ndviz.tracing.layout import Array, Layout, Shape
+from ndviz.tracing.layout import Array, MemoryLayout, Shape
 from ndviz.tracing.maps import CellMap
 
 Kind = Literal[
@@ -45,7 +45,7 @@ class Effect:
     kept: tuple[int | None, ...] = ()
     """After indexing, the operand's axis that each axis is; None for one that is new."""
     backwards: tuple[int, ...] = ()
-    """The operand's axes that a slice walks in reverse."""
+    """The operand's axes that a slice reverses."""
     order: str = "C"
     reason: str = ""
     """Why the map is unknown."""
@@ -67,7 +67,7 @@ class Step:
     code: str
     number: int = field(repr=False)
     effect: Effect = field(repr=False)
-    layout: Layout = field(repr=False)
+    layout: MemoryLayout = field(repr=False)
     in_place: bool = field(default=False, repr=False)
     within: str = field(default="", repr=False)
     """The einops call that this step is part of."""

@@ -24,6 +24,8 @@ class Trace:
     failure: Failure | None
     unknown: str
     """Why some cell map is unknown; empty if all are known."""
+    lost_by_conversion: bool
+    """Whether the reason is that a traced array was converted to a plain one."""
 
     @property
     def inputs(self) -> tuple[Step, ...]:

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ndviz.core.calls import path_of
-from ndviz.tracing.call import mapped
-from ndviz.tracing.operators import ARITHMETIC, COMPARISONS, SYMBOLS, UNARY
+from ndviz.tracing.call import Call, mapped
+from ndviz.tracing.code import ARITHMETIC, COMPARISONS, SYMBOLS, UNARY
 from ndviz.tracing.rules import QUESTIONS
 
 if TYPE_CHECKING:
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from ndviz.tracing.recorder import Recorder
     from ndviz.tracing.step import Step
 
-TO_PLAIN_ARRAY = "a conversion to a plain array"
 _FACTS = frozenset(
     {"shape", "ndim", "size", "dtype", "strides", "itemsize", "nbytes", "flags", "device",
      "names", "context", "type_flag", "writable"}
@@ -53,8 +52,8 @@ class Tracer:
         spelling = f"np.{ufunc.__name__}" + ("" if method == "__call__" else f".{method}")
         if method == "__call__" and not kwargs and type(args[0]) is not Tracer:
             spelling = SYMBOLS.get(ufunc.__name__, spelling)  # how `array + tracer` arrives
-        function = getattr(ufunc, method)
-        return self._recorder.apply(f"ufunc.{method}", spelling, function, args, kwargs, ufunc)
+        call = Call(f"ufunc.{method}", spelling, getattr(ufunc, method), args, kwargs, ufunc)
+        return self._recorder.apply(call)
 
     def __array_function__(
         self, function: Callable[..., Any], types: Any, args: Any, kwargs: dict[str, Any]
@@ -62,14 +61,14 @@ class Tracer:
         path = path_of(function)
         if path in QUESTIONS:
             return function(*plain(args), **plain(kwargs))
-        return self._recorder.apply(path, f"np.{path}", function, tuple(args), kwargs)
+        return self._recorder.apply(Call(path, f"np.{path}", function, tuple(args), kwargs))
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
         if name in _ARRAY_PROPERTIES:
-            getter = operator.attrgetter(name)
-            return self._recorder.apply(_ARRAY_PROPERTIES[name], f".{name}", getter, (self,), {})
+            call = Call(_ARRAY_PROPERTIES[name], f".{name}", operator.attrgetter(name), (self,))
+            return self._recorder.apply(call)
         attribute = getattr(self._held.value, name)
         if name in _FACTS:
             return attribute
@@ -78,18 +77,18 @@ class Tracer:
         if not callable(attribute):
             return getattr(self._recorder.release(self, f".{name}"), name)
         return lambda *args, **kwargs: self._recorder.apply(
-            name, f".{name}(", _method(name), (self, *args), kwargs
+            Call(name, f".{name}(", _method(name), (self, *args), kwargs, is_method=True)
         )
 
     def __setattr__(self, name: str, value: Any) -> None:
         self._recorder.set_attribute(self, name, plain(value))
 
     def __getitem__(self, key: Any) -> Any:
-        return self._recorder.apply("getitem", "[]", operator.getitem, (self, key), {})
+        return self._recorder.apply(Call("getitem", "[]", operator.getitem, (self, key)))
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if not self._recorder.is_written_back(self, key, value):
-            self._recorder.apply("setitem", "[]=", operator.setitem, (self, key, value), {})
+            self._recorder.apply(Call("setitem", "[]=", operator.setitem, (self, key, value)))
 
     def __len__(self) -> int:
         return len(self._held.value)
@@ -98,24 +97,10 @@ class Tracer:
         iter(self._held.value)  # a 0-d array refuses now, not at the first item
         return (self[position] for position in range(len(self)))
 
-    def __abs__(self) -> Any:
-        return self._recorder.apply("ufunc.__call__", "abs", abs, (self,), {}, np.absolute)
-
-    def __divmod__(self, other: Any) -> Any:
-        return self._recorder.apply(
-            "ufunc.__call__", "divmod", divmod, (self, other), {}, np.divmod
-        )
-
-    def __rdivmod__(self, other: Any) -> Any:
-        return self._recorder.apply(
-            "ufunc.__call__", "divmod", divmod, (other, self), {}, np.divmod
-        )
-
-    def __copy__(self) -> Any:
+    def __copy__(self, memo: Any = None) -> Any:
         return self.copy(order="K")
 
-    def __deepcopy__(self, memo: Any) -> Any:
-        return self.copy(order="K")
+    __deepcopy__ = __copy__
 
     def __repr__(self) -> str:
         return repr(self._held.value)
@@ -127,8 +112,9 @@ class Tracer:
         return format(self._held.value, spec)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        how = TO_PLAIN_ARRAY
-        value = self._read(how) if copy else self._recorder.release(self, how)
+        how = "a conversion to a plain array"
+        self._recorder.note_leak(self, how, by_conversion=True)
+        value = self._held.value if copy else self._recorder.release(self, how)
         return np.array(value, dtype, copy=copy)
 
     def __dlpack__(self, **options: Any) -> Any:
@@ -158,23 +144,19 @@ def _method(name: str) -> Callable[..., Any]:
     return lambda array, /, *args, **kwargs: getattr(array, name)(*args, **kwargs)
 
 
-def _operator(name: str, ufunc: str, symbol: str, reflected: bool = False) -> Callable[..., Any]:
+def _operator(name: str, ufunc: str, symbol: str, form: str = "") -> Callable[..., Any]:
+    """The method `__{form}{name}__`: `form` is "r" for the reflected one, "i" for the augmented."""
     # The real operator runs, not the ufunc: they differ for `x ** 2` and for `x == "text"`.
-    function, rule = getattr(operator, f"__{name}__"), getattr(np, ufunc)
+    dunder = f"__i{name}__" if form == "i" else f"__{name}__"
+    function = divmod if name == "divmod" else getattr(operator, dunder)
+    rule = getattr(np, ufunc)
 
     def method(self: Tracer, *other: Any) -> Any:
-        args = (*other, self) if reflected else (self, *other)
-        return self._recorder.apply("ufunc.__call__", symbol, function, args, {}, rule)
-
-    return method
-
-
-def _in_place(name: str, ufunc: str, symbol: str) -> Callable[..., Any]:
-    update = _operator(f"i{name}", ufunc, f"{symbol}=")
-
-    def method(self: Tracer, other: Any) -> Any:
-        is_mutable = hasattr(self._held.value, f"__i{name}__")
-        return update(self, other) if is_mutable else NotImplemented
+        if form == "i" and not hasattr(self._held.value, dunder):
+            return NotImplemented  # A scalar cannot change, so Python falls back on `x = x + y`.
+        args = (*other, self) if form == "r" else (self, *other)
+        call = Call("ufunc.__call__", symbol, function, args, {}, rule, is_augmented=form == "i")
+        return self._recorder.apply(call)
 
     return method
 
@@ -183,11 +165,13 @@ def _reader(convert: Callable[..., Any], how: str) -> Callable[..., Any]:
     return lambda self, *args: convert(self._read(how), *plain(args))
 
 
-for _name, _ufunc, _symbol in (*ARITHMETIC, *COMPARISONS, *UNARY):
+for _name, _ufunc, _symbol in (*ARITHMETIC, *COMPARISONS, *UNARY, ("abs", "absolute", "abs")):
     setattr(Tracer, f"__{_name}__", _operator(_name, _ufunc, _symbol))
 for _name, _ufunc, _symbol in ARITHMETIC:
-    setattr(Tracer, f"__r{_name}__", _operator(_name, _ufunc, _symbol, reflected=True))
-    setattr(Tracer, f"__i{_name}__", _in_place(_name, _ufunc, _symbol))
+    setattr(Tracer, f"__r{_name}__", _operator(_name, _ufunc, _symbol, "r"))
+    setattr(Tracer, f"__i{_name}__", _operator(_name, _ufunc, f"{_symbol}=", "i"))
+for _form in ("", "r"):
+    setattr(Tracer, f"__{_form}divmod__", _operator("divmod", "divmod", "divmod", _form))
 for _convert in (bool, int, float, complex, round, hash):
     setattr(Tracer, f"__{_convert.__name__}__", _reader(_convert, f"{_convert.__name__}()"))
 for _name, _how in (("index", "use as an integer"), ("contains", "the in operator")):

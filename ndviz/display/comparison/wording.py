@@ -25,18 +25,18 @@ def names_of(verdict: Verdict) -> Names:
 
 
 def headline(verdict: Verdict) -> str:
-    found, size = verdict.found, verdict.actual.size
-    if found is None:
+    counts, size = verdict.found, verdict.actual.size
+    if counts is None:
         return "shapes differ"
-    size -= found.masked
+    size -= counts.masked
     values = counted(size, "value")
-    if found.mismatches:
-        share = share_text(found.mismatches, size)
-        verb = "differs" if found.mismatches == 1 else "differ"
-        return f"{count_text(found.mismatches)} of {values} {verb} ({share})"
+    if counts.mismatches:
+        share = share_text(counts.mismatches, size)
+        verb = "differs" if counts.mismatches == 1 else "differ"
+        return f"{count_text(counts.mismatches)} of {values} {verb} ({share})"
     if not size:
         return "no values to compare"
-    return f"{'close' if verdict.max_abs else 'equal'}: {'all ' * (size > 1)}{values}"
+    return f"{'close' if verdict.max_abs else 'equal'}: {'all ' if size > 1 else ''}{values}"
 
 
 def tolerance_text(verdict: Verdict) -> str:
@@ -44,23 +44,22 @@ def tolerance_text(verdict: Verdict) -> str:
         return ""
     tolerance = verdict.tolerance
     text = f"rtol {brief(float(tolerance.rtol))}, atol {brief(float(tolerance.atol))}"
-    return text + ", NaN never matches" * (not tolerance.equal_nan)
+    return text if tolerance.equal_nan else f"{text}, NaN never matches"
 
 
 def remarks(verdict: Verdict) -> Iterator[str]:
     """Where the mismatches gather, and whatever else the counts do not say."""
-    found, shape, names = verdict.found, verdict.actual.shape, names_of(verdict)
-    if found is None:
+    counts, shape, names = verdict.found, verdict.actual.shape, names_of(verdict)
+    if counts is None:
         yield from _shape_remarks(shape, verdict.expected.shape)
         return
-    if found.unmatched and verdict.max_abs is not None:
-        yield f"{count_text(found.unmatched)} unmatched: NaN, infinite or masked on one side"
-    if found.masked:
-        yield f"{count_text(found.masked)} masked in both, left out"
-    for place in gatherings(found.spread, found.mismatches, shape) if found.spread else ():
-        lead = (
-            "all" if place.count == found.mismatches else share_text(place.count, found.mismatches)
-        )
+    if counts.unmatched and verdict.max_abs is not None:
+        yield f"{count_text(counts.unmatched)} unmatched: NaN, infinite or masked on one side"
+    if counts.masked:
+        yield f"{count_text(counts.masked)} masked in both, left out"
+    for place in gatherings(counts.spread, counts.mismatches, shape) if counts.spread else ():
+        is_all = place.count == counts.mismatches
+        lead = "all" if is_all else share_text(place.count, counts.mismatches)
         axes = " and ".join(axis_name(names, axis) for axis in place.axes)
         if place.depth:
             reach = "on" if place.depth == 1 else f"within {place.depth} of"
@@ -114,6 +113,6 @@ def verdict_text(verdict: Verdict) -> str:
     lines += [f"hint: {printable(hint.text, 600)}" for hint in verdict.hints]
     lines += remarks(verdict)
     for role, index, actual, expected, gap, ulps in example_rows(verdict):
-        apart = f", off by {gap}" * bool(gap) + f" ({ulps} ULP)" * bool(ulps)
+        apart = (f", off by {gap}" if gap else "") + (f" ({ulps} ULP)" if ulps else "")
         lines.append(f"{role} at {index}: {actual} against {expected}{apart}")
     return "\n".join(lines)

@@ -31,7 +31,7 @@ def short(number: Number, digits: int = 6) -> str:
         return str(number.numerator)
     if 1e-300 < abs(number) < 1e300 and digits < 16:
         text = NumberFormat(digits=digits)(float(number))
-    else:  # A float would overflow, vanish, or put in digits of its own.
+    else:  # A float would overflow, underflow, or add false digits.
         rounded = Context(digits).divide(number.numerator, number.denominator)
         text = f"{rounded.normalize():g}".replace("e+", "e")
     return text if Fraction(text) == number else f"≈ {text}"
@@ -50,10 +50,8 @@ def _meanings(form: Format, pattern: int) -> dict[str, str]:
     value = form.decode(pattern)
     if isinstance(form, IntFormat):
         weight = form.min if value < 0 else 0
-        return {
-            "sign": str(weight),
-            "value": f"{int(value) - weight:+}".lstrip("+" * (not form.min)),
-        }
+        rest = int(value) - weight
+        return {"sign": str(weight), "value": f"{rest:+}" if form.min else str(rest)}
     sign, exponent, mantissa = form.split(pattern)
     meanings = {"sign": "−" if sign else "+"}
     if not is_finite(value):
@@ -62,7 +60,6 @@ def _meanings(form: Format, pattern: int) -> dict[str, str]:
     significand = mantissa * form.eps + (not is_subnormal and not form.spells_one)
     power = f"2^({exponent} − {form.bias})"
     meanings["exponent"] = f"2^{form.least_exponent}" if is_subnormal else power
-    subnormal = ", subnormal" * (is_subnormal and mantissa > 0)
-    return meanings | {
-        "mantissa": f"× {short(significand, 11)}{subnormal}".replace("× ≈", "× about")
-    }
+    factor = "× " + short(significand, 11).replace("≈", "about")
+    meanings["mantissa"] = f"{factor}, subnormal" if is_subnormal and mantissa else factor
+    return meanings

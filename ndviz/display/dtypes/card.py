@@ -19,7 +19,8 @@ from ndviz.display.dtypes.bits import BitField, bit_fields, short
 from ndviz.display.markup import render
 from ndviz.scene.text import brief, count_text, counted, printable
 
-_MOST_SPANS, _YEAR = 64, 31_556_952
+_MOST_SPANS = 64
+_YEAR = 31_556_952
 _SECONDS = {"Y": _YEAR, "M": _YEAR / 12, "W": 604_800, "D": 86_400, "h": 3600, "m": 60, "s": 1}
 _SECONDS |= {f"{prefix}s": 1000.0**-power for power, prefix in enumerate("munpfa", start=1)}
 _NOUNS = {"U": "text", "T": "text", "S": "bytes", "M": "date and time", "m": "duration"}
@@ -38,7 +39,7 @@ class Span:
 
 
 @dataclass(frozen=True, slots=True)
-class Card:
+class DtypeCard:
     name: str
     tags: list[str]
     facts: dict[str, str]
@@ -61,11 +62,12 @@ class Card:
             lines.append(" | ".join(f"{field.name} {len(field.bits)}" for field in self.fields))
         for span in self.spans:
             lines.append(f"{span.offset:>6}  {span.name}  {span.dtype}  {span.size} B")
-        lines += [f"{self.more:,} more are not listed"] * bool(self.more)
+        if self.more:
+            lines.append(f"{self.more:,} more are not listed")
         return "\n".join(lines + [f"{name:<15}{fact}" for name, fact in self.facts.items()])
 
 
-def card_of(dtype: np.dtype[Any]) -> Card:
+def card_of(dtype: np.dtype[Any]) -> DtypeCard:
     kind, flag = kind_of(dtype), type_flag_of(dtype)
     size = counted(dtype.itemsize, "byte")
     fields: list[BitField] = []
@@ -73,10 +75,7 @@ def card_of(dtype: np.dtype[Any]) -> Card:
     name, example, more = printable(dtype, 80), "", 0
     if kind in NUMBER_KINDS:
         form = format_of(dtype)
-        name, tags = (
-            dtype.name,
-            [_noun(kind, form), f"{width_of(dtype)} bits", size],
-        )
+        name, tags = dtype.name, [_noun(kind, form), f"{width_of(dtype)} bits", size]
         facts = dict(_float_facts(form) if isinstance(form, FloatFormat) else _int_facts(form))
         fields, example = _example(form)
         if kind == "complex":
@@ -94,7 +93,7 @@ def card_of(dtype: np.dtype[Any]) -> Card:
     if kind != "record":
         facts["byte order"] = _byte_order(dtype)
     facts["MXNet flag"] = "none" if flag is None else str(int(flag))
-    return Card(name, tags, facts, fields, example, spans, more)
+    return DtypeCard(name, tags, facts, fields, example, spans, more)
 
 
 def _noun(kind: str, form: Format) -> str:
@@ -112,12 +111,12 @@ def _example(form: Format) -> tuple[list[BitField], str]:
 
 def _float_facts(form: FloatFormat) -> Iterator[tuple[str, str]]:
     yield "range", f"{short(form.min)} to {short(form.max).removeprefix('≈ ')}"
-    smallest = f"{short(form.smallest_normal)} at full precision"
-    yield "smallest", smallest + f", {short(form.smallest)} subnormal" * form.has_zero
+    subnormal = f", {short(form.smallest)} subnormal" if form.has_zero else ""
+    yield "smallest", f"{short(form.smallest_normal)} at full precision{subnormal}"
     digits = (form.mantissa_bits + 1) * log10(2)
     yield "precision", f"about {digits:.1f} digits; eps 2^−{form.mantissa_bits}, {short(form.eps)}"
     limit = form.whole_limit
-    power = f" = 2^{limit.bit_length() - 1}" * (limit > 1000 and limit.bit_count() == 1)
+    power = f" = 2^{limit.bit_length() - 1}" if limit > 1000 and limit.bit_count() == 1 else ""
     yield "integers", f"without gaps up to {count_text(limit)}{power}"
     specials = {"NaN": form.nan_pattern is not None, "±inf": form.has_inf}
     specials |= {"−0": form.has_negative_zero}
@@ -132,7 +131,8 @@ def _int_facts(form: Format) -> Iterator[tuple[str, str]]:
         yield "range", "False (0) to True (1); any other number becomes True"
         return
     yield "range", f"{int(form.min):,} to {int(form.max):,}, without gaps"
-    yield "precision", f"exact, about {(form.bits - bool(form.min)) * log10(2):.1f} digits"
+    value_bits = form.bits - 1 if form.min else form.bits
+    yield "precision", f"exact, about {value_bits * log10(2):.1f} digits"
     yield "overflow", f"wraps: {form.max} + 1 is {form.min}"
     yield "special values", "none"
 
@@ -193,7 +193,7 @@ def _spans(dtype: np.dtype[Any], prefix: str, start: int) -> Iterator[Span]:
             yield from _spans(inner, f"{prefix}{name}.", start + offset)
         else:
             spelled = f"{inner.base} {inner.shape}" if inner.shape else inner
-            spelled = printable(spelled, 40) + " (overlaps)" * (offset < end)
+            spelled = printable(spelled, 40) + (" (overlaps)" if offset < end else "")
             label = printable(prefix + name, 40)
             yield Span(label, start + offset, inner.itemsize, spelled, theme.accent(number))
         end = max(end, offset + inner.itemsize)

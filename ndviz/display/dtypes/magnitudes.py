@@ -17,7 +17,10 @@ from ndviz.display.png import data_url
 from ndviz.scene.palettes import bytes_of
 from ndviz.scene.ticks import round_steps
 
-_HEIGHT, _RAIL, _LEAST_BAR, _TICK_ROOM = 92, 7, 3, 42
+_HEIGHT = 92
+_RAIL = 7
+_LEAST_BAR = 3
+_TICK_ROOM = 42
 _REACH = 24  # An end of the range is drawn if the values come within this many doublings.
 _DECADE = log2(10)
 
@@ -36,7 +39,6 @@ def magnitude_chart(
     counts: Mapping[tuple[int, int], int], form: Format, colours: Sequence[str], room: int
 ) -> Chart:
     """`counts` are by binary exponent and fate. A bar is one doubling wide, where there is room."""
-    is_float = isinstance(form, FloatFormat)
     ends = (form.smallest, form.smallest_normal) if isinstance(form, FloatFormat) else (1, 1)
     least, normal = (binary_exponent(Fraction(end)) for end in ends)
     most = Fraction(form.max or -form.min)  # int1 has only -1 and 0.
@@ -54,11 +56,9 @@ def magnitude_chart(
         return min(max(round((exponent - low) * pitch / merged), 0), width)
 
     canvas = np.zeros((_HEIGHT + _RAIL, width, 4), np.uint8)
-    for start, stop, alpha in ((least, normal, "70"), (normal, top, "ff")):
-        canvas[:_HEIGHT, place(start) : place(stop)] = bytes_of(
-            theme.GREY + ("30" if alpha == "ff" else "16")
-        )
-        canvas[_HEIGHT + 2 :, place(start) : place(stop)] = bytes_of(theme.GREY + alpha)
+    for start, stop, shade, rail in ((least, normal, "16", "70"), (normal, top, "30", "ff")):
+        canvas[:_HEIGHT, place(start) : place(stop)] = bytes_of(theme.GREY + shade)
+        canvas[_HEIGHT + 2 :, place(start) : place(stop)] = bytes_of(theme.GREY + rail)
     stacks, seen = np.zeros((bars, len(colours))), np.zeros((bars, len(colours)), bool)
     for (exponent, fate), number in counts.items():
         stacks[(exponent - low) // merged, fate] += number
@@ -76,6 +76,7 @@ def magnitude_chart(
     marks = [("", 0), *(mark for mark in marks if mark[1] < width - 30), ("", width)]
     ticks = [(text, stop - start) for (text, start), (_, stop) in pairwise(marks) if stop > start]
     key = f"shaded: {form.dtype} holds sizes {short(Fraction(ends[0]), 3)} to {short(most, 3)}"
-    key += ", fainter where subnormal" * (is_float and least < normal and place(normal) > 0)
+    if least < normal and place(normal) > 0:
+        key += ", fainter where subnormal"
     url = data_url(Image.fromarray(canvas.repeat(2, 0).repeat(2, 1)))
     return Chart(url, width, _HEIGHT + _RAIL, ticks, key)

@@ -1,4 +1,4 @@
-"""A card for each step: its code, shape and sentence, and cells, pixels or a labelled block."""
+"""A card for each step: its code, shape and sentence, and cells, pixels or a labelled outline."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from ndviz.display.explain import grid
 from ndviz.display.explain.chips import Chip, chips_of, stripes
-from ndviz.display.explain.grid import Cell, Grid
+from ndviz.display.explain.grid import Grid, TracedCell
 from ndviz.display.explain.images import Pixels, origin_map_of, origin_zoom, photo_of
 from ndviz.display.explain.origins import NO_ORIGIN, NONE, Origins
 from ndviz.display.explain.sentences import sentence_of, stretched, trap_of
@@ -23,7 +23,7 @@ from ndviz.tracing.trace import Trace
 
 
 @dataclass(frozen=True, slots=True)
-class Block:
+class Outline:
     """Stands for an array that is too large to draw. Its sides grow with the log of the sizes."""
 
     outer: list[Chip]
@@ -48,7 +48,7 @@ class Card:
     ghosts: list[tuple[str, Grid]]
     grid: Grid | None = None
     pixels: Pixels | None = None
-    block: Block | None = None
+    outline: Outline | None = None
 
 
 def memory_word(step: Step) -> str:
@@ -60,7 +60,7 @@ def memory_word(step: Step) -> str:
 def code_text(step: Step) -> str:
     """The step as a statement."""
     if step.in_place or step.effect.kind == "refresh":
-        return printable(f"{step.label}: {step.code}{' again' * (not step.in_place)}")
+        return printable(f"{step.label}: {step.code}{'' if step.in_place else ' again'}")
     return printable(f"{step.label} = {step.code}" if step.code else step.label)
 
 
@@ -79,15 +79,15 @@ class Cards:
                 continue
             rounded = cell_format(step.values, None)
             texts = [rounded(value, 12) for value in step.values.reshape(-1)]
-            if layout := grid.plan(step.shape, max(map(len, texts), default=0), width):
-                self._texts[step.number], self._plans[step.number] = texts, layout
+            if plan := grid.plan(step.shape, max(map(len, texts), default=0), width):
+                self._texts[step.number], self._plans[step.number] = texts, plan
                 budget -= cost
         undrawn = [step for step in shown if step.number not in self._plans]
         zooms = {step.number: origin_zoom(step, self.origins, width) for step in undrawn}
         made = [step.number for step in shown if step.effect.operands]
         if made and not any(number in self._plans or zooms[number] for number in made):
-            zooms = {}  # An input's colours are a key, and no step would use it.
-        # No cell is larger than in the map before, or a slice could look larger than its source.
+            zooms = {}  # Colouring an input is pointless if no step is drawn in those colours.
+        # The zoom never grows from step to step, or a slice could look larger than its source.
         self._zooms = {number: zoom for number, zoom in zooms.items() if zoom}
         for before, after in pairwise(self._zooms):
             self._zooms[after] = min(self._zooms[after], self._zooms[before])
@@ -97,7 +97,7 @@ class Cards:
         self.has_gaps = False
         """Whether a drawn cell is fed through a step that could not be followed cell by cell."""
         self._feeders = self._link()
-        self._drawn: dict[int, list[Cell]] = {}
+        self._drawn: dict[int, list[TracedCell]] = {}
 
     def card(self, step: Step) -> Card:
         arrays = self._trace.arrays
@@ -113,25 +113,25 @@ class Cards:
             [],
         )
         if cells := self.cells(step):
-            layout = self._plans[step.number]
+            plan = self._plans[step.number]
             ghosts = [
-                (arrays[step.effect.operands[i]].label, grid.grid_of(own, card.chips, layout))
+                (arrays[step.effect.operands[i]].label, grid.grid_of(repeated, card.chips, plan))
                 for i in stretched(step, arrays)
-                if (own := self._ghosts(step, i))
+                if (repeated := self._ghosts(step, i))
             ]
-            return replace(card, grid=grid.grid_of(cells, card.chips, layout), ghosts=ghosts)
+            return replace(card, grid=grid.grid_of(cells, card.chips, plan), ghosts=ghosts)
         pixels = photo_of(step, self._trace.inputs) if step.size else None
         if not pixels and step.number in self._zooms:
             pixels = origin_map_of(step, self.origins, self._zooms[step.number])
-        return replace(card, pixels=pixels) if pixels else replace(card, block=_block(step))
+        return replace(card, pixels=pixels) if pixels else replace(card, outline=_outline(step))
 
-    def cells(self, step: Step) -> list[Cell]:
+    def cells(self, step: Step) -> list[TracedCell]:
         """The cells in row order; none if the step is not drawn as cells."""
         if step.number in self._plans and step.number not in self._drawn:
             self._drawn[step.number] = self._draw(step)
         return self._drawn.get(step.number, [])
 
-    def _draw(self, step: Step) -> list[Cell]:
+    def _draw(self, step: Step) -> list[TracedCell]:
         first, feeders = self._first_id[step.number], self._feeders.get(step.number)
         fills = self._fills(step)
         # Along an axis of stride 0, every cell after the first is the first one again.
@@ -139,7 +139,7 @@ class Cards:
         is_ghost[tuple(slice(None if stride else 1) for stride in step.layout.strides)] = False
         ghosts = is_ghost.ravel().tolist()
         return [
-            Cell(
+            TracedCell(
                 text,
                 printable(self._speller.sentence(step, cell), 400),
                 fills[cell],
@@ -151,15 +151,15 @@ class Cards:
         ]
 
     def _fills(self, step: Step) -> list[str]:
-        if (own := self.origins.of(step)) is None:
+        if (origins := self.origins.of(step)) is None:
             return [NO_ORIGIN] * step.size
         rgb = self.origins.rgb
         return [
             stripes([f"#{rgb[i].tobytes().hex()}" for i in row if i != NONE] or [NO_ORIGIN])
-            for row in own.tolist()
+            for row in origins.tolist()
         ]
 
-    def _ghosts(self, step: Step, position: int) -> list[Cell]:
+    def _ghosts(self, step: Step, position: int) -> list[TracedCell]:
         """An operand stretched to the step's shape: each of its cells once, then as ghosts."""
         operand = self._trace.arrays[step.effect.operands[position]]
         real, tables = self.cells(operand), self.origins.tables(step)
@@ -167,11 +167,10 @@ class Cards:
             return []
         seen: set[int] = set()
         cells = []
-        for cell, own in enumerate(tables[position][:, 0].tolist(), self._first_id[step.number]):
-            cells.append(
-                replace(real[own], title="", feeders=None, is_ghost=own in seen, serves=cell)
-            )
-            seen.add(own)
+        for cell, feeder in enumerate(tables[position][:, 0].tolist(), self._first_id[step.number]):
+            copy = replace(real[feeder], title="", feeders=None, serves=cell)
+            cells.append(replace(copy, is_ghost=feeder in seen))
+            seen.add(feeder)
         return cells
 
     def _link(self) -> dict[int, list[set[int]]]:
@@ -183,11 +182,11 @@ class Cards:
             is_small = step.size <= SMALL and (step.number in self._plans or step.number < 600)
             tables = self.origins.tables(step) if is_small else None
             if is_small and (not operands or (tables and all(n in stands_for for n in operands))):
-                found: list[set[int]] = [set() for _ in range(step.size)]
+                by_cell: list[set[int]] = [set() for _ in range(step.size)]
                 for number, table in zip(operands, tables or [], strict=True):
-                    for own, row in zip(found, table.tolist(), strict=True):
-                        own.update(*(stands_for[number][cell] for cell in row if cell >= 0))
-                feeders[step.number] = stands_for[step.number] = found
+                    for nearest, row in zip(by_cell, table.tolist(), strict=True):
+                        nearest.update(*(stands_for[number][cell] for cell in row if cell >= 0))
+                feeders[step.number] = stands_for[step.number] = by_cell
             elif step.number in self._plans and step.effect.kind != "unknown":
                 self.has_gaps = True
             if (first := self._first_id.get(step.number)) is not None:
@@ -195,11 +194,11 @@ class Cards:
         return feeders
 
 
-def _block(step: Step) -> Block:
+def _outline(step: Step) -> Outline:
     chips = chips_of(step)
     down, across = [None, None, *chips][-2:]
     width, height = (12 + int(7 * log2(max(c.size, 1))) if c else 12 for c in (across, down))
     text = byte_size(step.size * step.dtype.itemsize) if step.size else "no cells"
     if step.is_view and step.size:
         text = f"{count_text(step.size)} cells"
-    return Block(chips[:-2], down, across, min(width, 190), min(height, 130), text)
+    return Outline(chips[:-2], down, across, min(width, 190), min(height, 130), text)

@@ -56,7 +56,7 @@ def chips_of(step: Step) -> list[Chip]:
 def shape_text(step: Step) -> str:
     chips = chips_of(step)
     lone = len(chips) == 1 and not chips[0].name
-    return f"({', '.join(chip.text for chip in chips)}{',' * lone})"
+    return f"({', '.join(chip.text for chip in chips)}{',' if lone else ''})"
 
 
 def axes_text(step: Step, axes: tuple[int, ...] | list[int]) -> str:

@@ -14,11 +14,15 @@ from ndviz.scene.palettes import SEQUENTIAL, SPECIAL_CODES, palette
 
 _MARKS = {"nan": "nan", "inf": "posinf", "-inf": "neginf"}
 MOST_CELLS = 256
-_COMFORTABLE_ROWS, _MOST_ROWS, _DIGIT_WIDTH, _PADDING, _LABEL_WIDTH = 9, 26, 7.3, 10, 20
+_COMFORTABLE_ROWS = 9
+_MOST_ROWS = 26
+_DIGIT_WIDTH = 7.3
+_PADDING = 10
+_LABEL_WIDTH = 20
 
 
 @dataclass(frozen=True, slots=True)
-class Cell:
+class TracedCell:
     """`id` is the cell that this stands for. Only the cell itself, not a ghost, has `feeders`."""
 
     text: str
@@ -36,7 +40,7 @@ class Cell:
         if self.text not in _MARKS:
             return ""
         colours, code = palette(SEQUENTIAL), SPECIAL_CODES[_MARKS[self.text]]
-        # The script expects the pointer to meet the cell itself.
+        # Pointer events must reach the cell around this mark, where the script listens.
         return f"background:{colours.fills[code]};color:{colours.inks[code]};pointer-events:none"
 
     @property
@@ -56,7 +60,7 @@ class Line:
     """A row of the table. None stands for a gap between blocks."""
 
     labels: list[Label]
-    items: Sequence[Cell | Label | None]
+    items: Sequence[TracedCell | Label | None]
     indent: int = 0
 
 
@@ -86,7 +90,7 @@ def plan(shape: Sequence[int], digits: int, width: int) -> tuple[list[int], list
 
 
 def grid_of(
-    cells: Sequence[Cell], chips: Sequence[Chip], layout: tuple[list[int], list[int], int]
+    cells: Sequence[TracedCell], chips: Sequence[Chip], layout: tuple[list[int], list[int], int]
 ) -> Grid:
     down, across, per_line = layout
     shape = [chip.size for chip in chips]
@@ -108,7 +112,7 @@ def grid_of(
             Label(str(i % shape[axis]), chips[axis].line, span) for i in range(per_line // covered)
         ]
         lines.append(Line([], _with_gaps(labels, width if axis == across[-1] else 1), len(down)))
-    for row, own in enumerate(numbers.tolist()):
+    for row, in_row in enumerate(numbers.tolist()):
         if row and row % height == 0 and len(down) > 1:
             lines.append(Line([], []))
         labels = []
@@ -117,12 +121,12 @@ def grid_of(
             if row % covered == 0:
                 span = covered + (max(covered // height - 1, 0) if axis != down[-1] else 0)
                 labels.append(Label(str(row // covered % shape[axis]), chips[axis].line, span))
-        lines.append(Line(labels, _with_gaps([cells[number] for number in own], width)))
+        lines.append(Line(labels, _with_gaps([cells[number] for number in in_row], width)))
     return lines
 
 
-def _with_gaps(items: Sequence[Cell | Label], every: int) -> list[Cell | Label | None]:
-    spaced: list[Cell | Label | None] = []
+def _with_gaps(items: Sequence[TracedCell | Label], every: int) -> list[TracedCell | Label | None]:
+    spaced: list[TracedCell | Label | None] = []
     for position, item in enumerate(items):
         spaced += [None, item] if position and position % every == 0 else [item]
     return spaced

@@ -15,7 +15,9 @@ from ndviz.tracing.trace import Trace
 MOST_COLOURED = 2**14
 """Cells in the largest array that is followed cell by cell."""
 MOST_COLOURS = 4
-_MOST_TERMS, _MOST_STEPS, _LARGEST_OPERAND = 2**15, 600, 2**20
+_MOST_TERMS = 2**15
+_MOST_STEPS = 600
+_LARGEST_OPERAND = 2**20
 NONE = -1
 NO_ORIGIN = "#e3e3e3"
 
@@ -63,8 +65,8 @@ class Origins:
                 colours.append(input_colours(step.shape, position, len(inputs)))
         self.rgb = np.concatenate(colours)
         for step in trace.arrays[len(inputs) : _MOST_STEPS]:
-            if (found := self._follow(step)) is not None:
-                self._of[step.number] = found
+            if (origins := self._follow(step)) is not None:
+                self._of[step.number] = origins
 
     def of(self, step: Step) -> Array | None:
         """For each cell, a few rows of `rgb`, filled up with `NONE`. None if they are not known."""
@@ -98,9 +100,10 @@ class Origins:
             return None
         gathered = [np.full((step.size, 1), NONE)]
         for number, table in zip(step.effect.operands, tables, strict=True):
-            own = self._of[number]
-            padded = np.concatenate([own, np.full((1, own.shape[1]), NONE)])  # row -1: no feeder
-            gathered.append(padded[table].reshape(step.size, table.shape[1] * own.shape[1]))
+            origins = self._of[number]
+            none = np.full((1, origins.shape[1]), NONE)  # what a feeder of -1 picks
+            padded = np.concatenate([origins, none])
+            gathered.append(padded[table].reshape(step.size, table.shape[1] * origins.shape[1]))
         return _thinned(np.concatenate(gathered, axis=1))
 
 

@@ -9,8 +9,8 @@ from math import prod
 from ndviz.display.explain.chips import axes_text, chips_of, listed
 from ndviz.scene.text import count_text, counted
 from ndviz.tracing.axes import regrouped
+from ndviz.tracing.code import COMPARISONS
 from ndviz.tracing.maps import Aligned
-from ndviz.tracing.operators import COMPARISONS
 from ndviz.tracing.step import Step
 
 _MOVES = {
@@ -136,7 +136,7 @@ def _slicing(step: Step, source: Step) -> str:
             changes.append(f"picks {counted(size, 'position')} along {axis}")
         elif size < source.shape[old]:
             share = f"{count_text(size)} of {count_text(source.shape[old])}"
-            changes.append(f"keeps {share} along {axis}{' in reverse' * is_reversed}")
+            changes.append(f"keeps {share} along {axis}{' in reverse' if is_reversed else ''}")
         elif is_reversed:
             changes.append(f"reverses {axis}")
     if added := kept.count(None):
@@ -195,10 +195,10 @@ def _each(step: Step, operands: Sequence[Step]) -> str:
         return "The positions of the cells that are not zero."
     start = _CELLWISE.get(step.name, f"Applies {step.name.removesuffix('.outer')}")
     start += " to every pair of cells" if step.name.endswith(".outer") else " cell by cell"
-    start += ", in place" * step.in_place
+    start += ", in place" if step.in_place else ""
     stretches = []
-    for operand, own in zip(operands, step.effect.cells.labels, strict=True):
-        sizes = dict(zip(own, operand.shape, strict=True))
+    for operand, its_labels in zip(operands, step.effect.cells.labels, strict=True):
+        sizes = dict(zip(its_labels, operand.shape, strict=True))
         labels = step.effect.cells.output
         axes = [i for i, k in enumerate(labels) if sizes.get(k, 1) == 1 < step.shape[i]]
         if axes:
@@ -233,12 +233,12 @@ def trap_of(step: Step, arrays: Sequence[Step]) -> str:
 def _crossed_axes(operands: Sequence[Step]) -> str:
     """`x - x.mean(1)` on a square array: the means of the rows meet the columns."""
     for short, full in permutations(operands, 2):
-        own, theirs = short.effect.axes, full.effect.axes
-        if not 0 < len(own) < len(theirs) or own == theirs[-len(own) :]:
+        short_axes, full_axes = short.effect.axes, full.effect.axes
+        if not 0 < short.ndim < full.ndim or short_axes == full_axes[-short.ndim :]:
             continue
-        if not all(axis and theirs.count(axis) == 1 for axis in own) or 1 in short.shape:
+        if not all(axis and full_axes.count(axis) == 1 for axis in short_axes) or 1 in short.shape:
             continue
-        homes = [theirs.index(axis) for axis in own]
+        homes = [full_axes.index(axis) for axis in short_axes]
         met = list(range(full.ndim - short.ndim, full.ndim))
         if homes == sorted(set(homes)) and [full.shape[axis] for axis in met] == [*short.shape]:
             key = ", ".join(":" if axis in homes else "None" for axis in range(full.ndim))

@@ -12,7 +12,9 @@ from ndviz.tracing.journal import SMALL
 from ndviz.tracing.step import Formula, Step
 from ndviz.tracing.trace import Trace
 
-_MOST_TERMS, _LONGEST, _DEEPEST = 8, 90, 30
+_MOST_TERMS = 8
+_LONGEST = 90
+_DEEPEST = 30
 _CALL = re.compile(r"[\w. ]+\(")
 _MOVE = Formula("{0}")
 
@@ -27,12 +29,12 @@ class Speller:
 
     def sentence(self, step: Step, cell: int) -> str:
         """The cell in terms of the step's operands, then of the inputs, then its exact value."""
-        near = self._spell(step, cell, lambda operand, own: (name_of(operand, own), False))
+        near = self._spell(step, cell, lambda operand, feeder: (name_of(operand, feeder), False))
         far = self._expand(step, cell, 0)
         sides = [name_of(step, cell), near and near[0], far and far[0]]
         if step.values is not None:
             sides.append(exact(step.values.reshape(-1)[cell], 60))
-        caveat = "; its sources are unknown" * (step.effect.kind == "unknown")
+        caveat = "; its sources are unknown" if step.effect.kind == "unknown" else ""
         return " = ".join(dict.fromkeys(filter(None, sides))) + caveat
 
     def _expand(self, step: Step, cell: int, depth: int) -> Spelled | None:
@@ -40,14 +42,13 @@ class Speller:
             return name_of(step, cell), False
         key = step.number, cell
         if key not in self._expanded and depth < _DEEPEST:
-            found = self._spell(step, cell, lambda s, own: self._expand(s, own, depth + 1))
-            if (
-                found == ("", False) and step.values is not None and step.size <= SMALL
-            ):  # a fill, or a new array
+            spelled = self._spell(step, cell, lambda s, feeder: self._expand(s, feeder, depth + 1))
+            is_constant = spelled == ("", False)  # a fill, or a new array
+            if is_constant and step.values is not None and step.size <= SMALL:
                 text = exact(step.values.reshape(-1)[cell], 20)
-                found = text, "-" in text or "+" in text
-            fits = found and 0 < len(found[0]) <= _LONGEST
-            self._expanded[key] = found if fits else None
+                spelled = text, "-" in text or "+" in text
+            fits = spelled and 0 < len(spelled[0]) <= _LONGEST
+            self._expanded[key] = spelled if fits else None
         return self._expanded.get(key)
 
     def _spell(
@@ -58,9 +59,8 @@ class Speller:
         if (tables := self._origins.tables(step)) is None:
             return None
         operands = [self._arrays[number] for number in step.effect.operands]
-        terms = [
-            t for t in zip(*(table[cell].tolist() for table in tables), strict=True) if max(t) >= 0
-        ]
+        feeders = (table[cell].tolist() for table in tables)
+        terms = [term for term in zip(*feeders, strict=True) if max(term) >= 0]
         formula = step.effect.formula or _MOVE
         if not terms:
             return "", False
@@ -73,10 +73,10 @@ class Speller:
         texts = []
         for term in terms if len(terms) <= _MOST_TERMS else [*terms[:2], terms[-1]]:
             words = []
-            for operand, own in zip(operands, term, strict=True):
-                if (found := word(operand, own) if own >= 0 else ("…", False)) is None:
+            for operand, feeder in zip(operands, term, strict=True):
+                if (spelled := word(operand, feeder) if feeder >= 0 else ("…", False)) is None:
                     return None
-                words.append(f"({found[0]})" if found[1] and not is_call else found[0])
+                words.append(f"({spelled[0]})" if spelled[1] and not is_call else spelled[0])
             texts.append(formula.term.format(*words))
         if len(terms) > _MOST_TERMS:
             texts.insert(2, f"…{len(terms) - 3} more…")

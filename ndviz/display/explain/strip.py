@@ -1,4 +1,4 @@
-"""The memory strip: a flat buffer, and the order in which each view of it walks its slots."""
+"""The memory strip: a flat buffer, and the order in which each view of it reads its slots."""
 
 from __future__ import annotations
 
@@ -10,35 +10,38 @@ import numpy as np
 
 from ndviz.display.explain.cards import Cards
 from ndviz.display.explain.chips import axes_text
-from ndviz.display.explain.grid import Cell
+from ndviz.display.explain.grid import TracedCell
 from ndviz.scene.text import printable
 from ndviz.tracing.axes import regrouped
 from ndviz.tracing.layout import Array
 from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace
 
-_MOST_SLOTS, _MOST_STRIPS, _MOST_WALKS, _MOST_LISTED = 64, 4, 8, 12
+_MOST_SLOTS = 64
+_MOST_STRIPS = 4
+_MOST_READINGS = 8
+_MOST_LISTED = 12
 
 
 @dataclass(frozen=True, slots=True)
-class Walk:
+class Reading:
     label: str
     strides: str
-    turns: list[Cell | None]
+    turns: list[TracedCell | None]
     """For each slot, at which turn the view reads it when it is read row by row."""
 
 
 @dataclass(frozen=True, slots=True)
 class Strip:
     owner: str
-    slots: list[Cell | None]
-    walks: list[Walk]
+    slots: list[TracedCell | None]
+    readings: list[Reading]
     copies: list[str]
     """Why a reshape of one of these views had to copy."""
 
     @property
     def has_repeats(self) -> bool:
-        return any(turn and "+" in turn.text for walk in self.walks for turn in walk.turns)
+        return any(turn and "+" in turn.text for reading in self.readings for turn in reading.turns)
 
 
 def strips_of(trace: Trace, shown: Sequence[Step], cards: Cards) -> list[Strip]:
@@ -54,7 +57,7 @@ def strips_of(trace: Trace, shown: Sequence[Step], cards: Cards) -> list[Strip]:
     chosen = [key for key, steps in sharing.items() if len(steps) > 1 or key in copies]
     kept = sorted(chosen, key=lambda key: key not in copies)[:_MOST_STRIPS]
     return [
-        _strip(sharing[key][:_MOST_WALKS], copies.get(key, []), cards)
+        _strip(sharing[key][:_MOST_READINGS], copies.get(key, []), cards)
         for key in chosen
         if key in kept
     ]
@@ -65,24 +68,23 @@ def _strip(steps: list[Step], copies: list[str], cards: Cards) -> Strip:
     low, high = min(s.layout.span[0] for s in steps), max(s.layout.span[1] for s in steps)
     is_drawn = cards.cells(owner) and size and (high - low) // size <= _MOST_SLOTS
 
-    def by_slot(step: Step, cells: Sequence[Cell]) -> list[Cell | None]:
+    def by_slot(step: Step, cells: Sequence[TracedCell]) -> list[TracedCell | None]:
         if not is_drawn or not owner.layout.shares_slots_with(step.layout):
             return []
-        slots: list[Cell | None] = [None] * ((high - low) // size)
+        slots: list[TracedCell | None] = [None] * ((high - low) // size)
         for slot, cell in zip(_slots(step, low, len(cells)).tolist(), cells, strict=True):
             first = slots[slot]
             slots[slot] = replace(first, text=first.text.rstrip("+") + "+") if first else cell
         return slots
 
-    walks = []
+    readings = []
     for step in steps:
-        turns = [Cell(str(turn), "", "", cell.id) for turn, cell in enumerate(cards.cells(step))]
-        walks.append(
-            Walk(step.label, str(step.layout.strides), by_slot(step, turns) if turns else [])
-        )
+        turns = [TracedCell(str(i), "", "", cell.id) for i, cell in enumerate(cards.cells(step))]
+        placed = by_slot(step, turns) if turns else []
+        readings.append(Reading(step.label, str(step.layout.strides), placed))
     values = [replace(cell, feeders=None, title="", is_ghost=False) for cell in cards.cells(owner)]
     slots = [cell and replace(cell, text=cell.text.rstrip("+")) for cell in by_slot(owner, values)]
-    return Strip(owner.label, slots, walks, copies)
+    return Strip(owner.label, slots, readings, copies)
 
 
 def _slots(step: Step, low: int, count: int, order: str = "C") -> Array:
@@ -101,7 +103,7 @@ def _why_copied(step: Step, arrays: Sequence[Step]) -> str:
     if step.effect.order == "K" or not source.layout.itemsize:
         return ""
     reasons = []
-    if source.size <= _MOST_LISTED:  # The first few slots of a long walk would look regular.
+    if source.size <= _MOST_LISTED:  # The first few slots of a long reading would look regular.
         slots = _slots(source, min(0, source.layout.span[0]), source.size, step.effect.order)
         reasons.append(f"it reads {source.label} from slots {', '.join(map(str, slots))}")
     if gap := _unmergeable(source, step):

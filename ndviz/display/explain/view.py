@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from ndviz.display.explain.cards import Card, Cards, code_text, memory_word
 from ndviz.display.explain.chips import shape_text
-from ndviz.display.explain.mishap import mishap_of
+from ndviz.display.explain.error import error_view
 from ndviz.display.explain.origins import NO_ORIGIN
 from ndviz.display.explain.sentences import sentence_of, trap_of
 from ndviz.display.explain.strip import strips_of
@@ -18,7 +18,6 @@ from ndviz.display.markup import HTML_LIMIT, bundle, render, within_limit
 from ndviz.scene.text import count_text, printable
 from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace
-from ndviz.tracing.tracer import TO_PLAIN_ARRAY
 
 _FIRST_STEPS = 18
 _LAST_STEPS = 6
@@ -71,7 +70,7 @@ def _html(
         image_limit=min(_MOST_IMAGE_BYTES, allowance * 2 // 3 // images),
         last=drawn[1],
         strips=strips_of(trace, first + last, cards),
-        mishap=mishap_of(trace),
+        error=error_view(trace),
         unknown=printable(trace.unknown, 300),
         advice=_advice(trace),
         notes=[*notes, *_key(first + last, drawn[0] + drawn[1], cards)],
@@ -82,7 +81,7 @@ def _html(
 
 
 def _advice(trace: Trace) -> str:
-    if TO_PLAIN_ARRAY not in trace.unknown:
+    if not trace.lost_by_conversion:
         return ""
     return "To keep the map, join arrays with np.stack, and fill np.zeros(shape, like=x)."
 
@@ -99,7 +98,7 @@ def _key(steps: Sequence[Step], drawn: Sequence[Card], cards: Cards) -> list[str
         "dashed: repeated by broadcasting": any(card.ghosts for card in drawn)
         or any(cell.is_ghost for step in with_cells for cell in cards.cells(step)),
         "blocks show shapes, not values, and are not to scale": any(
-            card.block and step.size for step, card in zip(steps, drawn, strict=True)
+            card.outline and step.size for step, card in zip(steps, drawn, strict=True)
         ),
         "pointing stops at a step that is too large to follow cell by cell": cards.has_gaps,
     }
@@ -121,8 +120,8 @@ def text_of(trace: Trace, notes: Sequence[str]) -> str:
         *[f"… {count_text(skipped)} more …"] * bool(skipped),
         *map(line, last),
     ]
-    if mishap := mishap_of(trace):
-        lines += mishap.lines()
+    if error := error_view(trace):
+        lines += error.lines()
     if trace.unknown:
         lines.append(
             f"The cell map is unknown: {printable(trace.unknown, 300)}. {_advice(trace)}".strip()

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from ndviz.tracing.call import Call, NoRule, Operand, operands_in
+import numpy as np
+
+from ndviz.tracing.call import Call, NoRule, Operand, memory_of, operands_in, values_in
 from ndviz.tracing.layout import Shape
 from ndviz.tracing.rules import combine, moves
-from ndviz.tracing.rules.overlap import overwrites_its_source
 from ndviz.tracing.step import Effect
 
 Rule = Callable[[Call, Shape, int | None], Effect]
@@ -81,9 +82,7 @@ QUESTIONS = frozenset(
 
 def targets_of(call: Call) -> list[Operand]:
     """The arrays that the call is known to write to."""
-    in_place = call.spelling in (".sort(", ".partition(") or (
-        call.spelling.endswith("=") and call.spelling not in ("<=", ">=", "==", "!=")
-    )
+    in_place = call.is_augmented or (call.is_method and call.path in ("sort", "partition"))
     if in_place or call.path in _WRITES_FIRST:
         return list(operands_in(call.args[:1] or list(call.kwargs.values())[:1]))[:1]
     return list(operands_in(call.argument("out")))
@@ -91,8 +90,8 @@ def targets_of(call: Call) -> list[Operand]:
 
 def rule_for(call: Call) -> Rule | None:
     """None if the call has no rule, and so might write to any of its arrays."""
-    scribbles = call.argument("overwrite_input") or call.spelling == ".resize("
-    if scribbles or (call.path == "nan_to_num" and not call.argument("copy", True)):
+    may_write = call.argument("overwrite_input") or (call.is_method and call.path == "resize")
+    if may_write or (call.path == "nan_to_num" and not call.argument("copy", True)):
         return None
     return RULES.get(call.path)
 
@@ -104,7 +103,7 @@ def effect_of(call: Call, shape: Shape, output: int | None) -> Effect:
         if (rule := rule_for(call)) is None:
             raise NoRule("")
         effect = rule(call, shape, output)
-        if overwrites_its_source(call, effect):
+        if _overwrites_its_source(call, effect):
             raise NoRule("when it writes over the cells that it reads")
         call.feeders(call.target, call.argument("out"))
         if any(operand.traced and not operand.accounted for operand in operands):
@@ -121,3 +120,31 @@ def effect_of(call: Call, shape: Shape, output: int | None) -> Effect:
             reason=f"there is no rule for {subject} {detail}".rstrip(),
         )
     return effect
+
+
+def _overwrites_its_source(call: Call, effect: Effect) -> bool:
+    """Whether a cell can be read after it was written, so that no map can be promised.
+
+    Ufuncs and most assignments act as if the source had been copied first. The others do not.
+    """
+    if call.target is None or call.ufunc is not None:
+        return False
+    target = memory_of(call.target.value)
+    sources = [
+        memory_of(operand.value)
+        for operand in operands_in((call.args, call.kwargs))
+        if operand is not call.target
+        and operand.step.number in effect.operands
+        and not (effect.kind == "each" and operand.step.layout == call.target.step.layout)
+        and np.shares_memory(target, memory_of(operand.value))
+    ]
+    if not sources or call.path != "setitem":
+        return bool(sources)
+    key = values_in(call.args[1])
+    if any(np.asarray(item).dtype == bool for item in (key if type(key) is tuple else (key,))):
+        return True
+    place, source = target[key], sources[0]
+    if np.ndim(place) != 1 or source.size < 2 or not np.shares_memory(place, source):
+        return False
+    writes, reads = place.strides[0], source.strides[-1]
+    return bool(writes != reads and writes * reads > 0)  # The same direction, at different paces.

@@ -12,10 +12,9 @@ import numpy as np
 
 from ndviz.tracing import axes as follow
 from ndviz.tracing.call import Call, NoRule, Operand, operands_in, values_in
-from ndviz.tracing.code import infix, literal
+from ndviz.tracing.code import SYMBOLS, infix, literal
 from ndviz.tracing.layout import Array, Shape
 from ndviz.tracing.maps import Aligned, Moved, Running, label_sizes
-from ndviz.tracing.operators import SYMBOLS
 from ndviz.tracing.rules import labels
 from ndviz.tracing.rules.labels import Plan
 from ndviz.tracing.step import Effect, Formula, Kind
@@ -55,9 +54,9 @@ def _aligned(
     )
     lined_up = [
         (label, axis)
-        for own, operand in zip(cells.labels, operands, strict=True)
+        for row, operand in zip(cells.labels, operands, strict=True)
         if not plan.flat or operand.step.ndim == 1
-        for label, axis, size in zip(own, operand.step.effect.axes, operand.step.shape, strict=True)
+        for label, axis, size in zip(row, operand.step.effect.axes, operand.step.shape, strict=True)
         if size == sizes[label]
     ]
     axes = tuple(follow.agreed([a for k, a in lined_up if k == label]) for label in plan.output)
@@ -153,10 +152,10 @@ def where(call: Call, shape: Shape, output: int | None) -> Effect:
 def nonzero(call: Call, shape: Shape, output: int | None) -> Effect:
     """Each position in the result is there because of the one cell that it points at."""
     (source,) = call.feeders(call.subject)
-    found = _mask(call, source, source.step.ndim)
+    is_set = _mask(call, source, source.step.ndim)
     picks = (-1, *(1,) * (len(shape) - 1))
     cells = Moved(
-        (found.shape,), shape, lambda c: np.broadcast_to(c[0][found].reshape(picks), shape)
+        (is_set.shape,), shape, lambda c: np.broadcast_to(c[0][is_set].reshape(picks), shape)
     )
     formula = Formula("position({0})")
     return Effect("each", ((),) * len(shape), (source.step.number,), cells, formula)
@@ -183,10 +182,10 @@ def reduce(call: Call, shape: Shape, output: int | None) -> Effect:
         raise NoRule("with weights, a given mean or a second result")
     source = call.subject
     along = call.axes(call.argument("axis", 0 if call.ufunc else None))
-    own = tuple(range(source.step.ndim))
-    plan = Plan([source], [own], tuple(axis for axis in own if axis not in along))
+    every = tuple(range(source.step.ndim))
+    plan = Plan([source], [every], tuple(axis for axis in every if axis not in along))
     mask = call.argument("where", True)
-    gates = [] if mask is True else [_mask(call, mask, len(own))]
+    gates = [] if mask is True else [_mask(call, mask, len(every))]
     return _aligned(call, plan, shape, "reduce", _fold(call), gates)
 
 
@@ -198,8 +197,8 @@ def trace(call: Call, shape: Shape, output: int | None) -> Effect:
     offset = int(values_in(call.argument("offset", 0)))
     eye = np.eye(step.shape[pair[0]], step.shape[pair[1]], offset, bool)
     gate = np.moveaxis(eye.reshape(eye.shape + (1,) * (step.ndim - 2)), (0, 1), pair)
-    own = tuple(range(step.ndim))
-    plan = Plan([call.subject], [own], tuple(axis for axis in own if axis not in pair))
+    every = tuple(range(step.ndim))
+    plan = Plan([call.subject], [every], tuple(axis for axis in every if axis not in pair))
     return _aligned(call, plan, shape, "contract", Formula("{0}", " + "), [gate])
 
 
@@ -208,10 +207,10 @@ def rank(call: Call, shape: Shape, output: int | None) -> Effect:
     (source,) = call.feeders(call.subject)
     step = source.step
     along = call.axes(call.argument("axis", -1))
-    own = tuple(range(step.ndim))
-    ranked = tuple(("rank", axis) if axis in along else axis for axis in own)
-    sizes = label_sizes([own, ranked], [step.shape] * 2)
-    cells = Aligned((own,), (step.shape,), (step.shape,), ranked, shape, sizes, (None,))
+    every = tuple(range(step.ndim))
+    ranked = tuple(("rank", axis) if axis in along else axis for axis in every)
+    sizes = label_sizes([every, ranked], [step.shape] * 2)
+    cells = Aligned((every,), (step.shape,), (step.shape,), ranked, shape, sizes, (None,))
     axes = step.effect.axes if shape == step.shape else ((),)
     formula = Formula("{0}", ", ", f"one of {call.name}({{}})")
     return Effect("scan", axes, (step.number,), cells, formula, along)
@@ -257,8 +256,8 @@ def product(call: Call, shape: Shape, output: int | None) -> Effect:
 def kron(call: Call, shape: Shape, output: int | None) -> Effect:
     """An outer product whose axes alternate between the arrays, and then merge in pairs."""
     plan = labels.broadcast(call.args[:2])
-    own = [tuple((side, axis) for axis in axes) for side, axes in enumerate(plan.labels)]
-    order = tuple(sorted(own[0] + own[1], key=itemgetter(1, 0)))
+    sided = [tuple((side, axis) for axis in axes) for side, axes in enumerate(plan.labels)]
+    order = tuple(sorted(sided[0] + sided[1], key=itemgetter(1, 0)))
     formula = Formula("*".join(_words(plan.arguments)))
-    effect = _aligned(call, Plan(plan.arguments, own, order), shape, "contract", formula)
+    effect = _aligned(call, Plan(plan.arguments, sided, order), shape, "contract", formula)
     return replace(effect, axes=((),) * len(shape))

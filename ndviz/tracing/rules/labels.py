@@ -62,8 +62,8 @@ def _stacked(call: Call, left: Labels, right: Labels, output: Labels) -> Plan:
 
 
 def _matmul(call: Call) -> Plan:
-    rows = ("row",) * (len(shape_of(call.args[0])) > 1)
-    columns = ("column",) * (len(shape_of(call.args[1])) > 1)
+    rows = ("row",) if len(shape_of(call.args[0])) > 1 else ()
+    columns = ("column",) if len(shape_of(call.args[1])) > 1 else ()
     return _stacked(call, (*rows, "sum"), ("sum", *columns), rows + columns)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ndviz.core.indexing import indexed_names
+from ndviz.core.name_rules import indexed_names
 from ndviz.core.ndarray import NDArray
 from ndviz.tracing import axes as follow
 from ndviz.tracing.axes import Axes
@@ -17,7 +17,7 @@ from ndviz.tracing.layout import Array, Shape
 from ndviz.tracing.maps import Masked, Moved, Sorted
 from ndviz.tracing.step import Effect
 
-# These speak of values or memory, which cell numbers do not share.
+# Options about values or memory: they do not apply when the call is replayed on cell numbers.
 _NOT_REPLAYED = {"out", "dtype", "casting", "copy", "constant_values", "writeable", "like"}
 
 
@@ -49,7 +49,7 @@ def replayer(call: Call, data: Sequence[int], output: int | None) -> tuple[list[
     function = call.function
 
     def replay(stand_ins: list[Array]) -> Array:
-        named = [_named(cells, own) for cells, own in zip(stand_ins, names, strict=True)]
+        named = [_named(*pair) for pair in zip(stand_ins, names, strict=True)]
         filled = mapped(args, lambda leaf: named[leaf] if type(leaf) is _Slot else leaf)
         result = function(*filled, **kwargs)
         return np.asarray(result if output is None else result[output])
@@ -76,9 +76,9 @@ def moved(
 
 def _positions(operands: Sequence[Operand], shape: Shape) -> Axes:
     """Axes that stay where they are, counted from the right, while their sizes may change."""
-    own = [o.step.effect.axes for o in operands if o.step.ndim <= len(shape)]
+    operand_axes = [o.step.effect.axes for o in operands if o.step.ndim <= len(shape)]
     lined_up = [
-        follow.agreed([axes[-back] for axes in own if back <= len(axes)])
+        follow.agreed([axes[-back] for axes in operand_axes if back <= len(axes)])
         for back in range(len(shape), 0, -1)
     ]
     return follow.resized(lined_up, shape)
@@ -89,7 +89,7 @@ def reshape(call: Call, shape: Shape, output: int | None) -> Effect:
     (source,) = call.feeders(call.subject if output is None else call.args[output])
     call.feeders(call.args[1:], call.kwargs)
     array = memory_of(source.value)
-    positional = call.args[1:] if call.spelling != ".reshape(" else ()
+    positional = () if call.is_method and call.path == "reshape" else call.args[1:]
     given = next((arg for arg in positional if isinstance(arg, str)), "C")
     order: Any = (call.kwargs.get("order", given) or "C").upper()
     if call.name not in ("reshape", "ravel", "flatten"):
@@ -102,8 +102,8 @@ def reshape(call: Call, shape: Shape, output: int | None) -> Effect:
         return moved([source], lambda c: c[0].reshape(shape, order=order), shape, axes, (), order)
     if source.step.layout.may_overlap:
         raise NoRule("with order='K' on cells that share memory")
-    walk = sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
-    return moved([source], lambda c: c[0].transpose(walk).ravel(), shape, ((),), (), order)
+    memory_order = sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
+    return moved([source], lambda c: c[0].transpose(memory_order).ravel(), shape, ((),), (), order)
 
 
 def same_place(call: Call, shape: Shape, output: int | None) -> Effect:
@@ -210,7 +210,7 @@ _ADDS_LEADING_AXES = {"tile", "broadcast_to", "vstack"}
 
 def select(call: Call, shape: Shape, output: int | None) -> Effect:
     """The function takes its condition first, and the method its array."""
-    data = [0] if call.spelling.startswith(".") else [1]
+    data = [0] if call.is_method else [1]
     return moved(*replayer(call, data, output), shape, ((),) * len(shape))
 
 
@@ -239,7 +239,7 @@ def mesh(call: Call, shape: Shape, output: int | None) -> Effect:
     at = 1 - position if is_swapped else position
     sizes = [size if axis == at else 1 for axis, size in enumerate(shape)]
     axes = follow.reshaped(source.step.effect.axes, source.step.shape, tuple(sizes))
-    axes = tuple(own if axis == at else () for axis, own in enumerate(axes))
+    axes = tuple(parts if axis == at else () for axis, parts in enumerate(axes))
     return moved([source], lambda c: np.broadcast_to(c[0].reshape(sizes), shape), shape, axes)
 
 

@@ -67,7 +67,7 @@ class NumberPane:
 
     def _with_bits(self, patterns: tuple[int, ...]) -> "NumberPane":
         values = tuple(map(self._form.decode, patterns))
-        text = "+".join(map(in_full, values)).replace("+-", "-") + "j" * (len(values) > 1)
+        text = "+".join(map(in_full, values)).replace("+-", "-") + ("j" if len(values) > 1 else "")
         return replace(self, text=text, wanted=values, patterns=patterns)
 
     def frame(self) -> dict[str, Any]:
@@ -117,8 +117,8 @@ def _neighbours(form: Format, value: Number) -> dict[int, Fraction]:
     end = form.max if value > 0 else form.min
     rank = form.rank(Fraction(value if is_finite(value) else end))
     rank += 0 if is_finite(value) else 1 if value > 0 else -1
-    found = {step: form.at_rank(int(rank) + step) for step in range(-_NEIGHBOURS, _NEIGHBOURS + 1)}
-    return {step: number for step, number in found.items() if number is not None}
+    nearby = {step: form.at_rank(int(rank) + step) for step in range(-_NEIGHBOURS, _NEIGHBOURS + 1)}
+    return {step: number for step, number in nearby.items() if number is not None}
 
 
 def _tick_labels(near: dict[int, Fraction]) -> dict[int, str]:

@@ -27,14 +27,14 @@ class PromotionPane:
         except ValueError as error:
             return "", printable(error)
         try:
-            found = promote(operands[0], self.operator, operands[1])
+            promoted = promote(operands[0], self.operator, operands[1])
         except (TypeError, OverflowError) as error:
             kind = "TypeError" if isinstance(error, TypeError) else "OverflowError"
             return "", printable(f"NumPy raises {kind}: {error}")
-        dtype, parts, notes = found.result.dtype, parts_of(found.result), []
-        if found.true is not None and not found.is_exact:
-            true = short(found.true, 17)
-            if found.wraps:
+        dtype, parts, notes = promoted.result.dtype, parts_of(promoted.result), []
+        if promoted.true is not None and not promoted.is_exact:
+            true = short(promoted.true, 17)
+            if promoted.wraps:
                 notes.append(
                     f"wraps around: the true answer is {true}, and only its low "
                     f"{format_of(dtype).bits} bits are kept"
@@ -45,9 +45,6 @@ class PromotionPane:
         if (self.left_type in PYTHON_TYPES) != (self.right_type in PYTHON_TYPES):
             notes.append("a Python scalar takes the array's type where its kind allows")
         full = in_full(parts[0])
-        value = (
-            full
-            if len(parts) == 1 and len(full) <= 30 and dtype.kind != "b"
-            else exact(found.result)
-        )
+        is_brief = len(parts) == 1 and len(full) <= 30 and dtype.kind != "b"
+        value = full if is_brief else exact(promoted.result)
         return f"{dtype.name} {value}", " · ".join(notes)

@@ -8,7 +8,8 @@ from typing import Any
 from ndviz.tracing.layout import Shape
 
 REDUCTIONS = ("sum", "mean", "max", "min")
-_MOST_SPLITS, _LARGEST_TRIAL = 40, 10**5
+_MOST_SPLITS = 40
+_LARGEST_TRIAL = 10**5
 
 
 def splits(size: int) -> list[int]:

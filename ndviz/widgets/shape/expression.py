@@ -16,7 +16,9 @@ from ndviz.tracing.tracer import Tracer, step_of
 from ndviz.widgets.shape import growth
 
 LONGEST = 600
-_LEAST_LIMIT, _DEEPEST, _COPIES_ALLOWED = 2**24, 120, 16
+_LEAST_LIMIT = 2**24
+_DEEPEST = 120
+_COPIES_ALLOWED = 16
 
 _REDUCTIONS = {"sum", "prod", "mean", "std", "var", "min", "max", "argmin", "argmax", "any", "all"}
 _SHARED = {"reshape", "transpose", "swapaxes", "squeeze", "expand_dims", "ravel", "repeat"}
@@ -52,7 +54,7 @@ def bracketed(node: ast.expr) -> str:
     return ast.unparse(node) if is_tight else f"({ast.unparse(node)})"
 
 
-class Reader:
+class Evaluator:
     """Walks one tree, and rewrites in it whatever NumPy spells otherwise, such as reshape codes."""
 
     def __init__(self, tree: ast.expr, size: int) -> None:
@@ -126,13 +128,13 @@ class Reader:
 
     def _operate(self, op: ast.AST, *operands: Any) -> Any:
         arrays = [operand for operand in operands if type(operand) is Tracer]
-        are_numbers = all(type(own) in (Tracer, bool, int, float, complex) for own in operands)
-        if not are_numbers or any(own.dtype.kind in "OSUT" for own in arrays):
+        are_numbers = all(type(each) in (Tracer, bool, int, float, complex) for each in operands)
+        if not are_numbers or any(each.dtype.kind in "OSUT" for each in arrays):
             raise ValueError("arithmetic here takes numbers and arrays of numbers")
         if not arrays and isinstance(op, ast.Pow):
             raise ValueError("write a power of plain numbers as the number itself")
         bound = growth.of_product if isinstance(op, ast.MatMult) else growth.of_broadcast
-        self._allow(bound(*(np.shape(own) if type(own) is Tracer else () for own in operands)))
+        self._allow(bound(*(np.shape(each) if type(each) is Tracer else () for each in operands)))
         return _OPERATORS[type(op)](*operands)
 
     def _call(

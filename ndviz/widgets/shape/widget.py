@@ -7,7 +7,7 @@ from typing import Any
 from traitlets import Dict, Unicode, observe, validate
 
 from ndviz.widgets.base import LiveView, script, stylesheet
-from ndviz.widgets.shape.workbench import Outcome, Workbench
+from ndviz.widgets.shape.workbench import Attempt, Workbench
 
 
 class ShapeExplorer(LiveView[Workbench]):
@@ -25,7 +25,7 @@ class ShapeExplorer(LiveView[Workbench]):
     _frame = Dict().tag(sync=True)
 
     def __init__(self, workbench: Workbench) -> None:
-        self._checked: Outcome | None = None
+        self._checked: Attempt | None = None
         super().__init__(workbench, expression=workbench.now.expression, _frame=workbench.frame())
 
     @property

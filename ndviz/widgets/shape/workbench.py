@@ -13,8 +13,8 @@ import numpy as np
 from ndviz.core.axes import tidy_names
 from ndviz.core.ndarray import NDArray
 from ndviz.display.explain.chips import chips_of
+from ndviz.display.explain.error import error_view
 from ndviz.display.explain.images import has_photo
-from ndviz.display.explain.mishap import mishap_of
 from ndviz.display.explain.view import ends_html
 from ndviz.scene.text import printable
 from ndviz.tracing.axes import name_of
@@ -22,13 +22,13 @@ from ndviz.tracing.run import AxisNames, trace
 from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace
 from ndviz.widgets.shape import actions
-from ndviz.widgets.shape.expression import Reader, bracketed, parse
+from ndviz.widgets.shape.expression import Evaluator, bracketed, parse
 
 _LONGEST_LABEL = 28
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class Attempt:
     """An expression that works, the same in NumPy's spelling, and its trace."""
 
     expression: str
@@ -49,20 +49,20 @@ class Workbench:
         self.history: list[str] = []
         self.now = self.attempt("x")
 
-    def attempt(self, expression: str) -> Outcome:
+    def attempt(self, expression: str) -> Attempt:
         """Work out an expression without moving to it. A ValueError says why it cannot be."""
-        reader = Reader(parse(expression), self._array.size)
+        evaluator = Evaluator(parse(expression), self._array.size)
         with warnings.catch_warnings(action="ignore"):  # such as the mean of no cells
-            record = trace(reader, [self._array], [self._names], self._has_photo, retry=False)
-        named = tuple(_named(step, reader, record) for step in record.arrays)
-        if (mishap := mishap_of(record)) is not None:
-            raise ValueError(" ".join(filter(None, (mishap.sentence, str(record.error)))))
-        return Outcome(expression, ast.unparse(reader.tree), replace(record, arrays=named))
+            record = trace(evaluator, [self._array], [self._names], self._has_photo, retry=False)
+        named = tuple(_named(step, evaluator, record) for step in record.arrays)
+        if (error := error_view(record)) is not None:
+            raise ValueError(" ".join(filter(None, (error.sentence, str(record.error)))))
+        return Attempt(expression, ast.unparse(evaluator.tree), replace(record, arrays=named))
 
-    def move_to(self, outcome: Outcome) -> None:
-        if outcome.expression != self.now.expression:
+    def move_to(self, attempt: Attempt) -> None:
+        if attempt.expression != self.now.expression:
             self.history.append(self.now.expression)
-        self.now = outcome
+        self.now = attempt
 
     def undo(self) -> None:
         if self.history:
@@ -100,12 +100,12 @@ class Workbench:
         }
 
 
-def _named(step: Step, reader: Reader, record: Trace) -> Step:
+def _named(step: Step, evaluator: Evaluator, record: Trace) -> Step:
     """Only the input and the result are drawn, so the steps between go by their code."""
     if step.effect.kind == "input":
         return step
     if step.number in record.outputs:
         is_view = step.layout.buffer == record.inputs[0].layout.buffer
-        return replace(step, code=printable(ast.unparse(reader.tree), 80), is_view=is_view)
-    text = reader.texts.get(step.number, step.label)
+        return replace(step, code=printable(ast.unparse(evaluator.tree), 80), is_view=is_view)
+    text = evaluator.texts.get(step.number, step.label)
     return replace(step, label=text if len(text) <= _LONGEST_LABEL else "previous")

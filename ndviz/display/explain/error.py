@@ -8,7 +8,7 @@ from numpy.exceptions import AxisError
 
 from ndviz.display.explain.chips import Chip, chip_of, chips_of, listed
 from ndviz.scene.text import count_text, one_line, printable
-from ndviz.tracing.failure import Failure, Row
+from ndviz.tracing.failure import AlignedShape, Failure
 from ndviz.tracing.trace import Trace
 
 _RULES = {
@@ -20,7 +20,7 @@ _RULES = {
 
 
 @dataclass(frozen=True, slots=True)
-class Mishap:
+class ErrorView:
     code: str
     error: str
     sentence: str
@@ -32,45 +32,37 @@ class Mishap:
     def lines(self) -> list[str]:
         lines = [f"{self.code} failed" if self.code else "The function failed", self.error]
         indent = max((len(label) for label, _ in self.rows), default=0)
-        width = 2 + max((len(str(c.size)) for _, own in self.rows for c in own if c), default=0)
+        width = 2 + max((len(str(c.size)) for _, row in self.rows for c in row if c), default=0)
         for label, chips in self.rows if self.clashes else []:
             sizes = "".join(f"{chip.size if chip else '':>{width}}" for chip in chips)
             lines.append(f"{label:{indent}}{sizes}".rstrip())
         if self.clashes:
-            columns = range(max(self.clashes) + 1)
-            lines.append(
-                " " * indent + "".join(f"{'^' * (i in self.clashes):>{width}}" for i in columns)
-            )
+            carets = ("^" if i in self.clashes else "" for i in range(max(self.clashes) + 1))
+            lines.append(" " * indent + "".join(caret.rjust(width) for caret in carets))
         lines += [self.sentence, *(f"Try {code}: {outcome}." for code, outcome in self.fixes)]
         return [lines[0], *(f"    {line}" for line in lines[1:] if line)]
 
 
-def mishap_of(trace: Trace) -> Mishap | None:
+def error_view(trace: Trace) -> ErrorView | None:
     if trace.error is None:
         return None
     message = one_line(trace.error)
     error = f"{type(trace.error).__name__}: {message}".rstrip(": ")
     if (failure := trace.failure) is None:
-        return Mishap("", error, "", [], (), [])
+        return ErrorView("", error, "", [], (), [])
     rows = [(printable(row.label, 40), _chips(row, trace)) for row in failure.rows]
-    fixes = [
-        (
-            printable(fix.code),
-            "this step then runs, as checked on smaller arrays"
-            if fix.shape is None
-            else f"this step then runs, and gives {fix.shape}",
-        )
-        for fix in failure.fixes
-    ]
-    return Mishap(
-        printable(failure.code), error, _sentence(failure, trace), rows, failure.clashes, fixes
-    )
+    fixes = []
+    for fix in failure.fixes:
+        proof = "as checked on smaller arrays" if fix.shape is None else f"and gives {fix.shape}"
+        fixes.append((printable(fix.code), f"this step then runs, {proof}"))
+    sentence = _sentence(failure, trace)
+    return ErrorView(printable(failure.code), error, sentence, rows, failure.clashes, fixes)
 
 
-def _chips(row: Row, trace: Trace) -> list[Chip | None]:
+def _chips(row: AlignedShape, trace: Trace) -> list[Chip | None]:
     step = None if row.step is None else trace.arrays[row.step]
-    own = chips_of(step) if step else [chip_of((), size) for size in row.shape]
-    return [None if axis is None else own[axis] for axis in row.axes]
+    chips = chips_of(step) if step else [chip_of((), size) for size in row.shape]
+    return [None if axis is None else chips[axis] for axis in row.axes]
 
 
 def _sentence(failure: Failure, trace: Trace) -> str:
