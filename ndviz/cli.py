@@ -22,6 +22,7 @@ from ndviz.api.load import load
 from ndviz.api.show import Picture, show
 from ndviz.api.summarize import Summary
 from ndviz.display.comparison.view import NOT_COMPARED
+from ndviz.display.saving import SUFFIXES
 from ndviz.scene.text import exact, printable
 from ndviz.sources.adapters import as_source
 from ndviz.sources.archive import Archive, blaming
@@ -34,9 +35,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     asked = parser.parse_intermixed_args(arguments)
     if asked.against is None and (asked.rtol, asked.atol) != (None, None):
         parser.error("--rtol and --atol need --against")
-    if asked.output and asked.output.suffix.lower() not in (".html", ".htm"):
+    if asked.output and asked.output.suffix.lower() not in SUFFIXES:
         # A slip such as `-o b.npy` for `--against b.npy` must not cost a file.
-        parser.error(f"-o writes a web page, so its name must end in .html: {str(asked.output)!r}")
+        parser.error(f"the name after -o must end in .html, .png or .pdf: {str(asked.output)!r}")
     try:
         return _run(asked)
     except KeyboardInterrupt:
@@ -72,7 +73,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("file", metavar="FILE")
     add("key", metavar="KEY", nargs="?", help="one array of the file, or a group such as layer1")
-    add("-o", "--output", metavar="PAGE", type=Path, help="also save the picture, as HTML")
+    add("-o", "--output", type=Path, help="also save the picture: .html, .png or .pdf")
     add("--json", action="store_true", help="print the figures as JSON")
     add("--against", metavar="EXPECTED", help="compare with this file")
     add("--rtol", type=float, help="relative tolerance (default: a few roundings of the type)")
@@ -91,8 +92,8 @@ def _run(asked: argparse.Namespace) -> int:
                 stack.enter_context(x)
             if (
                 asked.output
-                and asked.output.exists()
-                and asked.output.samefile(Path(path).expanduser())
+                and asked.output.expanduser().exists()
+                and asked.output.expanduser().samefile(Path(path).expanduser())
             ):
                 raise ValueError(f"-o would overwrite {path!r}")
         if asked.key is not None:

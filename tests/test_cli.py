@@ -49,6 +49,19 @@ def test_names_stay_text_in_the_terminal_and_on_the_page(ndviz):
     assert "<b>\\x1b[2J" in parsed(Path("page.html").read_text(encoding="utf-8")).strings
 
 
+@pytest.mark.parametrize(("name", "start"), [("a.PNG", b"\x89PNG"), ("a.pdf", b"%PDF")])
+def test_the_picture_is_saved_as_its_name_says(ndviz, name, start):
+    assert ndviz("a.npy", "-o", name)[0] == 0
+    assert Path(name).read_bytes().startswith(start)
+
+
+def test_a_tilde_does_not_hide_that_the_output_is_the_input(ndviz, monkeypatch):
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    ndviz("a.npy", "-o", "a.png")
+    status, _, error = ndviz("a.png", "-o", "~/a.png")
+    assert status == 2 and "would overwrite" in error
+
+
 def test_json_is_strict_and_loses_no_digits(ndviz):
     def record(*arguments):
         return json.loads(ndviz(*arguments, "--json")[1], parse_constant=pytest.fail)

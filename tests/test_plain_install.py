@@ -5,7 +5,8 @@ import sys
 
 from PIL import Image
 
-OPTIONAL = "cupy dask distributed h5py jax pandas safetensors scipy tifffile torch xarray zarr"
+OPTIONAL = "cupy dask distributed h5py jax pandas plutoprint safetensors scipy tifffile torch"
+OPTIONAL += " xarray zarr"
 USE = """
 import numpy as np, ndviz as nv
 from PIL import Image
@@ -39,6 +40,14 @@ def test_a_missing_extra_is_named_in_one_line(tmp_path):
     done = run(f"{block}\n{USE}\nassert all(main([n]) == 2 for n in {list(extras)})", tmp_path)
     for line, (name, extra) in zip(done.stderr.splitlines(), extras.items(), strict=True):
         assert name in line and f"extra [{extra}]" in line
+
+
+def test_a_missing_renderer_is_named_and_costs_no_file(tmp_path):
+    code = f"import sys\nsys.modules['plutoprint'] = None\n{USE}"
+    line = run(f"{code}\nassert main(['a.npz', '-o', 'a.png']) == 2", tmp_path).stderr
+    assert "extra [export]" in line and "pip install plutoprint" in line
+    with Image.open(tmp_path / "a.png") as image:
+        assert image.size == (20, 20)
 
 
 def test_a_missing_tiff_codec_is_named(tmp_path):

@@ -4,11 +4,13 @@ from abc import ABC, abstractmethod
 from os import PathLike
 from pathlib import Path
 
+from ndviz.api.options import current_style
 from ndviz.display.markup import page
+from ndviz.display.saving import PAGE_SUFFIXES, checked_suffix, write_safely
 
 
 class Result(ABC):
-    """Shows as a picture in a notebook and as text in a terminal, and saves as a page."""
+    """Shows as a picture in a notebook and as text in a terminal, and saves as a file."""
 
     @abstractmethod
     def _repr_html_(self) -> str: ...
@@ -17,6 +19,26 @@ class Result(ABC):
     def __repr__(self) -> str: ...
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write one HTML page that needs no other file and no network."""
-        file = Path(path)
-        file.write_text(page(self._repr_html_(), file.stem), encoding="utf-8")
+        """Write a page that needs no other file (`.html`), an image (`.png`) or a `.pdf`.
+
+        The last two need the extra `export`. If saving fails, an existing file stays as it was.
+        """
+        suffix, title = checked_suffix(path), Path(path).stem
+        if suffix in PAGE_SUFFIXES:
+            write_safely(path, page(self._repr_html_(), title))
+            return
+        try:
+            from ndviz.display.export import pdf_of, png_of
+        except ModuleNotFoundError as error:
+            raise ImportError(
+                f"cannot save a {suffix} file: it needs ndviz's extra [export]. "
+                "Run: pip install plutoprint",
+                name=error.name,
+            ) from error
+        html, width = self._repr_html_(), self._page_width
+        write_safely(path, png_of(html, width) if suffix == ".png" else pdf_of(html, width, title))
+
+    @property
+    def _page_width(self) -> int:
+        """The room that the view was made for, in pixels."""
+        return current_style(None, None, None).width

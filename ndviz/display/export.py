@@ -1,0 +1,116 @@
+"""A view's own HTML as a PNG or a PDF, drawn by PlutoPrint."""
+
+import re
+from base64 import b64decode, b64encode
+from importlib.resources import files
+from io import BytesIO
+from math import ceil
+
+import plutoprint as pluto
+from PIL import Image, ImageChops, ImageOps
+
+from ndviz.display.png import data_url
+
+_SCALE = 2
+"""Pixels of a PNG for each pixel of the page."""
+_MARGIN = 12
+_BAND = 4096
+"""Rows that are drawn at once. Cairo refuses a surface of more than 32,767."""
+
+# The templates escape every quote and bracket in a user's text, so these match only markup.
+_STYLE = re.compile(r' style="[^"]*"')
+_STRIPES = re.compile(r"linear-gradient\(90deg,([^)]*)\)")
+_FULL_WIDTH = re.compile(r"max-width:(\d+)px")
+_PICTURE = re.compile(r'(?<= src=")data:image/png;base64,([^"]*)(?=" width="(\d+)"|")')
+
+Box = tuple[int, int, int, int]
+
+
+def png_of(html: str, width: int) -> bytes:
+    """The view in `width` pixels of room, on white, cropped to what it draws."""
+    image = _painted(_laid_out(html, width))
+    cropped = image.crop(_inked(image))
+    file = BytesIO()
+    ImageOps.expand(cropped, _MARGIN * _SCALE, "white").save(file, "png", dpi=(96 * _SCALE,) * 2)
+    return file.getvalue()
+
+
+def pdf_of(html: str, width: int, title: str) -> bytes:
+    """What `png_of` gives, as one page with real text."""
+    book = _laid_out(html, width)
+    left, top, right, bottom = (edge / _SCALE for edge in _inked(_painted(book)))
+    size = _page_size(right - left + 2 * _MARGIN, bottom - top + 2 * _MARGIN)
+    file = BytesIO()
+    with pluto.PDFCanvas.create_for_stream(file, size) as canvas:
+        canvas.set_metadata(pluto.PDF_METADATA_TITLE, title)
+        canvas.scale(pluto.UNITS_PX, pluto.UNITS_PX)
+        canvas.translate(_MARGIN - left, _MARGIN - top)
+        book.render_document(canvas)
+    return file.getvalue()
+
+
+class _NoFetching(pluto.ResourceFetcher):
+    """A view's pictures are `data:` URLs, which PlutoPrint reads without a fetcher."""
+
+    def fetch_url(self, url: str) -> pluto.ResourceData:
+        return pluto.ResourceData(b"")
+
+
+def _page_size(width: float, height: float) -> pluto.PageSize:
+    return pluto.PageSize(width * pluto.UNITS_PX, height * pluto.UNITS_PX)
+
+
+def _laid_out(html: str, width: int) -> pluto.Book:
+    # A figure that shrinks to fit a narrow page gets its full width.
+    width = max([width, *map(int, _FULL_WIDTH.findall("".join(_STYLE.findall(html))))])
+    html = _STYLE.sub(lambda style: _STRIPES.sub(_stripes_as_image, style[0]), html)
+    html = _PICTURE.sub(_enlarged, html)
+    style = files("ndviz.display").joinpath("export.css").read_text(encoding="utf-8")
+    # Screen media give one long page, and a table that is too wide widens it.
+    size = _page_size(width + 8, 1)  # with the body's margins, which leave room for outlines
+    book = pluto.Book(size, pluto.PAGE_MARGINS_NONE, pluto.MEDIA_TYPE_SCREEN)
+    book.custom_resource_fetcher = _NoFetching()
+    book.load_html(f"<!doctype html>{html}", user_style=style)
+    return book
+
+
+def _stripes_as_image(gradient: re.Match[str]) -> str:
+    """PlutoPrint has no CSS gradients. Each pair of stops is the edge between two stripes."""
+    stops = re.findall(r"(#\w+) (\d+)%", gradient[1])
+    starts = [(stops[0][0], "0"), *stops[1::2]]
+    ends = [end for _, end in stops[::2]] + ["100"]
+    stripes = "".join(
+        f'<rect x="{start}" width="{int(end) - int(start)}" height="1" fill="{colour}"/>'
+        for (colour, start), end in zip(starts, ends, strict=True)
+    )
+    svg = '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 100 1" preserveAspectRatio="none">'
+    encoded = b64encode(f"{svg}{stripes}</svg>".encode()).decode()
+    return f"url(data:image/svg+xml;base64,{encoded}) 0 0/100% 100% no-repeat"
+
+
+def _enlarged(url: re.Match[str]) -> str:
+    """PlutoPrint blurs a picture that it enlarges, which would make colours that no cell has."""
+    image = Image.open(BytesIO(b64decode(url[1])))
+    times = _SCALE * ceil(int(url[2] or image.width) / image.width)
+    size = image.width * times, image.height * times
+    return data_url(image.resize(size, Image.Resampling.NEAREST), compress_level=1)
+
+
+def _painted(book: pluto.Book) -> Image.Image:
+    width = ceil(book.get_document_width()) * _SCALE
+    height = ceil(book.get_document_height()) * _SCALE
+    image = Image.new("RGB", (width, height))
+    for top in range(0, height, _BAND):
+        size = width, min(_BAND, height - top)
+        canvas = pluto.ImageCanvas(*size)
+        canvas.clear_surface(1, 1, 1)
+        canvas.translate(0, -top)
+        canvas.scale(_SCALE, _SCALE)
+        book.render_document(canvas)
+        image.paste(Image.frombytes("RGB", size, bytes(canvas.get_data()), "raw", "BGRX"), (0, top))
+    return image
+
+
+def _inked(image: Image.Image) -> Box:
+    """The box around all that is not white."""
+    return ImageChops.invert(image).getbbox() or (0, 0, 1, 1)

@@ -1,0 +1,53 @@
+"""Writes a file without ever leaving half of one."""
+
+import errno
+import os
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from uuid import uuid4
+
+PAGE_SUFFIXES = (".html", ".htm")
+SUFFIXES = (*PAGE_SUFFIXES, ".png", ".pdf")
+
+
+def checked_suffix(path: str | os.PathLike[str], known: Sequence[str] = SUFFIXES) -> str:
+    """The suffix in lower case. A name that has none is a page's."""
+    suffix = Path(path).suffix.lower() or ".html"
+    if suffix not in known:
+        raise ValueError(
+            f"cannot save {os.fspath(path)!r}: the name must end in "
+            f"{', '.join(known[:-1])} or {known[-1]}, not {suffix!r}"
+        )
+    return suffix
+
+
+def write_safely(path: str | os.PathLike[str], content: str | bytes) -> None:
+    """Replace a file at once, or leave it as it was. Text is written as UTF-8."""
+    data = content.encode() if isinstance(content, str) else content
+    file = Path(path).expanduser()
+    try:
+        if file.exists() and not file.is_file():  # A pipe or a device must not be replaced.
+            file.write_bytes(data)
+        else:
+            _replace(file.resolve(), data)
+    except OSError as error:  # Its own message would name the temporary file.
+        is_missing = isinstance(error, FileNotFoundError)
+        cause = (
+            f"there is no folder {str(file.resolve().parent)!r}" if is_missing else error.strerror
+        )
+        raise OSError(error.errno, f"cannot save {os.fspath(path)!r}: {cause}") from None
+
+
+def _replace(file: Path, data: bytes) -> None:
+    if file.exists() and not os.access(file, os.W_OK):
+        raise PermissionError(errno.EACCES, "the file is read-only")
+    draft = file.with_name(f".ndviz-{uuid4().hex}")
+    try:
+        with draft.open("xb") as stream:
+            if file.exists():
+                shutil.copymode(file, draft)
+            stream.write(data)
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)
