@@ -90,7 +90,9 @@ def _stripes_as_image(gradient: re.Match[str]) -> str:
 
 def _enlarged(url: re.Match[str]) -> str:
     """PlutoPrint blurs a picture that it enlarges, which would make colours that no cell has."""
-    image = Image.open(BytesIO(b64decode(url[1])))
+    picture = Image.open(BytesIO(b64decode(url[1]))).convert("RGBA")
+    # Cairo makes a wholly clear pixel black, and PDF viewers then draw a dark fringe around it.
+    image = Image.alpha_composite(Image.new("RGBA", picture.size, "#ffffff01"), picture)
     times = _SCALE * ceil(int(url[2] or image.width) / image.width)
     size = image.width * times, image.height * times
     return data_url(image.resize(size, Image.Resampling.NEAREST), compress_level=1)

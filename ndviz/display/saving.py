@@ -32,10 +32,9 @@ def write_safely(path: str | os.PathLike[str], content: str | bytes) -> None:
         else:
             _replace(file.resolve(), data)
     except OSError as error:  # Its own message would name the temporary file.
-        is_missing = isinstance(error, FileNotFoundError)
-        cause = (
-            f"there is no folder {str(file.resolve().parent)!r}" if is_missing else error.strerror
-        )
+        cause = error.strerror
+        if isinstance(error, FileNotFoundError):
+            cause = f"there is no folder {str(file.resolve().parent)!r}"
         raise OSError(error.errno, f"cannot save {os.fspath(path)!r}: {cause}") from None
 
 
