@@ -30,12 +30,17 @@ class CastReport(Result):
     invalid: int
     max_abs_error: float
     worst: tuple[int, ...] | None
+    _width: int = 0
 
     def _repr_html_(self) -> str:
         return self._html
 
     def __repr__(self) -> str:
         return self._text
+
+    @property
+    def _page_width(self) -> int:
+        return self._width or super()._page_width
 
 
 def cast_report(x: Any, dtype: Any, *, width: int | None = None) -> CastReport:
@@ -53,9 +58,12 @@ def cast_report(x: Any, dtype: Any, *, width: int | None = None) -> CastReport:
     """
     source, target = as_source(x), as_dtype(dtype)
     check_castable(source, target)
-    view = cast_view(open_view(source, width=current_style(None, None, width).width), target)
+    width = current_style(None, None, width).width
+    view = cast_view(open_view(source, width=width), target)
     counts = {fate.name: view.counts.counts[fate] for fate in Fate}
     error, index = 0.0, None
     if view.worst and view.counts.worst:
         error, index = view.worst.error or view.counts.worst.value, view.worst.index
-    return CastReport(view.html, view.text, **counts, max_abs_error=error, worst=index)
+    return CastReport(
+        view.html, view.text, **counts, max_abs_error=error, worst=index, _width=width
+    )

@@ -114,6 +114,10 @@ class Comparison(Result):
             return verdict_text(self._outcome)
         return collection_text(self._outcome)
 
+    @property
+    def _page_width(self) -> int:
+        return self._style.width
+
     def __bool__(self) -> bool:
         return self.close
 

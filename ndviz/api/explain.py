@@ -17,6 +17,7 @@ from ndviz.core.axes import checked_names
 from ndviz.core.ndarray import NDArray
 from ndviz.display.explain.images import has_photo
 from ndviz.display.explain.view import html_of, text_of
+from ndviz.display.markup import shortened
 from ndviz.scene.text import count_text
 from ndviz.sources.adapters import as_source
 from ndviz.tracing.recorder import is_array
@@ -84,7 +85,7 @@ class Explanation(Result):
         return self._html
 
     def __repr__(self) -> str:
-        return text_of(self._trace, self._notes)
+        return shortened(text_of(self._trace, self._notes))
 
 
 def explain(

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from ndviz.api.options import current_style
+from ndviz.api.show import picture_of
 from ndviz.core.axes import Axis
 from ndviz.display.progress import progress_bar
 from ndviz.scene.defaults import open_view
@@ -44,12 +45,9 @@ def explore(
     """A widget that goes from a whole array down to one exact value. It takes `show`'s keywords.
 
     `index` is the cursor: a position for each axis, or a mapping such as `{"z": 37}` for some.
-    `collapse` maps axes to "max", "min", "mean" or "sum", and `facets` lays axes out side by
-    side; every other axis off the plane gets a slider. `viewport` zooms and
-    `region` selects: each maps axes to a start and a stop. `profile` plots an axis through the
-    cursor. `part` is a record's field, or "magnitude", "phase", "real" or "imaginary". `per_slice`
-    fits the colours to what is in view, and `log_scale` spaces them by ratios. `exact=True` reads
-    the whole array before it returns, however large or lazy it is.
+    Each axis that is not on the plane, collapsed or among the `facets` gets a slider. `viewport`
+    is the zoom and `region` the selection. `exact=True` reads the whole array before it returns,
+    however large or lazy it is.
 
     >>> import numpy as np
     >>> x = np.zeros((5, 30, 40))
@@ -73,4 +71,4 @@ def explore(
         with progress_bar(source) as progress:
             viewer.scan(view).finish(progress)
     viewer.known_scan(view)
-    return Explorer(viewer, view)
+    return Explorer(viewer, view, picture_of)

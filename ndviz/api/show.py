@@ -1,19 +1,25 @@
 """A static picture of any array."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
+
+from PIL import Image
 
 from ndviz.api.options import current_style
 from ndviz.api.result import Result
 from ndviz.api.summarize import Summary, summary_from
-from ndviz.display.look.page import look
+from ndviz.core.axes import Axis
+from ndviz.display.look.page import Page, look
 from ndviz.display.look.rows import row_of, table_html, table_text, totals
-from ndviz.display.markup import HTML_LIMIT, render
+from ndviz.display.markup import HTML_LIMIT, TEXT_LIMIT, render, shortened
 from ndviz.scene.defaults import open_view
+from ndviz.scene.raster import Raster
 from ndviz.scene.text import printable
 from ndviz.sources.adapters import as_source
 from ndviz.sources.members import is_collection, member_source, members
+
+_FOR_ANY_ARRAY = ("channel_axis", "cmap", "precision", "width", "title")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -29,12 +35,40 @@ class Picture(Result):
     summary: Summary | None
     summaries: Mapping[str, Summary | None]
     notes: tuple[str, ...]
+    _raster: Raster | None = None
+    _width: int = 0
+    _brief: str = ""
+    """The text with fewer rows, if all of them would swell a notebook."""
+
+    def to_image(self) -> Image.Image:
+        """The data area as drawn, in RGBA: planes, rings, and clear gaps between facets.
+
+        >>> import numpy as np, ndviz as nv
+        >>> nv.show(np.eye(128)).to_image().size
+        (512, 512)
+        """
+        if self._raster is None:
+            reason = self.notes[0] if self.notes else "it is a table of arrays: show one of them"
+            raise ValueError(f"this picture has no values to make an image of: {reason}")
+        return self._raster.coloured(*self._raster.compose())
 
     def _repr_html_(self) -> str:
         return self._html
 
     def __repr__(self) -> str:
+        return self._brief or shortened(self._text)
+
+    def __str__(self) -> str:
         return self._text
+
+    @property
+    def _page_width(self) -> int:
+        return self._width or super()._page_width
+
+
+def picture_of(page: Page) -> Picture:
+    summary = summary_from(page.scan.statistics) if page.scan and not page.scan.steps else None
+    return Picture(page.html, page.text, summary, {}, page.notes, page.raster, page.width)
 
 
 def show(
@@ -42,9 +76,9 @@ def show(
     *,
     names: Sequence[str | None] | None = None,
     labels: Mapping[Any, Sequence[Any]] | None = None,
-    rows: int | str | None = None,
-    cols: int | str | None = None,
-    channel_axis: int | str | None = "auto",
+    rows: Axis | None = None,
+    cols: Axis | None = None,
+    channel_axis: Axis | None = "auto",
     cmap: str | None = None,
     vmin: float | None = None,
     vmax: float | None = None,
@@ -52,14 +86,28 @@ def show(
     width: int | None = None,
     title: str | None = None,
     exact: bool = False,
+    index: Sequence[int] | Mapping[Any, int] | None = None,
+    collapse: Mapping[Any, str] | None = None,
+    facets: Axis | Iterable[Axis] = (),
+    viewport: Mapping[Any, tuple[int, int]] | None = None,
+    region: Mapping[Any, tuple[int, int]] | None = None,
+    profile: Axis | None = None,
+    part: str | None = None,
+    per_slice: bool = False,
+    log_scale: bool | None = None,
 ) -> Picture:
     """Picture an array, or tabulate a mapping or a list of arrays.
 
     `names` names the axes, and `labels` maps an axis to its tick labels. `rows`, `cols` and
     `channel_axis` choose axes by number or name; `channel_axis=None` never draws a colour image.
-    `cmap`, `vmin` and `vmax` set the colour scale, `precision` the digits after the point, and
-    `width` the room in pixels. An array of more than 2**27 values is sampled, and a lazy one is
-    not read at all, unless `exact` is true.
+    `index={"z": 3}` fixes axes, `collapse` maps axes to "max", "min", "mean" or "sum", and the
+    rest are laid out side by side, or only those in `facets`. `viewport` crops and `region`
+    outlines and measures: each maps axes to a start and a stop. `profile` plots an axis through
+    `index`. `part` is a record's field, or "magnitude", "phase", "real" or "imaginary".
+
+    `cmap`, `vmin`, `vmax` and `log_scale` set the colour scale, which spans the whole array unless
+    `per_slice` fits it to what is drawn. `precision` is the digits after the point, and `width`
+    the room in pixels. A vast array is sampled, and a lazy one not read, unless `exact` is true.
 
     >>> import ndviz as nv
     >>> nv.show([[1, 2, 3], [4, 5, 6]], names=["y", "x"])
@@ -68,34 +116,32 @@ def show(
        0  1  2
     0  1  2  3
     1  4  5  6
+    >>> nv.show([[1, 2, 3], [4, 5, 6]], names=["y", "x"], collapse={"y": "sum"}).notes[0]
+    'showing sum over y of x[:, :]'
     """
-    style = current_style(cmap, precision, width)
-    choices: dict[str, Any] = {"names": names, "labels": labels, "rows": rows, "cols": cols}
-    choices |= {"vmin": vmin, "vmax": vmax}
-    if is_collection(x):
-        if given := [name for name, value in choices.items() if value is not None]:
+    keywords = {name: value for name, value in locals().items() if name not in ("x", "exact")}
+    keywords |= asdict(current_style(cmap, precision, width))
+    if not is_collection(x):
+        return picture_of(look(open_view(as_source(x), **keywords), exact=exact))
+    for name, default in (show.__kwdefaults__ or {}).items():
+        if name not in _FOR_ANY_ARRAY and keywords.get(name, default) is not default:
             raise ValueError(
-                f"{given[0]}= applies to one array, but this {type(x).__name__} is a collection "
+                f"{name}= applies to one array, but this {type(x).__name__} is a collection "
                 "of them. Show one of its members, or stack them."
             )
-        return _table(x, title, exact)
-    view = open_view(
-        as_source(x), channel_axis=channel_axis, title=title, **choices, **asdict(style)
-    )
-    page = look(view, exact=exact)
-    summary = summary_from(page.scan.statistics) if page.scan and not page.scan.steps else None
-    return Picture(page.html, page.text, summary, {}, page.notes)
+    return _table(x, title, exact)
 
 
 def _table(collection: Any, title: str | None, exact: bool) -> Picture:
     rows = [row_of(name, member_source(x), exact=exact) for name, x in members(collection)]
     table = table_html(rows, "name", HTML_LIMIT - 3000) if rows else ""
     html = render("collection.html", title=title, totals=totals(rows), table=table)
-    lines = (printable(title or ""), "  ".join(totals(rows)), table_text(rows) if rows else "")
+    head = (printable(title or ""), "  ".join(totals(rows)))
+    text, brief = (
+        "\n".join(filter(None, (*head, table_text(rows, limit)))) for limit in (None, TEXT_LIMIT)
+    )
     summaries = {
-        row.name: summary_from(row.statistics)
-        if row.statistics and row.statistics.size == row.size
-        else None
+        row.name: summary_from(row.statistics) if row.statistics and row.is_read else None
         for row in rows
     }
-    return Picture(str(html), "\n".join(filter(None, lines)), None, summaries, ())
+    return Picture(str(html), text, None, summaries, (), _brief=brief)

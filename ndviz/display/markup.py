@@ -79,6 +79,12 @@ def within_limit(draw: Callable[[int], str], limit: int = HTML_LIMIT) -> Markup:
         allowance = max(allowance // 3, min(allowance - excess, allowance * 9 // 10))
 
 
+def shortened(text: str) -> str:
+    """The text form of a view, cut to its limit."""
+    cut = text.encode()[:TEXT_LIMIT].decode(errors="ignore")
+    return text if cut == text else f"{cut}\n…"
+
+
 @cache
 def bundle(*paths: str) -> str:
     """Stylesheets or ES modules of the package as one compact text, each after those it imports.

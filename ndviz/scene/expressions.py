@@ -1,13 +1,17 @@
 """A view as Python: the index expression for its cells, and the call that draws it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
+from ndviz.scene.layout import facet_pages
 from ndviz.scene.text import printable
-from ndviz.scene.view import Spans, View
+from ndviz.scene.view import WIDTH, Spans, View, parts_of
 from ndviz.sources.windows import Window
 
 Expression = tuple[int | slice, ...]
+_MOST_LABELS = 100
 
 
 def selection(view: View, spans: Spans | None = None) -> Expression:
@@ -50,3 +54,51 @@ def part_words(view: View) -> list[str]:
     """The name of the part that is drawn, unless that is the value itself."""
     quantity = view.layer.quantity
     return [printable(quantity.name, 40)] if quantity.convert else []
+
+
+def show_call(view: View, *, spans_view: bool = False) -> str:
+    """The call of `show` that draws this view of `x`. With `spans_view`, colours span the view."""
+    source, layer = view.layer.source, view.layer
+
+    def named(axis: int | None) -> int | str | None:
+        return axis if axis is None or not view.names else view.names[axis] or axis
+
+    def by_name(by_axis: Mapping[int, Any]) -> dict[Any, Any]:
+        return {named(axis): value for axis, value in by_axis.items()}
+
+    pages = facet_pages(view)
+    placed = [*view.fixed, *(axis for axis in pages if view.index[axis] >= pages[axis])]
+    if view.profile is not None:  # It runs through the cursor.
+        placed = list(range(len(view.shape)))
+    keywords: dict[str, Any] = {
+        "names": list(view.names) if view.names and view.names != source.names else None,
+        "labels": by_name(_given_labels(view)),
+        "index": by_name({axis: view.index[axis] for axis in sorted(placed)}),
+        "rows": named(view.rows),
+        "cols": named(view.cols),
+        "channel_axis": named(layer.channel_axis),
+        "collapse": by_name(view.collapse),
+        "facets": [named(axis) for axis in view.facets],
+        "viewport": by_name({a: span for a, span in view.viewport.items() if a in view.plane}),
+        "region": by_name(view.region),
+        "profile": named(view.profile),
+        "part": layer.part if len(parts_of(source.dtype)) > 1 or source.dtype.names else None,
+        **{name: view.get(name) for name in ("cmap", "vmin", "vmax", "log_scale", "precision")},
+        "per_slice": layer.per_slice or spans_view or None,
+        "width": None if view.width == WIDTH else view.width,
+        "title": view.title,
+        "exact": source.lazy or None,
+    }
+    given = {name: value for name, value in keywords.items() if value not in (None, {}, [])}
+    return f"nv.show({', '.join(['x', *(f'{name}={value!r}' for name, value in given.items())])})"
+
+
+def _given_labels(view: View) -> dict[int, list[Any]]:
+    """The labels that the array does not bring itself, if they are few and have plain literals."""
+    own = view.layer.source.labels
+    arrays = {
+        axis: np.asarray(ticks)
+        for axis, ticks in view.labels.items()
+        if ticks is not own.get(axis) and len(ticks) <= _MOST_LABELS
+    }
+    return {axis: ticks.tolist() for axis, ticks in arrays.items() if ticks.dtype.kind in "biufU"}

@@ -64,3 +64,19 @@ def arrays_and_views(draw):
     }
     chosen = draw(st.sets(st.sampled_from(sorted(optional)), max_size=2))
     return x, keywords | {name: draw(optional[name]) for name in sorted(chosen)}
+
+
+def sampled(pixels, corners, facet, shape):
+    """The colour near the top left of each cell, clear of its digits, by facet, row and column."""
+    rows, cols = (
+        ((np.arange(n) + 0.1) * side / n + 0.5).astype(int)
+        for n, side in zip(shape, facet, strict=True)
+    )
+    return np.stack([pixels[top + rows[:, None], left + cols, :3] for top, left in corners])
+
+
+def cell_colours(picture):
+    """The same, of a picture's image."""
+    layout, (count, *shape) = picture._raster.layout, picture._raster.codes.shape
+    corners = map(layout.corner, range(count))
+    return sampled(np.asarray(picture.to_image()), corners, layout.facet, shape)

@@ -79,7 +79,7 @@ def number_grid(view: View, values: HostArray, raster: Raster) -> Figure | None:
         style = _style(raster.palette, code if is_number or code >= LEVELS else None)
         spans = ((index[axis], span) for axis, span in view.region.items())
         if view.region and all(at == ":" or at in range(*span) for at, span in spans):
-            style += ";box-shadow:inset 0 0 0 1px #000,inset 0 0 0 2px #fff"
+            style += ";outline:1px solid #000;font-weight:700"
         hover = f"{index_text(index)} = {exact(values[facet, row, col])}"
         return Cell(texts[facet, row, col], hover, style)
 

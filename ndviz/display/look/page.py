@@ -43,6 +43,7 @@ class Page:
     html: str
     text: str
     notes: tuple[str, ...]
+    width: int
     raster: Raster | None = None
     scan: Scan | None = None
     """Of the whole array."""
@@ -77,7 +78,9 @@ def unread_page(view: View, reason: str) -> Page:
     figure = chunk_figure(view, reason) if has_values else Figure(notes=(reason,))
     header, title = header_of(source, view.names), printable(view.title or "")
     html = render("look.html", title=title, header=header, figure=figure, memory=_memory(view))
-    return Page(str(html), "\n".join(filter(None, (title, str(header), reason))), figure.notes)
+    return Page(
+        str(html), "\n".join(filter(None, (title, str(header), reason))), figure.notes, view.width
+    )
 
 
 def _memory(view: View) -> str:
@@ -183,7 +186,7 @@ def draw_page(
     line, sampled = (statistics.text, statistics.sampled) if statistics else ("", "")
     text = "\n".join(filter(None, (title, str(header), line, sampled, code, edges, region)))
     notes = tuple(filter(None, (sampled, code and f"showing {code}", *notes)))
-    return Page(str(html), text, notes, drawing.raster, scan)
+    return Page(str(html), text, notes, view.width, drawing.raster, scan)
 
 
 def _region_text(reader: Reader, view: View, progress: Progress | None) -> str:

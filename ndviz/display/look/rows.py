@@ -20,6 +20,7 @@ from ndviz.sources.source import Source
 COLUMNS = ("min", "max", "mean", "std")
 _SAMPLE = 2**20
 _LEAST_ROW_BYTES = 300
+_LEAST_LINE_BYTES = 40
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +35,10 @@ class Row:
     histogram: str = ""
     specials: tuple[Swatch, ...] = ()
     note: str = ""
+
+    @property
+    def is_read(self) -> bool:
+        return self.statistics is not None and self.statistics.size == self.size
 
     @property
     def unhealthy(self) -> bool:
@@ -103,7 +108,7 @@ def _most_urgent(rows: Sequence[Row], count: int) -> tuple[list[Row], int]:
 def totals(rows: Sequence[Row]) -> list[str]:
     """How many arrays, values and bytes there are, and whether all is well."""
     unhealthy = sum(row.unhealthy for row in rows)
-    read = [row for row in rows if row.statistics and row.statistics.size == row.size]
+    read = [row for row in rows if row.is_read]
     health = f"{unhealthy} with NaN or infinity" if unhealthy else "no NaN or infinity"
     if sum(row.size for row in read) < sum(row.size for row in rows):
         health += " in what was read"
@@ -112,7 +117,22 @@ def totals(rows: Sequence[Row]) -> list[str]:
     return [*parts, health] if any(row.statistics for row in rows) else parts
 
 
-def table_text(rows: Sequence[Row]) -> str:
+def table_text(rows: Sequence[Row], limit: int | None) -> str:
+    """Of about `limit` bytes at most. Unhealthy rows are the last to be left out."""
+
+    def draw(allowance: int) -> str:
+        kept, hidden = _most_urgent(rows, allowance // _LEAST_LINE_BYTES)
+        if len(kept) == len(rows):
+            return _aligned(rows)
+        left_out = f"{len(rows) - len(kept):,} more rows, {hidden:,} with NaN or infinity"
+        return f"{_aligned(kept)}\n… {left_out}: print() lists them all"
+
+    if not rows:
+        return ""
+    return _aligned(rows) if limit is None else str(within_limit(draw, limit))
+
+
+def _aligned(rows: Sequence[Row]) -> str:
     table = [["", "name", "dtype", "shape", *COLUMNS, ""]]
     for row in rows:
         numbers = [number.text if number else "" for number in row.numbers]

@@ -23,6 +23,7 @@ from dataclasses import replace
 from typing import Any
 
 from ndviz.scene.changes import changed
+from ndviz.scene.expressions import show_call
 from ndviz.scene.layout import Screen, page_window
 from ndviz.scene.reader import QUICK
 from ndviz.scene.view import View
@@ -62,6 +63,7 @@ class Replies:
             message["kept"] = message["epoch"] == epoch and kept == message["key"]
             if not message["kept"]:
                 message["frame"], message["final"] = viewer.frame(view, screen, scan)
+            message["call"] = show_call(view, spans_view=scan is None and viewer.source.lazy)
             message["readout"] = viewer.readout(view, view.index)
             message["selected"] = viewer.selected(view)
             message["profile"] = viewer.profile(view, screen)

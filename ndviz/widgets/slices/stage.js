@@ -1,4 +1,4 @@
-import { h } from "../dom.js";
+import { copyButton, h } from "../dom.js";
 import { paint } from "./paint.js";
 /** @import {Link} from "./link.js" */
 /** @import {Axis, Facet, Raster} from "./types.js" */
@@ -103,7 +103,9 @@ function whyCovered({ isCurrent, isWaiting, awaitsChange, overdue, status }) {
 export function createStage(link) {
   const { element, surface, outlines, show } = createPlot();
   const [code, plane, veil] = [h("code", { class: "slice" }), h("span"), h("div", { class: "veil" })];
-  element.prepend(h("div", { class: "heading" }, code, plane));
+  const copy = copyButton(() => link.status.call ?? "", "Copy as nv.show");
+  copy.className = "live call";
+  element.prepend(h("div", { class: "heading" }, code, plane, copy));
   surface.append(veil);
 
   /**
@@ -127,6 +129,7 @@ export function createStage(link) {
       code.textContent = frame.code;
       plane.replaceChildren(...frame.sides.flatMap((side, n) => (side ? [chip(controls.axes[side.axis], n ? " →" : " ↓"), " "] : [])));
     }
+    copy.title = status.call ?? "";
     veil.textContent = whyCovered(link);
 
     const cursor = Object.fromEntries(link.index.map((at, axis) => [axis, [at, at + 1]]));

@@ -69,6 +69,7 @@
  * @typedef {object} Status What goes with the cursor and may change without a new frame.
  * @property {number[]} index
  * @property {string} [readout]
+ * @property {string} [call] The call of `show` that draws the view.
  * @property {{spans: Record<string, [number, number]>, code: string, statistics: string} | null} [selected]
  * @property {{axis: number, code: string, frame: (Raster & {caption: string}) | null} | null} [profile]
  * @property {{name: string, label: string, status: string, share: number, error: string}[]} jobs

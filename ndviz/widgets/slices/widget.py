@@ -7,13 +7,15 @@ from functools import partial
 from os import PathLike
 from pathlib import Path
 from threading import local
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import traitlets
 from markupsafe import escape
 from traitlets import link, observe, validate
 
+from ndviz.display.look.page import Page
 from ndviz.display.progress import progress_bar
+from ndviz.display.saving import PAGE_SUFFIXES, checked_suffix, write_safely
 from ndviz.scene.changes import changed, with_source
 from ndviz.scene.checks import SETTINGS
 from ndviz.scene.expressions import Expression, selection
@@ -22,6 +24,7 @@ from ndviz.scene.text import shape_text
 from ndviz.scene.view import View
 from ndviz.sources.absent import AbsentSource
 from ndviz.sources.adapters import as_source
+from ndviz.sources.source import HostArray
 from ndviz.sources.windows import Index
 from ndviz.widgets.base import LiveView, error_text, script, stylesheet
 from ndviz.widgets.slices.gestures import Gestures
@@ -29,6 +32,9 @@ from ndviz.widgets.slices.jobs import Throttle
 from ndviz.widgets.slices.offline import offline_page
 from ndviz.widgets.slices.protocol import Message, Replies, probe, with_buffers
 from ndviz.widgets.slices.viewer import TARGETS, Viewer
+
+if TYPE_CHECKING:
+    from ndviz import Picture
 
 _MODULES = "link paint stage pointing sliders toolbar colours profile notices explorer"
 _SCRIPTS = [f"slices/{name}.js" for name in _MODULES.split()]
@@ -48,8 +54,8 @@ class Explorer(LiveView[Viewer]):
     cmap, vmin, vmax, per_slice, log_scale = (traitlets.Any() for _ in range(5))
     precision, width, title = (traitlets.Any() for _ in range(3))
 
-    def __init__(self, viewer: Viewer, view: View) -> None:
-        self._model, self._view = viewer, view
+    def __init__(self, viewer: Viewer, view: View, as_picture: Callable[[Page], Picture]) -> None:
+        self._model, self._view, self._as_picture = viewer, view, as_picture
         self._replies, self._gestures = Replies(), Gestures()
         self._thread = local()
         self._push = Throttle(self._send_view, 0.05)
@@ -60,6 +66,31 @@ class Explorer(LiveView[Viewer]):
     def selection(self) -> Expression:
         """An index expression for the selected region, or for the whole slice if there is none."""
         return selection(self._view)
+
+    @property
+    def values(self) -> HostArray:
+        """A copy of the selection as on screen: collapsed, by facet, row, column and channel.
+
+        >>> import numpy as np, ndviz as nv
+        >>> w = nv.explore(np.arange(12).reshape(2, 2, 3), collapse={0: "max"}, rows=2)
+        >>> w.values.tolist()
+        [[6, 9], [7, 10], [8, 11]]
+        >>> w.close()
+        """
+        return self._open().values(self._view)
+
+    def show(self) -> Picture:
+        """The static picture of what is in view, in the same colours. It waits for long reads.
+
+        >>> import numpy as np, ndviz as nv
+        >>> w = nv.explore(np.arange(24).reshape(2, 3, 4), index={0: 1})
+        >>> w.show().notes
+        ('showing x[1, :, :]',)
+        >>> w.close()
+        """
+        viewer = self._open()
+        with progress_bar(viewer.source) as progress:
+            return self._as_picture(viewer.page(self._view, progress))
 
     def goto(self, target: str) -> Index | None:
         """Move the cursor to the next "nan", "inf", "min" or "max" in row order, wrapping.
@@ -92,10 +123,15 @@ class Explorer(LiveView[Viewer]):
         self._mirror()
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write one offline page in which the sliders and play work: 2048 slices at most."""
-        file, code = Path(path), script(*_SCRIPTS, "slices/offline.js")
-        html = offline_page(self._open(), self._view, code, self._css, file.stem)
-        file.write_text(html, encoding="utf-8")
+        """Write one offline page in which the sliders and play work: 2048 slices at most.
+
+        A name that ends in .png or .pdf gets the picture of `show` instead.
+        """
+        if checked_suffix(path) not in PAGE_SUFFIXES:
+            self.show().save(path)
+            return
+        code, title = script(*_SCRIPTS, "slices/offline.js"), Path(path).stem
+        write_safely(path, offline_page(self._open(), self._view, code, self._css, title))
 
     def close(self) -> None:
         """Remove the widget from the page, stop its scans and release the array."""
