@@ -3,6 +3,7 @@
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import numpy as np
 from IPython.core.magic import no_var_expand
 
 from ndviz.api.explain import Explanation, explain_expression
@@ -14,6 +15,7 @@ _RICH_METHODS = tuple(
 # By module and name, as IPython matches them, so that no library is imported for this. Dask,
 # xarray, pandas and Pillow have displays of their own.
 _ARRAY_TYPES = (
+    "builtins.dict",
     "numpy.ndarray",
     "torch.Tensor",
     "jaxlib._jax.ArrayImpl",
@@ -23,7 +25,21 @@ _ARRAY_TYPES = (
     "scipy.sparse._base._spbase",
     "array_api_strict._array_object.Array",
 )
+_DEEPEST = 16
 _replaced: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+
+
+def _holds_only_arrays(mapping: dict[Any, Any], depth: int = 0) -> bool:
+    def is_array(value: Any) -> bool:
+        if isinstance(value, dict):
+            return depth < _DEEPEST and _holds_only_arrays(value, depth + 1)
+        return (
+            hasattr(type(value), "shape")
+            and hasattr(type(value), "dtype")
+            and not np.isscalar(value)
+        )
+
+    return bool(mapping) and all(map(is_array, mapping.values()))
 
 
 def _picture(array: Any) -> Any:
@@ -31,6 +47,8 @@ def _picture(array: Any) -> Any:
     if own := getattr(type(array), "_repr_html_", None):
         return own(array)
     if any(hasattr(type(array), method) for method in _RICH_METHODS):
+        return None
+    if isinstance(array, dict) and not _holds_only_arrays(array):
         return None
     return show(array)._repr_html_()
 

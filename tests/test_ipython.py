@@ -73,3 +73,10 @@ def test_other_libraries_arrays_are_pictured_until_it_is_unloaded(shell, name):
 def test_a_library_keeps_its_own_display(shell, name):
     shell.run_line_magic("load_ext", "ndviz")
     assert "ndviz" not in bundle(shell, LIBRARIES[name](np.eye(2)))["text/html"]
+
+
+def test_a_dict_of_arrays_is_a_table_and_any_other_dict_is_left_alone(shell):
+    shell.run_line_magic("load_ext", "ndviz")
+    assert "2 arrays" in bundle(shell, {"w": np.eye(2), "head": {"b": np.ones(2)}})["text/html"]
+    for other in ({}, {"loss": np.float32(1)}, {"w": np.eye(2), "name": "a"}, {"t": np.ndarray}):
+        assert "text/html" not in bundle(shell, other)

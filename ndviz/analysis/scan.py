@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from itertools import count
 from math import gcd, prod
 from typing import Any
@@ -23,6 +23,7 @@ from ndviz.sources.windows import Index, Window, shape_of, strided, whole
 
 SAMPLE_SIZE = 2**14
 _MOST_BINS = 256
+_LEAST_PAIRED = 400
 
 SpecialBins = frozenset[tuple[str, int, int]]
 """Each entry is a special value, an axis, and a bin of that axis that holds it."""
@@ -39,6 +40,8 @@ class Scan:
     """Where each special value first occurs."""
     pooled: Pooled | None = None
     special_bins: SpecialBins = frozenset()
+    neighbours: HostArray = field(default_factory=lambda: np.zeros((0, 2)))
+    """Of integers, some values each with the next one along an axis."""
     steps: Index | None = None
     """If the array was sampled, the step along each axis. All else describes the sample."""
 
@@ -50,6 +53,7 @@ class _Partial:
     sample: tuple[HostArray, ...]
     patch: Patch | None = None
     special_bins: SpecialBins = frozenset()
+    neighbours: tuple[HostArray, ...] = ()
 
     def __add__(self, other: _Partial) -> _Partial:
         return _Partial(
@@ -58,6 +62,7 @@ class _Partial:
             self.sample + other.sample,
             self.patch and other.patch and self.patch + other.patch,
             self.special_bins | other.special_bins,
+            self.neighbours + other.neighbours,
         )
 
 
@@ -94,12 +99,17 @@ def scan_array(
     elif isinstance(source, SparseSource):
         total, pooled = _scan_sparse(source, quantity, window, pooling, step)
     else:
-        total = source.reduce(kernel, window=window, progress=progress)
+        total = source.reduce(
+            _with_neighbours(kernel, step) if dtype.kind in "iu" else kernel,
+            window=window,
+            progress=progress,
+        )
         pooled = pooling.finish(total.patch) if pooling and total.patch else None
     statistics = finish_statistics(total.statistics, shape, dtype)
     drawn = finish_statistics(total.drawn, shape, quantity.dtype) if total.drawn else statistics
     sample, firsts = np.concatenate(total.sample), total.statistics.firsts
-    return Scan(statistics, drawn, sample, firsts, pooled, total.special_bins)
+    neighbours = np.concatenate([np.zeros((0, 2)), *total.neighbours])
+    return Scan(statistics, drawn, sample, firsts, pooled, total.special_bins, neighbours)
 
 
 @np.errstate(all="ignore")
@@ -169,6 +179,27 @@ def _sample(cells: Cells, step: int) -> HostArray:
     picked = cells.to_host(cells.flat[start::step])
     picked = picked.astype(np.promote_types(picked.dtype, np.float64))
     return picked if cells.valid is None else picked[cells.to_host(cells.valid[start::step])]
+
+
+def _with_neighbours(kernel: Callable[[Block], _Partial], step: int) -> Callable[[Block], _Partial]:
+    return lambda block: replace(kernel(block), neighbours=(_neighbours(block, step),))
+
+
+def _neighbours(block: Block, step: int) -> HostArray:
+    """Pairs along the block's longest axis, about a quarter as many as its share of the sample."""
+    shape = tuple(block.values.shape)
+    if prod(shape) < _LEAST_PAIRED:
+        return np.zeros((0, 2))
+    axis, window = (
+        shape.index(max(shape)),
+        strided(shape, even_steps(shape, max(4, prod(shape) // step // 4))),
+    )
+    pair = []
+    for start in (0, 1):
+        along = slice(start, shape[axis] - 1 + start, window[axis].step)
+        values = block.to_host(block.values[(*window[:axis], along, *window[axis + 1 :])])
+        pair.append(np.asarray(values, float).reshape(-1))
+    return np.stack(pair, axis=1)
 
 
 def bin_size(size: int) -> int:

@@ -41,6 +41,9 @@ def explore(
     part: str | None = None,
     per_slice: bool = False,
     log_scale: bool | None = None,
+    pool: str = "auto",
+    missing: Any = None,
+    scale_by: Axis | None = "auto",
 ) -> Explorer:
     """A widget that goes from a whole array down to one exact value. It takes `show`'s keywords.
 
@@ -65,10 +68,10 @@ def explore(
     from ndviz.widgets.slices.widget import Explorer
 
     keywords |= asdict(current_style(cmap, precision, width))
-    view = open_view(source := as_source(x), live=True, **keywords)
-    viewer = Viewer(source)
+    view = open_view(as_source(x), live=True, **keywords)
+    viewer = Viewer(view.layer.values)
     if exact and not viewer.blank:
-        with progress_bar(source) as progress:
+        with progress_bar(viewer.source) as progress:
             viewer.scan(view).finish(progress)
     viewer.known_scan(view)
     return Explorer(viewer, view, picture_of)

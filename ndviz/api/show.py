@@ -95,6 +95,9 @@ def show(
     part: str | None = None,
     per_slice: bool = False,
     log_scale: bool | None = None,
+    pool: str = "auto",
+    missing: Any = None,
+    scale_by: Axis | None = "auto",
 ) -> Picture:
     """Picture an array, or tabulate a mapping or a list of arrays.
 
@@ -106,8 +109,12 @@ def show(
     `index`. `part` is a record's field, or "magnitude", "phase", "real" or "imaginary".
 
     `cmap`, `vmin`, `vmax` and `log_scale` set the colour scale, which spans the whole array unless
-    `per_slice` fits it to what is drawn. `precision` is the digits after the point, and `width`
-    the room in pixels. A vast array is sampled, and a lazy one not read, unless `exact` is true.
+    `per_slice` fits it to what is drawn, or `scale_by` to each position along an axis. `pool` is
+    what a pixel shows of many cells: their "mean", "max" or "min", or with "auto" the mean unless
+    one is an outlier. `missing` is a value that stands for no data, and counts as masked.
+
+    `precision` is the digits after the point, and `width` the room in pixels. A vast array is
+    sampled, and a lazy one not read, unless `exact` is true.
 
     >>> import ndviz as nv
     >>> nv.show([[1, 2, 3], [4, 5, 6]], names=["y", "x"])

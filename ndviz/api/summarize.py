@@ -12,6 +12,7 @@ from ndviz.scene.legend import special_swatches, special_texts
 from ndviz.scene.palettes import SEQUENTIAL, palette
 from ndviz.scene.text import axis_texts, printable, shape_text
 from ndviz.sources.adapters import as_source
+from ndviz.sources.derived import masking
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,8 +46,10 @@ def summary_from(figures: Statistics) -> Summary:
     return Summary(*(getattr(figures, field.name) for field in fields(figures)))
 
 
-def summarize(x: Any) -> Summary:
+def summarize(x: Any, *, missing: Any = None) -> Summary:
     """Read every value of an array once, in blocks, and give its exact figures.
+
+    `missing` is a value that stands for no data, such as -9999. Its cells count as masked.
 
     >>> import ndviz as nv
     >>> s = nv.summarize([[1.0, 3.0], [float("nan"), 5.0]])
@@ -55,6 +58,6 @@ def summarize(x: Any) -> Summary:
     >>> s
     float64  (2, 2)  min 1  max 5  mean 3  std 1.63  1 NaN at [1, 0]
     """
-    source = as_source(x)
+    source = masking(as_source(x), missing)
     with progress_bar(source) as progress:
         return summary_from(compute_statistics(source, progress=progress))

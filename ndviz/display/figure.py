@@ -11,7 +11,6 @@ from ndviz.display.markup import render
 from ndviz.display.png import encode
 from ndviz.scene.layout import DIGIT_WIDTH, boxes_around
 from ndviz.scene.legend import Legend
-from ndviz.scene.palettes import LINE_PALETTE
 from ndviz.scene.raster import Raster
 from ndviz.scene.ticks import Tick
 from ndviz.scene.view import View
@@ -27,6 +26,7 @@ class Figure:
     html: Markup = Markup()  # noqa: RUF009
     legend: Legend | None = None
     notes: tuple[str, ...] = ()
+    findings: tuple[str, ...] = ()
     is_faithful: bool = True
     """False if it took so few colours to fit that fewer pixels would be better."""
 
@@ -56,10 +56,10 @@ def raster_figure(view: View, raster: Raster, limit: int) -> Figure:
         facets=facets,
         facet_width=layout.facet[1] + layout.gap,
         regions=boxes_around(view, layout, view.region) if view.region else (),
-        is_sharp=min(layout.pixel) >= 2 and raster.palette is not LINE_PALETTE,
+        is_sharp=min(layout.pixel) >= 2 and not raster.is_line,
     )
     notes = (*raster.notes, image.note) if image.note else raster.notes
-    return Figure(html, raster.legend, notes, image.is_faithful)
+    return Figure(html, raster.legend, notes, raster.findings, image.is_faithful)
 
 
 def _text_width(text: str) -> int:

@@ -1,5 +1,6 @@
 """The two lines above every picture: what the array is, and what is in it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +24,7 @@ from ndviz.scene.text import (
     shape_text,
 )
 from ndviz.sources.source import UNKNOWN, Source
+from ndviz.sources.windows import Index
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,13 +86,17 @@ def zero_text(statistics: Statistics) -> str:
     return counted(statistics.zeros, "zero")
 
 
-def statistics_text(statistics: Statistics, rounded: dict[str, Rounded] | None = None) -> str:
+def statistics_text(
+    statistics: Statistics,
+    rounded: dict[str, Rounded] | None = None,
+    firsts: Mapping[str, Index] | None = None,
+) -> str:
     """The statistics on one line of a terminal."""
     parts = [
         f"{name} {it.text}" for name, it in (rounded or rounded_statistics(statistics)).items()
     ]
     return "  ".join(
-        filter(None, (*parts, zero_text(statistics), *special_texts(statistics).values()))
+        filter(None, (*parts, zero_text(statistics), *special_texts(statistics, firsts).values()))
     )
 
 
@@ -109,7 +115,7 @@ class StatisticsLine:
 def statistics_line(scan: Scan, quantity: Quantity, size: int) -> StatisticsLine:
     statistics, stored = scan.statistics, rounded_statistics(scan.statistics)
     drawn = stored if scan.drawn is statistics else rounded_statistics(scan.drawn)
-    ends, text, sampled = None, statistics_text(statistics, stored), ""
+    ends, text, sampled = None, statistics_text(statistics, stored, scan.firsts), ""
     if "min" in drawn and quantity.name != NO_QUANTITY and quantity.dtype.kind != "b":
         heights = bar_heights(scan)
         ends = (drawn["min"], histogram_image(heights), drawn["max"])

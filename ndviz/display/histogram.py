@@ -8,10 +8,12 @@ from numpy.typing import NDArray
 
 from ndviz.analysis.scan import Scan
 from ndviz.display import theme
-from ndviz.scene.scale import Scale, as_float
+from ndviz.scene.colouring import scale_basis
+from ndviz.scene.scale import Scale, as_float, fit_scale
 
 _BINS = 24
 _HEIGHT = 16
+_BREAK = -1
 _BARS = " ▁▂▃▄▅▆▇█"
 
 
@@ -35,21 +37,37 @@ def _counted(values: NDArray[Any], scale: Scale, bins: int) -> NDArray[np.intp]:
 
 
 def bar_heights(scan: Scan) -> list[int]:
-    """The histogram from the least to the greatest value, in pixels. There is a least value."""
-    low, high = float(as_float(scan.drawn.min)), float(as_float(scan.drawn.max))
-    scale, bins = Scale(as_float(scan.drawn.min), as_float(scan.drawn.max)), _BINS
-    if isinstance(scan.drawn.min, np.integer | np.bool_):
-        bins = int(min(bins, high - low + 1))  # Or the bars would alternate with false gaps.
-    counts = bin_counts(scan.sample, scale, bins).tolist()
-    if low != high:  # The sample may have missed the extremes, but they are there.
+    """The histogram from the least to the greatest value, in pixels. There is a least value.
+
+    Outliers get a bar of their own beyond a `_BREAK`, so that the rest have the room.
+    """
+    values, low, high = scan.sample, as_float(scan.drawn.min), as_float(scan.drawn.max)
+    inner = fit_scale(scale_basis(scan), cmap="gray", log=False)
+    below, above = ([_BREAK] * 2 if cut else [] for cut in (low < inner.low, high > inner.high))
+    is_inside = (values >= inner.low) & (values <= inner.high)
+    room = _BINS - 2 * len(below) - 2 * len(above)
+    bins = room
+    if (values == np.rint(values)).all():  # Or the bars would alternate with false gaps.
+        bins = int(min(room, float(inner.high) - float(inner.low) + 1))
+    counts = bin_counts(values[is_inside], inner, bins).tolist()
+    if inner.low != inner.high:  # The sample may have missed the extremes, but they are there.
         counts[0], counts[-1] = counts[0] or 1, counts[-1] or 1
-    most = max(1, *counts)
-    return [-(-counts[bar * bins // _BINS] * _HEIGHT // most) for bar in range(_BINS)]
+    beyond = [
+        max(1, int(np.count_nonzero(side))) for side in (values < inner.low, values > inner.high)
+    ]
+    most = max(*counts, *beyond)
+    heights = [-(-counts[bar * bins // room] * _HEIGHT // most) for bar in range(room)]
+    first, last = ([-(-count * _HEIGHT // most)] * 2 for count in beyond)
+    return [*(first + below if below else ()), *heights, *(above + last if above else ())]
 
 
 def histogram_image(heights: list[int]) -> str:
     """A `data:` URL. An SVG is safe inside an `img`, even in an untrusted notebook."""
-    bars = "".join(f"M{3 * bar + 1},16v-{height}" for bar, height in enumerate(heights) if height)
+    bars = "".join(
+        f"M{3 * bar + 1},16v-{height}" if height > 0 else f"M{3 * bar + 1},9v-1"
+        for bar, height in enumerate(heights)
+        if height
+    )
     svg = (
         '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 72 16">'
         f'<path stroke="{theme.GREY}" stroke-width="2" d="{bars}"/></svg>'
@@ -59,5 +77,6 @@ def histogram_image(heights: list[int]) -> str:
 
 def sparkline(heights: list[int]) -> str:
     return "".join(
-        _BARS[-(-(a + b) // 4)] for a, b in zip(heights[::2], heights[1::2], strict=True)
+        "…" if a == _BREAK else _BARS[-(-(a + b) // 4)]
+        for a, b in zip(heights[::2], heights[1::2], strict=True)
     )

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from ndviz.scene.palettes import CLEAR, LEVELS, Codes, palette
+from ndviz.scene.palettes import FRAME, LEVELS, Codes, palette
 from ndviz.scene.raster import Raster
 
 _LEAST_FAITHFUL_LEVELS = 32
@@ -82,11 +82,15 @@ def _attempts(
     else:
         yield partial(in_full_colour, compress_level=3), "", True
     is_grey = raster.legend is not None and raster.legend.cmap == "gray"
-    if (rgb is not None or is_grey) and not ((codes >= LEVELS) & (codes != CLEAR)).any():
+    if (
+        (rgb is not None or is_grey)
+        and not ((codes >= LEVELS) & (codes < FRAME)).any()
+        and not raster.rings
+    ):
         for quality in (88, 70, 40):
             lossy = partial(in_full_colour, kind="webp", quality=quality, method=1)
             yield lossy, "compressed with loss", True
-    if raster.scale and raster.palette is raster.scale.palette and rgb is None:
+    if raster.scale and not raster.is_line and rgb is None:
         for levels in (96, 48, 32, 16, 8, 3):
             is_faithful = levels >= _LEAST_FAITHFUL_LEVELS
             yield partial(with_levels, levels), f"in {levels} colours", is_faithful

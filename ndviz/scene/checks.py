@@ -14,7 +14,10 @@ from ndviz.analysis.collapse import FOLDS
 from ndviz.analysis.kinds import REAL_KINDS, kind_of
 from ndviz.scene.palettes import palette
 from ndviz.scene.view import WIDTH, Spans, View, parts_of
+from ndviz.sources.derived import masking
 from ndviz.sources.windows import Index
+
+POOLS = ("auto", "mean", "max", "min")
 
 
 @dataclass(frozen=True, slots=True)
@@ -159,6 +162,17 @@ def _range_end(name: str, view: View, end: Any) -> float | None:
     return number
 
 
+def _pool(_: View, given: Any) -> str:
+    if given not in POOLS:
+        raise ValueError(f"pool is one of {', '.join(map(repr, POOLS))}; not {given!r}")
+    return str(given)
+
+
+def _missing(view: View, given: Any) -> Any:
+    masking(view.layer.source, given)  # It refuses what the array could not hold.
+    return np.nan if isinstance(given, float | np.floating) and np.isnan(given) else given
+
+
 def checked_labels(view: View, labels: Any) -> dict[int, Sequence[Any]]:
     if not isinstance(labels, Mapping):
         raise TypeError("labels maps an axis to its tick labels, as in labels={0: ['a', 'b']}")
@@ -192,6 +206,9 @@ CHECKS: dict[str, Callable[[View, Any], Any]] = {
     "vmax": lambda view, value: _range_end("vmax", view, value),
     "log_scale": lambda _, value: None if value is None else bool(value),
     "per_slice": lambda _, value: bool(value),
+    "pool": _pool,
+    "missing": _missing,
+    "scale_by": _axis_or_none,
     "precision": lambda _, value: Style(precision=value).precision,
     "width": lambda _, value: int(Style(width=value).width),
     "title": lambda _, value: None if value is None else str(value),

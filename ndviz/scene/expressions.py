@@ -1,6 +1,7 @@
 """A view as Python: the index expression for its cells, and the call that draws it."""
 
 from collections.abc import Iterable, Mapping
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -85,12 +86,16 @@ def show_call(view: View, *, spans_view: bool = False) -> str:
         "part": layer.part if len(parts_of(source.dtype)) > 1 or source.dtype.names else None,
         **{name: view.get(name) for name in ("cmap", "vmin", "vmax", "log_scale", "precision")},
         "per_slice": layer.per_slice or spans_view or None,
+        "pool": None if layer.pool == "auto" else layer.pool,
+        "missing": layer.missing,
+        "scale_by": named(layer.scale_by),
         "width": None if view.width == WIDTH else view.width,
         "title": view.title,
         "exact": source.lazy or None,
     }
-    given = {name: value for name, value in keywords.items() if value not in (None, {}, [])}
-    return f"nv.show({', '.join(['x', *(f'{name}={value!r}' for name, value in given.items())])})"
+    given = {name: value for name, value in keywords.items() if not _is_unset(value)}
+    arguments = ["x", *(f"{name}={_literal(value)}" for name, value in given.items())]
+    return f"nv.show({', '.join(arguments)})"
 
 
 def _given_labels(view: View) -> dict[int, list[Any]]:
@@ -102,3 +107,11 @@ def _given_labels(view: View) -> dict[int, list[Any]]:
         if ticks is not own.get(axis) and len(ticks) <= _MOST_LABELS
     }
     return {axis: ticks.tolist() for axis, ticks in arrays.items() if ticks.dtype.kind in "biufU"}
+
+
+def _literal(value: Any) -> str:
+    return f"float('{value}')" if isinstance(value, float) and not isfinite(value) else repr(value)
+
+
+def _is_unset(value: Any) -> bool:
+    return value is None or (isinstance(value, dict | list) and not value)

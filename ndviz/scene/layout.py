@@ -6,7 +6,7 @@ from itertools import product
 from math import ceil, floor, prod
 
 from ndviz.scene.view import WIDTH, Spans, View
-from ndviz.sources.windows import Index, Window, shape_of
+from ndviz.sources.windows import Index, Window, shape_of, whole
 
 # Lengths in CSS pixels.
 DIGIT_WIDTH = 6.7
@@ -22,8 +22,12 @@ _LEGIBLE_PHOTOGRAPH = 72
 
 MOST_FACETS = 256
 SAMPLES_PER_POINT = 256
+_KERNEL = 7  # Cells along a side.
+_MOST_KERNELS = 4096
 _MOST_WORDS = 80
 _LARGEST_CANVAS = 4096  # iOS draws nothing on a larger one.
+_TALLER = 1.25  # Than its room, if that saves pooling.
+_MOST_TABLE_CELLS = 64  # Along the short side of a table, which may then fill its room.
 _THIN = 4  # A plane more times as long as it is wide is a table, and may be stretched.
 
 
@@ -107,8 +111,14 @@ def facet_pages(view: View) -> dict[int, int]:
     if view.bare or not pages:
         return pages
     counts, room = _cell_counts(view), room_for(view, Screen())
+    if len(pages) > 1 and max(counts) <= _KERNEL and prod(pages.values()) <= _MOST_KERNELS:
+        # Such as a convolution's weights, which are read as one pattern.
+        across = pages[view.facets[-1]]
+        sides = zip((prod(pages.values()) // across, across), counts, room, strict=True)
+        if all(facets * (2 * cells + 2) - 2 <= length for facets, cells, length in sides):
+            return pages
     legible = _LEGIBLE_FACET if view.layer.channel_axis is None else _LEGIBLE_PHOTOGRAPH
-    area = max(_LEAST_FACET, min(legible, 2 * max(counts))) ** 2
+    area = max(_LEAST_FACET, min(legible, max(counts))) ** 2
     aspect = _aspect(view, [max(1, count) for count in counts])
     lines = room[0] // ((area * aspect) ** 0.5 + TEXT_HEIGHT + 4)
     columns = room[1] // ((area / aspect) ** 0.5 + 4)
@@ -127,6 +137,11 @@ def page_window(view: View) -> Window:
         start = view.index[axis] // page * page
         window[axis] = slice(start, min(start + page, view.shape[axis]))
     return tuple(window)
+
+
+def covers_array(view: View) -> bool:
+    """Whether every value is drawn, as it is stored."""
+    return not view.collapse and page_window(view) == whole(view.shape)
 
 
 def lay_out(
@@ -148,7 +163,7 @@ def lay_out(
     room = [min(_LARGEST_CANVAS, side * density) for side in room_for(view, screen)]
     gap = 0
     if total > 1:
-        gap = round((4 if not view.bare else 1 if total > 36 else 3) * density)
+        gap = round(_gap(view, total) * density)
     inner = shape_of(window)[view.facets[-1]] if len(view.facets) > 1 and not beyond else 0
     columns, label = _arrangement(view, total, inner, room, gap, density)
     space = _facet_room(room, total, columns, gap, label)
@@ -181,6 +196,12 @@ def lay_out(
     )
 
 
+def _gap(view: View, facets: int) -> int:
+    if view.bare:
+        return 1 if facets > 36 else 3
+    return 2 if facets > MOST_FACETS + 20 else 4
+
+
 def _facet_room(
     room: Sequence[float], total: int, columns: int, gap: int, label: int
 ) -> tuple[float, float]:
@@ -199,15 +220,18 @@ def _arrangement(
     def breadth(columns: int, label: int) -> float:
         height, width = _facet_room(room, total, columns, gap, label)
         fullness = total / (ceil(total / columns) * columns)  # Worth slightly smaller facets.
-        return float(min(height / aspect, width) * fullness**0.5)
+        roundness = 1 if columns < 8 or columns % 4 == 0 or columns % 5 == 0 else 0.9
+        return float(min(height / aspect, width) * fullness**0.5 * roundness)
 
+    if inner and (view.bare or total > MOST_FACETS):
+        return inner, 0
     if view.is_line and total <= 8:
         return 1, label
     if view.has_words(view.cols) and view.has_words(view.rows) and counts[1] <= _MOST_WORDS:
         return max(1, min(total, int(room[1] // (counts[1] * _WORD_PITCH * density + gap)))), label
     fitting = [n for n in range(1, total + 1) if not inner or n % inner == 0 or inner % n == 0]
     columns = max(fitting, key=lambda count: breadth(count, label))
-    if inner and (view.bare or breadth(inner, 0) >= 0.8 * breadth(columns, label)):
+    if inner and breadth(inner, 0) >= 0.8 * breadth(columns, label):
         return inner, 0
     return columns, label
 
@@ -222,11 +246,22 @@ def _cell_size(
     square = min(space[0] / counts[0], space[1] / counts[1])
     if not view.viewport.keys() & set(view.plane):
         square = min(square, screen.largest_cell * density)
+    if square < 1 and not (view.facets or view.bare):  # The width is used up before it pools more.
+        factor = ceil(max(counts[0] / (_TALLER * space[0]), counts[1] / space[1]) - 1e-9)
+        square = max(square, 1 / factor)
     cell = [square, square]
     is_photograph = view.layer.channel_axis is not None
     if max(counts) > (2 * _THIN if is_photograph else _THIN) * min(counts) and not view.bare:
         cell = [
-            max(square, min(_THIN_CELL * density, side / _THIN / count))
+            max(
+                square,
+                min(
+                    _THIN_CELL * density,
+                    side
+                    / count
+                    / (1 if count <= _MOST_TABLE_CELLS and not is_photograph else _THIN),
+                ),
+            )
             for count, side in zip(counts, space, strict=True)
         ]
     if view.has_words(view.rows) and counts[0] <= _MOST_WORDS:

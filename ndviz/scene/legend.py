@@ -8,10 +8,12 @@ import numpy as np
 
 from ndviz.analysis.kinds import kind_of
 from ndviz.analysis.statistics import Statistics
+from ndviz.scene.colouring import common_specials
 from ndviz.scene.labels import Labels
 from ndviz.scene.palettes import LEVELS, SPECIAL_CODES, Codes, Palette, palette
 from ndviz.scene.scale import Scale
-from ndviz.scene.text import count_text, index_text, range_format
+from ndviz.scene.text import count_text, index_text, range_format, share_text
+from ndviz.sources.windows import Index
 
 _SPECIAL_LABELS = {"nan": "NaN", "posinf": "+inf", "neginf": "−inf", "masked": "masked"}
 _LABELS_BY_KIND = {
@@ -36,24 +38,26 @@ class Legend:
     cmap: str = ""
     high: str = ""
     swatches: tuple[Swatch, ...] = ()
+    has_more: bool = False
 
 
 def scale_legend(scale: Scale, dtype: np.dtype[Any], below: int = 0, above: int = 0) -> Legend:
     """`below` and `above` count what lies beyond the scale's ends."""
     label = scale_labeller(scale, dtype)
     if scale.low == scale.high and not below and not above:
-        return Legend(swatches=(Swatch(scale.palette.fills[LEVELS // 2], label(scale.low)),))
+        return Legend(swatches=(Swatch(palette(scale.cmap).fills[LEVELS // 2], label(scale.low)),))
     low, high = label(scale.low), label(scale.high)
     return Legend(f"≤ {low}" if below else low, scale.cmap, f"≥ {high}" if above else high)
 
 
-def label_legend(labels: Labels, codes: Codes, is_bool: bool) -> Legend:
-    """A swatch for each label that is drawn."""
+def label_legend(labels: Labels, codes: Codes, is_bool: bool, rare: Mapping[int, Any]) -> Legend:
+    """A swatch for each label that is drawn. `rare` are some that were looked up, by code."""
     fills = palette(None).fills
     if is_bool:
         return Legend(swatches=(Swatch(fills[0], "False"), Swatch(fills[1], "True")))
     drawn = np.flatnonzero(np.bincount(codes.reshape(-1))[:LEVELS]).tolist()
-    named = sorted((labels.with_code(code), code) for code in drawn)
+    known = labels.by_code() | {code: [int(one)] for code, one in rare.items()}
+    named = sorted((known.get(code, []), code) for code in drawn)
     texts = [(fills[code], " or ".join(map(str, ids[:3])) or "another") for ids, code in named]
     return Legend(swatches=tuple(Swatch(*pair) for pair in texts))
 
@@ -77,15 +81,21 @@ def special_labels(dtype: np.dtype[Any]) -> dict[str, str]:
     return _SPECIAL_LABELS | _LABELS_BY_KIND.get(kind_of(dtype), {})
 
 
-def special_texts(statistics: Statistics) -> dict[str, str]:
+def special_texts(
+    statistics: Statistics, firsts: Mapping[str, Index] | None = None
+) -> dict[str, str]:
     """A phrase for each special value that occurs: how many, and where the first is."""
     first = {"nan": statistics.first_nan}
     if not (statistics.posinf and statistics.neginf):
         first |= dict.fromkeys(("posinf", "neginf"), statistics.first_inf)
+    first |= {name: index for name, index in (firsts or {}).items() if name != "masked"}
+    common = common_specials(statistics)
     texts = {}
     for name, label in special_labels(statistics.dtype).items():
         if count := getattr(statistics, name):
             texts[name] = f"{count_text(count)} {label}"
+            if name in common:
+                texts[name] += f" ({share_text(count, statistics.size)})"
             if index := first.get(name):
                 texts[name] += f"{', first' if count > 1 else ''} at {index_text(index)}"
     return texts

@@ -1,241 +1,244 @@
 """From pooled values to a raster: a heat map, a map of labels, a photograph or a line plot."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from math import prod
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from ndviz.analysis.pooling import Pooled
 from ndviz.analysis.quantities import NO_QUANTITY
 from ndviz.analysis.scan import Scan
-from ndviz.scene.labels import Labels, find_labels
-from ndviz.scene.layout import Layout
-from ndviz.scene.legend import label_legend, scale_labeller, scale_legend
-from ndviz.scene.lines import INSET, line_codes
-from ndviz.scene.palettes import (
-    LINE_PALETTE,
-    SEQUENTIAL,
-    SPECIAL_CODES,
-    Codes,
-    Palette,
-    paint_specials,
-    palette,
-)
-from ndviz.scene.raster import RING_NOTE, Raster, rings_around
+from ndviz.scene.colouring import Colouring, colouring_for, scale_basis
+from ndviz.scene.legend import Legend, label_legend, scale_labeller
+from ndviz.scene.lines import line_plot
+from ndviz.scene.maps import SAMPLED, coded_map, heat_map, special_pixels
+from ndviz.scene.palettes import SEQUENTIAL, paint_specials
+from ndviz.scene.raster import Raster
 from ndviz.scene.reading import Reading
-from ndviz.scene.scale import Scale, as_float, fit_exposure, fit_line_scale, fit_scale
-from ndviz.scene.text import count_text, counted
-from ndviz.scene.ticks import Tick, edge_ticks, facet_labels
+from ndviz.scene.scale import Scale, as_float
+from ndviz.scene.text import brief, exact, index_text
 from ndviz.scene.view import View
 from ndviz.sources.source import HostArray
+from ndviz.sources.windows import Index
 
-_SAMPLED = "one value"
-_LONGEST_TICK = 8  # Characters. The ends of a line's scale go in the caption if they are longer.
-
-
-class Clipping(NamedTuple):
-    below: int
-    above: int
-    notes: list[str]
+_POOL_WORDS = {"auto": "mean", "mean": "mean", "max": "largest", "min": "smallest"}
+_MOST_SWATCHES = 24
 
 
 @np.errstate(all="ignore")
-def paint(view: View, reading: Reading, array_scan: Scan | None, foot: int = 0) -> Raster:
-    """Colours span the whole array, if its scan is given. `foot` is room for text under a line."""
-    spans_view = array_scan is None or view.has_own_range
-    scan = reading.scan if array_scan is None or spans_view else array_scan
-    layout, pooled, dtype = reading.layout, reading.pooled, scan.drawn.dtype
-    sampled = _SAMPLED if reading.steps else None
-    if reading.labels:
-        return _label_map(view, layout, pooled, reading.labels, sampled)
-    scale = scale_for(view, scan)
-    if scan.drawn.min is not None and scan.drawn.min == scan.drawn.max:
+def paint(view: View, reading: Reading, foot: int = 0) -> Raster:
+    """`foot` is room for text under a line."""
+    layer, colouring = view.layer, reading.colouring
+    if colouring.labels:
+        return _label_map(view, reading)
+    statistics, pooled = colouring.scan.drawn, reading.pooled
+    if layer.pool in ("max", "min"):
+        pooled = replace(pooled, mean=pooled.ends[layer.pool == "max"])
+    elif statistics.min is not None and statistics.min == statistics.max:
         # Rounding in the sums must not texture a constant array.
-        pooled = replace(pooled, mean=np.full_like(pooled.mean, as_float(scan.drawn.min)))
+        pooled = replace(pooled, mean=np.full_like(pooled.mean, as_float(statistics.min)))
+    how = SAMPLED if reading.is_sampled else _POOL_WORDS[layer.pool]
+    reading = replace(reading, pooled=pooled)
     if view.is_line:
-        raster = line_plot(view, layout, pooled, scale, dtype, foot, bool(sampled))
-    elif view.layer.channel_axis is not None:
-        raster = _photograph(view, layout, pooled, scale, scan, sampled or "mean")
+        raster = _lines(view, reading, foot)
+    elif layer.channel_axis is not None:
+        raster = _photograph(view, reading, how)
+    elif layer.scale_by in (*view.plane, *view.facets):
+        raster = _heat_map_by_position(view, reading, how)
     else:
-        raster = heat_map(view, layout, pooled, scale, dtype, sampled or "mean")
-    if spans_view and raster.legend and None in (view.layer.vmin, view.layer.vmax):
-        raster = raster.noting("range of this view")
-    name = view.layer.quantity.name
+        raster = _heat_map(view, reading, how)
+    name = layer.quantity.name
     if name == NO_QUANTITY:
         return replace(raster, legend=None)
+    if not reading.spans_array and raster.legend and None in (layer.vmin, layer.vmax):
+        raster = raster.noting("range of this view")
     return raster if name == "value" else raster.noting(f"showing {name}")
 
 
-def scale_basis(scan: Scan) -> HostArray:
-    """A sample of the values that includes their extremes."""
-    if scan.sample.size == scan.drawn.size:
-        return scan.sample
-    ends = [as_float(end) for end in (scan.drawn.min, scan.drawn.max) if end is not None]
-    return np.append(scan.sample, ends)
+def recoloured(view: View, reading: Reading, array_scan: Scan | None) -> Reading:
+    """An earlier reading under the view's colours, and under a scan that has ended since."""
+    if reading.colouring.labels:  # Its pixels are the codes of labels already.
+        return reading
+    if array_scan and not view.has_own_range:
+        return replace(reading, colouring=colouring_for(view, array_scan), spans_array=True)
+    return replace(reading, colouring=colouring_for(view, reading.colouring.scan, array_scan))
 
 
-def scale_for(view: View, scan: Scan) -> Scale:
-    """It depends on the values and never on the pixels, so it is the same at every size."""
-    layer, values = view.layer, scale_basis(scan)
-    if view.is_line:
-        return fit_line_scale(values, vmin=layer.vmin, vmax=layer.vmax, log=layer.log_scale)
-    if layer.channel_axis is not None:
-        return fit_exposure(values, scan.drawn.dtype, layer.vmin, layer.vmax)
-    return fit_scale(values, cmap=layer.cmap, vmin=layer.vmin, vmax=layer.vmax, log=layer.log_scale)
+def _heat_map(view: View, reading: Reading, how: str) -> Raster:
+    colouring, pooled, layout = reading.colouring, reading.pooled, reading.layout
+    scale, outliers = colouring.scale, None
+    if colouring.outliers:
+        if view.layer.pool == "auto" and pooled.low is not None:
+            (low, high), (below, above) = pooled.ends, scale.fences
+            furthest = np.where(below - low > high - above, low, high)
+            pooled = replace(
+                pooled, mean=np.where(scale.is_outlier(furthest), furthest, pooled.mean)
+            )
+            how = f"{how}, or an outlier," if how != SAMPLED else how
+        outliers = scale.is_outlier(pooled.mean) & (pooled.count > 0)
+    dtype = colouring.scan.drawn.dtype
+    raster = heat_map(view, layout, pooled, scale, dtype, how, colouring.palette, outliers)
+    is_many = outliers is not None and int(np.count_nonzero(outliers)) > 1
+    # Among equal values every other one lies beyond the fences, and only a lone one is news.
+    if scale.fences[0] != scale.fences[1] or raster.rings:
+        raster = replace(raster, findings=_outlier_texts(view, colouring, "outlier", is_many))
+    if scale.cmap == "gray" and view.layer.cmap is None:
+        raster = raster.noting("in grey, as a photograph: cmap= changes that")
+    return raster
 
 
-def palette_for(view: View, scan: Scan) -> Palette:
-    """The palette of this view's raster, for the keys to its special values."""
-    if view.is_line or view.layer.channel_axis is not None:
-        return palette(SEQUENTIAL)
-    return palette(None) if find_labels(view, scan) else scale_for(view, scan).palette
+def _outlier_texts(view: View, colouring: Colouring, noun: str, is_many: bool) -> tuple[str, ...]:
+    statistics, texts = colouring.scan.drawn, []
+    for end, index in colouring.outliers.items():
+        what = f"{'highest' if end == 'max' else 'lowest'} {noun}" if is_many else noun
+        texts.append(f"{what} {brief(getattr(statistics, end))} at {_place(view, index)}")
+    return tuple(texts)
 
 
-def coded_map(
-    view: View, layout: Layout, codes: Codes, colours: Palette, how: str | None
-) -> Raster:
-    """A raster of given codes. `how` says what a pixel shows of the cells that it covers."""
-    most = codes.max()
-    specials = {code: codes == code for code in SPECIAL_CODES.values() if code <= most}
-    rings = rings_around(layout, specials)
-    notes = facet_notes(view, layout)
-    if how and prod(layout.factors) > 1:
-        cover = "×".join(count_text(layout.factors[axis]) for axis in view.plane)
-        notes.append(f"each pixel: {how} of {cover}")
-    if how == _SAMPLED and prod(layout.factors) > 1:
-        notes[-1] = f"sampled: {notes[-1]}, so a NaN may be missed"
-    if rings:
-        notes.append(RING_NOTE)
-    ticks = edge_ticks(view, layout, 0), edge_ticks(view, layout, 1)
-    labels = facet_labels(view, layout)
-    return Raster(layout, codes, colours, None, rings, ticks, labels, None, tuple(notes))
+def _place(view: View, index: Index) -> str:
+    return index_text([":" if axis in view.collapse else at for axis, at in enumerate(index)])
 
 
-def facet_notes(view: View, layout: Layout) -> list[str]:
-    if not view.facets or view.bare:
-        return []
-    notes = [f"each facet: {' by '.join(map(view.name, view.plane))}"] if view.plane else []
-    drawn, total = len(layout.positions), prod(view.shape[axis] for axis in view.facets)
-    if drawn < total:
-        beyond = len(layout.windows) - 1
-        rare = f", the last {count_text(beyond)} for what they hold" if beyond else ""
-        notes.append(f"{count_text(drawn)} of {count_text(total)} facets are drawn{rare}")
-    return notes
-
-
-def drawn_values(pooled: Pooled, values: HostArray) -> HostArray:
-    """Those of the pixels' `values` that stand for at least one ordinary cell."""
-    return values[pooled.count > 0] if pooled.specials else values.reshape(-1)
-
-
-def _clipping(pooled: Pooled, ends: Sequence[HostArray], scale: Scale, unit: str) -> Clipping:
-    """`ends` are the least and the greatest value that each pixel draws."""
-    below = int(np.count_nonzero(drawn_values(pooled, ends[0]) < scale.low))
-    above = int(np.count_nonzero(drawn_values(pooled, ends[1]) > scale.high))
-    notes = ["log scale"] if scale.log else []
-    if below or above:
-        notes.append(f"{counted(below + above, unit)} beyond the scale, clipped")
-    return Clipping(below, above, notes)
-
-
-def heat_map(
-    view: View, layout: Layout, pooled: Pooled, scale: Scale, dtype: np.dtype[Any], how: str
-) -> Raster:
-    codes = paint_specials(scale.codes(pooled.mean), pooled.specials)
-    raster = coded_map(view, layout, codes, scale.palette, how)
-    unit = "pixel" if prod(layout.factors) > 1 else "value"
-    below, above, notes = _clipping(pooled, (pooled.mean, pooled.mean), scale, unit)
-    legend = scale_legend(scale, dtype, below, above) if pooled.count.any() else None
-    return replace(raster, legend=legend, scale=scale).noting(*notes)
-
-
-def _label_map(
-    view: View, layout: Layout, pooled: Pooled, labels: Labels, sampled: str | None
-) -> Raster:
+def _label_map(view: View, reading: Reading) -> Raster:
+    labels, pooled, pool = reading.colouring.labels, reading.pooled, view.layer.pool
+    assert labels
     is_bool = view.layer.quantity.dtype.kind == "b"
-    codes = paint_specials(pooled.mean.copy(), pooled.specials)
-    how = sampled or ("the rarer value" if is_bool else "the rarest label")
-    raster = coded_map(view, layout, codes, palette(None), how)
-    return replace(raster, legend=label_legend(labels, codes, is_bool))
+    how = "the rarer value" if is_bool else "the rarest label"
+    if pool in ("max", "min"):
+        how = _POOL_WORDS[pool]
+    if reading.is_sampled or reading.is_mixed:
+        how = SAMPLED if reading.is_sampled else "the first value, or a rare one,"
+    specials, notes = special_pixels(pooled, reading.layout)
+    codes = paint_specials(pooled.mean.copy(), specials)
+    rare = {code: codes == code for code in reading.rare_labels}
+    raster = coded_map(view, reading.layout, codes, reading.colouring.palette, how, rare)
+    findings = []
+    for code, (label, index) in reading.rare_labels.items():
+        at = "first at" if np.count_nonzero(rare[code]) > 1 else "at"
+        name = exact(label) if is_bool else f"label {exact(label)}"
+        findings.append(f"{name} {at} {_place(view, index)}")
+    legend = label_legend(
+        labels, codes, is_bool, {c: one for c, (one, _) in reading.rare_labels.items()}
+    )
+    if len(legend.swatches) > _MOST_SWATCHES:
+        repeats = "; colours repeat past 245" if labels.high > 255 or labels.low < -1 else ""
+        notes.append(f"labels from {labels.low} to {labels.high}{repeats}: cmap= gives a scale")
+        legend = Legend(swatches=legend.swatches[: _MOST_SWATCHES // 2], has_more=True)
+    return replace(raster, legend=legend, findings=tuple(findings)).noting(*notes)
 
 
-def _photograph(
-    view: View, layout: Layout, pooled: Pooled, scale: Scale, scan: Scan, how: str
-) -> Raster:
-    assert view.layer.channel_axis is not None
-    colours, channels = palette(SEQUENTIAL), pooled.mean.shape[-1]
-    levels = scale.position(pooled.mean)
+def _own_ranges(view: View, reading: Reading) -> tuple[HostArray, HostArray]:
+    """For each pixel, the least and greatest value at its position along `scale_by`."""
+    layer, pooled = view.layer, reading.pooled
+    assert layer.scale_by is not None
+    inner = (view.rows, view.cols, layer.channel_axis)
+    kept = inner.index(layer.scale_by) + 1 if layer.scale_by in inner else 0
+    others = tuple(axis for axis in range(pooled.mean.ndim) if axis != kept)
+    ends = []
+    for values, fold, blank, given in (
+        (pooled.ends[0], np.minimum, np.inf, layer.vmin),
+        (pooled.ends[1], np.maximum, -np.inf, layer.vmax),
+    ):
+        is_placed = (pooled.count > 0) & ((values > 0) | (not layer.log_scale))
+        end = fold.reduce(np.where(is_placed, values, blank), others, keepdims=True)
+        if not kept:  # Several facets may share a position along one of their axes.
+            along = np.array(reading.layout.positions)[:, view.facets.index(layer.scale_by)]
+            end = np.stack([fold.reduce(end[along == at]) for at in along])
+        ends.append(end if given is None else np.full_like(end, given))
+    return ends[0], ends[1]
+
+
+def _within_own_ranges(view: View, reading: Reading) -> Pooled:
+    """Values from 0 to 1, each within the range of its position along `scale_by`."""
+    warp = np.log if view.layer.log_scale else np.asarray
+    pooled, (low, high) = reading.pooled, (warp(end) / 2 for end in _own_ranges(view, reading))
+
+    def share(values: HostArray) -> HostArray:
+        places = np.nan_to_num((warp(values) / 2 - low) / (high - low)).clip(0, 1)
+        return np.where(high > low, places, 0.5)
+
+    return replace(
+        pooled, mean=share(pooled.mean), low=share(pooled.ends[0]), high=share(pooled.ends[1])
+    )
+
+
+def _own_range_notes(view: View) -> list[str]:
+    assert view.layer.scale_by is not None
+    undo = " (scale_by=None turns that off)" if "scale_by" in view.guessed else ""
+    note = f"each position along {view.name(view.layer.scale_by)} has its own range{undo}"
+    return [note, "log scale"] if view.layer.log_scale else [note]
+
+
+def _heat_map_by_position(view: View, reading: Reading, how: str) -> Raster:
+    layer, cmap = view.layer, view.layer.cmap or SEQUENTIAL
+    colours, pooled = reading.colouring.palette, _within_own_ranges(view, reading)
+    raster = heat_map(
+        view, reading.layout, pooled, Scale(0.0, 1.0, cmap), np.dtype(float), how, colours
+    )
+    low = "its least" if layer.vmin is None else f"≤ {brief(layer.vmin)}"
+    high = "its greatest" if layer.vmax is None else f"≥ {brief(layer.vmax)}"
+    return replace(raster, legend=Legend(low, cmap, high)).noting(*_own_range_notes(view))
+
+
+def _lines(view: View, reading: Reading, foot: int) -> Raster:
+    colouring, layout, pooled = reading.colouring, reading.layout, reading.pooled
+    scale, dtype, pool = colouring.scale, colouring.scan.drawn.dtype, view.layer.pool
+    how = "least, mean and greatest of" if pool == "auto" else f"{_POOL_WORDS[pool]} of"
+    how = f"{how} a sample of" if reading.is_sampled else how
+    ranges = None
+    if view.layer.scale_by in view.facets:
+        lows, highs = (end.reshape(-1) for end in _own_ranges(view, reading))
+        ranges = [Scale(low, high) for low, high in zip(lows, highs, strict=True)]
+        pooled, scale = _within_own_ranges(view, reading), Scale(0.0, 1.0)
+    if pool != "auto":
+        pooled = replace(pooled, low=None, high=None)
+    raster = line_plot(
+        view, layout, pooled, scale, dtype, how, colouring.palette.common, foot, ranges
+    )
+    if "rows" in view.guessed and view.facets:
+        raster = raster.noting(f"as lines: rows={view.facets[0]} gives a heat map")
+    if ranges:
+        return raster.noting(*_own_range_notes(view))
+    is_news = scale.fences[0] != scale.fences[1] or prod(layout.factors) > 1
+    return replace(
+        raster, findings=_outlier_texts(view, colouring, "peak", True) if is_news else ()
+    )
+
+
+def _photograph(view: View, reading: Reading, how: str) -> Raster:
+    colouring, pooled, layer = reading.colouring, reading.pooled, view.layer
+    assert layer.channel_axis is not None
+    scale, channels, notes = colouring.scale, pooled.mean.shape[-1], _exposure_notes(colouring)
+    if layer.scale_by is None or layer.scale_by in (*view.fixed, *view.collapse):
+        levels = scale.position(pooled.mean)
+    else:
+        levels, notes = _within_own_ranges(view, reading).mean, _own_range_notes(view)
     light = levels[..., :3]
     if channels == 4:  # Alpha shows as a chequerboard.
         rows, cols = np.ogrid[: levels.shape[1], : levels.shape[2]]
         board = 0.6 + 0.2 * ((rows // 6 + cols // 6) % 2)[..., None]
         light = board + (light - board) * levels[..., 3:]
     rgb = np.array(light * 255 + 0.5, np.uint8, order="C")
-    specials = {name: np.asarray(where.any(-1)) for name, where in pooled.specials.items()}
-    codes = paint_specials(np.zeros(rgb.shape[:-1], np.uint8), specials)
+    specials, gap_notes = special_pixels(pooled, reading.layout)
+    in_any_channel = {name: np.asarray(where.any(-1)) for name, where in specials.items()}
+    codes = paint_specials(np.zeros(rgb.shape[:-1], np.uint8), in_any_channel)
     if specials:
-        rgb[codes > 0] = colours.rgb[codes[codes > 0]]
-
-    guess = " (a guess: channel_axis=None turns it off)" if "channel_axis" in view.guessed else ""
-    notes = exposure_notes(scale, scan)
+        rgb[codes > 0] = colouring.palette.rgb[codes[codes > 0]]
     if not view.bare:
-        notes.insert(0, f"{view.name(view.layer.channel_axis)} as {'RGBA'[:channels]}{guess}")
-    raster = coded_map(view, layout, codes, colours, how)
-    return replace(raster, rgb=rgb, scale=scale).noting(*notes)
+        guess = (
+            " (a guess: channel_axis=None turns it off)" if "channel_axis" in view.guessed else ""
+        )
+        notes.insert(0, f"{view.name(layer.channel_axis)} as {'RGBA'[:channels]}{guess}")
+    raster = coded_map(view, reading.layout, codes, colouring.palette, how)
+    return replace(raster, rgb=rgb, scale=scale).noting(*notes, *gap_notes)
 
 
-def exposure_notes(scale: Scale, scan: Scan) -> list[str]:
+def _exposure_notes(colouring: Colouring) -> list[str]:
     """What is black and what is white, unless that is the usual 0 and 255, or 0 and 1."""
-    basis, label = scale_basis(scan), scale_labeller(scale, scan.drawn.dtype)
+    scale, basis = colouring.scale, scale_basis(colouring.scan)
     is_clipped = basis.size and (basis.min() < scale.low or basis.max() > scale.high)
     if scale.low == 0 and scale.high in (1, 255) and not is_clipped:
         return []
+    label = scale_labeller(scale, colouring.scan.drawn.dtype)
     note = f"{label(scale.low)} is black, {label(scale.high)} is full brightness"
     return [f"{note}, the rest is clipped" if is_clipped else note]
-
-
-def line_plot(
-    view: View,
-    layout: Layout,
-    pooled: Pooled,
-    scale: Scale,
-    dtype: np.dtype[Any],
-    foot: int = 0,
-    sampled: bool = False,
-) -> Raster:
-    low, high = pooled.ends
-    heights = [scale.position(values) for values in (low, pooled.mean, high)]
-    zero = float(scale.position(0.0)) if scale.low < 0 < scale.high else None
-    codes = line_codes(layout, pooled, heights, zero, foot)
-
-    factor, notes = prod(layout.factors), facet_notes(view, layout)
-    if factor > 1:
-        values = f"{'a sample of ' if sampled else ''}{count_text(factor)} values"
-        notes.append(f"each column: least, mean and greatest of {values}")
-    below, above, clipped = _clipping(pooled, pooled.ends, scale, "peak" if factor > 1 else "value")
-    notes += clipped
-    left = edge_ticks(view, layout, 0)
-    if pooled.count.any():
-        label = scale_labeller(scale, dtype)
-        ends = [
-            ("≥ " if above else "") + label(scale.high),
-            ("≤ " if below else "") + label(scale.low),
-        ]
-        is_low = layout.facet[0] < 36 * layout.density
-        if left or is_low or max(map(len, ends)) > _LONGEST_TICK:
-            notes.append(f"height: from {ends[1]} to {ends[0]}")
-        else:
-            left = _height_ticks(layout, ends, foot)
-    ticks, labels = (left, edge_ticks(view, layout, 1)), facet_labels(view, layout)
-    return Raster(
-        layout, codes, LINE_PALETTE, None, [], ticks, labels, None, (), tuple(notes), scale
-    )
-
-
-def _height_ticks(layout: Layout, ends: Sequence[str], foot: int) -> list[Tick]:
-    inset = INSET * layout.density
-    tops = (layout.corner(n)[0] for n in range(0, len(layout.positions), layout.columns))
-    offsets = (inset, layout.facet[0] - foot - inset)
-    return [Tick(top + at, text) for top in tops for at, text in zip(offsets, ends, strict=True)]

@@ -15,8 +15,14 @@ Codes = NDArray[np.uint8]
 LEVELS = 248
 """Codes below this are a scale's colours. The rest of a byte is for what is not on the scale."""
 SPECIAL_CODES = {name: LEVELS + number for number, name in enumerate(SPECIALS)}
+FRAME = 252
+"""The line round each facet."""
+OUTLIER = 253
 HALO = 254
 CLEAR = 255
+
+INK_LEVELS = 16
+ZERO_LINE = INK_LEVELS
 
 SEQUENTIAL = "viridis"
 DIVERGING = "vik"
@@ -26,7 +32,7 @@ _FIRST_LABELS = (
     *("#9be564", "#7a4fc9", "#8c4a2f", "#ffc2cf", "#1f6b3a", "#b5173f", "#9ff0dc", "#8a8f1e"),
     *("#c9b6ff", "#ff8a70", "#2b2fb0", "#e3c08c", "#6e1f6b"),
 )
-_IGNORED_LABELS = ("#f4f1e4", "#d5dde8")  # 255 and -1.
+_IGNORED_LABELS = ("#cfc8b4", "#e8112d")  # 255 and -1.
 # Each special value takes the first of its colours that is clear of the map and of the others.
 _SPECIAL_CHOICES = {
     "nan": ("#ff1fc8", "#12e012", "#ffffff", "#000000"),
@@ -34,6 +40,9 @@ _SPECIAL_CHOICES = {
     "neginf": ("#00f0ff", "#2a3cff", "#00663c", "#c8c8ff", "#3c005a"),
     "masked": ("#8c8c8c", "#4d4d4d", "#c4c4c4", "#8a7a55", "#5f8f9b"),
 }
+# And a common one, such as the sea in a map of the land, the first such of these.
+_CALM_CHOICES = ("#a3a6ab", "#66696f", "#bfb49f", "#a89bb5", "#7f9bb0", "#94ad94", "#8a7a55")
+_FURNITURE = {FRAME: "#808080b0", OUTLIER: "#d81b1b", CLEAR: "#00000000"}
 _CLEAR_DISTANCE = 55
 _NAN_DISTANCE = 107  # It matters most, and magenta is too like the middle of magma or plasma.
 
@@ -42,6 +51,8 @@ _NAN_DISTANCE = 107  # It matters most, and magenta is too like the middle of ma
 class Palette:
     rgba: Codes
     """The colour of each of the 256 codes."""
+    common: frozenset[str] = frozenset()
+    """The special values that have a calm colour, and get no rings."""
 
     @property
     def rgb(self) -> Codes:
@@ -62,24 +73,37 @@ class Palette:
 def palette_with(colours: Mapping[int, str]) -> Palette:
     """A palette in which these codes have these colours, and the others are white."""
     rgba = np.full((256, 4), 255, np.uint8)
-    rgba[CLEAR] = 0
-    for code, colour in colours.items():
+    for code, colour in {**_FURNITURE, **colours}.items():
         rgba[code] = bytes_of(colour.ljust(9, "f"))
     return Palette(rgba)
 
 
 @lru_cache(maxsize=64)
-def palette(cmap: str | None) -> Palette:
-    """The palette of a named colour map, or of labels."""
-    colours = palette_with({})
-    rgb = colours.rgb
+def palette(cmap: str | None, common: frozenset[str] = frozenset()) -> Palette:
+    """The palette of a named colour map, or of labels. `common` special values are calm in it."""
+    colours = Palette(palette_with({}).rgba, common)
+    rgb, used = colours.rgb, list(range(LEVELS))
     rgb[:LEVELS] = _label_colours() if cmap is None else _colour_map(cmap)
-    for name, code in SPECIAL_CODES.items():
-        choices = np.array([bytes_of(colour) for colour in _SPECIAL_CHOICES[name]])
-        distances = np.linalg.norm(choices[:, None] - rgb[:code], axis=-1).min(axis=1)
-        enough = _NAN_DISTANCE if name == "nan" else _CLEAR_DISTANCE
-        rgb[code] = choices[np.minimum(distances, enough).argmax()]
+    for name in SPECIAL_CODES:
+        is_calm = name in common and name != "masked"
+        choices = np.array(
+            [bytes_of(c) for c in (_CALM_CHOICES if is_calm else _SPECIAL_CHOICES[name])]
+        )
+        distances = np.linalg.norm(choices[:, None] - rgb[used], axis=-1).min(axis=1)
+        enough = _NAN_DISTANCE if name == "nan" and not is_calm else _CLEAR_DISTANCE
+        rgb[SPECIAL_CODES[name]] = choices[np.minimum(distances, enough).argmax()]
+        used.append(SPECIAL_CODES[name])
     return colours
+
+
+@lru_cache(maxsize=16)
+def line_palette(common: frozenset[str] = frozenset()) -> Palette:
+    """A line's ink, from none to full, on a faint ground."""
+    inks = {level: f"#3d8bdc{17 * level:02x}" for level in range(1, INK_LEVELS)}
+    fills = palette(SEQUENTIAL, common).fills
+    specials = {c: fills[c] + ("80" if n in common else "") for n, c in SPECIAL_CODES.items()}
+    ground = {0: "#80808012", ZERO_LINE: "#8a8f98"}
+    return Palette(palette_with({**ground, **inks, **specials}).rgba, common)
 
 
 def paint_specials(codes: Codes, specials: Mapping[str, NDArray[np.bool_]]) -> Codes:
@@ -102,6 +126,7 @@ def bytes_of(colour: str) -> list[int]:
     return list(bytes.fromhex(colour[1:]))
 
 
+@lru_cache(maxsize=64)
 def _colour_map(name: str) -> NDArray[np.uint8]:
     from cmap import Colormap  # It takes longer to import than the rest of ndviz.
 
@@ -119,13 +144,3 @@ def _colour_map(name: str) -> NDArray[np.uint8]:
     finally:
         logging.getLogger("cmap").removeFilter(quiet)
     return np.asarray(np.round(colours[:, :3] * 255), np.uint8)
-
-
-INK_LEVELS = 16
-ZERO_LINE = INK_LEVELS
-LINE_PALETTE = palette_with(
-    {level: f"#3d8bdc{17 * level:02x}" for level in range(1, INK_LEVELS)}
-    | {0: "#80808012", ZERO_LINE: "#8a8f98"}
-    | {code: _SPECIAL_CHOICES[name][0] for name, code in SPECIAL_CODES.items()}
-)
-"""A line's ink, from none to full, on a faint ground."""

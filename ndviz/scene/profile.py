@@ -28,12 +28,15 @@ def profile_view(view: View, axis: int) -> View:
         vmax=None,
         log_scale=False,
         per_slice=True,
+        pool="auto",
+        scale_by=None,
+        guessed=frozenset(),
         height=2 * _HEIGHT if facets else _HEIGHT,
     )
 
 
 def profile_raster(reader: Reader, lane: View, screen: Screen, progress: Progress | None) -> Raster:
-    return paint(lane, read(reader, lane, lay_out(lane, screen), None, progress, hold=False), None)
+    return paint(lane, read(reader, lane, lay_out(lane, screen), None, progress, hold=False))
 
 
 def lane_code(lane: View) -> str:

@@ -8,7 +8,7 @@ from PIL import Image
 
 from ndviz.scene.layout import Layout
 from ndviz.scene.legend import Legend
-from ndviz.scene.palettes import CLEAR, HALO, LEVELS, Codes, Palette
+from ndviz.scene.palettes import CLEAR, FRAME, HALO, LEVELS, OUTLIER, Codes, Palette
 from ndviz.scene.scale import Scale
 from ndviz.scene.ticks import Tick
 from ndviz.sources.source import HostArray
@@ -48,11 +48,19 @@ class Raster:
     """Whatever was pooled, left out or ringed."""
     colour_notes: tuple[str, ...] = ()
     """Whatever was clipped or guessed, and how colours are spaced."""
+    findings: tuple[str, ...] = ()
+    """The rare values, each with its index."""
     scale: Scale | None = None
+    is_line: bool = False
 
     @property
     def notes(self) -> tuple[str, ...]:
         return self.layout_notes + self.colour_notes
+
+    @property
+    def is_framed(self) -> bool:
+        """Whether a line runs round each facet, whose edge may have the colour of the page."""
+        return self.layout.gap >= 4 * self.layout.density and not self.is_line
 
     def noting(self, *notes: str) -> "Raster":
         return replace(self, colour_notes=(*self.colour_notes, *notes))
@@ -60,10 +68,9 @@ class Raster:
     def compose(self, shrink: float = 1) -> tuple[Codes, HostArray | None]:
         """The whole picture's codes, and a photograph's colours. `shrink` divides its sides."""
         codes = self._tiled(self.codes, CLEAR, shrink)
-        is_special = (codes >= LEVELS) & (codes != CLEAR) if self.rings else None
+        is_special = (codes >= LEVELS) & (codes < FRAME) if self.rings else codes
         for width in (_HALO_WIDTH, _RING_WIDTH):
             for ring in self.rings:
-                assert is_special is not None
                 pixels = _ring_pixels(ring, width * self.layout.density, shrink, codes.shape)
                 free = tuple(along[~is_special[pixels]] for along in pixels)
                 codes[free] = HALO if width == _HALO_WIDTH else ring.code
@@ -87,6 +94,10 @@ class Raster:
         bottom, right = corners.max(axis=0).astype(int) + np.array([height, width])
         canvas = np.full((bottom, right, *planes.shape[3:]), blank, np.uint8)
         for plane, (top, left) in zip(planes, corners.astype(int).tolist(), strict=True):
+            if blank == CLEAR and self.is_framed:
+                canvas[max(0, top - 1) : top + height + 1, max(0, left - 1) : left + width + 1] = (
+                    FRAME
+                )
             canvas[top : top + height, left : left + width] = plane
         return canvas
 
@@ -106,11 +117,11 @@ def _ring_pixels(
 
 def rings_around(layout: Layout, rare: dict[int, HostArray]) -> list[Ring]:
     """A ring of each code's colour round its pixels, if they are few and too small to find."""
-    if min(layout.pixel) >= _LARGEST_RINGED * layout.density:
-        return []
     rings, radius = [], _RADIUS * layout.density
     for code, where in rare.items():
-        if 0 < np.count_nonzero(where) <= MOST_RINGS:
+        # An outlier has the colour of the scale's end, so a larger cell needs a ring too.
+        largest = _LARGEST_RINGED * layout.density * (4 if code == OUTLIER else 1)
+        if min(layout.pixel) < largest and 0 < np.count_nonzero(where) <= MOST_RINGS:
             for number, row, col in zip(
                 *np.unravel_index(np.flatnonzero(where), where.shape), strict=True
             ):

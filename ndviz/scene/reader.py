@@ -8,7 +8,7 @@ from ndviz.analysis.kinds import kind_of
 from ndviz.scene.view import View
 from ndviz.sources.cache import Cache, cached
 from ndviz.sources.source import Progress, Source
-from ndviz.sources.windows import Window, shape_of
+from ndviz.sources.windows import Index, Window, shape_of
 
 QUICK = 2**24
 """This many values are read in about the time of a round trip to the kernel."""
@@ -24,6 +24,8 @@ class Reader:
 
     def __init__(self, source: Source, wanted: Iterable[Window] = ()) -> None:
         self.stored = cached(source, wanted)
+        self.notable: dict[Hashable, list[Index]] = {}
+        """What the last search for rare things in facets gave."""
         self._collapsed: dict[Hashable, Cache] = {}
 
     def drawn(self, view: View, window: Window, progress: Progress | None = None) -> Source:

@@ -6,13 +6,18 @@ from typing import Any
 import numpy as np
 
 from ndviz.analysis.kinds import kind_of
-from ndviz.scene.palettes import DIVERGING, LEVELS, SEQUENTIAL, Codes, Palette, palette
-from ndviz.sources.source import HostArray
+from ndviz.scene.palettes import DIVERGING, LEVELS, SEQUENTIAL, Codes
+from ndviz.sources.source import Array, HostArray
 
-_FENCE = 3  # An outlier lies this many times the bulk's own spread away from it.
+Fences = tuple[Any, Any]
+"""A value beyond one of these is an outlier."""
+NO_FENCES = (-np.inf, np.inf)
+
+_FENCE = 3  # An outlier lies at most this many times the bulk's own spread away from it.
 _FILL_FENCE = 100  # And a fill value, however common, this many.
 _LEAST_FILL = 999  # The ones of an identity matrix with rounding noise are no fill.
-_BLOW_UP = 1e3
+_LEAST_SIGNED = 0.1  # Of the larger side. Less than that on the other side of 0 is taken for noise.
+_ROUNDING = 1e12  # Values so far apart are a signal and its rounding errors, not a long tail.
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,10 +26,7 @@ class Scale:
     high: Any
     cmap: str = SEQUENTIAL
     log: bool = False
-
-    @property
-    def palette(self) -> Palette:
-        return palette(self.cmap)
+    fences: Fences = NO_FENCES
 
     def position(self, values: Any) -> HostArray:
         """Where values lie on the scale, from 0 to 1. Those beyond an end lie at that end."""
@@ -41,6 +43,9 @@ class Scale:
             places /= high - low
             return places
 
+    def is_outlier(self, values: Array) -> Array:
+        return (values < self.fences[0]) | (values > self.fences[1])
+
     def codes(self, values: HostArray) -> Codes:
         with np.errstate(all="ignore"):
             places = self.position(values)
@@ -56,6 +61,7 @@ def as_float(value: Any) -> Any:
     return value if isinstance(value, np.longdouble) else np.float64(value)
 
 
+@np.errstate(all="ignore")
 def fit_scale(
     values: HostArray,
     *,
@@ -66,30 +72,60 @@ def fit_scale(
 ) -> Scale:
     """A scale for finite floats: diverging about zero if they are signed, and deaf to outliers.
 
-    With `log=None`, positive values that spread evenly over many decades get a log scale.
+    With `log=None`, values that are not negative and spread over decades get a log scale.
     """
     if log:
-        values = values[values > 0]
-        vmin, vmax = (None if end is None or end <= 0 else end for end in (vmin, vmax))
+        values, vmin, vmax = _positive(values, vmin, vmax)
     if not values.size:
         values = np.array([1.0, 10.0] if log else [0.0, 1.0])
+    if log:
+        return Scale(*_pinned(values.min(), values.max(), vmin, vmax), cmap or SEQUENTIAL, True)
     bulk = np.sort(values[:: values.size // 4096 | 1])
-    with np.errstate(all="ignore"):
-        low, high = values.min(), values.max()
-        if log is None:
-            quartiles = bulk[bulk.size // 4], bulk[(3 * bulk.size) // 4]
-            automatic = vmin is None and vmax is None and bulk.size >= 8
-            log = bool(automatic and low > 0 and quartiles[1] > 1e4 * quartiles[0])
-        if not log:
-            if (fill := _fill_value(bulk)) is not None:
-                values, bulk = values[~_is_near(values, fill)], bulk[~_is_near(bulk, fill)]
-                low, high = values.min(), values.max()
-            low, high = _without_outliers(values, bulk, low, high)
-    if low < 0 < high and vmin is None and vmax is None and cmap in (None, DIVERGING):
+    if (fill := _fill_value(bulk)) is not None:
+        values, bulk = values[~_is_near(values, fill)], bulk[~_is_near(bulk, fill)]
+    low, high = values.min(), values.max()
+    is_free = vmin is None and vmax is None
+    if log is None and is_free and (floor := _log_floor(bulk, low, high)) is not None:
+        return Scale(floor, high, cmap or SEQUENTIAL, True)
+    low, high, fences = _without_outliers(values, bulk, low, high)
+    is_signed = min(-low, high) > _LEAST_SIGNED * max(-low, high)
+    if is_free and ((is_signed and cmap is None) or (low < 0 < high and cmap == DIVERGING)):
         high = max(-low, high)
         low = -high
     low, high = _pinned(low, high, vmin, vmax)
-    return Scale(low, high, cmap or (DIVERGING if low == -high != 0 else SEQUENTIAL), log)
+    return Scale(low, high, cmap or (DIVERGING if low == -high != 0 else SEQUENTIAL), False, fences)
+
+
+@np.errstate(all="ignore")
+def fit_line_scale(
+    values: HostArray, *, vmin: float | None, vmax: float | None, log: bool | None
+) -> Scale:
+    """From the least value to the greatest, so no peak is cut. `values` are in their order."""
+    if log is None:
+        log = vmin is None and vmax is None and _is_pressed_flat(values)
+    if log:
+        values, vmin, vmax = _positive(values, vmin, vmax)
+    low, high = (values.min(), values.max()) if values.size else (np.float64(1), np.float64(1))
+    fences = NO_FENCES if log else fit_scale(values, log=False).fences
+    return Scale(*_pinned(low, high, vmin, vmax), log=log, fences=fences)
+
+
+def fit_exposure(
+    values: HostArray, dtype: np.dtype[Any], vmin: float | None, vmax: float | None
+) -> Scale:
+    """From black to full brightness: 0 to 255 or 0 to 1, if the values are within that."""
+    is_bytes = dtype == np.uint8 or (kind_of(dtype) == "int" and (values > 1).any())
+    top = 255.0 if is_bytes else 1.0
+    if not values.size or (values.min() >= 0 and values.max() <= top):
+        values = np.array([0, top])
+    scale = fit_scale(values, cmap="gray", vmin=vmin, vmax=vmax, log=False)
+    return Scale(scale.low, scale.high, "gray")
+
+
+def _positive(values: HostArray, vmin: Any, vmax: Any) -> tuple[HostArray, Any, Any]:
+    """What a log scale can place of some values and of the ends that were given."""
+    vmin, vmax = (None if end is None or end <= 0 else end for end in (vmin, vmax))
+    return values[values > 0], vmin, vmax
 
 
 def _pinned(low: Any, high: Any, vmin: float | None, vmax: float | None) -> tuple[Any, Any]:
@@ -99,6 +135,33 @@ def _pinned(low: Any, high: Any, vmin: float | None, vmax: float | None) -> tupl
     if vmax is not None:
         low, high = min(low, np.float64(vmax)), np.float64(vmax)
     return low, high
+
+
+def _log_floor(bulk: HostArray, low: Any, high: Any) -> Any:
+    """The low end of a log scale, if a linear one would give most values one colour."""
+    if low < 0 or bulk.size < 8:
+        return None
+    if low > 0 and bulk[3 * bulk.size // 4] > 1e4 * bulk[bulk.size // 4]:
+        return low
+    positive = bulk[bulk > 0]
+    if positive.size < 200 or (high <= 255 and (positive == np.rint(positive)).all()):
+        return None
+    floor, median, upper, top = positive[np.array([5, 50, 90, 99]) * positive.size // 100]
+    has_long_tail = upper > 3 * median and 30 * median < top < _ROUNDING * median
+    return floor if has_long_tail else None
+
+
+def _is_pressed_flat(values: HostArray) -> bool:
+    """Whether a smooth positive curve, such as a loss, lies mostly at the foot of its range.
+
+    Separate peaks on a rough floor, as in a spectrum, are best left at their true heights.
+    """
+    if values.size < 16 or (low := values.min()) <= 0:
+        return False
+    high, (median, upper) = values.max(), np.quantile(values, [0.5, 0.9])
+    is_flat = upper - low < (high - low) / 10 or high > 1e3 * median
+    roughness = np.median(abs(np.diff(np.log(values))))
+    return bool(is_flat and 3 * low < high < 1e3 * _ROUNDING * median and roughness < 0.3)
 
 
 def _fill_value(bulk: HostArray) -> Any:
@@ -119,43 +182,33 @@ def _is_near(values: Any, fill: Any) -> Any:
     return abs(values - fill) <= 1e-6 * abs(fill)
 
 
-def _without_outliers(values: HostArray, bulk: HostArray, low: Any, high: Any) -> tuple[Any, Any]:
+def _without_outliers(
+    values: HostArray, bulk: HostArray, low: Any, high: Any
+) -> tuple[Any, Any, Fences]:
+    """The range of the values that are no outliers, and the fences."""
     if bulk.size < 8:
-        return low, high
+        return low, high, NO_FENCES
     trim = max(1, bulk.size // 100)
     first, last = bulk[trim], bulk[-1 - trim]
-    if first == last:  # A sparse array: judge the few other values among themselves.
-        rest = np.sort(values[values != first])
-        if rest.size < 8 or rest[1] == rest[-2]:
-            return low, high
-        first, last = min(first, rest[1]), max(last, rest[-2])
-    reach = _FENCE * (last - first)
-    if low < first - reach:
-        low = values[values >= first - reach / _FENCE].min()
-    if high > last + reach:
-        high = values[values <= last + reach / _FENCE].max()
-    return low, high
+    if first == last:  # Any other value is the exception, and is judged among its like.
+        others = np.sort(values[values != first])
+        if others.size >= 8 and others[1] != others[-2]:
+            inner = min(first, others[1]), max(last, others[-2])
+            low, high, _ = _fenced(values, low, high, inner, (np.inf, np.inf))
+        return low, high, (first, last)
+    # Where the tail is short, as a normal one is, a value need not lie as far out to stand alone.
+    tails = (first - bulk[trim // 10], bulk[-1 - trim // 10] - last)
+    return _fenced(values, low, high, (first, last), tails if trim >= 20 else (np.inf, np.inf))
 
 
-def fit_line_scale(
-    values: HostArray, *, vmin: float | None, vmax: float | None, log: bool | None
-) -> Scale:
-    """From the least value to the greatest. A blow-up, as of a diverging loss, gets a log scale."""
-    if log is None and vmin is None and vmax is None and values.size:
-        log = bool(values.min() > 0 and values.max() / _BLOW_UP > np.median(values))
-    if log:
-        values = values[values > 0]
-        vmin, vmax = (None if end is None or end <= 0 else end for end in (vmin, vmax))
-    low, high = (values.min(), values.max()) if values.size else (np.float64(1), np.float64(1))
-    return Scale(*_pinned(low, high, vmin, vmax), log=bool(log))
-
-
-def fit_exposure(
-    values: HostArray, dtype: np.dtype[Any], vmin: float | None, vmax: float | None
-) -> Scale:
-    """From black to full brightness: 0 to 255 or 0 to 1, if the values are within that."""
-    is_bytes = dtype == np.uint8 or (kind_of(dtype) == "int" and (values > 1).any())
-    top = 255.0 if is_bytes else 1.0
-    if not values.size or (values.min() >= 0 and values.max() <= top):
-        values = np.array([0, top])
-    return fit_scale(values, cmap="gray", vmin=vmin, vmax=vmax, log=False)
+def _fenced(
+    values: HostArray, low: Any, high: Any, inner: tuple[Any, Any], tails: tuple[Any, Any]
+) -> tuple[Any, Any, Fences]:
+    first, last = inner
+    spread = last - first
+    below, above = (min(max(8 * tail, spread), _FENCE * spread) for tail in tails)
+    if low < first - below:
+        low = values[values >= first - spread].min()
+    if high > last + above:
+        high = values[values <= last + spread].max()
+    return low, high, (first - below, last + above)

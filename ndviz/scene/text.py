@@ -168,6 +168,14 @@ def counted(count: int, noun: str) -> str:
     return f"{count_text(count)} {noun}{'s' * (count != 1)}"
 
 
+def share_text(count: int, total: int) -> str:
+    """A percentage that says 0 or 100 only if it is so."""
+    share = 100 * count / total
+    if 0 < count < total and not 0.1 <= share <= 99.9:
+        return "<0.1%" if share < 1 else ">99.9%"
+    return f"{share:.1f}".removesuffix(".0") + "%"
+
+
 def index_text(index: Sequence[object]) -> str:
     return f"[{', '.join(map(str, index))}]"
 

@@ -62,7 +62,12 @@ def edge_ticks(view: View, layout: Layout, side: int) -> list[Tick]:
     if layout.is_grid:
         part = slice(-1, None) if side else slice(-1)
         texts = (_position_text(view, view.facets[part], layout.positions[n][part]) for n in firsts)
-        return [Tick(at + layout.facet[side] / 2, t) for at, t in zip(starts, texts, strict=True)]
+        ticks = [Tick(at + layout.facet[side] / 2, t) for at, t in zip(starts, texts, strict=True)]
+        space = (
+            max(len(tick.text) for tick in ticks) * DIGIT_WIDTH + 4 if side else _WORD_HEIGHT + 2
+        )
+        pitch = (layout.facet[side] + layout.gap) / layout.density
+        return ticks[:: next(step for step in round_steps() if step * pitch >= space)]
     is_small = total > 1 and layout.facet[side] < _LEAST_TICKED_FACET * layout.density
     if axis is None or (is_small and not view.has_words(axis)):
         return []

@@ -14,6 +14,7 @@ from ndviz.analysis.kinds import kind_of
 from ndviz.analysis.quantities import Quantity, overall_quantity, quantities
 from ndviz.core.axes import axis_number
 from ndviz.scene.text import Names, axis_name, exact, printable
+from ndviz.sources.derived import masking
 from ndviz.sources.source import HostArray, Source
 from ndviz.sources.windows import Index, Window
 
@@ -21,6 +22,8 @@ Spans = Mapping[int, tuple[int, int]]
 """A start and a stop, for those axes that are not taken whole."""
 WIDTH = 700
 HEIGHT = 512
+MOST_NUMBERS = 400
+"""So few cells are shown as numbers, if those fit the page."""
 
 
 def _empty() -> Any:
@@ -40,6 +43,14 @@ class Layer:
     vmax: float | None = None
     log_scale: bool | None = None
     per_slice: bool = False
+    pool: str = "auto"
+    missing: Any = None
+    scale_by: int | None = None
+
+    @property
+    def values(self) -> Source:
+        """The source, with its `missing` value masked."""
+        return masking(self.source, self.missing)
 
     @property
     def quantity(self) -> Quantity:
@@ -107,7 +118,7 @@ class View:
     @property
     def has_own_range(self) -> bool:
         """Whether colours span the view. A sum, for one, is not within the array's range."""
-        return self.layer.per_slice or bool(self.collapse)
+        return self.layer.per_slice or bool(self.collapse) or self.layer.scale_by in self.fixed
 
     @property
     def window(self) -> Window:

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ndviz.sources.dask_chunks import map_chunks
-from ndviz.sources.source import Array, Block, Partial, Progress, Source
+from ndviz.sources.source import EXACT_LIMIT, Array, Block, Partial, Progress, Source
+from ndviz.sources.sparse import SparseSource
 from ndviz.sources.windows import Index, Window, origin_of, whole
 
 
@@ -69,6 +71,28 @@ def _derive(convert: Callable[[Block], Array], block: Block, inner: Window = ())
     if block.xp is not np and isinstance(values, np.ndarray):  # The device could not hold them.
         block = Block(values, block.origin)
     return replace(block, values=values, origin=block.origin + origin_of(inner))
+
+
+def masking(source: Source, missing: Any) -> Source:
+    """The source with every cell masked that holds `missing`, a value that stands for no data."""
+    if missing is None:
+        return source
+    dtype, given = source.dtype, np.asarray(missing)
+    kinds = "biufc" if dtype.kind in "biufc" or dtype.type.__module__ == "ml_dtypes" else dtype.kind
+    if given.ndim or dtype.names or given.dtype.kind not in kinds.replace("T", "U"):
+        raise TypeError(f"missing must be one value such as {dtype} holds, not {missing!r}")
+    if source.size > EXACT_LIMIT and isinstance(source, SparseSource):
+        raise ValueError("missing= would visit every cell of this sparse array: pass a slice of it")
+    # A Python number is rounded to the array's type, as it was when the array was written.
+    value = given.item() if given.dtype.kind in "biufc" else given
+    return Derived(source, partial(_mask_equal, value), dtype)
+
+
+def _mask_equal(missing: Any, block: Block) -> Array:
+    values = block.to_host(block.values)
+    plain = np.asarray(values)
+    matches = plain == missing if missing == missing else plain != plain  # NaN, or NaT.
+    return np.ma.MaskedArray(plain, matches | np.ma.getmaskarray(values))
 
 
 def fields(source: Source, prefix: str = "") -> Iterator[tuple[str, Source]]:

@@ -1,3 +1,4 @@
+from itertools import combinations
 from pathlib import Path
 
 import nbformat
@@ -9,7 +10,7 @@ from playwright.sync_api import expect
 import ndviz as nv
 from tests.browser.lab import pixels
 from tests.pages import PICTURE, where_marked
-from tests.zoo import CASES
+from tests.zoo import CASES, noise, put
 
 TOUR = Path(__file__).parents[2] / "notebooks" / "tour.ipynb"
 
@@ -75,3 +76,27 @@ def test_ticks_stand_at_their_cells_even_without_css(offline_page):
         offline_page.evaluate(
             "document.querySelectorAll('[style]').forEach(e => e.removeAttribute('style'))"
         )
+
+
+def test_a_picture_shrinks_with_a_narrow_window(offline_page):
+    offline_page.set_viewport_size({"width": 420, "height": 600})
+    offline_page.set_content(nv.show(put(np.linspace(3, 1, 5000), 4990, np.nan))._repr_html_())
+    box = offline_page.locator(PICTURE).bounding_box()
+    assert box["x"] + box["width"] <= 420
+    assert where_marked(pixels(offline_page.locator(PICTURE))[:, -8:], "nan", "viridis").any()
+    tick = offline_page.get_by_text("4000", exact=True).bounding_box()
+    assert (tick["x"] + tick["width"] / 2 - box["x"]) / box["width"] == pytest.approx(0.8, abs=0.01)
+
+
+def test_words_over_columns_stay_apart_in_an_untrusted_notebook(lab):
+    words = [f"{'long' * (n % 3)}word{n:02}" for n in range(29)]
+    html = nv.show(noise(29, 29), labels={1: words})._repr_html_()
+    cell = nbformat.v4.new_code_cell("x")
+    cell.outputs = [nbformat.v4.new_output("display_data", {"text/html": html})]
+    page = lab.open(nbformat.v4.new_notebook(cells=[cell])).page
+    boxes = [page.get_by_text(word, exact=True).bounding_box() for word in words]
+    image = page.locator(PICTURE).bounding_box()
+    columns = [(box["x"] - image["x"]) / image["width"] * 29 for box in boxes]
+    assert columns == pytest.approx(np.arange(29) + 0.5, abs=0.2)
+    for left, right in combinations(boxes, 2):
+        assert abs(left["y"] - right["y"]) >= 10 or left["x"] + left["width"] <= right["x"]

@@ -20,10 +20,12 @@ from ndviz.display.figure import Figure, raster_figure
 from ndviz.display.look.grid import number_grid
 from ndviz.display.look.page import Drawing
 from ndviz.display.progress import progress_bar
-from ndviz.scene.defaults import guess_channel, open_view, panel_view
+from ndviz.scene.defaults import open_view, panel_view
+from ndviz.scene.guesses import guess_channel
 from ndviz.scene.layout import Screen, lay_out
 from ndviz.scene.legend import Legend, Swatch, special_labels, special_swatches
-from ndviz.scene.paint import coded_map, drawn_values, heat_map, line_plot
+from ndviz.scene.lines import line_plot
+from ndviz.scene.maps import coded_map, drawn_values, heat_map
 from ndviz.scene.palettes import DIVERGING, SPECIAL_CODES, Codes, palette_with
 from ndviz.scene.raster import MOST_RINGS, Raster
 from ndviz.scene.reading import joined
@@ -75,8 +77,8 @@ def panels_apart(sides: dict[str, Source], width: int, cmap: str | None, limit: 
         drawing = Drawing.of_array(view)
         figure, texts = drawing.figure(limit // 2), drawing.special_texts()
         panels.items.append(_panel(role, figure, special_swatches(texts, drawing.raster.palette)))
-        if figure.notes:
-            panels.notes.append(f"{role}: {'; '.join(figure.notes)}")
+        if notes := (*figure.findings, *figure.notes):
+            panels.notes.append(f"{role}: {'; '.join(notes)}")
     return panels
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from ndviz.analysis.comparison.spread import gatherings
 from ndviz.analysis.comparison.tolerance import coarser_float
 from ndviz.analysis.comparison.verdict import Verdict
-from ndviz.display.dtypes.cast import distinct_texts, share_text
+from ndviz.display.dtypes.cast import distinct_texts
 from ndviz.scene.text import (
     Names,
     axis_name,
@@ -17,6 +17,7 @@ from ndviz.scene.text import (
     index_text,
     printable,
     shape_text,
+    share_text,
 )
 
 

@@ -20,10 +20,10 @@ from ndviz.display.progress import progress_bar
 from ndviz.scene.defaults import panel_view
 from ndviz.scene.layout import Layout, Screen, lay_out
 from ndviz.scene.legend import Swatch
-from ndviz.scene.paint import coded_map
+from ndviz.scene.maps import coded_map
 from ndviz.scene.palettes import SPECIAL_CODES, palette_with
 from ndviz.scene.reading import joined
-from ndviz.scene.text import brief, byte_size, count_text, exact, index_text, shape_text
+from ndviz.scene.text import brief, byte_size, count_text, exact, index_text, shape_text, share_text
 from ndviz.scene.view import View
 from ndviz.sources.windows import whole
 
@@ -43,14 +43,6 @@ class CastView:
     text: str
     counts: CastCounts
     worst: Change | None
-
-
-def share_text(count: int, total: int) -> str:
-    """A percentage that says 0 or 100 only if it is so."""
-    share = 100 * count / total
-    if 0 < count < total and not 0.1 <= share <= 99.9:
-        return "<0.1%" if share < 1 else ">99.9%"
-    return f"{share:.1f}".removesuffix(".0") + "%"
 
 
 def memory_text(size: int, dtype: np.dtype[Any], target: np.dtype[Any]) -> str:

@@ -14,7 +14,8 @@ from ndviz.analysis.specials import SPECIALS
 from ndviz.display.explain.chips import Chip, axes_text, chips_of
 from ndviz.display.explain.origins import NO_ORIGIN, NONE, Origins
 from ndviz.display.png import encode
-from ndviz.scene.defaults import LONG_SIDE, guess_channel, open_view
+from ndviz.scene.defaults import open_view
+from ndviz.scene.guesses import LONG_SIDE, guess_channel
 from ndviz.scene.layout import Screen, lay_out
 from ndviz.scene.legend import special_texts
 from ndviz.scene.paint import paint
@@ -138,7 +139,7 @@ def _photo(step: Step, atoms: list[Atom], y: int, x: int, colour: int | None) ->
         facets = np.broadcast_to(facets, (*sizes[:4], 3))
     view = _tiled_view(facets, _WIDTH)
     reading = read(Reader(view.layer.source), view, lay_out(view, Screen()), None)
-    raster, statistics = paint(view, reading, None), reading.scan.statistics
+    raster, statistics = paint(view, reading), reading.colouring.scan.statistics
     notes = ["as grey"]
     if colour is not None:
         notes = [f"{axes_text(step, [atoms[colour].axis])} as {'RGBA'[: sizes[4]]}"]
@@ -149,7 +150,11 @@ def _photo(step: Step, atoms: list[Atom], y: int, x: int, colour: int | None) ->
         notes.append(f"{count_text(count)} tiles along {tiled}")
     copies = facets.shape[4] // sizes[4]
     counts: dict[str, Any] = {name: getattr(statistics, name) // copies for name in SPECIALS}
-    notes += special_texts(replace(statistics, **counts, first_nan=None, first_inf=None)).values()
+    notes += special_texts(
+        replace(
+            statistics, **counts, size=statistics.size // copies, first_nan=None, first_inf=None
+        )
+    ).values()
     chips = chips_of(step)
     return Pixels(raster, chips[atoms[y].axis], chips[atoms[x].axis], (*notes, *raster.notes))
 
@@ -190,7 +195,7 @@ def origin_map_of(step: Step, origins: Origins, zoom: int) -> Pixels:
     rgb = np.where(own == NONE, grey, origins.rgb[own[:, 0]])
     view = _tiled_view(rgb.reshape(1, -1, *step.shape[-2:], 3), _WIDTH)
     layout = lay_out(view, Screen(largest_cell=zoom))
-    raster = paint(view, read(Reader(view.layer.source), view, layout, None), None)
+    raster = paint(view, read(Reader(view.layer.source), view, layout, None))
     notes = ["colours of origin, not values"]
     if (own == NONE).any():
         notes.append("grey: from no input")

@@ -18,21 +18,21 @@ from ndviz.display.look.rows import row_of, table_html, unread_reason
 from ndviz.display.markup import HTML_LIMIT, render, within_limit
 from ndviz.display.progress import progress_bar
 from ndviz.scene.expressions import index_code, selected_window, selection, window_code
-from ndviz.scene.layout import Screen, lay_out, page_window
+from ndviz.scene.layout import Screen, covers_array, lay_out, page_window
 from ndviz.scene.legend import special_swatches, special_texts
+from ndviz.scene.notable import notable_cells
 from ndviz.scene.paint import paint
 from ndviz.scene.palettes import LEVELS
 from ndviz.scene.profile import lane_code, profile_raster, profile_view
 from ndviz.scene.raster import Raster
 from ndviz.scene.reader import Reader
-from ndviz.scene.reading import notable_cells, read
+from ndviz.scene.reading import read
 from ndviz.scene.text import printable
-from ndviz.scene.view import View
+from ndviz.scene.view import MOST_NUMBERS, View
 from ndviz.sources.derived import fields
 from ndviz.sources.source import Progress
-from ndviz.sources.windows import shape_of, whole
+from ndviz.sources.windows import shape_of
 
-_MOST_NUMBERS = 400
 _FIELDS_LIMIT = 40_000
 _PROFILE_LIMIT = 25_000
 _SAMPLE = 2**20
@@ -54,22 +54,18 @@ def look(view: View, *, exact: bool) -> Page:
     source, quantity = view.layer.source, view.layer.quantity
     if reason := unread_reason(source, exact=exact):
         return unread_page(view, reason)
-    reader = Reader(source, edge_windows(view))
+    reader = Reader(view.layer.values, edge_windows(view))
     sample, scan = needs_sampling(source) and not exact, None
     with progress_bar(source) as progress:
-        if _covers_array(view) or (source.lazy and view.layer.per_slice):
+        if covers_array(view) or (source.lazy and view.layer.per_slice):
             pass  # The pass that pools the pixels is the only one.
         elif sample:
-            scan = scan_sample(source, quantity, even_steps(source.shape, _SAMPLE))
+            scan = scan_sample(reader.stored, quantity, even_steps(source.shape, _SAMPLE))
         else:
             scan = scan_array(reader.stored, quantity, progress=progress)
         if view.collapse or (scan and reader.is_quick(view, page_window(view))):
             sample = False
         return draw_page(reader, view, scan, progress, sample=sample, exact=exact)
-
-
-def _covers_array(view: View) -> bool:
-    return not view.collapse and page_window(view) == whole(view.shape)
 
 
 def unread_page(view: View, reason: str) -> Page:
@@ -98,11 +94,13 @@ class Drawing:
         scan: Scan | None,
         progress: Progress | None = None,
         sample: bool = False,
+        wait: bool = True,
     ) -> None:
         self._reader, self._view, self.scan, self._sample = reader, view, scan, sample
+        self._wait = wait
         self._grid: Figure | None = None
         window = view.window
-        is_small = prod(shape_of(window)) <= _MOST_NUMBERS and window == page_window(view)
+        is_small = prod(shape_of(window)) <= MOST_NUMBERS and window == page_window(view)
         if is_small and view.layer.channel_axis is None:
             self.raster = self._rasterize(replace(view, lines=False), Screen())
             self._grid = number_grid(view, reader.printed(view, window).read(window), self.raster)
@@ -112,12 +110,12 @@ class Drawing:
     @classmethod
     def of_array(cls, view: View) -> "Drawing":
         """Of an array that is cheap to read."""
-        reader = Reader(view.layer.source)
-        scan = None if _covers_array(view) else scan_array(reader.stored, view.layer.quantity)
+        reader = Reader(view.layer.values)
+        scan = None if covers_array(view) else scan_array(reader.stored, view.layer.quantity)
         return cls(reader, view, scan)
 
     def special_texts(self) -> dict[str, str]:
-        return special_texts(self.scan.statistics) if self.scan else {}
+        return special_texts(self.scan.statistics, self.scan.firsts) if self.scan else {}
 
     def figure(self, limit: int) -> Figure:
         if self._grid and len(self._grid.html) <= limit:
@@ -131,11 +129,13 @@ class Drawing:
         return figure
 
     def _rasterize(self, view: View, screen: Screen, progress: Progress | None = None) -> Raster:
-        layout = lay_out(view, screen, notable_cells(view, self.scan))
+        layout = lay_out(
+            view, screen, notable_cells(self._reader, view, self.scan, wait=self._wait)
+        )
         reading = read(self._reader, view, layout, self.scan, progress, sample=self._sample)
-        if self.scan is None and _covers_array(view):
-            self.scan = reading.scan
-        return paint(view, reading, self.scan)
+        if self.scan is None and covers_array(view):
+            self.scan = reading.colouring.scan
+        return paint(view, reading)
 
 
 @np.errstate(all="ignore")
@@ -147,15 +147,19 @@ def draw_page(
     *,
     sample: bool = False,
     exact: bool = False,
+    wait: bool = True,
     limit: int = HTML_LIMIT,
 ) -> Page:
-    """`scan` is of the whole array. Without one, the colours span the view."""
-    source, drawing = view.layer.source, Drawing(reader, view, scan, progress, sample)
+    """`scan` is of the whole array. Without one, the colours span the view.
+
+    `wait` allows long reads beyond the picture itself, as of its corner values.
+    """
+    source, drawing = view.layer.source, Drawing(reader, view, scan, progress, sample, wait)
     scan, window = drawing.scan, drawing.raster.layout.window
     header, title = header_of(source, view.names), printable(view.title or "")
     statistics = statistics_line(scan, view.layer.quantity, source.size) if scan else None
-    code = "" if _covers_array(view) else window_code(view, window)
-    is_cheap = reader.is_quick(view, window) or not (view.collapse or source.lazy) or exact
+    code = "" if covers_array(view) else window_code(view, window)
+    is_cheap = reader.is_quick(view, window) or not (view.collapse or source.lazy) or wait
     edges = edge_values(view, reader.printed(view, view.window)) if is_cheap else ""
     region = _region_text(reader, view, progress)
     extras = _profile_html(reader, view, progress)
@@ -167,7 +171,7 @@ def draw_page(
     def html_with(allowance: int) -> str:
         nonlocal notes
         figure = drawing.figure(allowance - len(extras) - 2 * len(edges) - 5000)
-        notes, colours = figure.notes, drawing.raster.palette
+        notes, colours = (*figure.findings, *figure.notes), drawing.raster.palette
         return render(
             "look.html",
             title=title,
@@ -184,7 +188,10 @@ def draw_page(
 
     html = within_limit(html_with, limit)
     line, sampled = (statistics.text, statistics.sampled) if statistics else ("", "")
-    text = "\n".join(filter(None, (title, str(header), line, sampled, code, edges, region)))
+    findings = "  ".join(drawing.raster.findings)
+    text = "\n".join(
+        filter(None, (title, str(header), line, sampled, findings, code, edges, region))
+    )
     notes = tuple(filter(None, (sampled, code and f"showing {code}", *notes)))
     return Page(str(html), text, notes, view.width, drawing.raster, scan)
 

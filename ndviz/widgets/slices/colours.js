@@ -50,8 +50,11 @@ export function createColours(link) {
     return box;
   });
   const cmap = chooser("colour map", (value) => link.set({ cmap: value || null }));
-  const scope = chooser("range fitted to", (value) => link.set({ per_slice: value === "true", vmin: null, vmax: null }));
+  const scope = chooser("range fitted to", (value) => 
+    link.set({ per_slice: value === "true", scale_by: /\d/.test(value) ? +value : null, vmin: null, vmax: null }),
+  );
   const spacing = chooser("spacing of colours", (value) => link.set({ log_scale: value === "true" }));
+  const pool = chooser("what a pixel shows", (value) => link.set({ pool: value }));
   const automatic = button("Auto", "auto range", () => link.set({ vmin: null, vmax: null }));
   const bars = h("div", { class: "bars", role: "img", "aria-label": "histogram" });
   const labels = h("div", { class: "domain quiet" });
@@ -59,7 +62,7 @@ export function createColours(link) {
     "div",
     { class: "row colours" },
     h("div", { class: "histogram" }, bars, h("div", { class: "handles" }, ...handles), labels),
-    h("div", {}, h("div", { class: "row" }, cmap.select, scope.select, spacing.select), h("div", { class: "row" }, group(boxes[0], "to", boxes[1], automatic))),
+    h("div", {}, h("div", { class: "row" }, cmap.select, scope.select, spacing.select), h("div", { class: "row" }, group(boxes[0], "to", boxes[1], automatic), pool.select)),
   );
 
   /** @type {(histogram: Histogram) => void} */
@@ -77,9 +80,11 @@ export function createColours(link) {
 
   function update() {
     if (!link.controls) return;
-    const { settings, cmaps } = link.controls;
+    const { settings, cmaps, axes } = link.controls;
     cmap.update([["", "automatic colours"], ...cmaps.map((name) => [name])], settings.cmap);
-    scope.update([["false", "whole array"], ["true", "each slice"]], settings.per_slice);
+    const drawn = axes.flatMap(({ name, role }, n) => (["rows", "cols", "facets", "colour"].includes(role) || n === settings.scale_by ? [[`${n}`, `each of ${name}`]] : []));
+    scope.update([["false", "whole array"], ["true", "each slice"], ...drawn], settings.scale_by ?? settings.per_slice);
+    pool.update(["auto", "mean", "max", "min"].map((name) => [name, `pool: ${name}`]), settings.pool);
     spacing.update([["false", "linear"], ["true", "log"]], link.frame?.histogram?.log ?? false);
     cmap.select.disabled = !link.frame?.codes || link.frame.line;
     spacing.select.disabled = Boolean(link.frame?.rgb);

@@ -10,16 +10,16 @@ from ndviz.display.figure import Figure
 from ndviz.display.header import header_of, statistics_line
 from ndviz.display.markup import render
 from ndviz.scene.checks import colour_obstacle
+from ndviz.scene.colouring import colouring_for
 from ndviz.scene.layout import facet_pages
 from ndviz.scene.legend import special_swatches, special_texts
-from ndviz.scene.paint import palette_for
 from ndviz.scene.palettes import SEQUENTIAL, SPECIAL_CODES, palette
 from ndviz.scene.text import printable
 from ndviz.scene.view import View, parts_of
 
 _COLOUR_MAPS = ("viridis", "gray", "magma", "inferno", "cividis", "vik", "coolwarm", "twilight")
 _MOST_PARTS = 500
-_SHOWN = ("rows", "cols", "part", "cmap", "vmin", "vmax", "per_slice", "width")
+_SHOWN = ("rows", "cols", "part", "cmap", "vmin", "vmax", "per_slice", "pool", "scale_by", "width")
 
 
 def paging_of(view: View) -> list[int]:
@@ -30,7 +30,7 @@ def paging_of(view: View) -> list[int]:
 
 def controls_of(view: View, scan: Scan | None) -> dict[str, Any]:
     layer = view.layer
-    colours = palette_for(view, scan) if scan else palette(SEQUENTIAL)
+    colours = colouring_for(view, scan).palette if scan else palette(SEQUENTIAL)
     roles = ["slider", *folds_of(layer.quantity.dtype), "facets"]
     axes = [
         {
@@ -52,7 +52,9 @@ def controls_of(view: View, scan: Scan | None) -> dict[str, Any]:
         title=view.title,
         header=header_of(layer.source, view.names),
         statistics=scan and statistics_line(scan, layer.quantity, layer.source.size),
-        specials=special_swatches(special_texts(scan.statistics), colours) if scan else [],
+        specials=special_swatches(special_texts(scan.statistics, scan.firsts), colours)
+        if scan
+        else [],
         figure=Figure(),
     )
     parts = islice(parts_of(layer.source.dtype), _MOST_PARTS)

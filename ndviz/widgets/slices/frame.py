@@ -9,14 +9,16 @@ from ndviz.analysis.kinds import kind_of
 from ndviz.analysis.scan import Scan
 from ndviz.display.histogram import bin_counts
 from ndviz.display.markup import render
+from ndviz.scene.colouring import Colouring, scale_basis
 from ndviz.scene.expressions import window_code
 from ndviz.scene.layout import DIGIT_WIDTH, TEXT_HEIGHT, Layout, Screen, lay_out, room_for
 from ndviz.scene.legend import scale_labeller, special_labels, special_swatches
-from ndviz.scene.paint import paint, scale_basis, scale_for
+from ndviz.scene.notable import notable_cells
+from ndviz.scene.paint import paint
 from ndviz.scene.palettes import LEVELS
 from ndviz.scene.raster import Raster
 from ndviz.scene.reader import Reader
-from ndviz.scene.reading import Reading, notable_cells, read
+from ndviz.scene.reading import Reading, read
 from ndviz.scene.scale import fit_scale
 from ndviz.scene.text import cell_format, printable
 from ndviz.scene.view import View
@@ -41,8 +43,9 @@ def read_frame(
     progress: Progress | None = None,
     *,
     sample: bool = False,
+    extremes: bool = False,
 ) -> Contents:
-    layout, texts = lay_out(view, screen, notable_cells(view, scan)), None
+    layout, texts = lay_out(view, screen, notable_cells(reader, view, scan, wait=False)), None
     is_roomy = layout.cell(0, view.rows) >= TEXT_HEIGHT * screen.density
     is_few = prod(shape_of(layout.window)) <= _MOST_TEXTS and not sample
     if is_roomy and is_few and view.layer.channel_axis is None and len(layout.windows) == 1:
@@ -51,7 +54,7 @@ def read_frame(
         needed = max(map(len, texts)) * DIGIT_WIDTH + _PADDING
         layout = lay_out(view, screen, text_width=needed)
         texts = texts if layout.cell(1, view.cols) >= needed * screen.density else None
-    return read(reader, view, layout, scan, progress, sample=sample), texts
+    return read(reader, view, layout, scan, progress, sample=sample, extremes=extremes), texts
 
 
 def _cell_texts(reader: Reader, view: View, layout: Layout, screen: Screen) -> list[str]:
@@ -66,23 +69,31 @@ def _cell_texts(reader: Reader, view: View, layout: Layout, screen: Screen) -> l
 
 
 @np.errstate(all="ignore")
-def frame_of(view: View, contents: Contents, scan: Scan | None) -> dict[str, Any]:
-    """`scan` is of the whole array, if that has been read."""
-    reading, texts = contents
+def frame_of(view: View, reading: Reading, texts: list[str] | None) -> dict[str, Any]:
     foot = round(_FOOT * reading.layout.density) if texts and view.is_line else 0
-    raster = paint(view, reading, scan, foot)
-    scan = reading.scan if scan is None or view.has_own_range else scan
+    raster, scan = paint(view, reading, foot), reading.colouring.scan
     dtype = scan.drawn.dtype if view.layer.source.dtype.names else view.layer.source.dtype
     labels = {name: special_labels(dtype)[name] for name in reading.pooled.specials}
     specials = special_swatches(labels, raster.palette)
-    caption = render("slice_caption.html", key=raster.legend, specials=specials, notes=raster.notes)
+    caption = render(
+        "slice_caption.html",
+        key=raster.legend,
+        specials=specials,
+        findings=raster.findings,
+        notes=raster.notes,
+    )
     coordinates = {a: view.label(a, view.index[a], 40) for a in view.fixed if a in view.labels}
     return raster_message(view, raster) | {
         "texts": texts,
         "foot": foot,
         "coordinates": coordinates,
         "caption": str(caption),
-        "histogram": _histogram(view, raster, scan),
+        "histogram": _histogram(
+            reading.colouring,
+            is_grey=raster.legend is None
+            or not raster.legend.cmap
+            or view.layer.scale_by is not None,
+        ),
     }
 
 
@@ -97,7 +108,8 @@ def raster_message(view: View, raster: Raster) -> dict[str, Any]:
         "facet": layout.facet,
         "pixel": layout.pixel,
         "density": layout.density,
-        "line": view.is_line,
+        "line": raster.is_line,
+        "framed": raster.is_framed,
         "sides": [_side(layout, side, axis) for side, axis in enumerate((view.rows, view.cols))],
         "ticks": raster.ticks,
         "margin": max([56, *(ceil(len(tick.text) * DIGIT_WIDTH) for tick in raster.ticks[0])]),
@@ -118,18 +130,18 @@ def _side(layout: Layout, side: int, axis: int | None) -> dict[str, Any] | None:
     return {"axis": axis, "start": part.start, "stop": part.stop, "cell": cell, "factor": factor}
 
 
-def _histogram(view: View, raster: Raster, scan: Scan) -> dict[str, Any]:
+def _histogram(colouring: Colouring, *, is_grey: bool) -> dict[str, Any]:
     """Bars in the colours that their values get, and where the scale's ends lie among them."""
-    scale, basis = raster.scale or scale_for(view, scan), scale_basis(scan)
+    scale, scan, basis = colouring.scale, colouring.scan, scale_basis(colouring.scan)
     domain = fit_scale(basis, log=scale.log)
     middles = (np.arange(_BINS) + 0.5) / _BINS
     warp, unwarp = (np.log, np.exp) if scale.log else (np.asarray, np.asarray)
     values = unwarp(warp(domain.low) * (1 - middles) + warp(domain.high) * middles)
-    fills = [scale.palette.fills[code] for code in np.minimum(scale.codes(values), LEVELS - 1)]
+    fills = [colouring.palette.fills[code] for code in np.minimum(scale.codes(values), LEVELS - 1)]
     limit, dtype = np.finfo(float).max, scan.drawn.dtype
     return {
         "counts": bin_counts(basis[:: basis.size // 2**14 | 1], domain, _BINS).tolist(),
-        "fills": fills if raster.scale else ["#808080"] * _BINS,
+        "fills": ["#808080"] * _BINS if is_grey else fills,
         "log": scale.log,
         "domain": [float(np.clip(end, -limit, limit)) for end in (domain.low, domain.high)],
         "labels": [scale_labeller(domain, dtype)(end) for end in (domain.low, domain.high)],

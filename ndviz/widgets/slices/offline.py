@@ -46,7 +46,7 @@ def offline_page(viewer: Viewer, view: View, script: str, style: str, title: str
     frames, blobs = {}, dict[bytes, int]()
     for index in product(*stops):
         at = changed(view, index=index)
-        frame = frame_of(at, read_frame(viewer.reader, at, Screen(), scan), scan)
+        frame = frame_of(at, *read_frame(viewer.reader, at, Screen(), scan))
         frame["histogram"] = None
         content, buffers = with_buffers(frame)
         numbers = [blobs.setdefault(zlib.compress(one, 3), len(blobs)) for one in buffers]

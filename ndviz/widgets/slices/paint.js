@@ -94,6 +94,8 @@ export function paint(canvas, raster) {
   raster.facets.forEach(({ top, left, label }, number) => {
     pen.setTransform(enlarged, 0, 0, enlarged, left * enlarged, top * enlarged);
     scratch.getContext("2d")?.putImageData(sheet, 0, -number * rows, 0, number * rows, cols, rows);
+    pen.fillStyle = "#808080b0";
+    if (raster.framed) pen.fillRect(-1, -1, raster.facet[1] + 2, raster.facet[0] + 2);
     pen.drawImage(scratch, 0, 0, raster.facet[1], raster.facet[0]);
     pen.textAlign = "left";
     pen.fillStyle = ink;

@@ -28,6 +28,7 @@
  * @property {DataView} [rgb]
  * @property {DataView} palette RGBA for each code.
  * @property {boolean} line
+ * @property {boolean} framed Whether a line runs round each facet.
  * @property {[number, number]} shape How many values a facet has, down and across.
  * @property {[number, number]} pixel The height and width of one of them.
  * @property {[number, number]} facet

@@ -12,9 +12,11 @@ from ndviz.analysis.statistics import compute_statistics
 from ndviz.display.header import statistics_text
 from ndviz.display.look.page import Page, draw_page, unread_page
 from ndviz.display.look.rows import unread_reason
+from ndviz.scene.colouring import colouring_for
 from ndviz.scene.expressions import index_code, part_words, selected_window, selection
 from ndviz.scene.labels import allows_labels, find_labels
 from ndviz.scene.layout import Screen, page_window
+from ndviz.scene.paint import recoloured
 from ndviz.scene.profile import lane_code, profile_raster, profile_view
 from ndviz.scene.reader import QUICK, Reader
 from ndviz.scene.text import exact, shape_text
@@ -57,12 +59,21 @@ class Viewer:
         """The frame, and whether it is final. Until a long read ends there is a sample, or none."""
         work = partial(read_frame, self.reader, view, screen, scan)
         if self.is_quick(view):
-            return frame_of(view, work(), scan), True
+            return frame_of(view, *work()), True
         window, layer = page_window(view), view.layer
         roles = (view.rows, view.cols, layer.channel_axis, view.facets, *view.collapse.items())
         has_labels = bool(find_labels(view, scan)) if scan else allows_labels(view)
-        pooling = (layer.part, has_labels, view.has_own_range, view.width, view.precision, screen)
-        job = self._job((roles, pooling), "Read this view", view, window, work)
+        pooling = (
+            layer.part,
+            has_labels and layer.pool,
+            view.has_own_range,
+            view.width,
+            view.precision,
+            screen,
+        )
+        job = self._job(
+            (roles, pooling), "Read this view", view, window, partial(work, extremes=True)
+        )
         is_new = self.jobs.ask("picture", job, start=False) is job
         contents = self.jobs.by_name["picture"].value
         is_final = contents is not None
@@ -70,7 +81,9 @@ class Viewer:
             contents = work(sample=True)
         if is_new:
             job.start()
-        return contents and frame_of(view, contents, scan), is_final
+        if contents is None:
+            return None, False
+        return frame_of(view, recoloured(view, contents[0], scan), contents[1]), is_final
 
     def page(self, view: View, progress: Progress | None) -> Page:
         """The view as `show` draws it, once the scan and the view itself have been read."""
@@ -86,7 +99,7 @@ class Viewer:
         if self.blank or (is_slow and (view.collapse or self.source.lazy)):
             return unread_page(view, self.blank or "this view has not been read yet")
         view, scan = view.with_fields(region={}, profile=None), self.known_scan(view)
-        return draw_page(self.reader, view, scan, sample=is_slow, limit=_STILL_LIMIT)
+        return draw_page(self.reader, view, scan, sample=is_slow, wait=False, limit=_STILL_LIMIT)
 
     def values(self, view: View) -> HostArray:
         """A copy of the selection, with its axes as on the screen."""
@@ -117,7 +130,7 @@ class Viewer:
         return " · ".join((text, *places))
 
     def notable_near(self, view: View, spans: dict[int, Index]) -> Index:
-        """The first special cell among those that share a pixel with the cursor, or else that."""
+        """Among the cells that share a pixel with the cursor, the special one or the outlier."""
         index = view.index
         window = tuple(slice(*spans.get(axis, (at, at + 1))) for axis, at in enumerate(index))
         window = _collapsed(view, window)
@@ -125,7 +138,12 @@ class Viewer:
             return index
         source = self.reader.drawn(view, window)
         cells = Cells(source.block(window), source.dtype)
-        first = next((cells.first(where) for where in cells.specials.values()), index)
+        notable = list(cells.specials.values())
+        if (scan := self.known_scan(view)) and not view.has_own_range:
+            notable.append(
+                cells.filled(colouring_for(view, scan).scale.is_outlier(cells.wide), False)
+            )
+        first = next((cells.first(where) for where in notable if cells.xp.any(where)), index)
         return tuple(first[axis] if axis in view.plane else at for axis, at in enumerate(index))
 
     def selected(self, view: View) -> dict[str, Any] | None:

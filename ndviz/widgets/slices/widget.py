@@ -18,8 +18,8 @@ from ndviz.display.progress import progress_bar
 from ndviz.display.saving import PAGE_SUFFIXES, checked_suffix, write_safely
 from ndviz.scene.changes import changed, with_source
 from ndviz.scene.checks import SETTINGS
+from ndviz.scene.colouring import colouring_for
 from ndviz.scene.expressions import Expression, selection
-from ndviz.scene.paint import scale_for
 from ndviz.scene.text import shape_text
 from ndviz.scene.view import View
 from ndviz.sources.absent import AbsentSource
@@ -52,7 +52,7 @@ class Explorer(LiveView[Viewer]):
     index, rows, cols, channel_axis, collapse, facets = (traitlets.Any() for _ in range(6))
     viewport, region, profile, part = (traitlets.Any() for _ in range(4))
     cmap, vmin, vmax, per_slice, log_scale = (traitlets.Any() for _ in range(5))
-    precision, width, title = (traitlets.Any() for _ in range(3))
+    pool, missing, scale_by, precision, width, title = (traitlets.Any() for _ in range(6))
 
     def __init__(self, viewer: Viewer, view: View, as_picture: Callable[[Page], Picture]) -> None:
         self._model, self._view, self._as_picture = viewer, view, as_picture
@@ -117,9 +117,7 @@ class Explorer(LiveView[Viewer]):
                 f"cannot follow {old.source.shape}. Call explore for a new view."
             )
         with self._lock:
-            old.jobs.close()
-            self._model, self._view = Viewer(source), with_source(self._view, source)
-            self._replies.forget()
+            self._start_afresh(with_source(self._view, source))
         self._mirror()
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -150,7 +148,14 @@ class Explorer(LiveView[Viewer]):
         if self._model is None:
             return "Explorer(closed)"
         shape = shape_text(self._view.shape, self._view.names)
-        return f"Explorer({self._model.source.dtype_name} {shape}, index={self._view.index})"
+        return f"Explorer({self._view.layer.source.dtype_name} {shape}, index={self._view.index})"
+
+    def _start_afresh(self, view: View) -> None:
+        """The values have changed, so nothing that was read still holds."""
+        viewer = Viewer(view.layer.values)
+        self._open().jobs.close()
+        self._model, self._view = viewer, view
+        self._replies.forget()
 
     def _still_html(self) -> str:
         try:
@@ -164,7 +169,7 @@ class Explorer(LiveView[Viewer]):
         if name != "log_scale" or view.layer.log_scale is not None:
             return view.get(name)
         job = self._model.jobs.by_name.get("scan") if self._model else None
-        return bool(job and job.value and scale_for(view, job.value).log)
+        return bool(job and job.value and colouring_for(view, job.value).scale.log)
 
     @validate(*SETTINGS)
     def _check(self, proposal: Any) -> Any:
@@ -173,9 +178,11 @@ class Explorer(LiveView[Viewer]):
 
     @observe(*SETTINGS)
     def _take(self, change: Any) -> None:
-        if change["new"] != self._setting(change["name"]):
+        if _differ(change["new"], self._setting(change["name"])):
             with self._lock:
                 self._view = changed(self._view, **{change["name"]: change["new"]})
+                if change["name"] == "missing":
+                    self._start_afresh(self._view)
             self._mirror()
 
     def _mirror(self) -> None:
@@ -187,7 +194,7 @@ class Explorer(LiveView[Viewer]):
         self._thread.will_answer = True
         try:
             for name in SETTINGS:
-                if getattr(self, name) != (value := self._setting(name, view)):
+                if _differ(getattr(self, name), value := self._setting(name, view)):
                     setattr(self, name, value)
         finally:
             self._thread.will_answer = is_nested
@@ -238,6 +245,11 @@ class Explorer(LiveView[Viewer]):
         with self._lock:
             if self._model and (message := compose(self._model, self._view, self._gestures.screen)):
                 self.send(*with_buffers({"kind": kind, **message, **more}))
+
+
+def _differ(one: Any, other: Any) -> bool:
+    """A NaN, which `missing` may be, is not equal to itself."""
+    return one is not other and bool(one != other)
 
 
 def link_views(*explorers: Explorer) -> None:

@@ -1,0 +1,83 @@
+"""How a view's values become colours. It depends on the values and never on the pixels, so it is
+the same at every size: still, live, saved and exported."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ndviz.analysis.scan import Scan
+from ndviz.analysis.specials import SPECIALS
+from ndviz.analysis.statistics import Statistics
+from ndviz.scene.labels import Labels, find_labels
+from ndviz.scene.palettes import SEQUENTIAL, Palette, line_palette, palette
+from ndviz.scene.scale import NO_FENCES, Scale, as_float, fit_exposure, fit_line_scale, fit_scale
+from ndviz.scene.view import View
+from ndviz.sources.source import HostArray
+from ndviz.sources.windows import Index
+
+_LEAST_PHOTOGRAPH = 24  # Cells along each of two sides.
+
+
+@dataclass(frozen=True, slots=True)
+class Colouring:
+    scan: Scan
+    """Of the values that it was fitted to."""
+    scale: Scale
+    palette: Palette
+    labels: Labels | None
+    """If the values are labels, each has a colour of its own and the scale gives only fences."""
+    outliers: dict[str, Index]
+    """Where the "min" and the "max" are, if they lie beyond the fences."""
+
+
+def colouring_for(view: View, scan: Scan, array_scan: Scan | None = None) -> Colouring:
+    """Whether values are labels is judged from the whole array, if its scan is given."""
+    layer, values, statistics = view.layer, scale_basis(scan), scan.drawn
+    labels, common = find_labels(view, array_scan or scan), common_specials(scan.statistics)
+    if view.is_line:
+        scale = fit_line_scale(values, vmin=layer.vmin, vmax=layer.vmax, log=layer.log_scale)
+        colours = line_palette(common)
+    elif layer.channel_axis is not None:
+        scale = fit_exposure(values, statistics.dtype, layer.vmin, layer.vmax)
+        colours = palette(SEQUENTIAL, common)
+    elif layer.scale_by in (*view.plane, *view.facets):  # Each position gets a range of its own.
+        scale = fit_scale(values, cmap=layer.cmap or SEQUENTIAL, log=bool(layer.log_scale))
+        scale, colours = replace(scale, fences=NO_FENCES), palette(scale.cmap, common)
+    else:
+        log = False if labels else layer.log_scale
+        scale = fit_scale(values, cmap=layer.cmap, vmin=layer.vmin, vmax=layer.vmax, log=log)
+        if layer.cmap is None and _is_grey_photograph(view, statistics):
+            scale = replace(scale, cmap="gray")
+        colours = palette(None if labels else scale.cmap, common)
+    outliers = {}
+    if statistics.argmin is not None and as_float(statistics.min) < scale.fences[0]:
+        outliers["min"] = statistics.argmin
+    if statistics.argmax is not None and as_float(statistics.max) > scale.fences[1]:
+        outliers["max"] = statistics.argmax
+    return Colouring(scan, scale, colours, labels, outliers)
+
+
+def scale_basis(scan: Scan) -> HostArray:
+    """A sample of the values that includes their extremes."""
+    statistics = scan.drawn
+    ends = [as_float(end) for end in (statistics.min, statistics.max) if end is not None]
+    is_everything = scan.sample.size == statistics.size - _special_count(statistics)
+    return scan.sample if is_everything else np.append(scan.sample, ends)
+
+
+def _special_count(statistics: Statistics) -> int:
+    return sum(getattr(statistics, name) for name in SPECIALS)
+
+
+def common_specials(statistics: Statistics) -> frozenset[str]:
+    """Those that fill a fiftieth of an array, or a quarter of a small one, but not all of it."""
+    size = statistics.size
+    least = max(6, size / 50, min(41, size / 4))
+    if _special_count(statistics) == size:
+        return frozenset()
+    return frozenset(name for name in SPECIALS if getattr(statistics, name) >= least)
+
+
+def _is_grey_photograph(view: View, statistics: Statistics) -> bool:
+    is_large = sum(size >= _LEAST_PHOTOGRAPH for size in view.shape) >= 2
+    return is_large and statistics.dtype == np.uint8 and (statistics.max or 0) >= 32
