@@ -24,8 +24,8 @@ from ndviz.api.summarize import Summary
 from ndviz.display.comparison.view import NOT_COMPARED
 from ndviz.display.saving import SUFFIXES
 from ndviz.scene.text import exact, printable
-from ndviz.sources.adapters import as_source
 from ndviz.sources.archive import Archive, blaming
+from ndviz.sources.members import member_source
 
 SAME, DIFFERENT, FAILED, INTERRUPTED = 0, 1, 2, 130
 
@@ -66,8 +66,8 @@ class _Parser(argparse.ArgumentParser):
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="ndviz",
-        description="Summarize or compare the arrays in a .npy, .npz, .safetensors, HDF5, TIFF "
-        "or image file, or a Zarr folder. Every value is read.",
+        description="Summarize or compare the arrays in a file or a folder: NumPy, model weights, "
+        "HDF5, netCDF, Zarr, MATLAB, images, scans, sound or a table. Every value is read.",
         epilog="Exit status: 0, or 1 if --against finds a difference, or 2 on an error.",
     )
     add = parser.add_argument
@@ -75,6 +75,7 @@ def _parser() -> argparse.ArgumentParser:
     add("key", metavar="KEY", nargs="?", help="one array of the file, or a group such as layer1")
     add("-o", "--output", type=Path, help="also save the picture: .html, .png or .pdf")
     add("--json", action="store_true", help="print the figures as JSON")
+    add("--raw", action="store_true", help="the values as stored: no scale, fill or palette")
     add("--against", metavar="EXPECTED", help="compare with this file")
     add("--rtol", type=float, help="relative tolerance (default: a few roundings of the type)")
     add("--atol", type=float, help="absolute tolerance (default: 0)")
@@ -87,7 +88,7 @@ def _run(asked: argparse.Namespace) -> int:
     with ExitStack() as stack:
         opened = []
         for path in paths:
-            opened.append(x := load(path))
+            opened.append(x := load(path, decode=not asked.raw))
             if isinstance(x, Archive):
                 stack.enter_context(x)
             if (
@@ -144,8 +145,9 @@ def _chosen(x: Any, path: str, key: str) -> Any:
 def _look_record(x: Any, picture: Picture) -> Any:
     if not isinstance(x, Archive):
         return _figures(x, picture.summary)
-    summaries = picture.summaries.items()
-    return {name: _figures(None if found else x.source(name), found) for name, found in summaries}
+    summaries = picture.summaries
+    unread = dict(x.part(name for name in summaries if not summaries[name]).sources())
+    return {name: _figures(unread.get(name), summary) for name, summary in summaries.items()}
 
 
 def _figures(x: Any, summary: Summary | None) -> dict[str, Any]:
@@ -153,7 +155,7 @@ def _figures(x: Any, summary: Summary | None) -> dict[str, Any]:
     if summary:
         found = {field.name: getattr(summary, field.name) for field in fields(summary)}
         return found | {"unread": None}
-    source = as_source(x)
+    source = member_source(x)
     known = {"shape": source.shape, "dtype": source.dtype_name, "size": source.size}
     counts = () if source.absent else ("nan", "posinf", "neginf", "zeros", "masked")
     blank = dict.fromkeys(field.name for field in fields(Summary)) | dict.fromkeys(counts, 0)

@@ -7,13 +7,14 @@ from typing import Any
 from ndviz.sources.files.formats import open_file
 
 
-def load(path: str | PathLike[str]) -> Any:
-    """Open a .npy, .npz, .safetensors, HDF5, TIFF or image file, or a Zarr folder.
+def load(path: str | PathLike[str], *, decode: bool = True) -> Any:
+    """Open a file of arrays: NumPy, model weights, HDF5, netCDF, Zarr, images, scans and more.
 
-    A file of one array gives that array, mapped or lazy where the format allows. A file of
-    several gives a read-only mapping of name to array, which has `close()` and works in `with`.
-    Nothing is ever unpickled. A file that cannot be read is a `ValueError` that says why, and a
-    missing reader is an `ImportError` that names the extra to install.
+    A file of one array gives that array, mapped or lazy if it is large. A file of named arrays
+    gives a read-only mapping, which has `close()` and works in `with`. What the file states is
+    applied, such as packing, fill values, a palette or an orientation; `decode=False` gives the
+    values as stored. No file can run code. One that cannot be read is a `ValueError` that says
+    why, and a missing reader is an `ImportError` that names the extra to install.
 
     >>> import tempfile, numpy as np, ndviz as nv
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -22,4 +23,4 @@ def load(path: str | PathLike[str]) -> Any:
     ...         list(run), run["loss"]
     (['loss', 'step'], array([0.9, 0.4]))
     """
-    return open_file(Path(path).expanduser())
+    return open_file(Path(path).expanduser(), decode)

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
 from importlib import import_module
 from itertools import chain
 from numbers import Number
@@ -12,6 +13,9 @@ import numpy as np
 from ndviz.core.ndarray import NDArray
 from ndviz.core.nested import from_nested
 from ndviz.sources.absent import AbsentSource
+from ndviz.sources.lazy_array import LazyArray
+from ndviz.sources.mapped import Mapped, MappedSource
+from ndviz.sources.meaning import meaning_of
 from ndviz.sources.numpy_source import NumpySource
 from ndviz.sources.source import Source
 
@@ -20,6 +24,8 @@ _ADAPTERS = {
     "jax.Array": "jax",
     "jax.core.Tracer": "jax",
     "jax.ShapeDtypeStruct": "jax",
+    "jax.experimental.sparse.BCOO": "jax_sparse",
+    "jax.experimental.sparse.BCSR": "jax_sparse",
     "cupy.ndarray": "cupy",
     "dask.array.Array": "dask",
     "dask.dataframe.DataFrame": "dask",
@@ -34,7 +40,19 @@ _ADAPTERS = {
     "h5py.Dataset": "h5py",
     "scipy.sparse.sparray": "scipy",
     "scipy.sparse.spmatrix": "scipy",
+    "sparse.SparseArray": "pydata_sparse",
     "PIL.Image.Image": "pillow",
+    "polars.DataFrame": "polars",
+    "polars.Series": "polars",
+    "pyarrow.Table": "arrow",
+    "pyarrow.RecordBatch": "arrow",
+    "pyarrow.Array": "arrow",
+    "pyarrow.ChunkedArray": "arrow",
+    "pint.Quantity": "quantity",
+    "astropy.units.Quantity": "quantity",
+    "nibabel.dataobj_images.DataobjImage": "nibabel",
+    "pydicom.Dataset": "pydicom",
+    "netCDF4.Variable": "netcdf4",
 }
 _PROTOCOLS = ("__array_namespace__", "__dlpack__", "__array__", "__array_interface__")
 _PLAIN = {int, float, bool, complex, str}
@@ -59,7 +77,17 @@ def as_source(x: Any) -> Source:
     """The Source for one array. It shares the array's memory and reads nothing yet."""
     if isinstance(x, Source):
         return x
-    if isinstance(x, np.ndarray):
+    source = _adapted(x)
+    meaning = meaning_of(x)
+    return meaning.given_to(source) if meaning else source
+
+
+def _adapted(x: Any) -> Source:
+    if isinstance(x, LazyArray):
+        return copy(x._source)
+    if isinstance(x, Mapped):
+        return MappedSource(x)
+    if isinstance(x, np.ndarray) and not is_instance(x, "astropy.units.Quantity"):
         return NumpySource(x)
     if isinstance(x, NDArray):
         if x._allocated:

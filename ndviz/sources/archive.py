@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
+from ndviz.sources.absent import AbsentSource
 from ndviz.sources.source import Source
 
 
@@ -23,12 +26,29 @@ class Member:
 
         return cls(refuse, lambda: absent)
 
+    @classmethod
+    def failed(cls, reason: str) -> Self:
+        """One of which not even the shape is known."""
+        return cls.unreadable(AbsentSource((None,), np.dtype(object), reason))
+
+    @classmethod
+    def holding(cls, array: Any) -> Self:
+        return cls(lambda: array)
+
+    @classmethod
+    def attempt(cls, read: Callable[[], Any]) -> Self:
+        """Read it now. A failure is this member's alone."""
+        try:
+            return cls.holding(read())
+        except Exception as error:
+            return cls.failed(cause_of(error))
+
 
 class Archive(Mapping[str, Any]):
     """A read-only mapping of name to array, from `load`. Close it, or use it in a `with` block."""
 
     def __init__(
-        self, path: Path, members: Mapping[str, Member], close: Callable[[], object]
+        self, path: Path, members: Mapping[str, Member], close: Callable[[], object] = lambda: None
     ) -> None:
         self._path, self._members, self._close, self._is_open = path, members, close, True
 
@@ -40,9 +60,20 @@ class Archive(Mapping[str, Any]):
         member = self._members[name]
         return self._read(name, member.source or member.array)
 
+    def sources(self) -> Iterator[tuple[str, Any]]:
+        """Each name with its `source`. One that cannot be opened says why, and sinks no other."""
+        for name in self:
+            try:
+                source = self.source(name)
+            except (UnreadableError, ImportError) as error:
+                if not self._is_open:
+                    raise
+                source = AbsentSource((None,), np.dtype(object), cause_of(error.__cause__ or error))
+            yield name, source
+
     def part(self, names: Iterable[str]) -> "Archive":
         """Some of the members. Closing it leaves the file open."""
-        return Archive(self._path, {name: self._members[name] for name in names}, lambda: None)
+        return Archive(self._path, {name: self._members[name] for name in names})
 
     def _read(self, name: str, reader: Callable[[], Any]) -> Any:
         with blaming(f"{name!r} in {str(self._path)!r}"):
@@ -94,6 +125,12 @@ def blaming(subject: str, verb: str = "read") -> Iterator[None]:
     except ModuleNotFoundError as error:
         raise ImportError(f"cannot {verb} {subject}: {error}", name=error.name) from error
     except Exception as error:
-        cause = " ".join(str(error).split())[:300] or type(error).__name__
-        cause = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in cause)
-        raise UnreadableError(f"cannot {verb} {subject}: {cause}") from error
+        raise UnreadableError(f"cannot {verb} {subject}: {cause_of(error)}") from error
+
+
+def cause_of(error: BaseException) -> str:
+    """An error as one printable line, without the file that `blaming` named."""
+    if isinstance(error, UnreadableError) and error.__cause__:
+        return cause_of(error.__cause__)
+    cause = " ".join(str(error).split())[:300] or type(error).__name__
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in cause)

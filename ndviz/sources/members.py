@@ -37,7 +37,7 @@ def _has_axes(x: Any) -> bool:
 
 def _named_items(collection: Any) -> Iterable[tuple[Any, Any]]:
     if isinstance(collection, Archive):
-        return ((name, collection.source(name)) for name in collection)
+        return collection.sources()
     return collection.items() if isinstance(collection, Mapping) else sorted(collection.members())
 
 

@@ -71,6 +71,15 @@ class Source(ABC):
     names: tuple[str | None, ...] | None = None
     labels: Mapping[int, Sequence[Any]] = MappingProxyType({})
     """Tick labels, or coordinates, by axis."""
+    axis_steps: Mapping[int, float] = MappingProxyType({})
+    """The distance between positions, in the axis's unit, where they are evenly spaced."""
+    axis_units: Mapping[int, str] = MappingProxyType({})
+    axis_directions: Mapping[int, str] = MappingProxyType({})
+    """Where the later positions lie: "north", "up", "anterior", "left" and the like."""
+    name: str | None = None
+    """The variable's name."""
+    unit: str | None = None
+    """The unit of the values."""
     library: str | None = None
     """Named in the header unless it is NumPy or ndviz."""
     device: str = "cpu(0)"

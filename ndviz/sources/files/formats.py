@@ -1,5 +1,7 @@
 """Finds a file's format, and opens it with that format's reader."""
 
+import warnings
+import zipfile
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -11,34 +13,71 @@ from ndviz.sources.archive import blaming
 @dataclass(frozen=True, slots=True)
 class Format:
     reader: str
+    extra: str | None
     suffixes: str
     signatures: tuple[bytes, ...] = ()
-    extra: str | None = None
+    offset: int = 0
+    """Where in the file a signature begins."""
+
+    def has_name(self, path: Path) -> bool:
+        return path.name.lower().endswith(tuple(self.suffixes.split()))
+
+    def has_start(self, start: bytes) -> bool:
+        return start.startswith(self.signatures, self.offset)
 
 
-_ZARR = Format("zarr", ".zarr", extra="zarr")
-_HDF5 = Format("hdf5", ".h5 .hdf5 .he5", (b"\x89HDF",), "hdf5")
-_SAFETENSORS = Format("safetensors", ".safetensors", extra="safetensors")
+def _also_packed(suffixes: str) -> str:
+    return " ".join(name + packing for name in suffixes.split() for packing in ("", ".gz", ".bz2"))
+
+
+_ZIP, _HDF5, _NETCDF3 = b"PK\x03\x04", b"\x89HDF", (b"CDF\x01", b"CDF\x02", b"CDF\x05")
+_NUMPY = Format("numpy", None, ".npy .npz", (b"\x93NUMPY",))
+_ZARR = Format("zarr", "zarr", ".zarr")
+_DICOM = Format("dicom", "dicom", ".dcm .dicom .ima", (b"DICM",), 128)
+_SHARDS = Format("shards", None, ".index.json")
+# Before zip files, a checkpoint began with a pickle of this number.
+_TORCH = Format("torch", "torch", ".pt .pth .ckpt", (b"\x80\x02\x8a\x0al\xfc\x9cF\xf9 j\xa8P\x19",))
 _FORMATS = (
-    Format("numpy", ".npy .npz", (b"\x93NUMPY", b"PK\x03\x04")),
-    _SAFETENSORS,
-    _HDF5,
-    Format("tiff", ".tif .tiff .btf", (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"), "tiff"),
+    _NUMPY,
+    _ZARR,
+    _SHARDS,
+    _TORCH,
+    _DICOM,  # Its first 128 bytes may be a TIFF's.
+    Format("hdf5", "hdf5", ".h5 .hdf5 .he5 .nc .nc4", (_HDF5,)),
+    Format("hdf5", "hdf5", "", (_HDF5,), 512),  # After MATLAB 7.3's own header.
+    Format("netcdf3", "netcdf", ".cdf", _NETCDF3),
+    Format("matlab", "matlab", ".mat", (b"MATLAB 5",)),
+    Format("tiff", "tiff", ".tif .tiff .btf", (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")),
     Format(
         "image",
+        None,
         ".png .jpg .jpeg .gif .bmp .webp .pbm .pgm .ppm",
         (b"\x89PNG", b"\xff\xd8\xff", b"GIF8"),
     ),
+    Format("jpeg2000", "jpeg2000", ".jp2 .j2k .jpx", (b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51")),
+    Format("fits", "fits", _also_packed(".fits .fit .fts") + " .fz", (b"SIMPLE  =",)),
+    Format("mrc", "mrc", _also_packed(".mrc .mrcs .map"), (b"MAP ",), 208),
+    Format("audio", "audio", ".wav .wave", (b"WAVE",), 8),
+    Format("audio", "audio", ".flac", (b"fLaC",)),
+    Format("nibabel", "nifti", _also_packed(".nii .hdr .img .gii .brik"), (b"n+1\0",), 344),
+    Format("nibabel", "nifti", ".mgh .mgz .par .rec .head .v"),
+    # MINC is netCDF or HDF5 with conventions of its own, so only its name tells it apart.
+    Format("nibabel", "nifti", _also_packed(".mnc"), (_HDF5, *_NETCDF3)),
+    # It begins with the length of its JSON header.
+    Format("safetensors", "safetensors", ".safetensors", (b'{"',), 8),
+    Format("table", None, ".csv .tsv .txt"),
 )
-_ZARR_MARKS = ("zarr.json", ".zarray", ".zgroup")
-_USER_BLOCK = 512  # Bytes before the HDF5 part of a MATLAB file.
-_PICKLES = (".pkl", ".pickle", ".pt", ".pth", ".ckpt", ".joblib")
+ZARR_MARKS = ("zarr.json", ".zarray", ".zgroup")
+_PICKLES = (".pkl", ".pickle", ".joblib")
+_START = 520  # Bytes that hold every signature.
 
 
-def open_file(path: Path) -> Any:
-    if path.name in _ZARR_MARKS:
+def open_file(path: Path, decode: bool = True) -> Any:
+    if path.name in ZARR_MARKS:
         path = path.parent
-    form = _format_of(path)
+    path.stat()  # A missing file is the system's own error, with its name.
+    with blaming(repr(str(path))):
+        form, path = _format_of_folder(path) if path.is_dir() else (_format_of_file(path), path)
     try:
         reader = import_module(f"ndviz.sources.files.{form.reader}_file")
     except ImportError as error:
@@ -47,39 +86,66 @@ def open_file(path: Path) -> Any:
             f"Install that, or ndviz's extra [{form.extra}]",
             name=error.name,
         ) from error
-    with blaming(repr(str(path))):
-        return reader.read(path)
+    # Libraries warn of every departure from a standard. Readers refuse those that change values.
+    with blaming(repr(str(path))), warnings.catch_warnings(action="ignore"):
+        return reader.read(path, decode)
 
 
-def _format_of(path: Path) -> Format:
+def _start_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(_START)
+
+
+def is_dicom(path: Path) -> bool:
+    return path.is_file() and (_DICOM.has_name(path) or _DICOM.has_start(_start_of(path)))
+
+
+def _format_of_folder(path: Path) -> tuple[Format, Path]:
+    """The format, and what its reader opens."""
+    if any((path / name).exists() for name in ZARR_MARKS):
+        return _ZARR, path
+    for pattern in ("*.safetensors.index.json", "*.safetensors", "*.bin.index.json"):
+        weights = sorted(path.glob(pattern))
+        if len(weights) > 1:
+            raise ValueError(f"it holds {len(weights)} files named {pattern}: name one of them")
+        if weights:
+            return _format_of_file(weights[0]), weights[0]
+    if any(map(is_dicom, path.iterdir())):
+        return _DICOM, path
+    raise ValueError("it is a folder that holds no Zarr array or group, DICOM file or weights")
+
+
+def _format_of_file(path: Path) -> Format:
     """What the file begins with counts for more than its name."""
-    if path.is_dir():
-        with blaming(repr(str(path))):
-            if not any((path / name).exists() for name in _ZARR_MARKS):
-                raise ValueError("it is a folder that holds no Zarr array or group")
-        return _ZARR
-    path.stat()  # A missing file is the system's own error, with its name.
-    with blaming(repr(str(path))):
-        if not path.is_file():  # Reading a pipe might never end.
-            raise ValueError("it is not a regular file")
-        with path.open("rb") as file:
-            start, suffix = file.read(_USER_BLOCK + 8), path.suffix.lower()
-        if not start:
-            raise ValueError("the file is empty")
-        if suffix in _PICKLES:
-            raise ValueError(
-                "it is a pickle, which can run code, and ndviz never opens one. If you trust it, "
-                "load it yourself and pass the arrays, or save them as .safetensors"
-            )
-        matches = [form for form in _FORMATS if start.startswith(form.signatures)]
-        matches += [form for form in _FORMATS if suffix in form.suffixes.split()]
-        if start[8:10] == b'{"':  # safetensors begins with the length of its JSON header.
-            matches.append(_SAFETENSORS)
-        if start.startswith(_HDF5.signatures, _USER_BLOCK):
-            matches.append(_HDF5)
-        if not matches:
-            raise ValueError(
-                "unknown format. ndviz reads .npy, .npz, .safetensors, HDF5, Zarr folders, TIFF, "
-                "PNG, JPEG, GIF, BMP, WebP and PPM"
-            )
+    if not path.is_file():  # Reading a pipe might never end.
+        raise ValueError("it is not a regular file")
+    if not (start := _start_of(path)):
+        raise ValueError("the file is empty")
+    if start.startswith(_ZIP):
+        return _format_of_zip(path)
+    if start.startswith(b"version https://git-lfs"):
+        raise ValueError("it is a Git LFS pointer, not the file itself: git lfs pull fetches that")
+    by_start = [form for form in _FORMATS if form.has_start(start)]
+    by_name = [form for form in _FORMATS if form.has_name(path)]
+    if matches := [form for form in by_start if form in by_name] or by_start or by_name:
         return matches[0]
+    if path.suffix.lower() in _PICKLES:
+        raise ValueError(
+            "it is a pickle, which can run code, and ndviz never opens one. If you trust it, "
+            "load it yourself and pass the arrays, or save them as .safetensors"
+        )
+    raise ValueError(
+        "unknown format. ndviz reads NumPy, safetensors, PyTorch, HDF5, netCDF, Zarr, MATLAB, "
+        "TIFF, images, NIfTI, DICOM, FITS, MRC, WAV, FLAC, and .csv, .tsv or .txt tables"
+    )
+
+
+def _format_of_zip(path: Path) -> Format:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = {name.rpartition("/")[2] for name in archive.namelist()}
+    except zipfile.BadZipFile as error:
+        raise ValueError(f"it is cut short or damaged: {error}") from error
+    if "data.pkl" in names:
+        return _TORCH
+    return _NUMPY if names.isdisjoint(ZARR_MARKS) else _ZARR

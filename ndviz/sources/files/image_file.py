@@ -4,10 +4,11 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageFile, ImageSequence, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageSequence, UnidentifiedImageError
 
-from ndviz.sources.files.claims import DEFLATE_RATIO, check_claim
-from ndviz.sources.libraries.pillow_source import pixels_of
+from ndviz.sources.files.limits import DEFLATE_RATIO, check_claim
+from ndviz.sources.libraries.pillow_source import NOT_RGB, pixels_of
+from ndviz.sources.meaning import Axis, Meaning, described
 from ndviz.sources.source import HostArray
 
 # Pillow knows others, some of which it reads by running a program.
@@ -19,9 +20,19 @@ _DEEP_COLOURS = {
     "RGBA;16B": ("RGBA;16B", "RGBA;16L"),
     "LA;16B": ("RGBA",),
 }
+TURNED = {
+    2: "mirrored upright",
+    3: "turned upright by 180°",
+    4: "flipped upright",
+    5: "transposed upright",
+    6: "turned upright by 90°",
+    7: "transposed upright",
+    8: "turned upright by 90°",
+}
+"""What is done for each of Exif's orientations."""
 
 
-def read(path: Path) -> HostArray:
+def read(path: Path, decode: bool) -> HostArray:
     with warnings.catch_warnings():
         warnings.simplefilter("error", Image.DecompressionBombWarning)
         try:
@@ -29,26 +40,50 @@ def read(path: Path) -> HostArray:
         except UnidentifiedImageError:
             raise ValueError("it is damaged, or is not the image that its name says") from None
     with image:
-        pixels = image.width * image.height
-        if image.format not in ("GIF", "WEBP"):  # These can fill any canvas from a few bytes.
-            check_claim(pixels // 8, path.stat().st_size * DEFLATE_RATIO)
         # A JPEG's further frames are previews or depth maps.
         count = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
-        if image.format == "PNG" and image.tile[0].args in _DEEP_COLOURS:
-            if count > 1:
-                raise ValueError("Pillow would cut this animation's 16-bit colours to 8 bits")
-            return _deep_png(path, _DEEP_COLOURS[str(image.tile[0].args)])
-        if image.format == "PPM":
-            return _unstretched(image)
-        if count == 1:
-            return pixels_of(image)
-        if count * pixels > _MOST_PIXELS:
-            raise ValueError(f"its {count:,} frames have more than {_MOST_PIXELS:,} pixels in all")
-        mode = "RGBA" if image.has_transparency_data else "RGB"
-        frames = ImageSequence.Iterator(image)
-        return np.stack(
-            [pixels_of(f.convert(mode) if image.format == "GIF" else f) for f in frames]
-        )
+        mode, values = image.mode, _pixels(path, image, count, decode)
+        orientation = image.getexif().get(ExifTags.Base.Orientation) if decode else None
+    names = ["frame", "y", "x", "channel"][0 if count > 1 else 1 :][: values.ndim]
+    remarks = []
+    if decode and mode in NOT_RGB:
+        remarks.append(f"{'palette' if mode.startswith('P') else mode} as RGB")
+    if orientation in TURNED:
+        values = upright(values, orientation, names.index("y"), names.index("x"))
+        remarks.append(TURNED[orientation])
+    if not decode and mode == "CMYK":
+        names[-1] = "ink"
+    return described(values, Meaning(list(map(Axis, names)), remarks=remarks))
+
+
+def upright(values: HostArray, orientation: int, rows: int, columns: int) -> HostArray:
+    if orientation >= 5:
+        values = values.swapaxes(rows, columns)
+    flipped = {rows: orientation in (3, 4, 7, 8), columns: orientation in (2, 3, 6, 7)}
+    return np.flip(values, [axis for axis in flipped if flipped[axis]])
+
+
+def _pixels(path: Path, image: ImageFile.ImageFile, count: int, decode: bool) -> HostArray:
+    pixels = image.width * image.height
+    if image.format not in ("GIF", "WEBP"):  # These can fill any canvas from a few bytes.
+        check_claim(pixels // 8, path.stat().st_size * DEFLATE_RATIO)
+    if image.format == "PNG" and image.tile[0].args in _DEEP_COLOURS:
+        if count > 1:
+            raise ValueError("Pillow would cut this animation's 16-bit colours to 8 bits")
+        return _deep_png(path, _DEEP_COLOURS[str(image.tile[0].args)])
+    if image.format == "PPM":
+        return _unstretched(image)
+    if count == 1:
+        return pixels_of(image, decode)
+    if count * pixels > _MOST_PIXELS:
+        raise ValueError(f"its {count:,} frames have more than {_MOST_PIXELS:,} pixels in all")
+    frames = ImageSequence.Iterator(image)
+    if image.format != "GIF":
+        return np.stack([pixels_of(frame, decode) for frame in frames])
+    if not decode:
+        raise ValueError("each frame of a GIF is drawn over the last, so it has only colours")
+    mode = "RGBA" if image.has_transparency_data else "RGB"
+    return np.stack([pixels_of(frame.convert(mode)) for frame in frames])
 
 
 def _deep_png(path: Path, modes: tuple[str, ...]) -> HostArray:

@@ -1,5 +1,6 @@
 """NumPy's .npy and .npz files."""
 
+import io
 import zipfile
 from functools import partial
 from math import prod
@@ -10,23 +11,39 @@ import numpy as np
 from numpy.lib import format as npy
 
 from ndviz.sources.absent import AbsentSource
-from ndviz.sources.archive import Archive, Member
-from ndviz.sources.files.claims import DEFLATE_RATIO, check_claim
+from ndviz.sources.archive import Archive, Member, cause_of
+from ndviz.sources.files.limits import DEFLATE_RATIO, check_claim, check_whole, is_small
+from ndviz.sources.mapped import Mapped, Stamp
+from ndviz.sources.meaning import Meaning, described
 from ndviz.sources.source import HostArray
 from ndviz.sources.windows import Index
 
 _PICKLED = "it holds pickled Python objects, which can run code, and ndviz never unpickles"
 _RATIOS = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: DEFLATE_RATIO}
+_MOST_IN_A_MEMBER = 2**34
+_LOST_TYPES = {1: "float8_e4m3fn", 2: "bfloat16"}
 
 
-def read(path: Path) -> Any:
+def read(path: Path, decode: bool) -> Any:
+    stamp = Stamp(path)
     with path.open("rb") as file:
         if file.read(2) == b"PK":
-            return _archive(path)
+            return _archive(path, stamp)
         file.seek(0)
         if _checked_header(file, path.stat().st_size)[1].hasobject:
             raise ValueError(_PICKLED)
-    return np.load(path, mmap_mode="r", allow_pickle=False)
+    if is_small(path):
+        return _noting_a_lost_type(np.load(path, allow_pickle=False))
+    mapped = np.load(path, mmap_mode="r", allow_pickle=False)
+    return _noting_a_lost_type(Mapped.guarding(mapped, stamp))
+
+
+def _noting_a_lost_type(values: HostArray) -> HostArray:
+    is_bytes = values.dtype.kind == "V" and not values.dtype.names
+    if not is_bytes or values.itemsize not in _LOST_TYPES:
+        return values
+    remark = f"np.save lost the type: if it was {_LOST_TYPES[values.itemsize]}, view it as that"
+    return described(values, Meaning(remarks=[remark]))
 
 
 def _checked_header(file: IO[bytes], size: int) -> tuple[Index, np.dtype[Any]]:
@@ -44,11 +61,9 @@ def _checked_header(file: IO[bytes], size: int) -> tuple[Index, np.dtype[Any]]:
     return shape, dtype
 
 
-def _archive(path: Path) -> Archive:
-    try:
-        archive = zipfile.ZipFile(path)
-    except zipfile.BadZipFile as error:
-        raise ValueError(f"it is cut short or damaged: {error}") from error
+def _archive(path: Path, stamp: Stamp) -> Archive:
+    size = path.stat().st_size
+    archive = zipfile.ZipFile(io.BytesIO(path.read_bytes()) if is_small(size) else path)
 
     def header(entry: zipfile.ZipInfo) -> tuple[Index, np.dtype[Any]]:
         if entry.compress_type not in _RATIOS:
@@ -60,22 +75,25 @@ def _archive(path: Path) -> Archive:
             )
 
     def values(entry: zipfile.ZipInfo) -> HostArray:
+        if not is_small(size):
+            stamp.check()
+        check_whole(entry.file_size, _MOST_IN_A_MEMBER)
         with archive.open(entry) as file:
-            return np.asarray(npy.read_array(file, allow_pickle=False))
+            return _noting_a_lost_type(np.asarray(npy.read_array(file, allow_pickle=False)))
 
     def member(entry: zipfile.ZipInfo) -> Member:
-        shape, dtype = header(entry)
+        try:
+            shape, dtype = header(entry)
+        except Exception as error:
+            return Member.failed(cause_of(error))
         if dtype.hasobject:
             return Member.unreadable(AbsentSource(shape, dtype, _PICKLED))
         return Member(partial(values, entry))
 
-    try:
-        size, entries = path.stat().st_size, archive.infolist()
-        members = {e.filename[:-4]: member(e) for e in entries if e.filename.endswith(".npy")}
-        if entries and not members:
-            is_pickle = any(entry.filename.endswith(".pkl") for entry in entries)
-            raise ValueError(_PICKLED if is_pickle else "it is a zip file with no .npy file in it")
-    except BaseException:
+    entries = archive.infolist()
+    members = {e.filename[:-4]: member(e) for e in entries if e.filename.endswith(".npy")}
+    if entries and not members:
         archive.close()
-        raise
+        is_pickle = any(entry.filename.endswith(".pkl") for entry in entries)
+        raise ValueError(_PICKLED if is_pickle else "it is a zip file with no .npy file in it")
     return Archive(path, members, archive.close)

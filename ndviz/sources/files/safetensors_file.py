@@ -1,53 +1,78 @@
 """safetensors files. The library checks the header against the file's length."""
 
 import re
-from contextlib import ExitStack
-from functools import partial
+from math import prod
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes  # noqa: F401  The reader asks NumPy for "bfloat16", which this registers.
+import ml_dtypes  # noqa: F401  It registers "bfloat16" and the 8-bit floats with NumPy.
 import numpy as np
 from safetensors import safe_open
 
 from ndviz.sources.absent import AbsentSource
+from ndviz.sources.adapters import as_source
 from ndviz.sources.archive import Archive, Member
-from ndviz.sources.sliced import SlicedSource
-from ndviz.sources.source import Source
+from ndviz.sources.files.limits import is_small
+from ndviz.sources.files.shards_file import in_natural_order
+from ndviz.sources.mapped import Mapped, Stamp
+from ndviz.sources.source import HostArray, Source
+from ndviz.sources.windows import Index
 
 _DTYPES = {
     "BOOL": "bool",
     "BF16": "bfloat16",
     "C64": "complex64",
+    "F8_E4M3": "float8_e4m3fn",
+    "F8_E4M3FNUZ": "float8_e4m3fnuz",
+    "F8_E5M2": "float8_e5m2",
+    "F8_E5M2FNUZ": "float8_e5m2fnuz",
+    "F8_E8M0": "float8_e8m0fnu",
     **{f"F{bits}": f"float{bits}" for bits in (16, 32, 64)},
     **{f"I{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
     **{f"U{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
 }
 
 
-def read(path: Path) -> Archive:
-    with ExitStack() as stack:
-        file = stack.enter_context(safe_open(path, framework="numpy"))
-        members = {name: _member(file, name) for name in sorted(file.keys(), key=_natural)}
-        return Archive(path, members, stack.pop_all().close)
+def read(path: Path, decode: bool) -> Archive:
+    return Archive(path, members_of(path, is_small(path)))
 
 
-def _natural(name: str) -> list[Any]:
-    """The file keeps no order of its own, and layer 2 belongs before layer 10."""
-    parts = re.split(r"([0-9]+)", name)
-    return [(len(part), part) if number % 2 else part for number, part in enumerate(parts)]
+def members_of(path: Path, at_once: bool) -> dict[str, Member]:
+    """The library cannot give NumPy an 8-bit float, so it is asked only where each tensor lies."""
+    stamp = Stamp(path)
+    with safe_open(path, framework="numpy") as file:
+        tensors = [(name, file.get_slice(name)) for name in file.offset_keys()]
+        layout = [(name, one.get_dtype(), tuple(one.get_shape())) for name, one in tensors]
+    if at_once:
+        data = np.fromfile(path, np.uint8)
+    else:
+        data = Mapped.guarding(np.memmap(path, mode="r"), stamp)
+    members, end = {}, len(data)
+    for name, code, shape in reversed(layout):  # They fill the file to its end, with no gaps.
+        start = end - prod(shape) * _bits(code) // 8
+        members[name], end = _member(data[start:end], code, shape), start
+    return in_natural_order(members)
 
 
-def _member(file: Any, name: str) -> Member:
-    tensor = file.get_slice(name)
-    shape, code = tuple(tensor.get_shape()), tensor.get_dtype()
+def _bits(code: str) -> int:
+    digits = re.search(r"[0-9]+", code)
+    return int(digits[0]) if digits else 8
+
+
+def _member(data: HostArray, code: str, shape: Index) -> Member:
     if code not in _DTYPES:
-        reason = f"the safetensors library cannot give {code} values to NumPy"
-        absent = AbsentSource(shape, np.dtype(np.uint8), reason)
+        absent = AbsentSource(shape, np.dtype(np.uint8), f"NumPy has no packed type like {code}")
         absent.own_dtype, absent.device = code, "on disk"
         return Member.unreadable(absent)
+    values = data.view(_DTYPES[code]).reshape(shape)
+
+    def array() -> Any:
+        stays_mapped = isinstance(values, Mapped) and not is_small(values.nbytes)
+        return values if stays_mapped else np.array(values[...])
 
     def source() -> Source:
-        return SlicedSource(tensor.__getitem__, shape, np.dtype(_DTYPES[code]))
+        source = as_source(values)
+        source.library = "safetensors"
+        return source
 
-    return Member(partial(file.get_tensor, name), source)
+    return Member(array, source)

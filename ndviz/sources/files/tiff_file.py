@@ -11,29 +11,45 @@ from pathlib import Path
 from typing import Any
 
 import tifffile
-import zarr
 
 from ndviz.sources.archive import Archive, Member
-from ndviz.sources.files.claims import DEFLATE_RATIO, check_claim
+from ndviz.sources.files.limits import DEFLATE_RATIO, check_claim, is_small
+from ndviz.sources.files.ome import tiff_axes
+from ndviz.sources.files.tiff_tags import decoded
+from ndviz.sources.lazy_array import LazyArray
+from ndviz.sources.mapped import Mapped, Stamp
+from ndviz.sources.meaning import Meaning, described
+from ndviz.sources.sliced import SlicedSource
+from ndviz.sources.windows import Window
 
-DECODED_AT_ONCE = 2**28
-"""Bytes. A larger series that cannot be mapped is decoded as it is read, through Zarr."""
 # The most that each compression can expand by. An LZW code has 12 bits, and gives up to 4096 bytes.
 _RATIOS = {"NONE": 1, "PACKBITS": 64, "LZW": 2731}
 _RATIOS |= dict.fromkeys(("DEFLATE", "ADOBE_DEFLATE"), DEFLATE_RATIO)
 
 
-def read(path: Path) -> Any:
+def read(path: Path, decode: bool) -> Any:
     with _damage_refused(), tifffile.TiffFile(path) as file:
         if not file.series:
             raise ValueError("it holds no image")
-        for series in file.series:
-            _check(series, file)
-        readers = [_reader(path, number, series) for number, series in enumerate(file.series)]
-    if len(readers) == 1:
-        return readers[0]()
-    members = {f"series{number}": Member(reader) for number, reader in enumerate(readers)}
-    return Archive(path, members, lambda: None)
+        at_once = is_small(sum(series.nbytes for series in file.series))
+        image = partial(_image, path, file, at_once=at_once, decode=decode)
+        if len(file.series) == 1:
+            return image(0)
+        numbers = range(len(file.series))
+        return Archive(path, {f"series{n}": Member.attempt(partial(image, n)) for n in numbers})
+
+
+def _image(path: Path, file: Any, number: int, at_once: bool, decode: bool) -> Any:
+    series, stamp = file.series[number], Stamp(path)
+    _check(series, file)
+    if at_once:
+        values = series.asarray()
+    elif series.dataoffset is not None and series.keyframe.is_memmappable:
+        values = Mapped.guarding(tifffile.memmap(path, series=number, mode="r"), stamp)
+    else:
+        values = _through_zarr(path, number, stamp)
+    meaning = Meaning(tiff_axes(file, number))
+    return described(*decoded(values, meaning, series)) if decode else described(values, meaning)
 
 
 def _check(series: Any, file: Any) -> None:
@@ -59,19 +75,19 @@ def _check(series: Any, file: Any) -> None:
             )
 
 
-def _reader(path: Path, number: int, series: Any) -> Any:
-    if series.dataoffset is not None and series.keyframe.is_memmappable:
-        return partial(tifffile.memmap, path, series=number, mode="r")
-    if series.nbytes <= DECODED_AT_ONCE:
-        return partial(tifffile.imread, path, series=number)
-    return partial(_through_zarr, path, number)
+def _through_zarr(path: Path, number: int, stamp: Stamp) -> LazyArray:
+    import zarr
 
-
-def _through_zarr(path: Path, number: int) -> Any:
     store = tifffile.imread(path, series=number, level=0, aszarr=True)
     array = zarr.open(store, mode="r")
     weakref.finalize(array, store.close)
-    return array
+
+    def take(window: Window) -> Any:
+        stamp.check()
+        return array[window]
+
+    source = SlicedSource(take, array.shape, array.dtype, array.chunks, file=str(path))
+    return LazyArray(source, array)
 
 
 @contextmanager
@@ -80,7 +96,8 @@ def _damage_refused() -> Iterator[None]:
     errors: list[str] = []
 
     def note(record: logging.LogRecord) -> bool:
-        if record.levelno >= logging.ERROR:
+        # The standard says to skip a tag of an unknown type.
+        if record.levelno >= logging.ERROR and "invalid data type" not in record.getMessage():
             errors.append(re.sub(r"^<[^>]*> ", "", record.getMessage()))
         return False
 

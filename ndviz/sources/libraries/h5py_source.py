@@ -1,5 +1,6 @@
 """HDF5 datasets. h5py holds a lock of its own around every read."""
 
+import os
 from typing import Any
 
 import h5py
@@ -19,10 +20,22 @@ def adapt(dataset: Any) -> Source:
         source = AbsentSource((None,), np.dtype(object), "its file has been closed")
     elif dataset.shape is None:
         source = AbsentSource((), dataset.dtype, "the dataset has a type but no values")
+    elif reason := missing_filter(dataset):
+        source = AbsentSource(dataset.shape, dataset.dtype, reason)
     else:
         source = _sliced(dataset)
     source.library, source.device = "h5py", source.device if not source.absent else "on disk"
     return source
+
+
+def missing_filter(dataset: Any) -> str | None:
+    """Why the chunks cannot be decompressed, if they cannot."""
+    settings = dataset.id.get_create_plist()
+    for code, _, _, name in map(settings.get_filter, range(settings.get_nfilters())):
+        if not h5py.h5z.filter_avail(code):
+            label = name.decode(errors="replace")[:20] or code
+            return f"HDF5 lacks its filter, {label}: import hdf5plugin before opening the file"
+    return None
 
 
 def _sliced(dataset: Any) -> Source:
@@ -31,9 +44,15 @@ def _sliced(dataset: Any) -> Source:
     is_text = text is not None and text.length is None  # h5py gives these as Python objects.
     dtype = np.dtypes.StringDType() if is_text else dataset.dtype.base
 
+    file = dataset.file
+    is_plain_file = file.driver == "sec2" and file.mode == "r"
+
     def take(window: Window) -> Any:
         if not dataset:
             raise ValueError("the HDF5 dataset cannot be read: its file has been closed")
+        # HDF5 reads zeros past the end of a file.
+        if is_plain_file and os.fstat(file.id.get_vfd_handle()).st_size < file.id.get_filesize():
+            raise ValueError("it has been cut short since it was opened")
         if is_text:
             return np.asarray(dataset.asstr("utf-8", "backslashreplace")[window], dtype)
         values = dataset[window[:rank]]
@@ -44,8 +63,8 @@ def _sliced(dataset: Any) -> Source:
         dataset.shape + inner,
         dtype,
         dataset.chunks and dataset.chunks + inner,
-        remote=dataset.file.driver in _MAYBE_REMOTE,
-        file=dataset.file.filename,
+        remote=file.driver in _MAYBE_REMOTE,
+        file=file.filename,
     )
     source.names = usable_names([axis.label for axis in dataset.dims], len(source.shape))
     source.remarks = (dataset.compression,) if dataset.compression else ()

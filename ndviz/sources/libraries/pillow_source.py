@@ -7,11 +7,11 @@ from ndviz.sources.numpy_source import NumpySource
 from ndviz.sources.source import HostArray, Source
 
 # Drawn as they are stored, these would have the wrong colours.
-_NOT_RGB = ("P", "PA", "CMYK", "YCbCr", "HSV", "LAB", "RGBa", "RGBX")
+NOT_RGB = ("P", "PA", "CMYK", "YCbCr", "HSV", "LAB", "RGBa", "RGBX")
 
 
-def pixels_of(image: Image.Image) -> HostArray:
-    if image.mode in _NOT_RGB:
+def pixels_of(image: Image.Image, as_rgb: bool = True) -> HostArray:
+    if as_rgb and image.mode in NOT_RGB:
         image = image.convert("RGBA" if image.has_transparency_data else "RGB")
     values = np.asarray(image)
     # Pillow's true is the byte 255, which NumPy's arithmetic does not expect of a bool.
@@ -22,5 +22,5 @@ def adapt(image: Image.Image) -> Source:
     values = pixels_of(image)
     source = NumpySource(values, ("y", "x", "channel")[: values.ndim])
     source.library = "Pillow"
-    source.remarks = (f"mode {image.mode}{', as RGB' * (image.mode in _NOT_RGB)}",)
+    source.remarks = (f"mode {image.mode}{', as RGB' * (image.mode in NOT_RGB)}",)
     return source

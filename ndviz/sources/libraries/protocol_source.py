@@ -1,6 +1,7 @@
 """Arrays of any other library, through the array API, DLPack or NumPy's own protocols."""
 
 import operator
+import threading
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,12 @@ from ndviz.sources.device import DeviceSource
 from ndviz.sources.numpy_source import NumpySource
 from ndviz.sources.sliced import SlicedSource
 from ndviz.sources.source import Array, HostArray, Source
-from ndviz.sources.windows import Window
+from ndviz.sources.windows import Window, shape_of
 
 # What offers its memory or does arithmetic is an array, not a handle to one.
 _IN_MEMORY = ("__array_interface__", "__dlpack__", "__array_ufunc__", "__array_function__")
+# A library that we do not know may not be safe in threads, even on two arrays. netCDF4 is not.
+_ONE_AT_A_TIME = threading.RLock()
 
 
 def adapt(x: Any) -> Source:
@@ -37,9 +40,12 @@ def _stored(x: Any) -> Source | None:
     """A handle that can only be sliced, as a netCDF variable can. `__array__` would load it all."""
     if any(hasattr(x, name) for name in _IN_MEMORY) or not getattr(x, "shape", None):
         return None
+    if hasattr(x, "columns"):  # An empty part of a table says nothing of the type of the rest.
+        return None
 
     def take(window: Window) -> HostArray:
-        part = x[window]
+        with _ONE_AT_A_TIME:
+            part = x[window]
         values: HostArray = np.asanyarray(part.todense() if hasattr(part, "todense") else part)
         return values
 
@@ -50,7 +56,17 @@ def _stored(x: Any) -> Source | None:
         return None
     if nothing.shape != (0,) * len(shape):
         return None
-    source = SlicedSource(take, shape, nothing.dtype)
+
+    def checked(window: Window) -> HostArray:
+        values = take(window)
+        if values.shape != shape_of(window) or not np.can_cast(values.dtype, nothing.dtype):
+            raise ValueError(
+                f"the slices of this {type(x).__name__} disagree on its shape or its type, so "
+                "its values are not sure. Pass np.asarray(x)"
+            )
+        return values.astype(nothing.dtype, copy=False)
+
+    source = SlicedSource(checked, shape, nothing.dtype)
     source.lazy, source.device = True, "not loaded"
     return source
 

@@ -1,5 +1,6 @@
 """PyTorch tensors."""
 
+import warnings
 from math import prod
 from typing import Any
 
@@ -9,6 +10,7 @@ import torch
 from array_api_compat import array_namespace
 
 from ndviz.sources.absent import AbsentSource
+from ndviz.sources.adapters import is_instance
 from ndviz.sources.device import DeviceSource
 from ndviz.sources.numpy_source import NumpySource
 from ndviz.sources.source import HostArray, Source
@@ -37,6 +39,10 @@ def _source_of(tensor: Any) -> Source:
         return AbsentSource(tensor.shape, dtype, f"NumPy has no type like {tensor.dtype}")
     if tensor.is_meta:
         return AbsentSource(tensor.shape, dtype, "a meta tensor has only a shape and a type")
+    if isinstance(tensor, torch.masked.MaskedTensor):
+        return _masked(tensor)
+    if is_instance(tensor, "torch.distributed.tensor.DTensor"):
+        return _distributed(tensor, dtype)
     tensor = tensor.detach()
     if tensor.is_mkldnn:
         tensor = tensor.to_dense()
@@ -46,13 +52,49 @@ def _source_of(tensor: Any) -> Source:
         return SparseSource(tuple(tensor.shape), dtype, form, count, lambda: _stored(tensor))
     if _is_traced(tensor):
         return AbsentSource(tensor.shape, dtype, "it is being traced: only its shape is known")
+    if reason := _lack_of_memory(tensor):
+        return AbsentSource(tensor.shape, dtype, reason)
     if tensor.is_quantized:
         tensor = tensor.dequantize()
     return NumpySource(_to_host(tensor)) if tensor.is_cpu else on_device(tensor)
 
 
+def _masked(tensor: Any) -> Source:
+    """PyTorch's mask is true where there is a value."""
+    with warnings.catch_warnings(action="ignore"):  # Each use warns that it is a prototype.
+        parts = tensor.get_data(), tensor.get_mask()
+    values, present = (_to_host(part.detach().to_dense()) for part in parts)
+    return NumpySource(np.ma.MaskedArray(values, ~present))
+
+
+def _distributed(tensor: Any, dtype: np.dtype[Any]) -> Source:
+    """Gathering the shards would wait for every other process to do the same."""
+    local, ranks = tensor.detach().to_local(), tensor.device_mesh.shape
+    places = zip(tensor.placements, ranks, strict=True)
+    if local.shape == tensor.shape and all(p.is_replicate() or n == 1 for p, n in places):
+        return _source_of(local)
+    reason = "a DTensor's other parts are in other processes: show x.to_local() or x.full_tensor()"
+    return AbsentSource(tensor.shape, dtype, reason)
+
+
+def _lack_of_memory(tensor: Any) -> str | None:
+    """Why the values are not where the tensor's strides point, if they are not."""
+    if not tensor.numel():
+        return None
+    reach = sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True))
+    needed = (tensor.storage_offset() + reach + 1) * tensor.element_size()
+    if tensor.untyped_storage().nbytes() < needed and not tensor.is_quantized:
+        return "its storage has been freed or shrunk, as FSDP does between uses"
+    if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+        return f"a {type(tensor).__name__} keeps its values in its own way: show a plain tensor"
+    if tensor.is_cpu and not tensor.data_ptr():
+        return "it has no memory of its own: show x.clone()"
+    return None
+
+
 def on_device(tensor: Any) -> Source:
-    computes = _name(tensor.dtype) not in _COMPUTED_ON_HOST
+    # Apple's GPU takes subnormals for zero, and counts in float32.
+    computes = _name(tensor.dtype) not in _COMPUTED_ON_HOST and not tensor.is_mps
     xp = array_namespace(tensor) if computes else None
     return DeviceSource(tensor, _numpy_dtype(tensor.dtype), xp, _to_host)
 

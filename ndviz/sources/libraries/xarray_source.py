@@ -1,12 +1,17 @@
 """xarray's DataArray and Variable: another array, with names and coordinates."""
 
+import os
 from typing import Any
 
-from ndviz.sources.adapters import as_source
+from ndviz.sources.adapters import as_source, is_instance
+from ndviz.sources.conventions import coordinate_axis, text_attribute
 from ndviz.sources.libraries.pandas_source import labels_of
+from ndviz.sources.meaning import Axis, Meaning
 from ndviz.sources.sliced import SlicedSource
-from ndviz.sources.source import Source, usable_names
+from ndviz.sources.source import Source
 from ndviz.sources.windows import Index
+
+_MOST_READ_UNASKED = 2**24  # Values, of a variable in a local file.
 
 
 def adapt(array: Any) -> Source:
@@ -24,26 +29,42 @@ def adapt(array: Any) -> Source:
             variable.dtype,
             _stored_chunks(variable),
         )
-        source.lazy, source.device = True, "not loaded"
+        if not _is_local(variable) or variable.size > _MOST_READ_UNASKED:
+            source.lazy, source.device = True, "not loaded"
     source.library = f"xarray on {source.library}" if source.library else "xarray"
-    source.names = usable_names(variable.dims, variable.ndim)
+    name = getattr(array, "name", None)
+    axes = [_axis(array, dimension) for dimension in variable.dims]
+    unit = text_attribute(variable.attrs, "units")
+    return Meaning(axes, None if name is None else str(name), unit).given_to(source)
+
+
+def _is_local(variable: Any) -> bool:
+    """xarray notes where it opened a variable. That may be a URL."""
+    origin = variable.encoding.get("source")
+    if origin is None:  # Zarr's variables have no such note.
+        array = getattr(_innermost(variable), "_array", None)
+        return is_instance(array, "zarr.Array") and as_source(array).device != "remote"
+    return isinstance(origin, str) and os.path.exists(origin)  # noqa: PTH110  It never raises.
+
+
+def _axis(array: Any, dimension: Any) -> Axis:
     coordinates = getattr(array, "coords", {})
-    source.labels = {
-        axis: labels_of(coordinates[name].to_index())
-        for axis, name in enumerate(variable.dims)
-        if name in coordinates
-        and coordinates[name].dims == (name,)
-        and coordinates[name].variable._in_memory
-    }
-    return source
+    coordinate = coordinates[dimension] if dimension in coordinates else None  # noqa: SIM401
+    if coordinate is None or coordinate.dims != (dimension,) or not coordinate.variable._in_memory:
+        return Axis(str(dimension))
+    return coordinate_axis(str(dimension), labels_of(coordinate.to_index()), coordinate.attrs)
+
+
+def _innermost(variable: Any) -> Any:
+    stored = variable._data
+    while hasattr(stored, "array"):
+        stored = stored.array
+    return stored
 
 
 def _stored_chunks(variable: Any) -> Index | None:
     """The file's chunks, unless the variable is a part of the file's, which they may not fit."""
-    stored = variable._data
-    while hasattr(stored, "array"):
-        stored = stored.array
     sizes = variable.encoding.get("preferred_chunks", {})
     chunks = tuple(sizes.get(name) for name in variable.dims)
-    is_whole = stored.shape == variable.shape
+    is_whole = _innermost(variable).shape == variable.shape
     return chunks if is_whole and all(isinstance(size, int) for size in chunks) else None

@@ -4,23 +4,45 @@ from typing import Any
 
 from zarr.storage import LocalStore, MemoryStore, ZipStore
 
+from ndviz.sources.adapters import is_instance
 from ndviz.sources.sliced import SlicedSource
 from ndviz.sources.source import Source, usable_names
+from ndviz.sources.windows import Index, Window
 
 
 def adapt(array: Any) -> Source:
+    store = array.store
     # A store that we do not know may charge for each request.
-    remote = not isinstance(array.store, LocalStore | MemoryStore | ZipStore)
-    file = str(array.store.root / array.path) if isinstance(array.store, LocalStore) else None
+    is_local = isinstance(store, LocalStore | MemoryStore | ZipStore)
+    is_local = is_local or is_instance(store, "tifffile.zarr.ZarrTiffStore")
+    folder = store.root / array.path if isinstance(store, LocalStore) else None
+
+    def take(window: Window) -> Any:
+        if folder and not folder.exists():  # Zarr would give the fill value for every chunk.
+            raise ValueError("it has been moved or deleted since it was opened")
+        return array[window]
+
+    chunks, shards = _grid(array)
     source = SlicedSource(
-        array.__getitem__, array.shape, array.dtype, array.chunks, remote=remote, file=file
+        take, array.shape, array.dtype, chunks, remote=not is_local, file=folder and str(folder)
     )
-    source.library = "zarr"
-    if isinstance(array.store, MemoryStore):
+    source.library, source.names = "zarr", dimension_names(array)
+    if isinstance(store, MemoryStore):
         source.device = "in memory"
-    if array.shards:
-        source.remarks = (f"shards {array.shards}",)
-    # Format 2 has no place for names, so xarray keeps them in an attribute.
-    names = getattr(array.metadata, "dimension_names", None) or array.attrs.get("_ARRAY_DIMENSIONS")
-    source.names = usable_names(names if isinstance(names, list | tuple) else (), array.ndim)
+    if shards:
+        source.remarks = (f"shards {shards}",)
     return source
+
+
+def _grid(array: Any) -> tuple[Index, Index | None]:
+    """The shapes of a chunk and a shard. Of rectilinear chunks, which differ, the largest."""
+    try:
+        return array.chunks, array.shards
+    except NotImplementedError:
+        return tuple(max(sizes, default=1) for sizes in array.read_chunk_sizes), None
+
+
+def dimension_names(array: Any) -> tuple[str | None, ...] | None:
+    """Format 2 has no place for names, so xarray keeps them in an attribute."""
+    names = getattr(array.metadata, "dimension_names", None) or array.attrs.get("_ARRAY_DIMENSIONS")
+    return usable_names(names if isinstance(names, list | tuple) else (), array.ndim)

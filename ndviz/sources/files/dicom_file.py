@@ -1,0 +1,128 @@
+"""DICOM files, and folders of them as volumes."""
+
+from collections import defaultdict
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pydicom
+from pydicom import uid
+
+from ndviz.sources.archive import Archive, Member, blaming, cause_of
+from ndviz.sources.files.formats import is_dicom
+from ndviz.sources.files.limits import check_whole, is_small
+from ndviz.sources.lazy_array import LazyArray
+from ndviz.sources.libraries.pydicom_source import image_of, position_of, slice_axis, stored_bytes
+from ndviz.sources.mapped import Stamp
+from ndviz.sources.meaning import Axis, Meaning, described
+from ndviz.sources.sliced import SlicedSource
+from ndviz.sources.source import HostArray
+from ndviz.sources.windows import Window, shape_of
+
+_SYNTAXES = {
+    (True, True): uid.ImplicitVRLittleEndian,
+    (False, True): uid.ExplicitVRLittleEndian,
+    (False, False): uid.ExplicitVRBigEndian,
+}
+_SCALING = ("RescaleSlope", "RescaleIntercept")
+
+
+def read(path: Path, decode: bool) -> Any:
+    return _folder(path, decode) if path.is_dir() else described(*_image(path, decode))
+
+
+def _dataset(path: Path, header_only: bool = False) -> Any:
+    """Old scanners write no preamble and no transfer syntax, which pydicom then works out."""
+    try:
+        dataset = pydicom.dcmread(path, stop_before_pixels=header_only, force=True)
+    except Exception as error:
+        raise ValueError(f"it is cut short, damaged or not DICOM: {error}") from error
+    if not dataset.file_meta.get("TransferSyntaxUID"):
+        dataset.file_meta.TransferSyntaxUID = _SYNTAXES.get(dataset.original_encoding)
+    return dataset
+
+
+def _image(path: Path, decode: bool) -> tuple[HostArray, Meaning]:
+    check_whole(path.stat().st_size)
+    return image_of(_dataset(path), decode)
+
+
+def _folder(folder: Path, decode: bool) -> Any:
+    series: dict[object, dict[Path, Any]] = defaultdict(dict)
+    members = {}
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith(".") or not is_dicom(path):  # macOS leaves "._a.dcm" beside each.
+            continue
+        try:
+            header = _dataset(path, header_only=True)
+            if "Rows" in header:
+                series[_series_key(header)][path] = header
+            elif "image" in _kind_of(header).lower():
+                raise ValueError("it is cut short or damaged: it does not describe its pixels")
+        except ValueError as error:
+            members[path.name] = Member.failed(cause_of(error))
+    if len(series) == 1 and not members:
+        return _volume(*series.values(), decode)
+    if not series:
+        raise ValueError("it is a folder whose DICOM files hold no image")
+    for headers in series.values():
+        first = next(iter(headers.values()))
+        name = f"series{first.get('SeriesNumber') or ''}"
+        if name in members:
+            name += f" from {next(iter(headers)).name}"
+        members[name] = Member(partial(_volume, headers, decode))
+    return Archive(folder, members)
+
+
+def _kind_of(header: Any) -> str:
+    """A file too short to say what it is may have been a slice."""
+    kind = header.get("SOPClassUID") or header.file_meta.get("MediaStorageSOPClassUID")
+    return str(kind.name) if kind else "image"
+
+
+def _series_key(header: Any) -> object:
+    """One series may hold a localizer too, which is of another size or lies in another plane."""
+    names = ("SeriesInstanceUID", "Rows", "Columns", "NumberOfFrames", "PhotometricInterpretation")
+    cosines = np.round(np.array(header.get("ImageOrientationPatient") or [], float), 2)
+    return *(header.get(name) for name in names), *cosines.flat
+
+
+def _volume(headers: dict[Path, Any], decode: bool) -> Any:
+    positions = {path: position_of(header) for path, header in headers.items()}
+    paths = sorted(
+        headers, key=lambda p: (positions[p] or 0, headers[p].get("InstanceNumber") or 0)
+    )
+    stamps = {path: Stamp(path) for path in paths}
+
+    def image(path: Path) -> tuple[HostArray, Meaning]:
+        stamps[path].check()
+        with blaming(repr(str(path))):
+            return _image(path, decode)
+
+    first, meaning = image(paths[0])
+    if len(paths) == 1:
+        return described(first, meaning)
+    dtype, remarks = first.dtype, list(meaning.remarks)
+    if decode and len({str([h.get(name) for name in _SCALING]) for h in headers.values()}) > 1:
+        dtype, remarks = np.dtype(float), ["decoded: each slice's scale"]
+    axis = slice_axis(headers[paths[0]], [positions[path] for path in paths])
+    if axis is None:
+        remarks.append("positions repeat or are missing: slices also go by instance number")
+    elif axis.step is None:
+        remarks.append("slices are unevenly spaced")
+
+    def take(window: Window) -> HostArray:
+        values = np.empty(shape_of(window), dtype)
+        for number, path in enumerate(paths[window[0]]):
+            np.copyto(values[number], image(path)[0][window[1:]], casting="safe")
+        return values
+
+    volume: Any = LazyArray(
+        SlicedSource(take, (len(paths), *first.shape), dtype, (1, *first.shape))
+    )
+    if is_small(sum(map(stored_bytes, headers.values()))):
+        volume = volume[...]
+    axes = [axis or Axis("slice"), *meaning.axes]
+    return described(volume, replace(meaning, axes=axes, remarks=remarks))

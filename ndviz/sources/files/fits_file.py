@@ -1,0 +1,111 @@
+"""FITS images and tables, through astropy."""
+
+import warnings
+from functools import partial
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from astropy.io import fits
+from astropy.table import Table
+
+from ndviz.sources.archive import Archive, Member
+from ndviz.sources.files.limits import check_claim, check_whole, is_small
+from ndviz.sources.files.packing import Packing, scaling_remarks, storable
+from ndviz.sources.mapped import Mapped, Stamp
+from ndviz.sources.meaning import Axis, Meaning, described
+
+_DTYPES = {8: "u1", 16: ">i2", 32: ">i4", 64: ">i8", -32: ">f4", -64: ">f8"}
+
+
+def read(path: Path, decode: bool) -> Any:
+    members: dict[str, Member] = {}
+    with path.open("rb") as file, warnings.catch_warnings(record=True, action="always") as warned:
+        is_plain = file.read(6) == b"SIMPLE"
+        file.seek(0)
+        with fits.open(file, memmap=False, do_not_scale_image_data=not decode) as units:
+            sizes = [_bytes_in(unit) for unit in units]
+            # astropy warns of a header that it cannot read, and leaves out the rest of the file.
+            damage = [w for w in warned if "Error validating header" in str(w.message)]
+            at_once = is_small(sum(sizes))
+            for number, unit in enumerate(units):
+                if sizes[number]:
+                    name = _name(unit, number, [one.name for one in units])
+                    array = partial(_array, path, unit, is_plain, at_once, decode)
+                    members[name] = Member.attempt(array)
+    if damage:
+        members["the rest"] = Member.failed("it is cut short or damaged: a header cannot be read")
+    if not members:
+        raise ValueError("it has headers, but no image or table")
+    return Archive(path, members) if len(members) > 1 else members.popitem()[1].array()
+
+
+def _name(unit: Any, number: int, names: list[str]) -> str:
+    return unit.name if unit.name and names.count(unit.name) == 1 else f"{unit.name}[{number}]"
+
+
+def _is_image(unit: Any) -> bool:
+    return isinstance(unit, fits.PrimaryHDU | fits.ImageHDU) and not isinstance(
+        unit, fits.GroupsHDU
+    )
+
+
+def _bytes_in(unit: Any) -> int:
+    if _is_image(unit):  # Its `size` may be that of the compressed tiles.
+        return int(prod(unit.shape) * abs(unit.header["BITPIX"]) // 8) if unit.shape else 0
+    return int(unit.size)
+
+
+def _array(path: Path, unit: Any, is_plain: bool, at_once: bool, decode: bool) -> Any:
+    is_in_place = is_plain and not isinstance(unit, fits.CompImageHDU)
+    if is_in_place:
+        check_claim(unit.size, path.stat().st_size - unit.fileinfo()["datLoc"])
+    if not _is_image(unit):
+        check_whole(_bytes_in(unit))
+        return _records(unit, decode)
+    header = unit.header.copy()  # astropy removes the keywords that it applies.
+    packing = _packing(header)
+    if is_in_place and not at_once:
+        stamp, offset = Stamp(path), unit.fileinfo()["datLoc"]
+        stored = np.memmap(path, _DTYPES[header["BITPIX"]], "r", offset, unit.shape)
+        values: Any = Mapped.guarding(stored, stamp)
+        values = packing.lazily(values) if decode and packing.remarks else values
+    else:
+        check_whole(_bytes_in(unit))
+        values = unit.data
+    remarks = scaling_remarks(packing.scale, packing.offset)
+    if packing.fills and values.dtype.kind == "f":
+        remarks = packing.remarks
+    unit_name = header.get("BUNIT") if decode or not remarks else None
+    axes = [_axis(header, number) for number in range(len(unit.shape), 0, -1)]
+    meaning = Meaning(axes, None, str(unit_name or "") or None, remarks if decode else [])
+    return described(values, meaning)
+
+
+def _packing(header: Any) -> Packing:
+    """With the types that astropy gives. An offset of half the range stands for the other sign."""
+    stored, bits = np.dtype(_DTYPES[header["BITPIX"]]), abs(header["BITPIX"])
+    scale, offset = header.get("BSCALE", 1), header.get("BZERO", 0)
+    if scale == 1 and stored.kind != "f" and offset == (-128 if bits == 8 else 2 ** (bits - 1)):
+        return Packing(np.dtype("i1" if bits == 8 else f"u{bits // 8}"), offset=int(offset))
+    blank = header.get("BLANK")
+    fills = storable([blank], stored) if isinstance(blank, int) and stored.kind != "f" else ()
+    return Packing(np.result_type(stored, np.float32), scale, offset, fills)
+
+
+def _axis(header: Any, number: int) -> Axis:
+    """The first pixel of an image is its lower left. A sky's coordinates are not linear."""
+    if number <= 2:
+        return Axis("x") if number == 1 else Axis("y", direction="up")
+    return Axis(str(header.get(f"CTYPE{number}", "")).lower() or None)
+
+
+def _records(unit: Any, decode: bool) -> Any:
+    if not decode:
+        return np.array(unit.data.view(np.ndarray))
+    columns = Table.read(unit, unit_parse_strict="silent", mask_invalid=False).as_array()
+    is_scaled = any(column.bscale or column.bzero for column in unit.columns)
+    return described(
+        columns, Meaning(remarks=["decoded: the columns' scaling"] if is_scaled else [])
+    )

@@ -1,0 +1,18 @@
+"""JPEG 2000, through imagecodecs. Pillow would stretch 12 bits, and cut 16-bit colours to 8."""
+
+from pathlib import Path
+
+from imagecodecs import jpeg2k_decode
+from PIL import Jpeg2KImagePlugin
+
+from ndviz.sources.files.limits import check_whole
+from ndviz.sources.meaning import Axis, Meaning, described
+from ndviz.sources.source import HostArray
+
+
+def read(path: Path, decode: bool) -> HostArray:
+    with Jpeg2KImagePlugin.Jpeg2KImageFile(path) as header:
+        # The decoder holds each sample in four bytes.
+        check_whole(4 * header.width * header.height * len(header.getbands()))
+    values: HostArray = jpeg2k_decode(path.read_bytes(), planar=False)
+    return described(values, Meaning([Axis("y"), Axis("x"), Axis("channel")][: values.ndim]))

@@ -1,0 +1,46 @@
+"""MRC maps and stacks, through mrcfile."""
+
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import mrcfile
+import numpy as np
+from mrcfile.utils import data_dtype_from_header, data_shape_from_header
+
+from ndviz.sources.files.limits import check_claim, check_whole, is_small
+from ndviz.sources.mapped import Mapped, Stamp
+from ndviz.sources.meaning import Axis, Meaning, described
+
+
+def read(path: Path, decode: bool) -> Any:
+    stamp = Stamp(path)
+    with mrcfile.open(path, header_only=True) as file:
+        header, is_plain = file.header, type(file) is mrcfile.mrcfile.MrcFile
+        shape, dtype = (
+            tuple(map(int, data_shape_from_header(header))),
+            data_dtype_from_header(header),
+        )
+        axes = _axes(file, shape)
+    size, offset = prod(shape) * dtype.itemsize, header.nbytes + int(header.nsymbt)
+    if is_plain:
+        check_claim(size, path.stat().st_size - offset)
+    if is_plain and not is_small(size):
+        values = Mapped.guarding(np.memmap(path, dtype, "r", offset, shape), stamp)
+    else:
+        check_whole(size)
+        values = mrcfile.read(path)
+    return described(values, Meaning(axes))
+
+
+def _axes(file: Any, shape: tuple[int, ...]) -> list[Axis]:
+    """The header says which of x, y and z the sections, the rows and the columns run along."""
+    order = [int(file.header[name]) for name in ("maps", "mapr", "mapc")]
+    names = ["xyz"[number - 1] for number in order] if sorted(order) == [1, 2, 3] else list("zyx")
+    axes = [
+        Axis.even(name, size, float(str(file.voxel_size[name])), "Å")
+        for name, size in zip(reversed(names), reversed(shape), strict=False)
+    ][::-1]
+    if file.is_image_stack():
+        axes[0] = Axis("image")
+    return [Axis("volume")] * (len(shape) - 3) + axes

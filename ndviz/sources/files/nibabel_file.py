@@ -1,0 +1,89 @@
+"""NIfTI, and the other volumes and surfaces that nibabel reads."""
+
+from functools import partial
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import nibabel
+import numpy as np
+from nibabel.arrayproxy import ArrayProxy
+
+from ndviz.sources.archive import Archive, Member
+from ndviz.sources.files.limits import DEFLATE_RATIO, check_claim, check_whole, is_small
+from ndviz.sources.files.packing import Packing, scaling_remarks
+from ndviz.sources.libraries.nibabel_source import axes_of
+from ndviz.sources.mapped import Mapped, Stamp
+from ndviz.sources.meaning import Meaning, described
+
+_RATIOS = {".gz": DEFLATE_RATIO, ".mgz": DEFLATE_RATIO, ".bz2": None, ".zst": None}
+
+
+def read(path: Path, decode: bool) -> Any:
+    image = _image(path)
+    if isinstance(image, nibabel.GiftiImage):
+        return _surface(path, image)
+    proxy, data = image.dataobj, Path(image.file_map["image"].filename)
+    stored_bytes = prod(map(int, image.shape)) * image.get_data_dtype().itemsize
+    offset, ratio = getattr(proxy, "offset", 0), _RATIOS.get(data.suffix.lower(), 1)
+    if ratio and isinstance(proxy, ArrayProxy):
+        check_claim(stored_bytes, data.stat().st_size * ratio - offset)
+    if type(proxy) is ArrayProxy and ratio == 1 and not is_small(stored_bytes):
+        values = _mapped(data, proxy, decode)
+    else:
+        check_whole(stored_bytes)
+        values = np.asarray(proxy) if decode else _unscaled(proxy)
+    remarks = _scaling(proxy, values.dtype != image.get_data_dtype()) if decode else []
+    return described(values, Meaning(axes_of(image), remarks=remarks))
+
+
+def _image(path: Path) -> Any:
+    if path.suffix.lower() == ".v":  # `nibabel.load` leaves ECAT out.
+        return nibabel.ecat.load(path, mmap=False)
+    try:
+        return nibabel.load(path, mmap=False)
+    except nibabel.filebasedimages.ImageFileError as error:
+        # nibabel goes by the name, so a NIfTI file under another has to be pointed out.
+        with path.open("rb") as file:
+            if not nibabel.Nifti1Header.may_contain_header(file.read(348)):
+                raise ValueError("it is cut short, damaged or not a volume of nibabel's") from error
+        files = nibabel.Nifti1Image.make_file_map({"image": str(path)})
+        return nibabel.Nifti1Image.from_file_map(files, mmap=False)
+
+
+def _mapped(path: Path, proxy: Any, decode: bool) -> Any:
+    stamp, shape = Stamp(path), tuple(map(int, proxy.shape))
+    stored = np.memmap(path, proxy.dtype, "r", proxy.offset, shape, proxy.order)
+    values = Mapped.guarding(stored, stamp)
+    if not decode or (proxy.slope, proxy.inter) == (1, 0):
+        return values
+    scaled = proxy[(slice(0, 1),) * len(shape)].dtype
+    return Packing(scaled, proxy.slope, proxy.inter).lazily(values)
+
+
+def _unscaled(proxy: Any) -> Any:
+    if hasattr(proxy, "minc_file"):  # nibabel has no public way to these.
+        stored = proxy.minc_file._image
+        return np.array(getattr(stored, "data", stored)).view(proxy.minc_file.get_data_dtype())
+    if not hasattr(proxy, "get_unscaled"):
+        raise ValueError("nibabel gives only the scaled values of this format")
+    return np.asarray(proxy.get_unscaled())
+
+
+def _scaling(proxy: Any, is_converted: bool) -> list[str]:
+    """Some formats have a scale for each slice or volume."""
+    stated = scaling_remarks(getattr(proxy, "slope", 1), getattr(proxy, "inter", 0))
+    return stated or (["decoded: the file's scaling"] if is_converted else [])
+
+
+def _surface(path: Path, image: Any) -> Any:
+    if not image.darrays:
+        raise ValueError("it holds no array")
+    if len(image.darrays) == 1:
+        return np.array(image.darrays[0].data)
+    intents = nibabel.nifti1.intent_codes.label
+    members = {
+        f"{intents[one.intent]}{number}": Member.attempt(partial(np.array, one.data))
+        for number, one in enumerate(image.darrays)
+    }
+    return Archive(path, members)

@@ -1,0 +1,90 @@
+"""The axes of microscopy images, as OME-Zarr, OME-TIFF and ImageJ state them."""
+
+from collections.abc import Mapping
+from typing import Any
+from xml.etree import ElementTree
+
+from ndviz.sources.meaning import Axis
+from ndviz.sources.windows import Index
+
+_NAMES = {"T": "time", "Z": "z", "C": "channel", "Y": "y", "X": "x", "S": "channel"}
+_SYMBOLS = {"micrometer": "µm", "micron": "µm", "um": "µm", "\\u00B5m": "µm", "nanometer": "nm"}
+_SYMBOLS |= {"millimeter": "mm", "meter": "m", "second": "s", "sec": "s", "millisecond": "ms"}
+Steps = dict[str, tuple[float | None, str | None]]
+"""The step and the unit, by an axis's letter."""
+
+
+def _symbol(unit: str | None) -> str | None:
+    return unit and _SYMBOLS.get(unit, unit)
+
+
+def zarr_axes(group_attrs: Mapping[str, Any], level: str, shape: Index) -> list[Axis]:
+    """Those of one level of a group's pyramid. There are none if the group does not say."""
+    try:
+        ome = group_attrs.get("ome", group_attrs)  # Version 0.5 moved it there.
+        ((image, dataset),) = [
+            (image, dataset)
+            for image in ome["multiscales"]
+            for dataset in image["datasets"]
+            if dataset["path"] == level
+        ]
+        moves = [
+            m for owner in (dataset, image) for m in owner.get("coordinateTransformations", [])
+        ]
+        axes = []
+        for number, (axis, size) in enumerate(zip(image["axes"], shape, strict=True)):
+            axis = {"name": axis} if isinstance(axis, str) else axis
+            start, step = 0.0, 1.0
+            for move in moves:
+                scale = move["scale"][number] if move["type"] == "scale" else 1
+                shift = move["translation"][number] if move["type"] == "translation" else 0
+                start, step = start * scale + shift, step * scale
+            name, unit = _NAMES.get(axis["name"].upper(), axis["name"]), _symbol(axis.get("unit"))
+            is_measured = name != "channel" and (unit or step != 1)
+            axes.append(Axis.even(name, size, step if is_measured else None, unit, start=start))
+    except (LookupError, TypeError, ValueError, AttributeError):
+        return []
+    return axes
+
+
+def tiff_axes(file: Any, number: int) -> list[Axis]:
+    series = file.series[number]
+    steps: Steps = {}
+    channels: list[str | None] = []
+    if series.kind == "ome":
+        pixels = ElementTree.fromstring(file.ome_metadata).findall("{*}Image/{*}Pixels")
+        if len(pixels) == len(file.series):
+            steps = _ome_steps(pixels[number].attrib)
+            channels = [channel.get("Name") for channel in pixels[number].findall("{*}Channel")]
+    elif file.is_imagej:
+        steps = _imagej_steps(file.imagej_metadata, series.keyframe)
+    axes = []
+    for letter, size in zip(series.axes, series.shape, strict=True):
+        name = "rgb" if letter == "S" and "C" in series.axes else _NAMES.get(letter)
+        if letter == "C" and len(channels) == size and all(channels):
+            axes.append(Axis(name, channels))
+        else:
+            step, unit = steps.get(letter, (None, None))
+            axes.append(Axis.even(name, size, step, _symbol(unit)))
+    return axes
+
+
+def _ome_steps(pixels: Mapping[str, str]) -> Steps:
+    """The schema gives the units that apply where none is written."""
+    keys = {letter: (f"PhysicalSize{letter}", "µm") for letter in "XYZ"}
+    return {
+        letter: (float(pixels[key]), pixels.get(f"{key}Unit", unit))
+        for letter, (key, unit) in (keys | {"T": ("TimeIncrement", "s")}).items()
+        if key in pixels
+    }
+
+
+def _imagej_steps(stated: Mapping[str, Any], page: Any) -> Steps:
+    steps: Steps = {"T": (stated.get("finterval"), stated.get("tunit", "s"))}
+    if (unit := stated.get("unit", "pixel")) != "pixel":
+        steps["Z"] = (stated.get("spacing"), stated.get("zunit", unit))
+        for letter in "XY":
+            pixels, length = page.tags.valueof(f"{letter}Resolution", (0, 1))
+            if pixels:
+                steps[letter] = (length / pixels, stated.get(f"{letter.lower()}unit", unit))
+    return steps

@@ -1,0 +1,63 @@
+"""Stored numbers that stand for others: scaled, offset, or marking no data."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ndviz.sources.adapters import as_source
+from ndviz.sources.derived import Derived
+from ndviz.sources.lazy_array import LazyArray
+from ndviz.sources.source import HostArray
+
+
+@dataclass(frozen=True, slots=True)
+class Packing:
+    dtype: np.dtype[Any]
+    """Of the result. A fill is NaN in a float type, and masked in any other."""
+    scale: Any = 1
+    offset: Any = 0
+    fills: tuple[Any, ...] = ()
+    """In the stored type."""
+    stored_as: np.dtype[Any] | None = None
+    """The type that the stored bits really have."""
+
+    def unpack(self, stored: HostArray) -> HostArray:
+        values = (stored.view(self.stored_as) if self.stored_as else stored).astype(self.dtype)
+        with np.errstate(all="ignore"):
+            if self.scale != 1:
+                values *= self.scale
+            if self.offset != 0:
+                values += self.offset
+        if not self.fills:
+            return values
+        missing = np.logical_or.reduce([stored == fill for fill in self.fills])
+        if self.dtype.kind != "f":
+            return np.ma.MaskedArray(values, missing)
+        values[missing] = np.nan
+        return values
+
+    def lazily(self, stored: Any) -> LazyArray:
+        source = Derived(as_source(stored), lambda block: self.unpack(block.values), self.dtype)
+        return LazyArray(source, stored)
+
+    @property
+    def remarks(self) -> list[str]:
+        remarks = [f"read as {self.stored_as.name}"] if self.stored_as else []
+        remarks += scaling_remarks(self.scale, self.offset)
+        fate = "as NaN" if self.dtype.kind == "f" else "masked"
+        return remarks + [f"fill {fill!s} {fate}" for fill in self.fills]
+
+
+def scaling_remarks(scale: Any, offset: Any) -> list[str]:
+    steps = [f"× {scale:g}"] if scale != 1 else []
+    if offset != 0:
+        steps.append(f"{'−' if offset < 0 else '+'} {abs(offset):g}")
+    return [f"decoded: stored {' '.join(steps)}"] if steps else []
+
+
+def storable(fills: Any, dtype: np.dtype[Any]) -> tuple[Any, ...]:
+    """Stated fill values in the stored type. NaN needs no decoding, and some can never occur."""
+    with np.errstate(all="ignore"):
+        pairs = [(fill, np.asarray(fill).astype(dtype)[()]) for fill in fills if fill == fill]
+    return tuple(dict.fromkeys(cast for fill, cast in pairs if dtype.kind == "f" or cast == fill))

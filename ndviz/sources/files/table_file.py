@@ -1,0 +1,182 @@
+"""Tables of numbers in text, as NumPy, pandas and spreadsheets write them."""
+
+import csv
+import re
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
+
+import numpy as np
+
+from ndviz.sources.columns import joined
+from ndviz.sources.files.limits import check_whole
+from ndviz.sources.files.table_cells import column_of, is_integer, is_missing, is_number
+from ndviz.sources.meaning import Axis, Meaning, described, step_between
+from ndviz.sources.source import HostArray
+
+MOST_BYTES = 2**26
+_SAMPLED_ROWS = 200
+_AS_DATA = "decode=False, or --raw, reads it as data"
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    line: int
+    cells: list[str]
+
+    @property
+    def is_comment(self) -> bool:
+        return self.cells[0].startswith("#") and not is_missing(self.cells[0])
+
+
+def read(path: Path, decode: bool) -> HostArray:
+    check_whole(path.stat().st_size, MOST_BYTES)
+    try:
+        lines = path.read_text("utf-8-sig").split("\n")
+    except UnicodeDecodeError as error:
+        raise ValueError(f"it is not UTF-8 text, so save it as that: {error}") from error
+    separator = _separator(lines)
+    rows = _rows(lines, separator)
+    # A row of separators alone is a spreadsheet's empty row, and also pandas' row of NaNs.
+    filled = [row for row in rows if any(row.cells) or (len(row.cells) == 1 or not decode)]
+    above, body, numeric = _split(filled)
+    header, body = _header(above, body, numeric, decode)
+    remarks = []
+    if skipped := sum(row.line > body[0].line for row in rows) - len(body) + 1:
+        remarks.append(f"empty or comment rows left out: {skipped:,}")
+    return _table(header, body, numeric, separator, remarks)
+
+
+def _separator(lines: list[str]) -> str:
+    """The first that most of the last lines have: a comma may also be a decimal point."""
+    last = [line for line in lines[-_SAMPLED_ROWS:] if line.strip() and line[0] != "#"]
+    bare = [re.sub(r'"[^"]*"', "_", line).strip(" ") for line in last]
+    bare = [line for line in bare if re.search(r"\d", line)] or bare
+    for separator in "\t;|, ":
+        if 2 * sum(separator in line for line in bare) > len(bare):
+            return separator
+    return ";"  # There is one column.
+
+
+def _rows(lines: list[str], separator: str) -> list[Row]:
+    if separator == " ":
+        lines = [line.strip() for line in lines]
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    return [
+        Row(reader.line_num, [cell.strip() for cell in cells])
+        for cells in reader
+        if lines[reader.line_num - 1].strip(" ")
+    ]
+
+
+def _split(rows: list[Row]) -> tuple[list[Row], list[Row], list[bool]]:
+    """The rows above the data, the data, and which columns hold numbers."""
+    plain = [row for row in rows if not row.is_comment]
+    last = [row for row in plain if any(map(is_number, row.cells))][-_SAMPLED_ROWS:]
+    if not last:
+        raise ValueError("it is not a table of numbers: no cell is a number")
+    widths = [len(row.cells) for row in last]
+    width = max(reversed(widths), key=widths.count)
+    columns = zip(*(row.cells for row in last if len(row.cells) == width), strict=True)
+    numeric = [
+        2 * sum(map(is_number, column)) >= sum(not is_missing(cell) for cell in column)
+        for column in columns
+    ]
+
+    def is_above(row: Row) -> bool:
+        cells = [cell for cell, is_numeric in zip(row.cells, numeric, strict=False) if is_numeric]
+        has_text = any(not is_number(cell) and not is_missing(cell) for cell in cells)
+        is_title = not any(map(is_number, row.cells)) and not all(map(is_missing, row.cells))
+        return row.is_comment or has_text or is_title
+
+    above = list(takewhile(is_above, rows))
+    body = [row for row in rows[len(above) :] if not row.is_comment]
+    if not body:
+        raise ValueError("it is not a table of numbers: every row has text among them")
+    for row in body:
+        if len(row.cells) != width:
+            raise ValueError(
+                f"line {row.line} has {len(row.cells)} cells, and other rows have {width}: "
+                f"{', '.join(row.cells)[:60]!r}"
+            )
+    return above, body, numeric
+
+
+def _header(
+    above: list[Row], body: list[Row], numeric: list[bool], decode: bool
+) -> tuple[list[str] | None, list[Row]]:
+    """The names of the columns, if there are any, and the rows of data."""
+    width, names = len(numeric), []
+    for row in above:
+        cells = row.cells
+        if row.is_comment:  # As np.savetxt writes its header.
+            first = cells[0].lstrip("# ")
+            cells = [first, *cells[1:]] if first or len(cells) == width else cells[1:]
+        elif sum(map(is_number, cells)) * 2 >= width and not re.match(r"[^\W\d]|$", cells[0]):
+            text = next(cell for cell in cells if not is_number(cell) and not is_missing(cell))
+            raise ValueError(
+                f"line {row.line} has {text!r} among numbers: mend it, or name them all"
+            )
+        if len(cells) == width - 1 and row is above[-1] and not numeric[0]:
+            cells = ["", *cells]  # R gives the row names no cell.
+        if len(cells) == width and (any(cells[1:]) or width == 1):
+            names = [*names, cells] if names and width > 1 and not row.is_comment else [cells]
+    if names:
+        return [" ".join(filter(None, parts)) for parts in zip(*names, strict=True)], body
+    if decode and len(body) > 1 and _is_header_of_numbers(body, numeric):
+        return body[0].cells, body[1:]
+    return None, body
+
+
+def _is_header_of_numbers(body: list[Row], numeric: list[bool]) -> bool:
+    """pandas numbers the columns that have no names, and years head a column as well."""
+    first, rest = body[0].cells, body[1:]
+    counting = [str(number) for number in range(max(len(first), len(rest)))]
+    index = [row.cells[0] for row in rest]
+    is_in_doubt = False
+    if not first[0] and len(first) > 1 and all(first[1:]) and all(index):
+        is_indexed = not numeric[0] or index == counting[: len(index)]
+        if is_indexed or first[1:] == counting[: len(first) - 1]:
+            return True
+        is_in_doubt = all(map(is_integer, index))
+    elif first == counting[: len(first)]:
+        is_in_doubt = not any(is_integer(cell) for row in rest for cell in row.cells)
+        if is_in_doubt and len(first) > 2:
+            return True
+    elif not all(numeric):
+        is_in_doubt = all(is_integer(c) for c, kept in zip(first, numeric, strict=True) if kept)
+    if is_in_doubt:
+        raise ValueError(
+            f"line {body[0].line} could be a header or data: {', '.join(first)[:60]!r}. "
+            f"Give the columns names; {_AS_DATA}"
+        )
+    return False
+
+
+def _table(
+    header: list[str] | None,
+    body: list[Row],
+    numeric: list[bool],
+    separator: str,
+    remarks: list[str],
+) -> HostArray:
+    names, lines = header or [""] * len(numeric), [row.line for row in body]
+    texts = list(zip(*(row.cells for row in body), strict=True))
+    kept = [n for n, cells in enumerate(texts) if names[n] or any(cells)]  # Some rows end in ",".
+    columns = {n: column_of(texts[n], lines, separator) if numeric[n] else None for n in kept}
+    rows, first = Axis(), kept[0]
+    is_only_text = not numeric[first] and all(numeric[n] for n in kept[1:])
+    if len(kept) > 1 and ((header and not names[first]) or is_only_text):
+        labels = columns.pop(first)
+        if labels is None:
+            rows = Axis(names[first] or None, texts[first])
+            remarks.append("the first column labels the rows")
+        elif not np.array_equal(labels, np.arange(len(body))):
+            rows = Axis(None, labels, step_between(labels))
+    values = [np.array(texts[n]) if one is None else one for n, one in columns.items()]
+    names = [names[n] for n in columns]
+    if len(values) == 1:
+        return described(values[0], Meaning([rows], names[0] or None, remarks=remarks))
+    table = joined(names, values)
+    axes = [rows, Axis(coordinates=names if header else None)][: table.ndim]
+    return described(table, Meaning(axes, remarks=remarks))

@@ -1,0 +1,117 @@
+"""The variables of netCDF, HDF5 and Zarr files, decoded as the CF conventions say."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ndviz.sources.adapters import as_source
+from ndviz.sources.conventions import coarsest_times, coordinate_axis, text_attribute
+from ndviz.sources.files.limits import check_whole
+from ndviz.sources.files.packing import Packing, storable
+from ndviz.sources.lazy_array import LazyArray
+from ndviz.sources.meaning import Axis, Meaning, described
+from ndviz.sources.numpy_source import NumpySource
+
+NETCDF_FLOAT_FILL = 9.969209968386869e36
+"""What netCDF leaves in a float that was never written, unless the variable names another."""
+_MOST_COORDINATES = 2**22  # They are read whenever the variable is opened.
+
+
+@dataclass(frozen=True, slots=True)
+class Variable:
+    name: str
+    stored: Any
+    attrs: Mapping[str, Any]
+    dimensions: Sequence[str | None]
+    coordinate: Callable[[int], "Variable | None"] = lambda axis: None
+
+
+def opened(variable: Variable, decode: bool) -> Any:
+    """The library's own array if there is nothing to decode."""
+    values, remarks = _decoded(variable) if decode else (variable.stored, [])
+    axes = [_axis(variable, axis) for axis in range(len(variable.dimensions))]
+    is_as_stated = values.dtype.kind not in "mM" and (decode or not _is_scaled(variable.attrs))
+    unit = text_attribute(variable.attrs, "units") if is_as_stated else None
+    return described(values, Meaning(axes, variable.name, unit, remarks))
+
+
+def _axis(variable: Variable, axis: int) -> Axis:
+    name, size = variable.dimensions[axis], variable.stored.shape[axis]
+    try:
+        coordinate = variable.coordinate(axis) if size <= _MOST_COORDINATES else None
+        if name is None or coordinate is None or coordinate.stored.shape != (size,):
+            return Axis(name)
+        values = coarsest_times(as_source(_decoded(coordinate)[0]).read())
+    except (ValueError, ModuleNotFoundError):  # The coordinate's own row of the table says why.
+        return Axis(name)
+    return coordinate_axis(name, values, coordinate.attrs)
+
+
+def _is_scaled(attrs: Mapping[str, Any]) -> bool:
+    return "scale_factor" in attrs or "add_offset" in attrs
+
+
+def _decoded(variable: Variable) -> tuple[Any, list[str]]:
+    stored, attrs = variable.stored, variable.attrs
+    if stored.dtype.kind not in "iuf":
+        return stored, []
+    packing = _packing(stored.dtype, attrs)
+    values, remarks = (packing.lazily(stored), packing.remarks) if packing.remarks else (stored, [])
+    unit, meant = text_attribute(attrs, "units") or "", text_attribute(attrs, "dtype") or ""
+    if meant == "bool":  # xarray's mark: netCDF has no such type.
+        return Packing(np.dtype(bool)).lazily(stored), ["decoded: bools"]
+    is_time = " since " in unit or meant.startswith("timedelta64")
+    if is_time and (times := _times(values, attrs)) is not None:
+        return LazyArray(NumpySource(times), stored), [f"decoded: {unit}"]
+    return values, remarks
+
+
+def _numbers(attrs: Mapping[str, Any], name: str) -> list[Any]:
+    values = np.ravel(attrs.get(name, []))
+    if values.dtype.kind not in "iuf":
+        try:
+            values = values.astype(float)  # Some programs write them as text.
+        except (TypeError, ValueError):
+            raise ValueError(f"its {name} is not a number; decode=False ignores it") from None
+    return list(values)
+
+
+def _packing(stored: np.dtype[Any], attrs: Mapping[str, Any]) -> Packing:
+    """The result has the type that xarray gives it, but 64-bit integers stay exact."""
+    fills = storable(_numbers(attrs, "_FillValue") + _numbers(attrs, "missing_value"), stored)
+    scales, offsets = _numbers(attrs, "scale_factor"), _numbers(attrs, "add_offset")
+    if len(scales) > 1 or len(offsets) > 1:
+        raise ValueError("it has several scale factors or offsets; decode=False ignores them")
+    unsigned = (text_attribute(attrs, "_Unsigned") or "").lower()
+    kind = {"i true": "u", "u false": "i"}.get(f"{stored.kind} {unsigned}")
+    stored_as = np.dtype(f"{stored.str[0]}{kind}{stored.itemsize}") if kind else None
+    dtype = (stored_as or stored).newbyteorder("=")
+    if scales or offsets or (fills and dtype.itemsize < 8):
+        dtype = np.result_type(dtype, np.float32, *scales, *offsets)
+    return Packing(dtype, (scales or [1])[0], (offsets or [0])[0], fills, stored_as)
+
+
+def _times(values: Any, attrs: Mapping[str, Any]) -> Any:
+    """None for a calendar or a unit that NumPy's times cannot follow: those stay numbers."""
+    try:
+        import xarray as xr
+    except ImportError as error:
+        advice = "its times need xarray. Install that, or ndviz's extra [netcdf]"
+        raise ModuleNotFoundError(advice, name="xarray") from error
+    check_whole(values.size * 8)
+    numbers = as_source(values).read()
+    if np.ma.isMaskedArray(numbers):  # xarray reads the least integer as no time.
+        numbers = np.ma.filled(numbers.astype(np.int64), np.iinfo(np.int64).min)
+    texts = {name: text_attribute(attrs, name) for name in ("units", "calendar", "dtype")}
+    stated = {name: text for name, text in texts.items() if text}
+    coder = xr.coders.CFDatetimeCoder(use_cftime=False)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            flat = xr.Dataset({"times": ("cell", numbers.ravel(), stated)})
+            times = xr.decode_cf(flat, decode_times=coder, decode_timedelta=True)["times"].values
+    except (ValueError, OverflowError):
+        return None
+    return times.reshape(numbers.shape) if times.dtype.kind in "mM" else None

@@ -1,0 +1,99 @@
+"""nibabel's images: NIfTI, MGH, MINC and its other volumes."""
+
+from math import prod
+from typing import Any
+
+import nibabel
+import numpy as np
+
+from ndviz.sources.adapters import as_source
+from ndviz.sources.meaning import Axis, Meaning
+from ndviz.sources.sliced import SlicedSource
+from ndviz.sources.source import EXACT_LIMIT, Block, Source, host_block
+from ndviz.sources.windows import Index, Window, whole
+
+_DIRECTIONS = (("left", "right"), ("posterior", "anterior"), ("inferior", "superior"))
+_UNITS = {"meter": "m", "micron": "µm", "sec": "s", "msec": "ms", "usec": "µs", "hz": "Hz"}
+_UNITS |= {"unknown": ""}
+
+
+def adapt(image: Any) -> Source:
+    proxy = image.dataobj
+    source = ProxySource(proxy) if nibabel.is_proxy(proxy) else as_source(proxy)
+    source.library = "nibabel"
+    return Meaning(axes_of(image)).given_to(source)
+
+
+class ProxySource(SlicedSource):
+    """The scaled values of a file, most often in column-major order."""
+
+    def __init__(self, proxy: Any) -> None:
+        shape = tuple(map(int, proxy.shape))
+        corner = proxy[(slice(0, 1),) * len(shape)]  # Its own dtype is that before scaling.
+        super().__init__(proxy.__getitem__, shape, corner.dtype)
+        self._order = getattr(proxy, "order", "C")
+        file = getattr(proxy, "file_like", None)
+        if isinstance(file, str) and file.lower().endswith((".gz", ".mgz", ".bz2", ".zst")):
+            # Each read would decompress the file from its start.
+            self.lazy = prod(shape) > EXACT_LIMIT
+            self._values = None if self.lazy else super().block(whole(shape)).values
+        else:
+            self._values = None
+
+    def block(self, window: Window) -> Block:
+        if self._values is None:
+            return super().block(window)
+        return host_block(self._values[window], window)
+
+    def axis_order(self) -> Index:
+        return super().axis_order()[:: -1 if self._order == "F" else 1]
+
+
+def axes_of(image: Any) -> list[Axis]:
+    shape = image.shape
+    if getattr(image, "affine", None) is None:  # Such as CIFTI, whose axes are not in space.
+        return []
+    space, time = "mm", ""
+    if isinstance(image.header, nibabel.Nifti1Header):
+        try:
+            space, time = (_UNITS.get(unit, unit) for unit in image.header.get_xyzt_units())
+        except KeyError:  # A code that the standard does not have.
+            space = ""
+    if isinstance(image, nibabel.Minc1Image):  # Its spatial axes are the last.
+        return [Axis()] * (len(shape) - 3) + _spatial_axes(image, shape[-3:], space)
+    axes = _spatial_axes(image, shape[:3], space)
+    if len(shape) > 3 and time:
+        name = "time" if time.endswith("s") else "frequency"
+        axes.append(Axis.even(name, shape[3], _tidy(image.header.get_zooms()[3]), time))
+    return axes + [Axis()] * (len(shape) - len(axes))
+
+
+def _spatial_axes(image: Any, shape: Index, unit: str) -> list[Axis]:
+    """Each is named for the nearest axis of the scanner, and has its coordinates if parallel."""
+    affine = image.affine
+    if not np.isfinite(affine).all():
+        return [Axis()] * len(shape)
+    steps, axes = nibabel.affines.voxel_sizes(affine), []
+    turns = nibabel.io_orientation(affine)
+    for number, (size, step, (world, sign)) in enumerate(zip(shape, steps, turns, strict=False)):
+        if not _states_orientation(image.header) or np.isnan(turns).any():
+            axes.append(Axis.even("xyz"[number], size, _tidy(step), unit))
+            continue
+        row, start = affine[int(world)], 0.0
+        if np.allclose(np.delete(row[:3], number), 0, atol=1e-6 * step):
+            step, start = row[number], _tidy(row[3])
+        direction = _DIRECTIONS[int(world)][int(sign > 0)]
+        axes.append(Axis.even("xyz"[int(world)], size, _tidy(step), unit, direction, start))
+    return axes
+
+
+def _states_orientation(header: Any) -> bool:
+    """For a file that does not, nibabel makes up an affine."""
+    if isinstance(header, nibabel.Nifti1Header):
+        return bool(header["sform_code"] or header["qform_code"])
+    return not isinstance(header, nibabel.AnalyzeHeader)
+
+
+def _tidy(number: Any) -> float:
+    """A header's float32, without the digits that widening it adds."""
+    return float(str(np.float32(number)))

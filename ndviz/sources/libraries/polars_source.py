@@ -1,0 +1,37 @@
+"""Polars' frames and series, column by column."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ndviz.sources.columns import TEXT, table_source
+from ndviz.sources.numpy_source import NumpySource
+from ndviz.sources.source import HostArray, Source
+
+
+def adapt(x: Any) -> Source:
+    source: Source
+    if isinstance(x, pl.DataFrame):
+        source = table_source(x.columns, list(map(_column_values, x.get_columns())), x.height)
+        types = x.dtypes
+    else:
+        source, types = NumpySource(_column_values(x)), [x.dtype]
+        source.name = x.name or None
+    source.library, source.own_dtype = "polars", ", ".join(dict.fromkeys(map(str, types)))
+    if any(getattr(kind, "time_zone", None) for kind in types):
+        source.remarks = ("times in UTC",)
+    return source
+
+
+def _column_values(column: Any) -> HostArray:
+    """A null number is masked, so that no integer becomes a float."""
+    kind = column.dtype
+    if kind in (pl.String, pl.Categorical, pl.Enum):
+        return np.array(column.to_list(), TEXT)
+    if kind in (pl.Int128, pl.UInt128):  # Polars panics if it is asked for these as NumPy's.
+        return np.array(column.to_list(), object)
+    if column.has_nulls() and (kind.is_integer() or kind.is_float() or kind == pl.Boolean):
+        filled = column.fill_null(strategy="zero")
+        return np.ma.MaskedArray(filled.to_numpy(), column.is_null().to_numpy())
+    return np.asarray(column.to_numpy())

@@ -1,0 +1,167 @@
+"""pydicom's datasets."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from pydicom.pixels import apply_color_lut, apply_modality_lut, get_decoder, pixel_array
+
+from ndviz.sources.files.limits import check_whole
+from ndviz.sources.files.packing import scaling_remarks
+from ndviz.sources.meaning import Axis, Meaning, step_between
+from ndviz.sources.numpy_source import NumpySource
+from ndviz.sources.source import HostArray, Source
+
+_DIRECTIONS = (("right", "left"), ("anterior", "posterior"), ("inferior", "superior"))
+_PIXEL_ELEMENTS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
+
+
+def adapt(dataset: Any) -> Source:
+    values, meaning = image_of(dataset, decode=True)
+    source = NumpySource(values)
+    source.library = "pydicom"
+    return meaning.given_to(source)
+
+
+def image_of(dataset: Any, decode: bool) -> tuple[HostArray, Meaning]:
+    if not any(name in dataset for name in _PIXEL_ELEMENTS):
+        raise ValueError("the DICOM dataset has no pixel data: it is not an image, or is cut short")
+    check_whole(stored_bytes(dataset))
+    _check_decoder(dataset)
+    values = pixel_array(dataset, raw=not decode)
+    has_colours = (dataset.get("SamplesPerPixel") or 1) > 1
+    frames = len(values) if values.ndim - has_colours == 3 else 0
+    remarks: list[str] = []
+    if decode:
+        values, remarks = _decoded(dataset, values, frames)
+    axes = [_frame_axis(dataset, frames)] if frames else []
+    axes += _plane_axes(dataset)
+    axes += [Axis("channel")] * (values.ndim - len(axes))
+    return values, Meaning(axes, unit=_unit(dataset) if decode else None, remarks=remarks)
+
+
+def frame_count(dataset: Any) -> int:
+    return int(dataset.get("NumberOfFrames") or 1)
+
+
+def stored_bytes(dataset: Any) -> int:
+    sizes = [dataset.get(name) or 1 for name in ("Rows", "Columns", "SamplesPerPixel")]
+    width = -(-(dataset.get("BitsAllocated") or 8) // 8)
+    return int(sizes[0] * sizes[1] * sizes[2] * width * frame_count(dataset))
+
+
+def _check_decoder(dataset: Any) -> None:
+    syntax = getattr(dataset, "file_meta", {}).get("TransferSyntaxUID")
+    if syntax and not (decoder := get_decoder(syntax)).is_available:
+        choices = "; or ".join(decoder.missing_dependencies)
+        raise ModuleNotFoundError(f"its {syntax.name} needs a plugin of pydicom's: {choices}")
+
+
+def _stated(dataset: Any, group: str, frame: int = 0) -> Any:
+    """What holds a frame's elements of one group. An enhanced image keeps them in sequences."""
+    each = (dataset.get("PerFrameFunctionalGroupsSequence") or [])[frame : frame + 1]
+    for owner in (*each, *(dataset.get("SharedFunctionalGroupsSequence") or [])):
+        if owner.get(group):
+            return owner.get(group)[0]
+    return dataset
+
+
+def _decoded(dataset: Any, values: HostArray, frames: int) -> tuple[HostArray, list[str]]:
+    colours = dataset.get("PhotometricInterpretation") or ""
+    if colours == "PALETTE COLOR":
+        return apply_color_lut(values, dataset), ["palette as RGB"]
+    remarks = [f"{colours} as RGB"] if colours.startswith("YBR") else []
+    if colours == "MONOCHROME1":
+        remarks.append("the file shows its least value as white")
+    if dataset.get("DoseGridScaling"):
+        remarks.append(f"dose = value × {dataset.DoseGridScaling:g} {dataset.get('DoseUnits', '')}")
+    rules = [_stated(dataset, "PixelValueTransformationSequence", n) for n in range(frames or 1)]
+    scalings = {remark for rule in rules for remark in _scaling(rule)}
+    if not scalings:
+        return values, remarks
+    if all(rule is rules[0] for rule in rules):
+        values = apply_modality_lut(values, rules[0])
+    else:
+        values = np.stack([apply_modality_lut(*pair) for pair in zip(values, rules, strict=True)])
+    return values, remarks + (
+        [*scalings] if len(scalings) == 1 else ["decoded: each frame's scale"]
+    )
+
+
+def _scaling(rule: Any) -> list[str]:
+    if rule.get("ModalityLUTSequence"):
+        return ["decoded: the modality's table"]
+    slope, intercept = rule.get("RescaleSlope"), rule.get("RescaleIntercept")
+    return [] if slope is None or intercept is None else scaling_remarks(slope, intercept)
+
+
+def _unit(dataset: Any) -> str | None:
+    """A CT that names no unit is in Hounsfield's. "US" stands for unspecified."""
+    rule = _stated(dataset, "PixelValueTransformationSequence")
+    usual = "HU" if dataset.get("Modality") == "CT" and "RescaleSlope" in rule else None
+    unit = dataset.get("Units") or rule.get("RescaleType") or usual
+    return None if unit in (None, "US") else str(unit)
+
+
+def _numbers(holder: Any, name: str, count: int) -> HostArray | None:
+    try:
+        numbers = np.array(holder.get(name), float)
+    except ValueError:
+        return None
+    return numbers if numbers.shape == (count,) and np.isfinite(numbers).all() else None
+
+
+def _bearings(dataset: Any) -> list[HostArray] | None:
+    """Unit vectors in the patient's space: across the slices, down a column, and along a row."""
+    cosines = _numbers(_stated(dataset, "PlaneOrientationSequence"), "ImageOrientationPatient", 6)
+    if cosines is None:
+        return None
+    normal = np.cross(cosines[:3], cosines[3:])
+    vectors = [normal * np.sign(normal[np.abs(normal).argmax()]), cosines[3:], cosines[:3]]
+    return vectors if len({np.abs(vector).argmax() for vector in vectors}) == 3 else None
+
+
+def _named(vector: HostArray) -> tuple[str, str]:
+    """The name of the patient's nearest axis, and the direction along it."""
+    nearest = int(np.abs(vector).argmax())
+    return "xyz"[nearest], _DIRECTIONS[nearest][int(vector[nearest] > 0)]
+
+
+def _plane_axes(dataset: Any) -> list[Axis]:
+    steps = _numbers(_stated(dataset, "PixelMeasuresSequence"), "PixelSpacing", 2)
+    bearings = _bearings(dataset)
+    names = map(_named, bearings[1:]) if bearings else (("y", None), ("x", None))
+    return [
+        Axis.even(name, size, None if steps is None else float(steps[number]), "mm", direction)
+        for number, ((name, direction), size) in enumerate(
+            zip(names, (dataset.Rows, dataset.Columns), strict=True)
+        )
+    ]
+
+
+def position_of(dataset: Any, frame: int = 0) -> float | None:
+    """How far along the normal a slice lies, in mm."""
+    corner = _numbers(_stated(dataset, "PlanePositionSequence", frame), "ImagePositionPatient", 3)
+    bearings = _bearings(dataset)
+    return None if corner is None or not bearings else round(float(corner @ bearings[0]), 4)
+
+
+def slice_axis(dataset: Any, positions: Sequence[float | None]) -> Axis | None:
+    """The axis across slices, if each has a position past the last one's."""
+    bearings = _bearings(dataset)
+    if not bearings or None in positions:
+        return None
+    coordinates = np.array(positions, float)
+    signs = set(np.sign(np.diff(coordinates)))
+    if signs not in ({1}, {-1}):
+        return None
+    name, direction = _named(bearings[0] * signs.pop())
+    return Axis(name, coordinates, step_between(coordinates), "mm", direction)
+
+
+def _frame_axis(dataset: Any, frames: int) -> Axis:
+    if axis := slice_axis(dataset, [position_of(dataset, frame) for frame in range(frames)]):
+        return axis
+    if dataset.get("FrameTime"):
+        return Axis.even("time", frames, float(dataset.FrameTime), "ms")
+    return Axis("frame")
