@@ -8,7 +8,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import astropy.io.ascii
+import h5py
+import imagecodecs
 import imageio.v3 as imageio
+import netCDF4
 import nibabel
 import numpy as np
 import pydicom
@@ -72,31 +76,39 @@ def astronomy(path: Path) -> list[Any]:
 
 
 def netcdf(path: Path) -> dict[str, Any]:
+    """xarray's values, but for cells that were never written, which only netCDF4 masks."""
     dataset = xr.open_dataset(path, concat_characters=False, decode_timedelta=False)
-    return {name: variable.values for name, variable in dataset.variables.items()}
+    stored = xr.open_dataset(path, decode_cf=False)
+    unwritten = netCDF4.default_fillvals["f4"]
+
+    def values(name: str) -> Any:
+        if stored[name].dtype.kind == "S":
+            return stored[name].values
+        array = dataset[name]
+        return (array.where(array != unwritten) if array.dtype.kind == "f" else array).values
+
+    return {name: values(name) for name in dataset.variables}
 
 
 def sound(path: Path) -> list[Any]:
-    if soundfile.info(path).subtype == "ULAW":  # SciPy does not read it.
-        return [soundfile.read(path, dtype="int16")[0]]
-    return [scipy.io.wavfile.read(path)[1]]
+    try:
+        return [scipy.io.wavfile.read(path)[1]]
+    except ValueError:
+        is_wide = soundfile.info(path).subtype == "PCM_24"
+        return [soundfile.read(path, dtype="int32" if is_wide else "int16")[0]]
 
 
 def table(path: Path) -> list[Any]:
-    from astropy.io import ascii as astropy_ascii
-
     try:
         return [np.loadtxt(path, delimiter="," if path.suffix == ".csv" else None)]
     except ValueError:
-        read = astropy_ascii.read(path)
-        columns = [c for c in read.itercols() if c.dtype.kind in "iuf"]
-        return [np.column_stack([np.ma.filled(c.astype(float), np.nan) for c in columns]).squeeze()]
-
-
-def hdf5(path: Path) -> dict[str, Any]:
-    import h5py
-
-    return dict(h5py.File(path))
+        records = astropy.io.ascii.read(path).as_array()
+    names = [name for name in records.dtype.names if not np.ma.getmaskarray(records[name]).all()]
+    if any(records.dtype[name].kind == "U" for name in names[1:]):
+        return [records[names]]
+    names = [name for name in names if records.dtype[name].kind != "U"]  # Text labels the rows.
+    columns = [np.ma.filled(records[name].astype(float), np.nan) for name in names]
+    return [np.column_stack(columns) if len(columns) > 1 else columns[0]]
 
 
 REFERENCES = {
@@ -105,13 +117,14 @@ REFERENCES = {
     ".mat": matlab,
     ".fits": astronomy,
     ".nc": netcdf,
-    ".hdf5": hdf5,
+    ".hdf5": h5py.File,
     ".wav": sound,
     ".txt .csv": table,
     ".npy": lambda path: [np.load(path)],
     ".npz": np.load,
     ".tif": lambda path: [tifffile.imread(path)],
-    ".png .jpg .gif": lambda path: [imageio.imread(path)],
+    ".png": lambda path: [imagecodecs.png_decode(path.read_bytes())],
+    ".jpg .gif": lambda path: [imageio.imread(path)],
 }
 
 
@@ -119,6 +132,8 @@ def is_same(ours: Any, theirs: Any) -> bool:
     if scipy.sparse.issparse(theirs):
         return bool(np.array_equal(ours.toarray(), theirs.toarray()))
     if names := getattr(theirs.dtype, "names", None):
+        if len(ours.dtype.names or ()) != len(names):
+            return False
         pairs = zip(ours.dtype.names, names, strict=True)
         return all(is_same(ours[our], theirs[their]) for our, their in pairs)
     ours, theirs = np.asarray(ours), np.asarray(theirs)
@@ -129,28 +144,34 @@ def is_same(ours: Any, theirs: Any) -> bool:
     return np.array_equal(ours, theirs, equal_nan=theirs.dtype.kind in "fcmM")
 
 
-def outcome(path: Path) -> tuple[str, str]:
+def reference_of(path: Path) -> dict[Any, Any]:
+    """The library's arrays by name, or by position. There are none if it cannot read the file."""
     name = path.name.lower().removesuffix(".gz").removesuffix(".bz2")
     matching = (read for names, read in REFERENCES.items() if name.endswith(tuple(names.split())))
     try:
-        reference = next(matching, dicom)(path)
-        reference = {key: reference[key] for key in reference} if isinstance(reference, Mapping) else [x if hasattr(x, "toarray") else np.asanyarray(x) for x in reference]
+        arrays = next(matching, dicom)(path)
+        pairs = arrays.items() if isinstance(arrays, Mapping) else enumerate(arrays)
+        return {key: x if scipy.sparse.issparse(x) else np.asanyarray(x) for key, x in pairs}
     except Exception:
-        reference = None
+        return {}
+
+
+def outcome(path: Path) -> tuple[str, str]:
+    reference = reference_of(path)
     try:
         loaded = nv.load(path)
-        nv.show(loaded)
+        text = repr(nv.show(loaded))[:300]
     except (ValueError, ImportError) as error:
-        return "refused, and its library reads it" if reference else "refused", str(error)
-    arrays = {"": loaded}
+        return "refused by ndviz alone" if reference else "refused by both", str(error)
+    arrays = {0: loaded}
     if isinstance(loaded, Mapping):
-        arrays = {k: loaded[k] for k, x in loaded.sources() if not getattr(x, "absent", None)}
-    if reference is None:
-        return ("read, with no reference" if arrays else "refused"), repr(nv.show(loaded))[:200]
-    ours = [arrays.get(key) for key in reference] if isinstance(reference, dict) else [*arrays.values()]
-    theirs = list(reference.values()) if isinstance(reference, dict) else reference
-    is_equal = len(ours) == len(theirs) and all(map(is_same, ours, theirs))
-    return "equal" if is_equal else "differs", repr(nv.show(loaded))[:200]
+        readable = [key for key, x in loaded.sources() if not getattr(x, "absent", None)]
+        arrays = {key if 0 not in reference else n: loaded[key] for n, key in enumerate(readable)}
+    if not reference:
+        return "read by ndviz alone" if arrays else "refused by both", text
+    is_equal = arrays.keys() == reference.keys()
+    is_equal = is_equal and all(is_same(arrays[key], reference[key]) for key in arrays)
+    return "equal" if is_equal else "differs", text
 
 
 def main() -> None:
@@ -160,7 +181,7 @@ def main() -> None:
         for path in samples(package):
             kind, detail = outcome(path)
             counts[package][kind] += 1
-            if kind not in ("equal", "refused"):
+            if kind not in ("equal", "refused by both"):
                 print(f"{kind}: {package} {path.name}: {detail}", file=sys.stderr)
     kinds = sorted({kind for count in counts.values() for kind in count})
     print_table(["", *kinds], [[name, *(counts[name][kind] for kind in kinds)] for name in counts])

@@ -6,7 +6,7 @@ import sys
 from PIL import Image
 
 OPTIONAL = "cupy dask distributed h5py jax pandas plutoprint safetensors scipy tifffile torch"
-OPTIONAL += " xarray zarr"
+OPTIONAL += " xarray zarr astropy imagecodecs mrcfile nibabel polars pyarrow pydicom soundfile"
 USE = """
 import numpy as np, ndviz as nv
 from PIL import Image
@@ -14,10 +14,11 @@ from ndviz.cli import main
 
 x = np.arange(2000.0).reshape(40, 50)
 np.savez("a.npz", x=x)
+np.savetxt("a.csv", x, delimiter=",")
 Image.new("RGB", (20, 20)).save("a.png")
 for result in (nv.show(x), nv.compare(x, x + 1), nv.cast_report(x, "int8"), nv.explain(np.sum, x)):
     result.save("page.html")
-assert main(["a.npz"]) == main(["a.png"]) == 0
+assert main(["a.npz"]) == main(["a.png"]) == main(["a.csv"]) == 0
 """
 
 
@@ -33,7 +34,10 @@ def test_no_optional_library_is_imported_unasked(tmp_path):
 
 def test_a_missing_extra_is_named_in_one_line(tmp_path):
     extras = {"a.h5": "hdf5", "a.safetensors": "safetensors", "a.tif": "tiff", "a.zarr": "zarr"}
-    for name in ("a.h5", "a.safetensors", "a.tif", "a.zarr/zarr.json"):
+    extras |= {"a.nii": "nifti", "a.dcm": "dicom", "a.fits": "fits", "a.mrc": "mrc"}
+    extras |= {"a.mat": "matlab", "a.cdf": "netcdf", "a.wav": "audio", "a.jp2": "jpeg2000"}
+    extras |= {"a.pt": "torch"}
+    for name in (name.replace(".zarr", ".zarr/zarr.json") for name in extras):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text("{}")
     block = f"import sys\nsys.modules.update(dict.fromkeys({OPTIONAL.split()}))"

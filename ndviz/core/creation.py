@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from ndviz.core.axes import checked_names
 from ndviz.core.buffers import Buffer, copied_to, holds, is_buffer, moved_to, on_host, refuse_masked
-from ndviz.core.context import HOST, Context, chosen_context, gpu, library_for, working_on
+from ndviz.core.context import HOST, Context, chosen_context, gpu, working_on
 from ndviz.core.ndarray import NDArray
 from ndviz.core.nested import from_nested
 from ndviz.core.storage import Reservation
@@ -37,6 +37,8 @@ def array(
     refuse_masked(data)
     if isinstance(data, NDArray) and names is None:
         names = data.names
+    if ctx.device_type == "cpu" and _is_foreign_on_gpu(data):
+        data = np.from_dlpack(data, device="cpu")  # Its own library copies it, without CuPy.
     shared = _shared_buffer(data)
     if shared is None:
         buffer = moved_to(ctx, from_nested(_plain(data) if holds(data, NDArray) else data, dtype))
@@ -175,6 +177,11 @@ def _plain(data: Any) -> Any:
     return on_host(data._buffer) if isinstance(data, NDArray) else data
 
 
+def _is_foreign_on_gpu(x: Any) -> bool:
+    is_ours = isinstance(x, NDArray) or is_buffer(x)
+    return not is_ours and hasattr(x, "__cuda_array_interface__") and hasattr(x, "__dlpack__")
+
+
 def _shared_buffer(x: Any) -> Buffer | None:
     """A buffer on the memory of `x`, if it is one, or offers one."""
     if isinstance(x, NDArray):
@@ -182,7 +189,10 @@ def _shared_buffer(x: Any) -> Buffer | None:
     if is_buffer(x):
         return x
     if hasattr(x, "__cuda_array_interface__"):
-        return library_for(gpu(0)).asarray(x)
+        # CuPy copies what is not on its current device.
+        number = x.__dlpack_device__()[1] if hasattr(x, "__dlpack_device__") else 0
+        with working_on(gpu(number)) as library:
+            return library.asarray(x)
     if hasattr(x, "__dlpack__") and not isinstance(x, np.generic):
         # `np.array` would pass `copy` to `__array__`, and PyTorch's does not take it.
         return np.asarray(x) if hasattr(x, "__array__") else np.from_dlpack(x)

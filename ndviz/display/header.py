@@ -13,6 +13,7 @@ from ndviz.scene.legend import special_texts
 from ndviz.scene.scale import as_float
 from ndviz.scene.text import (
     Names,
+    axis_name,
     axis_texts,
     brief,
     byte_size,
@@ -50,8 +51,23 @@ def header_of(source: Source, names: Names) -> Header:
         facts.insert(0, source.library)
     if source.chunks:
         facts.append(f"chunks {shape_text(source.chunks)}")
+    facts = [*_quantity_facts(source), *facts, *_axis_facts(source, names), *source.reading_notes]
     dtype = printable(source.dtype_name, 80)
     return Header(dtype, source.shape, names, tuple(map(printable, facts)))
+
+
+def _quantity_facts(source: Source) -> list[str]:
+    """The variable's name and unit, as in "t [K]"."""
+    words = [source.name, source.unit and f"[{source.unit}]"]
+    return [" ".join(filter(None, words))] if any(words) else []
+
+
+def _axis_facts(source: Source, names: Names) -> list[str]:
+    """What the coordinates are measured in. Axes with one unit are listed together."""
+    by_unit: dict[str, list[str]] = {}
+    for axis, unit in source.axis_units.items():
+        by_unit.setdefault(unit, []).append(axis_name(names, axis))
+    return [f"{', '.join(axes)} in {unit}" for unit, axes in by_unit.items()]
 
 
 @dataclass(frozen=True, slots=True)

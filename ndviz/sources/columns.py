@@ -18,10 +18,15 @@ def table_source(names: Sequence[str], columns: list[HostArray], length: int) ->
 
 
 def joined(labels: Iterable[object], columns: list[HostArray]) -> HostArray:
-    masked = any(map(np.ma.isMaskedArray, columns))
     is_alike = len({(column.dtype, column.shape) for column in columns}) == 1
     if is_alike or _share_a_number_type(columns):
-        return np.asanyarray((np.ma.stack if masked else np.stack)(columns).swapaxes(0, 1))
+        stack = np.ma.stack if any(map(np.ma.isMaskedArray, columns)) else np.stack
+        return np.asanyarray(stack(columns).swapaxes(0, 1))
+    return as_records(labels, columns)
+
+
+def as_records(labels: Iterable[object], columns: list[HostArray]) -> HostArray:
+    masked = any(map(np.ma.isMaskedArray, columns))
     names = list(map(str, labels))
     if len(set(names)) < len(names) or "" in names:
         names = [f"{number}: {name}" for number, name in enumerate(names)]

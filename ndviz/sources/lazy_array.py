@@ -37,7 +37,8 @@ class LazyArray:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> HostArray:
         if copy is False:
             raise ValueError("a lazy array cannot be read without a copy")
-        return np.asanyarray(self[...], dtype)
+        values: HostArray = np.asanyarray(self[...], dtype)
+        return values
 
     def __repr__(self) -> str:
         return f"<lazy array: {self.dtype} {self.shape}>"

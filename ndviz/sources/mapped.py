@@ -37,7 +37,7 @@ class Stamp:
 class Mapped(np.memmap[Any, Any]):
     """A map of a file. Touching one whose file has shrunk would kill the process."""
 
-    _stamp: Stamp | None
+    _stamp: Stamp | None = None
 
     @classmethod
     def guarding(cls, values: HostArray, stamp: Stamp) -> Mapped:

@@ -76,7 +76,7 @@ class Meaning:
 
     def given_to(self, source: Source) -> Source:
         source.name, source.unit = self.name or source.name, self.unit or source.unit
-        source.remarks = (*source.remarks, *self.remarks)
+        source.reading_notes = (*source.reading_notes, *self.remarks)
         if self.axes:
             axes = dict(enumerate(self.axes))
             source.names = usable_names([axis.name for axis in self.axes], len(source.shape))
@@ -93,7 +93,7 @@ _MEANINGS: dict[int, tuple[tuple[int, ...], Meaning]] = {}
 
 def described(array: AnyArray, meaning: Meaning) -> AnyArray:
     """The same object, which from now on brings this meaning to every view of it."""
-    _MEANINGS[id(array)] = (np.shape(array), meaning)  # type: ignore[arg-type]
+    _MEANINGS[id(array)] = (getattr(array, "shape", ()), meaning)
     weakref.finalize(array, _MEANINGS.pop, id(array), None)
     return array
 

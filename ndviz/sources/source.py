@@ -80,6 +80,8 @@ class Source(ABC):
     """The variable's name."""
     unit: str | None = None
     """The unit of the values."""
+    reading_notes: tuple[str, ...] = ()
+    """What was decoded, turned or left out when the file was read."""
     library: str | None = None
     """Named in the header unless it is NumPy or ndviz."""
     device: str = "cpu(0)"

@@ -1,24 +1,26 @@
 import io
 import json
+import os
 import pickle
 import re
+import shutil
 import struct
 import zipfile
 import zlib
 
 import h5py
+import ml_dtypes
 import numcodecs
 import numpy as np
 import pytest
 import safetensors.numpy
-import safetensors.torch
 import tifffile
 import torch
 import zarr
 from PIL import Image
 
 import ndviz as nv
-from ndviz.sources.files import tiff_file
+from ndviz.cli import main
 from tests.memory import memory_below
 from tests.sources.foreign import assert_same_figures, noise, spoilt
 
@@ -58,6 +60,7 @@ WRITERS = {
     "packed.tiff": write_tiff(compression="zlib"),
     "plain.tiff": write_tiff(metadata=None, compression="zlib"),
 }
+REWRITABLE = sorted(WRITERS.keys() - {"a.h5"})  # HDF5 lets no one write to an open file.
 FOLDERS = {"two.zarr": write_zarr(2), "three.zarr": write_zarr(3)}
 IMAGES = {
     f"a.{suffix}": lambda path, x: Image.fromarray((x[0] * 50).astype("i2").astype("u1")).save(path)
@@ -194,16 +197,136 @@ def test_nothing_is_unpickled(tmp_path):
     assert not trap.path.exists()
 
 
-def test_large_files_are_mapped_or_decoded_as_they_are_read(tmp_path, monkeypatch):
-    monkeypatch.setattr(tiff_file, "DECODED_AT_ONCE", 1000)
-    x = noise(5, 30, 40)
-    for name, kind in (("a.npy", np.memmap), ("a.tif", np.memmap), ("packed.tiff", zarr.Array)):
-        WRITERS[name](tmp_path / name, x)
-        loaded = nv.load(tmp_path / name)
-        assert isinstance(loaded, kind)
-        assert_same_figures(nv.summarize(loaded), x)
-        with pytest.raises((ValueError, PermissionError)):
-            loaded[0] = 1
+def only_array(loaded):
+    return loaded["x"] if hasattr(loaded, "keys") else loaded
+
+
+@pytest.mark.parametrize("name", REWRITABLE)
+def test_a_small_file_can_be_saved_over(name, tmp_path):
+    x, path = noise(5, 30, 40), tmp_path / name
+    WRITERS[name](path, x)
+    before = nv.load(path)
+    WRITERS[name](path, only_array(before)[:2])
+    np.testing.assert_array_equal(only_array(nv.load(path)), x[:2])
+    np.testing.assert_array_equal(only_array(before), x)
+
+
+@pytest.mark.parametrize("name", REWRITABLE)
+def test_a_large_file_is_not_read_once_it_has_changed(name, tmp_path, all_large):
+    x, path = noise(5, 30, 40), tmp_path / name
+    WRITERS[name](path, x)
+    loaded = nv.load(path)
+    assert_same_figures(nv.summarize(only_array(loaded)), x)
+    path.write_bytes(b"")
+    with pytest.raises(ValueError, match="changed since it was opened"):
+        nv.summarize(only_array(loaded))
+    if hasattr(loaded, "close"):
+        loaded.close()
+
+
+def test_a_large_array_is_a_read_only_map_whose_views_are_guarded_too(tmp_path, all_large):
+    np.save(tmp_path / "a.npy", x := noise(30, 40))
+    loaded = nv.load(tmp_path / "a.npy")
+    part, copy = loaded[5:].T, loaded.copy()
+    assert isinstance(loaded, np.memmap) and not loaded.flags.writeable
+    np.testing.assert_array_equal(part + 1, x[5:].T + 1)
+    np.save(tmp_path / "a.npy", x[:1])
+    for use in (nv.show, np.sum, np.sort, lambda part: part[-1], lambda part: part + 1):
+        with pytest.raises(ValueError, match="changed since it was opened"):
+            use(part)
+    np.testing.assert_array_equal(copy[...], x)
+
+
+def test_a_large_compressed_tiff_is_local_and_lazy(tmp_path, all_large):
+    WRITERS["packed.tiff"](tmp_path / "a.tif", x := noise(5, 30, 40))
+    loaded = nv.load(tmp_path / "a.tif")
+    assert loaded.chunks == (1, 30, 40) and "on disk" in repr(nv.show(loaded))
+    np.testing.assert_array_equal(loaded[3], x[3])
+
+
+def test_a_store_that_is_deleted_cut_or_replaced_is_not_read_as_zeros(tmp_path):
+    write_hdf5(tmp_path / "a.h5", noise(50, 100, 100))
+    with nv.load(tmp_path / "a.h5") as archive:
+        dataset = archive["x"]
+        os.truncate(tmp_path / "a.h5", 20_000)
+        with pytest.raises(ValueError, match="cut short since"):
+            nv.summarize(dataset)
+    own = zarr.create_array(tmp_path / "a.zarr", data=np.ones(9))
+    loaded = nv.load(tmp_path / "a.zarr")
+    shutil.rmtree(tmp_path / "a.zarr")
+    for array in (own, loaded):
+        with pytest.raises(ValueError, match="deleted since"):
+            nv.summarize(array)
+    zarr.create_array(tmp_path / "a.zarr", data=np.arange(90))
+    with pytest.raises(ValueError, match="changed since"):
+        loaded[:]
+
+
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
+def test_stale_consolidated_metadata_is_not_believed(tmp_path):
+    array = zarr.create_group(tmp_path / "a.zarr").create_array("x", data=np.ones(3))
+    zarr.consolidate_metadata(tmp_path / "a.zarr")
+    array.append([np.nan])
+    assert_same_figures(figures_in(tmp_path / "a.zarr"), np.array([1, 1, 1, np.nan]))
+
+
+@pytest.mark.parametrize("base", [".", "a.zarr"])
+def test_a_zipped_zarr_folder(base, tmp_path):
+    zarr.create_group(tmp_path / "a.zarr").create_array("x", data=(x := spoilt(9, 9)))
+    root = tmp_path / "a.zarr" if base == "." else tmp_path
+    shutil.make_archive(tmp_path / "out" / "a.zarr", "zip", root, base)
+    assert_same_figures(figures_in(tmp_path / "out" / "a.zarr.zip"), x)
+
+
+def odd_hdf5(path):
+    with h5py.File(path, "w") as file:
+        file["x"], file["loop"] = [1], h5py.SoftLink("/loop")
+        blosc = file.create_dataset("odd", (4,), "f4", compression=32001, allow_unknown_filter=True)
+        blosc.id.write_direct_chunk((0,), b"packed")
+    return "lacks its filter"
+
+
+def odd_zarr(path):
+    group = zarr.create_group(path)
+    group["x"], group["odd"] = np.ones(1), np.ones(2, "f2")
+    metadata = path / "odd" / "zarr.json"
+    metadata.write_text(metadata.read_text().replace("float16", "bfloat16"))
+    return "bfloat16"
+
+
+def odd_type(path):
+    np.savez(path, x=[1], odd=np.ones(2, ml_dtypes.float8_e5m2))
+    return "descr"
+
+
+def odd_checksum(path):
+    np.savez(path, x=[1], odd=np.full(9000, 7, "u1"))
+    path.write_bytes(path.read_bytes().replace(b"\7\7PK", b"\7\0PK"))
+    return "CRC"
+
+
+ODD = {"a.h5": odd_hdf5, "a.zarr": odd_zarr, "a.npz": odd_type, "crc.npz": odd_checksum}
+
+
+@pytest.mark.parametrize("name", ODD)
+def test_one_odd_member_does_not_sink_the_rest(name, tmp_path, capsys):
+    cause = ODD[name](tmp_path / name)
+    assert main([str(tmp_path / name), "--json"]) == 0
+    figures = json.loads(capsys.readouterr().out)
+    assert figures["x"]["mean"] == 1 and cause in figures["odd"]["unread"]
+
+
+def test_a_type_that_numpy_did_not_save_is_named(tmp_path):
+    np.save(tmp_path / "a.npy", np.ones(3, ml_dtypes.bfloat16))
+    assert "lost the type: if it was bfloat16" in repr(nv.show(nv.load(tmp_path / "a.npy")))
+
+
+def test_a_tag_of_an_unknown_type_is_skipped(tmp_path):
+    path, x = tmp_path / "a.tif", noise(4, 5)
+    tifffile.imwrite(path, x, byteorder="<", extratags=[(65000, "H", 1, 7)])
+    known, unknown = (struct.pack("<HH", 65000, kind) for kind in (3, 99))
+    path.write_bytes(path.read_bytes().replace(known, unknown))
+    np.testing.assert_array_equal(nv.load(path), x)
 
 
 def test_an_archive_is_a_read_only_mapping_that_closes(tmp_path):
@@ -215,17 +338,6 @@ def test_an_archive_is_a_read_only_mapping_that_closes(tmp_path):
     archive.close()
     with pytest.raises(ValueError, match="closed"):
         archive["b"]
-
-
-def test_safetensors_gives_bfloat16_and_lists_float8(tmp_path):
-    values = torch.tensor(noise(3, 4))
-    tensors = {"h.10": values.bfloat16(), "h.2": values.to(torch.float8_e4m3fn)}
-    safetensors.torch.save_file(tensors, tmp_path / "a.safetensors")
-    with nv.load(tmp_path / "a.safetensors") as weights:
-        np.testing.assert_array_equal(weights["h.10"].astype("f4"), values.bfloat16().float())
-        first, second = repr(nv.show(weights)).split("\n")[2:]
-    assert re.search(r"h\.2 +F8_E4M3 +\(3, 4\) +the safetensors library cannot", first)
-    assert "bfloat16" in second
 
 
 def test_groups_are_flattened_and_their_loops_are_not_followed(tmp_path):

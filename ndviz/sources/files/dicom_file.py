@@ -64,7 +64,7 @@ def _folder(folder: Path, decode: bool) -> Any:
         except ValueError as error:
             members[path.name] = Member.failed(cause_of(error))
     if len(series) == 1 and not members:
-        return _volume(*series.values(), decode)
+        return _volume(series.popitem()[1], decode)
     if not series:
         raise ValueError("it is a folder whose DICOM files hold no image")
     for headers in series.values():

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 from astropy.io import fits
-from astropy.table import Table
 
 from ndviz.sources.archive import Archive, Member
+from ndviz.sources.columns import as_records
 from ndviz.sources.files.limits import check_claim, check_whole, is_small
 from ndviz.sources.files.packing import Packing, scaling_remarks, storable
 from ndviz.sources.mapped import Mapped, Stamp
 from ndviz.sources.meaning import Axis, Meaning, described
+from ndviz.sources.source import HostArray
 
 _DTYPES = {8: "u1", 16: ">i2", 32: ">i4", 64: ">i8", -32: ">f4", -64: ">f8"}
 
@@ -58,6 +59,8 @@ def _bytes_in(unit: Any) -> int:
 
 
 def _array(path: Path, unit: Any, is_plain: bool, at_once: bool, decode: bool) -> Any:
+    if not _is_image(unit) and not hasattr(unit, "columns"):
+        raise ValueError("it is neither a standard image nor a table")
     is_in_place = is_plain and not isinstance(unit, fits.CompImageHDU)
     if is_in_place:
         check_claim(unit.size, path.stat().st_size - unit.fileinfo()["datLoc"])
@@ -101,11 +104,23 @@ def _axis(header: Any, number: int) -> Axis:
     return Axis(str(header.get(f"CTYPE{number}", "")).lower() or None)
 
 
-def _records(unit: Any, decode: bool) -> Any:
+def _records(unit: Any, decode: bool) -> HostArray:
+    stored = unit.data.view(np.ndarray)
     if not decode:
-        return np.array(unit.data.view(np.ndarray))
-    columns = Table.read(unit, unit_parse_strict="silent", mask_invalid=False).as_array()
-    is_scaled = any(column.bscale or column.bzero for column in unit.columns)
-    return described(
-        columns, Meaning(remarks=["decoded: the columns' scaling"] if is_scaled else [])
-    )
+        return np.array(stored)
+
+    def values(number: int, null: Any) -> HostArray:
+        column, cells = np.asarray(unit.data.field(number)), stored[stored.dtype.names[number]]
+        if null in (None, "") or cells.shape != column.shape:
+            return column
+        if cells.dtype.kind == "S":  # A table in text.
+            cells, null = np.strings.strip(cells), str(null).strip().encode()
+        return np.ma.MaskedArray(column, cells == null)
+
+    columns = [values(number, column.null) for number, column in enumerate(unit.columns)]
+    remarks = []
+    if any(column.bscale or column.bzero for column in unit.columns):
+        remarks.append("decoded: the columns' scaling")
+    if any(map(np.ma.is_masked, columns)):
+        remarks.append("nulls masked")
+    return described(as_records(unit.columns.names, columns), Meaning(remarks=remarks))

@@ -60,7 +60,7 @@ def upright(values: HostArray, orientation: int, rows: int, columns: int) -> Hos
     if orientation >= 5:
         values = values.swapaxes(rows, columns)
     flipped = {rows: orientation in (3, 4, 7, 8), columns: orientation in (2, 3, 6, 7)}
-    return np.flip(values, [axis for axis in flipped if flipped[axis]])
+    return np.flip(values, tuple(axis for axis in flipped if flipped[axis]))
 
 
 def _pixels(path: Path, image: ImageFile.ImageFile, count: int, decode: bool) -> HostArray:

@@ -24,7 +24,11 @@ def read(path: Path, decode: bool) -> Any:
     if isinstance(image, nibabel.GiftiImage):
         return _surface(path, image)
     proxy, data = image.dataobj, Path(image.file_map["image"].filename)
-    stored_bytes = prod(map(int, image.shape)) * image.get_data_dtype().itemsize
+    if not data.is_file():
+        raise ValueError(f"it is only a header: its values are in {data.name!r}, which is missing")
+    is_ecat = isinstance(image, nibabel.ecat.EcatImage)  # It has a type for each frame.
+    stored = np.dtype(image.get_data_dtype(0) if is_ecat else image.get_data_dtype())
+    stored_bytes = prod(map(int, image.shape)) * stored.itemsize
     offset, ratio = getattr(proxy, "offset", 0), _RATIOS.get(data.suffix.lower(), 1)
     if ratio and isinstance(proxy, ArrayProxy):
         check_claim(stored_bytes, data.stat().st_size * ratio - offset)
@@ -33,15 +37,19 @@ def read(path: Path, decode: bool) -> Any:
     else:
         check_whole(stored_bytes)
         values = np.asarray(proxy) if decode else _unscaled(proxy)
-    remarks = _scaling(proxy, values.dtype != image.get_data_dtype()) if decode else []
+    remarks = _scaling(proxy, values.dtype.name != stored.name) if decode else []
     return described(values, Meaning(axes_of(image), remarks=remarks))
 
 
 def _image(path: Path) -> Any:
     if path.suffix.lower() == ".v":  # `nibabel.load` leaves ECAT out.
-        return nibabel.ecat.load(path, mmap=False)
+        return nibabel.ecat.load(path)
     try:
         return nibabel.load(path, mmap=False)
+    except FileNotFoundError as error:
+        raise ValueError(
+            f"it is one of a pair of files, and the other is missing: {error}"
+        ) from error
     except nibabel.filebasedimages.ImageFileError as error:
         # nibabel goes by the name, so a NIfTI file under another has to be pointed out.
         with path.open("rb") as file:

@@ -12,6 +12,7 @@ _MISSING = {"", "na", "n/a", "#n/a", "<na>", "null", "none"}
 _REAL = r"(?:(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:e[-+]?[0-9]+)?|nan|inf(?:inity)?)"
 _NUMBER = re.compile(rf"[-+−]?{_REAL}|\([-+]?{_REAL}[-+]{_REAL}j\)", re.IGNORECASE)
 _INTEGER = re.compile(r"[-+]?[0-9]+")
+_FORMATTED = re.compile(r"[-+−]?[$€£]?[0-9]+([.,'\s][0-9]{3})*([.,][0-9]+)?\s?[%€]?")
 _GROUPED = re.compile(r"[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
@@ -21,6 +22,15 @@ def is_missing(cell: str) -> bool:
 
 def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell))
+
+
+def is_meant_as_number(cell: str) -> bool:
+    """A column of amounts such as "1,200.50" or "12%" must not pass for one of labels."""
+    return is_number(cell) or bool(_FORMATTED.fullmatch(cell))
+
+
+def is_text(cell: str) -> bool:
+    return not is_meant_as_number(cell) and not is_missing(cell)
 
 
 def is_integer(cell: str) -> bool:
@@ -37,11 +47,17 @@ def column_of(cells: Sequence[str], lines: Sequence[int], separator: str) -> Hos
         cells = ["nan" if is_missing(cell) else cell for cell in cells]
         for cell, line in zip(cells, lines, strict=True):
             if not is_number(cell):
-                raise ValueError(f"line {line} has {cell[:40]!r} in a column of numbers")
-    text = "\n".join(cells)
-    if "," in text:
+                cause = f"line {line} has {cell[:40]!r} in a column of numbers"
+                advice = ". Save them with no thousands separator, currency or percent sign"
+                raise ValueError(cause if is_text(cell) else cause + advice)
+    if any("," in cell for cell in cells):
         _check_decimal_commas(cells, lines, separator)
-    numbers = text.replace(",", ".").replace("−", "-").split("\n")
+    return as_numbers(cells)
+
+
+def as_numbers(cells: Sequence[str]) -> HostArray:
+    text = "\n".join(cells)
+    numbers = text.replace(",", ".").replace("−", "-").split()
     return np.array(list(map(complex if "(" in text else float, numbers)))
 
 

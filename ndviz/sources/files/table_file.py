@@ -10,13 +10,21 @@ import numpy as np
 
 from ndviz.sources.columns import joined
 from ndviz.sources.files.limits import check_whole
-from ndviz.sources.files.table_cells import column_of, is_integer, is_missing, is_number
+from ndviz.sources.files.table_cells import (
+    as_numbers,
+    column_of,
+    is_integer,
+    is_meant_as_number,
+    is_missing,
+    is_number,
+    is_text,
+)
 from ndviz.sources.meaning import Axis, Meaning, described, step_between
 from ndviz.sources.source import HostArray
 
 MOST_BYTES = 2**26
 _SAMPLED_ROWS = 200
-_AS_DATA = "decode=False, or --raw, reads it as data"
+_SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +34,7 @@ class Row:
 
     @property
     def is_comment(self) -> bool:
-        return self.cells[0].startswith("#") and not is_missing(self.cells[0])
+        return self.cells[0].startswith("#") and not _SPREADSHEET_ERROR.fullmatch(self.cells[0])
 
 
 def read(path: Path, decode: bool) -> HostArray:
@@ -72,22 +80,21 @@ def _rows(lines: list[str], separator: str) -> list[Row]:
 def _split(rows: list[Row]) -> tuple[list[Row], list[Row], list[bool]]:
     """The rows above the data, the data, and which columns hold numbers."""
     plain = [row for row in rows if not row.is_comment]
-    last = [row for row in plain if any(map(is_number, row.cells))][-_SAMPLED_ROWS:]
+    last = [row for row in plain if any(map(is_meant_as_number, row.cells))][-_SAMPLED_ROWS:]
     if not last:
         raise ValueError("it is not a table of numbers: no cell is a number")
     widths = [len(row.cells) for row in last]
     width = max(reversed(widths), key=widths.count)
     columns = zip(*(row.cells for row in last if len(row.cells) == width), strict=True)
     numeric = [
-        2 * sum(map(is_number, column)) >= sum(not is_missing(cell) for cell in column)
+        2 * sum(map(is_meant_as_number, column)) >= sum(not is_missing(cell) for cell in column)
         for column in columns
     ]
 
     def is_above(row: Row) -> bool:
         cells = [cell for cell, is_numeric in zip(row.cells, numeric, strict=False) if is_numeric]
-        has_text = any(not is_number(cell) and not is_missing(cell) for cell in cells)
-        is_title = not any(map(is_number, row.cells)) and not all(map(is_missing, row.cells))
-        return row.is_comment or has_text or is_title
+        is_title = not any(map(is_meant_as_number, row.cells)) and any(map(is_text, row.cells))
+        return row.is_comment or any(map(is_text, cells)) or is_title
 
     above = list(takewhile(is_above, rows))
     body = [row for row in rows[len(above) :] if not row.is_comment]
@@ -106,26 +113,43 @@ def _header(
     above: list[Row], body: list[Row], numeric: list[bool], decode: bool
 ) -> tuple[list[str] | None, list[Row]]:
     """The names of the columns, if there are any, and the rows of data."""
-    width, names = len(numeric), []
+    width = len(numeric)
+    names: list[list[str]] = []
+    has_header = False
     for row in above:
         cells = row.cells
         if row.is_comment:  # As np.savetxt writes its header.
             first = cells[0].lstrip("# ")
             cells = [first, *cells[1:]] if first or len(cells) == width else cells[1:]
-        elif sum(map(is_number, cells)) * 2 >= width and not re.match(r"[^\W\d]|$", cells[0]):
-            text = next(cell for cell in cells if not is_number(cell) and not is_missing(cell))
-            raise ValueError(
-                f"line {row.line} has {text!r} among numbers: mend it, or name them all"
-            )
+        else:
+            _check_not_data(row, numeric, is_under_header=has_header and row is above[-1])
         if len(cells) == width - 1 and row is above[-1] and not numeric[0]:
             cells = ["", *cells]  # R gives the row names no cell.
         if len(cells) == width and (any(cells[1:]) or width == 1):
-            names = [*names, cells] if names and width > 1 and not row.is_comment else [cells]
+            names = [*names, cells] if has_header and width > 1 else [cells]
+            has_header = not row.is_comment and not any(map(is_number, cells))
     if names:
-        return [" ".join(filter(None, parts)) for parts in zip(*names, strict=True)], body
+        header = [" ".join(filter(None, parts)) for parts in zip(*names, strict=True)]
+        return [names[0][0] and header[0], *header[1:]], body  # An index stays unnamed.
     if decode and len(body) > 1 and _is_header_of_numbers(body, numeric):
         return body[0].cells, body[1:]
     return None, body
+
+
+def _check_not_data(row: Row, numeric: list[bool], is_under_header: bool) -> None:
+    """One bad cell must not turn the first row of data into a title or a header."""
+    cells = [cell for cell, is_numeric in zip(row.cells, numeric, strict=False) if is_numeric]
+    numbers = [cell for cell in cells if is_number(cell)]
+    begins_as_data = is_number(row.cells[0]) and sum(map(is_number, row.cells)) > 1
+    if not begins_as_data and 2 * len(numbers) < sum(numeric):
+        return
+    # Such as "wavelength, 400, 410".
+    is_scale = re.fullmatch(r"[^#\d]*", row.cells[0]) and not any(map(is_text, row.cells[1:]))
+    is_scale = is_scale and (np.diff(np.real(as_numbers(numbers))) > 0).all()
+    is_title = len(row.cells) != len(numeric) and not begins_as_data
+    if not is_title and (is_under_header or not is_scale):
+        text = next(filter(is_text, cells + row.cells))
+        raise ValueError(f"line {row.line} has {text[:40]!r} in a column of numbers")
 
 
 def _is_header_of_numbers(body: list[Row], numeric: list[bool]) -> bool:
@@ -148,7 +172,7 @@ def _is_header_of_numbers(body: list[Row], numeric: list[bool]) -> bool:
     if is_in_doubt:
         raise ValueError(
             f"line {body[0].line} could be a header or data: {', '.join(first)[:60]!r}. "
-            f"Give the columns names; {_AS_DATA}"
+            "Give the columns names; decode=False, or --raw, reads it as data"
         )
     return False
 
@@ -178,5 +202,7 @@ def _table(
     if len(values) == 1:
         return described(values[0], Meaning([rows], names[0] or None, remarks=remarks))
     table = joined(names, values)
+    if len(body) == 1 and not header and table.ndim == 2:  # As np.loadtxt gives it.
+        table, rows = table[0], Axis()
     axes = [rows, Axis(coordinates=names if header else None)][: table.ndim]
     return described(table, Meaning(axes, remarks=remarks))

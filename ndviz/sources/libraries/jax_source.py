@@ -44,7 +44,7 @@ class InShards(Source):
         for shard in self._shards:
             runs = [_shared(*axis) for axis in zip(window, shard.index, self.shape, strict=True)]
             target, part = (tuple(run[side] for run in runs) for side in (0, 1))
-            if values[(*target, ...)].size:
+            if all(run.start < run.stop for run in target):
                 values[target] = _part_of(shard.data, part)
         return host_block(values, window)
 
