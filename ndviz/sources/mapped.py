@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import mmap
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ndviz.sources.archive import blaming
-from ndviz.sources.numpy_source import NumpySource
+from ndviz.sources.numpy_source import NumpySource, memory_order
 from ndviz.sources.source import Block, HostArray
 from ndviz.sources.windows import Window
+
+_MOST_RESIDENT = 2**24  # Bytes of a file that a sample keeps mapped.
 
 
 class Stamp:
@@ -80,7 +84,25 @@ class MappedSource(NumpySource):
     def __init__(self, array: Mapped) -> None:
         super().__init__(array)
         self._check = array._check
+        owner: Any = array
+        while isinstance(owner, np.ndarray):
+            owner = owner.base
+        self._map = getattr(owner, "obj", owner)  # Perhaps behind a memoryview.
 
     def block(self, window: Window) -> Block:
         self._check()
-        return super().block(window)
+        block = super().block(window)
+        is_sample = any((part.step or 1) > 1 for part in window) and block.values.size
+        if is_sample and isinstance(self._map, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+            return replace(block, values=self._gathered(block.values))
+        return block
+
+    def _gathered(self, view: HostArray) -> HostArray:
+        """A sample touches pages all over the file. They are let go as it is copied."""
+        sample, axis = np.empty_like(view), memory_order(view)[0]
+        count = max(1, _MOST_RESIDENT // max(1, abs(view.strides[axis])))
+        for start in range(0, view.shape[axis], count):
+            slab = (*[slice(None)] * axis, slice(start, start + count))
+            sample[slab] = view[slab]
+            self._map.madvise(mmap.MADV_DONTNEED)
+        return sample

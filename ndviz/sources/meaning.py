@@ -27,9 +27,6 @@ class EvenCoordinates(Sequence[float]):
         # Rounded, so that the third step of 0.1 reads 0.3.
         return float(f"{self._start + self._step * self._positions[position]:.12g}")
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        return self._start + self._step * np.arange(len(self), dtype=dtype)
-
 
 @dataclass(frozen=True, slots=True)
 class Axis:

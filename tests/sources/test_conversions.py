@@ -20,6 +20,7 @@ from numpy.testing import assert_array_equal
 
 import ndviz as nv
 from ndviz.sources.adapters import as_source
+from ndviz.sources.disagreements import disagreements
 from tests.sources.foreign import assert_same_figures, noise, spoilt
 
 
@@ -178,3 +179,24 @@ def test_another_librarys_gpu_array_reaches_the_host_without_cupy():
             return x.__dlpack__(**options)
 
     assert nv.array(OnGpu()).tolist() == x.tolist()
+
+
+def grid(latitudes, names=("lat", "lon"), **attrs):
+    return xr.DataArray(np.eye(3), {names[0]: latitudes}, names, attrs=attrs)
+
+
+@pytest.mark.parametrize(
+    ("actual", "expected", "words"),
+    [
+        (grid([1, 2, 3]), grid([3, 2, 1]), "the coordinates of lat run opposite ways"),
+        (grid([1, 2, 3]), grid([1, 2.5, 3]), "the coordinates of lat differ (2 against 2.5)"),
+        (grid([1, 2, 3]), grid(list("abc")), "the coordinates of lat differ (1 against a)"),
+        (grid([1, 2, 3]), grid([1, 2, 3]).T, "(lat, lon) against (lon, lat)"),
+        (pint.Quantity([1], "km"), [1] * astropy.units.m, "not converted: km against m"),
+        (grid([50.1, 50.2, 50.3]), grid(np.float32([50.1, 50.2, 50.3])), None),
+        (grid([1, 2, 3], units="K"), np.eye(3), None),
+    ],
+)
+def test_names_coordinates_and_units_that_differ(actual, expected, words):
+    notes = list(disagreements(as_source(actual), as_source(expected)))
+    assert (len(notes) == 1 and words in notes[0]) if words else not notes

@@ -128,13 +128,12 @@ def test_an_mrc_map_has_its_voxel_size(name, tmp_path, any_size):
     assert (source.names, source.axis_steps) == (("z", "y", "x"), {0: 3, 1: 2, 2: 1.1})
 
 
+@pytest.mark.filterwarnings("ignore:Chunk .non-data. not understood")
 @pytest.mark.parametrize("subtype", ["PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT"])
 @pytest.mark.parametrize("shape", [(900,), (900, 2)])
 def test_sound_equals_scipys(subtype, shape, tmp_path, any_size):
     soundfile.write(tmp_path / "a.wav", noise(*shape) / 9, 8000, subtype)
-    with (tmp_path / "a.wav").open("rb") as file, np.testing.suppress_warnings() as quiet:
-        quiet.filter(scipy.io.wavfile.WavFileWarning)
-        wanted = scipy.io.wavfile.read(file)[1]
+    wanted = scipy.io.wavfile.read(tmp_path / "a.wav")[1]
     loaded = nv.load(tmp_path / "a.wav")
     assert_array_equal(np.asarray(loaded), wanted, strict=True)
     assert_array_equal(loaded[5:700:7], wanted[5:700:7])

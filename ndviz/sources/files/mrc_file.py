@@ -6,6 +6,7 @@ from typing import Any
 
 import mrcfile
 import numpy as np
+from mrcfile.constants import IMAGE_STACK_SPACEGROUP
 from mrcfile.utils import data_dtype_from_header, data_shape_from_header
 
 from ndviz.sources.files.limits import check_claim, check_whole, is_small
@@ -41,6 +42,6 @@ def _axes(file: Any, shape: tuple[int, ...]) -> list[Axis]:
         Axis.even(name, size, float(str(file.voxel_size[name])), "Å")
         for name, size in zip(reversed(names), reversed(shape), strict=False)
     ][::-1]
-    if file.is_image_stack():
+    if len(shape) == 3 and file.header.ispg == IMAGE_STACK_SPACEGROUP:
         axes[0] = Axis("image")
     return [Axis("volume")] * (len(shape) - 3) + axes

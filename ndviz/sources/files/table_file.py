@@ -120,7 +120,7 @@ def _header(
         cells = row.cells
         if row.is_comment:  # As np.savetxt writes its header.
             first = cells[0].lstrip("# ")
-            cells = [first, *cells[1:]] if first or len(cells) == width else cells[1:]
+            cells = [first, *cells[1:]] if first else cells[1:]
         else:
             _check_not_data(row, numeric, is_under_header=has_header and row is above[-1])
         if len(cells) == width - 1 and row is above[-1] and not numeric[0]:

@@ -39,12 +39,13 @@ def adapt(array: Any) -> Source:
 
 
 def _is_local(variable: Any) -> bool:
-    """xarray notes where it opened a variable. That may be a URL."""
-    origin = variable.encoding.get("source")
-    if origin is None:  # Zarr's variables have no such note.
-        array = getattr(_innermost(variable), "_array", None)
-        return is_instance(array, "zarr.Array") and as_source(array).device != "remote"
-    return isinstance(origin, str) and os.path.exists(origin)  # noqa: PTH110  It never raises.
+    """Some backends note where they opened a variable, which may be a URL."""
+    if isinstance(origin := variable.encoding.get("source"), str):
+        return os.path.exists(origin)  # noqa: PTH110  Path's raises for a long URL.
+    stored = _innermost(variable)
+    if is_instance(stored, "xarray.backends.zarr.ZarrArrayWrapper"):
+        return as_source(stored.get_array()).device != "remote"
+    return is_instance(stored, "xarray.backends.scipy_.ScipyArrayWrapper")
 
 
 def _axis(array: Any, dimension: Any) -> Axis:
