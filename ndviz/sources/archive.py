@@ -11,6 +11,9 @@ import numpy as np
 from ndviz.sources.absent import AbsentSource
 from ndviz.sources.source import Source
 
+LARGE = 2**29
+"""Bytes."""
+
 
 @dataclass(frozen=True, slots=True)
 class Member:
@@ -18,6 +21,8 @@ class Member:
     """Gives the format's own array."""
     source: Callable[[], Any] | None = None
     """Gives something to draw instead: one that is read in parts, or says why it cannot be."""
+    mapped_bytes: int = 0
+    """Its size, if any sample of it can be read without reading the rest."""
 
     @classmethod
     def unreadable(cls, absent: Source) -> Self:
@@ -70,6 +75,11 @@ class Archive(Mapping[str, Any]):
                     raise
                 source = AbsentSource((None,), np.dtype(object), cause_of(error.__cause__ or error))
             yield name, source
+
+    @property
+    def is_large(self) -> bool:
+        """Whether reading all of it would be slow, and a sample of each member quick."""
+        return sum(member.mapped_bytes for member in self._members.values()) > LARGE
 
     def part(self, names: Iterable[str]) -> "Archive":
         """Some of the members. Closing it leaves the file open."""

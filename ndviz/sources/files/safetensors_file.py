@@ -75,4 +75,4 @@ def _member(data: HostArray, code: str, shape: Index) -> Member:
         source.library = "safetensors"
         return source
 
-    return Member(array, source)
+    return Member(array, source, values.nbytes)

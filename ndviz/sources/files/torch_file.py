@@ -33,7 +33,9 @@ def members_of(path: Path, at_once: bool) -> dict[str, Member]:
     for name, leaf in members(saved) if is_collection(saved) else [("", saved)]:
         if name in leaves:
             raise ValueError(f"two of its entries have the path {name!r}")
-        leaves[name] = Member(partial(_array, leaf, stamp))
+        is_dense = isinstance(leaf, torch.Tensor) and leaf.layout == torch.strided
+        size = leaf.nbytes if is_dense else 0
+        leaves[name] = Member(partial(_array, leaf, stamp), mapped_bytes=size)
     return leaves
 
 
