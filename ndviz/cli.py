@@ -157,9 +157,11 @@ def _figures(x: Any, summary: Summary | None) -> dict[str, Any]:
         return found | {"unread": None}
     source = member_source(x)
     known = {"shape": source.shape, "dtype": source.dtype_name, "size": source.size}
-    counts = () if source.absent else ("nan", "posinf", "neginf", "zeros", "masked")
+    # Every value is read, so one that has values and no figures is damaged.
+    unread = source.absent or ("its values cannot be read" if source.size else None)
+    counts = () if unread else ("nan", "posinf", "neginf", "zeros", "masked")
     blank = dict.fromkeys(field.name for field in fields(Summary)) | dict.fromkeys(counts, 0)
-    return blank | known | {"unread": source.absent}
+    return blank | known | {"unread": unread}
 
 
 def _comparison_record(found: Comparison) -> dict[str, Any]:

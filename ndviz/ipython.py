@@ -17,6 +17,7 @@ _RICH_METHODS = tuple(
 _ARRAY_TYPES = (
     "builtins.dict",
     "numpy.ndarray",
+    "ndviz.sources.lazy_array.LazyArray",
     "torch.Tensor",
     "jaxlib._jax.ArrayImpl",
     "cupy.ndarray",

@@ -281,8 +281,8 @@ def test_a_zipped_zarr_folder(base, tmp_path):
 def odd_hdf5(path):
     with h5py.File(path, "w") as file:
         file["x"], file["loop"] = [1], h5py.SoftLink("/loop")
-        blosc = file.create_dataset("odd", (4,), "f4", compression=32001, allow_unknown_filter=True)
-        blosc.id.write_direct_chunk((0,), b"packed")
+        odd = file.create_dataset("odd", (4,), "f4", compression=305, allow_unknown_filter=True)
+        odd.id.write_direct_chunk((0,), b"packed")
     return "lacks its filter"
 
 

@@ -144,8 +144,8 @@ def _check_not_data(row: Row, numeric: list[bool], is_under_header: bool) -> Non
     if not begins_as_data and 2 * len(numbers) < sum(numeric):
         return
     # Such as "wavelength, 400, 410".
-    is_scale = re.fullmatch(r"[^#\d]*", row.cells[0]) and not any(map(is_text, row.cells[1:]))
-    is_scale = is_scale and (np.diff(np.real(as_numbers(numbers))) > 0).all()
+    is_named = re.fullmatch(r"[^#\d]*", row.cells[0]) and not any(map(is_text, row.cells[1:]))
+    is_scale = is_named and (np.diff(np.real(as_numbers(numbers))) > 0).all()
     is_title = len(row.cells) != len(numeric) and not begins_as_data
     if not is_title and (is_under_header or not is_scale):
         text = next(filter(is_text, cells + row.cells))

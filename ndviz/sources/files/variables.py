@@ -70,7 +70,7 @@ def _decoded(variable: Variable) -> tuple[Any, list[str]]:
 
 
 def _numbers(attrs: Mapping[str, Any], name: str) -> list[Any]:
-    values = np.ravel(attrs.get(name, []))
+    values = np.ravel([] if attrs.get(name) is None else attrs[name])
     if values.dtype.kind not in "iuf":
         try:
             values = values.astype(float)  # Some programs write them as text.

@@ -43,7 +43,7 @@ class _Zip(_Watching, ZipStore):  # type: ignore[misc]
 
 def read(path: Path, decode: bool) -> Any:
     if path.is_dir():
-        store, places = _Folder(path.absolute(), read_only=True), list(_places_in_folder(path))
+        store, places = _Folder(path, read_only=True), list(_places_in_folder(path))
         store.stamp = Stamp(next(path / mark for mark in ZARR_MARKS if (path / mark).exists()))
     elif zipfile.is_zipfile(path):
         store, places = _Zip(path, mode="r"), _places_in_zip(path)

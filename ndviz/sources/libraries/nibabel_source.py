@@ -1,17 +1,20 @@
 """nibabel's images: NIfTI, MGH, MINC and its other volumes."""
 
-from math import prod
+import threading
+from pathlib import Path
 from typing import Any
 
 import nibabel
 import numpy as np
 
 from ndviz.sources.adapters import as_source
+from ndviz.sources.files.limits import check_whole
 from ndviz.sources.meaning import Axis, Meaning
 from ndviz.sources.sliced import SlicedSource
-from ndviz.sources.source import EXACT_LIMIT, Block, Source, host_block
+from ndviz.sources.source import EXACT_LIMIT, Block, HostArray, Source, host_block
 from ndviz.sources.windows import Index, Window, whole
 
+_COMPRESSED = (".gz", ".mgz", ".bz2", ".zst")
 _DIRECTIONS = (("left", "right"), ("posterior", "anterior"), ("inferior", "superior"))
 _UNITS = {"meter": "m", "micron": "µm", "sec": "s", "msec": "ms", "usec": "µs", "hz": "Hz"}
 _UNITS |= {"unknown": ""}
@@ -33,17 +36,19 @@ class ProxySource(SlicedSource):
         super().__init__(proxy.__getitem__, shape, corner.dtype)
         self._order = getattr(proxy, "order", "C")
         file = getattr(proxy, "file_like", None)
-        if isinstance(file, str) and file.lower().endswith((".gz", ".mgz", ".bz2", ".zst")):
-            # Each read would decompress the file from its start.
-            self.lazy = prod(shape) > EXACT_LIMIT
-            self._values = None if self.lazy else super().block(whole(shape)).values
-        else:
-            self._values = None
+        self._is_packed = isinstance(file, str) and Path(file).suffix.lower() in _COMPRESSED
+        self.lazy = self._is_packed and self.size > EXACT_LIMIT
+        self._lock = threading.Lock()
+        self._whole: HostArray | None = None
 
     def block(self, window: Window) -> Block:
-        if self._values is None:
+        if not self._is_packed:
             return super().block(window)
-        return host_block(self._values[window], window)
+        with self._lock:  # It is read once, since each read decompresses it from its start.
+            if self._whole is None:
+                check_whole(self.nbytes)
+                self._whole = super().block(whole(self.shape)).values
+        return host_block(self._whole[window], window)
 
     def axis_order(self) -> Index:
         return super().axis_order()[:: -1 if self._order == "F" else 1]
