@@ -77,18 +77,19 @@ def open_file(path: Path, decode: bool = True) -> Any:
         path = path.parent
     path.stat()  # A missing file is the system's own error, with its name.
     with blaming(repr(str(path))):
-        form, path = _format_of_folder(path) if path.is_dir() else (_format_of_file(path), path)
+        form, inner = _format_of_folder(path) if path.is_dir() else (_format_of_file(path), path)
+        reader = import_reader(form.reader, form.extra)
+        # Libraries warn of any departure from a standard. Readers refuse those that change values.
+        with warnings.catch_warnings(action="ignore"):
+            return reader.read(inner, decode)
+
+
+def import_reader(name: str, extra: str | None) -> Any:
     try:
-        reader = import_module(f"ndviz.sources.files.{form.reader}_file")
+        return import_module(f"ndviz.sources.files.{name}_file")
     except ImportError as error:
-        raise ImportError(
-            f"cannot read {str(path)!r}: it needs {error.name}. "
-            f"Install that, or ndviz's extra [{form.extra}]",
-            name=error.name,
-        ) from error
-    # Libraries warn of every departure from a standard. Readers refuse those that change values.
-    with blaming(repr(str(path))), warnings.catch_warnings(action="ignore"):
-        return reader.read(path, decode)
+        advice = f"it needs {error.name}. Install that, or ndviz's extra [{extra}]"
+        raise ModuleNotFoundError(advice, name=error.name) from error
 
 
 def _start_of(path: Path) -> bytes:

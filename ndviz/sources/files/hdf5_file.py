@@ -10,7 +10,8 @@ import h5py
 from ndviz.sources.archive import Archive, Member, cause_of
 from ndviz.sources.conventions import text_attribute
 from ndviz.sources.files.matlab_hdf5 import matlab_members
-from ndviz.sources.files.variables import NETCDF_FLOAT_FILL, Variable, opened
+from ndviz.sources.files.packing import NETCDF_FLOAT_FILL
+from ndviz.sources.files.variables import Variable, opened
 from ndviz.sources.libraries.h5py_source import missing_filter
 
 _EXTERNAL = "it is a link to another file, which is not followed"

@@ -10,7 +10,8 @@ from scipy.io import netcdf_file
 from ndviz.sources.adapters import as_source
 from ndviz.sources.archive import Archive, Member
 from ndviz.sources.files.limits import is_small
-from ndviz.sources.files.variables import NETCDF_FLOAT_FILL, Variable, opened
+from ndviz.sources.files.packing import NETCDF_FLOAT_FILL
+from ndviz.sources.files.variables import Variable, opened
 from ndviz.sources.lazy_array import LazyArray
 from ndviz.sources.mapped import Mapped, Stamp
 

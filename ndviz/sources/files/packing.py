@@ -10,6 +10,9 @@ from ndviz.sources.derived import Derived
 from ndviz.sources.lazy_array import LazyArray
 from ndviz.sources.source import HostArray
 
+NETCDF_FLOAT_FILL = 9.969209968386869e36
+"""What netCDF leaves in a float that was never written, unless the variable names another."""
+
 
 @dataclass(frozen=True, slots=True)
 class Packing:
@@ -46,7 +49,12 @@ class Packing:
         remarks = [f"read as {self.stored_as.name}"] if self.stored_as else []
         remarks += scaling_remarks(self.scale, self.offset)
         fate = "as NaN" if self.dtype.kind == "f" else "masked"
-        return remarks + [f"fill {fill!s} {fate}" for fill in self.fills]
+        for fill in self.fills:
+            is_unwritten = float(fill) == NETCDF_FLOAT_FILL
+            remarks.append(
+                f"any unwritten cell {fate}" if is_unwritten else f"fill {fill!s} {fate}"
+            )
+        return remarks
 
 
 def scaling_remarks(scale: Any, offset: Any) -> list[str]:

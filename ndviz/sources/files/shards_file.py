@@ -3,11 +3,11 @@
 import json
 import re
 from collections.abc import Mapping
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from ndviz.sources.archive import Archive, Member, cause_of
+from ndviz.sources.files.formats import import_reader
 from ndviz.sources.files.limits import READ_AT_ONCE, check_whole, is_small
 
 
@@ -34,12 +34,8 @@ def read(path: Path, decode: bool) -> Archive:
 
 def _shard(path: Path, at_once: bool) -> Mapping[str, Member] | str:
     """Its tensors, or why there are none."""
-    extra = "safetensors" if path.suffix.lower() == ".safetensors" else "torch"
-    try:
-        reader = import_module(f"ndviz.sources.files.{extra}_file")
-    except ImportError as error:
-        advice = f"it needs {error.name}. Install that, or ndviz's extra [{extra}]"
-        raise ModuleNotFoundError(advice, name=error.name) from error
+    name = "safetensors" if path.suffix.lower() == ".safetensors" else "torch"
+    reader = import_reader(name, extra=name)
     if not path.is_file():
         return "the file is missing"
     try:

@@ -15,8 +15,6 @@ from ndviz.sources.lazy_array import LazyArray
 from ndviz.sources.meaning import Axis, Meaning, described
 from ndviz.sources.numpy_source import NumpySource
 
-NETCDF_FLOAT_FILL = 9.969209968386869e36
-"""What netCDF leaves in a float that was never written, unless the variable names another."""
 _MOST_COORDINATES = 2**22  # They are read whenever the variable is opened.
 
 
