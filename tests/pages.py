@@ -43,7 +43,10 @@ def colours_of(result):
         fills = (re.search(r"background:#(\w{6})", cell["style"])[1] for cell in cells)
         return np.unique([list(bytes.fromhex(fill)) for fill in fills], axis=0)
     pixels = image_of(result)
-    return np.unique(pixels[pixels[..., 3] == 255][:, :3], axis=0)
+    is_data = (pixels[..., 3] == 255) & (pixels[..., :3] != 150).any(
+        axis=-1
+    )  # Not a facet's frame.
+    return np.unique(pixels[is_data][:, :3], axis=0)
 
 
 def where_marked(pixels, mark, cmap="vik"):

@@ -11,13 +11,13 @@ from ndviz.api.result import Result
 from ndviz.api.summarize import Summary, summary_from
 from ndviz.core.axes import Axis
 from ndviz.display.look.page import Page, look
-from ndviz.display.look.rows import row_of, table_html, table_text, totals
+from ndviz.display.look.rows import rows_of, table_html, table_text, totals
 from ndviz.display.markup import HTML_LIMIT, TEXT_LIMIT, render, shortened
 from ndviz.scene.defaults import open_view
 from ndviz.scene.raster import Raster
 from ndviz.scene.text import printable
 from ndviz.sources.adapters import as_source
-from ndviz.sources.members import is_collection, member_source, members
+from ndviz.sources.members import is_collection
 
 _FOR_ANY_ARRAY = ("channel_axis", "cmap", "precision", "width", "title")
 
@@ -140,7 +140,7 @@ def show(
 
 
 def _table(collection: Any, title: str | None, exact: bool) -> Picture:
-    rows = [row_of(name, member_source(x), exact=exact) for name, x in members(collection)]
+    rows = rows_of(collection, exact=exact)
     table = table_html(rows, "name", HTML_LIMIT - 3000) if rows else ""
     html = render("collection.html", title=title, totals=totals(rows), table=table)
     head = (printable(title or ""), "  ".join(totals(rows)))

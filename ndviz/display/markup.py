@@ -73,10 +73,10 @@ def within_limit(draw: Callable[[int], str], limit: int = HTML_LIMIT) -> Markup:
     allowance = limit
     while True:
         html = draw(allowance)
-        excess = len(html.encode()) + html.count('"') - limit  # A notebook escapes each quote.
-        if excess <= 0 or allowance <= _LEAST_ALLOWANCE:
+        size = len(html.encode()) + html.count('"')  # A notebook escapes each quote.
+        if size <= limit or allowance <= _LEAST_ALLOWANCE:
             return Markup(html)
-        allowance = max(allowance // 3, min(allowance - excess, allowance * 9 // 10))
+        allowance = int(allowance * min(0.9, max(0.5, limit / size)))
 
 
 def shortened(text: str) -> str:

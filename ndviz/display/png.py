@@ -101,6 +101,8 @@ def _attempts(
 
 def _palette_png(codes: Codes, rgba: Codes) -> str:
     image = Image.fromarray(codes)
+    rgba = rgba.copy()
+    rgba[FRAME] = (150, 150, 150, 255)  # One clear code is the transparency that most tools read.
     image.putpalette(rgba.tobytes(), "RGBA")
     # Searching for repeats is slow, and pays only in an enlarged picture.
     middle = codes[len(codes) // 2 :][:4]

@@ -14,7 +14,7 @@ from ndviz.sources.windows import shape_of, strided
 
 LONG_SIDE = 16
 """A shorter side is more likely that of a table than of an image."""
-_CHANNEL_NAME = re.compile(r"c|ch|s|(colou?r|chan|band).*|rgba?|bgra?", re.IGNORECASE)
+_CHANNEL_NAME = re.compile(r"c|ch|(colou?r|chan|band).*|rgba?|bgra?", re.IGNORECASE)
 _IMAGE_NAMES = (
     re.compile(r"y|h|height|rows?|lat(itude)?", re.IGNORECASE),
     re.compile(r"x|w|width|col(umn)?s?|lon(gitude)?", re.IGNORECASE),

@@ -145,6 +145,12 @@ class View:
         label = self.labels[axis][position]
         return printable(label, limit) if isinstance(label, str) else exact(label, limit)
 
+    def coordinate(self, axis: int, position: int) -> str:
+        """A label with its unit, for hover and sliders. Labels that the user gave have none."""
+        source, label = self.layer.source, self.label(axis, position, 40)
+        unit = source.axis_units.get(axis) if self.labels[axis] is source.labels.get(axis) else None
+        return f"{label} {printable(unit, 40)}" if unit else label
+
     def has_words(self, axis: int | None) -> bool:
         """Whether an axis is labelled with texts, which all matter, rather than with numbers."""
         return axis is not None and isinstance(self.labels.get(axis, [0])[0], str)

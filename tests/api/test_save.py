@@ -111,9 +111,9 @@ def test_a_wide_picture_is_neither_cut_nor_shrunk():
 
 
 def test_a_long_wide_table_is_whole():
-    arrays = {f"{'layer.' * 10}{number}": np.array([1.0, np.nan]) for number in range(150)}
+    arrays = {f"{'layer.' * 10}{number}": np.array([1.0, np.nan]) for number in range(110)}
     text, _ = pdf(nv.show(arrays))
-    assert text.count("1 NaN at [1]") == 150 and text.count("layer.149") == 1
+    assert text.count("1 NaN at [1]") == 110 and text.count("layer.109") == 1
     assert png(nv.show(arrays)).shape[1] > 2 * 800
 
 

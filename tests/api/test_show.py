@@ -66,8 +66,8 @@ def test_a_lone_nan_is_ringed_where_it_is():
 
 def test_facets_lie_in_reading_order_with_the_right_colours():
     x = np.broadcast_to(np.arange(20.0)[:, None, None], (20, 30, 30))
-    pixels = image_of(nv.show(x))
-    opaque = pixels[..., 3] > 0
+    pixels = np.asarray(nv.show(x).to_image())
+    opaque = pixels[..., 3] == 255
     corners = opaque & ~np.pad(opaque, 1)[:-2, 1:-1] & ~np.pad(opaque, 1)[1:-1, :-2]
     expected = palette("viridis").rgb[np.round(np.arange(20) / 19 * (LEVELS - 1)).astype(int)]
     assert np.array_equal(pixels[corners][:, :3], expected)

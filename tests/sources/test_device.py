@@ -53,7 +53,7 @@ def test_only_results_reach_the_host(name, moved):
     ):
         moved.clear()
         assert text_of(look())
-        assert 0 < sum(moved) < x.nbytes / 12
+        assert 0 < sum(moved) < x.nbytes / 6  # The picture's pixels, in float64.
 
 
 @pytest.mark.parametrize("fold", FOLDS)

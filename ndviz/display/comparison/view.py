@@ -85,7 +85,8 @@ def _rows(outcomes: Outcomes, most: int) -> list[_Row]:
             shapes = dict.fromkeys(shape_text(x.shape) for x in (outcome.actual, outcome.expected))
             gap = "" if outcome.max_abs is None else brief(outcome.max_abs)
             shape = printable(" against ".join(shapes), 80)
-            cells = (shape, wording.headline(outcome), gap, wording.ulp_text(outcome.max_ulp))
+            words = "; ".join((wording.headline(outcome), *wording.meaning_notes(outcome)))
+            cells = (shape, words, gap, wording.ulp_text(outcome.max_ulp))
         rows.append(_Row(printable(key, 80), differs(outcome), key == first, cells))
     return rows
 

@@ -19,6 +19,7 @@ from ndviz.scene.text import (
     shape_text,
     share_text,
 )
+from ndviz.sources.disagreements import disagreements
 
 
 def names_of(verdict: Verdict) -> Names:
@@ -48,9 +49,14 @@ def tolerance_text(verdict: Verdict) -> str:
     return text if tolerance.equal_nan else f"{text}, NaN never matches"
 
 
+def meaning_notes(verdict: Verdict) -> list[str]:
+    return [printable(note) for note in disagreements(verdict.actual, verdict.expected)]
+
+
 def remarks(verdict: Verdict) -> Iterator[str]:
     """Where the mismatches gather, and whatever else the counts do not say."""
     counts, shape, names = verdict.found, verdict.actual.shape, names_of(verdict)
+    yield from meaning_notes(verdict)
     if counts is None:
         yield from _shape_remarks(shape, verdict.expected.shape)
         return

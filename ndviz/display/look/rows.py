@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from markupsafe import Markup
 
@@ -15,10 +16,14 @@ from ndviz.display.progress import progress_bar
 from ndviz.scene.legend import Swatch, special_swatches, special_texts
 from ndviz.scene.palettes import SEQUENTIAL, palette
 from ndviz.scene.text import byte_size, count_text, counted, printable, shape_text
+from ndviz.sources.absent import AbsentSource
+from ndviz.sources.archive import Archive, UnreadableError, cause_of
+from ndviz.sources.members import member_source, members
 from ndviz.sources.source import Source
 
 COLUMNS = ("min", "max", "mean", "std")
 _SAMPLE = 2**20
+_LEAST_SAMPLE = 2**12
 _LEAST_ROW_BYTES = 300
 _LEAST_LINE_BYTES = 40
 
@@ -55,7 +60,24 @@ def unread_reason(source: Source, *, exact: bool) -> str | None:
     return "not read: exact=True reads it" if source.lazy and not exact else None
 
 
-def row_of(name: str, source: Source, *, exact: bool) -> Row:
+def rows_of(collection: Any, *, exact: bool) -> list[Row]:
+    """The rows of a large file share one sample, so that its table is as quick as a small one's."""
+    most = None
+    if isinstance(collection, Archive) and collection.is_large:
+        most = max(_LEAST_SAMPLE, _SAMPLE // len(collection))
+
+    def row(name: str, source: Source) -> Row:
+        try:
+            return row_of(name, source, exact=exact, most=most)
+        except UnreadableError as error:  # Such as a damaged chunk.
+            absent = AbsentSource(source.shape, source.dtype, cause_of(error))
+            return row_of(name, absent, exact=exact)
+
+    return [row(name, member_source(x)) for name, x in members(collection)]
+
+
+def row_of(name: str, source: Source, *, exact: bool, most: int | None = None) -> Row:
+    """Of more than `most` values, so many are sampled."""
     facts = (
         printable(name, 120),
         printable(source.dtype_name, 30),
@@ -66,8 +88,8 @@ def row_of(name: str, source: Source, *, exact: bool) -> Row:
     if reason := unread_reason(source, exact=exact):
         return Row(*facts, note=printable(reason))
     quantity = overall_quantity(source.dtype)
-    if needs_sampling(source) and not exact:
-        scan = scan_sample(source, quantity, even_steps(source.shape, _SAMPLE))
+    if not exact and (needs_sampling(source) or (most and source.size > most)):
+        scan = scan_sample(source, quantity, even_steps(source.shape, most or _SAMPLE))
     else:
         with progress_bar(source) as progress:
             scan = scan_array(source, quantity, progress=progress)
@@ -84,7 +106,9 @@ def row_of(name: str, source: Source, *, exact: bool) -> Row:
         tuple(map(numbers.get, COLUMNS)),
         histogram_image(bar_heights(scan)) if drawn and source.size > 1 else "",
         tuple(special_swatches(special_texts(scan.statistics), palette(SEQUENTIAL))),
-        ", ".join(note for note in notes if notes[note]),
+        ", ".join(
+            [*(note for note in notes if notes[note]), *map(printable, source.reading_notes)]
+        ),
     )
 
 

@@ -1,6 +1,7 @@
 """safetensors files. The library checks the header against the file's length."""
 
 import re
+from dataclasses import replace
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -34,7 +35,9 @@ _DTYPES = {
 
 
 def read(path: Path, decode: bool) -> Archive:
-    return Archive(path, members_of(path, is_small(path)))
+    """Programs rely on the exact summaries of a single file's table, so it is never sampled."""
+    members = members_of(path, is_small(path))
+    return Archive(path, {name: replace(one, mapped_bytes=0) for name, one in members.items()})
 
 
 def members_of(path: Path, at_once: bool) -> dict[str, Member]:

@@ -82,7 +82,7 @@ def frame_of(view: View, reading: Reading, texts: list[str] | None) -> dict[str,
         findings=raster.findings,
         notes=raster.notes,
     )
-    coordinates = {a: view.label(a, view.index[a], 40) for a in view.fixed if a in view.labels}
+    coordinates = {a: view.coordinate(a, view.index[a]) for a in view.fixed if a in view.labels}
     return raster_message(view, raster) | {
         "texts": texts,
         "foot": foot,

@@ -126,7 +126,7 @@ class Viewer:
             texts = ", ".join(exact(values[number]) for number in range(len(values)))
             text += f" = {texts}" if len(values) == 1 else f" = [{texts}]"
         labelled = (axis for axis in sorted(view.labels) if axis not in whole_axes)
-        places = (f"{view.name(axis)}: {view.label(axis, index[axis], 40)}" for axis in labelled)
+        places = (f"{view.name(axis)}: {view.coordinate(axis, index[axis])}" for axis in labelled)
         return " · ".join((text, *places))
 
     def notable_near(self, view: View, spans: dict[int, Index]) -> Index:

@@ -63,7 +63,7 @@ def test_codes_follow_the_values_of_the_chosen_plane(explore):
 @given(array_shapes(min_dims=2, max_dims=2, min_side=2, max_side=1500), st.data())
 def test_a_pooled_pixel_shows_its_nan_and_hover_finds_the_cell(shape, data):
     row, col = (data.draw(st.integers(0, size - 1)) for size in shape)
-    w = nv.explore(put(np.zeros(shape, "f4"), (row, col), np.nan))
+    w = nv.explore(put(np.zeros(shape, "f4"), (row, col), np.nan), rows=0)
     page = Page(w, (300, 400, data.draw(st.sampled_from([1, 1.25, 2]))))
     frame = page.frame
     down, across = (side["factor"] for side in frame["sides"])
@@ -78,7 +78,8 @@ def test_a_pooled_pixel_shows_its_nan_and_hover_finds_the_cell(shape, data):
 def test_a_picture_keeps_its_proportions_unless_it_is_very_thin(explore):
     def cell(*shape):
         return [
-            side["cell"] for side in Page(explore(np.zeros(shape)), (350, 700, 1)).frame["sides"]
+            side["cell"]
+            for side in Page(explore(np.zeros(shape), rows=0), (350, 700, 1)).frame["sides"]
         ]
 
     assert len(set(cell(512, 128))) == 1

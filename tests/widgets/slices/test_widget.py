@@ -253,7 +253,7 @@ def test_a_vast_plane_is_a_sample_that_says_so_until_all_is_read(explore, gate):
     gate.set()
     page.settled()
     assert page.marked("nan") == [[0, 0, 0]]
-    assert page.view["final"] and "mean of 10×10" in page.view["frame"]["caption"]
+    assert page.view["final"] and "mean of 8×8" in page.view["frame"]["caption"]
 
 
 def test_a_long_collapse_has_no_picture_until_it_is_right(explore, gate):

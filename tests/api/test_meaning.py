@@ -1,0 +1,56 @@
+"""What a file says of its arrays reaches comparisons, tables and the explorer."""
+
+import json
+
+import numpy as np
+import safetensors.numpy
+import xarray as xr
+import zarr
+
+import ndviz as nv
+from ndviz.sources import archive
+from tests.widgets.slices.page import Page
+
+
+def test_compare_goes_by_position_and_says_so():
+    north = xr.DataArray(np.eye(2), {"lat": [10, 20]}, ("lat", "lon"))
+    south = north.assign_coords(lat=[20, 10])
+    for result in (nv.compare(north, south), nv.compare({"t": north}, {"t": south})):
+        assert result.close
+        assert all("lat run opposite ways" in text for text in (repr(result), result._repr_html_()))
+
+
+def test_a_table_says_what_was_decoded(tmp_path):
+    encoding = {"t": {"dtype": "i2", "scale_factor": 0.5, "_FillValue": -1}}
+    xr.Dataset({"t": ("x", [1.0])}).to_netcdf(tmp_path / "a.nc", engine="scipy", encoding=encoding)
+    assert "decoded: stored × 0.5" in repr(nv.show(nv.load(tmp_path / "a.nc")))
+
+
+def test_the_table_of_a_large_checkpoint_is_sampled_unless_exact(tmp_path, monkeypatch):
+    tensors = {f"w{number}": np.ones((600, 600), "u1") for number in range(4)}
+    safetensors.numpy.save_file(tensors, tmp_path / "a.safetensors")
+    monkeypatch.setattr(archive, "LARGE", 10**6)
+    assert "sampled" not in repr(nv.show(nv.load(tmp_path / "a.safetensors")))
+    index = tmp_path / "a.safetensors.index.json"
+    index.write_text(json.dumps({"weight_map": dict.fromkeys(tensors, "a.safetensors")}))
+    weights = nv.load(index)
+    assert repr(nv.show(weights)).count("sampled") == 4
+    assert nv.show(weights, exact=True).summaries["w0"].size == 360_000
+
+
+def test_hover_gives_a_coordinate_with_its_unit():
+    depth = ("depth", [5, 50], {"units": "m"})
+    explorer = nv.explore(xr.DataArray(np.eye(2), {"depth": depth}, ("depth", "x")))
+    page = Page(explorer)
+    page.settled()
+    assert "depth: 50 m" in page.hover([1, 0])
+    explorer.close()
+
+
+def test_a_damaged_chunk_does_not_sink_the_table(tmp_path):
+    group = zarr.create_group(tmp_path / "a.zarr")
+    group["bad"], group["fine"] = np.ones(9), np.ones(3)
+    (tmp_path / "a.zarr/bad/c/0").write_bytes(b"damaged")
+    table = nv.show(nv.load(tmp_path / "a.zarr"))
+    assert table.summaries["fine"].mean == 1 and table.summaries["bad"] is None
+    assert "decompression error" in repr(table)
