@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from ndviz.api.options import current_style
@@ -67,7 +66,7 @@ def explore(
     from ndviz.widgets.slices.viewer import Viewer
     from ndviz.widgets.slices.widget import Explorer
 
-    keywords |= asdict(current_style(cmap, precision, width))
+    keywords |= vars(current_style(cmap, precision, width))
     view = open_view(as_source(x), live=True, **keywords)
     viewer = Viewer(view.layer.values)
     if exact and not viewer.blank:

@@ -1,7 +1,7 @@
 """A static picture of any array."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from PIL import Image
@@ -127,7 +127,7 @@ def show(
     'showing sum over y of x[:, :]'
     """
     keywords = {name: value for name, value in locals().items() if name not in ("x", "exact")}
-    keywords |= asdict(current_style(cmap, precision, width))
+    keywords |= vars(current_style(cmap, precision, width))
     if not is_collection(x):
         return picture_of(look(open_view(as_source(x), **keywords), exact=exact))
     for name, default in (show.__kwdefaults__ or {}).items():

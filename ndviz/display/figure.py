@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import count, pairwise
 from math import ceil
 
 from markupsafe import Markup
@@ -37,7 +37,6 @@ def raster_figure(view: View, raster: Raster, limit: int) -> Figure:
     label_count = len(left) + len(top) + len(raster.facet_labels)
     image = encode(raster, limit - _MARKUP_BYTES - _LABEL_BYTES * label_count)
     height, width = layout.size
-    facets = [(*layout.corner(n), text) for n, text in enumerate(raster.facet_labels)]
     edges = (view.facets[:-1], view.facets[-1:]) if layout.is_grid else ([view.rows], [view.cols])
     html = render(
         "figure.html",
@@ -48,14 +47,20 @@ def raster_figure(view: View, raster: Raster, limit: int) -> Figure:
         width=width,
         edges=[[axis for axis in edge if axis is not None] for edge in edges],
         facet_axes=() if layout.is_grid else view.facets,
-        left=_spaced(left, height),
-        top=_spaced(top, width),
+        left=_placed(left, height),
+        top=_placed(top, width),
         margin=max((_text_width(tick.text) + 6 for tick in left), default=2),
         overhang=max([0, *(_right_end(tick) - width for tick in top)]),
         levels=max([1, *(tick.level for tick in top)]),
-        facets=facets,
-        facet_width=layout.facet[1] + layout.gap,
-        regions=boxes_around(view, layout, view.region) if view.region else (),
+        facets=[
+            (_share(height - y, height), _share(x, width), text)
+            for (y, x), text in zip(map(layout.corner, count()), raster.facet_labels, strict=False)
+        ],
+        facet_width=_share(layout.facet[1] + layout.gap, width),
+        regions=[
+            list(map(_share, box, (height, width) * 2))
+            for box in (boxes_around(view, layout, view.region) if view.region else ())
+        ],
         is_sharp=min(layout.pixel) >= 2 and not raster.is_line,
     )
     notes = (*raster.notes, image.note) if image.note else raster.notes
@@ -70,9 +75,15 @@ def _right_end(tick: Tick) -> int:
     return ceil(tick.offset + _text_width(tick.text) / (1 if tick.level else 2) + 4)
 
 
-def _spaced(ticks: Sequence[Tick], length: int) -> list[tuple[Tick | None, int, int]]:
-    """Each tick with its width and the pixels to the next, after a blank up to the first."""
-    edges = [0, *(int(tick.offset) for tick in ticks), length]
-    spans = (stop - start for start, stop in pairwise(edges))
-    widths = (0, *(_text_width(tick.text) + 4 for tick in ticks))
-    return list(zip((None, *ticks), widths, spans, strict=True))
+def _share(length: float, whole: int) -> float:
+    return round(100 * length / whole, 2)
+
+
+def _placed(ticks: Sequence[Tick], length: int) -> list[tuple[str, int, float, int, int]]:
+    """Each tick's text, level, share of the edge, width and pixels to the next, after a blank."""
+    ticks = [Tick(0, ""), *ticks]
+    spans = (stop - start for start, stop in pairwise([*(int(t.offset) for t in ticks), length]))
+    return [
+        (text, level, _share(offset, length), _text_width(text) + 4, span)
+        for (offset, text, level), span in zip(ticks, spans, strict=True)
+    ]

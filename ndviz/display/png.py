@@ -15,6 +15,7 @@ from ndviz.scene.palettes import FRAME, LEVELS, Codes, palette
 from ndviz.scene.raster import Raster
 
 _LEAST_FAITHFUL_LEVELS = 32
+_HEADER = 1500  # Bytes of a URL that do not grow with the image: mostly its palette.
 
 
 class Encoded(NamedTuple):
@@ -45,8 +46,8 @@ def encode(raster: Raster, limit: int) -> Encoded:
     *attempts, last = _attempts(raster, codes, rgb)
     for make, note, is_faithful in attempts:
         # Some bands of the picture tell early whether all of it can fit.
-        may_overflow = codes.size * (2 if rgb is None else 5) > limit and len(codes) >= 128
-        if may_overflow and len(make(np.arange(len(codes)) % 64 < 8)) * 8 > 1.3 * limit:
+        may_overflow = codes.size * (1.4 if rgb is None else 5) > limit and len(codes) >= 128
+        if may_overflow and (len(make(np.arange(len(codes)) % 32 < 4)) - _HEADER) * 8 > 1.1 * limit:
             continue
         if len(url := make(slice(None))) <= limit:
             return Encoded(url, note, is_faithful)

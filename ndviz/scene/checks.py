@@ -20,7 +20,7 @@ from ndviz.sources.windows import Index
 POOLS = ("auto", "mean", "max", "min")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Style:
     """The settings that suit any array, and so can have defaults of the user's own."""
 
@@ -38,7 +38,8 @@ class Style:
         _check_whole("width", self.width, 200, 4000)
 
     def with_given(self, **changes: Any) -> "Style":
-        return replace(self, **{k: value for k, value in changes.items() if value is not None})
+        given = {name: value for name, value in changes.items() if value is not None}
+        return replace(self, **given) if given else self
 
 
 def _check_whole(name: str, value: Any, least: int, most: int) -> None:

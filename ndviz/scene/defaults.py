@@ -38,7 +38,8 @@ def open_view(
         if isinstance(keywords.get(name), str) and keywords[name] == "auto"
     }
     given = {k: value for k, value in keywords.items() if value is not None and k not in automatic}
-    view = changed(view, **given)
+    settings = {k: value for k, value in given.items() if value is not view.get(k)}
+    view = changed(view, **settings) if settings else view
     rows, cols = (view.axis(given[role]) if role in given else None for role in ("rows", "cols"))
 
     index, free = given.get("index"), list(view.fixed)

@@ -110,8 +110,9 @@ class Clipping(NamedTuple):
 
 def clipping(pooled: Pooled, ends: Sequence[HostArray], scale: Scale, unit: str) -> Clipping:
     """`ends` are the least and the greatest value that each pixel draws."""
-    below = int(np.count_nonzero(drawn_values(pooled, ends[0]) < scale.low))
-    above = int(np.count_nonzero(drawn_values(pooled, ends[1]) > scale.high))
+    has_value = pooled.count > 0 if pooled.specials else True
+    below = int(np.count_nonzero((ends[0] < scale.low) & has_value))
+    above = int(np.count_nonzero((ends[1] > scale.high) & has_value))
     notes = ["log scale"] if scale.log else []
     if below or above:
         notes.append(f"{counted(below + above, unit)} beyond the scale, clipped")

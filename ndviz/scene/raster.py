@@ -1,6 +1,7 @@
 """A view's pixels, with all that a page or a canvas needs to present them."""
 
 from dataclasses import dataclass, field, replace
+from math import hypot
 from typing import NamedTuple
 
 import numpy as np
@@ -128,6 +129,8 @@ def rings_around(layout: Layout, rare: dict[int, HostArray]) -> list[Ring]:
                 top, left = layout.corner(int(number))
                 y = top + (row + 0.5) * layout.facet[0] / where.shape[1]
                 x = left + (col + 0.5) * layout.facet[1] / where.shape[2]
-                rings.append(Ring(float(y), float(x), radius, code))
+                near = (r for r in rings if r.code == code and hypot(r.y - y, r.x - x) < radius - 1)
+                if not any(near):  # One ring does for a cluster, which more would bury.
+                    rings.append(Ring(float(y), float(x), radius, code))
             radius += 3.5 * layout.density  # Rings of two kinds never cover each other.
     return rings

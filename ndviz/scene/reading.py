@@ -139,7 +139,7 @@ def _rare_labels(
     counts = np.bincount(codes.reshape(-1))[:255]
     rare = np.flatnonzero((counts > 0) & (counts < _RARE_LABEL * codes.size)).tolist()
     named = {}
-    for code in rare if len(rare) <= _MOST_NAMED else ():
+    for code in rare if len(rare) <= _MOST_NAMED and np.count_nonzero(counts) <= 32 else ():
         facet, row, col = map(int, np.unravel_index(np.argmax(codes == code), codes.shape))
         window = window_of_pixel(view, layout, layout.positions[facet], row, col)
         if reader.is_quick(view, window):

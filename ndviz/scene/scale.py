@@ -147,8 +147,9 @@ def _log_floor(bulk: HostArray, low: Any, high: Any) -> Any:
     if positive.size < 200 or (high <= 255 and (positive == np.rint(positive)).all()):
         return None
     floor, median, upper, top = positive[np.array([5, 50, 90, 99]) * positive.size // 100]
-    has_long_tail = upper > 3 * median and 30 * median < top < _ROUNDING * median
-    return floor if has_long_tail else None
+    is_long = 30 * median < top < _ROUNDING * median
+    is_peaked = top > 10 * median and 1000 * median < high < _ROUNDING * median
+    return floor if upper > 3 * median and (is_long or is_peaked) else None
 
 
 def _is_pressed_flat(values: HostArray) -> bool:

@@ -83,7 +83,9 @@ def edge_ticks(view: View, layout: Layout, side: int) -> list[Tick]:
 def _plane_ticks(view: View, layout: Layout, side: int, axis: int) -> list[Tick]:
     part, cell = layout.window[axis], layout.cell(side, axis)
     pitch, is_worded = cell / layout.density, view.has_words(axis)
-    some = (*range(part.start, part.stop, max(1, (part.stop - part.start) // 32)), part.stop - 1)
+    some = [part.stop - 1]
+    if axis in view.labels:
+        some += range(part.start, part.stop, max(1, (part.stop - part.start) // 32))
     widest = max(len(tick_label(view, axis, at)) for at in some) * DIGIT_WIDTH
     space = widest + 6 if side else _WORD_HEIGHT + 2
     if is_worded:

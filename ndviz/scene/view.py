@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from types import MappingProxyType
 from typing import Any
 
@@ -62,7 +62,7 @@ class Layer:
         return self.vmin is None and self.vmax is None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class View:
     """Each axis is on the plane, the channel axis, collapsed, laid out as facets, or fixed."""
 
@@ -90,26 +90,26 @@ class View:
     guessed: frozenset[str] = frozenset()
     """The settings that were chosen from the values, which the caption has to say."""
 
-    @property
+    @cached_property
     def layer(self) -> Layer:
         """The first layer, whose array gives the view its shape."""
         return self.layers[0]
 
-    @property
+    @cached_property
     def shape(self) -> Index:
         return self.layer.source.shape
 
-    @property
+    @cached_property
     def plane(self) -> tuple[int, ...]:
         return tuple(axis for axis in (self.rows, self.cols) if axis is not None)
 
-    @property
+    @cached_property
     def fixed(self) -> tuple[int, ...]:
         """The axes of which one position is drawn. In an explorer they have sliders."""
         taken = {self.rows, self.cols, self.layer.channel_axis, *self.collapse, *self.facets}
         return tuple(axis for axis in range(len(self.index)) if axis not in taken)
 
-    @property
+    @cached_property
     def is_line(self) -> bool:
         has_numbers = kind_of(self.layer.source.dtype) not in ("text", "object")
         is_vector = len(self.plane) == 1 and self.layer.channel_axis is None
@@ -120,7 +120,7 @@ class View:
         """Whether colours span the view. A sum, for one, is not within the array's range."""
         return self.layer.per_slice or bool(self.collapse) or self.layer.scale_by in self.fixed
 
-    @property
+    @cached_property
     def window(self) -> Window:
         """The cells in view, in all facets. A collapsed axis has the one position 0."""
         spans = [(0, size) for size in self.shape]
