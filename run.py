@@ -26,11 +26,13 @@ def call(program: str, *arguments: str) -> None:
 
 
 def install(extra: str) -> None:
-    """Install ndviz with an extra, unless that was done for this very pyproject.toml."""
+    """Install ndviz with an extra, unless that was done for these very build inputs."""
     if shutil.which("pip", path=PROGRAMS) is None:
         venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
     stamp = ENVIRONMENT / f"{extra}.installed"
-    wanted = hashlib.sha256((ROOT / "pyproject.toml").read_bytes()).hexdigest()
+    inputs = [ROOT / "pyproject.toml", ROOT / "tools/kernel.py"]
+    inputs += sorted(ROOT.glob("ndviz/analysis/kernel/*.[ch]"))
+    wanted = hashlib.sha256(b"".join(path.read_bytes() for path in inputs)).hexdigest()
     if not stamp.exists() or stamp.read_text() != wanted:
         print(f"Installing ndviz[{extra}] into {ENVIRONMENT}. This takes a few minutes, once.")
         call("python", "-m", "pip", "install", "--quiet", "--editable", f".[{extra}]")
@@ -65,6 +67,12 @@ def test(arguments: list[str]) -> None:
     call("pytest", *arguments)
 
 
+def kernel(_: list[str]) -> None:
+    """test the scans without the compiled kernel, and with it under the sanitizers (needs GCC)"""
+    install("test")
+    call("python", "-m", "tools.check_kernel")
+
+
 def site(_: list[str]) -> None:
     """build the course and the manual into site/"""
     install("site")
@@ -86,7 +94,7 @@ def main() -> None:
         sys.exit(f"ndviz needs Python 3.11 or later, and this is {sys.version.split()[0]}")
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(required=True)
-    for command in (tour, test, site, lint):
+    for command in (tour, test, kernel, site, lint):
         commands.add_parser(command.__name__, help=command.__doc__).set_defaults(command=command)
     chosen, rest = parser.parse_known_args()
     chosen.command(rest)

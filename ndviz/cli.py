@@ -16,6 +16,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from ndviz.analysis import compiled
 from ndviz.analysis.kinds import REAL_KINDS, kind_of
 from ndviz.api.compare import Comparison, compare
 from ndviz.api.load import load
@@ -79,7 +80,11 @@ def _parser() -> argparse.ArgumentParser:
     add("--against", metavar="EXPECTED", help="compare with this file")
     add("--rtol", type=float, help="relative tolerance (default: a few roundings of the type)")
     add("--atol", type=float, help="absolute tolerance (default: 0)")
-    add("--version", action="version", version=f"ndviz {version('ndviz')}")
+    add(
+        "--version",
+        action="version",
+        version=f"ndviz {version('ndviz')} ({compiled.description()})",
+    )
     return parser
 
 

@@ -47,19 +47,19 @@ class Cells:
     def specials(self) -> dict[str, Array]:
         """Where each special value is. A special value that does not occur is left out."""
         xp, flat = self.xp, self.flat
-        found = {}
+        masks = {}
         if self.kind == "time":
-            found = {"nan": flat == NOT_A_TIME}
+            masks = {"nan": flat == NOT_A_TIME}
         elif self.kind == "complex":
-            found = {"nan": xp.isnan(flat), "posinf": xp.isinf(flat) & ~xp.isnan(flat)}
+            masks = {"nan": xp.isnan(flat), "posinf": xp.isinf(flat) & ~xp.isnan(flat)}
         elif self.kind not in ("bool", "int") and not self._ends_are_finite():
-            found = {"nan": xp.isnan(flat)}
+            masks = {"nan": xp.isnan(flat)}
             if xp.any(xp.isinf(flat)):
-                found |= {"posinf": flat == xp.inf, "neginf": flat == -xp.inf}
+                masks |= {"posinf": flat == xp.inf, "neginf": flat == -xp.inf}
         if self._mask is not None:
-            found = {name: where & ~self._mask for name, where in found.items()}
-            found["masked"] = self._mask
-        return {name: where for name, where in found.items() if xp.any(where)}
+            masks = {name: where & ~self._mask for name, where in masks.items()}
+            masks["masked"] = self._mask
+        return {name: where for name, where in masks.items() if xp.any(where)}
 
     @cached_property
     def valid(self) -> Array | None:

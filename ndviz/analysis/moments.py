@@ -13,6 +13,7 @@ from ndviz.analysis.cells import Cells
 from ndviz.sources.source import Array
 
 ROW = 4096  # Short dot products stay accurate in float32, and BLAS starts no threads for them.
+SAFE_SIZES = (1e-100, 1e100)  # Between these, float64 holds any sum of squares.
 _WIDENED_AT_ONCE = 12 * ROW  # The wide copy is read twice before it leaves the nearest caches.
 
 
@@ -44,6 +45,14 @@ class Moments:
     total: Fraction = Fraction(0)
     squares: Fraction = Fraction(0)
 
+    @staticmethod
+    def about(count: int, origin: float | Fraction, total: float, deviation: float) -> Moments:
+        """From the sum of the distances from `origin`, and the squared deviation from the mean."""
+        # The mean's rounding is squared away here, and keeps `count` out of the denominators.
+        mean = Fraction(origin) + Fraction(total / count)
+        whole = count * Fraction(origin) + Fraction(total)
+        return Moments(count, whole, Fraction(deviation) + mean * (2 * whole - count * mean))
+
     def __add__(self, other: Moments) -> Moments:
         return Moments(
             self.count + other.count, self.total + other.total, self.squares + other.squares
@@ -67,19 +76,19 @@ def moments_of(cells: Cells, values: Array, low: Any, high: Any) -> Moments:
     is_integer = isinstance(low, np.integer)
     reach = max(-float(low), float(high))
     has_float64 = cells.widen(values[:1]).dtype != cells.xp.float32
-    if has_float64 and 1e-100 < reach < (2**53 if is_integer else 1e100):
+    if has_float64 and SAFE_SIZES[0] < reach < (2**53 if is_integer else SAFE_SIZES[1]):
         total, squares = _sums(cells, values)
         if total * total < 0.99 * count * squares:  # Or the variance would lose digits.
             return Moments(count, fraction(total), fraction(squares))
 
     # Measure from the middle, in units of half the range, and undo both exactly afterwards.
     middle = (int(low) + int(high) + 1) // 2 if is_integer else low / 2 + high / 2
-    found = _moments_about(cells, values, count, low, high, middle)
+    moments = _moments_about(cells, values, count, low, high, middle)
     limits = np.iinfo(low.dtype) if is_integer else np.finfo(low.dtype)
     if has_float64 or fraction(high) - fraction(low) > fraction(limits.max):
-        return found
+        return moments
     # An outlier puts the middle far from most values, and float32 has no digits to spare.
-    mean = round(found.mean) if is_integer else low.dtype.type(float(found.mean))
+    mean = round(moments.mean) if is_integer else low.dtype.type(float(moments.mean))
     return _moments_about(cells, values, count, low, high, min(max(mean, low), high))
 
 

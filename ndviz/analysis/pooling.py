@@ -5,24 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import prod
+from operator import floordiv, mod
 from typing import Any
 
 import numpy as np
 
+from ndviz.analysis import compiled
 from ndviz.analysis.cells import Cells
+from ndviz.analysis.patch import MERGES, Patch
 from ndviz.analysis.specials import SPECIALS
 from ndviz.sources.source import Array, Block, HostArray, Progress, Source
 from ndviz.sources.sparse import SparseSource
-from ndviz.sources.windows import Index, Window, origin_of, shape_of
+from ndviz.sources.windows import Index, Window, shape_of
 
 _SHORT_RUN = 64  # Sums this short lose nothing in float32 that a colour could show.
-# How each layer of a patch merges, and its value where a patch does not reach.
-_MERGES: dict[str, tuple[np.ufunc, float]] = {
-    "share": (np.add, 0),
-    "low": (np.minimum, np.inf),
-    "high": (np.maximum, -np.inf),
-    **dict.fromkeys(SPECIALS, (np.add, 0)),
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,36 +55,6 @@ class Pooled:
 
 
 @dataclass(frozen=True, slots=True)
-class Patch:
-    """Some blocks' part in the pooled array. Adding two gives the smallest box that holds both."""
-
-    corner: Index
-    layers: dict[str, HostArray]
-
-    @property
-    def end(self) -> Index:
-        shape = self.layers["share"].shape
-        return tuple(start + size for start, size in zip(self.corner, shape, strict=True))
-
-    def __add__(self, other: Patch) -> Patch:
-        corner = tuple(map(min, self.corner, other.corner))
-        ends = map(max, self.end, other.end)
-        shape = tuple(end - start for start, end in zip(corner, ends, strict=True))
-        layers: dict[str, HostArray] = {}
-        for patch in (self, other):
-            spans = zip(corner, patch.corner, patch.end, strict=True)
-            place = tuple(slice(start - zero, end - zero) for zero, start, end in spans)
-            for name, layer in patch.layers.items():
-                merge, blank = _MERGES[name]
-                if name not in layers:
-                    layers[name] = np.full(shape, blank, layer.dtype)
-                    layers[name][place] = layer
-                else:
-                    merge(layers[name][place], layer, out=layers[name][place])
-        return Patch(corner, layers)
-
-
-@dataclass(frozen=True, slots=True)
 class Pooling:
     """Each pixel covers `factors` cells of `window`; those at its far edges may cover fewer."""
 
@@ -111,14 +77,44 @@ class Pooling:
         if isinstance(source, SparseSource):
             cells = source.stored.within(self.window)
             return self.scattered(cells.places, Cells(Block(cells.values, (0,)), dtype))
-        patch = source.reduce(
-            lambda block: self.patch(Cells(block, dtype)), window=self.window, progress=progress
+        kernel = compiled.with_fallback(
+            self._fused_patch, lambda block: self.patch(Cells(block, dtype)), dtype
         )
-        return self.finish(patch)
+        return self.finish(source.reduce(kernel, window=self.window, progress=progress))
+
+    def _fused_patch(self, block: Block) -> Patch | None:
+        if (operand := compiled.operand_of(block)) is None:
+            return None
+        layers, _, _ = compiled.loops.scan(operand, 0, self.grid(block), (0, 1, None))
+        return self.patch_from(layers, block, operand.axis_order)
+
+    def grid(self, block: Block) -> tuple[Index, Index, float, bool]:
+        """What the compiled loops need to pool a block."""
+        phases = tuple(map(mod, self._starts(block.origin), self.factors))
+        return tuple(self.factors), phases, 1 / self._divisor, self.extremes
+
+    def patch_from(self, memory: dict[str, bytearray], block: Block, axis_order: Index) -> Patch:
+        """The patch that the compiled loops made of a block."""
+        starts = self._starts(block.origin)
+        spans = zip(starts, block.values.shape, self.factors, strict=True)
+        sizes = [(start % factor + size - 1) // factor + 1 for start, size, factor in spans]
+        shape = [sizes[axis] for axis in axis_order]
+        places = [axis_order.index(axis) for axis in range(len(shape))]
+        layers: dict[str, HostArray] = {}
+        for name, pixels in memory.items():
+            layer = np.ndarray(shape, np.float64, pixels).transpose(places)
+            layers[name] = layer.astype(self._count_dtype) if name in SPECIALS else layer
+        return Patch.at(self._corner(starts), layers)
+
+    def _starts(self, origin: Index) -> list[int]:
+        """Where a block begins in the window."""
+        return [start - part.start for start, part in zip(origin, self.window, strict=True)]
+
+    def _corner(self, starts: list[int]) -> Index:
+        return tuple(map(floordiv, starts, self.factors))
 
     def patch(self, cells: Cells) -> Patch:
-        xp = cells.xp
-        starts = [a - b for a, b in zip(cells.origin, origin_of(self.window), strict=True)]
+        xp, starts = cells.xp, self._starts(cells.origin)
 
         def pooled(values: Array, fold: Callable[..., Array]) -> HostArray:
             return _pool(cells, values, fold, starts, self.factors)
@@ -140,8 +136,7 @@ class Pooling:
         if self.extremes:
             layers["low"] = pooled(cells.filled(cells.wide, xp.inf), xp.min)
             layers["high"] = pooled(cells.filled(cells.wide, -xp.inf), xp.max)
-        corner = tuple(start // factor for start, factor in zip(starts, self.factors, strict=True))
-        return Patch(corner, layers)
+        return Patch.at(self._corner(starts), layers)
 
     @np.errstate(all="ignore")
     def scattered(self, places: HostArray, cells: Cells) -> Pooled:
@@ -152,7 +147,7 @@ class Pooling:
             pixels = pixels * size + positions // factor
 
         def gathered(name: str, values: HostArray) -> HostArray:
-            merge, blank = _MERGES[name]
+            merge, blank = MERGES[name]
             layer = np.full(prod(shape), blank, values.dtype)
             merge.at(layer, pixels, values)
             return layer.reshape(shape)
@@ -163,10 +158,10 @@ class Pooling:
         if self.extremes:
             has_zero = gathered("share", np.ones(cells.size, np.int64)) < self._coverage()
             for name in ("low", "high"):
-                merge, blank = _MERGES[name]
+                merge, blank = MERGES[name]
                 layer = gathered(name, cells.filled(cells.wide, blank))
                 layers[name] = np.where(has_zero, merge(layer, 0), layer)
-        return self.finish(Patch((0,) * len(shape), layers))
+        return self.finish(Patch.at((0,) * len(shape), layers))
 
     def _coverage(self) -> HostArray:
         """How many cells each pixel covers."""
@@ -178,15 +173,15 @@ class Pooling:
 
     def finish(self, patch: Patch) -> Pooled:
         """Finish the sum of every block's patch."""
-        layers, count = patch.layers, self._coverage()
+        layers, count = patch.layers(), self._coverage()
         specials = {name: layers[name] for name in SPECIALS if name in layers}
         for layer in specials.values():
             count -= layer
         mean = layers["share"]
         if self._divisor > 1:
             mean = mean * (self._divisor / np.maximum(count, 1))
-        found = {name: np.asarray(layer > 0) for name, layer in specials.items()}
-        return Pooled(mean, count, found, layers.get("low"), layers.get("high"))
+        covered = {name: np.asarray(layer > 0) for name, layer in specials.items()}
+        return Pooled(mean, count, covered, layers.get("low"), layers.get("high"))
 
 
 def _add_runs(runs: HostArray, axis: int) -> HostArray:

@@ -11,13 +11,17 @@ from typing import Any
 import numpy as np
 
 from ndviz.analysis.cells import Cells
+from ndviz.analysis.compiled import with_fallback
+from ndviz.analysis.fused import scan_block
 from ndviz.analysis.partial import PartialStatistics, block_statistics
-from ndviz.analysis.pooling import Patch, Pooled, Pooling
+from ndviz.analysis.patch import Patch
+from ndviz.analysis.pooling import Pooled, Pooling
 from ndviz.analysis.quantities import Quantity
 from ndviz.analysis.sparse import sparse_statistics
 from ndviz.analysis.statistics import Statistics, finish_statistics
 from ndviz.sources.adapters import as_source
-from ndviz.sources.source import EXACT_LIMIT, Block, HostArray, Progress, Source
+from ndviz.sources.numpy_source import in_small_blocks
+from ndviz.sources.source import EXACT_LIMIT, Block, HostArray, Progress, Source, Streaming
 from ndviz.sources.sparse import SparseSource
 from ndviz.sources.windows import Index, Window, shape_of, strided, whole
 
@@ -83,7 +87,18 @@ def scan_array(
     step = coprime_step(prod(shape) // SAMPLE_SIZE, max(1, prod(shape)))
     source_shape = source.shape  # A kernel that held the source would take it to a cluster.
 
-    def kernel(block: Block) -> _Partial:
+    def fused(block: Block) -> _Partial | None:
+        if (scanned := scan_block(block, pooling, sampled_positions(block.origin, step))) is None:
+            return None
+        bins: SpecialBins = frozenset()
+        if locate and scanned.statistics.firsts:
+            located = in_small_blocks(
+                lambda b: [*_special_bins(Cells(b, dtype), source_shape)], block
+            )
+            bins = frozenset(located)
+        return _Partial(scanned.statistics, None, (scanned.sample,), scanned.patch, bins)
+
+    def twin(block: Block) -> _Partial:
         cells = Cells(block, dtype)
         drawn = quantity.cells(block) if quantity.convert else cells
         return _Partial(
@@ -99,11 +114,10 @@ def scan_array(
     elif isinstance(source, SparseSource):
         total, pooled = _scan_sparse(source, quantity, window, pooling, step)
     else:
-        total = source.reduce(
-            _with_neighbours(kernel, step) if dtype.kind in "iu" else kernel,
-            window=window,
-            progress=progress,
-        )
+        kernel = twin if quantity.convert else with_fallback(fused, twin, dtype)
+        if dtype.kind in "iu":
+            kernel = _with_neighbours(kernel, step)
+        total = source.reduce(kernel, window=window, progress=progress)
         pooled = pooling.finish(total.patch) if pooling and total.patch else None
     statistics = finish_statistics(total.statistics, shape, dtype)
     drawn = finish_statistics(total.drawn, shape, quantity.dtype) if total.drawn else statistics
@@ -156,7 +170,7 @@ def scan_of_sample(scan: Scan, window: Window, steps: Index) -> Scan:
 
 def needs_sampling(source: Source) -> bool:
     """Whether a picture that need not be exact would take too long to read every value."""
-    return source.size > EXACT_LIMIT and not isinstance(source, SparseSource)
+    return source.size > EXACT_LIMIT and not (source.in_memory or source.is_sparse)
 
 
 def even_steps(shape: Index, limit: int) -> Index:
@@ -172,17 +186,25 @@ def coprime_step(at_least: int, size: int) -> int:
     return next(step for step in count(max(1, at_least)) if gcd(step, size) == 1)
 
 
+def sampled_positions(origin: Index, step: int) -> slice:
+    """Which of a block's values, in storage order, are in the sample."""
+    return slice(hash(origin) % step, None, step)
+
+
 def _sample(cells: Cells, step: int) -> HostArray:
-    start = hash(cells.origin) % step
-    if start >= cells.size:
+    positions = sampled_positions(cells.origin, step)
+    if positions.start >= cells.size:
         return np.zeros(0)
-    picked = cells.to_host(cells.flat[start::step])
+    picked = cells.to_host(cells.flat[positions])
     picked = picked.astype(np.promote_types(picked.dtype, np.float64))
-    return picked if cells.valid is None else picked[cells.to_host(cells.valid[start::step])]
+    return picked if cells.valid is None else picked[cells.to_host(cells.valid[positions])]
 
 
 def _with_neighbours(kernel: Callable[[Block], _Partial], step: int) -> Callable[[Block], _Partial]:
-    return lambda block: replace(kernel(block), neighbours=(_neighbours(block, step),))
+    def paired(block: Block) -> _Partial:
+        return replace(kernel(block), neighbours=(_neighbours(block, step),))
+
+    return Streaming(paired) if isinstance(kernel, Streaming) else paired
 
 
 def _neighbours(block: Block, step: int) -> HostArray:

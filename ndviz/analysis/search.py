@@ -50,8 +50,8 @@ def next_match(
         return _Earliest(min(firsts, default=None))
 
     for window in _onwards(source, after):
-        if (found := source.reduce(kernel, window=window, progress=progress).index) is not None:
-            return found
+        if (match := source.reduce(kernel, window=window, progress=progress).index) is not None:
+            return match
     return None
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ndviz.analysis.cells import Cells
+from ndviz.analysis.fused import statistics_kernel
 from ndviz.analysis.moments import Moments
-from ndviz.analysis.partial import Extreme, PartialStatistics, block_statistics
+from ndviz.analysis.partial import Extreme, PartialStatistics
 from ndviz.sources.numpy_source import NumpySource
 from ndviz.sources.sparse import Stored
 from ndviz.sources.windows import Index, Window, origin_of, shape_of
@@ -21,8 +21,7 @@ def sparse_statistics(stored: Stored, window: Window) -> PartialStatistics:
     others = prod(shape) - cells.values.size
     if others:
         cells = _with_first_zero(cells, shape)
-    dtype = cells.values.dtype
-    total = NumpySource(cells.values).reduce(lambda block: block_statistics(Cells(block, dtype)))
+    total = NumpySource(cells.values).reduce(statistics_kernel(cells.values.dtype))
 
     def placed(index: Index) -> Index:
         steps = cells.places[:, index[0]].tolist()

@@ -35,8 +35,8 @@ def stand_ins(values: HostArray) -> HostArray:
         floats = np.where(np.isnat(plain), np.nan, 0)
     elif plain.dtype == object or hasattr(plain.dtype, "na_object"):
         missing = getattr(plain.dtype, "na_object", np.nan)
-        found = (_stand_in(item, missing) for item in plain.reshape(-1))
-        floats = np.fromiter(found, np.float64, plain.size).reshape(plain.shape)
+        items = (_stand_in(item, missing) for item in plain.reshape(-1))
+        floats = np.fromiter(items, np.float64, plain.size).reshape(plain.shape)
     else:
         floats = np.zeros(plain.shape)
     return with_mask_of(values, floats)

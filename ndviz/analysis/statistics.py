@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from ndviz.analysis.cells import Cells
+from ndviz.analysis.fused import statistics_kernel
 from ndviz.analysis.kinds import kind_of
 from ndviz.analysis.moments import Moments, nearest_float
-from ndviz.analysis.partial import PartialStatistics, block_statistics
+from ndviz.analysis.partial import PartialStatistics
 from ndviz.analysis.sparse import sparse_statistics
 from ndviz.analysis.specials import SPECIALS
 from ndviz.sources.source import Progress, Source
@@ -49,13 +49,13 @@ _FINER = {"Y": ("M", 12), "W": ("D", 7), "D": ("h", 24), "h": ("m", 60), "m": ("
 
 
 def finish_statistics(total: PartialStatistics, shape: Index, dtype: np.dtype[Any]) -> Statistics:
-    found: dict[str, Any] = {name: total.counts[name] for name in (*SPECIALS, "zeros")}
+    figures: dict[str, Any] = {name: total.counts[name] for name in (*SPECIALS, "zeros")}
     for name, extreme in (("min", total.low), ("max", total.high)):
         if extreme:
-            found[name] = np.asarray(extreme.value).astype(dtype)[()]
-            found[f"arg{name}"] = extreme.index
+            figures[name] = np.asarray(extreme.value).astype(dtype)[()]
+            figures[f"arg{name}"] = extreme.index
     if total.moments and dtype.kind != "M":
-        found["mean"], found["std"] = _mean_and_std(total.moments, dtype)
+        figures["mean"], figures["std"] = _mean_and_std(total.moments, dtype)
     infinities = [total.firsts[name] for name in ("posinf", "neginf") if name in total.firsts]
     return Statistics(
         shape,
@@ -63,7 +63,7 @@ def finish_statistics(total: PartialStatistics, shape: Index, dtype: np.dtype[An
         prod(shape),
         first_nan=total.firsts.get("nan"),
         first_inf=min(infinities, default=None),
-        **found,
+        **figures,
     )
 
 
@@ -79,9 +79,7 @@ def compute_statistics(
     if isinstance(source, SparseSource):
         within = whole(shape) if window is None else window
         return finish_statistics(sparse_statistics(source.stored, within), shape, dtype)
-    total = source.reduce(
-        lambda b: block_statistics(Cells(b, dtype)), window=window, progress=progress
-    )
+    total = source.reduce(statistics_kernel(dtype), window=window, progress=progress)
     return finish_statistics(total, shape, dtype)
 
 

@@ -1,10 +1,12 @@
-"""Defaults for every picture."""
+"""Defaults for every picture, and for the scans behind them."""
 
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from numbers import Integral
 from types import EllipsisType
 
 from ndviz.scene.checks import Style
+from ndviz.sources import threads as scan_threads
 
 _current = Style()
 
@@ -15,16 +17,29 @@ def current_style(cmap: str | None, precision: int | None, width: int | None) ->
 
 
 class _Restorer(AbstractContextManager[None]):
-    def __init__(self, previous: Style) -> None:
-        self._previous, self._made = previous, _current
+    def __init__(self, style: Style, threads: int | None) -> None:
+        self._previous = style, threads
+        self._text = (
+            f"options(cmap={_current.cmap!r}, precision={_current.precision}, "
+            f"width={_current.width}, threads={scan_threads.limit})"
+        )
 
     def __exit__(self, *_: object) -> None:
         global _current
-        _current = self._previous
+        _current, scan_threads.limit = self._previous
 
     def __repr__(self) -> str:
-        made = self._made
-        return f"options(cmap={made.cmap!r}, precision={made.precision}, width={made.width})"
+        return self._text
+
+
+def _checked_threads(threads: object) -> int | None:
+    if threads is None:
+        return None
+    if not isinstance(threads, Integral) or isinstance(threads, bool):
+        raise TypeError(f"threads must be a whole number or None, not {type(threads).__name__}")
+    if int(threads) < 1:
+        raise ValueError(f"threads must be at least 1, but it is {threads}")
+    return int(threads)
 
 
 def options(
@@ -32,11 +47,13 @@ def options(
     cmap: str | EllipsisType | None = ...,
     precision: int | EllipsisType | None = ...,
     width: int | EllipsisType | None = ...,
+    threads: int | EllipsisType | None = ...,
 ) -> AbstractContextManager[None]:
     """Set defaults; as a `with` block, for that block only. `None` restores ndviz's own choice.
 
     `cmap` names a colour map, `precision` is the number of digits after the point in a cell,
-    and `width` is in pixels.
+    and `width` is in pixels. `threads` is how many a scan may use: by default, as many as the
+    process may. The figures are the same for any number.
 
     >>> import ndviz as nv
     >>> with nv.options(precision=1):
@@ -47,5 +64,9 @@ def options(
     asked = {"cmap": cmap, "precision": precision, "width": width}
     given = {name: value for name, value in asked.items() if value is not ...}
     unset = {name: getattr(Style(), name) for name in given}
-    previous, _current = _current, replace(_current, **unset).with_given(**given)
-    return _Restorer(previous)
+    style = replace(_current, **unset).with_given(**given)
+    previous = _current, scan_threads.limit
+    if threads is not ...:
+        scan_threads.limit = _checked_threads(threads)
+    _current = style
+    return _Restorer(*previous)

@@ -1,7 +1,6 @@
 """`Source.reduce` as one Dask graph: the kernel runs on each chunk, and a tree adds the results."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import accumulate, pairwise, product
 from math import prod
@@ -12,7 +11,8 @@ import dask
 import numpy as np
 
 from ndviz.sources.dask_chunks import chunk_source
-from ndviz.sources.source import Array, Block, Partial, Progress, Source, add_pairwise
+from ndviz.sources.source import Array, Partial, Progress, Source, add_pairwise, moved_kernel
+from ndviz.sources.threads import as_worker
 from ndviz.sources.windows import Window, origin_of, shape_of
 
 _FAN_IN = 8
@@ -40,7 +40,7 @@ def reduce_graphs(
         for graph in graphs
     ]
     types = [source.dtype for source in sources]
-    local = sum(s.dtype.itemsize for s, own in zip(sources, chunks, strict=True) if own is None)
+    local = sum(s.dtype.itemsize for s, graph in zip(sources, graphs, strict=True) if graph is None)
 
     def totals() -> Iterator[Partial]:
         tasks: list[Task] = []
@@ -49,8 +49,10 @@ def reduce_graphs(
             if not (size := prod(shape_of(part))):
                 continue
             inputs = (
-                dask.delayed(source.read(part), traverse=False) if own is None else own[number]
-                for source, own in zip(sources, chunks, strict=True)
+                dask.delayed(source.read(part), traverse=False)
+                if delayed is None
+                else delayed[number]
+                for source, delayed in zip(sources, chunks, strict=True)
             )
             scan = partial(_scan, kernel, types, part)
             tasks.append((dask.delayed(scan, name=_name("scan"))(*inputs), size))
@@ -68,10 +70,6 @@ def _scan(
 ) -> Partial:
     """Runs on a worker. A chunk is an array like any other, and is read in smaller blocks."""
     origin, shape = origin_of(window), shape_of(window)
-
-    def placed(block: Block) -> Block:
-        return replace(block, origin=tuple(map(sum, zip(origin, block.origin, strict=True))))
-
     first, *rest = sources = list(map(chunk_source, chunks, types))
     for source in sources:
         if source.shape != shape:
@@ -79,7 +77,8 @@ def _scan(
                 f"the Dask array declares a chunk of shape {shape} at {origin}, "
                 f"but computes one of shape {source.shape}"
             )
-    return first.reduce(lambda *blocks: kernel(*map(placed, blocks)), *rest)
+    with as_worker():
+        return first.reduce(moved_kernel(kernel, origin), *rest)
 
 
 def _add(*partials: Partial) -> Partial:

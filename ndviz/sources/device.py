@@ -17,6 +17,7 @@ _LEAST_SAFE = {"bfloat16": 24 << 7, "float32": 24 << 23, "float64": 53 << 52}
 class DeviceSource(Source):
     """Without `xp`, the device cannot compute on this type, and blocks are copied to the host."""
 
+    in_memory = True
     flushes = False
     """Its kernels take a subnormal float for zero. Its arrays have NumPy's `view`."""
 

@@ -1,8 +1,13 @@
 """NumPy arrays and their subclasses."""
 
-import numpy as np
+from collections.abc import Callable
+from functools import cached_property
+from mmap import mmap
 
-from ndviz.sources.source import Block, HostArray, Source, host_block
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from ndviz.sources.source import Block, HostArray, Partial, Source, host_block, moved_kernel
 from ndviz.sources.windows import Index, Window
 
 
@@ -20,6 +25,17 @@ class NumpySource(Source):
         self._values = np.asarray(array)
         self._mask = np.ma.getmask(array)
         self.shape, self.dtype, self.names = array.shape, self._values.dtype, names
+        self.gives_views = self._mask is np.ma.nomask
+
+    @cached_property
+    def is_broadcast(self) -> bool:  # type: ignore[override]
+        return bool(self._repeated_axes())
+
+    @cached_property
+    def in_memory(self) -> bool:  # type: ignore[override]
+        first, end = byte_bounds(self._values)
+        overlaps = end - first < self.nbytes  # As in a broadcast, or in sliding windows.
+        return not (overlaps or self.is_broadcast or _is_mapped(self._values))
 
     def block(self, window: Window) -> Block:
         # The ellipsis keeps an array of no axes an array.
@@ -34,11 +50,11 @@ class NumpySource(Source):
     def tags(self) -> list[str]:
         array = self._original
         if self.library:  # NumPy's flags would describe our view of its array.
-            return [*self.remarks, *["broadcast"] * bool(self._repeated_axes())]
+            return [*self.remarks, "broadcast"] if self.is_broadcast else list(self.remarks)
         tags = ["owner" if array.flags.owndata else "view"]
         if type(array) is not np.ndarray:
             tags.insert(0, type(array).__name__)
-        if self._repeated_axes():
+        if self.is_broadcast:
             tags.append("broadcast")
         return tags if array.flags.writeable else [*tags, "read-only"]
 
@@ -73,3 +89,18 @@ class NumpySource(Source):
         if owner is self._original:
             return "its own"
         return f"shared with an array of {owner.dtype}, shape {owner.shape}"
+
+
+def _is_mapped(values: HostArray) -> bool:
+    owner: object = values
+    while owner is not None and not isinstance(owner, mmap):
+        owner = owner.obj if isinstance(owner, memoryview) else getattr(owner, "base", None)
+    return owner is not None
+
+
+def in_small_blocks(kernel: Callable[..., Partial], *blocks: Block) -> Partial:
+    """The kernel's result on blocks that may have been cut for a `Streaming` one."""
+    if any(block.xp is not np for block in blocks):
+        return kernel(*blocks)
+    first, *others = (NumpySource(block.values) for block in blocks)
+    return first.reduce(moved_kernel(kernel, blocks[0].origin), *others)

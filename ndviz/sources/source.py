@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, islice
 from math import lcm, prod
+from operator import add
 from types import MappingProxyType
-from typing import Any, Protocol, Self, TypeAlias, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ndviz.sources.threads import in_order, thread_count
 from ndviz.sources.windows import Index, Window, cell, origin_of, shape_of, split, whole
 
 Array: TypeAlias = Any
@@ -22,10 +27,12 @@ Progress: TypeAlias = Callable[[int], object]
 
 BLOCK_VALUES = 2**19  # Large enough to hide Python's overhead, small enough for the cache.
 BLOCK_BYTES = 2**21  # Wide types make blocks of fewer values.
+_STREAMED_BLOCKS = 8  # How many blocks a `Streaming` kernel takes as one.
+_MOST_READ_AHEAD = 2**24  # Bytes that may be read while the blocks before them are worked on.
 _MOST_REPEATED = 2**34  # Values of a broadcast or sparse array that may be read one by one.
 _MOST_SHARED = 2**24  # Values in a block that has to suit two grids of chunks.
 EXACT_LIMIT = 2**27
-"""A picture reads all of a larger array only if the user asks for that."""
+"""A picture reads all of a larger array only if it is in memory, or the user asks for that."""
 
 
 class _UnknownSize(int):
@@ -61,6 +68,29 @@ class Block:
     def on_host(self) -> Block:
         return self if self.xp is np else Block(self.to_host(self.values), self.origin)
 
+    def moved(self, offset: Index) -> Block:
+        """The block of a part of an array, as one of the whole. The part starts at `offset`."""
+        return replace(self, origin=tuple(map(add, self.origin, offset)))
+
+
+@dataclass(frozen=True, slots=True)
+class Streaming(Generic[Partial]):
+    """A kernel that keeps no copy of a block's values, so that larger blocks suit it better."""
+
+    kernel: Callable[..., Partial]
+
+    def __call__(self, *blocks: Block) -> Partial:
+        return self.kernel(*blocks)
+
+
+def moved_kernel(kernel: Callable[..., Partial], offset: Index) -> Callable[..., Partial]:
+    """The kernel, for the blocks of a part of the array that starts at `offset`."""
+
+    def moved(*blocks: Block) -> Partial:
+        return kernel(*(block.moved(offset) for block in blocks))
+
+    return Streaming(moved) if isinstance(kernel, Streaming) else moved
+
 
 class Source(ABC):
     """An array seen from outside: what it is, what reading costs, and how to read it."""
@@ -89,6 +119,12 @@ class Source(ABC):
     """The shape of a chunk; of the largest, if they differ."""
     lazy: bool = False
     """Reading starts a computation or a download, so it waits until the user asks."""
+    in_memory: bool = False
+    """Each value has a place of its own in memory: it is not in a file, nor repeated."""
+    is_broadcast: bool = False
+    is_sparse: bool = False
+    gives_views: bool = False
+    """A block is a plain NumPy view, which costs nothing however large it is."""
     absent: str | None = None
     """Why there are no values to read, if there are none."""
     own_dtype: str | None = None
@@ -141,12 +177,12 @@ class Source(ABC):
         """Refuse what cannot be read value by value in a person's time."""
         if self.absent:
             raise ValueError(f"{role} has no values to read: {self.absent}")
-        if self.size > _MOST_REPEATED and "broadcast" in self.tags():
+        if self.size > _MOST_REPEATED and self.is_broadcast:
             raise ValueError(
                 f"{role} is broadcast to {self.size:,} values, and each would be read. "
                 "Pass the array that it repeats."
             )
-        if self.size > _MOST_REPEATED and "sparse" in self.tags():
+        if self.size > _MOST_REPEATED and self.is_sparse:
             raise ValueError(
                 f"{role} is sparse, but each of its {self.size:,} values would be read. "
                 "Pass a slice of it, or its stored values."
@@ -176,8 +212,9 @@ class Source(ABC):
         """Add up `kernel(block)` over a window that is not empty, reading each value once.
 
         Each of `others` has this shape, and gives the kernel its own block of the same cells.
-        Blocks may come in any order, so the sum must not depend on it.
-        With a Dask array among them, the kernel and its results may be pickled.
+        Blocks are read, and `progress` is told, on this thread. The kernel may run on others,
+        but the blocks and the order in which they are added do not depend on how many.
+        With a Dask array among the sources, the kernel and its results may be pickled.
         """
         sources, within = (self, *others), whole(self.shape) if window is None else window
         graphs = [source.graph() for source in sources]
@@ -186,14 +223,49 @@ class Source(ABC):
 
             return reduce_graphs(kernel, sources, graphs, within, progress)
 
-        def partials() -> Iterator[Partial]:
-            for part in _shared_windows(sources, within):
-                yield kernel(*(source.block(part) for source in sources))
-                if progress:
-                    progress(prod(shape_of(part)))
+        if isinstance(kernel, Streaming) and all(_can_stream(source) for source in sources):
+            limit = _STREAMED_BLOCKS * min(source.block_size() for source in sources)
+            windows = split(within, (1,) * len(within), self.axis_order(), limit)
+        else:
+            windows = _shared_windows(sources, within)
+        with np.errstate(all="ignore"), closing(_results(kernel, sources, windows)) as results:
+            return add_pairwise(_told(results, progress))
 
-        with np.errstate(all="ignore"):
-            return add_pairwise(partials())
+
+def _can_stream(source: Source) -> bool:
+    return source.gives_views and not source.chunks
+
+
+def _results(
+    kernel: Callable[..., Partial], sources: Sequence[Source], windows: Iterator[Window]
+) -> Generator[tuple[Partial, int]]:
+    """The kernel's result for each window, and how many values that covers."""
+
+    def work(blocks: list[Block]) -> tuple[Partial, int]:
+        return kernel(*blocks), prod(blocks[0].values.shape)
+
+    first_two = list(islice(windows, 2))
+    reads = ([source.block(part) for source in sources] for part in chain(first_two, windows))
+    threads = thread_count() if len(first_two) > 1 else 1
+    if threads > 1:
+        ahead = 2 * threads
+        if copied := sum(source.dtype.itemsize for source in sources if not source.gives_views):
+            block_bytes = copied * prod(shape_of(first_two[0]))
+            ahead = min(ahead, max(2, _MOST_READ_AHEAD // block_bytes))
+        # A device's context belongs to this thread, and the device has threads of its own.
+        jobs = (
+            (partial(work, blocks), any(block.xp is not np for block in blocks)) for blocks in reads
+        )
+        yield from in_order(jobs, threads, ahead)
+    else:
+        yield from map(work, reads)
+
+
+def _told(results: Iterable[tuple[Partial, int]], progress: Progress | None) -> Iterator[Partial]:
+    for result, size in results:
+        if progress:
+            progress(size)
+        yield result
 
 
 def _shared_windows(sources: Sequence[Source], within: Window) -> Iterator[Window]:
@@ -226,8 +298,8 @@ def host_block(values: Any, window: Window) -> Block:
 def add_pairwise(partials: Iterable[Partial]) -> Partial:
     """Add like a binary counter: results that grow as they merge are copied log(n) times."""
     stack: list[Partial] = []
-    for count, partial in enumerate(partials, start=1):
-        stack.append(partial)
+    for count, result in enumerate(partials, start=1):
+        stack.append(result)
         for _ in range((count & -count).bit_length() - 1):
             stack[-2:] = [stack[-2] + stack[-1]]
     return sum(stack[1:], stack[0])

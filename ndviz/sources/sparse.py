@@ -32,6 +32,8 @@ class Stored:
 
 
 class SparseSource(Source):
+    is_sparse = True
+
     def __init__(
         self, shape: Index, dtype: np.dtype[Any], form: str, count: int, fetch: Callable[[], Stored]
     ) -> None:

@@ -121,9 +121,11 @@ def test_the_caption_says_what_was_done(name, phrase):
 
 
 @pytest.mark.parametrize("shape", [(100_000,), (400, 500)])
-def test_past_the_limit_show_samples_unless_exact(shape, monkeypatch):
+def test_past_the_limit_a_mapped_file_is_sampled_unless_exact(shape, monkeypatch, tmp_path):
     monkeypatch.setattr("ndviz.analysis.scan.EXACT_LIMIT", 1000)
-    x = put(noise(*shape), (1,) * len(shape), np.nan)
+    np.save(tmp_path / "x.npy", put(noise(*shape), (1,) * len(shape), np.nan))
+    x = nv.load(tmp_path / "x.npy")
+    assert nv.show(np.array(x)).summary.nan == 1
     assert nv.show(x).summary is None and "sampled" in repr(nv.show(x))
     assert nv.show(x, exact=True).summary.nan == 1
 

@@ -13,7 +13,8 @@ from ndviz.analysis.comparison.pair import Pair, Types
 from ndviz.analysis.comparison.tolerance import Tolerance
 from ndviz.analysis.comparison.views import difference_block
 from ndviz.analysis.kinds import kind_of
-from ndviz.analysis.pooling import Patch, Pooled, Pooling
+from ndviz.analysis.patch import Patch
+from ndviz.analysis.pooling import Pooled, Pooling
 from ndviz.analysis.quantities import overall_quantity
 from ndviz.sources.source import Block, Progress, Source
 from ndviz.sources.windows import Index

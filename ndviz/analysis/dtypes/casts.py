@@ -16,7 +16,8 @@ from ndviz.analysis.dtypes.numerals import Number, distance, is_finite, parts_of
 from ndviz.analysis.dtypes.rounding import MASKED, outcome_of
 from ndviz.analysis.kinds import NUMBER_KINDS, kind_of
 from ndviz.analysis.partial import Extreme, higher, peak_of
-from ndviz.analysis.pooling import Patch, Pooling
+from ndviz.analysis.patch import Patch
+from ndviz.analysis.pooling import Pooling
 from ndviz.analysis.scan import SAMPLE_SIZE, coprime_step
 from ndviz.analysis.widening import masked_cells, number_cells
 from ndviz.sources.source import Array, Block, Progress, Source

@@ -1,0 +1,58 @@
+"""The compiled loops, from kernel/module.c. A place counts a block's cells in row order."""
+
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+_Index: TypeAlias = tuple[int, ...]
+_Block: TypeAlias = tuple[NDArray[Any], int, _Index]
+"""Values, the number of their type, and their axes from slowest to fastest."""
+_Grid: TypeAlias = tuple[_Index, _Index, float, bool]
+"""Factors, how much of each first pixel lies before the block, a value's weight, `extremes`."""
+_Sample: TypeAlias = tuple[int, int, NDArray[Any] | None]
+"""The first position in memory order, the step, and where to write."""
+_Layers: TypeAlias = dict[str, bytearray]
+"""Each starts with its pixels: doubles, in the block's axis order."""
+_Tally: TypeAlias = tuple[int, int]
+"""A count, and the first place."""
+_Peak: TypeAlias = tuple[float, int]
+"""The greatest value, and its first place: -1 if there is none."""
+_Moments: TypeAlias = tuple[int, float, float, float]
+"""A count, an origin, the sum of distances from it, and the squared deviation from the mean."""
+
+def scan(
+    block: _Block, scale: float, grid: _Grid | None, sample: _Sample, /
+) -> tuple[_Layers, tuple[tuple[_Tally, ...], int, int, int, _Moments], int]:
+    """Gives the layers, the statistics, and how many values were sampled.
+
+    The statistics are NaN, +inf and -inf; the zeros; the places of the least and the greatest;
+    and the moments of the values times `scale`. With a scale of 0 none are taken.
+    The moments of 64-bit integers are those of their distances from the block's first value.
+    """
+
+def compare(
+    actual: _Block,
+    expected: _Block,
+    tolerance: tuple[float, float, bool],
+    least_normal: float,
+    grid: _Grid | None,
+    flags: NDArray[Any] | None,
+    /,
+) -> tuple[tuple[_Layers, ...], int, _Tally, _Tally, _Peak, _Peak, float]:
+    """Gives the panels, whether it could finish, the mismatches, the unmatched pairs, the widest
+    gap, the most steps, and the epsilon of the type that those steps are counted in.
+    """
+
+def cast(
+    block: _Block,
+    target: tuple[int, float, float, float, float, bool, bool, bool, bool],
+    grid: _Grid | None,
+    magnitudes: _Sample,
+    /,
+) -> tuple[_Layers, int, tuple[_Tally, ...], _Peak, tuple[int, int]]:
+    """Gives the pooled fates, whether it could finish, each fate's tally, the worst error, and
+    the entries in `magnitudes` of the least and the greatest size.
+    """
+
+def limit_instructions(widest: int, /) -> int:
+    """Use the widest instruction set up to this one that the processor has, and give it."""

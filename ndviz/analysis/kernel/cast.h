@@ -1,0 +1,137 @@
+/* What a cast does to a block. The NumPy twins are `outcome_of` and the tally in casts.py. */
+
+#ifndef CAST_H
+#define CAST_H
+
+enum { EXACT, ROUNDED, UNDERFLOWED, OVERFLOWED, INVALID, FATE_COUNT };
+enum { TO_FLOAT, TO_INTEGER, TO_BOOL };
+#define LEAST_EXPONENT (-1074)
+#define EXPONENT_COUNT (1024 - LEAST_EXPONENT)
+
+typedef struct {
+    int kind;
+    double min, max;      /* For an integer type, `max` is the first whole number that it lacks. */
+    double eps, smallest; /* The rest describe a float type. */
+    int has_inf, has_nan, has_negatives, has_zero;
+} Target;
+
+typedef struct {
+    Target target;
+    Tally fates[FATE_COUNT];
+    Peak worst; /* Its score is the bits of a double. */
+    Patch patch;
+    isize next_sampled, sample_step;
+    int64_t *magnitudes;  /* Sampled values by exponent and fate. May be NULL. */
+    double end_sizes[2];  /* The least and the greatest finite size other than zero, */
+    isize end_entries[2]; /* and their entries in `magnitudes`. */
+} Cast;
+
+static isize magnitude_entry(double value, uint8_t fate) {
+    return (ilogb(value) - LEAST_EXPONENT) * FATE_COUNT + fate;
+}
+
+#endif
+
+INLINE void TYPED(judge_as)(int kind, Target target, const real *restrict x, int n,
+                            uint8_t *restrict fates, real *restrict errors) {
+    const real min = (real)target.min, max = (real)target.max, infinity = (real)INFINITY;
+    const real eps = (real)target.eps, smallest = (real)target.smallest;
+    const real least_stored = target.has_zero ? -infinity : min;
+    const signed_bits lacks_inf = !target.has_inf, lacks_nan = !target.has_nan;
+    const signed_bits lacks_negatives = !target.has_negatives, lacks_zero = !target.has_zero;
+    for (int i = 0; i < n; i++) {
+        const real value = x[i], size = MATH(fabs)(value);
+        real stored;
+        signed_bits fate = ROUNDED, is_invalid = !(size < infinity);
+        if (kind == TO_FLOAT) {
+            real power = TYPED(from_bits)(TYPED(bits_of)(size) & TYPED(bits_of)(infinity));
+            real step = MAX(power * eps, smallest);
+            stored = MATH(rint)(value / step) * step;
+            stored = MAX(stored, least_stored);
+            fate = stored == 0 ? UNDERFLOWED : fate;
+            is_invalid = (size == infinity ? lacks_inf : 0) | (value != value ? lacks_nan : 0) |
+                         (value < 0 ? lacks_negatives : 0) | (value == 0 ? lacks_zero : 0);
+        } else {
+            stored = kind == TO_INTEGER ? MATH(trunc)(value) : value == 0 ? 0 : 1;
+        }
+        fate = stored == value ? EXACT : fate;
+        if (kind == TO_FLOAT) fate = MATH(fabs)(stored) > max ? OVERFLOWED : fate;
+        else fate = (stored < min) | (stored >= max) ? OVERFLOWED : fate;
+        fate = size < infinity ? fate : EXACT;
+        fate = is_invalid ? INVALID : fate;
+        real error = MATH(fabs)(stored - value);
+        errors[i] = (fate == ROUNDED) | (fate == UNDERFLOWED) ? error : 0;
+        fates[i] = (uint8_t)fate;
+    }
+}
+
+VECTORISED(TYPED(judge), (const Target *target, const real *x, int n, uint8_t *fates, real *errors),
+           (target, x, n, fates, errors)) {
+    if (target->kind == TO_INTEGER) {
+        TYPED(judge_as)(TO_INTEGER, *target, x, n, fates, errors);
+    } else if (target->kind == TO_BOOL) {
+        TYPED(judge_as)(TO_BOOL, *target, x, n, fates, errors);
+    } else if (target->eps > EPSILON) {
+        TYPED(judge_as)(TO_FLOAT, *target, x, n, fates, errors);
+    } else { /* No type with as many digits has less range. */
+        memset(fates, EXACT, (size_t)n);
+        memset(errors, 0, (size_t)n * sizeof(real));
+    }
+}
+
+VECTORISED(TYPED(end_sizes), (const real *x, int n, real *ends), (x, n, ends)) {
+    const signed_bits infinity = (signed_bits)TYPED(bits_of)((real)INFINITY);
+    signed_bits least = infinity, greatest = 0;
+    for (int i = 0; i < n; i++) {
+        signed_bits size = (signed_bits)TYPED(bits_of)(MATH(fabs)(x[i]));
+        signed_bits lower = size | (infinity & -(signed_bits)(size == 0));
+        signed_bits higher = size & -(signed_bits)(size < infinity);
+        least = MIN(least, lower);
+        greatest = MAX(greatest, higher);
+    }
+    ends[0] = TYPED(from_bits)((bits)least);
+    ends[1] = TYPED(from_bits)((bits)greatest);
+}
+
+static void TYPED(count_magnitudes)(Cast *cast, const Run *run, const real *x, const uint8_t *fates) {
+    real ends[2];
+    TYPED(end_sizes)(x, run->count, ends);
+    for (int end = 0; end < 2; end++) {
+        if (end ? ends[end] <= cast->end_sizes[end] : ends[end] >= cast->end_sizes[end]) continue;
+        int i = 0;
+        while (i < run->count - 1 && MATH(fabs)(x[i]) != ends[end]) i++;
+        cast->end_sizes[end] = ends[end];
+        cast->end_entries[end] = magnitude_entry(ends[end], fates[i]);
+    }
+    for (; cast->next_sampled < run->start + run->count; cast->next_sampled += cast->sample_step) {
+        isize i = cast->next_sampled - run->start;
+        real value = x[i];
+        if (value != 0 && TYPED(is_finite)(value)) cast->magnitudes[magnitude_entry(value, fates[i])]++;
+    }
+}
+
+/* Gives false if `real` cannot hold these values. */
+static bool TYPED(cast)(const Reader *reader, Run *run, Cast *cast) {
+    Scratch scratch;
+    ALIGNED uint8_t fates[RUN];
+    ALIGNED real errors[RUN];
+    for (int length = run_length(cast->patch.grid, RUN); advance(run, length);) {
+        const real *x = TYPED(read)(reader, run, &scratch);
+        if (TYPED(are_too_large)(reader, x, run->count)) return false;
+        TYPED(judge)(&cast->target, x, run->count, fates, errors);
+        for (uint8_t fate = 0; fate < FATE_COUNT; fate++)
+            add_to_tally(&cast->fates[fate], run, fates, fate);
+        real error;
+        TYPED(greatest_size)(errors, run->count, &error);
+        if (error > 0 && contends(&cast->worst, run, bits_of_f64(error)))
+            TYPED(find_value)(run, errors, error, &cast->worst.place);
+        if (cast->magnitudes) TYPED(count_magnitudes)(cast, run, x, fates);
+        if (cast->patch.grid) {
+            real *codes = errors;
+            TYPED(convert)(UINT8, fates, run->count, codes);
+            TYPED(draw)(&cast->patch, run, codes, true);
+        }
+    }
+    finish_patch(&cast->patch);
+    return true;
+}

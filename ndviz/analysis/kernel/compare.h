@@ -1,0 +1,195 @@
+/* How two blocks differ. The NumPy twins are `Pair`, `count_differences` and `ulp_peak`. */
+
+#ifndef COMPARE_H
+#define COMPARE_H
+
+enum { MISMATCHES, ACTUAL, EXPECTED, DIFFERENCE, PANEL_COUNT };
+
+typedef struct {
+    double rtol, atol;
+    int equal_nan;
+    double least_normal; /* Of the type whose steps are counted. 0: count none. */
+    Tally mismatches, unmatched;
+    Peak gap, steps; /* The scores are the bits of doubles, or whole steps of `real`. */
+    uint8_t *flags;  /* Zeros, to be set at each mismatch, in memory order. May be NULL. */
+    Patch panels[PANEL_COUNT];
+} Comparison;
+
+typedef struct {
+    double gap; /* Not finite if some value is not. */
+    uint64_t steps;
+    int mismatches;
+} Gaps;
+
+enum { MEASURED, MATCHED, UNMATCHED }; /* Only a pair of finite values is measured. */
+
+#endif
+
+/* With `fabs` in between, the product is rounded before the sum, as NumPy rounds it. */
+INLINE bool TYPED(is_beyond)(real a, real b, real rtol, real atol) {
+    return MATH(fabs)(a - b) > MATH(fabs)(rtol * b) + atol;
+}
+
+/* Read as integers, floats of one sign count their own steps. Sizes up to `floor` count none. */
+INLINE bits TYPED(steps_between)(real a, real b, real floor) {
+    signed_bits ranks[2];
+    for (int side = 0; side < 2; side++) {
+        real value = side ? b : a;
+        signed_bits size = (signed_bits)TYPED(bits_of)(MATH(fabs)(value));
+        size = MAX(size - (signed_bits)TYPED(bits_of)(floor), 0);
+        ranks[side] = (signed_bits)TYPED(bits_of)(value) < 0 ? -size : size;
+    }
+    return (bits)MAX(ranks[0], ranks[1]) - (bits)MIN(ranks[0], ranks[1]);
+}
+
+VECTORISED(TYPED(measure_gaps), (const Comparison *how, const real *a, const real *b, int n, Gaps *gaps),
+           (how, a, b, n, gaps)) {
+    const real rtol = (real)how->rtol, atol = (real)how->atol;
+    signed_bits widest = 0, mismatches = 0;
+    bits most_steps = 0;
+    for (int i = 0; i < n; i++) {
+        signed_bits gap = (signed_bits)TYPED(bits_of)(MATH(fabs)(a[i] - b[i]));
+        bits steps = TYPED(steps_between)(a[i], b[i], 0);
+        widest = MAX(widest, gap);
+        most_steps = MAX(most_steps, steps);
+        mismatches += TYPED(is_beyond)(a[i], b[i], rtol, atol);
+    }
+    *gaps = (Gaps){TYPED(from_bits)((bits)widest), most_steps, (int)mismatches};
+}
+
+/* Sorts the pairs, and copies them with zeros in place of those that cannot be measured. */
+VECTORISED(TYPED(sort_pairs),
+           (const real *restrict a, const real *restrict b, int n, int equal_nan,
+            uint8_t *restrict sorts, real *restrict clean_a, real *restrict clean_b),
+           (a, b, n, equal_nan, sorts, clean_a, clean_b)) {
+    for (int i = 0; i < n; i++) {
+        real first = a[i], second = b[i];
+        int is_measured = TYPED(is_finite)(first) & TYPED(is_finite)(second);
+        int is_same = (first == second) | ((first != first) & (second != second) & equal_nan);
+        sorts[i] = (uint8_t)(is_measured ? MEASURED : is_same ? MATCHED : UNMATCHED);
+        clean_a[i] = is_measured ? first : 0;
+        clean_b[i] = is_measured ? second : 0;
+    }
+}
+
+VECTORISED(TYPED(flag_mismatches),
+           (const Comparison *how, const real *restrict a, const real *restrict b,
+            const uint8_t *restrict sorts, int n, uint8_t *restrict flags),
+           (how, a, b, sorts, n, flags)) {
+    const real rtol = (real)how->rtol, atol = (real)how->atol;
+    for (int i = 0; i < n; i++)
+        flags[i] = TYPED(is_beyond)(a[i], b[i], rtol, atol) | (sorts[i] == UNMATCHED);
+}
+
+VECTORISED(TYPED(flag_gap),
+           (const real *restrict a, const real *restrict b, const uint8_t *restrict sorts, int n,
+            real gap, uint8_t *restrict flags),
+           (a, b, sorts, n, gap, flags)) {
+    for (int i = 0; i < n; i++) flags[i] = (MATH(fabs)(a[i] - b[i]) == gap) & (sorts[i] == MEASURED);
+}
+
+VECTORISED(TYPED(flag_steps),
+           (const real *restrict a, const real *restrict b, int n, bits steps, uint8_t *restrict flags),
+           (a, b, n, steps, flags)) {
+    for (int i = 0; i < n; i++) flags[i] = TYPED(steps_between)(a[i], b[i], 0) == steps;
+}
+
+/* In steps of `real`, for a type that turns subnormal sooner: there its steps stop shrinking. */
+VECTORISED(TYPED(coarse_steps),
+           (const real *restrict a, const real *restrict b, int n, real floor, double *restrict steps),
+           (a, b, n, floor, steps)) {
+    const double per_unit = 1 / ((double)floor * EPSILON);
+    for (int i = 0; i < n; i++) {
+        real first = MAX(a[i], -floor), second = MAX(b[i], -floor);
+        first = MIN(first, floor);
+        second = MIN(second, floor);
+        steps[i] = (double)TYPED(steps_between)(a[i], b[i], floor) +
+                   fabs((double)first - second) * per_unit;
+    }
+}
+
+VECTORISED(TYPED(subtract),
+           (const real *restrict a, const real *restrict b, const uint8_t *restrict sorts, int n,
+            real *restrict to),
+           (a, b, sorts, n, to)) {
+    for (int i = 0; i < n; i++) {
+        real difference = a[i] - b[i];
+        to[i] = sorts[i] == MATCHED ? 0 : difference;
+    }
+}
+
+static void TYPED(find_most_steps)(Comparison *result, const Run *run, const real *a, const real *b,
+                                   uint64_t own_steps) {
+    ALIGNED uint8_t flags[RUN];
+    if (result->least_normal <= LEAST_NORMAL) {
+        if (!contends(&result->steps, run, own_steps)) return;
+        TYPED(flag_steps)(a, b, run->count, (bits)own_steps, flags);
+    } else {
+        ALIGNED double steps[RUN];
+        double most;
+        TYPED(coarse_steps)(a, b, run->count, (real)result->least_normal, steps);
+        greatest_size_f64(steps, run->count, &most);
+        if (!contends(&result->steps, run, bits_of_f64(most))) return;
+        flag_equal_f64(steps, run->count, most, flags);
+    }
+    find_first(run, flags, 1, &result->steps.place);
+}
+
+/* Gives false if a difference overflows. */
+static bool TYPED(compare_run)(Comparison *result, const Run *run, const real *actual,
+                               const real *expected) {
+    static const uint8_t all_measured[RUN] = {MEASURED};
+    const int n = run->count;
+    const real *a = actual, *b = expected;
+    const uint8_t *sorts = all_measured;
+    ALIGNED real clean_a[RUN], clean_b[RUN];
+    ALIGNED uint8_t sorted[RUN], flags[RUN];
+    Gaps gaps;
+    TYPED(measure_gaps)(result, a, b, n, &gaps);
+    const bool all_finite = isfinite(gaps.gap);
+    if (!all_finite) {
+        TYPED(sort_pairs)(a, b, n, result->equal_nan, sorted, clean_a, clean_b);
+        a = clean_a, b = clean_b, sorts = sorted;
+        TYPED(measure_gaps)(result, a, b, n, &gaps);
+        if (!isfinite(gaps.gap)) return false;
+        gaps.mismatches += add_to_tally(&result->unmatched, run, sorts, UNMATCHED);
+    }
+
+    if (contends(&result->gap, run, bits_of_f64(gaps.gap))) {
+        TYPED(flag_gap)(a, b, sorts, n, (real)gaps.gap, flags);
+        find_first(run, flags, 1, &result->gap.place);
+    }
+    if (result->least_normal && gaps.gap) TYPED(find_most_steps)(result, run, a, b, gaps.steps);
+    if (gaps.mismatches) {
+        TYPED(flag_mismatches)(result, a, b, sorts, n, flags);
+        add_to_tally(&result->mismatches, run, flags, 1);
+        if (result->flags) memcpy(result->flags + run->start, flags, (size_t)n);
+    }
+    if (!result->panels[ACTUAL].grid) return true;
+
+    real *spare = clean_a;
+    if (gaps.mismatches || !run->start) { /* The first run makes the layer, in any case. */
+        TYPED(ones_at)(gaps.mismatches ? flags : all_measured, n, 1, spare);
+        TYPED(pool)(&result->panels[MISMATCHES], SHARE, run, spare);
+    }
+    TYPED(draw)(&result->panels[ACTUAL], run, actual, all_finite);
+    TYPED(draw)(&result->panels[EXPECTED], run, expected, all_finite);
+    TYPED(subtract)(actual, expected, sorts, n, spare);
+    TYPED(draw)(&result->panels[DIFFERENCE], run, spare, all_finite);
+    return true;
+}
+
+/* Gives false if `real` cannot hold these values or their differences. */
+static bool TYPED(compare)(const Reader *actual, const Reader *expected, Run *run,
+                           Comparison *result) {
+    Scratch scratch[2];
+    for (int length = run_length(result->panels[ACTUAL].grid, RUN); advance(run, length);) {
+        const real *a = TYPED(read)(actual, run, &scratch[0]);
+        const real *b = TYPED(read)(expected, run, &scratch[1]);
+        if (TYPED(are_too_large)(actual, a, run->count)) return false;
+        if (TYPED(are_too_large)(expected, b, run->count)) return false;
+        if (!TYPED(compare_run)(result, run, a, b)) return false;
+    }
+    for (int panel = 0; panel < PANEL_COUNT; panel++) finish_patch(&result->panels[panel]);
+    return true;
+}

@@ -1,0 +1,30 @@
+"""Adds the compiled kernel to a wheel or an editable install, if it can be built."""
+
+import runpy
+import sysconfig
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+
+class KernelHook(BuildHookInterface):  # type: ignore[misc]
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        kernel = runpy.run_path(str(Path(self.root, "tools/kernel.py")))
+        self._scratch = tempfile.TemporaryDirectory()
+        is_editable = version == "editable"
+        folder = Path(self.root, kernel["PACKAGE"]) if is_editable else Path(self._scratch.name)
+        try:
+            built = kernel["compile_kernel"](folder)
+        except Exception as error:  # Each platform fails in its own way, and none may stop pip.
+            self.app.display_warning(f"ndviz will scan with NumPy, which is slower: {error}")
+            return
+        if not is_editable:
+            platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
+            build_data["force_include"][str(built)] = f"{kernel['PACKAGE']}/{built.name}"
+            build_data["pure_python"] = False
+            build_data["tag"] = f"cp311-abi3-{platform}"
+
+    def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
+        self._scratch.cleanup()

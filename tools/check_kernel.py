@@ -1,0 +1,46 @@
+"""Tests a copy of this checkout with no compiled kernel, and then with a sanitized one."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from tools.kernel import PACKAGE, ROOT, compile_kernel
+
+_SANITIZED = "-Werror -O1 -g -fno-wrapv -fsanitize=address,undefined -fno-sanitize-recover=all"
+
+
+def _run(copy: Path, *arguments: str, **environment: str) -> None:
+    command = [sys.executable, *arguments]
+    if status := subprocess.call(command, cwd=copy, env=os.environ | environment):
+        sys.exit(status)
+
+
+def _library(name: str) -> str:
+    return subprocess.check_output(["gcc", f"-print-file-name={name}"], text=True).strip()
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as name:
+        copy, built = Path(name), shutil.ignore_patterns("*.so", "*.pyd", "__pycache__")
+        for folder in ("ndviz", "tests"):
+            shutil.copytree(ROOT / folder, copy / folder, ignore=built)
+        shutil.copy(ROOT / "pyproject.toml", copy)
+        _run(copy, "-m", "pytest", "-q", "tests/analysis")
+
+        compile_kernel(copy / PACKAGE, ["-Werror"])  # Some warnings need the optimiser.
+        compile_kernel(copy / PACKAGE, _SANITIZED.split())
+        sanitizers = {
+            # The sanitizer needs C++'s library at its start, or ml_dtypes could not throw.
+            "LD_PRELOAD": f"{_library('libasan.so')} {_library('libstdc++.so')}",
+            "ASAN_OPTIONS": "detect_leaks=0",  # Python frees little at exit.
+            "PYTHONMALLOC": "malloc",
+        }
+        _run(copy, "-c", "import ndviz.analysis._kernel", **sanitizers)  # Or the tests would skip.
+        _run(copy, "-m", "pytest", "-q", "-s", "tests/analysis/test_kernel.py", **sanitizers)
+
+
+if __name__ == "__main__":
+    main()
