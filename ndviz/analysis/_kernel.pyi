@@ -34,13 +34,16 @@ def compare(
     actual: _Block,
     expected: _Block,
     tolerance: tuple[float, float, bool],
-    least_normal: float,
+    coarser: tuple[float, float, int],
     grid: _Grid | None,
-    flags: NDArray[Any] | None,
+    wants_flags: bool,
     /,
-) -> tuple[tuple[_Layers, ...], int, _Tally, _Tally, _Peak, _Peak, float]:
-    """Gives the panels, whether it could finish, the mismatches, the unmatched pairs, the widest
-    gap, the most steps, and the epsilon of the type that those steps are counted in.
+) -> tuple[tuple[_Layers, ...], int, bytearray | None, _Tally, _Tally, _Peak, _Peak, float, int]:
+    """`coarser` is a float type's epsilon and least value, and the side that may have been rounded.
+
+    Gives the panels, whether it could finish, a flag for each cell if any is a mismatch, the
+    mismatches, the unmatched pairs, the widest gap, the most steps, the epsilon of the type that
+    those steps are counted in, and the side that was rounded, or -1.
     """
 
 def cast(

@@ -1,7 +1,7 @@
 """The way in to the compiled loops: whether they are there, and which blocks they can read."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from operator import add
 from typing import Any, NamedTuple
@@ -71,6 +71,12 @@ def operand_of(block: Block) -> Operand | None:
 def index_at(block: Block, place: int) -> Index:
     """The index in the whole array of a block's cell, from its place in row order."""
     return tuple(map(add, block.origin, unravel(place, block.values.shape)))
+
+
+def laid_out(memory: bytearray, dtype: type, shape: Sequence[int], axis_order: Index) -> HostArray:
+    """What the loops wrote in a block's axis order, as an array with the axes in their own."""
+    stored: HostArray = np.ndarray([shape[axis] for axis in axis_order], dtype, memory)
+    return stored.transpose([axis_order.index(axis) for axis in range(len(shape))])
 
 
 def with_fallback(

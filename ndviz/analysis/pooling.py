@@ -97,12 +97,10 @@ class Pooling:
         """The patch that the compiled loops made of a block."""
         starts = self._starts(block.origin)
         spans = zip(starts, block.values.shape, self.factors, strict=True)
-        sizes = [(start % factor + size - 1) // factor + 1 for start, size, factor in spans]
-        shape = [sizes[axis] for axis in axis_order]
-        places = [axis_order.index(axis) for axis in range(len(shape))]
+        shape = [(start % factor + size - 1) // factor + 1 for start, size, factor in spans]
         layers: dict[str, HostArray] = {}
         for name, pixels in memory.items():
-            layer = np.ndarray(shape, np.float64, pixels).transpose(places)
+            layer = compiled.laid_out(pixels, np.float64, shape, axis_order)
             layers[name] = layer.astype(self._count_dtype) if name in SPECIALS else layer
         return Patch.at(self._corner(starts), layers)
 

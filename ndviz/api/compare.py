@@ -27,7 +27,7 @@ from ndviz.display.progress import progress_bar
 from ndviz.scene.checks import Style
 from ndviz.sources.adapters import as_source
 from ndviz.sources.derived import fields
-from ndviz.sources.members import is_collection, members
+from ndviz.sources.members import distinct_paths, is_collection, members
 from ndviz.sources.source import Source
 
 if TYPE_CHECKING:
@@ -179,12 +179,7 @@ def _leaves(collection: Any) -> dict[str, Any]:
             else:
                 yield key, item
 
-    leaves: dict[str, Any] = {}
-    for key, item in named():
-        if key in leaves:
-            raise ValueError(f"two members have the path {key!r}, so they cannot be told apart")
-        leaves[key] = item
-    return leaves
+    return dict(distinct_paths(named()))
 
 
 def _by_key(

@@ -1,7 +1,8 @@
 """Exact figures of an array."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, overload
 
 from ndviz.analysis.statistics import Statistics, compute_statistics
 from ndviz.api.result import Result
@@ -11,8 +12,10 @@ from ndviz.display.progress import progress_bar
 from ndviz.scene.legend import special_swatches, special_texts
 from ndviz.scene.palettes import SEQUENTIAL, palette
 from ndviz.scene.text import axis_texts, printable, shape_text
-from ndviz.sources.adapters import as_source
+from ndviz.sources.adapters import as_source, is_named
 from ndviz.sources.derived import masking
+from ndviz.sources.members import distinct_paths, member_source, members
+from ndviz.sources.source import Source
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,10 +49,17 @@ def summary_from(figures: Statistics) -> Summary:
     return Summary(*(getattr(figures, field.name) for field in fields(figures)))
 
 
-def summarize(x: Any, *, missing: Any = None) -> Summary:
+@overload
+def summarize(x: Mapping[Any, Any], *, missing: Any = None) -> dict[str, Summary | None]: ...
+@overload
+def summarize(x: Any, *, missing: Any = None) -> Summary: ...
+def summarize(x: Any, *, missing: Any = None) -> Summary | dict[str, Summary | None]:
     """Read every value of an array once, in blocks, and give its exact figures.
 
     `missing` is a value that stands for no data, such as -9999. Its cells count as masked.
+
+    A mapping gives a dict with a summary for each key, or `None` where there are no values to
+    read. The key of a nested member is its path, such as "encoder.layers[0]".
 
     >>> import ndviz as nv
     >>> s = nv.summarize([[1.0, 3.0], [float("nan"), 5.0]])
@@ -57,7 +67,16 @@ def summarize(x: Any, *, missing: Any = None) -> Summary:
     (3.0, (1, 1), (1, 0))
     >>> s
     float64  (2, 2)  min 1  max 5  mean 3  std 1.63  1 NaN at [1, 0]
+    >>> nv.summarize({"weight": [2.0, 4.0], "bias": [0.5]})["weight"].mean
+    3.0
     """
-    source = masking(as_source(x), missing)
+    if not is_named(x):
+        return _summary(as_source(x), missing)
+    sources = ((path, member_source(member)) for path, member in distinct_paths(members(x)))
+    return {path: None if source.absent else _summary(source, missing) for path, source in sources}
+
+
+def _summary(source: Source, missing: Any) -> Summary:
+    source = masking(source, missing)
     with progress_bar(source) as progress:
         return summary_from(compute_statistics(source, progress=progress))

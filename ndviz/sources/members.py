@@ -56,3 +56,13 @@ def members(
             yield from members(item, path, (*parents, identity))
         else:
             yield path, item
+
+
+def distinct_paths(named: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+    """The same members, for a result by path, in which a second would hide the first."""
+    seen = set()
+    for path, item in named:
+        if path in seen:
+            raise ValueError(f"two members have the path {path!r}, so they cannot be told apart")
+        seen.add(path)
+        yield path, item

@@ -11,13 +11,16 @@ from itertools import chain, islice
 from math import lcm, prod
 from operator import add
 from types import MappingProxyType
-from typing import Any, Generic, Protocol, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ndviz.sources.threads import in_order, thread_count
 from ndviz.sources.windows import Index, Window, cell, origin_of, shape_of, split, whole
+
+if TYPE_CHECKING:
+    from ndviz.sources.sparse import Stored
 
 Array: TypeAlias = Any
 """An array of any library that follows the array API."""
@@ -160,6 +163,10 @@ class Source(ABC):
     def graph(self) -> Array | None:
         """The same values as a Dask array, if they come from one."""
         return None
+
+    def stored_cells(self) -> Stored:
+        """Of a source that `is_sparse`."""
+        raise NotImplementedError
 
     @abstractmethod
     def block(self, window: Window) -> Block:

@@ -18,6 +18,11 @@ class Stored:
     places: HostArray
     values: HostArray
 
+    def at(self, places: HostArray, shape: Index) -> "Stored":
+        """The same values at other places, in an array of this shape."""
+        order = np.argsort(np.ravel_multi_index(tuple(places), shape), kind="stable")
+        return Stored(places[:, order], self.values[order])
+
     def within(self, window: Window) -> "Stored":
         """Those in a window, with positions counted in its own steps."""
         if not window:
@@ -43,6 +48,9 @@ class SparseSource(Source):
     @cached_property
     def stored(self) -> Stored:
         return self._fetch()
+
+    def stored_cells(self) -> Stored:
+        return self.stored
 
     @property
     def nbytes(self) -> int:

@@ -5,8 +5,11 @@ from functools import partial
 
 import numpy as np
 
+from ndviz.analysis.comparison.fused import compare_blocks
 from ndviz.analysis.comparison.pair import Pair, Types
+from ndviz.analysis.comparison.sparse import are_sparse, sparse_pair
 from ndviz.analysis.comparison.tolerance import Tolerance
+from ndviz.analysis.compiled import with_fallback
 from ndviz.sources.source import Block, Source
 from ndviz.sources.windows import Index, cell
 
@@ -30,7 +33,9 @@ class Checker:
         self.tolerance, self._witnesses = tolerance, witnesses
 
     def agree(self, claimed: Source, known: Source) -> bool:
-        kernel = partial(_agree, (known.dtype, claimed.dtype), self.tolerance)
+        types, tolerance = (known.dtype, claimed.dtype), self.tolerance
+        fused, twin = partial(_agree_fused, tolerance), partial(_agree, types, tolerance)
+        kernel = with_fallback(fused, twin, *types)
         shape = known.shape
         try:
             for witness in self._witnesses:
@@ -38,12 +43,23 @@ class Checker:
                     window = cell([min(i, n - 1) for i, n in zip(witness, shape, strict=True)])
                     with np.errstate(all="ignore"):
                         kernel(claimed.block(window), known.block(window))
-            claimed.reduce(kernel, known)
+            if not are_sparse(known, claimed):
+                claimed.reduce(kernel, known)
+            elif first := sparse_pair(known, claimed).differences(tolerance, shape).first:
+                raise RefutedError(first)
         except RefutedError as refuted:
             self._witnesses = list(dict.fromkeys([*refuted.args, *self._witnesses]))
             del self._witnesses[_MOST_WITNESSES:]
             return False
         return True
+
+
+def _agree_fused(tolerance: Tolerance, claimed: Block, known: Block) -> _Agreed | None:
+    if (compared := compare_blocks(known, claimed, tolerance)) is None:
+        return None
+    if compared[0].mismatches:
+        raise RefutedError(compared[0].first)
+    return _Agreed()
 
 
 def _agree(types: Types, tolerance: Tolerance, claimed: Block, known: Block) -> _Agreed:

@@ -33,20 +33,20 @@ class Hint:
     text: str
 
 
-def diagnose(actual: Source, expected: Source, found: Differences | None) -> tuple[Hint, ...]:
-    """The simplest reason comes first. `found` is None if the shapes differ."""
+def diagnose(actual: Source, expected: Source, differences: Differences | None) -> tuple[Hint, ...]:
+    """The simplest reason comes first. `differences` is None if the shapes differ."""
     if actual.size != expected.size or not actual.size:
         return ()
     rounding = own_rounding(actual.dtype, expected.dtype)
     witnesses = [tuple(size // 2 for size in actual.shape), (0,) * len(actual.shape)]
-    if found is None:
+    if differences is None:
         return tuple(_reordered(actual, expected, Checker(rounding, witnesses)))
 
-    telling = (found.gap.index if found.gap else None, found.first)
+    telling = (differences.gap.index if differences.gap else None, differences.first)
     witnesses = [index for index in telling if index is not None] + witnesses
     checker = Checker(rounding, witnesses)
     # If rounding alone explains the difference, it would excuse a wrong reason as well.
-    within_rounding = checker.agree(expected, actual)
+    within_rounding = bool(differences.rounded_side) or checker.agree(expected, actual)
     if within_rounding:
         checker = Checker(Tolerance(), witnesses)
         if checker.agree(expected, actual):  # Only NaNs differ, since equal_nan is off.
@@ -54,11 +54,11 @@ def diagnose(actual: Source, expected: Source, found: Differences | None) -> tup
     hints = [*_reordered(actual, expected, checker), *_flipped(actual, expected, checker)]
     hints.sort(key=lambda hint: hint.kind == "reshaped")
     if kind_of(actual.dtype) in NUMBER_KINDS:
-        hints += _rounded(actual, expected, Checker(Tolerance(), witnesses), found.mismatches)
+        hints += _rounded(actual, expected, Checker(Tolerance(), witnesses), differences)
         if not within_rounding:
             hints += _scaled(actual, expected, rounding, witnesses)
             hints += _offset(actual, expected, rounding, witnesses)
-    return (*hints, *_shifted(actual, expected, checker, found))
+    return (*hints, *_shifted(actual, expected, checker, differences))
 
 
 def _long_sizes(shape: Index) -> list[int]:
@@ -118,22 +118,22 @@ def _flipped(actual: Source, expected: Source, checker: Checker) -> Iterator[Hin
             yield Hint(
                 "flipped",
                 f"{which} {'are' if axes[1:] else 'is'} reversed"
-                f"{', as RGB is in BGR' * is_colour}: "
+                f"{', as RGB is in BGR' if is_colour else ''}: "
                 f"actual is np.flip(expected, {axes if axes[1:] else axes[0]})",
             )
             return
 
 
 def _shifted(
-    actual: Source, expected: Source, checker: Checker, found: Differences
+    actual: Source, expected: Source, checker: Checker, differences: Differences
 ) -> Iterator[Hint]:
-    assert found.spread
+    assert differences.spread
     for axis, size in enumerate(actual.shape):
         if size < 2 or actual.size // size * (size - 1) < (2 if size > 2 else 4):
             continue
         for later in (True, False):
             edge = 0 if later else size - 1
-            if found.spread.low[axis] == found.spread.high[axis] == edge:
+            if differences.spread.low[axis] == differences.spread.high[axis] == edge:
                 continue  # A shift that leaves out every mismatch explains none.
             ours = Trimmed(actual, axis, first=later)
             theirs = Trimmed(expected, axis, first=not later)
@@ -148,20 +148,34 @@ def _shifted(
                 return
 
 
-def _rounded(actual: Source, expected: Source, checker: Checker, mismatches: int) -> Iterator[Hint]:
+def _rounded(
+    actual: Source, expected: Source, checker: Checker, differences: Differences
+) -> Iterator[Hint]:
     sides = {"actual": actual, "expected": expected}
     for result, origin in (("actual", "expected"), ("expected", "actual")):
-        own, before = sides[result].dtype, sides[origin].dtype
-        # Any round number near another is its cast to some coarse type: 1 is 1.1 in a float8.
-        names = _FINE + _COARSE * (mismatches > 2) + _WRAPPING * (kind_of(before) == "int")
-        names = ("complex128", "complex64") if kind_of(before) == "complex" else names
-        for dtype in dict.fromkeys([np.dtype(own.type), *map(np.dtype, names)]):
-            if not holds(dtype, before) and checker.agree(
-                after_cast(sides[origin], dtype), sides[result]
+        after, before = np.dtype(sides[result].dtype.type), sides[origin].dtype
+        for dtype in dict.fromkeys(
+            [after, *map(np.dtype, _suspects(before, differences.mismatches))]
+        ):
+            is_known = result == differences.rounded_side and dtype == after
+            if not holds(dtype, before) and (
+                is_known or checker.agree(after_cast(sides[origin], dtype), sides[result])
             ):
                 how = _effect(before, dtype)
                 yield Hint("rounded", f"{how}: {result} is {origin}.astype({dtype.name!r})")
                 return
+
+
+def _suspects(before: np.dtype[Any], mismatches: int) -> Iterator[str]:
+    """The types that values of this one may have passed through."""
+    if kind_of(before) == "complex":
+        yield from ("complex128", "complex64")
+        return
+    yield from _FINE
+    if mismatches > 2:  # Any round number near another is its cast: 1 is 1.1 in a float8.
+        yield from _COARSE
+    if kind_of(before) == "int":
+        yield from _WRAPPING
 
 
 def _effect(before: np.dtype[Any], after: np.dtype[Any]) -> str:

@@ -1,9 +1,8 @@
-"""Counts and extremes of the differences between two arrays of one shape, in one pass."""
+"""Counts and extremes of the differences between two blocks, in a form that adds up."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,6 @@ from ndviz.analysis.comparison.tolerance import Tolerance, coarser_float
 from ndviz.analysis.comparison.ulps import ulp_peak
 from ndviz.analysis.moments import fraction
 from ndviz.analysis.partial import Extreme, earliest, higher, peak_of
-from ndviz.sources.source import Block, Progress, Source
 from ndviz.sources.windows import Index
 
 
@@ -32,6 +30,8 @@ class Differences:
     gap: Extreme | None = None
     ulps: Extreme | None = None
     spread: Spread | None = field(default=None, compare=False)
+    rounded_side: str | None = field(default=None, compare=False)
+    """The side, by name, that is known to be the other one cast to its type."""
 
     def __add__(self, other: Differences) -> Differences:
         return Differences(
@@ -45,38 +45,25 @@ class Differences:
             self.spread + other.spread
             if self.spread and other.spread
             else self.spread or other.spread,
+            self.rounded_side if self.rounded_side == other.rounded_side else None,
         )
-
-
-def differences_of(
-    actual: Source, expected: Source, tolerance: Tolerance, progress: Progress | None = None
-) -> Differences:
-    if not actual.size:
-        return Differences()
-    kernel = partial(_kernel, (actual.dtype, expected.dtype), actual.shape, tolerance)
-    return actual.reduce(kernel, expected, progress=progress)
-
-
-def _kernel(types: Types, shape: Index, tolerance: Tolerance, *blocks: Block) -> Differences:
-    pair = Pair(types, *blocks)
-    return count_differences(pair, pair.mismatched(tolerance), types, shape, tolerance)
 
 
 def count_differences(
     pair: Pair, bad: Any, types: Types, shape: Index, tolerance: Tolerance
 ) -> Differences:
-    cells, found = pair.cells, Differences()
+    cells, counted = pair.cells, Differences()
     if count := cells.count(bad):
-        found = Differences(count, cells.first(bad), spread=spread_of(cells, bad, shape))
+        counted = Differences(count, cells.first(bad), spread=spread_of(cells, bad, shape))
         unmatched = pair.unmatched(tolerance.equal_nan)
         if unmatched is not None and (count := cells.count(unmatched)):
-            found = replace(found, unmatched=count, first_unmatched=cells.first(unmatched))
+            counted = replace(counted, unmatched=count, first_unmatched=cells.first(unmatched))
     if pair.masks[0] is not None and pair.masks[1] is not None:
-        found = replace(found, masked=cells.count(pair.masks[0] & pair.masks[1]))
+        counted = replace(counted, masked=cells.count(pair.masks[0] & pair.masks[1]))
     if not pair.is_numeric or not (gap := _gap_peak(pair)):
-        return found
+        return counted
     form = coarser_float(*types)
-    return replace(found, gap=gap, ulps=ulp_peak(pair, form) if form and gap.value else None)
+    return replace(counted, gap=gap, ulps=ulp_peak(pair, form) if form and gap.value else None)
 
 
 def _gap_peak(pair: Pair) -> Extreme | None:

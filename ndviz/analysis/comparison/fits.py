@@ -13,6 +13,7 @@ import numpy as np
 
 from ndviz.analysis.comparison.checks import RefutedError
 from ndviz.analysis.comparison.pair import Pair, Types
+from ndviz.analysis.comparison.sparse import are_sparse, sparse_pair
 from ndviz.analysis.comparison.tolerance import Tolerance
 from ndviz.sources.source import Array, Block, HostArray, Source
 from ndviz.sources.windows import Index, cell
@@ -49,12 +50,14 @@ def allowed_constants(
         with np.errstate(all="ignore"):
             early = [kernel(actual.block(cell(i)), expected.block(cell(i))) for i in witnesses]
             sum(early[1:], early[0])
-        found = actual.reduce(kernel, expected)
+        if are_sparse(actual, expected):
+            actual, expected = sparse_pair(actual, expected).sources
+        allowed = actual.reduce(kernel, expected)
     except RefutedError:
         return None
     # One value always has a factor and an offset, and a few in a crowd of noise agree by chance.
-    convincing = found.telling >= max(2, min(found.cells / 2, _ENOUGH_CELLS))
-    return found if convincing and np.isfinite([found.low, found.high]).all() else None
+    convincing = allowed.telling >= max(2, min(allowed.cells / 2, _ENOUGH_CELLS))
+    return allowed if convincing and np.isfinite([allowed.low, allowed.high]).all() else None
 
 
 def plainest(low: Any, high: Any) -> float:

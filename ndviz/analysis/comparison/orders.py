@@ -15,11 +15,12 @@ import numpy as np
 from ndviz.analysis.comparison.tolerance import Tolerance
 from ndviz.analysis.kinds import NUMBER_KINDS, kind_of
 from ndviz.analysis.quantities import Quantity, overall_quantity
-from ndviz.sources.source import Block, HostArray, Source
+from ndviz.sources.source import EXACT_LIMIT, Block, HostArray, Source
 from ndviz.sources.windows import Index, long_axes, ravel, unravel
 
 _EXHAUSTIVE = 5  # With up to this many long axes, the budget covers every order.
-_BUDGET, _PROBES = 400, 12
+_BUDGET = 400
+_PROBES = 12
 
 
 def likely_orders(flat: Source, turned: Source, tolerance: Tolerance) -> Iterator[Index]:
@@ -44,7 +45,8 @@ def likely_orders(flat: Source, turned: Source, tolerance: Tolerance) -> Iterato
                 return False
         return True
 
-    if len(long) > _EXHAUSTIVE and (order := _order_by_marginals(flat, turned)):
+    can_scan = not flat.is_sparse or flat.size <= EXACT_LIMIT
+    if len(long) > _EXHAUSTIVE and can_scan and (order := _order_by_marginals(flat, turned)):
         yield order
     yield from _extended((), long, lambda fastest: plausible(fastest) and next(spent) < _BUDGET)
 

@@ -2,32 +2,35 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from ndviz.analysis.cells import Cells, cells_like
 from ndviz.analysis.comparison.differences import Differences, count_differences
+from ndviz.analysis.comparison.fused import compare_blocks
 from ndviz.analysis.comparison.pair import Pair, Types
+from ndviz.analysis.comparison.sparse import SparsePair, are_sparse, sparse_pair
 from ndviz.analysis.comparison.tolerance import Tolerance
 from ndviz.analysis.comparison.views import difference_block
+from ndviz.analysis.compiled import with_fallback
 from ndviz.analysis.kinds import kind_of
 from ndviz.analysis.patch import Patch
 from ndviz.analysis.pooling import Pooled, Pooling
 from ndviz.analysis.quantities import overall_quantity
-from ndviz.sources.source import Block, Progress, Source
-from ndviz.sources.windows import Index
+from ndviz.sources.source import Array, Block, Progress, Source
+from ndviz.sources.windows import Index, origin_of
 
 
 @dataclass(frozen=True, slots=True)
 class _Partial:
-    found: Differences
+    differences: Differences
     patches: dict[str, Patch]
 
     def __add__(self, other: _Partial) -> _Partial:
         patches = {name: patch + other.patches[name] for name, patch in self.patches.items()}
-        return _Partial(self.found + other.found, patches)
+        return _Partial(self.differences + other.differences, patches)
 
 
 def pooled_pair(
@@ -38,25 +41,58 @@ def pooled_pair(
     progress: Progress | None = None,
 ) -> tuple[Differences, dict[str, Pooled]]:
     """Pooled arrays named "mismatches" and of numbers "actual", "expected", "difference"."""
-    kernel = partial(_kernel, (actual.dtype, expected.dtype), actual.shape, tolerance, pooling)
+    types, shape = (actual.dtype, expected.dtype), actual.shape
+    if are_sparse(actual, expected):
+        return _pooled_sparse(
+            sparse_pair(actual, expected, pooling.window), shape, tolerance, pooling
+        )
+
+    def fused(first: Block, second: Block) -> _Partial | None:
+        compared = compare_blocks(first, second, tolerance, shape, pooling)
+        return _Partial(*compared) if compared else None
+
+    def twin(*blocks: Block) -> _Partial:
+        pair = Pair(types, *blocks)
+        bad = pair.mismatched(tolerance)
+        panels = _panels(types, pair, bad, tolerance, pooling, blocks)
+        patches = {name: pooler.patch(cells) for name, pooler, cells in panels}
+        return _Partial(count_differences(pair, bad, types, shape, tolerance), patches)
+
+    kernel = with_fallback(fused, twin, *types)
     total = actual.reduce(kernel, expected, window=pooling.window, progress=progress)
-    return total.found, {name: pooling.finish(patch) for name, patch in total.patches.items()}
+    return total.differences, {name: pooling.finish(patch) for name, patch in total.patches.items()}
 
 
-def _kernel(
-    types: Types, shape: Index, tolerance: Tolerance, pooling: Pooling, *blocks: Block
-) -> _Partial:
-    pair = Pair(types, *blocks)
-    bad = pair.mismatched(tolerance)
+@np.errstate(all="ignore")
+def _pooled_sparse(
+    listed: SparsePair, shape: Index, tolerance: Tolerance, pooling: Pooling
+) -> tuple[Differences, dict[str, Pooled]]:
+    types = listed.actual.dtype, listed.expected.dtype
+    pair = Pair(types, *listed.blocks)
+    panels = _panels(types, pair, pair.mismatched(tolerance), tolerance, pooling, listed.blocks)
+    places = listed.places - np.array(origin_of(pooling.window))[:, None]
+    pooled = {name: pooler.scattered(places, cells) for name, pooler, cells in panels}
+    return listed.differences(tolerance, shape), pooled
+
+
+def _panels(
+    types: Types,
+    pair: Pair,
+    bad: Array,
+    tolerance: Tolerance,
+    pooling: Pooling,
+    blocks: Sequence[Block],
+) -> Iterator[tuple[str, Pooling, Cells]]:
+    """Each panel's name, how it is pooled, and its cells."""
     flags = cells_like(pair.cells, pair.xp.astype(bad, pair.xp.float32), np.dtype(np.float32))
-    patches = {"mismatches": replace(pooling, extremes=False).patch(flags)}
-    if pair.is_numeric:
-        for name, block, dtype in zip(("actual", "expected"), blocks, types, strict=True):
-            cells = overall_quantity(dtype).cells(block)
-            if kind_of(dtype) != "complex" and "complex" in map(kind_of, types):
-                cells.flat = cells.xp.abs(cells.widen(cells.flat))  # To share a magnitude's scale.
-            patches[name] = pooling.patch(cells)
-        # A mean would let differences of both signs cancel, and hide a lone one.
-        signed = Cells(difference_block(pair, tolerance.equal_nan), np.dtype(np.longdouble))
-        patches["difference"] = replace(pooling, extremes=True).patch(signed)
-    return _Partial(count_differences(pair, bad, types, shape, tolerance), patches)
+    yield "mismatches", replace(pooling, extremes=False), flags
+    if not pair.is_numeric:
+        return
+    for name, block, dtype in zip(("actual", "expected"), blocks, types, strict=True):
+        cells = overall_quantity(dtype).cells(block)
+        if kind_of(dtype) != "complex" and "complex" in map(kind_of, types):
+            cells.flat = cells.xp.abs(cells.widen(cells.flat))  # To share a magnitude's scale.
+        yield name, pooling, cells
+    # A mean would let differences of both signs cancel, and hide a lone one.
+    signed = Cells(difference_block(pair, tolerance.equal_nan), np.dtype(np.longdouble))
+    yield "difference", replace(pooling, extremes=True), signed

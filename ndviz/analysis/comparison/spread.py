@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 
 import numpy as np
 
 from ndviz.analysis.cells import Cells
-from ndviz.sources.source import Array, HostArray
+from ndviz.sources.numpy_source import in_small_blocks, memory_order
+from ndviz.sources.source import Array, Block, HostArray, add_pairwise
 from ndviz.sources.windows import Index
 
-_LONGEST_PROFILE, _LEAST_SIDE = 2**13, 5
+_LONGEST_PROFILE = 2**13
+_LEAST_SIDE = 5
+_FEW = 2**15  # Mismatches in a block that are quicker to list than to sum along each axis.
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +57,8 @@ def plane_of(shape: Index) -> tuple[int, ...]:
 
 def spread_of(cells: Cells, where: Array, shape: Index) -> Spread:
     xp, flags = cells.xp, cells.unflatten(where)
-    ones, axes = xp.astype(flags, xp.int32), range(len(shape))
+    ones = flags.view(np.uint8) if xp is np else xp.astype(flags, xp.int32)
+    axes = range(len(shape))
     low, high, profiles = list(cells.origin), list(cells.origin), {}
     for axis in (axis for axis in axes if shape[axis] > 1):
         others = tuple(other for other in axes if other != axis)
@@ -76,23 +80,53 @@ def spread_of(cells: Cells, where: Array, shape: Index) -> Spread:
     return Spread(tuple(low), tuple(high), profiles, depth)
 
 
+def spread_at(places: HostArray, shape: Index) -> Spread:
+    """Of some mismatches, given by a row of positions for each axis."""
+    profiles = {
+        axis: np.bincount(places[axis], minlength=size)
+        for axis, size in enumerate(shape)
+        if 1 < size <= _LONGEST_PROFILE
+    }
+    inward = [np.minimum(places[axis], shape[axis] - 1 - places[axis]) for axis in plane_of(shape)]
+    depth = int(np.min(inward, axis=0).max()) if inward else 0
+    low, high = places.min(axis=1).tolist(), places.max(axis=1).tolist()
+    return Spread(tuple(low), tuple(high), profiles, depth)
+
+
+def spread_of_flags(flags: Block, count: int, shape: Index) -> Spread:
+    """Of a block of bools on the host, of which `count`, at least one, are true."""
+    if count <= _FEW:
+        order = memory_order(flags.values)
+        stored = flags.values.transpose(order)
+        positions, places = np.flatnonzero(stored), np.empty((len(shape), count), np.int64)
+        for axis in reversed(order):
+            positions, places[axis] = np.divmod(positions, flags.values.shape[axis])
+        return spread_at(places + np.array(flags.origin, np.int64)[:, None], shape)
+
+    def spreads(block: Block) -> list[Spread]:
+        cells = Cells(replace(block, values=block.values.view(np.uint8)), np.dtype(np.uint8))
+        return [spread_of(cells, cells.flat.view(bool), shape)] if block.values.any() else []
+
+    return add_pairwise(in_small_blocks(spreads, flags))
+
+
 def gatherings(spread: Spread, count: int, shape: Index) -> Iterator[Gathering]:
     """Only those that chance would seldom give: a few mismatches always share something."""
 
     def unlikely(share: float, hits: int = count) -> bool:
         return bool(share <= 0.65 and share ** (hits - 1) < 0.02)
 
-    found = False
+    has_span = False
     for axis, size in enumerate(shape):
         first, last = spread.low[axis], spread.high[axis]
         span, profile = last - first + 1, spread.profiles.get(axis)
         if 2 * span <= size and unlikely(span / size):
-            found = True
+            has_span = True
             yield Gathering(count, (axis,), first, last)
         elif profile is not None and profile.max() >= max(0.8 * count, 8):
             busiest = int(profile.argmax())
             yield Gathering(int(profile[busiest]), (axis,), busiest, busiest)
     plane = plane_of(shape)
     inside = prod(max(0, 1 - 2 * (spread.depth + 1) / shape[axis]) for axis in plane)
-    if plane and not found and unlikely(1 - inside):
+    if plane and not has_span and unlikely(1 - inside):
         yield Gathering(count, plane, depth=spread.depth + 1)

@@ -7,13 +7,17 @@ from typing import Any
 import numpy as np
 
 from ndviz.analysis.comparison.diagnosis import Hint, diagnose
-from ndviz.analysis.comparison.differences import Differences, differences_of
+from ndviz.analysis.comparison.differences import Differences, count_differences
+from ndviz.analysis.comparison.fused import compare_blocks
+from ndviz.analysis.comparison.pair import Pair
+from ndviz.analysis.comparison.sparse import are_sparse, sparse_pair
 from ndviz.analysis.comparison.tolerance import Tolerance, coarser_float
 from ndviz.analysis.comparison.ulps import ulps_between
+from ndviz.analysis.compiled import with_fallback
 from ndviz.analysis.dtypes.numerals import distance
 from ndviz.analysis.kinds import NUMBER_KINDS, kind_of
 from ndviz.sources.cache import cached
-from ndviz.sources.source import Progress, Source
+from ndviz.sources.source import Block, Progress, Source
 from ndviz.sources.windows import Index
 
 
@@ -55,7 +59,8 @@ class Verdict:
 def check_comparable(actual: Source, expected: Source) -> None:
     families = []
     for role, source in (("actual", actual), ("expected", expected)):
-        source.check_readable(role)
+        if not are_sparse(actual, expected):
+            source.check_readable(role)
         kind, letter = kind_of(source.dtype), source.dtype.kind
         if kind in ("object", "record") and (letter != "V" or source.dtype.names):
             raise TypeError(
@@ -65,6 +70,27 @@ def check_comparable(actual: Source, expected: Source) -> None:
         families.append("number" if kind in NUMBER_KINDS else letter.replace("T", "U"))
     if families[0] != families[1] or (families[0] == "V" and actual.dtype != expected.dtype):
         raise TypeError(f"cannot compare values of {actual.dtype} with values of {expected.dtype}")
+
+
+def differences_of(
+    actual: Source, expected: Source, tolerance: Tolerance, progress: Progress | None = None
+) -> Differences:
+    """Read each value of two arrays of one shape once."""
+    types, shape = (actual.dtype, expected.dtype), actual.shape
+    if not actual.size:
+        return Differences()
+    if are_sparse(actual, expected):
+        return sparse_pair(actual, expected).differences(tolerance, shape)
+
+    def fused(first: Block, second: Block) -> Differences | None:
+        compared = compare_blocks(first, second, tolerance, shape)
+        return compared[0] if compared else None
+
+    def twin(*blocks: Block) -> Differences:
+        pair = Pair(types, *blocks)
+        return count_differences(pair, pair.mismatched(tolerance), types, shape, tolerance)
+
+    return actual.reduce(with_fallback(fused, twin, *types), expected, progress=progress)
 
 
 def verdict_on(

@@ -12,6 +12,7 @@ from ndviz.analysis.dtypes.formats import format_of
 from ndviz.analysis.kinds import working_dtype
 from ndviz.sources.dask_chunks import map_chunks
 from ndviz.sources.source import Array, Block, Source
+from ndviz.sources.sparse import Stored
 from ndviz.sources.windows import (
     Index,
     Window,
@@ -27,7 +28,9 @@ from ndviz.sources.windows import (
 class _Moved(Source):
     """Scanned in blocks that suit the parent's device and chunks."""
 
-    _parent: Source
+    def __init__(self, parent: Source) -> None:
+        self._parent, self.dtype = parent, parent.dtype
+        self.is_sparse, self.gives_views = parent.is_sparse, parent.gives_views
 
     def block_size(self) -> int:
         return self._parent.block_size()
@@ -35,7 +38,8 @@ class _Moved(Source):
 
 class Permuted(_Moved):
     def __init__(self, parent: Source, order: Index) -> None:
-        self._parent, self._order, self.dtype = parent, order, parent.dtype
+        super().__init__(parent)
+        self._order = order
         self.shape = tuple(parent.shape[axis] for axis in order)
         self.chunks = parent.chunks and tuple(parent.chunks[axis] for axis in order)
 
@@ -49,12 +53,17 @@ class Permuted(_Moved):
         graph = self._parent.graph()
         return None if graph is None else graph.transpose(self._order)
 
+    def stored_cells(self) -> Stored:
+        cells = self._parent.stored_cells()
+        return cells.at(cells.places[list(self._order)], self.shape)
+
 
 class Flipped(_Moved):
     """Its windows have no steps."""
 
     def __init__(self, parent: Source, axes: Index) -> None:
-        self._parent, self._axes, self.shape, self.dtype = parent, axes, parent.shape, parent.dtype
+        super().__init__(parent)
+        self._axes, self.shape = axes, parent.shape
         self.chunks = parent.chunks
 
     def block(self, window: Window) -> Block:
@@ -70,19 +79,33 @@ class Flipped(_Moved):
         graph = self._parent.graph()
         return None if graph is None else np.flip(graph, self._axes)
 
+    def stored_cells(self) -> Stored:
+        cells = self._parent.stored_cells()
+        places = cells.places.astype(np.int64)
+        for axis in self._axes:
+            places[axis] = self.shape[axis] - 1 - places[axis]
+        return cells.at(places, self.shape)
+
 
 class Trimmed(_Moved):
     """An array without the first or the last position of one axis."""
 
     def __init__(self, parent: Source, axis: int, *, first: bool) -> None:
-        self._parent, self._axis, self._start, self.dtype = parent, axis, int(first), parent.dtype
+        super().__init__(parent)
+        self._axis, self._start = axis, int(first)
         self.shape = tuple(size - (number == axis) for number, size in enumerate(parent.shape))
         self.chunks = parent.chunks
 
-    def block(self, window: Window) -> Block:
+    def _in_parent(self, window: Window) -> Window:
         part, moved = window[self._axis], list(window)
         moved[self._axis] = slice(part.start + self._start, part.stop + self._start, part.step)
-        return replace(self._parent.block(tuple(moved)), origin=origin_of(window))
+        return tuple(moved)
+
+    def block(self, window: Window) -> Block:
+        return replace(self._parent.block(self._in_parent(window)), origin=origin_of(window))
+
+    def stored_cells(self) -> Stored:
+        return self._parent.stored_cells().within(self._in_parent(whole(self.shape)))
 
     def graph(self) -> Array | None:
         graph, kept = self._parent.graph(), slice(1, None) if self._start else slice(-1)
@@ -93,7 +116,8 @@ class Reshaped(_Moved):
     """Its own windows are runs in row order. Any other is cut from the run that holds it."""
 
     def __init__(self, parent: Source, shape: Index) -> None:
-        self._parent, self.shape, self.dtype = parent, shape, parent.dtype
+        super().__init__(parent)
+        self.shape, self.gives_views = shape, False
 
     def block(self, window: Window) -> Block:
         first_long = next((a for a, size in enumerate(shape_of(window)) if size > 1), len(window))
@@ -113,6 +137,11 @@ class Reshaped(_Moved):
         graph = self._parent.graph()
         # Dask can merge axes or split one, but not do both in one step.
         return None if graph is None else graph.reshape(-1).reshape(self.shape)
+
+    def stored_cells(self) -> Stored:
+        cells = self._parent.stored_cells()
+        numbers = np.ravel_multi_index(tuple(cells.places), self._parent.shape)
+        return Stored(np.array(np.unravel_index(numbers, self.shape)), cells.values)
 
 
 def _boxes(start: int, stop: int, shape: Index) -> Iterator[Window]:

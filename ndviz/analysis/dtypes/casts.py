@@ -5,23 +5,29 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
+from ndviz.analysis import compiled
 from ndviz.analysis.cells import Cells, cells_like
-from ndviz.analysis.dtypes.formats import Fate, format_of, scalar_of
+from ndviz.analysis.dtypes.formats import Fate, IntFormat, format_of, scalar_of
 from ndviz.analysis.dtypes.numerals import Number, distance, is_finite, parts_of
 from ndviz.analysis.dtypes.rounding import MASKED, outcome_of
 from ndviz.analysis.kinds import NUMBER_KINDS, kind_of
 from ndviz.analysis.partial import Extreme, higher, peak_of
 from ndviz.analysis.patch import Patch
 from ndviz.analysis.pooling import Pooling
-from ndviz.analysis.scan import SAMPLE_SIZE, coprime_step
+from ndviz.analysis.scan import SAMPLE_SIZE, coprime_step, sampled_positions
 from ndviz.analysis.widening import masked_cells, number_cells
 from ndviz.sources.source import Array, Block, Progress, Source
 from ndviz.sources.windows import Index, Window
+
+_TO_FLOAT = 0
+_TO_INTEGER = 1
+_TO_BOOL = 2
+_EXPONENTS = range(-1074, 1024)  # Those of float64, as kernel/cast.h counts them.
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,8 +80,64 @@ def count_cast(
     """With `pooling`, also gather each pixel's worst fate and the magnitudes, for a picture."""
     if not source.size:
         return CastCounts()
-    kernel = partial(_tally, source.dtype, target, pooling, sample_step(source.size))
+    step = sample_step(source.size)
+    fused = partial(_fused_tally, target, pooling, step)
+    twin = partial(_tally, source.dtype, target, pooling, step)
+    kernel = compiled.with_fallback(fused, twin, source.dtype) if _is_compiled(target) else twin
     return source.reduce(kernel, window=window, progress=progress)
+
+
+def _is_compiled(target: np.dtype[Any]) -> bool:
+    """The compiled loops describe a type in doubles."""
+    return format_of(target).dtype.itemsize <= 8
+
+
+@cache
+def _described(
+    target: np.dtype[Any],
+) -> tuple[int, float, float, float, float, bool, bool, bool, bool]:
+    """A `Target` of kernel/cast.h."""
+    form = format_of(target)
+    if isinstance(form, IntFormat):
+        kind = _TO_BOOL if form.dtype.kind == "b" else _TO_INTEGER
+        return kind, float(form.min), float(form.max + 1), 0, 0, False, False, True, True
+    limits = float(form.min), float(form.max), float(form.eps), float(form.smallest)
+    return (
+        _TO_FLOAT,
+        *limits,
+        form.has_inf,
+        form.nan_pattern is not None,
+        form.signed,
+        form.has_zero,
+    )
+
+
+def _fused_tally(
+    target: np.dtype[Any], pooling: Pooling | None, step: int, block: Block
+) -> CastCounts | None:
+    if (operand := compiled.operand_of(block)) is None:
+        return None
+    table = np.zeros(len(_EXPONENTS) * len(Fate), np.int64) if pooling else None
+    layers, is_done, tallies, (error, worst_place), ends = compiled.loops.cast(
+        operand,
+        _described(target),
+        pooling.grid(block) if pooling else None,
+        (sampled_positions(block.origin, step).start, step, table),
+    )
+    if not is_done:
+        return None
+    counts, firsts = Counter[int](), {}
+    for fate, (count, place) in enumerate(tallies):
+        if count:
+            counts[fate], firsts[fate] = count, compiled.index_at(block, place)
+    worst = Extreme(error, compiled.index_at(block, worst_place)) if error else None
+    if pooling is None or table is None:
+        return CastCounts(counts, firsts, worst)
+    magnitudes = Counter[tuple[int, int]]()
+    for entry in sorted({*np.flatnonzero(table).tolist(), *ends} - {-1}):
+        magnitudes[_EXPONENTS[entry // len(Fate)], entry % len(Fate)] = int(table[entry])
+    patch = pooling.patch_from(layers, block, operand.axis_order)
+    return CastCounts(counts, firsts, worst, magnitudes, patch)
 
 
 def _tally(
@@ -107,15 +169,15 @@ def _magnitudes(cells: Cells, fates: Array, step: int) -> Counter[tuple[int, int
         ends = xp.argmin(sizes), xp.argmax(sizes)
     else:
         ends = xp.argmin(xp.where(drawn, sizes, xp.inf)), xp.argmax(xp.where(drawn, sizes, 0))
-    found = Counter[tuple[int, int]]()
+    magnitudes = Counter[tuple[int, int]]()
     picks = [(slice(int(end), int(end) + 1), 0) for end in ends]
-    sample = slice(min(hash(cells.origin) % step, cells.size), None, step)
+    sample = slice(min(sampled_positions(cells.origin, step).start, cells.size), None, step)
     for pick, weight in (*picks, (sample, 1)):
         size, fate, kept = (cells.to_host(values[pick]) for values in (sizes, fates, drawn))
         keys = (np.frexp(size[kept])[1] - 1) * len(Fate) + fate[kept]
         for key, count in zip(*np.unique(keys, return_counts=True), strict=True):
-            found[divmod(int(key), len(Fate))] += int(count) * weight
-    return found
+            magnitudes[divmod(int(key), len(Fate))] += int(count) * weight
+    return magnitudes
 
 
 @dataclass(frozen=True, slots=True)

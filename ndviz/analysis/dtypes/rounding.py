@@ -15,7 +15,9 @@ from ndviz.analysis.moments import nearest_float
 from ndviz.analysis.specials import with_mask_of
 from ndviz.analysis.widening import as_floats, fits_float64, has_float64, number_cells
 from ndviz.sources.derived import Derived
+from ndviz.sources.numpy_source import NumpySource
 from ndviz.sources.source import Array, Block, Source
+from ndviz.sources.sparse import SparseSource, Stored
 
 MASKED = -1
 """The fate code of a masked cell."""
@@ -34,15 +36,15 @@ class Outcome:
 
 def spacing(xp: Any, sizes: Array, form: FloatFormat) -> Array:
     """The step between a format's values around each of these magnitudes."""
-    own = xp.finfo(sizes.dtype)
+    limits = xp.finfo(sizes.dtype)
     if xp is not np:
         # Any step serves for zero, and a device may flush its true one.
-        sizes = xp.where(sizes == 0, 1, xp.clip(sizes, None, float(own.max) * 0.75))
-        powers = (xp.nextafter(sizes, xp.full_like(sizes, xp.inf)) - sizes) / float(own.eps)
+        sizes = xp.where(sizes == 0, 1, xp.clip(sizes, None, float(limits.max) * 0.75))
+        powers = (xp.nextafter(sizes, xp.full_like(sizes, xp.inf)) - sizes) / float(limits.eps)
     elif sizes.itemsize > 8:
         powers = np.ldexp(np.sign(sizes) / 2, np.frexp(sizes)[1])
     else:  # Clearing the mantissa leaves the power of two below.
-        powers = (sizes.view(f"i{sizes.itemsize}") & -(1 << own.nmant)).view(sizes.dtype)
+        powers = (sizes.view(f"i{sizes.itemsize}") & -(1 << limits.nmant)).view(sizes.dtype)
     return xp.clip(powers * float(form.eps), nearest_float(form.smallest), None)
 
 
@@ -80,13 +82,13 @@ def _ones(xp: Any, where: Array, like: Array) -> Array:
 
 
 def _real(xp: Any, values: Array, form: Format) -> Outcome:
-    finite, own = xp.isfinite(values), xp.finfo(values.dtype)
+    finite, limits = xp.isfinite(values), xp.finfo(values.dtype)
     if isinstance(form, IntFormat):
         stored = _ones(xp, values != 0, values) if form.dtype.kind == "b" else xp.trunc(values)
         # Both bounds are powers of two, which a float holds; the type's own maximum is not.
         beyond = (stored < float(form.min)) | (stored >= float(form.max + 1))
         return _judged(xp, values, stored, finite, beyond, ~finite)
-    if float(form.eps) <= float(own.eps):  # No type with as many digits has less range.
+    if float(form.eps) <= float(limits.eps):  # No type with as many digits has less range.
         none = xp.zeros_like(finite)
         return _judged(xp, values, values, finite, none, none)
 
@@ -152,12 +154,17 @@ def _large_integers(values: Array, form: Format) -> Outcome:
 def after_cast(source: Source, target: np.dtype[Any]) -> Source:
     """The values after a cast, in a wide type: NaN where no standard says what is stored."""
     dtype, form = source.dtype, format_of(target)
+    if source.is_sparse and form.min <= 0:  # The cells that it leaves out stay zero.
+        cells = source.stored_cells()
+        cast = after_cast(NumpySource(np.append(cells.values, np.zeros(1, dtype))), target)
+        stored = Stored(cells.places, cast.read()[:-1])
+        return SparseSource(source.shape, cast.dtype, "coo", cells.values.size, lambda: stored)
     if kind_of(dtype) == kind_of(target) == "int":
         return _wrapped(source, target)
     both_complex = kind_of(dtype) == kind_of(target) == "complex"
     wide = np.promote_types(working_dtype(format_of(dtype).dtype), "c16" if both_complex else "f8")
     if kind_of(dtype) == "int" and dtype.itemsize == 8 and form.whole_limit > 2**53:
-        wide = np.dtype(np.longdouble)  # Or float64 would add a rounding of its own.
+        wide = np.dtype(np.longdouble)  # Or float64 would add a rounding of its limits.
     ceiling = np.inf if isinstance(form, FloatFormat) and form.has_inf else np.nan
 
     def convert(block: Block) -> Array:

@@ -32,6 +32,13 @@ static isize magnitude_entry(double value, uint8_t fate) {
 
 #endif
 
+/* The nearest value of a float type that has this epsilon and least value, and no greatest. */
+INLINE real TYPED(rounded)(real value, real eps, real smallest) {
+    real power = TYPED(from_bits)(TYPED(bits_of)(value) & TYPED(bits_of)((real)INFINITY));
+    real step = MAX(power * eps, smallest);
+    return MATH(rint)(value / step) * step;
+}
+
 INLINE void TYPED(judge_as)(int kind, Target target, const real *restrict x, int n,
                             uint8_t *restrict fates, real *restrict errors) {
     const real min = (real)target.min, max = (real)target.max, infinity = (real)INFINITY;
@@ -44,9 +51,7 @@ INLINE void TYPED(judge_as)(int kind, Target target, const real *restrict x, int
         real stored;
         signed_bits fate = ROUNDED, is_invalid = !(size < infinity);
         if (kind == TO_FLOAT) {
-            real power = TYPED(from_bits)(TYPED(bits_of)(size) & TYPED(bits_of)(infinity));
-            real step = MAX(power * eps, smallest);
-            stored = MATH(rint)(value / step) * step;
+            stored = TYPED(rounded)(value, eps, smallest);
             stored = MAX(stored, least_stored);
             fate = stored == 0 ? UNDERFLOWED : fate;
             is_invalid = (size == infinity ? lacks_inf : 0) | (value != value ? lacks_nan : 0) |

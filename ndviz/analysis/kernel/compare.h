@@ -8,10 +8,13 @@ enum { MISMATCHES, ACTUAL, EXPECTED, DIFFERENCE, PANEL_COUNT };
 typedef struct {
     double rtol, atol;
     int equal_nan;
-    double least_normal; /* Of the type whose steps are counted. 0: count none. */
+    double eps, smallest; /* Of the float type whose steps are counted. Both 0: count none. */
+    int rounded_side;     /* 0 or 1 while that side is the other one rounded to this type, or -1. */
     Tally mismatches, unmatched;
     Peak gap, steps; /* The scores are the bits of doubles, or whole steps of `real`. */
-    uint8_t *flags;  /* Zeros, to be set at each mismatch, in memory order. May be NULL. */
+    int wants_flags;
+    uint8_t *flags; /* 1 at each mismatch, in memory order. NULL until there is one. */
+    PyObject *flag_memory;
     Patch panels[PANEL_COUNT];
 } Comparison;
 
@@ -22,6 +25,17 @@ typedef struct {
 } Gaps;
 
 enum { MEASURED, MATCHED, UNMATCHED }; /* Only a pair of finite values is measured. */
+
+static double least_normal(const Comparison *how) { return how->eps ? how->smallest / how->eps : 0; }
+
+static void keep_flags(Comparison *result, const Run *run, const uint8_t *flags) {
+    if (!result->flags) {
+        result->flags = allocate(&result->flag_memory, run->block_size);
+        if (!result->flags) return;
+        memset(result->flags, 0, (size_t)run->block_size);
+    }
+    memcpy(result->flags + run->start, flags, (size_t)run->count);
+}
 
 #endif
 
@@ -118,16 +132,24 @@ VECTORISED(TYPED(subtract),
     }
 }
 
+VECTORISED(TYPED(check_rounding), (Comparison *result, const real *coarse, const real *fine, int n),
+           (result, coarse, fine, n)) {
+    const real eps = (real)result->eps, smallest = (real)result->smallest;
+    signed_bits others = 0;
+    for (int i = 0; i < n; i++) others += TYPED(rounded)(fine[i], eps, smallest) != coarse[i];
+    if (others) result->rounded_side = -1;
+}
+
 static void TYPED(find_most_steps)(Comparison *result, const Run *run, const real *a, const real *b,
                                    uint64_t own_steps) {
     ALIGNED uint8_t flags[RUN];
-    if (result->least_normal <= LEAST_NORMAL) {
+    if (least_normal(result) <= LEAST_NORMAL) {
         if (!contends(&result->steps, run, own_steps)) return;
         TYPED(flag_steps)(a, b, run->count, (bits)own_steps, flags);
     } else {
         ALIGNED double steps[RUN];
         double most;
-        TYPED(coarse_steps)(a, b, run->count, (real)result->least_normal, steps);
+        TYPED(coarse_steps)(a, b, run->count, (real)least_normal(result), steps);
         greatest_size_f64(steps, run->count, &most);
         if (!contends(&result->steps, run, bits_of_f64(most))) return;
         flag_equal_f64(steps, run->count, most, flags);
@@ -159,12 +181,14 @@ static bool TYPED(compare_run)(Comparison *result, const Run *run, const real *a
         TYPED(flag_gap)(a, b, sorts, n, (real)gaps.gap, flags);
         find_first(run, flags, 1, &result->gap.place);
     }
-    if (result->least_normal && gaps.gap) TYPED(find_most_steps)(result, run, a, b, gaps.steps);
+    if (result->eps && gaps.gap) TYPED(find_most_steps)(result, run, a, b, gaps.steps);
     if (gaps.mismatches) {
         TYPED(flag_mismatches)(result, a, b, sorts, n, flags);
         add_to_tally(&result->mismatches, run, flags, 1);
-        if (result->flags) memcpy(result->flags + run->start, flags, (size_t)n);
+        if (result->wants_flags) keep_flags(result, run, flags);
     }
+    if (result->rounded_side == 0) TYPED(check_rounding)(result, a, b, n);
+    if (result->rounded_side == 1) TYPED(check_rounding)(result, b, a, n);
     if (!result->panels[ACTUAL].grid) return true;
 
     real *spare = clean_a;

@@ -172,43 +172,40 @@ static bool lie_alike(const Block *a, const Block *b) {
 
 static PyObject *compare(PyObject *Py_UNUSED(module), PyObject *arguments) {
     Block actual, expected;
-    PyObject *pooling, *flagged;
+    PyObject *pooling;
     Comparison result = {.mismatches = NO_TALLY, .unmatched = NO_TALLY, .gap = NO_PEAK, .steps = NO_PEAK};
-    if (!PyArg_ParseTuple(arguments, "O&O&(ddp)dOO", open_block, &actual, open_block, &expected,
-                          &result.rtol, &result.atol, &result.equal_nan, &result.least_normal,
-                          &pooling, &flagged))
+    if (!PyArg_ParseTuple(arguments, "O&O&(ddp)(ddi)Op", open_block, &actual, open_block, &expected,
+                          &result.rtol, &result.atol, &result.equal_nan, &result.eps,
+                          &result.smallest, &result.rounded_side, &pooling, &result.wants_flags))
         return NULL;
     /* Integers, which count no steps, get their tolerance in doubles. */
     const bool in_floats =
-        MAX(actual.reader.type, expected.reader.type) <= FLOAT32 && (result.least_normal || !result.rtol);
+        MAX(actual.reader.type, expected.reader.type) <= FLOAT32 && (result.eps || !result.rtol);
     Run run = first_run(&actual);
     Grid grid, with_extremes;
     Patch *panels = result.panels;
-    Py_buffer output = {0};
     bool is_done = false;
     if ((lie_alike(&actual, &expected) || refuse("the blocks differ in shape or order")) &&
-        open_output(flagged, run.block_size, &output) &&
         open_patch(pooling, &actual, &grid, &panels[ACTUAL]) &&
         open_patch(pooling, &actual, &with_extremes, &panels[DIFFERENCE])) {
         panels[MISMATCHES].grid = panels[EXPECTED].grid = panels[ACTUAL].grid;
         with_extremes.has_extremes = true;
-        result.flags = output.buf;
         Py_BEGIN_ALLOW_THREADS
         is_done = (in_floats ? compare_f32 : compare_f64)(&actual.reader, &expected.reader, &run, &result);
         Py_END_ALLOW_THREADS
     }
-    PyBuffer_Release(&output);
     PyBuffer_Release(&actual.view);
     PyBuffer_Release(&expected.view);
-    const bool are_whole = result.least_normal <= (in_floats ? FLT_MIN : DBL_MIN);
+    const bool are_whole = least_normal(&result) <= (in_floats ? FLT_MIN : DBL_MIN);
     const uint64_t steps = result.steps.score;
     return Py_BuildValue(
-        "(NNNN)i(nn)(nn)(dn)(Nn)d", take_layers(&panels[MISMATCHES]), take_layers(&panels[ACTUAL]),
+        "(NNNN)iN(nn)(nn)(dn)(Nn)di", take_layers(&panels[MISMATCHES]), take_layers(&panels[ACTUAL]),
         take_layers(&panels[EXPECTED]), take_layers(&panels[DIFFERENCE]), (int)is_done,
+        result.flag_memory ? result.flag_memory : Py_NewRef(Py_None),
         result.mismatches.count, result.mismatches.place, result.unmatched.count, result.unmatched.place,
         from_bits_f64(result.gap.score), place_of(result.gap),
         are_whole ? PyLong_FromUnsignedLongLong(steps) : PyFloat_FromDouble(from_bits_f64(steps)),
-        place_of(result.steps), in_floats ? FLT_EPSILON : DBL_EPSILON);
+        place_of(result.steps), in_floats ? FLT_EPSILON : DBL_EPSILON, result.rounded_side);
 }
 
 static PyObject *cast(PyObject *Py_UNUSED(module), PyObject *arguments) {

@@ -84,13 +84,9 @@ INLINE void fill(double *to, isize n, double value) {
     for (isize i = 0; i < n; i++) to[i] = value;
 }
 
-/* On failure the layer has no pixels, and Python's error is set. */
-static void allocate(Layer *layer, const Grid *grid, Merge merge) {
+static void open_layer(Layer *layer, const Grid *grid, Merge merge) {
     isize length = grid->pixels + (grid->has_line ? grid->row + 8 : 0);
-    PyGILState_STATE state = PyGILState_Ensure();
-    if (!PyErr_Occurred()) layer->memory = PyByteArray_FromStringAndSize(NULL, length * 8);
-    if (layer->memory) layer->pixels = (double *)PyByteArray_AsString(layer->memory);
-    PyGILState_Release(state);
+    layer->pixels = allocate(&layer->memory, length * 8);
     if (!layer->pixels) return;
     fill(layer->pixels, length, blank_of(merge));
     layer->merge = merge;
@@ -187,10 +183,11 @@ VECTORISED(TYPED(pool), (Patch *patch, int which, const Run *run, const real *x)
            (patch, which, run, x)) {
     const Grid *grid = patch->grid;
     Layer *layer = &patch->layers[which];
-    if (!layer->pixels) allocate(layer, grid, which == LOW ? LEAST : which == HIGH ? GREATEST : ADD);
+    const Merge merge = which == LOW ? LEAST : which == HIGH ? GREATEST : ADD;
+    if (!layer->pixels) open_layer(layer, grid, merge);
     if (!layer->pixels) return;
-    if (which == LOW) TYPED(pool_by)(LEAST, layer, grid, run, x, 1);
-    else if (which == HIGH) TYPED(pool_by)(GREATEST, layer, grid, run, x, 1);
+    if (merge == LEAST) TYPED(pool_by)(LEAST, layer, grid, run, x, 1);
+    else if (merge == GREATEST) TYPED(pool_by)(GREATEST, layer, grid, run, x, 1);
     else TYPED(pool_by)(ADD, layer, grid, run, x, which == SHARE ? grid->share : 1);
 }
 

@@ -68,6 +68,16 @@ static void find_first(const Run *run, const uint8_t *codes, uint8_t code, isize
     }
 }
 
+/* Memory that Python will own, from a thread without the GIL. On failure this gives NULL, and
+ * Python's error is set. */
+static void *allocate(PyObject **bytearray, isize size) {
+    PyGILState_STATE state = PyGILState_Ensure();
+    *bytearray = PyErr_Occurred() ? NULL : PyByteArray_FromStringAndSize(NULL, size);
+    void *memory = *bytearray ? PyByteArray_AsString(*bytearray) : NULL;
+    PyGILState_Release(state);
+    return memory;
+}
+
 /* The cells that have some code: how many, and the first. */
 typedef struct {
     isize count, place;

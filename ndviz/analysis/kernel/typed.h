@@ -24,8 +24,8 @@
 #include "read.h"
 #include "pool.h"
 #include "scan.h"
-#include "compare.h"
 #include "cast.h"
+#include "compare.h"
 
 #undef real
 #undef bits
