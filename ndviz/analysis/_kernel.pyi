@@ -22,8 +22,8 @@ _Moments: TypeAlias = tuple[int, float, float, float]
 
 def scan(
     block: _Block, scale: float, grid: _Grid | None, sample: _Sample, /
-) -> tuple[_Layers, tuple[tuple[_Tally, ...], int, int, int, _Moments], int]:
-    """Gives the layers, the statistics, and how many values were sampled.
+) -> tuple[_Layers, int, tuple[tuple[_Tally, ...], int, int, int, _Moments], int]:
+    """Gives the layers, whether it could finish, the statistics, and how many values were sampled.
 
     The statistics are NaN, +inf and -inf; the zeros; the places of the least and the greatest;
     and the moments of the values times `scale`. With a scale of 0 none are taken.
@@ -34,17 +34,22 @@ def compare(
     actual: _Block,
     expected: _Block,
     tolerance: tuple[float, float, bool],
-    coarser: tuple[float, float, int],
+    coarser: tuple[float, float, float, int],
     grid: _Grid | None,
     wants_flags: bool,
     /,
 ) -> tuple[tuple[_Layers, ...], int, bytearray | None, _Tally, _Tally, _Peak, _Peak, float, int]:
-    """`coarser` is a float type's epsilon and least value, and the side that may have been rounded.
+    """`coarser` is a float type's epsilon, least and greatest size, and a side to test as a cast.
 
     Gives the panels, whether it could finish, a flag for each cell if any is a mismatch, the
     mismatches, the unmatched pairs, the widest gap, the most steps, the epsilon of the type that
     those steps are counted in, and the side that was rounded, or -1.
     """
+
+def fit(
+    actual: _Block, expected: _Block, is_factor: bool, rtol: float, atol: float, /
+) -> tuple[int, float, float, int, int]:
+    """Gives whether it could finish, and the fields of an `Allowed`."""
 
 def cast(
     block: _Block,

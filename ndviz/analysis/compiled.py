@@ -68,6 +68,12 @@ def operand_of(block: Block) -> Operand | None:
     return None if number is None else Operand(values, number, memory_order(values))
 
 
+def operands_of(first: Block, second: Block) -> tuple[Operand, Operand] | None:
+    """Two blocks of one shape, both to be read in the order that suits the first."""
+    lead, other = operand_of(first), operand_of(second)
+    return (lead, other._replace(axis_order=lead.axis_order)) if lead and other else None
+
+
 def index_at(block: Block, place: int) -> Index:
     """The index in the whole array of a block's cell, from its place in row order."""
     return tuple(map(add, block.origin, unravel(place, block.values.shape)))

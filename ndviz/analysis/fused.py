@@ -29,17 +29,19 @@ class BlockScan(NamedTuple):
 def scan_block(
     block: Block, pooling: Pooling | None = None, sampled: slice | None = None
 ) -> BlockScan | None:
-    """None if the loops cannot read this block. `sampled` picks positions in storage order."""
+    """None if the loops cannot do this block. `sampled` picks positions in storage order."""
     if (operand := compiled.operand_of(block)) is None:
         return None
     values = operand.values
     sample = np.empty(values.size // sampled.step + 1 if sampled else 0)
-    layers, (tallies, zeros, *end_places, sums), sample_size = compiled.loops.scan(
+    layers, is_done, (tallies, zeros, *end_places, sums), sample_size = compiled.loops.scan(
         operand,
         1.0,
         pooling.grid(block) if pooling else None,
         (sampled.start, sampled.step, sample) if sampled else (0, 1, None),
     )
+    if not is_done:
+        return None
     counts, firsts = Counter(zeros=zeros), {}
     for name, (count, place) in zip(SPECIALS, tallies, strict=False):
         if count:
@@ -71,7 +73,7 @@ def _moments(
     values = operand.values
     if reach and not SAFE_SIZES[0] < reach < SAFE_SIZES[1]:  # Their squares were out of range.
         scale = 2.0 ** max(-1000, min(-frexp(reach)[1], 1000))
-        scaled = Moments.about(*compiled.loops.scan(operand, scale, None, (0, 1, None))[1][-1])
+        scaled = Moments.about(*compiled.loops.scan(operand, scale, None, (0, 1, None))[2][-1])
         unit = 1 / Fraction(scale)
         return Moments(scaled.count, scaled.total * unit, scaled.squares * unit**2)
     count, origin, total, deviation = sums

@@ -85,8 +85,8 @@ class Pooling:
     def _fused_patch(self, block: Block) -> Patch | None:
         if (operand := compiled.operand_of(block)) is None:
             return None
-        layers, _, _ = compiled.loops.scan(operand, 0, self.grid(block), (0, 1, None))
-        return self.patch_from(layers, block, operand.axis_order)
+        layers, is_done, _, _ = compiled.loops.scan(operand, 0, self.grid(block), (0, 1, None))
+        return self.patch_from(layers, block, operand.axis_order) if is_done else None
 
     def grid(self, block: Block) -> tuple[Index, Index, float, bool]:
         """What the compiled loops need to pool a block."""

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import ndviz as nv
 from ndviz.analysis import compiled
 from ndviz.analysis.comparison.pooling import pooled_pair
 from ndviz.analysis.comparison.tolerance import Tolerance
@@ -279,3 +280,27 @@ def test_rows_too_long_for_a_line_are_pooled():
         ours = pooling.run(as_source(x))
     with using("numpy"):
         assert_same_pixels(ours, pooling.run(as_source(x)), x)
+
+
+@np.errstate(all="ignore")
+def mistaken(random, x):
+    wide = x.astype(float)
+    through = [x.astype(name) for name in ("float16", "float32", "float8_e5m2")]
+    unbounded = np.ldexp(np.ldexp(wide, -20).astype("f2").astype(float), 20)
+    return pick(random, [wide * 2, wide / -3, wide + 8, x[::-1], unbounded, *through]).astype(
+        x.dtype
+    )
+
+
+@many
+@given(SEEDS)
+def test_hints(seed):
+    random = np.random.default_rng(seed)
+    x = scrambled(
+        random, values(random, pick(random, TYPES + FLOATS * 3), pick(random, SHAPES[2:8]))
+    )
+    actual = mistaken(random, x)
+    if random.random() < 0.3:  # One cell then refutes the hint, and it is not the first tried.
+        actual.flat[-2] = x.flat[-2]
+    ours, theirs = both_ways(random, lambda: [hint.kind for hint in nv.compare(actual, x).hints])
+    assert ours == theirs

@@ -14,7 +14,6 @@ from ndviz.analysis.comparison.orders import likely_orders
 from ndviz.analysis.comparison.tolerance import Tolerance, coarser_float, own_rounding
 from ndviz.analysis.comparison.views import Flipped, Permuted, Reshaped, Trimmed
 from ndviz.analysis.dtypes.formats import holds
-from ndviz.analysis.dtypes.rounding import after_cast
 from ndviz.analysis.kinds import NUMBER_KINDS, kind_of
 from ndviz.sources.source import Source
 from ndviz.sources.windows import Index, long_axes
@@ -159,7 +158,7 @@ def _rounded(
         ):
             is_known = result == differences.rounded_side and dtype == after
             if not holds(dtype, before) and (
-                is_known or checker.agree(after_cast(sides[origin], dtype), sides[result])
+                is_known or checker.is_cast(sides[origin], dtype, sides[result])
             ):
                 how = _effect(before, dtype)
                 yield Hint("rounded", f"{how}: {result} is {origin}.astype({dtype.name!r})")

@@ -5,16 +5,19 @@ Each cell allows a small interval of constants. The claim holds if all the inter
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ndviz.analysis import compiled
 from ndviz.analysis.comparison.checks import RefutedError
 from ndviz.analysis.comparison.pair import Pair, Types
 from ndviz.analysis.comparison.sparse import are_sparse, sparse_pair
 from ndviz.analysis.comparison.tolerance import Tolerance
+from ndviz.analysis.kinds import kind_of
 from ndviz.sources.source import Array, Block, HostArray, Source
 from ndviz.sources.windows import Index, cell
 
@@ -45,7 +48,10 @@ class Allowed:
 def allowed_constants(
     actual: Source, expected: Source, rounding: Tolerance, witnesses: list[Index], *, factor: bool
 ) -> Allowed | None:
-    kernel = partial(_factors if factor else _offsets, (actual.dtype, expected.dtype), rounding)
+    types = actual.dtype, expected.dtype
+    kernel: Callable[..., Allowed] = partial(_factors if factor else _offsets, types, rounding)
+    if not any(kind_of(dtype) == "int" and dtype.itemsize == 8 for dtype in types):
+        kernel = compiled.with_fallback(partial(_fused, factor, rounding), kernel, *types)
     try:
         with np.errstate(all="ignore"):
             early = [kernel(actual.block(cell(i)), expected.block(cell(i))) for i in witnesses]
@@ -68,6 +74,15 @@ def plainest(low: Any, high: Any) -> float:
     middle = float(low / 2 + high / 2)
     shortened = (float(f"{middle:.{digits}g}") for digits in range(1, 17))
     return next((number for number in shortened if low <= number <= high), middle)
+
+
+def _fused(factor: bool, rounding: Tolerance, actual: Block, expected: Block) -> Allowed | None:
+    if (operands := compiled.operands_of(actual, expected)) is None:
+        return None
+    is_done, low, high, *counts = compiled.loops.fit(
+        *operands, factor, rounding.rtol, rounding.atol
+    )
+    return Allowed(np.array([low, 0]), np.array([high, 0]), *counts) if is_done else None
 
 
 def _offsets(types: Types, rounding: Tolerance, *blocks: Block) -> Allowed:

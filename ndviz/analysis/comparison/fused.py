@@ -10,6 +10,7 @@ from ndviz.analysis.comparison.differences import Differences
 from ndviz.analysis.comparison.pair import Types
 from ndviz.analysis.comparison.spread import spread_of_flags
 from ndviz.analysis.comparison.tolerance import Tolerance, coarser_float
+from ndviz.analysis.dtypes.formats import FloatFormat
 from ndviz.analysis.kinds import kind_of
 from ndviz.analysis.partial import Extreme
 from ndviz.analysis.patch import Patch
@@ -29,14 +30,14 @@ def compare_blocks(
     pooling: Pooling | None = None,
 ) -> tuple[Differences, dict[str, Patch]] | None:
     """None if the loops cannot do it exactly. The spread needs the whole array's `shape`."""
-    first, second = compiled.operand_of(actual), compiled.operand_of(expected)
-    if first is None or second is None:
+    if (operands := compiled.operands_of(actual, expected)) is None:
         return None
+    first, second = operands
     coarser = _coarser((first.values.dtype, second.values.dtype))
     panels, is_done, flags, mismatches, unmatched, gap, steps, step_eps, rounded_side = (
         compiled.loops.compare(
             first,
-            second._replace(axis_order=first.axis_order),
+            second,
             (tolerance.rtol, tolerance.atol, tolerance.equal_nan),
             coarser,
             pooling.grid(actual) if pooling else None,
@@ -74,10 +75,24 @@ def compare_blocks(
     return differences, dict(zip(_PANELS, patches, strict=True))
 
 
+def is_cast(result: Block, origin: Block, form: FloatFormat) -> bool:
+    """Whether the loops can tell that one block is the other cast to a type with infinities."""
+    if (operands := compiled.operands_of(result, origin)) is None:
+        return False
+    anything = 0, np.inf, True
+    _, is_done, _, _, unmatched, *_, rounded_side = compiled.loops.compare(
+        *operands, anything, _described(form, side=0), None, False
+    )
+    return bool(is_done) and not unmatched[0] and rounded_side == 0
+
+
 @lru_cache(maxsize=256)
-def _coarser(types: Types) -> tuple[float, float, int]:
-    """The coarser float type's epsilon and least value, and the side that may be a cast to it."""
+def _coarser(types: Types) -> tuple[float, float, float, int]:
     if (form := coarser_float(*types)) is None:
-        return 0, 0, -1
+        return 0, 0, 0, -1
     may_be_cast = types[0] != types[1] and all(kind_of(dtype) == "float" for dtype in types)
-    return float(form.eps), float(form.smallest), types.index(form.dtype) if may_be_cast else -1
+    return _described(form, types.index(form.dtype) if may_be_cast else -1)
+
+
+def _described(form: FloatFormat, side: int) -> tuple[float, float, float, int]:
+    return float(form.eps), float(form.smallest), float(form.max), side

@@ -1,8 +1,8 @@
 """What a cast does to each value of a block, worked out by arithmetic rather than by casting."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import reduce
+from functools import partial, reduce
 from operator import and_, or_
 from typing import Any
 
@@ -161,32 +161,46 @@ def after_cast(source: Source, target: np.dtype[Any]) -> Source:
         return SparseSource(source.shape, cast.dtype, "coo", cells.values.size, lambda: stored)
     if kind_of(dtype) == kind_of(target) == "int":
         return _wrapped(source, target)
+    return Derived(source, partial(_cast_values, dtype, target), _wide_type(dtype, target))
+
+
+def _wide_type(dtype: np.dtype[Any], target: np.dtype[Any]) -> np.dtype[Any]:
+    if kind_of(dtype) == "int" and dtype.itemsize == 8 and format_of(target).whole_limit > 2**53:
+        return np.dtype(np.longdouble)  # Or float64 would add a rounding of its own.
     both_complex = kind_of(dtype) == kind_of(target) == "complex"
-    wide = np.promote_types(working_dtype(format_of(dtype).dtype), "c16" if both_complex else "f8")
-    if kind_of(dtype) == "int" and dtype.itemsize == 8 and form.whole_limit > 2**53:
-        wide = np.dtype(np.longdouble)  # Or float64 would add a rounding of its limits.
+    return np.promote_types(working_dtype(format_of(dtype).dtype), "c16" if both_complex else "f8")
+
+
+def _cast_values(dtype: np.dtype[Any], target: np.dtype[Any], block: Block) -> Array:
+    form, wide = format_of(target), _wide_type(dtype, target)
     ceiling = np.inf if isinstance(form, FloatFormat) and form.has_inf else np.nan
+    cells = number_cells(
+        block if has_float64(block) and wide.char != "g" else block.on_host(), dtype
+    )
+    xp, outcome = cells.xp, outcome_of(cells, dtype, target)
+    parts = [x.astype(wide) if wide.char == "g" else cells.widen(x) for x in outcome.stored]
+    if ceiling == np.inf:
+        top = nearest_float(Fraction(form.max))
+        parts = [xp.where(xp.abs(part) > top, part * ceiling, part) for part in parts]
+    least = Fate.invalid if ceiling == np.inf else Fate.overflowed
+    parts = [xp.where(outcome.fates >= int(least), xp.nan, part) for part in parts]
+    if len(parts) > 1:  # Multiplying an infinite part by 1j would make a NaN.
+        joined = np.stack([cells.to_host(part) for part in parts], axis=-1).view(wide)[:, 0]
+        parts = [joined if xp is np else xp.asarray(joined, device=cells.flat.device)]
+    values = cells.unflatten(parts[0])
+    if block.xp is np:
+        return with_mask_of(block.values, values)
+    return values
 
-    def convert(block: Block) -> Array:
-        cells = number_cells(
-            block if has_float64(block) and wide.char != "g" else block.on_host(), dtype
-        )
-        xp, outcome = cells.xp, outcome_of(cells, dtype, target)
-        parts = [x.astype(wide) if wide.char == "g" else cells.widen(x) for x in outcome.stored]
-        if ceiling == np.inf:
-            top = nearest_float(Fraction(form.max))
-            parts = [xp.where(xp.abs(part) > top, part * ceiling, part) for part in parts]
-        least = Fate.invalid if ceiling == np.inf else Fate.overflowed
-        parts = [xp.where(outcome.fates >= int(least), xp.nan, part) for part in parts]
-        if len(parts) > 1:  # Multiplying an infinite part by 1j would make a NaN.
-            joined = np.stack([cells.to_host(part) for part in parts], axis=-1).view(wide)[:, 0]
-            parts = [joined if xp is np else xp.asarray(joined, device=cells.flat.device)]
-        values = cells.unflatten(parts[0])
-        if block.xp is np:
-            return with_mask_of(block.values, values)
-        return values
 
-    return Derived(source, convert, wide)
+def cast_block(block: Block, dtype: np.dtype[Any], target: np.dtype[Any]) -> Block:
+    """One block of `after_cast`, for a float or complex target."""
+    values = _cast_values(dtype, target, block)
+    return (
+        Block(values, block.origin)
+        if isinstance(values, np.ndarray)
+        else replace(block, values=values)
+    )
 
 
 def _wrapped(source: Source, target: np.dtype[Any]) -> Source:

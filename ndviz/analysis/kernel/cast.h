@@ -137,6 +137,5 @@ static bool TYPED(cast)(const Reader *reader, Run *run, Cast *cast) {
             TYPED(draw)(&cast->patch, run, codes, true);
         }
     }
-    finish_patch(&cast->patch);
-    return true;
+    return TYPED(finish_patch)(&cast->patch);
 }

@@ -8,8 +8,8 @@ enum { MISMATCHES, ACTUAL, EXPECTED, DIFFERENCE, PANEL_COUNT };
 typedef struct {
     double rtol, atol;
     int equal_nan;
-    double eps, smallest; /* Of the float type whose steps are counted. Both 0: count none. */
-    int rounded_side;     /* 0 or 1 while that side is the other one rounded to this type, or -1. */
+    double eps, smallest, max; /* Of the float type whose steps are counted. All 0: count none. */
+    int rounded_side; /* 0 or 1 while that side is the other one rounded to this type, or -1. */
     Tally mismatches, unmatched;
     Peak gap, steps; /* The scores are the bits of doubles, or whole steps of `real`. */
     int wants_flags;
@@ -134,9 +134,10 @@ VECTORISED(TYPED(subtract),
 
 VECTORISED(TYPED(check_rounding), (Comparison *result, const real *coarse, const real *fine, int n),
            (result, coarse, fine, n)) {
-    const real eps = (real)result->eps, smallest = (real)result->smallest;
+    const real eps = (real)result->eps, smallest = (real)result->smallest, max = (real)result->max;
     signed_bits others = 0;
-    for (int i = 0; i < n; i++) others += TYPED(rounded)(fine[i], eps, smallest) != coarse[i];
+    for (int i = 0; i < n; i++)
+        others += (TYPED(rounded)(fine[i], eps, smallest) != coarse[i]) | (MATH(fabs)(coarse[i]) > max);
     if (others) result->rounded_side = -1;
 }
 
@@ -203,7 +204,7 @@ static bool TYPED(compare_run)(Comparison *result, const Run *run, const real *a
     return true;
 }
 
-/* Gives false if `real` cannot hold these values or their differences. */
+/* Gives false if `real` cannot hold these values, their differences or their sums. */
 static bool TYPED(compare)(const Reader *actual, const Reader *expected, Run *run,
                            Comparison *result) {
     Scratch scratch[2];
@@ -214,6 +215,7 @@ static bool TYPED(compare)(const Reader *actual, const Reader *expected, Run *ru
         if (TYPED(are_too_large)(expected, b, run->count)) return false;
         if (!TYPED(compare_run)(result, run, a, b)) return false;
     }
-    for (int panel = 0; panel < PANEL_COUNT; panel++) finish_patch(&result->panels[panel]);
+    for (int panel = 0; panel < PANEL_COUNT; panel++)
+        if (!TYPED(finish_patch)(&result->panels[panel])) return false;
     return true;
 }

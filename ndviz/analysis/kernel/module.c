@@ -19,6 +19,7 @@
 #include "typed.h"
 #define IS_DOUBLE 0
 #include "typed.h"
+#include "fit.h"
 
 /* A block as Python passes it: (values, type, axis order). */
 typedef struct {
@@ -143,12 +144,13 @@ static PyObject *scan(PyObject *Py_UNUSED(module), PyObject *arguments) {
     Grid grid;
     Patch patch = {0};
     Py_buffer output = {0};
+    bool is_done = false;
     if (((sample.next >= 0 && sample.step > 0) || refuse("the sample must step forwards")) &&
         open_output(sampled, (run.block_size / sample.step + 1) * 8, &output) &&
         open_patch(pooling, &block, &grid, &patch)) {
         sample.values = output.buf;
         Py_BEGIN_ALLOW_THREADS
-        (block.reader.type <= FLOAT32 ? scan_f32 : scan_f64)(
+        is_done = (block.reader.type <= FLOAT32 ? scan_f32 : scan_f64)(
             &block.reader, &run, moments->scale ? &statistics : NULL, &patch, &sample);
         Py_END_ALLOW_THREADS
     }
@@ -156,27 +158,27 @@ static PyObject *scan(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyBuffer_Release(&block.view);
     const Tally *classes = statistics.classes;
     return Py_BuildValue(
-        "N(((nn)(nn)(nn))nnn(nddd))n", take_layers(&patch),
+        "Ni(((nn)(nn)(nn))nnn(nddd))n", take_layers(&patch), (int)is_done,
         classes[NOT_A_NUMBER].count, classes[NOT_A_NUMBER].place,
         classes[POSINF].count, classes[POSINF].place, classes[NEGINF].count, classes[NEGINF].place,
         statistics.zeros, place_of(statistics.low), place_of(statistics.high),
         moments->count, moments->origin, moments->total, moments->deviation, sample.count);
 }
 
-static bool lie_alike(const Block *a, const Block *b) {
-    if (a->view.ndim != b->view.ndim) return false;
-    for (int i = 0; i < a->view.ndim; i++)
-        if (a->view.shape[i] != b->view.shape[i] || a->order[i] != b->order[i]) return false;
-    return true;
+static int check_alike(const Block *a, const Block *b) {
+    bool are_alike = a->view.ndim == b->view.ndim;
+    for (int i = 0; are_alike && i < a->view.ndim; i++)
+        are_alike = a->view.shape[i] == b->view.shape[i] && a->order[i] == b->order[i];
+    return are_alike || refuse("the blocks differ in shape or order");
 }
 
 static PyObject *compare(PyObject *Py_UNUSED(module), PyObject *arguments) {
     Block actual, expected;
     PyObject *pooling;
     Comparison result = {.mismatches = NO_TALLY, .unmatched = NO_TALLY, .gap = NO_PEAK, .steps = NO_PEAK};
-    if (!PyArg_ParseTuple(arguments, "O&O&(ddp)(ddi)Op", open_block, &actual, open_block, &expected,
+    if (!PyArg_ParseTuple(arguments, "O&O&(ddp)(dddi)Op", open_block, &actual, open_block, &expected,
                           &result.rtol, &result.atol, &result.equal_nan, &result.eps,
-                          &result.smallest, &result.rounded_side, &pooling, &result.wants_flags))
+                          &result.smallest, &result.max, &result.rounded_side, &pooling, &result.wants_flags))
         return NULL;
     /* Integers, which count no steps, get their tolerance in doubles. */
     const bool in_floats =
@@ -185,7 +187,7 @@ static PyObject *compare(PyObject *Py_UNUSED(module), PyObject *arguments) {
     Grid grid, with_extremes;
     Patch *panels = result.panels;
     bool is_done = false;
-    if ((lie_alike(&actual, &expected) || refuse("the blocks differ in shape or order")) &&
+    if (check_alike(&actual, &expected) &&
         open_patch(pooling, &actual, &grid, &panels[ACTUAL]) &&
         open_patch(pooling, &actual, &with_extremes, &panels[DIFFERENCE])) {
         panels[MISMATCHES].grid = panels[EXPECTED].grid = panels[ACTUAL].grid;
@@ -206,6 +208,24 @@ static PyObject *compare(PyObject *Py_UNUSED(module), PyObject *arguments) {
         from_bits_f64(result.gap.score), place_of(result.gap),
         are_whole ? PyLong_FromUnsignedLongLong(steps) : PyFloat_FromDouble(from_bits_f64(steps)),
         place_of(result.steps), in_floats ? FLT_EPSILON : DBL_EPSILON, result.rounded_side);
+}
+
+static PyObject *fit(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    Block actual, expected;
+    Fit result = {.low = -INFINITY, .high = INFINITY};
+    if (!PyArg_ParseTuple(arguments, "O&O&pdd", open_block, &actual, open_block, &expected,
+                          &result.is_factor, &result.rtol, &result.atol))
+        return NULL;
+    Run run = first_run(&actual);
+    if (check_alike(&actual, &expected)) {
+        Py_BEGIN_ALLOW_THREADS
+        fit_blocks(&actual.reader, &expected.reader, &run, &result);
+        Py_END_ALLOW_THREADS
+    }
+    PyBuffer_Release(&actual.view);
+    PyBuffer_Release(&expected.view);
+    if (PyErr_Occurred()) return NULL;
+    return Py_BuildValue("iddnn", !result.unusual, result.low, result.high, result.cells, result.telling);
 }
 
 static PyObject *cast(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -252,6 +272,7 @@ static PyObject *limit_instructions(PyObject *Py_UNUSED(module), PyObject *argum
 static PyMethodDef methods[] = {
     {"scan", scan, METH_VARARGS, NULL},
     {"compare", compare, METH_VARARGS, NULL},
+    {"fit", fit, METH_VARARGS, NULL},
     {"cast", cast, METH_VARARGS, NULL},
     {"limit_instructions", limit_instructions, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},

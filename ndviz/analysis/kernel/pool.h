@@ -9,6 +9,8 @@
 #define LEAST_VECTOR 16 /* A shorter loop costs more to start than it saves. */
 #define LONGEST_LINE 65536
 #define LANES 64
+#define SIDE_BY_SIDE 4
+#define MOST_IN_LINE 64 /* Sums this short lose nothing in a float that a colour could show. */
 
 typedef enum { ADD, LEAST, GREATEST } Merge;
 enum { FINITE, NOT_A_NUMBER, POSINF, NEGINF, CLASS_COUNT };
@@ -30,7 +32,7 @@ typedef struct {
     isize channels;    /* The values at one position across, each with a pixel of its own. */
     isize row, pixels;
     bool has_line, has_extremes;
-    double share; /* The weight of a value in a sum, so that sums cannot overflow. */
+    double share; /* What sums are multiplied by at the end, so that patches add without overflow. */
 } Grid;
 
 /* `axes` run from the fastest in memory. */
@@ -61,7 +63,9 @@ static int run_length(const Grid *grid, int most) {
 
 typedef struct {
     PyObject *memory; /* A bytearray: the pixels, and then the line. NULL until it is needed. */
-    double *pixels, *line;
+    double *pixels;
+    void *line; /* Of `real` values. */
+    int in_line; /* How many rows have been merged into it. */
     Merge merge;
     isize corner, band_end; /* The first pixel of the current band, and the position after it. */
     isize rows_left;        /* After that band, on the fastest outer axis. */
@@ -76,22 +80,16 @@ INLINE double blank_of(Merge merge) {
     return merge == ADD ? 0 : merge == LEAST ? INFINITY : -INFINITY;
 }
 
-INLINE double merged(Merge merge, double old, double value, double weight) {
-    return merge == ADD ? old + value * weight : merge == LEAST ? MIN(old, value) : MAX(old, value);
-}
+#define MERGED(merge, a, b) ((merge) == ADD ? (a) + (b) : (merge) == LEAST ? MIN(a, b) : MAX(a, b))
 
-INLINE void fill(double *to, isize n, double value) {
-    for (isize i = 0; i < n; i++) to[i] = value;
-}
-
-static void open_layer(Layer *layer, const Grid *grid, Merge merge) {
-    isize length = grid->pixels + (grid->has_line ? grid->row + 8 : 0);
-    layer->pixels = allocate(&layer->memory, length * 8);
-    if (!layer->pixels) return;
-    fill(layer->pixels, length, blank_of(merge));
-    layer->merge = merge;
-    double *spare = layer->pixels + grid->pixels;
-    if (grid->has_line) layer->line = spare + (64 - (uintptr_t)spare % 64) % 64 / 8;
+VECTORISED(scale_sums, (double *sums, isize n, double share, int64_t *overflows),
+           (sums, n, share, overflows)) {
+    int64_t count = 0;
+    for (isize i = 0; i < n; i++) {
+        count += !(fabs(sums[i]) < INFINITY);
+        sums[i] *= share;
+    }
+    *overflows = count;
 }
 
 static void enter_band(Layer *layer, const Grid *grid, isize row_start) {
@@ -114,81 +112,116 @@ static void enter_band(Layer *layer, const Grid *grid, isize row_start) {
     layer->band_end = row_start + rows * grid->row;
 }
 
-static void flush(Layer *layer, const Grid *grid);
-
 #endif
 
-INLINE void TYPED(merge_each)(Merge merge, double *restrict to, const real *restrict x, isize n,
-                              double weight) {
-    for (isize i = 0; i < n; i++) to[i] = merged(merge, to[i], x[i], weight);
+INLINE void TYPED(clear)(Merge merge, real *line, isize n) {
+    for (isize i = 0; i < n; i++) line[i] = (real)blank_of(merge);
 }
 
-/* Merges `n` values, whose channels alternate, into the channels of one pixel. */
-INLINE void TYPED(fold_few)(Merge merge, double *pixel, isize channels, const real *x, isize n,
-                            double weight) {
+static void TYPED(open_layer)(Layer *layer, const Grid *grid, Merge merge) {
+    layer->merge = merge;
+    layer->pixels = allocate(&layer->memory, (grid->pixels + (grid->has_line ? grid->row + 8 : 0)) * 8);
+    if (!layer->pixels) return;
+    clear_f64(merge, layer->pixels, grid->pixels);
+    if (!grid->has_line) return;
+    char *spare = (char *)(layer->pixels + grid->pixels);
+    layer->line = spare + (64 - (uintptr_t)spare % 64) % 64;
+    TYPED(clear)(merge, layer->line, grid->row);
+}
+
+INLINE void TYPED(merge_to_line)(Merge merge, real *restrict line, const real *restrict x, isize n) {
+    for (isize i = 0; i < n; i++) line[i] = MERGED(merge, line[i], x[i]);
+}
+
+INLINE void TYPED(merge_to_pixels)(Merge merge, double *restrict pixels, const real *restrict x, isize n) {
+    for (isize i = 0; i < n; i++) pixels[i] = MERGED(merge, pixels[i], (double)x[i]);
+}
+
+/* Folds `count` spans of values, whose channels alternate, into as many pixels. One fold waits
+ * for each of its steps, so several are done side by side. */
+INLINE void TYPED(fold_spans)(Merge merge, int count, double *pixels, isize channels, const real *x,
+                              isize span) {
     for (isize channel = 0; channel < channels; channel++) {
-        double result = pixel[channel];
-        for (isize i = channel; i < n; i += channels) result = merged(merge, result, x[i], weight);
-        pixel[channel] = result;
+        real folded[SIDE_BY_SIDE];
+        for (int k = 0; k < count; k++) folded[k] = x[k * span + channel];
+        for (isize i = channel + channels; i < span; i += channels)
+            for (int k = 0; k < count; k++) folded[k] = MERGED(merge, folded[k], x[k * span + i]);
+        for (int k = 0; k < count; k++) {
+            double *pixel = pixels + k * channels + channel;
+            *pixel = MERGED(merge, *pixel, (double)folded[k]);
+        }
     }
 }
 
 /* Folds `n` values of one row, from `column` on, into that row's pixels. */
-INLINE void TYPED(fold)(Merge merge, const Grid *grid, double *pixel, isize channels, isize column,
-                        const real *x, isize n, double weight) {
-    const isize span = grid->across.factor * channels, lane_count = LANES - LANES % channels;
-    const isize start = column + grid->across.phase * channels;
+INLINE void TYPED(fold)(Merge merge, const Grid *grid, double *pixel, isize column, const real *x,
+                        isize n) {
+    const isize channels = grid->channels, lane_count = LANES - LANES % channels;
+    const isize span = grid->across.factor * channels, start = column + grid->across.phase * channels;
     pixel += start / span * channels;
-    for (isize count = span - start % span; n > 0; count = span, pixel += channels) {
+    for (isize count = span - start % span; n > 0; x += count, n -= count, count = span) {
         count = MIN(count, n);
-        isize done = 0;
         if (count >= 2 * LANES) {
-            ALIGNED double lanes[LANES];
-            fill(lanes, LANES, blank_of(merge));
-            for (; done < count; done += lane_count)
-                TYPED(merge_each)(merge, lanes, x + done, MIN(lane_count, count - done), weight);
-            fold_few_f64(merge, pixel, channels, lanes, lane_count, 1);
+            ALIGNED real lanes[LANES];
+            TYPED(clear)(merge, lanes, LANES);
+            for (isize done = 0; done < count; done += lane_count)
+                TYPED(merge_to_line)(merge, lanes, x + done, MIN(lane_count, count - done));
+            TYPED(fold_spans)(merge, 1, pixel, channels, lanes, lane_count);
+        } else if (count == span && n >= SIDE_BY_SIDE * span) {
+            if (channels == 1) TYPED(fold_spans)(merge, SIDE_BY_SIDE, pixel, 1, x, span);
+            else TYPED(fold_spans)(merge, SIDE_BY_SIDE, pixel, channels, x, span);
+            count *= SIDE_BY_SIDE;
+            pixel += (SIDE_BY_SIDE - 1) * channels;
         } else {
-            TYPED(fold_few)(merge, pixel, channels, x, count, weight);
+            TYPED(fold_spans)(merge, 1, pixel, channels, x, count);
         }
-        x += count;
-        n -= count;
+        pixel += channels;
     }
 }
 
-INLINE void TYPED(fold_row)(Merge merge, const Grid *grid, double *pixel, isize column,
-                            const real *x, isize n, double weight) {
-    if (grid->channels == 1) TYPED(fold)(merge, grid, pixel, 1, column, x, n, weight);
-    else TYPED(fold)(merge, grid, pixel, grid->channels, column, x, n, weight);
+VECTORISED(TYPED(fold_band), (Layer *layer, const Grid *grid, isize column, const real *x, isize n),
+           (layer, grid, column, x, n)) {
+    double *pixels = layer->pixels + layer->corner;
+    if (layer->merge == LEAST) TYPED(fold)(LEAST, grid, pixels, column, x, n);
+    else if (layer->merge == GREATEST) TYPED(fold)(GREATEST, grid, pixels, column, x, n);
+    else TYPED(fold)(ADD, grid, pixels, column, x, n);
 }
 
-INLINE void TYPED(pool_by)(Merge merge, Layer *layer, const Grid *grid, const Run *run,
-                           const real *x, double weight) {
+INLINE void TYPED(flush)(Layer *layer, const Grid *grid) {
+    if (!layer->in_line) return;
+    TYPED(fold_band)(layer, grid, 0, layer->line, grid->row);
+    TYPED(clear)(layer->merge, layer->line, grid->row);
+    layer->in_line = 0;
+}
+
+INLINE void TYPED(pool_by)(Merge merge, Layer *layer, const Grid *grid, const Run *run, const real *x) {
     isize column = run->start % grid->row;
     for (isize done = 0, count; done < run->count; done += count, column = 0) {
-        if (run->start + done >= layer->band_end) {
-            if (layer->line && layer->band_end) flush(layer, grid);
-            enter_band(layer, grid, run->start + done - column);
-        }
+        const bool ends_band = run->start + done >= layer->band_end;
+        if (ends_band || layer->in_line > MOST_IN_LINE) TYPED(flush)(layer, grid);
+        if (ends_band) enter_band(layer, grid, run->start + done - column);
         count = MIN(run->count - done, grid->row - column);
-        double *pixels = layer->pixels + layer->corner, *line = layer->line ? layer->line : pixels;
-        if (layer->line || grid->across.factor == 1)
-            TYPED(merge_each)(merge, line + column, x + done, count, weight);
-        else
-            TYPED(fold_row)(merge, grid, pixels, column, x + done, count, weight);
+        if (layer->line) {
+            TYPED(merge_to_line)(merge, (real *)layer->line + column, x + done, count);
+            layer->in_line += !column || !layer->in_line;
+        } else if (grid->across.factor == 1) {
+            TYPED(merge_to_pixels)(merge, layer->pixels + layer->corner + column, x + done, count);
+        } else {
+            TYPED(fold_band)(layer, grid, column, x + done, count);
+        }
     }
 }
 
 VECTORISED(TYPED(pool), (Patch *patch, int which, const Run *run, const real *x),
            (patch, which, run, x)) {
     const Grid *grid = patch->grid;
-    Layer *layer = &patch->layers[which];
     const Merge merge = which == LOW ? LEAST : which == HIGH ? GREATEST : ADD;
-    if (!layer->pixels) open_layer(layer, grid, merge);
+    Layer *layer = &patch->layers[which];
+    if (!layer->pixels) TYPED(open_layer)(layer, grid, merge);
     if (!layer->pixels) return;
-    if (merge == LEAST) TYPED(pool_by)(LEAST, layer, grid, run, x, 1);
-    else if (merge == GREATEST) TYPED(pool_by)(GREATEST, layer, grid, run, x, 1);
-    else TYPED(pool_by)(ADD, layer, grid, run, x, which == SHARE ? grid->share : 1);
+    if (merge == LEAST) TYPED(pool_by)(LEAST, layer, grid, run, x);
+    else if (merge == GREATEST) TYPED(pool_by)(GREATEST, layer, grid, run, x);
+    else TYPED(pool_by)(ADD, layer, grid, run, x);
 }
 
 VECTORISED(TYPED(classify), (const real *restrict x, int n, uint8_t *restrict classes),
@@ -229,17 +262,11 @@ static void TYPED(draw)(Patch *patch, const Run *run, const real *x, bool all_fi
     }
 }
 
-#if IS_DOUBLE
-VECTORISED(flush, (Layer *layer, const Grid *grid), (layer, grid)) {
-    double *pixels = layer->pixels + layer->corner, *line = layer->line;
-    if (layer->merge == ADD) fold_row_f64(ADD, grid, pixels, 0, line, grid->row, 1);
-    else if (layer->merge == LEAST) fold_row_f64(LEAST, grid, pixels, 0, line, grid->row, 1);
-    else fold_row_f64(GREATEST, grid, pixels, 0, line, grid->row, 1);
-    fill(line, grid->row, blank_of(layer->merge));
+/* Gives false if a sum has overflowed. */
+static bool TYPED(finish_patch)(Patch *patch) {
+    for (int i = 0; i < LAYER_COUNT; i++) TYPED(flush)(&patch->layers[i], patch->grid);
+    double *sums = patch->layers[SHARE].pixels;
+    int64_t overflows = 0;
+    if (sums) scale_sums(sums, patch->grid->pixels, patch->grid->share, &overflows);
+    return !overflows;
 }
-
-static void finish_patch(Patch *patch) {
-    for (Layer *layer = patch->layers; layer < patch->layers + LAYER_COUNT; layer++)
-        if (layer->line) flush(layer, patch->grid);
-}
-#endif

@@ -124,11 +124,14 @@ VECTORISED(TYPED(convert), (Type type, const void *restrict stored, int n, real 
     }
 }
 
-static const real *TYPED(read)(const Reader *reader, const Run *run, Scratch *scratch) {
-    const void *stored = fetch(reader, run, scratch);
-    if (reader->type == REAL_TYPE) return stored;
-    TYPED(convert)(reader->type, stored, run->count, (real *)scratch->converted);
+static const real *TYPED(as_real)(Type type, const void *stored, int n, Scratch *scratch) {
+    if (type == REAL_TYPE) return stored;
+    TYPED(convert)(type, stored, n, (real *)scratch->converted);
     return (const real *)scratch->converted;
+}
+
+static const real *TYPED(read)(const Reader *reader, const Run *run, Scratch *scratch) {
+    return TYPED(as_real)(reader->type, fetch(reader, run, scratch), run->count, scratch);
 }
 
 INLINE bool TYPED(is_finite)(real value) { return MATH(fabs)(value) < (real)INFINITY; }

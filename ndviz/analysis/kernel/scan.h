@@ -30,6 +30,10 @@ typedef struct {
     double *values;
 } Sample;
 
+static bool would_cancel(const Sums *sums, int count) {
+    return sums->total * sums->total > 0.99 * count * sums->squares;
+}
+
 /* Chan, Golub and LeVeque's update. */
 static void add_sums(Moments *moments, const Sums *sums, int count, double centre) {
     if (!moments->count) moments->origin = centre;
@@ -78,7 +82,7 @@ static void TYPED(add_moments)(Moments *moments, const real *x, int n, int count
         add_sums(moments, &sums, count, sums.low * moments->scale);
         return;
     }
-    if (sums.total * sums.total > 0.99 * count * sums.squares) {
+    if (would_cancel(&sums, count)) {
         moments->centre = sums.low * moments->scale;
         TYPED(sum)(x, n, count == n, moments, &sums);
     }
@@ -108,71 +112,30 @@ static bool TYPED(measure)(Statistics *statistics, const Run *run, const real *x
 }
 
 #if IS_DOUBLE
-/* A double would round 64-bit integers. So their extremes are found as integers, and their
- * moments are those of their distances from the block's first value. */
-typedef struct {
-    uint64_t flip, first, low, high, zeros;
-} Integers;
-
-VECTORISED(measure_distances,
-           (const uint64_t *restrict x, int n, Integers *integers, double *restrict distances),
-           (x, n, integers, distances)) {
-    const uint64_t flip = integers->flip, first = integers->first ^ flip;
-    uint64_t low = UINT64_MAX, high = 0, zeros = 0;
-    for (int i = 0; i < n; i++) {
-        uint64_t score = x[i] ^ flip;
-        low = MIN(low, score);
-        high = MAX(high, score);
-        zeros += x[i] == 0;
-        distances[i] = integer_difference(score, first);
-    }
-    *integers = (Integers){flip, integers->first, low, high, zeros};
-}
-
-VECTORISED(flag_integer, (const uint64_t *restrict x, int n, uint64_t wanted, uint8_t *restrict flags),
-           (x, n, wanted, flags)) {
-    for (int i = 0; i < n; i++) flags[i] = x[i] == wanted;
-}
-
-static void find_integer(const Run *run, const uint64_t *x, uint64_t wanted, isize *place) {
-    ALIGNED uint8_t flags[RUN];
-    flag_integer(x, run->count, wanted, flags);
-    find_first(run, flags, 1, place);
-}
-
-static void measure_integers(Statistics *statistics, const Run *run, const Reader *reader,
-                             Scratch *scratch) {
-    const uint64_t *x = fetch(reader, run, scratch);
-    double *distances = (double *)scratch->converted;
-    Integers integers = {.flip = sign_flip(reader->type)};
-    memcpy(&integers.first, reader->data, sizeof integers.first);
-    measure_distances(x, run->count, &integers, distances);
-    statistics->zeros += (isize)integers.zeros;
-    if (contends(&statistics->low, run, ~integers.low))
-        find_integer(run, x, integers.low ^ integers.flip, &statistics->low.place);
-    if (contends(&statistics->high, run, integers.high))
-        find_integer(run, x, integers.high ^ integers.flip, &statistics->high.place);
-    Sums sums;
-    sum_f64(distances, run->count, true, &statistics->moments, &sums);
-    add_moments_f64(&statistics->moments, distances, run->count, run->count, sums);
-}
+#include "narrow.h"
+#include "wide.h"
 #endif
 
-/* `statistics` may be NULL, the patch may have no grid, and the sample no values. */
-static void TYPED(scan)(const Reader *reader, Run *run, Statistics *statistics, Patch *patch,
+/* `statistics` may be NULL, the patch may have no grid, and the sample no values.
+ * Gives false if a pixel's sum overflows. */
+static bool TYPED(scan)(const Reader *reader, Run *run, Statistics *statistics, Patch *patch,
                         Sample *sample) {
     Scratch scratch;
     for (int length = run_length(patch->grid, RUN); advance(run, length);) {
-        const bool is_wide_integer = reader->type >= INT64;
+        const void *stored = fetch(reader, run, &scratch);
         const bool is_sampled = sample->values && sample->next < run->start + run->count;
-        if (statistics && is_wide_integer) measure_integers(statistics, run, reader, &scratch);
-        if (is_wide_integer && !patch->grid && !is_sampled) continue;
+        bool is_measured = statistics && measure_narrow(statistics, run, reader->type, stored);
+        if (statistics && reader->type >= INT64) {
+            measure_wide(statistics, run, reader, stored, &scratch);
+            is_measured = true;
+        }
+        if (is_measured && !patch->grid && !is_sampled) continue;
 
-        const real *x = TYPED(read)(reader, run, &scratch);
-        bool all_finite;
-        if (statistics && !is_wide_integer) {
+        const real *x = TYPED(as_real)(reader->type, stored, run->count, &scratch);
+        bool all_finite = is_measured;
+        if (statistics && !is_measured) {
             all_finite = TYPED(measure)(statistics, run, x);
-        } else {
+        } else if (!statistics) {
             real size;
             TYPED(greatest_size)(x, run->count, &size);
             all_finite = TYPED(is_finite)(size);
@@ -183,5 +146,5 @@ static void TYPED(scan)(const Reader *reader, Run *run, Statistics *statistics, 
             if (TYPED(is_finite)(value)) sample->values[sample->count++] = value;
         }
     }
-    finish_patch(patch);
+    return TYPED(finish_patch)(patch);
 }

@@ -1,0 +1,48 @@
+/* The factors or offsets that every pair of two blocks allows. The NumPy twin is fits.py. */
+
+typedef struct {
+    int is_factor;
+    double rtol, atol;
+    double low, high;
+    isize cells, telling;
+    isize unusual; /* Pairs left to the twin: an infinity, a lone NaN, a multiple of zero. */
+} Fit;
+
+INLINE void narrow_fit_as(bool is_factor, Fit *fit, const double *a, const double *b, int n) {
+    const double rtol = fit->rtol, atol = fit->atol;
+    double low = -INFINITY, high = INFINITY;
+    int64_t cells = 0, telling = 0, silent = 0;
+    SIMD(reduction(max : low) reduction(min : high) reduction(+ : cells, telling, silent))
+    for (int i = 0; i < n; i++) {
+        double constant = is_factor ? a[i] / b[i] : a[i] - b[i];
+        double slack = is_factor ? rtol * fabs(constant) + atol / fabs(b[i])
+                                 : rtol * MAX(fabs(a[i]), fabs(b[i])) + atol;
+        int64_t counts = is_finite_f64(constant) & is_finite_f64(b[i]);
+        double least = counts ? constant - slack : -INFINITY;
+        double most = counts ? constant + slack : INFINITY;
+        low = MAX(low, least);
+        high = MIN(high, most);
+        cells += counts;
+        telling += counts & (fabs(constant - is_factor) > slack);
+        silent += ((a[i] != a[i]) & (b[i] != b[i])) | (is_factor & (a[i] == 0) & (b[i] == 0));
+    }
+    fit->low = MAX(fit->low, low);
+    fit->high = MIN(fit->high, high);
+    fit->cells += (isize)cells;
+    fit->telling += (isize)telling;
+    fit->unusual += (isize)(n - cells - silent);
+}
+
+VECTORISED(narrow_fit, (Fit *fit, const double *a, const double *b, int n), (fit, a, b, n)) {
+    if (fit->is_factor) narrow_fit_as(true, fit, a, b, n);
+    else narrow_fit_as(false, fit, a, b, n);
+}
+
+/* Stops as soon as no constant is left. */
+static void fit_blocks(const Reader *actual, const Reader *expected, Run *run, Fit *fit) {
+    Scratch scratch[2];
+    while (fit->low <= fit->high && !fit->unusual && advance(run, RUN_BYTES / 8)) {
+        const double *a = read_f64(actual, run, &scratch[0]);
+        narrow_fit(fit, a, read_f64(expected, run, &scratch[1]), run->count);
+    }
+}
