@@ -48,9 +48,10 @@ class Moments:
     @staticmethod
     def about(count: int, origin: float | Fraction, total: float, deviation: float) -> Moments:
         """From the sum of the distances from `origin`, and the squared deviation from the mean."""
+        start = Fraction(origin)
+        whole = count * start + Fraction(total)
         # The mean's rounding is squared away here, and keeps `count` out of the denominators.
-        mean = Fraction(origin) + Fraction(total / count)
-        whole = count * Fraction(origin) + Fraction(total)
+        mean = start + Fraction(total / count)
         return Moments(count, whole, Fraction(deviation) + mean * (2 * whole - count * mean))
 
     def __add__(self, other: Moments) -> Moments:

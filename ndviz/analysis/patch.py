@@ -54,7 +54,7 @@ class Patch:
         return both if both.pixels < 2 * prod(both.shape) else Patch.at(both.corner, both.layers())
 
     def layers(self) -> Layers:
-        """Of the whole box. Never write to them."""
+        """Of the whole box: new arrays, unless there is only one piece."""
         if len(self.pieces) == 1:
             return self.pieces[0][1]
         layers: Layers = {}

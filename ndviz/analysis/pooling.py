@@ -177,7 +177,9 @@ class Pooling:
             count -= layer
         mean = layers["share"]
         if self._divisor > 1:
-            mean = mean * (self._divisor / np.maximum(count, 1))
+            spare = mean if len(patch.pieces) > 1 else np.empty_like(mean)
+            mean = np.divide(mean, np.maximum(count, 1), out=spare)
+            mean *= self._divisor
         covered = {name: np.asarray(layer > 0) for name, layer in specials.items()}
         return Pooled(mean, count, covered, layers.get("low"), layers.get("high"))
 

@@ -111,3 +111,11 @@ def test_every_sort_of_nan_and_infinity_among_objects_is_counted():
     plain = [Decimal(1), 1j, np.int8(1), np.str_("nan"), Decimal("1e999")]
     found = nv.summarize(np.array([*plain, *nans, Decimal("-inf")], object))
     assert (found.nan, found.first_nan, found.neginf, found.posinf) == (4, (5,), 1, 0)
+
+
+def test_a_mapping_gives_a_summary_for_each_key():
+    x = np.array([1.0, np.nan, 4.0])
+    summaries = nv.summarize({"w": x, "layers": [{"b": x[:1]}], "hook": object()})
+    assert summaries == {"w": nv.summarize(x), "layers[0].b": nv.summarize(x[:1]), "hook": None}
+    with pytest.raises(ValueError, match=r"two members have the path 'a\.b'"):
+        nv.summarize({"a.b": x, "a": {"b": x}})
