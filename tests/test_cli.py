@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 import sysconfig
@@ -12,6 +13,7 @@ import zarr
 from huggingface_hub import hf_hub_download
 
 import ndviz as nv
+from ndviz.analysis import compiled
 from ndviz.cli import main
 from tests.pages import parsed
 from tests.widgets.slices.page import Page
@@ -172,3 +174,13 @@ def test_a_full_disk_is_an_error_and_not_a_difference():
         command = [sys.executable, "-m", "ndviz", "a.npy"]
         done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE)
     assert (done.returncode, done.stderr.count(b"\n")) == (2, 1)
+
+
+@pytest.mark.parametrize("loops", ["numpy", "baseline"])
+def test_the_version_says_which_scan_runs(loops):
+    root = Path(nv.__file__).parent.parent
+    environment = os.environ | {"NDVIZ_KERNEL": loops, "PYTHONPATH": str(root)}
+    command = [sys.executable, "-m", "ndviz", "--version"]
+    line = subprocess.check_output(command, env=environment, text=True)
+    is_compiled = compiled.IS_BUILT and loops == "baseline"
+    assert ("(compiled scan, baseline)" if is_compiled else "(NumPy scan: ") in line

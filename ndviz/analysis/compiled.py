@@ -18,11 +18,12 @@ _TYPES = ("?", "i1", "u1", "i2", "u2", "f2", ml_dtypes.bfloat16, "f4", "i4", "u4
 _TYPE_NUMBERS = {np.dtype(name): number for number, name in enumerate(_TYPES)}
 
 try:
-    import ndviz.analysis._kernel as loops
+    from ndviz.analysis import _kernel
 except ImportError:
     IS_BUILT = False
 else:
     IS_BUILT = True
+    loops = _kernel
 
 _in_use = "numpy"
 

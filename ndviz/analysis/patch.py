@@ -59,7 +59,7 @@ class Patch:
             return self.pieces[0][1]
         layers: Layers = {}
         for corner, piece in self.pieces:
-            place = (*window_at(tuple(map(sub, corner, self.corner)), piece["share"].shape), ...)
+            place = window_at(tuple(map(sub, corner, self.corner)), piece["share"].shape) or ...
             for name, layer in piece.items():
                 merge, blank = MERGES[name]
                 if name not in layers:  # In the piece's own order, which is the quickest to copy.

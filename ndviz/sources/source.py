@@ -253,19 +253,17 @@ def _results(
 
     first_two = list(islice(windows, 2))
     reads = ([source.block(part) for source in sources] for part in chain(first_two, windows))
-    threads = thread_count() if len(first_two) > 1 else 1
-    if threads > 1:
-        ahead = 2 * threads
-        if copied := sum(source.dtype.itemsize for source in sources if not source.gives_views):
-            block_bytes = copied * prod(shape_of(first_two[0]))
-            ahead = min(ahead, max(2, _MOST_READ_AHEAD // block_bytes))
-        # A device's context belongs to this thread, and the device has threads of its own.
-        jobs = (
-            (partial(work, blocks), any(block.xp is not np for block in blocks)) for blocks in reads
-        )
-        yield from in_order(jobs, threads, ahead)
-    else:
+    if len(first_two) < 2 or (threads := thread_count()) < 2:
         yield from map(work, reads)
+        return
+    ahead = 2 * threads
+    if not all(source.gives_views for source in sources):
+        yield work(next(reads))  # Reading costs: see whether the scan goes on before reading ahead.
+        cell_bytes = sum(max(1, source.dtype.itemsize) for source in sources)
+        ahead = min(ahead, max(2, _MOST_READ_AHEAD // (cell_bytes * prod(shape_of(first_two[0])))))
+    # A device's context belongs to this thread, and the device has threads of its own.
+    jobs = ((partial(work, blocks), any(b.xp is not np for b in blocks)) for blocks in reads)
+    yield from in_order(jobs, threads, ahead)
 
 
 def _told(results: Iterable[tuple[Partial, int]], progress: Progress | None) -> Iterator[Partial]:

@@ -70,7 +70,7 @@ def in_order(
                 except RuntimeError:  # Pyodide has none, and a process can run out of them.
                     has_threads = False
             stays = must_stay or not has_threads
-            while len(waiting) >= (1 if stays else ahead):
+            while waiting and (stays or len(waiting) >= ahead or waiting[0].done()):
                 yield waiting.popleft().result()
             if stays:
                 yield job()

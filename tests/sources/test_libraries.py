@@ -259,7 +259,7 @@ def test_a_vast_sparse_array_is_drawn_exactly():
     assert found.mean == pytest.approx(1 / (side**2 - 1), rel=1e-12, abs=0)
     assert where_marked(image_of(picture), "nan").any()
     with pytest.raises(ValueError, match="sparse"):
-        nv.compare(x, x)
+        nv.cast_report(x, "float16")
 
 
 @given(

@@ -10,7 +10,7 @@ from ndviz.analysis.pooling import Pooling
 from ndviz.sources.adapters import as_source
 
 RANDOM = np.random.default_rng(0)
-X = RANDOM.standard_normal((30, 30)) * (RANDOM.random((30, 30)) < 0.1)
+X = np.where(RANDOM.random((30, 30)) < 0.1, RANDOM.standard_normal((30, 30)), 0)
 MISTAKES = {
     "none": lambda x: x,
     "all zero": np.zeros_like,
