@@ -35,10 +35,10 @@ def reduce_graphs(
         [slice(*ends) for ends in pairwise(accumulate(sizes, initial=part.start))]
         for sizes, part in zip(lead.chunks, window, strict=True)
     )
-    chunks = [
-        None if graph is None else graph[window].rechunk(lead.chunks).to_delayed().reshape(-1)
-        for graph in graphs
-    ]
+    # Optimised together, so that what two arrays have in common is computed once.
+    cut = [graph[window].rechunk(lead.chunks) for graph in graphs if graph is not None]
+    delayeds = (graph.to_delayed(optimize_graph=False).reshape(-1) for graph in dask.optimize(*cut))
+    chunks = [None if graph is None else next(delayeds) for graph in graphs]
     types = [source.dtype for source in sources]
     local = sum(s.dtype.itemsize for s, graph in zip(sources, graphs, strict=True) if graph is None)
 

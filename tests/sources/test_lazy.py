@@ -209,7 +209,7 @@ def test_a_cell_is_read_once_however_many_hints_it_refutes():
     y = x.copy()
     y[3, 4] += 1
     assert nv.compare(y, SlicedSource(take, x.shape, x.dtype, (10, 10))).worst == (3, 4)
-    assert windows[str(np.s_[3:4, 4:5])] == 2  # To be quoted, and to test the hints.
+    assert windows[str(np.s_[3:4, 4:5])] == 1  # To test the hints: the scan quotes it.
 
 
 def test_the_explorer_reads_only_the_chunks_under_its_view(lazy):

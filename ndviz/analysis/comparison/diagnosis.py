@@ -41,11 +41,17 @@ def diagnose(actual: Source, expected: Source, differences: Differences | None) 
     if differences is None:
         return tuple(_reordered(actual, expected, Checker(rounding, witnesses)))
 
+    # The first scan may have seen a cast. Any other reason would leave nothing to round.
+    if differences.rounded_side == "actual":
+        return (_cast_hint("actual", expected.dtype, actual.dtype),)
+    if differences.rounded_side == "expected":
+        return (_cast_hint("expected", actual.dtype, expected.dtype),)
+
     telling = (differences.gap.index if differences.gap else None, differences.first)
     witnesses = [index for index in telling if index is not None] + witnesses
     checker = Checker(rounding, witnesses)
     # If rounding alone explains the difference, it would excuse a wrong reason as well.
-    within_rounding = bool(differences.rounded_side) or checker.agree(expected, actual)
+    within_rounding = checker.agree(expected, actual)
     if within_rounding:
         checker = Checker(Tolerance(), witnesses)
         if checker.agree(expected, actual):  # Only NaNs differ, since equal_nan is off.
@@ -53,7 +59,7 @@ def diagnose(actual: Source, expected: Source, differences: Differences | None) 
     hints = [*_reordered(actual, expected, checker), *_flipped(actual, expected, checker)]
     hints.sort(key=lambda hint: hint.kind == "reshaped")
     if kind_of(actual.dtype) in NUMBER_KINDS:
-        hints += _rounded(actual, expected, Checker(Tolerance(), witnesses), differences)
+        hints += _rounded(actual, expected, Checker(Tolerance(), witnesses), differences.mismatches)
         if not within_rounding:
             hints += _scaled(actual, expected, rounding, witnesses)
             hints += _offset(actual, expected, rounding, witnesses)
@@ -147,22 +153,18 @@ def _shifted(
                 return
 
 
-def _rounded(
-    actual: Source, expected: Source, checker: Checker, differences: Differences
-) -> Iterator[Hint]:
-    sides = {"actual": actual, "expected": expected}
-    for result, origin in (("actual", "expected"), ("expected", "actual")):
-        after, before = np.dtype(sides[result].dtype.type), sides[origin].dtype
-        for dtype in dict.fromkeys(
-            [after, *map(np.dtype, _suspects(before, differences.mismatches))]
-        ):
-            is_known = result == differences.rounded_side and dtype == after
-            if not holds(dtype, before) and (
-                is_known or checker.is_cast(sides[origin], dtype, sides[result])
-            ):
-                how = _effect(before, dtype)
-                yield Hint("rounded", f"{how}: {result} is {origin}.astype({dtype.name!r})")
+def _rounded(actual: Source, expected: Source, checker: Checker, mismatches: int) -> Iterator[Hint]:
+    for name, result, origin in (("actual", actual, expected), ("expected", expected, actual)):
+        suspects = [result.dtype.type, *_suspects(origin.dtype, mismatches)]
+        for dtype in dict.fromkeys(map(np.dtype, suspects)):
+            if not holds(dtype, origin.dtype) and checker.is_cast(origin, dtype, result):
+                yield _cast_hint(name, origin.dtype, dtype)
                 return
+
+
+def _cast_hint(result: str, before: np.dtype[Any], after: np.dtype[Any]) -> Hint:
+    origin = "expected" if result == "actual" else "actual"
+    return Hint("rounded", f"{_effect(before, after)}: {result} is {origin}.astype({after.name!r})")
 
 
 def _suspects(before: np.dtype[Any], mismatches: int) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from operator import sub
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,8 @@ from ndviz.analysis.comparison.tolerance import Tolerance, coarser_float
 from ndviz.analysis.comparison.ulps import ulp_peak
 from ndviz.analysis.moments import fraction
 from ndviz.analysis.partial import Extreme, earliest, higher, peak_of
-from ndviz.sources.windows import Index
+from ndviz.sources.source import Block
+from ndviz.sources.windows import Index, cell
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,9 +34,27 @@ class Differences:
     spread: Spread | None = field(default=None, compare=False)
     rounded_side: str | None = field(default=None, compare=False)
     """The side, by name, that is known to be the other one cast to its type."""
+    quoted: dict[Index, tuple[Any, Any]] = field(default_factory=dict, compare=False)
+    """Both values at the `places`, if `quoting` has kept them."""
+
+    @property
+    def places(self) -> set[Index]:
+        """The cells that these figures point to."""
+        peaks = (peak.index for peak in (self.gap, self.ulps) if peak)
+        return {index for index in (self.first, self.first_unmatched, *peaks) if index is not None}
+
+    def quoting(self, actual: Block, expected: Block) -> Differences:
+        """Keep the values of its places, since to read one later may cost a whole chunk."""
+
+        def value(block: Block, index: Index) -> Any:
+            window = cell(tuple(map(sub, index, block.origin)))
+            return block.to_host(block.values[window or ...])[(0,) * len(index)]
+
+        quoted = {index: (value(actual, index), value(expected, index)) for index in self.places}
+        return replace(self, quoted=quoted)
 
     def __add__(self, other: Differences) -> Differences:
-        return Differences(
+        both = Differences(
             self.mismatches + other.mismatches,
             earliest(self.first, other.first),
             self.unmatched + other.unmatched,
@@ -47,6 +67,8 @@ class Differences:
             else self.spread or other.spread,
             self.rounded_side if self.rounded_side == other.rounded_side else None,
         )
+        quoted = self.quoted | other.quoted
+        return replace(both, quoted={index: quoted[index] for index in both.places & quoted.keys()})
 
 
 def count_differences(

@@ -84,11 +84,12 @@ def differences_of(
 
     def fused(first: Block, second: Block) -> Differences | None:
         compared = compare_blocks(first, second, tolerance, shape)
-        return compared[0] if compared else None
+        return compared[0].quoting(first, second) if compared else None
 
     def twin(*blocks: Block) -> Differences:
         pair = Pair(types, *blocks)
-        return count_differences(pair, pair.mismatched(tolerance), types, shape, tolerance)
+        counted = count_differences(pair, pair.mismatched(tolerance), types, shape, tolerance)
+        return counted.quoting(*blocks)
 
     return actual.reduce(with_fallback(fused, twin, *types), expected, progress=progress)
 
@@ -98,29 +99,32 @@ def verdict_on(
 ) -> Verdict:
     if actual.shape != expected.shape:
         return Verdict(actual, expected, tolerance)
-    found = differences_of(actual, expected, tolerance, progress)
+    differences = differences_of(actual, expected, tolerance, progress)
     form = coarser_float(actual.dtype, expected.dtype)
     is_numeric = kind_of(actual.dtype) in NUMBER_KINDS
-    sides = cached(actual), cached(expected)
 
     def example(role: str, index: Index) -> Example:
-        a, b = (side.value_at(index) for side in sides)
+        a, b = differences.quoted.get(index) or (actual.value_at(index), expected.value_at(index))
         measurable = is_numeric and a is not np.ma.masked and b is not np.ma.masked
         gap = distance(a, b) if measurable else None
         return Example(role, index, a, b, gap, ulps_between(a, b, form) if form and gap else gap)
 
     places = {
-        "unmatched": found.first_unmatched if is_numeric else None,
-        "largest": found.gap.index if found.gap and found.gap.value else None,
-        "most ULP": found.ulps.index if found.ulps else None,
-        "first": found.first,
+        "unmatched": differences.first_unmatched if is_numeric else None,
+        "largest": differences.gap.index if differences.gap and differences.gap.value else None,
+        "most ULP": differences.ulps.index if differences.ulps else None,
+        "first": differences.first,
     }
     cells = {role: example(role, index) for role, index in places.items() if index is not None}
-    statistics: tuple[Any, Any, Index | None] = (0, 0, found.gap.index if found.gap else None)
+    statistics: tuple[Any, Any, Index | None] = (
+        0,
+        0,
+        differences.gap.index if differences.gap else None,
+    )
     if not is_numeric:
-        statistics = (None, None, found.first)
-    elif found.unmatched:
-        statistics = (np.inf, np.inf, found.first_unmatched)
+        statistics = (None, None, differences.first)
+    elif differences.unmatched:
+        statistics = (np.inf, np.inf, differences.first_unmatched)
     elif largest := cells.get("largest"):
         statistics = (largest.gap, cells.get("most ULP", largest).ulps, largest.index)
-    return Verdict(actual, expected, tolerance, found, tuple(cells.values()), *statistics)
+    return Verdict(actual, expected, tolerance, differences, tuple(cells.values()), *statistics)
