@@ -18,10 +18,10 @@ BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 def call(program: str, *arguments: str) -> None:
     """Run a program of the environment, or else of the system. Its failure ends this script."""
     path = os.pathsep.join((str(PROGRAMS), os.environ.get("PATH", "")))
-    found = shutil.which(program, path=path)
-    if found is None:
+    executable = shutil.which(program, path=path)
+    if executable is None:
         sys.exit(f"{program} is needed for this, but it is not installed")
-    if status := subprocess.call([found, *arguments], cwd=ROOT, env=os.environ | {"PATH": path}):
+    if status := subprocess.call([executable, *arguments], cwd=ROOT, env=os.environ | {"PATH": path}):
         sys.exit(status)
 
 

@@ -16,7 +16,8 @@ import psutil
 import ndviz as nv
 from benchmarks.timing import peak_mb, print_table
 
-WORKERS, WORKER_LIMIT = 2, 512 * 2**20
+WORKERS = 2
+WORKER_LIMIT = 512 * 2**20
 FILE_SHAPE = (256, 2048, 2048)  # 4 GiB of float32.
 
 

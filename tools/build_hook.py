@@ -1,6 +1,7 @@
 """Adds the compiled kernel to a wheel or an editable install, if it can be built."""
 
 import runpy
+import sys
 import sysconfig
 import tempfile
 from pathlib import Path
@@ -15,6 +16,8 @@ class KernelHook(BuildHookInterface):  # type: ignore[misc]
         self._scratch = tempfile.TemporaryDirectory()
         is_editable = version == "editable"
         folder = Path(self.root, kernel["PACKAGE"]) if is_editable else Path(self._scratch.name)
+        if sys.implementation.name != "cpython":  # No other has the stable ABI.
+            return
         try:
             built = kernel["compile_kernel"](folder)
         except Exception as error:  # Each platform fails in its own way, and none may stop pip.

@@ -1,4 +1,4 @@
-"""Tests a copy of this checkout with no compiled kernel, and then with a sanitized one."""
+"""Builds wheels with and without a compiler, and tests with no kernel and a sanitized one."""
 
 import os
 import shutil
@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from zipfile import ZipFile
 
 from tools.kernel import PACKAGE, ROOT, compile_kernel
 
@@ -22,7 +23,19 @@ def _library(name: str) -> str:
     return subprocess.check_output(["gcc", f"-print-file-name={name}"], text=True).strip()
 
 
+def _check_wheel(*, has_kernel: bool, **environment: str) -> None:
+    with tempfile.TemporaryDirectory() as name:
+        _run(ROOT, "-m", "pip", "wheel", "--quiet", "--no-deps", "-w", name, ".", **environment)
+        (wheel,) = Path(name).glob("*.whl")
+        with ZipFile(wheel) as archive:
+            is_inside = any(member.endswith(".so") for member in archive.namelist())
+    if (is_inside, "abi3" in wheel.name) != (has_kernel, has_kernel):
+        sys.exit(f"{wheel.name} should be built {'with' if has_kernel else 'without'} the kernel")
+
+
 def main() -> None:
+    _check_wheel(has_kernel=True)
+    _check_wheel(has_kernel=False, CC="no-such-compiler")
     with tempfile.TemporaryDirectory() as name:
         copy, built = Path(name), shutil.ignore_patterns("*.so", "*.pyd", "__pycache__")
         for folder in ("ndviz", "tests"):

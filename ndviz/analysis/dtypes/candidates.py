@@ -36,20 +36,20 @@ def width_of(dtype: np.dtype[Any]) -> int:
 
 def candidates_for(source: Source) -> list[Candidate]:
     """The usual types up to the array's own size, by the memory that they take."""
-    own = np.dtype(source.dtype.type)
+    current = np.dtype(source.dtype.type)
     names = (
-        ["float32", "float64", "complex64", "complex128"] if kind_of(own) == "complex" else _REAL
+        ["float32", "float64", "complex64", "complex128"] if kind_of(current) == "complex" else _REAL
     )
-    types = [dtype for dtype in map(np.dtype, names) if dtype.itemsize <= own.itemsize]
+    types = [dtype for dtype in map(np.dtype, names) if dtype.itemsize <= current.itemsize]
     sample = source
     if source.size > _SAMPLE:
         sample = as_source(source.read(strided(source.shape, even_steps(source.shape, _SAMPLE))))
-    found = []
-    for dtype in sorted(dict.fromkeys([own, *types]), key=lambda dtype: dtype.itemsize):
+    rows = []
+    for dtype in sorted(dict.fromkeys([current, *types]), key=lambda dtype: dtype.itemsize):
         counts = count_cast(sample, dtype)
-        if sample is not source and counts.lossless and not holds(dtype, own):
-            found.append(Candidate(dtype, count_cast(source, dtype), sampled=False))
+        if sample is not source and counts.lossless and not holds(dtype, current):
+            rows.append(Candidate(dtype, count_cast(source, dtype), sampled=False))
         else:
-            found.append(Candidate(dtype, counts, sample is not source and not counts.lossless))
-    best = next(row for row in found if row.counts.lossless)
-    return [Candidate(row.dtype, row.counts, row.sampled, row is best) for row in found]
+            rows.append(Candidate(dtype, counts, sample is not source and not counts.lossless))
+    best = next(row for row in rows if row.counts.lossless)
+    return [Candidate(row.dtype, row.counts, row.sampled, row is best) for row in rows]

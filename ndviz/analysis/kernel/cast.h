@@ -61,11 +61,11 @@ INLINE void TYPED(judge_as)(int kind, Target target, const real *restrict x, int
         }
         fate = stored == value ? EXACT : fate;
         if (kind == TO_FLOAT) fate = MATH(fabs)(stored) > max ? OVERFLOWED : fate;
-        else fate = (stored < min) | (stored >= max) ? OVERFLOWED : fate;
+        else fate = ((stored < min) | (stored >= max)) ? OVERFLOWED : fate;
         fate = size < infinity ? fate : EXACT;
         fate = is_invalid ? INVALID : fate;
         real error = MATH(fabs)(stored - value);
-        errors[i] = (fate == ROUNDED) | (fate == UNDERFLOWED) ? error : 0;
+        errors[i] = ((fate == ROUNDED) | (fate == UNDERFLOWED)) ? error : 0;
         fates[i] = (uint8_t)fate;
     }
 }
@@ -98,7 +98,8 @@ VECTORISED(TYPED(end_sizes), (const real *x, int n, real *ends), (x, n, ends)) {
     ends[1] = TYPED(from_bits)((bits)greatest);
 }
 
-static void TYPED(count_magnitudes)(Cast *cast, const Run *run, const real *x, const uint8_t *fates) {
+static void TYPED(count_magnitudes)(Cast *cast, const Run *run, const real *x,
+                                    const uint8_t *fates) {
     real ends[2];
     TYPED(end_sizes)(x, run->count, ends);
     for (int end = 0; end < 2; end++) {
@@ -111,7 +112,8 @@ static void TYPED(count_magnitudes)(Cast *cast, const Run *run, const real *x, c
     for (; cast->next_sampled < run->start + run->count; cast->next_sampled += cast->sample_step) {
         isize i = cast->next_sampled - run->start;
         real value = x[i];
-        if (value != 0 && TYPED(is_finite)(value)) cast->magnitudes[magnitude_entry(value, fates[i])]++;
+        if (value != 0 && TYPED(is_finite)(value))
+            cast->magnitudes[magnitude_entry(value, fates[i])]++;
     }
 }
 
@@ -133,7 +135,7 @@ static bool TYPED(cast)(const Reader *reader, Run *run, Cast *cast) {
         if (cast->magnitudes) TYPED(count_magnitudes)(cast, run, x, fates);
         if (cast->patch.grid) {
             real *codes = errors;
-            TYPED(convert)(UINT8, fates, run->count, codes);
+            TYPED(convert)(U8, fates, run->count, codes);
             TYPED(draw)(&cast->patch, run, codes, true);
         }
     }

@@ -26,7 +26,9 @@ typedef struct {
 
 enum { MEASURED, MATCHED, UNMATCHED }; /* Only a pair of finite values is measured. */
 
-static double least_normal(const Comparison *how) { return how->eps ? how->smallest / how->eps : 0; }
+static double least_normal(const Comparison *how) {
+    return how->eps ? how->smallest / how->eps : 0;
+}
 
 static void keep_flags(Comparison *result, const Run *run, const uint8_t *flags) {
     if (!result->flags) {
@@ -40,7 +42,7 @@ static void keep_flags(Comparison *result, const Run *run, const uint8_t *flags)
 #endif
 
 /* With `fabs` in between, the product is rounded before the sum, as NumPy rounds it. */
-INLINE bool TYPED(is_beyond)(real a, real b, real rtol, real atol) {
+INLINE int TYPED(is_beyond)(real a, real b, real rtol, real atol) {
     return MATH(fabs)(a - b) > MATH(fabs)(rtol * b) + atol;
 }
 
@@ -56,7 +58,8 @@ INLINE bits TYPED(steps_between)(real a, real b, real floor) {
     return (bits)MAX(ranks[0], ranks[1]) - (bits)MIN(ranks[0], ranks[1]);
 }
 
-VECTORISED(TYPED(measure_gaps), (const Comparison *how, const real *a, const real *b, int n, Gaps *gaps),
+VECTORISED(TYPED(measure_gaps),
+           (const Comparison *how, const real *a, const real *b, int n, Gaps *gaps),
            (how, a, b, n, gaps)) {
     const real rtol = (real)how->rtol, atol = (real)how->atol;
     signed_bits widest = 0, mismatches = 0;
@@ -99,18 +102,21 @@ VECTORISED(TYPED(flag_gap),
            (const real *restrict a, const real *restrict b, const uint8_t *restrict sorts, int n,
             real gap, uint8_t *restrict flags),
            (a, b, sorts, n, gap, flags)) {
-    for (int i = 0; i < n; i++) flags[i] = (MATH(fabs)(a[i] - b[i]) == gap) & (sorts[i] == MEASURED);
+    for (int i = 0; i < n; i++)
+        flags[i] = (MATH(fabs)(a[i] - b[i]) == gap) & (sorts[i] == MEASURED);
 }
 
 VECTORISED(TYPED(flag_steps),
-           (const real *restrict a, const real *restrict b, int n, bits steps, uint8_t *restrict flags),
+           (const real *restrict a, const real *restrict b, int n, bits steps,
+            uint8_t *restrict flags),
            (a, b, n, steps, flags)) {
     for (int i = 0; i < n; i++) flags[i] = TYPED(steps_between)(a[i], b[i], 0) == steps;
 }
 
 /* In steps of `real`, for a type that turns subnormal sooner: there its steps stop shrinking. */
 VECTORISED(TYPED(coarse_steps),
-           (const real *restrict a, const real *restrict b, int n, real floor, double *restrict steps),
+           (const real *restrict a, const real *restrict b, int n, real floor,
+            double *restrict steps),
            (a, b, n, floor, steps)) {
     const double per_unit = 1 / ((double)floor * EPSILON);
     for (int i = 0; i < n; i++) {
@@ -132,12 +138,14 @@ VECTORISED(TYPED(subtract),
     }
 }
 
-VECTORISED(TYPED(check_rounding), (Comparison *result, const real *coarse, const real *fine, int n),
+VECTORISED(TYPED(check_rounding),
+           (Comparison * result, const real *coarse, const real *fine, int n),
            (result, coarse, fine, n)) {
     const real eps = (real)result->eps, smallest = (real)result->smallest, max = (real)result->max;
     signed_bits others = 0;
     for (int i = 0; i < n; i++)
-        others += (TYPED(rounded)(fine[i], eps, smallest) != coarse[i]) | (MATH(fabs)(coarse[i]) > max);
+        others +=
+            (TYPED(rounded)(fine[i], eps, smallest) != coarse[i]) | (MATH(fabs)(coarse[i]) > max);
     if (others) result->rounded_side = -1;
 }
 

@@ -10,7 +10,7 @@ typedef struct {
 
 INLINE void narrow_fit_as(bool is_factor, Fit *fit, const double *a, const double *b, int n) {
     const double rtol = fit->rtol, atol = fit->atol;
-    double low = -INFINITY, high = INFINITY;
+    Key_f64 low = key_of_f64(fit->low), high = key_of_f64(fit->high);
     int64_t cells = 0, telling = 0, silent = 0;
     SIMD(reduction(max : low) reduction(min : high) reduction(+ : cells, telling, silent))
     for (int i = 0; i < n; i++) {
@@ -18,22 +18,22 @@ INLINE void narrow_fit_as(bool is_factor, Fit *fit, const double *a, const doubl
         double slack = is_factor ? rtol * fabs(constant) + atol / fabs(b[i])
                                  : rtol * MAX(fabs(a[i]), fabs(b[i])) + atol;
         int64_t counts = is_finite_f64(constant) & is_finite_f64(b[i]);
-        double least = counts ? constant - slack : -INFINITY;
-        double most = counts ? constant + slack : INFINITY;
+        Key_f64 least = key_of_f64(counts ? constant - slack : -INFINITY);
+        Key_f64 most = key_of_f64(counts ? constant + slack : INFINITY);
         low = MAX(low, least);
         high = MIN(high, most);
         cells += counts;
         telling += counts & (fabs(constant - is_factor) > slack);
         silent += ((a[i] != a[i]) & (b[i] != b[i])) | (is_factor & (a[i] == 0) & (b[i] == 0));
     }
-    fit->low = MAX(fit->low, low);
-    fit->high = MIN(fit->high, high);
+    fit->low = from_key_f64(low);
+    fit->high = from_key_f64(high);
     fit->cells += (isize)cells;
     fit->telling += (isize)telling;
     fit->unusual += (isize)(n - cells - silent);
 }
 
-VECTORISED(narrow_fit, (Fit *fit, const double *a, const double *b, int n), (fit, a, b, n)) {
+VECTORISED(narrow_fit, (Fit * fit, const double *a, const double *b, int n), (fit, a, b, n)) {
     if (fit->is_factor) narrow_fit_as(true, fit, a, b, n);
     else narrow_fit_as(false, fit, a, b, n);
 }

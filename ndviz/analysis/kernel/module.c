@@ -37,7 +37,7 @@ static int read_integers(PyObject *tuple, int count, isize *to) {
     if (!PyTuple_Check(tuple) || PyTuple_Size(tuple) != count)
         return refuse("expected a tuple with one integer for each axis");
     for (int i = 0; i < count; i++) {
-        to[i] = PyLong_AsSsize_t(PyTuple_GetItem(tuple, i));
+        to[i] = PyNumber_AsSsize_t(PyTuple_GetItem(tuple, i), PyExc_OverflowError);
         if (to[i] < 0) return PyErr_Occurred() ? 0 : refuse("expected no negative integer");
     }
     return 1;
@@ -134,7 +134,8 @@ static isize place_of(Peak peak) { return peak.place == NOWHERE ? -1 : peak.plac
 static PyObject *scan(PyObject *Py_UNUSED(module), PyObject *arguments) {
     Block block;
     PyObject *pooling, *sampled;
-    Statistics statistics = {{NO_TALLY, NO_TALLY, NO_TALLY, NO_TALLY}, 0, NO_PEAK, NO_PEAK, {.scale = 0}};
+    Statistics statistics = {
+        {NO_TALLY, NO_TALLY, NO_TALLY, NO_TALLY}, 0, NO_PEAK, NO_PEAK, {.scale = 0}};
     Moments *moments = &statistics.moments;
     Sample sample = {0};
     if (!PyArg_ParseTuple(arguments, "O&dO(nnO)", open_block, &block, &moments->scale, &pooling,
@@ -150,19 +151,19 @@ static PyObject *scan(PyObject *Py_UNUSED(module), PyObject *arguments) {
         open_patch(pooling, &block, &grid, &patch)) {
         sample.values = output.buf;
         Py_BEGIN_ALLOW_THREADS
-        is_done = (block.reader.type <= FLOAT32 ? scan_f32 : scan_f64)(
+        is_done = (block.reader.type <= F32 ? scan_f32 : scan_f64)(
             &block.reader, &run, moments->scale ? &statistics : NULL, &patch, &sample);
         Py_END_ALLOW_THREADS
     }
     PyBuffer_Release(&output);
     PyBuffer_Release(&block.view);
     const Tally *classes = statistics.classes;
-    return Py_BuildValue(
-        "Ni(((nn)(nn)(nn))nnn(nddd))n", take_layers(&patch), (int)is_done,
-        classes[NOT_A_NUMBER].count, classes[NOT_A_NUMBER].place,
-        classes[POSINF].count, classes[POSINF].place, classes[NEGINF].count, classes[NEGINF].place,
-        statistics.zeros, place_of(statistics.low), place_of(statistics.high),
-        moments->count, moments->origin, moments->total, moments->deviation, sample.count);
+    return Py_BuildValue("Ni(((nn)(nn)(nn))nnn(nddd))n", take_layers(&patch), (int)is_done,
+                         classes[NOT_A_NUMBER].count, classes[NOT_A_NUMBER].place,
+                         classes[POSINF].count, classes[POSINF].place, classes[NEGINF].count,
+                         classes[NEGINF].place, statistics.zeros, place_of(statistics.low),
+                         place_of(statistics.high), moments->count, moments->origin, moments->total,
+                         moments->deviation, sample.count);
 }
 
 static int check_alike(const Block *a, const Block *b) {
@@ -175,25 +176,27 @@ static int check_alike(const Block *a, const Block *b) {
 static PyObject *compare(PyObject *Py_UNUSED(module), PyObject *arguments) {
     Block actual, expected;
     PyObject *pooling;
-    Comparison result = {.mismatches = NO_TALLY, .unmatched = NO_TALLY, .gap = NO_PEAK, .steps = NO_PEAK};
-    if (!PyArg_ParseTuple(arguments, "O&O&(ddp)(dddi)Op", open_block, &actual, open_block, &expected,
-                          &result.rtol, &result.atol, &result.equal_nan, &result.eps,
-                          &result.smallest, &result.max, &result.rounded_side, &pooling, &result.wants_flags))
+    Comparison result = {
+        .mismatches = NO_TALLY, .unmatched = NO_TALLY, .gap = NO_PEAK, .steps = NO_PEAK};
+    if (!PyArg_ParseTuple(arguments, "O&O&(ddp)(dddi)Op", open_block, &actual, open_block,
+                          &expected, &result.rtol, &result.atol, &result.equal_nan, &result.eps,
+                          &result.smallest, &result.max, &result.rounded_side, &pooling,
+                          &result.wants_flags))
         return NULL;
     /* Integers, which count no steps, get their tolerance in doubles. */
     const bool in_floats =
-        MAX(actual.reader.type, expected.reader.type) <= FLOAT32 && (result.eps || !result.rtol);
+        MAX(actual.reader.type, expected.reader.type) <= F32 && (result.eps || !result.rtol);
     Run run = first_run(&actual);
     Grid grid, with_extremes;
     Patch *panels = result.panels;
     bool is_done = false;
-    if (check_alike(&actual, &expected) &&
-        open_patch(pooling, &actual, &grid, &panels[ACTUAL]) &&
+    if (check_alike(&actual, &expected) && open_patch(pooling, &actual, &grid, &panels[ACTUAL]) &&
         open_patch(pooling, &actual, &with_extremes, &panels[DIFFERENCE])) {
         panels[MISMATCHES].grid = panels[EXPECTED].grid = panels[ACTUAL].grid;
         with_extremes.has_extremes = true;
         Py_BEGIN_ALLOW_THREADS
-        is_done = (in_floats ? compare_f32 : compare_f64)(&actual.reader, &expected.reader, &run, &result);
+        is_done = (in_floats ? compare_f32 : compare_f64)(&actual.reader, &expected.reader, &run,
+                                                          &result);
         Py_END_ALLOW_THREADS
     }
     PyBuffer_Release(&actual.view);
@@ -201,10 +204,11 @@ static PyObject *compare(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const bool are_whole = least_normal(&result) <= (in_floats ? FLT_MIN : DBL_MIN);
     const uint64_t steps = result.steps.score;
     return Py_BuildValue(
-        "(NNNN)iN(nn)(nn)(dn)(Nn)di", take_layers(&panels[MISMATCHES]), take_layers(&panels[ACTUAL]),
-        take_layers(&panels[EXPECTED]), take_layers(&panels[DIFFERENCE]), (int)is_done,
-        result.flag_memory ? result.flag_memory : Py_NewRef(Py_None),
-        result.mismatches.count, result.mismatches.place, result.unmatched.count, result.unmatched.place,
+        "(NNNN)iN(nn)(nn)(dn)(Nn)di", take_layers(&panels[MISMATCHES]),
+        take_layers(&panels[ACTUAL]), take_layers(&panels[EXPECTED]),
+        take_layers(&panels[DIFFERENCE]), (int)is_done,
+        result.flag_memory ? result.flag_memory : Py_NewRef(Py_None), result.mismatches.count,
+        result.mismatches.place, result.unmatched.count, result.unmatched.place,
         from_bits_f64(result.gap.score), place_of(result.gap),
         are_whole ? PyLong_FromUnsignedLongLong(steps) : PyFloat_FromDouble(from_bits_f64(steps)),
         place_of(result.steps), in_floats ? FLT_EPSILON : DBL_EPSILON, result.rounded_side);
@@ -225,41 +229,46 @@ static PyObject *fit(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyBuffer_Release(&actual.view);
     PyBuffer_Release(&expected.view);
     if (PyErr_Occurred()) return NULL;
-    return Py_BuildValue("iddnn", !result.unusual, result.low, result.high, result.cells, result.telling);
+    return Py_BuildValue("iddnn", !result.unusual, result.low, result.high, result.cells,
+                         result.telling);
 }
 
 static PyObject *cast(PyObject *Py_UNUSED(module), PyObject *arguments) {
     Block block;
     PyObject *pooling, *counted;
-    Cast result = {.fates = {NO_TALLY, NO_TALLY, NO_TALLY, NO_TALLY, NO_TALLY}, .worst = NO_PEAK,
-                   .end_sizes = {INFINITY, 0}, .end_entries = {-1, -1}};
+    Cast result = {.fates = {NO_TALLY, NO_TALLY, NO_TALLY, NO_TALLY, NO_TALLY},
+                   .worst = NO_PEAK,
+                   .end_sizes = {INFINITY, 0},
+                   .end_entries = {-1, -1}};
     Target *target = &result.target;
     if (!PyArg_ParseTuple(arguments, "O&(iddddpppp)O(nnO)", open_block, &block, &target->kind,
                           &target->min, &target->max, &target->eps, &target->smallest,
-                          &target->has_inf, &target->has_nan, &target->has_negatives, &target->has_zero,
-                          &pooling, &result.next_sampled, &result.sample_step, &counted))
+                          &target->has_inf, &target->has_nan, &target->has_negatives,
+                          &target->has_zero, &pooling, &result.next_sampled, &result.sample_step,
+                          &counted))
         return NULL;
     Run run = first_run(&block);
     Grid grid;
     Py_buffer output = {0};
     bool is_done = false;
-    if (((result.next_sampled >= 0 && result.sample_step > 0) || refuse("the sample must step forwards")) &&
+    if (((result.next_sampled >= 0 && result.sample_step > 0) ||
+         refuse("the sample must step forwards")) &&
         open_output(counted, EXPONENT_COUNT * FATE_COUNT * 8, &output) &&
         open_patch(pooling, &block, &grid, &result.patch)) {
         result.magnitudes = output.buf;
         Py_BEGIN_ALLOW_THREADS
-        is_done = (block.reader.type <= FLOAT32 ? cast_f32 : cast_f64)(&block.reader, &run, &result);
+        is_done = (block.reader.type <= F32 ? cast_f32 : cast_f64)(&block.reader, &run, &result);
         Py_END_ALLOW_THREADS
     }
     PyBuffer_Release(&output);
     PyBuffer_Release(&block.view);
     const Tally *fates = result.fates;
-    return Py_BuildValue(
-        "Ni((nn)(nn)(nn)(nn)(nn))(dn)(nn)", take_layers(&result.patch), (int)is_done,
-        fates[0].count, fates[0].place, fates[1].count, fates[1].place, fates[2].count, fates[2].place,
-        fates[3].count, fates[3].place, fates[4].count, fates[4].place,
-        from_bits_f64(result.worst.score), place_of(result.worst),
-        result.end_entries[0], result.end_entries[1]);
+    return Py_BuildValue("Ni((nn)(nn)(nn)(nn)(nn))(dn)(nn)", take_layers(&result.patch),
+                         (int)is_done, fates[0].count, fates[0].place, fates[1].count,
+                         fates[1].place, fates[2].count, fates[2].place, fates[3].count,
+                         fates[3].place, fates[4].count, fates[4].place,
+                         from_bits_f64(result.worst.score), place_of(result.worst),
+                         result.end_entries[0], result.end_entries[1]);
 }
 
 static PyObject *limit_instructions(PyObject *Py_UNUSED(module), PyObject *arguments) {

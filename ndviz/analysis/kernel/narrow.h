@@ -1,34 +1,33 @@
 /* The sums of a run of 8 or 16 bits a value, taken as it is stored. They are about zero, and
  * with so few digits they are exact whenever the values lie close enough to cancel. */
 
-#define SUM_INTEGERS(Stored, Squares, expression)                        \
-    {                                                                    \
-        const Stored *x = stored;                                        \
-        Stored low = x[0], high = 0, value = low;                        \
-        low = high = (Stored)(expression);                               \
-        uint16_t zeros = 0;                                              \
-        int32_t total = 0;                                               \
-        Squares squares = 0;                                             \
-        for (int i = 0; i < n; i++) {                                    \
-            value = x[i];                                                \
-            value = (Stored)(expression);                                \
-            low = MIN(low, value);                                       \
-            high = MAX(high, value);                                     \
-            zeros += value == 0;                                         \
-            total += value;                                              \
-            squares += (uint32_t)value * (uint32_t)value;                \
-        }                                                                \
-        *sums = (Sums){low, high, total, (double)squares, zeros};        \
-    }                                                                    \
+#define SUM_INTEGERS(Stored, least, greatest, Squares)                \
+    {                                                                 \
+        Stored low = greatest, high = least;                          \
+        uint16_t zeros = 0;                                           \
+        int32_t total = 0;                                            \
+        Squares squares = 0;                                          \
+        for (int i = 0; i < n; i++) {                                 \
+            Stored value = ((const Stored *)stored)[i];               \
+            value = MIN(value, greatest); /* Any byte may be true. */ \
+            low = MIN(low, value);                                    \
+            high = MAX(high, value);                                  \
+            zeros += value == 0;                                      \
+            total += value;                                           \
+            squares += (uint32_t)value * (uint32_t)value;             \
+        }                                                             \
+        *sums = (Sums){low, high, total, (double)squares, zeros};     \
+    }                                                                 \
     break
 
-VECTORISED(sum_integers, (Type type, const void *stored, int n, Sums *sums), (type, stored, n, sums)) {
+VECTORISED(sum_integers, (Type type, const void *stored, int n, Sums *sums),
+           (type, stored, n, sums)) {
     switch (type) {
-    case BOOL: SUM_INTEGERS(uint8_t, uint32_t, MIN(value, 1));
-    case INT8: SUM_INTEGERS(int8_t, uint32_t, value);
-    case UINT8: SUM_INTEGERS(uint8_t, uint32_t, value);
-    case INT16: SUM_INTEGERS(int16_t, uint64_t, value);
-    default: SUM_INTEGERS(uint16_t, uint64_t, value);
+    case B8: SUM_INTEGERS(uint8_t, 0, 1, uint32_t);
+    case I8: SUM_INTEGERS(int8_t, INT8_MIN, INT8_MAX, uint32_t);
+    case U8: SUM_INTEGERS(uint8_t, 0, UINT8_MAX, uint32_t);
+    case I16: SUM_INTEGERS(int16_t, INT16_MIN, INT16_MAX, uint64_t);
+    default: SUM_INTEGERS(uint16_t, 0, UINT16_MAX, uint64_t);
     }
 }
 
@@ -48,14 +47,15 @@ FOR_AVX512 INLINE void sum_halves_as(Type type, const uint16_t *x, int n, Sums *
         for (int part = 0; part < 2; part++) {
             __m512 floats = _mm512_castsi512_ps(part ? _mm512_unpackhi_epi16(none, halves)
                                                      : _mm512_unpacklo_epi16(none, halves));
-            if (type == FLOAT16)
+            if (type == F16)
                 floats = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i *)(x + i) + part));
             low = _mm512_min_ps(low, floats);
             high = _mm512_max_ps(high, floats);
             __m512d first = _mm512_cvtps_pd(_mm512_castps512_ps256(floats));
             __m512d second = _mm512_cvtps_pd(_mm512_extractf32x8_ps(floats, 1));
             totals[part] += first + second;
-            squares[part] = _mm512_fmadd_pd(first, first, _mm512_fmadd_pd(second, second, squares[part]));
+            squares[part] =
+                _mm512_fmadd_pd(first, first, _mm512_fmadd_pd(second, second, squares[part]));
         }
     }
     *sums = (Sums){_mm512_reduce_min_ps(low), _mm512_reduce_max_ps(high),
@@ -64,8 +64,8 @@ FOR_AVX512 INLINE void sum_halves_as(Type type, const uint16_t *x, int n, Sums *
 }
 
 FOR_AVX512 static void sum_halves(Type type, const uint16_t *x, int n, Sums *sums) {
-    if (type == FLOAT16) sum_halves_as(FLOAT16, x, n, sums);
-    else sum_halves_as(BFLOAT16, x, n, sums);
+    if (type == F16) sum_halves_as(F16, x, n, sums);
+    else sum_halves_as(BF16, x, n, sums);
 }
 #endif
 
@@ -73,9 +73,9 @@ FOR_AVX512 static void sum_halves(Type type, const uint16_t *x, int n, Sums *sum
 static bool measure_narrow(Statistics *statistics, const Run *run, Type type, const void *stored) {
     const int n = run->count;
     Sums sums = {.total = NAN};
-    if (type <= UINT16) sum_integers(type, stored, n, &sums);
+    if (type <= U16) sum_integers(type, stored, n, &sums);
 #ifdef HAS_X86_LOOPS
-    if ((type == FLOAT16 || type == BFLOAT16) && instruction_set == AVX512 && !(n % HALVES_AT_ONCE))
+    if ((type == F16 || type == BF16) && instruction_set == AVX512 && !(n % HALVES_AT_ONCE))
         sum_halves(type, stored, n, &sums);
 #endif
     if (!isfinite(sums.total) || contends(&statistics->low, run, score_of(-sums.low)) ||

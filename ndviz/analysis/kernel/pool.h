@@ -32,7 +32,8 @@ typedef struct {
     isize channels;    /* The values at one position across, each with a pixel of its own. */
     isize row, pixels;
     bool has_line, has_extremes;
-    double share; /* What sums are multiplied by at the end, so that patches add without overflow. */
+    double
+        share; /* What sums are multiplied by at the end, so that patches add without overflow. */
 } Grid;
 
 /* `axes` run from the fastest in memory. */
@@ -64,7 +65,7 @@ static int run_length(const Grid *grid, int most) {
 typedef struct {
     PyObject *memory; /* A bytearray: the pixels, and then the line. NULL until it is needed. */
     double *pixels;
-    void *line; /* Of `real` values. */
+    void *line;  /* Of `real` values. */
     int in_line; /* How many rows have been merged into it. */
     Merge merge;
     isize corner, band_end; /* The first pixel of the current band, and the position after it. */
@@ -120,7 +121,8 @@ INLINE void TYPED(clear)(Merge merge, real *line, isize n) {
 
 static void TYPED(open_layer)(Layer *layer, const Grid *grid, Merge merge) {
     layer->merge = merge;
-    layer->pixels = allocate(&layer->memory, (grid->pixels + (grid->has_line ? grid->row + 8 : 0)) * 8);
+    layer->pixels =
+        allocate(&layer->memory, (grid->pixels + (grid->has_line ? grid->row + 8 : 0)) * 8);
     if (!layer->pixels) return;
     clear_f64(merge, layer->pixels, grid->pixels);
     if (!grid->has_line) return;
@@ -129,11 +131,13 @@ static void TYPED(open_layer)(Layer *layer, const Grid *grid, Merge merge) {
     TYPED(clear)(merge, layer->line, grid->row);
 }
 
-INLINE void TYPED(merge_to_line)(Merge merge, real *restrict line, const real *restrict x, isize n) {
+INLINE void TYPED(merge_to_line)(Merge merge, real *restrict line, const real *restrict x,
+                                 isize n) {
     for (isize i = 0; i < n; i++) line[i] = MERGED(merge, line[i], x[i]);
 }
 
-INLINE void TYPED(merge_to_pixels)(Merge merge, double *restrict pixels, const real *restrict x, isize n) {
+INLINE void TYPED(merge_to_pixels)(Merge merge, double *restrict pixels, const real *restrict x,
+                                   isize n) {
     for (isize i = 0; i < n; i++) pixels[i] = MERGED(merge, pixels[i], (double)x[i]);
 }
 
@@ -157,7 +161,8 @@ INLINE void TYPED(fold_spans)(Merge merge, int count, double *pixels, isize chan
 INLINE void TYPED(fold)(Merge merge, const Grid *grid, double *pixel, isize column, const real *x,
                         isize n) {
     const isize channels = grid->channels, lane_count = LANES - LANES % channels;
-    const isize span = grid->across.factor * channels, start = column + grid->across.phase * channels;
+    const isize span = grid->across.factor * channels,
+                start = column + grid->across.phase * channels;
     pixel += start / span * channels;
     for (isize count = span - start % span; n > 0; x += count, n -= count, count = span) {
         count = MIN(count, n);
@@ -179,7 +184,8 @@ INLINE void TYPED(fold)(Merge merge, const Grid *grid, double *pixel, isize colu
     }
 }
 
-VECTORISED(TYPED(fold_band), (Layer *layer, const Grid *grid, isize column, const real *x, isize n),
+VECTORISED(TYPED(fold_band),
+           (Layer * layer, const Grid *grid, isize column, const real *x, isize n),
            (layer, grid, column, x, n)) {
     double *pixels = layer->pixels + layer->corner;
     if (layer->merge == LEAST) TYPED(fold)(LEAST, grid, pixels, column, x, n);
@@ -194,7 +200,8 @@ INLINE void TYPED(flush)(Layer *layer, const Grid *grid) {
     layer->in_line = 0;
 }
 
-INLINE void TYPED(pool_by)(Merge merge, Layer *layer, const Grid *grid, const Run *run, const real *x) {
+INLINE void TYPED(pool_by)(Merge merge, Layer *layer, const Grid *grid, const Run *run,
+                           const real *x) {
     isize column = run->start % grid->row;
     for (isize done = 0, count; done < run->count; done += count, column = 0) {
         const bool ends_band = run->start + done >= layer->band_end;
@@ -212,7 +219,7 @@ INLINE void TYPED(pool_by)(Merge merge, Layer *layer, const Grid *grid, const Ru
     }
 }
 
-VECTORISED(TYPED(pool), (Patch *patch, int which, const Run *run, const real *x),
+VECTORISED(TYPED(pool), (Patch * patch, int which, const Run *run, const real *x),
            (patch, which, run, x)) {
     const Grid *grid = patch->grid;
     const Merge merge = which == LOW ? LEAST : which == HIGH ? GREATEST : ADD;
@@ -227,9 +234,9 @@ VECTORISED(TYPED(pool), (Patch *patch, int which, const Run *run, const real *x)
 VECTORISED(TYPED(classify), (const real *restrict x, int n, uint8_t *restrict classes),
            (x, n, classes)) {
     for (int i = 0; i < n; i++) {
-        signed_bits class = x[i] != x[i] ? NOT_A_NUMBER : FINITE;
-        class = x[i] == (real)INFINITY ? POSINF : class;
-        classes[i] = (uint8_t)(x[i] == -(real)INFINITY ? NEGINF : class);
+        signed_bits special = x[i] != x[i] ? NOT_A_NUMBER : FINITE;
+        special = x[i] == (real)INFINITY ? POSINF : special;
+        classes[i] = (uint8_t)(x[i] == -(real)INFINITY ? NEGINF : special);
     }
 }
 
@@ -246,7 +253,7 @@ VECTORISED(TYPED(ones_at), (const uint8_t *restrict codes, int n, uint8_t code, 
 /* Pools a run into every layer of a patch. Unless `all_finite`, it may hold special values. */
 static void TYPED(draw)(Patch *patch, const Run *run, const real *x, bool all_finite) {
     static const int value_layers[] = {SHARE, LOW, HIGH};
-    static const real fillers[] = {0, (real)INFINITY, -(real)INFINITY};
+    const real fillers[] = {0, (real)INFINITY, -(real)INFINITY};
     ALIGNED real copy[RUN];
     for (int i = 0; i < (patch->grid->has_extremes ? 3 : 1); i++) {
         if (!all_finite) TYPED(fill_specials)(x, run->count, fillers[i], copy);
@@ -255,10 +262,10 @@ static void TYPED(draw)(Patch *patch, const Run *run, const real *x, bool all_fi
     if (all_finite) return;
     ALIGNED uint8_t classes[RUN];
     TYPED(classify)(x, run->count, classes);
-    for (uint8_t class = NOT_A_NUMBER; class < CLASS_COUNT; class++) {
-        if (!memchr(classes, class, (size_t)run->count)) continue;
-        TYPED(ones_at)(classes, run->count, class, copy);
-        TYPED(pool)(patch, class, run, copy);
+    for (uint8_t special = NOT_A_NUMBER; special < CLASS_COUNT; special++) {
+        if (!memchr(classes, special, (size_t)run->count)) continue;
+        TYPED(ones_at)(classes, run->count, special, copy);
+        TYPED(pool)(patch, special, run, copy);
     }
 }
 

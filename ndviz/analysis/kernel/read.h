@@ -3,11 +3,8 @@
 #ifndef READ_H
 #define READ_H
 
-/* In the order of `_TYPES` in compiled.py. Up to FLOAT32, a float holds every value. */
-typedef enum {
-    BOOL, INT8, UINT8, INT16, UINT16, FLOAT16, BFLOAT16, FLOAT32,
-    INT32, UINT32, FLOAT64, INT64, UINT64, TYPE_COUNT
-} Type;
+/* In the order of `_TYPES` in compiled.py. Up to F32, a float holds every value. */
+typedef enum { B8, I8, U8, I16, U16, F16, BF16, F32, I32, U32, F64, I64, U64, TYPE_COUNT } Type;
 
 static const isize TYPE_SIZES[TYPE_COUNT] = {1, 1, 1, 2, 2, 2, 2, 4, 4, 4, 8, 8, 8};
 
@@ -82,7 +79,7 @@ FOR_AVX2 static int convert_float16(const uint16_t *halves, int n, float *to) {
 #endif
 
 /* What to flip in a 64-bit integer, so that it sorts as an unsigned one. */
-static uint64_t sign_flip(Type type) { return type == INT64 ? SIGN_BIT : 0; }
+static uint64_t sign_flip(Type type) { return type == I64 ? SIGN_BIT : 0; }
 
 /* a - b, rounded once. Each half is set in the mantissa of 2**52, which any vector unit can do. */
 INLINE double integer_difference(uint64_t a, uint64_t b) {
@@ -92,11 +89,11 @@ INLINE double integer_difference(uint64_t a, uint64_t b) {
     return upper * 0x1p32 + lower;
 }
 
-#define CONVERT(Stored, expression)                   \
-    for (int i = done; i < n; i++) {                  \
-        Stored value = ((const Stored *)stored)[i];   \
-        to[i] = (real)(expression);                   \
-    }                                                 \
+#define CONVERT(Stored, expression)                 \
+    for (int i = done; i < n; i++) {                \
+        Stored value = ((const Stored *)stored)[i]; \
+        to[i] = (real)(expression);                 \
+    }                                               \
     break
 
 #endif
@@ -106,20 +103,20 @@ VECTORISED(TYPED(convert), (Type type, const void *restrict stored, int n, real 
     const uint64_t flip = sign_flip(type);
     int done = 0;
 #ifdef HAS_X86_LOOPS
-    if (type == FLOAT16 && REAL_TYPE == FLOAT32 && instruction_set >= AVX2)
+    if (type == F16 && REAL_TYPE == F32 && instruction_set >= AVX2)
         done = convert_float16(stored, n, (float *)to);
 #endif
     switch (type) {
-    case BOOL: CONVERT(uint8_t, MIN(value, 1));
-    case INT8: CONVERT(int8_t, value);
-    case UINT8: CONVERT(uint8_t, value);
-    case INT16: CONVERT(int16_t, value);
-    case UINT16: CONVERT(uint16_t, value);
-    case FLOAT16: CONVERT(uint16_t, from_float16(value));
-    case BFLOAT16: CONVERT(uint16_t, from_bits_f32((uint32_t)value << 16));
-    case FLOAT32: CONVERT(float, value);
-    case INT32: CONVERT(int32_t, value);
-    case UINT32: CONVERT(uint32_t, value);
+    case B8: CONVERT(uint8_t, MIN(value, 1));
+    case I8: CONVERT(int8_t, value);
+    case U8: CONVERT(uint8_t, value);
+    case I16: CONVERT(int16_t, value);
+    case U16: CONVERT(uint16_t, value);
+    case F16: CONVERT(uint16_t, from_float16(value));
+    case BF16: CONVERT(uint16_t, from_bits_f32((uint32_t)value << 16));
+    case F32: CONVERT(float, value);
+    case I32: CONVERT(int32_t, value);
+    case U32: CONVERT(uint32_t, value);
     default: CONVERT(uint64_t, integer_difference(value ^ flip, flip));
     }
 }
@@ -134,7 +131,25 @@ static const real *TYPED(read)(const Reader *reader, const Run *run, Scratch *sc
     return TYPED(as_real)(reader->type, fetch(reader, run, scratch), run->count, scratch);
 }
 
-INLINE bool TYPED(is_finite)(real value) { return MATH(fabs)(value) < (real)INFINITY; }
+INLINE int TYPED(is_finite)(real value) { return MATH(fabs)(value) < (real)INFINITY; }
+
+/* A value as a loop should keep its least or greatest. Clang vectorises that only for integers. */
+#ifdef __clang__
+typedef signed_bits TYPED(Key);
+INLINE bits TYPED(sorting_bits)(bits pattern) {
+    return (signed_bits)pattern < 0 ? pattern ^ (~(bits)0 >> 1) : pattern;
+}
+INLINE TYPED(Key) TYPED(key_of)(real x) {
+    return (signed_bits)TYPED(sorting_bits)(TYPED(bits_of)(x));
+}
+INLINE real TYPED(from_key)(TYPED(Key) key) {
+    return TYPED(from_bits)(TYPED(sorting_bits)((bits)key));
+}
+#else
+typedef real TYPED(Key);
+INLINE TYPED(Key) TYPED(key_of)(real x) { return x; }
+INLINE real TYPED(from_key)(TYPED(Key) key) { return key; }
+#endif
 
 VECTORISED(TYPED(flag_equal), (const real *restrict x, int n, real wanted, uint8_t *restrict flags),
            (x, n, wanted, flags)) {
@@ -159,6 +174,6 @@ VECTORISED(TYPED(greatest_size), (const real *x, int n, real *size), (x, n, size
 /* Whether reading may have rounded these values, or subtracting two of them would. */
 static bool TYPED(are_too_large)(const Reader *reader, const real *x, int n) {
     real size = 0;
-    if (reader->type >= INT64) TYPED(greatest_size)(x, n, &size);
+    if (reader->type >= I64) TYPED(greatest_size)(x, n, &size);
     return size > 0x1p52;
 }

@@ -50,13 +50,16 @@ static void add_sums(Moments *moments, const Sums *sums, int count, double centr
 INLINE void TYPED(sum_if)(bool is_careful, bool is_centred, const real *x, int n,
                           const Moments *moments, Sums *sums) {
     const double scale = moments->scale, centre = moments->centre;
-    real low = (real)INFINITY, high = -(real)INFINITY;
+    const TYPED(Key) top = TYPED(key_of)((real)INFINITY), bottom = TYPED(key_of)(-(real)INFINITY);
+    TYPED(Key) low = top, high = bottom;
     double total = 0, squares = 0;
     signed_bits zeros = 0;
     SIMD(reduction(min : low) reduction(max : high) reduction(+ : total, squares, zeros))
     for (int i = 0; i < n; i++) {
         bool counts = !is_careful || TYPED(is_finite)(x[i]);
-        real lower = counts ? x[i] : (real)INFINITY, higher = counts ? x[i] : -(real)INFINITY;
+        TYPED(Key)
+        key = TYPED(key_of)(x[i]),
+        lower = counts ? key : top, higher = counts ? key : bottom;
         double distance = is_centred ? x[i] * scale - centre : x[i];
         distance = counts ? distance : 0;
         low = MIN(low, lower);
@@ -65,13 +68,14 @@ INLINE void TYPED(sum_if)(bool is_careful, bool is_centred, const real *x, int n
         squares += distance * distance;
         zeros += x[i] == 0;
     }
-    *sums = (Sums){low, high, total, squares, (int)zeros};
+    *sums = (Sums){TYPED(from_key)(low), TYPED(from_key)(high), total, squares, (int)zeros};
 }
 
 VECTORISED(TYPED(sum), (const real *x, int n, bool all_finite, const Moments *moments, Sums *sums),
            (x, n, all_finite, moments, sums)) {
     if (!all_finite) TYPED(sum_if)(true, true, x, n, moments, sums);
-    else if (moments->centre || moments->scale != 1) TYPED(sum_if)(false, true, x, n, moments, sums);
+    else if (moments->centre || moments->scale != 1)
+        TYPED(sum_if)(false, true, x, n, moments, sums);
     else TYPED(sum_if)(false, false, x, n, moments, sums);
 }
 
@@ -97,8 +101,8 @@ static bool TYPED(measure)(Statistics *statistics, const Run *run, const real *x
     if (!isfinite(sums.total)) {
         ALIGNED uint8_t classes[RUN];
         TYPED(classify)(x, n, classes);
-        for (uint8_t class = NOT_A_NUMBER; class < CLASS_COUNT; class++)
-            count -= add_to_tally(&statistics->classes[class], run, classes, class);
+        for (uint8_t special = NOT_A_NUMBER; special < CLASS_COUNT; special++)
+            count -= add_to_tally(&statistics->classes[special], run, classes, special);
         if (!count) return false;
         TYPED(sum)(x, n, false, &statistics->moments, &sums);
     }
@@ -125,7 +129,7 @@ static bool TYPED(scan)(const Reader *reader, Run *run, Statistics *statistics, 
         const void *stored = fetch(reader, run, &scratch);
         const bool is_sampled = sample->values && sample->next < run->start + run->count;
         bool is_measured = statistics && measure_narrow(statistics, run, reader->type, stored);
-        if (statistics && reader->type >= INT64) {
+        if (statistics && reader->type >= I64) {
             measure_wide(statistics, run, reader, stored, &scratch);
             is_measured = true;
         }

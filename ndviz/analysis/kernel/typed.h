@@ -6,7 +6,7 @@
 #define signed_bits int64_t
 #define TYPED(name) name##_f64
 #define MATH(name) name
-#define REAL_TYPE FLOAT64
+#define REAL_TYPE F64
 #define EPSILON DBL_EPSILON
 #define LEAST_NORMAL DBL_MIN
 #else
@@ -15,7 +15,7 @@
 #define signed_bits int32_t
 #define TYPED(name) name##_f32
 #define MATH(name) name##f
-#define REAL_TYPE FLOAT32
+#define REAL_TYPE F32
 #define EPSILON FLT_EPSILON
 #define LEAST_NORMAL FLT_MIN
 #endif

@@ -20,7 +20,8 @@ VECTORISED(measure_distances,
     *integers = (Integers){flip, integers->first, low, high, zeros};
 }
 
-VECTORISED(flag_integer, (const uint64_t *restrict x, int n, uint64_t wanted, uint8_t *restrict flags),
+VECTORISED(flag_integer,
+           (const uint64_t *restrict x, int n, uint64_t wanted, uint8_t *restrict flags),
            (x, n, wanted, flags)) {
     for (int i = 0; i < n; i++) flags[i] = x[i] == wanted;
 }
