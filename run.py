@@ -21,7 +21,9 @@ def call(program: str, *arguments: str) -> None:
     executable = shutil.which(program, path=path)
     if executable is None:
         sys.exit(f"{program} is needed for this, but it is not installed")
-    if status := subprocess.call([executable, *arguments], cwd=ROOT, env=os.environ | {"PATH": path}):
+    if status := subprocess.call(
+        [executable, *arguments], cwd=ROOT, env=os.environ | {"PATH": path}
+    ):
         sys.exit(status)
 
 
@@ -51,13 +53,15 @@ def install_chromium() -> None:
         call("apt-get", "update", "-qq")
         call("apt-get", "install", "-y", "-qq", "chromium", "fonts-dejavu-core")
     else:
-        call("playwright", "install", "chromium", *["--with-deps"] * is_root())
+        call("playwright", "install", "chromium", *(["--with-deps"] if is_root() else []))
 
 
 def tour(arguments: list[str]) -> None:
     """open the tour in JupyterLab"""
     install("tour")
-    call("jupyter-lab", "notebooks/tour.ipynb", *["--allow-root"] * is_root(), *arguments)
+    call(
+        "jupyter-lab", "notebooks/tour.ipynb", *(["--allow-root"] if is_root() else []), *arguments
+    )
 
 
 def test(arguments: list[str]) -> None:

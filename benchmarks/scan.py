@@ -5,6 +5,7 @@ A pass is the time of `x.max()` on the same array, in the same run.
 
 import sys
 from functools import partial
+from timeit import timeit
 
 import ml_dtypes
 import numpy as np
@@ -20,7 +21,12 @@ NARROW_TYPES = ["float16", ml_dtypes.bfloat16, "int16", "uint16", "int8", "uint8
 
 
 def repeats(x):
-    return 15 if x.size < 10**8 else 3
+    return 15 if x.size < 10**8 else 5
+
+
+def slow_ms(x, job):
+    """A peer takes seconds on the large array, so there it runs once."""
+    return median_ms(job, repeat=3)[0] if x.size < 10**8 else 1000 * timeit(job, number=1)
 
 
 def on_one_thread(job):
@@ -58,7 +64,7 @@ def summaries():
             for layout, x in (("", stored), (", transposed", stored.T)):
                 job, peers = partial(nv.summarize, x), peers_of(x)
                 one_pass, ours, alone = median_ms(x.max, job, on_one_thread(job), repeat=15)
-                theirs = median_ms(*peers.values(), repeat=3 if x.size < 10**8 else 1)
+                theirs = [slow_ms(x, peer) for peer in peers.values()]
                 passes = [ms / one_pass for ms in (ours, alone, *theirs)]
                 rows.append([f"{shape} {dtype}{layout}", ours, peak_mb(job), *passes])
                 names = list(peers)
@@ -123,7 +129,7 @@ def comparisons():
             actual = make()
             job = partial(compare, actual, x)
             one_pass, ours = median_ms(x.max, job, repeat=repeats(x))
-            (theirs,) = median_ms(partial(allclose, actual, x), repeat=repeats(x) // 3)
+            theirs = slow_ms(x, partial(allclose, actual, x))
             rows.append([f"{shape} {name}", ours, peak_mb(job), ours / one_pass, theirs])
     print_table(["compare", "ms", "extra MB", "passes", "assert_allclose ms"], rows)
 

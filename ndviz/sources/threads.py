@@ -6,10 +6,11 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache
 from math import ceil
 from pathlib import Path
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -51,33 +52,53 @@ def as_worker() -> Iterator[None]:
         _this_thread.is_worker = was_worker
 
 
+@dataclass(slots=True)
+class _Task(Generic[Result]):
+    job: Callable[[], Result]
+    future: Future[Result]
+
+
 def in_order(
     jobs: Iterable[tuple[Callable[[], Result], bool]], threads: int, ahead: int
 ) -> Iterator[Result]:
     """Each job's result, with up to `ahead` jobs taken at once. Close it to drop those waiting.
 
-    Each job comes with whether it must stay on this thread. The other threads last for this call
-    only, so none is lost in a fork, and no scan waits for another's.
+    Each job comes with whether it must stay on this thread, which is one of the `threads`. The
+    others last for this call only, so none is lost in a fork, and no scan waits for another's.
     """
-    waiting: deque[Future[Result]] = deque()
-    pool = ThreadPoolExecutor(threads, "ndviz-scan")
+    waiting: deque[_Task[Result]] = deque()
+    pool = ThreadPoolExecutor(threads - 1, "ndviz-scan")
     has_threads = True
     try:
         for job, must_stay in jobs:
             if has_threads and not must_stay:
                 try:
-                    waiting.append(pool.submit(_work, job))
+                    waiting.append(_Task(job, pool.submit(_work, job)))
                 except RuntimeError:  # Pyodide has none, and a process can run out of them.
                     has_threads = False
             stays = must_stay or not has_threads
-            while waiting and (stays or len(waiting) >= ahead or waiting[0].done()):
-                yield waiting.popleft().result()
+            while waiting and (stays or len(waiting) >= ahead or waiting[0].future.done()):
+                yield _take_first(waiting)
             if stays:
                 yield job()
         while waiting:
-            yield waiting.popleft().result()
+            yield _take_first(waiting)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _take_first(waiting: deque[_Task[Result]]) -> Result:
+    """Until the first result is there, do the jobs that no other thread has begun."""
+    for task in waiting:
+        if waiting[0].future.done():
+            break
+        if task.future.cancel():
+            task.future = Future()
+            try:
+                task.future.set_result(_work(task.job))
+            except Exception as error:  # Raised in its turn, so that it is always the same one.
+                task.future.set_exception(error)
+    return waiting.popleft().future.result()
 
 
 def _work(job: Callable[[], Result]) -> Result:

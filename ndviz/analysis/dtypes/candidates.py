@@ -38,7 +38,9 @@ def candidates_for(source: Source) -> list[Candidate]:
     """The usual types up to the array's own size, by the memory that they take."""
     current = np.dtype(source.dtype.type)
     names = (
-        ["float32", "float64", "complex64", "complex128"] if kind_of(current) == "complex" else _REAL
+        ["float32", "float64", "complex64", "complex128"]
+        if kind_of(current) == "complex"
+        else _REAL
     )
     types = [dtype for dtype in map(np.dtype, names) if dtype.itemsize <= current.itemsize]
     sample = source

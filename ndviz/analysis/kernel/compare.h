@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
     double gap; /* Not finite if some value is not. */
     uint64_t steps;
-    int mismatches;
+    bool has_mismatch;
 } Gaps;
 
 enum { MEASURED, MATCHED, UNMATCHED }; /* Only a pair of finite values is measured. */
@@ -42,8 +42,8 @@ static void keep_flags(Comparison *result, const Run *run, const uint8_t *flags)
 #endif
 
 /* With `fabs` in between, the product is rounded before the sum, as NumPy rounds it. */
-INLINE int TYPED(is_beyond)(real a, real b, real rtol, real atol) {
-    return MATH(fabs)(a - b) > MATH(fabs)(rtol * b) + atol;
+INLINE real TYPED(allowed)(real expected, real rtol, real atol) {
+    return MATH(fabs)(rtol * expected) + atol;
 }
 
 /* Read as integers, floats of one sign count their own steps. Sizes up to `floor` count none. */
@@ -62,16 +62,25 @@ VECTORISED(TYPED(measure_gaps),
            (const Comparison *how, const real *a, const real *b, int n, Gaps *gaps),
            (how, a, b, n, gaps)) {
     const real rtol = (real)how->rtol, atol = (real)how->atol;
-    signed_bits widest = 0, mismatches = 0;
-    bits most_steps = 0;
+    signed_bits widest = 0;
+    bits most_steps = 0, margins = 0, crossings = 0; /* Only the sign of the last two matters. */
     for (int i = 0; i < n; i++) {
-        signed_bits gap = (signed_bits)TYPED(bits_of)(MATH(fabs)(a[i] - b[i]));
-        bits steps = TYPED(steps_between)(a[i], b[i], 0);
-        widest = MAX(widest, gap);
+        const bits first = TYPED(bits_of)(a[i]), second = TYPED(bits_of)(b[i]);
+        const bits gap = TYPED(bits_of)(MATH(fabs)(a[i] - b[i]));
+        const bits steps = MAX(first, second) - MIN(first, second);
+        widest = MAX(widest, (signed_bits)gap);
         most_steps = MAX(most_steps, steps);
-        mismatches += TYPED(is_beyond)(a[i], b[i], rtol, atol);
+        margins |= TYPED(bits_of)(TYPED(allowed)(b[i], rtol, atol)) - gap;
+        crossings |= first ^ second;
     }
-    *gaps = (Gaps){TYPED(from_bits)((bits)widest), most_steps, (int)mismatches};
+    if ((signed_bits)crossings < 0) { /* Some pair lies on both sides of zero. */
+        most_steps = 0;
+        for (int i = 0; i < n; i++) {
+            const bits steps = TYPED(steps_between)(a[i], b[i], 0);
+            most_steps = MAX(most_steps, steps);
+        }
+    }
+    *gaps = (Gaps){TYPED(from_bits)((bits)widest), most_steps, (signed_bits)margins < 0};
 }
 
 /* Sorts the pairs, and copies them with zeros in place of those that cannot be measured. */
@@ -95,7 +104,8 @@ VECTORISED(TYPED(flag_mismatches),
            (how, a, b, sorts, n, flags)) {
     const real rtol = (real)how->rtol, atol = (real)how->atol;
     for (int i = 0; i < n; i++)
-        flags[i] = TYPED(is_beyond)(a[i], b[i], rtol, atol) | (sorts[i] == UNMATCHED);
+        flags[i] =
+            (MATH(fabs)(a[i] - b[i]) > TYPED(allowed)(b[i], rtol, atol)) | (sorts[i] == UNMATCHED);
 }
 
 VECTORISED(TYPED(flag_gap),
@@ -183,7 +193,7 @@ static bool TYPED(compare_run)(Comparison *result, const Run *run, const real *a
         a = clean_a, b = clean_b, sorts = sorted;
         TYPED(measure_gaps)(result, a, b, n, &gaps);
         if (!isfinite(gaps.gap)) return false;
-        gaps.mismatches += add_to_tally(&result->unmatched, run, sorts, UNMATCHED);
+        if (add_to_tally(&result->unmatched, run, sorts, UNMATCHED)) gaps.has_mismatch = true;
     }
 
     if (contends(&result->gap, run, bits_of_f64(gaps.gap))) {
@@ -191,7 +201,7 @@ static bool TYPED(compare_run)(Comparison *result, const Run *run, const real *a
         find_first(run, flags, 1, &result->gap.place);
     }
     if (result->eps && gaps.gap) TYPED(find_most_steps)(result, run, a, b, gaps.steps);
-    if (gaps.mismatches) {
+    if (gaps.has_mismatch) {
         TYPED(flag_mismatches)(result, a, b, sorts, n, flags);
         add_to_tally(&result->mismatches, run, flags, 1);
         if (result->wants_flags) keep_flags(result, run, flags);
@@ -201,8 +211,8 @@ static bool TYPED(compare_run)(Comparison *result, const Run *run, const real *a
     if (!result->panels[ACTUAL].grid) return true;
 
     real *spare = clean_a;
-    if (gaps.mismatches || !run->start) { /* The first run makes the layer, in any case. */
-        TYPED(ones_at)(gaps.mismatches ? flags : all_measured, n, 1, spare);
+    if (gaps.has_mismatch || !run->start) { /* The first run makes the layer, in any case. */
+        TYPED(ones_at)(gaps.has_mismatch ? flags : all_measured, n, 1, spare);
         TYPED(pool)(&result->panels[MISMATCHES], SHARE, run, spare);
     }
     TYPED(draw)(&result->panels[ACTUAL], run, actual, all_finite);

@@ -58,8 +58,7 @@ INLINE void TYPED(sum_if)(bool is_careful, bool is_centred, const real *x, int n
     for (int i = 0; i < n; i++) {
         bool counts = !is_careful || TYPED(is_finite)(x[i]);
         TYPED(Key)
-        key = TYPED(key_of)(x[i]),
-        lower = counts ? key : top, higher = counts ? key : bottom;
+        key = TYPED(key_of)(x[i]), lower = counts ? key : top, higher = counts ? key : bottom;
         double distance = is_centred ? x[i] * scale - centre : x[i];
         distance = counts ? distance : 0;
         low = MIN(low, lower);

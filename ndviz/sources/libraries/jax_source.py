@@ -82,7 +82,7 @@ def adapt(array: Any) -> Source:
         else:
             source = OnDevice(values)
         source.device = f"{len(others) + 1} {first.platform} devices" if others else str(first)
-        source.remarks = ("key data",) * is_key
+        source.remarks = ("key data",) if is_key else ()
     source.library, source.own_dtype = "jax", str(array.dtype)
     return source
 

@@ -24,8 +24,10 @@ def adapt(tensor: Any) -> Source:
     source = _source_of(tensor)
     source.library, source.own_dtype = "torch", str(tensor.dtype)
     source.device = str(tensor.device)
-    source.remarks += ("requires_grad",) * tensor.requires_grad
-    source.remarks += ("dequantized",) * tensor.is_quantized
+    if tensor.requires_grad:
+        source.remarks += ("requires_grad",)
+    if tensor.is_quantized:
+        source.remarks += ("dequantized",)
     return source
 
 
