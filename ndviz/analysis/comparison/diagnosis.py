@@ -155,7 +155,7 @@ def _shifted(
 
 def _rounded(actual: Source, expected: Source, checker: Checker, mismatches: int) -> Iterator[Hint]:
     for name, result, origin in (("actual", actual, expected), ("expected", expected, actual)):
-        suspects = [result.dtype.type, *_suspects(origin.dtype, mismatches)]
+        suspects: list[Any] = [result.dtype.type, *_suspects(origin.dtype, mismatches)]
         for dtype in dict.fromkeys(map(np.dtype, suspects)):
             if not holds(dtype, origin.dtype) and checker.is_cast(origin, dtype, result):
                 yield _cast_hint(name, origin.dtype, dtype)
