@@ -166,6 +166,10 @@ static void TYPED(find_most_steps)(Comparison *result, const Run *run, const rea
         if (!contends(&result->steps, run, own_steps)) return;
         TYPED(flag_steps)(a, b, run->count, (bits)own_steps, flags);
     } else {
+        /* A cast moves no value by more than half a step, so it can only tie with that peak. */
+        const bool is_at_most = result->steps.score == bits_of_f64(result->eps / EPSILON / 2);
+        if (result->rounded_side >= 0 && is_at_most && !may_precede(run, result->steps.place))
+            return;
         ALIGNED double steps[RUN];
         double most;
         TYPED(coarse_steps)(a, b, run->count, (real)least_normal(result), steps);
@@ -200,14 +204,14 @@ static bool TYPED(compare_run)(Comparison *result, const Run *run, const real *a
         TYPED(flag_gap)(a, b, sorts, n, (real)gaps.gap, flags);
         find_first(run, flags, 1, &result->gap.place);
     }
+    if (result->rounded_side == 0) TYPED(check_rounding)(result, a, b, n);
+    if (result->rounded_side == 1) TYPED(check_rounding)(result, b, a, n);
     if (result->eps && gaps.gap) TYPED(find_most_steps)(result, run, a, b, gaps.steps);
     if (gaps.has_mismatch) {
         TYPED(flag_mismatches)(result, a, b, sorts, n, flags);
         add_to_tally(&result->mismatches, run, flags, 1);
         if (result->wants_flags) keep_flags(result, run, flags);
     }
-    if (result->rounded_side == 0) TYPED(check_rounding)(result, a, b, n);
-    if (result->rounded_side == 1) TYPED(check_rounding)(result, b, a, n);
     if (!result->panels[ACTUAL].grid) return true;
 
     real *spare = clean_a;
