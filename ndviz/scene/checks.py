@@ -13,7 +13,7 @@ import numpy as np
 from ndviz.analysis.collapse import FOLDS
 from ndviz.analysis.kinds import REAL_KINDS, kind_of
 from ndviz.scene.palettes import palette
-from ndviz.scene.view import WIDTH, Spans, View, parts_of
+from ndviz.scene.view import WIDTH, Spans, View, parts_of, usual_part
 from ndviz.sources.derived import masking
 from ndviz.sources.windows import Index
 
@@ -139,6 +139,8 @@ def _viewport(view: View, given: Any) -> Spans:
 def _part(view: View, given: Any) -> str:
     dtype = view.layer.source.dtype
     parts = list(parts_of(dtype))
+    if given is None:
+        return usual_part(dtype)
     if not isinstance(given, str) or given not in parts:
         choices = ", ".join(map(repr, parts[:12])) + (", …" if len(parts) > 12 else "")
         raise ValueError(f"{dtype} values have no part {given!r}: choose from {choices}")

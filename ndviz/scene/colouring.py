@@ -40,15 +40,17 @@ def colouring_for(view: View, scan: Scan, array_scan: Scan | None = None) -> Col
     elif layer.channel_axis is not None:
         scale = fit_exposure(values, statistics.dtype, layer.vmin, layer.vmax)
         colours = palette(SEQUENTIAL, common)
-    elif layer.scale_by in (*view.plane, *view.facets):  # Each position gets a range of its own.
+    elif view.is_scaled_by_position:
         scale = fit_scale(values, cmap=layer.cmap or SEQUENTIAL, log=bool(layer.log_scale))
-        scale, colours = replace(scale, fences=NO_FENCES), palette(scale.cmap, common)
+        colours = palette(scale.cmap, common)
     else:
         log = False if labels else layer.log_scale
         scale = fit_scale(values, cmap=layer.cmap, vmin=layer.vmin, vmax=layer.vmax, log=log)
         if layer.cmap is None and _is_grey_photograph(view, statistics):
             scale = replace(scale, cmap="gray")
         colours = palette(None if labels else scale.cmap, common)
+    if view.is_scaled_by_position:  # Each position has fences of its own.
+        scale = replace(scale, fences=NO_FENCES)
     outliers = {}
     if statistics.argmin is not None and as_float(statistics.min) < scale.fences[0]:
         outliers["min"] = statistics.argmin

@@ -43,6 +43,8 @@ def open_view(
     rows, cols = (view.axis(given[role]) if role in given else None for role in ("rows", "cols"))
 
     index, free = given.get("index"), list(view.fixed)
+    if view.profile is not None and isinstance(index, Mapping) and len(index) == rank:
+        index = view.index  # It places the profile, and leaves the plane to be drawn.
     if isinstance(index, Mapping) and not live:
         free = [axis for axis in free if axis not in map(view.axis, index)]
     if "channel_axis" in automatic and (channel := guess_channel(view)) in free:

@@ -44,7 +44,10 @@ def image_axes(view: View, axes: Sequence[int]) -> list[int]:
 def guess_channel(view: View) -> int | None:
     """The colour axis, if its name and size allow that and the values look like a photograph's."""
     source, shape = view.layer.source, view.shape
-    is_bytes = source.dtype == np.uint8
+    is_bytes, is_deep = (
+        source.dtype == np.uint8,
+        source.dtype.kind == "u" and source.dtype.itemsize == 2,
+    )
     if view.layer.cmap or len(shape) < 3 or source.absent or not source.size:
         return None
     is_last = shape[-1] in (3, 4) and min(shape[-3:-1]) >= LONG_SIDE
@@ -54,7 +57,7 @@ def guess_channel(view: View) -> int | None:
     name = view.names[axis] if view.names else None
     if not (is_last or is_first) or (name and not _CHANNEL_NAME.fullmatch(name)):
         return None
-    if source.lazy or not (is_bytes or kind_of(source.dtype) == "float"):
+    if source.lazy or not (is_bytes or is_deep or kind_of(source.dtype) == "float"):
         return axis if is_bytes and shape[axis] == 3 else None
     images = _probe_images(view, axis)
     colours = images[:, :3][np.isfinite(images[:, :3])]
@@ -64,6 +67,8 @@ def guess_channel(view: View) -> int | None:
     is_masks = (is_bytes and 0 < high < 32) or (not is_last and np.unique(colours).size <= 2)
     if is_masks or (shape[axis] == 4 and not _is_alpha(images[:, 3], top)):
         return None
+    if is_deep:  # Planes of 16 bits are more often a microscope's channels or slices.
+        return axis if is_last and high > 255 and _channels_agree(images) else None
     if low >= 0 and high <= top and (is_bytes or is_last or len(shape) > 3):
         return axis
     is_normalised, is_like_bytes = -4 < low < 0.5 and high < 4, 0 <= low < 64 < high <= 255

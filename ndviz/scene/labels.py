@@ -120,8 +120,8 @@ def pool_labels(
 ) -> tuple[Pooled, bool]:
     """Pool to the code of the winning label in each pixel, which takes the place of the mean.
 
-    Also says whether labels were too mixed for that, so that a pixel shows its first cell unless
-    it covers a rare label.
+    Also says whether labels were too mixed for that, so that a pixel shows any one of its cells
+    unless it covers a rare label.
     """
     codes, pooling = labels.ranking(pool), replace(pooling, extremes=True)
     ranks = np.argsort(codes).astype(np.uint8)
@@ -134,7 +134,9 @@ def pool_labels(
     pooled = pooling.run(ranked, progress)
     lowest, winners = (np.where(pooled.count, end, 0).astype(np.uint8) for end in pooled.ends)
     is_mixed = pool not in ("max", "min") and bool(np.mean(lowest != winners) > _MOST_MIXED)
-    if is_mixed:
+    if is_mixed and len(labels.ids) == 2:  # By lot, so that no pattern falls in with the pixels.
+        winners = (np.random.default_rng(0).random(winners.shape) < pooled.mean).astype(np.uint8)
+    elif is_mixed:
         spans = zip(pooling.window, pooling.factors, strict=True)
         firsts = ranked.read(tuple(slice(part.start, part.stop, step) for part, step in spans))
         keeps = (winners >= labels.common) | np.ma.getmaskarray(firsts)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 from math import ceil, floor, prod
 
-from ndviz.scene.view import WIDTH, Spans, View
+from ndviz.scene.view import HEIGHT, WIDTH, Spans, View
 from ndviz.sources.windows import Index, Window, shape_of, whole
 
 # Lengths in CSS pixels.
@@ -89,6 +89,8 @@ def room_for(view: View, screen: Screen) -> tuple[float, float]:
         return view.height, view.width
     height = min(screen.height, view.height) * max(1, view.width / WIDTH)
     margin = _WORD_MARGIN if view.has_words(view.rows) else _MARGIN
+    if view.has_words(view.cols):  # The last words reach past the right edge.
+        margin += _WORD_MARGIN - _MARGIN
     return height, max(60, min(screen.width, view.width) - margin)
 
 
@@ -246,7 +248,7 @@ def _cell_size(
     square = min(space[0] / counts[0], space[1] / counts[1])
     if not view.viewport.keys() & set(view.plane):
         square = min(square, screen.largest_cell * density)
-    if square < 1 and not (view.facets or view.bare):  # The width is used up before it pools more.
+    if square < 1 and not view.facets and view.height == HEIGHT:  # Fill the width before pooling.
         factor = ceil(max(counts[0] / (_TALLER * space[0]), counts[1] / space[1]) - 1e-9)
         square = max(square, 1 / factor)
     cell = [square, square]

@@ -10,7 +10,7 @@ import numpy as np
 from ndviz.analysis.pooling import Pooled
 from ndviz.scene.layout import Layout
 from ndviz.scene.legend import scale_legend
-from ndviz.scene.palettes import OUTLIER, SPECIAL_CODES, Codes, Palette, paint_specials, palette
+from ndviz.scene.palettes import SPECIAL_CODES, Codes, Palette, paint_specials, palette
 from ndviz.scene.raster import MOST_RINGS, RING_NOTE, Raster, rings_around
 from ndviz.scene.scale import Scale
 from ndviz.scene.text import count_text, counted
@@ -18,7 +18,6 @@ from ndviz.scene.ticks import edge_ticks, facet_labels
 from ndviz.scene.view import View
 from ndviz.sources.source import HostArray
 
-SAMPLED = "one value"
 _MOST_COVERED = 0.1  # The share of pixels that a special value may take from the values in them.
 
 
@@ -38,8 +37,7 @@ def coded_map(
     notes = facet_notes(view, layout)
     if how and prod(layout.factors) > 1:
         cover = "×".join(count_text(layout.factors[axis]) for axis in view.plane)
-        note = f"each pixel: {how} of {cover}"
-        notes.append(f"sampled: {note}, so a NaN may be missed" if how == SAMPLED else note)
+        notes.append(f"each pixel: {how} of {cover}")
     if rings:
         notes.append(RING_NOTE)
     ticks = edge_ticks(view, layout, 0), edge_ticks(view, layout, 1)
@@ -55,11 +53,10 @@ def heat_map(
     dtype: np.dtype[Any],
     how: str,
     colours: Palette | None = None,
-    outliers: HostArray | None = None,
+    rare: Mapping[int, HostArray] | None = None,
 ) -> Raster:
     specials, gap_notes = special_pixels(pooled, layout)
     codes = paint_specials(scale.codes(pooled.mean), specials)
-    rare = {} if outliers is None else {OUTLIER: outliers}
     raster = coded_map(view, layout, codes, colours or palette(scale.cmap), how, rare)
     unit = "pixel" if prod(layout.factors) > 1 else "value"
     below, above, notes = clipping(pooled, (pooled.mean, pooled.mean), scale, unit)
@@ -70,13 +67,17 @@ def heat_map(
 def special_pixels(pooled: Pooled, layout: Layout) -> tuple[dict[str, HostArray], list[str]]:
     """The pixels that each special value takes, and a note if it gives way to the values.
 
-    One that is scattered over much of the picture takes only the pixels that have no value.
+    One that is scattered over much of the picture takes only the pixels that have no value, and
+    whole rows and columns, which chance would not fill.
     """
     taken, notes = dict(pooled.specials), []
     if prod(layout.factors) > 1:
         for name, where in pooled.specials.items():
             if np.count_nonzero(where) > max(MOST_RINGS, _MOST_COVERED * where.size):
                 taken[name] = where & (pooled.count == 0)
+                for axis in (1, 2):
+                    if where.mean() ** where.shape[axis] < 1e-9:
+                        taken[name] |= where.all(axis, keepdims=True)
                 notes = ["a pixel with gaps shows the values that it has"]
     return taken, notes
 

@@ -30,13 +30,14 @@ def profile_view(view: View, axis: int) -> View:
         per_slice=True,
         pool="auto",
         scale_by=None,
+        is_profile=True,
         guessed=frozenset(),
         height=2 * _HEIGHT if facets else _HEIGHT,
     )
 
 
 def profile_raster(reader: Reader, lane: View, screen: Screen, progress: Progress | None) -> Raster:
-    return paint(lane, read(reader, lane, lay_out(lane, screen), None, progress, hold=False))
+    return paint(lane, read(reader, lane, lay_out(lane, screen), None, progress))
 
 
 def lane_code(lane: View) -> str:

@@ -9,7 +9,7 @@ from PIL import Image
 
 from ndviz.scene.layout import Layout
 from ndviz.scene.legend import Legend
-from ndviz.scene.palettes import CLEAR, FRAME, HALO, LEVELS, OUTLIER, Codes, Palette
+from ndviz.scene.palettes import CLEAR, FRAME, HALO, LEVELS, OUTLIER, SPECIAL_CODES, Codes, Palette
 from ndviz.scene.scale import Scale
 from ndviz.scene.ticks import Tick
 from ndviz.sources.source import HostArray
@@ -69,12 +69,15 @@ class Raster:
     def compose(self, shrink: float = 1) -> tuple[Codes, HostArray | None]:
         """The whole picture's codes, and a photograph's colours. `shrink` divides its sides."""
         codes = self._tiled(self.codes, CLEAR, shrink)
-        is_special = (codes >= LEVELS) & (codes < FRAME) if self.rings else codes
+        loud = [c for name, c in SPECIAL_CODES.items() if name not in self.palette.common]
+        strokes = []
         for width in (_HALO_WIDTH, _RING_WIDTH):
             for ring in self.rings:
                 pixels = _ring_pixels(ring, width * self.layout.density, shrink, codes.shape)
-                free = tuple(along[~is_special[pixels]] for along in pixels)
-                codes[free] = HALO if width == _HALO_WIDTH else ring.code
+                is_free = ~np.isin(codes[pixels], loud)  # A ring covers no other rare cell.
+                strokes.append((tuple(along[is_free] for along in pixels), width, ring.code))
+        for pixels, width, code in strokes:
+            codes[pixels] = HALO if width == _HALO_WIDTH else code
         return codes, None if self.rgb is None else self._tiled(self.rgb, 0, shrink)
 
     def coloured(self, codes: Codes, rgb: HostArray | None) -> Image.Image:
@@ -118,7 +121,8 @@ def _ring_pixels(
 
 def rings_around(layout: Layout, rare: dict[int, HostArray]) -> list[Ring]:
     """A ring of each code's colour round its pixels, if they are few and too small to find."""
-    rings, radius = [], _RADIUS * layout.density
+    rings: list[Ring] = []
+    radius = _RADIUS * layout.density
     for code, where in rare.items():
         # An outlier has the colour of the scale's end, so a larger cell needs a ring too.
         largest = _LARGEST_RINGED * layout.density * (4 if code == OUTLIER else 1)

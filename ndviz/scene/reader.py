@@ -67,6 +67,13 @@ class Reader:
         count = prod((part.stop - 1) // size - part.start // size + 1 for part, size in pairs)
         return count * prod(chunks) <= QUICK and (count <= _QUICK_CHUNKS or not self.stored.lazy)
 
+    def is_at_hand(self, view: View, window: Window) -> bool:
+        """Whether a window can be read again without computing or fetching a chunk."""
+        if self._holding(view, window):
+            return True
+        is_chunked = self.stored.lazy or self.stored.chunks
+        return not is_chunked and (self.stored.in_memory or self.is_quick(view, window))
+
     def _holding(self, view: View, window: Window) -> Cache | None:
         cache = self._collapsed.get(_key(view)) if view.collapse else self.stored
         return cache if isinstance(cache, Cache) and cache.holds(window) else None

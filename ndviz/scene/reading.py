@@ -1,8 +1,7 @@
 """Reads the cells in view and pools them to the raster's pixels."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from math import prod
-from typing import Any
 
 import numpy as np
 
@@ -10,16 +9,15 @@ from ndviz.analysis.pooling import Pooled, Pooling
 from ndviz.analysis.quantities import Quantity
 from ndviz.analysis.scan import Scan, scan_array, scan_of_sample
 from ndviz.scene.colouring import Colouring, colouring_for
-from ndviz.scene.labels import label_codes, pool_labels
-from ndviz.scene.layout import SAMPLES_PER_POINT, Layout, covers_array, window_of_pixel
+from ndviz.scene.exceptions import Exceptions, Finder, outliers, rare_labels
+from ndviz.scene.labels import pool_labels
+from ndviz.scene.layout import SAMPLES_PER_POINT, Layout, covers_array
+from ndviz.scene.ranges import Ranges, own_ranges
 from ndviz.scene.reader import Reader
 from ndviz.scene.view import View
 from ndviz.sources.adapters import as_source
 from ndviz.sources.source import Progress, Source
-from ndviz.sources.windows import Index, Window, shape_of, whole
-
-_MOST_NAMED = 3
-_RARE_LABEL = 0.005  # Its share of the pixels.
+from ndviz.sources.windows import Index, Window, whole
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,11 +28,11 @@ class Reading:
     colouring: Colouring
     spans_array: bool
     """Whether the colours were fitted to the whole array, or only to the cells in view."""
-    is_sampled: bool = False
-    is_mixed: bool = False
+    ranges: Ranges | None
+    exceptions: Exceptions
+    is_sampled: bool
+    is_mixed: bool
     """Whether labels were so mixed that a pixel shows one of its cells."""
-    rare_labels: dict[int, tuple[Any, Index]] = field(default_factory=dict)
-    """By its code, a rare label and one cell that has it."""
 
 
 def read(
@@ -45,40 +43,67 @@ def read(
     progress: Progress | None = None,
     *,
     sample: bool = False,
-    hold: bool = True,
-    extremes: bool = False,
 ) -> Reading:
-    """With no `array_scan`, the cells in view are scanned as they are pooled.
-
-    `extremes` keeps each pixel's, so that no later choice of colours needs another read.
-    """
-    steps = _sample_steps(view, layout) if sample else None
-    if hold and not sample:
+    """With no `array_scan`, the cells in view are scanned as they are pooled."""
+    layer, steps = view.layer, _sample_steps(view, layout) if sample else None
+    if not sample and not view.is_profile:
         reader.hold(view, layout.window, progress)
     parts = [_part(reader, view, layout, window, steps, progress) for window in layout.windows]
     if view.collapse:  # The lanes under the pixels report the progress.
         progress = None
-    layer, scan, done = view.layer, array_scan, []
-    extremes |= view.is_line or layer.pool in ("max", "min") or layer.scale_by is not None
+    # An outlier needs each pixel's extremes. They are kept from the start if a second pass is slow.
+    is_slow = not (sample or reader.is_at_hand(view, layout.window))
+    is_asked = view.is_line or layer.pool in ("max", "min") or layer.scale_by is not None
+    scan, done = array_scan, []
     if scan is None or view.has_own_range:
         source, quantity, pooling = parts[0]
-        # A second pass for an outlier's sake would read every chunk again.
-        extremes |= bool(source.lazy or source.chunks) and layer.channel_axis is None
-        scan = scan_array(source, quantity, _with_extremes(pooling, extremes), progress)
+        scan = scan_array(source, quantity, _with_extremes(pooling, is_asked or is_slow), progress)
         done = [scan.pooled] if scan.pooled else []
         scan = replace(scan_of_sample(scan, layout.window, steps) if steps else scan, pooled=None)
-    colouring = colouring_for(view, scan, array_scan)
-    spans_array = scan is array_scan or covers_array(view)
+    colouring, is_mixed = colouring_for(view, scan, array_scan), False
     drawn = [(quantity.of(source), pooling) for source, quantity, pooling in parts]
     if labels := colouring.labels:
         results = [pool_labels(x, labels, layer.pool, pooling, progress) for x, pooling in drawn]
-        pooled, is_mixed = joined(view, [one for one, _ in results]), results[0][1]
-        rare = {} if sample else _rare_labels(reader, view, layout, pooled)
-        return Reading(layout, pooled, colouring, spans_array, sample, is_mixed, rare)
-    if colouring.outliers and layer.pool == "auto" and not extremes and prod(layout.factors) > 1:
-        extremes, done = True, []
-    done += [_with_extremes(one, extremes).run(x, progress) for x, one in drawn[len(done) :]]
-    return Reading(layout, joined(view, done), colouring, spans_array, sample)
+        done, is_mixed = [pooled for pooled, _ in results], results[0][1]
+    else:
+        has_outliers = bool(colouring.outliers) and layer.pool == "auto"
+        if has_outliers and not (is_asked or is_slow) and prod(layout.factors) > 1:
+            done = []
+        extremes = is_asked or is_slow or has_outliers
+        done += [_with_extremes(one, extremes).run(x, progress) for x, one in drawn[len(done) :]]
+    spans_array = scan is array_scan or covers_array(view)
+    return _reading(
+        reader, view, layout, joined(view, done), colouring, spans_array, sample, is_mixed
+    )
+
+
+def recoloured(reader: Reader, view: View, old: Reading, array_scan: Scan | None) -> Reading:
+    """An earlier reading under the view's colours, and under a scan that has ended since."""
+    if old.colouring.labels:  # Its pixels are the codes of labels already.
+        return old
+    has_scan = array_scan is not None and not view.has_own_range
+    scan = array_scan if array_scan and has_scan else old.colouring.scan
+    colouring, spans_array = colouring_for(view, scan, array_scan), has_scan or old.spans_array
+    return _reading(reader, view, old.layout, old.pooled, colouring, spans_array, old.is_sampled)
+
+
+@np.errstate(all="ignore")
+def _reading(
+    reader: Reader,
+    view: View,
+    layout: Layout,
+    pooled: Pooled,
+    colouring: Colouring,
+    spans_array: bool,
+    is_sampled: bool,
+    is_mixed: bool = False,
+) -> Reading:
+    finder, ranges = Finder(reader, view, layout, not is_sampled), own_ranges(view, layout, pooled)
+    if colouring.labels:
+        exceptions = rare_labels(finder, pooled, view.layer.quantity.dtype.kind == "b")
+    else:
+        exceptions = outliers(finder, view, pooled, colouring, ranges)
+    return Reading(layout, pooled, colouring, spans_array, ranges, exceptions, is_sampled, is_mixed)
 
 
 def _with_extremes(pooling: Pooling, extremes: bool) -> Pooling:
@@ -129,23 +154,3 @@ def joined(view: View, parts: list[Pooled]) -> Pooled:
         for name in sorted({name for part in parts for name in part.specials})
     }
     return Pooled(**layers, specials=specials)
-
-
-def _rare_labels(
-    reader: Reader, view: View, layout: Layout, pooled: Pooled
-) -> dict[int, tuple[Any, Index]]:
-    """Those with very few pixels, unless that is so of many, as of small objects."""
-    codes = np.where(pooled.count, pooled.mean, 255) if pooled.specials else pooled.mean
-    counts = np.bincount(codes.reshape(-1))[:255]
-    rare = np.flatnonzero((counts > 0) & (counts < _RARE_LABEL * codes.size)).tolist()
-    named = {}
-    for code in rare if len(rare) <= _MOST_NAMED and np.count_nonzero(counts) <= 32 else ():
-        facet, row, col = map(int, np.unravel_index(np.argmax(codes == code), codes.shape))
-        window = window_of_pixel(view, layout, layout.positions[facet], row, col)
-        if reader.is_quick(view, window):
-            cells = reader.drawn(view, window).read(window)
-            matches = (label_codes(np.asarray(cells)) == code) & ~np.ma.getmaskarray(cells)
-            place = np.unravel_index(np.argmax(matches), shape_of(window))
-            index = tuple(part.start + int(at) for part, at in zip(window, place, strict=True))
-            named[code] = (cells[place], index)
-    return named

@@ -13,7 +13,7 @@ Fences = tuple[Any, Any]
 """A value beyond one of these is an outlier."""
 NO_FENCES = (-np.inf, np.inf)
 
-_FENCE = 3  # An outlier lies at most this many times the bulk's own spread away from it.
+FENCE = 3  # An outlier lies at most this many times the bulk's own spread away from it.
 _FILL_FENCE = 100  # And a fill value, however common, this many.
 _LEAST_FILL = 999  # The ones of an identity matrix with rounding noise are no fill.
 _LEAST_SIGNED = 0.1  # Of the larger side. Less than that on the other side of 0 is taken for noise.
@@ -118,8 +118,7 @@ def fit_exposure(
     top = 255.0 if is_bytes else 1.0
     if not values.size or (values.min() >= 0 and values.max() <= top):
         values = np.array([0, top])
-    scale = fit_scale(values, cmap="gray", vmin=vmin, vmax=vmax, log=False)
-    return Scale(scale.low, scale.high, "gray")
+    return fit_scale(values, cmap="gray", vmin=vmin, vmax=vmax, log=False)
 
 
 def _positive(values: HostArray, vmin: Any, vmax: Any) -> tuple[HostArray, Any, Any]:
@@ -149,6 +148,8 @@ def _log_floor(bulk: HostArray, low: Any, high: Any) -> Any:
     floor, median, upper, top = positive[np.array([5, 50, 90, 99]) * positive.size // 100]
     is_long = 30 * median < top < _ROUNDING * median
     is_peaked = top > 10 * median and 1000 * median < high < _ROUNDING * median
+    if low == 0 and floor == positive[0]:  # A count of 1 must not have the colour of 0.
+        floor /= 2
     return floor if upper > 3 * median and (is_long or is_peaked) else None
 
 
@@ -207,7 +208,7 @@ def _fenced(
 ) -> tuple[Any, Any, Fences]:
     first, last = inner
     spread = last - first
-    below, above = (min(max(8 * tail, spread), _FENCE * spread) for tail in tails)
+    below, above = (min(max(8 * tail, spread), FENCE * spread) for tail in tails)
     if low < first - below:
         low = values[values >= first - spread].min()
     if high > last + above:

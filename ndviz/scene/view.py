@@ -87,6 +87,8 @@ class View:
     """Whether numbers along one axis are a line plot, or a strip of colours."""
     bare: bool = False
     """No ticks and no labels, so every facet is drawn, however small."""
+    is_profile: bool = False
+    """It is drawn beside another view, whose values stay in the cache."""
     guessed: frozenset[str] = frozenset()
     """The settings that were chosen from the values, which the caption has to say."""
 
@@ -114,6 +116,12 @@ class View:
         has_numbers = kind_of(self.layer.source.dtype) not in ("text", "object")
         is_vector = len(self.plane) == 1 and self.layer.channel_axis is None
         return self.lines and is_vector and has_numbers
+
+    @property
+    def is_scaled_by_position(self) -> bool:
+        """Whether `scale_by` gives parts of one picture different ranges."""
+        drawn = (*self.facets, *(() if self.is_line else self.plane), self.layer.channel_axis)
+        return self.layer.scale_by is not None and self.layer.scale_by in drawn
 
     @property
     def has_own_range(self) -> bool:

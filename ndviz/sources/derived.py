@@ -24,6 +24,7 @@ class Derived(Source):
         self.names = parent.names and parent.names + (None,) * dtype.ndim
         self.labels, self.device = parent.labels, parent.device
         self.lazy, self.absent = parent.lazy, parent.absent
+        self.in_memory, self.is_broadcast = parent.in_memory, parent.is_broadcast
         self.chunks = parent.chunks and parent.chunks + dtype.shape
 
     def block(self, window: Window) -> Block:

@@ -11,6 +11,7 @@ import pypdfium2
 import pytest
 import xarray as xr
 from PIL import Image
+from scipy import ndimage
 
 import ndviz as nv
 from ndviz.display.export import png_of
@@ -197,3 +198,10 @@ def test_a_missing_folder_is_named():
         FileNotFoundError, match=r"'figures/a\.png': there is no folder '.*figures'"
     ):
         nv.show([1]).save("figures/a.png")
+
+
+def test_ticks_stand_along_their_edges():
+    pixels = png(nv.show(np.zeros((500, 500))))
+    picture_starts = ((pixels.std(axis=-1) > 30).mean(axis=0) > 0.5).argmax()
+    margin = (pixels < 120).all(axis=-1)[len(pixels) // 2 : -150, : picture_starts - 4]
+    assert ndimage.label(margin.any(axis=1))[1] >= 3

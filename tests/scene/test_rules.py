@@ -1,5 +1,7 @@
 """The rules of a first picture, each held on its pixels."""
 
+import re
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -280,3 +282,59 @@ def test_a_few_changed_cells_of_a_photograph_are_ringed_in_the_difference():
     views = nv.compare(changed, x).explore()
     assert len(Page(views.children[2]).frame["rings"]) == 3
     views.close()
+
+
+def ringed(picture):
+    return where(pixels(picture), VIRIDIS[OUTLIER]).any()
+
+
+def test_an_outlier_in_a_column_with_its_own_range_is_still_the_news():
+    x = put(noise(3000, 30) * 10.0 ** (np.arange(30) % 5), (1777, 0), 1e6)
+    picture = nv.show(x)
+    assert ringed(picture) and "outlier 1e6 at [1777, 0]" in picture.notes
+    assert len(np.unique(cell_colours(picture)[0, :, 0], axis=0)) > 30
+
+
+def test_an_outlier_in_a_batch_of_photographs_is_drawn_and_ringed():
+    x = put(np.repeat(data.astronaut()[None, ::8, ::8] / 255, 300, 0), (250, 5, 5, 1), 50)
+    picture = nv.show(x)
+    assert ringed(picture) and "outlier 50 at [250, 5, 5, 1]" in picture.notes
+
+
+def test_the_outlier_that_is_ringed_is_the_one_that_is_named():
+    x = put(put(noise(40, 100, 120), (3, 5, 5), 90), (10, 7, 7), 30)
+    notes = nv.show(x, index={0: 10}).notes
+    assert {"outlier 30 at [10, 7, 7]", "out of view: 90 at [3, 5, 5]"} <= set(notes)
+    close = nv.show(put(np.ones((1000, 1000), "f4"), (5, 500), 1.0000001))
+    assert "outlier 1.0000001 at [5, 500]" in close.notes
+
+
+def test_a_lone_value_among_nan_is_ringed_and_named():
+    picture = nv.show(put(np.full((1500, 1500), np.nan), (700, 700), 1))
+    assert ringed(picture) and "a value, 1, at [700, 700]" in picture.notes
+
+
+def test_a_missing_row_shows_among_scattered_gaps():
+    x = put(np.where(RNG.random((1500, 1500)) < 0.015, np.nan, noise(1500, 1500)), 700, np.nan)
+    assert where_marked(pixels(nv.show(x)), "nan").all(axis=1).any()
+
+
+def test_a_chequerboard_does_not_fall_in_with_the_pixels():
+    image = pixels(nv.show(np.indices((2000, 2000)).sum(0) % 2 == 0))
+    assert where(image, LABELS[1]).mean() == pytest.approx(0.5, abs=0.02)
+
+
+def test_on_a_log_scale_a_count_of_one_is_not_a_zero():
+    x = np.diag(RNG.integers(900, 1000, 30)) + RNG.poisson(0.3, (30, 30))
+    colours = cell_colours(nv.show(x))[0].astype(int)
+    assert abs(colours[x == 1][0] - colours[x == 0][0]).max() > 20
+
+
+def test_a_deep_photograph_is_a_photograph():
+    assert "RGB" in text_of(nv.show(data.chelsea().astype("u2") * 16))
+
+
+def test_a_comparison_of_noise_has_the_range_of_its_values_and_enough_colours():
+    x = noise(512, 512)
+    text = text_of(nv.compare(x * 1.1, x))
+    assert f"{1.1 * abs(x).max():.3g}" in text and not re.search(r"in (3|8|16) colours", text)

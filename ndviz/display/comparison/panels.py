@@ -109,7 +109,7 @@ class PairPictures:
         self._is_complex = "complex" in (kind_of(actual.dtype), kind_of(expected.dtype))
         self.layout = layout = lay_out(view, Screen(largest_cell=28), notable)
         with progress_bar(actual) as progress:
-            poolings = (Pooling(window, layout.factors, view.is_line) for window in layout.windows)
+            poolings = (Pooling(window, layout.factors, True) for window in layout.windows)
             parts = [pooled_pair(actual, expected, tolerance, one, progress) for one in poolings]
         self._differences: Differences = reduce(add, (differences for differences, _ in parts))
         names = parts[0][1]
@@ -130,7 +130,7 @@ class PairPictures:
         rasters = self._rasters()
         figures = {} if plain else self._grids(rasters)
         figures = figures or {
-            n: raster_figure(self._view, r, limit // 4) for n, r in rasters.items()
+            n: raster_figure(self._view, r, limit * 3 // 10) for n, r in rasters.items()
         }
         if not plain and (photographs := self._photographs(limit // 4)):
             figures |= photographs

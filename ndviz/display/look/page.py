@@ -31,7 +31,7 @@ from ndviz.scene.text import printable
 from ndviz.scene.view import MOST_NUMBERS, View
 from ndviz.sources.derived import fields
 from ndviz.sources.source import Progress
-from ndviz.sources.windows import shape_of
+from ndviz.sources.windows import shape_of, whole
 
 _FIELDS_LIMIT = 40_000
 _PROFILE_LIMIT = 25_000
@@ -73,9 +73,15 @@ def unread_page(view: View, reason: str) -> Page:
     has_values = source.size and not source.absent
     figure = chunk_figure(view, reason) if has_values else Figure(notes=(reason,))
     header, title = header_of(source, view.names), printable(view.title or "")
-    html = render("look.html", title=title, header=header, figure=figure, memory=_memory(view))
+    code = window_code(view, view.window) if has_values and view.window != whole(view.shape) else ""
+    html = render(
+        "look.html", title=title, header=header, code=code, figure=figure, memory=_memory(view)
+    )
     return Page(
-        str(html), "\n".join(filter(None, (title, str(header), reason))), figure.notes, view.width
+        str(html),
+        "\n".join(filter(None, (title, str(header), code, reason))),
+        figure.notes,
+        view.width,
     )
 
 

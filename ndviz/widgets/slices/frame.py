@@ -43,7 +43,6 @@ def read_frame(
     progress: Progress | None = None,
     *,
     sample: bool = False,
-    extremes: bool = False,
 ) -> Contents:
     layout, texts = lay_out(view, screen, notable_cells(reader, view, scan, wait=False)), None
     is_roomy = layout.cell(0, view.rows) >= TEXT_HEIGHT * screen.density
@@ -54,7 +53,7 @@ def read_frame(
         needed = max(map(len, texts)) * DIGIT_WIDTH + _PADDING
         layout = lay_out(view, screen, text_width=needed)
         texts = texts if layout.cell(1, view.cols) >= needed * screen.density else None
-    return read(reader, view, layout, scan, progress, sample=sample, extremes=extremes), texts
+    return read(reader, view, layout, scan, progress, sample=sample), texts
 
 
 def _cell_texts(reader: Reader, view: View, layout: Layout, screen: Screen) -> list[str]:

@@ -63,6 +63,7 @@ export function createPlot() {
   const showTicks = onChange(({ ticks, size, margin }) => {
     edges[0].style.width = `${margin}px`;
     edges[1].style.height = `${4 + 12 * Math.max(1, ...ticks[1].map(([, , level]) => level))}px`;
+    element.style.paddingRight = ticks[1].some(([, , level]) => level) ? "48px" : "";
     edges.forEach((edge, side) => {
       const labels = ticks[side].map(([offset, text, level]) => {
         const place = `${side ? "left" : "top"}:${(100 * offset) / size[side]}%`;

@@ -16,9 +16,9 @@ from ndviz.scene.colouring import colouring_for
 from ndviz.scene.expressions import index_code, part_words, selected_window, selection
 from ndviz.scene.labels import allows_labels, find_labels
 from ndviz.scene.layout import Screen, page_window
-from ndviz.scene.paint import recoloured
 from ndviz.scene.profile import lane_code, profile_raster, profile_view
 from ndviz.scene.reader import QUICK, Reader
+from ndviz.scene.reading import recoloured
 from ndviz.scene.text import exact, shape_text
 from ndviz.scene.view import View
 from ndviz.sources.source import HostArray, Progress, Source
@@ -65,15 +65,15 @@ class Viewer:
         has_labels = bool(find_labels(view, scan)) if scan else allows_labels(view)
         pooling = (
             layer.part,
-            has_labels and layer.pool,
+            has_labels,
+            layer.pool,
+            layer.scale_by,
             view.has_own_range,
             view.width,
             view.precision,
             screen,
         )
-        job = self._job(
-            (roles, pooling), "Read this view", view, window, partial(work, extremes=True)
-        )
+        job = self._job((roles, pooling), "Read this view", view, window, work)
         is_new = self.jobs.ask("picture", job, start=False) is job
         contents = self.jobs.by_name["picture"].value
         is_final = contents is not None
@@ -83,7 +83,9 @@ class Viewer:
             job.start()
         if contents is None:
             return None, False
-        return frame_of(view, recoloured(view, contents[0], scan), contents[1]), is_final
+        return frame_of(
+            view, recoloured(self.reader, view, contents[0], scan), contents[1]
+        ), is_final
 
     def page(self, view: View, progress: Progress | None) -> Page:
         """The view as `show` draws it, once the scan and the view itself have been read."""
@@ -103,6 +105,8 @@ class Viewer:
 
     def values(self, view: View) -> HostArray:
         """A copy of the selection, with its axes as on the screen."""
+        if self.blank:
+            raise ValueError(f"there are no values on screen: {self.blank}")
         window = _collapsed(view, selected_window(view))
         values = self.reader.printed(view, window).read(window)
         inner = [axis for axis in (*view.plane, view.layer.channel_axis) if axis is not None]
