@@ -16,7 +16,7 @@ from ndviz.scene.ticks import Tick
 from ndviz.scene.view import View
 
 _MARKUP_BYTES = 2000
-_LABEL_BYTES = 230
+_LABEL_BYTES = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +42,7 @@ def raster_figure(view: View, raster: Raster, limit: int) -> Figure:
         "figure.html",
         # Not the view: a template's macros form a cycle, which would keep its array alive.
         axis_names=[view.name(axis) for axis in range(len(view.shape))],
-        url=image.url,
+        url=Markup(image.url),  # Base 64 needs no escaping, which would take long.
         height=height,
         width=width,
         edges=[[axis for axis in edge if axis is not None] for edge in edges],

@@ -14,6 +14,7 @@ from ndviz.scene.scale import Scale, as_float, fit_scale
 _BINS = 24
 _HEIGHT = 16
 _BREAK = -1
+_WIDEST = 12  # Standard deviations. A narrower range has several bars, outliers and all.
 _BARS = " ▁▂▃▄▅▆▇█"
 
 
@@ -42,7 +43,9 @@ def bar_heights(scan: Scan) -> list[int]:
     Outliers get a bar of their own beyond a `_BREAK`, so that the rest have the room.
     """
     values, low, high = scan.sample, as_float(scan.drawn.min), as_float(scan.drawn.max)
-    inner = fit_scale(scale_basis(scan), cmap="gray", log=False)
+    inner, std = Scale(low, high), scan.drawn.std
+    if not isinstance(std, float) or high / 2 - low / 2 > _WIDEST / 2 * std:
+        inner = fit_scale(scale_basis(scan), cmap="gray", log=False)
     below, above = ([_BREAK] * 2 if cut else [] for cut in (low < inner.low, high > inner.high))
     is_inside = (values >= inner.low) & (values <= inner.high)
     room = _BINS - 2 * len(below) - 2 * len(above)

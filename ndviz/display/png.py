@@ -44,10 +44,10 @@ def encode(raster: Raster, limit: int) -> Encoded:
     is_worth_it = not raster.rings or prod(raster.layout.size) > 150_000
     codes, rgb = raster.compose(down if down == across <= 2 and is_worth_it else 1)
     *attempts, last = _attempts(raster, codes, rgb)
+    bands = np.arange(len(codes)) % 32 < 4  # An eighth, which tells early if the whole can fit.
+    may_overflow = codes.size * (1.4 if rgb is None else 5) > limit and len(codes) >= 128
     for make, note, is_faithful in attempts:
-        # Some bands of the picture tell early whether all of it can fit.
-        may_overflow = codes.size * (1.4 if rgb is None else 5) > limit and len(codes) >= 128
-        if may_overflow and (len(make(np.arange(len(codes)) % 32 < 4)) - _HEADER) * 8 > 1.1 * limit:
+        if may_overflow and 8 * (len(make(bands)) - _HEADER) > 0.97 * limit:
             continue
         if len(url := make(slice(None))) <= limit:
             return Encoded(url, note, is_faithful)
@@ -61,9 +61,7 @@ def _attempts(
     rgba = raster.palette.rgba
 
     def with_levels(levels: int, rows: Any) -> str:
-        step, table = (LEVELS - 1) / (levels - 1), np.arange(256, dtype=np.uint8)
-        table[:LEVELS] = np.round(np.round(table[:LEVELS] / step) * step)
-        return _palette_png(codes[rows] if levels == LEVELS else table.take(codes[rows]), rgba)
+        return _palette_png(_coarsened(codes[rows], levels), rgba)
 
     def in_full_colour(rows: Any, **options: Any) -> str:
         colours = None if rgb is None else rgb[rows]
@@ -100,13 +98,21 @@ def _attempts(
             yield partial(quantized, count), f"in {count} colours", count == LEVELS
 
 
+def _coarsened(codes: Codes, levels: int) -> Codes:
+    """Fewer of a scale's colours, which compress better. Its ends and all other codes stay."""
+    if levels == LEVELS:
+        return codes
+    step, table = (LEVELS - 1) / (levels - 1), np.arange(256, dtype=np.uint8)
+    table[:LEVELS] = np.round(np.round(table[:LEVELS] / step) * step)
+    return np.frombuffer(codes.tobytes().translate(table.tobytes()), np.uint8).reshape(codes.shape)
+
+
 def _palette_png(codes: Codes, rgba: Codes) -> str:
     image = Image.fromarray(codes)
     rgba = rgba.copy()
     rgba[FRAME] = (150, 150, 150, 255)  # One clear code is the transparency that most tools read.
     image.putpalette(rgba.tobytes(), "RGBA")
     # Searching for repeats is slow, and pays only in an enlarged picture.
-    middle = codes[len(codes) // 2 :][:4]
-    repeats = codes.size < 20_000 or 2 * (middle[1:] == middle[:-1]).sum() > middle[1:].size
+    repeats = codes.size < 20_000 or np.mean(codes[1::13] == codes[:-1:13]) > 0.5
     strategy = zlib.Z_DEFAULT_STRATEGY if repeats else zlib.Z_RLE
     return data_url(image, compress_level=3, compress_type=strategy)

@@ -70,11 +70,11 @@ class Raster:
         """The whole picture's codes, and a photograph's colours. `shrink` divides its sides."""
         codes = self._tiled(self.codes, CLEAR, shrink)
         loud = [c for name, c in SPECIAL_CODES.items() if name not in self.palette.common]
-        strokes = []
+        is_loud, strokes = np.bincount(np.array(loud, int), minlength=256) > 0, []
         for width in (_HALO_WIDTH, _RING_WIDTH):
             for ring in self.rings:
                 pixels = _ring_pixels(ring, width * self.layout.density, shrink, codes.shape)
-                is_free = ~np.isin(codes[pixels], loud)  # A ring covers no other rare cell.
+                is_free = ~is_loud[codes[pixels]]  # A ring covers no other rare cell.
                 strokes.append((tuple(along[is_free] for along in pixels), width, ring.code))
         for pixels, width, code in strokes:
             codes[pixels] = HALO if width == _HALO_WIDTH else code

@@ -39,7 +39,8 @@ class Scale:
                 values, low, high = np.log(values), np.log(low), np.log(high)
             if not np.isfinite(high - low):
                 values, low, high = values / 2, low / 2, high / 2
-            places = np.asarray(values - low, np.result_type(values, 0.0))
+            places = np.asarray(values, np.result_type(values, low, 0.0))  # `clip` made a copy.
+            places -= low
             places /= high - low
             return places
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from html import escape
 from itertools import groupby
 from math import ceil, prod
-from typing import NamedTuple
 
 import numpy as np
+from markupsafe import Markup
 
 from ndviz.analysis.kinds import kind_of
 from ndviz.analysis.specials import stand_ins
@@ -29,16 +30,11 @@ _PADDING = 13
 _MARGIN = 50
 
 
-class Cell(NamedTuple):
-    text: str
-    hover: str
-    style: str
-
-
 @dataclass(frozen=True, slots=True)
 class Table:
     heads: list[str]
-    rows: list[tuple[str, list[Cell]]]
+    rows: list[tuple[str, Markup]]
+    """Each label, and the cells of its row."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +65,7 @@ def number_grid(view: View, values: HostArray, raster: Raster) -> Figure | None:
         return None
     codes = raster.codes.tolist()
 
-    def cell(facet: int, row: int, col: int) -> Cell:
+    def cell(facet: int, row: int, col: int) -> str:
         on_plane = {view.rows: down[row], view.cols: across[col]}
         on_plane.update(zip(view.facets, layout.positions[facet], strict=True))
         index = [
@@ -81,7 +77,7 @@ def number_grid(view: View, values: HostArray, raster: Raster) -> Figure | None:
         if view.region and all(at == ":" or at in range(*span) for at, span in spans):
             style += ";outline:1px solid #000;font-weight:700"
         hover = f"{index_text(index)} = {exact(values[facet, row, col])}"
-        return Cell(texts[facet, row, col], hover, style)
+        return _cell_html(texts[facet, row, col], hover, style)
 
     def tables(facet: int) -> list[Table]:
         labels = ["" if view.rows is None else view.label(view.rows, row) for row in down]
@@ -90,7 +86,7 @@ def number_grid(view: View, values: HostArray, raster: Raster) -> Figure | None:
             Table(
                 heads[part.start : part.stop],
                 [
-                    (text, [cell(facet, row, col) for col in part])
+                    (text, Markup("".join(cell(facet, row, col) for col in part)))
                     for row, text in enumerate(labels)
                 ],
             )
@@ -125,6 +121,12 @@ def _cells_per_line(
     return None if is_too_tall or is_too_wide else run
 
 
+def _cell_html(text: str, hover: str, style: str) -> str:
+    """Not in the template, whose escaping would take a tenth of a small picture's time."""
+    style = f"padding:1px 6px;text-align:right;{style}"
+    return f'<td title="{escape(hover)}" style="{style}">{escape(text)}</td>'
+
+
 def _style(palette: Palette, code: int | None) -> str:
     if code is None:
         return f"background:{theme.WASH}"
@@ -149,15 +151,14 @@ def _record_table(view: View, records: HostArray, positions: range, palette: Pal
     names = records.dtype.names or ()
     formats = {name: cell_format(records[name], view.precision) for name in names}
 
-    def cell(row: int, name: str) -> Cell:
+    def cell(row: int, name: str) -> str:
         value, flags = records[name][row], stand_ins(records[name][row : row + 1])
         tests = {"masked": np.ma.is_masked(flags), "nan": np.isnan(flags).any()}
         tests |= {"posinf": (flags > 0).any(), "neginf": flags.any()}
         code = next((SPECIAL_CODES[special] for special, holds in tests.items() if holds), None)
         hover = f"[{positions[row]}][{name!r}] = {exact(value)}"
-        return Cell(formats[name](value, 32), hover, _style(palette, code))
+        return _cell_html(formats[name](value, 32), hover, _style(palette, code))
 
-    return Table(
-        [printable(name, 24) for name in names],
-        [(view.label(0, at), [cell(row, n) for n in names]) for row, at in enumerate(positions)],
-    )
+    rows = (Markup("".join(cell(row, name) for name in names)) for row in range(len(positions)))
+    labels = (view.label(0, position) for position in positions)
+    return Table([printable(name, 24) for name in names], list(zip(labels, rows, strict=True)))

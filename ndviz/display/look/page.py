@@ -108,7 +108,7 @@ class Drawing:
         window = view.window
         is_small = prod(shape_of(window)) <= MOST_NUMBERS and window == page_window(view)
         if is_small and view.layer.channel_axis is None:
-            self.raster = self._rasterize(replace(view, lines=False), Screen())
+            self.raster = self._rasterize(replace(view, lines=False, bare=True), Screen())
             self._grid = number_grid(view, reader.printed(view, window).read(window), self.raster)
         if self._grid is None:
             self.raster = self._rasterize(view, Screen(), progress)
@@ -126,6 +126,8 @@ class Drawing:
     def figure(self, limit: int) -> Figure:
         if self._grid and len(self._grid.html) <= limit:
             return self._grid
+        if self._grid:
+            self._grid, self.raster = None, self._rasterize(self._view, Screen())
         if self._view.layer.quantity.name == NO_QUANTITY and self.raster.codes.max() < LEVELS:
             return Figure()  # Objects have no colours, and none of these is a NaN.
         figure = raster_figure(self._view, self.raster, limit)
