@@ -66,7 +66,7 @@ def explore(
     from ndviz.widgets.slices.viewer import Viewer
     from ndviz.widgets.slices.widget import Explorer
 
-    keywords |= vars(current_style(cmap, precision, width))
+    keywords |= current_style(cmap, precision, width).keywords
     view = open_view(as_source(x), live=True, **keywords)
     viewer = Viewer(view.layer.values)
     if exact and not viewer.blank:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import asdict
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
@@ -48,7 +47,7 @@ def explore_dtype(x: Any = "float32", dtype: Any = None) -> DtypeExplorer:
     check_castable(source, chosen or source.dtype)
     if not source.size:
         raise ValueError("the array is empty, so there is nothing to cast: explore its .dtype")
-    array = ArrayPane(open_view(source, **asdict(current_style(None, None, None))), chosen)
+    array = ArrayPane(open_view(source, **current_style(None, None, None).keywords), chosen)
     return DtypeExplorer(pane_of(0, array.target), array)
 
 

@@ -127,7 +127,7 @@ def show(
     'showing sum over y of x[:, :]'
     """
     keywords = {name: value for name, value in locals().items() if name not in ("x", "exact")}
-    keywords |= vars(current_style(cmap, precision, width))
+    keywords |= current_style(cmap, precision, width).keywords
     if not is_collection(x):
         return picture_of(look(open_view(as_source(x), **keywords), exact=exact))
     for name, default in (show.__kwdefaults__ or {}).items():

@@ -20,7 +20,7 @@ from ndviz.sources.windows import Index
 POOLS = ("auto", "mean", "max", "min")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Style:
     """The settings that suit any array, and so can have defaults of the user's own."""
 
@@ -36,6 +36,10 @@ class Style:
         if self.precision is not None:
             _check_whole("precision", self.precision, 0, 20)
         _check_whole("width", self.width, 200, 4000)
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        return {"cmap": self.cmap, "precision": self.precision, "width": self.width}
 
     def with_given(self, **changes: Any) -> "Style":
         given = {name: value for name, value in changes.items() if value is not None}

@@ -1,7 +1,7 @@
 """Puts together the view of two arrays, or of two collections of them."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 from markupsafe import Markup
 
@@ -27,7 +27,7 @@ def verdict_html(verdict: Verdict, style: Style, limit: int = HTML_LIMIT) -> Mar
     pictures, columns = None, 2
     if verdict.found and verdict.actual.size:
         labels = {**verdict.expected.labels, **verdict.actual.labels}
-        view = open_view(verdict.actual, names=wording.names_of(verdict), **asdict(style))
+        view = open_view(verdict.actual, names=wording.names_of(verdict), **style.keywords)
         view, columns = quarter_view(replace(view, labels=labels))
         notable = [example.index for example in verdict.examples]
         pictures = PairPictures(view, verdict.actual, verdict.expected, verdict.tolerance, notable)

@@ -117,7 +117,7 @@ def text_of(trace: Trace, notes: Sequence[str]) -> str:
 
     lines = [
         *map(line, first),
-        *[f"… {count_text(skipped)} more …"] * bool(skipped),
+        *([f"… {count_text(skipped)} more …"] if skipped else []),
         *map(line, last),
     ]
     if error := error_view(trace):

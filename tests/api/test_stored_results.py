@@ -1,0 +1,17 @@
+"""Results that version 0.1.0 pickled, of `np.arange(12.0).reshape(3, 4)`, still open and draw."""
+
+import pickle
+from pathlib import Path
+
+from tests.pages import text_of
+
+STORED = pickle.loads(Path(__file__).with_name("results.pickle").read_bytes())
+
+
+def test_stored_results_keep_their_contents():
+    results = {name: pickle.loads(stored) for name, stored in STORED.items()}
+    assert results["show"].summary.max == results["table"].summaries["a"].max == 11
+    assert "max 11" in repr(results["show"]) and results["summary"].mean == 5.5
+    assert results["cast"].rounded == 12 and "float16" in text_of(results["info"])
+    assert results["cmp"].mismatches == 8 and results["cmp"].hints == results["hint"]
+    assert "axis 0 is reversed" in text_of(results["cmp"])
