@@ -50,13 +50,14 @@ def open_view(
     if "channel_axis" in automatic and (channel := guess_channel(view)) in free:
         free.remove(channel)
         view = _guessing(view, channel_axis=channel)
-    is_table = len(long_axes(view.shape)) == 2 and set(long_axes(view.shape)) <= set(free)
+    long = long_axes(view.shape)
+    is_table = len(long) == 2 and set(long) <= set(free)
     view = _with_plane(view, free, rows, cols, live)
     if is_table and automatic and prod(view.shape) > MOST_NUMBERS and not view.facets:
         view = _as_table(view, "scale_by" in automatic)
     if not live and not view.facets and isinstance(index, Mapping | None):
-        rest = (axis for axis in free if axis not in view.plane and view.shape[axis] > 1)
-        view = replace(view, facets=tuple(rest))
+        rest = tuple(axis for axis in free if axis not in view.plane and view.shape[axis] > 1)
+        view = replace(view, facets=rest) if rest else view
     return view
 
 

@@ -134,6 +134,8 @@ def facet_pages(view: View) -> dict[int, int]:
 
 def page_window(view: View) -> Window:
     """The cells of the page of facets that holds the cursor."""
+    if not view.facets:
+        return view.window
     window = list(view.window)
     for axis, page in facet_pages(view).items():
         start = view.index[axis] // page * page
@@ -216,6 +218,8 @@ def _arrangement(
 ) -> tuple[int, int]:
     """The facets in each line, and the height of their labels. A grid has ticks instead."""
     label = round(TEXT_HEIGHT * density) if view.facets and not view.bare else 0
+    if total == 1:
+        return 1, label
     counts = _cell_counts(view)
     aspect = _aspect(view, counts)
 

@@ -61,7 +61,7 @@ def heat_map(
     unit = "pixel" if prod(layout.factors) > 1 else "value"
     below, above, notes = clipping(pooled, (pooled.mean, pooled.mean), scale, unit)
     legend = scale_legend(scale, dtype, below, above) if pooled.count.any() else None
-    return replace(raster, legend=legend, scale=scale).noting(*notes, *gap_notes)
+    return replace(raster, legend=legend, scale=scale, colour_notes=(*notes, *gap_notes))
 
 
 def special_pixels(pooled: Pooled, layout: Layout) -> tuple[dict[str, HostArray], list[str]]:

@@ -54,11 +54,11 @@ def _position_text(view: View, axes: Sequence[int], position: Sequence[int]) -> 
 
 def edge_ticks(view: View, layout: Layout, side: int) -> list[Tick]:
     """The ticks of the left edge (side 0) or the top, for each line or column of facets."""
+    if view.bare:
+        return []
     axis, total = (view.rows, view.cols)[side], len(layout.positions)
     firsts = range(layout.columns) if side else range(0, total, layout.columns)
     starts = [layout.corner(number)[side] for number in firsts]
-    if view.bare:
-        return []
     if layout.is_grid:
         part = slice(-1, None) if side else slice(-1)
         texts = (_position_text(view, view.facets[part], layout.positions[n][part]) for n in firsts)

@@ -124,7 +124,7 @@ def test_the_caption_says_what_was_done(name, phrase):
 def test_past_the_limit_a_mapped_file_is_sampled_unless_exact(shape, monkeypatch, tmp_path):
     monkeypatch.setattr("ndviz.analysis.scan.EXACT_LIMIT", 1000)
     np.save(tmp_path / "x.npy", put(noise(*shape), (1,) * len(shape), np.nan))
-    x = nv.load(tmp_path / "x.npy")
+    x = np.load(tmp_path / "x.npy", mmap_mode="r")
     assert nv.show(np.array(x)).summary.nan == 1
     assert nv.show(x).summary is None and "sampled" in repr(nv.show(x))
     assert nv.show(x, exact=True).summary.nan == 1

@@ -46,26 +46,24 @@ def _window(view: View, parts: tuple[range, ...], index: Index) -> Window:
 
 def _corners(view: View, source: Source, index: Index) -> str:
     rows, cols = _sides(view)
-    texts: dict[tuple[int | None, ...], str] = {}
-    for parts in product(rows, cols):
-        values = source.read(_window(view, parts, index))
+    columns = [col for part in cols for col in part]
+    table = [["", *map(str, columns)]]
+    for part in rows:
+        pieces = [source.read(_window(view, (part, across), index)) for across in cols]
         if view.plane != tuple(sorted(view.plane)):
-            values = values.T
-        for place, value in zip(product(*parts), values.reshape(-1), strict=True):
-            texts[place] = exact(value, 40)
-
-    down, across = (_with_gap(ends) for ends in (rows, cols))
-    table = [["", *("…" if col is None else str(col) for col in across)]]
-    for row in down:
-        label = "" if view.rows is None else "…" if row is None else str(row)
-        table.append([label, *(texts.get((row, col), "…") for col in across)])
+            pieces = [piece.T for piece in pieces]
+        pieces = [piece.reshape(len(part), -1) for piece in pieces]
+        for number, row in enumerate(part):
+            texts = [exact(value, 40) for piece in pieces for value in piece[number]]
+            table.append(["" if view.rows is None else str(row), *texts])
+    if len(rows) > 1:
+        table.insert(1 + _EDGE, ["…"] * len(table[0]))
+    if len(cols) > 1:
+        for line in table:
+            line.insert(1 + _EDGE, "…")
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     lines = ["  ".join(map(str.rjust, line, widths)) for line in table]
     if len(index) > len(view.plane):
         whole_axes = (*view.plane, *view.collapse)
         lines.insert(0, index_text([":" if a in whole_axes else at for a, at in enumerate(index)]))
     return "\n".join(lines)
-
-
-def _with_gap(ends: list[range]) -> list[int | None]:
-    return [*ends[0], None, *ends[1]] if len(ends) > 1 else [*ends[0]]

@@ -22,6 +22,7 @@ from ndviz.sources.source import HostArray
 from ndviz.sources.windows import Index
 
 _UNCOLOURED = ("text", "record", "object")
+_PLAIN = f"background:{theme.WASH}"
 # In CSS pixels.
 _MOST_HEIGHT = 600
 _ROW_HEIGHT = 22
@@ -65,28 +66,34 @@ def number_grid(view: View, values: HostArray, raster: Raster) -> Figure | None:
         return None
     codes = raster.codes.tolist()
 
-    def cell(facet: int, row: int, col: int) -> str:
-        on_plane = {view.rows: down[row], view.cols: across[col]}
-        on_plane.update(zip(view.facets, layout.positions[facet], strict=True))
-        index = [
-            ":" if a in view.collapse else on_plane.get(a, i) for a, i in enumerate(view.index)
-        ]
-        code = codes[facet][row][col]
-        style = _style(raster.palette, code if is_number or code >= LEVELS else None)
-        spans = ((index[axis], span) for axis, span in view.region.items())
-        if view.region and all(at == ":" or at in range(*span) for at, span in spans):
+    fills, inks, region = raster.palette.fills, raster.palette.inks, view.region
+    quote = str if is_number else escape
+
+    def cell(index: list[int | str], facet: int, row: int, col: int) -> str:
+        """`index` is the facet's, and gets the cell's row and column."""
+        if view.rows is not None:
+            index[view.rows] = down[row]
+        if view.cols is not None:
+            index[view.cols] = across[col]
+        code, style = codes[facet][row][col], _PLAIN
+        if is_number or code >= LEVELS:
+            style = f"background:{fills[code]};color:{inks[code]}"
+        if region and all(a in view.collapse or index[a] in range(*region[a]) for a in region):
             style += ";outline:1px solid #000;font-weight:700"
         hover = f"{index_text(index)} = {exact(values[facet, row, col])}"
-        return _cell_html(texts[facet, row, col], hover, style)
+        return _cell_html(quote(texts[facet, row, col]), quote(hover), style)
 
     def tables(facet: int) -> list[Table]:
+        at = dict(zip(view.facets, layout.positions[facet], strict=True))
+        at_start = enumerate(view.index)
+        index: list[int | str] = [":" if a in view.collapse else at.get(a, i) for a, i in at_start]
         labels = ["" if view.rows is None else view.label(view.rows, row) for row in down]
         runs = [range(start, min(start + run, len(across))) for start in range(0, len(across), run)]
         return [
             Table(
                 heads[part.start : part.stop],
                 [
-                    (text, Markup("".join(cell(facet, row, col) for col in part)))
+                    (text, Markup("".join([cell(index, facet, row, col) for col in part])))
                     for row, text in enumerate(labels)
                 ],
             )
@@ -122,15 +129,8 @@ def _cells_per_line(
 
 
 def _cell_html(text: str, hover: str, style: str) -> str:
-    """Not in the template, whose escaping would take a tenth of a small picture's time."""
-    style = f"padding:1px 6px;text-align:right;{style}"
-    return f'<td title="{escape(hover)}" style="{style}">{escape(text)}</td>'
-
-
-def _style(palette: Palette, code: int | None) -> str:
-    if code is None:
-        return f"background:{theme.WASH}"
-    return f"background:{palette.fills[code]};color:{palette.inks[code]}"
+    """Of escaped texts. In the template, this would take a tenth of a small picture's time."""
+    return f'<td title="{hover}" style="padding:1px 6px;text-align:right;{style}">{text}</td>'
 
 
 def _nest(
@@ -157,7 +157,8 @@ def _record_table(view: View, records: HostArray, positions: range, palette: Pal
         tests |= {"posinf": (flags > 0).any(), "neginf": flags.any()}
         code = next((SPECIAL_CODES[special] for special, holds in tests.items() if holds), None)
         hover = f"[{positions[row]}][{name!r}] = {exact(value)}"
-        return _cell_html(formats[name](value, 32), hover, _style(palette, code))
+        style = f"background:{palette.fills[code]};color:{palette.inks[code]}" if code else _PLAIN
+        return _cell_html(escape(formats[name](value, 32)), escape(hover), style)
 
     rows = (Markup("".join(cell(row, name) for name in names)) for row in range(len(positions)))
     labels = (view.label(0, position) for position in positions)
