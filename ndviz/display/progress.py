@@ -21,7 +21,8 @@ def progress_bar(source: Source) -> Iterator[Progress | None]:
 
     # A notebook paints stderr red, and keeps the red stripe when the bar has gone.
     in_kernel = type(sys.stdout).__module__.startswith("ipykernel")
-    with tqdm(
+    # Its monitor is a thread, which some hosts do not have.
+    with type("Bar", (tqdm,), {"monitor_interval": 0})(
         total=source.size,
         desc="reading",
         unit=" values",
