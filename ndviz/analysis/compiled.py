@@ -87,12 +87,15 @@ def laid_out(memory: bytearray, dtype: type, shape: Sequence[int], axis_order: I
 
 
 def with_fallback(
-    fused: Callable[..., Partial | None], twin: Callable[..., Partial], *dtypes: np.dtype[Any]
+    fused: Callable[..., Partial | None],
+    twin: Callable[..., Partial],
+    *dtypes: np.dtype[Any],
+    needs_memory: bool = False,
 ) -> Callable[..., Partial]:
     """A kernel for blocks of these types. Where `fused` gives None, its NumPy `twin` takes over."""
     if _in_use == "numpy" or not all(dtype in _TYPE_NUMBERS for dtype in dtypes):
         return twin
-    return Streaming(partial(_either, fused, twin))
+    return Streaming(partial(_either, fused, twin), needs_memory)
 
 
 def _either(

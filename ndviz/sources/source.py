@@ -32,6 +32,7 @@ BLOCK_VALUES = 2**19  # Large enough to hide Python's overhead, small enough for
 BLOCK_BYTES = 2**21  # Wide types make blocks of fewer values.
 _STREAMED_BLOCKS = 8  # How many blocks a `Streaming` kernel takes as one.
 _MOST_READ_AHEAD = 2**24  # Bytes that may be read while the blocks before them are worked on.
+_MOST_WITH_MEMORY = 4  # Threads for a kernel that needs megabytes for each block.
 _MOST_REPEATED = 2**34  # Values of a broadcast or sparse array that may be read one by one.
 _MOST_SHARED = 2**24  # Values in a block that has to suit two grids of chunks.
 EXACT_LIMIT = 2**27
@@ -81,6 +82,8 @@ class Streaming(Generic[Partial]):
     """A kernel that keeps no copy of a block's values, so that larger blocks suit it better."""
 
     kernel: Callable[..., Partial]
+    needs_memory: bool = False
+    """It may keep a flag for each value, so that fewer threads should run it."""
 
     def __call__(self, *blocks: Block) -> Partial:
         return self.kernel(*blocks)
@@ -92,7 +95,7 @@ def moved_kernel(kernel: Callable[..., Partial], offset: Index) -> Callable[...,
     def moved(*blocks: Block) -> Partial:
         return kernel(*(block.moved(offset) for block in blocks))
 
-    return Streaming(moved) if isinstance(kernel, Streaming) else moved
+    return replace(kernel, kernel=moved) if isinstance(kernel, Streaming) else moved
 
 
 class Source(ABC):
@@ -243,6 +246,13 @@ def _can_stream(source: Source) -> bool:
     return source.gives_views and not source.chunks
 
 
+def _threads_for(kernel: Callable[..., Partial], sources: Sequence[Source]) -> int:
+    """Only a scan that needs no memory takes every core: another's would grow with the machine."""
+    if isinstance(kernel, Streaming) and not kernel.needs_memory and all(map(_can_stream, sources)):
+        return thread_count()
+    return min(thread_count(), _MOST_WITH_MEMORY)
+
+
 def _results(
     kernel: Callable[..., Partial], sources: Sequence[Source], windows: Iterator[Window]
 ) -> Generator[tuple[Partial, int]]:
@@ -253,7 +263,7 @@ def _results(
 
     first_two = list(islice(windows, 2))
     reads = ([source.block(part) for source in sources] for part in chain(first_two, windows))
-    if len(first_two) < 2 or (threads := thread_count()) < 2:
+    if len(first_two) < 2 or (threads := _threads_for(kernel, sources)) < 2:
         yield from map(work, reads)
         return
     ahead = 2 * threads

@@ -1,7 +1,7 @@
 """The compiled loops give what their NumPy twins give, on every instruction set at hand."""
 
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import astuple, replace
 from fractions import Fraction
 
 import ml_dtypes
@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 import ndviz as nv
 from ndviz.analysis import compiled
 from ndviz.analysis.comparison.pooling import pooled_pair
+from ndviz.analysis.comparison.spread import spread_at, spread_of_flags
 from ndviz.analysis.comparison.tolerance import Tolerance
 from ndviz.analysis.comparison.verdict import differences_of
 from ndviz.analysis.dtypes.casts import count_cast
@@ -304,3 +305,13 @@ def test_hints(seed):
         actual.flat[-2] = x.flat[-2]
     ours, theirs = both_ways(random, lambda: [hint.kind for hint in nv.compare(actual, x).hints])
     assert ours == theirs
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("shape", [(700, 600), (6, 70000)])
+def test_many_mismatches_spread_as_their_list_does(shape, order):
+    flags = np.zeros((shape[0] - 1, shape[1] - 3), bool, order)
+    flags[1:, 5:-2] = np.random.default_rng(0).random(flags[1:, 5:-2].shape) < 0.5
+    summed = spread_of_flags(Block(flags, (1, 3)), int(flags.sum()), shape)
+    listed = spread_at((np.argwhere(flags) + np.array([1, 3])).T, shape)
+    np.testing.assert_equal(astuple(summed), astuple(listed))

@@ -9,12 +9,15 @@ import numpy as np
 import pytest
 
 import ndviz as nv
+from ndviz.analysis import compiled
 from ndviz.analysis.collapse import Collapsed
 from ndviz.analysis.pooling import Pooling
 from ndviz.analysis.quantities import overall_quantity
 from ndviz.analysis.scan import scan_array
 from ndviz.sources.adapters import as_source
+from ndviz.sources.source import Streaming
 from ndviz.sources.windows import whole
+from tests.memory import memory_below
 
 X = np.random.default_rng(0).standard_normal((20, 50, 60))
 X[3, 4, 5] = np.nan
@@ -52,6 +55,30 @@ def test_as_many_threads_work_at_once_as_were_asked_for():
     assert len(set(as_source(np.zeros(1200)).reduce(kernel))) == 3
     with nv.options(threads=1):
         assert threads_used(as_source(X)) == {threading.get_ident()}
+
+
+@pytest.mark.parametrize(
+    ("wrap", "expected"),
+    [(Streaming, 9), (lambda kernel: Streaming(kernel, needs_memory=True), 4), (lambda k: k, 4)],
+)
+def test_only_a_kernel_that_needs_no_memory_gets_every_thread(wrap, expected):
+    together = threading.Barrier(expected, timeout=30)
+
+    def kernel(_):
+        together.wait()
+        return [threading.get_ident()]
+
+    with nv.options(threads=9):
+        assert len(set(as_source(np.zeros((36, 1600))).reduce(wrap(kernel)))) == expected
+
+
+@pytest.mark.skipif(compiled.in_use() == "numpy", reason="the bound is that of the compiled scan")
+@pytest.mark.parametrize("shape", [(2**26,), (256, 512, 512)])
+def test_comparing_on_a_large_machine_takes_little_memory(monkeypatch, shape):
+    monkeypatch.undo()  # Blocks of the usual size.
+    actual, expected = (np.broadcast_to(np.float32(value), shape) for value in (1, 2))
+    with nv.options(threads=64), memory_below(32 * 2**20):
+        assert nv.compare(actual, expected).mismatches == 2**26
 
 
 @pytest.mark.parametrize(

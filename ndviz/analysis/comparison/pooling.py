@@ -58,7 +58,7 @@ def pooled_pair(
         patches = {name: pooler.patch(cells) for name, pooler, cells in panels}
         return _Partial(count_differences(pair, bad, types, shape, tolerance), patches)
 
-    kernel = with_fallback(fused, twin, *types)
+    kernel = with_fallback(fused, twin, *types, needs_memory=True)
     total = actual.reduce(kernel, expected, window=pooling.window, progress=progress)
     return total.differences, {name: pooling.finish(patch) for name, patch in total.patches.items()}
 

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import prod
 
 import numpy as np
 
 from ndviz.analysis.cells import Cells
-from ndviz.sources.numpy_source import in_small_blocks, memory_order
+from ndviz.sources.numpy_source import memory_order
 from ndviz.sources.source import Array, Block, HostArray, add_pairwise
-from ndviz.sources.windows import Index
+from ndviz.sources.windows import Index, origin_of, split, whole
 
 _LONGEST_PROFILE = 2**13
 _LEAST_SIDE = 5
 _FEW = 2**15  # Mismatches in a block that are quicker to list than to sum along each axis.
+_AT_ONCE = 2**17  # Flags that are summed together, at up to 30 bytes for each.
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +75,8 @@ def spread_of(cells: Cells, where: Array, shape: Index) -> Spread:
     for axis in plane:
         places = xp.arange(cells.shape[axis], device=where.device) + cells.origin[axis]
         inward = xp.minimum(places, shape[axis] - 1 - places)
+        if max(shape) < 2**16:  # A plane of small integers is several times as quick.
+            inward = xp.astype(inward, xp.int16)
         depths = inward if depths is None else xp.minimum(depths[:, None], inward)
     seen = xp.any(flags, axis=tuple(axis for axis in axes if axis not in plane))
     depth = int(xp.max(xp.where(seen, depths, 0))) if plane else 0
@@ -95,19 +98,22 @@ def spread_at(places: HostArray, shape: Index) -> Spread:
 
 def spread_of_flags(flags: Block, count: int, shape: Index) -> Spread:
     """Of a block of bools on the host, of which `count`, at least one, are true."""
+    order = memory_order(flags.values)
     if count <= _FEW:
-        order = memory_order(flags.values)
         stored = flags.values.transpose(order)
         positions, places = np.flatnonzero(stored), np.empty((len(shape), count), np.int64)
         for axis in reversed(order):
             positions, places[axis] = np.divmod(positions, flags.values.shape[axis])
         return spread_at(places + np.array(flags.origin, np.int64)[:, None], shape)
 
-    def spreads(block: Block) -> list[Spread]:
-        cells = Cells(replace(block, values=block.values.view(np.uint8)), np.dtype(np.uint8))
-        return [spread_of(cells, cells.flat.view(bool), shape)] if block.values.any() else []
+    def spreads() -> Iterator[Spread]:
+        for window in split(whole(flags.values.shape), (1,) * len(shape), order, _AT_ONCE):
+            if (part := flags.values[window]).any():
+                block = Block(part.view(np.uint8), origin_of(window)).moved(flags.origin)
+                cells = Cells(block, np.dtype(np.uint8))
+                yield spread_of(cells, cells.flat.view(bool), shape)
 
-    return add_pairwise(in_small_blocks(spreads, flags))
+    return add_pairwise(spreads())
 
 
 def gatherings(spread: Spread, count: int, shape: Index) -> Iterator[Gathering]:

@@ -91,7 +91,8 @@ def differences_of(
         counted = count_differences(pair, pair.mismatched(tolerance), types, shape, tolerance)
         return counted.quoting(*blocks)
 
-    return actual.reduce(with_fallback(fused, twin, *types), expected, progress=progress)
+    kernel = with_fallback(fused, twin, *types, needs_memory=True)
+    return actual.reduce(kernel, expected, progress=progress)
 
 
 def verdict_on(
