@@ -3,12 +3,16 @@
 from collections.abc import Callable
 from functools import cached_property
 from mmap import mmap
+from pathlib import Path
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from ndviz.sources.source import Block, HostArray, Partial, Source, host_block, moved_kernel
 from ndviz.sources.windows import Index, Window
+
+_MAPS = Path("/proc/self/maps")
+_SHARED_MEMORY = (b"/dev/shm/", b"/dev/zero", b"/memfd:", b"/SYSV", b"/anon_hugepage")
 
 
 def memory_order(values: HostArray) -> Index:
@@ -92,6 +96,21 @@ class NumpySource(Source):
 
 
 def _is_mapped(values: HostArray) -> bool:
+    """Whether they lie in a file. Only the system knows of those that PyTorch or Arrow map."""
+    try:
+        regions = _MAPS.read_bytes().splitlines()
+    except OSError:
+        return _is_held_by_mmap(values)
+    for region in regions:
+        span, *_, path = region.split(maxsplit=5)
+        if path.startswith(b"/") and not path.startswith(_SHARED_MEMORY):
+            start, end = (int(address, 16) for address in span.split(b"-"))
+            if start <= values.ctypes.data < end:
+                return True
+    return False
+
+
+def _is_held_by_mmap(values: HostArray) -> bool:
     owner: object = values
     while owner is not None and not isinstance(owner, mmap):
         owner = owner.obj if isinstance(owner, memoryview) else getattr(owner, "base", None)
