@@ -1,8 +1,11 @@
 """Exact figures of an array."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from typing import Any, overload
+
+import numpy as np
 
 from ndviz.analysis.statistics import Statistics, compute_statistics
 from ndviz.api.result import Result
@@ -59,7 +62,8 @@ def summarize(x: Any, *, missing: Any = None) -> Summary | dict[str, Summary | N
     `missing` is a value that stands for no data, such as -9999. Its cells count as masked.
 
     A mapping gives a dict with a summary for each key, or `None` where there are no values to
-    read. The key of a nested member is its path, such as "encoder.layers[0]".
+    read. The key of a nested member is its path, such as "encoder.layers[0]". `missing` applies
+    to the members whose type could hold it.
 
     >>> import ndviz as nv
     >>> s = nv.summarize([[1.0, 3.0], [float("nan"), 5.0]])
@@ -71,12 +75,21 @@ def summarize(x: Any, *, missing: Any = None) -> Summary | dict[str, Summary | N
     3.0
     """
     if not is_named(x):
-        return _summary(as_source(x), missing)
+        return _summary(masking(as_source(x), missing))
+    if np.ndim(missing):
+        raise TypeError(f"missing must be one value, not {missing!r}")
     sources = ((path, member_source(member)) for path, member in distinct_paths(members(x)))
-    return {path: None if source.absent else _summary(source, missing) for path, source in sources}
+    return {path: _member_summary(source, missing) for path, source in sources}
 
 
-def _summary(source: Source, missing: Any) -> Summary:
-    source = masking(source, missing)
+def _member_summary(source: Source, missing: Any) -> Summary | None:
+    if source.absent:
+        return None
+    with suppress(TypeError):  # A file's labels and times lie beside its numbers.
+        source = masking(source, missing)
+    return _summary(source)
+
+
+def _summary(source: Source) -> Summary:
     with progress_bar(source) as progress:
         return summary_from(compute_statistics(source, progress=progress))

@@ -119,3 +119,10 @@ def test_a_mapping_gives_a_summary_for_each_key():
     assert summaries == {"w": nv.summarize(x), "layers[0].b": nv.summarize(x[:1]), "hook": None}
     with pytest.raises(ValueError, match=r"two members have the path 'a\.b'"):
         nv.summarize({"a.b": x, "a": {"b": x}})
+
+
+def test_missing_applies_to_the_members_that_could_hold_it():
+    members = {"t": [1.0, -9999.0], "station": ["a", "b"], "day": np.zeros(2, "M8[D]")}
+    assert [s.masked for s in nv.summarize(members, missing=-9999).values()] == [1, 0, 0]
+    with pytest.raises(TypeError, match="missing must be one value"):
+        nv.summarize(members, missing=[1, 2])
