@@ -37,6 +37,9 @@ def install(extra: str) -> None:
     wanted = hashlib.sha256(b"".join(path.read_bytes() for path in inputs)).hexdigest()
     if not stamp.exists() or stamp.read_text() != wanted:
         print(f"Installing ndviz[{extra}] into {ENVIRONMENT}. This takes a few minutes, once.")
+        for other in ENVIRONMENT.glob("*.installed"):  # All extras share the one extension.
+            if other.read_text() != wanted:
+                other.unlink()
         call("python", "-m", "pip", "install", "--quiet", "--editable", f".[{extra}]")
         stamp.write_text(wanted)
 

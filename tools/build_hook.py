@@ -2,7 +2,6 @@
 
 import runpy
 import sys
-import sysconfig
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -24,10 +23,9 @@ class KernelHook(BuildHookInterface):  # type: ignore[misc]
             self.app.display_warning(f"ndviz will scan with NumPy, which is slower: {error}")
             return
         if not is_editable:
-            platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
             build_data["force_include"][str(built)] = f"{kernel['PACKAGE']}/{built.name}"
             build_data["pure_python"] = False
-            build_data["tag"] = f"cp311-abi3-{platform}"
+            build_data["tag"] = kernel["wheel_tag"]()
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         self._scratch.cleanup()

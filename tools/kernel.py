@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from packaging.tags import platform_tags
 from setuptools import Distribution, Extension
 from setuptools.command.build_ext import build_ext
 
@@ -26,6 +27,10 @@ class _Build(build_ext):  # type: ignore[misc]
 
 def compile_kernel(folder: Path, flags: Sequence[str] = ()) -> Path:
     """Put the extension in a folder, and give its path. Raises if there is no working compiler."""
+    # An older build must not outlive a failure, and writing over it would crash what has it loaded.
+    for suffix in ("so", "pyd"):
+        for older in folder.glob(f"_kernel*.{suffix}"):
+            older.unlink()
     extension = Extension(
         "_kernel",
         [str(ROOT / PACKAGE / "kernel/module.c")],
@@ -40,9 +45,14 @@ def compile_kernel(folder: Path, flags: Sequence[str] = ()) -> Path:
         command.run()
         built = Path(command.get_ext_fullpath("_kernel"))
         target = folder / built.name
-        target.unlink(missing_ok=True)  # Writing over it would crash a process that has it loaded.
         shutil.copy(built, target)
     return target
+
+
+def wheel_tag() -> str:
+    """One that installers accept here, as they do not macosx_11_1, which `sysconfig` can give."""
+    platform = next(tag for tag in platform_tags() if not tag.startswith(("many", "musl")))
+    return f"cp311-abi3-{platform}"
 
 
 if __name__ == "__main__":
