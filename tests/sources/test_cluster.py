@@ -63,7 +63,7 @@ def test_summaries_and_pictures_bring_back_only_their_results(remote, x, returne
     assert_same_figures(nv.summarize(remote), x)
     assert 0 < sum(returned) < 5000
     assert_same_picture(nv.show(remote, exact=True), x)
-    assert sum(returned) < x.nbytes / 20
+    assert sum(returned) < x.nbytes / 7  # Each pixel's mean and both extremes, as doubles.
 
 
 def test_comparisons_and_casts_bring_back_only_their_results(remote, x, returned):
