@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import mmap
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from ndviz.sources.source import Block, HostArray
 from ndviz.sources.windows import Window
 
 _MOST_RESIDENT = 2**24  # Bytes of a file that a sample keeps mapped.
+_SAVERS = (np.save, np.savez, np.savez_compressed, np.savetxt)
 
 
 class Stamp:
@@ -30,6 +32,9 @@ class Stamp:
         except FileNotFoundError:
             return None
         return status.st_ino, status.st_size, status.st_mtime_ns
+
+    def is_of(self, path: Path) -> bool:
+        return path.exists() and self._path.exists() and path.samefile(self._path)
 
     def check(self) -> None:
         if (state := self._current_state()) != self._state:
@@ -70,7 +75,23 @@ class Mapped(np.memmap[Any, Any]):
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         self._check()
+        if function in _SAVERS:
+            target = args[0] if args else kwargs.get("file", kwargs.get("fname"))
+            args = tuple(_spared(value, target) for value in args)
+            kwargs = {name: _spared(value, target) for name, value in kwargs.items()}
         return super().__array_function__(function, types, args, kwargs)
+
+    def copy(self, order: Any = "C") -> Any:
+        return _checked(self).copy(order)
+
+
+def _spared(value: Any, target: Any) -> Any:
+    """NumPy empties a file before it reads what it is to save, so that is copied out of it."""
+    if isinstance(value, Mapped) and value._stamp and isinstance(target, str | os.PathLike):
+        name = os.fspath(target)
+        if value._stamp.is_of(Path(name)) or value._stamp.is_of(Path(f"{name}.npy")):
+            return value.copy("K")
+    return value
 
 
 def _checked(operand: Any) -> Any:

@@ -17,10 +17,12 @@ import safetensors.numpy
 import tifffile
 import torch
 import zarr
+from numpy.testing import assert_array_equal
 from PIL import Image
 
 import ndviz as nv
 from ndviz.cli import main
+from ndviz.sources.files import limits
 from tests.memory import memory_below
 from tests.sources.foreign import assert_same_figures, noise, spoilt
 
@@ -424,3 +426,14 @@ def test_an_archive_counts_its_arrays(tmp_path):
         np.savez(path := tmp_path / f"{count}.npz", *np.ones((count, 3)))
         with nv.load(path) as archive:
             assert repr(archive).startswith(start)
+
+
+@pytest.mark.parametrize("name", ["a.npy", "a"])
+def test_saving_part_of_a_mapped_array_over_its_file_loses_nothing(name, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "READ_AT_ONCE", 10)
+    np.save(tmp_path / "a.npy", x := np.arange(1.0, 100))  # Within a page, so a fault cannot crash.
+    mapped = nv.load(tmp_path / "a.npy")
+    np.save(tmp_path / name, mapped[50:])
+    assert_array_equal(np.load(tmp_path / "a.npy"), x[50:])
+    with pytest.raises(ValueError, match="has changed"):
+        mapped.copy()
