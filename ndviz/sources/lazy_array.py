@@ -32,7 +32,9 @@ class LazyArray:
 
     def __getitem__(self, key: Any) -> Any:
         window, rest = _window_around(key if isinstance(key, tuple) else (key,), self.shape)
-        return self._source.read(window)[rest].copy()
+        values = self._source.read(window)[rest].copy()
+        is_all_there = np.ma.isMaskedArray(values) and not values.mask.any()
+        return values.data if is_all_there else values
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> HostArray:
         if copy is False:

@@ -107,6 +107,22 @@ def test_unsigned_bytes_and_unwritten_cells_equal_netcdf4s(form, tmp_path):
         assert nv.show(file["partly"]).summary.masked == 2
 
 
+@pytest.mark.parametrize("form", ["NETCDF4", "NETCDF3_CLASSIC"])
+def test_masked_integers_with_no_fill_value_equal_netcdf4s(form, tmp_path):
+    import netCDF4
+
+    with netCDF4.Dataset(tmp_path / "a.nc", "w", format=form) as file:
+        file.createDimension("x", 3)
+        file.createVariable("packed", "i2", "x").scale_factor = 0.5
+        file.createVariable("counts", "i4", "x")
+        file["packed"][:] = file["counts"][:] = np.ma.array([1, 2, 3], mask=[0, 1, 0])
+    with netCDF4.Dataset(tmp_path / "a.nc") as file, nv.load(tmp_path / "a.nc") as loaded:
+        assert_array_equal(loaded["packed"], file["packed"][:].filled(np.nan))
+        assert loaded["counts"][:].tolist() == file["counts"][:].tolist() == [1, None, 3]
+        assert nv.summarize(loaded["counts"]).mean == 2
+        assert type(loaded["counts"][::2]) is np.ndarray and loaded["counts"].dtype == np.int32
+
+
 def test_a_wide_integer_with_a_fill_is_masked_and_stays_exact(tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file["x"], file["plain"] = [2**60 + 1, -1], [1]

@@ -10,7 +10,7 @@ import h5py
 from ndviz.sources.archive import Archive, Member, cause_of
 from ndviz.sources.conventions import text_attribute
 from ndviz.sources.files.matlab_hdf5 import matlab_members
-from ndviz.sources.files.packing import NETCDF_FLOAT_FILL
+from ndviz.sources.files.packing import netcdf_fill
 from ndviz.sources.files.variables import Variable, opened
 from ndviz.sources.libraries.h5py_source import missing_filter
 
@@ -64,11 +64,10 @@ def _dataset(file: Any, name: bytes, key: str, decode: bool) -> Any:
 
 def _variable(dataset: Any, name: str) -> Variable:
     attrs = dataset.attrs
-    is_float = dataset.dtype.kind == "f" and dataset.dtype.itemsize >= 4
-    if is_float and "_FillValue" not in attrs and dataset.fillvalue == NETCDF_FLOAT_FILL:
-        attrs = {**attrs, "_FillValue": dataset.fillvalue}
+    fill = netcdf_fill(dataset.dtype)
+    unwritten = fill if fill is not None and dataset.fillvalue == fill else None
     if dataset.is_scale and dataset.ndim == 1:
-        return Variable(name, dataset, attrs, [name])
+        return Variable(name, dataset, attrs, [name], unwritten=unwritten)
     scales = [_scale(axis) for axis in dataset.dims]
     names = [
         axis.label or (None if scale is None else PurePosixPath(scale.name).name)
@@ -79,7 +78,7 @@ def _variable(dataset: Any, name: str) -> Variable:
         scale = scales[axis]
         return None if scale is None or _is_bare_dimension(scale) else _variable(scale, "")
 
-    return Variable(name, dataset, attrs, names, coordinate)
+    return Variable(name, dataset, attrs, names, coordinate, unwritten)
 
 
 def _scale(axis: Any) -> Any:

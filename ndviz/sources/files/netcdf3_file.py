@@ -10,7 +10,7 @@ from scipy.io import netcdf_file
 from ndviz.sources.adapters import as_source
 from ndviz.sources.archive import Archive, Member
 from ndviz.sources.files.limits import is_small
-from ndviz.sources.files.packing import NETCDF_FLOAT_FILL
+from ndviz.sources.files.packing import netcdf_fill
 from ndviz.sources.files.variables import Variable, opened
 from ndviz.sources.lazy_array import LazyArray
 from ndviz.sources.mapped import Mapped, Stamp
@@ -35,14 +35,12 @@ def read(path: Path, decode: bool) -> Archive:
         source = as_source(Mapped.guarding(values, stamp) if is_mapped else values)
         source.library = "netCDF"
         array = LazyArray(source, SimpleNamespace(attrs=attrs, name=name))
-        if values.dtype.kind == "f":
-            attrs = {"_FillValue": NETCDF_FLOAT_FILL, **attrs}
 
         def coordinate(axis: int) -> Variable | None:
             is_other = dimensions[axis] in stored and dimensions[axis] != name
             return variable(dimensions[axis]) if is_other else None
 
-        return Variable(name, array, attrs, dimensions, coordinate)
+        return Variable(name, array, attrs, dimensions, coordinate, netcdf_fill(values.dtype))
 
     def array(name: str) -> Any:
         return opened(variable(name), decode)

@@ -10,8 +10,14 @@ from ndviz.sources.derived import Derived
 from ndviz.sources.lazy_array import LazyArray
 from ndviz.sources.source import HostArray
 
-NETCDF_FLOAT_FILL = 9.969209968386869e36
-"""What netCDF leaves in a float that was never written, unless the variable names another."""
+# Those of bytes and unsigned types are too often real values, such as a saturated pixel.
+_NETCDF_FILLS = {"int16": -32767, "int32": -2147483647, "int64": -9223372036854775806}
+_NETCDF_FILLS |= dict.fromkeys(("float32", "float64"), 15 << 119)
+
+
+def netcdf_fill(dtype: np.dtype[Any]) -> Any:
+    """What netCDF leaves in a cell that was masked or never written, unless told another."""
+    return dtype.type(_NETCDF_FILLS[dtype.name]) if dtype.name in _NETCDF_FILLS else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +56,7 @@ class Packing:
         remarks += scaling_remarks(self.scale, self.offset)
         fate = "as NaN" if self.dtype.kind == "f" else "masked"
         for fill in self.fills:
-            is_unwritten = float(fill) == NETCDF_FLOAT_FILL
+            is_unwritten = fill.dtype.kind == "f" and fill == netcdf_fill(fill.dtype)
             remarks.append(
                 f"any unwritten cell {fate}" if is_unwritten else f"fill {fill!s} {fate}"
             )

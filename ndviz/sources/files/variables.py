@@ -25,6 +25,8 @@ class Variable:
     attrs: Mapping[str, Any]
     dimensions: Sequence[str | None]
     coordinate: Callable[[int], "Variable | None"] = lambda axis: None
+    unwritten: Any = None
+    """The fill of the format itself, which holds if the attributes name none."""
 
 
 def opened(variable: Variable, decode: bool) -> Any:
@@ -42,7 +44,7 @@ def _axis(variable: Variable, axis: int) -> Axis:
         coordinate = variable.coordinate(axis) if size <= _MOST_COORDINATES else None
         if name is None or coordinate is None or coordinate.stored.shape != (size,):
             return Axis(name)
-        values = coarsest_times(as_source(_decoded(coordinate)[0]).read())
+        values = coarsest_times(np.asarray(as_source(_decoded(coordinate)[0]).read()))
     except (ValueError, ModuleNotFoundError):  # The coordinate's own row of the table says why.
         return Axis(name)
     return coordinate_axis(name, values, coordinate.attrs)
@@ -56,7 +58,7 @@ def _decoded(variable: Variable) -> tuple[Any, list[str]]:
     stored, attrs = variable.stored, variable.attrs
     if stored.dtype.kind not in "iuf":
         return stored, []
-    packing = _packing(stored.dtype, attrs)
+    packing = _packing(stored.dtype, attrs, variable.unwritten)
     values, remarks = (packing.lazily(stored), packing.remarks) if packing.remarks else (stored, [])
     unit, meant = text_attribute(attrs, "units") or "", text_attribute(attrs, "dtype") or ""
     if meant == "bool":  # xarray's mark: netCDF has no such type.
@@ -77,7 +79,7 @@ def _numbers(attrs: Mapping[str, Any], name: str) -> list[Any]:
     return list(values)
 
 
-def _packing(stored: np.dtype[Any], attrs: Mapping[str, Any]) -> Packing:
+def _packing(stored: np.dtype[Any], attrs: Mapping[str, Any], unwritten: Any) -> Packing:
     """The result has the type that xarray gives it, but 64-bit integers stay exact."""
     fills = storable(_numbers(attrs, "_FillValue") + _numbers(attrs, "missing_value"), stored)
     scales, offsets = _numbers(attrs, "scale_factor"), _numbers(attrs, "add_offset")
@@ -89,6 +91,8 @@ def _packing(stored: np.dtype[Any], attrs: Mapping[str, Any]) -> Packing:
     dtype = (stored_as or stored).newbyteorder("=")
     if scales or offsets or (fills and dtype.itemsize < 8):
         dtype = np.result_type(dtype, np.float32, *scales, *offsets)
+    if unwritten is not None and "_FillValue" not in attrs and not stored_as:
+        fills = storable([*fills, unwritten], stored)  # It alone turns no integer into a float.
     return Packing(dtype, (scales or [1])[0], (offsets or [0])[0], fills, stored_as)
 
 
