@@ -9,7 +9,8 @@ import numpy as np
 from ndviz.sources.source import HostArray
 
 _MISSING = {"", "na", "n/a", "#n/a", "<na>", "null", "none"}
-_REAL = r"(?:(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:e[-+]?[0-9]+)?|nan|inf(?:inity)?)"
+# Fortran writes a D before the exponent.
+_REAL = r"(?:(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:(?:e[-+]?|d[-+])[0-9]+)?|nan|inf(?:inity)?)"
 _NUMBER = re.compile(rf"[-+−]?{_REAL}|\([-+]?{_REAL}[-+]{_REAL}j\)", re.IGNORECASE)
 _INTEGER = re.compile(r"[-+]?[0-9]+")
 _FORMATTED = re.compile(r"[-+−]?[$€£]?[0-9]+([.,'\s][0-9]{3})*([.,][0-9]+)?\s?[%€]?")
@@ -56,9 +57,21 @@ def column_of(cells: Sequence[str], lines: Sequence[int], separator: str) -> Hos
 
 
 def as_numbers(cells: Sequence[str]) -> HostArray:
-    text = "\n".join(cells)
+    text = "\n".join(cells).lower().replace("d", "e")
     numbers = text.replace(",", ".").replace("−", "-").split()
     return np.array(list(map(complex if "(" in text else float, numbers)))
+
+
+def check_points(columns: Sequence[Sequence[str]], lines: Sequence[int]) -> None:
+    """Where the comma marks decimals, a point in any column marks thousands."""
+    if any("," in "".join(cells) for cells in columns):
+        for cells in columns:
+            for cell, line in zip(cells, lines, strict=True):
+                if "." in cell and _GROUPED.fullmatch(cell):
+                    raise ValueError(
+                        f"line {line} has {cell!r} among decimal commas. "
+                        "Save the numbers with no thousands separator"
+                    )
 
 
 def _check_decimal_commas(cells: Sequence[str], lines: Sequence[int], separator: str) -> None:
