@@ -8,6 +8,9 @@ import numpy as np
 from ndviz.sources.meaning import EvenCoordinates
 from ndviz.sources.source import HostArray, Source
 
+_ALIKE = ({"channel", "rgb"}, {"channel", "rgba"}, {"page", "z"}, {"page", "time"})
+"""A vague name agrees with a more exact one."""
+
 
 def disagreements(actual: Source, expected: Source) -> Iterator[str]:
     """Why cells at one position of two arrays may not mean the same, as far as both say."""
@@ -16,7 +19,7 @@ def disagreements(actual: Source, expected: Source) -> Iterator[str]:
     if len(actual.shape) != len(expected.shape):
         return
     names = list(zip(actual.names or (), expected.names or (), strict=False))
-    if any(first and second and first != second for first, second in names):
+    if any(all(pair) and pair[0] != pair[1] and set(pair) not in _ALIKE for pair in names):
         lists = (", ".join(name or "?" for name in side) for side in zip(*names, strict=True))
         yield "axes differ, and are not aligned: ({}) against ({})".format(*lists)
         return

@@ -52,6 +52,11 @@ class Axis:
         return cls(name, EvenCoordinates(start, step, size), abs(step), unit, direction)
 
 
+def colour_axis(size: int) -> Axis:
+    """For the samples of a picture: its name says that they are colours, so nothing is guessed."""
+    return Axis({3: "rgb", 4: "rgba"}.get(size, "channel"))
+
+
 def step_between(coordinates: Any) -> float | None:
     """The distance between neighbours, if they are numbers and evenly spaced."""
     if not isinstance(coordinates, np.ndarray) or coordinates.dtype.kind not in "iuf":

@@ -178,6 +178,35 @@ def test_geotiff_no_data_is_left_out(dtype, text, tmp_path, any_size):
     assert_array_equal(nv.load(tmp_path / "a.tif", decode=False), x)
 
 
+@pytest.mark.parametrize(
+    ("shape", "options", "names"),
+    [
+        ((8, 9, 3), {"photometric": "rgb"}, "y x rgb"),
+        ((8, 9, 4), {"photometric": "rgb"}, "y x rgba"),
+        ((8, 9, 4), {"photometric": "rgb", "extrasamples": [0]}, "y x channel"),
+        ((3, 8, 9), {"photometric": "rgb", "planarconfig": "separate"}, "rgb y x"),
+        ((8, 9, 3), {"photometric": "rgb", "compression": "jpeg"}, "y x rgb"),
+        ((8, 9, 4), {"photometric": "separated"}, "y x rgb"),
+        ((8, 9, 3), {"photometric": "ycbcr", "subsampling": (1, 1)}, "y x ycbcr"),
+        ((8, 9, 3), {"photometric": "cielab"}, "y x lab"),
+        ((3, 8, 9), {"photometric": "minisblack"}, "page y x"),
+        ((3, 8, 9), {"photometric": "minisblack", "metadata": None}, "page y x"),
+    ],
+)
+def test_a_tiffs_axes_say_whether_it_has_colours(shape, options, names, tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.zeros(shape, "u1"), **options)
+    assert as_source(nv.load(tmp_path / "a.tif")).names == tuple(names.split())
+
+
+@pytest.mark.parametrize("name", ["RGB.png", "RGBA.png", "RGB.jpg", "RGB.jp2"])
+def test_an_images_colours_are_named(name, tmp_path):
+    mode = name.partition(".")[0]
+    Image.new(mode, (9, 8)).save(tmp_path / name)
+    assert as_source(nv.load(tmp_path / name)).names == ("y", "x", mode.lower())
+    with Image.open(tmp_path / name) as image:
+        assert "axes differ" not in repr(nv.compare(nv.load(tmp_path / name), image))
+
+
 def microscope_axes(loaded):
     source = as_source(loaded)
     return source.names, source.axis_steps, source.axis_units

@@ -75,6 +75,14 @@ def test_a_dicom_file_and_its_dataset_are_in_hounsfield_units(tmp_path):
         assert as_source(scan).axis_steps == {0: 0.5, 1: 0.25} and nv.compare(scan, loaded)
 
 
+def test_a_dicom_files_colours_are_named_for_what_they_are(tmp_path):
+    dataset = dicom_slice(whole_numbers(4, 6))
+    dataset.set_pixel_data(np.zeros((4, 6, 3), "u1"), "YBR_FULL", 8)
+    dataset.save_as(path := tmp_path / "a.dcm", enforce_file_format=True)
+    assert as_source(nv.load(path)).names[-1] == "rgb"
+    assert as_source(nv.load(path, decode=False)).names[-1] == "ybr"
+
+
 def test_a_dicom_folder_is_one_volume_in_order_of_position(tmp_path, any_size):
     x = whole_numbers(3, 5, 6)
     (tmp_path / "notes.txt").write_text("not a slice")

@@ -8,7 +8,7 @@ from PIL import ExifTags, Image, ImageFile, ImageSequence, UnidentifiedImageErro
 
 from ndviz.sources.files.limits import DEFLATE_RATIO, check_claim
 from ndviz.sources.libraries.pillow_source import NOT_RGB, pixels_of
-from ndviz.sources.meaning import Axis, Meaning, described
+from ndviz.sources.meaning import Axis, Meaning, colour_axis, described
 from ndviz.sources.source import HostArray
 
 # Pillow knows others, some of which it reads by running a program.
@@ -44,16 +44,15 @@ def read(path: Path, decode: bool) -> HostArray:
         count = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
         mode, values = image.mode, _pixels(path, image, count, decode)
         orientation = image.getexif().get(ExifTags.Base.Orientation) if decode else None
-    names = ["frame", "y", "x", "channel"][0 if count > 1 else 1 :][: values.ndim]
+    names = ["frame", "y", "x"] if count > 1 else ["y", "x"]
     remarks = []
     if decode and mode in NOT_RGB:
         remarks.append(f"{'palette' if mode.startswith('P') else mode} as RGB")
     if orientation in TURNED:
         values = upright(values, orientation, names.index("y"), names.index("x"))
         remarks.append(TURNED[orientation])
-    if not decode and mode == "CMYK":
-        names[-1] = "ink"
-    return described(values, Meaning(list(map(Axis, names)), remarks=remarks))
+    samples = Axis("ink") if mode == "CMYK" and not decode else colour_axis(values.shape[-1])
+    return described(values, Meaning([*map(Axis, names), samples][: values.ndim], remarks=remarks))
 
 
 def upright(values: HostArray, orientation: int, rows: int, columns: int) -> HostArray:

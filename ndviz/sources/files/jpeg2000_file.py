@@ -6,7 +6,7 @@ from imagecodecs import jpeg2k_decode
 from PIL import Jpeg2KImagePlugin
 
 from ndviz.sources.files.limits import check_whole
-from ndviz.sources.meaning import Axis, Meaning, described
+from ndviz.sources.meaning import Axis, Meaning, colour_axis, described
 from ndviz.sources.source import HostArray
 
 
@@ -15,4 +15,6 @@ def read(path: Path, decode: bool) -> HostArray:
         # The decoder holds each sample in four bytes.
         check_whole(4 * header.width * header.height * len(header.getbands()))
     values: HostArray = jpeg2k_decode(path.read_bytes(), planar=False)
-    return described(values, Meaning([Axis("y"), Axis("x"), Axis("channel")][: values.ndim]))
+    # A fourth component is as often a satellite's infrared as transparency.
+    samples = colour_axis(3) if values.shape[-1] == 3 else Axis("channel")
+    return described(values, Meaning([Axis("y"), Axis("x"), samples][: values.ndim]))

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 from xml.etree import ElementTree
 
-from ndviz.sources.meaning import Axis
+from ndviz.sources.meaning import Axis, colour_axis
 from ndviz.sources.windows import Index
 
-_NAMES = {"T": "time", "Z": "z", "C": "channel", "Y": "y", "X": "x", "S": "channel"}
+_NAMES = {"T": "time", "Z": "z", "C": "channel", "Y": "y", "X": "x"}
+_NOT_RGB = {"SEPARATED": "ink", "YCBCR": "ycbcr", "CIELAB": "lab", "ICCLAB": "lab", "ITULAB": "lab"}
 _SYMBOLS = {"micrometer": "µm", "micron": "µm", "um": "µm", "\\u00B5m": "µm", "nanometer": "nm"}
 _SYMBOLS |= {"millimeter": "mm", "meter": "m", "second": "s", "sec": "s", "millisecond": "ms"}
 Steps = dict[str, tuple[float | None, str | None]]
@@ -59,14 +60,29 @@ def tiff_axes(file: Any, number: int) -> list[Axis]:
     elif file.is_imagej:
         steps = _imagej_steps(file.imagej_metadata, series.keyframe)
     axes = []
-    for letter, size in zip(series.axes, series.shape, strict=True):
-        name = "rgb" if letter == "S" and "C" in series.axes else _NAMES.get(letter)
-        if letter == "C" and len(channels) == size and all(channels):
+    for place, (letter, size) in enumerate(zip(series.axes, series.shape, strict=True)):
+        name = _NAMES.get(letter)
+        if letter == "S":
+            axes.append(_sample_axis(series))
+        elif letter in "IQ" and series.axes[place + 1 :] == "YX":
+            axes.append(Axis("page"))  # Or three grey pages would be taken for colours.
+        elif letter == "C" and len(channels) == size and all(channels):
             axes.append(Axis(name, channels))
         else:
             step, unit = steps.get(letter, (None, None))
             axes.append(Axis.even(name, size, step, _symbol(unit)))
     return axes
+
+
+def _sample_axis(series: Any) -> Axis:
+    page = series.keyframe
+    kind = getattr(page.photometric, "name", "")
+    if kind == "YCBCR" and "JPEG" in getattr(page.compression, "name", ""):
+        kind = "RGB" if page.planarconfig == 1 else kind  # The decoder converts it.
+    # An extra sample of no stated kind is a band, such as infrared.
+    if kind == "RGB" and all(page.extrasamples) and page.samplesperpixel <= 4:
+        return colour_axis(page.samplesperpixel)
+    return Axis(_NOT_RGB.get(kind, "band" if "C" in series.axes else "channel"))
 
 
 def _ome_steps(pixels: Mapping[str, str]) -> Steps:

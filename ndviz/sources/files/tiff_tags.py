@@ -13,7 +13,7 @@ from ndviz.sources.files.limits import check_whole
 from ndviz.sources.files.packing import Packing, storable
 from ndviz.sources.lazy_array import LazyArray
 from ndviz.sources.mapped import Mapped
-from ndviz.sources.meaning import Axis, Meaning
+from ndviz.sources.meaning import Meaning, colour_axis
 from ndviz.sources.source import HostArray
 
 # In a microscope's file a palette only tints the measured values.
@@ -28,11 +28,13 @@ def decoded(values: Any, meaning: Meaning, series: Any) -> tuple[Any, Meaning]:
         colours = (page.colormap.T >> (8 if page.colormap.max() > 255 else 0)).astype(np.uint8)
         pixel = np.dtype((np.uint8, 3))
         values = LazyArray(Derived(as_source(values), lambda b: colours.take(b.values, 0), pixel))
-        axes.append(Axis("channel"))
+        axes.append(colour_axis(3))
         remarks.append("palette as RGB")
     elif _is_cmyk(page):
         check_whole(series.nbytes)
-        values = _from_inks(np.asarray(values), series.axes.index("S"))
+        samples = series.axes.index("S")
+        values = _from_inks(np.asarray(values), samples)
+        axes[samples] = colour_axis(values.shape[samples])
         remarks.append("CMYK as RGB")
     elif fills := storable(_no_data(page), values.dtype):
         packing = Packing(values.dtype.newbyteorder("="), fills=fills)

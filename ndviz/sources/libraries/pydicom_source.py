@@ -8,7 +8,7 @@ from pydicom.pixels import apply_color_lut, apply_modality_lut, get_decoder, pix
 
 from ndviz.sources.files.limits import check_whole
 from ndviz.sources.files.packing import scaling_remarks
-from ndviz.sources.meaning import Axis, Meaning, step_between
+from ndviz.sources.meaning import Axis, Meaning, colour_axis, step_between
 from ndviz.sources.numpy_source import NumpySource
 from ndviz.sources.source import HostArray, Source
 
@@ -36,7 +36,9 @@ def image_of(dataset: Any, decode: bool) -> tuple[HostArray, Meaning]:
         values, remarks = _decoded(dataset, values, frames)
     axes = [_frame_axis(dataset, frames)] if frames else []
     axes += _plane_axes(dataset)
-    axes += [Axis("channel")] * (values.ndim - len(axes))
+    if values.ndim > len(axes):
+        is_ybr = not decode and str(dataset.get("PhotometricInterpretation")).startswith("YBR")
+        axes.append(Axis("ybr") if is_ybr else colour_axis(values.shape[-1]))
     return values, Meaning(axes, unit=_unit(dataset) if decode else None, remarks=remarks)
 
 
