@@ -278,3 +278,10 @@ def test_a_large_file_is_not_read_once_it_has_changed(name, tmp_path, all_large)
     (tmp_path / name).write_bytes(b"")
     with pytest.raises(ValueError, match="changed since it was opened"):
         nv.summarize(loaded)
+
+
+def test_a_cut_jpeg_2000_file_is_said_to_be_cut(tmp_path):
+    encoded = imagecodecs.jpeg2k_encode(np.random.default_rng(0).integers(0, 256, (64, 64), "u1"))
+    (tmp_path / "a.jp2").write_bytes(encoded[:-400])
+    with pytest.raises(ValueError, match="cut short or damaged"):
+        nv.load(tmp_path / "a.jp2")
