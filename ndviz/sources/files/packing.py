@@ -30,6 +30,8 @@ class Packing:
     """In the stored type."""
     stored_as: np.dtype[Any] | None = None
     """The type that the stored bits really have."""
+    unwritten: Any = None
+    """The fill that is the default of the format, whose number would tell nobody anything."""
 
     def unpack(self, stored: HostArray) -> HostArray:
         values = (stored.view(self.stored_as) if self.stored_as else stored).astype(self.dtype)
@@ -56,7 +58,7 @@ class Packing:
         remarks += scaling_remarks(self.scale, self.offset)
         fate = "as NaN" if self.dtype.kind == "f" else "masked"
         for fill in self.fills:
-            is_unwritten = fill.dtype.kind == "f" and fill == netcdf_fill(fill.dtype)
+            is_unwritten = fill == self.unwritten
             remarks.append(
                 f"any unwritten cell {fate}" if is_unwritten else f"fill {fill!s} {fate}"
             )

@@ -93,7 +93,7 @@ def _packing(stored: np.dtype[Any], attrs: Mapping[str, Any], unwritten: Any) ->
         dtype = np.result_type(dtype, np.float32, *scales, *offsets)
     if unwritten is not None and "_FillValue" not in attrs and not stored_as:
         fills = storable([*fills, unwritten], stored)  # It alone turns no integer into a float.
-    return Packing(dtype, (scales or [1])[0], (offsets or [0])[0], fills, stored_as)
+    return Packing(dtype, (scales or [1])[0], (offsets or [0])[0], fills, stored_as, unwritten)
 
 
 def _times(values: Any, attrs: Mapping[str, Any]) -> Any:
