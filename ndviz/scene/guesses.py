@@ -8,6 +8,7 @@ import numpy as np
 
 from ndviz.analysis.kinds import kind_of
 from ndviz.analysis.scan import even_steps
+from ndviz.scene.checks import colour_obstacle
 from ndviz.scene.view import View
 from ndviz.sources.source import HostArray
 from ndviz.sources.windows import shape_of, strided
@@ -50,6 +51,9 @@ def guess_channel(view: View) -> int | None:
     )
     if view.layer.cmap or len(shape) < 3 or source.absent or not source.size:
         return None
+    for axis, stated in enumerate(view.names or ()):  # What a name states beats any guess.
+        if (stated, shape[axis]) in (("rgb", 3), ("rgba", 4)) and not colour_obstacle(view, axis):
+            return axis
     is_last = shape[-1] in (3, 4) and min(shape[-3:-1]) >= LONG_SIDE
     # Four planes of floats are more often four heads or samples than an image with alpha.
     is_first = shape[-3] in ((3, 4) if is_bytes else (3,)) and min(shape[-2:]) >= LONG_SIDE

@@ -338,3 +338,8 @@ def test_a_comparison_of_noise_has_the_range_of_its_values_and_enough_colours():
     x = noise(512, 512)
     text = text_of(nv.compare(x * 1.1, x))
     assert f"{1.1 * abs(x).max():.3g}" in text and not re.search(r"in (3|8|16) colours", text)
+
+
+def test_an_axis_named_rgb_is_colour_whatever_its_values():
+    dark = RNG.integers(0, 9, (5, 6, 3), dtype="u2")
+    assert cell_colours(nv.show(dark, names=["y", "x", "rgb"])).shape == (1, 5, 6, 3)
