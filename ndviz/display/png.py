@@ -86,7 +86,7 @@ def _attempts(
         and not ((codes >= LEVELS) & (codes < FRAME)).any()
         and not raster.rings
     ):
-        for quality in (88, 70, 40):
+        for quality in (88, 70, 40, 10):
             lossy = partial(in_full_colour, kind="webp", quality=quality, method=1)
             yield lossy, "compressed with loss", True
     if raster.scale and not raster.is_line and rgb is None:

@@ -232,7 +232,7 @@ def test_a_hundred_steps_on_a_noisy_photograph_fit_the_size_limit():
         return x
 
     e = explain(brighten, np.random.default_rng(0).random((512, 512, 3)))
-    assert len(Page(e).images) > 15
+    assert len(Page(e).images) > 5
     assert len(e._repr_html_().encode()) + len(repr(e).encode()) <= 150_000
 
 

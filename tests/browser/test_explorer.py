@@ -196,6 +196,7 @@ def test_the_picture_by_keyboard(lab):
     notebook = lab.run(SETUP + OPEN)
     view, keys = View(notebook.page), notebook.page.keyboard
     view["go to an index"].press("Tab")
+    keys.press("Tab")  # Past the button that copies the call.
     expect(view["picture"]).to_be_focused()
     expect(view["picture"]).to_have_css("outline-style", "solid")
     for key in ("ArrowDown", "Control+ArrowRight", "PageDown", "PageDown", "PageUp"):

@@ -8,6 +8,7 @@ from nbconvert import HTMLExporter
 from playwright.sync_api import expect
 
 import ndviz as nv
+from ndviz.scene.palettes import SPECIAL_CODES, palette
 from tests.browser.lab import pixels
 from tests.pages import PICTURE, where_marked
 from tests.zoo import CASES, noise, put
@@ -25,7 +26,8 @@ def drawn_images(page):
 def nan_is_seen(page):
     """Whether the tour's batch of photographs has its ring on the screen."""
     picture = page.locator(".ndviz", has_text="each facet: y by x").filter(has_text="1 NaN").first
-    return where_marked(pixels(picture.locator(PICTURE)), "nan").sum() > 30
+    seen = pixels(picture.locator(PICTURE)).astype(int)  # The browser smooths what it enlarges.
+    return (abs(seen - palette("viridis").rgb[SPECIAL_CODES["nan"]]).max(axis=-1) < 50).sum() > 30
 
 
 def test_the_tour_runs_and_its_pictures_survive_untrusted_and_exported(lab, offline_page):

@@ -99,7 +99,7 @@ class Cards:
         self._feeders = self._link()
         self._drawn: dict[int, list[TracedCell]] = {}
 
-    def card(self, step: Step) -> Card:
+    def card(self, step: Step, *, may_have_pixels: bool) -> Card:
         arrays = self._trace.arrays
         card = Card(
             step.label,
@@ -120,6 +120,8 @@ class Cards:
                 if (repeated := self._ghosts(step, i))
             ]
             return replace(card, grid=grid.grid_of(cells, card.chips, plan), ghosts=ghosts)
+        if not may_have_pixels:
+            return replace(card, outline=_outline(step))
         pixels = photo_of(step, self._trace.inputs) if step.size else None
         if not pixels and step.number in self._zooms:
             pixels = origin_map_of(step, self.origins, self._zooms[step.number])

@@ -22,6 +22,7 @@ from ndviz.tracing.trace import Trace
 _FIRST_STEPS = 18
 _LAST_STEPS = 6
 _MOST_CELLS = 640
+_LEAST_IMAGE_BYTES = 5000
 _MOST_IMAGE_BYTES = 40_000
 
 
@@ -58,7 +59,13 @@ def _html(
     live: bool,
 ) -> Markup:
     cards = Cards(trace, first + last, width, _MOST_CELLS * allowance // HTML_LIMIT)
-    drawn = [[cards.card(step) for step in steps] for steps in (first, last)]
+    # If bytes are too few for every image, the steps before the last give way.
+    numbers = [step.number for step in first + last]
+    pictured = {*numbers[: allowance // _LEAST_IMAGE_BYTES + 1], *numbers[-1:]}
+    drawn = [
+        [cards.card(step, may_have_pixels=step.number in pictured) for step in steps]
+        for steps in (first, last)
+    ]
     if not live and len(trace.steps) > 1 and drawn[0][-1].sentence:
         drawn[0][-1] = replace(drawn[0][-1], sentence=f"Last step: {drawn[0][-1].sentence}")
     has_cells = any(card.grid for own in drawn for card in own)
