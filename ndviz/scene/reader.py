@@ -72,7 +72,7 @@ class Reader:
         if self._holding(view, window):
             return True
         is_chunked = self.stored.lazy or self.stored.chunks
-        return not is_chunked and (self.stored.in_memory or self.is_quick(view, window))
+        return not is_chunked and (self.is_quick(view, window) or self.stored.in_memory)
 
     def _holding(self, view: View, window: Window) -> Cache | None:
         cache = self._collapsed.get(_key(view)) if view.collapse else self.stored

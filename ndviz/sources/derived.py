@@ -24,8 +24,12 @@ class Derived(Source):
         self.names = parent.names and parent.names + (None,) * dtype.ndim
         self.labels, self.device = parent.labels, parent.device
         self.lazy, self.absent = parent.lazy, parent.absent
-        self.in_memory, self.is_broadcast = parent.in_memory, parent.is_broadcast
+        self.is_broadcast = parent.is_broadcast
         self.chunks = parent.chunks and parent.chunks + dtype.shape
+
+    @property
+    def in_memory(self) -> bool:  # type: ignore[override]
+        return self._parent.in_memory
 
     def block(self, window: Window) -> Block:
         block = self._parent.block(window[: self._rank])

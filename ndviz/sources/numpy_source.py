@@ -97,6 +97,9 @@ class NumpySource(Source):
 
 def _is_mapped(values: HostArray) -> bool:
     """Whether they lie in a file. Only the system knows of those that PyTorch or Arrow map."""
+    owner = values if values.base is None else values.base
+    if isinstance(owner, np.ndarray) and owner.flags.owndata:  # Asking takes milliseconds.
+        return False
     try:
         regions = _MAPS.read_bytes().splitlines()
     except OSError:
