@@ -62,5 +62,8 @@ def cast(
     the entries in `magnitudes` of the least and the greatest size.
     """
 
+def deflate(data: NDArray[Any], /) -> bytes:
+    """Contiguous bytes as a raw deflate stream, in which the only repeats are runs."""
+
 def limit_instructions(widest: int, /) -> int:
     """Use the widest instruction set up to this one that the processor has, and give it."""

@@ -1,5 +1,6 @@
 """The compiled loops give what their NumPy twins give, on every instruction set at hand."""
 
+import zlib
 from contextlib import contextmanager
 from dataclasses import astuple, replace
 from fractions import Fraction
@@ -22,6 +23,7 @@ from ndviz.analysis.pooling import Pooling
 from ndviz.analysis.quantities import overall_quantity
 from ndviz.analysis.scan import scan_array
 from ndviz.analysis.statistics import compute_statistics
+from ndviz.display.deflate import deflate_runs
 from ndviz.sources.adapters import as_source
 from ndviz.sources.source import Block
 from ndviz.sources.windows import whole
@@ -315,3 +317,26 @@ def test_many_mismatches_spread_as_their_list_does(shape, order):
     summed = spread_of_flags(Block(flags, (1, 3)), int(flags.sum()), shape)
     listed = spread_at((np.argwhere(flags) + np.array([1, 3])).T, shape)
     np.testing.assert_equal(astuple(summed), astuple(listed))
+
+
+@many
+@given(SEEDS)
+def test_deflated_bytes_come_back_and_are_as_few_as_zlibs(seed):
+    random = np.random.default_rng(seed)
+    size = pick(random, [1, 2, 3, 4, 300, 32_768, 32_769, 70_000])
+    # Odds that halve from byte to byte would give codes longer than deflate allows.
+    choices = [random.integers(0, 256, size), random.geometric(0.5, size), np.zeros(size)]
+    longest = pick(random, [1, 5, 600 if size < 1000 else 9])
+    data = pick(random, choices).astype(np.uint8).repeat(random.integers(1, longest + 1, size))
+    ours, theirs = both_ways(random, lambda: deflate_runs(data))
+    assert zlib.decompress(ours) == zlib.decompress(theirs) == data.tobytes()
+    assert len(ours) < 1.03 * len(theirs) + 200
+
+
+def test_deflate_shortens_the_codes_of_rare_bytes():
+    counts = [1, 2]
+    while len(counts) < 19:  # Fibonacci's numbers make the deepest tree.
+        counts.append(counts[-1] + counts[-2])
+    data = np.arange(19, dtype=np.uint8).repeat(counts)
+    data = np.stack(np.split(data[: data.size // 2 * 2], 2), axis=1).reshape(-1)  # No runs.
+    assert zlib.decompress(deflate_runs(data)) == data.tobytes()

@@ -9,6 +9,7 @@
 #include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 #undef MIN
@@ -20,6 +21,7 @@
 #define IS_DOUBLE 0
 #include "typed.h"
 #include "fit.h"
+#include "deflate.h"
 
 /* A block as Python passes it: (values, type, axis order). */
 typedef struct {
@@ -271,6 +273,27 @@ static PyObject *cast(PyObject *Py_UNUSED(module), PyObject *arguments) {
                          result.end_entries[0], result.end_entries[1]);
 }
 
+static PyObject *deflate_runs(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    Py_buffer data;
+    if (!PyArg_ParseTuple(arguments, "y*", &data)) return NULL;
+    uint16_t *tokens = PyMem_Malloc((BLOCK_TOKENS + 1) * sizeof *tokens);
+    uint8_t *output = PyMem_Malloc((size_t)deflated_bound(data.len));
+    PyObject *result = NULL;
+    if (!tokens || !output) {
+        PyErr_NoMemory();
+    } else if (data.len || refuse("there are no bytes")) {
+        isize size;
+        Py_BEGIN_ALLOW_THREADS
+        size = deflate_bytes(data.buf, data.len, tokens, output);
+        Py_END_ALLOW_THREADS
+        result = PyBytes_FromStringAndSize((const char *)output, size);
+    }
+    PyMem_Free(tokens);
+    PyMem_Free(output);
+    PyBuffer_Release(&data);
+    return result;
+}
+
 static PyObject *limit_instructions(PyObject *Py_UNUSED(module), PyObject *arguments) {
     int widest;
     if (!PyArg_ParseTuple(arguments, "i", &widest)) return NULL;
@@ -283,6 +306,7 @@ static PyMethodDef methods[] = {
     {"compare", compare, METH_VARARGS, NULL},
     {"fit", fit, METH_VARARGS, NULL},
     {"cast", cast, METH_VARARGS, NULL},
+    {"deflate", deflate_runs, METH_VARARGS, NULL},
     {"limit_instructions", limit_instructions, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
 };

@@ -1,5 +1,6 @@
 """The exact values at the corners of a view, as aligned text."""
 
+from collections.abc import Iterator
 from itertools import product
 
 from ndviz.scene.text import exact, index_text
@@ -17,10 +18,10 @@ def edge_values(view: View, source: Source) -> str:
     return "\n\n".join(_corners(view, source, index) for index in _planes(view))
 
 
-def edge_windows(view: View) -> list[Window]:
+def edge_windows(view: View) -> Iterator[Window]:
     """What `edge_values` reads."""
-    corners = product(_planes(view), product(*_sides(view)))
-    return [_window(view, parts, index) for index, parts in corners]
+    for index, parts in product(_planes(view), product(*_sides(view))):
+        yield _window(view, parts, index)
 
 
 def _planes(view: View) -> list[Index]:
