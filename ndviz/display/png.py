@@ -135,7 +135,7 @@ def _has_repeats(codes: Codes) -> bool:
     """Whether the slow search for them pays, as in an enlarged picture. Gaps are mere runs."""
     pixels, below = codes[:-1:13], codes[1::13]
     is_drawn = pixels < FRAME
-    return 2 * np.count_nonzero((pixels == below) & is_drawn) >= np.count_nonzero(is_drawn)
+    return bool(2 * np.count_nonzero((pixels == below) & is_drawn) >= np.count_nonzero(is_drawn))
 
 
 def _chunk(kind: bytes, data: bytes) -> bytes:
