@@ -157,6 +157,16 @@ INLINE void TYPED(fold_spans)(Merge merge, int count, double *pixels, isize chan
     }
 }
 
+/* The same for one channel. With a constant `span`, the compiler folds a vector of them at once. */
+INLINE void TYPED(fold_short_spans)(Merge merge, isize count, double *restrict pixels,
+                                    const real *restrict x, int span) {
+    for (isize k = 0; k < count; k++) {
+        real folded = x[k * span];
+        for (int i = 1; i < span; i++) folded = MERGED(merge, folded, x[k * span + i]);
+        pixels[k] = MERGED(merge, pixels[k], (double)folded);
+    }
+}
+
 /* Folds `n` values of one row, from `column` on, into that row's pixels. */
 INLINE void TYPED(fold)(Merge merge, const Grid *grid, double *pixel, isize column, const real *x,
                         isize n) {
@@ -172,6 +182,13 @@ INLINE void TYPED(fold)(Merge merge, const Grid *grid, double *pixel, isize colu
             for (isize done = 0; done < count; done += lane_count)
                 TYPED(merge_to_line)(merge, lanes, x + done, MIN(lane_count, count - done));
             TYPED(fold_spans)(merge, 1, pixel, channels, lanes, lane_count);
+        } else if (count == span && span <= 4 && channels == 1) {
+            const isize spans = n / span;
+            if (span == 2) TYPED(fold_short_spans)(merge, spans, pixel, x, 2);
+            else if (span == 3) TYPED(fold_short_spans)(merge, spans, pixel, x, 3);
+            else TYPED(fold_short_spans)(merge, spans, pixel, x, 4);
+            count *= spans;
+            pixel += spans - 1;
         } else if (count == span && n >= SIDE_BY_SIDE * span) {
             if (channels == 1) TYPED(fold_spans)(merge, SIDE_BY_SIDE, pixel, 1, x, span);
             else TYPED(fold_spans)(merge, SIDE_BY_SIDE, pixel, channels, x, span);
