@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from fractions import Fraction
-from math import ldexp, sqrt
+from math import lcm, ldexp, sqrt
 from typing import Any
 
 import numpy as np
@@ -48,11 +48,14 @@ class Moments:
     @staticmethod
     def about(count: int, origin: float | Fraction, total: float, deviation: float) -> Moments:
         """From the sum of the distances from `origin`, and the squared deviation from the mean."""
-        start = Fraction(origin)
-        whole = count * start + Fraction(total)
+        # In whole numbers of one unit, since each step on fractions would look for a divisor.
+        ratios = [part.as_integer_ratio() for part in (origin, total, total / count, deviation)]
+        unit = lcm(*(bottom for _, bottom in ratios))
+        start, distance, shift, spread = (top * (unit // bottom) for top, bottom in ratios)
         # The mean's rounding is squared away here, and keeps `count` out of the denominators.
-        mean = start + Fraction(total / count)
-        return Moments(count, whole, Fraction(deviation) + mean * (2 * whole - count * mean))
+        whole, mean = count * start + distance, start + shift
+        squares = spread * unit + mean * (2 * whole - count * mean)
+        return Moments(count, Fraction(whole, unit), Fraction(squares, unit * unit))
 
     def __add__(self, other: Moments) -> Moments:
         return Moments(
@@ -65,8 +68,10 @@ class Moments:
 
     @property
     def variance(self) -> Fraction:
-        spread = self.count * self.squares - self.total * self.total
-        return spread / self.count**2 if spread.numerator > 0 else Fraction(0)
+        total, unit = self.total.as_integer_ratio()
+        squares, square_unit = self.squares.as_integer_ratio()
+        spread = self.count * squares * unit**2 - total**2 * square_unit
+        return Fraction(max(0, spread), square_unit * (self.count * unit) ** 2)
 
 
 def moments_of(cells: Cells, values: Array, low: Any, high: Any) -> Moments:

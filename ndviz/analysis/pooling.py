@@ -163,10 +163,13 @@ class Pooling:
 
     def _coverage(self) -> HostArray:
         """How many cells each pixel covers."""
-        count = np.ones((), self._count_dtype)
-        for size, factor in zip(shape_of(self.window), self.factors, strict=True):
-            covered = np.minimum(factor, size - np.arange(0, size, factor))
-            count = count[..., None] * covered.astype(count.dtype)
+        sides = list(zip(shape_of(self.window), self.factors, strict=True))
+        shape = [-(-size // factor) for size, factor in sides]
+        count = np.full(shape, prod(self.factors), self._count_dtype)
+        for axis, (size, factor) in enumerate(sides):
+            if rest := size % factor:
+                last = count.swapaxes(0, axis)[-1:]
+                last[...] = last // factor * rest
         return count
 
     def finish(self, patch: Patch) -> Pooled:

@@ -26,10 +26,17 @@ def bin_counts(values: NDArray[Any], scale: Scale, bins: int) -> NDArray[np.intp
     """
     counts = _counted(values, scale, bins)
     is_few = not scale.log and scale.low + bins <= scale.high < scale.low + 32 * bins
-    if not is_few or (values != np.rint(values)).any():
+    if not is_few or not _are_whole(values):
         return counts
     spanned = _counted(np.arange(np.ceil(scale.low), np.floor(scale.high) + 1), scale, bins)
     return np.asarray(counts * spanned.max() // np.maximum(spanned, 1))
+
+
+def _are_whole(values: NDArray[Any]) -> bool:
+    """The first value usually tells."""
+    if values.size and values.flat[0] % 1:
+        return False
+    return bool((values == np.rint(values)).all())
 
 
 def _counted(values: NDArray[Any], scale: Scale, bins: int) -> NDArray[np.intp]:
@@ -47,17 +54,18 @@ def bar_heights(scan: Scan) -> list[int]:
     if not isinstance(std, float) or high / 2 - low / 2 > _WIDEST / 2 * std:
         inner = fit_scale(scale_basis(scan), cmap="gray", log=False)
     below, above = ([_BREAK] * 2 if cut else [] for cut in (low < inner.low, high > inner.high))
-    is_inside = (values >= inner.low) & (values <= inner.high)
+    inside, beyond = values, [1, 1]
+    if below or above:
+        inside = values[(values >= inner.low) & (values <= inner.high)]
+        sides = (values < inner.low, values > inner.high)
+        beyond = [max(1, int(np.count_nonzero(side))) for side in sides]
     room = _BINS - 2 * len(below) - 2 * len(above)
     bins = room
-    if (values == np.rint(values)).all():  # Or the bars would alternate with false gaps.
+    if _are_whole(values):  # Or the bars would alternate with false gaps.
         bins = int(min(room, float(inner.high) - float(inner.low) + 1))
-    counts = bin_counts(values[is_inside], inner, bins).tolist()
+    counts = bin_counts(inside, inner, bins).tolist()
     if inner.low != inner.high:  # The sample may have missed the extremes, but they are there.
         counts[0], counts[-1] = counts[0] or 1, counts[-1] or 1
-    beyond = [
-        max(1, int(np.count_nonzero(side))) for side in (values < inner.low, values > inner.high)
-    ]
     most = max(*counts, *beyond)
     heights = [-(-counts[bar * bins // room] * _HEIGHT // most) for bar in range(room)]
     first, last = ([-(-count * _HEIGHT // most)] * 2 for count in beyond)

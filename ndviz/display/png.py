@@ -3,7 +3,7 @@
 import struct
 from base64 import b64encode
 from collections.abc import Callable, Iterator
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from io import BytesIO
 from math import prod
 from typing import Any, NamedTuple
@@ -106,9 +106,15 @@ def _coarsened(codes: Codes, levels: int) -> Codes:
     """Fewer of a scale's colours, which compress better. Its ends and all other codes stay."""
     if levels == LEVELS:
         return codes
+    coarse = codes.tobytes().translate(_coarse_codes(levels))
+    return np.frombuffer(coarse, np.uint8).reshape(codes.shape)
+
+
+@cache
+def _coarse_codes(levels: int) -> bytes:
     step, table = (LEVELS - 1) / (levels - 1), np.arange(256, dtype=np.uint8)
     table[:LEVELS] = np.round(np.round(table[:LEVELS] / step) * step)
-    return np.frombuffer(codes.tobytes().translate(table.tobytes()), np.uint8).reshape(codes.shape)
+    return table.tobytes()
 
 
 def _palette_png(codes: Codes, rgba: Codes) -> str:

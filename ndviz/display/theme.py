@@ -11,6 +11,7 @@ GREY = "#8a8f98"
 
 SANS = "font:13px/1.5 system-ui,sans-serif"
 MONO = "font:12px/1.5 Menlo,Consolas,monospace"
+VIEW = f"{SANS};text-align:left;overflow-x:auto;padding:2px 0;print-color-adjust:exact"
 QUIET = "opacity:.78"
 FLOW = "display:flex;flex-wrap:wrap;gap:0 14px;align-items:center;margin:2px 0"
 FOLD = "font-size:12px;max-width:100%;margin:0"

@@ -68,7 +68,8 @@ def guess_channel(view: View) -> int | None:
     if not colours.size:
         return axis if is_last else None
     low, high, top = colours.min(), colours.max(), 255 if is_bytes else 1
-    is_masks = (is_bytes and 0 < high < 32) or (not is_last and np.isin(colours, (low, high)).all())
+    is_two_valued = not ((low < colours) & (colours < high)).any()
+    is_masks = (is_bytes and 0 < high < 32) or (not is_last and is_two_valued)
     if is_masks or (shape[axis] == 4 and not _is_alpha(images[:, 3], top)):
         return None
     if is_deep:  # Planes of 16 bits are more often a microscope's channels or slices.

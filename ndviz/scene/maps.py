@@ -111,9 +111,10 @@ class Clipping(NamedTuple):
 
 def clipping(pooled: Pooled, ends: Sequence[HostArray], scale: Scale, unit: str) -> Clipping:
     """`ends` are the least and the greatest value that each pixel draws."""
-    has_value = pooled.count > 0 if pooled.specials else True
-    below = int(np.count_nonzero((ends[0] < scale.low) & has_value))
-    above = int(np.count_nonzero((ends[1] > scale.high) & has_value))
+    below, above = (
+        int(np.count_nonzero(np.logical_and(beyond, pooled.count))) if beyond.any() else 0
+        for beyond in (ends[0] < scale.low, ends[1] > scale.high)
+    )
     notes = ["log scale"] if scale.log else []
     if below or above:
         notes.append(f"{counted(below + above, unit)} beyond the scale, clipped")

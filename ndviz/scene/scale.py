@@ -18,6 +18,7 @@ _FILL_FENCE = 100  # And a fill value, however common, this many.
 _LEAST_FILL = 999  # The ones of an identity matrix with rounding noise are no fill.
 _LEAST_SIGNED = 0.1  # Of the larger side. Less than that on the other side of 0 is taken for noise.
 _ROUNDING = 1e12  # Values so far apart are a signal and its rounding errors, not a long tail.
+_CODED_AT_ONCE = 2**15  # So many stay in the cache from one step to the next.
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,12 +48,15 @@ class Scale:
     def is_outlier(self, values: Array) -> Array:
         return (values < self.fences[0]) | (values > self.fences[1])
 
+    @np.errstate(all="ignore")
     def codes(self, values: HostArray) -> Codes:
-        with np.errstate(all="ignore"):
-            places = self.position(values)
+        flat, codes = values.reshape(-1), np.empty(values.size, np.uint8)
+        for start in range(0, flat.size, _CODED_AT_ONCE):
+            places = self.position(flat[start : start + _CODED_AT_ONCE])
             places *= LEVELS - 1
             places += 0.5
-            return places.astype(np.uint8)
+            codes[start : start + _CODED_AT_ONCE] = places
+        return codes.reshape(values.shape)
 
 
 def as_float(value: Any) -> Any:

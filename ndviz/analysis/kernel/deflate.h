@@ -23,10 +23,15 @@ typedef struct {
 /* No byte takes more than two, and no block's header more than 160. */
 static isize deflated_bound(isize size) { return 2 * size + 160 * (size / BLOCK_TOKENS + 2); }
 
-INLINE void put_code(BitWriter *out, Code code) {
+INLINE void hold_code(BitWriter *out, Code code) {
     out->bits |= (uint64_t)code.bits << out->count;
     out->count += code.count;
-    for (int i = 0; i < 4; i++) out->next[i] = (uint8_t)(out->bits >> 8 * i);
+}
+
+/* There is room to hold one code before this. */
+INLINE void put_code(BitWriter *out, Code code) {
+    hold_code(out, code);
+    for (int i = 0; i < 8; i++) out->next[i] = (uint8_t)(out->bits >> 8 * i);
     out->next += out->count >> 3;
     out->bits >>= out->count & ~7;
     out->count &= 7;
@@ -99,10 +104,10 @@ static void put_header(BitWriter *out, const int *lengths, bool is_last) {
         put_code(out, reversed(i < SYMBOL_COUNT ? (uint32_t)lengths[i] : 1, 4));
 }
 
-static BitWriter put_block(BitWriter out, const uint16_t *tokens, int count, bool is_last) {
-    int token_counts[TOKEN_COUNT] = {0}, counts[SYMBOL_COUNT] = {0}, lengths[SYMBOL_COUNT] = {0};
+static BitWriter put_block(BitWriter out, const uint16_t *tokens, int count,
+                           const int *token_counts, bool is_last) {
+    int counts[SYMBOL_COUNT] = {0}, lengths[SYMBOL_COUNT] = {0};
     Code symbols[SYMBOL_COUNT], codes[TOKEN_COUNT], after;
-    for (int i = 0; i < count; i++) token_counts[tokens[i]]++;
     for (int token = 0; token < TOKEN_COUNT; token++)
         if (token_counts[token]) counts[symbol_of(token, &after)] += token_counts[token];
     code_lengths(counts, lengths);
@@ -114,7 +119,11 @@ static BitWriter put_block(BitWriter out, const uint16_t *tokens, int count, boo
     }
     put_header(&out, lengths, is_last);
     BitWriter local = out; /* Its address is never taken by a call, so it stays in registers. */
-    for (int i = 0; i < count; i++) put_code(&local, codes[tokens[i]]);
+    for (int i = 0; i + 1 < count; i += 2) {
+        hold_code(&local, codes[tokens[i]]);
+        put_code(&local, codes[tokens[i + 1]]);
+    }
+    if (count % 2) put_code(&local, codes[END_OF_BLOCK]);
     return local;
 }
 
@@ -122,21 +131,21 @@ static BitWriter put_block(BitWriter out, const uint16_t *tokens, int count, boo
 static isize deflate_bytes(const uint8_t *in, isize size, uint16_t *tokens, uint8_t *to) {
     BitWriter out = {to, 0, 0};
     for (isize at = 0; at < size;) {
-        int count = 0;
+        int count = 0, token_counts[TOKEN_COUNT] = {[END_OF_BLOCK] = 1};
         while (count < BLOCK_TOKENS && at < size) {
             uint32_t four = 1;
             if (at && at + SHORTEST_REPEAT <= size) memcpy(&four, in + at - 1, 4);
             if (four != (four << 8 | four >> 24)) {
-                tokens[count++] = in[at++];
+                token_counts[tokens[count++] = in[at++]]++;
                 continue;
             }
             int length = SHORTEST_REPEAT, most = (int)MIN(LONGEST_REPEAT, size - at);
             while (length < most && in[at + length] == in[at]) length++;
-            tokens[count++] = (uint16_t)(END_OF_BLOCK + length);
+            token_counts[tokens[count++] = (uint16_t)(END_OF_BLOCK + length)]++;
             at += length;
         }
         tokens[count++] = END_OF_BLOCK;
-        out = put_block(out, tokens, count, at == size);
+        out = put_block(out, tokens, count, token_counts, at == size);
     }
     return out.next - to + (out.count > 0);
 }
