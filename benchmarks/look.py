@@ -1,4 +1,4 @@
-"""Static pictures and summaries, beside the peers: `python -m benchmarks.look`."""
+"""Static pictures, beside the peers: `python -m benchmarks.look`."""
 
 from functools import partial
 
@@ -7,16 +7,16 @@ import treescope
 from lovely_numpy import lo
 
 import ndviz as nv
-from benchmarks.timing import median_ms, peak_mb, print_table
+from benchmarks.timing import best_ms, print_table
 from tests.zoo import CASES
 
 SHAPES = [(4, 5), (256, 256), (8, 3, 224, 224), (64, 512, 512)]
 
 
-def noise(shape, order="C"):
+def noise(shape):
     x = np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
     x[tuple(size // 3 for size in shape)] = np.nan
-    return np.asarray(x, order=order)
+    return x
 
 
 def with_treescope(x):
@@ -37,26 +37,17 @@ def pictures():
     # One call in a row finds the processor's caches cold, which matters only to the smallest.
     for shape, in_a_row in [(SHAPES[0], 1), *((shape, 7) for shape in SHAPES)]:
         x = noise(shape)
-        times = median_ms(*(partial(tool, x) for tool in tools), in_a_row=in_a_row)
+        times = best_ms(*(partial(tool, x) for tool in tools), in_a_row=in_a_row)
         rows.append(
             [
                 f"{shape}{', cold' * (in_a_row == 1)}",
                 *times,
+                times[1] / times[0],
                 *(len(tool(x).encode()) / 1000 for tool in tools[:2]),
             ]
         )
-    headings = ["shape", "ndviz ms", "treescope ms", "lovely-numpy ms", "ndviz kB", "treescope kB"]
-    print_table(headings, rows)
-
-
-def summaries():
-    rows = []
-    for order in "CF":
-        x = noise((64, 512, 512), order)
-        one_pass, summary = median_ms(x.max, partial(nv.summarize, x), repeat=31)
-        memory = peak_mb(partial(nv.summarize, noise((640, 512, 512), order)))
-        rows.append([order, summary, one_pass, summary / one_pass, memory])
-    print_table(["order", "summarize ms", "x.max() ms", "ratio", "extra MB at 10x the size"], rows)
+    headings = ["shape", "ndviz ms", "treescope ms", "lovely-numpy ms", "treescope / ndviz"]
+    print_table([*headings, "ndviz kB", "treescope kB"], rows)
 
 
 def largest_html():
@@ -66,5 +57,4 @@ def largest_html():
 
 if __name__ == "__main__":
     pictures()
-    summaries()
     largest_html()

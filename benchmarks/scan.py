@@ -11,8 +11,8 @@ import ml_dtypes
 import numpy as np
 
 import ndviz as nv
-from benchmarks.look import noise, with_ndviz, with_treescope
-from benchmarks.timing import median_ms, peak_mb, print_table
+from benchmarks.look import noise, with_ndviz
+from benchmarks.timing import best_ms, peak_mb, print_table
 from ndviz.analysis import compiled
 from ndviz.sources.threads import thread_count
 
@@ -26,7 +26,7 @@ def repeats(x):
 
 def slow_ms(x, job):
     """A peer takes seconds on the large array, so there it runs once."""
-    return median_ms(job, repeat=3)[0] if x.size < 10**8 else 1000 * timeit(job, number=1)
+    return best_ms(job, repeat=3)[0] if x.size < 10**8 else 1000 * timeit(job, number=1)
 
 
 def on_one_thread(job):
@@ -63,7 +63,7 @@ def summaries():
             stored = noise(shape).astype(dtype)
             for layout, x in (("", stored), (", transposed", stored.T)):
                 job, peers = partial(nv.summarize, x), peers_of(x)
-                one_pass, ours, alone = median_ms(x.max, job, on_one_thread(job), repeat=15)
+                one_pass, ours, alone = best_ms(x.max, job, on_one_thread(job), repeat=15)
                 theirs = [slow_ms(x, peer) for peer in peers.values()]
                 passes = [ms / one_pass for ms in (ours, alone, *theirs)]
                 rows.append([f"{shape} {dtype}{layout}", ours, peak_mb(job), *passes])
@@ -77,7 +77,7 @@ def narrow_types():
         x = noise(shape)
         with np.errstate(invalid="ignore"):
             arrays = [x, *((30 * x).astype(dtype) for dtype in NARROW_TYPES)]
-        wide, *times = median_ms(*(partial(nv.summarize, array) for array in arrays))
+        wide, *times = best_ms(*(partial(nv.summarize, array) for array in arrays))
         rows.append([shape, *(f"{ms / wide:.2f}" for ms in times)])
     names = (np.dtype(dtype).name for dtype in NARROW_TYPES)
     print_table(["summarize, as a share of float32's time", *names], rows)
@@ -88,16 +88,9 @@ def pictures():
     for shape in SHAPES:
         x = noise(shape)
         job = partial(with_ndviz, x)
-        one_pass, ours = median_ms(x.max, job, repeat=15)
+        one_pass, ours = best_ms(x.max, job, repeat=15)
         rows.append([shape, ours, peak_mb(job), ours / one_pass])
     print_table(["show to HTML", "ms", "extra MB", "passes"], rows)
-
-    rows = []
-    for shape in [(4, 5), (256, 256), (8, 3, 224, 224)]:
-        x = noise(shape)
-        ours, theirs = median_ms(partial(with_ndviz, x), partial(with_treescope, x), in_a_row=7)
-        rows.append([shape, f"{ours:.2f}", theirs, theirs / ours])
-    print_table(["show to HTML", "ms", "treescope ms", "times as fast"], rows)
 
 
 def allclose(actual, expected):
@@ -128,7 +121,7 @@ def comparisons():
         for name, (compare, make) in cases.items():
             actual = make()
             job = partial(compare, actual, x)
-            one_pass, ours = median_ms(x.max, job, repeat=repeats(x))
+            one_pass, ours = best_ms(x.max, job, repeat=repeats(x))
             theirs = slow_ms(x, partial(allclose, actual, x))
             rows.append([f"{shape} {name}", ours, peak_mb(job), ours / one_pass, theirs])
     print_table(["compare", "ms", "extra MB", "passes", "assert_allclose ms"], rows)
@@ -139,7 +132,7 @@ def casts():
     for shape in SHAPES:
         x = noise(shape)
         job = partial(nv.cast_report, x, "float16")
-        ours, theirs = median_ms(job, partial(x.astype, "float16"), repeat=repeats(x))
+        ours, theirs = best_ms(job, partial(x.astype, "float16"), repeat=repeats(x))
         rows.append([shape, ours, peak_mb(job), theirs, f"{ours / theirs:.2f}"])
     print_table(["cast_report to float16", "ms", "extra MB", "astype ms", "time ratio"], rows)
 
@@ -155,7 +148,7 @@ def cluster():
             x = da.random.default_rng(0).random(shape, np.float32, chunks=(16, 512, 512))
             others = {"close": x * np.float32(1 + 2e-7), "cast to float16": x.astype("f2")}
             jobs = [partial(nv.compare, other, x) for other in others.values()]
-            summary, *times = median_ms(partial(nv.summarize, x), *jobs, repeat=3)
+            summary, *times = best_ms(partial(nv.summarize, x), *jobs, repeat=3)
             for name, ms in zip(others, times, strict=True):
                 rows.append([f"{shape} {name}", ms, summary, ms / summary])
     print_table(["Dask, two workers", "compare ms", "summarize ms", "time ratio"], rows)

@@ -6,8 +6,17 @@ import tracemalloc
 from collections.abc import Callable, Sequence
 
 
+def best_ms(*jobs: Callable[[], object], repeat: int = 15, in_a_row: int = 1) -> list[float]:
+    """Each job's least time, which other work on the machine disturbs least."""
+    return [min(taken) for taken in _times(jobs, repeat, in_a_row)]
+
+
 def median_ms(*jobs: Callable[[], object], repeat: int = 15, in_a_row: int = 1) -> list[float]:
-    """Each job's median time. They take turns, so that a busy moment slows them all alike."""
+    return [statistics.median(taken) for taken in _times(jobs, repeat, in_a_row)]
+
+
+def _times(jobs: Sequence[Callable[[], object]], repeat: int, in_a_row: int) -> list[list[float]]:
+    """The jobs take turns, so that a busy moment slows them all alike."""
     times: list[list[float]] = [[] for _ in jobs]
     for _ in range(repeat + 1):
         for job, taken in zip(jobs, times, strict=True):
@@ -15,7 +24,7 @@ def median_ms(*jobs: Callable[[], object], repeat: int = 15, in_a_row: int = 1) 
                 start = time.perf_counter()
                 job()
                 taken.append(1000 * (time.perf_counter() - start))
-    return [statistics.median(taken[in_a_row:]) for taken in times]  # The first round warms up.
+    return [taken[in_a_row:] for taken in times]  # The first round warms up.
 
 
 def peak_mb(job: Callable[[], object]) -> float:
