@@ -16,12 +16,14 @@ from ndviz.api.result import Result
 from ndviz.core.axes import checked_names
 from ndviz.core.ndarray import NDArray
 from ndviz.display.explain.images import has_photo
+from ndviz.display.explain.remarks import Remark, remarks_on
 from ndviz.display.explain.view import html_of, text_of
 from ndviz.display.markup import shortened
 from ndviz.scene.text import count_text
 from ndviz.sources.adapters import as_source
-from ndviz.tracing.recorder import is_array
-from ndviz.tracing.run import AxisNames, trace
+from ndviz.tracing.axes import AxisNames
+from ndviz.tracing.numpy.recorder import is_array
+from ndviz.tracing.numpy.run import trace
 from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace
 
@@ -53,8 +55,24 @@ class Explanation(Result):
 
     @property
     def complete(self) -> bool:
-        """False if some step's cell map is unknown. `sources` and `targets` then refuse."""
+        """False if an unknown cell map lies on a path to the result.
+
+        `sources` and `targets` then refuse the cells whose paths cross it.
+        """
         return not self._trace.unknown
+
+    @cached_property
+    def remarks(self) -> tuple[Remark, ...]:
+        """What ran but is seldom meant. Each has `kind`, `text` and `step`, a position in `steps`.
+
+        >>> explain(lambda a, b: a - b, np.uint8([3, 9]), np.uint8([5, 1])).remarks[0].text
+        '1 value does not fit in uint8: -2 became 254.'
+        """
+        return tuple(
+            Remark(kind, text, position)
+            for position, step in enumerate(self.steps)
+            for kind, text in remarks_on(step, self._trace.arrays).items()
+        )
 
     def sources(self, index: Any, output: int = 0) -> tuple[HostArray[np.intp], ...]:
         """For each input, the cells that feed `result[index]`, as `np.argwhere` lists cells.

@@ -148,6 +148,22 @@ def _tensor_product(call: NumpyCall, shape: Shape) -> Names:
     return _without(left, _axes(axes[0], left)) + _without(right, _axes(axes[1], right))
 
 
+def _summed_product(call: NumpyCall, shape: Shape) -> Names:
+    if not isinstance(call.args[0], str):
+        return ()
+    inputs, arrow, output = call.args[0].replace(" ", "").partition("->")
+    claims: dict[str, list[Names]] = {}
+    for term, operand in zip(inputs.split(","), call.args[1:], strict=False):
+        names, (head, dots, tail) = names_of(operand), term.partition("...")
+        end = len(names) - len(tail)
+        for letter, name in zip(head + tail, names[: len(head)] + names[end:], strict=True):
+            claims.setdefault(letter, []).append((name,))
+        claims.setdefault(".", []).append(names[len(head) : end] if dots else ())
+    if not arrow:
+        output = "..." + "".join(sorted(k for k in claims if k != "." and inputs.count(k) == 1))
+    return tuple(n for k in output.replace("...", ".") for n in broadcast_names(claims[k]))
+
+
 def _outer_product(call: NumpyCall, shape: Shape) -> Names:
     left, right = names_of(call.operand(0)), names_of(call.operand(1))
     flattens = call.name != "ufunc.outer" and not len(left) == len(right) == 1
@@ -184,6 +200,7 @@ _FUNCTIONS: dict[Rule, str] = {
     _matrix_product: "matmul linalg.matmul",
     _dot_product: "dot",
     _tensor_product: "tensordot linalg.tensordot",
+    _summed_product: "einsum",
     _outer_product: "outer linalg.outer ufunc.outer",
 }
 _RULES = {name: rule for rule, names in _FUNCTIONS.items() for name in names.split()}

@@ -41,7 +41,7 @@ def resolve_shape(
         if count == 0 and not reverse and min(request, default=0) >= INFER:
             sizes = list(request)
         else:
-            sizes = _decoded(shape[::step], request[::step])[::step]
+            sizes = _decoded(shape[::step], request[::step], "first" if reverse else "last")[::step]
         if max(sizes, default=0) > _LARGEST_SIZE:
             raise _Impossible("a size must fit in 64 bits.")
         return _fitted(sizes, count)
@@ -67,7 +67,7 @@ def integer_sizes(sizes: Any) -> tuple[int, ...]:
         raise TypeError(f"a shape is made of integers, not {sizes!r}") from None
 
 
-def _decoded(shape: tuple[int, ...], request: tuple[int, ...]) -> list[int]:
+def _decoded(shape: tuple[int, ...], request: tuple[int, ...], end: str) -> list[int]:
     """Replace every code but -1 with sizes. A size or a -1 also uses up one source axis."""
     axes, codes = iter(shape), iter(request)
     sizes: list[int] = []
@@ -95,6 +95,12 @@ def _decoded(shape: tuple[int, ...], request: tuple[int, ...]) -> list[int]:
                 f"{code} is not a code. The codes are 0 (keep), -1 (infer), "
                 "-2 (keep the rest), -3 (merge two) and -4 (split one)."
             )
+    unused = list(axes)
+    # Codes speak of single axes, so no change of one size makes up for an axis left out.
+    is_fixed = INFER not in sizes and any(code <= KEEP for code in request)
+    if unused and is_fixed and prod(sizes) != prod(shape) == prod(sizes) * prod(unused):
+        which = f"the {end} axis is" if len(unused) == 1 else f"the {end} {len(unused)} axes are"
+        raise _Impossible(f"{which} not used. Add -2 to keep the rest, or -1 to merge it.")
     return sizes
 
 

@@ -24,6 +24,7 @@ class Part:
     whole: bool = True
 
 
+AxisNames = Sequence[str | None] | None
 Axis = tuple[Part, ...]
 """Outermost part first. An axis that is new, or has lost its identity, has none."""
 Axes = tuple[Axis, ...]

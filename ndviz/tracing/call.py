@@ -28,6 +28,8 @@ class Operand:
     value: Any
     traced: bool
     accounted: bool = False
+    text: str = ""
+    """The user's own code for it, once a call has failed."""
 
 
 def mapped(tree: Any, change: Callable[[Any], Any]) -> Any:

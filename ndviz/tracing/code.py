@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -48,12 +48,12 @@ def reference(number: int) -> str:
     return f"\0{number}\0"
 
 
-def with_labels(code: str, labels: Sequence[str]) -> str:
+def references_in(code: str) -> list[int]:
+    return [int(number) for number in _REFERENCE.findall(code)]
+
+
+def with_labels(code: str, labels: Sequence[str] | Mapping[int, str]) -> str:
     return _REFERENCE.sub(lambda match: labels[int(match[1])], code)
-
-
-class Verbatim(str):
-    """Text that is already code."""
 
 
 def code_of(call: Call) -> str:
@@ -81,9 +81,7 @@ def infix(symbol: str, words: Sequence[str]) -> str:
 
 def literal(value: Any) -> str:
     if type(value) is Operand:
-        return reference(value.step.number)
-    if isinstance(value, Verbatim):
-        return str(value)
+        return value.text or reference(value.step.number)
     if isinstance(value, list | tuple):
         items = [literal(item) for item in value[:8]] + (["…"] if len(value) > 8 else [])
         if isinstance(value, list):

@@ -2,30 +2,34 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import permutations
 from math import prod
-from operator import itemgetter, methodcaller
 from typing import Any, Literal
 
 import numpy as np
 
-from ndviz.tracing.call import Call, NoRule, Operand, leaves, mapped, operands_in, values_in
-from ndviz.tracing.code import Verbatim, code_of, reference, with_labels
+from ndviz.core.ndarray import NDArray
+from ndviz.tracing import labels
+from ndviz.tracing.call import Call, NoRule, Operand, mapped, operands_in, values_in
+from ndviz.tracing.code import code_of, with_labels
+from ndviz.tracing.fixes import (
+    Dialect,
+    Fix,
+    axis_fixes,
+    layout_fixes,
+    mask_fixes,
+    reshape_fixes,
+    sizes_of,
+)
 from ndviz.tracing.layout import Shape
 from ndviz.tracing.maps import Labels
-from ndviz.tracing.memory import like
-from ndviz.tracing.rules import labels, targets_of
-from ndviz.tracing.step import Step
 
 MOST_FIXES = 2
-_LARGEST_TRIAL = 20_000
+_FINDERS = {"reshape": reshape_fixes, "layout": layout_fixes, "mask": mask_fixes}
 _JOINS = {"concatenate", "stack", "vstack", "hstack"}
 
-Need = Literal["broadcast", "product", "join", "mask", "reshape", ""]
+Need = Literal["broadcast", "product", "join", "mask", "reshape", "layout", ""]
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,13 +43,6 @@ class AlignedShape:
 
 
 @dataclass(frozen=True, slots=True)
-class Fix:
-    code: str
-    shape: Shape | None
-    """What the step then gives; None if it was run on smaller arrays of the same pattern."""
-
-
-@dataclass(frozen=True, slots=True)
 class Failure:
     code: str
     need: Need
@@ -54,10 +51,12 @@ class Failure:
     clashes: tuple[int, ...]
     fixes: tuple[Fix, ...]
     is_write: bool
+    wanted: Shape = ()
+    """The sizes that a view could not have."""
 
 
-def diagnose(call: Call, arrays: Sequence[Step]) -> Failure:
-    names = [step.label for step in arrays]
+def diagnose(call: Call, dialect: Dialect, names: Sequence[str]) -> Failure:
+    """`names` are the labels of the steps. Each operand has its `text`."""
     try:
         need, arguments, axis_labels, clashing = _alignment(call)
     except (NoRule, LookupError, TypeError, ValueError):
@@ -65,8 +64,8 @@ def diagnose(call: Call, arrays: Sequence[Step]) -> Failure:
     if not clashing:  # the shapes are not to blame, or not in a way that can be lined up
         arguments = list(operands_in(call.args))[: 1 if call.path == "setitem" else 4]
         axis_labels = [tuple(range(operand.step.ndim)) for operand in arguments]
-        need = "reshape" if _has_wrong_sizes(call) else ""
-    operands = list(operands_in(call.args))
+        need = _reshape_need(call)
+    operands = [operand for operand in operands_in(call.args) if operand.step.number >= 0]
     used = list(dict.fromkeys(label for row in axis_labels for label in row))
     columns = sorted(used, key=lambda label: label if isinstance(label, int) else len(used))
     rows = tuple(
@@ -79,19 +78,33 @@ def diagnose(call: Call, arrays: Sequence[Step]) -> Failure:
         for argument, row in zip(arguments, axis_labels, strict=True)
         if row or type(argument) is Operand
     )
-    find_fixes = {"reshape": _reshape_fixes, "mask": _mask_fixes}.get(need, _axis_fixes)
-    tried = find_fixes(call) if need else []
-    fixes = tuple(replace(fix, code=with_labels(fix.code, names)) for fix in tried[:MOST_FIXES])
+    fixes: list[Fix] = []
+    if need in _FINDERS:
+        fixes = _FINDERS[need](call)
+    elif need and call.path != "linear":  # There it is the layer's size that is wrong.
+        fixes = axis_fixes(call, dialect, need == "product")
     clashes = tuple(column for column, label in enumerate(columns) if label in clashing)
-    return Failure(with_labels(code_of(call), names), need, rows, clashes, fixes, bool(call.target))
+    wanted = fixes[0].shape or () if need == "layout" and fixes else ()
+    code = _labelled(call, names)
+    return Failure(code, need, rows, clashes, tuple(fixes[:MOST_FIXES]), bool(call.target), wanted)
+
+
+def _labelled(call: Call, names: Sequence[str]) -> str:
+    """The call with the labels of the picture. A fix has the user's own text instead."""
+
+    def labelled(leaf: Any) -> Any:
+        return replace(leaf, text="") if type(leaf) is Operand and leaf.traced else leaf
+
+    args, kwargs = mapped((call.args, call.kwargs), labelled)
+    return with_labels(code_of(replace(call, args=args, kwargs=kwargs)), names)
 
 
 def _label(call: Call, argument: Any, names: Sequence[str]) -> str:
     if type(argument) is not Operand:
         return "value"
     if call.path == "setitem" and all(argument is not arg for arg in call.args):
-        return with_labels(code_of(replace(call, spelling="[]")), names)
-    return names[argument.step.number]
+        return _labelled(replace(call, spelling="[]"), names)
+    return names[argument.step.number] if argument.traced else argument.text
 
 
 def _alignment(call: Call) -> tuple[Need, Sequence[Any], Sequence[Labels], set[Any]]:
@@ -119,7 +132,9 @@ def _alignment(call: Call) -> tuple[Need, Sequence[Any], Sequence[Labels], set[A
         for label, size in zip(axis_labels, shape, strict=True):
             sizes.setdefault(label, []).append(size)
     if need == "join":
-        axis = {"vstack": 0, "hstack": 1}.get(call.path, call.argument("axis", 0))
+        axis = {"vstack": 0, "hstack": 1}.get(
+            call.path, call.argument("axis", call.kwargs.get("dim", 0))
+        )
         free = None if call.path == "stack" else plan.output[axis]
         clashing = {k for k, met in sizes.items() if len(set(met)) > 1 and k != free}
         if call.path != "vstack":  # which adds the missing axis itself
@@ -133,125 +148,15 @@ def _alignment(call: Call) -> tuple[Need, Sequence[Any], Sequence[Labels], set[A
     return need, plan.arguments, plan.labels, clashing
 
 
-def _changes(ndim: int) -> Iterator[tuple[str, Callable[[Any], Any]]]:
-    """Ways to move an array's axes without touching its values, the plainest first."""
-    if ndim == 2:
-        yield ".T", methodcaller("transpose")
-    if ndim > 2:
-        yield ".mT", methodcaller("swapaxes", -1, -2)
-    for count in (1, 2, 3):
-        for at in range(ndim, -1, -1):
-            text = ", ".join([":"] * at + ["None"] * count + [":"] * (ndim - at))
-            yield f"[{text}]", itemgetter((slice(None),) * at + (None,) * count)
-    yield ".squeeze()", methodcaller("squeeze")
-    if 2 < ndim <= 4:
-        for order in list(permutations(range(ndim)))[2:]:
-            yield f".transpose{order}", methodcaller("transpose", order)
-
-
-def _axis_fixes(call: Call) -> list[Fix]:
-    """Changes to one operand with which the call runs, those with the smallest result first."""
-    operands = list(operands_in(call.args))
-    if len(operands) > 4:
-        return []
-    is_large = prod(max(operand.step.size, 1) for operand in operands) > _LARGEST_TRIAL**2 // 400
-    sizes = sorted({size for operand in operands for size in operand.step.shape} - {0, 1})
-    smaller = {size: rank + 2 for rank, size in enumerate(sizes) if is_large}
-    if is_large and call.path == "setitem":  # its key would not fit the smaller arrays
-        return []
-    costed: list[tuple[int, Fix]] = []
-    for operand in reversed(operands):
-        if operand in targets_of(call) or not operand.step.ndim:
-            continue
-        for suffix, change in _changes(operand.step.ndim):
-            shape = _trial(call, smaller, operand, change)
-            if shape is not None:
-                written = Verbatim(reference(operand.step.number) + suffix)
-                args = mapped(call.args, lambda x, o=operand, w=written: w if x is o else x)  # type: ignore[misc]
-                fix = Fix(code_of(replace(call, args=args)), None if is_large else shape)
-                costed.append((prod(shape) * 8 + len(shape), fix))
-    costed.sort(key=itemgetter(0))
-    if not costed:
-        return []
-    # A fix that pairs every cell with every other also runs, but is seldom what was meant.
-    same_size = [fix for cost, fix in costed if cost == costed[0][0]]
-    return same_size if call.name not in labels.PRODUCTS else _plainest(costed)
-
-
-def _plainest(costed: list[tuple[int, Fix]]) -> list[Fix]:
-    transposes = [fix for _, fix in costed if ".T" in fix.code or ".mT" in fix.code]
-    return sorted(transposes, key=lambda fix: not fix.code.endswith("T")) or [costed[0][1]]
-
-
-def _trial(
-    call: Call, smaller: dict[int, int], changed: Operand, change: Callable[[Any], Any]
-) -> Shape | None:
-    """The shape that the call gives on fresh arrays with one of them changed, if it runs."""
-
-    def stand_in(leaf: Any) -> Any:
-        if type(leaf) is not Operand:
-            return leaf
-        shape = tuple(smaller.get(size, size) for size in leaf.step.shape)
-        if prod(shape) > _LARGEST_TRIAL * 50:
-            raise MemoryError
-        array = np.ones(shape, leaf.step.dtype) if smaller else np.array(leaf.value)
-        array = like(leaf.value, array)
-        return change(array) if leaf is changed else array
-
-    try:
-        args, kwargs = mapped(call.args, stand_in), mapped(call.kwargs, stand_in)
-        with warnings.catch_warnings(action="ignore"):
-            result = call.function(*args, **kwargs)
-    except Exception:
-        return None
-    return tuple(np.shape(args[0] if result is None else leaves(result)[0]))
-
-
-def _mask_fixes(call: Call) -> list[Fix]:
-    """The mask on later axes, where it fits."""
-    source, mask = call.args
-    probe, fixes = np.broadcast_to(False, source.step.shape), []
-    for skipped in range(1, source.step.ndim):
-        key = (*[slice(None)] * skipped, mask)
-        with suppress(IndexError):
-            shape = probe[values_in(key)].shape
-            fixes.append(Fix(code_of(replace(call, args=(source, key))), shape))
-    return fixes
-
-
-def _has_wrong_sizes(call: Call) -> bool:
-    """Whether this is a reshape whose sizes are to blame, and not its layout or the memory."""
-    if call.path != "reshape" or not call.args or type(call.args[0]) is not Operand:
-        return False
-    request = leaves(values_in(call.args[1:]))
-    are_sizes = request and all(isinstance(size, int | np.integer) for size in request)
-    return bool(are_sizes) and request.count(-1) < 2 and _reshaped(call, call.args[1:]) is None
-
-
-def _reshaped(call: Call, request: tuple[Any, ...]) -> Shape | None:
-    """The shape that a request gives on a stand-in that takes no memory, if it runs."""
-    probe = like(call.subject.value, np.broadcast_to(False, call.subject.step.shape))
-    try:
-        return tuple(call.function(probe, *values_in(request), **values_in(call.kwargs)).shape)
-    except (TypeError, ValueError):
-        return None
-
-
-def _reshape_fixes(call: Call) -> list[Fix]:
-    """The request with one size left for NumPy to infer."""
-    request, source = [int(size) for size in leaves(values_in(call.args[1:]))], call.subject
-    fixes: list[Fix] = []
-    for position in reversed(range(len(request))):
-        known = [size for size in request if size != -1]
-        sizes = (*request[:position], -1, *request[position + 1 :])
-        if len(known) < len(request) and request[position] != -1:
-            # Only one size can be inferred, so this one takes the nearest value that divides.
-            rest = abs(prod(known) // (request[position] or 1)) or 1
-            wanted = request[position]
-            near = sorted(range(max(2, wanted - 999), wanted + 999), key=lambda n: abs(n - wanted))
-            size = next((n for n in near if source.step.size % (n * rest) == 0), 1)
-            sizes = (*request[:position], size, *request[position + 1 :])
-        args = (source, *sizes) if call.is_method else (source, sizes)
-        if (shape := _reshaped(call, args[1:])) is not None:
-            fixes.append(Fix(code_of(replace(call, args=args)), shape))
-    return fixes
+def _reshape_need(call: Call) -> Need:
+    """Whether a reshape's sizes are to blame, or else the order of the cells in memory."""
+    if call.path not in ("reshape", "view") or not call.args or type(call.args[0]) is not Operand:
+        return ""
+    request, source = sizes_of(call), call.subject
+    if not request or min(request) < -1 or request.count(-1) > 1 or "copy" in call.kwargs:
+        return ""
+    known, count = prod(size for size in request if size != -1), source.step.size
+    if known == count or (-1 in request and known and not count % known):
+        return "layout" if call.path == "view" else ""
+    is_code = 0 in request and isinstance(source.value, NDArray)
+    return "" if is_code else "reshape"

@@ -2,29 +2,45 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from ndviz.tracing.axes import Axes, Part
-from ndviz.tracing.call import memory_of
-from ndviz.tracing.code import with_labels
-from ndviz.tracing.layout import Array, Shape, address_of
-from ndviz.tracing.memory import Buffer, Held
+from ndviz.tracing.call import Call, operands_in
+from ndviz.tracing.checks import Findings, Specials, nonfinite
+from ndviz.tracing.code import reference, references_in, with_labels
+from ndviz.tracing.failure import diagnose
+from ndviz.tracing.fixes import Dialect, bracketed
+from ndviz.tracing.fusing import fused, parts_of
+from ndviz.tracing.layout import Array, MemoryLayout, Shape
 from ndviz.tracing.naming import labels_for
 from ndviz.tracing.step import Effect, Step
+from ndviz.tracing.trace import Trace
 
 SMALL = 512
 """The values of an array up to this size are always kept."""
 _STEPS_WITH_LARGE_VALUES = 40
+_DEEPEST_SPELLING = 8
 
 
 class Journal:
+    """A step is hidden if it is a part of one call: `finish` folds it into the call's results."""
+
     def __init__(self, keep_large: bool) -> None:
         self.steps: list[Step] = []
+        self.hidden: set[int] = set()
+        self.derived: set[int] = set()
+        """The steps that an input may feed."""
         self.names: dict[int, str] = {}
         self.revises: dict[int, int] = {}
         """For a step that is a later state of an array, the step of the state before."""
         self.values: dict[int, Array] = {}
+        self.remarks: dict[int, Findings] = {}
+        self.specials: dict[int, tuple[Specials, Specials]] = {}
+        """For a step with NaN or infinities: how many it has, and how many its operands had."""
         self._keep_large = keep_large
         self._origins: dict[Any, int] = {}
 
@@ -37,44 +53,129 @@ class Journal:
         )
 
     def add(
-        self, name: str, code: str, value: Any, effect: Effect, buffer: Buffer | None, **facts: Any
-    ) -> Held:
-        """Record `value`. It is a view into `buffer`, or without one has memory of its own."""
-        array, number = memory_of(value), len(self.steps)
-        is_view = buffer is not None and effect.kind != "input"
-        buffer = buffer or Buffer(number, address_of(array))
-        layout = buffer.layout_of(array)
-        step = Step(
-            name, array.shape, array.dtype, is_view, "", code, number, effect, layout, **facts
-        )
-        self.steps.append(step)
-        if array.size <= SMALL:
-            self.values[number] = array.copy()
-        elif self._keep_large and number < _STEPS_WITH_LARGE_VALUES:
-            self.values[number] = array.view()
-            buffer.shown.append(number)
-        return Held(value, step, buffer, len(buffer.writes), bool(buffer.borrowed))
+        self,
+        name: str,
+        shape: Shape,
+        dtype: np.dtype[Any],
+        effect: Effect,
+        layout: MemoryLayout | None = None,
+        code: str = "",
+        is_hidden: bool = False,
+        **facts: Any,
+    ) -> Step:
+        """A step without a `layout` is of a library that does not show its memory."""
+        number = len(self.steps)
+        is_view = layout is not None and layout.buffer != number and effect.kind != "input"
+        own = layout or MemoryLayout.opaque(number, shape)
+        self.steps.append(Step(name, shape, dtype, is_view, "", code, number, effect, own, **facts))
+        if is_hidden:
+            self.hidden.add(number)
+        if effect.kind == "input" or effect.hides_operands or self.derived & {*effect.operands}:
+            self.derived.add(number)
+        return self.steps[-1]
 
-    def before_write(self, buffer: Buffer) -> None:
-        """Keep both the caller's arrays and the values of earlier steps as they are."""
-        buffer.make_private()
-        for number in buffer.shown:
-            self.values[number] = self.values[number].copy()
-        buffer.shown.clear()
+    def wants_values(self, step: Step) -> bool:
+        shown = len(self.steps) - len(self.hidden)
+        return step.size <= SMALL or (self._keep_large and shown <= _STEPS_WITH_LARGE_VALUES)
 
-    def has_changed(self, held: Held) -> bool:
-        kept = self.values.get(held.step.number)
-        return kept is not None and kept.tobytes() != memory_of(held.value).tobytes()
+    def show(self, number: int, **facts: Any) -> None:
+        """Make a hidden step one of the user's, under its call's name and code."""
+        self.hidden.discard(number)
+        self.steps[number] = replace(self.steps[number], **facts)
 
-    def finished(self) -> tuple[Step, ...]:
-        labels = labels_for(self.steps, self.names, self.revises)
-        return tuple(
+    def remark(self, number: int, findings: Findings) -> None:
+        if findings:
+            self.remarks[number] = self.remarks.get(number, {}) | findings
+
+    def note_specials(self, number: int, made: Specials, given: Callable[[], Specials]) -> None:
+        if any(made):
+            self.specials[number] = made, given()
+
+    def finish(
+        self,
+        outputs: Sequence[int],
+        result: Any,
+        error: Exception | None = None,
+        refused: tuple[Call, Dialect] | None = None,
+        **facts: Any,
+    ) -> Trace:
+        """The trace. `refused` is the call that raised `error`, if that is known."""
+        self.hidden -= {*outputs}
+        renumbered = self._fuse()
+        outputs = [renumbered[number] for number in outputs]
+        names = dict(self.names)
+        for position, number in enumerate(outputs):
+            if self.steps[number].effect.kind != "input":
+                names[number] = "out" if len(outputs) == 1 else f"out{position}"
+        labels = labels_for(self.steps, names, self.revises)
+        arrays = tuple(
             replace(
                 step,
                 label=label,
                 code=with_labels(step.code, labels),
                 effect=replace(step.effect, reason=with_labels(step.effect.reason, labels)),
                 values=self.values.get(step.number),
+                remarks={kind: with_labels(text, labels) for kind, text in step.remarks.items()},
             )
             for step, label in zip(self.steps, labels, strict=True)
         )
+        failure = None
+        if refused:
+            call, dialect = refused
+            for operand in operands_in((call.args, call.kwargs)):
+                if operand.step.number >= 0:
+                    operand.step = arrays[renumbered[operand.step.number]]
+                    operand.text = operand.text or self._spelled(operand.step.number, labels)
+            failure = diagnose(call, dialect, labels)
+        return Trace(arrays, tuple(outputs), result, error, failure, **facts)
+
+    def _spelled(self, number: int, labels: Sequence[str], depth: int = 0) -> str:
+        """A step in the user's own variables, so that it runs where the user's code does."""
+        while number in self.revises and number not in self.names:
+            number = self.revises[number]
+        code = self.steps[number].code
+        if number in self.names or not code or depth > _DEEPEST_SPELLING:
+            return self.names.get(number, labels[number])
+        parts = {n: self._spelled(n, labels, depth + 1) for n in references_in(code)}
+        return bracketed(with_labels(code, parts))
+
+    def _fuse(self) -> dict[int, int] | range:
+        """Drop the hidden steps and number the rest anew. Gives the new number of each old one."""
+        if not self.hidden:
+            for n in self.remarks.keys() | self.specials.keys():
+                self.steps[n] = replace(self.steps[n], remarks=self._remarks_on([self.steps[n]]))
+            return range(len(self.steps))
+        shown = [step for step in self.steps if step.number not in self.hidden]
+        new = {step.number: position for position, step in enumerate(shown)}
+        for step in self.steps:  # Text that mentions a hidden step means what it was made from.
+            if step.number not in new:
+                new[step.number] = next((new[n] for n in step.effect.operands), 0)
+        references = [reference(new[step.number]) for step in self.steps]
+        steps = []
+        for step in shown:
+            parts = parts_of(step, self.steps, self.hidden)
+            effect = fused(parts, self.steps)
+            operands = tuple(new[number] for number in effect.operands)
+            reason, remarks = with_labels(effect.reason, references), self._remarks_on(parts)
+            renumbered = replace(
+                step,
+                number=new[step.number],
+                code=with_labels(step.code, references),
+                effect=replace(effect, operands=operands, reason=reason),
+                is_view=step.is_view and step.layout.buffer not in {p.number for p in parts},
+                remarks={kind: with_labels(text, references) for kind, text in remarks.items()},
+            )
+            steps.append(renumbered)
+        self.names = {new[n]: name for n, name in self.names.items() if n not in self.hidden}
+        self.values = {new[n]: own for n, own in self.values.items() if n not in self.hidden}
+        self.revises = {new[n]: new[old] for n, old in self.revises.items() if n not in self.hidden}
+        self.steps, self.hidden = steps, set()
+        return new
+
+    def _remarks_on(self, parts: Sequence[Step]) -> Findings:
+        remarks: Findings = {}
+        for part in parts:
+            remarks |= self.remarks.get(part.number, {})
+        if counted := [self.specials[p.number] for p in parts if p.number in self.specials]:
+            remarks |= nonfinite(self.specials.get(parts[-1].number), counted)
+        return remarks

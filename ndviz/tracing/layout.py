@@ -25,6 +25,12 @@ class MemoryLayout:
     shape: Shape
     strides: Shape
     itemsize: int
+    unit: int = 1
+    """The bytes in which the array's own library counts strides; 0 if it shows no memory."""
+
+    @classmethod
+    def opaque(cls, buffer: int, shape: Shape) -> MemoryLayout:
+        return cls(buffer, 0, shape, (1,) * len(shape), 1, unit=0)
 
     @property
     def span(self) -> tuple[int, int]:

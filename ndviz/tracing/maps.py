@@ -21,6 +21,10 @@ Labels = tuple[Hashable, ...]
 
 
 class CellMap(Protocol):
+    @property
+    def terms(self) -> int:
+        """About how many entries one operand's table has."""
+
     def backward(self, cells: Array) -> list[Array]:
         """For each operand, a mask of the cells that feed any of `cells`."""
 
@@ -38,8 +42,16 @@ class Moved:
     shapes: tuple[Shape, ...]
     result: Shape
     replay: Callable[[list[Array]], Array]
+    undo: Callable[[Array], Array] | None = None
+    """A quicker way back, for a move of one operand that repeats no cell."""
+
+    @property
+    def terms(self) -> int:
+        return max(prod(self.result), sum(map(prod, self.shapes)) // 32)
 
     def backward(self, cells: Array) -> list[Array]:
+        if self.undo is not None:
+            return [self.undo(cells)]
         starts = self._starts
         hit = np.zeros(starts[-1], bool)
         hit[self._numbers()[cells]] = True
@@ -83,6 +95,10 @@ class Masked:
 
     mask: Array
 
+    @property
+    def terms(self) -> int:
+        return int(np.count_nonzero(self.mask))
+
     def backward(self, cells: Array) -> list[Array]:
         hit = np.zeros(self.mask.shape, bool)
         hit.reshape(-1)[np.flatnonzero(self.mask)[cells]] = True
@@ -112,10 +128,14 @@ class Aligned:
     sizes: dict[Hashable, int]
     gates: tuple[Array | None, ...]
 
+    @property
+    def terms(self) -> int:
+        return prod(self.sizes.values())
+
     def backward(self, cells: Array) -> list[Array]:
         spread = self._spread(cells.reshape(self._output_shape), self.output)
         return [
-            self._gather(spread if gate is None else spread & gate, labels, shape).reshape(actual)
+            self._gather(spread, gate, labels, shape).reshape(actual)
             for labels, shape, actual, gate in zip(
                 self.labels, self.shapes, self.actual, self.gates, strict=True
             )
@@ -123,9 +143,8 @@ class Aligned:
 
     def forward(self, operand: int, cells: Array) -> Array:
         spread = self._spread(cells.reshape(self.shapes[operand]), self.labels[operand])
-        if (gate := self.gates[operand]) is not None:
-            spread = spread & gate
-        return self._gather(spread, self.output, self._output_shape).reshape(self.result)
+        hit = self._gather(spread, self.gates[operand], self.output, self._output_shape)
+        return hit.reshape(self.result)
 
     def table(self) -> list[Array]:
         every = list(self.sizes)
@@ -155,10 +174,13 @@ class Aligned:
             view = cells.transpose(sorted(range(len(places)), key=places.__getitem__))
         return np.expand_dims(view, [i for i in range(len(every)) if i not in places])
 
-    def _gather(self, spread: Array, labels: Labels, shape: Shape) -> Array:
+    def _gather(self, spread: Array, gate: Array | None, labels: Labels, shape: Shape) -> Array:
         if 0 in self.sizes.values():  # an empty sum has no terms
             return np.zeros(shape, bool)
         kept = {label for label, size in zip(labels, shape, strict=True) if size != 1}
+        if gate is not None:  # Axes that the gate lacks go first, or this would be a huge array.
+            idle = (i for i, k in enumerate(self.sizes) if k not in kept and gate.shape[i] == 1)
+            spread = spread.any(axis=tuple(idle), keepdims=True) & gate
         lost = tuple(i for i, k in enumerate(self.sizes) if k not in kept and spread.shape[i] > 1)
         cells = np.zeros(shape, bool)
         self._spread(cells, labels)[...] = spread.any(axis=lost, keepdims=True) if lost else spread
@@ -173,11 +195,17 @@ class Running:
     actual: Shape
     axis: int
     width: int | None
+    reverse: bool = False
+    """Whether a scan starts from the end."""
+
+    @property
+    def terms(self) -> int:
+        return max(prod(self.shape), 1) * (self.width or self.shape[self.axis])
 
     def backward(self, cells: Array) -> list[Array]:
         lanes = np.moveaxis(cells, self.axis, 0)
         if self.width is None:
-            hit = _from_first_on(lanes[::-1])[::-1]
+            hit = _from_first_on(lanes, not self.reverse)
         else:
             hit = np.zeros((self.shape[self.axis], *lanes.shape[1:]), bool)
             for shift in range(self.width):
@@ -186,7 +214,7 @@ class Running:
 
     def forward(self, operand: int, cells: Array) -> Array:
         lanes = np.moveaxis(cells.reshape(self.shape), self.axis, 0)
-        hit = _from_first_on(lanes) if self.width is None else lanes
+        hit = _from_first_on(lanes, self.reverse) if self.width is None else lanes
         for _ in range((self.width or 1) - 1):
             hit = hit[1:] | hit[:-1]
         return np.moveaxis(hit, 0, self.axis)
@@ -194,7 +222,8 @@ class Running:
     def table(self) -> list[Array]:
         length = self.shape[self.axis]
         if self.width is None:
-            picks = np.where(np.tri(length, dtype=bool), np.arange(length), -1)
+            is_taken = np.tri(length, dtype=bool)
+            picks = np.where(is_taken.T if self.reverse else is_taken, np.arange(length), -1)
         else:
             picks = np.arange(length - self.width + 1)[:, None] + np.arange(self.width)[::-1]
         lanes = np.moveaxis(np.arange(prod(self.shape)).reshape(self.shape), self.axis, -1)
@@ -202,10 +231,10 @@ class Running:
         return [numbers.reshape(prod(numbers.shape[:-1]), picks.shape[1])]
 
 
-def _from_first_on(lanes: Array) -> Array:
+def _from_first_on(lanes: Array, reverse: bool) -> Array:
     """True from the first true cell along axis 0. Most lanes have none, and are skipped."""
-    hit, busy = np.zeros_like(lanes), lanes.any(axis=0)
-    hit[:, busy] = np.logical_or.accumulate(lanes[:, busy])
+    hit, busy, way = np.zeros_like(lanes), lanes.any(axis=0), -1 if reverse else 1
+    hit[::way, busy] = np.logical_or.accumulate(lanes[::way, busy])
     return hit
 
 
@@ -220,6 +249,10 @@ class Sorted:
     axis: int
     actual: Shape
     fields: Any
+
+    @property
+    def terms(self) -> int:
+        return self.values.size
 
     def backward(self, cells: Array) -> list[Array]:
         lanes = np.moveaxis(cells, self.axis, -1)

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import inspect
-import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import FrameType
 from typing import Any
 
+from ndviz.tracing.sites import is_users, package_of
 from ndviz.tracing.step import Step
 
-_LIBRARIES = ("ndviz", "numpy", "einops")
 _PRIMES = ("", "\N{PRIME}", "\N{DOUBLE PRIME}")
 
 
@@ -25,7 +24,9 @@ def parameter_names(function: Callable[..., Any], count: int) -> list[str]:
     return names[:count] + spare[len(names) :]
 
 
-def inspect_frames(top: FrameType | None, wanted: Iterable[Any]) -> tuple[dict[int, str], str]:
+def inspect_frames(
+    frames: Sequence[FrameType], wanted: Iterable[Any]
+) -> tuple[dict[int, str], str]:
     """The variables that hold `wanted`, by id, and the einops call in progress, if there is one.
 
     The outermost variable wins, so that a parameter of a helper does not rename an array.
@@ -33,18 +34,24 @@ def inspect_frames(top: FrameType | None, wanted: Iterable[Any]) -> tuple[dict[i
     ids = {id(value) for value in wanted}
     names: dict[int, str] = {}
     within = ""
-    frame: FrameType | None = sys._getframe(1)
-    while frame is not None and frame is not top:
-        package = str(frame.f_globals.get("__name__")).partition(".")[0]
-        if package == "einops" and isinstance(pattern := frame.f_locals.get("pattern"), str):
-            within = f"einops.{frame.f_code.co_name} {pattern!r}"
-        elif ids and package not in _LIBRARIES:
-            used = {name: frame.f_globals.get(name) for name in frame.f_code.co_names}
-            for name, value in (used | dict(frame.f_locals)).items():
-                if id(value) in ids and name.isidentifier() and name != "_":
+    for frame in reversed(frames):
+        if ids and is_users(frame.f_code.co_filename):
+            for name, value in _variables(frame).items():
+                if id(value) in ids and name != "_" and not name.startswith("."):
                     names[id(value)] = name
-        frame = frame.f_back
+        elif (
+            package_of(frame) == "einops" and type(pattern := frame.f_locals.get("pattern")) is str
+        ):
+            within = f"einops.{frame.f_code.co_name} {pattern!r}"
     return names, within
+
+
+def _variables(frame: FrameType) -> dict[str, Any]:
+    own = dict(frame.f_locals)
+    fields = getattr(own.get("self"), "__dict__", {})
+    used = frame.f_code.co_names
+    attributes = {f"self.{name}": fields[name] for name in used if name in fields}
+    return attributes | {name: frame.f_globals.get(name) for name in used} | own
 
 
 def labels_for(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from math import prod
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from ndviz.tracing.maps import CellMap
 
 Kind = Literal[
     "input", "outside", "new", "move", "sort", "each", "reduce", "scan", "contract", "refresh",
-    "unknown",
+    "lane", "window", "scatter", "composite", "unknown",
 ]  # fmt: skip
 
 
@@ -22,13 +22,23 @@ Kind = Literal[
 class Formula:
     """How one result cell is spelled: `wrap` around `term`s joined by `join`.
 
-    `term` has a `{i}` for each operand. Where operand `bypass` feeds a cell, it is the whole cell.
+    `term` has a `{i}` for each operand; if it is empty, each cell that feeds is a term of its own.
+    Where operand `bypass` feeds a cell, it is the whole cell. Operand `added` is added once.
     """
 
     term: str
     join: str = ", "
     wrap: str = "{}"
     bypass: int | None = None
+    added: int | None = None
+
+
+class Turn(NamedTuple):
+    """One pass through a loop. `heading` is the loop's first line, if the source is known."""
+
+    loop: int
+    number: int
+    heading: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +59,10 @@ class Effect:
     order: str = "C"
     reason: str = ""
     """Why the map is unknown."""
+    hides_operands: bool = False
+    """Whether values that left the trace may feed it too."""
+    operation: str = ""
+    """What it does, in NumPy's word, where that may differ from the step's name."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -73,6 +87,15 @@ class Step:
     """The einops call that this step is part of."""
     values: Array | None = field(default=None, repr=False)
     """The values just after the step, if they were kept for drawing."""
+    scope: str = field(default="", repr=False)
+    """The module that ran it, as its path and its class."""
+    turn: Turn | None = field(default=None, repr=False)
+    remarks: dict[str, str] = field(default_factory=dict, repr=False)
+    """What its values showed, by kind of remark."""
+
+    @property
+    def operation(self) -> str:
+        return self.effect.operation or self.name
 
     @property
     def size(self) -> int:

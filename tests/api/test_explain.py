@@ -154,7 +154,7 @@ def test_a_failure_is_drawn_with_the_steps_that_worked():
     assert (type(e.error), e.result, len(e.steps)) == (ValueError, None, 1)
     for text in (Page(e).text, repr(e)):
         assert "4 meets 3" in text
-        assert "t1 + y[:, None]" in text
+        assert "x.T + y[:, None]" in text
     with pytest.raises(UntracedError, match="raised"):
         e.sources(0)
 
@@ -324,7 +324,7 @@ def test_bad_arguments_are_named():
         ("X[1, ::-1, [3]]", "position; picks 1 position along axis 2; reverses axis 1."),
         ("X[[0, 1], [0, 2]]", "Picks 8 cells from 24."),
         ("X.sum(3)", "numbered 0 to 2"),
-        ("np.array([X[0], X[1]])", "np.stack"),
+        ("np.array([X[0], X[1]])", "side by side along a new axis"),
     ],
 )
 def test_a_sentence_names_the_axes_or_the_way_out(code, sentence):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as npst
 
 from ndviz.tracing.axes import name_of
-from ndviz.tracing.run import trace
+from ndviz.tracing.numpy.run import trace
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as npst
 
-from ndviz.tracing.run import trace
+from ndviz.tracing.numpy.run import trace
 
 
 def failure_of(code, *shapes):
@@ -20,7 +20,7 @@ def failure_of(code, *shapes):
         ("x + y", [(3, 4), (3,)], (1,), "x + y[:, None]"),
         ("x * y", [(3, 4), (4, 3)], (0, 1), "x * y.T"),
         ("x - y", [(8, 3, 5, 5), (3,)], (3,), "x - y[:, None, None]"),
-        ("x - x.mean(1)", [(3, 4)], (1,), "x - t1[:, None]"),
+        ("x - x.mean(1)", [(3, 4)], (1,), "x - x.mean(1, keepdims=True)"),
         ("x.__iadd__(y)", [(3, 4), (3,)], (1,), "x += y[:, None]"),
         ("x.__setitem__(0, y)", [(2, 3, 4), (4, 3)], (0, 1), "x[0] = y.T"),
         ("x @ y", [(2, 3), (2, 3)], (1,), "x @ y.T"),
@@ -28,9 +28,16 @@ def failure_of(code, *shapes):
         ("np.einsum('ij,jk', x, y)", [(2, 3), (4, 3)], (1,), "np.einsum('ij,jk', x, y.T)"),
         ("np.concatenate([x, y])", [(2, 3), (3,)], (), "np.concatenate([x, y[None, :]])"),
         ("np.stack([x, y])", [(2, 3), (3, 2)], (0, 1), "np.stack([x, y.T])"),
-        ("x[y > 0]", [(3, 4), (4,)], (0,), "x[:, t1]"),
+        ("x[y > 0]", [(3, 4), (4,)], (0,), "x[:, y > 0]"),
         ("x.reshape(4, 5)", [(2, 3, 4)], (), "x.reshape(4, -1)"),
-        ("x.reshape(5, -1)", [(2, 3, 4)], (), "x.reshape(4, -1)"),
+        ("x.reshape(5, -1)", [(2, 3, 4)], (), "x.reshape(2, -1)"),
+        ("x.reshape(-1, 784)", [(10, 32, 32)], (), "x.reshape(-1, 1024)"),
+        ("x.reshape(-1, 400)", [(4, 16, 6, 6)], (), "x.reshape(-1, 576)"),
+        ("x.reshape(28, 28)", [(10, 784)], (), "x.reshape(-1, 28, 28)"),
+        ("x @ y.T", [(2, 3), (3, 4)], (), "x @ y"),
+        ("x * y", [(2, 3), (3, 4)], (), "x @ y"),
+        ("x @ y", [(784, 10), (32, 784)], (), "y @ x"),
+        ("(x + 1).T * (y - 2)", [(4, 3), (3,)], (), "(x + 1).T * (y - 2)[:, None]"),
     ],
 )
 def test_the_clash_is_marked_and_the_usual_fix_comes_first(code, shapes, clashes, fix):
@@ -50,6 +57,24 @@ def test_every_fix_runs_and_gives_the_shape_that_it_claims(code, shapes):
     for fix in failure.fixes if failure else []:
         arrays = dict(zip("xy", map(np.ones, shapes), strict=True))
         assert np.shape(eval(fix.code, {"np": np, **arrays})) == fix.shape
+
+
+@pytest.mark.parametrize(
+    ("code", "shapes"),
+    [("x - y", [(32, 10), (31, 10)]), ("x + y", [(3,), (4,)]), ("x.reshape(-1, 7)", [(10, 12)])],
+)
+def test_where_no_fix_is_likely_none_is_offered(code, shapes):
+    failure = failure_of(code, *shapes)
+    assert failure.need and not failure.fixes
+
+
+def test_a_fix_has_the_variables_of_the_function_that_failed():
+    def centre(rows):
+        mean = rows.mean(1)
+        return rows - mean
+
+    failure = trace(lambda x: centre(x * 2), [np.ones((3, 4))]).failure
+    assert [fix.code for fix in failure.fixes] == ["rows - mean[:, None]"]
 
 
 def test_a_fix_for_huge_arrays_is_not_run_at_full_size():

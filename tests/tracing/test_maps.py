@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ndviz import nd
 from ndviz.core.creation import asarray
-from ndviz.tracing.run import trace
+from ndviz.tracing.numpy.run import trace
 
 LIBRARIES = {"einops": einops, "nd": nd, "sliding_window_view": sliding_window_view}
 OUTSIDE = np.arange(1.0, 5.0)
@@ -126,6 +126,20 @@ def write_with_functions(x):
     np.clip(y, 0, x[0, 2, 3], y)
     x[0, 0].fill(7)
     return x, y
+
+
+def moving_average(v):
+    out = np.zeros(4)
+    for i in range(4):
+        out[i] = v[i : i + 3].mean()
+    return out
+
+
+def add_at(x):
+    total = np.zeros((3, 4))
+    np.add.at(total, [2, 0, 2], x[0])
+    np.multiply.at(x, (0, [1, 1]), x[1, 0])
+    return total, x
 
 
 def set_shape(x):
@@ -246,6 +260,31 @@ write_through_view(x)
 swap_rows(x)
 write_with_functions(x)
 set_shape(x)
+np.asarray(x).T
+np.array([[x[0, 0, 0], 2], [x[1, 1, 1], x[0, 2, 3]]], dtype="float32")
+np.array([row.sum(0) for row in x], ndmin=4)
+np.mean([x[0], x[1] * 2], axis=0)
+np.full((2, 4), x[0, 0]) + np.full_like(x[0, 0], x[1, 1, 1])
+np.convolve(x[0, 0], x[1, :, 0])
+np.convolve(x[0, 0, :2], x.ravel()[4:9], "same")
+np.convolve(x[0].ravel(), [1, 2, 1, 3], "same")
+np.convolve(x[1, :, 0], x[0].ravel(), "valid")
+np.correlate(x[0, 0], x[1, :, 0], "full")
+np.correlate(x[0, 0, :2], x[1].ravel()[:5], "same")
+np.correlate(x[0, 0, :3], x[1].ravel()[:6], "same")
+np.correlate(x[1].ravel()[:5], x[0, 0], "same")
+np.bincount([0, 2, 2, 0], x[0, 0], minlength=5)
+np.fft.fft(x, axis=1)
+np.fft.fft(x, 3)
+np.fft.rfft(x, 3)
+np.fft.fft2(x)
+np.fft.irfft(x, 3, axis=1)
+np.diff(x, prepend=x[..., :2], append=7)
+np.diff(x, 2, 1, prepend=x[0, 0, 0])
+np.vecdot(x, x[0], axis=-2)
+np.cumulative_sum(x, axis=1, include_initial=True)
+moving_average(x[0].ravel())
+add_at(x)
 """.strip().splitlines()
 
 

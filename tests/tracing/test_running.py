@@ -17,7 +17,11 @@ from scipy import special
 from ndviz.core.creation import asarray
 from ndviz.core.ndarray import NDArray
 from ndviz.tracing.errors import UntracedError
-from ndviz.tracing.run import trace
+from ndviz.tracing.numpy.run import trace
+
+
+def untraced_zeros(size, dtype=float):
+    return np.frombuffer(bytearray(8 * size), dtype, size)
 
 
 def grid():
@@ -25,20 +29,20 @@ def grid():
 
 
 def fill_plain_array(x):
-    out = np.zeros(3)
+    out = untraced_zeros(3)
     out[0] = x[0, 0]
     out[1:] = x[1, 1:]
     return out
 
 
 def add_to_plain_array(x):
-    total = alias = np.zeros(3)
+    total = alias = untraced_zeros(3)
     total += x[0]
     return alias * 2
 
 
 def write_through_plain_alias(x):
-    np.asarray(x)[0] = -1
+    x.__array__()[0] = -1
     return x.T
 
 
@@ -47,9 +51,10 @@ def write_through_flat(x):
     return x
 
 
-def scatter_add(x):
-    np.add.at(x, ([0, 0], [1, 1]), 1)
-    return x
+def write_a_truth_value(x):
+    mask = untraced_zeros(3, bool)
+    mask[0] = x[0, 0] > 1
+    return mask * x[1]
 
 
 def write_to_overlapping_windows(x):
@@ -87,15 +92,10 @@ def resize(x):
 
 
 UNKNOWN = [
-    lambda x: np.asarray(x).T,
-    lambda x: np.array([x[0], x[1]]),
-    lambda x: np.array([x[0, 0], x[1, 1]]) + x[0, :2],
     lambda x: x / float(x.max()),
     lambda x: x + x[0, 0].item(),
     lambda x: x * math.sqrt(x[0, 0]),
     lambda x: np.array(x.tolist()),
-    lambda x: x if x.sum() > 0 else -x,
-    lambda x: grid()[x.argmin(axis=0)],
     lambda x: x + [x[0, 0], 1, 2],  # noqa: RUF005
     lambda x: np.from_dlpack(x),
     lambda x: pickle.loads(pickle.dumps(x)),
@@ -103,15 +103,11 @@ UNKNOWN = [
     lambda x: np.asarray(Image.fromarray(x.astype("uint8"))),
     lambda x: special.softmax(x, axis=1),
     lambda x: np.linalg.inv(x) @ x,
-    lambda x: np.fft.fft(x),
-    lambda x: np.unique(x),
     lambda x: np.pad(x, 1, "mean"),
     lambda x: np.pad(x, 1, "reflect", reflect_type="odd"),
     lambda x: np.pad(x, 1, constant_values=x[0, 0]),
-    lambda x: np.full_like(x, x[0, 0]),
     lambda x: np.average(x, 0, x[0]),
     lambda x: x.sum(initial=x[0, 0]),
-    lambda x: np.diff(x, prepend=x[:, :1]),
     lambda x: np.median(x, axis=1, overwrite_input=True),
     lambda x: np.nan_to_num(x / np.array([1, np.nan, 1]), copy=False),
     lambda x: x.view("int64"),
@@ -122,7 +118,10 @@ UNKNOWN = [
     add_to_plain_array,
     write_through_plain_alias,
     write_through_flat,
-    scatter_add,
+    write_a_truth_value,
+    lambda x: x * bool(x[0, 0] > 1),
+    lambda x: x * 2 * int(x[1, 0]),
+    lambda x: np.apply_along_axis(np.sort, 0, x),
     write_to_overlapping_windows,
     write_half_of_a_complex,
     overtake,

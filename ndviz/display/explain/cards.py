@@ -13,13 +13,22 @@ from ndviz.display.explain import grid
 from ndviz.display.explain.chips import Chip, chips_of, stripes
 from ndviz.display.explain.grid import Grid, TracedCell
 from ndviz.display.explain.images import Pixels, origin_map_of, origin_zoom, photo_of
-from ndviz.display.explain.origins import NO_ORIGIN, NONE, Origins
-from ndviz.display.explain.sentences import sentence_of, stretched, trap_of
+from ndviz.display.explain.origins import MOST_STEPS, NO_ORIGIN, NONE, Origins
+from ndviz.display.explain.remarks import remarks_on
+from ndviz.display.explain.sentences import sentence_of, stretched
 from ndviz.display.explain.spelling import Speller
 from ndviz.scene.text import byte_size, cell_format, count_text, printable
+from ndviz.tracing.chains import pull
+from ndviz.tracing.fusing import parts_of
 from ndviz.tracing.journal import SMALL
 from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace
+
+_BLANK = "\N{MIDDLE DOT}"
+_MOST_WORK = 30_000_000
+"""Cells that masks may be carried over, for all the links of one picture."""
+_STEP_IN_CELLS = 10_000
+_MOST_LISTED_FEEDERS = 24
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,8 +52,9 @@ class Card:
     memory: str
     """"view", "copy" or "in place"."""
     within: str
+    scope: str
     sentence: str
-    trap: str
+    remarks: list[str]
     ghosts: list[tuple[str, Grid]]
     grid: Grid | None = None
     pixels: Pixels | None = None
@@ -53,6 +63,8 @@ class Card:
 
 def memory_word(step: Step) -> str:
     if step.effect.kind in ("input", "outside") or not step.size or step.name == "result":
+        return ""
+    if not step.layout.unit:  # The library does not show its memory.
         return ""
     return "in place" if step.in_place else "view" if step.is_view else "copy"
 
@@ -73,13 +85,19 @@ class Cards:
         self._speller = Speller(trace, self.origins)
         self._texts: dict[int, list[str]] = {}
         self._plans: dict[int, tuple[list[int], list[int], int]] = {}
-        for step in sorted(shown, key=lambda step: step.size):
+        # The ends are what a reader points at, so the steps between give way first.
+        ends = {*trace.outputs, *(step.number for step in trace.inputs)}
+        for step in sorted(shown, key=lambda s: (s.number not in ends, s.size, -s.number)):
             cost = step.size * (1 + len(stretched(step, trace.arrays)))
             if step.values is None or step.size > grid.MOST_CELLS or cost > budget:
                 continue
             rounded = cell_format(step.values, None)
             texts = [rounded(value, 12) for value in step.values.reshape(-1)]
-            if plan := grid.plan(step.shape, max(map(len, texts), default=0), width):
+            plan = grid.plan(step.shape, max(map(len, texts), default=0), width)
+            if not plan and step.ndim == 2 and step.dtype.kind in "iu":
+                # Too wide to print, so the cells are blank, and pointing at one spells it out.
+                texts, plan = [_BLANK] * step.size, grid.plan(step.shape, 1, width)
+            if plan:
                 self._texts[step.number], self._plans[step.number] = texts, plan
                 budget -= cost
         undrawn = [step for step in shown if step.number not in self._plans]
@@ -96,6 +114,7 @@ class Cards:
             self._first_id[number] = sum(len(self._texts[n]) for n in self._first_id)
         self.has_gaps = False
         """Whether a drawn cell is fed through a step that could not be followed cell by cell."""
+        self._work_left = _MOST_WORK
         self._feeders = self._link()
         self._drawn: dict[int, list[TracedCell]] = {}
 
@@ -108,8 +127,9 @@ class Cards:
             printable(step.dtype, 40),
             memory_word(step),
             printable(step.within, 120),
+            "" if step.effect.kind == "outside" else printable(step.scope, 80),
             printable(sentence_of(step, arrays), 400),
-            printable(trap_of(step, arrays), 400),
+            [printable(text, 400) for text in remarks_on(step, arrays).values()],
             [],
         )
         if cells := self.cells(step):
@@ -146,7 +166,7 @@ class Cards:
                 printable(self._speller.sentence(step, cell), 400),
                 fills[cell],
                 first + cell,
-                " ".join(map(str, sorted(feeders[cell]))) if feeders else "",
+                _ids_text(feeders[cell]) if feeders else "",
                 ghosts[cell],
             )
             for cell, text in enumerate(self._texts[step.number])
@@ -181,7 +201,9 @@ class Cards:
         stands_for: dict[int, list[set[int]]] = {}
         for step in self._trace.arrays[: max(self._plans, default=-1) + 1]:
             operands = step.effect.operands
-            is_small = step.size <= SMALL and (step.number in self._plans or step.number < 600)
+            is_small = step.size <= SMALL and (
+                step.number in self._plans or step.number < MOST_STEPS
+            )
             tables = self.origins.tables(step) if is_small else None
             if is_small and (not operands or (tables and all(n in stands_for for n in operands))):
                 by_cell: list[set[int]] = [set() for _ in range(step.size)]
@@ -189,11 +211,38 @@ class Cards:
                     for nearest, row in zip(by_cell, table.tolist(), strict=True):
                         nearest.update(*(stands_for[number][cell] for cell in row if cell >= 0))
                 feeders[step.number] = stands_for[step.number] = by_cell
+            elif step.number in self._plans and (pulled := self._pulled(step)) is not None:
+                feeders[step.number] = pulled
             elif step.number in self._plans and step.effect.kind != "unknown":
                 self.has_gaps = True
             if (first := self._first_id.get(step.number)) is not None:
                 stands_for[step.number] = [{first + cell} for cell in range(step.size)]
         return feeders
+
+    def _pulled(self, step: Step) -> list[set[int]] | None:
+        """The same by a mask for each cell, past steps that are too large for a table."""
+        arrays, drawn = self._trace.arrays, self._first_id
+        hidden = {n for n in range(step.number) if n not in drawn}
+        between = parts_of(step, arrays, hidden)
+        made = [own for own in between if own.effect.kind not in ("input", "outside", "new")]
+        work = step.size * sum(_STEP_IN_CELLS + own.size for own in between)
+        if work > self._work_left or any(own.effect.cells is None for own in made):
+            return None
+        self._work_left -= work
+        by_cell = []
+        for cell in np.eye(step.size, dtype=bool):
+            masks = pull(made, {step.number: cell.reshape(step.shape)})
+            ids = (drawn[n] + np.flatnonzero(mask) for n, mask in masks.items() if n in drawn)
+            by_cell.append({int(one) for own in ids for one in own})
+        return by_cell
+
+
+def _ids_text(ids: set[int]) -> str:
+    """A long list has its runs as "4-9"."""
+    if len(ids) <= _MOST_LISTED_FEEDERS:
+        return " ".join(map(str, sorted(ids)))
+    starts, ends = (sorted(n for n in ids if n + way not in ids) for way in (-1, 1))
+    return " ".join(f"{a}-{b}" if b > a else str(a) for a, b in zip(starts, ends, strict=True))
 
 
 def _outline(step: Step) -> Outline:

@@ -69,6 +69,8 @@ def _sentence(failure: Failure, trace: Trace) -> str:
     if failure.need == "reshape" and failure.rows[0].step is not None:
         source = trace.arrays[failure.rows[0].step]
         return f"The new sizes must multiply to {count_text(source.size)}, the number of cells."
+    if failure.need == "layout":
+        return "A view moves no cell, and these do not lie in memory in the order that it needs."
     if isinstance(trace.error, AxisError) and (count := trace.error.ndim):
         return f"The axes here are numbered 0 to {count - 1}, or {-count} to -1 from the end."
     if not failure.clashes:
@@ -81,4 +83,7 @@ def _sentence(failure: Failure, trace: Trace) -> str:
     rule = _RULES[failure.need]
     if failure.is_write:
         rule += ", and what is written to cannot grow"
-    return f"{rule}: here {listed(meetings)}."
+    ranks = {len(row.shape) for row in failure.rows}
+    is_length = failure.need == "broadcast" and len(ranks) == len(failure.clashes) == 1
+    cause = " The lengths differ, so look at where each was made." if is_length else ""
+    return f"{rule}: here {listed(meetings)}.{'' if failure.fixes else cause}"

@@ -7,13 +7,16 @@ const MOST_FLYERS = 500;
  * @param {ParentNode} parent
  * @param {string} selector
  */
-function all(parent, selector) {
+export function all(parent, selector) {
   return /** @type {HTMLElement[]} */ ([...parent.querySelectorAll(selector)]);
 }
 
 /** @param {HTMLElement} cell */
 export function feedersOf(cell) {
-  return cell.dataset.from ? cell.dataset.from.split(" ") : [];
+  return (cell.dataset.from ? cell.dataset.from.split(" ") : []).flatMap((run) => {
+    const [first, last = first] = run.split("-").map(Number);
+    return Array.from({ length: last - first + 1 }, (_, i) => String(first + i));
+  });
 }
 
 /**
@@ -101,7 +104,7 @@ export function followPointer(root) {
  * One tab stop for a step; the arrow keys go on to the nearest cell in their direction.
  * @param {HTMLElement[]} cells
  */
-function walkByKeys(cells) {
+export function walkByKeys(cells) {
   /** @type {Record<string, number[]>} */
   const ways = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
   cells.forEach((cell, position) => {
@@ -163,7 +166,7 @@ function addPlay(root) {
   hint.textContent = "Point at a cell, or tab to one and use the arrow keys.";
   const controls = Object.assign(document.createElement("div"), { className: "ndviz-controls" });
   controls.dataset.lmSuppressShortcuts = "true";
-  if (all(root, "[data-from]:not([data-from=''])").length) controls.append(button);
+  if (all(root, "[data-from]:not([data-from='']), .ndviz-turn").length) controls.append(button);
   controls.append(hint);
   root.prepend(controls);
 
@@ -172,16 +175,25 @@ function addPlay(root) {
     isPlaying = !isPlaying && !prefersStillness();
     if (!isPlaying) return root.getAnimations({ subtree: true }).forEach((own) => own.cancel());
     button.textContent = "Stop";
+    const turns = all(root, ".ndviz-turn");
+    const wereOpen = turns.filter((turn) => turn.hasAttribute("open"));
     for (const card of all(root, ".ndviz-card")) {
+      const turn = card.closest(".ndviz-turn");
+      if (turn && isPlaying) {
+        for (const other of all(turn.parentElement ?? root, ".ndviz-turn")) other.toggleAttribute("open", other === turn);
+      }
       const trips = all(card, "[data-from]").flatMap((to) =>
         feedersOf(to).flatMap((id) => {
           const stretched = all(card, `[data-cell="${id}"][data-serves="${to.dataset.cell}"]`)[0];
           const source = cells.get(id);
-          return source ? [{ from: placeOf(root, stretched ?? source), looksLike: source, to }] : [];
+          const isFolded = source?.closest(".ndviz-turn:not([open])");
+          return source && !isFolded ? [{ from: placeOf(root, stretched ?? source), looksLike: source, to }] : [];
         }),
       );
-      if (isPlaying) await fly(root, trips, FLIGHT_MS);
+      if (isPlaying) await fly(root, trips, turn ? FLIGHT_MS / 2 : FLIGHT_MS);
+      if (isPlaying && turn && !trips.length) await Promise.allSettled([card.animate({ opacity: [0.2, 1] }, FLIGHT_MS / 2).finished]);
     }
+    for (const turn of turns) turn.toggleAttribute("open", wereOpen.includes(turn));
     isPlaying = false;
     button.textContent = "Play";
   });

@@ -30,7 +30,7 @@ from ndviz.tracing.axes import Part
 from ndviz.tracing.call import memory_of
 from ndviz.tracing.journal import SMALL
 from ndviz.tracing.layout import Array
-from ndviz.tracing.recorder import is_array
+from ndviz.tracing.numpy.recorder import is_array
 from ndviz.tracing.step import Step
 
 _HEIGHT = 190

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ndviz.tracing.layout import Array, Shape
-from ndviz.tracing.maps import Aligned, Running
 from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace
 
@@ -16,7 +15,7 @@ MOST_COLOURED = 2**14
 """Cells in the largest array that is followed cell by cell."""
 MOST_COLOURS = 4
 _MOST_TERMS = 2**15
-_MOST_STEPS = 600
+MOST_STEPS = 2000
 _LARGEST_OPERAND = 2**20
 NONE = -1
 NO_ORIGIN = "#e3e3e3"
@@ -64,7 +63,7 @@ class Origins:
                 self._of[step.number] = np.arange(step.size)[:, None] + sum(map(len, colours))
                 colours.append(input_colours(step.shape, position, len(inputs)))
         self.rgb = np.concatenate(colours)
-        for step in trace.arrays[len(inputs) : _MOST_STEPS]:
+        for step in trace.arrays[len(inputs) : MOST_STEPS]:
             if (origins := self._follow(step)) is not None:
                 self._of[step.number] = origins
 
@@ -81,15 +80,10 @@ class Origins:
         return self._tables[step.number]
 
     def _can_list(self, step: Step) -> bool:
-        cells, terms = step.effect.cells, step.size
-        if isinstance(cells, Aligned):
-            terms = prod(cells.sizes.values())
-        elif isinstance(cells, Running):
-            terms = max(step.size, 1) * (cells.width or cells.shape[cells.axis] ** 2)
-            terms //= 1 if cells.width else max(cells.shape[cells.axis], 1)
         sizes = [self._arrays[number].size for number in step.effect.operands]
         is_small = step.size <= MOST_COLOURED and sum(sizes) <= _LARGEST_OPERAND
-        return is_small and terms <= _MOST_TERMS and step.size * len(sizes) <= 8 * _MOST_TERMS
+        is_small &= step.size * len(sizes) <= 8 * _MOST_TERMS
+        return is_small and step.effect.cells is not None and step.effect.cells.terms <= _MOST_TERMS
 
     def _follow(self, step: Step) -> Array | None:
         if step.effect.kind in ("outside", "new") and step.size <= MOST_COLOURED:

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import permutations
 from math import prod
 
 from ndviz.display.explain.chips import axes_text, chips_of, listed
 from ndviz.scene.text import count_text, counted
 from ndviz.tracing.axes import regrouped
+from ndviz.tracing.chains import core_of
 from ndviz.tracing.code import COMPARISONS
 from ndviz.tracing.maps import Aligned
 from ndviz.tracing.step import Step
+from ndviz.tracing.windows import Windowed
 
 _MOVES = {
     "copy": "Copies the cells to new memory.",
@@ -36,6 +37,8 @@ _MOVES = {
     "diag diagflat diagonal": "Takes cells from a diagonal, or puts them on one.",
     "triu": "Keeps the upper triangle; the rest is 0.",
     "tril": "Keeps the lower triangle; the rest is 0.",
+    "embedding": "Looks up one row of the table for each index.",
+    "unfold": "Lays out the cells of one window for each position.",
     "sliding_window_view": "One window at each position; neighbouring windows share cells.",
 }
 _FIXED = {name: text for names, text in _MOVES.items() for name in names.split()}
@@ -55,6 +58,18 @@ _CELLWISE = {
 }  # fmt: skip
 
 
+_GATHERED = {
+    "unique": "One cell for each value that occurs, fed by all the cells that hold it.",
+    "bincount": "One bin for each number, fed by the cells that fall in it.",
+    "add.at": "Adds at the given places; a place that repeats gets every addition.",
+    "fold": "Adds each window back at its place.",
+}
+_COMPOSITES = {
+    "attention": "Each query takes a weighted mean of the values whose keys it may see.",
+    "loss": "Takes the score of each target's class.",
+}
+
+
 def sentence_of(step: Step, arrays: Sequence[Step]) -> str:
     effect = step.effect
     operands = [arrays[number] for number in effect.operands]
@@ -62,7 +77,7 @@ def sentence_of(step: Step, arrays: Sequence[Step]) -> str:
         case "input":
             return ""
         case "outside":
-            return "A constant: it is no input."
+            return "A parameter: it is no input." if step.scope else "A constant: it is no input."
         case "new":
             return "A new array; no input feeds it."
         case "unknown":
@@ -78,37 +93,64 @@ def sentence_of(step: Step, arrays: Sequence[Step]) -> str:
             return _each(step, operands)
         case "contract":
             return _contraction(step, operands[0])
+        case "window":
+            return _window(step, operands[0])
+        case "scatter":
+            return _GATHERED.get(step.operation, "Sends cells to the places that the indices give.")
+        case "composite":
+            return _COMPOSITES.get(step.operation, f"Applies {step.name}.")
     along = axes_text(operands[0], effect.along) if effect.along else "no axis"
+    if effect.kind == "lane":
+        return f"Applies {step.name} along {along}: each cell takes in its whole lane."
     if effect.kind == "sort":
         return f"Sorts the cells along {along}."
     if effect.kind == "reduce":
         count = prod(operands[0].shape[axis] for axis in effect.along)
-        verb = _FOLDS.get(step.name, f"Takes the {step.name} of")
+        verb = _FOLDS.get(step.operation, f"Takes the {step.name} of")
         is_masked = isinstance(effect.cells, Aligned) and effect.cells.gates[0] is not None
         cells = "the chosen cells" if is_masked else f"the {counted(count, 'cell')}"
         kept = ", kept with size 1" if effect.along and step.ndim == operands[0].ndim else ""
         return f"{verb} {cells} along {along}{kept}."
-    if step.name == "diff":
+    if step.operation == "diff":
         return f"Takes the difference of neighbours along {along}."
-    if step.name == "argsort":
+    if step.operation == "argsort":
         return f"The positions that would sort the cells along {along}."
-    return f"Each cell takes in all those before it along {along}."
+    side = "after" if effect.backwards else "before"
+    return f"Each cell takes in all those {side} it along {along}."
+
+
+def _window(step: Step, source: Step) -> str:
+    cells = core_of(step.effect.cells)
+    if not isinstance(cells, Windowed):
+        return f"Applies {step.name} to one window of {source.label} at each position."
+    sizes = [taps.shape[1] for taps in cells.taps[0] if taps is not None]
+    if step.operation == "convolve" and len(sizes) > 1:
+        channels, *sizes = sizes
+        window = f"a window of {' × '.join(map(str, sizes))} in {counted(channels, 'channel')}"
+        bias = ", and adds a bias" if len(cells.taps) > 2 else ""
+        return f"Each cell weighs {window}{bias}."
+    along = f" along {axes_text(source, step.effect.along)}" if step.effect.along else ""
+    return f"Each cell is made from a window of up to {' × '.join(map(str, sizes))}{along}."
 
 
 def _move(step: Step, operands: Sequence[Step]) -> str:
-    source, effect = operands[0], step.effect
+    source, effect, name = operands[0], step.effect, step.operation
     if step.in_place:
         return "Writes over cells where they are; every view of them sees it."
     is_whole_view = step.is_view and step.size == source.size > 0
-    if is_whole_view and step.name in ("getitem", "flip", "fliplr", "flipud"):
+    if is_whole_view and name in ("getitem", "flip", "fliplr", "flipud"):
         return _same_cells(step, source)
-    if step.name in _FIXED:
-        return _FIXED[step.name]
-    if step.name == "getitem":
-        if step.is_view or effect.along:
+    if name == "copy" and step.is_view:
+        return _FIXED["view"]
+    if name == "write":
+        return "A copy in which some cells are replaced."
+    if name in _FIXED:
+        return _FIXED[name]
+    if name == "getitem":
+        if step.is_view or effect.along or (effect.operation and len(effect.kept) == step.ndim):
             return _slicing(step, source)
         return f"Picks {counted(step.size, 'cell')} from {count_text(source.size)}."
-    if step.name in ("reshape", "reshape_like", "ravel", "flatten"):
+    if name in ("reshape", "reshape_like", "ravel", "flatten"):
         order = {"C": "row by row", "F": "column by column", "K": "in memory order"}[effect.order]
         if step.ndim == 1:
             return f"Reads the cells {order} into one line."
@@ -119,7 +161,8 @@ def _move(step: Step, operands: Sequence[Step]) -> str:
     if moved:
         names = [chip.name or str(axis) for axis, chip in enumerate(chips_of(source))]
         return f"Puts the axes in the order {', '.join(names[axis] for axis in effect.along)}."
-    return "The axes stay as they are."
+    is_permutation = len(effect.along) == source.ndim == step.ndim
+    return "The axes stay as they are." if is_permutation else "Moves cells; no value changes."
 
 
 def _slicing(step: Step, source: Step) -> str:
@@ -189,17 +232,19 @@ def stretched(step: Step, arrays: Sequence[Step]) -> list[int]:
 
 
 def _each(step: Step, operands: Sequence[Step]) -> str:
-    if step.name == "astype":
+    if step.operation in ("astype", "cast"):
         return f"Converts each cell to {step.dtype}."
-    if not isinstance(step.effect.cells, Aligned):
+    if step.effect.operation == "nonzero":
         return "The positions of the cells that are not zero."
-    start = _CELLWISE.get(step.name, f"Applies {step.name.removesuffix('.outer')}")
+    start = _CELLWISE.get(step.operation, f"Applies {step.name.removesuffix('.outer')}")
     start += " to every pair of cells" if step.name.endswith(".outer") else " cell by cell"
     start += ", in place" if step.in_place else ""
     stretches = []
-    for operand, its_labels in zip(operands, step.effect.cells.labels, strict=True):
-        sizes = dict(zip(its_labels, operand.shape, strict=True))
-        labels = step.effect.cells.output
+    cells = step.effect.cells
+    if not isinstance(cells, Aligned) or len(cells.output) != step.ndim:
+        return f"{start}."
+    for operand, its_labels, shape in zip(operands, cells.labels, cells.shapes, strict=True):
+        sizes, labels = dict(zip(its_labels, shape, strict=True)), cells.output
         axes = [i for i, k in enumerate(labels) if sizes.get(k, 1) == 1 < step.shape[i]]
         if axes:
             stretches.append(f"{operand.label} is repeated along {axes_text(step, axes)}")
@@ -207,7 +252,7 @@ def _each(step: Step, operands: Sequence[Step]) -> str:
 
 
 def _contraction(step: Step, first: Step) -> str:
-    cells = step.effect.cells
+    cells = core_of(step.effect.cells)
     assert isinstance(cells, Aligned)
     if step.name == "trace":
         return "Adds up the cells of a diagonal."
@@ -219,48 +264,5 @@ def _contraction(step: Step, first: Step) -> str:
         step.effect.along and cells.shapes[0] == first.shape and len(step.effect.operands) > 1
     )
     along = f", along {axes_text(first, step.effect.along)} of {first.label}" if is_plain else ""
-    return f"Each cell adds up {count_text(count)} {terms}{along}."
-
-
-def trap_of(step: Step, arrays: Sequence[Step]) -> str:
-    """A warning for a broadcast that NumPy takes silently, and that is seldom meant."""
-    if step.effect.kind != "each" or step.name.endswith(".outer"):
-        return ""
-    operands = [arrays[number] for number in step.effect.operands]
-    return _column_meets_vector(step, operands) or _crossed_axes(operands)
-
-
-def _crossed_axes(operands: Sequence[Step]) -> str:
-    """`x - x.mean(1)` on a square array: the means of the rows meet the columns."""
-    for short, full in permutations(operands, 2):
-        short_axes, full_axes = short.effect.axes, full.effect.axes
-        if not 0 < short.ndim < full.ndim or short_axes == full_axes[-short.ndim :]:
-            continue
-        if not all(axis and full_axes.count(axis) == 1 for axis in short_axes) or 1 in short.shape:
-            continue
-        homes = [full_axes.index(axis) for axis in short_axes]
-        met = list(range(full.ndim - short.ndim, full.ndim))
-        if homes == sorted(set(homes)) and [full.shape[axis] for axis in met] == [*short.shape]:
-            key = ", ".join(":" if axis in homes else "None" for axis in range(full.ndim))
-            return (
-                f"{short.label} runs along {axes_text(full, homes)} of {full.label}, but shapes "
-                f"line up from the right, so it meets {axes_text(full, met)}. To keep it in "
-                f"place, use {short.label}[{key}], or keepdims=True in a reduction."
-            )
-    return ""
-
-
-def _column_meets_vector(step: Step, operands: Sequence[Step]) -> str:
-    for vector in operands:
-        for column in operands:
-            if vector.ndim == 1 and vector.size > 1 and column.shape == (vector.size, 1):
-                if any(other.size == step.size for other in operands):
-                    return ""  # the square shape was there already
-                if column.effect.kept == (0, None):
-                    return ""  # `v[:, None]` is how one asks for every pair
-                return (
-                    f"{column.shape} with {vector.shape} gives {step.shape}: every cell meets "
-                    f"every other. To pair them one to one, use {vector.label}[:, None] "
-                    f"or {column.label}[:, 0]."
-                )
-    return ""
+    bias = ", and a bias" if step.effect.formula and step.effect.formula.added else ""
+    return f"Each cell adds up {count_text(count)} {terms}{along}{bias}."

@@ -59,9 +59,21 @@ class Speller:
         if (tables := self._origins.tables(step)) is None:
             return None
         operands = [self._arrays[number] for number in step.effect.operands]
-        feeders = (table[cell].tolist() for table in tables)
-        terms = [term for term in zip(*feeders, strict=True) if max(term) >= 0]
+        feeders = [table[cell].tolist() for table in tables]
         formula = step.effect.formula or _MOVE
+        if not formula.term:
+            cells = [
+                (o, n) for o, row in zip(operands, feeders, strict=True) for n in row if n >= 0
+            ]
+            return _listed(formula, cells, word)
+        bias: Spelled | None = "", False
+        if formula.added is not None:
+            bias = word(operands.pop(formula.added), feeders.pop(formula.added)[0])
+        if bias is None:
+            return None
+        terms = [term for term in zip(*feeders, strict=True) if max(term) >= 0]
+        if not terms and bias[0]:
+            return bias
         if not terms:
             return "", False
         if formula is _MOVE or (formula.bypass is not None and terms[0][formula.bypass] >= 0):
@@ -80,8 +92,24 @@ class Speller:
             texts.append(formula.term.format(*words))
         if len(terms) > _MOST_TERMS:
             texts.insert(2, f"…{len(terms) - 3} more…")
+        texts += [f"({bias[0]})" if bias[1] else bias[0]] if bias[0] else []
         is_lone = len(texts) == 1 and (formula.term, formula.wrap) == ("{0}", "{}")
         return formula.wrap.format(formula.join.join(texts)), not is_call and not is_lone
+
+
+def _listed(
+    formula: Formula, cells: list[tuple[Step, int]], word: Callable[[Step, int], Spelled | None]
+) -> Spelled | None:
+    """Each cell that feeds, as a term of its own."""
+    is_call, texts = formula.wrap != "{}", []
+    for step, cell in cells if len(cells) <= _MOST_TERMS else [*cells[:2], cells[-1]]:
+        if (spelled := word(step, cell)) is None:
+            return None
+        texts.append(f"({spelled[0]})" if spelled[1] and not is_call else spelled[0])
+    if len(cells) > _MOST_TERMS:
+        texts.insert(2, f"…{len(cells) - 3} more…")
+    text = formula.wrap.format(formula.join.join(texts)) if texts else ""
+    return text, not is_call and len(texts) > 1
 
 
 def name_of(step: Step, cell: int) -> str:

@@ -13,7 +13,7 @@ from ndviz.display.explain.chips import axes_text
 from ndviz.display.explain.grid import TracedCell
 from ndviz.scene.text import printable
 from ndviz.tracing.axes import regrouped
-from ndviz.tracing.layout import Array
+from ndviz.tracing.layout import Array, Shape
 from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace
 
@@ -21,6 +21,7 @@ _MOST_SLOTS = 64
 _MOST_STRIPS = 4
 _MOST_READINGS = 8
 _MOST_LISTED = 12
+_VIEW_IF_THEY_CAN = ("reshape", "reshape_like", "ravel", "reshape_as")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +38,8 @@ class Strip:
     slots: list[TracedCell | None]
     readings: list[Reading]
     copies: list[str]
-    """Why a reshape of one of these views had to copy."""
+    """Why a reshape of one of these views had to copy, or why a view could not be made."""
+    unit: str
 
     @property
     def has_repeats(self) -> bool:
@@ -49,11 +51,15 @@ def strips_of(trace: Trace, shown: Sequence[Step], cards: Cards) -> list[Strip]:
     sharing: dict[int, list[Step]] = {}
     copies: dict[int, list[str]] = {}
     for step in shown:
-        if step.size and not step.in_place and step.effect.kind != "refresh":
+        if step.size and step.layout.unit and not step.in_place and step.effect.kind != "refresh":
             sharing.setdefault(step.layout.buffer, []).append(step)
         if reason := _why_copied(step, trace.arrays):
             source = trace.arrays[step.effect.operands[0]]
             copies.setdefault(source.layout.buffer, []).append(reason)
+    if (failure := trace.failure) and failure.wanted and failure.rows[0].step is not None:
+        source = trace.arrays[failure.rows[0].step]
+        if reason := why_no_view(source, failure.wanted):
+            copies.setdefault(source.layout.buffer, []).append(f"There is no such view: {reason}.")
     chosen = [key for key, steps in sharing.items() if len(steps) > 1 or key in copies]
     kept = sorted(chosen, key=lambda key: key not in copies)[:_MOST_STRIPS]
     return [
@@ -81,10 +87,17 @@ def _strip(steps: list[Step], copies: list[str], cards: Cards) -> Strip:
     for step in steps:
         turns = [TracedCell(str(i), "", "", cell.id) for i, cell in enumerate(cards.cells(step))]
         placed = by_slot(step, turns) if turns else []
-        readings.append(Reading(step.label, str(step.layout.strides), placed))
+        readings.append(Reading(step.label, str(_strides(step)), placed))
     values = [replace(cell, feeders=None, title="", is_ghost=False) for cell in cards.cells(owner)]
     slots = [cell and replace(cell, text=cell.text.rstrip("+")) for cell in by_slot(owner, values)]
-    return Strip(owner.label, slots, readings, copies)
+    return Strip(
+        owner.label, slots, readings, copies, "cells" if owner.layout.unit > 1 else "bytes"
+    )
+
+
+def _strides(step: Step) -> Shape:
+    """As the array's own library counts them."""
+    return tuple(stride // step.layout.unit for stride in step.layout.strides)
 
 
 def _slots(step: Step, low: int, count: int, order: str = "C") -> Array:
@@ -96,7 +109,7 @@ def _slots(step: Step, low: int, count: int, order: str = "C") -> Array:
 
 
 def _why_copied(step: Step, arrays: Sequence[Step]) -> str:
-    is_forced = step.name in ("reshape", "reshape_like", "ravel") and "copy=" not in step.code
+    is_forced = step.name in _VIEW_IF_THEY_CAN and "copy=" not in step.code and step.layout.unit
     if not is_forced or step.is_view or step.size < 2 or step.effect.kind != "move":
         return ""
     source = arrays[step.effect.operands[0]]
@@ -106,7 +119,7 @@ def _why_copied(step: Step, arrays: Sequence[Step]) -> str:
     if source.size <= _MOST_LISTED:  # The first few slots of a long reading would look regular.
         slots = _slots(source, min(0, source.layout.span[0]), source.size, step.effect.order)
         reasons.append(f"it reads {source.label} from slots {', '.join(map(str, slots))}")
-    if gap := _unmergeable(source, step):
+    if gap := why_no_view(source, step.shape, step.effect.order):
         reasons.append(gap)
     elif step.name == "ravel":
         reasons.append(f"ravel needs the cells of {source.label} side by side")
@@ -115,10 +128,10 @@ def _why_copied(step: Step, arrays: Sequence[Step]) -> str:
     return printable(f"{step.label} had to copy: {'; '.join(reasons)}.", 400)
 
 
-def _unmergeable(source: Step, step: Step) -> str:
+def why_no_view(source: Step, shape: Shape, order: str = "C") -> str:
     """Two axes can become one only if a step along the outer is a whole run of the inner."""
-    strides = source.layout.strides
-    for axes, _ in regrouped(source.shape, step.shape, step.effect.order):
+    strides = _strides(source)
+    for axes, _ in regrouped(source.shape, shape, order):
         for outer, inner in pairwise(axes):
             size = source.shape[inner]
             if strides[outer] != size * strides[inner]:

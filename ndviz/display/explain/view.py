@@ -2,42 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 from markupsafe import Markup
 
 from ndviz.display.explain.cards import Card, Cards, code_text, memory_word
 from ndviz.display.explain.chips import shape_text
 from ndviz.display.explain.error import error_view
+from ndviz.display.explain.field import Field, field_of
+from ndviz.display.explain.layers import layers_of
 from ndviz.display.explain.origins import NO_ORIGIN
-from ndviz.display.explain.sentences import sentence_of, trap_of
+from ndviz.display.explain.remarks import remarks_on
+from ndviz.display.explain.sections import Gap, Loop, Section, sections_of, steps_in
+from ndviz.display.explain.sentences import sentence_of
 from ndviz.display.explain.strip import strips_of
 from ndviz.display.markup import HTML_LIMIT, bundle, render, within_limit
 from ndviz.scene.text import count_text, printable
 from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace
 
-_FIRST_STEPS = 18
-_LAST_STEPS = 6
 _MOST_CELLS = 640
 _LEAST_IMAGE_BYTES = 5000
 _MOST_IMAGE_BYTES = 40_000
 
 
-def _split(trace: Trace) -> tuple[list[Step], int, list[Step]]:
-    """The steps before those that are left out, how many are, and the steps after."""
-    steps = list(trace.arrays)
-    skipped = len(steps) - _FIRST_STEPS - _LAST_STEPS
-    if skipped < 3:
-        return steps, 0, []
-    return steps[:_FIRST_STEPS], skipped, steps[-_LAST_STEPS:]
-
-
 def html_of(trace: Trace, notes: Sequence[str], width: int) -> Markup:
     """The whole picture, with fewer steps drawn as cells if it would be too heavy."""
-    return within_limit(partial(_html, trace, *_split(trace), notes, width, live=True))
+    field = cache(partial(field_of, trace))
+
+    def html(allowance: int) -> Markup:
+        sections = sections_of(trace, _MOST_CELLS * allowance // HTML_LIMIT)
+        return _html(trace, sections, notes, width, allowance, field)
+
+    return within_limit(html)
 
 
 def ends_html(trace: Trace, notes: Sequence[str], width: int) -> Markup:
@@ -45,52 +44,71 @@ def ends_html(trace: Trace, notes: Sequence[str], width: int) -> Markup:
     ends = [
         step for step in trace.arrays if step.effect.kind == "input" or step.number in trace.outputs
     ]
-    return _html(trace, ends, 0, [], notes, width, HTML_LIMIT, live=False)
+    return _html(trace, ends, notes, width, HTML_LIMIT, None)
 
 
 def _html(
     trace: Trace,
-    first: list[Step],
-    skipped: int,
-    last: list[Step],
+    sections: Sequence[Section],
     notes: Sequence[str],
     width: int,
     allowance: int,
-    live: bool,
+    field: Callable[[], Field | None] | None,
 ) -> Markup:
-    cards = Cards(trace, first + last, width, _MOST_CELLS * allowance // HTML_LIMIT)
+    """Without `field`, the picture is a still one."""
+    steps, live = steps_in(sections), field is not None
+    cards = Cards(trace, steps, width, _MOST_CELLS * allowance // HTML_LIMIT)
     # If bytes are too few for every image, the steps before the last give way.
-    numbers = [step.number for step in first + last]
-    pictured = {*numbers[: allowance // _LEAST_IMAGE_BYTES + 1], *numbers[-1:]}
-    drawn = [
-        [cards.card(step, may_have_pixels=step.number in pictured) for step in steps]
-        for steps in (first, last)
-    ]
-    if not live and len(trace.steps) > 1 and drawn[0][-1].sentence:
-        drawn[0][-1] = replace(drawn[0][-1], sentence=f"Last step: {drawn[0][-1].sentence}")
-    has_cells = any(card.grid for own in drawn for card in own)
-    images = max(1, sum(card.pixels is not None for card in drawn[0] + drawn[1]))
+    pictured = {*steps[: allowance // _LEAST_IMAGE_BYTES + 1], *steps[-1:]}
+    drawn = {step.number: cards.card(step, may_have_pixels=step in pictured) for step in steps}
+    if not live and len(trace.steps) > 1 and (last := drawn[steps[-1].number]).sentence:
+        drawn[steps[-1].number] = replace(last, sentence=f"Last step: {last.sentence}")
+    has_cells = any(card.grid for card in drawn.values())
+    ends = [*(step.number for step in trace.inputs), *trace.outputs]
+    are_ends_linked = not cards.has_gaps and all(n in drawn and drawn[n].grid for n in ends)
+    plane = field() if field and not are_ends_linked else None
+    has_loops = any(isinstance(section, Loop) for section in sections)
+    has_script = live and (has_cells or plane or has_loops)
+    script = "field" if plane else "explain"
+    images = max(1, sum(card.pixels is not None for card in drawn.values()))
     return render(
         "explain.html",
-        first=drawn[0],
-        skipped=skipped,
+        sections=sections,
+        cards=drawn,
         image_limit=min(_MOST_IMAGE_BYTES, allowance * 2 // 3 // images),
-        last=drawn[1],
-        strips=strips_of(trace, first + last, cards),
+        unseen_remarks=_unseen_remarks(trace, sections) if live else [],
+        layers=layers_of(trace) if live else [],
+        field=plane,
+        strips=strips_of(trace, steps, cards),
         error=error_view(trace),
         unknown=printable(trace.unknown, 300),
-        advice=_advice(trace),
-        notes=[*notes, *_key(first + last, drawn[0] + drawn[1], cards)],
+        notes=[*notes, *_key(steps, list(drawn.values()), cards)],
         is_partial=bool(trace.unknown) or cards.has_gaps,
-        style=Markup(bundle("display/explain/explain.css")) if live and has_cells else "",
-        script=Markup(bundle("display/explain/explain.js")) if live and has_cells else "",
+        style=Markup(bundle("display/explain/explain.css")) if has_script else "",
+        script=Markup(bundle(f"display/explain/{script}.js")) if has_script else "",
     )
 
 
-def _advice(trace: Trace) -> str:
-    if not trace.lost_by_conversion:
-        return ""
-    return "To keep the map, join arrays with np.stack, and fill np.zeros(shape, like=x)."
+def _unseen_remarks(trace: Trace, sections: Sequence[Section]) -> list[str]:
+    """The first remark of each kind, if its step is left out or lies in a folded turn."""
+    unfolded = [
+        replace(own, turns=[own.turns[0], own.turns[-1]]) if isinstance(own, Loop) else own
+        for own in sections
+    ]
+    seen, firsts = set(steps_in(unfolded)), dict[str, tuple[Step, str]]()
+    for step in trace.steps:
+        for kind, text in remarks_on(step, trace.arrays).items():
+            firsts.setdefault(kind, (step, text))
+    return [
+        printable(f"{code_text(step)}{_place(step)}: {text}", 500)
+        for step, text in firsts.values()
+        if step not in seen
+    ]
+
+
+def _place(step: Step) -> str:
+    places = [step.scope, f"turn {step.turn.number + 1}" if step.turn else ""]
+    return "".join(f", in {place}" for place in places if place)
 
 
 def _key(steps: Sequence[Step], drawn: Sequence[Card], cards: Cards) -> list[str]:
@@ -113,24 +131,30 @@ def _key(steps: Sequence[Step], drawn: Sequence[Card], cards: Cards) -> list[str
 
 
 def text_of(trace: Trace, notes: Sequence[str]) -> str:
-    first, skipped, last = _split(trace)
-    code_width = min(44, max((len(code_text(step)) for step in first + last), default=0))
+    sections = sections_of(trace, 0)
+    code_width = min(44, max((len(code_text(step)) for step in steps_in(sections)), default=0))
 
-    def line(step: Step) -> str:
-        facts = (shape_text(step), printable(step.dtype, 40), memory_word(step))
-        told = (sentence_of(step, trace.arrays), trap_of(step, trace.arrays))
+    def lines_of(section: Section) -> list[str]:
+        if isinstance(section, Gap):
+            return [f"… {count_text(section.steps)} more …"]
+        if isinstance(section, Loop):
+            lines = [f"{printable(section.heading) or 'a loop:'}  {section.count:,} turns"]
+            for turn in section.turns:
+                lines += [] if isinstance(turn, Gap) else [f"  turn {turn[0]:,}"]
+                inside = [turn] if isinstance(turn, Gap) else turn[1]
+                lines += [f"  {line}" for own in inside for line in lines_of(own)]
+            return lines
+        step = section
+        scope = "" if step.effect.kind == "outside" else printable(step.scope, 80)
+        facts = (shape_text(step), printable(step.dtype, 40), memory_word(step), scope)
+        told = (sentence_of(step, trace.arrays), *remarks_on(step, trace.arrays).values())
         head = f"{code_text(step):{code_width}}  {'  '.join(filter(None, facts))}"
-        return "\n    ".join([head, *(printable(text, 400) for text in told if text)])
+        return [head, *(f"    {printable(text, 400)}" for text in told if text)]
 
-    lines = [
-        *map(line, first),
-        *([f"… {count_text(skipped)} more …"] if skipped else []),
-        *map(line, last),
-    ]
+    lines = [line for section in sections for line in lines_of(section)]
+    lines += _unseen_remarks(trace, sections)
     if error := error_view(trace):
         lines += error.lines()
     if trace.unknown:
-        lines.append(
-            f"The cell map is unknown: {printable(trace.unknown, 300)}. {_advice(trace)}".strip()
-        )
+        lines.append(f"The cell map is unknown: {printable(trace.unknown, 300)}.")
     return "\n".join([*lines, *notes])

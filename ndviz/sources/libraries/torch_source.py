@@ -32,7 +32,7 @@ def adapt(tensor: Any) -> Source:
 
 
 def _source_of(tensor: Any) -> Source:
-    dtype = np.dtype(np.float32) if tensor.is_quantized else _numpy_dtype(tensor.dtype)
+    dtype = np.dtype(np.float32) if tensor.is_quantized else numpy_dtype(tensor.dtype)
     if torch.nn.parameter.is_lazy(tensor):
         return AbsentSource((None,), dtype, "a lazy module's parameter, before its first call")
     if tensor.is_nested:
@@ -58,14 +58,14 @@ def _source_of(tensor: Any) -> Source:
         return AbsentSource(tensor.shape, dtype, reason)
     if tensor.is_quantized:
         tensor = tensor.dequantize()
-    return NumpySource(_to_host(tensor)) if tensor.is_cpu else on_device(tensor)
+    return NumpySource(to_host(tensor)) if tensor.is_cpu else on_device(tensor)
 
 
 def _masked(tensor: Any) -> Source:
     """PyTorch's mask is true where there is a value."""
     with warnings.catch_warnings(action="ignore"):  # Each use warns that it is a prototype.
         parts = tensor.get_data(), tensor.get_mask()
-    values, present = (_to_host(part.detach().to_dense()) for part in parts)
+    values, present = (to_host(part.detach().to_dense()) for part in parts)
     return NumpySource(np.ma.MaskedArray(values, ~present))
 
 
@@ -98,7 +98,7 @@ def on_device(tensor: Any) -> Source:
     # Apple's GPU takes subnormals for zero, and counts in float32.
     computes = _name(tensor.dtype) not in _COMPUTED_ON_HOST and not tensor.is_mps
     xp = array_namespace(tensor) if computes else None
-    return DeviceSource(tensor, _numpy_dtype(tensor.dtype), xp, _to_host)
+    return DeviceSource(tensor, numpy_dtype(tensor.dtype), xp, to_host)
 
 
 def _is_traced(tensor: Any) -> bool:
@@ -113,7 +113,7 @@ def _name(dtype: Any) -> str:
     return str(dtype).removeprefix("torch.")
 
 
-def _numpy_dtype(dtype: Any) -> np.dtype[Any]:
+def numpy_dtype(dtype: Any) -> np.dtype[Any]:
     name = _name(dtype)
     if name == "complex32":
         return np.dtype(np.complex64)
@@ -122,8 +122,8 @@ def _numpy_dtype(dtype: Any) -> np.dtype[Any]:
     return np.dtype(getattr(np, name, extended))
 
 
-def _to_host(tensor: Any) -> HostArray:
-    dtype = _numpy_dtype(tensor.dtype)
+def to_host(tensor: Any) -> HostArray:
+    dtype = numpy_dtype(tensor.dtype)
     tensor = tensor.cpu().resolve_conj().resolve_neg()
     if tensor.dtype == torch.complex32:
         tensor = tensor.to(torch.complex64)
@@ -135,7 +135,7 @@ def _to_host(tensor: Any) -> HostArray:
 
 def _stored(tensor: Any) -> Stored:
     cells = tensor.cpu().to_sparse_coo().coalesce()
-    places, values = _to_host(cells.indices()), _to_host(cells.values())
+    places, values = to_host(cells.indices()), to_host(cells.values())
     # Each entry of a hybrid tensor is a dense block, along its last axes.
     inner = np.indices(values.shape[1:]).reshape(values.ndim - 1, prod(values.shape[1:]))
     places = np.concatenate([places.repeat(inner.shape[1], 1), np.tile(inner, len(values))])

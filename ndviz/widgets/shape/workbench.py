@@ -17,8 +17,8 @@ from ndviz.display.explain.error import error_view
 from ndviz.display.explain.images import has_photo
 from ndviz.display.explain.view import ends_html
 from ndviz.scene.text import printable
-from ndviz.tracing.axes import name_of
-from ndviz.tracing.run import AxisNames, trace
+from ndviz.tracing.axes import AxisNames, name_of
+from ndviz.tracing.numpy.run import trace
 from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace
 from ndviz.widgets.shape import actions

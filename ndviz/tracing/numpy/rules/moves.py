@@ -15,6 +15,7 @@ from ndviz.tracing.axes import Axes
 from ndviz.tracing.call import Call, NoRule, Operand, mapped, memory_of, values_in
 from ndviz.tracing.layout import Array, Shape
 from ndviz.tracing.maps import Masked, Moved, Sorted
+from ndviz.tracing.operations import in_place_axes
 from ndviz.tracing.step import Effect
 
 # Options about values or memory: they do not apply when the call is replayed on cell numbers.
@@ -75,13 +76,7 @@ def moved(
 
 
 def _positions(operands: Sequence[Operand], shape: Shape) -> Axes:
-    """Axes that stay where they are, counted from the right, while their sizes may change."""
-    operand_axes = [o.step.effect.axes for o in operands if o.step.ndim <= len(shape)]
-    lined_up = [
-        follow.agreed([axes[-back] for axes in operand_axes if back <= len(axes)])
-        for back in range(len(shape), 0, -1)
-    ]
-    return follow.resized(lined_up, shape)
+    return in_place_axes([operand.step for operand in operands], shape)
 
 
 def reshape(call: Call, shape: Shape, output: int | None) -> Effect:

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from math import prod
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from ndviz.tracing import axes as follow
+from ndviz.tracing import labels
 from ndviz.tracing.call import Call, NoRule, Operand, operands_in, values_in
 from ndviz.tracing.code import SYMBOLS, infix, literal
+from ndviz.tracing.labels import Plan
 from ndviz.tracing.layout import Array, Shape
 from ndviz.tracing.maps import Aligned, Moved, Running, label_sizes
-from ndviz.tracing.rules import labels
-from ndviz.tracing.rules.labels import Plan
+from ndviz.tracing.operations import aligned, pooled
 from ndviz.tracing.step import Effect, Formula, Kind
 
 _INFIX_FOLDS = {
@@ -35,36 +35,15 @@ def _aligned(
     gates: Sequence[Array | None] = (),
 ) -> Effect:
     """The effect of a plan. Arguments that are not arrays take part in its sizes only."""
-    shapes = plan.shapes
-    sizes = label_sizes(plan.labels, shapes)
+    sizes = label_sizes(plan.labels, plan.shapes)
     if kind == "each":  # `out` or a mask can stretch the result beyond every operand
         sizes = dict(zip(plan.output, shape, strict=True))
-    if prod(sizes[label] for label in plan.output) != prod(shape):
-        raise NoRule("with these arguments")
     used = [i for i, argument in enumerate(plan.arguments) if type(argument) is Operand]
-    operands = call.feeders([plan.arguments[i] for i in used])
-    cells = Aligned(
-        tuple(plan.labels[i] for i in used),
-        tuple(shapes[i] for i in used),
-        tuple(operand.step.shape for operand in operands),
-        plan.output,
-        shape,
-        sizes,
-        tuple(gates[i] if gates else None for i in used),
+    steps = [operand.step for operand in call.feeders([plan.arguments[i] for i in used])]
+    own, shapes, own_gates = (
+        [row[i] for i in used if row] for row in (plan.labels, plan.shapes, gates)
     )
-    lined_up = [
-        (label, axis)
-        for row, operand in zip(cells.labels, operands, strict=True)
-        if not plan.flat or operand.step.ndim == 1
-        for label, axis, size in zip(row, operand.step.effect.axes, operand.step.shape, strict=True)
-        if size == sizes[label]
-    ]
-    axes = tuple(follow.agreed([a for k, a in lined_up if k == label]) for label in plan.output)
-    along = tuple(i for i, label in enumerate(plan.labels[0]) if label not in plan.output)
-    if len(axes) != len(shape):  # keepdims
-        kept = iter(axes)
-        axes = tuple(() if i in along else next(kept, ()) for i in range(len(shape)))
-    return Effect(kind, axes, tuple(o.step.number for o in operands), cells, formula, along)
+    return aligned(kind, steps, own, plan.output, shape, formula, own_gates, shapes, sizes)  # type: ignore[arg-type]
 
 
 def _words(arguments: Sequence[Any]) -> list[str]:
@@ -158,7 +137,9 @@ def nonzero(call: Call, shape: Shape, output: int | None) -> Effect:
         (is_set.shape,), shape, lambda c: np.broadcast_to(c[0][is_set].reshape(picks), shape)
     )
     formula = Formula("position({0})")
-    return Effect("each", ((),) * len(shape), (source.step.number,), cells, formula)
+    return Effect(
+        "each", ((),) * len(shape), (source.step.number,), cells, formula, operation="nonzero"
+    )
 
 
 def _fold(call: Call) -> Formula:
@@ -219,29 +200,17 @@ def rank(call: Call, shape: Shape, output: int | None) -> Effect:
 def scan(call: Call, shape: Shape, output: int | None) -> Effect:
     (source,) = call.feeders(call.subject)
     step = source.step
-    if prod(shape) != step.size:
-        raise NoRule("with include_initial")
     along = call.axes(call.argument("axis", 0 if call.ufunc else None))
+    if call.kwargs.get("include_initial"):
+        taps = np.where(
+            np.tri(shape[along[0]], step.shape[along[0]], -1), range(step.shape[along[0]]), -1
+        )
+        every = [taps if axis == along[0] else None for axis in range(step.ndim)]
+        return replace(pooled(call.name, step, every, shape), kind="scan", formula=_fold(call))
     flat = shape != step.shape
     cells = Running(shape, step.shape, 0 if flat else along[0], None)
     axes = follow.reshaped(step.effect.axes, step.shape, shape)
     return Effect("scan", axes, (step.number,), cells, _fold(call), along)
-
-
-def diff(call: Call, shape: Shape, output: int | None) -> Effect:
-    if call.argument("prepend") is not None or call.argument("append") is not None:
-        raise NoRule("with prepend or append")
-    (source,) = call.feeders(call.subject)
-    step, times = source.step, int(values_in(call.argument("n", 1)))
-    along = call.axes(call.argument("axis", -1))
-    if not along:
-        raise NoRule("on a single value")
-    formula = Formula("{0}", " != " if step.dtype == bool else " - ")
-    if times > 1:
-        formula = Formula("{0}", ", ", f"difference {times} of ({{}})")
-    cells = Running(step.shape, step.shape, along[0], times + 1)
-    axes = follow.resized(step.effect.axes, shape)
-    return Effect("scan", axes, (step.number,), cells, formula, along)
 
 
 def product(call: Call, shape: Shape, output: int | None) -> Effect:

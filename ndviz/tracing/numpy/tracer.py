@@ -15,11 +15,12 @@ import numpy as np
 from ndviz.core.calls import path_of
 from ndviz.tracing.call import Call, mapped
 from ndviz.tracing.code import ARITHMETIC, COMPARISONS, SYMBOLS, UNARY
-from ndviz.tracing.rules import QUESTIONS
+from ndviz.tracing.numpy.rules import QUESTIONS
+from ndviz.tracing.sites import is_users
 
 if TYPE_CHECKING:
-    from ndviz.tracing.memory import Held
-    from ndviz.tracing.recorder import Recorder
+    from ndviz.tracing.numpy.memory import Held
+    from ndviz.tracing.numpy.recorder import Recorder
     from ndviz.tracing.step import Step
 
 _FACTS = frozenset(
@@ -45,8 +46,7 @@ class Tracer:
     def __class__(self) -> type:
         # The user's own `isinstance(x, np.ndarray)` must take the branch that it always takes.
         # Libraries get the truth, and so convert the tracer in a way that we notice.
-        is_users = sys._getframe(1).f_globals is self._recorder.user_globals
-        return type(self._held.value) if is_users else Tracer
+        return type(self._held.value) if is_users(sys._getframe(1).f_code.co_filename) else Tracer
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *args: Any, **kwargs: Any) -> Any:
         spelling = f"np.{ufunc.__name__}" + ("" if method == "__call__" else f".{method}")
@@ -113,8 +113,8 @@ class Tracer:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         how = "a conversion to a plain array"
-        self._recorder.note_leak(self, how, by_conversion=True)
-        value = self._held.value if copy else self._recorder.release(self, how)
+        is_safe = copy or self._recorder.only_chooses(how)
+        value = self._read(how) if is_safe else self._recorder.release(self, how)
         return np.array(value, dtype, copy=copy)
 
     def __dlpack__(self, **options: Any) -> Any:
@@ -127,7 +127,8 @@ class Tracer:
         return self._recorder.release(self, "pickle").__reduce_ex__(protocol)
 
     def _read(self, how: str) -> Any:
-        self._recorder.note_leak(self, how)
+        if not self._recorder.only_chooses(how):
+            self._recorder.note_leak(self, how)
         return self._held.value
 
 

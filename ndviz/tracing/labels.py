@@ -53,11 +53,14 @@ def broadcast(arguments: Sequence[Any]) -> Plan:
 
 def _stacked(call: Call, left: Labels, right: Labels, output: Labels) -> Plan:
     """A product of the last axes, broadcast over the others."""
-    if call.kwargs.keys() & {"axes", "keepdims"} or call.kwargs.get("axis", -1) != -1:
-        raise NoRule("with axis, axes or keepdims")
+    if call.kwargs.keys() & {"axes", "keepdims"}:
+        raise NoRule("with axes or keepdims")
     pair = call.args[:2]
     spare = [len(shape_of(a)) - len(core) for a, core in zip(pair, (left, right), strict=True)]
     labels = [_from_right(spare[0]) + left, _from_right(spare[1]) + right]
+    if (axis := call.kwargs.get("axis", -1)) != -1:  # Only vecdot takes one.
+        places = [axis % len(own) for own in labels]
+        labels = [(*k[:at], k[-1], *k[at:-1]) for k, at in zip(labels, places, strict=True)]
     return Plan(pair, labels, _from_right(max(spare)) + output)
 
 
@@ -119,6 +122,7 @@ PRODUCTS: dict[str, Callable[[Call], Plan]] = {
     "vecmat": lambda call: _stacked(call, ("sum",), ("sum", "column"), ("column",)),
     "dot": _dot,
     "inner": _dot,
+    "linear": _dot,
     "vdot": lambda call: Plan(call.args[:2], [("sum",), ("sum",)], (), flat=True),
     "outer": lambda call: Plan(call.args[:2], [("a",), ("b",)], ("a", "b"), flat=True),
     "tensordot": _tensordot,

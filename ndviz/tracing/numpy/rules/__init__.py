@@ -7,13 +7,38 @@ from functools import partial
 
 import numpy as np
 
-from ndviz.tracing.call import Call, NoRule, Operand, memory_of, operands_in, values_in
+from ndviz.tracing.call import Call, NoRule, Operand, leaves, memory_of, operands_in, values_in
 from ndviz.tracing.layout import Shape
-from ndviz.tracing.rules import combine, moves
+from ndviz.tracing.numpy.rules import combine, moves, values
 from ndviz.tracing.step import Effect
 
 Rule = Callable[[Call, Shape, int | None], Effect]
 """Takes a call, the shape of one result, and that result's position if there are several."""
+
+_MAKERS = (
+    "zeros_like ones_like empty_like zeros ones empty arange eye identity linspace logspace tri "
+    "random.rand random.randn random.randint random.random random.normal random.uniform"
+)
+_CONVERTERS = "array asarray asanyarray ascontiguousarray asfortranarray"
+_TRANSFORMS = ("fft", "rfft", "hfft", "fft2", "rfft2", "fftn", "rfftn")
+TAKES_LISTS = frozenset(
+    [
+        "sum",
+        "prod",
+        "mean",
+        "std",
+        "var",
+        "min",
+        "max",
+        "argmin",
+        "argmax",
+        "median",
+        "cumsum",
+        "sort",
+    ]
+)
+UNDISPATCHED = frozenset(f"{_MAKERS} {_CONVERTERS} full full_like copy".split()) | TAKES_LISTS
+"""Functions that make an array with no tracer among their arguments, or only inside a list."""
 
 _WRITERS: dict[str, Rule] = {
     "setitem": moves.assign,
@@ -43,7 +68,14 @@ _FAMILIES: dict[str, Rule] = {
     "pad": moves.pad,
     "lib.stride_tricks.sliding_window_view": moves.windows,
     "sort": moves.sort,
-    "zeros_like ones_like empty_like full_like zeros ones empty full arange eye": moves.create,
+    _MAKERS: moves.create,
+    "full full_like": values.full,
+    _CONVERTERS: values.convert,
+    "unique unique_values unique_counts unique_inverse unique_all": values.unique,
+    "bincount": values.bincount,
+    "convolve correlate": values.convolve,
+    "ufunc.at": values.at,
+    " ".join(f"fft.{way}{name}" for way in ("", "i") for name in _TRANSFORMS): values.transform,
     "ufunc.__call__": combine.ufunc,
     "ufunc.outer": combine.ufunc_outer,
     "real imag conj conjugate angle nan_to_num fix sinc i0 isposinf isneginf": combine.cellwise,
@@ -61,7 +93,7 @@ _FAMILIES: dict[str, Rule] = {
     "ufunc.accumulate cumsum cumprod nancumsum nancumprod cumulative_sum cumulative_prod": (
         combine.scan
     ),
-    "diff": combine.diff,
+    "diff": values.diff,
     "argsort": combine.rank,
     "kron": combine.kron,
     "trace linalg.trace": combine.trace,
@@ -80,6 +112,12 @@ QUESTIONS = frozenset(
 """Functions that take no values into the computation."""
 
 
+def takes_no_constants(call: Call) -> bool:
+    """Whether the call's other arguments only say which cells, and so bring in no value."""
+    choosing = (moves.index, moves.reshape, moves.permute, moves.same_place, combine.reduce)
+    return RULES.get(call.path) in choosing and call.argument("initial") is None
+
+
 def targets_of(call: Call) -> list[Operand]:
     """The arrays that the call is known to write to."""
     in_place = call.is_augmented or (call.is_method and call.path in ("sort", "partition"))
@@ -88,19 +126,22 @@ def targets_of(call: Call) -> list[Operand]:
     return list(operands_in(call.argument("out")))
 
 
-def rule_for(call: Call) -> Rule | None:
-    """None if the call has no rule, and so might write to any of its arrays."""
-    may_write = call.argument("overwrite_input") or (call.is_method and call.path == "resize")
-    if may_write or (call.path == "nan_to_num" and not call.argument("copy", True)):
-        return None
-    return RULES.get(call.path)
+def may_write(call: Call) -> bool:
+    """Whether the call might change its arrays in a way that no rule follows."""
+    if call.path not in RULES and call.is_method and not hasattr(np, call.path):
+        return True
+    given = (*call.args, *call.kwargs.values())
+    calls_back = any(callable(value) and not isinstance(value, type) for value in leaves(given))
+    is_in_place = call.path == "nan_to_num" and not call.argument("copy", True)
+    is_in_place |= call.is_method and call.path == "resize"
+    return calls_back or is_in_place or bool(call.argument("overwrite_input"))
 
 
 def effect_of(call: Call, shape: Shape, output: int | None) -> Effect:
     """What the call did to one result, or an unknown effect that says why it cannot be told."""
     operands = list(operands_in((call.args, call.kwargs)))
     try:
-        if (rule := rule_for(call)) is None:
+        if (rule := RULES.get(call.path)) is None or may_write(call):
             raise NoRule("")
         effect = rule(call, shape, output)
         if _overwrites_its_source(call, effect):

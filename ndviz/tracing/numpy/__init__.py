@@ -1,0 +1,1 @@
+"""Traces NumPy code: a tracer stands in for each array."""

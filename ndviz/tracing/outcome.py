@@ -1,0 +1,47 @@
+"""What a traced function returned or raised, whatever its library."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from ndviz.tracing.call import leaves, mapped
+
+
+def outcome_of(
+    function: Callable[..., Any], arguments: Sequence[Any]
+) -> tuple[Any, Exception | None]:
+    try:
+        return function(*arguments), None
+    except Exception as error:
+        return None, error
+
+
+def led_to(cause: BaseException, error: BaseException | None) -> bool:
+    while error is not None and error is not cause:
+        error = error.__cause__ or error.__context__
+    return error is cause
+
+
+def replaced(result: Any, change: Callable[[Any], Any], kind: type) -> Any:
+    """`result` with `change` applied to each leaf, and to an object's fields that hold a `kind`."""
+    return mapped(result, partial(_replaced_leaf, change, kind))
+
+
+def _replaced_leaf(change: Callable[[Any], Any], kind: type, leaf: Any) -> Any:
+    if issubclass(type(leaf), kind):
+        return change(leaf)
+    if isinstance(leaf, dict):
+        for key, value in replaced(dict(leaf), change, kind).items():
+            leaf[key] = value
+    elif isinstance(leaf, tuple):  # such as the values and indices of `torch.max`
+        items = replaced(list(leaf), change, kind)
+        return leaf if all(map(operator.is_, items, leaf)) else type(leaf)(items)
+    elif not callable(leaf) and hasattr(leaf, "__dict__"):
+        fields = vars(leaf)  # a dataclass, say
+        for name, value in fields.items():
+            if any(issubclass(type(item), kind) for item in leaves(value)):
+                fields[name] = replaced(value, change, kind)
+    return change(leaf)

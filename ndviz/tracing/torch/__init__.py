@@ -1,0 +1,1 @@
+"""Traces PyTorch code, by watching the operators that it dispatches."""
