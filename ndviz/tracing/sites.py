@@ -48,7 +48,7 @@ def is_users(filename: str) -> bool:
 def frames_below(top: FrameType | None) -> list[FrameType]:
     """The frames that are running under `top`, outermost first."""
     frames = []
-    frame: FrameType | None = sys._getframe(1)
+    frame: FrameType | None = sys._getframe(2)  # The caller would hold itself.
     while frame is not None and frame is not top:
         frames.append(frame)
         frame = frame.f_back
