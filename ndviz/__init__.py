@@ -4,7 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from ndviz import nd, nd4j
-from ndviz.analysis.comparison.diagnosis import Hint
+from ndviz.analysis.comparison.hints import Hint
+from ndviz.api.assert_close import assert_close
 from ndviz.api.cast_report import CastReport, cast_report
 from ndviz.api.compare import Comparison, compare
 from ndviz.api.dtype_info import DtypeInfo, dtype_info
@@ -47,6 +48,7 @@ __all__ = [
     "arange",
     "array",
     "asarray",
+    "assert_close",
     "best_context",
     "cast_report",
     "compare",

@@ -17,12 +17,12 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ndviz.analysis import compiled
+from ndviz.analysis.comparison.keys import NOT_COMPARED
 from ndviz.analysis.kinds import REAL_KINDS, kind_of
 from ndviz.api.compare import Comparison, compare
 from ndviz.api.load import load
 from ndviz.api.show import Picture, show
 from ndviz.api.summarize import Summary
-from ndviz.display.comparison.view import NOT_COMPARED
 from ndviz.display.saving import SUFFIXES
 from ndviz.scene.text import exact, printable
 from ndviz.sources.archive import Archive, blaming

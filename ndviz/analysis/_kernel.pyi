@@ -19,6 +19,8 @@ _Peak: TypeAlias = tuple[float, int]
 """The greatest value, and its first place: -1 if there is none."""
 _Moments: TypeAlias = tuple[int, float, float, float]
 """A count, an origin, the sum of distances from it, and the squared deviation from the mean."""
+_Norms: TypeAlias = tuple[float, ...]
+"""The fields of a `Norms`."""
 
 def scan(
     block: _Block, scale: float, grid: _Grid | None, sample: _Sample, /
@@ -38,12 +40,24 @@ def compare(
     grid: _Grid | None,
     wants_flags: bool,
     /,
-) -> tuple[tuple[_Layers, ...], int, bytearray | None, _Tally, _Tally, _Peak, _Peak, float, int]:
+) -> tuple[
+    tuple[_Layers, ...],
+    int,
+    bytearray | None,
+    _Tally,
+    _Tally,
+    _Peak,
+    _Peak,
+    float,
+    int,
+    int,
+    _Norms,
+]:
     """`coarser` is a float type's epsilon, least and greatest size, and a side to test as a cast.
 
     Gives the panels, whether it could finish, a flag for each cell if any is a mismatch, the
     mismatches, the unmatched pairs, the widest gap, the most steps, the epsilon of the type that
-    those steps are counted in, and the side that was rounded, or -1.
+    those steps are counted in, the side that was rounded or -1, the pairs of NaNs, and the norms.
     """
 
 def fit(
@@ -57,9 +71,9 @@ def cast(
     grid: _Grid | None,
     magnitudes: _Sample,
     /,
-) -> tuple[_Layers, int, tuple[_Tally, ...], _Peak, tuple[int, int]]:
-    """Gives the pooled fates, whether it could finish, each fate's tally, the worst error, and
-    the entries in `magnitudes` of the least and the greatest size.
+) -> tuple[_Layers, int, tuple[_Tally, ...], _Peak, _Peak, _Norms, tuple[int, int]]:
+    """Gives the pooled fates, whether it could finish, each fate's tally, the worst error, the
+    furthest overflow, the norms, and the entries in `magnitudes` of the least and greatest size.
     """
 
 def deflate(data: NDArray[Any], /) -> bytes:

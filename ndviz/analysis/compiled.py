@@ -62,7 +62,10 @@ class Operand(NamedTuple):
 
 def operand_of(block: Block) -> Operand | None:
     """None for a masked block, one on a device, or a type that the loops do not have."""
-    values = block.values
+    return array_operand(block.values)
+
+
+def array_operand(values: Any) -> Operand | None:
     if _in_use == "numpy" or type(values) is not np.ndarray or not values.size:
         return None
     number = _TYPE_NUMBERS.get(values.dtype)

@@ -7,19 +7,23 @@ from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
-from ndviz.analysis.comparison.diagnosis import Hint
+from ndviz.analysis.comparison.hints import Hint
+from ndviz.analysis.comparison.keys import (
+    NOT_COMPARED,
+    Keys,
+    Outcomes,
+    differs,
+    first_difference,
+    renamings,
+)
 from ndviz.analysis.comparison.texts import objects_as_text
 from ndviz.analysis.comparison.tolerance import Tolerance, checked_bound, default_rtol
 from ndviz.analysis.comparison.verdict import Verdict, check_comparable, verdict_on
+from ndviz.analysis.norms import Norms
 from ndviz.api.options import current_style
 from ndviz.api.result import Result
+from ndviz.display.comparison.collection import collection_html, collection_text
 from ndviz.display.comparison.view import (
-    NOT_COMPARED,
-    Outcomes,
-    collection_html,
-    collection_text,
-    differs,
-    first_difference,
     verdict_html,
 )
 from ndviz.display.comparison.wording import verdict_text
@@ -27,8 +31,8 @@ from ndviz.display.progress import progress_bar
 from ndviz.scene.checks import Style
 from ndviz.sources.adapters import as_source
 from ndviz.sources.derived import fields
-from ndviz.sources.members import distinct_paths, is_collection, members
-from ndviz.sources.source import Source
+from ndviz.sources.members import distinct_paths, is_collection, member_source, members
+from ndviz.sources.source import Progress, Source
 
 if TYPE_CHECKING:
     from ipywidgets import DOMWidget
@@ -41,14 +45,19 @@ class Comparison(Result):
     difference, absolute and in steps of the coarser type, and `worst` is the index of the first.
     A NaN, an infinity or a mask that has no match is infinitely far off. All four are `None` if
     the shapes differ. `hints` are the reasons that hold on every value, the simplest first.
+    `rel_error` is the L2 norm of the difference over that of expected, and `cosine` that of the
+    angle between the two. Both are over the cells that are finite in both, and `None` if undefined.
 
     For collections, `members` holds the comparison of each key that both have, and
-    `first_difference` is the first key that differs. `worst` and `hints` are that key's; the other
-    figures cover all keys, and are `None` if some key cannot be compared. `skipped` says why, for
-    each such key.
+    `first_difference` is the first key that differs, in expected's order. `worst` and `hints` are
+    that key's; the other figures cover all keys, and are `None` if some key cannot be compared.
+    `skipped` says why, for each such key. `diverges` is the first key whose error is more than
+    rounding explains, or `None`. Its hints stand in if the first key has none but rounding.
 
     It keeps the arrays, and draws them when it is first shown.
     """
+
+    _renamed: tuple[tuple[str, str, Hint], ...] = ()
 
     def __init__(self, outcome: Verdict | Outcomes, style: Style) -> None:
         self._outcome, self._style = outcome, style
@@ -72,9 +81,32 @@ class Comparison(Result):
             self.max_abs = max((one.max_abs for one in measured), default=None)
             self.max_ulp = max((one.max_ulp or 0 for one in measured), default=None)
 
+    @cached_property
+    def _keys(self) -> Keys:
+        return Keys({} if isinstance(self._outcome, Verdict) else self._outcome, self._renamed)
+
     @property
     def hints(self) -> tuple[Hint, ...]:
-        return self._lead.hints if self._lead else ()
+        return (self._outcome if isinstance(self._outcome, Verdict) else self._keys).hints
+
+    @property
+    def diverges(self) -> str | None:
+        return self._keys.diverges
+
+    @property
+    def rel_error(self) -> float | None:
+        return None if self._norms is None else self._norms.rel_error
+
+    @property
+    def cosine(self) -> float | None:
+        return None if self._norms is None else self._norms.cosine
+
+    @cached_property
+    def _norms(self) -> Norms | None:
+        outcomes = [self._outcome] if isinstance(self._outcome, Verdict) else self._outcome.values()
+        found = [one.measured for one in outcomes if isinstance(one, Verdict)]
+        norms = [one.norms for one in found if one and one.gap]
+        return sum(norms, Norms()) if norms and self.mismatches is not None else None
 
     @cached_property
     def members(self) -> Mapping[str, Comparison]:
@@ -85,7 +117,7 @@ class Comparison(Result):
     def explore(self) -> DOMWidget:
         """Explorers of both arrays and their difference, with one cursor and one viewport.
 
-        For collections, those of the first key that differs.
+        For collections, those of the key that is drawn.
 
         >>> import ndviz as nv
         >>> views = nv.compare([[1, 2], [3, 4]], [[1, 2], [3, 5]]).explore()
@@ -96,15 +128,16 @@ class Comparison(Result):
         from ndviz.api.explore import explore
         from ndviz.widgets.comparison import linked_explorers
 
-        if self._lead is None:
+        lead = self._outcome if isinstance(self._outcome, Verdict) else self._keys.lead_verdict
+        if lead is None:
             raise ValueError("there is no first pair of arrays that differ: use .members[key]")
-        return linked_explorers(self._lead, explore, self._style, self._repr_html_)
+        return linked_explorers(lead, explore, self._style, self._repr_html_)
 
     @cached_property
     def _html(self) -> str:
         if isinstance(self._outcome, Verdict):
             return str(verdict_html(self._outcome, self._style))
-        return str(collection_html(self._outcome, self._style))
+        return str(collection_html(self._keys, self._style))
 
     def _repr_html_(self) -> str:
         return self._html
@@ -112,7 +145,7 @@ class Comparison(Result):
     def __repr__(self) -> str:
         if isinstance(self._outcome, Verdict):
             return verdict_text(self._outcome)
-        return collection_text(self._outcome)
+        return collection_text(self._keys)
 
     @property
     def _page_width(self) -> int:
@@ -149,18 +182,32 @@ def compare(
     relative = None if rtol is None else checked_bound("rtol", rtol)
     absolute = checked_bound("atol", atol)
 
-    def judge(a: Any, b: Any) -> Verdict:
-        a, b = objects_as_text(as_source(a), as_source(b))
+    def rule(a: Source, b: Source, progress: Progress | None) -> Verdict:
         usual = default_rtol(a.dtype, b.dtype)
         tolerance = Tolerance(usual if relative is None else relative, absolute, bool(equal_nan))
+        return verdict_on(a, b, tolerance, progress)
+
+    return comparison_by(rule, actual, expected, style)
+
+
+def comparison_by(
+    rule: Callable[[Source, Source, Progress | None], Verdict],
+    actual: Any,
+    expected: Any,
+    style: Style,
+) -> Comparison:
+    def judge(a: Any, b: Any) -> Verdict:
+        a, b = objects_as_text(as_source(a), as_source(b))
         check_comparable(a, b)
         with progress_bar(a) as progress:
-            return verdict_on(a, b, tolerance, progress)
+            return rule(a, b, progress)
 
     sides = [x if is_collection(x) else as_source(x) for x in (actual, expected)]
     keyed = [not isinstance(side, Source) or bool(side.dtype.names) for side in sides]
     if all(keyed):
-        result = Comparison(_by_key(_leaves(sides[0]), _leaves(sides[1]), judge), style)
+        ours, theirs = map(_leaves, sides)
+        result = Comparison(_by_key(ours, theirs, judge), style)
+        result._renamed = tuple(renamings(_only(ours, theirs), _only(theirs, ours), judge))
     elif any(isinstance(side, Mapping) for side in sides):
         raise TypeError("cannot compare a mapping with one array: pick one of its values")
     else:
@@ -182,11 +229,15 @@ def _leaves(collection: Any) -> dict[str, Any]:
     return dict(distinct_paths(named()))
 
 
+def _only(leaves: dict[str, Any], others: dict[str, Any]) -> dict[str, Source]:
+    return {key: member_source(leaf) for key, leaf in leaves.items() if key not in others}
+
+
 def _by_key(
     actual: dict[str, Any], expected: dict[str, Any], judge: Callable[[Any, Any], Verdict]
 ) -> Outcomes:
     outcomes: dict[str, Verdict | str] = {}
-    for key in actual | expected:
+    for key in expected | actual:
         if key not in actual or key not in expected:
             outcomes[key] = f"only in {'actual' if key in actual else 'expected'}"
         elif actual[key] is not None or expected[key] is not None:

@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 
 import ndviz as nv
 from ndviz.analysis import compiled
+from ndviz.analysis.comparison.measure import differences_of
 from ndviz.analysis.comparison.pooling import pooled_pair
 from ndviz.analysis.comparison.spread import spread_at, spread_of_flags
 from ndviz.analysis.comparison.tolerance import Tolerance
-from ndviz.analysis.comparison.verdict import differences_of
 from ndviz.analysis.dtypes.casts import count_cast
 from ndviz.analysis.kinds import kind_of
 from ndviz.analysis.pooling import Pooling
@@ -197,6 +197,9 @@ def assert_same_differences(ours, theirs):
         assert ours.ulps == theirs.ulps
     elif theirs.ulps:  # Both round a count that has a fraction.
         assert ours.ulps.value == pytest.approx(theirs.ulps.value, rel=1e-12, abs=1e-300)
+    assert ours.nans == theirs.nans
+    assert ours.norms.rel_error == pytest.approx(theirs.norms.rel_error, rel=1e-5, abs=0)
+    assert ours.norms.cosine == pytest.approx(theirs.norms.cosine, abs=1e-5)
     if theirs.mismatches:
         for field in ("low", "high", "profiles", "depth"):
             np.testing.assert_equal(getattr(ours.spread, field), getattr(theirs.spread, field))
@@ -249,6 +252,8 @@ def test_casts(seed):
     pooling = replace(any_pooling(random, x.shape), window=whole(x.shape), extremes=True)
     ours, theirs = both_ways(random, lambda: count_cast(as_source(x), target, pooling))
     assert (ours.counts, ours.firsts, ours.worst) == (theirs.counts, theirs.firsts, theirs.worst)
+    assert ours.furthest == theirs.furthest
+    assert ours.norms.rel_error == pytest.approx(theirs.norms.rel_error, rel=1e-6, abs=0)
     assert dict(ours.magnitudes) == dict(theirs.magnitudes)
     assert_same_pixels(pooling.finish(ours.patch), pooling.finish(theirs.patch), np.ones(1))
 

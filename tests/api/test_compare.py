@@ -3,6 +3,7 @@ import pytest
 
 from ndviz.api.compare import compare
 from tests.api.pictures import colours_in, pictures_in
+from tests.pages import decoded, parsed
 from tests.zoo import CASES, noise
 
 MARKUP = "<u>zoo</u>"
@@ -113,3 +114,29 @@ def test_a_key_that_cannot_be_compared_is_not_said_to_differ():
     found = compare(both, both)
     assert not found and repr(found).startswith("1 of 2 keys could not be compared")
     assert repr(compare(both, both | {"a": np.zeros(2)})).startswith("2 of 2 keys differ")
+
+
+@pytest.mark.parametrize("outlier", [1, 1e9])
+def test_rounding_is_called_that_and_the_tolerance_that_it_names_passes(outlier):
+    x = noise(60, 60).astype("f4")
+    x[0, 0] = outlier
+    noisy = x * np.float32(1 + 2e-6) + x[::-1, 1:2] / 1e6
+    (hint,) = compare(noisy, x).hints
+    bounds = eval(f"dict({hint.text.removeprefix('only rounding: ').removesuffix(' would pass')})")
+    assert hint.kind == "noise" and bounds["atol"] < 1e-4 and compare(noisy, x, **bounds)
+    noisy[5, 5] += 2e-4
+    assert not compare(noisy, x).hints and "small overall" in repr(compare(noisy, x))
+
+
+def test_the_histogram_puts_even_one_mismatch_beyond_the_tolerance():
+    def colours(actual):
+        image = parsed(compare(actual, x, atol=1e-3)).select_one("img[alt^=histogram]")
+        return {f"#{bytes(rgba[:3]).hex()}" for _, rgba in decoded(image["src"]).getcolors()}
+
+    x = noise(400, 400)
+    y = x + x[::-1] / 1e5
+    assert "#9aa3b0" in colours(y) and "#ee6f5c" not in colours(y)
+    y[123, 77] += 1.1e-3
+    assert "#ee6f5c" in colours(y) and "#7a3cff" not in colours(y)
+    y[5, 5] = np.nan
+    assert "#7a3cff" in colours(y)

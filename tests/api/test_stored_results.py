@@ -3,6 +3,9 @@
 import pickle
 from pathlib import Path
 
+import numpy as np
+import pytest
+
 from tests.pages import text_of
 
 STORED = pickle.loads(Path(__file__).with_name("results.pickle").read_bytes())
@@ -15,3 +18,11 @@ def test_stored_results_keep_their_contents():
     assert results["cast"].rounded == 12 and "float16" in text_of(results["info"])
     assert results["cmp"].mismatches == 8 and results["cmp"].hints == results["hint"]
     assert "axis 0 is reversed" in text_of(results["cmp"])
+
+
+def test_stored_results_have_the_figures_that_came_later():
+    compared, cast = (pickle.loads(STORED[name]) for name in ("cmp", "cast"))
+    x = np.arange(12.0).reshape(3, 4)
+    assert compared.rel_error == pytest.approx(np.linalg.norm(x[::-1] - x) / np.linalg.norm(x))
+    assert compared.diverges is None and "relative error" in repr(compared)
+    assert np.isnan(cast.rel_error) and not cast.members  # It kept no array to measure.

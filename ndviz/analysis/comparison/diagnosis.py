@@ -1,39 +1,50 @@
 """Why two arrays differ. A reason is given only after it has held on every value."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from itertools import combinations
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from ndviz.analysis.comparison.checks import Checker
 from ndviz.analysis.comparison.differences import Differences
 from ndviz.analysis.comparison.fits import allowed_constants, plainest
+from ndviz.analysis.comparison.hints import Hint, named_axis, reversal, spelled, widening
 from ndviz.analysis.comparison.orders import likely_orders
+from ndviz.analysis.comparison.search import Search, can_search
 from ndviz.analysis.comparison.tolerance import Tolerance, coarser_float, own_rounding
 from ndviz.analysis.comparison.views import Flipped, Permuted, Reshaped, Trimmed
 from ndviz.analysis.dtypes.formats import holds
 from ndviz.analysis.kinds import NUMBER_KINDS, kind_of
+from ndviz.sources.cache import cached
 from ndviz.sources.source import Source
 from ndviz.sources.windows import Index, long_axes
 
-HintKind = Literal["transposed", "flipped", "reshaped", "rounded", "scaled", "offset", "shifted"]
 _FINE = ("float64", "float32", "float16", "bfloat16")
 _COARSE = ("float8_e4m3fn", "float8_e5m2", "int64")
 _WRAPPING = ("int32", "int16", "uint16", "int8", "uint8")
 
 
-@dataclass(frozen=True, slots=True)
-class Hint:
-    """One reason why two arrays differ: its `kind`, and a sentence in `text`."""
+def further_reasons(
+    actual: Source, expected: Source, tolerance: Tolerance, differences: Differences | None
+) -> tuple[Hint, ...]:
+    """For arrays that have no `plain_reasons`."""
+    if actual.size != expected.size or not (can_search(actual) and can_search(expected)):
+        return ()
+    search = Search(actual, expected, tolerance, differences)
+    if hint := search.hint():
+        return (hint,)
+    return tuple(_shifted(actual, expected, search.closeness, differences)) if differences else ()
 
-    kind: HintKind
-    text: str
 
+def plain_reasons(
+    actual: Source, expected: Source, differences: Differences | None
+) -> tuple[Hint, ...]:
+    """Single mistakes that hold to the types' own rounding, the simplest first.
 
-def diagnose(actual: Source, expected: Source, differences: Differences | None) -> tuple[Hint, ...]:
-    """The simplest reason comes first. `differences` is None if the shapes differ."""
+    `differences` is None if the shapes differ.
+    """
+    actual, expected = cached(actual), cached(expected)
     if actual.size != expected.size or not actual.size:
         return ()
     rounding = own_rounding(actual.dtype, expected.dtype)
@@ -59,11 +70,15 @@ def diagnose(actual: Source, expected: Source, differences: Differences | None) 
     hints = [*_reordered(actual, expected, checker), *_flipped(actual, expected, checker)]
     hints.sort(key=lambda hint: hint.kind == "reshaped")
     if kind_of(actual.dtype) in NUMBER_KINDS:
-        hints += _rounded(actual, expected, Checker(Tolerance(), witnesses), differences.mismatches)
-        if not within_rounding:
+        if not within_rounding:  # Before a cast: 257 times a byte also wraps around to that byte.
             hints += _scaled(actual, expected, rounding, witnesses)
             hints += _offset(actual, expected, rounding, witnesses)
-    return (*hints, *_shifted(actual, expected, checker, differences))
+        hints += _rounded(actual, expected, Checker(Tolerance(), witnesses), differences.mismatches)
+
+    def closeness(claimed: Source, known: Source) -> str | None:
+        return "" if checker.agree(claimed, known) else None
+
+    return (*hints, *_shifted(actual, expected, closeness, differences))
 
 
 def _long_sizes(shape: Index) -> list[int]:
@@ -109,28 +124,21 @@ def _with_unit_axes(long: Index, shape: Index, wanted: Index) -> Index | None:
     return tuple(next(units if size == 1 else others) for size in wanted)
 
 
-def _axis_name(actual: Source, expected: Source, axis: int) -> str:
-    names = actual.names or expected.names
-    return f"axis {axis} ({names[axis]})" if names and names[axis] else f"axis {axis}"
-
-
 def _flipped(actual: Source, expected: Source, checker: Checker) -> Iterator[Hint]:
     long = tuple(long_axes(actual.shape))
     for axes in dict.fromkeys([*combinations(long, 1), *combinations(long[-6:], 2), long]):
         if axes and checker.agree(Flipped(expected, axes), actual):
-            which = " and ".join(_axis_name(actual, expected, axis) for axis in axes)
-            is_colour = len(axes) == 1 and len(long) > 2 and actual.shape[axes[0]] == 3
-            yield Hint(
-                "flipped",
-                f"{which} {'are' if axes[1:] else 'is'} reversed"
-                f"{', as RGB is in BGR' if is_colour else ''}: "
-                f"actual is np.flip(expected, {axes if axes[1:] else axes[0]})",
-            )
+            reason = reversal(actual.shape, actual.names or expected.names, axes)
+            code = f"np.flip(expected, {axes if axes[1:] else axes[0]})"
+            yield Hint("flipped", f"{reason}: actual is {code}")
             return
 
 
 def _shifted(
-    actual: Source, expected: Source, checker: Checker, differences: Differences
+    actual: Source,
+    expected: Source,
+    closeness: Callable[[Source, Source], str | None],
+    differences: Differences,
 ) -> Iterator[Hint]:
     assert differences.spread
     for axis, size in enumerate(actual.shape):
@@ -142,12 +150,12 @@ def _shifted(
                 continue  # A shift that leaves out every mismatch explains none.
             ours = Trimmed(actual, axis, first=later)
             theirs = Trimmed(expected, axis, first=not later)
-            if checker.agree(theirs, ours):
-                lead, name = ":, " * axis, _axis_name(actual, expected, axis)
+            if (how := closeness(theirs, ours)) is not None:
+                lead, name = ":, " * axis, named_axis(actual.names or expected.names, axis)
                 parts = ("1:", ":-1") if later else (":-1", "1:")
                 yield Hint(
                     "shifted",
-                    f"shifted by {'+1' if later else '−1'} along {name}: "
+                    f"shifted by {'+1' if later else '−1'} along {name}{how}: "
                     f"actual[{lead}{parts[0]}] is expected[{lead}{parts[1]}]",
                 )
                 return
@@ -188,10 +196,6 @@ def _effect(before: np.dtype[Any], after: np.dtype[Any]) -> str:
     return f"wrapped around in {after}" if is_whole else "truncated to whole numbers"
 
 
-def _spelled(real: float, imaginary: float = 0) -> str:
-    return str(complex(real, imaginary)) if imaginary else str(real).removesuffix(".0")
-
-
 def _scaled(
     actual: Source, expected: Source, rounding: Tolerance, witnesses: list[Index]
 ) -> Iterator[Hint]:
@@ -200,11 +204,12 @@ def _scaled(
         return
     real, imaginary = map(plainest, allowed.low, allowed.high)
     low, high = float(allowed.low[0]), float(allowed.high[0])
-    claim = f"* {_spelled(real, imaginary)}"
+    claim = f"* {spelled(real, imaginary)}"
     if not imaginary and 1e-300 < abs(real) < 1:
-        claim = min(claim, f"/ {_spelled(plainest(1 / high, 1 / low))}", key=len)
+        claim = min(claim, f"/ {spelled(plainest(1 / high, 1 / low))}", key=len)
     what = "scaled" if real or imaginary else "all zero"
-    yield Hint("scaled", f"{what}: actual is expected {claim}")
+    cast = widening(expected.dtype, actual.dtype, claim)
+    yield Hint("scaled", f"{what}: actual is expected{cast} {claim}")
 
 
 def _offset(
@@ -217,7 +222,8 @@ def _offset(
     if coarser_float(actual.dtype, expected.dtype) is None:
         amount = str(int(first) + int(second))
     else:
-        amount = _spelled(first, second)
+        amount = spelled(first, second)
     if amount != "0":
         claim = f"- {amount[1:]}" if amount.startswith("-") else f"+ {amount}"
-        yield Hint("offset", f"offset: actual is expected {claim}")
+        cast = widening(expected.dtype, actual.dtype, claim)
+        yield Hint("offset", f"offset: actual is expected{cast} {claim}")

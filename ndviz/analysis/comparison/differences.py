@@ -13,6 +13,7 @@ from ndviz.analysis.comparison.spread import Spread, spread_of
 from ndviz.analysis.comparison.tolerance import Tolerance, coarser_float
 from ndviz.analysis.comparison.ulps import ulp_peak
 from ndviz.analysis.moments import fraction
+from ndviz.analysis.norms import Norms, norms_of
 from ndviz.analysis.partial import Extreme, earliest, higher, peak_of
 from ndviz.sources.source import Block
 from ndviz.sources.windows import Index, cell
@@ -36,6 +37,10 @@ class Differences:
     """The side, by name, that is known to be the other one cast to its type."""
     quoted: dict[Index, tuple[Any, Any]] = field(default_factory=dict, compare=False)
     """Both values at the `places`, if `quoting` has kept them."""
+    nans: int = field(default=0, compare=False)
+    """Cells that are NaN on both sides."""
+    norms: Norms = field(default_factory=Norms, compare=False)
+    """Over the cells that are finite on both sides."""
 
     @property
     def places(self) -> set[Index]:
@@ -66,6 +71,8 @@ class Differences:
             if self.spread and other.spread
             else self.spread or other.spread,
             self.rounded_side if self.rounded_side == other.rounded_side else None,
+            nans=self.nans + other.nans,
+            norms=self.norms + other.norms,
         )
         quoted = self.quoted | other.quoted
         return replace(both, quoted={index: quoted[index] for index in both.places & quoted.keys()})
@@ -82,10 +89,24 @@ def count_differences(
             counted = replace(counted, unmatched=count, first_unmatched=cells.first(unmatched))
     if pair.masks[0] is not None and pair.masks[1] is not None:
         counted = replace(counted, masked=cells.count(pair.masks[0] & pair.masks[1]))
+    if pair.is_numeric and pair.measured is not None:
+        nans = pair.xp.isnan(pair.actual) & pair.xp.isnan(pair.expected) & ~pair.masked
+        counted = replace(counted, nans=cells.count(nans))
     if not pair.is_numeric or not (gap := _gap_peak(pair)):
         return counted
     form = coarser_float(*types)
-    return replace(counted, gap=gap, ulps=ulp_peak(pair, form) if form and gap.value else None)
+    ulps = ulp_peak(pair, form) if form and gap.value else None
+    return replace(counted, gap=gap, ulps=ulps, norms=_norms(pair))
+
+
+def _norms(pair: Pair) -> Norms:
+    xp, a, b = pair.xp, pair.actual, pair.expected
+    if pair.measured is not None:
+        a, b = xp.where(pair.measured, a, 0), xp.where(pair.measured, b, 0)
+    if xp.all(xp.isfinite(pair.gaps)):
+        return norms_of(pair.cells, pair.gaps, b, a)
+    halved = norms_of(pair.cells, a / 2 - b / 2, b, a)
+    return replace(halved, error=4 * halved.error)
 
 
 def _gap_peak(pair: Pair) -> Extreme | None:

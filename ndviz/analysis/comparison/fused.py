@@ -12,6 +12,7 @@ from ndviz.analysis.comparison.spread import spread_of_flags
 from ndviz.analysis.comparison.tolerance import Tolerance, coarser_float
 from ndviz.analysis.dtypes.formats import FloatFormat
 from ndviz.analysis.kinds import kind_of
+from ndviz.analysis.norms import Norms
 from ndviz.analysis.partial import Extreme
 from ndviz.analysis.patch import Patch
 from ndviz.analysis.pooling import Pooling
@@ -34,15 +35,25 @@ def compare_blocks(
         return None
     first, second = operands
     coarser = _coarser((first.values.dtype, second.values.dtype))
-    panels, is_done, flags, mismatches, unmatched, gap, steps, step_eps, rounded_side = (
-        compiled.loops.compare(
-            first,
-            second,
-            (tolerance.rtol, tolerance.atol, tolerance.equal_nan),
-            coarser,
-            pooling.grid(actual) if pooling else None,
-            shape is not None,
-        )
+    (
+        panels,
+        is_done,
+        flags,
+        mismatches,
+        unmatched,
+        gap,
+        steps,
+        step_eps,
+        rounded_side,
+        nans,
+        sums,
+    ) = compiled.loops.compare(
+        first,
+        second,
+        (tolerance.rtol, tolerance.atol, tolerance.equal_nan),
+        coarser,
+        pooling.grid(actual) if pooling else None,
+        shape is not None,
     )
     if not is_done:
         return None
@@ -68,6 +79,8 @@ def compare_blocks(
         ulps=ulps,
         spread=spread,
         rounded_side=None if unmatched[0] else _SIDES.get(rounded_side),
+        nans=nans,
+        norms=Norms(*map(Fraction, sums)),
     )
     if pooling is None:
         return differences, {}
@@ -80,7 +93,7 @@ def is_cast(result: Block, origin: Block, form: FloatFormat) -> bool:
     if (operands := compiled.operands_of(result, origin)) is None:
         return False
     anything = 0, np.inf, True
-    _, is_done, _, _, unmatched, *_, rounded_side = compiled.loops.compare(
+    _, is_done, _, _, unmatched, *_, rounded_side, _, _ = compiled.loops.compare(
         *operands, anything, _described(form, side=0), None, False
     )
     return bool(is_done) and not unmatched[0] and rounded_side == 0

@@ -102,7 +102,7 @@ class Pair:
             axis_order = self.cells.axis_order
             a, b = (np.asarray(x.values).transpose(axis_order).reshape(-1) for x in self._blocks)
             gone, also_gone = (cells.specials.get("nan", np.False_) for cells in self._both)
-            same = np.where(gone | also_gone, gone & also_gone & equal_nan, a == b)
+            same = np.where(gone | also_gone, gone & also_gone & equal_nan, _equal(a, b))
         return (self._mask(0) ^ self._mask(1)) | ~(same | self.masked)
 
     def mismatched(self, tolerance: Tolerance) -> Array:
@@ -118,6 +118,13 @@ class Pair:
         if self.residue is not None:
             beyond = beyond | ((self.gaps == allowed) & (self.residue * self.difference > 0))
         return beyond if unmatched is None else beyond | unmatched
+
+
+def _equal(a: Array, b: Array) -> Array:
+    """NumPy compares times in the finer unit, where a distant one wraps around."""
+    if a.dtype.kind not in "mM" or a.dtype == b.dtype:
+        return a == b
+    return (a == b) & (a.astype(b.dtype) == b) & (b.astype(a.dtype) == a)
 
 
 def _laid_like(block: Block, model: Block) -> Block:

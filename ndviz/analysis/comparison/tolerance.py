@@ -1,6 +1,7 @@
 """How far apart two values may be, and the defaults that follow from their types."""
 
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, Context
 from numbers import Real
 from typing import Any
 
@@ -39,6 +40,13 @@ def own_rounding(*dtypes: np.dtype[Any]) -> Tolerance:
         return Tolerance()
     eps = float(form.eps)
     return Tolerance(min(4 * eps, max(eps, 1 / 64), 0.5), float(form.smallest / 2))
+
+
+def rounded_up(bound: Any) -> str:
+    """A number of one digit that is no less, as Python spells it."""
+    top, bottom = bound.as_integer_ratio()
+    number = Context(1, ROUND_CEILING).divide(top, bottom).normalize(Context())
+    return f"{number:f}" if -3 < number.adjusted() < 4 else f"{number:e}".replace("+", "")
 
 
 def checked_bound(name: str, value: Any) -> float:

@@ -1,23 +1,29 @@
 """The comparison of two arrays, as numbers."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ndviz.analysis.comparison.diagnosis import Hint, diagnose
-from ndviz.analysis.comparison.differences import Differences, count_differences
-from ndviz.analysis.comparison.fused import compare_blocks
-from ndviz.analysis.comparison.pair import Pair
-from ndviz.analysis.comparison.sparse import are_sparse, sparse_pair
-from ndviz.analysis.comparison.tolerance import Tolerance, coarser_float
+from ndviz.analysis.comparison.diagnosis import further_reasons, plain_reasons
+from ndviz.analysis.comparison.differences import Differences
+from ndviz.analysis.comparison.hints import Hint
+from ndviz.analysis.comparison.measure import differences_of
+from ndviz.analysis.comparison.noise import (
+    Rounding,
+    is_rounding,
+    overall_error,
+    rounding_in,
+    typical_size,
+)
+from ndviz.analysis.comparison.sparse import are_sparse
+from ndviz.analysis.comparison.tolerance import Tolerance, coarser_float, rounded_up
 from ndviz.analysis.comparison.ulps import ulps_between
-from ndviz.analysis.compiled import with_fallback
 from ndviz.analysis.dtypes.numerals import distance
 from ndviz.analysis.kinds import NUMBER_KINDS, kind_of
-from ndviz.sources.cache import cached
-from ndviz.sources.source import Block, Progress, Source
+from ndviz.sources.source import Progress, Source
 from ndviz.sources.windows import Index
 
 
@@ -53,7 +59,74 @@ class Verdict:
     def hints(self) -> tuple[Hint, ...]:
         if self.close:
             return ()
-        return diagnose(cached(self.actual), cached(self.expected), self.found)
+        if plain := plain_reasons(self.actual, self.expected, self.found):
+            return plain
+        if self.is_rounding:
+            return (noise_hint([self]),)
+        return further_reasons(self.actual, self.expected, self.tolerance, self.found)
+
+    @cached_property
+    def measured(self) -> Differences | None:
+        """What was `found`. What version 0.1.0 pickled has no norms, but has its arrays."""
+        if self.found is None or hasattr(self.found, "norms"):
+            return self.found
+        return differences_of(self.actual, self.expected, self.tolerance)
+
+    @property
+    def rel_error(self) -> float | None:
+        return self.measured.norms.rel_error if self.measured and self.measured.gap else None
+
+    @property
+    def rounding(self) -> Rounding:
+        return rounding_in(self.actual.dtype, self.expected.dtype)
+
+    @cached_property
+    def is_rounding(self) -> bool:
+        return self.is_within(self.rounding)
+
+    def is_within(self, rounding: Rounding) -> bool:
+        found = self.measured
+        return bool(
+            found and is_rounding(self.actual, self.expected, found, self.tolerance, rounding)
+        )
+
+
+def noise_hint(verdicts: Sequence[Verdict]) -> Hint:
+    """A tolerance that passes them all. An `atol` alone may suit only their largest values."""
+    sizes = [(one, typical_size(one.expected)) for one in verdicts]
+    gap = max(one.found.gap.value for one in verdicts if one.found and one.found.gap)
+    advice = f"atol={rounded_up(gap)}"
+    if any(one.max_abs > 10 * one.rounding.each * size for one, size in sizes):
+        rtol = max(one.rounding.each for one in verdicts)
+        atol = max(one.rounding.each * size for one, size in sizes)
+        advice = f"rtol={rounded_up(rtol)}, atol={rounded_up(atol)}"
+    return Hint("noise", f"only rounding: {advice} would pass")
+
+
+def verdict_by_rounding(
+    actual: Source,
+    expected: Source,
+    rtol: float | None,
+    atol: float | None,
+    equal_nan: bool,
+    progress: Progress | None = None,
+) -> Verdict:
+    """A bound that is None is what rounding explains."""
+    rounding = rounding_in(actual.dtype, expected.dtype)
+    is_needed = rounding.each and atol is None and actual.shape == expected.shape
+    scale = typical_size(expected) if is_needed else 0
+    tolerance = rounding.tolerance(scale, equal_nan)
+    if rtol is not None or atol is not None:
+        rtol = rounding.overall if rtol is None else rtol
+        atol = min(rtol, rounding.each) * scale if atol is None else atol
+        return verdict_on(actual, expected, Tolerance(rtol, atol, equal_nan), progress)
+    verdict = verdict_on(actual, expected, tolerance, progress)
+    if not (verdict.close and verdict.found):
+        return verdict
+    if overall_error(actual, expected, verdict.found.norms, scale) <= rounding.overall:
+        return verdict
+    # No one value is far off, but too many are a little. Some must exceed the overall limit.
+    return verdict_on(actual, expected, replace(tolerance, rtol=rounding.overall, atol=0))
 
 
 def check_comparable(actual: Source, expected: Source) -> None:
@@ -70,29 +143,6 @@ def check_comparable(actual: Source, expected: Source) -> None:
         families.append("number" if kind in NUMBER_KINDS else letter.replace("T", "U"))
     if families[0] != families[1] or (families[0] == "V" and actual.dtype != expected.dtype):
         raise TypeError(f"cannot compare values of {actual.dtype} with values of {expected.dtype}")
-
-
-def differences_of(
-    actual: Source, expected: Source, tolerance: Tolerance, progress: Progress | None = None
-) -> Differences:
-    """Read each value of two arrays of one shape once."""
-    types, shape = (actual.dtype, expected.dtype), actual.shape
-    if not actual.size:
-        return Differences()
-    if are_sparse(actual, expected):
-        return sparse_pair(actual, expected).differences(tolerance, shape)
-
-    def fused(first: Block, second: Block) -> Differences | None:
-        compared = compare_blocks(first, second, tolerance, shape)
-        return compared[0].quoting(first, second) if compared else None
-
-    def twin(*blocks: Block) -> Differences:
-        pair = Pair(types, *blocks)
-        counted = count_differences(pair, pair.mismatched(tolerance), types, shape, tolerance)
-        return counted.quoting(*blocks)
-
-    kernel = with_fallback(fused, twin, *types, needs_memory=True)
-    return actual.reduce(kernel, expected, progress=progress)
 
 
 def verdict_on(

@@ -11,7 +11,7 @@ from ndviz.analysis.comparison.tolerance import Tolerance
 from ndviz.analysis.dtypes.formats import format_of
 from ndviz.analysis.kinds import working_dtype
 from ndviz.sources.dask_chunks import map_chunks
-from ndviz.sources.source import Array, Block, Source
+from ndviz.sources.source import Array, Block, HostArray, Source, host_block
 from ndviz.sources.sparse import Stored
 from ndviz.sources.windows import (
     Index,
@@ -85,6 +85,20 @@ class Flipped(_Moved):
         for axis in self._axes:
             places[axis] = self.shape[axis] - 1 - places[axis]
         return cells.at(places, self.shape)
+
+
+class Taken(_Moved):
+    """An array in memory, with the positions of one axis in another order."""
+
+    def __init__(self, parent: Source, axis: int, order: HostArray) -> None:
+        super().__init__(parent)
+        self._axis, self._order = axis, order
+        self.shape, self.gives_views = parent.shape, False
+
+    def block(self, window: Window) -> Block:
+        axis = self._axis
+        lanes = self._parent.read((*window[:axis], slice(0, self.shape[axis]), *window[axis + 1 :]))
+        return host_block(lanes[(slice(None),) * axis + (self._order[window[axis]],)], window)
 
 
 class Trimmed(_Moved):

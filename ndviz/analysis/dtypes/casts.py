@@ -14,8 +14,9 @@ from ndviz.analysis import compiled
 from ndviz.analysis.cells import Cells, cells_like
 from ndviz.analysis.dtypes.formats import Fate, IntFormat, format_of, scalar_of
 from ndviz.analysis.dtypes.numerals import Number, distance, is_finite, parts_of
-from ndviz.analysis.dtypes.rounding import MASKED, outcome_of
+from ndviz.analysis.dtypes.rounding import MASKED, Outcome, outcome_of
 from ndviz.analysis.kinds import NUMBER_KINDS, kind_of
+from ndviz.analysis.norms import Norms, norms_of
 from ndviz.analysis.partial import Extreme, higher, peak_of
 from ndviz.analysis.patch import Patch
 from ndviz.analysis.pooling import Pooling
@@ -41,6 +42,10 @@ class CastCounts:
     magnitudes: Counter[tuple[int, int]] = field(default_factory=Counter)
     """Sampled values by binary exponent and fate. Each block's extremes count as 0 but appear."""
     patch: Patch | None = None
+    furthest: Extreme | None = None
+    """The overflowed value that is furthest out of range, and by how much."""
+    norms: Norms = field(default_factory=Norms)
+    """Over the finite values for which the cast defines a finite one."""
 
     def __add__(self, other: CastCounts) -> CastCounts:
         magnitudes = self.magnitudes.copy()
@@ -52,11 +57,32 @@ class CastCounts:
             higher(self.worst, other.worst),
             magnitudes,
             self.patch and other.patch and self.patch + other.patch,
+            higher(self.furthest, other.furthest),
+            self.norms + other.norms,
         )
 
     @property
     def lossless(self) -> bool:
         return not any(self.counts[fate] for fate in Fate if fate)
+
+    @property
+    def notable(self) -> list[Index]:
+        """The first cell of each fate, but the worst of the overflows."""
+        worst = {int(Fate.overflowed): self.furthest.index} if self.furthest else {}
+        return list((self.firsts | worst).values())
+
+    @property
+    def most_harmed(self) -> Index:
+        fate = max(self.firsts)
+        peak = self.furthest if fate == Fate.overflowed else self.worst
+        return peak.index if peak and fate != Fate.invalid else self.firsts[fate]
+
+    @property
+    def vanishes(self) -> bool:
+        """Whether every value becomes zero, of which some were not. It needs the `magnitudes`."""
+        is_lost = (fate == Fate.underflowed or exponent < 0 for exponent, fate in self.magnitudes)
+        is_whole = self.counts[Fate.overflowed] + self.counts[Fate.invalid] == 0
+        return is_whole and abs(self.norms.rel_error - 1) < 1e-9 and all(is_lost)
 
 
 def check_castable(source: Source, target: np.dtype[Any]) -> None:
@@ -118,7 +144,7 @@ def _fused_tally(
     if (operand := compiled.operand_of(block)) is None:
         return None
     table = np.zeros(len(_EXPONENTS) * len(Fate), np.int64) if pooling else None
-    layers, is_done, tallies, (error, worst_place), ends = compiled.loops.cast(
+    layers, is_done, tallies, (error, worst_place), beyond, sums, ends = compiled.loops.cast(
         operand,
         _described(target),
         pooling.grid(block) if pooling else None,
@@ -131,34 +157,66 @@ def _fused_tally(
         if count:
             counts[fate], firsts[fate] = count, compiled.index_at(block, place)
     worst = Extreme(error, compiled.index_at(block, worst_place)) if error else None
+    furthest = Extreme(beyond[0], compiled.index_at(block, beyond[1])) if beyond[1] >= 0 else None
+    tally = CastCounts(counts, firsts, worst, furthest=furthest, norms=Norms(*map(Fraction, sums)))
     if pooling is None or table is None:
-        return CastCounts(counts, firsts, worst)
+        return tally
     magnitudes = Counter[tuple[int, int]]()
     for entry in sorted({*np.flatnonzero(table).tolist(), *ends} - {-1}):
         magnitudes[_EXPONENTS[entry // len(Fate)], entry % len(Fate)] = int(table[entry])
     patch = pooling.patch_from(layers, block, operand.axis_order)
-    return CastCounts(counts, firsts, worst, magnitudes, patch)
+    return replace(tally, magnitudes=magnitudes, patch=patch)
 
 
 def _tally(
     dtype: np.dtype[Any], target: np.dtype[Any], pooling: Pooling | None, step: int, block: Block
 ) -> CastCounts:
     cells = number_cells(block, dtype)
-    xp, outcome = cells.xp, outcome_of(cells, dtype, target)
-    fates, errors = outcome.fates, outcome.errors
+    outcome = outcome_of(cells, dtype, target)
+    return tally_of(block, cells, outcome, cells, target, pooling, step)
+
+
+def tally_of(
+    block: Block,
+    cells: Cells,
+    outcome: Outcome,
+    offered: Cells,
+    target: np.dtype[Any],
+    pooling: Pooling | None,
+    step: int,
+) -> CastCounts:
+    """`offered` are the values that meet the target's range: the cells, or the cells scaled."""
+    xp, fates, errors = cells.xp, outcome.fates, outcome.errors
     if (masked := masked_cells(block, cells)) is not None:
         fates, errors = xp.where(masked, MASKED, fates), xp.where(masked, 0, errors)
     counts, firsts = Counter[int](), {}
     for fate in range(int(xp.min(fates)), int(xp.max(fates)) + 1):
         if count := cells.count(where := fates == fate):
             counts[fate], firsts[fate] = count, cells.first(where)
-    worst = peak_of(cells, errors) if counts[Fate.rounded] or counts[Fate.underflowed] else None
+    worst = None
+    if counts[Fate.rounded] or counts[Fate.underflowed]:  # A clipped value has an error too.
+        worst = peak_of(cells, xp.where(fates < int(Fate.overflowed), errors, 0))
     if worst and not worst.value:  # Only NaN imaginary parts were lost.
         worst = replace(worst, index=firsts[Fate.rounded])
+    values = cells.flat if cells.kind == "complex" else cells.wide
+    is_held = (
+        xp.isfinite(values) & (fates != MASKED) & ((fates < int(Fate.overflowed)) | (errors > 0))
+    )
+    measured = xp.where(xp.isfinite(errors), errors, 0) if cells.kind == "complex" else errors
+    norms = norms_of(cells, measured, xp.where(is_held, values, 0))
+    furthest = _furthest(offered, fates, target) if counts[Fate.overflowed] else None
+    tally = CastCounts(counts, firsts, worst, furthest=furthest, norms=norms)
     if not pooling:
-        return CastCounts(counts, firsts, worst)
+        return tally
     patch = pooling.patch(cells_like(cells, fates, np.dtype(np.int8)))
-    return CastCounts(counts, firsts, worst, _magnitudes(cells, fates, step), patch)
+    return replace(tally, magnitudes=_magnitudes(offered, fates, step), patch=patch)
+
+
+def _furthest(cells: Cells, fates: Array, target: np.dtype[Any]) -> Extreme:
+    xp, form = cells.xp, format_of(target)
+    values = xp.abs(cells.flat) if cells.kind == "complex" else cells.wide
+    excesses = xp.abs(xp.maximum(values - float(form.max), float(form.min) - values))
+    return peak_of(cells, xp.where(fates == int(Fate.overflowed), excesses, -1))
 
 
 def _magnitudes(cells: Cells, fates: Array, step: int) -> Counter[tuple[int, int]]:
@@ -190,6 +248,25 @@ class Change:
     """A scalar of the target type, or None where no standard says what is stored."""
     error: Any
     """None unless the value is finite on both sides."""
+
+
+@dataclass(frozen=True, slots=True)
+class PlainCast:
+    """A cast with no scale. A `Quantisation` answers the same calls."""
+
+    source: Source
+    target: np.dtype[Any]
+
+    def count(
+        self,
+        pooling: Pooling | None,
+        progress: Progress | None = None,
+        window: Window | None = None,
+    ) -> CastCounts:
+        return count_cast(self.source, self.target, pooling, progress, window)
+
+    def change_at(self, index: Index) -> Change:
+        return change_at(self.source, self.target, index)
 
 
 def change_at(source: Source, target: np.dtype[Any], index: Index) -> Change:

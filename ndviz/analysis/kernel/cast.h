@@ -18,7 +18,8 @@ typedef struct {
 typedef struct {
     Target target;
     Tally fates[FATE_COUNT];
-    Peak worst; /* Its score is the bits of a double. */
+    Peak worst, furthest; /* The largest error and overflow. A score is the bits of a double. */
+    Norms norms;          /* Of the error, and of the values that have one. */
     Patch patch;
     isize next_sampled, sample_step;
     int64_t *magnitudes;  /* Sampled values by exponent and fate. May be NULL. */
@@ -117,17 +118,54 @@ static void TYPED(count_magnitudes)(Cast *cast, const Run *run, const real *x,
     }
 }
 
-/* Gives false if `real` cannot hold these values. */
+/* How far out of range each overflowed value is. The others get 0. */
+VECTORISED(TYPED(measure_overflows),
+           (const Target *target, const real *restrict x, const uint8_t *restrict fates, int n,
+            double *restrict excesses),
+           (target, x, fates, n, excesses)) {
+    const double min = target->min, max = target->max - (target->kind == TO_INTEGER);
+    for (int i = 0; i < n; i++) {
+        const double excess = MAX(x[i] - max, min - x[i]);
+        excesses[i] = fates[i] == OVERFLOWED ? fabs(excess) : 0;
+    }
+}
+
+static void TYPED(find_furthest)(Cast *cast, const Run *run, const real *x, const uint8_t *fates) {
+    ALIGNED double excesses[RUN];
+    ALIGNED uint8_t flags[RUN];
+    double most;
+    TYPED(measure_overflows)(&cast->target, x, fates, run->count, excesses);
+    greatest_size_f64(excesses, run->count, &most);
+    if (!contends(&cast->furthest, run, bits_of_f64(most))) return;
+    for (int i = 0; i < run->count; i++) flags[i] = excesses[i] == most && fates[i] == OVERFLOWED;
+    find_first(run, flags, 1, &cast->furthest.place);
+}
+
+VECTORISED(TYPED(keep_held),
+           (const real *restrict x, const uint8_t *restrict fates, int n, real *restrict held),
+           (x, fates, n, held)) {
+    for (int i = 0; i < n; i++) {
+        const real value = x[i];
+        held[i] = ((fates[i] < OVERFLOWED) & TYPED(is_finite)(value)) ? value : 0;
+    }
+}
+
+/* Gives false if `real` cannot hold these values, or a double their squares. */
 static bool TYPED(cast)(const Reader *reader, Run *run, Cast *cast) {
     Scratch scratch;
     ALIGNED uint8_t fates[RUN];
-    ALIGNED real errors[RUN];
+    ALIGNED real errors[RUN], held[RUN];
     for (int length = run_length(cast->patch.grid, RUN); advance(run, length);) {
         const real *x = TYPED(read)(reader, run, &scratch);
         if (TYPED(are_too_large)(reader, x, run->count)) return false;
         TYPED(judge)(&cast->target, x, run->count, fates, errors);
         for (uint8_t fate = 0; fate < FATE_COUNT; fate++)
-            add_to_tally(&cast->fates[fate], run, fates, fate);
+            if (add_to_tally(&cast->fates[fate], run, fates, fate) && fate == OVERFLOWED)
+                TYPED(find_furthest)(cast, run, x, fates);
+        Norms sums;
+        TYPED(keep_held)(x, fates, run->count, held);
+        if (!TYPED(careful_norms)(errors, held, run->count, 0, &sums)) return false;
+        add_norms(&cast->norms, (Norms){sums.actual, sums.expected, 0, 0});
         real error;
         TYPED(greatest_size)(errors, run->count, &error);
         if (error > 0 && contends(&cast->worst, run, bits_of_f64(error)))

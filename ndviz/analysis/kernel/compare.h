@@ -11,6 +11,8 @@ typedef struct {
     double eps, smallest, max; /* Of the float type whose steps are counted. All 0: count none. */
     int rounded_side; /* 0 or 1 while that side is the other one rounded to this type, or -1. */
     Tally mismatches, unmatched;
+    isize nans; /* Pairs of them. */
+    Norms norms;
     Peak gap, steps; /* The scores are the bits of doubles, or whole steps of `real`. */
     int wants_flags;
     uint8_t *flags; /* 1 at each mismatch, in memory order. NULL until there is one. */
@@ -22,6 +24,7 @@ typedef struct {
     double gap; /* Not finite if some value is not. */
     uint64_t steps;
     bool has_mismatch;
+    Norms norms;
 } Gaps;
 
 enum { MEASURED, MATCHED, UNMATCHED }; /* Only a pair of finite values is measured. */
@@ -64,6 +67,9 @@ VECTORISED(TYPED(measure_gaps),
     const real rtol = (real)how->rtol, atol = (real)how->atol;
     signed_bits widest = 0;
     bits most_steps = 0, margins = 0, crossings = 0; /* Only the sign of the last two matters. */
+    real error = 0, expected = 0, actual = 0, product = 0;
+    SIMD(reduction(max : widest, most_steps) reduction(| : margins, crossings)
+             reduction(+ : error, expected, actual, product))
     for (int i = 0; i < n; i++) {
         const bits first = TYPED(bits_of)(a[i]), second = TYPED(bits_of)(b[i]);
         const bits gap = TYPED(bits_of)(MATH(fabs)(a[i] - b[i]));
@@ -72,6 +78,10 @@ VECTORISED(TYPED(measure_gaps),
         most_steps = MAX(most_steps, steps);
         margins |= TYPED(bits_of)(TYPED(allowed)(b[i], rtol, atol)) - gap;
         crossings |= first ^ second;
+        error += (a[i] - b[i]) * (a[i] - b[i]);
+        expected += b[i] * b[i];
+        actual += a[i] * a[i];
+        product += a[i] * b[i];
     }
     if ((signed_bits)crossings < 0) { /* Some pair lies on both sides of zero. */
         most_steps = 0;
@@ -80,22 +90,27 @@ VECTORISED(TYPED(measure_gaps),
             most_steps = MAX(most_steps, steps);
         }
     }
-    *gaps = (Gaps){TYPED(from_bits)((bits)widest), most_steps, (signed_bits)margins < 0};
+    *gaps = (Gaps){TYPED(from_bits)((bits)widest), most_steps, (signed_bits)margins < 0,
+                   {error, expected, actual, product}};
 }
 
 /* Sorts the pairs, and copies them with zeros in place of those that cannot be measured. */
 VECTORISED(TYPED(sort_pairs),
            (const real *restrict a, const real *restrict b, int n, int equal_nan,
-            uint8_t *restrict sorts, real *restrict clean_a, real *restrict clean_b),
-           (a, b, n, equal_nan, sorts, clean_a, clean_b)) {
+            uint8_t *restrict sorts, real *restrict clean_a, real *restrict clean_b, isize *nans),
+           (a, b, n, equal_nan, sorts, clean_a, clean_b, nans)) {
+    int count = 0;
     for (int i = 0; i < n; i++) {
         real first = a[i], second = b[i];
         int is_measured = TYPED(is_finite)(first) & TYPED(is_finite)(second);
-        int is_same = (first == second) | ((first != first) & (second != second) & equal_nan);
+        int are_nans = (first != first) & (second != second);
+        int is_same = (first == second) | (are_nans & equal_nan);
+        count += are_nans;
         sorts[i] = (uint8_t)(is_measured ? MEASURED : is_same ? MATCHED : UNMATCHED);
         clean_a[i] = is_measured ? first : 0;
         clean_b[i] = is_measured ? second : 0;
     }
+    *nans += count;
 }
 
 VECTORISED(TYPED(flag_mismatches),
@@ -180,7 +195,7 @@ static void TYPED(find_most_steps)(Comparison *result, const Run *run, const rea
     find_first(run, flags, 1, &result->steps.place);
 }
 
-/* Gives false if a difference overflows. */
+/* Gives false if a difference overflows, or a square leaves the range of a double. */
 static bool TYPED(compare_run)(Comparison *result, const Run *run, const real *actual,
                                const real *expected) {
     static const uint8_t all_measured[RUN] = {MEASURED};
@@ -193,12 +208,17 @@ static bool TYPED(compare_run)(Comparison *result, const Run *run, const real *a
     TYPED(measure_gaps)(result, a, b, n, &gaps);
     const bool all_finite = isfinite(gaps.gap);
     if (!all_finite) {
-        TYPED(sort_pairs)(a, b, n, result->equal_nan, sorted, clean_a, clean_b);
+        TYPED(sort_pairs)(a, b, n, result->equal_nan, sorted, clean_a, clean_b, &result->nans);
         a = clean_a, b = clean_b, sorts = sorted;
         TYPED(measure_gaps)(result, a, b, n, &gaps);
         if (!isfinite(gaps.gap)) return false;
         if (add_to_tally(&result->unmatched, run, sorts, UNMATCHED)) gaps.has_mismatch = true;
     }
+    const bool are_sound = TYPED(is_sound)(gaps.norms.actual) &&
+                           TYPED(is_sound)(gaps.norms.expected) &&
+                           (!gaps.gap || TYPED(is_sound)(gaps.norms.error));
+    if (!are_sound && !TYPED(careful_norms)(a, b, n, gaps.gap, &gaps.norms)) return false;
+    add_norms(&result->norms, gaps.norms);
 
     if (contends(&result->gap, run, bits_of_f64(gaps.gap))) {
         TYPED(flag_gap)(a, b, sorts, n, (real)gaps.gap, flags);

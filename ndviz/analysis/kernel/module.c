@@ -206,14 +206,16 @@ static PyObject *compare(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const bool are_whole = least_normal(&result) <= (in_floats ? FLT_MIN : DBL_MIN);
     const uint64_t steps = result.steps.score;
     return Py_BuildValue(
-        "(NNNN)iN(nn)(nn)(dn)(Nn)di", take_layers(&panels[MISMATCHES]),
+        "(NNNN)iN(nn)(nn)(dn)(Nn)din(dddd)", take_layers(&panels[MISMATCHES]),
         take_layers(&panels[ACTUAL]), take_layers(&panels[EXPECTED]),
         take_layers(&panels[DIFFERENCE]), (int)is_done,
         result.flag_memory ? result.flag_memory : Py_NewRef(Py_None), result.mismatches.count,
         result.mismatches.place, result.unmatched.count, result.unmatched.place,
         from_bits_f64(result.gap.score), place_of(result.gap),
         are_whole ? PyLong_FromUnsignedLongLong(steps) : PyFloat_FromDouble(from_bits_f64(steps)),
-        place_of(result.steps), in_floats ? FLT_EPSILON : DBL_EPSILON, result.rounded_side);
+        place_of(result.steps), in_floats ? FLT_EPSILON : DBL_EPSILON, result.rounded_side,
+        result.nans, result.norms.error, result.norms.expected, result.norms.actual,
+        result.norms.product);
 }
 
 static PyObject *fit(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -240,6 +242,7 @@ static PyObject *cast(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *pooling, *counted;
     Cast result = {.fates = {NO_TALLY, NO_TALLY, NO_TALLY, NO_TALLY, NO_TALLY},
                    .worst = NO_PEAK,
+                   .furthest = NO_PEAK,
                    .end_sizes = {INFINITY, 0},
                    .end_entries = {-1, -1}};
     Target *target = &result.target;
@@ -265,11 +268,13 @@ static PyObject *cast(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyBuffer_Release(&output);
     PyBuffer_Release(&block.view);
     const Tally *fates = result.fates;
-    return Py_BuildValue("Ni((nn)(nn)(nn)(nn)(nn))(dn)(nn)", take_layers(&result.patch),
+    return Py_BuildValue("Ni((nn)(nn)(nn)(nn)(nn))(dn)(dn)(dd)(nn)", take_layers(&result.patch),
                          (int)is_done, fates[0].count, fates[0].place, fates[1].count,
                          fates[1].place, fates[2].count, fates[2].place, fates[3].count,
                          fates[3].place, fates[4].count, fates[4].place,
                          from_bits_f64(result.worst.score), place_of(result.worst),
+                         from_bits_f64(result.furthest.score), place_of(result.furthest),
+                         result.norms.error, result.norms.expected,
                          result.end_entries[0], result.end_entries[1]);
 }
 

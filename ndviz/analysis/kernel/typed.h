@@ -24,6 +24,7 @@
 #include "read.h"
 #include "pool.h"
 #include "scan.h"
+#include "norms.h"
 #include "cast.h"
 #include "compare.h"
 

@@ -8,6 +8,7 @@ from ndviz.analysis.comparison.spread import gatherings
 from ndviz.analysis.comparison.tolerance import coarser_float
 from ndviz.analysis.comparison.verdict import Verdict
 from ndviz.display.dtypes.cast import distinct_texts
+from ndviz.display.dtypes.errors import error_text, size_words
 from ndviz.scene.text import (
     Names,
     axis_name,
@@ -27,7 +28,7 @@ def names_of(verdict: Verdict) -> Names:
 
 
 def headline(verdict: Verdict) -> str:
-    counts, size = verdict.found, verdict.actual.size
+    counts, size = verdict.measured, verdict.actual.size
     if counts is None:
         return "shapes differ"
     size -= counts.masked
@@ -38,7 +39,37 @@ def headline(verdict: Verdict) -> str:
         return f"{count_text(counts.mismatches)} of {values} {verb} ({share})"
     if not size:
         return "no values to compare"
-    return f"{'close' if verdict.max_abs else 'equal'}: {'all ' if size > 1 else ''}{values}"
+    words = f"{'close' if verdict.max_abs else 'equal'}: {'all ' if size > 1 else ''}{values}"
+    return words + nan_text(counts.nans, size)
+
+
+def nan_text(nans: int, size: int) -> str:
+    if nans == size > 0:
+        return f", but {'all are' if size > 1 else 'it is'} NaN"
+    return f", but {count_text(nans)} {'are' if nans > 1 else 'is'} NaN in both" if nans else ""
+
+
+def distance_text(verdict: Verdict) -> str:
+    """The relative error, and what it means."""
+    found, error = verdict.measured, verdict.rel_error
+    if not (found and found.gap and found.gap.value) or error is None:
+        return ""
+    form, limit = (
+        coarser_float(verdict.actual.dtype, verdict.expected.dtype),
+        verdict.rounding.overall,
+    )
+    text, cosine = f"relative error {error_text(error)}", found.norms.cosine
+    if error > 0.1 and cosine is not None:
+        text += f", cosine {round(cosine, 2) + 0.0:g}"
+    text += " where both are finite" * bool(found.unmatched)
+    if form is None or error >= 0.5:
+        return f"{text}: {size_words(error)}"
+    rounding = f"rounding in {form.dtype}"
+    if error > limit:
+        return f"{text}: {size_words(error)}; {rounding} explains up to {error_text(limit)}"
+    if verdict.close or verdict.is_rounding:
+        return f"{text}: no more than {rounding} explains"
+    return f"{text}: small overall, but {rounding} does not explain every value"
 
 
 def tolerance_text(verdict: Verdict) -> str:
@@ -55,13 +86,17 @@ def meaning_notes(verdict: Verdict) -> list[str]:
 
 def remarks(verdict: Verdict) -> Iterator[str]:
     """Where the mismatches gather, and whatever else the counts do not say."""
-    counts, shape, names = verdict.found, verdict.actual.shape, names_of(verdict)
+    counts, shape, names = verdict.measured, verdict.actual.shape, names_of(verdict)
     yield from meaning_notes(verdict)
     if counts is None:
         yield from _shape_remarks(shape, verdict.expected.shape)
         return
-    if counts.unmatched and verdict.max_abs is not None:
-        yield f"{count_text(counts.unmatched)} unmatched: NaN, infinite or masked on one side"
+    is_strict = not verdict.tolerance.equal_nan
+    if (lone := counts.unmatched - counts.nans * is_strict) and verdict.max_abs is not None:
+        yield f"{count_text(lone)} unmatched: NaN, infinite or masked on one side"
+    if counts.nans and counts.mismatches:
+        advice = "which match only with equal_nan=True" if is_strict else "counted as equal"
+        yield f"{count_text(counts.nans)} NaN in both, {advice}"
     if counts.masked:
         yield f"{count_text(counts.masked)} masked in both, left out"
     for place in gatherings(counts.spread, counts.mismatches, shape) if counts.spread else ():
@@ -117,6 +152,7 @@ def verdict_text(verdict: Verdict) -> str:
         for role, side in (("actual", verdict.actual), ("expected", verdict.expected))
     ]
     lines = [headline(verdict), "  ".join([*sides, tolerance_text(verdict)]).rstrip()]
+    lines += filter(None, [distance_text(verdict)])
     lines += [f"hint: {printable(hint.text, 600)}" for hint in verdict.hints]
     lines += remarks(verdict)
     for role, index, actual, expected, gap, ulps in example_rows(verdict):

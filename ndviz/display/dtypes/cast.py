@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from ndviz.analysis.dtypes.candidates import width_of
-from ndviz.analysis.dtypes.casts import CastCounts, Change, change_at, count_cast, sample_step
+from ndviz.analysis.dtypes.casts import CastCounts, Change, PlainCast, sample_step
 from ndviz.analysis.dtypes.formats import Fate, format_of
 from ndviz.analysis.dtypes.numerals import in_full, parts_of
+from ndviz.analysis.dtypes.quantisation import SCALE_BYTES, Quantisation
 from ndviz.analysis.dtypes.rounding import MASKED
 from ndviz.analysis.kinds import kind_of
 from ndviz.analysis.pooling import Pooled, Pooling
+from ndviz.display.dtypes.errors import error_text, size_words
 from ndviz.display.dtypes.magnitudes import magnitude_chart
 from ndviz.display.figure import Figure, raster_figure
 from ndviz.display.header import header_of
@@ -23,7 +25,17 @@ from ndviz.scene.legend import Swatch
 from ndviz.scene.maps import coded_map
 from ndviz.scene.palettes import SPECIAL_CODES, palette_with
 from ndviz.scene.reading import joined
-from ndviz.scene.text import brief, byte_size, count_text, exact, index_text, shape_text, share_text
+from ndviz.scene.text import (
+    axis_name,
+    brief,
+    byte_size,
+    count_text,
+    counted,
+    exact,
+    index_text,
+    shape_text,
+    share_text,
+)
 from ndviz.scene.view import View
 from ndviz.sources.windows import whole
 
@@ -35,6 +47,7 @@ _PALETTE = palette_with(dict(zip(_CODES, (*FATE_COLOURS, _MASK_COLOUR), strict=T
 _SCREEN = Screen(largest_cell=28)
 _HEIGHT = 190
 _MAP_LIMIT = 70_000
+_WORST_OVERFLOW = "worst overflow"
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,17 +56,55 @@ class CastView:
     text: str
     counts: CastCounts
     worst: Change | None
+    shape: str
+    sizes: tuple[int, int]
+    """The bytes before and after, packed and with any scales."""
+    left_out: int
+    """How many values have no counterpart, and so no part in the relative error."""
 
 
-def memory_text(size: int, dtype: np.dtype[Any], target: np.dtype[Any]) -> str:
-    before, after = size * dtype.itemsize, size * target.itemsize
+def memory_text(size: int, dtype: np.dtype[Any], target: np.dtype[Any], scales: int = 0) -> str:
+    before, after = size * dtype.itemsize, size * target.itemsize + scales * SCALE_BYTES
     change = f"saves {byte_size(before - after)}"
     if after >= before:
         change = f"takes {byte_size(after - before)} more" if after > before else "the same memory"
     sizes = f"{byte_size(before)} → {byte_size(after)}"
     if width_of(target) < 8:
-        sizes += f" ({byte_size(-(-size * width_of(target) // 8))} if packed)"
+        sizes += f" ({byte_size(_packed(size, target, scales))} if packed)"
     return f"{sizes}, {change}"
+
+
+def _packed(size: int, target: np.dtype[Any], scales: int) -> int:
+    bits = width_of(target) if width_of(target) < 8 else 8 * target.itemsize
+    return -(-size * bits // 8) + scales * SCALE_BYTES
+
+
+def loss_text(cast: CastCounts, left_out: int) -> str:
+    """The relative error, and what it means."""
+    if not (error := cast.norms.rel_error):
+        return ""
+    without = f", without the {count_text(left_out)} that cannot be stored" * bool(left_out)
+    return f"relative error {error_text(error)}{without}: {size_words(error)}"
+
+
+def _scales_text(view: View, cast: Quantisation) -> str:
+    axis, group = cast.grouping.axis, cast.grouping.group
+    if axis is None and not group:
+        return f"scale {brief(cast.scales[0])}"
+    sharers = [f"{count_text(group)} values"] if group else []
+    sharers += [] if axis is None else [f"position of {axis_name(view.names, axis)}"]
+    return f"{counted(cast.scales.size, 'scale')}, one for each {' at each '.join(sharers)}"
+
+
+def _advice(cast: PlainCast | Quantisation, counts: CastCounts) -> str:
+    if not counts.vanishes:
+        return ""
+    if isinstance(cast, Quantisation):
+        return "every value becomes 0, so the scale is too large: try scale='absmax'"
+    is_narrow = cast.target.itemsize <= 2 and kind_of(cast.source.dtype) != "complex"
+    return "every value becomes 0: " + (
+        "try scale='absmax'" if is_narrow else "scale them up first"
+    )
 
 
 def distinct_texts(*values: Any) -> list[str]:
@@ -75,49 +126,53 @@ def _widened(value: Any) -> str:
     return exact(value, 60)
 
 
-def _change_row(label: str, change: Change) -> list[str]:
+def _change_row(label: str, change: Change, is_scaled: bool) -> list[str]:
     before, after = distinct_texts(change.before, change.after)
     if change.after is None:
         after = "undefined"
-    elif label == "first overflowed" and kind_of(change.after.dtype) == "int":
-        after += " (wraps)"
+    elif label == _WORST_OVERFLOW and (is_scaled or kind_of(change.after.dtype) == "int"):
+        after += " (clipped)" if is_scaled else " (wraps)"
     error = "" if change.error is None else brief(change.error)
     return [label, index_text(change.index), before, after, error]
 
 
-def _fate_map(view: View, target: np.dtype[Any], layout: Layout, counts: CastCounts) -> Figure:
+def _fate_map(
+    view: View, cast: PlainCast | Quantisation, layout: Layout, counts: CastCounts
+) -> Figure:
     """The worst fate in each pixel. If only some facets fit, those of the first harm are drawn."""
 
     def pooled(pooling: Pooling, counts: CastCounts | None = None) -> Pooled:
-        counts = counts or count_cast(view.layer.source, target, pooling, window=pooling.window)
+        counts = counts or cast.count(pooling, window=pooling.window)
         assert counts.patch
         return pooling.finish(counts.patch)
 
     if layout.window == whole(view.shape):
         parts = [pooled(Pooling(layout.window, layout.factors, True), counts)]
     else:
-        layout = lay_out(view, _SCREEN, list(counts.firsts.values()))
+        layout = lay_out(view, _SCREEN, counts.notable)
         parts = [pooled(Pooling(window, layout.factors, True)) for window in layout.windows]
     fates = joined(view, parts).ends[1].astype(np.intp)
     raster = coded_map(view, layout, np.array(_CODES, np.uint8)[fates], _PALETTE, "the worst")
     return raster_figure(view, raster, _MAP_LIMIT)
 
 
-def cast_view(view: View, target: np.dtype[Any]) -> CastView:
+def cast_view(view: View, target: np.dtype[Any], scaled: Quantisation | None = None) -> CastView:
     source, half = view.layer.source, max(200, view.width // 2 - 20)
     view, layout, pooling = replace(panel_view(view, half + 19, _HEIGHT), lines=False), None, None
     if source.size:
         layout, window = lay_out(view, _SCREEN), whole(source.shape)
         pooling = Pooling(window, layout.factors if layout.window == window else source.shape, True)
+    how = scaled or PlainCast(source, target)
     with progress_bar(source) as progress:
-        cast = count_cast(source, target, pooling, progress)
-    worst = change_at(source, target, cast.worst.index) if cast.worst else None
-    rows = [_change_row("largest error", worst)] if worst else []
-    for fate in (Fate.underflowed, Fate.overflowed, Fate.invalid):
-        if fate in cast.firsts:
-            rows.append(
-                _change_row(f"first {fate.name}", change_at(source, target, cast.firsts[fate]))
-            )
+        cast = how.count(pooling, progress)
+    places = {
+        _WORST_OVERFLOW: cast.furthest.index if cast.furthest else None,
+        "largest error": cast.worst.index if cast.worst else None,
+        "first underflowed": cast.firsts.get(Fate.underflowed),
+        "first invalid": cast.firsts.get(Fate.invalid),
+    }
+    changes = {label: how.change_at(index) for label, index in places.items() if index is not None}
+    rows = [_change_row(label, change, bool(scaled)) for label, change in changes.items()]
 
     total = source.size - cast.counts[MASKED]
     counts = [
@@ -130,21 +185,32 @@ def cast_view(view: View, target: np.dtype[Any]) -> CastView:
 
     where, chart, notes = None, None, [] if layout else ["empty: there are no values"]
     if layout and len(counts) > 1:  # One fate is everywhere.
-        figure = _fate_map(view, target, layout, cast)
+        figure = _fate_map(view, how, layout, cast)
         where, notes = figure.html, list(figure.notes)
     if cast.magnitudes:
         chart = magnitude_chart(cast.magnitudes, format_of(target), FATE_COLOURS, half)
         sampled = ", from a sample and the extremes" if sample_step(source.size) > 1 else ""
         notes.append(f"bars count finite values other than zero{sampled}; low ones are enlarged")
 
-    header, memory = header_of(source, view.names), memory_text(source.size, source.dtype, target)
-    parts = {"header": header, "target": target.name, "memory": memory, "counts": counts}
-    html = render("cast.html", **parts, where=where, chart=chart, notes=notes, rows=rows)
+    count = scaled.scales.size if scaled else 0
+    left_out = cast.counts[Fate.invalid] + (0 if scaled else cast.counts[Fate.overflowed])
+    header, shape = header_of(source, view.names), shape_text(source.shape, view.names)
+    scales = _scales_text(view, scaled) if scaled else ""
+    memory = memory_text(source.size, source.dtype, target, count)
+    loss, advice = loss_text(cast, left_out), _advice(how, cast)
+    parts = {"header": header, "target": target.name, "scales": scales, "memory": memory}
+    findings = {"counts": counts, "loss": loss, "advice": advice, "rows": rows}
+    html = render("cast.html", **parts, **findings, where=where, chart=chart, notes=notes)
     lines = [
-        f"{header.dtype} → {target.name}  {shape_text(source.shape, view.names)}  {memory}",
+        "  ".join(filter(None, (f"{header.dtype} → {target.name}", shape, scales, memory))),
         ", ".join(count.text for count in counts) or notes[0],
+        *filter(None, (loss, advice)),
     ]
     for label, index, before, after, error in rows:
         line = f"{label} at {index}: {before} → {after}"
         lines.append(f"{line}, off by {error}" if error else line)
-    return CastView(str(html), "\n".join(lines), cast, worst)
+    sizes, worst = (
+        (source.nbytes, _packed(source.size, target, count)),
+        changes.get("largest error"),
+    )
+    return CastView(str(html), "\n".join(lines), cast, worst, shape, sizes, left_out)

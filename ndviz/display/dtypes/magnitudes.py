@@ -1,19 +1,17 @@
 """An array's magnitudes, on a log scale, against the range of the type it is cast to."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
 from math import ceil, floor, log2
 
 import numpy as np
-from PIL import Image
 
 from ndviz.analysis.dtypes.formats import FloatFormat, Format
 from ndviz.analysis.dtypes.numerals import binary_exponent
 from ndviz.display import theme
+from ndviz.display.chart import Chart, chart_of, decade_text, spans
 from ndviz.display.dtypes.bits import short
-from ndviz.display.png import data_url
 from ndviz.scene.palettes import bytes_of
 from ndviz.scene.ticks import round_steps
 
@@ -23,16 +21,6 @@ _LEAST_BAR = 3
 _TICK_ROOM = 42
 _REACH = 24  # An end of the range is drawn if the values come within this many doublings.
 _DECADE = log2(10)
-
-
-@dataclass(frozen=True, slots=True)
-class Chart:
-    url: str
-    width: int
-    height: int
-    ticks: list[tuple[str, int]]
-    """Each label, and the pixels from its place to the next one's."""
-    key: str
 
 
 def magnitude_chart(
@@ -72,11 +60,9 @@ def magnitude_chart(
 
     step = next(step for step in round_steps() if step * _DECADE * pitch / merged >= _TICK_ROOM)
     decades = range(ceil(low / _DECADE / step) * step, ceil(high / _DECADE), step)
-    marks = [(f"1e{d}" if abs(d) > 2 else f"{10.0**d:g}", place(d * _DECADE)) for d in decades]
-    marks = [("", 0), *(mark for mark in marks if mark[1] < width - 30), ("", width)]
-    ticks = [(text, stop - start) for (text, start), (_, stop) in pairwise(marks) if stop > start]
+    marks = [(decade_text(d), place(d * _DECADE)) for d in decades]
+    ticks = spans([mark for mark in marks if mark[1] < width - 30], width)
     key = f"shaded: {form.dtype} holds sizes {short(Fraction(ends[0]), 3)} to {short(most, 3)}"
     if least < normal and place(normal) > 0:
         key += ", fainter where subnormal"
-    url = data_url(Image.fromarray(canvas.repeat(2, 0).repeat(2, 1)))
-    return Chart(url, width, _HEIGHT + _RAIL, ticks, key)
+    return chart_of(canvas, ticks, key)

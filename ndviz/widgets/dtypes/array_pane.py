@@ -8,7 +8,7 @@ import numpy as np
 
 from ndviz.analysis.comparison.tolerance import Tolerance
 from ndviz.analysis.dtypes.candidates import Candidate, candidates_for, width_of
-from ndviz.analysis.dtypes.casts import CastCounts, change_at, count_cast
+from ndviz.analysis.dtypes.casts import change_at, count_cast
 from ndviz.analysis.dtypes.formats import Fate
 from ndviz.analysis.dtypes.numerals import parts_of
 from ndviz.analysis.dtypes.rounding import MASKED, after_cast
@@ -52,14 +52,14 @@ class ArrayPane:
             alike = (row.dtype for row in halves if row.dtype.kind == smallest.kind and is_own)
             target = next(alike, smallest)
         self.aim(target)
-        self.index = _most_harmed(self._cast)
 
     def aim(self, target: np.dtype[Any]) -> None:
         self._cast, self.target = count_cast(self.source, target), target
+        self.index = self._cast.most_harmed
         self._panels, self._notes = "", list[str]()
         if self.source.size > _ROWS * _COLS:
             after = after_cast(self.source, target)
-            notable = list(self._cast.firsts.values())
+            notable = self._cast.notable
             pictures = PairPictures(self._view, after, self.source, Tolerance(), notable)
             panels, self._layout = pictures.panels(_PANELS_LIMIT, plain=True), pictures.layout
             named = zip((1, 0, 2), ("before", "after", "error"), strict=True)
@@ -83,7 +83,7 @@ class ArrayPane:
             return
         height, width = self._layout.size
         if window := window_at_point(self._view, self._layout, down * height, across * width):
-            self.index = _most_harmed(count_cast(self.source, self.target, window=window))
+            self.index = count_cast(self.source, self.target, window=window).most_harmed
 
     def overview(self) -> dict[str, Any]:
         """What changes only with the target."""
@@ -149,8 +149,3 @@ class ArrayPane:
             "hovers": hovers,
             "colour": FATE_COLOURS[fate] if fate > 0 else "",
         }
-
-
-def _most_harmed(cast: CastCounts) -> Index:
-    fate = max(cast.firsts)
-    return cast.worst.index if cast.worst and fate < Fate.overflowed else cast.firsts[fate]

@@ -81,12 +81,12 @@ class NumberPane:
             "dtype": self.dtype.name,
             "text": printable(self.text, 20_000),
             "part": self.part if len(self._parts) > 1 else None,
-            "fields": [asdict(field) for field in bit_fields(form, pattern)],
-            "label": "stored" if has_meaning else "bits hold",
-            "stored": in_full(stored),
+            "fields": [asdict(field) for field in bit_fields(form, pattern) if has_meaning],
+            "label": "stored",
+            "stored": in_full(stored) if has_meaning else "undefined",
             "note": note,
             "error": _error(stored, wanted) if has_meaning else "",
-            "line": _number_line(form, stored, wanted),
+            "line": _number_line(form, stored, wanted) if has_meaning else None,
             "others": [_other_row(np.dtype(name), wanted) for name in others],
         }
 

@@ -43,7 +43,7 @@ class DtypeExplorer(LiveView[ArrayPane]):
 
     @property
     def bits(self) -> str:
-        """The bits on view, highest first."""
+        """The bits on view, highest first. There are none if no standard says what is stored."""
         return "".join(field["bits"] for field in self._frame["number"]["fields"])
 
     @property

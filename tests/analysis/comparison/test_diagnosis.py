@@ -72,16 +72,14 @@ def test_an_integer_offset_is_exact():
 
 def test_rounding_noise_is_no_reason():
     x = np.full(50, 1.0)
-    assert (
-        compare(x + np.arange(50) % 3 * 2.0**-52, x + np.arange(50) % 2 * 2.0**-52, rtol=0).hints
-        == ()
-    )
+    c = compare(x + np.arange(50) % 3 * 2.0**-52, x + np.arange(50) % 2 * 2.0**-52, rtol=0)
+    assert [hint.kind for hint in c.hints] == ["noise"]
 
 
 @pytest.mark.parametrize("seed", range(40))
 def test_the_noise_of_a_float32_product_is_no_offset_or_factor(seed):
     x = np.random.default_rng(seed).standard_normal((6, 6)).astype("f4")
-    assert compare(x @ x @ x, x.astype("f8") @ x @ x).hints == ()
+    assert {hint.kind for hint in compare(x @ x @ x, x.astype("f8") @ x @ x).hints} <= {"noise"}
 
 
 def test_one_round_number_is_not_blamed_on_a_coarse_type():

@@ -94,3 +94,37 @@ def test_scattered_mismatches_are_not_said_to_gather():
 def test_zeros_are_not_close_to_everything_in_a_coarse_type(dtype):
     x = np.linspace(1, 6, 50)
     assert compare(x.astype(dtype), x) and compare(np.zeros(50, dtype), x).mismatches == 50
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, Elsewhere, np.ma.array])
+@pytest.mark.parametrize(
+    ("dtype", "scale"), [("f4", 1), ("f4", 1e-30), ("f4", 1e30), ("f8", 1e-300), ("c16", 1e307)]
+)
+def test_the_relative_error_and_the_cosine_are_over_the_finite_cells(dtype, scale, wrap):
+    a, b = np.random.default_rng(0).standard_normal((2, 50, 2)) @ [1, 1j if "c" in dtype else 0]
+    ours, theirs = (
+        np.append(x * scale, [np.nan, y]).astype(dtype) for x, y in ((a, np.inf), (b, 1))
+    )
+    c, norm = compare(wrap(ours), wrap(theirs)), np.linalg.norm
+    assert c.rel_error == pytest.approx(norm(a - b) / norm(b))
+    assert c.cosine == pytest.approx(np.vdot(a, b).real / norm(a) / norm(b), abs=1e-6)
+
+
+def test_a_relative_error_that_is_undefined():
+    assert (compare([0.0], [0.0]).rel_error, compare([1.0], [0.0]).rel_error) == (0, np.inf)
+    assert compare([1.0], [0.0]).cosine is compare([np.nan], [np.nan]).rel_error is None
+    assert compare(["a"], ["b"]).rel_error is compare([1], [1, 2]).rel_error is None
+    assert compare({"a": [3], "b": [0]}, {"a": [3], "b": [4]}).rel_error == 0.8
+
+
+def test_matching_nans_are_counted_in_the_verdict():
+    nans, some = np.full(4, np.nan), np.array([1, np.nan, np.nan])
+    assert repr(compare(nans, nans)).startswith("equal: all 4 values, but all are NaN")
+    assert repr(compare({"a": some}, {"a": some})).startswith("equal: 1 key, but 2 are NaN in both")
+    assert "2 NaN in both" in repr(compare(some * 2, some))
+
+
+def test_a_date_that_wraps_in_the_finer_unit_is_a_mismatch():
+    days = np.array(["9999-12-31", "2020-01-01", "NaT"], "M8[D]")
+    fine = days.astype("M8[ns]")
+    assert compare(days, fine).mismatches == compare(fine, days).mismatches == 1
