@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Mapping
+import linecache
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -15,19 +18,27 @@ from ndviz.api.options import current_style
 from ndviz.api.result import Result
 from ndviz.core.axes import checked_names
 from ndviz.core.ndarray import NDArray
-from ndviz.display.explain.images import has_photo
+from ndviz.display.explain.images import has_photo, may_be_photo
 from ndviz.display.explain.remarks import Remark, remarks_on
 from ndviz.display.explain.view import html_of, text_of
 from ndviz.display.markup import shortened
-from ndviz.scene.text import count_text
-from ndviz.sources.adapters import as_source
+from ndviz.scene.text import count_text, one_line, printable
+from ndviz.sources.adapters import as_source, is_instance
 from ndviz.tracing.axes import AxisNames
+from ndviz.tracing.naming import variables_of
 from ndviz.tracing.numpy.recorder import is_array
 from ndviz.tracing.numpy.run import trace
 from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace
 
 _MOST_BY_VALUE = 2**27
+_ARRAY_TYPES = {"torch": "torch.Tensor"}
+_OWN_ERRORS = (
+    "same dtype",
+    "expected scalar type",
+    "leaf Variable",
+    "is not compatible with input",
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -111,6 +122,7 @@ def explain(
 ) -> Explanation:
     """Run `fn(*arrays)` and picture each step. The arrays are never changed.
 
+    It runs in the arrays' own library: NumPy, PyTorch or JAX. `fn` may be a module.
     `names` names the axes of the first array, as in `show`; a list of such lists (or None) names
     those of each array. If `fn` raises, the error is drawn and kept in `error`, not raised.
 
@@ -126,16 +138,84 @@ def explain(
             f"explain takes a function and then its arrays, but got {type(fn).__name__} first. "
             "For example: explain(lambda x: x.T, x)"
         )
+    asked, style = _names_for(names, len(arrays)), current_style(None, None, width)
+    library = _library_of(fn, arrays)
+    if library is None:
+        return Explanation(*_on_values(fn, arrays, asked), style.width)
+    own = _in_library(library, fn, arrays, asked)
+    if not (own.used_numpy or (own.error and _may_be_for_numpy(fn, own))):
+        return Explanation(own, (), style.width)
+    record, _ = _on_values(fn, arrays, asked)
+    # If both fail, the run that lines up its shapes is the one that the function was written for.
+    is_diagnosed = record.failure and record.failure.need and not (own.failure and own.failure.need)
+    if record.error and not (is_diagnosed and len(record.steps) >= len(own.steps) and own.error):
+        return Explanation(own, (), style.width)
+    return Explanation(record, (_numpy_note(library, own),), style.width)
+
+
+def _library_of(fn: Callable[..., Any], arrays: Sequence[Any]) -> str | None:
+    """The library that is to run the function, if that is not NumPy."""
+    for library, kind in _ARRAY_TYPES.items():
+        own = [x for x in arrays if is_instance(x, kind)]
+        others = [
+            x
+            for x in arrays
+            if not isinstance(x, int | float | complex) and not is_instance(x, kind)
+        ]
+        if library == "jax":  # which takes NumPy's arrays as they are
+            others = [x for x in others if type(x) is not np.ndarray]
+        is_used = bool(own) or (not arrays and library in _libraries_used_by(fn))
+        if is_used and not others and all(map(_front_end(library).takes, own)):
+            return library
+    return None
+
+
+def _libraries_used_by(fn: Callable[..., Any]) -> set[str]:
+    modules = (v for v in variables_of(fn).values() if isinstance(v, ModuleType))
+    return {module.__name__.partition(".")[0] for module in modules}
+
+
+def _front_end(library: str) -> Any:
+    return import_module(f"ndviz.tracing.{library}.run")
+
+
+def _in_library(
+    library: str, fn: Callable[..., Any], arrays: Sequence[Any], asked: Sequence[Any]
+) -> Trace:
+    names = [
+        None if given is None else checked_names(given, np.ndim(x))
+        for given, x in zip(asked, arrays, strict=True)
+    ]
+    record: Trace = _front_end(library).trace(fn, arrays, names, any(map(may_be_photo, arrays)))
+    return record
+
+
+def _may_be_for_numpy(fn: Callable[..., Any], record: Trace) -> bool:
+    """NumPy would take mixed types or a write to a leaf, but those errors are the lesson."""
+    is_lesson = any(words in str(record.error) for words in _OWN_ERRORS)
+    return not is_lesson and not is_instance(fn, "torch.nn.Module")
+
+
+def _numpy_note(library: str, own: Trace) -> str:
+    name = {"torch": "PyTorch", "jax": "JAX"}[library]
+    made = (own.arrays[number] for number in own.outputs[:3])
+    outcome = f"{name} gives {', '.join(f'{s.shape} {s.dtype}' for s in made) or 'no array'}"
+    if own.error:
+        outcome = f"{name} raises {type(own.error).__name__}: {printable(one_line(own.error), 200)}"
+    return f"written in NumPy's terms, so traced on the values: NumPy's rules apply. {outcome}"
+
+
+def _on_values(
+    fn: Callable[..., Any], arrays: Sequence[Any], asked: Sequence[Any]
+) -> tuple[Trace, tuple[str, ...]]:
     taken = [by_value(x) for x in arrays]
     values = [value for value, _, _ in taken]
-    asked = _names_for(names, len(arrays))
     axis_names = [
         carried if given is None else checked_names(given, np.ndim(value))
         for given, (value, carried, _) in zip(asked, taken, strict=True)
     ]
     notes = tuple(dict.fromkeys(note for _, _, note in taken if note))
-    style = current_style(None, None, width)
-    return Explanation(trace(fn, values, axis_names, has_photo(values)), notes, style.width)
+    return trace(fn, values, axis_names, has_photo(values)), notes
 
 
 def by_value(x: Any) -> tuple[Any, AxisNames, str]:
@@ -179,7 +259,10 @@ def explain_expression(text: str, namespace: Mapping[str, Any]) -> Explanation:
     """
     if not text.strip():
         raise ValueError("there is no expression to explain. For example: %explain x.T + y")
-    body = ast.parse(text.strip(), "<explain>", "eval").body
+    # Steps are spelled from their source, so it must be where Python looks for it.
+    text, filename = text.strip(), f"<explain {text.strip()!r}>"
+    linecache.cache[filename] = len(text), None, text.splitlines(keepends=True), filename
+    body = ast.parse(text, "<explain>", "eval").body
     used = [node for node in ast.walk(body) if isinstance(node, ast.Name)]
     bound = {node.id for node in used if not isinstance(node.ctx, ast.Load)}
     bound |= {node.arg for node in ast.walk(body) if isinstance(node, ast.arg)}
@@ -189,7 +272,7 @@ def explain_expression(text: str, namespace: Mapping[str, Any]) -> Explanation:
     function = ast.parse(f"lambda {', '.join(inputs)}: 0", mode="eval")
     assert isinstance(function.body, ast.Lambda)
     function.body.body = body
-    code = compile(ast.fix_missing_locations(function), "<explain>", "eval")
+    code = compile(ast.fix_missing_locations(function), filename, "eval")
     return explain(eval(code, dict(namespace)), *(namespace[name] for name in inputs))
 
 

@@ -41,7 +41,7 @@ class Journal:
         self.remarks: dict[int, Findings] = {}
         self.specials: dict[int, tuple[Specials, Specials]] = {}
         """For a step with NaN or infinities: how many it has, and how many its operands had."""
-        self._keep_large = keep_large
+        self.keep_large = keep_large
         self._origins: dict[Any, int] = {}
 
     def new_axes(self, shape: Shape, names: Any) -> Axes:
@@ -74,9 +74,24 @@ class Journal:
             self.derived.add(number)
         return self.steps[-1]
 
+    def add_plain(self, name: str, value: Any, effect: Effect) -> int:
+        """A number or a NumPy array, in a trace of another library."""
+        array = np.asarray(value)
+        number = self.add(name, array.shape, array.dtype, effect).number
+        if array.size <= SMALL:
+            self.values[number] = array.copy()
+        return number
+
+    def variable_of(self, number: int) -> str:
+        """The user's name for a step, or for an earlier state of its array."""
+        while number in self.revises and number not in self.names:
+            number = self.revises[number]
+        return self.names.get(number, "")
+
     def wants_values(self, step: Step) -> bool:
-        shown = len(self.steps) - len(self.hidden)
-        return step.size <= SMALL or (self._keep_large and shown <= _STEPS_WITH_LARGE_VALUES)
+        return step.size <= SMALL or (
+            self.keep_large and len(self.steps) <= _STEPS_WITH_LARGE_VALUES
+        )
 
     def show(self, number: int, **facts: Any) -> None:
         """Make a hidden step one of the user's, under its call's name and code."""
@@ -131,11 +146,9 @@ class Journal:
 
     def _spelled(self, number: int, labels: Sequence[str], depth: int = 0) -> str:
         """A step in the user's own variables, so that it runs where the user's code does."""
-        while number in self.revises and number not in self.names:
-            number = self.revises[number]
-        code = self.steps[number].code
-        if number in self.names or not code or depth > _DEEPEST_SPELLING:
-            return self.names.get(number, labels[number])
+        code, variable = self.steps[number].code, self.variable_of(number)
+        if variable or not code or number in self.revises or depth > _DEEPEST_SPELLING:
+            return variable or labels[number]
         parts = {n: self._spelled(n, labels, depth + 1) for n in references_in(code)}
         return bracketed(with_labels(code, parts))
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 import inspect
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from types import FrameType
+from contextlib import suppress
+from functools import partial
+from types import FrameType, FunctionType
 from typing import Any
 
 from ndviz.tracing.sites import is_users, package_of
@@ -22,6 +24,19 @@ def parameter_names(function: Callable[..., Any], count: int) -> list[str]:
     names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     spare = ["x"] if count == 1 else [f"x{position}" for position in range(count)]
     return names[:count] + spare[len(names) :]
+
+
+def variables_of(function: Any) -> dict[str, Any]:
+    """What a function refers to beyond its arguments. Under "" is the object that is called."""
+    function = function.func if isinstance(function, partial) else function
+    if not isinstance(function, FunctionType):
+        return {"": getattr(function, "__self__", function)}
+    code, known = function.__code__, function.__globals__
+    variables = {name: known[name] for name in code.co_names if name in known}
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # not assigned yet
+            variables[name] = cell.cell_contents
+    return variables
 
 
 def inspect_frames(

@@ -127,6 +127,63 @@ def picked(source: Step, numbers: Array, axes: Axes | None = None, **facts: Any)
     return moved([source], lambda c: np.append(c[0], False)[numbers], numbers.shape, axes, **facts)
 
 
+def broadcast(source: Step, shape: Shape) -> Effect:
+    if source.size == prod(shape):
+        return reshaped(source, shape, "copy" if source.shape == shape else "reshape")
+    own = source.shape[max(0, source.ndim - len(shape)) :]
+    axes = in_place_axes([source], shape)
+    return moved(
+        [source],
+        lambda c: np.broadcast_to(c[0].reshape(own), shape),
+        shape,
+        axes,
+        operation="broadcast_to",
+    )
+
+
+def joined(pieces: Sequence[Step], axis: int, shape: Shape) -> Effect:
+    axes = in_place_axes(pieces, shape)
+    return moved(pieces, lambda c: np.concatenate(c, axis), shape, axes, operation="concatenate")
+
+
+def stacked(pieces: Sequence[Step], axis: int, shape: Shape) -> Effect:
+    rest = in_place_axes(pieces, pieces[0].shape)
+    axes = (*rest[:axis], (), *rest[axis:])
+    return moved(pieces, lambda c: np.stack(c, axis), shape, axes, operation="stack")
+
+
+def overwritten(base: Step, source: Step | None, places: Array, sources: Array | None) -> Effect:
+    """`base` with other cells at the flat `places`: see `scattered`. The last write counts."""
+    is_placed = places >= 0
+
+    def replay(cells: list[Array]) -> Array:
+        result = np.array(cells[0], order="C")
+        new = (
+            0
+            if sources is None
+            else cells[1].reshape(-1)[np.broadcast_to(sources, places.shape)[is_placed]]
+        )
+        result.reshape(-1)[places[is_placed]] = new
+        return result
+
+    operands = [base] if source is None else [base, source]
+    return moved(operands, replay, base.shape, base.effect.axes, operation="write")
+
+
+def ordered(source: Step, ranks: Array, axis: int) -> Effect:
+    """Some or all of each lane, in the order of the positions in `ranks`."""
+    axes = follow.resized(source.effect.axes, ranks.shape)
+    effect = moved(
+        [source], lambda c: np.take_along_axis(c[0], ranks, axis), ranks.shape, axes, along=(axis,)
+    )
+    return replace(effect, kind="sort")
+
+
+def ranked(source: Step, axis: int, shape: Shape) -> Effect:
+    """The positions that sort each lane. All its cells have a say in each."""
+    return replace(mixed("argsort", source, [axis], shape), kind="scan")
+
+
 def aligned(
     kind: Kind,
     operands: Sequence[Step],
@@ -250,6 +307,38 @@ def contracted(
     if added is not None and isinstance(effect.cells, Aligned) and 0 in effect.cells.sizes.values():
         return each("copy", [added], shape)  # A sum of no terms leaves the bias.
     return effect
+
+
+def attended(
+    query: Step,
+    key: Step,
+    value: Step | None,
+    mask: Step | None,
+    allowed: Array | None,
+    shape: Shape,
+) -> Effect:
+    """Attention over batch, head, token and feature; without `value`, its weights.
+
+    `allowed` says which keys each query may see, and broadcasts to their four axes.
+    """
+    output = ("b", "h", "t", "e")
+    operands, labels = [query, key], [("b", "h", "t", "d"), ("b", "h", "s", "d")]
+    for step, own in ((value, ("b", "h", "s", "e")), (mask, ("b", "h", "t", "s"))):
+        if step is not None:
+            operands, labels = [*operands, step], [*labels, own[4 - step.ndim :]]  # type: ignore[list-item]
+    sizes: dict[Hashable, int] = dict(
+        zip("bhtsde", (*shape[:3], *key.shape[2:], shape[3]), strict=True)
+    )
+    gates: list[Array | None] = [None] * len(operands)
+    if allowed is not None:
+        gate = spread(allowed, 4)[..., None, None]
+        if value is None:  # A weight that is masked is 0, whatever the scores are.
+            gate = gate & spread(allowed, 4)[..., None, None, :]
+        gates = [gate] * len(operands)
+    effect = aligned(
+        "composite", operands, labels, output, shape, call_of("attention"), gates, (), sizes
+    )
+    return replace(effect, along=(), operation="attention")
 
 
 def running(name: str, source: Step, axis: int, reverse: bool = False) -> Effect:

@@ -10,7 +10,7 @@ import sys
 import sysconfig
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
@@ -46,9 +46,12 @@ def is_users(filename: str) -> bool:
 
 
 def frames_below(top: FrameType | None) -> list[FrameType]:
-    """The frames that are running under `top`, outermost first."""
+    """The frames that are running under `top`, outermost first.
+
+    The caller's own is left out: it would hold the list that holds it, and pin the arrays.
+    """
     frames = []
-    frame: FrameType | None = sys._getframe(2)  # The caller would hold itself.
+    frame: FrameType | None = sys._getframe(2)
     while frame is not None and frame is not top:
         frames.append(frame)
         frame = frame.f_back
@@ -164,9 +167,21 @@ class Site:
                 found += leaves(ast.literal_eval(part.value if type(part) is ast.keyword else part))  # type: ignore[arg-type]
         return found
 
-    def spells_out(self, numbers: Iterable[Any]) -> bool:
+    def spells_out(self, numbers: Sequence[Any]) -> bool:
         """Whether each of `numbers` is written here, and so cannot have come from an input."""
-        return not Counter(map(repr, numbers)) - Counter(map(repr, self.literals))
+        written, given = (
+            [n for n in own if isinstance(n, Hashable)] for own in (self.literals, numbers)
+        )
+        return not Counter(given) - Counter(written) and len(given) == len(numbers)
+
+    @cached_property
+    def is_literal(self) -> bool:
+        """Whether the first argument, or the value that is assigned, is written out."""
+        given = self.node.args[:1] if isinstance(self.node, ast.Call) else []
+        with suppress(ValueError, TypeError):
+            ast.literal_eval(given[0] if given else getattr(self.node, "assigned", ast.Name("")))
+            return True
+        return False
 
 
 def span_of(instruction: dis.Instruction) -> tuple[tuple[int, int], tuple[int, int]]:
@@ -204,6 +219,17 @@ def _nodes(source: str) -> dict[tuple[int, int], list[Any]]:
         if isinstance(node, ast.expr | ast.AugAssign):
             by_end.setdefault((node.end_lineno or 0, node.end_col_offset or 0), []).append(node)
     return by_end
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """Where one call was made. `callers` are the calls of the user's that are under way."""
+
+    site: Site | None = None
+    callers: tuple[Site, ...] = ()
+    scope: str = ""
+    within: str = ""
+    turn: Turn | None = None
 
 
 class Loops:
@@ -254,6 +280,15 @@ def state_of(frame: FrameType) -> list[int]:
 
 def site_of(frame: FrameType) -> Site:
     return site_at(frame.f_code, frame.f_lasti)
+
+
+def sites_of(error: Exception | None) -> list[tuple[FrameType, Site]]:
+    """The calls that an error came out of, outermost first."""
+    sites, link = [], error.__traceback__ if error else None
+    while link is not None:
+        sites.append((link.tb_frame, site_at(link.tb_frame.f_code, link.tb_lasti)))
+        link = link.tb_next
+    return sites
 
 
 def users_frame(frames: Sequence[FrameType]) -> FrameType | None:

@@ -36,6 +36,7 @@ from ndviz.tracing.step import Step
 _HEIGHT = 190
 _WIDTH = 420
 _MOST_TILES = 4096
+_LARGEST_COPIED = 2**22
 _LEAST_PATCH = 8
 _LARGEST_ORIGIN = 12
 
@@ -75,6 +76,14 @@ def photo_axes(array: Array) -> tuple[int, int, int | None] | None:
 def has_photo(inputs: Sequence[Any]) -> bool:
     """Whether a trace of these inputs should keep the values of its large steps."""
     return any(is_array(x) and photo_axes(memory_of(x)) for x in inputs)
+
+
+def may_be_photo(x: Any) -> bool:
+    """The same for an array of another library, whose values may lie on a device."""
+    shape = np.shape(x)
+    if not SMALL < prod(shape) <= _LARGEST_COPIED or len(shape) < 2:
+        return False
+    return photo_axes(as_source(x).read()) is not None
 
 
 def photo_of(step: Step, inputs: Sequence[Step]) -> Pixels | None:

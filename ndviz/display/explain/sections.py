@@ -12,6 +12,7 @@ from ndviz.tracing.trace import Trace
 
 _FIRST_STEPS = 18
 _LAST_STEPS = 6
+_MOST_PARAMETERS = 2
 _MOST_IN_A_TURN = 12
 _MOST_IN_TURNS = 72
 _CARD_IN_CELLS = 8
@@ -37,7 +38,7 @@ Section = Step | Loop | Gap
 def sections_of(trace: Trace, cells: int) -> list[Section]:
     """The first and last turn of a loop are always there, and others while `cells` last."""
     steps = list(trace.arrays)
-    is_long = len(steps) > _FIRST_STEPS + _LAST_STEPS
+    is_long = sum(map(_is_parameter, steps)) > _MOST_PARAMETERS
     # A layer's parameters are in its code and in the table of layers.
     steps = [s for s in steps if not (_is_parameter(s) and (is_long or s.size > MOST_CELLS))]
     sections = _with_gap(list(_folded(steps)), _FIRST_STEPS, _LAST_STEPS)

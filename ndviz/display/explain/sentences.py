@@ -77,7 +77,7 @@ def sentence_of(step: Step, arrays: Sequence[Step]) -> str:
         case "input":
             return ""
         case "outside":
-            return "A parameter: it is no input." if step.scope else "A constant: it is no input."
+            return f"{'Held by the module' if step.scope else 'A constant'}: it is no input."
         case "new":
             return "A new array; no input feeds it."
         case "unknown":
@@ -259,10 +259,10 @@ def _contraction(step: Step, first: Step) -> str:
     count = prod(size for label, size in cells.sizes.items() if label not in cells.output)
     if cells.sizes.keys() == set(cells.output):
         return "Each cell is one product." if len(cells.labels) > 1 else "Rearranges the cells."
-    terms = "products" if len(cells.labels) > 1 else "cells"
+    terms = counted(count, "product" if len(cells.labels) > 1 else "cell")
     is_plain = (
         step.effect.along and cells.shapes[0] == first.shape and len(step.effect.operands) > 1
     )
     along = f", along {axes_text(first, step.effect.along)} of {first.label}" if is_plain else ""
     bias = ", and a bias" if step.effect.formula and step.effect.formula.added else ""
-    return f"Each cell adds up {count_text(count)} {terms}{along}{bias}."
+    return f"Each cell adds up {terms}{along}{bias}."

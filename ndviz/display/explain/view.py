@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from typing import Any
 
 from markupsafe import Markup
 
@@ -73,8 +74,7 @@ def _html(
     images = max(1, sum(card.pixels is not None for card in drawn.values()))
     return render(
         "explain.html",
-        sections=sections,
-        cards=drawn,
+        sections=[_with_cards(section, drawn) for section in sections],
         image_limit=min(_MOST_IMAGE_BYTES, allowance * 2 // 3 // images),
         unseen_remarks=_unseen_remarks(trace, sections) if live else [],
         layers=layers_of(trace) if live else [],
@@ -87,6 +87,17 @@ def _html(
         style=Markup(bundle("display/explain/explain.css")) if has_script else "",
         script=Markup(bundle(f"display/explain/{script}.js")) if has_script else "",
     )
+
+
+def _with_cards(section: Section, cards: dict[int, Card]) -> Any:
+    """A template's macros refer to each other, so any step given to it would stay in memory."""
+    if not isinstance(section, Loop):
+        return cards[section.number] if isinstance(section, Step) else section
+    turns = [
+        turn if isinstance(turn, Gap) else (turn[0], [_with_cards(own, cards) for own in turn[1]])
+        for turn in section.turns
+    ]
+    return replace(section, turns=turns)
 
 
 def _unseen_remarks(trace: Trace, sections: Sequence[Section]) -> list[str]:
@@ -134,27 +145,28 @@ def text_of(trace: Trace, notes: Sequence[str]) -> str:
     sections = sections_of(trace, 0)
     code_width = min(44, max((len(code_text(step)) for step in steps_in(sections)), default=0))
 
-    def lines_of(section: Section) -> list[str]:
-        if isinstance(section, Gap):
-            return [f"… {count_text(section.steps)} more …"]
-        if isinstance(section, Loop):
-            lines = [f"{printable(section.heading) or 'a loop:'}  {section.count:,} turns"]
-            for turn in section.turns:
-                lines += [] if isinstance(turn, Gap) else [f"  turn {turn[0]:,}"]
-                inside = [turn] if isinstance(turn, Gap) else turn[1]
-                lines += [f"  {line}" for own in inside for line in lines_of(own)]
-            return lines
-        step = section
-        scope = "" if step.effect.kind == "outside" else printable(step.scope, 80)
-        facts = (shape_text(step), printable(step.dtype, 40), memory_word(step), scope)
-        told = (sentence_of(step, trace.arrays), *remarks_on(step, trace.arrays).values())
-        head = f"{code_text(step):{code_width}}  {'  '.join(filter(None, facts))}"
-        return [head, *(f"    {printable(text, 400)}" for text in told if text)]
-
-    lines = [line for section in sections for line in lines_of(section)]
+    lines = [line for section in sections for line in _lines(section, trace, code_width)]
     lines += _unseen_remarks(trace, sections)
     if error := error_view(trace):
         lines += error.lines()
     if trace.unknown:
         lines.append(f"The cell map is unknown: {printable(trace.unknown, 300)}.")
     return "\n".join([*lines, *notes])
+
+
+def _lines(section: Section, trace: Trace, code_width: int) -> list[str]:
+    if isinstance(section, Gap):
+        return [f"… {count_text(section.steps)} more …"]
+    if isinstance(section, Loop):
+        lines = [f"{printable(section.heading) or 'a loop:'}  {section.count:,} turns"]
+        for turn in section.turns:
+            lines += [] if isinstance(turn, Gap) else [f"  turn {turn[0]:,}"]
+            inside = [turn] if isinstance(turn, Gap) else turn[1]
+            lines += [f"  {line}" for own in inside for line in _lines(own, trace, code_width)]
+        return lines
+    step = section
+    scope = "" if step.effect.kind == "outside" else printable(step.scope, 80)
+    facts = (shape_text(step), printable(step.dtype, 40), memory_word(step), scope)
+    told = (sentence_of(step, trace.arrays), *remarks_on(step, trace.arrays).values())
+    head = f"{code_text(step):{code_width}}  {'  '.join(filter(None, facts))}"
+    return [head, *(f"    {printable(text, 400)}" for text in told if text)]

@@ -1,0 +1,390 @@
+"""Runs each operator on the real tensors, and writes down what it did."""
+
+from __future__ import annotations
+
+import ast
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from types import FrameType
+from typing import Any
+
+import torch
+
+from ndviz.tracing import operations
+from ndviz.tracing.call import leaves, mapped
+from ndviz.tracing.code import reference
+from ndviz.tracing.grouping import Grouping
+from ndviz.tracing.memory import seen_again, touches
+from ndviz.tracing.naming import inspect_frames
+from ndviz.tracing.sites import frames_below, is_users, package_of, site_of
+from ndviz.tracing.step import Effect, Step
+from ndviz.tracing.torch import remarks, rules
+from ndviz.tracing.torch.dispatch import Operators, Origins
+from ndviz.tracing.torch.guard import Guard, is_plain
+from ndviz.tracing.torch.operator import Operator, signature_of
+from ndviz.tracing.torch.tensors import (
+    Held,
+    Tensors,
+    dtype_of,
+    layout_of,
+    shape_of,
+    specials_of,
+    values_of,
+)
+
+_READERS = ("tolist", "numpy")
+_CONVERSIONS = {
+    "__array__": "a conversion to NumPy",
+    "__dlpack__": "DLPack",
+    "__reduce_ex__": "pickle",
+}
+_READS_ITEMS = {"tensor", "as_tensor", "asarray", "new_tensor"}
+
+
+class Recorder:
+    def __init__(self, grouping: Grouping, top: FrameType | None) -> None:
+        self.grouping, self.journal = grouping, grouping.journal
+        self.tensors, self.guard = Tensors(), Guard()
+        self.origins = Origins(top, self.guard.note_model)
+        self.leak = ""
+        """How values of an input first left the trace. Any later constant may hold them."""
+        self.used_numpy = False
+        self._mode, self._top = Operators(self._handle), top
+        self._is_busy = self._has_lone_value = False
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        # `tolist` and `numpy` run no operator, so only a profiler sees values leave by them.
+        is_free = sys.getprofile() is None
+        if not is_free:
+            self.leak = "a profiler is running, which hides where values go"
+        try:
+            with self._mode.running():
+                if is_free:
+                    sys.setprofile(self._notice)
+                yield
+        finally:
+            if is_free:
+                sys.setprofile(None)
+            self.origins.close()
+            del self._mode, self._top
+
+    def admit(self, tensor: Any, name: str, effect: Effect, scope: str = "") -> Held:
+        """A tensor that no operator of the function made."""
+        number, is_outside = len(self.journal.steps), effect.kind != "input"
+        storage = self.tensors.storage(tensor) or self.tensors.new_storage(
+            tensor, number, is_outside
+        )
+        layout = layout_of(tensor, storage.number)
+        step = self.journal.add(name, layout.shape, dtype_of(tensor), effect, layout, scope=scope)
+        self._keep(step, tensor)
+        return self.tensors.bind(tensor, Held(step, storage, 0))
+
+    def current(self, tensor: Any) -> Held:
+        """A tensor's state, after a step for any writes that reached it through other views."""
+        held = self.tensors.find(tensor) or self._outside(tensor)
+        storage, old = held.storage, held.step
+        writes = [w for w in storage.writes[held.writes_seen :] if touches(w.layout, old.layout)]
+        held.writes_seen = len(storage.writes)
+        if writes:
+            self._revise(held, seen_again(old, writes), tensor)
+        # NumPy may have written to it, and may do so again at any time.
+        may_hold_input = self.leak or held.step.number in self.journal.derived
+        if storage.is_shared and may_hold_input and not held.step.effect.hides_operands:
+            reason = self.leak or f"{reference(old.number)} shares its memory with NumPy"
+            self._revise(held, operations.leaked(old.shape, reason), tensor)
+        return held
+
+    def _outside(self, tensor: Any) -> Held:
+        shape, storage = shape_of(tensor), self.tensors.storage(tensor)
+        _, name = self.origins.parameters.get(id(tensor), (None, ""))
+        effect = Effect("outside", operations.unnamed(shape))
+        if storage is not None and not storage.is_outside:
+            effect = operations.leaked(shape, "a view was made without an operator")
+        self.guard.note_tensor(tensor)
+        held = self.admit(
+            tensor, "constant", effect, name and (self.grouping.group.origin.scope or name)
+        )
+        if name:
+            self.journal.names[held.step.number] = name
+        return held
+
+    def _revise(self, held: Held, effect: Effect, tensor: Any) -> None:
+        old, grouping = held.step, self.grouping
+        if any(map(grouping.is_own, (old.number, *effect.operands))):
+            for number in effect.operands:
+                grouping.read(self.journal.steps[number])
+            held.step = grouping.add(old.shape, old.dtype, effect, old.layout)
+        else:
+            for number in (old.number, *effect.operands):
+                grouping.keep(number)
+            code, turn = reference(old.number), grouping.group.origin.turn
+            held.step = self.journal.add(
+                "update", old.shape, old.dtype, effect, old.layout, code, turn=turn
+            )
+        self.journal.revises[held.step.number] = old.number
+        self._keep(held.step, tensor)
+
+    def _keep(self, step: Step, tensor: Any) -> None:
+        if self.grouping.wants_values(step) and is_plain(tensor) and not step.dtype.hasobject:
+            self.journal.values[step.number] = values_of(tensor)
+        self._has_lone_value |= step.size == 1 and step.number in self.journal.derived
+
+    def _handle(self, overload: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if self._is_busy or not hasattr(overload, "_schema") or overload.namespace == "profiler":
+            return overload(*args, **kwargs)
+        profiler = sys.getprofile() == self._notice
+        if profiler:
+            sys.setprofile(None)
+        try:
+            if origin := self.origins.new_call():
+                self.grouping.begin(origin)
+            return self._record(overload, args, kwargs)
+        finally:
+            if profiler:
+                sys.setprofile(self._notice)
+
+    def _record(self, overload: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        signature, site = signature_of(overload), self.grouping.group.origin.site
+        given = signature.bind(args, kwargs)
+        if signature.name == "detach" and not (site and site.name in ("detach", "detach_", "data")):
+            result, held = overload(*args), self.tensors.find(args[0])  # Autograd's own doing.
+            if held is not None:
+                self.tensors.bind(result, held)
+            return result
+        if signature.name == "lift_fresh" and self.tensors.find(args[0]) is None:
+            return self._lifted(overload(*args))
+        if signature.name == "copy" and self._is_same(*args[:2]):  # the end of `x[0] += 1`
+            return overload(*args, **kwargs)
+        helds = {id(x): self.current(x) for x in leaves(given) if isinstance(x, torch.Tensor)}
+        self._learn_names(given, helds)
+        steps = mapped(given, lambda x: helds[id(x)].step if isinstance(x, torch.Tensor) else x)
+        targets = signature.targets(given)
+        op = Operator(
+            overload, signature, steps, self._prepare(signature, given, targets), self.grouping
+        )
+        before = specials_of(leaves(given)) if targets and not signature.only_reshapes else None
+        result = overload(*args, **kwargs)
+        op.results = [x for x in leaves(result) if isinstance(x, torch.Tensor)]
+        if not op.results and result is not None:
+            self._note_item(helds)
+        made = self._record_results(op, helds, targets)
+        for step, tensor in made:
+            remarks.check(op, step, tensor, before, self.journal)
+        shown = [step for step, _ in made[: 1 if op.name in rules.ONE_RESULT else None]]
+        self.grouping.note(op.name, op.explicit, self._as_written(shown, helds, targets))
+        return result
+
+    def _is_same(self, a: Any, b: Any) -> bool:
+        storage = self.tensors.storage(a) if isinstance(b, torch.Tensor) else None
+        is_shared = (
+            storage is not None and storage is self.tensors.storage(b) and a.dtype == b.dtype
+        )
+        return is_shared and layout_of(a, 0) == layout_of(b, 0) and a.is_conj() == b.is_conj()
+
+    def _learn_names(self, given: dict[str, Any], helds: dict[int, Held]) -> None:
+        steps = {key: held.step for key, held in helds.items()}
+        fresh = {key: s for key, s in steps.items() if not self.grouping.is_own(s.number)}
+        nameless = [
+            x
+            for x in leaves(given)
+            if id(x) in fresh and fresh[id(x)].number not in self.journal.names
+        ]
+        for key, name in (
+            inspect_frames(self.origins.frames, nameless)[0].items() if nameless else ()
+        ):
+            self.journal.names[fresh[key].number] = name
+        for step in fresh.values():
+            self.grouping.read(step)
+
+    def _prepare(self, signature: Any, given: dict[str, Any], targets: list[Any]) -> dict[str, Any]:
+        """Save what is about to be written over. Gives the arguments as they are before that."""
+        written = [self.tensors.storage(tensor) for tensor in targets]
+        for tensor, storage in zip(targets, written, strict=True):
+            if storage is not None and storage.is_outside:
+                save = (
+                    self.guard.before_reshaping
+                    if signature.only_reshapes
+                    else self.guard.before_write
+                )
+                save(tensor)
+
+        def as_before(x: Any) -> Any:
+            # Rules read indices and masks, and remarks read integers. No one reads other values.
+            is_read = isinstance(x, torch.Tensor) and not x.is_floating_point()
+            return x.clone() if is_read and self.tensors.storage(x) in written else x
+
+        return mapped(given, as_before) if targets else given
+
+    def _record_results(
+        self, op: Operator, helds: dict[int, Held], targets: list[Any]
+    ) -> list[tuple[Step, Any]]:
+        made = []
+        unreturned = [x for x in targets if all(x is not own for own in op.results)]
+        for position, tensor in enumerate([*op.results, *unreturned]):
+            shape, old = shape_of(tensor), helds.get(id(tensor))
+            is_target = old is not None and any(tensor is x for x in targets)
+            if (
+                position
+                and op.name in rules.ONE_RESULT
+                and not (is_target or op.name in rules.ALL_MAPPED)
+            ):
+                effect = rules.no_rule(op, shape, "beyond its first result")
+            else:
+                effect = self._effect(op, shape, position)
+            number = len(self.journal.steps)
+            storage = self.tensors.storage(tensor) or self.tensors.new_storage(
+                tensor, number, False
+            )
+            in_place = is_target and not self.grouping.is_own(storage.number)
+            layout = layout_of(tensor, storage.number)
+            step = self.grouping.add(shape, dtype_of(tensor), effect, layout, in_place)
+            if is_target and not op.signature.only_reshapes:
+                storage.writes.append(step)
+            base = next((h for h in helds.values() if h.storage is storage), None)
+            if base and self.grouping.is_own(base.step.number):
+                base = base.base
+            held = Held(step, storage, len(storage.writes), None if base is old else base)
+            if old is not None and is_target:
+                self.journal.revises[step.number] = old.step.number
+                old.step, old.storage, old.writes_seen, held = step, storage, held.writes_seen, old
+            self.tensors.bind(tensor, held)
+            self._keep(step, tensor)
+            made.append((step, tensor))
+        return made
+
+    def _as_written(
+        self, steps: list[Step], helds: dict[int, Held], targets: list[Any]
+    ) -> list[Step]:
+        """`x[0] = 1` writes through a view that the user never sees, so its step is all of `x`."""
+        site = self.grouping.group.origin.site
+        if not (steps and targets and site and site.symbol == "[]="):
+            return steps
+        held, write = helds[id(targets[0])], steps[0]
+        base = held.base if self.grouping.is_own(self.journal.revises[write.number]) else None
+        if base is not None and not base.step.layout.may_overlap:
+            old = base.step
+            base.step = self.grouping.add(
+                old.shape, old.dtype, seen_again(old, [write]), old.layout, True
+            )
+            base.writes_seen, base.storage.writes[-1] = len(base.storage.writes), base.step
+            self.journal.revises[base.step.number] = old.number
+            sizes = (
+                tuple(n // old.layout.itemsize for n in own)
+                for own in (old.layout.strides, [old.layout.offset])
+            )
+            strides, (offset,) = sizes
+            self._keep(base.step, targets[0].as_strided(old.shape, strides, offset))
+            write = base.step
+        remarks.check_assignment(write, site, self.grouping)
+        return [write]
+
+    def _effect(self, op: Operator, shape: tuple[int, ...], position: int) -> Effect:
+        effect = rules.effect_of(op, shape, position)
+        if effect is None:
+            effect = self._decomposed(op, shape, position)
+        site = self.grouping.group.origin.site
+        if self.leak and (numbers := op.numbers):
+            is_library = site is not None and package_of(self.origins.caller) == "torch"  # type: ignore[arg-type]
+            if not (is_library or (site and site.spells_out(numbers))):
+                return replace(
+                    effect, kind="unknown", cells=None, reason=self.leak, hides_operands=True
+                )
+        return effect
+
+    def _decomposed(self, op: Operator, shape: tuple[int, ...], position: int) -> Effect:
+        """Run the operator again as simpler ones, for their map alone: the values stay its own."""
+        if op.parts is None:
+            op.parts, state = [], (self.leak, len(self.grouping.group.operations))
+            if decompose := rules.decomposition_of(op):
+                with suppress(Exception), self._mode:
+                    op.parts = [x for x in leaves(decompose()) if isinstance(x, torch.Tensor)]
+            self.leak, self.grouping.group.results = state[0], []
+            del self.grouping.group.operations[state[1] :]
+        if position < len(op.parts) and shape_of(op.parts[position]) == shape:
+            step = self.current(op.parts[position]).step
+            return operations.reshaped(step, shape, "copy")
+        return rules.no_rule(op, shape)
+
+    def _lifted(self, tensor: Any) -> Any:
+        """A tensor made from Python's or NumPy's values, which may have been an input's."""
+        site, shape = self.grouping.group.origin.site, shape_of(tensor)
+        reason = self.leak
+        if (
+            site
+            and self._has_lone_value
+            and (site.name in _READS_ITEMS or site.name.endswith("Tensor"))
+        ):
+            reason = reason or self._items_read()
+        is_written_out = site is not None and site.is_literal
+        effect = (
+            operations.leaked(shape, reason)
+            if reason and not is_written_out
+            else operations.new(shape)
+        )
+        is_borrowed = not tensor.untyped_storage().resizable()  # from a NumPy array
+        storage = self.tensors.new_storage(tensor, len(self.journal.steps), is_borrowed)
+        step = self.grouping.add(shape, dtype_of(tensor), effect, layout_of(tensor, storage.number))
+        storage.is_shared = is_borrowed
+        self.tensors.bind(tensor, Held(step, storage, 0))
+        self._keep(step, tensor)
+        self.grouping.note("tensor", (), [step])
+        return tensor
+
+    def _items_read(self) -> str:
+        """`torch.tensor([a, b])` reads tensors of one cell without running an operator."""
+        frame = self.origins.caller
+        assert frame is not None
+        node = site_of(frame).node
+        data = node.args[0] if isinstance(node, ast.Call) and node.args else None
+        if data and not any(isinstance(n, ast.Call | ast.comprehension) for n in ast.walk(data)):
+            variables = {**frame.f_globals, **frame.f_locals}
+            values = [variables.get(n.id) for n in ast.walk(data) if isinstance(n, ast.Name)]
+            if all(isinstance(leaf, int | float | range) for leaf in leaves(values)):
+                return ""
+        return "torch.tensor reads values out of the trace, where torch.stack would keep them"
+
+    def _note_item(self, helds: dict[int, Held]) -> None:
+        """An operator gave a Python number."""
+        site = self.grouping.group.origin.site
+        chooses = site and (
+            site.is_condition or site.symbol == "[]" or site.name in ("range", "one_hot")
+        )
+        is_printed = any(frame.f_code.co_name == "__format__" for frame in self.origins.frames)
+        for held in () if chooses or is_printed else helds.values():
+            self._note_leak(held, f"{site.name}()" if site and site.name else "a Python number")
+
+    def _note_leak(self, held: Held, how: str) -> None:
+        self.grouping.keep(held.step.number)
+        reason = f"the values of {reference(held.step.number)} left the trace through {how}"
+        if held.step.number in self.journal.derived:
+            self.leak = self.leak or reason
+
+    def _notice(self, frame: FrameType, event: str, function: Any) -> None:
+        if event != "c_call" or not isinstance(getattr(function, "__self__", None), torch.Tensor):
+            return
+        name, conversion = function.__name__, _CONVERSIONS.get(frame.f_code.co_name)
+        is_direct = package_of(frame) not in ("torch", "ndviz") or is_users(
+            frame.f_code.co_filename
+        )
+        if not (conversion or (is_direct and name in _READERS)):
+            return
+        if self.tensors.storage(function.__self__) is None:
+            return
+        self._is_busy = True
+        try:
+            held = self.current(function.__self__)
+            for variable in inspect_frames(frames_below(self._top), [function.__self__])[
+                0
+            ].values():
+                self.journal.names.setdefault(held.step.number, variable)
+            if held.step.number in self.journal.derived:
+                self.used_numpy |= frame.f_code.co_name == "__array__"
+                self._note_leak(held, conversion or f".{name}()")
+            held.storage.is_shared |= name != "tolist"
+            if name != "tolist" and held.storage.is_outside:
+                self.guard.before_write(function.__self__)
+        finally:
+            self._is_busy = False
