@@ -57,3 +57,19 @@ def test_the_reference_has_every_public_name():
     wanted = {f"nv.{name}" for name in set(ndviz.__all__) - modules}
     wanted |= {f"{module}.{name}" for module in modules for name in getattr(ndviz, module).__all__}
     assert wanted | {"NDArray.reshape", "NDArray.sum", "Picture.save", "Explorer.goto"} <= headings
+
+
+def test_the_port_is_led_to_each_of_its_mistakes():
+    (path,) = (path for path in LESSONS if "porting" in path.stem)
+    outputs = (output for cell in run_of(path).notebook.cells for output in cell.get("outputs", ()))
+    texts = "\n".join(output.get("data", {}).get("text/plain", "") for output in outputs)
+    steps = [
+        "at 'angles'",
+        "rotary",
+        "at 'out'",
+        "is out.weight\n",
+        "at 'gelu'",
+        "only by rounding",
+    ]
+    places = [texts.index(step) for step in steps]
+    assert places == sorted(places)

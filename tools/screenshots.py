@@ -1,4 +1,4 @@
-"""Runs the tour and the gallery in JupyterLab, and saves their pictures to docs/images.
+"""Runs the notebooks and the gallery in JupyterLab, and saves their pictures to docs/images.
 
 `python -m tools.screenshots`, or with `--dark FOLDER` to check the dark theme.
 """
@@ -20,14 +20,14 @@ _TAG = "screenshot:"
 _EXAMPLE = re.compile(r"```python\n(.*?)```\s*(?:!\[.*?\]\(images/(.*?)\))?", re.DOTALL)
 
 
-def take_tour(lab: Any, folder: Path, dark: bool) -> None:
-    """The cells tagged `screenshot:NAME`."""
-    tour = read(ROOT / "notebooks" / "tour.ipynb")
-    notebook = lab.open(tour, dark=dark, width=940, height=1400, density=2)
+def take_cells(lab: Any, path: Path, folder: Path, dark: bool) -> None:
+    """The cells of a notebook that are tagged `screenshot:NAME`."""
+    content = read(path)
+    notebook = lab.open(content, dark=dark, width=940, height=1400, density=2)
     notebook.run_all()
     notebook.page.wait_for_timeout(3000)  # For the explorers' scans.
     notebook.page.add_style_tag(content=".jp-OutputPrompt, .jp-InputPrompt {display: none}")
-    for number, cell in enumerate(cell for cell in tour.cells if cell.cell_type == "code"):
+    for number, cell in enumerate(cell for cell in content.cells if cell.cell_type == "code"):
         for tag in cell.metadata.get("tags", ()):
             if tag.startswith(_TAG):
                 shot = Image.fromarray(pixels(notebook.cells.nth(number)))
@@ -53,7 +53,9 @@ def take(folder: Path, dark: bool) -> None:
         chromium() as browser,
         jupyterlab(browser, scratch) as lab,
     ):
-        take_tour(lab, folder, dark)
+        for path in sorted((ROOT / "notebooks").glob("*.ipynb")):
+            if _TAG in path.read_text(encoding="utf-8"):
+                take_cells(lab, path, folder, dark)
         take_gallery(lab, folder, dark)
 
 

@@ -59,7 +59,7 @@ def norms_of(cells: Cells, error: Array, expected: Array, actual: Array | None =
         unit: Any = cells.to_host(peak)[0]
         if 1e-15 < unit < 1e15 or not unit:
             return values, Fraction(1)
-        if unit == inf:  # The magnitude of a complex number.
+        if unit == inf and xp.all(xp.isfinite(values)):  # The magnitude of a complex number.
             quarters, unit = scaled(values / 4)
             return quarters, 4 * unit
         root = xp.sqrt(peak)  # A division may go by the reciprocal, which has to be finite.

@@ -57,7 +57,7 @@ class Comparison(Result):
     It keeps the arrays, and draws them when it is first shown.
     """
 
-    _renamed: tuple[tuple[str, str, Hint], ...] = ()
+    _renamed: tuple[Hint, ...] = ()
 
     def __init__(self, outcome: Verdict | Outcomes, style: Style) -> None:
         self._outcome, self._style = outcome, style

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from ndviz.api.cast_report import cast_report
 from ndviz.api.compare import compare
 from tests.api.pictures import colours_in, pictures_in
 from tests.pages import decoded, parsed
@@ -140,3 +141,10 @@ def test_the_histogram_puts_even_one_mismatch_beyond_the_tolerance():
     assert "#ee6f5c" in colours(y) and "#7a3cff" not in colours(y)
     y[5, 5] = np.nan
     assert "#7a3cff" in colours(y)
+
+
+def test_odd_arrays_are_searched_and_quantised_without_an_error():
+    arrays = (x for make in CASES.values() if (x := make()).dtype.kind in "biuf")
+    for x in (x for x in arrays if isinstance(x, np.ndarray) and 1 < x.size < 10**4):
+        assert compare(np.roll(x, 3), x).mismatches is not None
+        assert cast_report(x, "int8", scale="absmax").rel_error <= 1

@@ -35,8 +35,7 @@ def first_difference(outcomes: Outcomes) -> str | None:
 @dataclass(frozen=True)
 class Keys:
     outcomes: Outcomes
-    renamed: tuple[tuple[str, str, Hint], ...] = ()
-    """A key of actual, the key of expected that holds its values, and how."""
+    renamed: tuple[Hint, ...] = ()
 
     @cached_property
     def verdicts(self) -> dict[str, Verdict]:
@@ -76,7 +75,7 @@ class Keys:
         verdicts = (one for key, one in self.verdicts.items() if key in (self.first, self.lead))
         lists = [[hint for hint in one.hints if hint.kind != "noise"] for one in verdicts]
         own = next(filter(None, lists), [self.noise] if self.noise else [])
-        return (*own, *(hint for _, _, hint in self.renamed))
+        return (*own, *self.renamed)
 
 
 def _diverging_key(verdicts: Mapping[str, Verdict]) -> str | None:
@@ -98,7 +97,7 @@ def renamings(
     actual: Mapping[str, Source],
     expected: Mapping[str, Source],
     judge: Callable[[Source, Source], Verdict],
-) -> Iterator[tuple[str, str, Hint]]:
+) -> Iterator[Hint]:
     """Pairs of keys that one side lacks and that hold the same values, perhaps in another order."""
     sizes = {source.size for source in actual.values()} & {x.size for x in expected.values()}
     unpaired = defaultdict[int, dict[str, Statistics]](dict)
@@ -111,7 +110,7 @@ def renamings(
         for other in alike[:_MOST_CANDIDATES]:
             if expression := _expression(judge(actual[key], expected[other]), other):
                 del others[other]
-                yield key, other, Hint("renamed", f"the keys differ in name: {key} is {expression}")
+                yield Hint("renamed", f"the keys differ in name: {key} is {expression}")
                 break
 
 

@@ -34,6 +34,7 @@ from ndviz.sources.source import Source
 from ndviz.sources.windows import long_axes
 
 _MOST_COPIED = 2**22
+_MOST_AXES = 32  # NumPy has no `flat` for more.
 _SAMPLE = 4096
 _NOISE = 1e-3  # Of a value's size plus the typical size. More is no longer plainly noise.
 _MOST_NOISE = 20  # Times that of a typical value. Huge values get no more.
@@ -48,12 +49,14 @@ def can_search(source: Source) -> bool:
     """Whether any of its cells can be had at once."""
     is_view = isinstance(source, NumpySource) and source.gives_views
     is_small = source.size <= _MOST_COPIED and not source.lazy
-    return kind_of(source.dtype) in NUMBER_KINDS and source.size > 1 and (is_view or is_small)
+    is_usual = source.size > 1 and len(source.shape) <= _MOST_AXES
+    return kind_of(source.dtype) in NUMBER_KINDS and is_usual and (is_view or is_small)
 
 
 class Search:
     """Of two arrays of one size that `can_search`. `found` is None if the shapes differ."""
 
+    @np.errstate(all="ignore")
     def __init__(
         self, actual: Source, expected: Source, tolerance: Tolerance, found: Differences | None
     ) -> None:

@@ -108,7 +108,8 @@ def _quantised(
     codes = np.clip(nearest, float(form.min), float(form.max))
     # Scaled back in the array's own precision, as a program would.
     precision = np.promote_types(working_dtype(dtype), np.float32)
-    stored = np.where(is_finite, (codes * own).astype(precision), cells.flat.astype(precision))
+    top = np.finfo(precision).max
+    stored = np.where(is_finite, np.clip(codes * own, -top, top), cells.flat).astype(precision)
     errors = np.where(is_finite, np.abs(stored - values), 0)
     fates = (errors > 0).astype(np.int8) + ((codes == 0) & (errors > 0))
     fates[(codes != nearest) & is_finite] = Fate.overflowed

@@ -30,7 +30,8 @@ _ENDLESS_ROOM = 24
 _TICK_ROOM = 38
 _PLOT_HEIGHT = 120
 _WIDEST_KEY = 36
-_LEVEL_ROOM = 24
+_LEVEL_ROOM = 20
+_HALF_LINE = 7  # Of a label, which is centred on its level.
 
 
 @np.errstate(all="ignore")
@@ -87,8 +88,8 @@ def error_histogram(verdict: Verdict) -> Chart | None:
     marks = [mark for mark in marks if mark[1] < lefts[-1] - 30] + [("∞", lefts[-1])] * bool(
         endless
     )
-    key = "error ÷ tolerance; shaded: within it" if has_tolerance else "size of the error"
-    key += "; equal values are left out" + "; from a sample and the extremes" * is_sampled
+    key = "in tolerances; shaded: passes" if has_tolerance else "by size"
+    key += "; zeros left out" + "; from a sample and the extremes" * is_sampled
     return chart_of(canvas, spans(marks, _WIDTH), key)
 
 
@@ -100,7 +101,7 @@ def key_plot(keys: Keys, room: int) -> Chart | None:
     if len(names) < 2 or not errors.any():
         return None
     seen = [log10(size) for size in (*errors, *limits) if 0 < size < np.inf] or [0]
-    low, high = floor(min(seen) - 0.3), ceil(max(seen) + 0.2)
+    low, high = min(seen) - 0.7, max(seen) + 0.7
     merged = ceil(2 * len(names) / room)
     bars = ceil(len(names) / merged)
     pitch = min(room // bars, _WIDEST_KEY)
@@ -112,12 +113,15 @@ def key_plot(keys: Keys, room: int) -> Chart | None:
 
     canvas = np.zeros((_PLOT_HEIGHT, bars * pitch, 4), np.uint8)
     every = next(n for n in round_steps() if n * _PLOT_HEIGHT >= _LEVEL_ROOM * (high - low))
-    decades = range(high // every * every, low, -every)
-    levels = [
-        (decade_text(d), round((high - d) / (high - low) * (_PLOT_HEIGHT - 1))) for d in decades
-    ]
+    decades = range(floor(high / every) * every, floor(low), -every)
+    levels = [(decade_text(d), round((high - d) / (high - low) * _PLOT_HEIGHT)) for d in decades]
+    levels = [level for level in levels if _HALF_LINE <= level[1] <= _PLOT_HEIGHT - _HALF_LINE]
     for bar in range(bars):
-        part, left, gap = slice(bar * merged, (bar + 1) * merged), bar * pitch, ceil(pitch / 6)
+        part, left, gap = (
+            slice(bar * merged, (bar + 1) * merged),
+            bar * pitch,
+            ceil(pitch / 6) * (pitch > 3),
+        )
         canvas[top(limits[part].max()) :, left : left + pitch] = bytes_of(_SHADE)
         canvas[[place for _, place in levels], left : left + pitch] = bytes_of(theme.LINE)
         error, is_rounding = errors[part].max(), all(one.is_rounding for one in verdicts[part])
@@ -133,7 +137,7 @@ def key_plot(keys: Keys, room: int) -> Chart | None:
     key += "; shaded: what rounding explains" * bool(limits.any())
     key += "; violet: no measure, as for an infinity on one side" * bool(np.isinf(errors).any())
     key += f"; a bar shows the largest of {merged}" * (merged > 1)
-    levels = [level for level in levels if level[1] <= _PLOT_HEIGHT - 12]
+    levels = [(text, place - _HALF_LINE) for text, place in levels]
     return chart_of(canvas, spans(marks, max([width, *ends])), key, spans(levels, _PLOT_HEIGHT))
 
 

@@ -73,6 +73,8 @@ def _headline(keys: Keys) -> str:
     words = f"{count_text(count)} of {total} {'differs' if count == 1 else 'differ'}"
     if keys.noise:
         return f"{words}, only by rounding"
+    if count == 2 * len(keys.renamed):
+        return f"{words}, in their names"
     where = "the first is" if keys.lead == keys.first else "they part at"
     return f"{words}; {where} '{printable(keys.lead, 80)}'"
 
@@ -82,15 +84,19 @@ def _tolerances(keys: Keys) -> str:
     return "; ".join(used) if len(used) <= 3 else "each key has a tolerance of its own"
 
 
-def _hints(keys: Keys) -> list[str]:
-    """Those about the whole. The lead's own stand with its picture."""
-    texts = [hint.text for _, _, hint in keys.renamed[:_MOST_RENAMED]]
-    if (more := len(keys.renamed) - len(texts)) > 0:
-        texts.append(f"and {count_text(more)} more: see .hints")
+def _hint(keys: Keys) -> str:
+    """About the whole. The lead's own stand with its picture."""
+    if keys.noise:
+        return keys.noise.text
     failed = (one for one in keys.verdicts.values() if not one.close)
-    if any(not one.is_rounding for one in failed) and keys.diverges is None:
-        texts.append("no key stands out: the error grows as rounding adds up")
-    return [keys.noise.text] if keys.noise else texts
+    has_drifted = any(not one.is_rounding for one in failed) and keys.diverges is None
+    return "no key stands out: the error grows as rounding adds up" if has_drifted else ""
+
+
+def _renamed(keys: Keys) -> list[str]:
+    claims = [hint.text.partition(": ")[2] for hint in keys.renamed[:_MOST_RENAMED]]
+    more = len(keys.renamed) - len(claims)
+    return claims + [f"and {count_text(more)} more, in .hints"] * (more > 0)
 
 
 def _detailed(keys: Keys) -> Verdict | None:
@@ -110,7 +116,8 @@ def collection_html(keys: Keys, style: Style) -> Markup:
         "close": keys.first is None,
         "headline": _headline(keys),
         "tolerance": _tolerances(keys),
-        "hints": _hints(keys),
+        "hint": _hint(keys),
+        "renamed": _renamed(keys),
         "plot": key_plot(keys, max(200, style.width - 60)),
         "lead": keys.lead,
         "role": "first" if keys.lead == keys.first else "diverges",
@@ -126,7 +133,8 @@ def collection_html(keys: Keys, style: Style) -> Markup:
 
 def collection_text(keys: Keys) -> str:
     rows = _rows(keys, _MOST_LINES)
-    lines = [_headline(keys), *(f"hint: {printable(text, 600)}" for text in _hints(keys))]
+    hints = [_hint(keys), *(f"the keys differ in name: {claim}" for claim in _renamed(keys))]
+    lines = [_headline(keys), *(f"hint: {printable(text, 600)}" for text in hints if text)]
     width = max((len(row.key) for row in rows), default=0)
     for row in rows:
         mark = ">" if row.is_lead else "!" if row.is_serious else "~" if row.differs else " "

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ndviz.analysis.dtypes.candidates import width_of
 from ndviz.analysis.dtypes.casts import CastCounts
 from ndviz.analysis.dtypes.formats import Fate
 from ndviz.display.dtypes.cast import CastView, loss_text
@@ -42,7 +43,7 @@ def ranking_view(
     """The HTML and the text. `views` are `ranked`."""
     before, after = (sum(view.sizes[side] for view in views.values()) for side in (0, 1))
     title = f"{counted(len(views), 'array')} → {target.name}"
-    memory = f"{byte_size(before)} → {byte_size(after)}"
+    memory = f"{byte_size(before)} → {byte_size(after)}{' if packed' * (width_of(target) < 8)}"
     loss = loss_text(total, sum(view.left_out for view in views.values()))
     largest = max((view.counts.norms.rel_error for view in views.values()), default=0) or 1
     rows = [
