@@ -32,7 +32,8 @@ from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace
 
 _MOST_BY_VALUE = 2**27
-_ARRAY_TYPES = {"torch": "torch.Tensor"}
+_ARRAY_TYPES = {"torch": "torch.Tensor", "jax": "jax.Array"}
+_MODULE_TYPES = ("torch.nn.Module", "flax.nnx.Module", "flax.linen.Module")
 _OWN_ERRORS = (
     "same dtype",
     "expected scalar type",
@@ -143,7 +144,8 @@ def explain(
     if library is None:
         return Explanation(*_on_values(fn, arrays, asked), style.width)
     own = _in_library(library, fn, arrays, asked)
-    if not (own.used_numpy or (own.error and _may_be_for_numpy(fn, own))):
+    has_trees = any(isinstance(x, Mapping) or callable(x) for x in arrays)
+    if has_trees or not (own.used_numpy or (own.error and _may_be_for_numpy(fn, own))):
         return Explanation(own, (), style.width)
     record, _ = _on_values(fn, arrays, asked)
     # If both fail, the run that lines up its shapes is the one that the function was written for.
@@ -158,12 +160,18 @@ def _library_of(fn: Callable[..., Any], arrays: Sequence[Any]) -> str | None:
     for library, kind in _ARRAY_TYPES.items():
         own = [x for x in arrays if is_instance(x, kind)]
         others = [
-            x
-            for x in arrays
-            if not isinstance(x, int | float | complex) and not is_instance(x, kind)
+            x for x in arrays if not (is_instance(x, kind) or isinstance(x, int | float | complex))
         ]
-        if library == "jax":  # which takes NumPy's arrays as they are
-            others = [x for x in others if type(x) is not np.ndarray]
+        if library == "jax":  # It takes NumPy's arrays as they are, and trees of parameters.
+            others = [
+                x
+                for x in others
+                if not (
+                    type(x) is np.ndarray
+                    or isinstance(x, Mapping)
+                    or is_instance(x, "flax.nnx.Module")
+                )
+            ]
         is_used = bool(own) or (not arrays and library in _libraries_used_by(fn))
         if is_used and not others and all(map(_front_end(library).takes, own)):
             return library
@@ -186,14 +194,15 @@ def _in_library(
         None if given is None else checked_names(given, np.ndim(x))
         for given, x in zip(asked, arrays, strict=True)
     ]
-    record: Trace = _front_end(library).trace(fn, arrays, names, any(map(may_be_photo, arrays)))
+    keeps_large = any(may_be_photo(x) for x in arrays if hasattr(x, "shape"))
+    record: Trace = _front_end(library).trace(fn, arrays, names, keeps_large)
     return record
 
 
 def _may_be_for_numpy(fn: Callable[..., Any], record: Trace) -> bool:
     """NumPy would take mixed types or a write to a leaf, but those errors are the lesson."""
     is_lesson = any(words in str(record.error) for words in _OWN_ERRORS)
-    return not is_lesson and not is_instance(fn, "torch.nn.Module")
+    return not is_lesson and not any(is_instance(fn, kind) for kind in _MODULE_TYPES)
 
 
 def _numpy_note(library: str, own: Trace) -> str:
@@ -236,7 +245,8 @@ def by_value(x: Any) -> tuple[Any, AxisNames, str]:
     if isinstance(x, NDArray):
         return NDArray(x.asnumpy(), x.names), x.names, f"copied from {x.context} to the host"
     note = f"{kind} values were taken as a NumPy array: NumPy's rules apply"
-    return source.read(), source.names, "" if isinstance(x, list | tuple | range) else note
+    values = np.array(source.read()) if is_instance(x, "jax.Array") else source.read()  # writable
+    return values, source.names, "" if isinstance(x, list | tuple | range) else note
 
 
 def _names_for(names: Any, count: int) -> list[Any]:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ast
 import copy
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from ndviz.tracing.sites import Origin, Site, is_users, sites_of
 from ndviz.tracing.step import Effect, Step
 
 _CALLS_WITH_LARGE_VALUES = 40
+_OWN_SCOPES = (ast.Lambda, ast.ListComp, ast.GeneratorExp, ast.DictComp)
 
 
 @dataclass(slots=True, eq=False)
@@ -48,6 +50,7 @@ class Grouping:
         self._homes: dict[int, Group] = {}
         self._made: dict[ast.AST, list[int]] = {}
         """The steps that each expression last gave."""
+        self._aliases: dict[int, set[str]] = {}
 
     def begin(self, origin: Origin) -> None:
         self.group = Group(origin)
@@ -64,6 +67,10 @@ class Grouping:
         """Have a step shown, as something beyond its call refers to it."""
         if number in self._homes:
             self._homes[number].used.add(number)
+
+    def alias(self, step: Step, name: str) -> None:
+        """What a step is called inside a function that it is passed to."""
+        self._aliases.setdefault(step.number, set()).add(name)
 
     def read(self, step: Step) -> None:
         if not self.is_own(step.number):
@@ -96,13 +103,14 @@ class Grouping:
             self.group.results = []  # The call failed half way.
         for number in outputs:
             self.keep(number)
-        for group in self._groups:
+        for group, following in zip_longest(self._groups, self._groups[1:]):
             is_bookkeeping = bool(group.origin.scope) and self.journal.derived.isdisjoint(
                 group.results
             )
             is_wanted = not (group.used or is_bookkeeping) or bool(group.used & {*group.results})
             if shown := sorted(group.used.union(group.results if is_wanted else ())):
                 self._show(group, shown)
+                self._name_results(group, shown, following)
 
     def step_at(self, node: ast.AST) -> Step | None:
         """What an expression gave when it last ran, if it is itself the call that made that."""
@@ -112,8 +120,9 @@ class Grouping:
 
     def _show(self, group: Group, numbers: Sequence[int]) -> None:
         origin, site = group.origin, group.origin.site
-        name = (site.name if site else self._name) or group.operations[-1]
-        code = self._code(group, name)
+        name = origin.name or (site and site.name) or ("" if site else self._name)
+        name = name or (group.operations or ["call"])[-1]
+        code = origin.code or self._code(group, name)
         for position, number in enumerate(numbers):
             step = self.journal.steps[number]
             self.journal.show(
@@ -125,18 +134,25 @@ class Grouping:
                 within=origin.within,
                 turn=origin.turn,
             )
-        if site and is_users(site.code.co_filename) and len(site.stored) == len(numbers):
-            for number, variable in zip(numbers, site.stored, strict=True):
+        self._made |= {own.node: list(numbers) for own in origin.callers if own.node}
+
+    def _name_results(self, group: Group, numbers: Sequence[int], following: Group | None) -> None:
+        """By the variable that the user's call is assigned to, once that call is over."""
+        callers = group.origin.callers
+        is_over = following is None or following.origin.callers != callers
+        if not callers or not (is_over or callers[-1] is group.origin.site):
+            return
+        if len(variables := callers[-1].stored) == len(numbers):
+            for number, variable in zip(numbers, variables, strict=True):
                 if variable != "_":
                     self.journal.names.setdefault(number, variable)
-        self._made |= {own.node: list(numbers) for own in origin.callers if own.node}
 
     def _code(self, group: Group, name: str) -> str:
         """The user's own text, with the label of each array in it."""
         site = group.origin.site
-        if site and site.name and is_users(site.code.co_filename) and site.node:
-            variables = {self.journal.variable_of(number): number for number in group.reads}
-            return self._spelled(site, variables, group)
+        is_named = site and (site.name or site.instruction.opname.startswith("CALL"))
+        if site and is_named and is_users(site.code.co_filename) and site.node:
+            return self._spelled(site, group)
         # A layer's input comes before its parameters.
         reads = sorted(
             group.reads,
@@ -153,28 +169,36 @@ class Grouping:
             return infix(site.symbol, words)
         return f"{name}({', '.join(words[:6] + ['…'] * (len(words) > 6))})"
 
-    def _spelled(self, site: Site, variables: dict[str, int], group: Group) -> str:
-        labelled = partial(self._labelled, variables, group)
-        text = ast.unparse(labelled(site.node, True))
-        assigned = getattr(site.node, "assigned", None) if site.symbol == "[]=" else None
-        return f"{text} = {ast.unparse(labelled(assigned))}" if assigned else text
+    def _spelled(self, site: Site, group: Group) -> str:
+        """An expression that may have given several arrays, such as a list, stays as it is."""
+        claims = [
+            (name, number)
+            for number in group.reads
+            for name in {self.journal.variable_of(number), *self._aliases.get(number, ())}
+        ]
+        counts = Counter(name for name, _ in claims)
+        known: dict[Any, int] = {name: number for name, number in claims if counts[name] == 1}
+        parts = [site.node, getattr(site.node, "assigned", None) if site.symbol == "[]=" else None]
+        inner = (node for part in parts if part for node in ast.walk(part) if node is not site.node)
+        made = {node: own[0] for node in inner if len(own := self._made.get(node, [])) == 1}
+        made = {node: number for node, number in made.items() if number in group.reads}
+        if not group.reads.keys() <= {*known.values(), *made.values()}:
+            made = {node: number for node, number in made.items() if self.step_at(node)}
+        return " = ".join(ast.unparse(_labelled(part, known | made)) for part in parts if part)
 
-    def _labelled(
-        self, variables: dict[str, int], group: Group, node: Any, is_whole: bool = False
-    ) -> Any:
-        if isinstance(node, list):
-            return [self._labelled(variables, group, item) for item in node]
-        if not isinstance(node, ast.AST):
-            return node
-        made = [] if is_whole else self._made.get(node, [])
-        if isinstance(node, ast.Name) and node.id in variables:
-            made = [variables[node.id]]
-        if len(made) == 1 and made[0] in group.reads:
-            return ast.Name(reference(made[0]))
-        twin = copy.copy(node)
-        for key, value in ast.iter_fields(node):
-            setattr(twin, key, self._labelled(variables, group, value))
-        return twin
+
+def _labelled(node: Any, numbers: dict[Any, int]) -> Any:
+    """A copy with a step's label for each name or expression in `numbers`."""
+    if isinstance(node, list):
+        return [_labelled(item, numbers) for item in node]
+    if not isinstance(node, ast.AST) or isinstance(node, _OWN_SCOPES):
+        return node
+    if (key := node.id if isinstance(node, ast.Name) else node) in numbers:
+        return ast.Name(reference(numbers[key]))
+    twin = copy.copy(node)
+    for name, value in ast.iter_fields(node):
+        setattr(twin, name, _labelled(value, numbers))
+    return twin
 
 
 def _referred(argument: Any) -> Any:

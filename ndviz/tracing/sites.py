@@ -141,6 +141,10 @@ class Site:
     def text(self) -> str:
         return ast.unparse(self.node) if self.node else ""
 
+    @property
+    def is_discarded(self) -> bool:
+        return [i.opname for i in self.instructions[self.index + 1 :][:1]] == ["POP_TOP"]
+
     @cached_property
     def writes_to_temporary(self) -> bool:
         """Whether this assigns into the result of an expression, as `x[mask][0] = 1` does."""
@@ -230,6 +234,11 @@ class Origin:
     scope: str = ""
     within: str = ""
     turn: Turn | None = None
+    name: str = ""
+    """What to call it, if there is no site."""
+    code: str = ""
+    is_whole: bool = False
+    """Whether the calls inside it are no steps of their own."""
 
 
 class Loops:

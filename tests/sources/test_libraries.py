@@ -106,12 +106,11 @@ def test_cast_reports_are_those_of_the_numpy_array(convert, target):
 
 
 @pytest.mark.parametrize("name", ["torch", "jax", "dask", "xarray", "pandas", "scipy", "strict"])
-def test_explain_takes_small_arrays_by_value_and_says_so(name):
+def test_explain_says_when_it_takes_an_array_by_value(name):
     x = noise(2, 3)
     found = nv.explain(lambda x: x.T, LIBRARIES[name](x))
     np.testing.assert_array_equal(found.result, x.T)
-    is_run_in_its_library = library in ("torch", "jax")
-    assert is_run_in_its_library or "NumPy's rules apply" in text_of(found)
+    assert ("NumPy's rules apply" in text_of(found)) == (name not in ("torch", "jax"))
 
 
 def header(x):

@@ -87,6 +87,8 @@ def sentence_of(step: Step, arrays: Sequence[Step]) -> str:
             return f"Shares its memory with {writers}, and so sees what was written there."
         case _ if not operands:
             return "Made from constants."
+        case _ if step.name == "grad":
+            return "A result of the differentiated function, whose two passes are one step."
         case "move":
             return _move(step, operands)
         case "each":

@@ -1,0 +1,175 @@
+"""Turns a function into a jaxpr, runs that, and gathers what happened into a Trace."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ndviz.sources.adapters import as_source, is_instance
+from ndviz.tracing.axes import AxisNames
+from ndviz.tracing.fixes import Dialect
+from ndviz.tracing.grouping import Grouping
+from ndviz.tracing.jax.equation import Value, dtype_of
+from ndviz.tracing.jax.interpreter import Interpreter
+from ndviz.tracing.journal import Journal
+from ndviz.tracing.naming import parameter_names, variables_of
+from ndviz.tracing.operations import leaked
+from ndviz.tracing.outcome import outcome_of, replaced
+from ndviz.tracing.refusal import refused_call, unrecorded
+from ndviz.tracing.sites import Origin, is_users
+from ndviz.tracing.step import Effect, Step
+from ndviz.tracing.trace import Trace
+
+_DIALECT = Dialect("transpose", "keepdims", lambda x: x, lambda x, shape: jnp.ones(shape, x.dtype))
+_NEEDS_VALUES = {
+    "TracerBoolConversionError": "the function branches on values, and not by lax.cond",
+    "NonConcreteBooleanIndexError": "a mask makes a shape depend on values, unlike jnp.where",
+    "TracerArrayConversionError": "the function hands its values to NumPy",
+    "TracerIntegerConversionError": "the function uses a value as a Python integer",
+    "ConcretizationTypeError": "the function needs concrete values, as under jax.jit it would",
+    "TraceContextError": "the function changes a module that it did not make",
+}  # fmt: skip
+
+
+def takes(array: Any) -> bool:
+    """Whether an array can be an input. Any other is taken by value."""
+    return dtype_of(array).hasobject or not as_source(array).absent
+
+
+def trace(
+    function: Callable[..., Any],
+    inputs: Sequence[Any],
+    names: Sequence[AxisNames],
+    keep_large: bool = False,
+) -> Trace:
+    """Run `function(*inputs)`. An argument that is a tree of arrays holds parameters."""
+    journal = Journal(keep_large)
+    grouping = Grouping(journal, function)
+    labels = parameter_names(function, len(inputs))
+    trees = {label: x for label, x in zip(labels, inputs, strict=True) if not _is_input(x)}
+    interpreter = Interpreter(grouping, _named_constants(variables_of(function) | trees))
+    values = {}
+    for position, x in enumerate(inputs):
+        if _is_input(x):
+            effect = Effect("input", journal.new_axes(np.shape(x), names[position]))
+            journal.names[len(journal.steps)] = labels[position]
+            values[position] = interpreter.admit(
+                x if isinstance(x, jax.Array) else jnp.asarray(x), "input", effect
+            )
+
+    jaxpr, result, error = _jaxpr_of(function, inputs, values)
+    if _reason(error) and (numbers := [i for i in values if not hasattr(inputs[i], "shape")]):
+        # They may be sizes or axes, which cannot be traced.
+        values = {position: value for position, value in values.items() if position not in numbers}
+        interpreter.leak = f"{labels[numbers[0]]} is no array, so its uses are not followed"
+        jaxpr, result, error = _jaxpr_of(function, inputs, values)
+    used_numpy = isinstance(error, jax.errors.TracerArrayConversionError)
+    if reason := _reason(error):
+        result, error = outcome_of(
+            function, [x.copy() if isinstance(x, jax.Array) else x for x in inputs]
+        )
+        arrays = _arrays_in(result) or (
+            [result] if isinstance(result, int | float | np.ndarray) else []
+        )
+        made = [interpreter.admit(x, "result", leaked(np.shape(x), reason)) for x in arrays]
+    else:
+        made = interpreter.run(jaxpr, list(values.values()), Origin())
+        arrays = [jnp.asarray(value.array) for value in made]
+        result = _with_arrays(result, partial(_next_of, iter(arrays)))
+    outputs = [interpreter.step_of(value).number for value in made]
+    grouping.close(outputs, error)
+    call = error and refused_call(
+        error,
+        lambda frame: is_users(frame.f_code.co_filename),
+        grouping,
+        lambda step: jnp.asarray(journal.values.get(step.number, np.zeros(step.shape, step.dtype))),
+        partial(_describe, journal),
+    )
+    try:
+        refused = (call, _DIALECT) if call else None
+        return journal.finish(outputs, result, error, refused, used_numpy=used_numpy)
+    finally:
+        del error  # Its traceback holds this frame, and the cycle would pin the arrays.
+
+
+def _is_input(x: Any) -> bool:
+    return isinstance(x, jax.Array | np.ndarray | np.generic | int | float | complex)
+
+
+def _jaxpr_of(
+    function: Callable[..., Any], inputs: Sequence[Any], values: dict[int, Value]
+) -> tuple[Any, Any, Exception | None]:
+    """The result still holds tracers. After an error, the jaxpr has the equations before it."""
+    outcomes = []
+
+    def _as_jax_function(*tracers: Any) -> list[Any]:
+        traced = dict(zip(values, tracers, strict=True))
+        arguments = [_own(traced.get(position, x)) for position, x in enumerate(inputs)]
+        outcomes.append(outcome_of(_own(function), arguments))
+        return _arrays_in(outcomes[0][0])
+
+    jaxpr = jax.make_jaxpr(_as_jax_function)(*(value.array for value in values.values()))
+    return jaxpr, *outcomes.pop()
+
+
+def _own(x: Any) -> Any:
+    """A Flax NNX module changes as it runs, so a copy of it does."""
+    return sys.modules["flax.nnx"].clone(x) if is_instance(x, "flax.nnx.Module") else x
+
+
+def _reason(error: Exception | None) -> str:
+    """Why only tracing caused this error, if it did."""
+    if type(error).__name__ in _NEEDS_VALUES:
+        return _NEEDS_VALUES[type(error).__name__]
+    is_about_tracers = any(word in str(error) for word in ("Tracer", "traced", "concrete"))
+    return _NEEDS_VALUES["ConcretizationTypeError"] if error and is_about_tracers else ""
+
+
+def _with_arrays(result: Any, change: Callable[[Any], Any]) -> Any:
+    def leaf_changed(leaf: Any) -> Any:
+        if hasattr(leaf, "__dict__") and not isinstance(leaf, jax.Array):
+            return leaf  # `replaced` has been through its fields
+        return jax.tree.map(lambda x: change(x) if isinstance(x, jax.Array) else x, leaf)
+
+    return replaced(result, leaf_changed, jax.Array)
+
+
+def _arrays_in(result: Any) -> list[Any]:
+    arrays: list[Any] = []
+    _with_arrays(result, lambda x: arrays.append(x) or x)  # type: ignore[func-returns-value]
+    return arrays
+
+
+def _next_of(arrays: Any, tracer: Any) -> Any:
+    return next(arrays)
+
+
+def _named_constants(variables: dict[str, Any]) -> dict[int, tuple[str, bool]]:
+    names = {}
+    for variable, tree in variables.items():
+        if is_instance(tree, "flax.linen.Module"):
+            tree = tree.variables if tree.scope else None
+        try:
+            leaves = jax.tree_util.tree_flatten_with_path(tree)[0]
+        except (TypeError, ValueError):  # such as a dict whose keys cannot be sorted
+            continue
+        for path, leaf in leaves:
+            keys = [jax.tree_util.keystr([key], simple=True) for key in path]
+            words = [word for word in keys if word not in ("params", "value", "raw_value")]
+            if isinstance(leaf, jax.Array):
+                names[id(leaf)] = ".".join(words) or variable, bool(path)
+    return names
+
+
+def _describe(journal: Journal, value: Any, text: str) -> Step | None:
+    if not isinstance(value, jax.Array | np.ndarray):
+        return None
+    named = (journal.steps[n] for n, name in sorted(journal.names.items())[::-1] if name == text)
+    step = next(named, None)
+    return step if step and step.shape == value.shape else unrecorded(value.shape, dtype_of(value))
