@@ -75,10 +75,12 @@ class Meaning:
     unit: str | None = None
     remarks: Sequence[str] = ()
     """What was decoded, for the header."""
+    levels: Sequence[Source] = ()
 
     def given_to(self, source: Source) -> Source:
         source.name, source.unit = self.name or source.name, self.unit or source.unit
         source.reading_notes = (*source.reading_notes, *self.remarks)
+        source.levels = self.levels or source.levels
         if self.axes:
             axes = dict(enumerate(self.axes))
             source.names = usable_names([axis.name for axis in self.axes], len(source.shape))

@@ -112,6 +112,8 @@ class Source(ABC):
     axis_units: Mapping[int, str] = MappingProxyType({})
     axis_directions: Mapping[int, str] = MappingProxyType({})
     """Where the later positions lie: "north", "up", "anterior", "left" and the like."""
+    levels: Sequence[Source] = ()
+    """The coarser copies in its file's pyramid, the finest first."""
     name: str | None = None
     """The variable's name."""
     unit: str | None = None

@@ -97,6 +97,11 @@ def _start_of(path: Path) -> bytes:
         return file.read(_START)
 
 
+def is_array_file(name: str) -> bool:
+    """Whether a text ends as the files that ndviz reads do."""
+    return any(form.has_name(Path(name)) for form in _FORMATS)
+
+
 def is_dicom(path: Path) -> bool:
     return path.is_file() and (_DICOM.has_name(path) or _DICOM.has_start(_start_of(path)))
 

@@ -48,6 +48,15 @@ def zarr_axes(group_attrs: Mapping[str, Any], level: str, shape: Index) -> list[
     return axes
 
 
+def zarr_levels(group_attrs: Mapping[str, Any], level: str) -> list[str]:
+    """The paths of the levels that are coarser than one for which `zarr_axes` has axes."""
+    for image in group_attrs.get("ome", group_attrs)["multiscales"]:
+        paths = [dataset["path"] for dataset in image["datasets"]]
+        if level in paths:
+            return paths[paths.index(level) + 1 :]
+    return []
+
+
 def tiff_axes(file: Any, number: int) -> list[Axis]:
     series = file.series[number]
     steps: Steps = {}

@@ -5,6 +5,7 @@ import re
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any
 
 import tifffile
 
+from ndviz.sources.adapters import as_source
 from ndviz.sources.archive import Archive, Member
 from ndviz.sources.files.limits import DEFLATE_RATIO, check_claim, is_small
 from ndviz.sources.files.ome import tiff_axes
@@ -49,7 +51,13 @@ def _image(path: Path, file: Any, number: int, at_once: bool, decode: bool) -> A
     else:
         values = _through_zarr(path, number, stamp)
     meaning = Meaning(tiff_axes(file, number))
-    return described(*decoded(values, meaning, series)) if decode else described(values, meaning)
+    coarser = range(1, 1 if at_once else len(series.levels))
+    levels = [_through_zarr(path, number, stamp, level) for level in coarser]
+    if decode:
+        levels = [decoded(level, meaning, series)[0] for level in levels]
+        values, meaning = decoded(values, meaning, series)
+    alike = [as_source(level) for level in levels if len(level.shape) == len(values.shape)]
+    return described(values, replace(meaning, levels=alike))
 
 
 def _check(series: Any, file: Any) -> None:
@@ -75,10 +83,10 @@ def _check(series: Any, file: Any) -> None:
             )
 
 
-def _through_zarr(path: Path, number: int, stamp: Stamp) -> LazyArray:
+def _through_zarr(path: Path, number: int, stamp: Stamp, level: int = 0) -> LazyArray:
     import zarr
 
-    store = tifffile.imread(path, series=number, level=0, aszarr=True)
+    store = tifffile.imread(path, series=number, level=level, aszarr=True)
     array = zarr.open(store, mode="r")
     weakref.finalize(array, store.close)
 

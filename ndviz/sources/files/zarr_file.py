@@ -14,9 +14,9 @@ from zarr.storage import LocalStore, ZipStore
 from ndviz.sources.absent import AbsentSource
 from ndviz.sources.archive import Archive, Member, cause_of
 from ndviz.sources.files.formats import ZARR_MARKS
-from ndviz.sources.files.ome import zarr_axes
+from ndviz.sources.files.ome import zarr_axes, zarr_levels
 from ndviz.sources.files.variables import Variable, opened
-from ndviz.sources.libraries.zarr_source import dimension_names
+from ndviz.sources.libraries.zarr_source import adapt, dimension_names
 from ndviz.sources.mapped import Stamp
 from ndviz.sources.meaning import Meaning, described
 
@@ -98,9 +98,17 @@ def _array(nodes: dict[str, Any], name: str, decode: bool) -> Any:
     if _is_pickled(array := nodes[name]):
         raise ValueError(_PICKLED)
     parent, _, level = name.rpartition("/")
-    if name and (axes := zarr_axes(getattr(nodes.get(parent), "attrs", {}), level, array.shape)):
-        return described(array, Meaning(axes))
+    attrs = getattr(nodes.get(parent), "attrs", {})
+    if name and (axes := zarr_axes(attrs, level, array.shape)):
+        coarser = (nodes.get(f"{parent}/{path}".lstrip("/")) for path in zarr_levels(attrs, level))
+        levels = [adapt(one) for one in coarser if _is_level_of(one, array)]
+        return described(array, Meaning(axes, levels=levels))
     return opened(_variable(nodes, name), decode)
+
+
+def _is_level_of(node: Any, array: Any) -> bool:
+    is_array = isinstance(node, zarr.Array) and not _is_pickled(node)
+    return is_array and (node.ndim, node.dtype) == (array.ndim, array.dtype) and node.size > 0
 
 
 def _variable(nodes: dict[str, Any], name: str) -> Variable:
