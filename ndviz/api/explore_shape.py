@@ -10,6 +10,7 @@ import numpy as np
 from ndviz.api.explain import by_value
 from ndviz.api.options import current_style
 from ndviz.core.axes import checked_names
+from ndviz.scene.variables import variable_name
 
 if TYPE_CHECKING:
     from ndviz.widgets.shape.widget import ShapeExplorer
@@ -40,6 +41,7 @@ def explore_shape(
         note = f"this {type(array).__name__} was taken as a NumPy array: NumPy's rules apply"
     names = carried_names if names is None else checked_names(names, np.ndim(array))
     notes = [note] if note else []
-    workbench = Workbench(array, names, notes, current_style(None, None, width).width)
+    width = current_style(None, None, width).width
+    workbench = Workbench(array, names, notes, width, variable_name(x) or "x")
     workbench.move_to(workbench.attempt(expression))
     return ShapeExplorer(workbench)

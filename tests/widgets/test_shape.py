@@ -16,7 +16,7 @@ X = np.arange(24).reshape(2, 3, 4)
 
 @pytest.fixture
 def w():
-    widget = explore_shape(X)
+    widget = explore_shape(X[...])
     yield widget
     widget.close()
 
@@ -163,3 +163,20 @@ def test_closing_releases_the_array():
     w.close()
     gc.collect()
     assert held() is None
+
+
+def test_patches_get_named_parts_and_short_code_on_the_users_variable():
+    batch = np.arange(2 * 8 * 8 * 3).reshape(2, 8, 8, 3)
+    w = explore_shape(batch, names=list("NHWC"))
+    act(w, "split", 1, "2 × 4")
+    act(w, "split", 3, "2 × 4")
+    parts = ["N 2", "H outer 2", "H inner 4", "W outer 2", "W inner 4", "C 3"]
+    assert [axis["text"] for axis in w._frame["axes"]] == parts
+    for action, axis in [("later", 2), ("earlier", 5), ("earlier", 4), ("merge", 1), ("merge", 2)]:
+        act(w, action, axis)
+    code = "batch.reshape(2, 2, 4, 2, 4, 3).transpose(0, 1, 3, 5, 2, 4).reshape(2, 4, 12, 4)"
+    assert w._frame["code"] == code
+    np.testing.assert_array_equal(w.result, eval(code))
+    w.expression = code
+    assert w.result.shape == (2, 4, 12, 4)
+    w.close()

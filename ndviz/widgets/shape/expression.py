@@ -57,8 +57,10 @@ def bracketed(node: ast.expr) -> str:
 class Evaluator:
     """Walks one tree, and rewrites in it whatever NumPy spells otherwise, such as reshape codes."""
 
-    def __init__(self, tree: ast.expr, size: int) -> None:
-        self.tree = tree
+    def __init__(self, tree: ast.expr, size: int, name: str = "x") -> None:
+        """`name` is the user's variable, which stands for the array as `x` does."""
+        self.tree, self._name = tree, name
+        self.ranks: dict[ast.expr, int] = {}
         self.texts: dict[int, str] = {}
         """The code of each step, by its number."""
         self._limit = max(_LEAST_LIMIT, 4 * size)
@@ -76,6 +78,8 @@ class Evaluator:
         if depth > _DEEPEST:
             raise ValueError("the expression is nested too deeply")
         value = self._walk(node, lambda child: self._value(child, depth + 1))
+        if type(value) is Tracer:
+            self.ranks[node] = len(step_of(value).shape)
         if type(value) is Tracer and (step := step_of(value)).number not in self.texts:
             self.texts[step.number] = bracketed(node)
             self._allow(growth.extent(step.shape))
@@ -86,7 +90,7 @@ class Evaluator:
 
     def _walk(self, node: ast.expr, value: Callable[[ast.expr], Any]) -> Any:
         match node:
-            case ast.Name(id="x"):
+            case ast.Name(id=name) if name in ("x", self._name):
                 return self._x
             case ast.Constant(value=str(word)) if word in _WORDS:
                 return word

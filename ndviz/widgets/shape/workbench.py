@@ -17,12 +17,13 @@ from ndviz.display.explain.error import error_view
 from ndviz.display.explain.images import has_photo
 from ndviz.display.explain.view import ends_html
 from ndviz.scene.text import printable
-from ndviz.tracing.axes import AxisNames, name_of
+from ndviz.tracing.axes import Axes, AxisNames, Part, name_of
 from ndviz.tracing.numpy.run import trace
 from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace
 from ndviz.widgets.shape import actions
 from ndviz.widgets.shape.expression import Evaluator, bracketed, parse
+from ndviz.widgets.shape.shortening import short_code
 
 _LONGEST_LABEL = 28
 
@@ -41,7 +42,10 @@ class Attempt:
 
 
 class Workbench:
-    def __init__(self, array: Any, names: AxisNames, notes: Sequence[str], width: int) -> None:
+    def __init__(
+        self, array: Any, names: AxisNames, notes: Sequence[str], width: int, name: str
+    ) -> None:
+        self._name = name
         self._wraps = isinstance(array, NDArray)
         self._array = np.asarray(array)
         self._names, self._notes, self._width = names, notes, width
@@ -51,13 +55,14 @@ class Workbench:
 
     def attempt(self, expression: str) -> Attempt:
         """Work out an expression without moving to it. A ValueError says why it cannot be."""
-        evaluator = Evaluator(parse(expression), self._array.size)
+        evaluator = Evaluator(parse(expression), self._array.size, self._name)
         with warnings.catch_warnings(action="ignore"):  # such as the mean of no cells
             record = trace(evaluator, [self._array], [self._names], self._has_photo, retry=False)
         named = tuple(_named(step, evaluator, record) for step in record.arrays)
         if (error := error_view(record)) is not None:
             raise ValueError(" ".join(filter(None, (error.sentence, str(record.error)))))
-        return Attempt(expression, ast.unparse(evaluator.tree), replace(record, arrays=named))
+        code = short_code(evaluator.tree, evaluator.ranks, self._name)
+        return Attempt(expression, code, replace(record, arrays=named))
 
     def move_to(self, attempt: Attempt) -> None:
         if attempt.expression != self.now.expression:
@@ -87,7 +92,11 @@ class Workbench:
     def frame(self) -> dict[str, Any]:
         last = self.now.last
         axes = [
-            {"text": chip.text, "tint": chip.tint, "line": chip.line}
+            {
+                "text": _part_text(last.effect.axes, axis, chip.size) or chip.text,
+                "tint": chip.tint,
+                "line": chip.line,
+            }
             | {"offers": actions.offered(last.shape, axis)}
             for axis, chip in enumerate(chips_of(last))
         ]
@@ -98,6 +107,20 @@ class Workbench:
             "axes": axes,
             "canUndo": bool(self.history),
         }
+
+
+def _part_text(axes: Axes, axis: int, size: int) -> str:
+    """For an axis that holds a piece of a named one, such as "H outer 4"."""
+    own = axes[axis]
+    if all(part.whole for part in own) or not all(part.name for part in own):
+        return ""
+
+    def name(part: Part) -> str:
+        peers = [one.pitch for other in axes for one in other if one.origin == part.origin]
+        place = "inner" if part.pitch == 1 else "outer" if part.pitch == max(peers) else "middle"
+        return printable(part.name, 24) + ("" if part.whole else f" {place}")
+
+    return f"{'·'.join(map(name, own))} {size}"
 
 
 def _named(step: Step, evaluator: Evaluator, record: Trace) -> Step:
