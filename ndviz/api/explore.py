@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from ndviz.api.options import current_style
+from ndviz.api.options import style_keywords
 from ndviz.api.show import picture_of
 from ndviz.core.axes import Axis
 from ndviz.display.progress import progress_bar
 from ndviz.scene.defaults import open_view
+from ndviz.scene.variables import variable_name
+from ndviz.scene.view import WIDTH
 from ndviz.sources.adapters import as_source
+from ndviz.sources.archive import Archive
+from ndviz.sources.files.formats import is_array_file
+from ndviz.sources.members import member_source
 
 if TYPE_CHECKING:
     from ndviz.widgets.slices.widget import Explorer
@@ -24,9 +30,9 @@ def explore(
     rows: Axis | None = None,
     cols: Axis | None = None,
     channel_axis: Axis | None = "auto",
-    cmap: str | None = None,
-    vmin: float | None = None,
-    vmax: float | None = None,
+    cmap: str | Sequence[str | None] | None = None,
+    vmin: float | Sequence[float | None] | None = None,
+    vmax: float | Sequence[float | None] | None = None,
     precision: int | None = None,
     width: int | None = None,
     title: str | None = None,
@@ -43,12 +49,22 @@ def explore(
     pool: str = "auto",
     missing: Any = None,
     scale_by: Axis | None = "auto",
+    channels: Iterable[int] | None = None,
+    overlay: Any = None,
+    opacity: float | Sequence[float] | None = None,
+    spacing: Sequence[float | str | None] | Mapping[Any, float | str] | None = None,
+    origin: str = "auto",
+    view: str = "slice",
+    depth: Axis | None = None,
+    turn: tuple[float, float] | None = None,
+    translucent: bool = False,
 ) -> Explorer:
     """A widget that goes from a whole array down to one exact value. It takes `show`'s keywords.
 
     `index` is the cursor: a position for each axis, or a mapping such as `{"z": 37}` for some.
     Each axis that is not on the plane, collapsed or among the `facets` gets a slider. `viewport`
-    is the zoom and `region` the selection. `exact=True` reads the whole array before it returns,
+    is the zoom and `region` the selection. With no `width` it is as wide as the cell.
+    `exact=True` reads the whole array before it returns,
     however large or lazy it is.
 
     >>> import numpy as np
@@ -66,11 +82,24 @@ def explore(
     from ndviz.widgets.slices.viewer import Viewer
     from ndviz.widgets.slices.widget import Explorer
 
-    keywords |= current_style(cmap, precision, width).keywords
-    view = open_view(as_source(x), live=True, **keywords)
-    viewer = Viewer(view.layer.values)
+    keywords |= style_keywords(cmap, precision, width)
+    opened = open_view(as_source(_one_array(x)), live=True, **keywords)
+    fills = width is None and opened.width == WIDTH
+    opened = opened.with_fields(name=variable_name(x) or "x", fills=fills)
+    viewer = Viewer(opened.layer.values)
     if exact and not viewer.blank:
         with progress_bar(viewer.source) as progress:
-            viewer.scan(view).finish(progress)
-    viewer.known_scan(view)
-    return Explorer(viewer, view, picture_of)
+            viewer.scan(opened).finish(progress)
+    viewer.known_scan(opened)
+    return Explorer(viewer, opened, picture_of)
+
+
+def _one_array(x: Any) -> Any:
+    """A file that holds just the levels of one image stands for the finest."""
+    if isinstance(x, PathLike) or (isinstance(x, str) and is_array_file(x)):
+        raise TypeError(f"explore takes an array, not a path: try nv.explore(nv.load({str(x)!r}))")
+    if isinstance(x, Archive):
+        for _, member in x.sources():
+            if (source := member_source(member)).levels:
+                return source
+    return x

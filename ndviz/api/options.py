@@ -4,8 +4,9 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from numbers import Integral
 from types import EllipsisType
+from typing import Any
 
-from ndviz.scene.checks import Style
+from ndviz.scene.checks import Style, is_several
 from ndviz.sources import threads as scan_threads
 
 _current = Style()
@@ -40,6 +41,13 @@ def _checked_threads(threads: object) -> int | None:
     if int(threads) < 1:
         raise ValueError(f"threads must be at least 1, but it is {threads}")
     return int(threads)
+
+
+def style_keywords(cmap: Any, precision: int | None, width: int | None) -> dict[str, Any]:
+    """The same as keywords of a view, which may have a colour map for each channel."""
+    if is_several(cmap):
+        return current_style(None, precision, width).keywords | {"cmap": cmap}
+    return current_style(cmap, precision, width).keywords
 
 
 def options(

@@ -6,7 +6,7 @@ from typing import Any
 
 from PIL import Image
 
-from ndviz.api.options import current_style
+from ndviz.api.options import style_keywords
 from ndviz.api.result import Result
 from ndviz.api.summarize import Summary, summary_from
 from ndviz.core.axes import Axis
@@ -79,9 +79,9 @@ def show(
     rows: Axis | None = None,
     cols: Axis | None = None,
     channel_axis: Axis | None = "auto",
-    cmap: str | None = None,
-    vmin: float | None = None,
-    vmax: float | None = None,
+    cmap: str | Sequence[str | None] | None = None,
+    vmin: float | Sequence[float | None] | None = None,
+    vmax: float | Sequence[float | None] | None = None,
     precision: int | None = None,
     width: int | None = None,
     title: str | None = None,
@@ -98,6 +98,15 @@ def show(
     pool: str = "auto",
     missing: Any = None,
     scale_by: Axis | None = "auto",
+    channels: Iterable[int] | None = None,
+    overlay: Any = None,
+    opacity: float | Sequence[float] | None = None,
+    spacing: Sequence[float | str | None] | Mapping[Any, float | str] | None = None,
+    origin: str = "auto",
+    view: str = "slice",
+    depth: Axis | None = None,
+    turn: tuple[float, float] | None = None,
+    translucent: bool = False,
 ) -> Picture:
     """Picture an array, or tabulate a mapping or a list of arrays.
 
@@ -113,6 +122,13 @@ def show(
     what a pixel shows of many cells: their "mean", "max" or "min", or with "auto" the mean unless
     one is an outlier. `missing` is a value that stands for no data, and counts as masked.
 
+    The channels of a `channel_axis` that is no plain photograph's are added, or only those in
+    `channels`; `cmap`, `vmin` and `vmax` then take one each. `overlay` lays labels or heat maps
+    over the array, with an `opacity`. `spacing` is the step of each axis, as a number or as
+    "0.5 mm", and `origin` says whether row 0 is "upper" or "lower". `view="ortho"` draws three
+    planes through `index`, and `view="volume"` a maximum projection or a `translucent` body,
+    at a `turn` of azimuth and elevation. `depth` is the third axis of both.
+
     `precision` is the digits after the point, and `width` the room in pixels. A vast array is
     sampled, and a lazy one not read, unless `exact` is true.
 
@@ -127,7 +143,7 @@ def show(
     'showing sum over y of x[:, :]'
     """
     keywords = {name: value for name, value in locals().items() if name not in ("x", "exact")}
-    keywords |= current_style(cmap, precision, width).keywords
+    keywords |= style_keywords(cmap, precision, width)
     if not is_collection(x):
         return picture_of(look(open_view(as_source(x), **keywords), exact=exact))
     for name, default in (show.__kwdefaults__ or {}).items():

@@ -9,10 +9,11 @@ from markupsafe import Markup
 
 from ndviz.display.markup import render
 from ndviz.display.png import encode
-from ndviz.scene.layout import DIGIT_WIDTH, boxes_around
+from ndviz.scene.layout import boxes_around
 from ndviz.scene.legend import Legend
+from ndviz.scene.ortho import planes_of
 from ndviz.scene.raster import Raster
-from ndviz.scene.ticks import Tick
+from ndviz.scene.ticks import Tick, axis_title, text_width
 from ndviz.scene.view import View
 
 _MARKUP_BYTES = 2000
@@ -36,12 +37,18 @@ def raster_figure(view: View, raster: Raster, limit: int) -> Figure:
     layout, (left, top) = raster.layout, raster.ticks
     label_count = len(left) + len(top) + len(raster.facet_labels)
     image = encode(raster, limit - _MARKUP_BYTES - _LABEL_BYTES * label_count)
-    height, width = layout.size
-    edges = (view.facets[:-1], view.facets[-1:]) if layout.is_grid else ([view.rows], [view.cols])
+    height, width = raster.size
+    edges: Sequence[Sequence[int | None]] = [(view.rows, view.depth), (view.cols, view.depth)]
+    if layout.is_grid or view.mode == "volume":
+        edges = (view.facets[:-1], view.facets[-1:])
+    planes = [
+        *zip(planes_of(view) if raster.others else [view], (raster, *raster.others), strict=True)
+    ]
+    regions = view.region if view.mode != "volume" else {}
     html = render(
         "figure.html",
         # Not the view: a template's macros form a cycle, which would keep its array alive.
-        axis_names=[view.name(axis) for axis in range(len(view.shape))],
+        axis_names=[axis_title(view, axis) for axis in range(len(view.shape))],
         url=Markup(image.url),  # Base 64 needs no escaping, which would take long.
         height=height,
         width=width,
@@ -49,9 +56,9 @@ def raster_figure(view: View, raster: Raster, limit: int) -> Figure:
         facet_axes=() if layout.is_grid else view.facets,
         left=_placed(left, height),
         top=_placed(top, width),
-        margin=max((_text_width(tick.text) + 6 for tick in left), default=2),
+        margin=max((text_width(tick.text) + 6 for tick in left), default=2),
         overhang=max([0, *(_right_end(tick) - width for tick in top)]),
-        levels=max([1, *(tick.level for tick in top)]),
+        levels=max([1, *(tick.level or 1 + tick.text.count("\n") for tick in top)]),
         facets=[
             (_share(height - y, height), _share(x, width), text)
             for (y, x), text in zip(map(layout.corner, count()), raster.facet_labels, strict=False)
@@ -59,20 +66,27 @@ def raster_figure(view: View, raster: Raster, limit: int) -> Figure:
         facet_width=_share(layout.facet[1] + layout.gap, width),
         regions=[
             list(map(_share, box, (height, width) * 2))
-            for box in (boxes_around(view, layout, view.region) if view.region else ())
+            for plane, own in planes
+            for box in (boxes_around(plane, own.layout, regions) if regions else ())
         ],
+        hairs=[
+            (axis, side, *map(_share, box, (height, width) * 2))
+            for plane, own in (planes if raster.others else ())
+            for side, axis in enumerate(plane.plane)
+            for box in boxes_around(
+                plane, own.layout, {axis: (view.index[axis], view.index[axis] + 1)}
+            )
+        ],
+        marks=[(_share(y, height), _share(x, width), text) for y, x, text in raster.marks],
+        bar=raster.scale_bar and (_share(raster.scale_bar[0], width), raster.scale_bar[1]),
         is_sharp=min(layout.pixel) >= 2 and not raster.is_line,
     )
     notes = (*raster.notes, image.note) if image.note else raster.notes
     return Figure(html, raster.legend, notes, raster.findings, image.is_faithful)
 
 
-def _text_width(text: str) -> int:
-    return ceil(len(text) * DIGIT_WIDTH)
-
-
 def _right_end(tick: Tick) -> int:
-    return ceil(tick.offset + _text_width(tick.text) / (1 if tick.level else 2) + 4)
+    return ceil(tick.offset + text_width(tick.text) / (1 if tick.level else 2) + 4)
 
 
 def _share(length: float, whole: int) -> float:
@@ -84,6 +98,6 @@ def _placed(ticks: Sequence[Tick], length: int) -> list[tuple[str, int, float, i
     ticks = [Tick(0, ""), *ticks]
     spans = (stop - start for start, stop in pairwise([*(int(t.offset) for t in ticks), length]))
     return [
-        (text, level, _share(offset, length), _text_width(text) + 4, span)
+        (text, level, _share(offset, length), text_width(text) + 4, span)
         for (offset, text, level), span in zip(ticks, spans, strict=True)
     ]

@@ -46,7 +46,8 @@ def encode(raster: Raster, limit: int) -> Encoded:
     # A browser may smooth what it enlarges, so it is left to do that only up to twice the size.
     down, across = raster.layout.pixel
     is_worth_it = not raster.rings or prod(raster.layout.size) > 150_000
-    codes, rgb = raster.compose(down if down == across <= 2 and is_worth_it else 1)
+    is_even = down == across <= 2 and not (raster.sheets or raster.others)
+    codes, rgb = raster.compose(down if is_even and is_worth_it else 1)
     *attempts, last = _attempts(raster, codes, rgb)
     bands = np.arange(len(codes)) % 32 < 4  # An eighth, which tells early if the whole can fit.
     may_overflow = codes.size * (1.4 if rgb is None else 5) > limit and len(codes) >= 128
@@ -88,7 +89,7 @@ def _attempts(
     if (
         (rgb is not None or is_grey)
         and not ((codes >= LEVELS) & (codes < FRAME)).any()
-        and not raster.rings
+        and not any(one.rings for one in (raster, *raster.others))
     ):
         for quality in (88, 70, 40, 10):
             lossy = partial(in_full_colour, kind="webp", quality=quality, method=1)

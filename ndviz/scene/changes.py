@@ -7,24 +7,40 @@ from typing import Any
 
 from ndviz.analysis.collapse import folds_of
 from ndviz.scene.checks import CHECKS, colour_obstacle
-from ndviz.scene.view import View, parts_of, usual_part
+from ndviz.scene.geometry import is_scan, parsed_step, upright_first
+from ndviz.scene.guesses import depth_axis, is_photograph
+from ndviz.scene.layers import named_overlays, overlay_layer, stretched_source
+from ndviz.scene.text import counted
+from ndviz.scene.view import BY_CHANNEL, WIDTH, Spaced, View, each_of, parts_of, usual_part
 from ndviz.sources.source import Source
 from ndviz.sources.windows import Index
 
 ROLES = ("rows", "cols", "channel_axis", "collapse", "facets")
 
 
-def changed(view: View, **settings: Any) -> View:
+def changed(view: View, /, **settings: Any) -> View:
     """The view with these settings, and with whatever they displace moved out of their way."""
     checked = {name: CHECKS[name](view, value) for name, value in settings.items()}
     new = view.with_fields(**checked, guessed=view.guessed.difference(checked))
-    if checked.keys() & {"vmin", "vmax"}:
-        new = _with_ordered_range(new, checked)
     if roles := [role for role in ROLES if role in checked]:
         new = _with_one_role_each(new, view, roles)
         if "region" not in checked:  # An axis that leaves the plane takes its span along.
             gone = [axis for axis in view.plane if axis not in new.plane]
             new = replace(new, region=_without(new.region, gone))
+    if "width" in checked:
+        new = replace(new, fills=new.width == WIDTH)
+    if roles or checked.keys() & {*BY_CHANNEL, "channels"}:
+        new = _with_channels(new, view, checked)
+    if checked.keys() & {"vmin", "vmax"}:
+        new = _with_ordered_range(new, checked)
+    if roles or checked.keys() & {"view", "depth"}:
+        new = _with_depth(new, view, checked)
+    if "overlay" in checked:
+        new = _with_overlays(new, named_overlays(new.overlay))
+    if checked.keys() & {"overlay", "opacity"}:
+        new = _with_one_each(new, "opacity", len(new.layers) - 1, "overlay", checked)
+    if "spacing" in checked:
+        new = _with_spaced_labels(new)
     if "index" in checked and "viewport" not in checked:
         new = _following_cursor(new, view.index)
     for fold in new.collapse.values():
@@ -50,7 +66,10 @@ def with_source(view: View, source: Source) -> View:
         part=old.part if old.part in parts_of(source.dtype) else usual_part(source.dtype),
     )
     if old.channel_axis is not None and colour_obstacle(new, old.channel_axis):
-        new = new.with_fields(channel_axis=None)
+        new = changed(new, channel_axis=None)
+    new = _with_spaced_labels(_with_channels(new, new, {}))
+    overlays = [(layer.name, stretched_source(layer).parent) for layer in view.layers[1:]]
+    new = _with_overlays(new, overlays)
     folds = folds_of(new.layer.quantity.dtype)
     return changed(
         new,
@@ -60,14 +79,105 @@ def with_source(view: View, source: Source) -> View:
     )
 
 
-def _with_ordered_range(view: View, given: Mapping[str, Any]) -> View:
-    vmin, vmax = view.layer.vmin, view.layer.vmax
-    if vmin is None or vmax is None or vmin < vmax:
+def _with_overlays(view: View, overlays: list[tuple[str, Source]]) -> View:
+    return replace(view, layers=(view.layer, *(overlay_layer(view, *one) for one in overlays)))
+
+
+def _with_channels(view: View, old: View, given: Mapping[str, Any]) -> View:
+    """What was set for the channels of another axis is dropped."""
+    axis, channels = view.layer.channel_axis, view.layer.channels
+    count, is_new = 0 if axis is None else view.shape[axis], axis != old.layer.channel_axis
+    if is_new:
+        view = view.with_fields(is_photograph=axis is not None and is_photograph(view, axis))
+    for name in BY_CHANNEL:
+        if is_new and name not in given and isinstance(view.get(name), tuple):
+            view = view.with_fields(**{name: None})
+        view = _with_one_each(view, name, count, "channel", given)
+    if channels is None:
         return view
-    if given.keys() >= {"vmin", "vmax"}:
+    is_inside = axis is not None and all(-count <= one < count for one in channels)
+    if "channels" in given and not is_inside:
+        reason = "there is no channel_axis" if axis is None else f"there are {count}"
+        raise ValueError(f"channels {list(channels)} cannot be shown: {reason}")
+    is_kept = "channels" in given or (is_inside and not is_new)
+    return view.with_fields(
+        channels=tuple(sorted({one % count for one in channels})) if is_kept else None
+    )
+
+
+def _with_one_each(view: View, name: str, count: int, noun: str, given: Mapping[str, Any]) -> View:
+    values = view.get(name)
+    if not isinstance(values, tuple) or (len(values) == count and count):
+        return view
+    if name not in given:
+        return view.with_fields(**{name: None})
+    if len(values) == 1 and noun == "channel" and not count:  # One channel is a grey image.
+        return view.with_fields(**{name: values[0]})
+    advice = ": give channel_axis= too" if noun == "channel" and not count else ""
+    raise ValueError(
+        f"{name} has {counted(len(values), 'value')}, one for each {noun}, "
+        f"but the view has {counted(count, noun)}{advice}"
+    )
+
+
+def _with_ordered_range(view: View, given: Mapping[str, Any]) -> View:
+    ends = {name: view.get(name) for name in ("vmin", "vmax")}
+    count = max((len(end) for end in ends.values() if isinstance(end, tuple)), default=0)
+    lows, highs = (each_of(end, count or 1) for end in ends.values())
+    crossed = [None not in pair and pair[0] >= pair[1] for pair in zip(lows, highs, strict=True)]
+    if not any(crossed):
+        return view
+    if given.keys() >= ends.keys():
+        vmin, vmax = ends.values()
         raise ValueError(f"vmin must be less than vmax, but they are {vmin} and {vmax}")
     # Ends are set one after the other, so the first may pass the old second.
-    return view.with_fields(vmax=None) if "vmin" in given else view.with_fields(vmin=None)
+    name, olds = ("vmax", highs) if "vmin" in given else ("vmin", lows)
+    kept = tuple(None if is_crossed else old for old, is_crossed in zip(olds, crossed, strict=True))
+    return view.with_fields(**{name: kept if count else None})
+
+
+def _with_depth(view: View, old: View, given: Mapping[str, Any]) -> View:
+    """An ortho or a volume view has three axes and no facets."""
+    if view.mode == "slice":
+        if given.get("depth") is not None:
+            raise ValueError("depth is the third axis of view='ortho' or view='volume'")
+        return replace(view, depth=None)
+    if given.get("facets"):
+        raise ValueError(f"view={view.mode!r} draws one volume, so it takes no facets")
+    flat = replace(view, depth=None, facets=())
+    if (depth := given.get("depth")) is not None and depth not in flat.fixed:
+        if depth not in flat.plane or old.depth is None:
+            raise ValueError(f"{view.name(depth)} cannot be the depth: it has another role")
+        flat = flat.with_fields(**{"rows" if depth == flat.rows else "cols": old.depth})
+    free = [axis for axis in flat.fixed if view.shape[axis] > 1]
+    if flat.rows is None or (depth is None and not free):
+        raise ValueError(
+            f"view={view.mode!r} needs three axes that are longer than 1, besides channels and "
+            f"collapsed ones, and shape {view.shape} has fewer"
+        )
+    if depth is None:
+        held = [axis for axis in old.spatial if axis in free and old.depth is not None]
+        depth = held[-1] if held else depth_axis(view, free)
+    new = replace(flat, depth=depth)
+    if old.mode == "slice" and is_scan(new) and not given.keys() & {"rows", "cols", "depth"}:
+        rows, depth, cols = upright_first(new, new.spatial)  # So that no plane lies on its side.
+        new = replace(new, rows=rows, cols=cols, depth=depth)
+    is_unplaced = "index" not in given and not any(new.index[axis] for axis in new.plane)
+    if new.mode == "ortho" and old.mode != "ortho" and is_unplaced:
+        middle = {axis: view.shape[axis] // 2 for axis in new.spatial if not new.index[axis]}
+        new = replace(new, index=CHECKS["index"](new, middle))
+    return new
+
+
+def _with_spaced_labels(view: View) -> View:
+    """A step gives coordinates to an axis that has none. One with a unit replaces a file's."""
+    own = view.layer.source.labels
+    labels = {**own, **{a: one for a, one in view.labels.items() if not isinstance(one, Spaced)}}
+    for axis, given in view.spacing.items():
+        size, unit = parsed_step(given)
+        if (axis not in labels and (unit or size != 1)) or (unit and labels[axis] is own.get(axis)):
+            labels[axis] = Spaced(size, view.shape[axis], unit)
+    return replace(view, labels=labels)
 
 
 def _with_one_role_each(view: View, old: View, given: list[str]) -> View:

@@ -3,8 +3,9 @@
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from math import isfinite
-from numbers import Integral
+from numbers import Integral, Real
 from types import MappingProxyType
 from typing import Any
 
@@ -12,12 +13,16 @@ import numpy as np
 
 from ndviz.analysis.collapse import FOLDS
 from ndviz.analysis.kinds import REAL_KINDS, kind_of
+from ndviz.scene.geometry import parsed_step
 from ndviz.scene.palettes import palette
-from ndviz.scene.view import WIDTH, Spans, View, parts_of, usual_part
+from ndviz.scene.view import TURN, WIDTH, Spans, View, parts_of, usual_part
 from ndviz.sources.derived import masking
 from ndviz.sources.windows import Index
 
 POOLS = ("auto", "mean", "max", "min")
+ORIGINS = ("auto", "upper", "lower")
+MODES = ("slice", "ortho", "volume")
+Check = Callable[[View, Any], Any]
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +60,8 @@ def _check_whole(name: str, value: Any, least: int, most: int) -> None:
 
 def _index(view: View, index: Any) -> Index:
     shape = view.shape
+    if index is None:
+        return (0,) * len(shape)
     if isinstance(index, Mapping):  # The other axes stay where they are.
         moves = {view.axis(axis): at for axis, at in index.items()}
         index = [moves.get(axis, at) for axis, at in enumerate(view.index)]
@@ -80,8 +87,8 @@ def _axis_or_none(view: View, axis: Any) -> int | None:
 
 def colour_obstacle(view: View, axis: int) -> str:
     """Why an axis cannot be the channel axis, or "" if it can."""
-    if view.shape[axis] not in (3, 4):
-        return f"it has size {view.shape[axis]}, and colour needs size 3 or 4"
+    if not view.shape[axis]:
+        return "it is empty"
     if len(view.shape) < 2:
         return "an image needs another axis beside it"
     if kind_of(dtype := view.layer.source.dtype) not in REAL_KINDS:
@@ -169,10 +176,63 @@ def _range_end(name: str, view: View, end: Any) -> float | None:
     return number
 
 
-def _pool(_: View, given: Any) -> str:
-    if given not in POOLS:
-        raise ValueError(f"pool is one of {', '.join(map(repr, POOLS))}; not {given!r}")
-    return str(given)
+def _choice(name: str, choices: Sequence[str], _: View, given: Any) -> str:
+    if given is not None and not (isinstance(given, str) and given in choices):
+        raise ValueError(f"{name} is one of {', '.join(map(repr, choices))}; not {given!r}")
+    return given or choices[0]
+
+
+def is_several(given: Any) -> bool:
+    return isinstance(given, list | tuple) or (hasattr(given, "shape") and len(given.shape) == 1)
+
+
+def _one_or_each(check: Check, view: View, given: Any) -> Any:
+    return tuple(check(view, one) for one in given) if is_several(given) else check(view, given)
+
+
+def _cmap(_: View, given: Any) -> str | None:
+    return Style(cmap=given).cmap
+
+
+def _channels(_: View, given: Any) -> tuple[int, ...] | None:
+    try:
+        several = given if np.iterable(given) else [given]
+        return None if given is None else tuple(sorted(set(map(operator.index, several))))
+    except TypeError:
+        raise TypeError(f"channels are positions on the channel axis, not {given!r}") from None
+
+
+def _opacity(_: View, given: Any) -> float:
+    if not isinstance(given, Real):
+        raise TypeError(f"opacity is a number from 0 to 1, or one for each overlay; not {given!r}")
+    if not 0 <= float(given) <= 1:
+        raise ValueError(f"opacity must be from 0 to 1, not {given}")
+    return float(given)
+
+
+def _spacing(view: View, given: Any) -> Mapping[int, float | str]:
+    if is_several(given):  # For all axes, or for all but the channel axis.
+        axes = range(len(view.shape))
+        plain = [a for a in axes if len(given) == len(axes) or a != view.layer.channel_axis]
+        if len(given) != len(plain):
+            raise ValueError(
+                f"spacing has {len(given)} steps, but shape {view.shape} needs one for each axis. "
+                "A mapping such as {0: 5} gives some."
+            )
+        given = dict(zip(plain, given, strict=True))
+    steps = _by_axis(view, given, "{0: 5}, or a step for each axis").items()
+    parsed = {axis: (parsed_step(step), step) for axis, step in steps if step is not None}
+    return MappingProxyType({a: text if s.unit else s.size for a, (s, text) in parsed.items()})
+
+
+def _turn(_: View, given: Any) -> tuple[float, float]:
+    try:
+        azimuth, elevation = map(float, TURN if given is None else given)
+    except (TypeError, ValueError):
+        raise TypeError(f"turn is an azimuth and an elevation in degrees, not {given!r}") from None
+    if not (isfinite(azimuth) and -90 <= elevation <= 90):
+        raise ValueError(f"turn needs a finite azimuth, and an elevation of -90 to 90: not {given}")
+    return azimuth, elevation
 
 
 def _missing(view: View, given: Any) -> Any:
@@ -197,7 +257,7 @@ def checked_labels(view: View, labels: Any) -> dict[int, Sequence[Any]]:
     return checked
 
 
-CHECKS: dict[str, Callable[[View, Any], Any]] = {
+CHECKS: dict[str, Check] = {
     "index": _index,
     "rows": _axis_or_none,
     "cols": _axis_or_none,
@@ -208,17 +268,26 @@ CHECKS: dict[str, Callable[[View, Any], Any]] = {
     "region": _spans,
     "profile": _axis_or_none,
     "part": _part,
-    "cmap": lambda _, value: Style(cmap=value).cmap,
-    "vmin": lambda view, value: _range_end("vmin", view, value),
-    "vmax": lambda view, value: _range_end("vmax", view, value),
+    "cmap": partial(_one_or_each, _cmap),
+    "vmin": partial(_one_or_each, partial(_range_end, "vmin")),
+    "vmax": partial(_one_or_each, partial(_range_end, "vmax")),
     "log_scale": lambda _, value: None if value is None else bool(value),
     "per_slice": lambda _, value: bool(value),
-    "pool": _pool,
+    "pool": partial(_choice, "pool", POOLS),
     "missing": _missing,
     "scale_by": _axis_or_none,
     "precision": lambda _, value: Style(precision=value).precision,
-    "width": lambda _, value: int(Style(width=value).width),
+    "width": lambda _, value: WIDTH if value is None else int(Style(width=value).width),
     "title": lambda _, value: None if value is None else str(value),
+    "channels": _channels,
+    "overlay": lambda _, value: value,  # `changed` fits it to the other settings.
+    "opacity": lambda view, value: None if value is None else _one_or_each(_opacity, view, value),
+    "spacing": _spacing,
+    "origin": partial(_choice, "origin", ORIGINS),
+    "view": partial(_choice, "view", MODES),
+    "depth": _axis_or_none,
+    "turn": _turn,
+    "translucent": lambda _, value: bool(value),
 }
 SETTINGS = tuple(CHECKS)
 """The keywords that `show` and `explore` share, each also a trait of the explorer."""

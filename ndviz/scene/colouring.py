@@ -2,14 +2,16 @@
 the same at every size: still, live, saved and exported."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from ndviz.analysis.scan import Scan
 from ndviz.analysis.specials import SPECIALS
 from ndviz.analysis.statistics import Statistics
+from ndviz.scene.geometry import is_scan
 from ndviz.scene.labels import Labels, find_labels
-from ndviz.scene.palettes import SEQUENTIAL, Palette, line_palette, palette
+from ndviz.scene.palettes import GREY, HEAT, SEQUENTIAL, Palette, line_palette, palette
 from ndviz.scene.scale import NO_FENCES, Scale, as_float, fit_exposure, fit_line_scale, fit_scale
 from ndviz.scene.view import View
 from ndviz.sources.source import HostArray
@@ -37,6 +39,8 @@ def colouring_for(view: View, scan: Scan, array_scan: Scan | None = None) -> Col
     if view.is_line:
         scale = fit_line_scale(values, vmin=layer.vmin, vmax=layer.vmax, log=layer.log_scale)
         colours = line_palette(common)
+    elif layer.is_composite:  # Each channel has a scale of its own.
+        scale, colours = Scale(0.0, 1.0), palette(SEQUENTIAL, common)
     elif layer.channel_axis is not None:
         scale = fit_exposure(values, statistics.dtype, layer.vmin, layer.vmax)
         colours = palette(SEQUENTIAL, common)
@@ -46,8 +50,10 @@ def colouring_for(view: View, scan: Scan, array_scan: Scan | None = None) -> Col
     else:
         log = False if labels else layer.log_scale
         scale = fit_scale(values, cmap=layer.cmap, vmin=layer.vmin, vmax=layer.vmax, log=log)
-        if layer.cmap is None and _is_grey_photograph(view, statistics):
-            scale = replace(scale, cmap="gray")
+        if layer.is_overlay and scale.cmap == SEQUENTIAL:
+            scale = replace(scale, cmap=HEAT)
+        elif layer.cmap is None and grey_reason(view, statistics.max):
+            scale = replace(scale, cmap=GREY)
         colours = palette(None if labels else scale.cmap, common)
     if view.is_scaled_by_position:  # Each position has fences of its own.
         scale = replace(scale, fences=NO_FENCES)
@@ -80,6 +86,14 @@ def common_specials(statistics: Statistics) -> frozenset[str]:
     return frozenset(name for name in SPECIALS if getattr(statistics, name) >= least)
 
 
-def _is_grey_photograph(view: View, statistics: Statistics) -> bool:
+def grey_reason(view: View, greatest: Any) -> str | None:
+    """Why a plane is drawn in grey, if it is."""
+    if view.layer.is_overlay:
+        return None
+    if view.layers[1:]:
+        return "under the overlay"
+    if is_scan(view):
+        return "as a scan"
     is_large = sum(size >= _LEAST_PHOTOGRAPH for size in view.shape) >= 2
-    return is_large and statistics.dtype == np.uint8 and (statistics.max or 0) >= 32
+    is_photograph = is_large and view.layer.quantity.dtype == np.uint8 and (greatest or 0) >= 32
+    return "as a photograph" if is_photograph else None

@@ -7,14 +7,24 @@ from typing import Any
 
 from ndviz.core.axes import checked_names
 from ndviz.scene.changes import changed
-from ndviz.scene.checks import checked_labels
-from ndviz.scene.guesses import guess_channel, has_unlike_scales, image_axes, line_axes
+from ndviz.scene.checks import CHECKS, checked_labels, is_several
+from ndviz.scene.geometry import upright_first
+from ndviz.scene.guesses import (
+    channel_axis_of,
+    guess_channel,
+    has_unlike_scales,
+    image_axes,
+    line_axes,
+)
+from ndviz.scene.layers import named_overlays
 from ndviz.scene.text import Names
-from ndviz.scene.view import MOST_NUMBERS, Layer, View, usual_part
+from ndviz.scene.view import BY_CHANNEL, MOST_NUMBERS, Layer, View, usual_part
 from ndviz.sources.source import Source
 from ndviz.sources.windows import long_axes
 
 _TINY = 100  # Values. So few keep their axes of size 1, which tell a column from a row.
+# These are set once the plane and the channel axis are known.
+_ON_THE_PLANE = ("overlay", "opacity", "channels", "spacing", "view", "depth")
 
 
 def open_view(
@@ -39,23 +49,36 @@ def open_view(
     }
     given = {k: value for k, value in keywords.items() if value is not None and k not in automatic}
     settings = {k: value for k, value in given.items() if value is not view.get(k)}
+    by_channel = {k: settings.pop(k) for k in BY_CHANNEL if is_several(settings.get(k))}
+    later = {name: settings.pop(name) for name in _ON_THE_PLANE if name in settings}
+    is_solid = CHECKS["view"](view, later.get("view")) != "slice"
     view = changed(view, **settings) if settings else view
     rows, cols = (view.axis(given[role]) if role in given else None for role in ("rows", "cols"))
 
     index, free = given.get("index"), list(view.fixed)
     if view.profile is not None and isinstance(index, Mapping) and len(index) == rank:
         index = view.index  # It places the profile, and leaves the plane to be drawn.
-    if isinstance(index, Mapping) and not live:
+    if isinstance(index, Mapping) and not live and not is_solid:
         free = [axis for axis in free if axis not in map(view.axis, index)]
-    if "channel_axis" in automatic and (channel := guess_channel(view)) in free:
-        free.remove(channel)
-        view = _guessing(view, channel_axis=channel)
+    if "depth" in later:
+        free = [axis for axis in free if axis != view.axis(later["depth"])]
+    if "channel_axis" in automatic:
+        view = _with_guessed_channel(view, free, by_channel, later)
+        free = [axis for axis in free if axis != view.layer.channel_axis]
     long = long_axes(view.shape)
     is_table = len(long) == 2 and set(long) <= set(free)
     view = _with_plane(view, free, rows, cols, live)
-    if is_table and automatic and prod(view.shape) > MOST_NUMBERS and not view.facets:
+    if is_table and automatic and not later and prod(view.shape) > MOST_NUMBERS and not view.facets:
         view = _as_table(view, "scale_by" in automatic)
-    if not live and not view.facets and isinstance(index, Mapping | None):
+    if later or by_channel:
+        placing: dict[str, Any] = {
+            name: given[name] for name in ("rows", "cols", "facets") if name in given
+        }
+        placing |= {"index": index} if is_solid and not isinstance(index, Mapping | None) else {}
+        view = changed(view, **later, **by_channel, **(placing if is_solid else {}))
+        if is_solid and isinstance(index, Mapping):
+            view = changed(view, index=_middle(view) | {view.axis(a): index[a] for a in index})
+    if not live and not is_solid and not view.facets and isinstance(index, Mapping | None):
         rest = tuple(axis for axis in free if axis not in view.plane and view.shape[axis] > 1)
         view = replace(view, facets=rest) if rest else view
     return view
@@ -64,6 +87,24 @@ def open_view(
 def panel_view(view: View, width: int, height: int) -> View:
     """The view as one of several small pictures that lie side by side."""
     return replace(view, width=width, height=height, lines=view.lines and prod(view.shape) > 60)
+
+
+def _middle(view: View) -> dict[int, int]:
+    return {axis: view.shape[axis] // 2 for axis in view.spatial}
+
+
+def _with_guessed_channel(
+    view: View, free: list[int], by_channel: Mapping[str, Any], later: Mapping[str, Any]
+) -> View:
+    """No guess is made against an overlay of the array's shape, or against a volume of it."""
+    overlays = named_overlays(later.get("overlay"))
+    is_needed = later.get("view", "slice") != "slice" and len(long_axes(view.shape)) <= 3
+    if is_needed or any(source.shape == view.shape for _, source in overlays):
+        return view
+    if (channel := guess_channel(view)) in free:
+        return _guessing(view, channel_axis=channel).with_fields(is_photograph=True)
+    channel = channel_axis_of(view, max(map(len, by_channel.values()))) if by_channel else None
+    return _guessing(view, channel_axis=channel) if channel in free else view
 
 
 def _guessing(view: View, **settings: Any) -> View:
@@ -79,7 +120,7 @@ def _with_plane(
     if not live and prod(shape) <= _TINY and max(shape[-2:], default=0) <= 25:
         spare = list(free)
     if rows is None and cols is None:
-        spare = image_axes(view, spare)
+        spare = upright_first(view, image_axes(view, spare))
     if cols is None and spare:
         cols = spare.pop()
     if rows is None and spare:

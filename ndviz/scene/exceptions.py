@@ -43,8 +43,10 @@ class Finder:
     def best(self, scores: HostArray, score: Callable[[Any], Any]) -> tuple[Any, str] | None:
         """The value and the index of the best cell in the best pixel, if that is cheap to read."""
         view, layout, reader = self._view, self._layout, self._reader
-        facet, row, col, *_ = map(int, np.unravel_index(np.argmax(scores), scores.shape))
+        facet, row, col, *channel = map(int, np.unravel_index(np.argmax(scores), scores.shape))
         window = window_of_pixel(view, layout, layout.positions[facet], row, col)
+        if channel and (axis := view.layer.channel_axis) is not None:
+            window = (*window[:axis], slice(channel[0], channel[0] + 1), *window[axis + 1 :])
         if not self._can_read or not reader.is_at_hand(view, window):
             return None
         cells = reader.drawn(view, window).read(window)
@@ -83,7 +85,8 @@ def outliers(
     pool, statistics = view.layer.pool, colouring.scan.drawn
     shown = pooled.ends[pool == "max"] if pool in ("max", "min") else pooled.mean
     if statistics.min is not None and statistics.min == statistics.max:
-        shown = np.full_like(shown, as_float(statistics.min))  # Rounding must not texture it.
+        constant = as_float(statistics.min)  # Rounding must not texture it.
+        shown = np.where(np.isclose(shown, constant, 1e-5, 0), constant, shown)
     if pooled.specials and 0 < np.count_nonzero(pooled.count) < min(MOST_RINGS, _RARE * shown.size):
         lone = finder.best(pooled.count, lambda cells: np.isfinite(_numbers(cells)))
         texts = (f"a value, {brief(lone[0])}, at {lone[1]}",) if lone else ()

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from ndviz.scene.cost import is_lazy
 from ndviz.scene.layout import facet_pages
 from ndviz.scene.text import printable
-from ndviz.scene.view import WIDTH, Spans, View, parts_of
+from ndviz.scene.view import WIDTH, Spaced, Spans, View, parts_of
 from ndviz.sources.windows import Window
 
 Expression = tuple[int | slice, ...]
@@ -35,20 +36,22 @@ def selected_window(view: View) -> Window:
     )
 
 
-def index_code(expression: Iterable[int | slice]) -> str:
+def index_code(view: View, expression: Iterable[int | slice]) -> str:
     def text(part: Any) -> str:
         if isinstance(part, int):
             return str(part)
         return ":" if part.start is None else f"{part.start}:{part.stop}"
 
-    return f"x[{', '.join(map(text, expression)) or '()'}]"
+    return f"{view.layer.name}[{', '.join(map(text, expression)) or '()'}]"
 
 
 def window_code(view: View, window: Window) -> str:
     """What a picture of this window shows: `x[37, :, 96:112]`, or `max over z of x[:, :, :]`."""
-    spans = {axis: (window[axis].start, window[axis].stop) for axis in (*view.plane, *view.facets)}
+    spans = {
+        axis: (window[axis].start, window[axis].stop) for axis in (*view.spatial, *view.facets)
+    }
     folds = [f"{fold} over {view.name(axis)}" for axis, fold in view.collapse.items()]
-    return " of ".join((*folds, index_code(selection(view, spans))))
+    return " of ".join((*folds, index_code(view, selection(view, spans))))
 
 
 def part_words(view: View) -> list[str]:
@@ -69,6 +72,7 @@ def show_call(view: View, *, spans_view: bool = False) -> str:
 
     pages = facet_pages(view)
     placed = [*view.fixed, *(axis for axis in pages if view.index[axis] >= pages[axis])]
+    placed += view.spatial if view.mode == "ortho" else ()
     if view.profile is not None:  # It runs through the cursor.
         placed = list(range(len(view.shape)))
     keywords: dict[str, Any] = {
@@ -80,7 +84,7 @@ def show_call(view: View, *, spans_view: bool = False) -> str:
         "channel_axis": named(layer.channel_axis),
         "collapse": by_name(view.collapse),
         "facets": [named(axis) for axis in view.facets],
-        "viewport": by_name({a: span for a, span in view.viewport.items() if a in view.plane}),
+        "viewport": by_name({a: span for a, span in view.viewport.items() if a in view.spatial}),
         "region": by_name(view.region),
         "profile": named(view.profile),
         "part": layer.part if len(parts_of(source.dtype)) > 1 or source.dtype.names else None,
@@ -89,13 +93,34 @@ def show_call(view: View, *, spans_view: bool = False) -> str:
         "pool": None if layer.pool == "auto" else layer.pool,
         "missing": layer.missing,
         "scale_by": named(layer.scale_by),
+        "channels": layer.channels,
+        "overlay": _overlay_code(view),
+        "opacity": view.opacity,
+        "spacing": by_name(view.spacing),
+        "origin": None if view.origin == "auto" else view.origin,
+        "view": None if view.mode == "slice" else view.mode,
+        "depth": named(view.depth),
+        "turn": view.turn if view.mode == "volume" else None,
+        "translucent": (view.mode == "volume" and view.translucent) or None,
         "width": None if view.width == WIDTH else view.width,
         "title": view.title,
-        "exact": source.lazy or None,
+        "exact": is_lazy(view) or None,
     }
     given = {name: value for name, value in keywords.items() if not _is_unset(value)}
-    arguments = ["x", *(f"{name}={_literal(value)}" for name, value in given.items())]
+    arguments = [layer.name, *(f"{name}={_literal(value)}" for name, value in given.items())]
     return f"nv.show({', '.join(arguments)})"
+
+
+class _Code(str):
+    __repr__ = str.__str__
+
+
+def _overlay_code(view: View) -> Any:
+    """By the names of the user's variables."""
+    names = [_Code(layer.name) for layer in view.layers[1:]]
+    if isinstance(view.overlay, Mapping):
+        return _Code("overlay")
+    return names if len(names) != 1 else names[0]
 
 
 def _given_labels(view: View) -> dict[int, list[Any]]:
@@ -104,7 +129,9 @@ def _given_labels(view: View) -> dict[int, list[Any]]:
     arrays = {
         axis: np.asarray(ticks)
         for axis, ticks in view.labels.items()
-        if ticks is not own.get(axis) and len(ticks) <= _MOST_LABELS
+        if ticks is not own.get(axis)
+        and not isinstance(ticks, Spaced)
+        and len(ticks) <= _MOST_LABELS
     }
     return {axis: ticks.tolist() for axis, ticks in arrays.items() if ticks.dtype.kind in "biufU"}
 

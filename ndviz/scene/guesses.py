@@ -9,6 +9,7 @@ import numpy as np
 from ndviz.analysis.kinds import kind_of
 from ndviz.analysis.scan import even_steps
 from ndviz.scene.checks import colour_obstacle
+from ndviz.scene.geometry import letters_of
 from ndviz.scene.view import View
 from ndviz.sources.source import HostArray
 from ndviz.sources.windows import shape_of, strided
@@ -20,6 +21,7 @@ _IMAGE_NAMES = (
     re.compile(r"y|h|height|rows?|lat(itude)?", re.IGNORECASE),
     re.compile(r"x|w|width|col(umn)?s?|lon(gitude)?", re.IGNORECASE),
 )
+_DEPTH_NAME = re.compile(r"[xyz]|depth|height|lev(el)?|slice|plane", re.IGNORECASE)
 _PROBE_SIDE = 32
 _MOST_LINES = 8
 _MOST_COLUMNS = 64
@@ -27,6 +29,11 @@ _MOST_COLUMNS = 64
 
 def image_axes(view: View, axes: Sequence[int]) -> list[int]:
     """Of these axes, the two that make the best plane: by their names, or else the last two."""
+    steps = {a: step for a, step in view.layer.source.axis_steps.items() if a in axes}
+    if len(scanned := [axis for axis in steps if letters_of(view, axis)]) == 3:
+        *fine, coarse = sorted(scanned, key=steps.__getitem__)
+        if steps[coarse] > 1.5 * steps[fine[1]]:  # The plane in which it was taken.
+            return sorted(fine)
     names = {axis: view.names[axis] or "" for axis in axes} if view.names else {}
     named = [[a for a in names if pattern.fullmatch(names[a])] for pattern in _IMAGE_NAMES]
     if all(len(matches) == 1 for matches in named):
@@ -39,6 +46,37 @@ def image_axes(view: View, axes: Sequence[int]) -> list[int]:
         if shorter >= LONG_SIDE and (is_bands or (4 * last <= shorter and longer <= 2 * shorter)):
             return list(axes[-3:-1])
     return list(axes[-2:])
+
+
+def depth_axis(view: View, axes: Sequence[int]) -> int:
+    """Of these axes, the one that makes a volume of the plane: by its name, or else the last."""
+    named = [axis for axis in axes if _DEPTH_NAME.fullmatch(view.name(axis))]
+    return (named or axes)[-1]
+
+
+@np.errstate(all="ignore")
+def is_photograph(view: View, axis: int) -> bool:
+    """Whether a channel axis holds plain colours, rather than bands or a microscope's channels."""
+    source, size = view.layer.source, view.shape[axis]
+    if size not in (3, 4):
+        return False
+    if guess_channel(view.with_fields(cmap=None)) == axis:
+        return True
+    if source.dtype == np.uint16 or (size == 4 and axis != len(view.shape) - 1):
+        return False
+    if source.dtype == np.uint8 or source.lazy or source.absent or not source.size:
+        return bool(source.dtype == np.uint8)
+    probe = view.layer.values.read(strided(view.shape, even_steps(view.shape, 4096)))
+    values = np.ma.filled(probe.astype(float), np.nan)
+    top = 255 if kind_of(source.dtype) == "int" else 1
+    return not (np.isfinite(values) & ((values < 0) | (values > top))).any()
+
+
+def channel_axis_of(view: View, count: int) -> int | None:
+    """The one axis that has as many positions as there are settings for channels."""
+    axes = [axis for axis in view.fixed if view.shape[axis] == count > 1]
+    named = [axis for axis in axes if _CHANNEL_NAME.fullmatch(view.name(axis))]
+    return (named or axes)[0] if len(named or axes) == 1 and len(view.shape) > 2 else None
 
 
 @np.errstate(all="ignore")

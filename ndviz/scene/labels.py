@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -83,6 +84,8 @@ def allows_labels(view: View) -> bool:
 def find_labels(view: View, scan: Scan) -> Labels | None:
     """Bools are labels. So are a few integers that repeat, and any number that form regions."""
     statistics, sample = scan.drawn, scan.sample
+    if view.layer.is_label_overlay:
+        return _overlay_labels(scan)
     if not allows_labels(view) or statistics.min is None:
         return None
     low, high = int(statistics.min), int(statistics.max)
@@ -98,6 +101,15 @@ def find_labels(view: View, scan: Scan) -> Labels | None:
     if not (is_few or has_regions) or not (is_told_apart or has_regions):
         return None
     return Labels(ids, int(np.count_nonzero(counts > _RARE * sample.size)), low, high)
+
+
+def _overlay_labels(scan: Scan) -> Labels:
+    """However many there are. 0 is clear, so it comes first and any other label beats it."""
+    low, high = int(scan.drawn.min or 0), int(scan.drawn.max or 0)
+    values, counts = np.unique(scan.sample[abs(scan.sample) < 2**53], return_counts=True)
+    commonest_first = values[np.argsort(-counts, kind="stable")].astype(np.int64).tolist()
+    ids = tuple(dict.fromkeys((0, *commonest_first, low, high)))
+    return Labels(ids, max(1, int(np.count_nonzero(counts > _RARE * scan.sample.size))), low, high)
 
 
 def _has_regions(neighbours: HostArray) -> bool:
@@ -123,6 +135,11 @@ def pool_labels(
     Also says whether labels were too mixed for that, so that a pixel shows any one of its cells
     unless it covers a rare label.
     """
+    if prod(pooling.factors) == 1 and not isinstance(source, SparseSource):
+        ids = source.read(pooling.window)
+        masked = np.ma.getmaskarray(ids)
+        specials = {"masked": masked} if masked.any() else {}
+        return Pooled(label_codes(np.asarray(ids)), (~masked).view(np.uint8), specials), False
     codes, pooling = labels.ranking(pool), replace(pooling, extremes=True)
     ranks = np.argsort(codes).astype(np.uint8)
     if isinstance(source, SparseSource):  # Its cells are never visited one by one.

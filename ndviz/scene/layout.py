@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 from math import ceil, floor, prod
 
+from ndviz.scene.geometry import cell_sides
 from ndviz.scene.view import HEIGHT, WIDTH, Spans, View
 from ndviz.sources.windows import Index, Window, shape_of, whole
 
@@ -26,7 +27,7 @@ _KERNEL = 7  # Cells along a side.
 _MOST_KERNELS = 4096
 _MOST_WORDS = 80
 _LARGEST_CANVAS = 4096  # iOS draws nothing on a larger one.
-_TALLER = 1.25  # Than its room, if that saves pooling.
+TALLER = 1.25  # Than its room, if that saves pooling.
 _MOST_TABLE_CELLS = 64  # Along the short side of a table, which may then fill its room.
 _THIN = 4  # A plane more times as long as it is wide is a table, and may be stretched.
 
@@ -38,6 +39,8 @@ class Screen:
     height: float = 512
     width: float = 4000
     density: float = 1
+    has_webgl: bool = False
+    is_live: bool = False
     grain: int = 1
     """The fewest device pixels along each side of a value."""
     largest_cell: int = 56
@@ -63,6 +66,8 @@ class Layout:
     is_grid: bool
     """Whether the last facet axis runs across, and the others down."""
     density: float
+    offset: tuple[int, int] = (0, 0)
+    """Where it lies among the planes of an ortho view."""
 
     @property
     def window(self) -> Window:
@@ -77,7 +82,7 @@ class Layout:
         """The top left of a facet."""
         line, column = divmod(number, self.columns)
         top = line * (self.facet[0] + self.label + self.gap) + self.label
-        return top, column * (self.facet[1] + self.gap)
+        return self.offset[0] + top, self.offset[1] + column * (self.facet[1] + self.gap)
 
     def cell(self, side: int, axis: int | None) -> float:
         return self.pixel[side] / (1 if axis is None else self.factors[axis])
@@ -88,10 +93,13 @@ def room_for(view: View, screen: Screen) -> tuple[float, float]:
     if view.bare:
         return view.height, view.width
     height = min(screen.height, view.height) * max(1, view.width / WIDTH)
+    width = min(screen.width, view.width)
+    if view.fills and screen.is_live:
+        height, width = screen.height, screen.width
     margin = _WORD_MARGIN if view.has_words(view.rows) else _MARGIN
     if view.has_words(view.cols):  # The last words reach past the right edge.
         margin += _WORD_MARGIN - _MARGIN
-    return height, max(60, min(screen.width, view.width) - margin)
+    return height, max(60, width - margin)
 
 
 def _cell_counts(view: View) -> list[int]:
@@ -104,6 +112,8 @@ def _aspect(view: View, counts: Sequence[int]) -> float:
     if view.is_line:
         return 0.25
     aspect = counts[0] / counts[1]
+    if sides := cell_sides(view):
+        return aspect * sides[0] / sides[1]
     return aspect if view.bare else min(_THIN, max(1 / _THIN, aspect))
 
 
@@ -145,7 +155,7 @@ def page_window(view: View) -> Window:
 
 def covers_array(view: View) -> bool:
     """Whether every value is drawn, as it is stored."""
-    return not view.collapse and page_window(view) == whole(view.shape)
+    return not view.collapse and view.depth is None and page_window(view) == whole(view.shape)
 
 
 def lay_out(
@@ -164,7 +174,7 @@ def lay_out(
         )
 
     counts, total = _cell_counts(view), len(page) + len(beyond)
-    room = [min(_LARGEST_CANVAS, side * density) for side in room_for(view, screen)]
+    room = device_room(view, screen)
     gap = 0
     if total > 1:
         gap = round(_gap(view, total) * density)
@@ -172,32 +182,52 @@ def lay_out(
     columns, label = _arrangement(view, total, inner, room, gap, density)
     space = _facet_room(room, total, columns, gap, label)
     cell = _cell_size(view, counts, space, screen)
-    if text_width * density * counts[1] <= space[1] and not view.is_line:
+    is_to_scale = cell_sides(view) is not None
+    if text_width * density * counts[1] <= space[1] and not view.is_line and not is_to_scale:
         cell[1] = max(cell[1], ceil(text_width * density))
+    factors, pixel, facet = _pixels(view, cell, screen, not (view.is_line or is_to_scale))
+    is_grid = columns == inner and not label
+    positions = (*page, *beyond)
+    return Layout(
+        tuple(windows), factors, pixel, facet, positions, columns, gap, label, is_grid, density
+    )
 
-    factors, pixel, facet = [1] * len(window), [], []
-    for axis, count, length in zip((view.rows, view.cols), counts, cell, strict=True):
+
+def lay_out_plane(
+    view: View, screen: Screen, cell: Sequence[float], offset: tuple[int, int]
+) -> Layout:
+    """One plane whose cells have a given height and width."""
+    factors, pixel, facet = _pixels(view, cell, screen, False)
+    return Layout(
+        (view.window,), factors, pixel, facet, ((),), 1, 0, 0, False, screen.density, offset
+    )
+
+
+def device_room(view: View, screen: Screen) -> list[float]:
+    return [min(_LARGEST_CANVAS, side * screen.density) for side in room_for(view, screen)]
+
+
+def _pixels(
+    view: View, cell: Sequence[float], screen: Screen, may_shrink: bool
+) -> tuple[Index, tuple[float, float], tuple[int, int]]:
+    """The factors, the pixel and the facet of a `Layout`."""
+    factors, pixel, facet = [1] * len(view.shape), [], []
+    for axis, count, length in zip((view.rows, view.cols), _cell_counts(view), cell, strict=True):
         factor = min(count, ceil(screen.grain / length - 1e-9))
         if factor > 64 * SAMPLES_PER_POINT:  # So that a sample can take as many for each point.
             factor += -factor % SAMPLES_PER_POINT
         if axis is not None:
             factors[axis] = factor
         size = max(1, length * factor)
-        # Whole pixels make every cell alike, and are worth a somewhat smaller picture.
-        pixel.append(floor(size) if floor(size) >= 0.8 * size and not view.is_line else size)
+        pixel.append(whole_pixels(size) if may_shrink else size)
         facet.append(round(ceil(count / factor) * pixel[-1]))
-    return Layout(
-        tuple(windows),
-        tuple(factors),
-        (pixel[0], pixel[1]),
-        (facet[0], facet[1]),
-        (*page, *beyond),
-        columns,
-        gap,
-        label,
-        columns == inner and not label,
-        density,
-    )
+    return tuple(factors), (pixel[0], pixel[1]), (facet[0], facet[1])
+
+
+def whole_pixels(length: float) -> float:
+    """Whole pixels make every cell alike, and are worth a somewhat smaller picture."""
+    whole = floor(length + 1e-9) or 1 / ceil(1 / length - 1e-9)
+    return whole if whole >= 0.8 * length else length
 
 
 def _gap(view: View, facets: int) -> int:
@@ -245,16 +275,19 @@ def _arrangement(
 def _cell_size(
     view: View, counts: Sequence[int], space: Sequence[float], screen: Screen
 ) -> list[float]:
-    """Cells are square, unless the plane is very thin or its words need the room."""
+    """Cells are square, unless they have a true shape, the plane is thin, or words need room."""
     density = screen.density
     if view.is_line:
         return [min(space[0], _LINE_HEIGHT * density, space[1] / 2), space[1] / counts[1]]
-    square = min(space[0] / counts[0], space[1] / counts[1])
+    sides = cell_sides(view)
+    down, across = (n * side for n, side in zip(counts, sides or (1, 1), strict=True))
+    square = min(space[0] / down, space[1] / across)
     if not view.viewport.keys() & set(view.plane):
         square = min(square, screen.largest_cell * density)
     if square < 1 and not view.facets and view.height == HEIGHT:  # Fill the width before pooling.
-        factor = ceil(max(counts[0] / (_TALLER * space[0]), counts[1] / space[1]) - 1e-9)
-        square = max(square, 1 / factor)
+        square = max(square, 1 / ceil(max(down / (TALLER * space[0]), across / space[1]) - 1e-9))
+    if sides:
+        return [whole_pixels(square) * side for side in sides]
     cell = [square, square]
     is_photograph = view.layer.channel_axis is not None
     if max(counts) > (2 * _THIN if is_photograph else _THIN) * min(counts) and not view.bare:
@@ -290,6 +323,8 @@ def window_at_point(view: View, layout: Layout, y: float, x: float) -> Window | 
 def window_of_pixel(view: View, layout: Layout, position: Index, row: int, col: int) -> Window:
     """The cells behind one value of a facet."""
     window = list(layout.window)
+    if view.is_flipped and view.rows is not None:
+        row = max(0, ceil(_cell_counts(view)[0] / layout.factors[view.rows]) - 1 - row)
     for outer, at in zip(view.facets, position, strict=True):
         window[outer] = slice(at, at + 1)
     for axis, at in ((view.rows, row), (view.cols, col)):
@@ -311,6 +346,8 @@ def boxes_around(view: View, layout: Layout, spans: Spans) -> list[tuple[float, 
             start, stop = max(spans[axis][0], part.start), min(spans[axis][1], part.stop)
             sides.append(((start - part.start) * cell, (stop - start) * cell))
     (top, height), (left, width) = sides
+    if view.is_flipped:
+        top = layout.facet[0] - top - height
     boxes: list[tuple[float, ...]] = []
     for number, position in enumerate(layout.positions):
         at = {a: view.index[a] for a in view.fixed} | dict(zip(view.facets, position, strict=True))

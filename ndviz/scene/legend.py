@@ -39,6 +39,9 @@ class Legend:
     high: str = ""
     swatches: tuple[Swatch, ...] = ()
     has_more: bool = False
+    name: str = ""
+    others: tuple["Legend", ...] = ()
+    """Those of the channels and the overlays."""
 
 
 def scale_legend(scale: Scale, dtype: np.dtype[Any], below: int = 0, above: int = 0) -> Legend:

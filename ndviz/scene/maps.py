@@ -8,16 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ndviz.analysis.pooling import Pooled
+from ndviz.scene.geometry import flip_notes, scale_bar, shape_notes
 from ndviz.scene.layout import Layout
 from ndviz.scene.legend import scale_legend
 from ndviz.scene.palettes import SPECIAL_CODES, Codes, Palette, paint_specials, palette
 from ndviz.scene.raster import MOST_RINGS, RING_NOTE, Raster, rings_around
 from ndviz.scene.scale import Scale
 from ndviz.scene.text import count_text, counted
-from ndviz.scene.ticks import edge_ticks, facet_labels
+from ndviz.scene.ticks import edge_ticks, facet_labels, side_letters
 from ndviz.scene.view import View
 from ndviz.sources.source import HostArray
 
+_LONGEST_BAR = 140  # CSS pixels.
 _MOST_COVERED = 0.1  # The share of pixels that a special value may take from the values in them.
 
 
@@ -42,7 +44,13 @@ def coded_map(
         notes.append(RING_NOTE)
     ticks = edge_ticks(view, layout, 0), edge_ticks(view, layout, 1)
     labels = facet_labels(view, layout)
-    return Raster(layout, codes, colours, None, rings, ticks, labels, None, tuple(notes))
+    marks, bar = tuple(side_letters(view, layout)), None
+    if not view.bare:
+        notes += [*shape_notes(view), *flip_notes(view)]
+        most = min(layout.size[1] / 2, _LONGEST_BAR * layout.density)
+        bar = scale_bar(view, layout.cell(1, view.cols), most)
+    raster = Raster(layout, codes, colours, None, rings, ticks, labels, None, tuple(notes))
+    return replace(raster, marks=marks, scale_bar=bar) if marks or bar else raster
 
 
 def heat_map(

@@ -36,9 +36,7 @@ def notable_cells(reader: Reader, view: View, scan: Scan | None, *, wait: bool) 
         view.layer.part,
         *view.collapse.items(),
     )
-    if key not in reader.notable:
-        reader.notable = {key: _search(reader, view, colouring)}
-    return [*in_view, *reader.notable[key]]
+    return [*in_view, *reader.remembered("notable", key, lambda: _search(reader, view, colouring))]
 
 
 def _search(reader: Reader, view: View, colouring: Colouring) -> list[Index]:

@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import ImageColor
 
 from ndviz.analysis.specials import SPECIALS
 
@@ -26,6 +27,8 @@ ZERO_LINE = INK_LEVELS
 
 SEQUENTIAL = "viridis"
 DIVERGING = "vik"
+GREY = "gray"
+HEAT = "inferno"
 # A dark background, then Okabe and Ito's colours, which stay apart for colour-blind readers.
 _FIRST_LABELS = (
     *("#2f3b52", "#f0e442", "#56b4e9", "#009e73", "#e69f00", "#0072b2", "#d55e00", "#cc79a7"),
@@ -43,6 +46,7 @@ _SPECIAL_CHOICES = {
 # And a common one, such as the sea in a map of the land, the first such of these.
 _CALM_CHOICES = ("#a3a6ab", "#66696f", "#bfb49f", "#a89bb5", "#7f9bb0", "#94ad94", "#8a7a55")
 _FURNITURE = {FRAME: "#808080b0", OUTLIER: "#d81b1b", CLEAR: "#00000000"}
+_FULL_COLOURS = {"green": "lime", "gray": "white", "grey": "white"}  # CSS has them half as bright.
 _CLEAR_DISTANCE = 55
 _NAN_DISTANCE = 107  # It matters most, and magenta is too like the middle of magma or plasma.
 
@@ -126,6 +130,15 @@ def bytes_of(colour: str) -> list[int]:
     return list(bytes.fromhex(colour[1:]))
 
 
+def ramp_name(name: str) -> str | None:
+    """A colour's name as "#rrggbb", which names the ramp from black to it. None if it is none."""
+    try:
+        colour = ImageColor.getrgb(_FULL_COLOURS.get(name.lower(), name))
+    except ValueError:
+        return None
+    return f"#{bytes(min(255, part) for part in colour[:3]).hex()}"
+
+
 @lru_cache(maxsize=64)
 def _colour_map(name: str) -> NDArray[np.uint8]:
     from cmap import Colormap  # It takes longer to import than the rest of ndviz.
@@ -138,6 +151,8 @@ def _colour_map(name: str) -> NDArray[np.uint8]:
     try:
         colours = Colormap(name)(np.linspace(0, 1, LEVELS))
     except ValueError:
+        if ramp := ramp_name(name):
+            return np.asarray(np.linspace(0.5, np.add(bytes_of(ramp), 0.5), LEVELS), np.uint8)
         raise ValueError(
             f"there is no colour map named {name!r}. Try 'viridis', 'gray', 'magma' or 'vik'."
         ) from None

@@ -17,6 +17,10 @@ def profile_view(view: View, axis: int) -> View:
     channel = view.layer.channel_axis
     facets = () if channel in (None, axis) else (channel,)
     return view.with_fields(
+        layers=view.layers[:1],
+        mode="slice",
+        depth=None,
+        cmap=None,
         rows=None,
         cols=axis,
         channel_axis=None,

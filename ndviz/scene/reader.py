@@ -1,19 +1,21 @@
 """The values under a view: its part of each value, with its axes collapsed."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from math import prod
+from typing import Any, TypeVar
 
 from ndviz.analysis.collapse import Collapsed
 from ndviz.analysis.kinds import kind_of
 from ndviz.scene.view import View
 from ndviz.sources.cache import Cache, cached
 from ndviz.sources.source import Progress, Source
-from ndviz.sources.windows import Index, Window, shape_of
+from ndviz.sources.windows import Window, shape_of
 
 QUICK = 2**24
 """This many values are read in about the time of a round trip to the kernel."""
 _QUICK_CHUNKS = 8  # Of a lazy array, each of which may be a computation or a download.
 _MOST_HELD = 2**22
+Result = TypeVar("Result")
 
 
 class Reader:
@@ -22,11 +24,31 @@ class Reader:
     It serves views of one array, and does not follow changes to it.
     """
 
-    def __init__(self, source: Source, wanted: Iterable[Window] = ()) -> None:
-        self.stored = cached(source, wanted)
-        self.notable: dict[Hashable, list[Index]] = {}
-        """What the last search for rare things in facets gave."""
+    def __init__(self, source: Source, wanted: Iterable[Window] = (), quick: int = QUICK) -> None:
+        self.stored, self._source, self._quick = cached(source, wanted), source, quick
         self._collapsed: dict[Hashable, Cache] = {}
+        self._others: dict[Hashable, Reader] = {}
+        self._results: dict[Hashable, tuple[Hashable, Any]] = {}
+
+    def other(self, role: Hashable, source: Source | None = None) -> "Reader":
+        """One with a cache of its own: for an overlay's source, or another plane of this one."""
+        source, reader = source or self._source, self._others.get(role)
+        if reader is None or reader._source is not source:
+            reader = self._others[role] = Reader(source, quick=self._quick)
+            if source is self._source:
+                reader._results = self._results
+        return reader
+
+    def remembered(self, role: Hashable, key: Hashable, work: Callable[[], Result]) -> Result:
+        """What `work` gives. The last result in each role is kept, until its key changes."""
+        if not self.remembers(role, key):
+            self._results.pop(role, None)
+            self._results[role] = (key, work())
+        result: Result = self._results[role][1]
+        return result
+
+    def remembers(self, role: Hashable, key: Hashable) -> bool:
+        return role in self._results and self._results[role][0] == key
 
     def drawn(self, view: View, window: Window, progress: Progress | None = None) -> Source:
         """The real numbers that are drawn. A collapsed axis has size 1, in `window` too."""
@@ -62,7 +84,7 @@ class Reader:
         """Whether a window can be read while a person waits. A chunk is always read whole."""
         chunks = self.stored.chunks
         if not chunks or self._holding(view, window):
-            return self.cost(view, window) <= QUICK
+            return self.cost(view, window) <= self._quick
         pairs = zip(_lanes(view, window), chunks, strict=True)
         count = prod((part.stop - 1) // size - part.start // size + 1 for part, size in pairs)
         return count * prod(chunks) <= QUICK and (count <= _QUICK_CHUNKS or not self.stored.lazy)

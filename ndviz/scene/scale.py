@@ -1,6 +1,6 @@
 """The one colour scale: from values to the codes of a palette."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -124,6 +124,31 @@ def fit_exposure(
     if not values.size or (values.min() >= 0 and values.max() <= top):
         values = np.array([0, top])
     return fit_scale(values, cmap="gray", vmin=vmin, vmax=vmax, log=False)
+
+
+@np.errstate(all="ignore")
+def fit_brightness(values: HostArray, log: bool) -> Scale:
+    """From the least value to the greatest: small bright spots are the signal, not outliers.
+
+    Only a hot pixel or two, far from all else, are fenced off. A constant 0 is black.
+    """
+    if log or not values.size:
+        return fit_scale(values, log=log)
+    values = np.sort(values)
+    low, high, fences = values[0], values[-1], NO_FENCES
+    if values.size > 1000 and (first := values[3]) < (last := values[-4]):
+        fences = (first - FENCE * (last - first), last + FENCE * (last - first))
+        low, high = values[values >= fences[0]][0], values[values <= fences[1]][-1]
+    if low == high:
+        low, high = (np.float64(0), high) if high > 0 else (low, low + max(1, -low))
+    return Scale(low, high, fences=fences)
+
+
+def with_ends(scale: Scale, vmin: float | None, vmax: float | None) -> Scale:
+    if scale.log:
+        _, vmin, vmax = _positive(np.zeros(0), vmin, vmax)
+    low, high = _pinned(scale.low, scale.high, vmin, vmax)
+    return replace(scale, low=low, high=high)
 
 
 def _positive(values: HostArray, vmin: Any, vmax: Any) -> tuple[HostArray, Any, Any]:

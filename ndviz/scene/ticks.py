@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sequence
 from itertools import count, pairwise
 from math import ceil
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
 
+from ndviz.scene.geometry import letters_of
 from ndviz.scene.layout import DIGIT_WIDTH, Layout
-from ndviz.scene.text import NumberFormat, range_format
+from ndviz.scene.text import NumberFormat, printable, range_format
 from ndviz.scene.view import View
 
 _WORD_HEIGHT = 11  # CSS pixels, like the next.
@@ -21,6 +23,19 @@ class Tick(NamedTuple):
     text: str
     level: int = 0
     """Words too long to stand side by side go down in steps. 0 if these do not."""
+
+
+class Mark(NamedTuple):
+    """A few letters on the picture, by where their middle is in device pixels."""
+
+    y: float
+    x: float
+    text: str
+
+
+def text_width(text: str) -> int:
+    """In CSS pixels. A tick has two lines if it gives a coordinate and an index."""
+    return ceil(max(map(len, text.split("\n"))) * DIGIT_WIDTH)
 
 
 def round_steps() -> Iterator[int]:
@@ -36,6 +51,27 @@ def tick_label(view: View, axis: int, position: int) -> str:
         return text
     digits = range_format(*sorted((labels[0], labels[-1]))).digits + len(str(len(labels)))
     return min(text, NumberFormat(digits=digits)(labels[position]), key=len)
+
+
+def side_letters(view: View, layout: Layout) -> list[Mark]:
+    """A patient's sides, inside the edges of the first facet."""
+    (top, left), (height, width) = layout.corner(0), layout.facet
+    inset, marks = _WORD_HEIGHT * 0.8 * layout.density, []
+    if view.bare or view.is_line or min(height, width) < 4 * inset:
+        return []
+    if letters := letters_of(view, view.rows):
+        ends = (top + inset, top + height - inset)[:: -1 if view.is_flipped else 1]
+        marks += [Mark(y, left + width / 2, text) for y, text in zip(ends, letters, strict=True)]
+    if letters := letters_of(view, view.cols):
+        ends = (left + inset, left + width - inset)
+        marks += [Mark(top + height / 2, x, text) for x, text in zip(ends, letters, strict=True)]
+    return marks
+
+
+def axis_title(view: View, axis: int) -> str:
+    """Its name, and the unit of its ticks."""
+    unit = view.unit(axis) if axis in view.labels else None
+    return f"{view.name(axis)} ({printable(unit, 24)})" if unit else view.name(axis)
 
 
 def facet_labels(view: View, layout: Layout) -> list[str]:
@@ -86,16 +122,34 @@ def _plane_ticks(view: View, layout: Layout, side: int, axis: int) -> list[Tick]
     some = [part.stop - 1]
     if axis in view.labels:
         some += range(part.start, part.stop, max(1, (part.stop - part.start) // 32))
-    widest = max(len(tick_label(view, axis, at)) for at in some) * DIGIT_WIDTH
-    space = widest + 6 if side else _WORD_HEIGHT + 2
+    is_measured = _is_measured(view, axis)
+
+    def text(at: int) -> str:
+        return tick_label(view, axis, at) + (f"\n[{at}]" if is_measured else "")
+
+    widest = max(text_width(text(at)) for at in some)
+    tallest = _WORD_HEIGHT * (2 if is_measured else 1)
+    space: float = widest + 6 if side else tallest + 2
     if is_worded:
         space = min(space, _WORD_HEIGHT - 1)
     elif pitch < space:
         space = 1.5 * space + 16
     step = next(step for step in round_steps() if step * pitch >= space)
     positions = range(ceil(part.start / step) * step, part.stop, step)
-    ticks = [Tick((at - part.start + 0.5) * cell, tick_label(view, axis, at)) for at in positions]
+    ticks = [Tick((at - part.start + 0.5) * cell, text(at)) for at in positions]
     if step > 1 and not is_worded:  # The last must not run into the next facet's first.
-        reach = (widest / 2 + 8 if side else _WORD_HEIGHT / 2) * layout.density
+        reach = (widest / 2 + 8 if side else tallest - _WORD_HEIGHT / 2) * layout.density
         ticks = [tick for tick in ticks if tick.offset + reach <= layout.facet[side]]
-    return ticks or [Tick(cell / 2, tick_label(view, axis, part.start))]
+    ticks = ticks or [Tick(cell / 2, text(part.start))]
+    if view.is_flipped and not side:
+        clear = [t for t in ticks if t.offset >= 1.5 * _WORD_HEIGHT * layout.density * is_measured]
+        return [t._replace(offset=layout.facet[0] - t.offset) for t in reversed(clear or ticks)]
+    return ticks
+
+
+def _is_measured(view: View, axis: int) -> bool:
+    """Whether its labels are numbers that could be taken for indices, and are not those."""
+    labels = view.labels.get(axis)
+    if labels is None or not isinstance(labels[0], Real) or isinstance(labels[0], np.timedelta64):
+        return False
+    return any(labels[at] != at for at in (0, len(labels) // 2, len(labels) - 1))

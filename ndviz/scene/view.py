@@ -15,6 +15,7 @@ from ndviz.analysis.quantities import Quantity, overall_quantity, quantities
 from ndviz.core.axes import axis_number
 from ndviz.scene.text import Names, axis_name, exact, printable
 from ndviz.sources.derived import masking
+from ndviz.sources.meaning import EvenCoordinates
 from ndviz.sources.source import HostArray, Source
 from ndviz.sources.windows import Index, Window
 
@@ -24,6 +25,8 @@ WIDTH = 700
 HEIGHT = 512
 MOST_NUMBERS = 400
 """So few cells are shown as numbers, if those fit the page."""
+TURN = (30.0, 20.0)
+_UPWARDS = ("north", "up", "anterior", "superior")
 
 
 def _empty() -> Any:
@@ -38,14 +41,23 @@ class Layer:
     part: str | None = None
     """What is drawn of each value. None draws a record as a whole."""
     channel_axis: int | None = None
-    cmap: str | None = None
-    vmin: float | None = None
-    vmax: float | None = None
+    cmap: Any = None
+    """This and the next two are one value, or a tuple with one for each channel."""
+    vmin: Any = None
+    vmax: Any = None
     log_scale: bool | None = None
     per_slice: bool = False
     pool: str = "auto"
     missing: Any = None
     scale_by: int | None = None
+    channels: tuple[int, ...] | None = None
+    """Those that are switched on, unless all are."""
+    # The rest are not keywords.
+    name: str = "x"
+    """The user's variable."""
+    is_overlay: bool = False
+    is_photograph: bool = False
+    """Whether the channels hold red, green, blue and perhaps alpha, on one scale."""
 
     @property
     def values(self) -> Source:
@@ -60,6 +72,17 @@ class Layer:
     @property
     def has_free_range(self) -> bool:
         return self.vmin is None and self.vmax is None
+
+    @property
+    def is_composite(self) -> bool:
+        """Whether the channels are added, each with its own range and colour."""
+        is_by_channel = any(isinstance(getattr(self, name), tuple) for name in BY_CHANNEL)
+        is_plain = self.is_photograph and not is_by_channel and self.channels is None
+        return self.channel_axis is not None and not is_plain
+
+    @property
+    def is_label_overlay(self) -> bool:
+        return self.is_overlay and kind_of(self.source.dtype) in ("bool", "int")
 
 
 @dataclass(frozen=True)
@@ -81,7 +104,20 @@ class View:
     precision: int | None = None
     width: int = WIDTH
     title: str | None = None
+    overlay: Any = field(default=None, compare=False)
+    """As it was given. The layers after the first are made from it."""
+    opacity: float | tuple[float, ...] | None = None
+    spacing: Mapping[int, float | str] = _empty()
+    origin: str = "auto"
+    mode: str = "slice"
+    """The keyword `view`."""
+    depth: int | None = None
+    """The third axis of an ortho or a volume view."""
+    turn: tuple[float, float] = TURN
+    translucent: bool = False
     # The rest are not keywords.
+    fills: bool = False
+    """Whether it takes all the room of a live page, whatever its `width`."""
     height: int = HEIGHT
     lines: bool = True
     """Whether numbers along one axis are a line plot, or a strip of colours."""
@@ -106,9 +142,21 @@ class View:
         return tuple(axis for axis in (self.rows, self.cols) if axis is not None)
 
     @cached_property
+    def spatial(self) -> tuple[int, ...]:
+        """The plane's axes, and the depth if there is one."""
+        return self.plane if self.depth is None else (*self.plane, self.depth)
+
+    @cached_property
+    def is_flipped(self) -> bool:
+        """Whether row 0 is at the bottom."""
+        if self.rows is None or self.origin != "auto":
+            return self.rows is not None and self.origin == "lower"
+        return self.layer.source.axis_directions.get(self.rows) in _UPWARDS
+
+    @cached_property
     def fixed(self) -> tuple[int, ...]:
         """The axes of which one position is drawn. In an explorer they have sliders."""
-        taken = {self.rows, self.cols, self.layer.channel_axis, *self.collapse, *self.facets}
+        taken = {*self.spatial, self.layer.channel_axis, *self.collapse, *self.facets}
         return tuple(axis for axis in range(len(self.index)) if axis not in taken)
 
     @cached_property
@@ -121,7 +169,8 @@ class View:
     def is_scaled_by_position(self) -> bool:
         """Whether `scale_by` gives parts of one picture different ranges."""
         drawn = (*self.facets, *(() if self.is_line else self.plane), self.layer.channel_axis)
-        return self.layer.scale_by is not None and self.layer.scale_by in drawn
+        is_asked = self.layer.scale_by is not None and self.layer.scale_by in drawn
+        return is_asked and not self.layer.is_composite and self.depth is None
 
     @property
     def has_own_range(self) -> bool:
@@ -132,7 +181,7 @@ class View:
     def window(self) -> Window:
         """The cells in view, in all facets. A collapsed axis has the one position 0."""
         spans = [(0, size) for size in self.shape]
-        for axis in self.plane:
+        for axis in self.spatial:
             spans[axis] = self.viewport.get(axis, spans[axis])
         for axis in self.fixed:
             spans[axis] = (self.index[axis], self.index[axis] + 1)
@@ -153,10 +202,16 @@ class View:
         label = self.labels[axis][position]
         return printable(label, limit) if isinstance(label, str) else exact(label, limit)
 
+    def unit(self, axis: int) -> str | None:
+        """That of an axis's labels. Labels that the user gave have none."""
+        source, labels = self.layer.source, self.labels.get(axis)
+        if isinstance(labels, Spaced):
+            return labels.unit
+        return source.axis_units.get(axis) if labels is source.labels.get(axis) else None
+
     def coordinate(self, axis: int, position: int) -> str:
-        """A label with its unit, for hover and sliders. Labels that the user gave have none."""
-        source, label = self.layer.source, self.label(axis, position, 40)
-        unit = source.axis_units.get(axis) if self.labels[axis] is source.labels.get(axis) else None
+        """A label with its unit, for hover and sliders."""
+        label, unit = self.label(axis, position, 40), self.unit(axis)
         return f"{label} {printable(unit, 40)}" if unit else label
 
     def has_words(self, axis: int | None) -> bool:
@@ -171,20 +226,35 @@ class View:
         sizes = [1 if axis is None else values.shape[axis] for axis in inner]
         outer = [axis for axis in range(values.ndim) if axis not in inner]
         order = [axis for axis in (*outer, *inner) if axis is not None]
-        return values.transpose(order).reshape(-1, *sizes)
+        planes = values.transpose(order).reshape(-1, *sizes)
+        return planes[:, ::-1] if self.is_flipped else planes
 
     def get(self, setting: str) -> Any:
-        return getattr(self.layer if setting in LAYER_SETTINGS else self, setting)
+        return getattr(
+            self.layer if setting in LAYER_SETTINGS else self, _FIELDS.get(setting, setting)
+        )
 
     def with_fields(self, **settings: Any) -> View:
         """Fields of the view and of its first layer, unchecked. See `changes.changed`."""
+        settings = {_FIELDS.get(name, name): value for name, value in settings.items()}
+        layers = settings.pop("layers", self.layers)
         in_layer = {name: settings.pop(name) for name in settings.keys() & _LAYER_FIELDS}
-        layers = (replace(self.layer, **in_layer), *self.layers[1:]) if in_layer else self.layers
+        layers = (replace(layers[0], **in_layer), *layers[1:]) if in_layer else layers
         return replace(self, layers=layers, **settings)
 
 
 _LAYER_FIELDS = {setting.name for setting in fields(Layer)}
 LAYER_SETTINGS = _LAYER_FIELDS - {"source"}
+BY_CHANNEL = ("cmap", "vmin", "vmax")
+_FIELDS = {"view": "mode"}
+
+
+class Spaced(EvenCoordinates):
+    """The coordinates that follow from `spacing`."""
+
+    def __init__(self, step: float, size: int, unit: str | None) -> None:
+        super().__init__(0, step, size)
+        self.unit = unit
 
 
 @lru_cache(maxsize=16)  # A field that holds an image has a part for each pixel.
@@ -198,3 +268,8 @@ def usual_part(dtype: np.dtype[Any]) -> str:
     """A record's numbers say more than the lengths of its texts."""
     parts = parts_of(dtype)
     return next((name for name in parts if not name.endswith(".length")), next(iter(parts)))
+
+
+def each_of(setting: Any, count: int) -> tuple[Any, ...]:
+    """A setting that is one value for all, or one for each."""
+    return setting if isinstance(setting, tuple) else (setting,) * count

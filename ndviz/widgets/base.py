@@ -25,9 +25,9 @@ def stylesheet(*paths: str) -> str:
     return bundle(*(f"widgets/{path}" for path in ("base.css", *paths)))
 
 
-def still_bundle(uid: str, picture: str, text: str) -> dict[str, str]:
+def still_bundle(uid: str, picture: str, text: str, number: int = 0) -> dict[str, str]:
     """The output that shows a picture for as long as the widget `uid` is not on the page."""
-    html = render("still.html", uid=uid, picture=Markup(picture))
+    html = render("still.html", uid=uid, picture=Markup(picture), number=number)
     return {"text/html": str(html), "text/plain": f"{text}\n{_NEEDS_A_NOTEBOOK}"}
 
 
@@ -54,6 +54,7 @@ class LiveView(anywidget.AnyWidget, Generic[Model]):
     def __init__(self, model: Model | None, **traits: Any) -> None:
         self._model, self._lock = model, RLock()
         self._stills: DisplayHandle | None = None
+        self._still_number = 0
         super().__init__(_uid=uuid4().hex[:12], **traits)
         self.on_msg(self._on_request)
 
@@ -74,20 +75,25 @@ class LiveView(anywidget.AnyWidget, Generic[Model]):
     def _on_request(self, widget: Any, request: dict[str, Any], buffers: Any) -> None:
         if self.comm is None:
             return
+        wants_receipt = request.pop("receipt", False)
         try:
             self._perform(request)
         except Exception as error:  # A refusal, a library's error, or the user's own observer.
             self._answer(request, error_text(error))
         else:
             self._answer(request, "")
+        if wants_receipt:
+            self.send({"kind": "receipt"})
 
     def _still(self) -> dict[str, str]:
         with self._lock:
-            return still_bundle(self._uid, self._still_html(), repr(self))
+            return still_bundle(self._uid, self._still_html(), repr(self), self._still_number)
 
     def _update_still(self) -> None:
         if self._stills and self.comm is not None:
+            self._still_number += 1
             self._stills.update(self._still(), raw=True)
+            self.send({"kind": "still", "number": self._still_number})
 
     def _ipython_display_(self) -> None:
         self._stills = display(self._still(), raw=True, display_id=self._uid)

@@ -9,6 +9,10 @@
  * @property {(content: any) => void} send
  */
 
+export const NO_ANSWER = "The kernel is busy or has stopped. The explorer goes on when it answers.";
+const GONE = "The kernel has gone, so this no longer responds. Run the cell again.";
+const UNSAVED = "The page was reloaded, so a saved notebook keeps the view from before. Run the cell again to save this one.";
+
 /**
  * Make an element. A string child is always text, never markup.
  * @template {keyof HTMLElementTagNameMap} Tag
@@ -75,6 +79,52 @@ export function mount(parent, uid, className, label) {
   });
   parent.append(root);
   return root;
+}
+
+/**
+ * Gives a way to send requests. While one goes unanswered, a notice says so and the rest is dimmed.
+ * @param {Model} model
+ * @param {HTMLElement} root
+ */
+export function requester(model, root) {
+  watchKernel(model, root);
+  const notice = root.appendChild(h("div", { class: "notice unanswered", role: "note", hidden: true }, NO_ANSWER));
+  let patience = 0;
+  model.on("msg:custom", ({ kind }) => {
+    if (kind !== "receipt") return;
+    clearTimeout(patience);
+    [patience, notice.hidden] = [0, true];
+  });
+  return (/** @type {object} */ request) => {
+    patience ||= setTimeout(() => (notice.hidden = false), 700);
+    try {
+      model.send({ ...request, receipt: true });
+    } catch {
+      // There is no kernel, which the notice will say.
+    }
+  };
+}
+
+/**
+ * Says when the kernel has gone, or the still picture is no longer kept up: JupyterLab updates an
+ * output only in the page that ran its cell.
+ * @param {Pick<Model, "get" | "on">} model
+ * @param {HTMLElement} root
+ */
+export function watchKernel(model, root) {
+  // ipywidgets sends this to a view only when its kernel is restarted.
+  model.on("comm_live_update", () => {
+    if (!root.classList.contains("gone")) root.prepend(h("div", { class: "notice" }, GONE));
+    root.classList.add("gone");
+  });
+  const notice = root.appendChild(h("div", { class: "notice unsaved", hidden: true }, UNSAVED));
+  model.on("msg:custom", ({ kind, number }) => {
+    if (kind !== "still") return;
+    setTimeout(() => {
+      const still = document.querySelector(`.ndviz-still-${model.get("_uid")}`)?.getAttribute("data-number");
+      notice.hidden = !still || +still >= number;
+    }, 1000);
+  });
 }
 
 /**

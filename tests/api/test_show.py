@@ -150,7 +150,8 @@ def test_floats_are_colour_when_they_lie_in_0_to_1_or_when_asked():
     x = np.random.default_rng(0).random((200, 200, 3))
     assert "RGB" in text_of(nv.show(x)) and "RGB" not in text_of(nv.show(2 * x))
     assert "RGB" not in text_of(nv.show(x.clip(0, 1), channel_axis=None))
-    assert "is black" in text_of(nv.show(x - 0.5, channel_axis=-1))
+    normalised = x[..., :1] + x / 9 - 0.5
+    assert "is black" in text_of(nv.show(normalised, channel_axis=-1))
 
 
 @pytest.mark.parametrize("shape", [(340, 580, 3), (16, 3, 224, 224), (150, 300, 4)])
@@ -208,7 +209,11 @@ def test_a_list_of_lists_or_of_scalars_is_one_array():
         ({"cmap": "nope"}, ValueError, "no colour map named 'nope'"),
         ({"rows": "z"}, ValueError, "no axis named 'z'"),
         ({"rows": 0, "cols": -2}, ValueError, "two roles"),
-        ({"channel_axis": 1}, ValueError, "has size 5"),
+        (
+            {"channel_axis": 1, "vmax": [1, 2]},
+            ValueError,
+            "2 values, one for each channel, but.* 5",
+        ),
         ({"labels": {0: "ab"}}, ValueError, "size 4, but 2 labels"),
         ({"vmin": 2, "vmax": 1}, ValueError, "less than vmax"),
         ({"vmin": "low"}, TypeError, "must be a number"),
@@ -297,7 +302,7 @@ def test_the_range_of_dates_is_given_in_dates():
 @pytest.mark.parametrize(
     ("keywords", "words"),
     [
-        ({"vmin": np.ones(2)}, "vmin must be a number"),
+        ({"vmin": np.ones((2, 2))}, "vmin must be a number"),
         ({"labels": {0: 5}}, "labels of axis 0 must be a sequence"),
         ({"channel_axis": 2}, "real numbers, not complex64"),
     ],

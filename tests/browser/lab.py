@@ -17,6 +17,7 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+IDLE = "jupyterapp.shell.currentWidget.sessionContext.session?.kernel?.status === 'idle'"
 SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     "apputils-extension/themes": {"adaptive-theme": True},  # Follow the page's colour scheme.
@@ -55,9 +56,7 @@ class Notebook:
         self.page.evaluate("name => jupyterapp.commands.execute(name).then(() => null)", name)
 
     def run_all(self):
-        self.page.wait_for_function(
-            "jupyterapp.shell.currentWidget.sessionContext.session?.kernel?.status === 'idle'"
-        )
+        self.page.wait_for_function(IDLE)
         self.command("notebook:run-all-cells")
         failures = self.page.locator("[data-mime-type='application/vnd.jupyter.stderr']")
         assert not failures.all_inner_texts(), failures.all_inner_texts()

@@ -50,3 +50,11 @@ def test_an_arrays_cast_is_chosen_and_its_cells_give_their_bits(lab):
     untrusted = lab.open(notebook.save())
     expect(untrusted.output(0)).to_contain_text("600 exact")
     assert not notebook.errors
+
+
+def test_a_click_on_a_bit_counts_though_it_also_commits_the_number(lab):
+    notebook = lab.run("import ndviz as nv\nnv.explore_dtype('float16')")
+    root = notebook.page.locator(".ndviz-dtypes")
+    root.get_by_label("number", exact=True).fill("0.25")
+    root.get_by_label("sign bit 15: 0").click(delay=400)
+    expect(root.locator(".stored")).to_have_text("-0.25")

@@ -6,11 +6,12 @@ import re
 import numpy as np
 import pytest
 from nbconvert import HTMLExporter
+from nbformat.v4 import new_code_cell, new_notebook
 from playwright.sync_api import expect
 
 import ndviz as nv
 from ndviz.scene.palettes import LEVELS, palette
-from tests.browser.lab import pixels
+from tests.browser.lab import IDLE, pixels
 from tests.pages import PICTURE, where_marked
 from tests.zoo import noise
 
@@ -18,7 +19,16 @@ SETUP = """import time, ipywidgets, numpy as np, ndviz as nv
 def noise(*shape): return np.random.default_rng(0).standard_normal(shape)
 """
 X = noise(8, 32, 64)
-OPEN = "x = noise(8, 32, 64)\nw = nv.explore(x, names=list('zyx'), cmap='gray', vmin=-2, vmax=2)\nw"
+OPEN = """x = noise(8, 32, 64)
+w = nv.explore(x, names=list("zyx"), cmap="gray", vmin=-2, vmax=2, width=700)
+w"""
+LOOP = f"""{SETUP}x = np.zeros((64, 32, 64))
+w = nv.explore(x)
+display(w)
+for step in range(3000):
+    x += 1
+    w.update(x)
+    time.sleep(0.03)"""
 
 
 class View:
@@ -73,6 +83,9 @@ class View:
         self.page.mouse.down()
         self.page.mouse.move(*self.point(*end, shape), steps=4)
         self.page.mouse.up()
+
+    def unfold(self):
+        self.root.locator("summary").click()
 
     def enter(self, label, text):
         self[label].fill(text)
@@ -142,6 +155,7 @@ def test_sliders_planes_and_roles(lab):
     view["axis on rows"].select_option("z ↓")
     view.paints(X[:, :, int(notebook.python("print(w.index[2])"))])
     view["axis on columns"].select_option("x →")
+    view.unfold()
     view.enter("go to an index", "3, 9, -1")
     view.paints(X[:, 9])
     view.enter("go to an index", "3, 99, 0")
@@ -163,11 +177,13 @@ def test_zoom_pan_and_selection_by_mouse(lab):
     assert notebook.python("print(w.selection == np.s_[0, 4:8, 10:20])") == "True"
     view["clear the selection"].click()
     expect(selection).to_be_hidden()
+    expect(view["picture"]).to_be_focused()
 
     view["zoom in"].click()
     view.shows("x[0, 0:26, 0:32]")
     view.drag((10, 20), (7, 15), (26, 32))
     view.paints(X[0, 3:29, 5:37])
+    view.unfold()
     view["select by dragging, as with Shift"].click()
     view.drag((0, 0), (1, 1), (26, 32))
     expect(selection).to_contain_text("x[0, 3:5, 5:7]")
@@ -195,8 +211,7 @@ def test_zoom_pan_and_selection_by_mouse(lab):
 def test_the_picture_by_keyboard(lab):
     notebook = lab.run(SETUP + OPEN)
     view, keys = View(notebook.page), notebook.page.keyboard
-    view["go to an index"].press("Tab")
-    keys.press("Tab")  # Past the button that copies the call.
+    view["go to the next max"].press("Tab")
     expect(view["picture"]).to_be_focused()
     expect(view["picture"]).to_have_css("outline-style", "solid")
     for key in ("ArrowDown", "Control+ArrowRight", "PageDown", "PageDown", "PageUp"):
@@ -210,6 +225,8 @@ def test_the_picture_by_keyboard(lab):
     expect(view.root.locator(".selection")).to_be_hidden()
     keys.press("0")
     view.paints(X[1])
+    keys.press("Shift+ArrowRight")  # From the cursor, and not from the old corner.
+    expect(view.root.locator(".selection")).to_contain_text("x[1, 2:3, 7:9]")
 
 
 def test_a_narrow_page_keeps_a_long_slider_and_a_change_of_screen_a_sharp_picture(lab):
@@ -231,7 +248,7 @@ def test_colours_parts_and_the_profile(lab):
     photo = "nv.explore(np.full((3, 8, 8), [[[9]], [[99]], [[199]]], 'u1'))"
     notebook = lab.run(*cells, photo)
     view = View(notebook.page)
-    view.root.locator("summary").click()
+    view.unfold()
     view["colour map"].select_option("magma")
     view.enter("vmin", "0")
     view.paints(X[0], 0, 2, "magma")
@@ -273,6 +290,51 @@ ipywidgets.HBox([a, b])"""
     assert first.root.bounding_box()["y"] == second.root.bounding_box()["y"]
     notebook.start("for step in range(2001):\n  a.update(x * step / 4000)\ntime.sleep(60)")
     first.paints(X[7] / 2)
+
+
+def test_a_running_cell_shows_its_frames_whatever_is_touched(lab):
+    notebook = lab.open(new_notebook(cells=[new_code_cell(LOOP)]))
+    notebook.page.wait_for_function(IDLE)
+    notebook.page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
+    view, seen = View(notebook.page), set()
+    for is_touched in (False, True):
+        if is_touched:
+            view.enter("position on axis 0", "30")
+            expect(view.root).to_contain_text("Your change applies when the cell ends")
+        notebook.page.wait_for_timeout(1000)
+        expect(view.root.locator(".veil")).to_be_empty()
+        expect(view.root).not_to_contain_text("busy")
+        seen.add(view.readout.inner_text())
+    assert len(seen) == 2
+    notebook.command("notebook:interrupt-kernel")
+    view.shows("x[30, :, :]")
+
+
+def test_linked_explorers_fit_side_by_side_and_say_when_they_part(lab):
+    code = """a, b = (nv.explore(noise(count, 32, 64)) for count in (9, 4))
+ipywidgets.link((a, "index"), (b, "index"))
+ipywidgets.HBox([a, b])"""
+    notebook = lab.run(SETUP + code, width=1000)
+    first, second = View(notebook.page, 0), View(notebook.page, 1)
+    box = second.canvas.bounding_box()
+    assert 300 < box["width"] < 1000 - box["x"]
+    first["axis 0"].press("End")
+    expect(first.root.get_by_role("alert")).to_contain_text("which has size 4")
+
+
+def test_every_explorer_says_that_its_kernel_has_gone_and_a_reloaded_page_what_it_saves(lab):
+    notebook = lab.run(SETUP + OPEN, "nv.explore_shape(x)", "nv.explore_dtype('float16')")
+    page = notebook.page
+    notebook.save()
+    page.reload()
+    View(page).enter("position on z", "6")
+    expect(notebook.output(0).get_by_text("keeps the view from before")).to_be_visible()
+    notebook.start("time.sleep(60)")
+    page.get_by_label("Flip axis 0").click()
+    expect(notebook.output(1).get_by_text("The kernel is busy")).to_be_visible()
+    page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    for cell in range(3):
+        expect(notebook.output(cell).get_by_text("The kernel has gone")).to_be_visible()
 
 
 def test_a_busy_or_dead_kernel_is_said_and_hides_the_old_slice(lab):
@@ -358,5 +420,5 @@ def test_a_saved_page_slides_and_plays_offline(scheme, offline_page, tmp_path):
     view.paints(X[7])
     expect(view.root.locator(".coordinate")).to_have_text("h")
     view["play axis 0"].click()
-    expect(view.root.locator(".slice")).to_have_text(re.compile(r"x\[[2-5], "))
+    expect(view.root.locator(".slice")).to_have_text(re.compile(r"X\[[2-5], "))
     expect(view["zoom in"]).to_be_hidden()

@@ -60,6 +60,7 @@ def arrays_and_views(draw):
         "vmax": st.just(6),
         "log_scale": st.booleans(),
         "per_slice": st.just(True),
+        "origin": st.just("lower"),
         "viewport": st.just({rows: (1, 4)}),
     }
     chosen = draw(st.sets(st.sampled_from(sorted(optional)), max_size=2))

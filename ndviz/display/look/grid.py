@@ -14,6 +14,7 @@ from ndviz.analysis.specials import stand_ins
 from ndviz.display import theme
 from ndviz.display.figure import Figure
 from ndviz.display.markup import render
+from ndviz.scene.geometry import flip_notes
 from ndviz.scene.palettes import LEVELS, SPECIAL_CODES, Palette
 from ndviz.scene.raster import Raster
 from ndviz.scene.text import cell_format, exact, index_text, printable
@@ -58,6 +59,7 @@ def number_grid(view: View, values: HostArray, raster: Raster) -> Figure | None:
         range(1) if axis is None else range(window[axis].start, window[axis].stop)
         for axis in (view.rows, view.cols)
     )
+    down = down[::-1] if view.is_flipped else down
     heads = [] if view.cols is None else [view.label(view.cols, col, 10) for col in across]
     widest = max(map(len, (*texts.values(), *(heads if view.cols in view.labels else ()))))
     cell_width = widest * _DIGIT_WIDTH + _PADDING
@@ -109,7 +111,8 @@ def number_grid(view: View, values: HostArray, raster: Raster) -> Figure | None:
     html = render(
         "grid.html", content=content, rows=rows, cols=cols, width=is_number and cell_width
     )
-    return Figure(html, raster.legend, raster.colour_notes) if is_number else Figure(html)
+    notes = (*flip_notes(view), *(raster.colour_notes if is_number else ()))
+    return Figure(html, raster.legend if is_number else None, notes)
 
 
 def _cells_per_line(

@@ -17,18 +17,23 @@ from ndviz.display.look.grid import number_grid
 from ndviz.display.look.rows import row_of, table_html, unread_reason
 from ndviz.display.markup import HTML_LIMIT, render, within_limit
 from ndviz.display.progress import progress_bar
+from ndviz.scene.cost import is_lazy, is_quick
 from ndviz.scene.expressions import index_code, selected_window, selection, window_code
 from ndviz.scene.layout import Screen, covers_array, lay_out, page_window
 from ndviz.scene.legend import special_swatches, special_texts
 from ndviz.scene.notable import notable_cells
+from ndviz.scene.ortho import paint_ortho, read_ortho
 from ndviz.scene.paint import paint
 from ndviz.scene.palettes import LEVELS
 from ndviz.scene.profile import lane_code, profile_raster, profile_view
+from ndviz.scene.projection import volume_raster
+from ndviz.scene.pyramid import has_pyramid
 from ndviz.scene.raster import Raster
 from ndviz.scene.reader import Reader
 from ndviz.scene.reading import read
 from ndviz.scene.text import printable
 from ndviz.scene.view import MOST_NUMBERS, View
+from ndviz.scene.volume import read_volume
 from ndviz.sources.derived import fields
 from ndviz.sources.source import Progress
 from ndviz.sources.windows import shape_of, whole
@@ -52,18 +57,21 @@ class Page:
 def look(view: View, *, exact: bool) -> Page:
     """Read the array as little as its picture allows, and draw it."""
     source, quantity = view.layer.source, view.layer.quantity
-    if reason := unread_reason(source, exact=exact):
-        return unread_page(view, reason)
+    reason = unread_reason(source, exact=exact or not is_lazy(view))
+    if reason or (is_lazy(view) and not exact):
+        return unread_page(view, reason or "not read: the overlay is lazy, and exact=True reads it")
     reader = Reader(view.layer.values, edge_windows(view))
     sample, scan = needs_sampling(source) and not exact, None
     with progress_bar(source) as progress:
+        if has_pyramid(view) and not exact:
+            return draw_page(reader, view, None, progress, sample=True, wait=False)
         if covers_array(view) or (source.lazy and view.layer.per_slice):
             pass  # The pass that pools the pixels is the only one.
         elif sample:
             scan = scan_sample(reader.stored, quantity, even_steps(source.shape, _SAMPLE))
         else:
             scan = scan_array(reader.stored, quantity, progress=progress)
-        if view.collapse or (scan and reader.is_quick(view, page_window(view))):
+        if view.collapse or (scan and is_quick(reader, view)):
             sample = False
         return draw_page(reader, view, scan, progress, sample=sample, exact=exact)
 
@@ -107,7 +115,8 @@ class Drawing:
         self._grid: Figure | None = None
         window = view.window
         is_small = prod(shape_of(window)) <= MOST_NUMBERS and window == page_window(view)
-        if is_small and view.layer.channel_axis is None:
+        is_plain = not (view.layers[1:] or view.spacing) and view.depth is None
+        if is_small and is_plain and view.layer.channel_axis is None:
             self.raster = self._rasterize(replace(view, lines=False, bare=True), Screen())
             self._grid = number_grid(view, reader.printed(view, window).read(window), self.raster)
         if self._grid is None:
@@ -131,17 +140,24 @@ class Drawing:
         if self._view.layer.quantity.name == NO_QUANTITY and self.raster.codes.max() < LEVELS:
             return Figure()  # Objects have no colours, and none of these is a NaN.
         figure = raster_figure(self._view, self.raster, limit)
-        if not figure.is_faithful and self._reader.is_quick(self._view, self.raster.layout.window):
+        if not figure.is_faithful and is_quick(self._reader, self._view):
             self.raster = self._rasterize(self._view, Screen(grain=2))
             figure = raster_figure(self._view, self.raster, limit)
         return figure
 
     def _rasterize(self, view: View, screen: Screen, progress: Progress | None = None) -> Raster:
-        layout = lay_out(
-            view, screen, notable_cells(self._reader, view, self.scan, wait=self._wait)
-        )
-        reading = read(self._reader, view, layout, self.scan, progress, sample=self._sample)
-        if self.scan is None and covers_array(view):
+        reader, scan, sample = self._reader, self.scan, self._sample
+        if view.mode == "volume":
+            return volume_raster(
+                view, read_volume(reader, view, scan, progress, sample=sample), screen
+            )
+        if view.mode == "ortho":
+            raster = paint_ortho(*read_ortho(reader, view, screen, scan, progress, sample=sample))
+            places = (f"{view.name(axis)} at {view.index[axis]}" for axis in sorted(view.spatial))
+            return raster.noting(f"planes through {', '.join(places)}")
+        layout = lay_out(view, screen, notable_cells(reader, view, scan, wait=self._wait))
+        reading = read(reader, view, layout, scan, progress, sample=sample)
+        if scan is None and covers_array(view) and not (sample and has_pyramid(view)):
             self.scan = reading.colouring.scan
         return paint(view, reading)
 
@@ -163,7 +179,7 @@ def draw_page(
     `wait` allows long reads beyond the picture itself, as of its corner values.
     """
     source, drawing = view.layer.source, Drawing(reader, view, scan, progress, sample, wait)
-    scan, window = drawing.scan, drawing.raster.layout.window
+    scan, window = drawing.scan, page_window(view)
     header, title = header_of(source, view.names), printable(view.title or "")
     statistics = statistics_line(scan, view.layer.quantity, source.size) if scan else None
     code = "" if covers_array(view) else window_code(view, window)
@@ -209,7 +225,7 @@ def _region_text(reader: Reader, view: View, progress: Progress | None) -> str:
         return ""
     source = view.layer.quantity.of(reader.stored)
     statistics = compute_statistics(source, selected_window(view), progress)
-    return f"{index_code(selection(view))}  {statistics_text(statistics)}"
+    return f"{index_code(view, selection(view))}  {statistics_text(statistics)}"
 
 
 def _profile_html(reader: Reader, view: View, progress: Progress | None) -> Markup:

@@ -1,4 +1,4 @@
-import { h, mount } from "../dom.js";
+import { h, mount, requester } from "../dom.js";
 import { arrayPane } from "./array.js";
 import { menu, showText, textBox } from "./controls.js";
 import { numberPane } from "./number.js";
@@ -39,8 +39,9 @@ function promotionPane(types, report) {
 /** @param {{model: import("../dom.js").Model, el: HTMLElement}} context */
 function render({ model, el }) {
   const root = mount(el, model.get("_uid"), "ndviz-dtypes", "dtype explorer");
+  const send = requester(model, root);
   /** @type {import("./controls.js").Report} */
-  const report = (action, value) => model.send({ action, value });
+  const report = (action, value) => send({ action, value });
   const types = model.get("_types");
   const array = model.get("_frame").cells ? arrayPane(types, report) : null;
   const number = numberPane(types, report, !array);
@@ -49,7 +50,15 @@ function render({ model, el }) {
   root.append(...(array ? [array.element] : []), error, number.element, promotion.element);
 
   const paintOverview = () => array?.paintOverview(model.get("_overview"));
+  // A press on a button may commit a text box. Its answer must not replace the button before the click.
+  let isPressed = false;
+  root.addEventListener("pointerdown", ({ target }) => {
+    isPressed = target instanceof HTMLButtonElement;
+    const release = () => setTimeout(() => isPressed && ((isPressed = false), paint()));
+    for (const event of ["pointerup", "pointercancel"]) addEventListener(event, release, { once: true });
+  });
   function paint() {
+    if (isPressed) return;
     const frame = model.get("_frame");
     if (frame.cells) array?.paint(frame.cells);
     number.paint(frame.number);

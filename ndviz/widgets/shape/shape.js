@@ -1,7 +1,7 @@
 // Paints the shape explorer's frames and reports gestures. Python works out every change.
 
 import { cellsIn, feedersOf, fly, followPointer, placeOf, prefersStillness } from "../../display/explain/explain.js";
-import { copyButton, h, mount } from "../dom.js";
+import { copyButton, h, mount, requester } from "../dom.js";
 
 /**
  * @typedef {{text: string, tint: string, line: string, offers: Record<string, any>}} AxisFrame
@@ -109,8 +109,14 @@ function render({ model, el }) {
   const root = mount(el, model.get("_uid"), "ndviz-shape", "Shape explorer");
   /** @type {() => Frame} */
   const frame = () => model.get("_frame");
+  const send = requester(model, root);
+  /** Where the focus goes: with an axis that was moved, so that a second press moves it on. */
+  let moved = "";
   /** @type {Report} */
-  const report = (action, axis, text) => model.send({ action, axis, text });
+  const report = (action, axis = 0, text = "") => {
+    moved = action === "earlier" ? `earlier ${axis - 1}` : action === "later" ? `later ${axis + 1}` : "";
+    send({ action, axis, text });
+  };
 
   const field = h("input", { class: "expression", "aria-label": "Expression", spellcheck: "false" });
   field.addEventListener("keydown", (event) => event.key === "Enter" && report("type", 0, field.value));
@@ -134,7 +140,8 @@ function render({ model, el }) {
 
   function paint() {
     const focused = document.activeElement;
-    const key = focused instanceof HTMLElement && root.contains(focused) ? focused.dataset.key : undefined;
+    const key = focused instanceof HTMLElement && root.contains(focused) ? moved || focused.dataset.key : undefined;
+    moved = "";
     field.value = frame().expression;
     code.textContent = frame().code;
     undo.disabled = !frame().canUndo;

@@ -11,20 +11,35 @@ from ndviz.display.header import header_of, statistics_line
 from ndviz.display.markup import render
 from ndviz.scene.checks import colour_obstacle
 from ndviz.scene.colouring import colouring_for
+from ndviz.scene.layers import opacities
 from ndviz.scene.layout import facet_pages
 from ndviz.scene.legend import special_swatches, special_texts
 from ndviz.scene.palettes import SEQUENTIAL, SPECIAL_CODES, palette
 from ndviz.scene.text import printable
+from ndviz.scene.ticks import axis_title
 from ndviz.scene.view import View, parts_of
 
 _COLOUR_MAPS = ("viridis", "gray", "magma", "inferno", "cividis", "vik", "coolwarm", "twilight")
 _MOST_PARTS = 500
-_SHOWN = ("rows", "cols", "part", "cmap", "vmin", "vmax", "per_slice", "pool", "scale_by", "width")
+_SHOWN: tuple[str, ...] = (
+    "rows",
+    "cols",
+    "part",
+    "cmap",
+    "vmin",
+    "vmax",
+    "per_slice",
+    "pool",
+    "scale_by",
+    "width",
+)
+_SHOWN += ("origin", "view", "depth", "translucent")
 
 
 def paging_of(view: View) -> list[int]:
     """For each axis, how many of its positions share a frame; 0 if all do."""
-    pages = dict.fromkeys(view.fixed, 1) | facet_pages(view)
+    moving = (*view.fixed, *(view.spatial if view.mode == "ortho" else ()))
+    pages = dict.fromkeys(moving, 1) | facet_pages(view)
     return [pages.get(axis, 0) for axis in range(len(view.index))]
 
 
@@ -35,6 +50,7 @@ def controls_of(view: View, scan: Scan | None) -> dict[str, Any]:
     axes = [
         {
             "name": view.name(axis),
+            "title": axis_title(view, axis),
             "size": size,
             "accent": theme.accent(axis),
             "role": _role(view, axis),
@@ -57,20 +73,39 @@ def controls_of(view: View, scan: Scan | None) -> dict[str, Any]:
         else [],
         figure=Figure(),
     )
+    solid = (*view.spatial, *view.fixed, *view.facets)
     parts = islice(parts_of(layer.source.dtype), _MOST_PARTS)
     return {
         "head": str(head),
+        "name": layer.name,
+        "fills": view.fills,
+        "solid": view.rows is not None and len([a for a in solid if view.shape[a] > 1]) >= 3,
+        "composite": layer.is_composite
+        or (view.mode == "volume" and layer.channel_axis is not None),
+        "collapsed": bool(view.collapse),
+        "overlays": [
+            [one.name, n] for one, n in zip(view.layers[1:], opacities(view), strict=True)
+        ],
         "axes": axes,
         "paging": paging_of(view),
         "parts": [[part, printable(part, 40)] for part in dict.fromkeys([*parts, layer.part])],
-        "cmaps": [*dict.fromkeys([*_COLOUR_MAPS, layer.cmap or SEQUENTIAL])],
-        "zoomed": bool(view.viewport.keys() & set(view.plane)),
+        "cmaps": [
+            *dict.fromkeys(
+                [*_COLOUR_MAPS, layer.cmap if isinstance(layer.cmap, str) else SEQUENTIAL]
+            )
+        ],
+        "zoomed": bool(view.viewport.keys() & set(view.spatial)),
         "settings": {name: view.get(name) for name in _SHOWN},
     }
 
 
 def _role(view: View, axis: int) -> str:
-    roles = {view.rows: "rows", view.cols: "cols", view.layer.channel_axis: "colour"}
+    roles = {
+        view.rows: "rows",
+        view.cols: "cols",
+        view.depth: "depth",
+        view.layer.channel_axis: "colour",
+    }
     return roles.get(axis) or view.collapse.get(axis, "facets" if axis in view.facets else "slider")
 
 

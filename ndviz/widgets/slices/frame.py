@@ -1,38 +1,51 @@
 """A raster as the page gets it. The keys are those of `Frame` in types.js."""
 
-from math import ceil, prod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod
 from typing import Any
 
 import numpy as np
 
 from ndviz.analysis.kinds import kind_of
 from ndviz.analysis.scan import Scan
-from ndviz.display.histogram import bin_counts
 from ndviz.display.markup import render
-from ndviz.scene.colouring import Colouring, scale_basis
 from ndviz.scene.expressions import window_code
 from ndviz.scene.layout import DIGIT_WIDTH, TEXT_HEIGHT, Layout, Screen, lay_out, room_for
-from ndviz.scene.legend import scale_labeller, special_labels, special_swatches
+from ndviz.scene.legend import special_labels, special_swatches
 from ndviz.scene.notable import notable_cells
+from ndviz.scene.ortho import paint_ortho, planes_of, read_ortho
 from ndviz.scene.paint import paint
-from ndviz.scene.palettes import LEVELS
+from ndviz.scene.projection import volume_raster
+from ndviz.scene.pyramid import has_pyramid
 from ndviz.scene.raster import Raster
 from ndviz.scene.reader import Reader
 from ndviz.scene.reading import Reading, read
-from ndviz.scene.scale import fit_scale
 from ndviz.scene.text import cell_format, printable
+from ndviz.scene.ticks import text_width
 from ndviz.scene.view import View
+from ndviz.scene.volume import Volume, read_volume
 from ndviz.sources.source import Progress
 from ndviz.sources.windows import shape_of
+from ndviz.widgets.slices.histograms import histograms
 
 _PADDING = 6  # CSS pixels beside a cell's text.
 _FOOT = 16  # And under a line, for its values.
 _MOST_TEXTS = 2500
 _SHORTEST_CUT = 6
-_BINS = 64
+_MARGIN = 44
 
-Contents = tuple[Reading, list[str] | None]
-"""What was read for a frame, and the text of each cell if there is room for it."""
+
+@dataclass(frozen=True, slots=True)
+class Contents:
+    """What was read for a frame."""
+
+    view: View
+    readings: Sequence[Reading] = ()
+    """One for each plane."""
+    texts: list[str] | None = None
+    """Of each cell, if there is room for them."""
+    volume: Volume | None = None
 
 
 def read_frame(
@@ -44,16 +57,21 @@ def read_frame(
     *,
     sample: bool = False,
 ) -> Contents:
+    sample = sample or has_pyramid(view)
+    if view.mode == "volume":
+        return Contents(view, volume=read_volume(reader, view, scan, progress, sample=sample))
+    if view.mode == "ortho":
+        return Contents(*read_ortho(reader, view, screen, scan, progress, sample=sample))
     layout, texts = lay_out(view, screen, notable_cells(reader, view, scan, wait=False)), None
     is_roomy = layout.cell(0, view.rows) >= TEXT_HEIGHT * screen.density
-    is_few = prod(shape_of(layout.window)) <= _MOST_TEXTS and not sample
+    is_few = prod(shape_of(layout.window)) <= _MOST_TEXTS and (not sample or has_pyramid(view))
     if is_roomy and is_few and view.layer.channel_axis is None and len(layout.windows) == 1:
         reader.hold(view, layout.window, progress)
         texts = _cell_texts(reader, view, layout, screen)
         needed = max(map(len, texts)) * DIGIT_WIDTH + _PADDING
         layout = lay_out(view, screen, text_width=needed)
         texts = texts if layout.cell(1, view.cols) >= needed * screen.density else None
-    return read(reader, view, layout, scan, progress, sample=sample), texts
+    return Contents(view, [read(reader, view, layout, scan, progress, sample=sample)], texts)
 
 
 def _cell_texts(reader: Reader, view: View, layout: Layout, screen: Screen) -> list[str]:
@@ -68,82 +86,99 @@ def _cell_texts(reader: Reader, view: View, layout: Layout, screen: Screen) -> l
 
 
 @np.errstate(all="ignore")
-def frame_of(view: View, reading: Reading, texts: list[str] | None) -> dict[str, Any]:
-    foot = round(_FOOT * reading.layout.density) if texts and view.is_line else 0
-    raster, scan = paint(view, reading, foot), reading.colouring.scan
-    dtype = scan.drawn.dtype if view.layer.source.dtype.names else view.layer.source.dtype
-    labels = {name: special_labels(dtype)[name] for name in reading.pooled.specials}
-    specials = special_swatches(labels, raster.palette)
+def frame_of(contents: Contents, screen: Screen, *, has_findings: bool = True) -> dict[str, Any]:
+    view, readings, volume = contents.view, contents.readings, contents.volume
+    foot = round(_FOOT * screen.density) if contents.texts and view.is_line else 0
+    if volume:
+        raster = volume_raster(view, volume, screen, is_blank=screen.has_webgl)
+    else:
+        raster = paint_ortho(view, readings) if readings[1:] else paint(view, readings[0], foot)
+    is_part = readings and view.layer.source.dtype.names
+    dtype = view.layer.quantity.dtype if is_part else view.layer.source.dtype
+    labels = {name: special_labels(dtype)[name] for one in readings for name in one.pooled.specials}
     caption = render(
         "slice_caption.html",
         key=raster.legend,
-        specials=specials,
-        findings=raster.findings,
+        specials=special_swatches(labels, raster.palette),
+        findings=raster.findings if has_findings else (),
         notes=raster.notes,
     )
-    coordinates = {a: view.coordinate(a, view.index[a]) for a in view.fixed if a in view.labels}
-    return raster_message(view, raster) | {
-        "texts": texts,
+    moving = (*view.fixed, *(view.spatial if view.mode == "ortho" else ()))
+    frame = raster_message(view, raster) | {
+        "texts": contents.texts,
         "foot": foot,
-        "coordinates": coordinates,
+        "coordinates": {a: view.coordinate(a, view.index[a]) for a in moving if a in view.labels},
         "caption": str(caption),
-        "histogram": _histogram(
-            reading.colouring,
-            is_grey=raster.legend is None
-            or not raster.legend.cmap
-            or view.layer.scale_by is not None,
-        ),
+        "histograms": histograms(view, readings, volume),
     }
+    return frame | {"volume": volume_message(volume)} if volume and screen.has_webgl else frame
 
 
 def raster_message(view: View, raster: Raster) -> dict[str, Any]:
-    layout = raster.layout
+    planes = planes_of(view) if raster.others else [view]
+    first, *others = map(_plane_message, planes, (raster, *raster.others))
+    return first | {
+        "others": dict(enumerate(others)),
+        "size": raster.size,
+        "density": raster.layout.density,
+        "ticks": raster.ticks,
+        "margin": max([_MARGIN, *(text_width(tick.text) + 6 for tick in raster.ticks[0])]),
+        "marks": raster.marks,
+        "bar": raster.scale_bar,
+        "code": window_code(view, view.window if view.depth is not None else raster.layout.window),
+    }
+
+
+def _plane_message(view: View, raster: Raster) -> dict[str, Any]:
+    layout, axes = raster.layout, (None, None) if view.mode == "volume" else (view.rows, view.cols)
     pixels = {"codes": raster.codes} if raster.rgb is None else {"rgb": raster.rgb}
     labels = raster.facet_labels or [""] * len(layout.positions)
+    sheets = (
+        one._asdict()
+        | {"codes": one.codes.tobytes(), "rgba": one.rgba.tobytes(), "shape": one.codes.shape[1:]}
+        for one in raster.sheets
+    )
     return {name: values.tobytes() for name, values in pixels.items()} | {
         "palette": raster.palette.rgba.tobytes(),
+        "sheets": dict(enumerate(sheets)),
         "shape": raster.codes.shape[1:],
-        "size": layout.size,
         "facet": layout.facet,
         "pixel": layout.pixel,
-        "density": layout.density,
         "line": raster.is_line,
         "framed": raster.is_framed,
-        "sides": [_side(layout, side, axis) for side, axis in enumerate((view.rows, view.cols))],
-        "ticks": raster.ticks,
-        "margin": max([56, *(ceil(len(tick.text) * DIGIT_WIDTH) for tick in raster.ticks[0])]),
+        "sides": [_side(view, layout, side, axis) for side, axis in enumerate(axes)],
         "facets": [
             dict(zip(("top", "left"), layout.corner(number), strict=True))
             | {"at": dict(zip(view.facets, position, strict=True)), "label": labels[number]}
             for number, position in enumerate(layout.positions)
         ],
         "rings": raster.rings,
-        "code": window_code(view, layout.window),
     }
 
 
-def _side(layout: Layout, side: int, axis: int | None) -> dict[str, Any] | None:
+def _side(view: View, layout: Layout, side: int, axis: int | None) -> dict[str, Any] | None:
     if axis is None:
         return None
-    part, cell, factor = layout.window[axis], layout.cell(side, axis), layout.factors[axis]
-    return {"axis": axis, "start": part.start, "stop": part.stop, "cell": cell, "factor": factor}
-
-
-def _histogram(colouring: Colouring, *, is_grey: bool) -> dict[str, Any]:
-    """Bars in the colours that their values get, and where the scale's ends lie among them."""
-    scale, scan, basis = colouring.scale, colouring.scan, scale_basis(colouring.scan)
-    domain = fit_scale(basis, log=scale.log)
-    middles = (np.arange(_BINS) + 0.5) / _BINS
-    warp, unwarp = (np.log, np.exp) if scale.log else (np.asarray, np.asarray)
-    values = unwarp(warp(domain.low) * (1 - middles) + warp(domain.high) * middles)
-    fills = [colouring.palette.fills[code] for code in np.minimum(scale.codes(values), LEVELS - 1)]
-    limit, dtype = np.finfo(float).max, scan.drawn.dtype
+    part = layout.window[axis]
     return {
-        "counts": bin_counts(basis[:: basis.size // 2**14 | 1], domain, _BINS).tolist(),
-        "fills": ["#808080"] * _BINS if is_grey else fills,
-        "log": scale.log,
-        "domain": [float(np.clip(end, -limit, limit)) for end in (domain.low, domain.high)],
-        "labels": [scale_labeller(domain, dtype)(end) for end in (domain.low, domain.high)],
-        "handles": domain.position(np.array([scale.low, scale.high])).astype(float).tolist(),
-        "ends": [scale_labeller(scale, dtype)(end) for end in (scale.low, scale.high)],
+        "axis": axis,
+        "start": part.start,
+        "stop": part.stop,
+        "cell": layout.cell(side, axis),
+        "factor": layout.factors[axis],
+        "flipped": view.is_flipped and not side,
+    }
+
+
+def volume_message(volume: Volume) -> dict[str, Any]:
+    bodies = (
+        one._asdict()
+        | {"codes": one.codes.tobytes(), "rgba": one.rgba.tobytes(), "shape": one.codes.shape}
+        for one in volume.bodies
+    )
+    return {
+        "bodies": dict(enumerate(bodies)),
+        "extents": volume.extents,
+        "rings": volume.rings,
+        "axes": volume.axes,
     }

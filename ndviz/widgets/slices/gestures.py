@@ -1,11 +1,14 @@
 """What a person did in the page, as changes to the view's settings."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 from ndviz.scene.changes import changed
+from ndviz.scene.geometry import cell_sides
+from ndviz.scene.layers import opacities
 from ndviz.scene.layout import Screen, room_for
-from ndviz.scene.view import View
+from ndviz.scene.view import View, each_of
 from ndviz.sources.windows import Index
 from ndviz.widgets.slices.viewer import TARGETS, Viewer
 
@@ -23,6 +26,16 @@ class Gestures:
                 return {name: _with_axes(value) for name, value in details[0].items()}
             case "zoom":
                 return {"viewport": _zoomed(view, self.screen, *details)}
+            case "pan":
+                return {"viewport": {**view.viewport, **_with_axes(details[0])}}
+            case "range":
+                return _range(view, *details)
+            case "colour":
+                return {"cmap": _of_channel(view, "cmap", *details)}
+            case "switch":
+                return {"channels": _switched(view, *details)}
+            case "opacity":
+                return {"opacity": _replaced(opacities(view), *details)}
             case "point":
                 return {"index": index_at(viewer, view, *details)}
             case "type":
@@ -32,7 +45,7 @@ class Gestures:
             case "role":
                 return _role(view, *details)
             case "screen":
-                self.screen = Screen(*details)
+                self.screen = replace(Screen(*details), is_live=True)
             case "goto":
                 self._sought = details[0]
                 viewer.jobs.drop("search")
@@ -56,7 +69,10 @@ class Gestures:
             raise job.error
         if job and job.status == "done" and job.value is None:
             return None, {"note": f"This array has no {TARGETS[target]}."}
-        return job.value if job else None, {}
+        note = ""
+        if view.collapse and target in ("min", "max"):
+            note = f"This is the {TARGETS[target]} of the whole array, not of the projection."
+        return job.value if job else None, {"note": note} if note else {}
 
 
 def index_at(viewer: Viewer, view: View, index: Any, spans: dict[str, Index]) -> Index:
@@ -86,8 +102,36 @@ def _typed(view: View, text: str) -> dict[str, Any]:
     }
     if not slices:
         return {"index": index}
-    region = changed(view, region=slices).region
+    drawn = {axis: at for axis, at in index.items() if axis not in view.fixed}
+    cells = {axis: slice(at, at + 1 or None) for axis, at in drawn.items()}
+    region = changed(changed(view, index=index), region=cells | slices).region
     return {"index": index | {axis: span[0] for axis, span in region.items()}, "region": region}
+
+
+def _replaced(values: tuple[Any, ...], number: int, value: Any) -> tuple[Any, ...]:
+    return (*values[:number], value, *values[number + 1 :])
+
+
+def _of_channel(view: View, name: str, number: int, value: Any) -> tuple[Any, ...]:
+    """A setting with one channel's value changed. One colour map for all is none of theirs."""
+    assert view.layer.channel_axis is not None
+    old = None if isinstance(view.get(name), str) else view.get(name)
+    return _replaced(each_of(old, view.shape[view.layer.channel_axis]), number, value)
+
+
+def _range(view: View, channel: int | None, low: Any, high: Any, is_log: bool) -> dict[str, Any]:
+    """A log scale that was chosen from the values stays, though the range is now given."""
+    ends = {"vmin": low, "vmax": high}
+    if channel is not None:
+        ends = {name: _of_channel(view, name, channel, end) for name, end in ends.items()}
+    return ends | {"log_scale": True} if is_log else ends
+
+
+def _switched(view: View, channel: int, is_on: bool) -> set[int]:
+    assert view.layer.channel_axis is not None
+    shown = view.layer.channels
+    before = set(range(view.shape[view.layer.channel_axis]) if shown is None else shown)
+    return before | {channel} if is_on else before - {channel}
 
 
 def _role(view: View, axis: int, role: str) -> dict[str, Any]:
@@ -106,9 +150,12 @@ def _role(view: View, axis: int, role: str) -> dict[str, Any]:
 
 def _zoomed(view: View, screen: Screen, factor: float, at: Index) -> dict[int, tuple[int, int]]:
     """The viewport with cells `factor` times as large, and `at` where it was on the screen."""
-    sides = (1.0, 1.0) if view.facets else room_for(view, screen)
-    spans = {axis: view.viewport.get(axis, (0, view.shape[axis])) for axis in view.plane}
-    space = {axis: sides[axis == view.cols] for axis in spans}
+    room, sides = room_for(view, screen), cell_sides(view) or [1] * len(view.spatial)
+    spans = {axis: view.viewport.get(axis, (0, view.shape[axis])) for axis in view.spatial}
+    space = {
+        axis: (1 if view.facets or view.depth is not None else room[axis == view.cols]) / side
+        for axis, side in zip(spans, sides, strict=True)
+    }
     scale = factor * min(
         (space[a] / (stop - start) for a, (start, stop) in spans.items()), default=1
     )

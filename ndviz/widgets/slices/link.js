@@ -1,8 +1,9 @@
 /** @import {Model} from "../dom.js" */
-/** @import {Controls, Frame, Status} from "./types.js" */
+/** @import {Controls, Frame, Levels, Status} from "./types.js" */
 
 // Gestures after which the frame at the cursor is still the current view.
 const HARMLESS = ["index", "region", "profile", "screen"];
+const VOLUME_FRAMES = 2;
 const KEPT_FRAMES = 24;
 const FRAMES_AHEAD = 4;
 const PATIENCE_MS = 400;
@@ -22,7 +23,7 @@ export function keyOf(index, paging) {
  * @returns {any}
  */
 export function restored(value, buffers) {
-  if (value === null || typeof value !== "object" || Array.isArray(value)) return value;
+  if (value === null || typeof value !== "object" || Array.isArray(value) || value instanceof DataView) return value;
   if ("buffer" in value) return buffers[value.buffer];
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, restored(item, buffers)]));
 }
@@ -39,6 +40,12 @@ export class Link {
   /** The frame for that index, or else the last that came. @type {Frame | null} */ frame = null;
   /** What is under the pointer. */ hovered = "";
   /** Whether a gesture has gone unanswered for a while. */ overdue = false;
+  /** Whether frames of a running cell have come since, and are shown in its place. */ isFollowing = false;
+  /** How a volume is turned, which the kernel may not know yet. */ turn = [0, 0];
+  /** Whether the pointer holds the volume. */ isTurning = false;
+  /** The frame as the page has repainted it, until the kernel's own comes. @type {Frame | null} */ draft = null;
+  /** @type {{frame: Frame, levels?: Levels | null} | null} */ #levels = null;
+  #wantsLevels = false;
 
   #name = Math.random().toString(36).slice(2);
   #sent = 0;
@@ -81,7 +88,34 @@ export class Link {
 
   /** Whether one of those gestures may change the picture. */
   get awaitsChange() {
-    return [...this.#gestures.keys(), ...(this.#pending?.kinds ?? [])].some((kind) => !HARMLESS.includes(kind));
+    const painted = [...(this.draft ? ["range"] : []), ...(this.frame?.volume ? ["turn"] : [])];
+    return this.#awaited.some((kind) => !HARMLESS.includes(kind) && !painted.includes(kind));
+  }
+
+  /** Whether the person has done something that the kernel has yet to answer. */
+  get awaitsPerson() {
+    return this.#awaited.some((kind) => kind !== "screen");
+  }
+
+  get #awaited() {
+    return [...this.#gestures.keys(), ...(this.#pending?.kinds ?? [])];
+  }
+
+  /** The values of the current frame, if they have come. */
+  get levels() {
+    return this.#levels?.frame === this.frame ? this.#levels.levels : null;
+  }
+
+  /** @param {boolean} wanted Whether a range may be dragged next. */
+  expectDrag(wanted) {
+    this.#wantsLevels = wanted;
+    this.#send();
+  }
+
+  /** @param {Frame | null} draft */
+  redraw(draft = this.draft) {
+    this.draft = draft;
+    this.#changed();
   }
 
   /** Whether `frame` is the one for `index`. */
@@ -96,6 +130,7 @@ export class Link {
   act(gesture, kind = JSON.stringify(gesture) + this.#gestures.size) {
     this.#gestures.delete(kind);
     this.#gestures.set(kind, gesture);
+    this.isFollowing = false;
     this.#clearNotices();
     this.#losePatienceSoon();
     // A reply can be lost, so a person who has waited may always try again.
@@ -118,7 +153,7 @@ export class Link {
     }
     this.index = this.index.map((at, axis) => positions[axis] ?? at);
     this.frame = this.#frames.get(this.#key)?.frame ?? this.frame;
-    [this.hovered, this.#pointing] = ["", false];
+    [this.hovered, this.#pointing, this.draft] = ["", false, null];
     this.set({ index: this.index });
     this.#changed();
   }
@@ -135,7 +170,7 @@ export class Link {
   /** @param {{index: number[], spans: object} | null} place */
   hover(place) {
     [this.#probe, this.#pointing] = [place, place !== null];
-    this.hovered = place ? `x[${place.index.join(", ")}] = …` : "";
+    this.hovered = place ? `${this.controls?.name}[${place.index.join(", ")}] = …` : "";
     this.#send();
     this.#changed();
   }
@@ -194,6 +229,9 @@ export class Link {
     } else if (this.#probe) {
       request = { kind: "probe", ...this.#probe };
       this.#probe = null;
+    } else if (this.#wantsLevels && this.frame && this.isCurrent && this.#levels?.frame !== this.frame) {
+      request = { kind: "levels" };
+      this.#levels = { frame: this.frame };
     } else return;
     this.#pending = { id, kinds };
     try {
@@ -205,11 +243,14 @@ export class Link {
 
   /** @type {(content: any, buffers: DataView[]) => void} */
   #receive = (content, buffers) => {
+    if (content.kind === "still") return;
     const message = restored(content, buffers);
     const isReply = message.id === this.#pending?.id && this.#pending !== null;
     if (isReply) this.#pending = null;
     if (message.kind === "probe") {
       if (isReply && this.#pointing && !this.#probe) this.hovered = message.readout;
+    } else if (message.kind === "levels") {
+      if (isReply && this.#levels) this.#levels.levels = message.levels;
     } else {
       this.#take(message, isReply);
     }
@@ -236,7 +277,7 @@ export class Link {
       this.#frames.delete(message.key);
       this.#frames.set(message.key, { frame: message.frame, final: message.final });
       const [oldest] = [...this.#frames.keys()].filter((key) => key !== this.#key);
-      if (this.#frames.size > KEPT_FRAMES) this.#frames.delete(oldest);
+      if (this.#frames.size > (message.frame.volume ? VOLUME_FRAMES : KEPT_FRAMES)) this.#frames.delete(oldest);
     }
     if (message.kind === "view") {
       // What went wrong, or what a search found, stays in sight until the next gesture.
@@ -245,7 +286,10 @@ export class Link {
       const { isWaiting } = this;
       // Notices would be about a state that the person has already left.
       if (isWaiting) this.#clearNotices();
-      if (!isWaiting || !this.index.length) this.index = message.index;
+      this.isFollowing = isWaiting && !message.id && this.overdue;
+      if (!isWaiting || this.isFollowing || !this.index.length) this.index = message.index;
+      if ((!isWaiting || !this.frame) && !this.isTurning) this.turn = message.turn;
+      if ((!isWaiting && message.frame) || this.isFollowing || message.error) this.draft = null;
       if (!isWaiting || isReply) {
         clearTimeout(this.#timers.patience);
         [this.#timers.patience, this.overdue] = [0, false];

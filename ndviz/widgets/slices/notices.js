@@ -1,33 +1,46 @@
-import { copyButton, h } from "../dom.js";
-import { onChange } from "./stage.js";
+import { NO_ANSWER, copyButton, h } from "../dom.js";
+import { chip, onChange } from "./stage.js";
 import { button } from "./toolbar.js";
 /** @import {Link} from "./link.js" */
+/** @import {Axis} from "./types.js" */
 
-const NO_ANSWER = "The kernel is busy or has stopped. The explorer goes on when it answers.";
+const RUNNING = "A cell is running, and this is its view. Your change applies when the cell ends.";
 
 /**
- * What is under the cursor, and what is selected.
+ * What is drawn, what is under the cursor, and what is selected.
  * @param {Link} link
+ * @param {HTMLElement} picture It gets the focus when the selection's buttons go.
  */
-export function createReadouts(link) {
+export function createReadouts(link, picture) {
   const value = h("code", { class: "readout live", role: "status" });
-  const caption = h("div", { class: "caption" });
+  const [caption, slice, plane] = [h("div", { class: "caption" }), h("code", { class: "slice" }), h("span", { class: "plane" })];
+  const copy = copyButton(() => link.status.call ?? "", "Copy as nv.show");
+  copy.className = "live call";
   const [code, statistics] = [h("code"), h("span", { class: "statistics" })];
-  const clear = button("Clear", "clear the selection", () => link.set({ region: {} }));
+  const clear = button("Clear", "clear the selection", () => (link.set({ region: {} }), picture.focus()));
   const selection = h("div", { class: "row selection" }, code, copyButton(() => code.textContent ?? ""), clear, statistics);
   /** @type {(markup: string) => void} */
   const showCaption = onChange((markup) => (caption.innerHTML = markup));
+  /** @type {(axes: (Axis | undefined)[]) => void} */
+  const showPlane = onChange((axes) => plane.replaceChildren(...axes.flatMap((axis, n) => (axis ? [chip({ ...axis, name: axis.title }, [" ↓", " →", " ↘"][n]), " "] : []))));
 
   function update() {
-    const { status, index } = link;
+    const { status, index, controls, frame } = link;
+    if (!controls) return;
     const isKnown = index.join() === status.index.join();
-    value.textContent = link.hovered || (isKnown ? (status.readout ?? "") : `x[${index.join(", ")}] = …`);
-    showCaption(link.frame?.caption ?? "");
+    value.textContent = link.hovered || (isKnown ? (status.readout ?? "") : `${controls.name}[${index.join(", ")}] = …`);
+    value.hidden = controls.settings.view === "volume";
+    slice.textContent = frame?.code ?? "";
+    showPlane(["rows", "cols", "depth"].map((role) => controls.axes[controls.settings[role]]));
+    copy.title = status.call ?? "";
+    showCaption(frame?.caption ?? "");
+    caption.classList.toggle("outdated", Boolean(link.draft));
     selection.hidden = !status.selected;
     code.textContent = status.selected?.code ?? "";
     statistics.textContent = status.selected?.statistics ?? "";
   }
-  return { element: h("div", {}, h("div", { class: "under" }, value, caption), selection), update };
+  const element = h("div", { class: "under" }, h("div", { class: "heading" }, slice, plane, copy), value, caption, selection);
+  return { element, update };
 }
 
 /**
@@ -60,7 +73,7 @@ export function createNotices(link) {
   function update() {
     const { status } = link;
     if (error.textContent !== (status.error ?? "")) error.textContent = status.error ?? "";
-    const text = link.overdue ? NO_ANSWER : (status.note ?? "");
+    const text = link.isFollowing ? (link.awaitsPerson ? RUNNING : "") : link.overdue ? NO_ANSWER : (status.note ?? "");
     if (note.textContent !== text) note.textContent = text;
     for (const [name, { row }] of rows) {
       if (!status.jobs.some((job) => job.name === name) && rows.delete(name)) row.remove();

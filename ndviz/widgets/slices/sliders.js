@@ -24,7 +24,7 @@ export function chooser(label, chosen) {
 }
 
 /**
- * The controls of one axis that is off the plane.
+ * The controls of one axis that is off the plane, or that an ortho view moves along.
  * @param {Link} link
  * @param {number} number
  * @param {Axis} axis
@@ -42,7 +42,7 @@ function createAxisRow(link, number, axis) {
     type: "number",
     ...ends,
     "aria-label": `position on ${axis.name}`,
-    style: `min-width:${String(axis.size).length + 5}ch`,
+    style: `min-width:${String(axis.size).length + 4}ch`,
     onchange: () => {
       const typed = Math.round(box.valueAsNumber);
       const at = Number.isNaN(typed) ? link.index[number] : clamp(typed < 0 ? typed + axis.size : typed, 0, ends.max);
@@ -72,7 +72,8 @@ function createAxisRow(link, number, axis) {
   /** @type {(axis: Axis) => void} */
   const showRole = onChange((now) => {
     role.update(now.roles.map((name) => [name]), now.role);
-    const moves = now.role === "slider" || now.role === "facets";
+    role.select.hidden = !now.roles.includes(now.role);
+    const moves = now.role === "slider" || now.role === "facets" || role.select.hidden;
     if (moves !== holder.contains(range) || !moves) holder.replaceChildren(...(moves ? position : [h("span", { class: "quiet all" }, `all ${now.size}`)]));
     marks.replaceChildren(
       ...now.marks.map(([colour, start, stop]) =>
@@ -113,8 +114,9 @@ export function createSliders(link) {
 
   function update() {
     const axes = link.controls?.axes ?? [];
-    const isOffPlane = (/** @type {Axis} */ axis) => axis.size > 1 && axis.role !== "rows" && axis.role !== "cols";
-    arrange(axes.flatMap((axis, number) => (isOffPlane(axis) ? [[number, axis.name, axis.size]] : [])));
+    const isOrtho = link.controls?.settings.view === "ortho";
+    const hasRow = (/** @type {Axis} */ axis) => axis.size > 1 && (isOrtho || axis.roles.includes(axis.role));
+    arrange(axes.flatMap((axis, number) => (hasRow(axis) ? [[number, axis.name, axis.size]] : [])));
     rows.forEach((row, number) => row.update(axes[number]));
   }
   return { element, update };

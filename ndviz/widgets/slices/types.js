@@ -7,6 +7,7 @@
  * @property {number} stop
  * @property {number} cell The length of one cell.
  * @property {number} factor How many cells share a pixel.
+ * @property {boolean} flipped Whether it starts at the bottom.
  *
  * @typedef {object} Facet
  * @property {number} top
@@ -15,32 +16,54 @@
  * @property {string} label
  *
  * @typedef {object} Histogram
+ * @property {string} name
+ * @property {boolean} on
+ * @property {string} colour
  * @property {number[]} counts
  * @property {string[]} fills
  * @property {boolean} log
  * @property {[number, number]} domain
+ * @property {[number, number]} range Of the scale.
  * @property {[string, string]} labels Of the domain's ends.
- * @property {[number, number]} handles Where the scale's ends lie in the domain, from 0 to 1.
  * @property {[string, string]} ends Of the scale.
  *
- * @typedef {object} Raster It has `codes` or `rgb`, facet after facet.
+ * @typedef {object} Levels
+ * @property {Record<string, {levels: DataView, codes: DataView}>} planes Levels go channel by channel.
+ * @property {DataView} ramps A palette for each channel.
+ * @property {number} gain
+ *
+ * @typedef {object} Sheet An overlay.
+ * @property {DataView} codes
+ * @property {DataView} rgba
+ * @property {[number, number]} shape
+ * @property {number} outline
+ * @property {number} outline_alpha
+ *
+ * @typedef {object} Plane It has `codes` or `rgb`, facet after facet.
  * @property {DataView} [codes]
  * @property {DataView} [rgb]
  * @property {DataView} palette RGBA for each code.
+ * @property {Record<string, Sheet>} sheets
  * @property {boolean} line
  * @property {boolean} framed Whether a line runs round each facet.
  * @property {[number, number]} shape How many values a facet has, down and across.
  * @property {[number, number]} pixel The height and width of one of them.
  * @property {[number, number]} facet
- * @property {[number, number]} size
- * @property {number} density
  * @property {(Side | null)[]} sides
  * @property {Facet[]} facets
+ * @property {number[][]} rings Each a y, an x, a radius and a code.
+ *
+ * @typedef {object} Surroundings
+ * @property {Record<string, Plane>} others The other planes of an ortho view.
+ * @property {[number, number]} size
+ * @property {number} density
  * @property {[number, string, number][][]} ticks Left and top: an offset, a text and its step.
  * @property {number} margin CSS pixels for the ticks on the left.
- * @property {number[][]} rings Each a y, an x, a radius and a code.
+ * @property {[number, number, string][]} marks
+ * @property {[number, string] | null} bar The scale bar's length and text.
  * @property {string} code
  *
+ * @typedef {Plane & Surroundings} Raster
  * @typedef {Raster & Extras} Frame
  *
  * @typedef {object} Extras
@@ -48,10 +71,18 @@
  * @property {number} foot The room for them under a line.
  * @property {Record<string, string>} coordinates
  * @property {string} caption Markup.
- * @property {Histogram | null} histogram
+ * @property {Histogram[]} histograms
+ * @property {Volume} [volume]
+ *
+ * @typedef {object} Volume As in volume.py.
+ * @property {Record<string, {codes: DataView, rgba: DataView, shape: number[], kind: string, opacity: number}>} bodies
+ * @property {number[]} extents
+ * @property {[number[], number][]} rings
+ * @property {[number[], string][]} axes
  *
  * @typedef {object} Axis
  * @property {string} name
+ * @property {string} title With its unit.
  * @property {number} size
  * @property {string} accent
  * @property {string} role
@@ -60,6 +91,12 @@
  *
  * @typedef {object} Controls
  * @property {string} head Markup.
+ * @property {string} name The user's variable.
+ * @property {boolean} fills Whether it is as wide as the cell.
+ * @property {boolean} solid Whether the array has three axes for a volume.
+ * @property {boolean} composite
+ * @property {boolean} collapsed
+ * @property {[string, number][]} overlays Each a name and an opacity.
  * @property {Axis[]} axes
  * @property {number[]} paging
  * @property {[string, string][]} parts
@@ -69,6 +106,7 @@
  *
  * @typedef {object} Status What goes with the cursor and may change without a new frame.
  * @property {number[]} index
+ * @property {number[]} [turn]
  * @property {string} [readout]
  * @property {string} [call] The call of `show` that draws the view.
  * @property {{spans: Record<string, [number, number]>, code: string, statistics: string} | null} [selected]

@@ -1,9 +1,12 @@
 """An array as the explorer sees it: frames, readouts and searches for any view. No widget."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
 from functools import partial
 from math import prod
 from typing import Any
+
+import numpy as np
 
 from ndviz.analysis.cells import Cells
 from ndviz.analysis.scan import Scan, scan_array
@@ -13,27 +16,36 @@ from ndviz.display.header import statistics_text
 from ndviz.display.look.page import Page, draw_page, unread_page
 from ndviz.display.look.rows import unread_reason
 from ndviz.scene.colouring import colouring_for
+from ndviz.scene.cost import cost_of, is_lazy, is_quick
 from ndviz.scene.expressions import index_code, part_words, selected_window, selection
 from ndviz.scene.labels import allows_labels, find_labels
+from ndviz.scene.layers import overlay_views
 from ndviz.scene.layout import Screen, page_window
+from ndviz.scene.ortho import planes_of
 from ndviz.scene.profile import lane_code, profile_raster, profile_view
+from ndviz.scene.pyramid import has_pyramid
 from ndviz.scene.reader import QUICK, Reader
-from ndviz.scene.reading import recoloured
+from ndviz.scene.reading import overlay_reader, recoloured
 from ndviz.scene.text import exact, shape_text
 from ndviz.scene.view import View
+from ndviz.scene.voxels import is_pooled
 from ndviz.sources.source import HostArray, Progress, Source
 from ndviz.sources.windows import Index, Window, cell, shape_of
-from ndviz.widgets.slices.frame import frame_of, raster_message, read_frame
+from ndviz.widgets.slices.frame import Contents, frame_of, raster_message, read_frame
+from ndviz.widgets.slices.histograms import levels_of
 from ndviz.widgets.slices.jobs import Job, Jobs
 
 TARGETS = {"nan": "NaN", "inf": "infinity", "min": "minimum", "max": "maximum"}
 _MOST_SCANNED_UNASKED = 2**33
-_STILL_LIMIT = 88_000  # Bytes. The script and stylesheet, in saved widget state, take the rest.
+_QUICK_IN_A_LOOP = 2**29
+_STILL_LIMIT = 72_000  # Bytes. The script and stylesheet, in saved widget state, take the rest.
 
 
 class Viewer:
-    def __init__(self, source: Source) -> None:
-        self.source, self.reader, self.jobs = source, Reader(source), Jobs()
+    def __init__(self, source: Source, *, is_update: bool = False) -> None:
+        """In a loop of updates no read behind would ever end, so memory is read at once."""
+        quick = _QUICK_IN_A_LOOP if is_update and source.in_memory else QUICK
+        self.source, self.reader, self.jobs = source, Reader(source, quick=quick), Jobs()
         self.blank = unread_reason(source, exact=True)
         """Why there is nothing to draw, if that is so."""
 
@@ -53,55 +65,59 @@ class Viewer:
         return self.scan(view).value if is_at_hand else None
 
     def is_quick(self, view: View) -> bool:
-        return self.reader.is_quick(view, page_window(view))
+        is_held = view.mode == "volume" and is_pooled(self.reader, view, self.known_scan(view))
+        return is_held or is_quick(self.reader, view)
 
     def frame(self, view: View, screen: Screen, scan: Scan | None) -> tuple[Any, bool]:
         """The frame, and whether it is final. Until a long read ends there is a sample, or none."""
+        contents, is_final = self._contents(view, screen, scan)
+        return contents and frame_of(contents, screen), is_final
+
+    def levels(self, view: View, screen: Screen) -> dict[str, Any]:
+        contents, _ = self._contents(view, screen, self.scan(view).value)
+        if not contents or not contents.readings:
+            return {}
+        planes = planes_of(contents.view) if view.mode == "ortho" else [view]
+        return levels_of(contents.view, planes, contents.readings)
+
+    def _contents(
+        self, view: View, screen: Screen, scan: Scan | None
+    ) -> tuple[Contents | None, bool]:
         work = partial(read_frame, self.reader, view, screen, scan)
         if self.is_quick(view):
-            return frame_of(view, *work()), True
-        window, layer = page_window(view), view.layer
-        roles = (view.rows, view.cols, layer.channel_axis, view.facets, *view.collapse.items())
-        has_labels = bool(find_labels(view, scan)) if scan else allows_labels(view)
-        pooling = (
-            layer.part,
-            has_labels,
-            layer.pool,
-            layer.scale_by,
-            view.has_own_range,
-            view.width,
-            view.precision,
-            screen,
-        )
-        job = self._job((roles, pooling), "Read this view", view, window, work)
+            return work(), True
+        key = (_what_is_read(view, scan), screen)
+        job = Job(key, "Read this view", cost_of(self.reader, view), work, False)
         is_new = self.jobs.ask("picture", job, start=False) is job
         contents = self.jobs.by_name["picture"].value
         is_final = contents is not None
-        if not is_final and not view.collapse and not self.source.lazy:
+        if not (is_final or view.collapse or is_lazy(view) or view.mode == "volume"):
             contents = work(sample=True)
         if is_new:
             job.start()
-        if contents is None:
-            return None, False
-        return frame_of(
-            view, recoloured(self.reader, view, contents[0], scan), contents[1]
-        ), is_final
+        if contents and view.mode == "slice":
+            readings = [recoloured(self.reader, view, contents.readings[0], scan)]
+            contents = replace(contents, view=view, readings=readings)
+        return contents, is_final
 
     def page(self, view: View, progress: Progress | None) -> Page:
         """The view as `show` draws it, once the scan and the view itself have been read."""
         if self.blank:
             return unread_page(view, self.blank)
         scan = self.scan(view)
+        if has_pyramid(view):
+            return draw_page(self.reader, view, scan.value, progress, sample=True, wait=False)
         scan.wait(progress)
         return draw_page(self.reader, view, scan.value, progress, exact=True)
 
     def still(self, view: View) -> Page:
         """Like `page`, from what can be read at once."""
         is_slow = not self.blank and not self.is_quick(view)
-        if self.blank or (is_slow and (view.collapse or self.source.lazy)):
+        if self.blank or (is_slow and (view.collapse or is_lazy(view))):
             return unread_page(view, self.blank or "this view has not been read yet")
         view, scan = view.with_fields(region={}, profile=None), self.known_scan(view)
-        return draw_page(self.reader, view, scan, sample=is_slow, wait=False, limit=_STILL_LIMIT)
+        sample = is_slow or has_pyramid(view)
+        return draw_page(self.reader, view, scan, sample=sample, wait=False, limit=_STILL_LIMIT)
 
     def values(self, view: View) -> HostArray:
         """A copy of the selection, with its axes as on the screen."""
@@ -109,7 +125,11 @@ class Viewer:
             raise ValueError(f"there are no values on screen: {self.blank}")
         window = _collapsed(view, selected_window(view))
         values = self.reader.printed(view, window).read(window)
-        inner = [axis for axis in (*view.plane, view.layer.channel_axis) if axis is not None]
+        if view.is_flipped:
+            values = np.flip(values, view.rows)
+        inner = [
+            axis for axis in (view.depth, *view.plane, view.layer.channel_axis) if axis is not None
+        ]
         spanned = (axis for axis, part in enumerate(selection(view)) if isinstance(part, slice))
         kept = [*(a for a in spanned if a not in inner and a not in view.collapse), *inner]
         dropped = [axis for axis in range(values.ndim) if axis not in kept]
@@ -121,7 +141,9 @@ class Viewer:
         if channel is not None:
             window[channel] = slice(0, view.shape[channel])
         place, whole_axes = tuple(window), (*view.collapse, channel)
-        text = index_code(slice(None) if a in whole_axes else at for a, at in enumerate(index))
+        text = index_code(
+            view, (slice(None) if a in whole_axes else at for a, at in enumerate(index))
+        )
         if view.collapse:
             text = " of ".join((*view.collapse.values(), *part_words(view), text))
         if self.reader.is_quick(view, place):
@@ -131,7 +153,15 @@ class Viewer:
             text += f" = {texts}" if len(values) == 1 else f" = [{texts}]"
         labelled = (axis for axis in sorted(view.labels) if axis not in whole_axes)
         places = (f"{view.name(axis)}: {view.coordinate(axis, index[axis])}" for axis in labelled)
-        return " · ".join((text, *places))
+        return " · ".join((text, *self._overlay_values(view, index), *places))
+
+    def _overlay_values(self, view: View, index: Index) -> Iterator[str]:
+        folded = (*view.collapse, view.layer.channel_axis)
+        place = cell([0 if axis in folded else at for axis, at in enumerate(index)])
+        for number, over in enumerate(overlay_views(view)):
+            if (reader := overlay_reader(self.reader, number, over)).is_quick(over, place):
+                value = reader.drawn(over, place).read(place).reshape(-1)[0]
+                yield f"{over.layer.name} = {exact(value)}"
 
     def notable_near(self, view: View, spans: dict[int, Index]) -> Index:
         """Among the cells that share a pixel with the cursor, the special one or the outlier."""
@@ -148,7 +178,7 @@ class Viewer:
                 cells.filled(colouring_for(view, scan).scale.is_outlier(cells.wide), False)
             )
         first = next((cells.first(where) for where in notable if cells.xp.any(where)), index)
-        return tuple(first[axis] if axis in view.plane else at for axis, at in enumerate(index))
+        return tuple(first[axis] if axis in view.spatial else at for axis, at in enumerate(index))
 
     def selected(self, view: View) -> dict[str, Any] | None:
         """The selected region, its code, and its statistics once they are known."""
@@ -163,7 +193,7 @@ class Viewer:
         shape = [n for n, at in zip(shape_of(window), parts, strict=True) if isinstance(at, slice)]
         text = ": ".join((*part_words(view), statistics_text(statistics) if statistics else "…"))
         text = f"{shape_text(shape)}  {text}"
-        return {"spans": dict(view.region), "code": index_code(parts), "statistics": text}
+        return {"spans": dict(view.region), "code": index_code(view, parts), "statistics": text}
 
     def profile(self, view: View, screen: Screen) -> dict[str, Any] | None:
         if view.profile is None:
@@ -214,6 +244,18 @@ class Viewer:
         spans, reader = tuple((part.start, part.stop) for part in window), self.reader
         cost, is_quick = reader.cost(view, window), reader.is_quick(view, window)
         return Job((key, spans), label, cost, work, is_quick)
+
+
+def _what_is_read(view: View, scan: Scan | None) -> Any:
+    """A long read is made again if this changes. A slice can be given new colours without one."""
+    if view.mode != "slice":
+        cursor = view.index if view.mode == "ortho" else view.window
+        return replace(view, index=(), region={}, profile=None), cursor, scan is None
+    layer, has_labels = view.layer, bool(find_labels(view, scan)) if scan else allows_labels(view)
+    roles = (view.plane, layer.channel_axis, view.facets, view.collapse, page_window(view))
+    pooling = (layer.part, has_labels, layer.pool, layer.scale_by, view.has_own_range)
+    shape = (view.width, view.fills, view.precision, view.spacing, view.is_flipped)
+    return roles, pooling, shape, layer.is_composite, view.layers[1:]
 
 
 def _collapsed(view: View, window: Window) -> Window:

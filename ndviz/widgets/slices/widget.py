@@ -21,6 +21,7 @@ from ndviz.scene.checks import SETTINGS
 from ndviz.scene.colouring import colouring_for
 from ndviz.scene.expressions import Expression, selection
 from ndviz.scene.text import shape_text
+from ndviz.scene.variables import variable_name
 from ndviz.scene.view import View
 from ndviz.sources.absent import AbsentSource
 from ndviz.sources.adapters import as_source
@@ -30,13 +31,14 @@ from ndviz.widgets.base import LiveView, error_text, script, stylesheet
 from ndviz.widgets.slices.gestures import Gestures
 from ndviz.widgets.slices.jobs import Throttle
 from ndviz.widgets.slices.offline import offline_page
-from ndviz.widgets.slices.protocol import Message, Replies, probe, with_buffers
+from ndviz.widgets.slices.protocol import Message, Replies, levels, probe, with_buffers
 from ndviz.widgets.slices.viewer import TARGETS, Viewer
 
 if TYPE_CHECKING:
     from ndviz import Picture
 
-_MODULES = "link paint stage pointing sliders toolbar colours profile notices explorer"
+_MODULES = "link paint volume stage pointing sliders toolbar draft layers settings profile"
+_MODULES += " notices explorer"
 _SCRIPTS = [f"slices/{name}.js" for name in _MODULES.split()]
 
 
@@ -53,6 +55,8 @@ class Explorer(LiveView[Viewer]):
     viewport, region, profile, part = (traitlets.Any() for _ in range(4))
     cmap, vmin, vmax, per_slice, log_scale = (traitlets.Any() for _ in range(5))
     pool, missing, scale_by, precision, width, title = (traitlets.Any() for _ in range(6))
+    channels, overlay, opacity, spacing, origin = (traitlets.Any() for _ in range(5))
+    view, depth, turn, translucent = (traitlets.Any() for _ in range(4))
 
     def __init__(self, viewer: Viewer, view: View, as_picture: Callable[[Page], Picture]) -> None:
         self._model, self._view, self._as_picture = viewer, view, as_picture
@@ -108,8 +112,11 @@ class Explorer(LiveView[Viewer]):
             self.index = index
         return index
 
-    def update(self, x: Any) -> None:
-        """Show new data, or the same array after a change in place, in the same view."""
+    def update(self, x: Any, *, overlay: Any = ...) -> None:
+        """Show new data, or the same array after a change in place, in the same view.
+
+        The overlays stay, and are read afresh, unless `overlay` gives new ones.
+        """
         source, old = as_source(x), self._open()
         if len(source.shape) != len(old.source.shape):
             raise ValueError(
@@ -117,7 +124,11 @@ class Explorer(LiveView[Viewer]):
                 f"cannot follow {old.source.shape}. Call explore for a new view."
             )
         with self._lock:
-            self._start_afresh(with_source(self._view, source))
+            view = (
+                self._view if overlay is ... else self._view.with_fields(layers=(self._view.layer,))
+            )
+            view = with_source(view, source).with_fields(name=variable_name(x) or "x")
+            self._start_afresh(view if overlay is ... else changed(view, overlay=overlay), True)
         self._mirror()
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -140,7 +151,10 @@ class Explorer(LiveView[Viewer]):
             if self._model:
                 self._model.jobs.close()
             gone = AbsentSource(self._view.shape, self._view.layer.source.dtype, "closed")
-            self._view = self._view.with_fields(source=gone)
+            self._view = self._view.with_fields(
+                layers=self._view.layers[:1], source=gone, overlay=None
+            )
+            self._trait_values["overlay"] = None
             self._replies.forget()
             super().close()
 
@@ -150,9 +164,9 @@ class Explorer(LiveView[Viewer]):
         shape = shape_text(self._view.shape, self._view.names)
         return f"Explorer({self._view.layer.source.dtype_name} {shape}, index={self._view.index})"
 
-    def _start_afresh(self, view: View) -> None:
+    def _start_afresh(self, view: View, is_update: bool = False) -> None:
         """The values have changed, so nothing that was read still holds."""
-        viewer = Viewer(view.layer.values)
+        viewer = Viewer(view.layer.values, is_update=is_update)
         self._open().jobs.close()
         self._model, self._view = viewer, view
         self._replies.forget()
@@ -178,7 +192,8 @@ class Explorer(LiveView[Viewer]):
 
     @observe(*SETTINGS)
     def _take(self, change: Any) -> None:
-        if _differ(change["new"], self._setting(change["name"])):
+        is_renewed = change["name"] == "overlay" and change["new"] is change["old"] is not None
+        if is_renewed or _differ(change["name"], change["new"], self._setting(change["name"])):
             with self._lock:
                 self._view = changed(self._view, **{change["name"]: change["new"]})
                 if change["name"] == "missing":
@@ -194,7 +209,7 @@ class Explorer(LiveView[Viewer]):
         self._thread.will_answer = True
         try:
             for name in SETTINGS:
-                if _differ(getattr(self, name), value := self._setting(name, view)):
+                if _differ(name, getattr(self, name), value := self._setting(name, view)):
                     setattr(self, name, value)
         finally:
             self._thread.will_answer = is_nested
@@ -233,6 +248,9 @@ class Explorer(LiveView[Viewer]):
                 "probe", partial(probe, request["index"], request["spans"]), id=request["id"]
             )
             return
+        if request["kind"] == "levels":
+            self._tell("levels", levels, id=request["id"])
+            return
         outcome = {"error": error} if error else self._thread.outcome
         self._send_view(request["epoch"], request["kept"], id=request["id"], **outcome)
         for index in request["ahead"]:
@@ -247,9 +265,9 @@ class Explorer(LiveView[Viewer]):
                 self.send(*with_buffers({"kind": kind, **message, **more}))
 
 
-def _differ(one: Any, other: Any) -> bool:
-    """A NaN, which `missing` may be, is not equal to itself."""
-    return one is not other and bool(one != other)
+def _differ(name: str, one: Any, other: Any) -> bool:
+    """A NaN, which `missing` may be, is not equal to itself, and arrays have no one answer."""
+    return one is not other and (name == "overlay" or bool(one != other))
 
 
 def link_views(*explorers: Explorer) -> None:

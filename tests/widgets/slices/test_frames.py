@@ -89,9 +89,9 @@ def test_a_picture_keeps_its_proportions_unless_it_is_very_thin(explore):
 def test_the_range_is_the_arrays_or_the_slices(explore):
     w = explore(np.stack([ramp(20, 20), 1000 + ramp(20, 20)]))
     page = Page(w)
-    assert page.frame["histogram"]["ends"] == ["0", "1399"]
+    assert page.frame["histograms"][0]["ends"] == ["0", "1399"]
     w.per_slice = True
-    assert page.frame["histogram"]["ends"] == ["0", "399"]
+    assert page.frame["histograms"][0]["ends"] == ["0", "399"]
     assert "range of this view" in page.frame["caption"]
 
 

@@ -1,0 +1,147 @@
+"""Overlays and channels, against pictures worked out in NumPy."""
+
+import dask.array as da
+import numpy as np
+import pytest
+import xarray as xr
+
+import ndviz as nv
+from ndviz.scene.palettes import SPECIAL_CODES, palette
+from tests.pages import text_of
+from tests.scene.views import cell_colours
+from tests.zoo import noise
+
+LABELS = palette(None).rgb.astype(int)
+GREY = {"cmap": "gray", "vmin": 0, "vmax": 1}
+
+
+def image(*args, **keywords):
+    return np.asarray(nv.show(*args, **keywords).to_image())[..., :3].astype(int)
+
+
+def close(drawn, expected):
+    np.testing.assert_allclose(drawn, np.broadcast_to(expected, drawn.shape), atol=2)
+
+
+def test_a_label_is_an_outline_with_a_tint_and_0_is_clear():
+    x, ids = np.full((512, 512), 0.4), np.zeros((512, 512), int)
+    ids[100:200, 100:200], ids[100:200, 200:300] = 3, 7
+    drawn = image(x, overlay=ids, **GREY)
+    close(drawn[ids == 0], 102)
+    close(drawn[101:199, 101:199], 0.75 * 102 + 0.25 * LABELS[3])
+    close(drawn[100:200, [100, 199]], LABELS[3])
+    close(drawn[100:200, [200, 299]], LABELS[7])
+    close(image(x, overlay=ids, opacity=1, **GREY)[ids == 7], LABELS[7])
+    close(image(x, overlay=ids, opacity=0, **GREY), 102)
+    assert "ids ■ 3 ■ 7 in grey" in text_of(nv.show(x, overlay=ids))
+
+
+def test_pooling_keeps_a_lone_label_and_blends_none():
+    x, ids = np.zeros((3000, 3000), "f4"), np.zeros((3000, 3000), "u2")
+    ids[:1501, :1501], ids[1501:, :1501], ids[2000, 2500] = 2, 1000, 5
+    colours = np.unique(image(x, overlay=ids, opacity=1, **GREY).reshape(-1, 3), axis=0)
+    assert set(map(tuple, colours)) == {(0, 0, 0), *map(tuple, LABELS[[2, 5, 1000 % 245]])}
+
+
+@pytest.mark.parametrize(
+    "keywords",
+    [
+        {},
+        {"index": {0: 2}},
+        {"index": {0: 1}, "rows": 2, "cols": 1},
+        {"index": {0: 1}, "viewport": {1: (5, 20), 2: (3, 9)}, "origin": "lower"},
+        {"collapse": {0: "max"}},
+        {"view": "ortho", "index": (1, 7, 9)},
+    ],
+)
+def test_an_overlay_is_in_step_with_every_view(keywords):
+    ids = np.random.default_rng(0).integers(1, 6, (4, 30, 40))
+    over = image(noise(4, 30, 40), overlay=ids, opacity=1, **keywords)
+    alone = nv.show(ids, **keywords).to_image()
+    is_drawn = np.asarray(alone)[..., 3] == 255
+    np.testing.assert_array_equal(over[is_drawn], np.asarray(alone)[is_drawn, :3])
+
+
+def test_a_coarse_heat_map_is_stretched_over_each_photograph_on_one_scale():
+    photos, heat = np.full((2, 3, 28, 28), 0.2), np.linspace(0, 1, 98).reshape(2, 7, 7)
+    picture = nv.show(photos, channel_axis=1, overlay=heat)
+    codes = np.round(heat * 247).astype(int).repeat(4, 1).repeat(4, 2)
+    close(cell_colours(picture), (51 + palette("inferno").rgb[codes].astype(int)) / 2)
+    assert "heat: stretched from 7×7" in picture.notes
+    second = nv.show(photos, channel_axis=1, overlay=heat, index={0: 1})
+    close(cell_colours(second)[0], cell_colours(picture)[1])
+
+
+def test_a_nan_shows_through_and_in_an_overlay_and_a_masked_overlay_has_holes():
+    x, heat = np.full((40, 40), 0.4), np.ma.masked_array(np.ones((40, 40)))
+    x[5, 5], heat[9, 9], heat[20:] = np.nan, np.nan, np.ma.masked
+    drawn = cell_colours(nv.show(x, overlay=heat, opacity=1, **GREY))[0]
+    close(drawn[[5, 9], [5, 9]], palette("gray").rgb[SPECIAL_CODES["nan"]])
+    close(drawn[20:], 102)
+
+
+@pytest.mark.parametrize(
+    ("shape", "over", "channel"),
+    [
+        ((4, 30, 40), (30, 40), None),
+        ((4, 30, 40), (4, 1, 40), None),
+        ((4, 1, 30, 40), (4, 30, 40), None),
+        ((4, 3, 30, 40), (4, 30, 40), 1),
+        ((4, 3, 30, 40), (4, 1, 30, 40), 1),
+        ((30, 40, 3), (30, 40), 2),
+        ((3, 30, 40), (3, 30, 40), "auto"),
+    ],
+)
+def test_shapes_that_fit(shape, over, channel):
+    x = np.zeros(shape, "u1")
+    close(
+        cell_colours(nv.show(x, overlay=np.ones(over, bool), opacity=1, channel_axis=channel)),
+        LABELS[1],
+    )
+
+
+def test_named_axes_fit_by_name_and_only_floats_may_be_coarser():
+    x = xr.DataArray(noise(30, 30), dims=("y", "x"))
+    ids = xr.DataArray(np.triu(np.ones((30, 30), int)), dims=("y", "x"))
+    np.testing.assert_array_equal(image(x, overlay=ids), image(x, overlay=ids.T))
+    with pytest.raises(ValueError, match=r"shape \(15, 15\).*shape \(30, 30\)"):
+        nv.show(x, overlay=np.ones((15, 15), int))
+
+
+def test_a_lazy_overlay_waits_to_be_asked():
+    x, ids = noise(30, 40), da.ones((30, 40), dtype=int)
+    assert "the overlay is lazy" in text_of(nv.show(x, overlay=ids))
+    close(image(x, overlay=ids, opacity=1, exact=True), LABELS[1])
+
+
+def test_channels_are_added_each_with_its_own_range():
+    shares = np.random.default_rng(0).random((5, 20, 30))
+    shares[:, 0, 0], shares[:, 0, 1] = 0, 1
+    x = 7 + shares * np.array([1, 10, 100, 1e3, 1e4])[:, None, None]
+    names = ["red", "green", "blue", "#402000", "gray"]
+    colours = np.array([[255, 0, 0], [0, 255, 0], [0, 0, 255], [64, 32, 0], [255] * 3])
+
+    def expected(shares, on):
+        return np.einsum("cyx,ck->yxk", shares[on].clip(0, 1), colours[on]).clip(0, 255)
+
+    close(cell_colours(nv.show(x, channel_axis=0, cmap=names))[0], expected(shares, range(5)))
+    picture = nv.show(x, cmap=names, channels=[1, 3], vmax=[None, 12, None, None, None])
+    shares[1] *= 2
+    close(cell_colours(picture)[0], expected(shares, [1, 3]))
+    assert "channel 1: 7" in text_of(picture) and "≥ 12" in text_of(picture)
+
+
+def test_a_channel_keeps_its_range_from_slice_to_slice_and_a_hot_pixel_is_ringed():
+    x = np.stack([np.full((2, 60, 60), level, "u2") for level in (0, 100, 400)])
+    x[0, 0, 5, 5] = 60_000
+    close(cell_colours(nv.show(x, channel_axis=1, index={0: 1})), 64)
+    assert "outlier 60000 at [0, 0, 5, 5]" in nv.show(x, channel_axis=1, index={0: 0}).notes
+
+
+def test_many_channels_do_not_add_up_to_white_and_a_nan_in_one_shows():
+    x = np.linspace(0, 1, 30)[:, None, None] * np.ones((30, 30, 120))
+    x[3, 4, 77] = np.nan
+    drawn = cell_colours(nv.show(x, channel_axis=-1))[0]
+    np.testing.assert_allclose(drawn[15], 255 * 15 / 29, atol=3)
+    close(drawn[3, 4], palette("viridis").rgb[SPECIAL_CODES["nan"]])
+    assert cell_colours(nv.show(x, channel_axis=-1, channels=[0]))[0, 3, 4, 0] == 0
