@@ -1,7 +1,10 @@
-"""From a key press to new pixels in real JupyterLab: `python -m benchmarks.explore`."""
+"""From a gesture to new pixels in real JupyterLab: `python -m benchmarks.explore [PART ...]`."""
 
 import statistics
+import sys
 import tempfile
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from benchmarks.timing import print_table
@@ -9,13 +12,16 @@ from tests.browser.lab import chromium, jupyterlab
 
 STEPS = 30
 SETUP = """import anywidget, numpy as np, stackview, traitlets, ndviz as nv
-x = np.random.default_rng(0).integers(0, 200, {shape}).astype("f4")"""
+x = np.random.default_rng(0).integers(0, 200, {shape}, "u1").astype("f4")
+cells = lambda: np.stack([x, x[::-1], x[:, ::-1]], 1).astype("u2")
+ids = lambda: np.random.default_rng(1).integers(-99, 99, (len(x), 32, 32)).clip(0).astype("u2")"""
 ROUND_TRIP = '''class Bare(anywidget.AnyWidget):
     _esm = """export default {render({model, el}) {
         el.innerHTML = `<input type="range" max="63" value="0" data-lm-suppress-shortcuts="true">
             <canvas width="512" height="512"></canvas>`;
         const [slider, canvas] = el.children;
         slider.oninput = () => model.send({at: slider.valueAsNumber});
+        canvas.onpointerdown = ({offsetX}) => model.send({at: Math.floor(offsetX / 8)});
         model.on("msg:custom", (_, [bytes]) => {
             const grey = new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.byteLength);
             const image = new ImageData(512, 512), words = new Uint32Array(image.data.buffer);
@@ -27,20 +33,19 @@ ready = [np.random.default_rng(n).bytes(512 * 512) for n in range(64)]
 w = Bare()
 w.on_msg(lambda _, asked, buffers: w.send({}, [ready[asked["at"]]]))
 w'''
-VIEWERS = {
-    "bare round trip": (ROUND_TRIP, "input[type=range]"),
-    "ndviz": ("nv.explore(x)", "input[type=range]"),
-    "stackview": ("stackview.slice(x, slice_number=0)", ".noUi-handle"),
-}
-# Resolves at the first animation frame at which the canvas differs from what it was at the key.
-WATCH = """output => {
+PLAIN = "nv.explore(x, cmap='gray')"
+LAYERS = "nv.explore(cells(), channel_axis=1, overlay=ids().repeat(16, 1).repeat(16, 2))"
+STACKVIEW = "stackview.slice(x, slice_number=0)"
+# Resolves at the first animation frame at which the picture differs from what it was at the event.
+WATCH = """(output, event) => {
     const look = () => {
         const picture = output.querySelector("canvas, .widget-image");
-        return picture.src ?? picture.getContext("2d").getImageData(60, 60, 16, 1).data.join();
+        const row = () => [picture.width - 200, picture.height >> 2, 190, 1];
+        return picture.src ?? picture.getContext("2d").getImageData(...row()).data.join();
     };
     const before = look();
-    window.latency = new Promise((done, fail) => addEventListener("keydown", ({timeStamp}) => {
-        setTimeout(() => fail(new Error("the picture did not change")), 10000);
+    window.latency = new Promise((done, fail) => addEventListener(event, ({timeStamp}) => {
+        setTimeout(() => fail(new Error("the picture did not change")), 20000);
         const check = () => look() === before
             ? requestAnimationFrame(check) : done(performance.now() - timeStamp);
         requestAnimationFrame(check);
@@ -65,45 +70,100 @@ FIRST_PICTURE = """async cell => {
 }"""
 
 
-def latency(notebook, slider, keys):
-    """The median over these key presses, a fifth of a second apart."""
-    output, taken = notebook.output(1), []
-    control = output.locator(slider).first
-    control.focus()
-    notebook.page.wait_for_timeout(3000)
-    for key in keys:
-        output.evaluate(WATCH)
-        notebook.page.keyboard.press(key)
+def timed(notebook, event, gestures):
+    """The median over these gestures, a fifth of a second apart."""
+    taken = []
+    for gesture in gestures:
+        notebook.output(1).evaluate(WATCH, event)
+        gesture()
         taken.append(notebook.page.evaluate("window.latency"))
         notebook.page.wait_for_timeout(200)
     return statistics.median(taken)
 
 
+@contextmanager
+def opened(lab, shape, code):
+    notebook = lab.run(SETUP.format(shape=shape), code, height=1000)
+    notebook.output(1).locator("canvas, .widget-image").first.wait_for()
+    notebook.output(1).scroll_into_view_if_needed()
+    notebook.page.wait_for_timeout(5000)  # For the scan behind.
+    yield notebook
+    lab.close_notebooks()
+
+
+def by_keys(lab, shape, code, keys):
+    with opened(lab, shape, code) as notebook:
+        notebook.output(1).locator("input[type=range], .noUi-handle").first.focus()
+        notebook.page.wait_for_timeout(1000)
+        return timed(notebook, "keydown", (partial(notebook.page.keyboard.press, k) for k in keys))
+
+
+def by_clicks(lab, shape, code):
+    with opened(lab, shape, code) as notebook:
+        box, click = (
+            notebook.output(1).locator("canvas").first.bounding_box(),
+            notebook.page.mouse.click,
+        )
+        places = ((box["x"] + 10 + 9 * n, box["y"] + 10 + 7 * n) for n in range(STEPS))
+        return timed(notebook, "pointerdown", (partial(click, *place) for place in places))
+
+
 def steps(lab):
-    rows = []
-    for shape in ((64, 512, 512), (8, 2048, 2048)):
-        there_and_back = ["ArrowRight"] * (shape[0] - 1) + ["ArrowLeft"] * (shape[0] - 1)
-        row, jumps = [f"a step on {shape}"], [f"a jump on {shape}"]
-        for code, slider in VIEWERS.values():
-            notebook = lab.run(SETUP.format(shape=shape), code)
-            row.append(latency(notebook, slider, (there_and_back * STEPS)[:STEPS]))
-            lab.close_notebooks()
-            if shape[0] == 64 and "stackview" not in code:
-                # Page Up moves a tenth of the way: to slices neither fetched ahead nor seen before.
-                notebook = lab.run(SETUP.format(shape=shape), code)
-                jumps.append(latency(notebook, slider, ["PageUp"] * 10))
-                lab.close_notebooks()
-        rows += [row, [*jumps, ""]] if len(jumps) > 1 else [row]
-    print_table(["key press to pixels, ms", *VIEWERS], rows)
+    stack, large, volume = (64, 512, 512), (8, 2048, 2048), (256, 512, 512)
+    there_and_back = (["ArrowRight"] * 7 + ["ArrowLeft"] * 7) * 2
+    # Page Up moves a tenth of the way, and so to slices neither fetched ahead nor seen before.
+    step, jump = ["ArrowRight"] * STEPS, ["PageUp"] * 10
+    rows = [
+        ["a step", *(by_keys(lab, stack, code, step) for code in (PLAIN, ROUND_TRIP, STACKVIEW))],
+        ["with three channels and labels", by_keys(lab, stack, LAYERS, step), "", ""],
+        [
+            f"on {large}",
+            by_keys(lab, large, PLAIN, there_and_back),
+            "",
+            by_keys(lab, large, STACKVIEW, there_and_back),
+        ],
+    ]
+    for name, code in (("a jump", PLAIN), ("with three channels and labels", LAYERS)):
+        rows.append([name, *(by_keys(lab, stack, one, jump) for one in (code, ROUND_TRIP)), ""])
+    ortho = "nv.explore(x, view='ortho', cmap='gray')"
+    rows.append(
+        [
+            f"a click in ortho on {volume}",
+            by_clicks(lab, volume, ortho),
+            by_clicks(lab, stack, ROUND_TRIP),
+            "",
+        ]
+    )
+    print_table(["gesture to pixels, ms", "ndviz", "bare round trip", "stackview"], rows)
+
+
+def by_drag(notebook, start):
+    """With the kernel asleep, so that the page must repaint by itself."""
+    mouse, (x, y) = notebook.page.mouse, start
+    mouse.move(x, y)
+    notebook.page.wait_for_timeout(1500)
+    notebook.start("import time; time.sleep(100)")
+    mouse.down()
+    return timed(notebook, "pointermove", (partial(mouse.move, x - 6 * n, y) for n in range(1, 13)))
+
+
+def drags(lab):
+    with opened(lab, (64, 512, 512), LAYERS) as notebook:
+        box = notebook.page.get_by_label("high end of the colour range of channel 0").bounding_box()
+        handle = by_drag(notebook, (box["x"] + box["width"] - 5, box["y"] + 9))
+    with opened(lab, (256, 256, 256), "nv.explore(x, view='volume')") as notebook:
+        box = notebook.output(1).locator("canvas").first.bounding_box()
+        turn = by_drag(notebook, (box["x"] + 200, box["y"] + 200))
+    print_table(["a range handle, three channels, ms", "turning 256³ voxels, ms"], [[handle, turn]])
 
 
 def large_file(lab):
-    opened = "w = nv.explore(np.load('{}.npy', mmap_mode='r'))\nw"
-    notebook = lab.run(LARGE_FILE, opened.format("small"), "w.close()", height=2400)
+    opening = "w = nv.explore(np.load('{}.npy', mmap_mode='r'))\nw"
+    notebook = lab.run(LARGE_FILE, opening.format("small"), "w.close()", height=2400)
     notebook.page.evaluate(
         "code => jupyterapp.shell.currentWidget.content.model.cells.get(2).sharedModel"
         ".setSource(code)",
-        opened.format("large"),
+        opening.format("large"),
     )
     taken = {1: [], 2: []}
     for _ in range(7):
@@ -128,5 +188,6 @@ if __name__ == "__main__":
         chromium() as browser,
         jupyterlab(browser, Path(folder)) as running,
     ):
-        steps(running)
-        large_file(running)
+        for part in (steps, drags, large_file):
+            if part.__name__ in sys.argv or not sys.argv[1:]:
+                part(running)
