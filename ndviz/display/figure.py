@@ -50,6 +50,7 @@ def raster_figure(view: View, raster: Raster, limit: int) -> Figure:
         # Not the view: a template's macros form a cycle, which would keep its array alive.
         axis_names=[axis_title(view, axis) for axis in range(len(view.shape))],
         url=Markup(image.url),  # Base 64 needs no escaping, which would take long.
+        arrow="↑" if view.is_flipped and not layout.is_grid else "↓",
         height=height,
         width=width,
         edges=[[axis for axis in edge if axis is not None] for edge in edges],

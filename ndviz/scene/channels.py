@@ -1,7 +1,6 @@
 """Channels that are added as light is, each with its own range and colour."""
 
 from collections.abc import Sequence
-from colorsys import hsv_to_rgb
 from dataclasses import dataclass, replace
 from math import prod
 
@@ -11,7 +10,7 @@ from ndviz.analysis.quantities import Quantity
 from ndviz.analysis.scan import even_steps, scan_array
 from ndviz.scene.colouring import scale_basis
 from ndviz.scene.legend import Legend, scale_legend
-from ndviz.scene.palettes import palette, ramp_name
+from ndviz.scene.palettes import channel_cmaps, palette
 from ndviz.scene.pyramid import has_pyramid, overview
 from ndviz.scene.ranges import Ranges
 from ndviz.scene.reader import Reader
@@ -21,12 +20,6 @@ from ndviz.sources.adapters import as_source
 from ndviz.sources.source import EXACT_LIMIT, HostArray, Source
 from ndviz.sources.windows import strided
 
-# Green and magenta stay apart for colour-blind readers.
-_USUAL_COLOURS = {
-    2: ("green", "magenta"),
-    3: ("red", "green", "blue"),
-    4: ("#0060ff", "green", "red", "#ff00c0"),
-}
 _MOST_UNDIMMED = 8
 _MOST_LISTED = 12
 _MOST_SAMPLED = 2**18
@@ -84,27 +77,17 @@ def _basis(source: Source, view: View, number: int) -> HostArray:
 
 def _coloured(view: View, fitted: Sequence[tuple[Scale, HostArray]]) -> list[Channel]:
     layer, count, axis = view.layer, len(fitted), view.layer.channel_axis
-    cmaps = layer.cmap if isinstance(layer.cmap, tuple) else (None,) * count
+    cmaps = channel_cmaps(layer.cmap, count)
     lows, highs = each_of(layer.vmin, count), each_of(layer.vmax, count)
     channels = []
     for number, (domain, basis) in enumerate(fitted):
-        cmap = cmaps[number] or _usual_colour(number, count)
-        scale = replace(
-            with_ends(domain, lows[number], highs[number]), cmap=ramp_name(cmap) or cmap
-        )
+        scale = replace(with_ends(domain, lows[number], highs[number]), cmap=cmaps[number])
         name = layer.name if axis is None else view.label(axis, number, 24)
         if axis is not None and not view.has_words(axis):
             name = f"{view.name(axis) if view.names and view.names[axis] else 'channel'} {name}"
         is_on = layer.channels is None or number in layer.channels
         channels.append(Channel(name, scale, domain, basis, is_on))
     return channels
-
-
-def _usual_colour(number: int, count: int) -> str:
-    if count in _USUAL_COLOURS:
-        return _USUAL_COLOURS[count][number]
-    hue = (2 / 3 - number / count) % 1  # From blue, as wavelengths go.
-    return "#" + bytes(round(255 * part) for part in hsv_to_rgb(hue, 1, 1)).hex()
 
 
 def gain_of(channels: Sequence[Channel]) -> float:

@@ -11,7 +11,15 @@ from ndviz.analysis.specials import SPECIALS
 from ndviz.analysis.statistics import Statistics
 from ndviz.scene.geometry import is_scan
 from ndviz.scene.labels import Labels, find_labels
-from ndviz.scene.palettes import GREY, HEAT, SEQUENTIAL, Palette, line_palette, palette
+from ndviz.scene.palettes import (
+    GREY,
+    HEAT,
+    SEQUENTIAL,
+    Palette,
+    channel_cmaps,
+    line_palette,
+    palette,
+)
 from ndviz.scene.scale import NO_FENCES, Scale, as_float, fit_exposure, fit_line_scale, fit_scale
 from ndviz.scene.view import View
 from ndviz.sources.source import HostArray
@@ -40,7 +48,7 @@ def colouring_for(view: View, scan: Scan, array_scan: Scan | None = None) -> Col
         scale = fit_line_scale(values, vmin=layer.vmin, vmax=layer.vmax, log=layer.log_scale)
         colours = line_palette(common)
     elif layer.is_composite:  # Each channel has a scale of its own.
-        scale, colours = Scale(0.0, 1.0), palette(SEQUENTIAL, common)
+        scale, colours = Scale(0.0, 1.0), composite_palette(view, common)
     elif layer.channel_axis is not None:
         scale = fit_exposure(values, statistics.dtype, layer.vmin, layer.vmax)
         colours = palette(SEQUENTIAL, common)
@@ -63,6 +71,12 @@ def colouring_for(view: View, scan: Scan, array_scan: Scan | None = None) -> Col
     if statistics.argmax is not None and as_float(statistics.max) > scale.fences[1]:
         outliers["max"] = statistics.argmax
     return Colouring(scan, scale, colours, labels, outliers)
+
+
+def composite_palette(view: View, common: frozenset[str]) -> Palette:
+    """A NaN avoids the colours that two channels can mix. Three can mix any."""
+    count = view.shape[view.layer.channel_axis or 0]
+    return palette(channel_cmaps(view.layer.cmap, count) if count == 2 else SEQUENTIAL, common)
 
 
 def scale_basis(scan: Scan) -> HostArray:

@@ -20,6 +20,8 @@ def _reads(reader: Reader, view: View) -> Iterator[tuple[Reader, View]]:
 
 def is_quick(reader: Reader, view: View) -> bool:
     """Whether it can be read while a person waits, if need be from a pyramid."""
+    if has_pyramid(view):  # Its overlays are then sampled.
+        return not is_lazy(view)
     reads = _reads(reader, view)
     return all(has_pyramid(one) or own.is_quick(one, page_window(one)) for own, one in reads)
 
@@ -32,5 +34,5 @@ def cost_of(reader: Reader, view: View) -> int:
 
 def is_lazy(view: View) -> bool:
     """Whether drawing it would start a computation or a download."""
-    is_own = view.layer.source.lazy and not has_pyramid(view)
-    return is_own or any(layer.source.lazy for layer in view.layers[1:])
+    views = (view, *overlay_views(view))
+    return any(one.layer.source.lazy and not has_pyramid(one) for one in views)

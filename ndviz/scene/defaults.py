@@ -8,7 +8,7 @@ from typing import Any
 from ndviz.core.axes import checked_names
 from ndviz.scene.changes import changed
 from ndviz.scene.checks import CHECKS, checked_labels, is_several
-from ndviz.scene.geometry import upright_first
+from ndviz.scene.geometry import letters_of, upright_first
 from ndviz.scene.guesses import (
     channel_axis_of,
     guess_channel,
@@ -78,6 +78,9 @@ def open_view(
         view = changed(view, **later, **by_channel, **(placing if is_solid else {}))
         if is_solid and isinstance(index, Mapping):
             view = changed(view, index=_middle(view) | {view.axis(a): index[a] for a in index})
+    if live and index is None and not is_solid:  # A scan's first slice is mostly air.
+        scanned = [axis for axis in view.fixed if letters_of(view, axis)]
+        view = changed(view, index={axis: view.shape[axis] // 2 for axis in scanned})
     if not live and not is_solid and not view.facets and isinstance(index, Mapping | None):
         rest = tuple(axis for axis in free if axis not in view.plane and view.shape[axis] > 1)
         view = replace(view, facets=rest) if rest else view

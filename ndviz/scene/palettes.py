@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from colorsys import hls_to_rgb
+from colorsys import hls_to_rgb, hsv_to_rgb
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -38,7 +38,7 @@ _FIRST_LABELS = (
 _IGNORED_LABELS = ("#cfc8b4", "#e8112d")  # 255 and -1.
 # Each special value takes the first of its colours that is clear of the map and of the others.
 _SPECIAL_CHOICES = {
-    "nan": ("#ff1fc8", "#12e012", "#ffffff", "#000000"),
+    "nan": ("#ff1fc8", "#12e012", "#ffffff", "#000000", "#ff9100"),
     "posinf": ("#ff2a00", "#b6ff00", "#7a3cff", "#ffd9a8", "#5a2d00"),
     "neginf": ("#00f0ff", "#2a3cff", "#00663c", "#c8c8ff", "#3c005a"),
     "masked": ("#8c8c8c", "#4d4d4d", "#c4c4c4", "#8a7a55", "#5f8f9b"),
@@ -46,6 +46,12 @@ _SPECIAL_CHOICES = {
 # And a common one, such as the sea in a map of the land, the first such of these.
 _CALM_CHOICES = ("#a3a6ab", "#66696f", "#bfb49f", "#a89bb5", "#7f9bb0", "#94ad94", "#8a7a55")
 _FURNITURE = {FRAME: "#808080b0", OUTLIER: "#d81b1b", CLEAR: "#00000000"}
+# Green and magenta stay apart for colour-blind readers.
+_USUAL_COLOURS = {
+    2: ("green", "magenta"),
+    3: ("red", "green", "blue"),
+    4: ("#0060ff", "green", "red", "#ff00c0"),
+}
 _FULL_COLOURS = {"green": "lime", "gray": "white", "grey": "white"}  # CSS has them half as bright.
 _CLEAR_DISTANCE = 55
 _NAN_DISTANCE = 107  # It matters most, and magenta is too like the middle of magma or plasma.
@@ -83,11 +89,19 @@ def palette_with(colours: Mapping[int, str]) -> Palette:
 
 
 @lru_cache(maxsize=64)
-def palette(cmap: str | None, common: frozenset[str] = frozenset()) -> Palette:
-    """The palette of a named colour map, or of labels. `common` special values are calm in it."""
+def palette(cmap: str | tuple[str, ...] | None, common: frozenset[str] = frozenset()) -> Palette:
+    """That of a named colour map, of labels, or of mixtures of several channels' maps.
+
+    `common` special values are calm in it.
+    """
     colours = Palette(palette_with({}).rgba, common)
     rgb, used = colours.rgb, list(range(LEVELS))
-    rgb[:LEVELS] = _label_colours() if cmap is None else _colour_map(cmap)
+    if isinstance(cmap, tuple):
+        levels = np.random.default_rng(0).integers(0, 5, (len(cmap), LEVELS)) * (LEVELS - 1) // 4
+        mixed = np.sum([_colour_map(name)[at] for name, at in zip(cmap, levels, strict=True)], 0)
+        rgb[:LEVELS] = mixed.clip(max=255)
+    else:
+        rgb[:LEVELS] = _label_colours() if cmap is None else _colour_map(cmap)
     for name in SPECIAL_CODES:
         is_calm = name in common and name != "masked"
         choices = np.array(
@@ -128,6 +142,20 @@ def _label_colours() -> list[list[int]]:
 def bytes_of(colour: str) -> list[int]:
     """The bytes of "#rrggbb" or "#rrggbbaa"."""
     return list(bytes.fromhex(colour[1:]))
+
+
+def channel_cmaps(given: object, count: int) -> tuple[str, ...]:
+    """The colour map of each channel. One map for all is none of theirs."""
+    names = given if isinstance(given, tuple) else (None,) * count
+    chosen = (name or _usual_colour(number, count) for number, name in enumerate(names))
+    return tuple(ramp_name(name) or name for name in chosen)
+
+
+def _usual_colour(number: int, count: int) -> str:
+    if count in _USUAL_COLOURS:
+        return _USUAL_COLOURS[count][number]
+    hue = (2 / 3 - number / count) % 1  # From blue, as wavelengths go.
+    return "#" + bytes(round(255 * part) for part in hsv_to_rgb(hue, 1, 1)).hex()
 
 
 def ramp_name(name: str) -> str | None:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from math import prod
+from operator import le
 from typing import NamedTuple
 
 from ndviz.analysis.scan import Scan, even_steps, scan_sample
@@ -24,7 +25,7 @@ def has_pyramid(view: View) -> bool:
     source = view.layer.source
     if not source.levels or source.device == "remote" or view.collapse or view.is_profile:
         return False
-    coarsest = Stretched(source.levels[-1], view.shape)
+    coarsest = _stretched(source.levels[-1], view)
     is_large = source.lazy or prod(shape_of(view.window)) > QUICK
     return is_large and _cost(coarsest, view.window) <= QUICK
 
@@ -34,13 +35,11 @@ def level_for(view: View, window: Window, factors: Index) -> Level | None:
     if not has_pyramid(view):
         return None
     source = view.layer.source
-    levels = [Stretched(one, view.shape) for one in (source, *source.levels)]
+    levels = [_stretched(one, view) for one in (source, *source.levels)]
     shrinks = [[view.shape[a] / one.own_shape[a] for a in view.spatial] for one in levels]
-    number = max(
-        number
-        for number, shrink in enumerate(shrinks)
-        if all(round(by) <= factors[axis] for by, axis in zip(shrink, view.spatial, strict=True))
-    )
+    wanted = [factors[axis] for axis in view.spatial]
+    fitting = (n for n, shrink in enumerate(shrinks) if all(map(le, map(round, shrink), wanted)))
+    number = max(fitting, default=0)
     while _cost(levels[number], window) > QUICK:
         number += 1
     if not number:
@@ -64,6 +63,11 @@ def overview_scan(reader: Reader, view: View) -> Scan:
         return replace(scan, drawn=replace(scan.drawn, argmin=None, argmax=None))
 
     return reader.remembered("overview", view.layer.part, work)
+
+
+def _stretched(level: Source, view: View) -> Stretched:
+    """An overlay's levels are so already."""
+    return level if isinstance(level, Stretched) else Stretched(level, view.shape)
 
 
 def _cost(level: Stretched, window: Window) -> int:

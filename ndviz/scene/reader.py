@@ -41,10 +41,10 @@ class Reader:
 
     def remembered(self, role: Hashable, key: Hashable, work: Callable[[], Result]) -> Result:
         """What `work` gives. The last result in each role is kept, until its key changes."""
-        if not self.remembers(role, key):
-            self._results.pop(role, None)
-            self._results[role] = (key, work())
-        result: Result = self._results[role][1]
+        kept = self._results.get(role)
+        if kept is None or kept[0] != key:
+            self._results[role] = kept = (key, work())
+        result: Result = kept[1]
         return result
 
     def remembers(self, role: Hashable, key: Hashable) -> bool:

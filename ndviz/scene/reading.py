@@ -72,7 +72,7 @@ def read(
             tuple(slice(0, 1) if other == axis else part for other, part in enumerate(window))
             for window in layout.windows
         )
-        is_slow = sample and not own.is_quick(over, windows[0])
+        is_slow = has_pyramid(over) or (sample and not own.is_quick(over, windows[0]))
         scan, placed = overlay_scan(own, over), replace(layout, windows=windows)
         overlays.append(_read_layer(own, over, placed, scan, None, is_slow))
     return replace(reading, overlays=overlays) if overlays else reading

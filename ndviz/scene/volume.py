@@ -16,7 +16,7 @@ from ndviz.scene.channels import (
     gain_of,
     view_channels,
 )
-from ndviz.scene.colouring import common_specials, grey_reason
+from ndviz.scene.colouring import common_specials, composite_palette, grey_reason
 from ndviz.scene.geometry import flip_notes, is_mirrored, letters_of, solid_sides
 from ndviz.scene.layers import opacities, overlay_views
 from ndviz.scene.legend import Legend, label_legend, special_labels, special_swatches
@@ -42,6 +42,7 @@ from ndviz.scene.voxels import Voxels, pooled_copies, voxel_factors, voxel_pool
 from ndviz.sources.source import HostArray, Progress
 from ndviz.sources.windows import Index, shape_of
 
+_MOST_SWATCHES = 12
 _LABEL_GAIN = 3  # A body needs more opacity than a tint does.
 Point = tuple[float, float, float]
 """To the right, down and away, each from -0.5 to 0.5 of the box."""
@@ -99,7 +100,7 @@ def read_volume(
             notes.append(f"{over.layer.name} is hidden")
             continue
         own = overlay_reader(reader, number, over)
-        is_slow = sample and not own.is_quick(over, over.window)
+        is_slow = has_pyramid(over) or (sample and not own.is_quick(over, over.window))
         its_copies = pooled_copies(own, over, factors, None, None, is_slow)
         (body,), key, _, _ = _bodies(own, over, its_copies, None, view)
         gain = _LABEL_GAIN if body.kind == "labels" else 1
@@ -169,7 +170,8 @@ def _bodies(
         codes = _oriented(base, np.where(first.has_value, first.values, 0).astype(np.uint8))
         is_bool = layer.quantity.dtype.kind == "b"
         key = label_legend(first.labels, codes, is_bool, {})
-        key = replace(key, swatches=key.swatches[:24], has_more=len(key.swatches) > 24)
+        drawn = tuple(one for one in key.swatches if one.colour != palette(None).fills[0])
+        key = Legend(swatches=drawn[:_MOST_SWATCHES], has_more=len(drawn) > _MOST_SWATCHES)
         return [Body(codes, palette(None).rgba, "labels")], key, (), palette(None, common)
     channels = array_channels(reader, view)
     channels = channels or view_channels(view, [c.values[c.has_value] for c in copies])
@@ -187,6 +189,6 @@ def _bodies(
             kind = "heat" if layer.is_overlay else "light"
             bodies.append(Body(codes, rgba, kind, gain_of(channels)))
     legend = channel_legend(view, channels)
-    legend = legend.others[0] if layer.channel_axis is None else legend
-    cmap = channels[0].scale.cmap if layer.channel_axis is None else SEQUENTIAL
-    return bodies, legend, channels, palette(cmap, common)
+    if layer.channel_axis is None:
+        return bodies, legend.others[0], channels, palette(channels[0].scale.cmap, common)
+    return bodies, legend, channels, composite_palette(view, common)

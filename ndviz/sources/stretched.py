@@ -17,6 +17,10 @@ class Stretched(Source):
         self.parent, self.shape, self.dtype = parent, shape, parent.dtype
         self._axes = list(range(len(shape)) if axes is None else axes)
         self.lazy, self.absent, self.in_memory = parent.lazy, parent.absent, parent.in_memory
+        self.device, self.levels = (
+            parent.device,
+            [Stretched(one, shape, axes) for one in parent.levels],
+        )
         self.own_shape = self._placed(parent.shape)
         """How many values it really has along each axis."""
         if parent.chunks:

@@ -165,6 +165,7 @@ def test_a_slide_is_drawn_from_the_level_that_fits(tmp_path):
         assert (f"from level {level} of the file's pyramid" in text_of(w.show())) == bool(level)
         w.close()
     assert nv.show(slide["0"]).summary is None
+    close(cell_colours(nv.show(slide["0"], overlay=slide["0"], opacity=1)), LABELS[120])
 
 
 def test_a_tiff_pyramid(tmp_path, monkeypatch):

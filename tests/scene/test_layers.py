@@ -145,3 +145,25 @@ def test_many_channels_do_not_add_up_to_white_and_a_nan_in_one_shows():
     np.testing.assert_allclose(drawn[15], 255 * 15 / 29, atol=3)
     close(drawn[3, 4], palette("viridis").rgb[SPECIAL_CODES["nan"]])
     assert cell_colours(nv.show(x, channel_axis=-1, channels=[0]))[0, 3, 4, 0] == 0
+
+
+def test_an_overlay_that_lies_elsewhere_is_refused():
+    x = xr.DataArray(noise(30, 40), {"lat": np.arange(30), "lon": np.arange(40)})
+    assert "stretched from 10×10" in text_of(nv.show(x, overlay=x.coarsen(lat=3, lon=4).mean()))
+    with pytest.raises(ValueError, match="lat runs towards south, and the array's towards north"):
+        nv.show(x, overlay=x[::-1] > 0)
+    with pytest.raises(ValueError, match="lon runs from 0 to 19, and the array's from 0 to 39"):
+        nv.show(x, overlay=x[:, :20])
+
+
+def test_a_small_array_keeps_its_numbers_under_an_overlay():
+    x = np.zeros((2, 3))
+    html = nv.show(x, overlay=np.eye(2, 3) > 0, opacity=1, **GREY)._repr_html_()
+    assert html.count("background:#f0e442") == 2 and html.count("background:#000000") == 4
+
+
+def test_a_nan_has_a_colour_that_two_channels_cannot_mix():
+    x = np.random.default_rng(0).random((2, 30, 30))
+    x[0, 3, 4] = np.nan
+    red, _, blue = cell_colours(nv.show(x, channel_axis=0)).astype(int).transpose(3, 0, 1, 2)
+    assert np.argwhere(abs(red - blue) > 200).tolist() == [[0, 3, 4]]

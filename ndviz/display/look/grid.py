@@ -80,6 +80,8 @@ def number_grid(view: View, values: HostArray, raster: Raster) -> Figure | None:
         code, style = codes[facet][row][col], _PLAIN
         if is_number or code >= LEVELS:
             style = f"background:{fills[code]};color:{inks[code]}"
+        if raster.sheets:
+            style = _overlaid_style(raster, (facet, row, col))
         if region and all(a in view.collapse or index[a] in range(*region[a]) for a in region):
             style += ";outline:1px solid #000;font-weight:700"
         hover = f"{index_text(index)} = {exact(values[facet, row, col])}"
@@ -113,6 +115,18 @@ def number_grid(view: View, values: HostArray, raster: Raster) -> Figure | None:
     )
     notes = (*flip_notes(view), *(raster.colour_notes if is_number else ()))
     return Figure(html, raster.legend if is_number else None, notes)
+
+
+def _overlaid_style(raster: Raster, place: Index) -> str:
+    """A cell under its overlays. A label outlines each of its cells."""
+    colour, outline = raster.palette.rgb[raster.codes[place]].astype(float), ""
+    for sheet in raster.sheets:
+        *over, alpha = sheet.rgba[sheet.codes[place]].tolist()
+        colour += (over - colour) * alpha / 255
+        if alpha and sheet.outline:
+            outline = f";outline:2px solid #{bytes(over).hex()};outline-offset:-2px"
+    blend = Palette(colour.round().astype(np.uint8)[None])
+    return f"background:{blend.fills[0]};color:{blend.inks[0]}{outline}"
 
 
 def _cells_per_line(

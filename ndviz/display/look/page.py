@@ -115,7 +115,7 @@ class Drawing:
         self._grid: Figure | None = None
         window = view.window
         is_small = prod(shape_of(window)) <= MOST_NUMBERS and window == page_window(view)
-        is_plain = not (view.layers[1:] or view.spacing) and view.depth is None
+        is_plain = not view.spacing and view.depth is None
         if is_small and is_plain and view.layer.channel_axis is None:
             self.raster = self._rasterize(replace(view, lines=False, bare=True), Screen())
             self._grid = number_grid(view, reader.printed(view, window).read(window), self.raster)

@@ -82,6 +82,7 @@ def controls_of(view: View, scan: Scan | None) -> dict[str, Any]:
         "solid": view.rows is not None and len([a for a in solid if view.shape[a] > 1]) >= 3,
         "composite": layer.is_composite
         or (view.mode == "volume" and layer.channel_axis is not None),
+        "arrow": "↑" if view.is_flipped else "↓",
         "collapsed": bool(view.collapse),
         "overlays": [
             [one.name, n] for one, n in zip(view.layers[1:], opacities(view), strict=True)

@@ -21,8 +21,8 @@ export function createReadouts(link, picture) {
   const selection = h("div", { class: "row selection" }, code, copyButton(() => code.textContent ?? ""), clear, statistics);
   /** @type {(markup: string) => void} */
   const showCaption = onChange((markup) => (caption.innerHTML = markup));
-  /** @type {(axes: (Axis | undefined)[]) => void} */
-  const showPlane = onChange((axes) => plane.replaceChildren(...axes.flatMap((axis, n) => (axis ? [chip({ ...axis, name: axis.title }, [" ↓", " →", " ↘"][n]), " "] : []))));
+  /** @type {(axes: Axis[]) => void} */
+  const showPlane = onChange((axes) => plane.replaceChildren(...axes.flatMap((axis) => [chip(axis), " "])));
 
   function update() {
     const { status, index, controls, frame } = link;
@@ -31,7 +31,8 @@ export function createReadouts(link, picture) {
     value.textContent = link.hovered || (isKnown ? (status.readout ?? "") : `${controls.name}[${index.join(", ")}] = …`);
     value.hidden = controls.settings.view === "volume";
     slice.textContent = frame?.code ?? "";
-    showPlane(["rows", "cols", "depth"].map((role) => controls.axes[controls.settings[role]]));
+    const arrows = Object.entries({ rows: controls.arrow, cols: "→", depth: "in depth" });
+    showPlane(arrows.flatMap(([role, arrow]) => controls.axes.flatMap((axis) => (axis.role === role ? [{ ...axis, name: `${axis.title} ${arrow}` }] : []))));
     copy.title = status.call ?? "";
     showCaption(frame?.caption ?? "");
     caption.classList.toggle("outdated", Boolean(link.draft));

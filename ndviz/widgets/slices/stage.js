@@ -9,8 +9,8 @@ import { paintVolume } from "./volume.js";
  * An axis's name in its accent colour.
  * @param {Axis} axis
  */
-export function chip(axis, suffix = "") {
-  return h("span", { class: "axis", style: `--accent:${axis.accent}` }, axis.name + suffix);
+export function chip(axis) {
+  return h("span", { class: "axis", style: `--accent:${axis.accent}` }, axis.name);
 }
 
 /**

@@ -48,11 +48,11 @@ export function createToolbar(link) {
   const element = h("div", { class: "row live toolbar" }, plane, part.select, kinds, zooms, goTo);
 
   /** @type {(controls: Controls) => void} */
-  const show = onChange(({ axes, settings, parts, solid }) => {
+  const show = onChange(({ axes, settings, parts, solid, arrow }) => {
     const choices = axes.flatMap((axis, number) =>
       axis.size > 1 || axis.role === "rows" || axis.role === "cols" ? [[String(number), axis.title]] : [],
     );
-    rows.update([...choices.map(([value, name]) => [value, `${name} ↓`]), ["", "line"]], settings.rows);
+    rows.update([...choices.map(([value, name]) => [value, `${name} ${+value === settings.rows ? arrow : "↓"}`]), ["", "line"]], settings.rows);
     cols.update(choices.map(([value, name]) => [value, `${name} →`]), settings.cols);
     rows.select.style.setProperty("--accent", axes[settings.rows]?.accent ?? "transparent");
     cols.select.style.setProperty("--accent", axes[settings.cols]?.accent ?? "transparent");

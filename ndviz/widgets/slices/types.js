@@ -96,6 +96,7 @@
  * @property {boolean} solid Whether the array has three axes for a volume.
  * @property {boolean} composite
  * @property {boolean} collapsed
+ * @property {string} arrow The way that the rows run.
  * @property {[string, number][]} overlays Each a name and an opacity.
  * @property {Axis[]} axes
  * @property {number[]} paging
