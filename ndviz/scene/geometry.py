@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ndviz.scene.text import brief, printable
+from ndviz.scene.text import printable
 from ndviz.scene.view import View
 from ndviz.sources.windows import shape_of
 
 _METRES = {"km": 1e3, "m": 1.0, "cm": 1e-2, "mm": 1e-3, "µm": 1e-6, "nm": 1e-9, "Å": 1e-10}
 _SPELLINGS = {"um": "µm", "\u03bcm": "µm", "micron": "µm", "microns": "µm", "angstrom": "Å"}
 _SPELLINGS |= dict.fromkeys(("meter", "meters", "metre", "metres"), "m")
+_ROUND_UNITS = ("km", "m", "mm", "µm")
 _SPATIAL_NAMES = ("x", "y", "z")
 _THINNEST = 16  # A file's steps are not followed into a plane that is this many times as long.
 _THINNEST_SOLID = 8
@@ -118,7 +119,12 @@ def scale_bar(view: View, cell: float, most: float) -> tuple[float, str] | None:
     longest = most / cell * step.size
     power = 10.0 ** floor(log10(longest))
     length = next(digit * power for digit in (5, 2, 1) if digit * power <= longest * (1 + 1e-9))
-    return length / step.size * cell, f"{brief(length)} {printable(step.unit, 16)}"
+    number, unit = length, step.unit
+    if step.metres and not 0.1 <= length < 1000:
+        metres = length * step.metres / step.size
+        unit = next((one for one in _ROUND_UNITS if metres > 0.999 * _METRES[one]), "nm")
+        number = metres / _METRES[unit]
+    return length / step.size * cell, f"{number:.3g} {printable(unit, 16)}"
 
 
 def letters_of(view: View, axis: int | None) -> tuple[str, str] | None:

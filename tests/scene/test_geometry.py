@@ -43,6 +43,7 @@ def test_a_scale_bar_has_its_length_and_ticks_give_both_numbers():
     picture = nv.show(noise(128, 128), spacing=["0.5 µm"] * 2)
     assert picture._raster.scale_bar == (10 / 0.5 * 4, "10 µm")
     assert "20\n[40]" in picture._repr_html_() and "axis 1 (µm)" in text_of(picture)
+    assert nv.show(noise(128, 128), spacing=["100 um"] * 2)._raster.scale_bar == (80, "2 mm")
     assert nv.show(noise(128, 128), spacing=[0.5] * 2)._raster.scale_bar is None
 
 

@@ -42,6 +42,7 @@ export class Link {
   /** Whether a gesture has gone unanswered for a while. */ overdue = false;
   /** Whether frames of a running cell have come since, and are shown in its place. */ isFollowing = false;
   /** How a volume is turned, which the kernel may not know yet. */ turn = [0, 0];
+  /** The viewport that a drag has asked for. @type {Record<number, number[]>} */ panned = {};
   /** Whether the pointer holds the volume. */ isTurning = false;
   /** The frame as the page has repainted it, until the kernel's own comes. @type {Frame | null} */ draft = null;
   /** @type {{frame: Frame, levels?: Levels | null} | null} */ #levels = null;
@@ -288,6 +289,7 @@ export class Link {
       if (isWaiting) this.#clearNotices();
       this.isFollowing = isWaiting && !message.id && this.overdue;
       if (!isWaiting || this.isFollowing || !this.index.length) this.index = message.index;
+      if (!isWaiting || this.isFollowing) this.panned = {};
       if ((!isWaiting || !this.frame) && !this.isTurning) this.turn = message.turn;
       if ((!isWaiting && message.frame) || this.isFollowing || message.error) this.draft = null;
       if (!isWaiting || isReply) {

@@ -173,7 +173,8 @@ export function listenForPointing(link, surface, tool, isSaved) {
     }
     const [from, to] = [pointOf(frame, start), pointOf(frame, event)];
     const spans = anchor.plane.sides.flatMap((side, n) => (side ? [shifted(side, (from[n] - to[n]) / side.cell)] : []));
-    link.act(["pan", Object.fromEntries(spans)], "viewport");
+    link.act(["pan", (link.panned = Object.fromEntries(spans))], "viewport");
+    link.redraw();
   });
   surface.addEventListener("pointerup", () => {
     if (tool.sketch) link.set({ region: tool.sketch });

@@ -158,6 +158,15 @@ export function createStage(link, caster) {
       show(frame, volume && (() => paintVolume(canvas, caster, { ...frame, volume }, how)));
     }
     shown = now;
+    // A plane follows a drag at once, and the kernel fills in its edges.
+    const isOnePlane = frame.facets.length === 1 && planesOf(frame).length === 1;
+    const shifts = frame.sides.map((side, n) => {
+      const [start] = (isOnePlane && side && link.panned[side.axis]) || [side?.start];
+      return side ? `${((side.flipped ? -100 : 100) * (side.start - (start ?? 0)) * side.cell) / frame.size[n]}%` : "0%";
+    });
+    const isShifted = shifts.some((shift) => shift !== "0%");
+    canvas.style.translate = outlines.style.translate = isShifted ? `${shifts[1]} ${shifts[0]}` : "";
+    element.classList.toggle("shifted", isShifted);
     // Without WebGL the frame is blank, until the kernel has heard of that and drawn it.
     veil.textContent = volume && !caster.isUsable && frame.shape[0] === 1 ? "Reading" : whyCovered(link);
 
