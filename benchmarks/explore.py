@@ -83,7 +83,7 @@ def timed(notebook, event, gestures):
 
 @contextmanager
 def opened(lab, shape, code):
-    notebook = lab.run(SETUP.format(shape=shape), code, height=1000)
+    notebook = lab.run(SETUP.format(shape=shape), code, height=852)  # Room for 512 pixels.
     notebook.output(1).locator("canvas, .widget-image").first.wait_for()
     notebook.output(1).scroll_into_view_if_needed()
     notebook.page.wait_for_timeout(5000)  # For the scan behind.

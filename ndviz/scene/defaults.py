@@ -105,9 +105,11 @@ def _with_guessed_channel(
     if is_needed or any(source.shape == view.shape for _, source in overlays):
         return view
     if (channel := guess_channel(view)) in free:
-        return _guessing(view, channel_axis=channel).with_fields(is_photograph=True)
+        return _guessing(view, channel_axis=channel)
     channel = channel_axis_of(view, max(map(len, by_channel.values()))) if by_channel else None
-    return _guessing(view, channel_axis=channel) if channel in free else view
+    if channel not in free:
+        return view
+    return _guessing(view, channel_axis=channel).with_fields(is_photograph=False)
 
 
 def _guessing(view: View, **settings: Any) -> View:

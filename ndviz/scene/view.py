@@ -56,7 +56,7 @@ class Layer:
     name: str = "x"
     """The user's variable."""
     is_overlay: bool = False
-    is_photograph: bool = False
+    is_photograph: bool = True
     """Whether the channels hold red, green, blue and perhaps alpha, on one scale."""
 
     @property

@@ -11,6 +11,8 @@ from tests.pages import colours_of
 from tests.scene.views import KNOWN_DISAGREEMENTS, arrays_and_views, cell_colours
 from tests.widgets.slices.page import Page
 
+FRAME = (150, 150, 150)  # In a page's image, data of this grey cannot be told from a facet's frame.
+
 
 @given(arrays_and_views())
 @example(KNOWN_DISAGREEMENTS[0])
@@ -25,5 +27,6 @@ def test_show_the_live_frame_and_the_still_agree(case):
     for picture in pictures:
         np.testing.assert_array_equal(cell_colours(picture), live)
     for html in (*pictures, w._still_html()):
-        np.testing.assert_array_equal(colours_of(html), np.unique(live.reshape(-1, 3), axis=0))
+        both = (np.vstack([one.reshape(-1, 3), FRAME]) for one in (colours_of(html), live))
+        np.testing.assert_array_equal(*(np.unique(one, axis=0) for one in both))
     w.close()

@@ -16,6 +16,9 @@ const HELP =
   "Keys on the picture: arrows move or turn (Ctrl: further; Shift: select), + − 0 zoom, Page Up and Page Down step, Esc clears.";
 // What the notebook's own bars and this widget's controls leave of the window's height.
 const CHROME_HEIGHT = 340;
+// The room for the layers beside the picture, as in explorer.css.
+const ASIDE = 300;
+const LEAST_WITH_ASIDE = 830;
 
 /**
  * @param {{model: Pick<Model, "get" | "on" | "off" | "send">, el: HTMLElement}} view
@@ -54,6 +57,8 @@ export function render({ model, el }, isSaved = false) {
   /** @type {(hasProfile: boolean) => void} */
   const revealProfile = onChange((hasProfile) => (more.open ||= hasProfile));
 
+  const measureAgain = onChange(measure);
+
   function update() {
     const { controls } = link;
     if (controls) {
@@ -68,7 +73,7 @@ export function render({ model, el }, isSaved = false) {
     }
     stage.update(tool.sketch);
     for (const part of more.open ? [...parts, ...panels] : parts) part.update();
-    if (!caster.isUsable) measure();
+    measureAgain([layers.hasChildNodes(), caster.isUsable]);
   }
 
   /** @type {(screen: unknown[]) => void} */
@@ -77,7 +82,8 @@ export function render({ model, el }, isSaved = false) {
   function measure() {
     // Measured once: where the output has a frame to itself, the window grows with the widget.
     height ||= clamp(innerHeight - CHROME_HEIGHT, 288, 900);
-    if (root.clientWidth) reportScreen([height, root.clientWidth, devicePixelRatio, caster.isUsable]);
+    const aside = layers.hasChildNodes() && root.clientWidth >= LEAST_WITH_ASIDE ? ASIDE : 0;
+    if (root.clientWidth) reportScreen([height, root.clientWidth - aside, devicePixelRatio, caster.isUsable]);
   }
   const observer = new ResizeObserver(measure);
   observer.observe(root);
