@@ -96,7 +96,7 @@ def _clash(array: Source, axis: int, overlay: Source, own: int) -> str | None:
     ends = [
         [float(one.labels[n][at]) for at in (0, -1)] for one, n in ((overlay, own), (array, axis))
     ]
-    if abs(np.subtract(*ends)).max() < max(steps):
+    if abs(np.subtract(ends[0], ends[1])).max() < max(steps):
         return None
     spans = [" to ".join(map(brief, pair)) for pair in ends]
     return f"runs from {spans[0]}, and the array's from {spans[1]}"

@@ -31,18 +31,31 @@ function repainted(plane, values, { ramps, gain }, ranges) {
   const [old, levels] = [bytesOf(values.codes), new Uint16Array(bytesOf(values.levels).slice().buffer)];
   const tables = ranges.map((ends) => ends && new Uint8Array(4097).map((_, level) => codeOf(level / 4096, ends)));
   if (plane.codes) {
-    const codes = old.map((code, at) => (code > TOP_CODE ? code : (tables[0]?.[(levels[at] + 8) >> 4] ?? 0)));
+    const [codes, [table]] = [old.slice(), tables];
+    for (let at = 0; table && at < codes.length; at++) if (codes[at] <= TOP_CODE) codes[at] = table[(levels[at] + 8) >> 4];
     return { ...plane, codes: new DataView(codes.buffer), palette: ramps };
   }
-  const [light, colours, rgb] = [new Float32Array(3 * old.length), bytesOf(ramps), bytesOf(plane.rgb ?? ramps).slice()];
-  for (let channel = 0; channel < levels.length / old.length; channel++) {
-    const table = tables[tables.length > 1 ? channel : 0];
-    for (let at = 0; table && at < old.length; at++) {
-      const from = 1024 * channel + 4 * table[(levels[channel * old.length + at] + 8) >> 4];
-      for (let part = 0; part < 3; part++) light[3 * at + part] += gain * colours[from + part];
+  const [count, colours, rgb] = [old.length, bytesOf(ramps), bytesOf(plane.rgb ?? ramps).slice()];
+  const clamped = new Uint8ClampedArray(rgb.buffer);
+  const lit = Array.from({ length: levels.length / count }, (_, channel) => {
+    const codes = tables[tables.length > 1 ? channel : 0];
+    const light = codes && new Float32Array(4 * codes.length).map((_, n) => gain * colours[1024 * channel + 4 * codes[n >> 2] + (n & 3)]);
+    return light && { light, levels: levels.subarray(channel * count) };
+  }).filter((channel) => channel !== null);
+  for (let at = 0; at < count; at++) {
+    if (old[at] > TOP_CODE) continue;
+    let red = 0, green = 0, blue = 0;
+    for (let channel = 0; channel < lit.length; channel++) {
+      const { light, levels } = lit[channel];
+      const from = ((levels[at] + 8) >> 4) * 4;
+      red += light[from];
+      green += light[from + 1];
+      blue += light[from + 2];
     }
+    clamped[3 * at] = red;
+    clamped[3 * at + 1] = green;
+    clamped[3 * at + 2] = blue;
   }
-  for (let at = 0; at < rgb.length; at++) if (old[(at / 3) | 0] <= TOP_CODE) rgb[at] = Math.min(255, light[at] + 0.5);
   return { ...plane, rgb: new DataView(rgb.buffer) };
 }
 
