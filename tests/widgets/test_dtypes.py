@@ -103,3 +103,21 @@ def test_neighbours_on_the_number_line_never_share_a_label(dtype):
 )
 def test_long_neighbours_are_labelled_by_their_distance(dtype, text, labels):
     assert tick_labels(dtype, text) == labels
+
+
+def test_the_cursor_goes_to_the_worst_cell_of_each_target():
+    x = np.arange(1, 257, dtype="i2").reshape(16, 16)[::-1].copy()
+    x[9, 4], x[3, 3] = 30000, 4097
+    w = explore_dtype(x, "uint8")
+    assert w._frame["cells"]["index"] == "9, 4"
+    assert act(w, "target", "float16")["cells"]["index"] == "3, 3"
+    w.close()
+
+
+@pytest.mark.parametrize(
+    ("value", "dtype"), [(-9.6, "uint8"), (741.6, "uint8"), (65520.0, "float8_e4m3fn")]
+)
+def test_no_bits_are_shown_where_no_standard_says_what_is_stored(value, dtype):
+    w = explore_dtype(value, dtype)
+    assert (w.bits, w.stored) == ("", "undefined") and "undefined" in w._still_html()
+    w.close()

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from math import floor, log10
-from operator import add, mul, sub, truediv
-from typing import Any
 
 import numpy as np
 
@@ -20,7 +18,7 @@ from ndviz.sources.source import Block, HostArray, Source
 Steps = tuple[tuple[str, HostArray], ...]
 """Each operator, and a column of constants: one, or one for each position of an axis."""
 
-_OPERATORS: dict[str, Callable[[Any, Any], Any]] = {"*": mul, "/": truediv, "+": add, "-": sub}
+_OPERATORS: dict[str, np.ufunc] = {"*": np.multiply, "/": np.divide, "+": np.add, "-": np.subtract}
 _ALLOWANCE = 3  # Times the least residual, for a plainer formula.
 _LEAST_LEVELS = 4
 
@@ -79,7 +77,7 @@ class Formula:
                 start = block.origin[self.axis]
                 constants = constants[start : start + values.shape[self.axis]]
             later = 0 if self.axis is None else values.ndim - 1 - self.axis
-            values = _OPERATORS[sign](values, constants.reshape(-1, *(1,) * later))
+            _OPERATORS[sign](values, constants.reshape(-1, *(1,) * later), out=values)
         return values
 
 

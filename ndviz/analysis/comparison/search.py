@@ -72,6 +72,9 @@ class Search:
         self._loose = Tolerance(max(noise, tolerance.rtol), max(noise * scale, tolerance.atol))
         precision = min(own.rtol / 2, 2.4e-7)
         self._match = Match(self._loose.rtol + 1e-9, self._loose.atol + 1e-9 * scale, precision)
+        self._checker = Checker(
+            self._loose, [(0,) * len(actual.shape), tuple(n // 2 for n in actual.shape)]
+        )
         size = actual.size
         self._positions = np.random.default_rng(0).choice(size, min(size, _SAMPLE), replace=False)
         self._sample = wide(self._values[0].flat[self._positions])
@@ -150,7 +153,7 @@ class Search:
         if formula.ending:
             how = "" if Checker(Tolerance(), []).agree(claimed, self._actual) else None
         else:
-            how = self.closeness(claimed, self._actual, arrangement.margin)
+            how = self._closeness(claimed, self._actual, arrangement.margin)
         if how is None:
             return None
         reason = " and ".join(formula.reasons)
@@ -164,20 +167,23 @@ class Search:
             arrangement.kind if arrangement.reason else formula.kind, f"{reason}: actual is {code}"
         )
 
+    def closeness(self, claimed: Source, known: Source) -> str | None:
+        """Of a claim that no sample has borne out, so that it is likely to fail at once."""
+        holds = self._is_telling(0) and self._checker.agree(claimed, known)
+        return self._closeness(claimed, known) if holds else None
+
     @np.errstate(all="ignore")
-    def closeness(self, claimed: Source, known: Source, margin: float = 0.1) -> str | None:
+    def _closeness(self, claimed: Source, known: Source, margin: float = 0.1) -> str | None:
         """In words, how closely a claim holds. None if it fails, or explains too little."""
-        if not self._is_telling(0) or not Checker(self._loose, []).agree(claimed, known):
-            return None
-        left = differences_of(claimed, known, self._exact)
+        left = differences_of(claimed, known, self._loose)
         error = nearest_float(left.norms.error, root=True)
         spread = np.std(self._sample[np.isfinite(self._sample)]) * sqrt(known.size)
         before = nearest_float(self._found.norms.error, root=True) if self._found else spread
-        if error and not error <= margin * min(spread, before):
+        if left.mismatches or not left.gap or (error and not error <= margin * min(spread, before)):
             return None
-        if not left.mismatches or not left.gap:
-            return ""
-        if left.gap.value <= self._asked.atol or Checker(self._asked, []).agree(claimed, known):
-            return ", to the tolerance"
+        for tolerance, words in ((self._exact, ""), (self._asked, ", to the tolerance")):
+            checker = Checker(tolerance, [left.gap.index])
+            if left.gap.value <= tolerance.atol or checker.agree(claimed, known):
+                return words
         is_noise = left.gap.value <= _MOST_NOISE * self._loose.atol
         return f", to noise of {rounded_up(left.gap.value)}" if is_noise else None
