@@ -21,6 +21,7 @@ Steps = tuple[tuple[str, HostArray], ...]
 _OPERATORS: dict[str, np.ufunc] = {"*": np.multiply, "/": np.divide, "+": np.add, "-": np.subtract}
 _ALLOWANCE = 3  # Times the least residual, for a plainer formula.
 _LEAST_LEVELS = 4
+_HUGE = 1e300  # A larger constant could overflow as it is rounded.
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,7 +118,7 @@ def fitted(
 
     def shortened(*steps: tuple[str, HostArray]) -> Formula | None:
         if not (residual(steps) <= allowed).all() or not all(
-            np.isfinite(c).all() for _, c in steps
+            (abs(c) < _HUGE).all() for _, c in steps
         ):
             return None
         for digits in range(1, 16):

@@ -63,16 +63,20 @@ def reversal(shape: Index, names: Names, axes: Index) -> str:
 def widening(expected: np.dtype[Any], actual: np.dtype[Any], *steps: str) -> str:
     """The cast that expected needs, if steps such as "- 128" would wrap, raise or round in it."""
     kind, form = kind_of(expected), format_of(expected)
+    is_vast = any(not 1e-18 < abs(complex(step[2:])) < 1e18 and step[2:] != "0" for step in steps)
+    if is_vast and kind_of(actual) != "int" and not holds(expected, actual):
+        return ".astype('complex128')" if kind == "complex" else ".astype('float64')"
     if kind == "float" and expected.itemsize < 4:
         fits = all(abs(complex(step[2:])) <= form.max for step in steps)
         return "" if fits and holds(expected, actual) else ".astype('float32')"
     whole = list(takewhile(re.compile(r"[*+-] -?\d+").fullmatch, steps))  # A float widens the rest.
-    if kind != "int" or not whole:
+    if kind not in ("int", "bool") or not whole:
         return ""
+    if kind_of(actual) != "int" or len(whole) < len(steps):
+        return "" if expected == np.int64 else ".astype('float64')"
     # Integers wrap around, so it is enough that the type holds the constants and the result.
-    result = actual if kind_of(actual) == "int" and len(whole) == len(steps) else np.dtype(np.int64)
-    for dtype in (expected, result, np.dtype(np.int64)):
+    for dtype in (expected, actual, np.dtype(np.int64)):
         own = format_of(dtype)
-        if holds(dtype, result) and all(own.min <= int(step[2:]) <= own.max for step in whole):
+        if holds(dtype, actual) and all(own.min <= int(step[2:]) <= own.max for step in whole):
             return "" if dtype == expected else f".astype({dtype.name!r})"
     return ".astype('object')"

@@ -179,7 +179,8 @@ class Search:
         error = nearest_float(left.norms.error, root=True)
         spread = np.std(self._sample[np.isfinite(self._sample)]) * sqrt(known.size)
         before = nearest_float(self._found.norms.error, root=True) if self._found else spread
-        if left.mismatches or not left.gap or (error and not error <= margin * min(spread, before)):
+        is_small = error <= margin * min(spread, before) and left.norms.rel_error <= margin
+        if left.mismatches or not left.gap or (error and not is_small):
             return None
         for tolerance, words in ((self._exact, ""), (self._asked, ", to the tolerance")):
             checker = Checker(tolerance, [left.gap.index])

@@ -49,6 +49,7 @@ MISTAKES = {
     "doubled and offset": (IMAGE.astype("i2") * 2 - 255, IMAGE, "scaled", "* 2 - 255"),
     "halved": ((IMAGE * 0.5).astype("u1"), IMAGE, "scaled", "truncated"),
     "percent": (np.round(FLOATS * 100).astype("u1"), FLOATS, "scaled", "rounded"),
+    "beyond float32": (A.astype("f8") * 1e40, A, "scaled", "* 1e+40"),
     "beyond float16": (A.astype("f2").astype("f4") * 1e5, A.astype("f2"), "scaled", "* 100000"),
 }
 
