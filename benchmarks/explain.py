@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import torch
 
 from benchmarks.look import with_treescope
 from benchmarks.timing import median_ms, peak_mb, print_table
@@ -77,6 +78,46 @@ def tracing():
     print_table([*headings, "sources, in x.copy() per step", "sources MB"], rows)
 
 
+def five_steps_in_torch(x):
+    a = x.permute(2, 0, 1)
+    b = a.reshape(4, 6)
+    c = b * 2
+    d = c.T
+    return d.sum(dim=1)
+
+
+def pytorch():
+    x = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
+    jobs = {
+        "NumPy": lambda: explain(lambda x: five_steps(x)[-1], x)._repr_html_(),
+        "PyTorch": lambda: explain(five_steps_in_torch, torch.from_numpy(x))._repr_html_(),
+    }
+    times = median_ms(*jobs.values(), repeat=31)
+    rows = [[name, time, time / times[0]] for name, time in zip(jobs, times, strict=True)]
+    print_table(["five steps, traced and drawn", "ms", "times NumPy's"], rows)
+
+
+def transformer():
+    rows = []
+    for width, heads in ((768, 12), (256, 4)):
+        layer = torch.nn.TransformerEncoderLayer(width, heads, 4 * width, batch_first=True)
+        model, x = torch.nn.TransformerEncoder(layer, 12).eval(), torch.randn(1, 128, width)
+        for mode in (torch.enable_grad, torch.no_grad):  # Without gradients, a layer is fused.
+            with mode():
+                e = explain(model, x)
+                sources, draw = partial(e.sources, (0, 5, 0)), e._repr_html_
+                forward, traced = median_ms(partial(model, x), partial(explain, model, x), repeat=5)
+                (asked,) = median_ms(sources, repeat=3)
+            name = f"width {width}, {mode.__name__}"
+            rows.append(
+                [name, forward, traced, traced / forward, len(draw().encode()) / 1000, asked]
+            )
+    headings = ["12 layers, 128 tokens", "forward ms", "traced ms", "ratio", "kB", "sources ms"]
+    print_table(headings, rows)
+
+
 if __name__ == "__main__":
     picture()
+    pytorch()
+    transformer()
     tracing()

@@ -158,22 +158,9 @@ def explain(
 def _library_of(fn: Callable[..., Any], arrays: Sequence[Any]) -> str | None:
     """The library that is to run the function, if that is not NumPy."""
     for library, kind in _ARRAY_TYPES.items():
-        own = [x for x in arrays if is_instance(x, kind)]
-        others = [
-            x for x in arrays if not (is_instance(x, kind) or isinstance(x, int | float | complex))
-        ]
-        if library == "jax":  # It takes NumPy's arrays as they are, and trees of parameters.
-            others = [
-                x
-                for x in others
-                if not (
-                    type(x) is np.ndarray
-                    or isinstance(x, Mapping)
-                    or is_instance(x, "flax.nnx.Module")
-                )
-            ]
-        is_used = bool(own) or (not arrays and library in _libraries_used_by(fn))
-        if is_used and not others and all(map(_front_end(library).takes, own)):
+        is_used = any(is_instance(x, kind) for x in arrays)
+        is_used |= not arrays and library in _libraries_used_by(fn)
+        if is_used and all(map(_front_end(library).takes, arrays)):
             return library
     return None
 
@@ -194,7 +181,7 @@ def _in_library(
         None if given is None else checked_names(given, np.ndim(x))
         for given, x in zip(asked, arrays, strict=True)
     ]
-    keeps_large = any(may_be_photo(x) for x in arrays if hasattr(x, "shape"))
+    keeps_large = any(may_be_photo(x) for x in arrays if is_instance(x, _ARRAY_TYPES[library]))
     record: Trace = _front_end(library).trace(fn, arrays, names, keeps_large)
     return record
 

@@ -107,7 +107,11 @@ def _piped(core: Step, parts: Sequence[Step], steps: Sequence[Step]) -> Effect:
     else:
         cells = Piped(tuple(map(_maps, before)), cells, _maps(after), last.shape)
     numbers = tuple(source.number for source in sources)
-    effect = replace(core.effect, axes=last.effect.axes, operands=numbers, cells=cells)
+    axes, first = last.effect.axes, sources[0]
+    # A linear layer folds its leading axes into one, and a batch of 1 does not survive that.
+    if core.effect.kind == "contract" and last.ndim > 2 and first.shape[:-1] == last.shape[:-1]:
+        axes = ((axes[0] or first.effect.axes[0]) if last.shape[0] == 1 else axes[0], *axes[1:])
+    effect = replace(core.effect, axes=axes, operands=numbers, cells=cells)
     if effect.kind == "refresh":
         return replace(effect, kind="move", operation="write")
     if effect.kind == "move" and len(sources) == 1:

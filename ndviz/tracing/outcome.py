@@ -7,6 +7,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from ndviz.tracing.call import leaves, mapped
 
 
@@ -17,6 +19,18 @@ def outcome_of(
         return function(*arguments), None
     except Exception as error:
         return None, error
+
+
+def is_numbers(result: Any) -> bool:
+    """Whether a result is a number, a NumPy array, or lists of numbers that could be one."""
+    if not isinstance(result, list):
+        return isinstance(result, int | float | complex | np.ndarray | np.generic)
+    if not all(type(leaf) in (bool, int, float, complex) for leaf in leaves(result)):
+        return False
+    try:
+        return bool(np.size(result))
+    except ValueError:  # ragged
+        return False
 
 
 def led_to(cause: BaseException, error: BaseException | None) -> bool:

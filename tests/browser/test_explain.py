@@ -126,3 +126,34 @@ def test_the_steps_wrap_in_a_narrow_page(offline_page):
     offline_page.set_content(explain(lambda x: x.reshape(2, 12).T + x.ravel(), x)._repr_html_())
     root = offline_page.locator(".ndviz")
     assert root.evaluate("own => own.scrollWidth <= own.clientWidth && own.clientWidth < 360")
+
+
+def test_play_steps_through_the_turns_of_a_loop(lab):
+    code = """\
+import numpy as np, ndviz as nv
+def double(v):
+    out = np.zeros(3)
+    for i in range(3):
+        out[i] = v[i] * 2
+    return out
+nv.explain(double, np.arange(3))"""
+    root = lab.run(code).output(0)
+    open_turns = root.locator(".ndviz-turn[open] > summary")
+    expect(open_turns).to_have_text(["turn 1", "turn 3"])
+    root.get_by_role("button", name="Play").click()
+    expect(open_turns).to_have_text(["turn 2"], timeout=20_000)
+    expect(open_turns).to_have_text(["turn 1", "turn 3"], timeout=20_000)
+
+
+def test_pointing_at_a_position_paints_its_receptive_field(lab):
+    code = """\
+import torch, ndviz as nv
+nv.explain(torch.nn.Conv2d(1, 4, 3, stride=2), torch.zeros(1, 1, 28, 28))"""
+    field = lab.run(code).output(0).locator(".ndviz-field.is-live")
+    field.locator("[data-boxes]").first.hover()
+    expect(field.locator(".ndviz-sees")).to_have_text(
+        "out[0,0,0,0] sees rows 0 to 2, columns 0 to 2 of input"
+    )
+    plane = pixels(field.locator(".ndviz-plane")).astype(int)
+    rows, columns = np.nonzero(plane[..., 1] - plane[..., 0] > 40)
+    assert (rows.max(), columns.max()) == pytest.approx((23, 23), abs=1)

@@ -38,6 +38,7 @@ def running_max(v):
         (running_max, 1, []),
         (lambda v: np.array(sorted(v)), 0, [1]),
         (lambda v: v if np.allclose(v, 0) else -v, 1, [1]),
+        (lambda v: np.ones(v.max() + 1) * v[1], 0, [1]),
         (np.unique, 1, [0, 3]),
         (lambda v: np.unique(v, return_counts=True)[1], 2, [2]),
         (np.bincount, 2, [0, 3]),
@@ -58,6 +59,19 @@ def test_a_function_with_no_input_has_its_steps():
         return z.T
 
     assert [step.name for step in nv.explain(board).steps] == ["zeros", "setitem", "transpose"]
+
+
+def test_a_long_loop_over_constants_is_let_go(monkeypatch):
+    def add_squares(v):
+        table = np.zeros(300)
+        for i in range(300):
+            table[i] = i * i
+        return v + table[-4:]
+
+    monkeypatch.setattr("ndviz.tracing.numpy.recorder._MOST_STEPS", 20)
+    e = nv.explain(add_squares, V)
+    np.testing.assert_array_equal(e.result, add_squares(V))
+    assert len(e.steps) < 30 and e.sources(1)[0].tolist() == [[1]]
 
 
 def test_numpy_stays_as_it_is_for_other_code_and_threads():

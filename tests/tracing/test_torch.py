@@ -261,6 +261,11 @@ def test_a_function_in_numpys_terms_is_traced_on_the_values(function):
     assert re.search("NumPy's rules apply. PyTorch (raises ValueError|gives)", repr(e))
 
 
+def test_a_list_beside_a_tensor_leaves_the_function_to_pytorch():
+    e = nv.explain(lambda x, rows: x.transpose(0, 1)[rows], filled(2, 3), [2, 0])
+    assert e.result.shape == (2, 2) and e.sources((0, 1))[0].tolist() == [[1, 2]]
+
+
 def test_mixed_types_are_pytorchs_error():
     e = nv.explain(lambda a, b: a @ b, torch.ones(2, 2), filled(2, 2))
     assert "dtype" in str(e.error)

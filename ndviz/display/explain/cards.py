@@ -79,9 +79,11 @@ def code_text(step: Step) -> str:
 class Cards:
     """Draws the steps in `shown`. `budget` is the most cells in all; the largest steps give way."""
 
-    def __init__(self, trace: Trace, shown: Sequence[Step], width: int, budget: int) -> None:
+    def __init__(
+        self, trace: Trace, origins: Origins, shown: Sequence[Step], width: int, budget: int
+    ) -> None:
         self._trace = trace
-        self.origins = Origins(trace)
+        self.origins = origins
         self._speller = Speller(trace, self.origins)
         self._texts: dict[int, list[str]] = {}
         self._plans: dict[int, tuple[list[int], list[int], int]] = {}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from math import prod
 
 from numpy.exceptions import AxisError
 
@@ -66,13 +67,13 @@ def _chips(row: AlignedShape, trace: Trace) -> list[Chip | None]:
 
 
 def _sentence(failure: Failure, trace: Trace) -> str:
-    if failure.need == "reshape" and failure.rows[0].step is not None:
-        source = trace.arrays[failure.rows[0].step]
-        return f"The new sizes must multiply to {count_text(source.size)}, the number of cells."
+    if failure.need == "reshape":
+        count = count_text(prod(failure.rows[0].shape))
+        return f"The new sizes must multiply to {count}, the number of cells."
     if failure.need == "layout":
         return "A view moves no cell, and these do not lie in memory in the order that it needs."
-    if isinstance(trace.error, AxisError) and (count := trace.error.ndim):
-        return f"The axes here are numbered 0 to {count - 1}, or {-count} to -1 from the end."
+    if isinstance(trace.error, AxisError) and (ndim := trace.error.ndim):
+        return f"The axes here are numbered 0 to {ndim - 1}, or {-ndim} to -1 from the end."
     if not failure.clashes:
         return ""
     meetings = []

@@ -238,7 +238,8 @@ def _each(step: Step, operands: Sequence[Step]) -> str:
         return f"Converts each cell to {step.dtype}."
     if step.effect.operation == "nonzero":
         return "The positions of the cells that are not zero."
-    start = _CELLWISE.get(step.operation, f"Applies {step.name.removesuffix('.outer')}")
+    name = step.operation.removesuffix(".outer").removeprefix("torch.")
+    start = _CELLWISE.get(step.operation, f"Applies {name}")
     start += " to every pair of cells" if step.name.endswith(".outer") else " cell by cell"
     start += ", in place" if step.in_place else ""
     stretches = []

@@ -14,7 +14,7 @@ from ndviz.display.explain.chips import shape_text
 from ndviz.display.explain.error import error_view
 from ndviz.display.explain.field import Field, field_of
 from ndviz.display.explain.layers import layers_of
-from ndviz.display.explain.origins import NO_ORIGIN
+from ndviz.display.explain.origins import NO_ORIGIN, Origins
 from ndviz.display.explain.remarks import remarks_on
 from ndviz.display.explain.sections import Gap, Loop, Section, sections_of, steps_in
 from ndviz.display.explain.sentences import sentence_of
@@ -31,11 +31,11 @@ _MOST_IMAGE_BYTES = 40_000
 
 def html_of(trace: Trace, notes: Sequence[str], width: int) -> Markup:
     """The whole picture, with fewer steps drawn as cells if it would be too heavy."""
-    field = cache(partial(field_of, trace))
+    field, origins = cache(partial(field_of, trace)), Origins(trace)
 
     def html(allowance: int) -> Markup:
         sections = sections_of(trace, _MOST_CELLS * allowance // HTML_LIMIT)
-        return _html(trace, sections, notes, width, allowance, field)
+        return _html(trace, origins, sections, notes, width, allowance, field)
 
     return within_limit(html)
 
@@ -45,11 +45,12 @@ def ends_html(trace: Trace, notes: Sequence[str], width: int) -> Markup:
     ends = [
         step for step in trace.arrays if step.effect.kind == "input" or step.number in trace.outputs
     ]
-    return _html(trace, ends, notes, width, HTML_LIMIT, None)
+    return _html(trace, Origins(trace), ends, notes, width, HTML_LIMIT, None)
 
 
 def _html(
     trace: Trace,
+    origins: Origins,
     sections: Sequence[Section],
     notes: Sequence[str],
     width: int,
@@ -58,7 +59,7 @@ def _html(
 ) -> Markup:
     """Without `field`, the picture is a still one."""
     steps, live = steps_in(sections), field is not None
-    cards = Cards(trace, steps, width, _MOST_CELLS * allowance // HTML_LIMIT)
+    cards = Cards(trace, origins, steps, width, _MOST_CELLS * allowance // HTML_LIMIT)
     # If bytes are too few for every image, the steps before the last give way.
     pictured = {*steps[: allowance // _LEAST_IMAGE_BYTES + 1], *steps[-1:]}
     drawn = {step.number: cards.card(step, may_have_pixels=step in pictured) for step in steps}
@@ -67,10 +68,10 @@ def _html(
     has_cells = any(card.grid for card in drawn.values())
     ends = [*(step.number for step in trace.inputs), *trace.outputs]
     are_ends_linked = not cards.has_gaps and all(n in drawn and drawn[n].grid for n in ends)
-    plane = field() if field and not are_ends_linked else None
+    plane = field() if field and not (are_ends_linked or trace.error) else None
     has_loops = any(isinstance(section, Loop) for section in sections)
     has_script = live and (has_cells or plane or has_loops)
-    script = "field" if plane else "explain"
+    scripts = ["display/explain/explain.js", *(["display/explain/field.js"] if plane else [])]
     images = max(1, sum(card.pixels is not None for card in drawn.values()))
     return render(
         "explain.html",
@@ -85,7 +86,7 @@ def _html(
         notes=[*notes, *_key(steps, list(drawn.values()), cards)],
         is_partial=bool(trace.unknown) or cards.has_gaps,
         style=Markup(bundle("display/explain/explain.css")) if has_script else "",
-        script=Markup(bundle(f"display/explain/{script}.js")) if has_script else "",
+        script=Markup(bundle(*scripts)) if has_script else "",
     )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -20,7 +20,7 @@ from ndviz.tracing.jax.interpreter import Interpreter
 from ndviz.tracing.journal import Journal
 from ndviz.tracing.naming import parameter_names, variables_of
 from ndviz.tracing.operations import leaked
-from ndviz.tracing.outcome import outcome_of, replaced
+from ndviz.tracing.outcome import is_numbers, outcome_of, replaced
 from ndviz.tracing.refusal import refused_call, unrecorded
 from ndviz.tracing.sites import Origin, is_users
 from ndviz.tracing.step import Effect, Step
@@ -37,9 +37,15 @@ _NEEDS_VALUES = {
 }  # fmt: skip
 
 
-def takes(array: Any) -> bool:
-    """Whether an array can be an input. Any other is taken by value."""
-    return dtype_of(array).hasobject or not as_source(array).absent
+def takes(x: Any) -> bool:
+    """Whether `x` can be an input, or holds parameters. If not, all are taken by value."""
+    if isinstance(x, jax.Array):
+        return dtype_of(x).hasobject or not as_source(x).absent
+    if type(x) is np.ndarray:
+        return x.dtype.kind in "biufc"
+    is_model = isinstance(x, Mapping) or is_instance(x, "flax.nnx.Module")
+    is_tree = isinstance(x, list | tuple) and all(map(_is_input, jax.tree.leaves(x)))
+    return is_model or is_tree or isinstance(x, int | float | complex)
 
 
 def trace(
@@ -74,9 +80,7 @@ def trace(
         result, error = outcome_of(
             function, [x.copy() if isinstance(x, jax.Array) else x for x in inputs]
         )
-        arrays = _arrays_in(result) or (
-            [result] if isinstance(result, int | float | np.ndarray) else []
-        )
+        arrays = _arrays_in(result) or ([result] if is_numbers(result) else [])
         made = [interpreter.admit(x, "result", leaked(np.shape(x), reason)) for x in arrays]
     else:
         made = interpreter.run(jaxpr, list(values.values()), Origin())

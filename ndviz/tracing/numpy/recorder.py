@@ -31,6 +31,8 @@ from ndviz.tracing.operations import leaked, unnamed
 from ndviz.tracing.sites import Loops, frames_below, is_users, package_of, site_of, users_frame
 from ndviz.tracing.step import Effect, Turn
 
+_MOST_STEPS = 5000
+_TAKE_NO_VALUES = {"zeros", "ones", "empty", "eye", "zeros_like", "ones_like", "empty_like"}
 _NUMBERS = (bool, int, float, complex)
 # In these calls a list is an array of values, not a shape or a list of axes.
 _LISTS_ARE_ARRAYS = {"ufunc.__call__", "ufunc.outer", "where", "clip", "dot", "inner", "outer"}
@@ -63,6 +65,8 @@ class Recorder:
 
     def apply(self, call: Call) -> Any:
         if not self.is_open:
+            return call.function(*plain(call.args), **plain(call.kwargs))
+        if len(self.journal.steps) > _MOST_STEPS and self._is_let_go(call):
             return call.function(*plain(call.args), **plain(call.kwargs))
         tracers: dict[Operand, Tracer] = {}
         frames = frames_below(self._top)
@@ -100,6 +104,19 @@ class Recorder:
             self._leak(tracer._held.buffer.released)
         return self._record_results(call, tracers, result, within, frames)
 
+    def _is_let_go(self, call: Call) -> bool:
+        """A long loop that no input takes part in runs at its own speed, and is not recorded."""
+        helds = [leaf._held for leaf in leaves((call.args, call.kwargs)) if type(leaf) is Tracer]
+        steps = (
+            step for held in helds for step in (held.step, *held.buffer.writes[held.writes_seen :])
+        )
+        if not helds or any(step.number in self.journal.derived for step in steps):
+            return False
+        for held in helds:
+            self.keeper.before_write(held.buffer)
+            held.buffer.released = held.buffer.released or "a loop is too long to follow"
+        return True
+
     def make(
         self, path: str, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Any:
@@ -133,6 +150,8 @@ class Recorder:
         if released and may_hold_input and not held.step.effect.hides_operands:
             effect = replace(leaked(held.step.shape, released), axes=held.step.effect.axes)
             self._revise(held, "update", code, effect, in_place=False)
+        elif released and not may_hold_input and self.keeper.has_changed(held):
+            self._revise(held, "update", code, Effect("new", held.step.effect.axes), in_place=False)
         return held
 
     def only_chooses(self, how: str) -> bool:
@@ -212,11 +231,7 @@ class Recorder:
         if not self.leak or takes_no_constants(call):
             return effect
         given = call.args[2:] if call.path == "setitem" else (call.args, call.kwargs)
-        if call.name in ("zeros", "ones", "empty", "eye") or call.name in (
-            "zeros_like",
-            "ones_like",
-        ):
-            given = ()
+        given = () if call.name in _TAKE_NO_VALUES else given
         inert = Operand | type | np.dtype | None
         numbers = [leaf for leaf in leaves(given) if not isinstance(leaf, inert)]
         frame = users_frame(frames)

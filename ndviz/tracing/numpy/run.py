@@ -22,7 +22,7 @@ from ndviz.tracing.numpy.recorder import Recorder, is_array
 from ndviz.tracing.numpy.scope import Scope
 from ndviz.tracing.numpy.tracer import Tracer
 from ndviz.tracing.operations import leaked, new
-from ndviz.tracing.outcome import led_to, outcome_of, replaced
+from ndviz.tracing.outcome import is_numbers, led_to, outcome_of, replaced
 from ndviz.tracing.step import Effect
 from ndviz.tracing.trace import Trace
 
@@ -64,7 +64,7 @@ def trace(
         recorder.leak = f"a {type(foreign[0]).__name__} has rules of its own"
         result, error = outcome_of(function, _copies(inputs))
     else:
-        result, error = outcome_of(scope.stand_in(function), tracers)
+        result, error = outcome_of(scope.callable_for(function), tracers)
     refused = recorder.refused if recorder.refused and led_to(recorder.refused[0], error) else None
     if retry and error and not refused and not foreign and _may_be_the_tracers_fault(error):
         result, error = outcome_of(function, _copies(inputs))
@@ -82,7 +82,7 @@ def trace(
             outputs.append(_untraced_output(leaf, recorder))
         return leaf
 
-    if type(result) is not Tracer and isinstance(result, int | float | complex):
+    if type(result) is not Tracer and not isinstance(result, np.ndarray) and is_numbers(result):
         outputs.append(_untraced_output(result, recorder))
     else:
         result = replaced(result, finished, Tracer)

@@ -47,6 +47,11 @@ class Scope:
             return partial(self.stand_in(value.func), *value.args, **value.keywords)
         return value
 
+    def callable_for(self, function: Any) -> Any:
+        """The same for what is called, which may be an object with a `__call__`."""
+        is_object = type(type(function).__call__) is FunctionType
+        return self.stand_in(function.__call__ if is_object else function)
+
     def close(self) -> None:
         """The copies refer back here, and that cycle would pin the arrays."""
         self._stand_ins.clear()

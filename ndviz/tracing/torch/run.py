@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -13,12 +14,13 @@ import torch
 
 from ndviz.sources.adapters import as_source
 from ndviz.tracing.axes import AxisNames
+from ndviz.tracing.call import leaves
 from ndviz.tracing.fixes import Dialect
 from ndviz.tracing.grouping import Grouping
 from ndviz.tracing.journal import Journal
 from ndviz.tracing.naming import parameter_names, variables_of
 from ndviz.tracing.operations import leaked, new
-from ndviz.tracing.outcome import outcome_of, replaced
+from ndviz.tracing.outcome import is_numbers, outcome_of, replaced
 from ndviz.tracing.refusal import refused_call, unrecorded
 from ndviz.tracing.step import Effect, Step
 from ndviz.tracing.torch.dispatch import is_caller
@@ -30,9 +32,11 @@ from ndviz.tracing.trace import Trace
 _DIALECT = Dialect("permute", "keepdim", torch.clone, lambda x, shape: x.new_ones(shape))
 
 
-def takes(tensor: Any) -> bool:
-    """Whether a tensor can be an input. Any other is taken by value."""
-    return is_plain(tensor) and not as_source(tensor).absent
+def takes(x: Any) -> bool:
+    """Whether `x` can be an input. If one cannot, all are taken by value."""
+    if isinstance(x, torch.Tensor):
+        return is_plain(x) and not as_source(x).absent
+    return type(x) is np.ndarray or all(isinstance(n, int | float | complex) for n in leaves(x))
 
 
 def trace(
@@ -41,7 +45,7 @@ def trace(
     names: Sequence[AxisNames],
     keep_large: bool = False,
 ) -> Trace:
-    """Run `function(*inputs)`. Each input is a tensor or a number."""
+    """Run `function(*inputs)`. An input that is no tensor is passed, but not followed."""
     journal = Journal(keep_large)
     grouping = Grouping(journal, function)
     recorder = Recorder(grouping, sys._getframe())
@@ -54,6 +58,7 @@ def trace(
             recorder.admit(x, "input", effect)
         else:
             journal.add_plain("input", x, effect)
+            arguments[position] = copy.deepcopy(x)
             recorder.leak = f"{labels[position]} is no tensor, so its uses are not followed"
         journal.names[position] = labels[position]
     for name, value in variables_of(function).items():
@@ -67,7 +72,7 @@ def trace(
             warnings.filterwarnings("ignore", "__array_wrap__")
             result, error = outcome_of(function, arguments)
         result = replaced(result, partial(_finished, recorder, outputs), torch.Tensor)
-        if isinstance(result, int | float | complex | np.ndarray | np.generic):
+        if not outputs and is_numbers(result):
             shape = np.shape(result)
             effect = leaked(shape, recorder.leak) if recorder.leak else new(shape)
             outputs.append(journal.add_plain("result", result, effect))

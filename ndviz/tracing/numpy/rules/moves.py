@@ -200,6 +200,7 @@ def shift(call: Call, shape: Shape, output: int | None, data: Sequence[int] = (0
 
 
 _FLAT_WITHOUT_AXIS = {"repeat", "take", "delete", "insert", "append", "resize"}
+_TAKE_ONLY_SIZES = {"zeros", "ones", "empty", "eye", "identity", "tri"}
 _ADDS_LEADING_AXES = {"tile", "broadcast_to", "vstack"}
 
 
@@ -283,6 +284,8 @@ def sort(call: Call, shape: Shape, output: int | None) -> Effect:
 def create(call: Call, shape: Shape, output: int | None) -> Effect:
     """A new array that takes at most its shape and dtype from another."""
     model = call.feeders(call.args[:1]) if call.name.endswith("_like") else []
+    if call.name in _TAKE_ONLY_SIZES or (call.name == "arange" and len(call.args) == 1):
+        call.feeders(call.args, call.kwargs)
     if model and model[0].step.shape == shape:
         return Effect("new", model[0].step.effect.axes)
     return Effect("new", ((),) * len(shape))
