@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import ctypes
 import gc
 import re
 import weakref
@@ -197,6 +198,12 @@ def test_a_compiled_function_is_still_compiled_afterwards():
     assert len(graphs) == 1
 
 
+def write_through_a_pointer(x):
+    out = torch.empty(3)
+    ctypes.memmove(out.data_ptr(), x.data_ptr(), out.nbytes)
+    return out * 2
+
+
 def write_through_numpy(x):
     y = torch.zeros(3)
     y.numpy()[:] = x[0].tolist()
@@ -215,6 +222,7 @@ def write_through_numpy(x):
         lambda x: x.to_sparse().to_dense(),
         lambda x: copy.deepcopy(x),
         write_through_numpy,
+        write_through_a_pointer,
     ],
 )
 def test_without_a_map_the_result_is_still_right(function):
@@ -292,6 +300,7 @@ def count(x):
         (write_to_a_copy, "lost-write"),
         (count, "repeated-index"),
         (lambda x: x[:, :1] - x[0, :2], "outer"),
+        (lambda x: x[0].view(-1, 1) - x[1], "outer"),
         (lambda x: x.view(3, 2), "scrambled"),
         (lambda x: x.roll(1), "flattened"),
         (lambda x: x.expand(2, 2, 2, 3)[:, [0], :, [1]], "axis-moved"),

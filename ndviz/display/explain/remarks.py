@@ -73,7 +73,7 @@ def _column_meets_vector(step: Step, operands: Sequence[Step]) -> str:
             if vector.ndim == 1 and vector.size > 1 and column.shape == (vector.size, 1):
                 if any(other.size == step.size for other in operands):
                     return ""  # the square shape was there already
-                if column.effect.kept == (0, None):
+                if column.effect.kept == (0, None) and column.name in ("getitem", "unsqueeze"):
                     return ""  # `v[:, None]` is how one asks for every pair
                 return (
                     f"{column.shape} with {vector.shape} gives {step.shape}: every cell meets "

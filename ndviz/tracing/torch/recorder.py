@@ -97,6 +97,14 @@ class Recorder:
             self._revise(held, operations.leaked(old.shape, reason), tensor)
         return held
 
+    def check_written(self, tensor: Any) -> Held:
+        """Memory that is used though no operator filled it was filled by a kernel of its own."""
+        held = self.current(tensor)
+        if held.storage.is_blank and not held.storage.writes and held.step.size:
+            reason = "an empty tensor is used, which only code outside PyTorch can have filled"
+            self._revise(held, operations.leaked(held.step.shape, reason), tensor)
+        return held
+
     def _outside(self, tensor: Any) -> Held:
         shape, storage = shape_of(tensor), self.tensors.storage(tensor)
         _, name = self.origins.parameters.get(id(tensor), (None, ""))
@@ -159,9 +167,14 @@ class Recorder:
         if signature.name == "copy" and self._is_same(*args[:2]):  # the end of `x[0] += 1`
             return overload(*args, **kwargs)
         helds = {id(x): self.current(x) for x in leaves(given) if isinstance(x, torch.Tensor)}
+        targets = signature.targets(given)
+        if not (overload.is_view or signature.name.endswith("_like") or "new_" in signature.name):
+            for tensor in (
+                x for x in leaves(given) if id(x) in helds and id(x) not in map(id, targets)
+            ):
+                self.check_written(tensor)
         self._learn_names(given, helds)
         steps = mapped(given, lambda x: helds[id(x)].step if isinstance(x, torch.Tensor) else x)
-        targets = signature.targets(given)
         op = Operator(
             overload, signature, steps, self._prepare(signature, given, targets), self.grouping
         )
@@ -238,6 +251,7 @@ class Recorder:
             storage = self.tensors.storage(tensor) or self.tensors.new_storage(
                 tensor, number, False
             )
+            storage.is_blank |= "empty" in op.name
             in_place = is_target and not self.grouping.is_own(storage.number)
             layout = layout_of(tensor, storage.number)
             step = self.grouping.add(shape, dtype_of(tensor), effect, layout, in_place)

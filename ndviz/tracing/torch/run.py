@@ -91,7 +91,7 @@ def trace(
 def _finished(recorder: Recorder, outputs: list[int], leaf: Any) -> Any:
     if not isinstance(leaf, torch.Tensor):
         return leaf
-    outputs.append(recorder.current(leaf).step.number)
+    outputs.append(recorder.check_written(leaf).step.number)
     return recorder.guard.kept(leaf)
 
 

@@ -28,6 +28,8 @@ class Storage:
     pin: Any = None
     """Keeps its address from being used again, but not its bytes from being freed."""
     writes: list[Step] = field(default_factory=list)
+    is_blank: bool = False
+    """Whether it was made by `empty` or its kin."""
     is_shared: bool = False
     """Whether NumPy has it too, and can write to it unseen."""
 
