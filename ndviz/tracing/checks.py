@@ -53,9 +53,11 @@ class Specials(NamedTuple):
 
 
 def specials_in(values: Iterable[Any]) -> Specials:
-    """How many NaN and infinities some arrays and numbers hold. Other things hold none."""
+    """How many NaN and infinities some arrays and numbers hold, with any earlier counts."""
     nan = inf = 0
     for value in values:
+        if isinstance(value, Specials):
+            nan, inf = nan + value.nan, inf + value.inf
         array = np.asarray(value) if isinstance(value, float | complex | np.generic) else value
         if isinstance(array, np.ndarray) and kind_of(array.dtype) in ("float", "complex"):
             with np.errstate(all="ignore"):

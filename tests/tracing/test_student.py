@@ -190,6 +190,7 @@ def test_a_remark_names_the_step_that_went_wrong(function, x, kind, text):
     "function",
     [
         write_to_a_view,
+        lambda x: np.where(x > 3, x, np.nan).__iadd__(1),
         lambda x: np.where(x > 3, x, -np.inf) * 2,
         lambda x: x[:, 0, [0, 1]] - 30,
         lambda x: np.roll(x, 1, 0).ravel().cumsum(),

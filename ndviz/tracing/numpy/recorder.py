@@ -73,6 +73,11 @@ class Recorder:
         self._turn = self._loops.turn_of(frames)
         within = self._read_arguments(call, tracers, frames)
         targets = targets_of(call)
+        given = remarks.numbers_in(call) if targets else []
+        # The caller's arrays are copied before a write, so those can be counted later if need be.
+        stays = all(
+            target in tracers and tracers[target]._held.buffer.borrowed for target in targets
+        )
         for operand in list(tracers) if may_write(call) else targets:
             if operand in tracers:
                 self.keeper.before_write(tracers[operand]._held.buffer)
@@ -86,7 +91,8 @@ class Recorder:
         }
         args = values_in(call.args)
         is_checked = bool(targets) and call.path != "setitem"
-        given = checks.specials_in(remarks.numbers_in(call)) if is_checked else None
+        if is_checked and not stays:
+            given = [checks.specials_in(given)]
         is_integer = is_checked and targets[0].step.dtype.kind in "iu"
         old = [np.array(a) if a is targets[0].value else a for a in args] if is_integer else args
         try:
@@ -251,22 +257,20 @@ class Recorder:
                 tracer._held.buffer.released = f"{code_of(call)} was cut short"  # after the write
                 self._leak(tracer._held.buffer.released)
 
-    def _check(self, call: Call, held: Held, args: Any, given: checks.Specials | None) -> None:
+    def _check(self, call: Call, held: Held, args: Any, given: list[Any]) -> None:
         step = held.step
         self.journal.remark(step.number, remarks.on_result(call, step.effect, args, held.value))
         is_moved = step.effect.kind in ("move", "sort") and "dtype" not in call.kwargs
         if not is_moved and step.effect.kind != "new":
             made = checks.specials_in([memory_of(held.value)])
-            self.journal.note_specials(
-                step.number, made, lambda: given or checks.specials_in(remarks.numbers_in(call))
-            )
+            self.journal.note_specials(step.number, made, lambda: checks.specials_in(given))
 
     def _check_write(
         self,
         call: Call,
         target: Tracer,
         args: Any,
-        given: checks.Specials | None,
+        given: list[Any],
         frames: list[FrameType],
     ) -> None:
         held, journal = target._held, self.journal
@@ -342,7 +346,7 @@ class Recorder:
             held = self.keeper.add(
                 call.name, step_code, value, effect, buffer, within=within, turn=self._turn
             )
-            self._check(call, held, values_in(call.args), None)
+            self._check(call, held, values_in(call.args), remarks.numbers_in(call))
             traced.append(Tracer(self, held))
         return getattr(result, "_make", type(result))(traced) if several else traced[0]
 
