@@ -38,13 +38,17 @@ def test_an_arrays_cast_is_chosen_and_its_cells_give_their_bits(lab):
     expect(root).to_contain_text("uint16 is the smallest that loses nothing")
     root.get_by_label("cast to").select_option("uint8")
     expect(root.locator(".counts")).to_contain_text("344 overflowed")
+    index = root.get_by_label("index of the cell")
+    expect(index).to_have_value("19, 29")
+    index.fill("0, 0")
+    index.press("Enter")
     root.get_by_title("after [1, 2] = 32").click()
     expect(root.locator(".stored")).to_have_text("32")
 
     image = root.locator(".ndviz-panel td img").first
     box = image.bounding_box()
     image.click(position={"x": box["width"] - 2, "y": box["height"] - 2})
-    expect(root.get_by_label("index of the cell")).to_have_value("19, 29")
+    expect(index).to_have_value("19, 29")
     expect(root.locator(".stored")).to_have_text("599")
 
     untrusted = lab.open(notebook.save())
