@@ -198,8 +198,9 @@ def assert_same_differences(ours, theirs):
     elif theirs.ulps:  # Both round a count that has a fraction.
         assert ours.ulps.value == pytest.approx(theirs.ulps.value, rel=1e-12, abs=1e-300)
     assert ours.nans == theirs.nans
-    assert ours.norms.rel_error == pytest.approx(theirs.norms.rel_error, rel=1e-5, abs=0)
-    assert ours.norms.cosine == pytest.approx(theirs.norms.cosine, abs=1e-5)
+    # A build that does not vectorise adds 2,048 float32 squares in a row.
+    assert ours.norms.rel_error == pytest.approx(theirs.norms.rel_error, rel=2e-4, abs=0)
+    assert ours.norms.cosine == pytest.approx(theirs.norms.cosine, abs=2e-4)
     if theirs.mismatches:
         for field in ("low", "high", "profiles", "depth"):
             np.testing.assert_equal(getattr(ours.spread, field), getattr(theirs.spread, field))
