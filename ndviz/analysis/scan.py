@@ -168,6 +168,12 @@ def scan_of_sample(scan: Scan, window: Window, steps: Index) -> Scan:
     return replace(scan, statistics=statistics, drawn=drawn, firsts=firsts, steps=steps)
 
 
+def thinned(scan: Scan) -> Scan:
+    """With a sample that is just enough for a small histogram, to be kept by the thousand."""
+    sample = scan.sample[:: scan.sample.size // 512 | 1].copy()
+    return replace(scan, sample=sample, neighbours=np.zeros((0, 2)))
+
+
 def needs_sampling(source: Source) -> bool:
     """Whether a picture that need not be exact would take too long to read every value."""
     return source.size > EXACT_LIMIT and not (source.in_memory or source.is_sparse)

@@ -6,20 +6,26 @@ from typing import Any
 
 from PIL import Image
 
+from ndviz.analysis.statistics import compute_statistics
 from ndviz.api.options import style_keywords
 from ndviz.api.result import Result
 from ndviz.api.summarize import Summary, summary_from
 from ndviz.core.axes import Axis
+from ndviz.display.look.folding import folded, marked
 from ndviz.display.look.page import Page, look
 from ndviz.display.look.rows import rows_of, table_html, table_text, totals
 from ndviz.display.markup import HTML_LIMIT, TEXT_LIMIT, render, shortened
 from ndviz.scene.defaults import open_view
+from ndviz.scene.legend import special_texts
 from ndviz.scene.raster import Raster
 from ndviz.scene.text import printable
 from ndviz.sources.adapters import as_source
 from ndviz.sources.members import is_collection
+from ndviz.sources.source import Source
+from ndviz.sources.trees import as_tree, gradient_of
 
 _FOR_ANY_ARRAY = ("channel_axis", "cmap", "precision", "width", "title")
+_ROW_BYTES = 900
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -108,7 +114,7 @@ def show(
     turn: tuple[float, float] | None = None,
     translucent: bool = False,
 ) -> Picture:
-    """Picture an array, or tabulate a mapping or a list of arrays.
+    """Picture an array, or tabulate a model, a mapping, a dataclass or a list of arrays.
 
     `names` names the axes, and `labels` maps an axis to its tick labels. `rows`, `cols` and
     `channel_axis` choose axes by number or name; `channel_axis=None` never draws a colour image.
@@ -144,24 +150,54 @@ def show(
     """
     keywords = {name: value for name, value in locals().items() if name not in ("x", "exact")}
     keywords |= style_keywords(cmap, precision, width)
-    if not is_collection(x):
-        return picture_of(look(open_view(as_source(x), **keywords), exact=exact))
-    for name, default in (show.__kwdefaults__ or {}).items():
-        if name not in _FOR_ANY_ARRAY and keywords.get(name, default) is not default:
-            raise ValueError(
-                f"{name}= applies to one array, but this {type(x).__name__} is a collection "
-                "of them. Show one of its members, or stack them."
-            )
-    return _table(x, title, exact)
+    tree, defaults = as_tree(x), (show.__kwdefaults__ or {}).items()
+    asked = [
+        k
+        for k, usual in defaults
+        if k not in _FOR_ANY_ARRAY and keywords.get(k, usual) is not usual
+    ]
+    if not is_collection(tree) or (asked and _is_stack(tree)):
+        return picture_of(look(open_view(_noting_gradient(x), **keywords), exact=exact))
+    if asked:
+        raise ValueError(
+            f"{asked[0]}= applies to one array, but this {type(x).__name__} is a collection "
+            "of them. Show one of its members, or stack them."
+        )
+    return _table(tree, title, exact, gradients=hasattr(x, "named_parameters"))
 
 
-def _table(collection: Any, title: str | None, exact: bool) -> Picture:
-    rows = rows_of(collection, exact=exact)
-    table = table_html(rows, "name", HTML_LIMIT - 3000) if rows else ""
-    html = render("collection.html", title=title, totals=totals(rows), table=table)
+def _is_stack(x: Any) -> bool:
+    """Whether it lists arrays of one shape, such as each layer's attention."""
+    shapes = [getattr(item, "shape", None) for item in x] if isinstance(x, list | tuple) else [None]
+    return shapes[0] is not None and all(shape == shapes[0] for shape in shapes)
+
+
+def _noting_gradient(x: Any) -> Source:
+    source = as_source(x)
+    if (gradient := gradient_of(x)) is not None and not (own := as_source(gradient)).absent:
+        texts = special_texts(compute_statistics(own)).values()
+        source.remarks += tuple(f"⚠ its .grad has {text}" for text in texts)
+    return source
+
+
+def _table(collection: Any, title: str | None, exact: bool, gradients: bool) -> Picture:
+    rows = marked(rows_of(collection, exact=exact, gradients=gradients))
+    short = folded(rows)
+    table, every = table_html(short, "name", HTML_LIMIT - 3000) if rows else "", ""
+    if len(short) < len(rows) <= (room := HTML_LIMIT - 3000 - len(table)) // _ROW_BYTES:
+        every = table_html(rows, "name", room)
+    html = render(
+        "collection.html",
+        title=title,
+        totals=totals(rows),
+        table=table,
+        every=every,
+        is_folded=len(short) < len(rows),
+    )
     head = (printable(title or ""), "  ".join(totals(rows)))
     text, brief = (
-        "\n".join(filter(None, (*head, table_text(rows, limit)))) for limit in (None, TEXT_LIMIT)
+        "\n".join(filter(None, (*head, table_text(*listed))))
+        for listed in ((rows, None), (short, TEXT_LIMIT))
     )
     summaries = {
         row.name: summary_from(row.statistics) if row.statistics and row.is_read else None

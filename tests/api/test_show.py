@@ -186,14 +186,14 @@ def test_a_collection_is_one_table_with_unhealthy_rows_marked():
         "x": None,
     }
     picture = nv.show(weights)
-    names = [row.td.get_text() for row in parsed(picture).select("tbody tr")]
+    names = [next(row.td.stripped_strings) for row in parsed(picture).select("tbody tr")]
     assert names == ["conv.w", "⚠ conv.b", "steps[0]", "x"]
     assert picture.summaries["conv.b"].posinf == 1
     assert re.search(r"^! +conv\.b", repr(picture), re.MULTILINE)
 
 
 def test_a_huge_collection_keeps_its_unhealthy_rows():
-    picture = nv.show([np.arange(3.0)] * 600 + [np.array([np.nan])])
+    picture = nv.show([*map(np.arange, range(1, 601)), np.array([np.nan])])
     assert len(picture._repr_html_().encode()) <= 150_000
     assert "⚠ [600]" in text_of(picture) and "more rows are not listed" in text_of(picture)
 

@@ -14,6 +14,7 @@ from ndviz.display.header import header_of, statistics_line, statistics_text
 from ndviz.display.look.chunks import chunk_figure
 from ndviz.display.look.edges import edge_values, edge_windows
 from ndviz.display.look.grid import number_grid
+from ndviz.display.look.probabilities import peak_texts, summing_notes
 from ndviz.display.look.rows import row_of, table_html, unread_reason
 from ndviz.display.markup import HTML_LIMIT, render, within_limit
 from ndviz.display.progress import progress_bar
@@ -190,11 +191,13 @@ def draw_page(
     if source.dtype.names and view.layer.part is None:
         rows = [row_of(name, field, exact=exact) for name, field in fields(source)]
         extras += table_html(rows, "field", _FIELDS_LIMIT)
+    peaks, sums = peak_texts(reader, view), summing_notes(reader, view, scan)
     notes: tuple[str, ...] = ()
 
     def html_with(allowance: int) -> str:
         nonlocal notes
         figure = drawing.figure(allowance - len(extras) - 2 * len(edges) - 5000)
+        figure = replace(figure, findings=(*peaks, *figure.findings), notes=(*figure.notes, *sums))
         notes, colours = (*figure.findings, *figure.notes), drawing.raster.palette
         return render(
             "look.html",
@@ -212,7 +215,7 @@ def draw_page(
 
     html = within_limit(html_with, limit)
     line, sampled = (statistics.text, statistics.sampled) if statistics else ("", "")
-    findings = "  ".join(drawing.raster.findings)
+    findings = "  ".join((*peaks, *drawing.raster.findings, *sums))
     text = "\n".join(
         filter(None, (title, str(header), line, sampled, findings, code, edges, region))
     )

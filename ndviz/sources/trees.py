@@ -1,0 +1,97 @@
+"""The arrays inside models, their states and their results, by name."""
+
+import sys
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+from ndviz.sources.adapters import is_instance
+
+_DEEPEST = 32
+_MOST_PLAIN = 64  # Items. A longer list that starts with none is taken to hold no array.
+
+
+def fields_of(x: Any) -> Mapping[Any, Any] | None:
+    """The members of an object that is no mapping and no array, if it is of a known kind."""
+    if is_instance(x, "torch.nn.Module"):
+        return dict((*x.named_parameters(remove_duplicate=False), *x.named_buffers()))
+    if is_instance(x, "flax.nnx.Module") or is_instance(x, "flax.nnx.State"):
+        nnx = sys.modules["flax.nnx"]
+        return dict(nnx.to_pure_dict(x if isinstance(x, nnx.State) else nnx.state(x)))
+    if is_instance(x, "flax.linen.Module"):
+        return dict(x.variables) if x.scope else None
+    if is_instance(x, "transformers.cache_utils.Cache"):
+        parts = ("keys", "values")
+        return {"layers": [{name: getattr(one, name, None) for name in parts} for one in x.layers]}
+    if isinstance(x, tuple) and (names := getattr(type(x), "__match_args__", None)):
+        return dict(zip(names, x, strict=False))  # A named tuple, or PyTorch's like of one.
+    if is_dataclass(x) and not isinstance(x, type | Mapping):
+        return {field.name: getattr(x, field.name, None) for field in fields(x)}
+    return None
+
+
+def _is_array(x: Any) -> bool:
+    return (
+        type(x).__name__ == "Tracer"
+        or (hasattr(type(x), "shape") and hasattr(type(x), "dtype"))
+        or is_instance(x, "jax.Array")
+    )
+
+
+def named_arrays(
+    tree: Any, path: str = "", depth: int = 0, *, numbers: bool = False
+) -> Iterator[tuple[str, Any]]:
+    """Each array with its dotted path, and with `numbers` each float too. Nothing is read."""
+    if _is_array(tree) or (numbers and type(tree) in (float, complex)):
+        yield path, tree
+        return
+    members = tree if isinstance(tree, dict) else fields_of(tree)
+    if members is None and is_instance(tree, "flax.core.FrozenDict"):
+        members = tree
+    if members is None and isinstance(tree, list | tuple):
+        is_plain = len(tree) > _MOST_PLAIN and isinstance(
+            tree[0], str if numbers else str | int | float
+        )
+        members = {} if is_plain else dict(enumerate(tree))
+    for key, item in members.items() if members and depth < _DEEPEST else ():
+        yield from named_arrays(
+            item, f"{path}.{key}" if path else str(key), depth + 1, numbers=numbers
+        )
+
+
+def as_tree(x: Any, depth: int = 0) -> Any:
+    """With a dict for each model, dataclass or named tuple that holds arrays. Else `x` itself."""
+    if isinstance(x, Iterator) and getattr(x, "__name__", "").startswith("named_"):
+        return dict(x)  # Such as `named_parameters()`.
+    if depth > _DEEPEST or _is_array(x):
+        return x
+    members = x if isinstance(x, dict) else fields_of(x)
+    if members is not None and any(array.shape for _, array in named_arrays(members, "", depth)):
+        return {
+            key: as_tree(item, depth + 1)
+            for key, item in members.items()
+            if item is not None or members is x
+        }
+    if type(x) in (list, tuple) and x and all(map(_is_named_pair, x)):
+        return dict(x)
+    if type(x) in (list, tuple) and x and (isinstance(x[0], dict) or fields_of(x[0]) is not None):
+        return [as_tree(item, depth + 1) for item in x]
+    return x
+
+
+def _is_named_pair(item: Any) -> bool:
+    return type(item) is tuple and len(item) == 2 and type(item[0]) is str and _is_array(item[1])
+
+
+def gradient_of(x: Any) -> Any:
+    """A PyTorch parameter's, if it has one."""
+    return x.grad if is_instance(x, "torch.Tensor") and x.is_leaf else None
+
+
+def identity_of(x: Any) -> Hashable:
+    """The same for tied weights, which a `state_dict` gives as two tensors. None if not known."""
+    if is_instance(x, "torch.Tensor") and type(x).__name__ in ("Tensor", "Parameter"):
+        is_dense = x.layout == sys.modules["torch"].strided and not (x.is_nested or x.is_meta)
+        has_memory = is_dense and x.numel() and sys.modules["torch"]._C._has_storage(x)
+        return (x.device, x.data_ptr(), x.dtype, x.shape, x.stride()) if has_memory else None
+    return id(x) if is_instance(x, "jax.Array") and x.ndim else None
