@@ -17,6 +17,7 @@ from ndviz.api.load import load
 from ndviz.api.options import options
 from ndviz.api.show import Picture, show
 from ndviz.api.summarize import Summary, summarize
+from ndviz.api.watch import Run, watch
 from ndviz.core.context import Context, best_context, cpu, gpu, num_gpus, waitall
 from ndviz.core.creation import arange, array, asarray, empty, full, ones, zeros
 from ndviz.core.ndarray import NDArray
@@ -41,6 +42,7 @@ __all__ = [
     "Hint",
     "NDArray",
     "Picture",
+    "Run",
     "ShapeExplorer",
     "Summary",
     "TypeFlag",
@@ -70,6 +72,7 @@ __all__ = [
     "show",
     "summarize",
     "waitall",
+    "watch",
     "zeros",
 ]
 

@@ -1,13 +1,15 @@
-"""`%load_ext ndviz`: pictures for plain arrays, and `%explain`."""
+"""`%load_ext ndviz`: pictures for plain arrays, `%explain` and `%%watch`."""
 
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from IPython.core.error import UsageError
 from IPython.core.magic import no_var_expand
 
 from ndviz.api.explain import Explanation, explain_expression
 from ndviz.api.show import show
+from ndviz.api.watch import Run, watch_cell
 
 _RICH_METHODS = tuple(
     f"_repr_{kind}_" for kind in ("mimebundle", "markdown", "latex", "svg", "png", "jpeg")
@@ -67,9 +69,20 @@ def load(shell: Any) -> None:
     # IPython would otherwise replace `{...}` and `$x` in the line before the magic sees it.
     shell.register_magic_function(no_var_expand(explain), "line")
 
+    def watch(line: str, cell: str) -> Run:
+        """`%%watch` watches a cell as `nv.watch` does a function. `%%watch run` also keeps it."""
+        if line.strip() and not line.strip().isidentifier():
+            raise UsageError(f"%%watch takes a name for the run, or nothing; not {line.strip()!r}")
+        run = watch_cell(shell.transform_cell(cell), shell.user_ns)
+        shell.user_ns.update({line.strip(): run} if line.strip() else {})
+        return run
+
+    shell.register_magic_function(no_var_expand(watch), "cell")
+
 
 def unload(shell: Any) -> None:
     shell.magics_manager.magics["line"].pop("explain", None)
+    shell.magics_manager.magics["cell"].pop("watch", None)
     formatter = shell.display_formatter.formatters["text/html"]
     for name, previous in _replaced.pop(shell, {}).items():
         formatter.pop(name, None)

@@ -80,3 +80,15 @@ def test_a_dict_of_arrays_is_a_table_and_any_other_dict_is_left_alone(shell):
     assert "2 arrays" in bundle(shell, {"w": np.eye(2), "head": {"b": np.ones(2)}})["text/html"]
     for other in ({}, {"loss": np.float32(1)}, {"w": np.eye(2), "name": "a"}, {"t": np.ndarray}):
         assert "text/html" not in bundle(shell, other)
+
+
+@pytest.mark.parametrize("name", ["numpy", "torch", "jax"])
+def test_the_watch_magic_runs_a_cell_and_judges_what_it_assigns(shell, name):
+    x = np.array([4.0, -1.0], "f4")
+    shell.user_ns["x"] = x = x if name == "numpy" else LIBRARIES[name](x)
+    shell.run_line_magic("load_ext", "ndviz")
+    run = shell.run_cell_magic("watch", "run", "root = (x + 0) ** 0.5\nlen(root)")
+    assert shell.user_ns["run"] is run and run.result == 2 and run.culprit.line == "(x + 0) ** 0.5"
+    assert shell.user_ns["x"] is x and type(shell.user_ns["root"]) is type(x)
+    shell.run_line_magic("unload_ext", "ndviz")
+    assert shell.find_cell_magic("watch") is None

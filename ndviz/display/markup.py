@@ -52,6 +52,7 @@ def _environment() -> Environment:
     environment.filters |= {
         "colour_bar": colour_bar,
         "count": text.count_text,
+        "identity": id,
         "index": text.index_text,
         "printable": text.printable,
     }

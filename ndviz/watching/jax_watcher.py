@@ -1,0 +1,339 @@
+"""Watches each primitive that JAX runs.
+
+The function runs once, eagerly, as it would unwatched. A compiled part is pure, so it is also run
+equation by equation for its steps, while its results are those of the compiled code.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+import weakref
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import takewhile
+from types import CodeType
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax._src import core, source_info_util
+
+from ndviz.sources.adapters import is_instance
+from ndviz.sources.trees import named_arrays
+from ndviz.tracing.jax.equation import bound, dtype_of
+from ndviz.tracing.sites import site_at
+from ndviz.watching.ledger import Birth, Operand, Taint, number_operand
+from ndviz.watching.record import Record
+from ndviz.watching.step import Figures, Step, Where, figures_of, running_frames, where_of
+
+_WRAPPERS = {"jit", "pjit", "closed_call", "custom_jvp_call", "custom_vjp_call", "remat2"}
+_CELLWISE = {
+    "add", "add_any", "sub", "mul", "div", "pow", "integer_pow", "square", "neg", "exp", "log",
+    "log1p", "sqrt", "rsqrt", "max", "min", "select_n", "convert_element_type", "acos", "asin",
+}  # fmt: skip
+_LIBRARIES = (jnp, jnp.linalg, jax.nn, jax.lax, jax.random)
+_MOST_IN_A_LOOP = 20_000
+"""Equations. A longer loop is one step."""
+
+
+class _Context(NamedTuple):
+    where: Where
+    scopes: tuple[str, ...] = ()
+    backward: bool = False
+    is_differentiated: bool = False
+
+
+@dataclass(slots=True)
+class _Made:
+    taint: Taint
+    figures: Figures
+    context: _Context
+
+
+class _Trace(core.EvalTrace):  # type: ignore[misc]
+    def __init__(self, handler: Callable[..., Any]) -> None:
+        self._handler = handler
+        super().__init__()
+
+    @property
+    def _weakref(self) -> Any:
+        """Flax lets a module change only under the trace that made it. To Flax, this is none."""
+        is_flax = sys._getframe(1).f_code is core.get_opaque_trace_state.__code__
+        return core.eval_trace._weakref if is_flax else weakref.ref(self)
+
+    @_weakref.setter
+    def _weakref(self, _: Any) -> None:
+        pass
+
+    def process_primitive(self, primitive: Any, args: Any, params: Any, /) -> Any:
+        run = super().process_primitive
+        return self._handler(primitive, list(args), params, lambda: run(primitive, args, params))
+
+    def _inside(self, primitive: Any, function: Any, *rest: Any, **_: Any) -> Any:
+        with core.set_current_trace(self):
+            return function.call_wrapped(*rest[-1])
+
+    process_custom_jvp_call = process_custom_vjp_call = _inside
+
+
+class JaxWatcher:
+    def __init__(self, record: Record, variables: Mapping[str, Any], top: CodeType) -> None:
+        self._record, self._top = record, top
+        self._made: dict[int, _Made] = {}
+        self._residuals: weakref.WeakKeyDictionary[Birth, Where] = weakref.WeakKeyDictionary()
+        self._left: set[tuple[str, ...]] = set()
+        self._models = [x for x in variables.values() if is_instance(x, "flax.nnx.Module")]
+        self._paths: dict[int, tuple[Any, tuple[str, ...]]] = {}
+        for model in sorted(self._models, key=lambda one: -len(list(_modules_in(one)))):
+            self._admit(model)
+
+    def _admit(self, model: Any) -> None:
+        for path, module in _modules_in(model):
+            self._paths.setdefault(id(module), (module, tuple(map(str, path))))
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        with core.set_current_trace(_Trace(self._handle)):
+            yield
+
+    def _handle(self, primitive: Any, args: list[Any], params: Any, run: Callable[[], Any]) -> Any:
+        context = self._context(source_info_util.current(), _Context(Where(), self._running()))
+        name = primitive.name  # It is opened first, since it may consume its arguments.
+        opened = None if _is_small(name, params) else self._opened(name, args, params, context)
+        results = self._apply(name, args, params, context, lambda: _listed(run()), opened)
+        return results if primitive.multiple_results else results[0]
+
+    def _running(self) -> tuple[str, ...]:
+        """The path of the NNX module that is being called. Unlike Linen's, it names no scope."""
+        frames = running_frames(self._top) if "flax.nnx" in sys.modules else ()
+        owners = (one.f_locals.get("self") for one in frames if one.f_code.co_name == "__call__")
+        modules = [owner for owner in owners if is_instance(owner, "flax.nnx.Module")]
+        for module in reversed(modules):
+            if id(module) not in self._paths:  # Such as the copy that a transform makes.
+                self._admit(module)
+        return self._paths[id(modules[0])][1] if modules else ()
+
+    def _context(self, source: Any, around: _Context) -> _Context:
+        frames = zip(*source.traceback.raw_frames(), strict=True) if source.traceback else ()
+        # The frames beyond a jaxpr's own may be those of another call, which was traced first.
+        places = list(takewhile(lambda place: not self._is_boundary(place[0]), frames))
+        stack, marks = source.name_stack.stack, source_info_util.Transform
+        names = [part.name for part in stack if not isinstance(part, marks)]
+        transforms = {part.name for part in stack if isinstance(part, marks)}
+        if not around.scopes and any("linen" in code.co_filename for code, _ in places):
+            names = names[1:]  # The outermost module's class.
+        scopes = (
+            *around.scopes,
+            *(name for name in names if name.isidentifier() and name != "rematted_computation"),
+        )
+        where = where_of(".".join(scopes), places)
+        where = Where(
+            where.scope, where.place or around.where.place, where.users or around.where.users
+        )
+        is_differentiated = around.is_differentiated or "jvp" in transforms
+        return _Context(
+            where, scopes, around.backward or "transpose" in transforms, is_differentiated
+        )
+
+    def _is_boundary(self, code: CodeType) -> bool:
+        return code is self._top or code.co_name.startswith("trace_to_jaxpr")
+
+    def _apply(
+        self,
+        name: str,
+        args: list[Any],
+        params: Any,
+        context: _Context,
+        run: Callable[[], Any],
+        opened: Any = None,
+    ) -> list[Any]:
+        """`opened` has the results of the equations inside, if they were run."""
+        self._note_uses(args, context)
+        results: list[Any] = run()
+        figures = list(map(_figures, results))
+        if _is_small(name, params) and not all(one.is_finite for one in figures):
+            opened = self._opened(name, args, params, context)
+        operator = params.get("name", name).strip("_") if name in _WRAPPERS else name
+        for position, (result, own) in enumerate(zip(results, figures, strict=True)):
+            twin = self._made.get(id(opened[position])) if opened else None
+            if opened and (own.is_finite or (twin and not twin.figures.is_finite)):
+                self._note(result, _Made(twin.taint, own, twin.context) if twin else None)
+                continue
+            called = _called(context.where) or operator
+            shape, dtype = np.shape(result), dtype_of(result)
+            step = Step(called, shape, dtype, own, context.where, context.backward, operator)
+            operands = [] if own.is_finite else [self._operand(x, step) for x in args]
+            taint = self._record.ledger.record(step, result, operands, name in _CELLWISE)
+            self._note(result, _Made(taint, own, context))
+            if context.is_differentiated and not context.backward:
+                self._residuals |= {b: context.where for b in taint.faults if b.step is step}
+        return results
+
+    def _note(self, array: Any, made: _Made | None) -> None:
+        if made and isinstance(array, jax.Array):
+            if id(array) not in self._made:
+                weakref.finalize(array, _forget, weakref.ref(self), id(array))
+            self._made[id(array)] = made
+
+    def _operand(self, value: Any, user: Step | None) -> Operand:
+        if made := self._made.get(id(value)):
+            return Operand(value, made.figures, made.taint)
+        if dtype_of(value).hasobject:
+            return Operand(0)
+        if not np.ndim(value) and not isinstance(value, jax.Array):
+            return number_operand(float(np.real(value)))
+        name = self._record.names.get(id(value), "")
+        operand = Operand(value, _figures(value), None, name, "." in name)
+        taint = self._record.ledger.traced(operand, user)
+        self._note(value, _Made(taint, operand.figures, _Context(Where())))
+        return operand._replace(taint=taint)
+
+    def _note_uses(self, args: Sequence[Any], context: _Context) -> None:
+        """A module's output is what leaves its scope.
+
+        JAX works out a derivative's factors in the forward pass: those are the values that nothing
+        but the backward pass uses.
+        """
+        for array in args:
+            if (made := self._made.get(id(array))) is None:
+                continue
+            for birth in (b for b in made.taint.faults if b in self._residuals):
+                if context.backward or self._residuals[birth].place != context.where.place:
+                    birth.step.backward = context.backward
+                    self._residuals.pop(birth, None)
+            scopes = () if context.backward or made.context.backward else made.context.scopes
+            for path in (scopes[:depth] for depth in range(len(scopes), 0, -1)):
+                if path != context.scopes[: len(path)] and path not in self._left:
+                    self._left.add(path)
+                    self._record.add_output(".".join(path), "", array, array.nbytes, True)
+
+    def _opened(self, name: str, args: list[Any], params: Any, context: _Context) -> Any:
+        """The results of the equations inside, or None if the primitive is one step."""
+        if name in _WRAPPERS:
+            return self._run(params.get("jaxpr") or params["call_jaxpr"], args, context)
+        if name == "cond":
+            branches = params["branches"]
+            return self._run(
+                branches[int(np.clip(args[0], 0, len(branches) - 1))], args[1:], context
+            )
+        if name == "scan" and 0 < params["length"] * len(params["jaxpr"].eqns) <= _MOST_IN_A_LOOP:
+            return self._scan(args, params, context)
+        return self._while(args, params, context) if name == "while" else None
+
+    def _run(self, closed: Any, args: Sequence[Any], around: _Context) -> list[Any]:
+        jaxpr, constants = getattr(closed, "jaxpr", closed), getattr(closed, "consts", ())
+        values = dict(zip((*jaxpr.constvars, *jaxpr.invars), (*constants, *args), strict=True))
+        last_use = {id(var): own for own in jaxpr.eqns for var in own.invars}
+        last_use |= dict.fromkeys(map(id, jaxpr.outvars))
+
+        def read(var: Any) -> Any:
+            return var.val if hasattr(var, "val") else values[var]
+
+        for equation in (one for one in jaxpr.eqns if one.outvars):  # A print is not made twice.
+            given, context = (
+                list(map(read, equation.invars)),
+                self._context(equation.source_info, around),
+            )
+            name, params = equation.primitive.name, equation.params
+            results = (
+                None if _is_small(name, params) else self._opened(name, given, params, context)
+            )
+            if results is None:
+                results = self._apply(name, given, params, context, partial(bound, equation, given))
+            values.update(zip(equation.outvars, results, strict=True))
+            for var in equation.invars:
+                if last_use[id(var)] is equation and not hasattr(var, "val"):
+                    values.pop(var, None)
+        return list(map(read, jaxpr.outvars))
+
+    def _moved(self, name: str, args: list[Any], context: _Context, result: Any) -> Any:
+        return self._apply(name, args, {}, context, lambda: [result])[0]
+
+    def _scan(self, args: list[Any], params: Any, context: _Context) -> list[Any]:
+        start, carried, length = params["num_consts"], params["num_carry"], params["length"]
+        fixed, carry, xs = args[:start], args[start : start + carried], args[start + carried :]
+        ys = {}
+        for turn in range(length)[:: -1 if params["reverse"] else 1]:
+            items = (jax.lax.dynamic_index_in_dim(x, turn, keepdims=False) for x in xs)
+            taken = [
+                self._moved("slice", [x], context, item) for x, item in zip(xs, items, strict=True)
+            ]
+            results = self._run(params["jaxpr"], [*fixed, *carry, *taken], context)
+            carry, ys[turn] = results[:carried], results[carried:]
+        lanes = map(list, zip(*(ys[turn] for turn in range(length)), strict=True))
+        return [*carry, *(self._moved("stack", lane, context, jnp.stack(lane)) for lane in lanes)]
+
+    def _while(self, args: list[Any], params: Any, context: _Context) -> list[Any] | None:
+        test, body, tested = params["cond_jaxpr"], params["body_jaxpr"], params["cond_nconsts"]
+        start = tested + params["body_nconsts"]
+        carry = args[start:]
+        for _ in range(_MOST_IN_A_LOOP // max(1, len(body.eqns))):
+            (goes_on,) = jax.core.eval_jaxpr(test.jaxpr, test.consts, *args[:tested], *carry)
+            if np.ndim(goes_on):  # Under vmap, each lane stops at its own turn.
+                break
+            if not goes_on:
+                return carry
+            carry = self._run(body, [*args[tested:start], *carry], context)
+        return None
+
+    def finish(self, result: Any) -> None:
+        """The gradients are the part of the result that a backward pass made."""
+        record = self._record
+        named = [pair for pair in named_arrays(result) if isinstance(pair[1], jax.Array)]
+        self._note_uses([array for _, array in named], _Context(Where()))
+        parts = result if type(result) is tuple else (result,)
+        for part in parts:
+            own = [pair for pair in named_arrays(part) if isinstance(pair[1], jax.Array)]
+            if any(made.context.backward for _, x in own if (made := self._made.get(id(x)))):
+                for path, array in own:
+                    path = path.removeprefix("params.") or "argument"
+                    record.gradients[
+                        path if path not in record.gradients else f"{path}#{len(record.gradients)}"
+                    ] = array
+        gradients = set(map(id, record.gradients.values()))
+        state = [x for model in self._models for _, x in named_arrays(model) if id(x) in self._made]
+        outcome = [("gradient" if id(x) in gradients else "result", x) for _, x in named]
+        for kind, array in (*outcome, *(("weight", x) for x in state)):
+            record.outcome.append((kind, record.ledger.traced(self._operand(array, None))))
+
+
+def _modules_in(model: Any) -> Any:
+    return sys.modules["flax.nnx"].iter_modules(model)
+
+
+def _forget(watcher: weakref.ref[JaxWatcher], key: int) -> None:
+    if alive := watcher():
+        alive._made.pop(key, None)
+
+
+def _listed(results: Any) -> list[Any]:
+    return list(results) if isinstance(results, list | tuple) else [results]
+
+
+def _figures(array: Any) -> Figures:
+    is_plain = hasattr(array, "shape") and not dtype_of(array).hasobject
+    return figures_of(np.asarray(array)) if is_plain else Figures()
+
+
+def _is_small(name: str, params: Any) -> bool:
+    """Whether it is a compiled function of JAX's own, which is one step unless it goes wrong."""
+    if name not in ("jit", "pjit"):
+        return False
+    return f"{os.sep}jax{os.sep}" in (params["jaxpr"].jaxpr.debug_info.func_filename or "")
+
+
+def _is_library(name: str) -> bool:
+    return any(callable(vars(library).get(name.strip("_"))) for library in _LIBRARIES)
+
+
+def _called(where: Where) -> str:
+    """The function of JAX's that the user called, such as `softmax`."""
+    site = where.place and site_at(*where.place)
+    is_transform = site and site.name in ("scan", "cond", "while_loop", "fori_loop", "switch")
+    return (
+        site.name if site and not (site.symbol or is_transform) and _is_library(site.name) else ""
+    )

@@ -1,0 +1,74 @@
+"""What a watched run leaves behind, and what its watchers share while it runs."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ndviz.analysis.quantities import overall_quantity
+from ndviz.analysis.scan import Scan, scan_array, thinned
+from ndviz.analysis.statistics import Statistics
+from ndviz.sources.adapters import as_source
+from ndviz.watching.ledger import Birth, Ledger, Taint
+from ndviz.watching.step import Step
+
+ROOT = "output"
+"""The path of the outermost module."""
+Refusal = tuple[Exception, Step, list[tuple[str, tuple[int, ...]]]]
+"""An error, the operation that raised it, and the names and shapes of its operands."""
+
+
+@dataclass(slots=True, eq=False)
+class Output:
+    """One call of a module. One that was let go has a scan instead, unless it was on a device."""
+
+    kind: str
+    shape: tuple[int, ...]
+    dtype: str
+    array: Any = None
+    scan: Scan | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Record:
+    keep: int
+    """The bytes that may yet be held."""
+    names: Mapping[int, str]
+    """What the user calls the arguments and the variables, by id."""
+    ledger: Ledger = field(default_factory=Ledger)
+    outputs: dict[str, Output] = field(default_factory=dict)
+    gradients: dict[str, Any] = field(default_factory=dict)
+    gradient_statistics: dict[str, Statistics] = field(default_factory=dict)
+    """Taken at the end, since a later step may zero the gradients."""
+    outcome: list[tuple[str, Taint]] = field(default_factory=list)
+    """Each array of the result, each "gradient" and each "weight" that was changed."""
+    refused: Refusal | None = None
+    culprit: Birth | None = None
+    reach: Counter[str] = field(default_factory=Counter)
+    """How many of each kind in the outcome the culprit reached."""
+    _calls: Counter[str] = field(default_factory=Counter)
+
+    def may_keep(self, size: int) -> bool:
+        if size <= self.keep:
+            self.keep -= size
+            return True
+        return False
+
+    def add_output(self, path: str, kind: str, array: Any, size: int, may_wait: bool) -> Output:
+        """`size` is the bytes that holding it costs. A second call of a module is "path#2"."""
+        path, source = path or ROOT, as_source(array)
+        self._calls[path] += 1
+        output = Output(kind, source.shape, str(source.dtype))
+        if self.may_keep(size):
+            output.array = array
+        elif may_wait and not source.absent:
+            output.scan = thin_scan(array)
+        self.outputs[f"{path}#{self._calls[path]}".removesuffix("#1")] = output
+        return output
+
+
+def thin_scan(array: Any) -> Scan:
+    source = as_source(array)
+    return thinned(scan_array(source, overall_quantity(source.dtype)))

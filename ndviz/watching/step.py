@@ -1,0 +1,147 @@
+"""One operation of a watched run: where it was asked for, and a few figures of what it gave."""
+
+from __future__ import annotations
+
+import linecache
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from math import nan as NAN
+from pathlib import PurePath
+from types import CodeType, FrameType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ndviz.analysis.statistics import compute_statistics
+from ndviz.sources.adapters import as_source
+from ndviz.sources.source import HostArray
+from ndviz.tracing.sites import Place, Site, is_users, site_at, span_of
+
+_FRAMEWORKS = {"torch", "jax", "jaxlib", "flax", "numpy", "einops", "opt_einsum", "ndviz"}
+
+
+class Figures(NamedTuple):
+    """The extremes are of the finite values, and NaN if there are none."""
+
+    min: float = NAN
+    max: float = NAN
+    nan: int = 0
+    posinf: int = 0
+    neginf: int = 0
+
+    @property
+    def inf(self) -> int:
+        return self.posinf + self.neginf
+
+    @property
+    def is_finite(self) -> bool:
+        return not (self.nan or self.posinf or self.neginf)
+
+
+def figures_of(array: Any) -> Figures:
+    source = as_source(array)
+    if source.absent or source.dtype.kind in "OSUTMm" or source.dtype.names:
+        return Figures()
+    found = compute_statistics(source)
+    low, high = (NAN if end is None else float(end) for end in (found.min, found.max))
+    return Figures(low, high, found.nan, found.posinf, found.neginf)
+
+
+def host_copy(array: Any) -> HostArray:
+    return np.array(as_source(array).read())
+
+
+class Where(NamedTuple):
+    scope: str = ""
+    place: Place | None = None
+    """The innermost call outside the framework, which may be in a library of models."""
+    users: Place | None = None
+    """The innermost one in the user's own code."""
+
+
+def running_frames(top: CodeType) -> Iterator[FrameType]:
+    """Innermost first, up to the call of `top`. To hold that frame would pin its arrays."""
+    frame: FrameType | None = sys._getframe(1).f_back
+    while frame is not None and frame.f_code is not top:
+        yield frame
+        frame = frame.f_back
+
+
+def running_places(top: CodeType) -> Iterator[Place]:
+    return ((frame.f_code, frame.f_lasti) for frame in running_frames(top))
+
+
+def where_of(scope: str, places: Iterable[Place]) -> Where:
+    """`places` are the running calls, innermost first."""
+    first = None
+    for place in places:
+        if is_users(place[0].co_filename):
+            return Where(scope, first or place, place)
+        first = first or (place if _is_model(place[0].co_filename) else None)
+    return Where(scope, first)
+
+
+@cache
+def _is_model(filename: str) -> bool:
+    parts = PurePath(filename).parts
+    return not {"site-packages", "dist-packages"}.isdisjoint(parts) and _FRAMEWORKS.isdisjoint(
+        parts
+    )
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Step:
+    """`min` and `max` are of the finite values. `nan` and `inf` are counts.
+
+    A step of the backward pass has the name, the `scope` and the `line` of its forward operation.
+    Only the culprit has its `inputs` and its `output`, as NumPy arrays.
+    """
+
+    name: str
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    figures: Figures = field(default_factory=Figures)
+    where: Where = field(default_factory=Where)
+    backward: bool = False
+    operator: str = ""
+    """What was computed, as a backward pass of `sqrt` computes a `div`."""
+    inputs: tuple[HostArray, ...] = ()
+    output: HostArray | None = None
+
+    min = property(lambda self: self.figures.min)
+    max = property(lambda self: self.figures.max)
+    nan = property(lambda self: self.figures.nan)
+    inf = property(lambda self: self.figures.inf)
+
+    @property
+    def scope(self) -> str:
+        return self.where.scope
+
+    @property
+    def site(self) -> Site | None:
+        return self.where.place and site_at(*self.where.place)
+
+    @property
+    def line(self) -> str:
+        return code_at(self.where.place)
+
+    def __repr__(self) -> str:
+        name = f"backward of {self.name}" if self.backward else self.name
+        counts = "".join(
+            f", {n:,} {word}" for n, word in ((self.nan, "NaN"), (self.inf, "inf")) if n
+        )
+        return f"<{name}{self.scope and ' in '}{self.scope}: {self.dtype} {self.shape}{counts}>"
+
+
+def line_number(place: Place) -> int:
+    return span_of(site_at(*place).instruction)[0][0]
+
+
+def code_at(place: Place | None) -> str:
+    if place is None:
+        return ""
+    return (
+        site_at(*place).text or linecache.getline(place[0].co_filename, line_number(place)).strip()
+    )

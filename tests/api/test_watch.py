@@ -1,0 +1,350 @@
+"""`watch` names the step that broke a model, in each library, and changes nothing."""
+
+import copy
+import gc
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import torch
+from flax import linen, nnx
+from torch import nn
+from torch.utils.checkpoint import checkpoint
+
+import ndviz as nv
+from tests.pages import text_of
+
+
+class Norm(nn.Module):
+    def __init__(self, eps):
+        super().__init__()
+        self.eps = eps
+
+    def forward(self, x):
+        var = x.var(-1, keepdim=True)
+        return (x - x.mean(-1, keepdim=True)) / (var.sqrt() + self.eps)
+
+
+class Block(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.norm, self.qkv, self.act = Norm(1e-5), nn.Linear(8, 24), nn.ReLU(inplace=True)
+
+    def forward(self, x, mask):
+        q, k, v = self.act(self.qkv(self.norm(x))).chunk(3, -1)
+        scores = (q @ k.mT).masked_fill(~mask, -torch.inf)
+        return x + scores.softmax(-1) @ v
+
+
+class Model(nn.Module):
+    def __init__(self, depth=4):
+        super().__init__()
+        torch.manual_seed(0)
+        self.blocks = nn.ModuleList(Block() for _ in range(depth))
+        self.head = nn.Linear(8, 3)
+
+    def forward(self, x, mask):
+        for block in self.blocks:
+            x = block(x, mask)
+        return self.head(x)
+
+
+def batch():
+    torch.manual_seed(1)
+    return torch.randn(2, 6, 8), torch.ones(6, 6, dtype=bool).tril()
+
+
+def train(model, x, mask):
+    loss = model(x, mask).square().mean()
+    loss.backward()
+    return loss.item()
+
+
+@pytest.fixture(params=["cpu", "device"])
+def anywhere(request, monkeypatch):
+    """With the CPU standing in for a device, whose figures are read only at the end."""
+    for module in ("torch_figures", "torch_watcher") if request.param == "device" else ():
+        monkeypatch.setattr(f"ndviz.watching.{module}.is_on_host", lambda _: False)
+
+
+def test_a_healthy_model_with_masks_raises_no_alarm_and_is_not_changed(anywhere):
+    model, twin = Model(), Model()
+    run = nv.watch(train, model, *batch())
+    assert run.culprit is None and run.error is None and run.result == train(twin, *batch())
+    assert "4 masks of -inf were harmless" in repr(run)
+    assert set(run.gradients) == dict(twin.named_parameters()).keys()
+    assert all(torch.equal(run.gradients[k], p.grad) for k, p in twin.named_parameters())
+    assert list(run.outputs)[:4] == ["blocks.0.norm", "blocks.0.qkv", "blocks.0.act", "blocks.0"]
+    assert next(iter(run.gradients)).startswith("head")
+    # Before the activation wrote over it.
+    first = twin.blocks[0]
+    assert torch.equal(run.outputs["blocks.0.qkv"], first.qkv(first.norm(batch()[0])))
+    step = next(step for step in run.steps if step.name == "masked_fill")
+    assert (step.shape, step.inf, step.nan, step.scope) == ((2, 6, 6), 30, 0, "blocks.0")
+    assert step.line == "(q @ k.mT).masked_fill(~mask, -torch.inf)" and step.min >= 0
+    assert "blocks.0–3 ×4" in text_of(run) and "blocks.0–3 ×4" in repr(run)
+
+
+def test_a_norm_at_zero_is_born_in_the_backward_pass(anywhere):
+    x, mask = batch()
+    x[1, 3] = 2
+    run = nv.watch(train, Model(), x.requires_grad_(), mask)
+    culprit = run.culprit
+    assert (culprit.name, culprit.scope, culprit.line) == ("sqrt", "blocks.0.norm", "var.sqrt()")
+    assert culprit.backward and np.argwhere(np.isnan(culprit.output)).tolist() == [[1, 3, 0]]
+    assert repr(run).startswith("NaN born in the backward of sqrt, in blocks.0.norm, at test_watch")
+    assert "0 / 0 at [1, 3, 0], where var is 0. It reaches 1 of 11 gradients." in repr(run)
+
+
+def test_a_fully_masked_row(anywhere):
+    x, mask = batch()
+    mask[2] = False
+    run = nv.watch(train, Model(), x, mask)
+    assert (run.culprit.name, run.culprit.scope) == ("softmax", "blocks.0")
+    assert np.isneginf(run.culprit.inputs[0][:, 2]).all()
+    assert "2 rows of its input are fully masked" in repr(run) and "2 whole rows" in text_of(run)
+
+
+def test_an_overflow_is_blamed_for_the_nan_that_it_leads_to(anywhere):
+    model, (x, mask) = Model().half(), batch()
+    with torch.no_grad():
+        model.blocks[2].qkv.weight *= 1000
+    run = nv.watch(model, x.half(), mask)
+    assert (run.culprit.name, run.culprit.scope) == ("bmm", "blocks.2") and run.culprit.inf
+    assert "overflows float16" in repr(run) and "became NaN in softmax" in repr(run)
+
+
+@pytest.mark.parametrize("bad", [torch.nan, torch.inf, -torch.inf])
+def test_a_bad_weight_or_input_is_a_step_named_input(bad, anywhere):
+    model, (x, mask) = Model(), batch()
+    with torch.no_grad():
+        model.head.weight[1, 5] = bad
+    culprit = nv.watch(model, x, mask).culprit
+    assert (culprit.name, culprit.scope, culprit.shape) == ("input", "head.weight", (3, 8))
+    x[0, 1, 2] = bad
+    assert "came in with x" in repr(nv.watch(model, x, mask))
+
+
+def where_log(library):
+    return lambda x: library.where(x > 0, library.log(x), 0).sum()
+
+
+def test_log_under_where_is_harmless_forward_and_not_backward(anywhere):
+    x, function = torch.tensor([1.0, 0.0, 2.0], requires_grad=True), where_log(torch)
+    run = nv.watch(function, x)
+    assert run.culprit is None and "thrown away, first in log" in repr(run)
+    culprit = nv.watch(lambda x: function(x).backward(), x).culprit
+    assert (culprit.name, culprit.backward, culprit.nan) == ("log", True, 1)
+
+
+def test_a_nan_that_is_sliced_off_or_masked_out_hides_no_other():
+    def function(x):
+        early, late = x.log(), (x - 3).sqrt()
+        return torch.where(x > 0, early, 0)[1:] + late[1:], early[2:]
+
+    assert nv.watch(function, torch.tensor([-1.0, 2.0, 4.0])).culprit.name == "sqrt"
+    assert nv.watch(function, torch.tensor([-1.0, 3.0, 4.0])).culprit is None
+
+
+def test_an_optimiser_is_let_change_the_weights_and_is_blamed_if_it_spoils_them(anywhere):
+    model = nn.Linear(4, 2, bias=False)
+    optimiser = torch.optim.Adam(model.parameters(), eps=0, foreach=True)
+
+    def step(x):
+        model(x).sum().backward()
+        optimiser.step()
+        optimiser.zero_grad()
+
+    run = nv.watch(step, torch.tensor([[1.0, 0, 1, 1]]))
+    assert run.culprit.name == "addcdiv" and model.weight.isnan().sum() == 2
+    assert "1 of 1 changed weight" in repr(run) and run.gradients["weight"].shape == (2, 4)
+
+
+def test_a_fused_path_stays_fused_and_its_cause_is_found():
+    attention, x = nn.MultiheadAttention(8, 2, batch_first=True).eval(), torch.ones(1, 4, 8)
+    options = {"key_padding_mask": torch.ones(1, 4, dtype=bool), "need_weights": False}
+    with torch.no_grad():
+        run = nv.watch(attention, x, x, x, **options)
+    assert run.result[0].isnan().all() and "fully masked" in repr(run)
+    run = nv.watch(lambda x: nn.functional.layer_norm(x, (8,), eps=0), x)
+    assert run.culprit.name == "layer_norm" and "Inside it, rsqrt goes wrong" in repr(run)
+
+
+def test_an_error_keeps_the_steps_and_lines_up_the_clash():
+    model = nn.Sequential(nn.Linear(4, 5), nn.Linear(6, 2))
+    run = nv.watch(model, torch.ones(3, 4))
+    assert isinstance(run.error, RuntimeError) and list(run.outputs) == ["0"]
+    assert "raised by addmm, in layer 1" in repr(run)
+    assert "input 0   3  5\n1.weight     6  2\n             ^" in repr(run)
+
+
+@pytest.mark.parametrize("error", [ValueError, KeyboardInterrupt])
+def test_no_hook_is_left_behind(error):
+    def function(x):
+        nn.Linear(2, 2)(x)
+        raise error
+
+    if error is ValueError:
+        assert type(nv.watch(function, torch.ones(2)).error) is error
+    else:
+        with pytest.raises(error):
+            nv.watch(function, torch.ones(2))
+    hooks = nn.modules.module
+    assert not (hooks._global_forward_hooks or hooks._global_forward_pre_hooks)
+    assert not torch._C._len_torch_dispatch_stack() and jax._src.core.trace_state_clean()
+
+
+def test_another_thread_is_not_watched():
+    with ThreadPoolExecutor(1) as pool:
+        run = nv.watch(lambda x: pool.submit(nn.Tanh(), x).result(), torch.ones(2))
+    assert not run.outputs and not run.steps
+
+
+def test_keep_bounds_what_is_held_and_says_what_was_let_go():
+    model, alive = nn.Sequential(*(nn.Tanh() for _ in range(5))), []
+    model[3].register_forward_hook(
+        lambda _, __, out: alive.append(weakref.ref(out.untyped_storage()))
+    )
+    run = nv.watch(model, torch.ones(100), keep=1000)
+    assert list(run.outputs) == ["0", "1"] and alive[0]() is None
+    assert "4 outputs let go, from 2" in repr(run) and "0.472" in text_of(run)
+    with pytest.raises(KeyError, match="was let go"):
+        run.outputs["3"]
+
+
+def test_two_runs_are_compared_and_any_output_is_explored():
+    model = Model()
+    other = copy.deepcopy(model)
+    with torch.no_grad():
+        other.blocks[2].qkv.bias += 0.1
+    runs = [nv.watch(one, *batch()) for one in (model, other)]
+    assert nv.compare(runs[1].outputs, runs[0].outputs).diverges == "blocks.2.qkv"
+    box = runs[0].explore()
+    box.choice.value = "blocks.1.qkv"
+    np.testing.assert_array_equal(box.explorer.values, runs[0].outputs["blocks.1.qkv"][0])
+    box.close()
+
+
+def test_a_long_run_is_drawn_in_few_bytes():
+    model = nn.Sequential(
+        *(nn.Sequential(*[nn.Linear(2, 2 + n % 2), nn.Linear(2 + n % 2, 2)]) for n in range(300))
+    )
+    run = nv.watch(lambda x: [model(x) for _ in range(3)], torch.ones(2))
+    assert len(run._repr_html_().encode()) + len(repr(run).encode()) < 150_000
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+def test_on_a_gpu_no_step_waits():
+    model, (x, mask) = Model().cuda(), (one.cuda() for one in batch())
+    mask[2] = False
+
+    def step():
+        torch.cuda.set_sync_debug_mode("error")
+        try:
+            model(x, mask).sum().backward()
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+
+    run = nv.watch(step)
+    assert run.error is None and run.culprit.name == "softmax"
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, jax.jit], ids=["eager", "jit"])
+def test_jax_names_the_backward_step_and_gives_the_same_bits(wrap):
+    x = jnp.array([1.0, 0.0, 2.0])
+    assert nv.watch(wrap(where_log(jnp)), x).culprit is None
+    culprit = nv.watch(wrap(jax.grad(where_log(jnp))), x).culprit
+    assert (culprit.name, culprit.backward, culprit.line) == ("log", True, "library.log(x)")
+
+    def loss(params, x):
+        return jnp.sqrt((params["w"] * x) ** 2).sum() + jnp.tanh(params["b"] * 1.1 + 0.3).sum()
+
+    function, params = (
+        wrap(jax.value_and_grad(loss)),
+        {"w": jnp.ones(3), "b": jnp.arange(99.0) / 77},
+    )
+    run = nv.watch(function, params, x)
+    assert (run.culprit.name, run.culprit.backward) == ("sqrt", True)
+    assert "1 of 2 gradients" in repr(run) and set(run.gradients) == {"w", "b"}
+    jax.tree.map(np.testing.assert_array_equal, run.result, function(params, x))
+
+
+def test_jax_masks_loops_branches_and_bad_inputs():
+    def attend(scores, mask):
+        weights = jax.nn.softmax(jnp.where(mask, scores, -jnp.inf))
+        return float(weights.sum()) if scores.sum() > 0 else 0.0
+
+    scores, mask = jnp.ones((4, 4)), jnp.tri(4, dtype=bool)
+    assert nv.watch(attend, scores, mask).culprit is None
+    run = nv.watch(attend, scores, mask.at[1].set(False))
+    assert run.culprit.name == "softmax" and "1 whole row" in repr(run)
+    assert nv.watch(attend, scores.at[0, 0].set(jnp.inf), mask).culprit.scope == "scores"
+    run = nv.watch(lambda x: jax.lax.scan(lambda c, _: (jnp.log(c), c), x, length=4), jnp.ones(2))
+    assert (run.culprit.name, run.culprit.inputs[0].tolist()) == ("log", [0, 0])
+    run = nv.watch(lambda a: (a.astype("float16") * 300) ** 2, jnp.ones(3))
+    assert "overflows float16" in repr(run)
+
+
+def test_flax_modules_have_paths_and_may_change():
+    class Two(linen.Module):
+        @linen.compact
+        def __call__(self, x):
+            return linen.Dense(2, name="last")(jnp.log(linen.Dense(3, name="first")(x)))
+
+    x = jnp.ones((4, 5))
+    params = Two().init(jax.random.key(0), x)
+    run = nv.watch(jax.jit(Two().apply), params, x)
+    assert run.culprit.name == "log" and list(run.outputs)[:2] == ["first", "last"]
+    np.testing.assert_allclose(run.outputs["first"], x @ params["params"]["first"]["kernel"], 1e-6)
+
+    model = nnx.Sequential(nnx.Linear(5, 3, rngs=nnx.Rngs(0)), nnx.BatchNorm(3, rngs=nnx.Rngs(0)))
+    run = nv.watch(model, x)
+    assert run.error is None and model.layers[1].mean[...].any()
+    np.testing.assert_array_equal(run.outputs["layers.0"], model.layers[0](x))
+
+
+def test_numpy_changes_what_it_changes():
+    def update(params, x):
+        scores = np.exp(params["w"] @ x)
+        params["w"] -= scores[:, None] / scores.sum()
+        return params["w"].sum()
+
+    params = {"w": (weight := np.ones((2, 3)))}
+    run = nv.watch(update, params, np.ones(3))
+    assert run.culprit is None and params["w"] is weight and type(run.result) is np.float64
+    np.testing.assert_array_equal(weight, 0.5)
+    run = nv.watch(update, params, np.full(3, 1000.0))
+    assert run.culprit.line == "np.exp(params['w'] @ x)" and "overflows float64" in repr(run)
+    assert nv.watch(update, params, np.ones(3)).culprit.scope == "params.w"
+
+
+def test_a_name_stays_text():
+    model = nn.ModuleDict({"<b>": nn.Tanh()})
+    assert "<b><" not in nv.watch(lambda x: model["<b>"](x), torch.ones(2))._repr_html_()
+
+
+def test_a_clash_in_jax_is_lined_up_by_the_users_names():
+    run = nv.watch(lambda params, x: x @ params["w"], {"w": jnp.ones((6, 2))}, jnp.ones((3, 5)))
+    assert "x            3  5\nparams['w']     6  2\n                ^" in repr(run)
+
+
+def test_a_checkpoints_second_forward_pass_is_no_backward_one():
+    x = torch.tensor([-1.0], requires_grad=True)
+    run = nv.watch(lambda: checkpoint(torch.sqrt, x, use_reentrant=False).backward())
+    assert (run.culprit.name, run.culprit.backward) == ("sqrt", False)
+
+
+@pytest.mark.parametrize("make", [np.ones, torch.ones, jnp.ones])
+def test_a_run_holds_no_argument(make):
+    gc.disable()
+    try:
+        alive = weakref.ref(x := make(3))
+        run = nv.watch(lambda x: (x * 2).sum(), x)
+        del x
+        assert run.result == 6 and alive() is None
+    finally:
+        gc.enable()
