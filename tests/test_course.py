@@ -73,3 +73,18 @@ def test_the_port_is_led_to_each_of_its_mistakes():
     ]
     places = [texts.index(step) for step in steps]
     assert places == sorted(places)
+
+
+def test_the_hunt_finds_each_nan():
+    (path,) = (path for path in LESSONS if "hunting" in path.stem)
+    outputs = (output for cell in run_of(path).notebook.cells for output in cell.get("outputs", ()))
+    texts = "\n".join(output.get("data", {}).get("text/plain", "") for output in outputs)
+    steps = [
+        "4 masks of -inf were harmless",
+        "NaN born in softmax, in blocks.0",
+        "NaN born in the backward of sqrt, in blocks.0.norm",
+        "Infinity born in bmm, in blocks.2",
+        "'blocks.2.qkv'",
+    ]
+    places = [texts.index(step) for step in steps]
+    assert places == sorted(places)
