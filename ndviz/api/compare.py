@@ -49,15 +49,17 @@ class Comparison(Result):
     angle between the two. Both are over the cells that are finite in both, and `None` if undefined.
 
     For collections, `members` holds the comparison of each key that both have, and
-    `first_difference` is the first key that differs, in expected's order. `worst` and `hints` are
+    `first_difference` is the first key that differs, in actual's order. `worst` and `hints` are
     that key's; the other figures cover all keys, and are `None` if some key cannot be compared.
-    `skipped` says why, for each such key. `diverges` is the first key whose error is more than
-    rounding explains, or `None`. Its hints stand in if the first key has none but rounding.
+    `skipped` says why, for each such key. `diverges` is the first key, in expected's order, whose
+    error is more than rounding explains, or `None`. Its hints stand in if the first key has none
+    but rounding.
 
     It keeps the arrays, and draws them when it is first shown.
     """
 
     _renamed: tuple[Hint, ...] = ()
+    _reference_order: tuple[str, ...] = ()
 
     def __init__(self, outcome: Verdict | Outcomes, style: Style) -> None:
         self._outcome, self._style = outcome, style
@@ -83,7 +85,9 @@ class Comparison(Result):
 
     @cached_property
     def _keys(self) -> Keys:
-        return Keys({} if isinstance(self._outcome, Verdict) else self._outcome, self._renamed)
+        outcomes = {} if isinstance(self._outcome, Verdict) else self._outcome
+        order = [key for key in self._reference_order or outcomes if key in outcomes]
+        return Keys({key: outcomes[key] for key in order}, self._renamed, tuple(outcomes))
 
     @property
     def hints(self) -> tuple[Hint, ...]:
@@ -207,6 +211,7 @@ def comparison_by(
     if all(keyed):
         ours, theirs = map(_leaves, sides)
         result = Comparison(_by_key(ours, theirs, judge), style)
+        result._reference_order = tuple(theirs | ours)
         result._renamed = tuple(renamings(_only(ours, theirs), _only(theirs, ours), judge))
     elif any(isinstance(side, Mapping) for side in sides):
         raise TypeError("cannot compare a mapping with one array: pick one of its values")
@@ -237,7 +242,7 @@ def _by_key(
     actual: dict[str, Any], expected: dict[str, Any], judge: Callable[[Any, Any], Verdict]
 ) -> Outcomes:
     outcomes: dict[str, Verdict | str] = {}
-    for key in expected | actual:
+    for key in actual | expected:
         if key not in actual or key not in expected:
             outcomes[key] = f"only in {'actual' if key in actual else 'expected'}"
         elif actual[key] is not None or expected[key] is not None:

@@ -36,6 +36,8 @@ def first_difference(outcomes: Outcomes) -> str | None:
 class Keys:
     outcomes: Outcomes
     renamed: tuple[Hint, ...] = ()
+    order: tuple[str, ...] = ()
+    """The keys in actual's order, which says what is `first`. `outcomes` has expected's."""
 
     @cached_property
     def verdicts(self) -> dict[str, Verdict]:
@@ -43,7 +45,7 @@ class Keys:
 
     @cached_property
     def first(self) -> str | None:
-        return first_difference(self.outcomes)
+        return first_difference({key: self.outcomes[key] for key in self.order or self.outcomes})
 
     @cached_property
     def diverges(self) -> str | None:
@@ -72,7 +74,7 @@ class Keys:
     @cached_property
     def hints(self) -> tuple[Hint, ...]:
         """That one key differs only by rounding must not be taken for all of them."""
-        verdicts = (one for key, one in self.verdicts.items() if key in (self.first, self.lead))
+        verdicts = (self.verdicts[key] for key in (self.first, self.lead) if key in self.verdicts)
         lists = [[hint for hint in one.hints if hint.kind != "noise"] for one in verdicts]
         own = next(filter(None, lists), [self.noise] if self.noise else [])
         return (*own, *self.renamed)

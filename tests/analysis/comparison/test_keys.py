@@ -56,7 +56,9 @@ def test_keys_go_in_the_order_of_the_reference():
     expected = {name: X.astype("f4") for name in ("embed", "mlp", "attention")}
     actual = jax.jit(lambda tree: tree)(expected | {"mlp": X + 1, "attention": X + 2})
     c = nv.compare(actual, expected)
-    assert next(iter(actual)) == "attention" and c.first_difference == c.diverges == "mlp"
+    assert c.diverges == "mlp" and "they part at 'mlp'" in repr(c)
+    assert [*c.members] == [*actual] and c.first_difference == "attention"
+    assert c.hints == c.members["attention"].hints
 
 
 def test_keys_that_differ_only_in_name_are_paired():
