@@ -186,3 +186,8 @@ def forget_the_result(x):
 def test_remarks(function, kind):
     e = nv.explain(function, X)
     assert (e.error, [remark.kind for remark in e.remarks]) == (None, [kind] if kind else [])
+
+
+def test_a_result_that_went_through_numpy_is_an_output_of_unknown_origin():
+    e = nv.explain(lambda x: jnp.asarray(np.asarray(x)[::-1]), X)
+    assert np.array_equal(e.result, X[::-1]) and not e.complete

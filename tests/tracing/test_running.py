@@ -76,7 +76,7 @@ def overtake(x):
 
 
 def shuffle(x):
-    np.random.default_rng(0).shuffle(x)
+    np.random.default_rng(0).shuffle(x, axis=1)
     return x
 
 

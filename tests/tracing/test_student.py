@@ -217,3 +217,28 @@ def test_a_product_too_wide_to_print_has_cells_to_point_at():
     x = np.arange(196).reshape(14, 14)
     html = nv.explain(lambda a, b: a @ b, x, x + 1)._repr_html_()
     assert html.count('title="out[') == 196
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("shape", [(5,), (5, 2)])
+@pytest.mark.parametrize("generator", [np.random.default_rng, np.random.RandomState])
+def test_a_shuffle_loses_no_row(generator, shape):
+    def shuffled(x):
+        generator(1).shuffle(x)
+        return x
+
+    x = np.arange(np.prod(shape)).reshape(shape)
+    e = nv.explain(shuffled, x)
+    assert np.array_equal(e.result, shuffled(x.copy()))
+    for cell in np.ndindex(shape):
+        assert e.sources(cell)[0].tolist() == np.argwhere(x == e.result[cell]).tolist()
+
+
+def test_values_that_are_set_as_an_attribute_are_no_constants():
+    def as_complex(v):
+        z = np.zeros(4, complex)
+        z.imag = v
+        return abs(z)
+
+    e = nv.explain(as_complex, V)
+    assert np.array_equal(e.result, V) and not e.complete

@@ -192,12 +192,15 @@ class Recorder:
     def set_attribute(self, tracer: Tracer, name: str, value: Any) -> None:
         held = tracer._held
         if name == "shape" and type(held.value) is np.ndarray:
-            reshaped = tracer.reshape(value, copy=False)
+            reshaped = tracer.reshape(plain(value), copy=False)
             if type(reshaped) is Tracer:
                 self.journal.revises[reshaped._held.step.number] = held.step.number
                 held.stored, held.step = reshaped._held.value, reshaped._held.step
                 return
-        setattr(self.release(tracer, f"setting .{name}"), name, value)
+        for leaf in leaves(value):
+            if type(leaf) is Tracer:
+                self.note_leak(leaf, f"setting .{name}")
+        setattr(self.release(tracer, f"setting .{name}"), name, plain(value))
 
     def is_written_back(self, tracer: Tracer, key: Any, value: Any) -> bool:
         """Whether this is the end of `x[0] += 1`, which assigns a view to itself."""

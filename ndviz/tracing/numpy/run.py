@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 
 from ndviz.core.einops_backend import admit
 from ndviz.core.ndarray import NDArray
+from ndviz.sources.adapters import as_source
 from ndviz.tracing.axes import AxisNames
 from ndviz.tracing.call import memory_of
 from ndviz.tracing.fixes import Dialect
@@ -86,6 +88,9 @@ def trace(
         outputs.append(_untraced_output(result, recorder))
     else:
         result = replaced(result, finished, Tracer)
+    if not outputs and hasattr(result, "__dlpack__"):  # another library's array
+        with suppress(TypeError, ValueError):
+            outputs.append(_untraced_output(as_source(result).read(None), recorder))
     recorder.close()
     scope.close()
     try:
@@ -111,7 +116,8 @@ def _copies(inputs: Sequence[Any]) -> list[Any]:
 def _may_be_the_tracers_fault(error: Exception) -> bool:
     """Compiled code and type checks refuse a tracer in one of these ways."""
     kinds = (TypeError, AttributeError, AssertionError, BufferError)
-    return isinstance(error, kinds) or any(word in str(error) for word in ("Tracer", "sequence"))
+    words = ("Tracer", "sequence", "on ndarray objects")
+    return isinstance(error, kinds) or any(word in str(error) for word in words)
 
 
 def _untraced_output(value: Any, recorder: Recorder) -> int:

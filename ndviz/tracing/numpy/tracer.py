@@ -8,6 +8,7 @@ from __future__ import annotations
 import operator
 import sys
 from collections.abc import Callable, Iterator
+from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from ndviz.core.calls import path_of
 from ndviz.tracing.call import Call, mapped
 from ndviz.tracing.code import ARITHMETIC, COMPARISONS, SYMBOLS, UNARY
 from ndviz.tracing.numpy.rules import QUESTIONS
-from ndviz.tracing.sites import is_users
+from ndviz.tracing.sites import is_users, site_of
 
 if TYPE_CHECKING:
     from ndviz.tracing.numpy.memory import Held
@@ -46,7 +47,10 @@ class Tracer:
     def __class__(self) -> type:
         # The user's own `isinstance(x, np.ndarray)` must take the branch that it always takes.
         # Libraries get the truth, and so convert the tracer in a way that we notice.
-        return type(self._held.value) if is_users(sys._getframe(1).f_code.co_filename) else Tracer
+        frame = sys._getframe(1)
+        if frame.f_code.co_name == "__instancecheck__" and _is_shuffle(frame.f_back):
+            return list  # Else NumPy warns of the duplicates that `__getitem__` prevents.
+        return type(self._held.value) if is_users(frame.f_code.co_filename) else Tracer
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *args: Any, **kwargs: Any) -> Any:
         spelling = f"np.{ufunc.__name__}" + ("" if method == "__call__" else f".{method}")
@@ -81,10 +85,12 @@ class Tracer:
         )
 
     def __setattr__(self, name: str, value: Any) -> None:
-        self._recorder.set_attribute(self, name, plain(value))
+        self._recorder.set_attribute(self, name, value)
 
     def __getitem__(self, key: Any) -> Any:
-        return self._recorder.apply(Call("getitem", "[]", operator.getitem, (self, key)))
+        item = self._recorder.apply(Call("getitem", "[]", operator.getitem, (self, key)))
+        # NumPy shuffles all but its own arrays as lists, by a swap that would duplicate views.
+        return item.copy() if _is_shuffle(sys._getframe(1)) and item.ndim else item
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if not self._recorder.is_written_back(self, key, value):
@@ -139,6 +145,11 @@ def plain(tree: Any) -> Any:
 
 def step_of(tracer: Tracer) -> Step:
     return tracer._held.step
+
+
+def _is_shuffle(frame: FrameType | None) -> bool:
+    """Whether the frame is calling a compiled `shuffle`, which has no frame of its own."""
+    return frame is not None and site_of(frame).name == "shuffle"
 
 
 def _method(name: str) -> Callable[..., Any]:
