@@ -99,7 +99,8 @@ class Grouping:
         return step
 
     def close(self, outputs: Sequence[int], error: Exception | None) -> None:
-        if any(site is self.group.origin.site for _, site in sites_of(error)):
+        is_one_call = self.group.origin == Origin()  # The function is itself the library's.
+        if any(is_one_call or site is self.group.origin.site for _, site in sites_of(error)):
             self.group.results = []  # The call failed half way.
         for number in outputs:
             self.keep(number)

@@ -5,7 +5,9 @@ import copy
 import ctypes
 import gc
 import re
+import threading
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import einops
 import numpy as np
@@ -336,3 +338,55 @@ def test_a_dropped_explanation_frees_its_tensors():
         assert alive() is None
     finally:
         gc.enable()
+
+
+def made_in_a_pool(x):
+    with ThreadPoolExecutor(1) as pool:
+        return next(pool.map(torch.neg, [x])) + 1
+
+
+def written_by_a_thread(x):
+    y = torch.zeros_like(x)
+    thread = threading.Thread(target=y.copy_, args=(x,))
+    thread.start()
+    thread.join()
+    return y
+
+
+def written_through_to_numpy(x):
+    array = np.zeros(x.shape)
+    torch.from_numpy(array).copy_(x)
+    return torch.tensor(array)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        made_in_a_pool,
+        written_by_a_thread,
+        written_through_to_numpy,
+        lambda x: torch.frombuffer(bytearray(x.numpy().tobytes()), dtype=x.dtype) * 2,
+        lambda x: torch.from_dlpack(torch.utils.dlpack.to_dlpack(x)).flip(0),
+    ],
+)
+def test_values_that_come_back_unseen_are_no_constants(function):
+    e = nv.explain(function, filled(2, 3))
+    assert torch.equal(e.result, function(filled(2, 3))) and not e.complete
+
+
+def test_the_checks_of_a_distribution_keep_the_map():
+    e = nv.explain(lambda x: torch.distributions.Normal(x[0], x[1]).log_prob(x[2]), filled(3, 2))
+    assert e.sources(1)[0].tolist() == [[0, 1], [1, 1], [2, 1]]
+
+
+@pytest.mark.filterwarnings("ignore:Using a target size")
+@pytest.mark.parametrize("loss", [F.mse_loss, nn.L1Loss(), lambda a, b: F.huber_loss(a, b)])
+def test_a_loss_between_a_column_and_a_vector_gets_a_remark(loss):
+    (remark,) = nv.explain(loss, filled(4, 1), filled(4)).remarks
+    assert remark.kind == "outer" and "gives (4, 4)" in remark.text
+    assert not nv.explain(loss, filled(4), filled(4)).remarks
+
+
+def test_a_library_function_that_fails_half_way_has_no_step():
+    e = nv.explain(F.cross_entropy, filled(2, 5, 7), torch.ones(2, 5).long())
+    assert e.error and not e.steps

@@ -10,6 +10,8 @@ from ndviz.display.explain.chips import axes_text
 from ndviz.tracing.axes import regrouped
 from ndviz.tracing.step import Step
 
+_BROADCASTING_LOSSES = {"mse_loss", "l1_loss", "smooth_l1_loss", "huber_loss"}
+
 
 @dataclass(frozen=True, slots=True)
 class Remark:
@@ -26,6 +28,8 @@ def remarks_on(step: Step, arrays: Sequence[Step]) -> dict[str, str]:
     found = dict(step.remarks)
     if step.effect.kind == "each" and not step.name.endswith("outer"):
         found["outer"] = _column_meets_vector(step, operands) or _crossed_axes(operands)
+    elif step.name in _BROADCASTING_LOSSES:
+        found["outer"] = _column_meets_vector(step, operands)
     if step.effect.kind == "move" and step.operation == "reshape" and step.size:
         found["scrambled"] = _scrambled(step, operands[0])
     return {kind: text for kind, text in found.items() if text}
@@ -75,8 +79,9 @@ def _column_meets_vector(step: Step, operands: Sequence[Step]) -> str:
                     return ""  # the square shape was there already
                 if column.effect.kept == (0, None) and column.name in ("getitem", "unsqueeze"):
                     return ""  # `v[:, None]` is how one asks for every pair
+                shape = step.shape or (vector.size, vector.size)  # A loss goes on to one number.
                 return (
-                    f"{column.shape} with {vector.shape} gives {step.shape}: every cell meets "
+                    f"{column.shape} with {vector.shape} gives {shape}: every cell meets "
                     f"every other. To pair them one to one, use {vector.label}[:, None] "
                     f"or {column.label}[:, 0]."
                 )

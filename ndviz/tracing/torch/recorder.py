@@ -41,6 +41,21 @@ _CONVERSIONS = {
     "__reduce_ex__": "pickle",
 }
 _READS_ITEMS = {"tensor", "as_tensor", "asarray", "new_tensor"}
+_HANDOVERS = {"start", "submit", "put", "put_nowait"}
+_THREADING = {"threading", "concurrent", "queue", "multiprocessing"}
+
+
+def _owns_memory(tensor: Any) -> bool:
+    return bool(tensor.untyped_storage().resizable())
+
+
+def _hands_over(frame: FrameType) -> bool:
+    """Whether the function gives work to another thread. A progress bar's own does not count."""
+    caller = frame
+    while caller.f_back and package_of(caller) in _THREADING:
+        caller = caller.f_back
+    is_own = is_users(caller.f_code.co_filename) or package_of(caller) in ("torch", "joblib")
+    return caller is not frame and is_own
 
 
 class Recorder:
@@ -52,7 +67,7 @@ class Recorder:
         """How values of an input first left the trace. Any later constant may hold them."""
         self.used_numpy = False
         self._mode, self._top = Operators(self._handle), top
-        self._is_busy = self._has_lone_value = False
+        self._is_busy = self._has_lone_value = self._has_threads = False
 
     @contextmanager
     def recording(self) -> Iterator[None]:
@@ -90,9 +105,10 @@ class Recorder:
         held.writes_seen = len(storage.writes)
         if writes:
             self._revise(held, seen_again(old, writes), tensor)
-        # NumPy may have written to it, and may do so again at any time.
+        # NumPy or another thread may have written to it, and may do so again at any time.
+        is_shared = storage.is_shared or self._has_threads
         may_hold_input = self.leak or held.step.number in self.journal.derived
-        if storage.is_shared and may_hold_input and not held.step.effect.hides_operands:
+        if is_shared and may_hold_input and not held.step.effect.hides_operands:
             reason = self.leak or f"{reference(old.number)} shares its memory with NumPy"
             self._revise(held, operations.leaked(old.shape, reason), tensor)
         return held
@@ -111,6 +127,8 @@ class Recorder:
         effect = Effect("outside", operations.unnamed(shape))
         if storage is not None and not storage.is_outside:
             effect = operations.leaked(shape, "a view was made without an operator")
+        elif self.leak and not name and is_plain(tensor) and not _owns_memory(tensor):
+            effect = operations.leaked(shape, self.leak)  # `frombuffer` runs no operator.
         self.guard.note_tensor(tensor)
         held = self.admit(
             tensor, "constant", effect, name and (self.grouping.group.origin.scope or name)
@@ -257,6 +275,8 @@ class Recorder:
             step = self.grouping.add(shape, dtype_of(tensor), effect, layout, in_place)
             if is_target and not op.signature.only_reshapes:
                 storage.writes.append(step)
+                if storage.is_shared and step.number in self.journal.derived:
+                    self.leak = self.leak or "a tensor that NumPy shares was written to"
             base = next((h for h in helds.values() if h.storage is storage), None)
             if base and self.grouping.is_own(base.step.number):
                 base = base.base
@@ -338,7 +358,7 @@ class Recorder:
             if reason and not is_written_out
             else operations.new(shape)
         )
-        is_borrowed = not tensor.untyped_storage().resizable()  # from a NumPy array
+        is_borrowed = not _owns_memory(tensor)  # from a NumPy array
         storage = self.tensors.new_storage(tensor, len(self.journal.steps), is_borrowed)
         step = self.grouping.add(shape, dtype_of(tensor), effect, layout_of(tensor, storage.number))
         storage.is_shared = is_borrowed
@@ -366,6 +386,9 @@ class Recorder:
         chooses = site and (
             site.is_condition or site.symbol == "[]" or site.name in ("range", "one_hot")
         )
+        # PyTorch's own checks, such as those of a distribution's arguments, only choose too.
+        asker = next((f for f in frames_below(self._top)[::-1] if package_of(f) != "ndviz"), None)
+        chooses = chooses or (asker and site_of(asker).is_condition)
         is_printed = any(frame.f_code.co_name == "__format__" for frame in self.origins.frames)
         for held in () if chooses or is_printed else helds.values():
             self._note_leak(held, f"{site.name}()" if site and site.name else "a Python number")
@@ -377,7 +400,14 @@ class Recorder:
             self.leak = self.leak or reason
 
     def _notice(self, frame: FrameType, event: str, function: Any) -> None:
-        if event != "c_call" or not isinstance(getattr(function, "__self__", None), torch.Tensor):
+        if event != "c_call":
+            if event == "call" and frame.f_code.co_name in _HANDOVERS and _hands_over(frame):
+                self._has_threads = True
+                self.leak = self.leak or "work was handed to another thread, which is not followed"
+            return
+        if not isinstance(getattr(function, "__self__", None), torch.Tensor):
+            if function is torch._C._to_dlpack and is_users(frame.f_code.co_filename):
+                self.leak = self.leak or "a tensor left the trace through DLPack"
             return
         name, conversion = function.__name__, _CONVERSIONS.get(frame.f_code.co_name)
         is_direct = package_of(frame) not in ("torch", "ndviz") or is_users(
