@@ -82,6 +82,19 @@ def in_place(expected: HostArray, shape: Index) -> Arrangement:
     return _viewed("reshaped", "reshaped", f"{{}}.reshape({shape})", expected, shape)
 
 
+def channel_moves(
+    expected: HostArray, shape: Index
+) -> Iterator[tuple[Arrangement, HostArray, int]]:
+    """Channels last against channels first, as the shapes suggest: the view, and its channels."""
+    rank = expected.ndim
+    for old, new in ((rank - 1, rank - 3), (rank - 3, rank - 1)) if rank >= 3 else ():
+        order = [axis for axis in range(rank) if axis != old]
+        order.insert(new, old)
+        if (view := expected.transpose(order)).shape == shape != expected.shape:
+            code = f"{{}}.transpose{tuple(order)}"
+            yield _viewed("transposed", "the axes are permuted", code, view, shape), view, new
+
+
 def strided_orders(
     actual: HostArray, expected: HostArray, match: Match, names: Names
 ) -> Iterator[Arrangement]:

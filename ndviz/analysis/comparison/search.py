@@ -15,6 +15,7 @@ from ndviz.analysis.comparison.arrangements import (
     Arrangement,
     Match,
     axis_orders,
+    channel_moves,
     in_place,
     lanes,
     strided_orders,
@@ -102,12 +103,14 @@ class Search:
             moved = wide(arrangement.at(self._positions))
             if formula := fitted(self._sample[None], moved[None], self._match):
                 yield arrangement, formula
-        for axis in long_axes(actual.shape)[::-1] if self._found else ():
+        axes = long_axes(actual.shape)[::-1] if self._found else ()
+        unturned = [(unmoved, expected, axis) for axis in axes]
+        for arrangement, view, axis in unturned or channel_moves(expected, actual.shape):
             if actual.shape[axis] <= _MOST_CHANNELS:
-                ours, theirs = (wide(lanes(values, axis)) for values in self._values)
+                ours, theirs = (wide(lanes(values, axis)) for values in (actual, view))
                 formula = fitted(ours, theirs, self._match, axis)
                 if formula and formula.steps and has_levels(ours, theirs):
-                    yield unmoved, formula
+                    yield arrangement, formula
 
     def _arrangements(self, has_moved: bool) -> Iterator[Arrangement]:
         for match in self._matches() if has_moved else [self._match]:

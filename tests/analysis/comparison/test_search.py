@@ -17,6 +17,7 @@ KERNEL = RANDOM.standard_normal((8, 4, 3, 3), "f4")
 RGBA = RANDOM.integers(0, 256, (16, 24, 4), "u1")
 IMAGE, FLOATS = RGBA[..., :3], (RGBA[..., :3] / 255).astype("f4")
 MEAN, STD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+PLANAR = ((FLOATS - MEAN) / STD).transpose(2, 0, 1)
 HEADS = X.reshape(2, 6, 4, 8).swapaxes(1, 2).reshape(X.shape)
 PATCHES = IMAGE.reshape(2, 8, 3, 8, 3).swapaxes(1, 2).reshape(6, 192)
 HALVES = np.concatenate([X[..., ::2], X[..., 1::2]], -1)
@@ -37,6 +38,8 @@ MISTAKES = {
     "shuffle and scale": (X[:, [4, 0, 3, 1, 5, 2]] / 8, X, "permuted", "/ 8"),
     "BGR, planar, 0 to 1": (IMAGE[..., ::-1].transpose(2, 0, 1) / 255, IMAGE, "transposed", "255"),
     "normalised": ((FLOATS - MEAN) / STD, FLOATS, "scaled", "[0.485, 0.456, 0.406]"),
+    "planar and normalised": (PLANAR, IMAGE, "transposed", "for each position of axis 0"),
+    "a batch of them": (IMAGE[None], PLANAR[None], "transposed", ".transpose(0, 2, 3, 1)"),
     "centred": (FLOATS - MEAN, FLOATS, "offset", "-0.456"),
     "gains": (X * np.float32([2, 0.5, 1, 3, 1, 7])[:, None], X, "scaled", "position of axis 1"),
     "-1 to 1": (FLOATS * 2 - 1, FLOATS, "scaled", "* 2 - 1"),
