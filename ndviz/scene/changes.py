@@ -162,8 +162,9 @@ def _with_depth(view: View, old: View, given: Mapping[str, Any]) -> View:
     if old.mode == "slice" and is_scan(new) and not given.keys() & {"rows", "cols", "depth"}:
         rows, depth, cols = upright_first(new, new.spatial)  # So that no plane lies on its side.
         new = replace(new, rows=rows, cols=cols, depth=depth)
-    is_unplaced = "index" not in given and not any(new.index[axis] for axis in new.plane)
-    if new.mode == "ortho" and old.mode != "ortho" and is_unplaced:
+    moved = {axis for axis in new.spatial if new.index[axis]}  # A slider alone places no cursor.
+    is_placed = len(moved) > 1 or (old.mode == "slice" and not moved.isdisjoint(old.plane))
+    if new.mode == "ortho" and old.mode != "ortho" and not (is_placed or "index" in given):
         middle = {axis: view.shape[axis] // 2 for axis in new.spatial if not new.index[axis]}
         new = replace(new, index=CHECKS["index"](new, middle))
     return new

@@ -57,11 +57,11 @@ def colouring_for(view: View, scan: Scan, array_scan: Scan | None = None) -> Col
         colours = palette(scale.cmap, common)
     else:
         log = False if labels else layer.log_scale
-        scale = fit_scale(values, cmap=layer.cmap, vmin=layer.vmin, vmax=layer.vmax, log=log)
-        if layer.is_overlay and scale.cmap == SEQUENTIAL:
-            scale = replace(scale, cmap=HEAT)
-        elif layer.cmap is None and grey_reason(view, statistics.max):
-            scale = replace(scale, cmap=GREY)
+        cmap = layer.cmap or (GREY if grey_reason(view, statistics.max) else None)
+        scale = fit_scale(values, cmap=cmap, vmin=layer.vmin, vmax=layer.vmax, log=log)
+        if layer.is_overlay:
+            cmap = HEAT if scale.cmap == SEQUENTIAL else scale.cmap
+            scale = replace(scale, cmap=cmap, clears_zero=2 * statistics.zeros > statistics.size)
         colours = palette(None if labels else scale.cmap, common)
     if view.is_scaled_by_position:  # Each position has fences of its own.
         scale = replace(scale, fences=NO_FENCES)

@@ -21,6 +21,12 @@ def overlaid(raster: Raster, over: View, painted: Raster | None, opacity: float)
         return raster.noting(f"{name} is hidden")
     loud = _loud_codes(painted)
     is_drawn = np.isin(np.arange(256), [*range(over.layer.is_label_overlay, LEVELS), *loud])
+    hints = []
+    if painted.scale and painted.scale.clears_zero:
+        is_drawn[painted.scale.codes(np.zeros(1))] = False
+        hints.append("clear near 0")
+    elif painted.legend and painted.legend.has_more and _is_speckled(painted.codes):
+        hints.append("as floats it would be a heat map")
     codes: Codes = np.where(is_drawn, np.arange(256), CLEAR).astype(np.uint8).take(painted.codes)
     if not raster.is_line and raster.codes.max() >= LEVELS:  # A rare NaN stays on top.
         codes[np.isin(raster.codes, list(_loud_codes(raster)))] = CLEAR
@@ -37,7 +43,7 @@ def overlaid(raster: Raster, over: View, painted: Raster | None, opacity: float)
     ringing = (RING_NOTE,) if rings and not raster.rings else ()
     notes = [
         note
-        for note in (*painted.notes, *overlay_notes(over))
+        for note in (*painted.notes, *overlay_notes(over), *hints)
         if note not in (*raster.notes, RING_NOTE)
     ]
     key = overlay_legend(over, painted.legend)
@@ -50,6 +56,12 @@ def overlaid(raster: Raster, over: View, painted: Raster | None, opacity: float)
         legend=replace(legend, others=(*legend.others, key)),
         findings=(*raster.findings, *(f"{name}: {text}" for text in painted.findings)),
     ).noting(*ringing, *([f"{name}: {', '.join(notes)}"] if notes else []))
+
+
+def _is_speckled(codes: Codes) -> bool:
+    """Whether most labels differ from the next, as those of an image in bytes do."""
+    here, beside = codes[:, ::8, :-1], codes[:, ::8, 1:]
+    return bool(2 * np.count_nonzero((here != beside) & (here > 0)) > np.count_nonzero(here))
 
 
 def _loud_codes(raster: Raster) -> dict[int, str]:

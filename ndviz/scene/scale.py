@@ -28,6 +28,8 @@ class Scale:
     cmap: str = SEQUENTIAL
     log: bool = False
     fences: Fences = NO_FENCES
+    clears_zero: bool = False
+    """For an overlay that is mostly 0, such as a thresholded map, which would veil the array."""
 
     def position(self, values: Any) -> HostArray:
         """Where values lie on the scale, from 0 to 1. Those beyond an end lie at that end."""

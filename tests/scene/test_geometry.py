@@ -74,6 +74,12 @@ def scan(flips):
     return nibabel.Nifti1Image(values[tuple(np.s_[::n] for n in flips)], np.diag([*flips, 1.0]))
 
 
+def test_a_grey_scan_with_negative_values_runs_from_black_to_white():
+    hounsfield = np.linspace(-1000, 3000, 900).reshape(30, 30, 1)
+    drawn = image(nibabel.Nifti1Image(hounsfield, np.eye(4)))
+    assert (drawn.min(), drawn.max()) == (0, 255)
+
+
 @pytest.mark.parametrize("flips", [(1, 1, 1), (-1, 1, 1), (1, -1, 1), (-1, -1, -1)])
 def test_a_scan_has_its_letters_on_the_right_sides_and_is_no_mirror_image(flips):
     picture = nv.show(scan(flips), collapse={"z": "max"})

@@ -72,6 +72,22 @@ def test_a_coarse_heat_map_is_stretched_over_each_photograph_on_one_scale():
     close(cell_colours(second)[0], cell_colours(picture)[1])
 
 
+@pytest.mark.parametrize("low", [-5, 5])
+def test_a_thresholded_heat_map_does_not_veil_the_array(low):
+    x, heat = np.full((40, 40), 0.4), np.zeros((40, 40))
+    heat[:5], heat[5:10] = low, 4
+    picture = nv.show(x, overlay=heat, **GREY)
+    drawn = cell_colours(picture)[0].astype(int)
+    close(drawn[10:], 102)
+    assert (abs(drawn[:10] - 102).max(-1) > 20).all() and "heat: clear near 0" in picture.notes
+
+
+def test_a_heat_map_in_bytes_is_told_how_to_be_one():
+    x, ids = noise(80, 80), np.arange(100).reshape(10, 10).repeat(8, 0).repeat(8, 1)
+    assert "as floats" in text_of(nv.show(x, overlay=(x * 40).astype("i1")))
+    assert "as floats" not in text_of(nv.show(x, overlay=ids))
+
+
 def test_a_nan_shows_through_and_in_an_overlay_and_a_masked_overlay_has_holes():
     x, heat = np.full((40, 40), 0.4), np.ma.masked_array(np.ones((40, 40)))
     x[5, 5], heat[9, 9], heat[20:] = np.nan, np.nan, np.ma.masked

@@ -2,6 +2,7 @@
 
 import weakref
 
+import nibabel
 import numpy as np
 import pytest
 
@@ -128,3 +129,15 @@ def test_the_still_mentions_a_nan_in_another_slice(explore):
     x = noise(5, 30, 40)
     x[3, 4, 5] = np.nan
     assert "1 NaN at [3, 4, 5]" in explore(x)._still_html()
+
+
+@pytest.mark.parametrize("first", ["slice", "volume"])
+def test_ortho_opens_in_the_middle_of_a_scan_unless_the_cursor_was_placed(explore, first):
+    w = explore(nibabel.Nifti1Image(noise(10, 12, 14), np.eye(4)))
+    w.view = first
+    w.view = "ortho"
+    assert w.index == (5, 6, 7)
+    w.view = first
+    w.index = (0, 3, 4)
+    w.view = "ortho"
+    assert w.index == (0, 3, 4)
