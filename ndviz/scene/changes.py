@@ -80,7 +80,8 @@ def with_source(view: View, source: Source) -> View:
 
 
 def _with_overlays(view: View, overlays: list[tuple[str, Source]]) -> View:
-    return replace(view, layers=(view.layer, *(overlay_layer(view, *one) for one in overlays)))
+    layers = (overlay_layer(view, *one, number) for number, one in enumerate(overlays))
+    return replace(view, layers=(view.layer, *layers))
 
 
 def _with_channels(view: View, old: View, given: Mapping[str, Any]) -> View:

@@ -56,7 +56,8 @@ def colouring_for(view: View, scan: Scan, array_scan: Scan | None = None) -> Col
         scale = fit_scale(values, cmap=layer.cmap or SEQUENTIAL, log=bool(layer.log_scale))
         colours = palette(scale.cmap, common)
     else:
-        log = False if labels else layer.log_scale
+        # Nothing could turn an overlay's log scale off, and it makes faint saliency look strong.
+        log = False if labels or layer.is_overlay else layer.log_scale
         cmap = layer.cmap or (GREY if grey_reason(view, statistics.max) else None)
         scale = fit_scale(values, cmap=cmap, vmin=layer.vmin, vmax=layer.vmax, log=log)
         if layer.is_overlay:

@@ -39,7 +39,7 @@ def named_overlays(given: Any) -> list[tuple[str, Source]]:
     ]
 
 
-def overlay_layer(view: View, name: str, source: Source) -> Layer:
+def overlay_layer(view: View, name: str, source: Source, number: int) -> Layer:
     if source.absent:
         raise ValueError(f"the overlay has no values to draw: {source.absent}")
     if kind_of(source.dtype) not in REAL_KINDS:
@@ -59,7 +59,8 @@ def overlay_layer(view: View, name: str, source: Source) -> Layer:
                 "or pass its bare values to lay it cell on cell."
             )
     stretched = Stretched(source, view.shape, axes)
-    return Layer(stretched, usual_part(source.dtype), name=name, is_overlay=True)
+    label = number + 1 if kind_of(source.dtype) == "bool" else 1
+    return Layer(stretched, usual_part(source.dtype), name=name, is_overlay=True, true_label=label)
 
 
 def _placings(view: View, source: Source) -> Iterator[list[int]]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ndviz.scene.layers import stretched_source
 from ndviz.scene.legend import Legend, special_labels, special_swatches
-from ndviz.scene.palettes import CLEAR, LEVELS, SPECIAL_CODES, Codes, palette
+from ndviz.scene.palettes import CLEAR, LEVELS, SPECIAL_CODES, Codes, Palette, palette
 from ndviz.scene.raster import RING_NOTE, Raster, Sheet
 from ndviz.scene.view import View
 
@@ -30,7 +30,7 @@ def overlaid(raster: Raster, over: View, painted: Raster | None, opacity: float)
     codes: Codes = np.where(is_drawn, np.arange(256), CLEAR).astype(np.uint8).take(painted.codes)
     if not raster.is_line and raster.codes.max() >= LEVELS:  # A rare NaN stays on top.
         codes[np.isin(raster.codes, list(_loud_codes(raster)))] = CLEAR
-    rgba = painted.palette.rgba.copy()
+    rgba = layer_colours(over, painted.palette)
     rgba[:LEVELS, 3] = round(255 * opacity)
     sheet = Sheet(codes, rgba)
     if over.layer.is_label_overlay:
@@ -58,6 +58,12 @@ def overlaid(raster: Raster, over: View, painted: Raster | None, opacity: float)
     ).noting(*ringing, *([f"{name}: {', '.join(notes)}"] if notes else []))
 
 
+def layer_colours(over: View, colours: Palette) -> Codes:
+    rgba = colours.rgba.copy()
+    rgba[1] = rgba[over.layer.true_label]
+    return rgba
+
+
 def _is_speckled(codes: Codes) -> bool:
     """Whether most labels differ from the next, as those of an image in bytes do."""
     here, beside = codes[:, ::8, :-1], codes[:, ::8, 1:]
@@ -74,6 +80,9 @@ def overlay_legend(over: View, legend: Legend | None) -> Legend:
     legend, clear = legend or Legend(), palette(None).fills[0]
     if over.layer.is_label_overlay:
         legend = replace(legend, swatches=tuple(s for s in legend.swatches if s.colour != clear))
+    if over.layer.true_label > 1:
+        fill = palette(None).fills[over.layer.true_label]
+        legend = replace(legend, swatches=tuple(replace(s, colour=fill) for s in legend.swatches))
     is_empty = not (legend.swatches or legend.cmap)
     return replace(legend, name=f"{over.layer.name}{': none in view' if is_empty else ''}")
 

@@ -56,6 +56,8 @@ class Layer:
     name: str = "x"
     """The user's variable."""
     is_overlay: bool = False
+    true_label: int = 1
+    """The label whose colour True has in an overlay, so that two masks can be told apart."""
     is_photograph: bool = True
     """Whether the channels hold red, green, blue and perhaps alpha, on one scale."""
 

@@ -20,7 +20,7 @@ from ndviz.scene.colouring import common_specials, composite_palette, grey_reaso
 from ndviz.scene.geometry import flip_notes, is_mirrored, letters_of, solid_sides
 from ndviz.scene.layers import opacities, overlay_views
 from ndviz.scene.legend import Legend, label_legend, special_labels, special_swatches
-from ndviz.scene.overlays import overlay_legend, overlay_notes
+from ndviz.scene.overlays import layer_colours, overlay_legend, overlay_notes
 from ndviz.scene.paint import POOL_WORDS
 from ndviz.scene.palettes import (
     GREY,
@@ -172,7 +172,8 @@ def _bodies(
         key = label_legend(first.labels, codes, is_bool, {})
         drawn = tuple(one for one in key.swatches if one.colour != palette(None).fills[0])
         key = Legend(swatches=drawn[:_MOST_SWATCHES], has_more=len(drawn) > _MOST_SWATCHES)
-        return [Body(codes, palette(None).rgba, "labels")], key, (), palette(None, common)
+        body = Body(codes, layer_colours(view, palette(None)), "labels")
+        return [body], key, (), palette(None, common)
     channels = array_channels(reader, view)
     channels = channels or view_channels(view, [c.values[c.has_value] for c in copies])
     if layer.channel_axis is None:
@@ -185,7 +186,10 @@ def _bodies(
             rgba = np.zeros((256, 4), np.uint8)
             rgba[1 : LEVELS + 1] = palette(channel.scale.cmap).rgba[:LEVELS]
             rgba[1 : LEVELS + 1, 3] = np.linspace(0.5, 255.5, LEVELS)
-            codes = _oriented(base, (channel.scale.codes(copy.values) + 1) * copy.has_value)
+            is_drawn = copy.has_value
+            if layer.is_overlay and 2 * np.count_nonzero(copy.values) < is_drawn.size:
+                is_drawn = is_drawn & (copy.values != 0)  # As in a plane.
+            codes = _oriented(base, (channel.scale.codes(copy.values) + 1) * is_drawn)
             kind = "heat" if layer.is_overlay else "light"
             bodies.append(Body(codes, rgba, kind, gain_of(channels)))
     legend = channel_legend(view, channels)

@@ -82,6 +82,31 @@ def test_a_thresholded_heat_map_does_not_veil_the_array(low):
     assert (abs(drawn[:10] - 102).max(-1) > 20).all() and "heat: clear near 0" in picture.notes
 
 
+def test_a_thresholded_heat_map_does_not_fill_a_volume():
+    x, heat = np.zeros((20, 20, 20)), np.zeros((20, 20, 20))
+    heat[9, 9, 9], heat[3, 3, 3] = 5, -5
+    drawn, plain = (image(x, view="volume", overlay=over, **GREY) for over in (heat, None))
+    assert 0 < np.mean((drawn != plain).any(-1)) < 0.02
+
+
+def test_a_heat_map_with_a_long_tail_stays_linear():
+    saliency = np.random.default_rng(0).lognormal(0, 3, (60, 60))
+    assert "log scale" in text_of(nv.show(saliency))
+    assert "log scale" not in text_of(nv.show(noise(60, 60), overlay=saliency))
+
+
+def test_two_masks_have_two_colours():
+    x, (truth, guess) = np.zeros((2, 40, 40)), np.zeros((2, 2, 40, 40), bool)
+    truth[:, :10], guess[:, 30:] = True, True
+    picture = nv.show(x, overlay=[truth, guess], opacity=1, index={0: 0}, **GREY)
+    close(cell_colours(picture)[0, [5, 35], 20], LABELS[[1, 2]])
+    keys = picture._raster.legend.others
+    assert [key.swatches[0].colour for key in keys] == list(palette(None).fills[1:3])
+    solid = image(x, view="volume", turn=(0, 0), overlay=[truth, guess], opacity=1, **GREY)
+    bluer = solid[..., 2] - solid[..., 0]
+    assert bluer.min() < -50 and bluer.max() > 50
+
+
 def test_a_heat_map_in_bytes_is_told_how_to_be_one():
     x, ids = noise(80, 80), np.arange(100).reshape(10, 10).repeat(8, 0).repeat(8, 1)
     assert "as floats" in text_of(nv.show(x, overlay=(x * 40).astype("i1")))
