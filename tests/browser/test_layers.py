@@ -110,6 +110,16 @@ def test_one_channel_has_the_same_handles_and_lies_upside_down_if_asked(lab):
     view.paints(CELLS[0, 0, ::-1], 0, 0.25)
 
 
+def test_a_key_goes_on_from_a_click_that_is_not_yet_answered(lab):
+    notebook = lab.run(DATA + "nv.explore(cells[0, 0])")
+    view = View(notebook.page)
+    notebook.start("time.sleep(3)")
+    notebook.page.mouse.click(*view.point(5, 7, (16, 16)))
+    view["picture"].press("ArrowDown")
+    notebook.page.mouse.move(0, 0)
+    expect(view.readout).to_have_text(f"x[6, 7] = {CELLS[0, 0, 6, 7]}", timeout=15_000)
+
+
 def shows_planes(view, z, y, x):
     def corners(shape):
         cell = (shape[0] - 6) / 22

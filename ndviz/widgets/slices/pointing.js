@@ -134,8 +134,12 @@ export function listenForPointing(link, surface, tool, isSaved) {
     return [side.axis, [side.start + shift, side.stop + shift]];
   }
 
-  /** @type {(place: ReturnType<typeof placeOf>) => void} */
-  const point = ({ index, spans }) => (isSaved ? link.move(index) : link.act(["point", index, spans], "index"));
+  /** @param {ReturnType<typeof placeOf>} place */
+  function point({ index, spans }) {
+    if (isSaved) return link.move(index);
+    link.act(["point", index, spans], "index");
+    link.index = index; // A key that comes before the answer goes on from here.
+  }
 
   /** @type {{frame: Frame, start: PointerEvent, anchor: ReturnType<typeof placeOf>, moved: boolean, does: string} | null} */
   let drag = null;
