@@ -70,7 +70,7 @@ def timings(model, inputs):
             way()
             best[name] = min(best.get(name, np.inf), perf_counter() - start)
     torchlens.backends.torch.wrappers.unwrap_torch()
-    return [1000 * best["plain"], *(best[name] / best["plain"] for name in list(best)[1:])]
+    return [1000 * best["plain"], *(f"{best[name] / best['plain']:.2f}" for name in list(best)[1:])]
 
 
 def long_run():

@@ -10,7 +10,6 @@ import torch
 from ndviz.tracing.torch.guard import is_plain
 from ndviz.watching.step import Figures, figures_of
 
-_SMALL = 2**17  # Up to here PyTorch's own loop ends before the compiled scan has begun.
 _ORDERED = {
     torch.float64, torch.float32, torch.float16, torch.bfloat16,
     torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8, torch.bool,
@@ -36,8 +35,12 @@ def measured(tensor: Any) -> Any:
         return Figures()
     if not is_on_host(tensor):
         return _on_device(tensor.detach())
-    if tensor.numel() <= _SMALL and tensor.dtype in _ORDERED:
-        low, high = map(float, torch.aminmax(tensor.detach()))
+    stored = tensor.detach()
+    if not stored.is_contiguous():  # Or PyTorch would copy it.
+        stored = stored.permute(sorted(range(stored.ndim), key=stored.stride, reverse=True))
+    # PyTorch's own threads are awake, so they tell soonest that all is finite.
+    if stored.is_contiguous() and stored.dtype in _ORDERED:
+        low, high = map(float, torch.aminmax(stored))
         if isfinite(low) and isfinite(high):
             return Figures(low, high)
     return figures_of(tensor)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 from types import CodeType
@@ -14,6 +14,7 @@ import torch
 import torch.utils.checkpoint
 
 from ndviz.sources.libraries.torch_source import numpy_dtype
+from ndviz.sources.trees import identity_of
 from ndviz.tracing.call import mapped
 from ndviz.tracing.outcome import outcome_of
 from ndviz.tracing.torch.dispatch import Operators
@@ -141,18 +142,24 @@ class TorchWatcher:
 
     def _before_write(self, kind: _Kind, targets: Sequence[Any]) -> dict[int, Use]:
         """Copies the outputs that would be spoilt, and the operands that a culprit would show."""
-        before = {}
+        before, copies = {}, dict[Hashable, Any]()
+
+        def copy_of(tensor: Any) -> Any:
+            if (key := identity_of(tensor)) not in copies or key is None:
+                copies[key] = tensor.detach().clone()
+            return copies[key]
+
         for tensor in (x for x in targets if dense(x) is x):
             storage = tensor.untyped_storage()
             for output in self._held.pop(storage, ()):
-                output.array = output.array.clone()
+                output.array = copy_of(output.array)
             self._lineage.before_write(storage)
             if id(tensor) in self._modules.weights or id(tensor) in self._record.names:
                 self._changed[id(tensor)] = tensor
             if not is_on_host(tensor):
                 before[id(tensor)] = self._use(tensor).holding(None)
             elif kind.signature.name not in _UNDERSTOOD_AFTERWARDS:
-                before[id(tensor)] = self._use(tensor).holding(tensor.clone())
+                before[id(tensor)] = self._use(tensor).holding(copy_of(tensor))
         return before
 
     def _uses(
