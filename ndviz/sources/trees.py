@@ -30,7 +30,7 @@ def fields_of(x: Any) -> Mapping[Any, Any] | None:
     return None
 
 
-def _is_array(x: Any) -> bool:
+def is_array(x: Any) -> bool:
     return (
         type(x).__name__ == "Tracer"
         or (hasattr(type(x), "shape") and hasattr(type(x), "dtype"))
@@ -42,7 +42,7 @@ def named_arrays(
     tree: Any, path: str = "", depth: int = 0, *, numbers: bool = False
 ) -> Iterator[tuple[str, Any]]:
     """Each array with its dotted path, and with `numbers` each float too. Nothing is read."""
-    if _is_array(tree) or (numbers and type(tree) in (float, complex)):
+    if is_array(tree) or (numbers and type(tree) in (float, complex)):
         yield path, tree
         return
     members = tree if isinstance(tree, dict) else fields_of(tree)
@@ -63,7 +63,7 @@ def as_tree(x: Any, depth: int = 0) -> Any:
     """With a dict for each model, dataclass or named tuple that holds arrays. Else `x` itself."""
     if isinstance(x, Iterator) and getattr(x, "__name__", "").startswith("named_"):
         return dict(x)  # Such as `named_parameters()`.
-    if depth > _DEEPEST or _is_array(x):
+    if depth > _DEEPEST or is_array(x):
         return x
     members = x if isinstance(x, dict) else fields_of(x)
     if members is not None and any(array.shape for _, array in named_arrays(members, "", depth)):
@@ -80,7 +80,7 @@ def as_tree(x: Any, depth: int = 0) -> Any:
 
 
 def _is_named_pair(item: Any) -> bool:
-    return type(item) is tuple and len(item) == 2 and type(item[0]) is str and _is_array(item[1])
+    return type(item) is tuple and len(item) == 2 and type(item[0]) is str and is_array(item[1])
 
 
 def gradient_of(x: Any) -> Any:

@@ -280,7 +280,7 @@ class JaxWatcher:
             carry = self._run(body, [*args[tested:start], *carry], context)
         return None
 
-    def finish(self, result: Any) -> None:
+    def finish(self, result: Any, at_error: Sequence[Any]) -> None:
         """The gradients are the part of the result that a backward pass made."""
         record = self._record
         named = [pair for pair in named_arrays(result) if isinstance(pair[1], jax.Array)]
@@ -297,6 +297,7 @@ class JaxWatcher:
         gradients = set(map(id, record.gradients.values()))
         state = [x for model in self._models for _, x in named_arrays(model) if id(x) in self._made]
         outcome = [("gradient" if id(x) in gradients else "result", x) for _, x in named]
+        outcome += [("result", x) for x in at_error if id(x) in self._made]  # No tracer is.
         for kind, array in (*outcome, *(("weight", x) for x in state)):
             record.outcome.append((kind, record.ledger.traced(self._operand(array, None))))
 
@@ -333,7 +334,8 @@ def _is_library(name: str) -> bool:
 def _called(where: Where) -> str:
     """The function of JAX's that the user called, such as `softmax`."""
     site = where.place and site_at(*where.place)
-    is_transform = site and site.name in ("scan", "cond", "while_loop", "fori_loop", "switch")
-    return (
-        site.name if site and not (site.symbol or is_transform) and _is_library(site.name) else ""
-    )
+    if not site or site.symbol:
+        return ""
+    name = site.name or getattr(getattr(site.node, "func", None), "attr", "")
+    is_transform = name in ("scan", "cond", "while_loop", "fori_loop", "switch")
+    return name if _is_library(name) and not is_transform else ""

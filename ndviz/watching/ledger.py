@@ -75,7 +75,9 @@ class Ledger:
         self.faults: list[Step] = []
         """The steps at which any other NaN or infinity was born."""
         self.last: Taint | None = None
-        """Of the latest array with a fault, which a number in the result may have come from."""
+        """Of the latest array with a fault, which an array in the result may have come from."""
+        self.last_number: Taint | None = None
+        """The same, of an array of one cell."""
 
     def record(
         self, step: Step, output: Any, operands: Sequence[Operand], is_cellwise: bool = False
@@ -91,7 +93,9 @@ class Ledger:
                 birth = self._born(step, output, operands)
                 birth.is_cellwise = is_cellwise
                 taint = Taint(birth if lacks_nan else taint.nan, birth if lacks_inf else taint.inf)
-            self.last = taint if taint.faults else self.last
+            if taint.faults:
+                self.last = taint
+                self.last_number = taint if prod(step.shape) == 1 else self.last_number
         self.steps.append(step)
         return taint
 

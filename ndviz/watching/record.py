@@ -43,8 +43,9 @@ class Record:
     gradient_statistics: dict[str, Statistics] = field(default_factory=dict)
     """Taken at the end, since a later step may zero the gradients."""
     outcome: list[tuple[str, Taint]] = field(default_factory=list)
-    """Each array of the result, each "gradient" and each "weight" that was changed."""
+    """Each array of the result, each "gradient", each changed "weight", and those at an "error"."""
     refused: Refusal | None = None
+    refused_operands: list[Any] = field(default_factory=list)
     culprit: Birth | None = None
     reach: Counter[str] = field(default_factory=Counter)
     """How many of each kind in the outcome the culprit reached."""

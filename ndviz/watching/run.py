@@ -15,7 +15,7 @@ import numpy as np
 
 from ndviz.analysis.statistics import compute_statistics
 from ndviz.sources.adapters import as_source
-from ndviz.sources.trees import named_arrays
+from ndviz.sources.trees import is_array, named_arrays
 from ndviz.tracing.naming import variables_of
 from ndviz.tracing.outcome import led_to, outcome_of
 from ndviz.tracing.sites import is_users, sites_of
@@ -80,17 +80,23 @@ def watched(
         for watcher in (torch, jax, numpy if uses_numpy else None):
             stack.enter_context(watcher.watching() if watcher else nullcontext())
         if uses_numpy:
-            stack.callback(numpy.untraced, numpy.traced(arguments))
-        result, error = outcome_of(call, [numpy.scope.stand_in if uses_numpy else _itself])
+            stack.callback(numpy.take_back, [numpy.traced(arguments), *variables.values()])
+        result, error = outcome_of(call, [numpy.stand_in if uses_numpy else _itself])
         leaves = [x for _, x in named_arrays(result, numbers=True)]
+    if error and record.refused and led_to(record.refused[0], error):
+        leaves = record.refused_operands
+    elif error:
+        record.refused, leaves = _refusal(error), _checked(error)
     numpy.finish(leaves)
     if torch:
-        torch.finish(leaves)
+        torch.finish(leaves, [x for _, x in arrays])
     if jax:
-        jax.finish(result)
-    record.outcome += [("result", _of_number(record, x)) for x in leaves if _is_plain(x)]
-    if error and not (record.refused and led_to(record.refused[0], error)):
-        record.refused = _refusal(error)
+        jax.finish(result, leaves if error else ())
+    if not error or record.ledger.last:  # Or a NaN at the error is none of the run's making.
+        record.outcome += [("result", _of_number(record, x)) for x in leaves if _is_plain(x)]
+    if error:
+        record.outcome = [(k.replace("result", "error"), taint) for k, taint in record.outcome]
+    record.refused_operands = []
     result = numpy.untraced(result) if uses_numpy else result
     _blame(record)
     sources = {path: as_source(x) for path, x in record.gradients.items()}
@@ -111,12 +117,28 @@ def _is_plain(value: Any) -> bool:
 def _of_number(record: Record, value: Any) -> Taint:
     """A number or a NumPy array has left its library, as by `.item()`, or was made unseen."""
     figures, ledger = figures_of(value), record.ledger
-    if figures.is_finite or ledger.last or (ledger.masks and not figures.nan):
-        return (not figures.is_finite and ledger.last) or Taint()
+    if figures.is_finite:
+        return Taint()
+    for taint in (ledger.last_number if np.size(value) == 1 else None, ledger.last):
+        if taint and (figures.nan or (taint.inf and not taint.inf.is_mask)):
+            return taint
+    if not figures.nan and (ledger.masks or type(value) is float):  # As in `best = math.inf`.
+        return Taint()
     values = host_copy(value)
     name = "input" if id(value) in record.names else "result"
     step = Step(name, values.shape, values.dtype, figures, Where(record.names.get(id(value), "")))
     return ledger.record(step, values, ())
+
+
+def _checked(error: Exception) -> list[Any]:
+    """What a check that failed may have looked at: the arrays and numbers where it was raised."""
+    frame = sites_of(error)[-1][0]
+    if not isinstance(error, AssertionError | ArithmeticError | ValueError | RuntimeError):
+        return []
+    code, variables = frame.f_code, frame.f_locals
+    names = code.co_names if variables is frame.f_globals else variables
+    values = (variables[name] for name in names if name in variables)
+    return [x for x in values if type(x) is float or is_array(x)]
 
 
 def _refusal(error: Exception) -> Refusal | None:
@@ -158,4 +180,4 @@ def _blame(record: Record) -> None:
         step.output = culprit.output
         culprit.inside, culprit.open_up = culprit.open_up and culprit.open_up(), None
     record.outcome = [(kind, Taint()) for kind, _ in record.outcome]  # Let the other births go.
-    record.ledger.last = None
+    record.ledger.last = record.ledger.last_number = None

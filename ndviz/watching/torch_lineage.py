@@ -32,6 +32,7 @@ class _Slot:
     """Of an input: the weight itself, which says more than a layer's transpose of it."""
     rest: _Slot | None = None
     """What the storage held before a part of it was written."""
+    is_input: bool = False
 
 
 _CLEAN = _Slot(Taint(), Figures())
@@ -65,12 +66,16 @@ class Lineage:
         storage = values.untyped_storage()
         if (slot := self._slots.get(storage)) is None:
             whole = base if dense(base) is base and _fills(base) else values
-            slot = _Slot(None, measured(whole), whole.numel(), whole=whole)
+            slot = _Slot(None, measured(whole), whole.numel(), whole=whole, is_input=True)
             if _fills(whole):
                 self._slots[storage] = slot
         is_known = slot is _CLEAN or (slot.size == values.numel() and 0 not in values.stride())
         figures = slot.figures if is_known else measured(values)
         return Use(Operand(values, figures, None, name, isinstance(base, torch.nn.Parameter)), slot)
+
+    def is_written(self, tensor: Any) -> bool:
+        slot = self._slots.get(tensor.untyped_storage())
+        return slot is not None and not slot.is_input
 
     def before_write(self, storage: Any) -> None:
         if (slot := self._slots.get(storage)) is not None and slot is not _CLEAN:

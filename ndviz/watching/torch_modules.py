@@ -28,6 +28,11 @@ class Modules:
     def scope(self) -> str:
         return self.running[-1] if self.running else ""
 
+    def state(self) -> Iterator[Any]:
+        """The parameters and buffers as they are now, since a module may have replaced one."""
+        for module, _ in self._paths.values():
+            yield from (*module.parameters(recurse=False), *module.buffers(recurse=False))
+
     def _admit(self, model: Any, name: str) -> None:
         if id(model) in self._paths:
             return

@@ -108,6 +108,7 @@ class TorchWatcher:
                 name, (), _dtype(torch.float32), Figures(), where, node is not None, kind.name
             )
             self._record.refused = error, step, shapes
+            self._record.refused_operands = _tensors(args)
             raise
         made = [] if kind.is_view else _tensors((result,))
         if name == "accumulate":
@@ -199,12 +200,16 @@ class TorchWatcher:
         finally:
             self._is_paused = False
 
-    def finish(self, results: Sequence[Any]) -> None:
+    def finish(self, results: Sequence[Any], variables: Sequence[Any] = ()) -> None:
         """Notes the gradients, and the births behind the outcome."""
         record = self._record
         for leaf, gradient in self._leaves.values():
             name = self._name_of(leaf, f"tensor {len(record.gradients)}")
             record.gradients[name] = (gradient if leaf.grad is None else leaf.grad).detach()
+        for x in (*variables, *self._modules.state()):  # Such as those changed through `.data`.
+            is_ready = isinstance(x, torch.Tensor) and not torch.nn.parameter.is_lazy(x)
+            if is_ready and dense(x) is x and self._lineage.is_written(x):
+                self._changed[id(x)] = x
         changed = self._changed.values()
         groups = {"result": results, "gradient": record.gradients.values(), "weight": changed}
         outcome = [

@@ -322,6 +322,100 @@ def test_numpy_changes_what_it_changes():
     assert nv.watch(update, params, np.ones(3)).culprit.scope == "params.w"
 
 
+def test_numpy_weights_are_watched_and_left_plain_wherever_they_are_stored():
+    class Net:
+        def __init__(self):
+            self.w, self.losses = np.ones(2), []
+
+        def step(self, x):
+            self.w = self.w - np.log(x)
+            self.losses.append(x.sum())
+
+    def in_place(x):
+        nonlocal w
+        w -= np.log(x)
+
+    def rebound(layers, x):
+        layers[0] = layers[0][0] - np.log(x), "relu"
+
+    x, net, w, layers = np.array([1.0, -1.0]), Net(), np.ones(2), [(np.ones(2), "relu")]
+    for run in (nv.watch(net.step, x), nv.watch(in_place, x), nv.watch(rebound, layers, x)):
+        assert run.culprit.name == "log" and "changed weight" in repr(run)
+    assert type(net.w) is type(w) is type(layers[0][0]) is np.ndarray
+    assert type(net.losses[0]) is np.float64
+    assert nv.watch(lambda batch: (batch[0] / 0).sum(), (x, x)).culprit.name == "divide"
+
+
+def test_a_mask_that_is_written_into_an_array_hides_no_nan():
+    def function(x):
+        scores = np.log(x)
+        scores[0] = -np.inf
+        return scores
+
+    assert nv.watch(function, np.array([1.0, -1.0])).culprit.name == "log"
+
+
+@pytest.mark.parametrize("library", [np, torch, jnp])
+def test_a_number_in_the_result_is_not_blamed_on_what_was_thrown_away(library):
+    def function(x, shift):
+        loss = float(library.log(x + shift).sum())
+        library.where(x > 0, library.sqrt(x), 0)
+        return {"loss": loss, "best": float("inf")}
+
+    x = library.asarray([1.0, -1.0])
+    assert nv.watch(function, x, 0).culprit.name == "log"
+    assert nv.watch(function, x, 2).culprit is None
+
+
+@pytest.mark.parametrize("library", [np, torch, jnp])
+def test_a_failed_check_names_the_birth_behind_it(library):
+    def function(x):
+        loss = library.log(x).sum()
+        assert library.isfinite(loss)
+
+    run = nv.watch(function, library.asarray([1.0, -1.0]))
+    assert run.result is None and run.culprit.name == "log" and "reaches the error" in repr(run)
+    assert repr(run).startswith("AssertionError was raised at test_watch.py")
+
+
+def test_a_check_that_fails_while_jax_traces_is_only_drawn():
+    def function(x):
+        assert x.ndim == 2
+
+    run = nv.watch(jax.jit(function), jnp.ones(2))
+    assert isinstance(run.error, AssertionError) and run.culprit is None
+
+
+def test_a_refused_nan_is_traced_and_a_harmless_one_is_not():
+    def clash(x):
+        junk = x.log()
+        return junk.nan_to_num() @ torch.ones(3)
+
+    x = torch.tensor([1.0, -1.0])
+    assert nv.watch(lambda: torch.multinomial(x.log().softmax(0), 1)).culprit.name == "log"
+    assert nv.watch(clash, x).culprit is None
+
+
+@pytest.mark.parametrize("is_in_place", [True, False])
+def test_a_weight_that_is_changed_through_data_is_in_the_outcome(is_in_place, anywhere):
+    def update(model):
+        model.bias.data = model.bias.data.div_(0) if is_in_place else model.bias.data / 0
+
+    run = nv.watch(update, nn.Linear(2, 2))
+    assert run.culprit.name == "div" and "1 of 1 changed weight" in repr(run)
+
+
+def test_a_lazy_module_that_has_not_run_is_let_be():
+    assert nv.watch(lambda _, x: x + 1, nn.LazyLinear(2), torch.ones(2)).culprit is None
+
+
+def test_jax_names_a_function_of_a_submodule():
+    def loss(x):
+        return jnp.linalg.norm(x, axis=-1).mean()
+
+    assert nv.watch(jax.grad(loss), jnp.zeros((2, 3))).culprit.name == "norm"
+
+
 def test_a_name_stays_text():
     model = nn.ModuleDict({"<b>": nn.Tanh()})
     assert "<b><" not in nv.watch(lambda x: model["<b>"](x), torch.ones(2))._repr_html_()

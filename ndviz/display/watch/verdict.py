@@ -20,6 +20,7 @@ from ndviz.watching.step import Step, code_at, figures_of, line_number
 _SYMBOLS = {"add": "+", "add_any": "+", "sub": "−", "subtract": "−", "mul": "×", "multiply": "×"}
 _SYMBOLS |= {"div": "/", "divide": "/", "pow": "**", "power": "**"}
 _POLES = {"div", "divide", "reciprocal", "rsqrt", "log", "log2", "log10", "log1p", "pow", "power"}
+_POLES |= {"addcdiv"}
 _STEEP_AT = dict.fromkeys(("sqrt", "rsqrt", "log", "log2", "log10", "norm", "reciprocal"), "is 0")
 _STEEP_AT |= {"pow": "is 0", "std": "does not vary", "acos": "is ±1", "asin": "is ±1"}
 _MODULES = {"torch", "F", "np", "jnp", "lax", "nn", "jax", "linalg"}
@@ -51,6 +52,8 @@ def headline(record: Record) -> str:
     kind = "NaN" if step.nan else "Infinity"
     if step.name == "input":
         return printable(f"{kind} came in with {step.scope or 'an input'}")
+    if step.name == "result":
+        return f"{kind} in the result, from a call that could not be watched"
     return f"{kind} born in {step_text(step)}"
 
 
@@ -77,12 +80,12 @@ def sentences(record: Record) -> list[str]:
 
 def _reach(record: Record) -> str:
     totals, reach = Counter(kind for kind, _ in record.outcome), record.reach
-    parts = ["the result"] * bool(reach["result"]) + [
+    parts = [f"the {kind}" for kind in ("result", "error") if reach[kind]] + [
         f"{count_text(reach[kind])} of {counted(totals[kind], noun)}"
         for kind, noun in (("gradient", "gradient"), ("weight", "changed weight"))
         if reach[kind]
     ]
-    return f"It reaches {' and '.join(parts)}."
+    return f"It reaches {listed(parts)}."
 
 
 @np.errstate(all="ignore")
@@ -96,7 +99,7 @@ def cause(birth: Birth) -> list[str]:
             bad = bad & ~np.isinf(operand) if (bad & ~np.isinf(operand)).any() else bad
     first = tuple(map(int, np.unravel_index(np.argmax(bad), bad.shape)))
     at = f" at {index_text(first)}" if first else ""
-    if step.name == "input":
+    if step.name in ("input", "result"):
         return [f"It is in {damage(bad)}, first{at}." if first else ""]
     said = [_formula(birth, first, at) if birth.is_cellwise else _of_lanes(birth, at)]
     if inside := birth.inside:
@@ -173,6 +176,8 @@ def _of_lanes(birth: Birth, at: str) -> str:
         return (
             f"NaN{at}, from finite values. {reach}." if reach else f"NaN{at}, from finite values."
         )
+    if "ctc_loss" in step.name:
+        return f"No alignment fits the target{at}."
     return f"It {_overflow(step)}{at and ','}{at}. {reach}.".removesuffix(" .")
 
 

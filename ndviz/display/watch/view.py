@@ -48,10 +48,12 @@ class RunView:
     def _blame_error(self, error: Exception) -> None:
         before = [f"Before that: {self.headline}.", *self.sentences] if self.culprit else []
         self.headline, self.line = f"{type(error).__name__} was raised", ""
-        self.sentences = [one_line(error), *before]
+        self.sentences = list(filter(None, (one_line(error), *before)))
+        if before and self.sentences[0][-1:] not in ".!?":
+            self.sentences[0] += "."
         if refused := self._record.refused:
             _, step, shapes = refused
-            self.headline += f" by {step_text(step)}"
+            self.headline += f" by {step_text(step)}".removeprefix(" by raise,")
             self.line, self.clash = printable(step.line), _clash(step, shapes)
 
     @property
