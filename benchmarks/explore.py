@@ -99,13 +99,15 @@ def by_keys(lab, shape, code, keys):
 
 
 def by_clicks(lab, shape, code):
+    def clicks(page, box):
+        for n in range(STEPS):
+            page.mouse.move(box["x"] + 10 + 9 * n, box["y"] + 10 + 7 * n)
+            page.wait_for_timeout(200)
+            yield lambda: (page.mouse.down(), page.mouse.up())
+
     with opened(lab, shape, code) as notebook:
-        box, click = (
-            notebook.output(1).locator("canvas").first.bounding_box(),
-            notebook.page.mouse.click,
-        )
-        places = ((box["x"] + 10 + 9 * n, box["y"] + 10 + 7 * n) for n in range(STEPS))
-        return timed(notebook, "pointerdown", (partial(click, *place) for place in places))
+        box = notebook.output(1).locator("canvas").first.bounding_box()
+        return timed(notebook, "pointerdown", clicks(notebook.page, box))
 
 
 def steps(lab):

@@ -106,6 +106,7 @@ def _label_map(view: View, reading: Reading) -> Raster:
     assert labels
     is_bool = view.layer.quantity.dtype.kind == "b"
     how = "the rarer value" if is_bool else "the rarest label"
+    how = "any True" if is_bool and view.layer.is_overlay else how
     if reading.is_sampled or reading.is_mixed:
         how = "one value"
     elif pool in ("max", "min"):

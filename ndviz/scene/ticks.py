@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import count, pairwise
-from math import ceil
+from math import ceil, floor, log10
 from numbers import Real
 from typing import NamedTuple
 
@@ -50,6 +50,13 @@ def tick_label(view: View, axis: int, position: int) -> str:
     if not all(isinstance(labels[at], float | np.floating) for at in (0, position, -1)):
         return text
     digits = range_format(*sorted((labels[0], labels[-1]))).digits + len(str(len(labels)))
+    is_sources = labels is view.layer.source.labels.get(axis)
+    if step := is_sources and view.layer.source.axis_steps.get(
+        axis
+    ):  # To a tenth of a step, or finer.
+        text = min(
+            text, f"{round(float(labels[position]), 1 - floor(log10(step))) + 0:.15g}", key=len
+        )
     return min(text, NumberFormat(digits=digits)(labels[position]), key=len)
 
 
@@ -143,7 +150,8 @@ def _plane_ticks(view: View, layout: Layout, side: int, axis: int) -> list[Tick]
     ticks = ticks or [Tick(cell / 2, text(part.start))]
     if view.is_flipped and not side:
         clear = [t for t in ticks if t.offset >= 1.5 * _WORD_HEIGHT * layout.density * is_measured]
-        return [t._replace(offset=layout.facet[0] - t.offset) for t in reversed(clear or ticks)]
+        last = Tick((part.stop - part.start - 0.5) * cell, text(part.stop - 1))
+        return [t._replace(offset=layout.facet[0] - t.offset) for t in reversed(clear or [last])]
     return ticks
 
 

@@ -185,3 +185,11 @@ def test_a_tiff_pyramid(tmp_path, monkeypatch):
     slide = nv.load(tmp_path / "a.ome.tif")
     close(cell_colours(nv.show(slide, cmap="gray", vmin=0, vmax=255)), 100)
     close(cell_colours(nv.show(slide, cmap="gray", vmin=0, vmax=255, exact=True)), 0)
+
+
+def test_a_tick_has_the_digits_that_its_step_needs_and_stays_beside_its_plane():
+    affine = np.diag([2.0, 2.0, 2.2, 1.0])
+    affine[0, 3] = -82.1449
+    picture = nv.show(nibabel.Nifti1Image(noise(128, 96, 24), affine), view="ortho")
+    (left, top), height = picture._raster.ticks, picture._raster.layout.facet[0]
+    assert top[0].text == "-82.1\n[0]" and left[0].offset < height - 16

@@ -1,3 +1,4 @@
+import { overlaysOf } from "./paint.js";
 /** @import {Model} from "../dom.js" */
 /** @import {Controls, Frame, Levels, Status} from "./types.js" */
 
@@ -274,6 +275,7 @@ export class Link {
       this.#ordered.clear();
     }
     if (message.frame) {
+      if (message.kind === "ahead") overlaysOf(message.frame);
       this.#ordered.delete(message.key);
       this.#frames.delete(message.key);
       this.#frames.set(message.key, { frame: message.frame, final: message.final });

@@ -86,6 +86,21 @@ function overlayOf({ codes, rgba, shape, outline, outline_alpha }, number, [heig
   return image;
 }
 
+/** @type {WeakMap<Sheet, ImageData[]>} */
+const overlayImages = new WeakMap();
+
+/**
+ * For each overlay, the image of each facet. A frame that is fetched ahead gets them at once.
+ * @param {Plane} plane
+ */
+export function overlaysOf({ sheets, facets, facet }) {
+  return Object.values(sheets).map((sheet) => {
+    const images = overlayImages.get(sheet) ?? facets.map((_, number) => overlayOf(sheet, number, facet));
+    overlayImages.set(sheet, images);
+    return images;
+  });
+}
+
 /**
  * @param {CanvasRenderingContext2D} pen
  * @param {ImageData} image
@@ -154,7 +169,7 @@ export function paint(canvas, raster) {
       pen.fillStyle = "#808080b0";
       if (plane.framed) pen.fillRect(-1, -1, facet[1] + 2, facet[0] + 2);
       drawRows(pen, image, number * rows, rows, facet);
-      for (const sheet of Object.values(plane.sheets)) drawRows(pen, overlayOf(sheet, number, facet), 0, facet[0], facet);
+      for (const images of overlaysOf(plane)) drawRows(pen, images[number], 0, facet[0], facet);
       pen.textAlign = "left";
       pen.fillStyle = ink;
       pen.fillText(label, 0, -6 * raster.density, facet[1]);
