@@ -36,12 +36,7 @@ def open_view(
     **keywords: Any,
 ) -> View:
     """The axes that no keyword places get sliders in a `live` view, and else become facets."""
-    rank = len(source.shape)
-    names = source.names if names is None else checked_names(names, rank)
-    layer = Layer(source, usual_part(source.dtype) if live else None)
-    view = View((layer,), (0,) * rank, names, source.labels)
-    if labels is not None:
-        view = replace(view, labels={**source.labels, **checked_labels(view, labels)})
+    view = _bare_view(source, live, names, labels)
     automatic = {
         name
         for name in ("channel_axis", "scale_by")
@@ -56,7 +51,7 @@ def open_view(
     rows, cols = (view.axis(given[role]) if role in given else None for role in ("rows", "cols"))
 
     index, free = given.get("index"), list(view.fixed)
-    if view.profile is not None and isinstance(index, Mapping) and len(index) == rank:
+    if view.profile is not None and isinstance(index, Mapping) and len(index) == len(view.shape):
         index = view.index  # It places the profile, and leaves the plane to be drawn.
     if isinstance(index, Mapping) and not live and not is_solid:
         free = [axis for axis in free if axis not in map(view.axis, index)]
@@ -71,17 +66,13 @@ def open_view(
     if is_table and automatic and not later and prod(view.shape) > MOST_NUMBERS and not view.facets:
         view = _as_table(view, "scale_by" in automatic)
     if later or by_channel:
-        placing: dict[str, Any] = {
-            name: given[name] for name in ("rows", "cols", "facets") if name in given
-        }
-        placing |= {"index": index} if is_solid and not isinstance(index, Mapping | None) else {}
-        view = changed(view, **later, **by_channel, **(placing if is_solid else {}))
-        if is_solid and isinstance(index, Mapping):
-            view = changed(view, index=_middle(view) | {view.axis(a): index[a] for a in index})
-    if live and index is None and not is_solid:  # A scan's first slice is mostly air.
+        if is_solid:
+            return _as_solid(view, later | by_channel, given, index)
+        view = changed(view, **later, **by_channel)
+    if live and index is None:  # A scan's first slice is mostly air.
         scanned = [axis for axis in view.fixed if letters_of(view, axis)]
         view = changed(view, index={axis: view.shape[axis] // 2 for axis in scanned})
-    if not live and not is_solid and not view.facets and isinstance(index, Mapping | None):
+    if not live and not view.facets and isinstance(index, Mapping | None):
         rest = tuple(axis for axis in free if axis not in view.plane and view.shape[axis] > 1)
         view = replace(view, facets=rest) if rest else view
     return view
@@ -92,8 +83,31 @@ def panel_view(view: View, width: int, height: int) -> View:
     return replace(view, width=width, height=height, lines=view.lines and prod(view.shape) > 60)
 
 
-def _middle(view: View) -> dict[int, int]:
-    return {axis: view.shape[axis] // 2 for axis in view.spatial}
+def _bare_view(
+    source: Source, live: bool, names: Names, labels: Mapping[Any, Sequence[Any]] | None
+) -> View:
+    """With names and labels, and no axis placed."""
+    rank = len(source.shape)
+    names = source.names if names is None else checked_names(names, rank)
+    layer = Layer(source, usual_part(source.dtype) if live else None)
+    view = View((layer,), (0,) * rank, names, source.labels)
+    if labels is None:
+        return view
+    return replace(view, labels={**source.labels, **checked_labels(view, labels)})
+
+
+def _as_solid(
+    view: View, settings: Mapping[str, Any], given: Mapping[str, Any], index: Any
+) -> View:
+    """Three planes or a volume, which cross in the middle of each axis that `index` leaves out."""
+    placing = {name: given[name] for name in ("rows", "cols", "facets") if name in given}
+    if not isinstance(index, Mapping | None):
+        placing["index"] = index
+    view = changed(view, **settings, **placing)
+    if not isinstance(index, Mapping):
+        return view
+    middle = {axis: view.shape[axis] // 2 for axis in view.spatial}
+    return changed(view, index=middle | {view.axis(axis): index[axis] for axis in index})
 
 
 def _with_guessed_channel(
