@@ -3,6 +3,7 @@
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from numbers import Integral
+from threading import Lock
 from types import EllipsisType
 from typing import Any
 
@@ -10,6 +11,8 @@ from ndviz.scene.checks import Style, is_several
 from ndviz.sources import threads as scan_threads
 
 _current = Style()
+_open_blocks: list["_Restorer"] = []
+_lock = Lock()
 
 
 def current_style(cmap: str | None, precision: int | None, width: int | None) -> Style:
@@ -25,9 +28,20 @@ class _Restorer(AbstractContextManager[None]):
             f"width={_current.width}, threads={scan_threads.limit})"
         )
 
+    def __enter__(self) -> Any:
+        _open_blocks.append(self)
+        return self
+
     def __exit__(self, *_: object) -> None:
+        """Blocks on two threads can end out of turn. The later one then restores for both."""
         global _current
-        _current, scan_threads.limit = self._previous
+        with _lock:
+            at = [*_open_blocks, self].index(self)  # `ExitStack.push` exits without entering.
+            del _open_blocks[at : at + 1]
+            if at < len(_open_blocks):
+                _open_blocks[at]._previous = self._previous
+            else:
+                _current, scan_threads.limit = self._previous
 
     def __repr__(self) -> str:
         return self._text

@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -310,3 +311,14 @@ def test_the_range_of_dates_is_given_in_dates():
 def test_a_refusal_names_its_cause(keywords, words):
     with pytest.raises((TypeError, ValueError), match=words):
         nv.show(np.ones((5, 5, 3), "c8"), **keywords)
+
+
+def test_blocks_of_options_that_end_out_of_turn_leave_no_setting_changed():
+    before = repr(nv.options())
+    first, second = ExitStack(), ExitStack()
+    first.enter_context(nv.options(precision=1))
+    second.enter_context(nv.options(width=400))
+    first.close()
+    assert "width=400" in repr(nv.options())
+    second.close()
+    assert repr(nv.options()) == before
