@@ -16,6 +16,16 @@ class _Cancelled(Exception):
     pass
 
 
+def _has_started(thread: Thread) -> bool:
+    """Pyodide has no threads, and a process can run out of them. The caller then does the work."""
+    thread.daemon = True
+    try:
+        thread.start()
+    except RuntimeError:
+        return False
+    return True
+
+
 @dataclass(eq=False)
 class Job(Generic[Value]):
     key: Hashable
@@ -40,12 +50,12 @@ class Job(Generic[Value]):
             return
         self.wait()
         self.status, self.read, self.error = "running", 0, None
-        if self.is_quick:
-            self._run()
-        else:
+        if not self.is_quick:
             self.is_collected = False
-            self._thread = Thread(target=self._run, name=f"ndviz: {self.label}", daemon=True)
-            self._thread.start()
+            self._thread = Thread(target=self._run, name=f"ndviz: {self.label}")
+            if _has_started(self._thread):
+                return
+        self._run()
 
     def cancel(self) -> None:
         if self.status == "running":
@@ -144,10 +154,8 @@ class Throttle:
             if self._timer or not self._task:
                 return
             wait = self._rested_at - monotonic() if self._eager else self._rest
-            if wait > 0:
-                self._timer = Timer(wait, self._run)
-                self._timer.daemon = True
-                self._timer.start()
+            if wait > 0 and _has_started(timer := Timer(wait, self._run)):
+                self._timer = timer
                 return
         self._run()
 

@@ -277,6 +277,26 @@ def test_a_long_collapse_has_no_picture_until_it_is_right(explore, gate):
     assert page.marked("posinf") == [[0, 1, 2]]
 
 
+def test_with_no_threads_long_reads_and_updates_are_done_at_once(explore, monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    w = explore(put(np.zeros((80, 512, 512), "f2"), (79, 1, 2), 5))
+    page = Page(w)
+    page.act(["goto", "max"])
+    assert page.settled()["readout"] == "x[79, 1, 2] = 5.0"
+    w.collapse = {0: "max"}
+    page.act()
+    assert page.settled()["frame"] and "error" not in page.view
+
+    w = explore(np.zeros((2, 2)))
+    page = Page(w)
+    for step in range(5):
+        w.update(np.full((2, 2), step))
+    assert page.messages[-1]["readout"] == "x[0, 0] = 4"
+
+
 def test_two_threads_can_drive_linked_explorers(explore):
     x = ramp(50, 3, 3)
     pages = [Page(explore(x)), Page(explore(x))]
