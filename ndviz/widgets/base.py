@@ -13,6 +13,7 @@ from ndviz.display.markup import bundle, render
 from ndviz.scene.text import one_line
 
 Model = TypeVar("Model")
+_VIEW = "application/vnd.jupyter.widget-view+json"
 _NEEDS_A_NOTEBOOK = "This is a widget, which needs a notebook. In a terminal, try nv.show."
 
 
@@ -97,8 +98,13 @@ class LiveView(anywidget.AnyWidget, Generic[Model]):
 
     def _ipython_display_(self) -> None:
         self._stills = display(self._still(), raw=True, display_id=self._uid)
+        self._display_live(self)
+
+    def _display_live(self, widget: Any) -> None:
+        """This widget, or a box around it: anywidget's metadata is what Colab needs for both."""
         data, metadata = self._repr_mimebundle_() or ({}, {})
-        display(data | {"text/html": "", "text/plain": ""}, metadata=metadata, raw=True)
+        live = {_VIEW: data[_VIEW] | {"model_id": widget.model_id}}
+        display(live | {"text/html": "", "text/plain": ""}, metadata=metadata, raw=True)
 
     def close(self) -> None:
         """Remove the widget from the page and release what it holds."""

@@ -35,7 +35,7 @@ class LinkedExplorers(Box):  # type: ignore[misc]
         if self._still:
             still = still_bundle(self.children[0]._uid, self._still(), "<linked explorers>")
             display(still, raw=True)
-            display(self._repr_mimebundle_() | {"text/html": "", "text/plain": ""}, raw=True)
+            self.children[0]._display_live(self)
 
     def _display_(self) -> Any:
         """Called by marimo, which shows anywidgets but not the boxes of ipywidgets."""
