@@ -62,9 +62,9 @@ def install_chromium() -> None:
 def tour(arguments: list[str]) -> None:
     """open the tour in JupyterLab"""
     install("tour")
-    call(
-        "jupyter-lab", "notebooks/tour.ipynb", *(["--allow-root"] if is_root() else []), *arguments
-    )
+    flags = [f"--ServerApp.root_dir={ROOT}"]  # So that the tour's links to the manual open.
+    flags += ["--allow-root"] if is_root() else []
+    call("jupyter-lab", "notebooks/tour.ipynb", *flags, *arguments)
 
 
 def test(arguments: list[str]) -> None:
