@@ -39,9 +39,14 @@ def is_array(x: Any) -> bool:
 
 
 def named_arrays(
-    tree: Any, path: str = "", depth: int = 0, *, numbers: bool = False
+    tree: Any, path: str = "", within: tuple[int, ...] = (), *, numbers: bool = False
 ) -> Iterator[tuple[str, Any]]:
-    """Each array with its dotted path, and with `numbers` each float too. Nothing is read."""
+    """Each array with its dotted path, and with `numbers` each float too. Nothing is read.
+
+    `within` has the ids of the containers on the way here: a tree may hold itself.
+    """
+    if len(within) > _DEEPEST or id(tree) in within:
+        return
     if is_array(tree) or (numbers and type(tree) in (float, complex)):
         yield path, tree
         return
@@ -53,29 +58,28 @@ def named_arrays(
             tree[0], str if numbers else str | int | float
         )
         members = {} if is_plain else dict(enumerate(tree))
-    for key, item in members.items() if members and depth < _DEEPEST else ():
-        yield from named_arrays(
-            item, f"{path}.{key}" if path else str(key), depth + 1, numbers=numbers
-        )
+    for key, item in members.items() if members else ():
+        name = f"{path}.{key}" if path else str(key)
+        yield from named_arrays(item, name, (*within, id(tree)), numbers=numbers)
 
 
-def as_tree(x: Any, depth: int = 0) -> Any:
+def as_tree(x: Any, within: tuple[int, ...] = ()) -> Any:
     """With a dict for each model, dataclass or named tuple that holds arrays. Else `x` itself."""
     if isinstance(x, Iterator) and getattr(x, "__name__", "").startswith("named_"):
         return dict(x)  # Such as `named_parameters()`.
-    if depth > _DEEPEST or is_array(x):
+    if len(within) > _DEEPEST or id(x) in within or is_array(x):
         return x
-    members = x if isinstance(x, dict) else fields_of(x)
-    if members is not None and any(array.shape for _, array in named_arrays(members, "", depth)):
+    members, inner = x if isinstance(x, dict) else fields_of(x), (*within, id(x))
+    if members is not None and any(array.shape for _, array in named_arrays(members, "", within)):
         return {
-            key: as_tree(item, depth + 1)
+            key: as_tree(item, inner)
             for key, item in members.items()
             if item is not None or members is x
         }
     if type(x) in (list, tuple) and x and all(map(_is_named_pair, x)):
         return dict(x)
     if type(x) in (list, tuple) and x and (isinstance(x[0], dict) or fields_of(x[0]) is not None):
-        return [as_tree(item, depth + 1) for item in x]
+        return [as_tree(item, inner) for item in x]
     return x
 
 

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pypdfium2
 import pytest
 import torch
 from flax import linen, nnx
@@ -15,7 +16,7 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 import ndviz as nv
-from tests.pages import text_of
+from tests.pages import parsed, text_of
 
 
 class Norm(nn.Module):
@@ -442,3 +443,26 @@ def test_a_run_holds_no_argument(make):
         assert run.result == 6 and alive() is None
     finally:
         gc.enable()
+
+
+def test_a_saved_run_keeps_the_row_of_a_closed_branch(tmp_path):
+    inner = nn.Sequential(nn.Linear(2, 2), nn.Tanh())
+    model = nn.Sequential(nn.Sequential(nn.Sequential(nn.Sequential(inner, nn.ReLU()))))
+    run = nv.watch(model, torch.ones(1, 2))
+    closed = parsed(run._repr_html_()).select_one("details.ndviz-branch:not([open])")
+    assert "Tanh" in closed.text
+    run.save(tmp_path / "run.pdf")
+    document = pypdfium2.PdfDocument((tmp_path / "run.pdf").read_bytes())
+    text = document[0].get_textpage().get_text_range()
+    document.close()
+    assert text.count("Sequential") == 1 + len(closed.find_parents("details"))
+    assert "Tanh" not in text
+
+
+def test_a_result_that_holds_itself_is_searched_once():
+    def step(x):
+        result = {"loss": x.log()}
+        result["a"] = result["b"] = result["c"] = result
+        return result
+
+    assert "log" in repr(nv.watch(step, -torch.ones(2)))
