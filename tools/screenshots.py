@@ -23,7 +23,7 @@ _EXAMPLE = re.compile(r"```python\n(.*?)```\s*(?:!\[.*?\]\(images/(.*?)\))?", re
 def take_cells(lab: Any, path: Path, folder: Path, dark: bool) -> None:
     """The cells of a notebook that are tagged `screenshot:NAME`."""
     content = read(path)
-    notebook = lab.open(content, dark=dark, width=940, height=1400, density=2)
+    notebook = lab.open(content, dark=dark, width=940, height=1700, density=2)
     notebook.run_all()
     notebook.page.wait_for_timeout(3000)  # For the explorers' scans.
     notebook.page.add_style_tag(content=".jp-OutputPrompt, .jp-InputPrompt {display: none}")
