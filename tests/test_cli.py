@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 import sysconfig
@@ -48,7 +49,7 @@ def test_a_file_or_a_key_prints_its_summary(ndviz):
 def test_names_stay_text_in_the_terminal_and_on_the_page(ndviz):
     status, out, _ = ndviz("m.npz", "-o", "page.html")
     assert status == 0 and "<b>\\x1b[2J" in out and "\x1b" not in out
-    assert "<b>\\x1b[2J" in parsed(Path("page.html").read_text(encoding="utf-8")).strings
+    assert "<b>\\x1b[2J" in parsed(Path("page.html").read_text(encoding="utf-8")).stripped_strings
 
 
 @pytest.mark.parametrize(("name", "start"), [("a.PNG", b"\x89PNG"), ("a.pdf", b"%PDF")])
@@ -121,7 +122,8 @@ def test_real_weights_are_one_table(ndviz):
     tensors = safetensors.numpy.load_file(path)
     with nv.load(path) as weights:
         table = nv.show(weights)
-    assert len(parsed(table).select("tbody tr")) == len(tensors) == 122
+    folds = [re.search(r" ×(\d+)", row.td.text) for row in parsed(table).select("tbody tr")]
+    assert sum(int(fold[1]) if fold else 1 for fold in folds) == len(tensors) == 122
     records = json.loads(ndviz(path, "--json")[1])
     for name, tensor in tensors.items():
         assert table.summaries[name].max == records[name]["max"] == tensor.max()

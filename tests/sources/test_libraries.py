@@ -202,8 +202,9 @@ def test_coordinates_on_ticks_lose_their_rounding_noise():
     x = xr.DataArray(
         noise(300, 300), {"y": np.arange(1, 301) * 0.1, "x": 1e9 + np.arange(4, 304) / 8}
     )
-    ticks = [cell.get_text() for cell in parsed(nv.show(x)).select("td") if cell.get_text()]
-    assert {"0.1", "10.1", "1000000000.5"} <= set(ticks) and len(set(ticks)) == len(ticks)
+    ticks = [cell.text for cell in parsed(nv.show(x)).select("td:not(:has(td))") if cell.text]
+    assert {"0.1\n[0]", "10.1\n[100]", "1000000000.5\n[0]"} <= set(ticks)
+    assert len({tick.split()[0] for tick in ticks}) == len(ticks)
 
 
 def test_pandas_integers_never_pass_through_a_float():
@@ -312,8 +313,6 @@ def test_groups_are_collections(tmp_path):
 
 def test_a_number_too_large_for_numpy_is_shown_in_full():
     assert str(2**70) in repr(nv.show(2**70))
-    with pytest.raises(TypeError, match=r"not Linear: pass its state_dict\(\)"):
-        nv.show(torch.nn.Linear(1, 1))
 
 
 @pytest.mark.parametrize(
@@ -372,9 +371,9 @@ def test_tables_with_a_text_column_compare():
         nv.compare(np.array([1], object), np.array(["1"]))
 
 
-def test_a_model_or_a_generator_is_refused_with_advice():
+def test_where_one_array_is_needed_a_model_or_a_generator_is_refused_with_advice():
     model = torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.ReLU())
     with pytest.raises(TypeError, match="not Sequential: pass its state_dict"):
-        nv.show(model)
+        nv.summarize(model)
     with pytest.raises(TypeError, match="not generator: make a list or a dict"):
-        nv.show(model.named_parameters())
+        nv.show(model.parameters())
