@@ -71,7 +71,7 @@ def reach(function, inputs, expected, which, cell):
         planted[which][cell] = plant
         try:
             results = function(*planted)
-        except RuntimeError:  # such as a probability above 1
+        except (RuntimeError, ValueError):  # such as a probability above 1
             continue
         for mask, a, b in zip(changed, expected, results, strict=False):
             mask |= differs(a, b)
