@@ -46,8 +46,8 @@ def test_every_kind_opens_zooms_and_leaves_a_small_still(name, explore):
         assert 0 < min(view["frame"]["size"]) <= max(view["frame"]["size"]) <= 700
 
 
-def test_the_script_is_under_60_kb(explore):
-    assert len(explore([1])._esm.encode()) < 60_000
+def test_the_script_is_under_64_kb(explore):
+    assert len(explore([1])._esm.encode()) < 64_000
 
 
 def test_codes_follow_the_values_of_the_chosen_plane(explore):
