@@ -10,6 +10,7 @@ from ndviz.analysis.comparison.checks import Checker
 from ndviz.analysis.comparison.differences import Differences
 from ndviz.analysis.comparison.fits import allowed_constants, plainest
 from ndviz.analysis.comparison.hints import Hint, named_axis, reversal, spelled, widening
+from ndviz.analysis.comparison.keepdims import forgotten_keepdims
 from ndviz.analysis.comparison.orders import likely_orders
 from ndviz.analysis.comparison.search import Search, can_search
 from ndviz.analysis.comparison.tolerance import Tolerance, coarser_float, own_rounding
@@ -32,7 +33,7 @@ def further_reasons(
     if actual.size != expected.size or not (can_search(actual) and can_search(expected)):
         return ()
     search = Search(actual, expected, tolerance, differences)
-    if hint := search.hint():
+    if hint := search.hint() or (differences and forgotten_keepdims(actual, expected)):
         return (hint,)
     return tuple(_shifted(actual, expected, search.closeness, differences)) if differences else ()
 
@@ -91,9 +92,10 @@ def _reordered(actual: Source, expected: Source, checker: Checker) -> Iterator[H
     if shape != expected.shape and checker.agree(Reshaped(expected, shape), actual):
         if order := _with_unit_axes(straight, expected.shape, shape):
             yield Hint("transposed", f"the axes are permuted: actual is expected.transpose{order}")
-        yield Hint(
-            "reshaped", f"the same values in the same order: actual is expected.reshape({shape})"
-        )
+        reason = "the same values in the same order"
+        if len(shape) < len(expected.shape) and _long_sizes(shape) == _long_sizes(expected.shape):
+            reason += ", but an axis of length 1 is gone, as after a sum without keepdims=True"
+        yield Hint("reshaped", f"{reason}: actual is expected.reshape({shape})")
         return
     mistakes: list[Hint] = []
     for flat, turned in ((actual, expected), (expected, actual)):

@@ -20,6 +20,7 @@ HintKind = Literal[
     "scaled",
     "offset",
     "shifted",
+    "keepdims",
     "noise",
     "renamed",
 ]

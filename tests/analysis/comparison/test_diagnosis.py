@@ -96,3 +96,31 @@ def test_integers_that_wrapped_around_are_named(kept_in):
     true = np.arange(-20, 400, 7)
     (hint,) = compare(true.astype("u1").astype(kept_in), true).hints
     assert hint.text == "wrapped around in uint8: actual is expected.astype('uint8')"
+
+
+@pytest.mark.parametrize("combine", [np.subtract, np.add, np.divide, np.multiply])
+@pytest.mark.parametrize(
+    ("shape", "axis", "dtype"),
+    [
+        ((3, 3), 1, "i8"),
+        ((40, 40), 1, "f4"),
+        ((6, 6, 6), (1, 2), "f8"),
+        ((6, 6, 6), 2, "f8"),
+        ((5, 5, 2), 1, "f4"),
+        ((1, 9, 9), 2, "f4"),
+    ],
+)
+def test_a_forgotten_keepdims_is_named_with_its_axes(shape, axis, dtype, combine):
+    x = np.random.default_rng(3).uniform(1, 99, shape).astype(dtype)
+    actual, expected = (combine(x, x.sum(axis, keepdims=keeps)) for keeps in (False, True))
+    (hint,) = compare(actual, expected).hints
+    assert hint.kind == "keepdims" and hint.text.endswith(f": axis={axis}, keepdims=True")
+    actual.flat[-shape[-1] - 1] *= 2
+    assert compare(actual, expected).hints == ()
+
+
+def test_a_lost_axis_of_length_one_is_put_down_to_keepdims_and_no_other_reshape_is():
+    sums = X.sum(1, keepdims=True)
+    assert "keepdims=True" in compare(X.sum(1), sums).hints[0].text
+    assert "keepdims" not in compare(sums.ravel(), sums).hints[0].text
+    assert "keepdims" not in compare(sums, X.sum(1)).hints[0].text
