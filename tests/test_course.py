@@ -1,5 +1,7 @@
 """The lessons run, their exercises can be failed and solved, and the reference is current."""
 
+import re
+
 import pytest
 
 import ndviz
@@ -8,6 +10,34 @@ from tools import reference
 from tools.site.notebooks import read
 
 each_lesson = pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)
+FINDINGS = {
+    "broadcasting": ["To keep it in place", "axis=(1, 2), keepdims=True"],
+    "porting": [
+        "at 'angles'",
+        "rotary",
+        "at 'out'",
+        "is out.weight\n",
+        "at 'gelu'",
+        "only by rounding",
+    ],
+    "hunting": [
+        "4 masks of -inf were harmless",
+        "NaN born in softmax, in blocks.0",
+        "NaN born in the backward of sqrt, in blocks.0.norm",
+        "Infinity born in bmm, in blocks.2",
+        "'blocks.2.qkv'",
+    ],
+}
+
+
+def outputs_of(path):
+    return [output for cell in run_of(path).notebook.cells for output in cell.get("outputs", ())]
+
+
+def shown(path, kind):
+    """What a lesson displays in one form, less the bytes of its images."""
+    texts = (output.get("data", {}).get(kind, "") for output in outputs_of(path))
+    return re.sub(r'data:image/[^"]*', "", "\n".join(texts))
 
 
 def printed(cell):
@@ -16,7 +46,7 @@ def printed(cell):
 
 @each_lesson
 def test_a_lesson_runs_without_a_warning(path):
-    outputs = [output for cell in run_of(path).notebook.cells for output in cell.get("outputs", ())]
+    outputs = outputs_of(path)
     assert not [output.text for output in outputs if output.get("name") == "stderr"]
     assert sum("text/html" in output.get("data", ()) for output in outputs) >= 10
 
@@ -26,6 +56,12 @@ def test_an_exercise_fails_until_it_is_solved(path):
     verdicts = [tuple(map(printed, pair)) for pair in run_of(path).verdicts]
     assert len(verdicts) >= 3
     assert verdicts == [("False", "True")] * len(verdicts)
+
+
+@pytest.mark.parametrize("path", LESSONS[:5], ids=lambda path: path.stem)
+def test_no_word_about_floats_comes_before_their_lesson(path):
+    assert not re.findall(r"ULP|[ra]tol|relative error|cosine", shown(path, "text/plain"))
+    assert not re.findall(r"\bULP\b|[ra]tol |relative error", shown(path, "text/html"))
 
 
 @each_lesson
@@ -59,32 +95,8 @@ def test_the_reference_has_every_public_name():
     assert wanted | {"NDArray.reshape", "NDArray.sum", "Picture.save", "Explorer.goto"} <= headings
 
 
-def test_the_port_is_led_to_each_of_its_mistakes():
-    (path,) = (path for path in LESSONS if "porting" in path.stem)
-    outputs = (output for cell in run_of(path).notebook.cells for output in cell.get("outputs", ()))
-    texts = "\n".join(output.get("data", {}).get("text/plain", "") for output in outputs)
-    steps = [
-        "at 'angles'",
-        "rotary",
-        "at 'out'",
-        "is out.weight\n",
-        "at 'gelu'",
-        "only by rounding",
-    ]
-    places = [texts.index(step) for step in steps]
-    assert places == sorted(places)
-
-
-def test_the_hunt_finds_each_nan():
-    (path,) = (path for path in LESSONS if "hunting" in path.stem)
-    outputs = (output for cell in run_of(path).notebook.cells for output in cell.get("outputs", ()))
-    texts = "\n".join(output.get("data", {}).get("text/plain", "") for output in outputs)
-    steps = [
-        "4 masks of -inf were harmless",
-        "NaN born in softmax, in blocks.0",
-        "NaN born in the backward of sqrt, in blocks.0.norm",
-        "Infinity born in bmm, in blocks.2",
-        "'blocks.2.qkv'",
-    ]
-    places = [texts.index(step) for step in steps]
+@pytest.mark.parametrize("name", FINDINGS)
+def test_a_story_makes_its_findings_in_order(name):
+    (path,) = (path for path in LESSONS if name in path.stem)
+    places = [shown(path, "text/plain").index(finding) for finding in FINDINGS[name]]
     assert places == sorted(places)

@@ -23,9 +23,7 @@ from ndviz.analysis.norms import Norms
 from ndviz.api.options import current_style
 from ndviz.api.result import Result
 from ndviz.display.comparison.collection import collection_html, collection_text
-from ndviz.display.comparison.view import (
-    verdict_html,
-)
+from ndviz.display.comparison.view import verdict_html
 from ndviz.display.comparison.wording import verdict_text
 from ndviz.display.progress import progress_bar
 from ndviz.scene.checks import Style
@@ -60,9 +58,10 @@ class Comparison(Result):
 
     _renamed: tuple[Hint, ...] = ()
     _reference_order: tuple[str, ...] = ()
+    _plain = False
 
-    def __init__(self, outcome: Verdict | Outcomes, style: Style) -> None:
-        self._outcome, self._style = outcome, style
+    def __init__(self, outcome: Verdict | Outcomes, style: Style, plain: bool = False) -> None:
+        self._outcome, self._style, self._plain = outcome, style, plain
         outcomes = {"": outcome} if isinstance(outcome, Verdict) else outcome
         verdicts = {key: one for key, one in outcomes.items() if isinstance(one, Verdict)}
         first = first_difference(outcomes)
@@ -116,7 +115,8 @@ class Comparison(Result):
     def members(self) -> Mapping[str, Comparison]:
         outcomes = {} if isinstance(self._outcome, Verdict) else self._outcome
         verdicts = ((key, one) for key, one in outcomes.items() if isinstance(one, Verdict))
-        return MappingProxyType({key: Comparison(one, self._style) for key, one in verdicts})
+        own = {key: Comparison(one, self._style, self._plain) for key, one in verdicts}
+        return MappingProxyType(own)
 
     def explore(self) -> DOMWidget:
         """Explorers of both arrays and their difference, with one cursor and one viewport.
@@ -140,16 +140,16 @@ class Comparison(Result):
     @cached_property
     def _html(self) -> str:
         if isinstance(self._outcome, Verdict):
-            return str(verdict_html(self._outcome, self._style))
-        return str(collection_html(self._keys, self._style))
+            return str(verdict_html(self._outcome, self._style, self._plain))
+        return str(collection_html(self._keys, self._style, self._plain))
 
     def _repr_html_(self) -> str:
         return self._html
 
     def __repr__(self) -> str:
         if isinstance(self._outcome, Verdict):
-            return verdict_text(self._outcome)
-        return collection_text(self._keys)
+            return verdict_text(self._outcome, self._plain)
+        return collection_text(self._keys, self._plain)
 
     @property
     def _page_width(self) -> int:
@@ -167,12 +167,14 @@ def compare(
     atol: float = 0,
     equal_nan: bool = True,
     width: int | None = None,
+    plain: bool = False,
 ) -> Comparison:
     """Find whether, where and why two arrays differ. Mappings and records go key by key.
 
     Values match if `abs(actual - expected) <= atol + rtol * abs(expected)`. The default `rtol` is
     0 for integers, else four epsilons of the coarser float type, from 1e-7 to 0.5. Shapes are
-    never broadcast. `width` is the room for the picture, in pixels.
+    never broadcast. `width` is the room for the picture, in pixels. A `plain` report, for an
+    exercise, leaves out what needs a knowledge of floats: tolerances, relative errors and ULP.
 
     >>> import numpy as np, ndviz as nv
     >>> x = np.array([[1, 5], [2, 9]])
@@ -191,7 +193,7 @@ def compare(
         tolerance = Tolerance(usual if relative is None else relative, absolute, bool(equal_nan))
         return verdict_on(a, b, tolerance, progress)
 
-    return comparison_by(rule, actual, expected, style)
+    return comparison_by(rule, actual, expected, style, bool(plain))
 
 
 def comparison_by(
@@ -199,6 +201,7 @@ def comparison_by(
     actual: Any,
     expected: Any,
     style: Style,
+    plain: bool = False,
 ) -> Comparison:
     def judge(a: Any, b: Any) -> Verdict:
         a, b = objects_as_text(as_source(a), as_source(b))
@@ -210,13 +213,13 @@ def comparison_by(
     keyed = [not isinstance(side, Source) or bool(side.dtype.names) for side in sides]
     if all(keyed):
         ours, theirs = map(_leaves, sides)
-        result = Comparison(_by_key(ours, theirs, judge), style)
+        result = Comparison(_by_key(ours, theirs, judge), style, plain)
         result._reference_order = tuple(theirs | ours)
         result._renamed = tuple(renamings(_only(ours, theirs), _only(theirs, ours), judge))
     elif any(isinstance(side, Mapping) for side in sides):
         raise TypeError("cannot compare a mapping with one array: pick one of its values")
     else:
-        result = Comparison(judge(*sides), style)
+        result = Comparison(judge(*sides), style, plain)
     _ = result.hints  # Diagnose the values as they are now.
     return result
 

@@ -148,3 +148,14 @@ def test_odd_arrays_are_searched_and_quantised_without_an_error():
     for x in (x for x in arrays if isinstance(x, np.ndarray) and 1 < x.size < 10**4):
         assert compare(np.roll(x, 3), x).mismatches is not None
         assert cast_report(x, "int8", scale="absmax").rel_error <= 1
+
+
+@pytest.mark.parametrize("wrap", [lambda x: x, lambda x: {"a": x, "b": x}], ids=["one", "many"])
+def test_a_plain_report_has_the_same_verdict_in_fewer_words(wrap):
+    x = noise(5, 6)
+    full, plain = (compare(wrap(x * x), wrap(x), plain=plain) for plain in (False, True))
+    assert (plain.mismatches, plain.max_ulp) == (full.mismatches, full.max_ulp)
+    for view in (repr, lambda c: parsed(c).get_text()):
+        assert "30 of 30 values differ" in view(plain)
+        for word in ("ULP", "rtol", "relative error"):
+            assert word in view(full) and word not in view(plain)

@@ -110,18 +110,19 @@ def _left_out(keys: Keys, rows: list[_Row]) -> str:
     return f"{more:,} more keys are not listed; {hidden:,} of them differ" if more else ""
 
 
-def collection_html(keys: Keys, style: Style) -> Markup:
+def collection_html(keys: Keys, style: Style, plain: bool) -> Markup:
     verdict = _detailed(keys)
     parts = {
         "close": keys.first is None,
         "headline": _headline(keys),
-        "tolerance": _tolerances(keys),
+        "plain": plain,
+        "tolerance": "" if plain else _tolerances(keys),
         "hint": _hint(keys),
         "renamed": _renamed(keys),
-        "plot": key_plot(keys, max(200, style.width - 60)),
+        "plot": None if plain else key_plot(keys, max(200, style.width - 60)),
         "lead": keys.lead,
         "role": "first" if keys.lead == keys.first else "diverges",
-        "detail": verdict and verdict_html(verdict, style, HTML_LIMIT - _TABLE_LIMIT),
+        "detail": verdict and verdict_html(verdict, style, plain, HTML_LIMIT - _TABLE_LIMIT),
     }
 
     def draw(allowance: int) -> str:
@@ -131,16 +132,16 @@ def collection_html(keys: Keys, style: Style) -> Markup:
     return within_limit(draw)
 
 
-def collection_text(keys: Keys) -> str:
+def collection_text(keys: Keys, plain: bool) -> str:
     rows = _rows(keys, _MOST_LINES)
     hints = [_hint(keys), *(f"the keys differ in name: {claim}" for claim in _renamed(keys))]
     lines = [_headline(keys), *(f"hint: {printable(text, 600)}" for text in hints if text)]
     width = max((len(row.key) for row in rows), default=0)
     for row in rows:
         mark = ">" if row.is_lead else "!" if row.is_serious else "~" if row.differs else " "
-        error = row.cells[2] and f", relative error {row.cells[2]}"
+        error = f", relative error {row.cells[2]}" if row.cells[2] and not plain else ""
         lines.append(f"{mark} {row.key:<{width}}  {row.cells[1]}{error}")
     lines += filter(None, [_left_out(keys, rows)])
     if verdict := _detailed(keys):
-        lines += ["", f"{printable(keys.lead, 80)}: {wording.verdict_text(verdict)}"]
+        lines += ["", f"{printable(keys.lead, 80)}: {wording.verdict_text(verdict, plain)}"]
     return "\n".join(lines)

@@ -16,7 +16,7 @@ from ndviz.scene.defaults import open_view
 _CHANGED = "the arrays have changed since they were compared, so they are not drawn: compare again"
 
 
-def verdict_html(verdict: Verdict, style: Style, limit: int = HTML_LIMIT) -> Markup:
+def verdict_html(verdict: Verdict, style: Style, plain: bool, limit: int = HTML_LIMIT) -> Markup:
     sides = {"actual": verdict.actual, "expected": verdict.expected}
     pictures, columns = None, 2
     if verdict.found and verdict.actual.size:
@@ -26,7 +26,7 @@ def verdict_html(verdict: Verdict, style: Style, limit: int = HTML_LIMIT) -> Mar
         notable = [example.index for example in verdict.examples]
         pictures = PairPictures(view, verdict.actual, verdict.expected, verdict.tolerance, notable)
     is_current = bool(pictures and verdict.found and pictures.agrees_with(verdict.found))
-    histogram = error_histogram(verdict) if is_current else None
+    histogram = error_histogram(verdict) if is_current and not plain else None
 
     def draw(allowance: int) -> str:
         if not verdict.found:
@@ -39,15 +39,15 @@ def verdict_html(verdict: Verdict, style: Style, limit: int = HTML_LIMIT) -> Mar
             "compare.html",
             close=verdict.close,
             headline=wording.headline(verdict),
-            tolerance=wording.tolerance_text(verdict),
+            tolerance="" if plain else wording.tolerance_text(verdict),
             headers={role: header_of(side, side.names) for role, side in sides.items()},
-            distance=wording.distance_text(verdict),
+            distance="" if plain else wording.distance_text(verdict),
             hints=verdict.hints,
             histogram=histogram,
-            remarks=list(wording.remarks(verdict)),
+            remarks=list(wording.remarks(verdict, plain)),
             panels=panels,
             columns=columns,
-            rows=wording.example_rows(verdict),
+            rows=wording.example_rows(verdict, plain),
         )
 
     return within_limit(draw, limit)

@@ -1,6 +1,7 @@
 """A comparison in sentences, the same in a notebook and in a terminal."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
@@ -84,12 +85,12 @@ def meaning_notes(verdict: Verdict) -> list[str]:
     return [printable(note) for note in disagreements(verdict.actual, verdict.expected)]
 
 
-def remarks(verdict: Verdict) -> Iterator[str]:
+def remarks(verdict: Verdict, plain: bool) -> Iterator[str]:
     """Where the mismatches gather, and whatever else the counts do not say."""
     counts, shape, names = verdict.measured, verdict.actual.shape, names_of(verdict)
     yield from meaning_notes(verdict)
     if counts is None:
-        yield from _shape_remarks(shape, verdict.expected.shape)
+        yield from _shape_remarks(shape, verdict.expected.shape, plain)
         return
     is_strict = not verdict.tolerance.equal_nan
     if (lone := counts.unmatched - counts.nans * is_strict) and verdict.max_abs is not None:
@@ -113,29 +114,34 @@ def remarks(verdict: Verdict) -> Iterator[str]:
             yield f"{lead} lie at {axes} = {place.first} to {place.last}"
 
 
-def _shape_remarks(mine: tuple[int, ...], theirs: tuple[int, ...]) -> Iterator[str]:
+def _shape_remarks(mine: tuple[int, ...], theirs: tuple[int, ...], plain: bool) -> Iterator[str]:
     if len(mine) == len(theirs):
         unequal = [axis for axis in range(len(mine)) if mine[axis] != theirs[axis]]
         if len(unequal) == 1:
             yield f"axis {unequal[0]} has size {mine[unequal[0]]} against {theirs[unequal[0]]}"
-    try:
-        joint = np.broadcast_shapes(mine, theirs)
-    except (ValueError, RuntimeError):
-        return
-    yield f"NumPy would broadcast them to {joint}; compare never does"
+    if not plain:
+        with suppress(ValueError, RuntimeError):
+            joint = np.broadcast_shapes(mine, theirs)
+            yield f"NumPy would broadcast them to {joint}; compare never does"
+    elif len(mine) != len(theirs):
+        yield f"actual has too {'many' if len(mine) > len(theirs) else 'few'} axes"
 
 
-def example_rows(verdict: Verdict) -> list[list[str]]:
+def example_rows(verdict: Verdict, plain: bool) -> list[list[str]]:
     """Role, index, actual, expected, difference and ULP. A cell with two roles has one row."""
     rows: dict[tuple[int, ...], list[str]] = {}
-    has_ulps = coarser_float(verdict.actual.dtype, verdict.expected.dtype) is not None
+    has_ulps = not plain and coarser_float(verdict.actual.dtype, verdict.expected.dtype)
     for one in verdict.examples:
+        if (plain and verdict.close) or (one.role == "most ULP" and not has_ulps):
+            continue
         if one.index in rows:
             rows[one.index][0] += f", {one.role}"
             continue
         gap = "" if one.gap is None else brief(one.gap)
         ulps = ulp_text(one.ulps) if has_ulps else ""
-        texts = distinct_texts(one.actual, one.expected)
+        texts = [brief(one.actual), brief(one.expected)]
+        if not plain or texts[0] == texts[1]:
+            texts = distinct_texts(one.actual, one.expected)
         rows[one.index] = [one.role, index_text(one.index), *texts, gap, ulps]
     return list(rows.values())
 
@@ -146,16 +152,16 @@ def ulp_text(ulps: float | None) -> str:
     return count_text(ulps) if isinstance(ulps, int) and ulps < 10**7 else brief(float(ulps))
 
 
-def verdict_text(verdict: Verdict) -> str:
+def verdict_text(verdict: Verdict, plain: bool) -> str:
     sides = [
         f"{role} {printable(side.dtype_name, 40)} {shape_text(side.shape, side.names)}"
         for role, side in (("actual", verdict.actual), ("expected", verdict.expected))
     ]
-    lines = [headline(verdict), "  ".join([*sides, tolerance_text(verdict)]).rstrip()]
-    lines += filter(None, [distance_text(verdict)])
+    tolerance, distance = ("", "") if plain else (tolerance_text(verdict), distance_text(verdict))
+    lines = [headline(verdict), "  ".join([*sides, tolerance]).rstrip(), *filter(None, [distance])]
     lines += [f"hint: {printable(hint.text, 600)}" for hint in verdict.hints]
-    lines += remarks(verdict)
-    for role, index, actual, expected, gap, ulps in example_rows(verdict):
+    lines += remarks(verdict, plain)
+    for role, index, actual, expected, gap, ulps in example_rows(verdict, plain):
         apart = (f", off by {gap}" if gap else "") + (f" ({ulps} ULP)" if ulps else "")
         lines.append(f"{role} at {index}: {actual} against {expected}{apart}")
     return "\n".join(lines)
