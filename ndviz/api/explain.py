@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import linecache
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -28,6 +27,7 @@ from ndviz.tracing.axes import AxisNames
 from ndviz.tracing.naming import variables_of
 from ndviz.tracing.numpy.recorder import is_array
 from ndviz.tracing.numpy.run import trace
+from ndviz.tracing.sites import named_source
 from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace
 
@@ -256,9 +256,8 @@ def explain_expression(text: str, namespace: Mapping[str, Any]) -> Explanation:
     """
     if not text.strip():
         raise ValueError("there is no expression to explain. For example: %explain x.T + y")
-    # Steps are spelled from their source, so it must be where Python looks for it.
-    text, filename = text.strip(), f"<explain {text.strip()!r}>"
-    linecache.cache[filename] = len(text), None, text.splitlines(keepends=True), filename
+    text = text.strip()
+    filename = named_source(f"<explain {text!r}>", text)
     body = ast.parse(text, "<explain>", "eval").body
     used = [node for node in ast.walk(body) if isinstance(node, ast.Name)]
     bound = {node.id for node in used if not isinstance(node.ctx, ast.Load)}

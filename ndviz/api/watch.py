@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import linecache
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from functools import cached_property
 from itertools import count
@@ -11,12 +10,12 @@ from operator import index
 from typing import TYPE_CHECKING, Any
 
 from ndviz.api.explore import explore
-from ndviz.api.options import current_style
 from ndviz.api.result import Result
 from ndviz.display.markup import shortened
 from ndviz.display.watch.view import RunView
 from ndviz.scene.text import byte_size
 from ndviz.tracing.naming import parameter_names
+from ndviz.tracing.sites import named_source
 from ndviz.watching.record import Output, Record
 from ndviz.watching.run import reachable, watched
 from ndviz.watching.step import Step
@@ -58,10 +57,9 @@ class Run(Result):
     gradient, both in order of running. A module's second call is "path#2".
     """
 
-    def __init__(
-        self, result: Any, error: Exception | None, record: Record, keep: int, width: int
-    ) -> None:
-        self.result, self.error, self._record, self._width = result, error, record, width
+    def __init__(self, result: Any, error: Exception | None, record: Record, keep: int) -> None:
+        self.result, self.error, self._record = result, error, record
+        self._width = super()._page_width
         self.outputs: Mapping[str, Any] = _Outputs(record.outputs, keep)
         self.gradients: Mapping[str, Any] = record.gradients
 
@@ -137,15 +135,12 @@ def watch(fn: Callable[..., Any], *args: Any, keep: int = KEEP, **kwargs: Any) -
     def call(stand_in: Callable[[Any], Any]) -> Any:
         return stand_in(fn)(*(given[name] for name in names), **{key: given[key] for key in kwargs})
 
-    return Run(
-        *watched(call, given, reachable(fn), keep), keep, current_style(None, None, None).width
-    )
+    return Run(*watched(call, given, reachable(fn), keep), keep)
 
 
 def watch_cell(source: str, namespace: MutableMapping[str, Any]) -> Run:
     """The result is the last expression. The outcome has the variables that are assigned too."""
-    filename = f"<watch {next(_cells)}>"
-    linecache.cache[filename] = len(source), None, source.splitlines(keepends=True), filename
+    filename = named_source(f"<watch {next(_cells)}>", source)
     body = ast.parse(source, filename)
     used = [node for node in ast.walk(body) if isinstance(node, ast.Name)]
     stored = {node.id for node in used if isinstance(node.ctx, ast.Store)}
@@ -171,4 +166,4 @@ def watch_cell(source: str, namespace: MutableMapping[str, Any]) -> Run:
         outcome, error, record = watched(call, given, variables, KEEP)
     finally:
         namespace.update({name: x for name, x in given.items() if name in namespace})
-    return Run(outcome and outcome[0], error, record, KEEP, current_style(None, None, None).width)
+    return Run(outcome and outcome[0], error, record, KEEP)

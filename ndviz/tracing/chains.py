@@ -19,12 +19,12 @@ Masks = dict[int, Array]
 _MOST_LISTED_CELLS = 4096
 
 
-def pull(steps: Sequence[Step], masks: Masks, kept: Container[int] = ()) -> Masks:
-    """Carry masks back through `steps`. They stay at what has no map, and at the `kept` steps."""
+def pull(steps: Sequence[Step], masks: Masks) -> Masks:
+    """Carry masks back through `steps`. They stay at what has no map."""
     for step in reversed(steps):
         if step.effect.cells is None or step.number not in masks:
             continue
-        cells = masks[step.number] if step.number in kept else masks.pop(step.number)
+        cells = masks.pop(step.number)
         if cells.any():
             for number, mask in zip(
                 step.effect.operands, step.effect.cells.backward(cells), strict=True

@@ -15,25 +15,10 @@ from ndviz.tracing.step import Step
 Findings = dict[str, str]
 """The text of each kind of remark."""
 
-FLAT_WITHOUT_AXIS = frozenset(
-    [
-        "roll",
-        "repeat",
-        "repeat_interleave",
-        "take",
-        "delete",
-        "insert",
-        "append",
-        "cumsum",
-        "cumprod",
-        "nancumsum",
-        "nancumprod",
-        "argmax",
-        "argmin",
-        "nanargmax",
-        "nanargmin",
-    ]
-)
+FLAT_WITHOUT_AXIS = {
+    "roll", "repeat", "repeat_interleave", "take", "delete", "insert", "append", "cumsum",
+    "cumprod", "nancumsum", "nancumprod", "argmax", "argmin", "nanargmax", "nanargmin",
+}  # fmt: skip
 FLATTENED = {"flattened": "No axis was given, so it works on all the cells as one flat line."}
 AXIS_MOVED = {
     "axis-moved": "A slice stands between the indices, so the axis that they pick comes first."

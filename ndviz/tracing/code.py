@@ -79,6 +79,16 @@ def infix(symbol: str, words: Sequence[str]) -> str:
     return f"{left} {symbol} {words[1]}"
 
 
+def applied(name: str, words: Sequence[str]) -> str:
+    """A ufunc as its operator, if it has one."""
+    return infix(SYMBOLS[name], words) if name in SYMBOLS else f"{name}({', '.join(words)})"
+
+
+def constant_term(value: Any) -> str:
+    """For a `Formula`, whose fields are in braces."""
+    return literal(value).replace("{", "{{").replace("}", "}}")
+
+
 def literal(value: Any) -> str:
     if type(value) is Operand:
         return value.text or reference(value.step.number)

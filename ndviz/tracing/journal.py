@@ -102,6 +102,10 @@ class Journal:
         if findings:
             self.remarks[number] = self.remarks.get(number, {}) | findings
 
+    def hides_specials(self, effect: Effect) -> bool:
+        """Whether an earlier part of the same call gave an operand a NaN or an infinity."""
+        return any(n in self.specials and n in self.hidden for n in effect.operands)
+
     def note_specials(self, number: int, made: Specials, given: Callable[[], Specials]) -> None:
         if any(made):
             self.specials[number] = made, given()

@@ -12,14 +12,18 @@ import numpy as np
 from ndviz.tracing import axes as follow
 from ndviz.tracing.axes import Axes
 from ndviz.tracing.call import NoRule
-from ndviz.tracing.code import SYMBOLS, infix, literal
+from ndviz.tracing.code import applied, constant_term
 from ndviz.tracing.layout import Array, Shape
 from ndviz.tracing.links import Linked, numbered
 from ndviz.tracing.maps import Aligned, Labels, Moved, Running, label_sizes
 from ndviz.tracing.step import Effect, Formula, Kind, Step
 from ndviz.tracing.windows import Taps, Windowed
 
-_INFIX_FOLDS = {"sum": " + ", "cumsum": " + ", "prod": "*", "cumprod": "*"}
+INFIX_FOLDS = {
+    "sum": " + ", "cumsum": " + ", "cumulative_sum": " + ", "add.reduce": " + ",
+    "add.accumulate": " + ", "prod": "*", "cumprod": "*", "cumulative_prod": "*",
+    "multiply.reduce": "*", "multiply.accumulate": "*",
+}  # fmt: skip
 
 
 def _numbers(steps: Sequence[Step]) -> tuple[int, ...]:
@@ -36,7 +40,7 @@ def unnamed(shape: Shape) -> Axes:
 
 def call_of(name: str) -> Formula:
     """A cell as `name` of all the cells that feed it."""
-    if join := _INFIX_FOLDS.get(name):
+    if join := INFIX_FOLDS.get(name):
         return Formula("", join)
     return Formula("", ", ", f"{name}({{}})")
 
@@ -240,10 +244,9 @@ def each(
     if not used:
         return new(shape)
     words = [
-        f"{{{used.index(i)}}}" if i in used else literal(a).replace("{", "{{").replace("}", "}}")
-        for i, a in enumerate(arguments)
+        f"{{{used.index(i)}}}" if i in used else constant_term(a) for i, a in enumerate(arguments)
     ]
-    term = infix(SYMBOLS[name], words) if name in SYMBOLS else f"{name}({', '.join(words)})"
+    term = applied(name, words)
     operands = [arguments[i] for i in used]
     labels = [from_right(operand.ndim) for operand in operands]
     if np.broadcast_shapes(shape, *_shapes(operands)) != shape:

@@ -38,11 +38,20 @@ _OPCODES = {
 _OPCODE_NAMES = {"[]": "getitem", "[]=": "setitem", "-": "neg", "~": "invert"}
 
 
+def is_packaged(filename: str) -> bool:
+    return not {"site-packages", "dist-packages"}.isdisjoint(Path(filename).parts)
+
+
+def named_source(filename: str, source: str) -> str:
+    """Steps are spelled from their source, so it must be where Python looks for it."""
+    linecache.cache[filename] = len(source), None, source.splitlines(keepends=True), filename
+    return filename
+
+
 @cache
 def is_users(filename: str) -> bool:
     """Whether a file is the user's own, and no part of Python or of an installed package."""
-    is_packaged = not {"site-packages", "dist-packages"}.isdisjoint(Path(filename).parts)
-    return not is_packaged and not filename.startswith(_INSTALLED)
+    return not is_packaged(filename) and not filename.startswith(_INSTALLED)
 
 
 def frames_below(top: FrameType | None) -> list[FrameType]:

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from itertools import takewhile
+from itertools import repeat, takewhile
 from types import CodeType
 from typing import Any, NamedTuple
 
@@ -24,13 +24,13 @@ from jax._src import core, source_info_util
 
 from ndviz.sources.adapters import is_instance
 from ndviz.sources.trees import named_arrays
+from ndviz.tracing.jax import jaxprs
 from ndviz.tracing.jax.equation import bound, dtype_of
 from ndviz.tracing.sites import site_at
 from ndviz.watching.ledger import Birth, Operand, Taint, number_operand
 from ndviz.watching.record import Record
 from ndviz.watching.step import Figures, Step, Where, figures_of, running_frames, where_of
 
-_WRAPPERS = {"jit", "pjit", "closed_call", "custom_jvp_call", "custom_vjp_call", "remat2"}
 _CELLWISE = {
     "add", "add_any", "sub", "mul", "div", "pow", "integer_pow", "square", "neg", "exp", "log",
     "log1p", "sqrt", "rsqrt", "max", "min", "select_n", "convert_element_type", "acos", "asin",
@@ -157,7 +157,7 @@ class JaxWatcher:
         figures = list(map(_figures, results))
         if _is_small(name, params) and not all(one.is_finite for one in figures):
             opened = self._opened(name, args, params, context)
-        operator = params.get("name", name).strip("_") if name in _WRAPPERS else name
+        operator = params.get("name", name).strip("_") if name in jaxprs.WRAPPERS else name
         for position, (result, own) in enumerate(zip(results, figures, strict=True)):
             twin = self._made.get(id(opened[position])) if opened else None
             if opened and (own.is_finite or (twin and not twin.figures.is_finite)):
@@ -213,72 +213,37 @@ class JaxWatcher:
 
     def _opened(self, name: str, args: list[Any], params: Any, context: _Context) -> Any:
         """The results of the equations inside, or None if the primitive is one step."""
-        if name in _WRAPPERS:
-            return self._run(params.get("jaxpr") or params["call_jaxpr"], args, context)
+        if name in jaxprs.WRAPPERS:
+            return self._run(jaxprs.wrapped(params), args, context)
         if name == "cond":
-            branches = params["branches"]
-            return self._run(
-                branches[int(np.clip(args[0], 0, len(branches) - 1))], args[1:], context
-            )
-        if name == "scan" and 0 < params["length"] * len(params["jaxpr"].eqns) <= _MOST_IN_A_LOOP:
-            return self._scan(args, params, context)
-        return self._while(args, params, context) if name == "while" else None
+            return self._run(jaxprs.chosen_branch(params, args[0]), args[1:], context)
+        if name == "while":
+            turns = repeat(context)
+            carry, is_over = jaxprs.looped(params, args, turns, _itself, self._run, _MOST_IN_A_LOOP)
+            return carry if is_over else None
+        if not jaxprs.is_short_scan(name, params, _MOST_IN_A_LOOP):
+            return None
+        carry, ys = jaxprs.scanned(params, args, repeat(context), self._item, self._run)
+        return [*carry, *(self._moved("stack", items, context, jnp.stack(items)) for items in ys)]
 
     def _run(self, closed: Any, args: Sequence[Any], around: _Context) -> list[Any]:
-        jaxpr, constants = getattr(closed, "jaxpr", closed), getattr(closed, "consts", ())
-        values = dict(zip((*jaxpr.constvars, *jaxpr.invars), (*constants, *args), strict=True))
-        last_use = {id(var): own for own in jaxpr.eqns for var in own.invars}
-        last_use |= dict.fromkeys(map(id, jaxpr.outvars))
-
-        def read(var: Any) -> Any:
-            return var.val if hasattr(var, "val") else values[var]
-
-        for equation in (one for one in jaxpr.eqns if one.outvars):  # A print is not made twice.
-            given, context = (
-                list(map(read, equation.invars)),
-                self._context(equation.source_info, around),
-            )
+        def evaluate(equation: Any, given: list[Any]) -> list[Any]:
+            if not equation.outvars:  # A print is not made twice.
+                return []
             name, params = equation.primitive.name, equation.params
-            results = (
-                None if _is_small(name, params) else self._opened(name, given, params, context)
-            )
-            if results is None:
-                results = self._apply(name, given, params, context, partial(bound, equation, given))
-            values.update(zip(equation.outvars, results, strict=True))
-            for var in equation.invars:
-                if last_use[id(var)] is equation and not hasattr(var, "val"):
-                    values.pop(var, None)
-        return list(map(read, jaxpr.outvars))
+            context = self._context(equation.source_info, around)
+            run = partial(bound, equation, given)
+            opened = None if _is_small(name, params) else self._opened(name, given, params, context)
+            return self._apply(name, given, params, context, run) if opened is None else opened
+
+        return jaxprs.evaluated(closed, args, _itself, _itself, evaluate)
 
     def _moved(self, name: str, args: list[Any], context: _Context, result: Any) -> Any:
         return self._apply(name, args, {}, context, lambda: [result])[0]
 
-    def _scan(self, args: list[Any], params: Any, context: _Context) -> list[Any]:
-        start, carried, length = params["num_consts"], params["num_carry"], params["length"]
-        fixed, carry, xs = args[:start], args[start : start + carried], args[start + carried :]
-        ys = {}
-        for turn in range(length)[:: -1 if params["reverse"] else 1]:
-            items = (jax.lax.dynamic_index_in_dim(x, turn, keepdims=False) for x in xs)
-            taken = [
-                self._moved("slice", [x], context, item) for x, item in zip(xs, items, strict=True)
-            ]
-            results = self._run(params["jaxpr"], [*fixed, *carry, *taken], context)
-            carry, ys[turn] = results[:carried], results[carried:]
-        lanes = map(list, zip(*(ys[turn] for turn in range(length)), strict=True))
-        return [*carry, *(self._moved("stack", lane, context, jnp.stack(lane)) for lane in lanes)]
-
-    def _while(self, args: list[Any], params: Any, context: _Context) -> list[Any] | None:
-        test, body, tested = params["cond_jaxpr"], params["body_jaxpr"], params["cond_nconsts"]
-        start = tested + params["body_nconsts"]
-        carry = args[start:]
-        for _ in range(_MOST_IN_A_LOOP // max(1, len(body.eqns))):
-            (goes_on,) = jax.core.eval_jaxpr(test.jaxpr, test.consts, *args[:tested], *carry)
-            if np.ndim(goes_on):  # Under vmap, each lane stops at its own turn.
-                break
-            if not goes_on:
-                return carry
-            carry = self._run(body, [*args[tested:start], *carry], context)
-        return None
+    def _item(self, x: Any, position: int, context: _Context) -> Any:
+        item = jax.lax.dynamic_index_in_dim(x, position, keepdims=False)
+        return self._moved("slice", [x], context, item)
 
     def finish(self, result: Any, at_error: Sequence[Any]) -> None:
         """The gradients are the part of the result that a backward pass made."""
@@ -309,6 +274,10 @@ def _modules_in(model: Any) -> Any:
 def _forget(watcher: weakref.ref[JaxWatcher], key: int) -> None:
     if alive := watcher():
         alive._made.pop(key, None)
+
+
+def _itself(array: Any) -> Any:
+    return array
 
 
 def _listed(results: Any) -> list[Any]:

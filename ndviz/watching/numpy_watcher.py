@@ -19,7 +19,7 @@ from ndviz.tracing.numpy.tracer import Tracer, plain
 from ndviz.tracing.sites import is_users
 from ndviz.watching.ledger import Operand, Taint, number_operand
 from ndviz.watching.record import Record
-from ndviz.watching.step import Figures, Step, figures_of, running_places, where_of
+from ndviz.watching.step import Step, figures_of, running_places, where_of
 
 _CELLWISE = {"ufunc.__call__", "where", "clip", "astype"}
 _DEEPEST = 32
@@ -86,10 +86,8 @@ class NumpyWatcher:
         if not self._is_open:
             return call.function(*args, **kwargs)
         given = leaves((call.args, {k: v for k, v in call.kwargs.items() if k != "out"}))
-        where, name = (
-            where_of("", running_places(self._top)),
-            call.name.replace("true_divide", "divide"),
-        )
+        where = where_of("", running_places(self._top))
+        name = call.name.replace("true_divide", "divide")
         is_write = call.is_augmented or call.path == "setitem"
         target = call.args[0] if is_write else next(iter(leaves(call.kwargs.get("out"))), None)
         before = np.array(args[0]) if call.is_augmented else None
@@ -98,11 +96,7 @@ class NumpyWatcher:
         except Exception as error:
             arrays = (plain(x) for x in given if isinstance(plain(x), np.ndarray))
             shapes = [(self._record.names.get(id(x), ""), x.shape) for x in arrays]
-            self._record.refused = (
-                error,
-                Step(name, (), np.dtype(float), Figures(), where, False, name),
-                shapes,
-            )
+            self._record.refuse(error, name, name, where, shapes)
             self._record.refused_operands = [x for x in given if type(x) is Tracer]
             raise
 

@@ -5,19 +5,28 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from ndviz.analysis.quantities import overall_quantity
 from ndviz.analysis.scan import Scan, scan_array, thinned
 from ndviz.analysis.statistics import Statistics
 from ndviz.sources.adapters import as_source
 from ndviz.watching.ledger import Birth, Ledger, Taint
-from ndviz.watching.step import Step
+from ndviz.watching.step import Step, Where
 
 ROOT = "output"
 """The path of the outermost module."""
-Refusal = tuple[Exception, Step, list[tuple[str, tuple[int, ...]]]]
-"""An error, the operation that raised it, and the names and shapes of its operands."""
+
+
+class Refusal(NamedTuple):
+    """An error, and the operation that raised it."""
+
+    error: Exception
+    step: Step
+    shapes: list[tuple[str, tuple[int, ...]]]
+    """Those of its operands, with their names."""
 
 
 @dataclass(slots=True, eq=False)
@@ -50,6 +59,18 @@ class Record:
     reach: Counter[str] = field(default_factory=Counter)
     """How many of each kind in the outcome the culprit reached."""
     _calls: Counter[str] = field(default_factory=Counter)
+
+    def refuse(
+        self,
+        error: Exception,
+        name: str,
+        operator: str,
+        where: Where,
+        shapes: Any,
+        backward: bool = False,
+    ) -> None:
+        step = Step(name, (), np.dtype(float), where=where, backward=backward, operator=operator)
+        self.refused = Refusal(error, step, list(shapes))
 
     def may_keep(self, size: int) -> bool:
         if size <= self.keep:

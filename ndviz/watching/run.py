@@ -21,7 +21,7 @@ from ndviz.tracing.outcome import led_to, outcome_of
 from ndviz.tracing.sites import is_users, sites_of
 from ndviz.watching.ledger import Taint, earliest
 from ndviz.watching.numpy_watcher import NumpyWatcher
-from ndviz.watching.record import Record, Refusal
+from ndviz.watching.record import Record
 from ndviz.watching.step import Step, Where, figures_of, host_copy, where_of
 
 _LIBRARIES = {"torch": "torch", "jax": "jax", "jaxlib": "jax", "flax": "jax", "optax": "jax"}
@@ -83,10 +83,11 @@ def watched(
             stack.callback(numpy.take_back, [numpy.traced(arguments), *variables.values()])
         result, error = outcome_of(call, [numpy.stand_in if uses_numpy else _itself])
         leaves = [x for _, x in named_arrays(result, numbers=True)]
-    if error and record.refused and led_to(record.refused[0], error):
+    if error and record.refused and led_to(record.refused.error, error):
         leaves = record.refused_operands
     elif error:
-        record.refused, leaves = _refusal(error), _checked(error)
+        _note_refusal(record, error)
+        leaves = _checked(error)
     numpy.finish(leaves)
     if torch:
         torch.finish(leaves, [x for _, x in arrays])
@@ -141,22 +142,19 @@ def _checked(error: Exception) -> list[Any]:
     return [x for x in values if type(x) is float or is_array(x)]
 
 
-def _refusal(error: Exception) -> Refusal | None:
+def _note_refusal(record: Record, error: Exception) -> None:
     """For an error that came before any operator ran, as JAX's do: from the line's variables."""
     calls = sites_of(error)[::-1]
     where = where_of("", ((site.code, site.instruction.offset) for _, site in calls))
     if where.place is None:
-        return None
+        record.refused = None
+        return
     frame, site = next(call for call in calls if call[1].code is where.place[0])
     variables, shapes = {**frame.f_globals, **frame.f_locals}, []
     for part in ast.iter_child_nodes(site.node) if site.node else ():
         with suppress(LookupError, AttributeError, TypeError, ValueError):
             shapes.append((ast.unparse(part), tuple(_looked_up(part, variables).shape)))
-    return (
-        error,
-        Step(site.name or "raise", (), np.dtype(float), where=where, operator=site.name),
-        shapes,
-    )
+    record.refuse(error, site.name or "raise", site.name, where, shapes)
 
 
 def _looked_up(node: ast.AST, variables: Mapping[str, Any]) -> Any:

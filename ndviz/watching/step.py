@@ -17,7 +17,7 @@ import numpy as np
 from ndviz.analysis.statistics import compute_statistics
 from ndviz.sources.adapters import as_source
 from ndviz.sources.source import HostArray
-from ndviz.tracing.sites import Place, Site, is_users, site_at, span_of
+from ndviz.tracing.sites import Place, Site, is_packaged, is_users, site_at, span_of
 
 _FRAMEWORKS = {"torch", "jax", "jaxlib", "flax", "numpy", "einops", "opt_einsum", "ndviz"}
 
@@ -85,10 +85,7 @@ def where_of(scope: str, places: Iterable[Place]) -> Where:
 
 @cache
 def _is_model(filename: str) -> bool:
-    parts = PurePath(filename).parts
-    return not {"site-packages", "dist-packages"}.isdisjoint(parts) and _FRAMEWORKS.isdisjoint(
-        parts
-    )
+    return is_packaged(filename) and _FRAMEWORKS.isdisjoint(PurePath(filename).parts)
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -127,12 +124,17 @@ class Step:
     def line(self) -> str:
         return code_at(self.where.place)
 
+    @property
+    def title(self) -> str:
+        return f"backward of {self.name}" if self.backward else self.name
+
     def __repr__(self) -> str:
-        name = f"backward of {self.name}" if self.backward else self.name
-        counts = "".join(
-            f", {n:,} {word}" for n, word in ((self.nan, "NaN"), (self.inf, "inf")) if n
-        )
-        return f"<{name}{self.scope and ' in '}{self.scope}: {self.dtype} {self.shape}{counts}>"
+        facts = filter(None, (f"{self.dtype} {self.shape}", specials_text(self.nan, self.inf)))
+        return f"<{self.title}{self.scope and ' in '}{self.scope}: {', '.join(facts)}>"
+
+
+def specials_text(nan: int, inf: int) -> str:
+    return ", ".join(f"{count:,} {word}" for count, word in ((nan, "NaN"), (inf, "inf")) if count)
 
 
 def line_number(place: Place) -> int:

@@ -104,10 +104,7 @@ class TorchWatcher:
             shapes = [
                 (self._operand_name(x), tuple(x.shape)) for x in _tensors(args) if not x.is_nested
             ]
-            step = Step(
-                name, (), _dtype(torch.float32), Figures(), where, node is not None, kind.name
-            )
-            self._record.refused = error, step, shapes
+            self._record.refuse(error, name, kind.name, where, shapes, node is not None)
             self._record.refused_operands = _tensors(args)
             raise
         made = [] if kind.is_view else _tensors((result,))

@@ -9,8 +9,7 @@ from ndviz.analysis.comparison.noise import paired_sample
 from ndviz.analysis.comparison.pair import Pair
 from ndviz.analysis.comparison.verdict import Verdict
 from ndviz.display import theme
-from ndviz.display.chart import Chart, chart_of, decade_text, spans
-from ndviz.scene.layout import DIGIT_WIDTH
+from ndviz.display.chart import Chart, LogBars, chart_of, decade_text, spans
 from ndviz.scene.palettes import bytes_of
 from ndviz.scene.text import count_text, printable
 from ndviz.scene.ticks import round_steps
@@ -28,10 +27,7 @@ _BARS = 36
 _LEAST_BAR = 2
 _ENDLESS_ROOM = 24
 _TICK_ROOM = 38
-_PLOT_HEIGHT = 120
-_WIDEST_KEY = 36
-_LEVEL_ROOM = 20
-_HALF_LINE = 7  # Of a label, which is centred on its level.
+_KEY_PITCHES = range(2, 37)
 
 
 @np.errstate(all="ignore")
@@ -101,44 +97,28 @@ def key_plot(keys: Keys, room: int) -> Chart | None:
     if len(names) < 2 or not errors.any():
         return None
     seen = [log10(size) for size in (*errors, *limits) if 0 < size < np.inf] or [0]
-    low, high = min(seen) - 0.7, max(seen) + 0.7
-    merged = ceil(2 * len(names) / room)
-    bars = ceil(len(names) / merged)
-    pitch = min(room // bars, _WIDEST_KEY)
-    lead = len(names) if keys.diverges is None else names.index(keys.diverges)
-
-    def top(size: float) -> int:
-        share = (high - log10(size)) / (high - low) if size else 1
-        return round(min(max(share, 0), 1) * (_PLOT_HEIGHT - 1))
-
-    canvas = np.zeros((_PLOT_HEIGHT, bars * pitch, 4), np.uint8)
-    every = next(n for n in round_steps() if n * _PLOT_HEIGHT >= _LEVEL_ROOM * (high - low))
-    decades = range(floor(high / every) * every, floor(low), -every)
-    levels = [(decade_text(d), round((high - d) / (high - low) * _PLOT_HEIGHT)) for d in decades]
-    levels = [level for level in levels if _HALF_LINE <= level[1] <= _PLOT_HEIGHT - _HALF_LINE]
-    for bar in range(bars):
-        part, left, gap = (
-            slice(bar * merged, (bar + 1) * merged),
-            bar * pitch,
-            ceil(pitch / 6) * (pitch > 3),
-        )
-        canvas[top(limits[part].max()) :, left : left + pitch] = bytes_of(_SHADE)
-        canvas[[place for _, place in levels], left : left + pitch] = bytes_of(theme.LINE)
+    bars = LogBars(len(names), room, min(seen) - 0.7, max(seen) + 0.7, _KEY_PITCHES)
+    canvas, pitch = bars.canvas, bars.pitch
+    for bar, part in enumerate(bars.parts):
+        canvas[bars.top(limits[part].max()) :, bar * pitch : (bar + 1) * pitch] = bytes_of(_SHADE)
+    bars.rule()
+    lead = None if keys.diverges is None else names.index(keys.diverges)
+    gap = ceil(pitch / 6) * (pitch > 3)
+    for bar, part in enumerate(bars.parts):
         error, is_rounding = errors[part].max(), all(one.is_rounding for one in verdicts[part])
-        colour = _WITHIN if is_rounding or part.stop <= lead else _BEYOND
-        colour = _LEAD if keys.diverges in names[part] else colour
-        colour = _ENDLESS if error == np.inf else colour
-        canvas[top(error) :, left + gap // 2 : left + pitch - (gap + 1) // 2] = bytes_of(colour)
+        colour = (
+            _WITHIN
+            if is_rounding or part.stop <= (len(names) if lead is None else lead)
+            else _BEYOND
+        )
+        colour = _ENDLESS if error == np.inf else _LEAD if keys.diverges in names[part] else colour
+        left = bar * pitch + gap // 2
+        canvas[bars.top(error) :, left : left + pitch - gap] = bytes_of(colour)
 
-    label, width = printable(keys.diverges or "", 60), bars * pitch
-    marks = [(f"↑ {label}", lead // merged * pitch)] if keys.diverges is not None else []
-    ends = [place + round((len(text) + 2) * DIGIT_WIDTH) for text, place in marks]
     key = f"relative error of each of {count_text(len(names))} keys, in order"
     key += "; shaded: what rounding explains" * bool(limits.any())
     key += "; violet: no measure, as for an infinity on one side" * bool(np.isinf(errors).any())
-    key += f"; a bar shows the largest of {merged}" * (merged > 1)
-    levels = [(text, place - _HALF_LINE) for text, place in levels]
-    return chart_of(canvas, spans(marks, max([width, *ends])), key, spans(levels, _PLOT_HEIGHT))
+    return bars.chart(key, lead, printable(keys.diverges or "", 60))
 
 
 def _error(verdict: Verdict) -> float:

@@ -31,11 +31,9 @@ class _Row:
 
 
 def _row(keys: Keys, key: str) -> _Row:
-    outcome, name, is_lead = (
-        keys.outcomes[key],
-        printable(key, 80),
-        key == keys.lead and not keys.noise,
-    )
+    outcome = keys.outcomes[key]
+    name = printable(key, 80)
+    is_lead = key == keys.lead and not keys.noise
     if isinstance(outcome, str):
         return _Row(name, True, True, is_lead, ("", printable(outcome, 120), "", "", ""))
     shapes = dict.fromkeys(shape_text(x.shape) for x in (outcome.actual, outcome.expected))

@@ -181,10 +181,8 @@ class PairPictures:
             shared = fit_line_scale(values, vmin=None, vmax=None, log=False)
             rasters = {n: line_plot(view, layout, side, shared, dtype) for n, side in sides.items()}
             return rasters | {"difference": line_plot(view, layout, signed, apart, dtype)}
-        shared, how = (
-            fit_scale(values, cmap=view.layer.cmap, log=False),
-            "mean (difference: the largest)",
-        )
+        shared = fit_scale(values, cmap=view.layer.cmap, log=False)
+        how = "mean (difference: the largest)"
         rasters = {n: heat_map(view, layout, side, shared, dtype, how) for n, side in sides.items()}
         difference = heat_map(view, layout, replace(signed, mean=largest), apart, dtype, how)
         return rasters | {"difference": difference}

@@ -55,10 +55,8 @@ def distance_text(verdict: Verdict) -> str:
     found, error = verdict.measured, verdict.rel_error
     if not (found and found.gap and found.gap.value) or error is None:
         return ""
-    form, limit = (
-        coarser_float(verdict.actual.dtype, verdict.expected.dtype),
-        verdict.rounding.overall,
-    )
+    form = coarser_float(verdict.actual.dtype, verdict.expected.dtype)
+    limit = verdict.rounding.overall
     text, cosine = f"relative error {error_text(error)}", found.norms.cosine
     if error > 0.1 and cosine is not None:
         text += f", cosine {round(cosine, 2) + 0.0:g}"

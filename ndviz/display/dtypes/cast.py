@@ -209,8 +209,6 @@ def cast_view(view: View, target: np.dtype[Any], scaled: Quantisation | None = N
     for label, index, before, after, error in rows:
         line = f"{label} at {index}: {before} → {after}"
         lines.append(f"{line}, off by {error}" if error else line)
-    sizes, worst = (
-        (source.nbytes, _packed(source.size, target, count)),
-        changes.get("largest error"),
-    )
+    sizes = (source.nbytes, _packed(source.size, target, count))
+    worst = changes.get("largest error")
     return CastView(str(html), "\n".join(lines), cast, worst, shape, sizes, left_out)

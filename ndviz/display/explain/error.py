@@ -7,6 +7,7 @@ from math import prod
 
 from numpy.exceptions import AxisError
 
+from ndviz.display.clash import Clash
 from ndviz.display.explain.chips import Chip, chip_of, chips_of, listed
 from ndviz.scene.text import count_text, one_line, printable
 from ndviz.tracing.failure import AlignedShape, Failure
@@ -25,21 +26,13 @@ class ErrorView:
     code: str
     error: str
     sentence: str
-    rows: list[tuple[str, list[Chip | None]]]
-    clashes: tuple[int, ...]
+    clash: Clash
     fixes: list[tuple[str, str]]
     """Code, and what came of running it."""
 
     def lines(self) -> list[str]:
         lines = [f"{self.code} failed" if self.code else "The function failed", self.error]
-        indent = max((len(label) for label, _ in self.rows), default=0)
-        width = 2 + max((len(str(c.size)) for _, row in self.rows for c in row if c), default=0)
-        for label, chips in self.rows if self.clashes else []:
-            sizes = "".join(f"{chip.size if chip else '':>{width}}" for chip in chips)
-            lines.append(f"{label:{indent}}{sizes}".rstrip())
-        if self.clashes:
-            carets = ("^" if i in self.clashes else "" for i in range(max(self.clashes) + 1))
-            lines.append(" " * indent + "".join(caret.rjust(width) for caret in carets))
+        lines += self.clash.lines() if self.clash.columns else []
         lines += [self.sentence, *(f"Try {code}: {outcome}." for code, outcome in self.fixes)]
         return [lines[0], *(f"    {line}" for line in lines[1:] if line)]
 
@@ -50,14 +43,14 @@ def error_view(trace: Trace) -> ErrorView | None:
     message = one_line(trace.error)
     error = f"{type(trace.error).__name__}: {message}".rstrip(": ")
     if (failure := trace.failure) is None:
-        return ErrorView("", error, "", [], (), [])
+        return ErrorView("", error, "", Clash([], ()), [])
     rows = [(printable(row.label, 40), _chips(row, trace)) for row in failure.rows]
     fixes = []
     for fix in failure.fixes:
         proof = "as checked on smaller arrays" if fix.shape is None else f"and gives {fix.shape}"
         fixes.append((printable(fix.code), f"this step then runs, {proof}"))
-    sentence = _sentence(failure, trace)
-    return ErrorView(printable(failure.code), error, sentence, rows, failure.clashes, fixes)
+    sentence, clash = _sentence(failure, trace), Clash(rows, failure.clashes)
+    return ErrorView(printable(failure.code), error, sentence, clash, fixes)
 
 
 def _chips(row: AlignedShape, trace: Trace) -> list[Chip | None]:

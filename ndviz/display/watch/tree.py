@@ -10,8 +10,9 @@ from operator import itemgetter
 from ndviz.analysis.statistics import Statistics
 from ndviz.display.look.folding import merged_row, standing_out
 from ndviz.display.look.rows import Row, row_from_scan
-from ndviz.scene.text import brief, count_text, printable, shape_text
+from ndviz.scene.text import brief, printable, shape_text
 from ndviz.watching.record import ROOT, Output, thin_scan
+from ndviz.watching.step import specials_text
 
 _LEAST_FOLDED = 3
 
@@ -37,8 +38,7 @@ class Branch:
         """With no indices, for which there is no room."""
         if not (row := self.row) or not (known := row.statistics):
             return row.note if row else ""
-        counts = ((known.nan, "NaN"), (known.posinf + known.neginf, "inf"))
-        return ", ".join(f"{count_text(n)} {word}" for n, word in counts if n) or row.note
+        return specials_text(known.nan, known.posinf + known.neginf) or row.note
 
     @property
     def gradient_text(self) -> str:

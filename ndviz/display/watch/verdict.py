@@ -5,11 +5,11 @@ from collections import Counter
 from pathlib import PurePath
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from ndviz.analysis.kinds import kind_of
 from ndviz.display.explain.chips import listed
+from ndviz.display.watch.chart import largest_of
 from ndviz.scene.text import brief, count_text, counted, index_text, printable
 from ndviz.sources.source import HostArray
 from ndviz.tracing.sites import Place
@@ -35,7 +35,7 @@ def place_text(place: Place) -> str:
 
 def step_text(step: Step) -> str:
     """Such as "the backward of sqrt, in blocks.2.norm, at model.py:31"."""
-    name = f"the backward of {step.name}" if step.backward else step.name
+    name = "the " * step.backward + step.title
     parts = (
         name,
         step.scope and f"in {'layer ' * step.scope.isdigit()}{step.scope}",
@@ -137,9 +137,7 @@ def _broadcasts(operand: HostArray, shape: tuple[int, ...]) -> bool:
 
 
 def _overflow(step: Step) -> str:
-    return (
-        f"overflows {step.dtype}, whose largest is {brief(float(ml_dtypes.finfo(step.dtype).max))}"
-    )
+    return f"overflows {step.dtype}, whose largest is {brief(largest_of(step.dtype))}"
 
 
 def _subject(step: Step) -> str:

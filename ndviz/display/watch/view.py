@@ -1,12 +1,13 @@
 """A watched run as HTML and as text: the verdict, the culprit, the chart and the tree."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import zip_longest
 
 import numpy as np
 
+from ndviz.display.clash import Clash
 from ndviz.display.comparison.panels import Panels, panels_apart
+from ndviz.display.explain.chips import chip_of
 from ndviz.display.markup import HTML_LIMIT, TEXT_LIMIT, render, within_limit
 from ndviz.display.watch.chart import magnitude_chart
 from ndviz.display.watch.tree import Branch, tree_of
@@ -15,21 +16,13 @@ from ndviz.scene.text import brief, count_text, counted, index_text, one_line, p
 from ndviz.sources.adapters import as_source
 from ndviz.sources.source import HostArray
 from ndviz.watching.record import Record
-from ndviz.watching.step import Step
+from ndviz.watching.step import Step, specials_text
 
 _PRODUCTS = {"mm", "bmm", "addmm", "baddbmm", "mv", "matmul", "dot", "dot_general", "linear"}
 _MOST_DRAWN = 2**18
 _LISTED_STEPS = 12
 _BRANCH_BYTES = 1100
 _CHART_MARGIN = 50
-
-
-@dataclass(frozen=True, slots=True)
-class Clash:
-    """The shapes that a refused call was given, in columns, with those that do not agree."""
-
-    rows: list[tuple[str, list[int | None]]]
-    columns: list[int]
 
 
 class RunView:
@@ -59,10 +52,8 @@ class RunView:
     @property
     def totals(self) -> str:
         record = self._record
-        steps, gone = (
-            record.ledger.steps,
-            [k for k, one in record.outputs.items() if one.array is None],
-        )
+        steps = record.ledger.steps
+        gone = [path for path, one in record.outputs.items() if one.array is None]
         backward = sum(step.backward for step in steps)
         parts = [
             counted(len(steps), "step") + f", {count_text(backward)} backward" * bool(backward)
@@ -121,10 +112,7 @@ class RunView:
 
     def text(self) -> str:
         lines = [f"{self.headline}  {self.line}".rstrip(), " ".join(self.sentences)]
-        if self.clash:
-            cells = [[name, *(str(n or "") for n in sizes)] for name, sizes in self.clash.rows]
-            carets = ["^" * (n in self.clash.columns) for n in range(len(cells[0]) - 1)]
-            lines += _aligned([*cells, ["", *carets]], 1)
+        lines += self.clash.lines() if self.clash else []
         lines.append(self.totals)
         shown = _shown(self.tree, TEXT_LIMIT // 160)
         table = [_branch_cells(depth, one) for depth, one in self.tree.walk() if id(one) in shown]
@@ -152,7 +140,8 @@ def _clash(step: Step, shapes: Sequence[tuple[str, tuple[int, ...]]]) -> Clash |
     columns = [n for n, sizes in enumerate(zip_longest(*rows)) if len(set(sizes) - free) > 1]
     is_lined_up = is_product or step.operator not in ("convolution", "cat", "embedding", "index")
     names = [printable(name, 40) or f"input {n}" for n, (name, _) in enumerate(shapes)]
-    return Clash(list(zip(names, rows, strict=True)), columns if is_lined_up else [])
+    chips = [[None if size is None else chip_of((), size) for size in row] for row in rows]
+    return Clash(list(zip(names, chips, strict=True)), tuple(columns) if is_lined_up else ())
 
 
 def _part(array: HostArray, shape: tuple[int, ...], first: Sequence[int]) -> tuple[HostArray, str]:
@@ -190,17 +179,15 @@ def _branch_cells(depth: int, branch: Branch) -> list[str]:
 
 
 def _step_cells(step: Step) -> list[str]:
-    name = f"backward of {step.name}" if step.backward else step.name
     ends = ["" if np.isnan(end) else brief(end) for end in (step.min, step.max)]
-    counts = (f"{count_text(n)} {word}" for n, word in ((step.nan, "NaN"), (step.inf, "inf")) if n)
-    where = printable(step.scope or step.line, 48)
-    return [printable(name, 40), where, f"{step.dtype} {step.shape}", *ends, ", ".join(counts)]
+    name, where = printable(step.title, 40), printable(step.scope or step.line, 48)
+    return [name, where, f"{step.dtype} {step.shape}", *ends, specials_text(step.nan, step.inf)]
 
 
 def _aligned(table: Sequence[Sequence[str]], words: int) -> list[str]:
     """The first `words` columns, and the last, are set to the left."""
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    is_left = [n < words or (n == len(widths) - 1 and words > 1) for n in range(len(widths))]
+    is_left = [n < words or n == len(widths) - 1 for n in range(len(widths))]
     formats = [
         f"{'<' if left else '>'}{width}" for left, width in zip(is_left, widths, strict=True)
     ]

@@ -18,10 +18,8 @@ def read(path: Path, decode: bool) -> Any:
     stamp = Stamp(path)
     with mrcfile.open(path, header_only=True) as file:
         header, is_plain = file.header, type(file) is mrcfile.mrcfile.MrcFile
-        shape, dtype = (
-            tuple(map(int, data_shape_from_header(header))),
-            data_dtype_from_header(header),
-        )
+        shape = tuple(map(int, data_shape_from_header(header)))
+        dtype = data_dtype_from_header(header)
         axes = _axes(file, shape)
     size, offset = prod(shape) * dtype.itemsize, header.nbytes + int(header.nsymbt)
     if is_plain:

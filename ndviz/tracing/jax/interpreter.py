@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import count
+from operator import attrgetter
 from typing import Any
 
 import jax
@@ -14,16 +16,12 @@ import numpy as np
 from ndviz.tracing import operations
 from ndviz.tracing.code import reference
 from ndviz.tracing.grouping import Grouping
-from ndviz.tracing.jax import remarks, rules
+from ndviz.tracing.jax import jaxprs, remarks, rules
 from ndviz.tracing.jax.equation import Equation, Value, bound, dtype_of
 from ndviz.tracing.jax.origins import has_calls, origins_of
 from ndviz.tracing.sites import Loops, Origin
 from ndviz.tracing.step import Effect, Step, Turn
 
-_WRAPPERS = {
-    "jit", "pjit", "closed_call", "core_call", "custom_jvp_call", "custom_vjp_call", "remat2",
-    "checkpoint",
-}  # fmt: skip
 _MOST_IN_A_LOOP = 5000
 """Equations. A longer loop runs compiled, and its map is unknown."""
 _TOO_LONG = "the loop is too long to follow turn by turn"
@@ -44,31 +42,24 @@ class Interpreter:
         return self._kept(array, step)
 
     def run(self, closed: Any, arguments: Sequence[Value], around: Origin) -> list[Value]:
-        jaxpr, constants = getattr(closed, "jaxpr", closed), getattr(closed, "consts", ())
-        values = dict(zip(jaxpr.invars, arguments, strict=True))
-        for var, array in zip(jaxpr.constvars, constants, strict=True):
-            values[var] = self._known.setdefault(id(array), Value(array))
+        jaxpr = getattr(closed, "jaxpr", closed)
         names = jaxpr.debug_info.arg_names or ()
         if len(names) == len(arguments) and has_calls(jaxpr, around):
             for name, value in zip(names, arguments, strict=True):
                 if value.step is not None:
                     self.grouping.alias(value.step, name)
-        last_use = {id(var): own for own in jaxpr.eqns for var in own.invars}
-        last_use |= dict.fromkeys(map(id, jaxpr.outvars))
-
-        def read(var: Any) -> Value:
-            return Value(var.val) if hasattr(var, "val") else values[var]
-
         origins = origins_of(jaxpr, around, self._loops)
-        for equation, (origin, is_new) in zip(jaxpr.eqns, origins, strict=True):
+
+        def constant(array: Any) -> Value:
+            return self._known.setdefault(id(array), Value(array))
+
+        def evaluate(equation: Any, operands: list[Value]) -> list[Value]:
+            origin, is_new = next(origins)
             if is_new:
                 self.grouping.begin(origin)
-            results = self._evaluate(equation, [read(var) for var in equation.invars], origin)
-            values.update(zip(equation.outvars, results, strict=True))
-            for var in equation.invars:  # Free large arrays, as a compiled function would.
-                if last_use[id(var)] is equation and not hasattr(var, "val"):
-                    values.pop(var, None)
-        return [read(var) for var in jaxpr.outvars]
+            return self._evaluate(equation, operands, origin)
+
+        return jaxprs.evaluated(closed, arguments, constant, Value, evaluate)
 
     def step_of(self, value: Value) -> Step:
         if value.step is not None:
@@ -89,19 +80,24 @@ class Interpreter:
 
     def _evaluate(self, equation: Any, arguments: list[Value], origin: Origin) -> list[Value]:
         name, params = equation.primitive.name, equation.params
-        if name in _WRAPPERS:
-            return self.run(params.get("jaxpr") or params["call_jaxpr"], arguments, origin)
+        if name in jaxprs.WRAPPERS:
+            return self.run(jaxprs.wrapped(params), arguments, origin)
         if name == "cond":  # The index chooses a branch, and feeds nothing.
             self.grouping.read(self.step_of(arguments[0]))
-            which = int(np.clip(arguments[0].array, 0, len(params["branches"]) - 1))
-            return self.run(params["branches"][which], arguments[1:], origin)
+            return self.run(jaxprs.chosen_branch(params, arguments[0].array), arguments[1:], origin)
         if name == "while":
-            return self._while(equation, arguments, origin)
-        if (
-            name == "scan"
-            and 0 < params["length"] * max(len(params["jaxpr"].eqns), 1) <= _MOST_IN_A_LOOP
-        ):
-            return self._scan(equation, arguments, origin)
+            turns, array = self._turns(params["body_jaxpr"], origin), attrgetter("array")
+            carry, is_over = jaxprs.looped(
+                params, arguments, turns, array, self.run, _MOST_IN_A_LOOP
+            )
+            if is_over:
+                return self._after_loop(origin, carry, [])
+            arguments = arguments[: len(arguments) - len(carry)] + carry
+        if jaxprs.is_short_scan(name, params, _MOST_IN_A_LOOP):
+            turns, item = self._turns(params["jaxpr"], origin), partial(self._item, origin)
+            return self._after_loop(
+                origin, *jaxprs.scanned(params, arguments, turns, item, self.run)
+            )
         return self._primitive(equation, arguments, origin)
 
     def _primitive(self, source: Any, arguments: list[Value], origin: Origin) -> list[Value]:
@@ -153,47 +149,15 @@ class Interpreter:
             replace(origin, turn=origin.turn or Turn(loop.loop, n, loop.heading)) for n in count()
         )
 
-    def _scan(self, equation: Any, arguments: list[Value], origin: Origin) -> list[Value]:
-        body, length = equation.params["jaxpr"], equation.params["length"]
-        start, carried = equation.params["num_consts"], equation.params["num_carry"]
-        fixed, carry, xs = (
-            arguments[:start],
-            arguments[start:][:carried],
-            arguments[start + carried :],
-        )
-        positions, ys = range(length)[:: -1 if equation.params["reverse"] else 1], {}
-        for position, turn in zip(positions, self._turns(body, origin), strict=False):
-            items = [self._item(x, position, turn, turn is not origin) for x in xs]
-            results = self.run(body, [*fixed, *carry, *items], turn)
-            carry, ys[position] = results[:carried], results[carried:]
-        return self._after_loop(
-            origin, carry, list(zip(*(ys[i] for i in range(length)), strict=True))
-        )
-
-    def _item(self, x: Value, position: int, turn: Origin, is_shown: bool) -> Value:
+    def _item(self, loop: Origin, x: Value, position: int, turn: Origin) -> Value:
         whole = self.step_of(x)
-        if is_shown:
+        if turn is not loop:
             code = f"{reference(whole.number)}[{position}]"
             self.grouping.begin(Origin(turn=turn.turn, name="getitem", code=code))
         self.grouping.read(whole)
         key: Any = (position, *[slice(None)] * (whole.ndim - 1))
         item = jax.lax.dynamic_index_in_dim(x.array, position, keepdims=False)
         return self._made(item, operations.sliced(whole, key, whole.shape[1:]))
-
-    def _while(self, equation: Any, arguments: list[Value], origin: Origin) -> list[Value]:
-        test, body = equation.params["cond_jaxpr"], equation.params["body_jaxpr"]
-        tested, start = equation.params["cond_nconsts"], equation.params["body_nconsts"]
-        fixed, carry = arguments[: tested + start], arguments[tested + start :]
-        most = _MOST_IN_A_LOOP // max(len(body.eqns), 1)
-        for _, turn in zip(range(most), self._turns(body, origin), strict=False):
-            arrays = [value.array for value in (*fixed[:tested], *carry)]
-            (goes_on,) = jax.core.eval_jaxpr(test.jaxpr, test.consts, *arrays)
-            if np.ndim(goes_on):  # Under vmap, each lane stops at its own turn.
-                break
-            if not goes_on:
-                return self._after_loop(origin, carry, [])
-            carry = self.run(body, [*fixed[tested:], *carry], turn)
-        return self._primitive(equation, [*fixed, *carry], origin)
 
     def _after_loop(
         self, origin: Origin, carry: Sequence[Value], ys: Sequence[Sequence[Value]]
@@ -205,13 +169,11 @@ class Interpreter:
             for step in steps:
                 self.grouping.read(step)
             if position < len(carry):
-                made.append(
-                    self._made(
-                        values[0].array, operations.reshaped(steps[0], steps[0].shape, "copy")
-                    )
-                )
+                array = values[0].array
+                effect = operations.reshaped(steps[0], steps[0].shape, "copy")
             else:
                 array = jnp.stack([value.array for value in values])
-                made.append(self._made(array, operations.stacked(steps, 0, array.shape)))
+                effect = operations.stacked(steps, 0, array.shape)
+            made.append(self._made(array, effect))
         self.grouping.note("loop", (), [self.step_of(value) for value in made])
         return made

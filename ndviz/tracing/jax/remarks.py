@@ -20,7 +20,7 @@ def check(equation: Equation, step: Step, array: Any) -> None:
     if effect.kind == "new" or step.dtype.hasobject:
         return
     is_moved = effect.kind in ("move", "sort") and "clamped" not in equation.findings
-    if not is_moved or any(n in journal.specials and n in journal.hidden for n in effect.operands):
+    if not is_moved or journal.hides_specials(effect):
         given = (np.asarray(x) for x in equation.arrays if not dtype_of(x).hasobject)
         made = checks.specials_in([np.asarray(array)])
         journal.note_specials(step.number, made, lambda: checks.specials_in(given))

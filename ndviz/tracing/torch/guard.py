@@ -111,9 +111,7 @@ class Guard:
 
     def restore(self) -> None:
         for storage, saved in self._bytes.values():
-            storage[: len(saved)].copy_(saved) if len(saved) < len(storage) else storage.copy_(
-                saved
-            )
+            (storage[: len(saved)] if len(saved) < len(storage) else storage).copy_(saved)
         for tensor, layout in self._layouts.values():
             with torch.no_grad():
                 tensor.set_(*layout)

@@ -88,10 +88,7 @@ class Recorder:
 
     def admit(self, tensor: Any, name: str, effect: Effect, scope: str = "") -> Held:
         """A tensor that no operator of the function made."""
-        number, is_outside = len(self.journal.steps), effect.kind != "input"
-        storage = self.tensors.storage(tensor) or self.tensors.new_storage(
-            tensor, number, is_outside
-        )
+        storage = self.tensors.admit(tensor, len(self.journal.steps), effect.kind != "input")
         layout = layout_of(tensor, storage.number)
         step = self.journal.add(name, layout.shape, dtype_of(tensor), effect, layout, scope=scope)
         self._keep(step, tensor)
@@ -223,9 +220,8 @@ class Recorder:
             for x in leaves(given)
             if id(x) in fresh and fresh[id(x)].number not in self.journal.names
         ]
-        for key, name in (
-            inspect_frames(self.origins.frames, nameless)[0].items() if nameless else ()
-        ):
+        names = inspect_frames(self.origins.frames, nameless)[0] if nameless else {}
+        for key, name in names.items():
             self.journal.names[fresh[key].number] = name
         for step in fresh.values():
             self.grouping.read(step)
@@ -234,13 +230,10 @@ class Recorder:
         """Save what is about to be written over. Gives the arguments as they are before that."""
         written = [self.tensors.storage(tensor) for tensor in targets]
         for tensor, storage in zip(targets, written, strict=True):
-            if storage is not None and storage.is_outside:
-                save = (
-                    self.guard.before_reshaping
-                    if signature.only_reshapes
-                    else self.guard.before_write
-                )
-                save(tensor)
+            if storage is not None and storage.is_outside and signature.only_reshapes:
+                self.guard.before_reshaping(tensor)
+            elif storage is not None and storage.is_outside:
+                self.guard.before_write(tensor)
 
         def as_before(x: Any) -> Any:
             # Rules read indices and masks, and remarks read integers. No one reads other values.
@@ -265,10 +258,7 @@ class Recorder:
                 effect = rules.no_rule(op, shape, "beyond its first result")
             else:
                 effect = self._effect(op, shape, position)
-            number = len(self.journal.steps)
-            storage = self.tensors.storage(tensor) or self.tensors.new_storage(
-                tensor, number, False
-            )
+            storage = self.tensors.admit(tensor, len(self.journal.steps), False)
             storage.is_blank |= "empty" in op.name
             in_place = is_target and not self.grouping.is_own(storage.number)
             layout = layout_of(tensor, storage.number)
@@ -359,7 +349,7 @@ class Recorder:
             else operations.new(shape)
         )
         is_borrowed = not _owns_memory(tensor)  # from a NumPy array
-        storage = self.tensors.new_storage(tensor, len(self.journal.steps), is_borrowed)
+        storage = self.tensors.admit(tensor, len(self.journal.steps), is_borrowed)
         step = self.grouping.add(shape, dtype_of(tensor), effect, layout_of(tensor, storage.number))
         storage.is_shared = is_borrowed
         self.tensors.bind(tensor, Held(step, storage, 0))
@@ -420,9 +410,8 @@ class Recorder:
         self._is_busy = True
         try:
             held = self.current(function.__self__)
-            for variable in inspect_frames(frames_below(self._top), [function.__self__])[
-                0
-            ].values():
+            variables, _ = inspect_frames(frames_below(self._top), [function.__self__])
+            for variable in variables.values():
                 self.journal.names.setdefault(held.step.number, variable)
             if held.step.number in self.journal.derived:
                 self.used_numpy |= frame.f_code.co_name == "__array__"

@@ -26,7 +26,7 @@ def check(op: Operator, step: Step, tensor: Any, before: Specials | None, journa
     if effect.kind == "new" or not is_plain(tensor) or step.dtype.hasobject:
         return
     is_moved = effect.kind in ("move", "sort") and op.parts is None
-    if not is_moved or any(n in journal.specials and n in journal.hidden for n in effect.operands):
+    if not is_moved or journal.hides_specials(effect):
         made = specials_of([tensor])
         journal.note_specials(step.number, made, lambda: before or specials_of(leaves(op.tensors)))
     if effect.kind != "unknown":

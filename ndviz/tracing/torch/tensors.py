@@ -52,7 +52,8 @@ class Tensors:
     def storage(self, tensor: Any) -> Storage | None:
         return self._storages.get(storage_of(tensor)) if is_plain(tensor) else None
 
-    def new_storage(self, tensor: Any, number: int, is_outside: bool) -> Storage:
+    def admit(self, tensor: Any, number: int, is_outside: bool) -> Storage:
+        """Its storage, which is given these facts if it is new."""
         if not is_plain(tensor):
             return Storage(number, is_outside)
         pin = StorageWeakRef(tensor.untyped_storage())

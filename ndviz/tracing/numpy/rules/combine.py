@@ -12,18 +12,12 @@ import numpy as np
 from ndviz.tracing import axes as follow
 from ndviz.tracing import labels
 from ndviz.tracing.call import Call, NoRule, Operand, operands_in, values_in
-from ndviz.tracing.code import SYMBOLS, infix, literal
+from ndviz.tracing.code import applied, constant_term
 from ndviz.tracing.labels import Plan
 from ndviz.tracing.layout import Array, Shape
 from ndviz.tracing.maps import Aligned, Moved, Running, label_sizes
-from ndviz.tracing.operations import aligned, pooled
+from ndviz.tracing.operations import INFIX_FOLDS, aligned, from_right, pooled, spread, unnamed
 from ndviz.tracing.step import Effect, Formula, Kind
-
-_INFIX_FOLDS = {
-    "sum": " + ", "cumsum": " + ", "cumulative_sum": " + ", "add.reduce": " + ",
-    "add.accumulate": " + ", "prod": "*", "cumprod": "*", "cumulative_prod": "*",
-    "multiply.reduce": "*", "multiply.accumulate": "*",
-}  # fmt: skip
 
 
 def _aligned(
@@ -55,23 +49,19 @@ def _words(arguments: Sequence[Any]) -> list[str]:
 def _text(constant: Any) -> str:
     if any(operands_in(constant)):
         raise NoRule("on a list that holds arrays")
-    return literal(constant).replace("{", "{{").replace("}", "}}")
+    return constant_term(constant)
 
 
 def _term(call: Call, words: Sequence[str]) -> str:
-    name = call.ufunc.__name__ if call.ufunc else call.name
-    if (symbol := SYMBOLS.get(name)) is None:
-        return f"{name}({', '.join(words)})"
-    return infix(symbol, words)
+    return applied(call.ufunc.__name__ if call.ufunc else call.name, words)
 
 
 def _mask(call: Call, argument: Any, ndim: int) -> Array:
-    mask = np.asarray(call.choosers(argument), bool)
-    return mask.reshape((1,) * (ndim - mask.ndim) + mask.shape)
+    return spread(np.asarray(call.choosers(argument), bool), ndim)
 
 
 def _broadcast(arguments: Sequence[Any], shape: Shape) -> Plan:
-    return replace(labels.broadcast(arguments), output=tuple(range(-len(shape), 0)))
+    return replace(labels.broadcast(arguments), output=from_right(len(shape)))
 
 
 def each(call: Call, shape: Shape, output: int | None, arguments: Sequence[Any]) -> Effect:
@@ -138,12 +128,12 @@ def nonzero(call: Call, shape: Shape, output: int | None) -> Effect:
     )
     formula = Formula("position({0})")
     return Effect(
-        "each", ((),) * len(shape), (source.step.number,), cells, formula, operation="nonzero"
+        "each", unnamed(shape), (source.step.number,), cells, formula, operation="nonzero"
     )
 
 
 def _fold(call: Call) -> Formula:
-    if join := _INFIX_FOLDS.get(call.name):
+    if join := INFIX_FOLDS.get(call.name):
         initial = call.argument("initial")
         wrap = "{}" if initial is None else _text(initial) + join + "{}"
         return Formula("{0}", join, wrap)
@@ -229,4 +219,4 @@ def kron(call: Call, shape: Shape, output: int | None) -> Effect:
     order = tuple(sorted(sided[0] + sided[1], key=itemgetter(1, 0)))
     formula = Formula("*".join(_words(plan.arguments)))
     effect = _aligned(call, Plan(plan.arguments, sided, order), shape, "contract", formula)
-    return replace(effect, axes=((),) * len(shape))
+    return replace(effect, axes=unnamed(shape))

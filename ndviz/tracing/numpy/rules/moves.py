@@ -11,11 +11,11 @@ import numpy as np
 from ndviz.core.name_rules import indexed_names
 from ndviz.core.ndarray import NDArray
 from ndviz.tracing import axes as follow
+from ndviz.tracing import operations
 from ndviz.tracing.axes import Axes
 from ndviz.tracing.call import Call, NoRule, Operand, mapped, memory_of, values_in
 from ndviz.tracing.layout import Array, Shape
-from ndviz.tracing.maps import Masked, Moved, Sorted
-from ndviz.tracing.operations import in_place_axes
+from ndviz.tracing.maps import Masked, Sorted
 from ndviz.tracing.step import Effect
 
 # Options about values or memory: they do not apply when the call is replayed on cell numbers.
@@ -63,20 +63,13 @@ def _named(cells: Array, names: Any) -> Any:
 
 
 def moved(
-    operands: Sequence[Operand],
-    replay: Callable[[list[Array]], Array],
-    shape: Shape,
-    axes: Axes,
-    along: tuple[int, ...] = (),
-    order: str = "C",
+    operands: Sequence[Operand], replay: Any, shape: Shape, axes: Axes | None = None, **facts: Any
 ) -> Effect:
-    cells = Moved(tuple(operand.step.shape for operand in operands), shape, replay)
-    numbers = tuple(operand.step.number for operand in operands)
-    return Effect("move", axes, numbers, cells, along=along, order=order)
+    return operations.moved([operand.step for operand in operands], replay, shape, axes, **facts)
 
 
 def _positions(operands: Sequence[Operand], shape: Shape) -> Axes:
-    return in_place_axes([operand.step for operand in operands], shape)
+    return operations.in_place_axes([operand.step for operand in operands], shape)
 
 
 def reshape(call: Call, shape: Shape, output: int | None) -> Effect:
@@ -94,11 +87,11 @@ def reshape(call: Call, shape: Shape, output: int | None) -> Effect:
     old, axes = source.step.shape, source.step.effect.axes
     if order != "K":
         axes = follow.reshaped(axes, old, shape, order)
-        return moved([source], lambda c: c[0].reshape(shape, order=order), shape, axes, (), order)
+        return moved([source], lambda c: c[0].reshape(shape, order=order), shape, axes, order=order)
     if source.step.layout.may_overlap:
         raise NoRule("with order='K' on cells that share memory")
     memory_order = sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
-    return moved([source], lambda c: c[0].transpose(memory_order).ravel(), shape, ((),), (), order)
+    return moved([source], lambda c: c[0].transpose(memory_order).ravel(), shape, order=order)
 
 
 def same_place(call: Call, shape: Shape, output: int | None) -> Effect:
@@ -114,10 +107,10 @@ def permute(call: Call, shape: Shape, output: int | None) -> Effect:
     operands, replay = replayer(call, [0], output)
     source = call.subject.step
     if source.ndim > 16:
-        return moved(operands, replay, shape, ((),) * len(shape))
+        return moved(operands, replay, shape)
     probe = np.broadcast_to(False, range(2, source.ndim + 2))
     order = tuple(size - 2 for size in replay([probe]).shape)
-    return moved(operands, replay, shape, tuple(source.effect.axes[i] for i in order), order)
+    return moved(operands, replay, shape, tuple(source.effect.axes[i] for i in order), along=order)
 
 
 def index(call: Call, shape: Shape, output: int | None) -> Effect:
@@ -195,7 +188,7 @@ def shift(call: Call, shape: Shape, output: int | None, data: Sequence[int] = (0
     operands, replay = replayer(call, data, output)
     flattens = call.argument("axis") is None and call.name in _FLAT_WITHOUT_AXIS
     stays = all(o.step.ndim == len(shape) for o in operands) or call.name in _ADDS_LEADING_AXES
-    axes = _positions(operands, shape) if stays and not flattens else ((),) * len(shape)
+    axes = _positions(operands, shape) if stays and not flattens else None
     return moved(operands, replay, shape, axes)
 
 
@@ -207,12 +200,12 @@ _ADDS_LEADING_AXES = {"tile", "broadcast_to", "vstack"}
 def select(call: Call, shape: Shape, output: int | None) -> Effect:
     """The function takes its condition first, and the method its array."""
     data = [0] if call.is_method else [1]
-    return moved(*replayer(call, data, output), shape, ((),) * len(shape))
+    return moved(*replayer(call, data, output), shape)
 
 
 def scatter(call: Call, shape: Shape, output: int | None) -> Effect:
     """Cells move, and no axis of the result is an axis of the operand."""
-    return moved(*replayer(call, [0], output), shape, ((),) * len(shape))
+    return moved(*replayer(call, [0], output), shape)
 
 
 def broadcast_each(call: Call, shape: Shape, output: int | None) -> Effect:
@@ -243,9 +236,9 @@ def stack(call: Call, shape: Shape, output: int | None) -> Effect:
     operands, replay = replayer(call, [0], output)
     at = int(values_in(call.argument("axis", 0))) % len(shape)
     if type(call.args[0]) is Operand:
-        return moved(operands, replay, shape, ((),) * len(shape))
+        return moved(operands, replay, shape)
     rest = _positions(operands, shape[:at] + shape[at + 1 :])
-    return moved(operands, replay, shape, (*rest[:at], (), *rest[at:]), (at,))
+    return moved(operands, replay, shape, (*rest[:at], (), *rest[at:]), along=(at,))
 
 
 def windows(call: Call, shape: Shape, output: int | None) -> Effect:
@@ -288,4 +281,4 @@ def create(call: Call, shape: Shape, output: int | None) -> Effect:
         call.feeders(call.args, call.kwargs)
     if model and model[0].step.shape == shape:
         return Effect("new", model[0].step.effect.axes)
-    return Effect("new", ((),) * len(shape))
+    return operations.new(shape)

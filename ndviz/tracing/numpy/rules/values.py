@@ -37,7 +37,7 @@ def convert(call: Call, shape: Shape, output: int | None) -> Effect:
     )
     operands, replay = moves.replayer(plain, [0], None)
     axes = operations.in_place_axes([operand.step for operand in operands], shape)
-    return replace(moves.moved(operands, replay, shape, axes), operation="stack")
+    return moves.moved(operands, replay, shape, axes, operation="stack")
 
 
 def full(call: Call, shape: Shape, output: int | None) -> Effect:
@@ -127,10 +127,8 @@ def transform(call: Call, shape: Shape, output: int | None) -> Effect:
     (source,) = call.feeders(call.subject)
     step, name = source.step, call.name
     if name[-1] in "2n":
-        sizes, axes = (
-            call.argument("s"),
-            call.argument("axes", (-2, -1) if name[-1] == "2" else None),
-        )
+        sizes = call.argument("s")
+        axes = call.argument("axes", (-2, -1) if name[-1] == "2" else None)
         along = call.axes(axes if axes is not None or sizes is None else [*range(-len(sizes), 0)])
     else:
         along = call.axes(call.argument("axis", -1))

@@ -241,11 +241,9 @@ def encoder_layer(op: Operator, shape: Shape, output: int) -> Effect:
 
 def lstm(x: Any, *arguments: Any) -> list[Any]:
     """One layer of an LSTM in simpler operators. The tokens are along axis 0."""
-    (to_x, to_h, *biases), (h, c, is_reversed), has_biases = (
-        arguments[:4],
-        arguments[4:7],
-        arguments[11],
-    )
+    (to_x, to_h, *biases) = arguments[:4]
+    (h, c, is_reversed) = arguments[4:7]
+    has_biases = arguments[11]
     states = []
     for token in x.flip(0) if is_reversed else x:
         gates = token @ to_x.T + h @ to_h.T + (biases[0] + biases[1] if has_biases else 0)
