@@ -111,7 +111,7 @@ class NumpyWatcher:
                     for x in given
                     if _is_value(x)
                 ]
-            taint = self._record.ledger.record(step, value, operands, call.path in _CELLWISE)
+            taint = self._record.ledger.record(step, value, operands, _is_cellwise(call))
             if type(target) is Tracer:
                 if call.path == "setitem" and (rest := _taint_of(target)[0]):
                     is_hiding = rest.inf and (not taint.inf or taint.inf.is_mask)
@@ -216,6 +216,11 @@ def _untraced(tree: Any, found: list[Any], seen: dict[int, Any], depth: int = 0)
 def _is_users_class(kind: type) -> bool:
     file = getattr(sys.modules.get(kind.__module__), "__file__", None)
     return kind is SimpleNamespace or kind.__module__ == "__main__" or bool(file and is_users(file))
+
+
+def _is_cellwise(call: Call) -> bool:
+    """`matmul` and its kin are ufuncs too, but have a signature."""
+    return call.path in _CELLWISE and not (call.ufunc and call.ufunc.signature)
 
 
 def _is_value(leaf: Any) -> bool:
