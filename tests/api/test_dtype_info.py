@@ -21,7 +21,8 @@ def test_a_record_shows_offsets_and_padding():
 
 
 def test_a_fields_name_stays_text():
-    assert "<u>" not in dtype_info([("<u>zoo</u>", "f4")])._repr_html_()
+    assert "&lt;u&gt;zoo" in (html := dtype_info([("<u>zoo</u>", "f4")])._repr_html_())
+    assert "<u>" not in html
 
 
 def test_a_long_doubles_range_is_finite():

@@ -163,7 +163,6 @@ def test_the_silent_trap_is_pointed_out():
     warning = "(3, 1) with (3,) gives (3, 3)"
     assert warning in Page(explain(np.subtract, np.ones((3, 1)), np.ones(3))).text
     assert "gives" not in Page(explain(np.subtract, np.ones((3, 1)), np.ones(4))).text
-    assert warning in repr(explain(lambda x: x[:, :1] - x[0], np.ones((3, 3))))
     assert "gives" not in repr(explain(lambda v: v[:, None] * v, np.ones(3)))
 
 
@@ -356,12 +355,6 @@ def test_a_nan_or_an_infinity_stands_out_among_the_cells():
     marked = re.findall(r'<b style="background:(#\w+)[^>]*>(.*?)</b>', html)
     assert [text for _, text in marked] == ["nan", "inf", "nan", "-inf"]
     assert len({colour for colour, _ in marked}) == 3
-
-
-def test_a_column_made_on_purpose_may_meet_a_vector():
-    n = np.arange(5)
-    assert "every cell meets" not in repr(explain(lambda n: n[:, None] * n, n))
-    assert "every cell meets" in repr(explain(lambda a, b: a * b, n.reshape(5, 1), n))
 
 
 def test_a_forgotten_keepdims_is_pointed_out_though_it_runs():

@@ -29,7 +29,7 @@ def test_like_layers_fold_and_the_one_that_stands_out_stays(factor, note, patter
 def test_a_module_has_its_buffers_and_gradients_and_tied_weights_count_once():
     model = nn.Sequential(nn.Linear(4, 4, False), nn.BatchNorm1d(4), nn.Linear(4, 4, False))
     model[2].weight = model[0].weight
-    assert "7 arrays" not in str(nv.show(model)) and "33 values" in str(nv.show(model.state_dict()))
+    assert all("6 arrays  33 values" in str(nv.show(x)) for x in (model, model.state_dict()))
     model(torch.randn(3, 4)).sum().backward()
     model[1].bias.grad[2] = torch.nan
     picture = nv.show(model)

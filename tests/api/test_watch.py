@@ -415,7 +415,8 @@ def test_a_weight_that_is_changed_through_data_is_in_the_outcome(is_in_place, an
 
 
 def test_a_lazy_module_that_has_not_run_is_let_be():
-    assert nv.watch(lambda _, x: x + 1, nn.LazyLinear(2), torch.ones(2)).culprit is None
+    run = nv.watch(lambda _, x: x + 1, layer := nn.LazyLinear(2), torch.ones(2))
+    assert run.result.tolist() == [2, 2] and layer.has_uninitialized_params()
 
 
 def test_jax_names_a_function_of_a_submodule():
@@ -427,7 +428,7 @@ def test_jax_names_a_function_of_a_submodule():
 
 def test_a_name_stays_text():
     model = nn.ModuleDict({"<b>": nn.Tanh()})
-    assert "<b><" not in nv.watch(lambda x: model["<b>"](x), torch.ones(2))._repr_html_()
+    assert "<b> Tanh" in text_of(nv.watch(lambda x: model["<b>"](x), torch.ones(2)))
 
 
 def test_a_clash_in_jax_is_lined_up_by_the_users_names():

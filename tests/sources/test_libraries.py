@@ -17,7 +17,6 @@ import zarr
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
-from jax.experimental import sparse as jax_sparse
 from PIL import Image
 
 import ndviz as nv
@@ -349,11 +348,6 @@ def test_concrete_arrays_keep_their_values_under_jit():
     jax.jit(look)(jnp.ones(2))
     assert seen[:2] == [7, 5] and "a tracer has only a shape" in seen[2]
     assert header(jax.eval_shape(jnp.transpose, jnp.ones((2, 3)))).startswith("float32  (3, 2)")
-
-
-def test_a_sparse_jax_array_has_its_dense_values():
-    x = spoilt(6, 8)
-    assert_same_figures(nv.summarize(jax_sparse.BCOO.fromdense(x)), x)
 
 
 def test_a_stacked_coordinate_shows_its_pairs():

@@ -26,7 +26,7 @@ def failure_of(code, *shapes):
         ("x @ y", [(2, 3), (2, 3)], (1,), "x @ y.T"),
         ("x @ y", [(8, 12, 512, 64), (8, 12, 512, 64)], (3,), "x @ y.mT"),
         ("np.einsum('ij,jk', x, y)", [(2, 3), (4, 3)], (1,), "np.einsum('ij,jk', x, y.T)"),
-        ("np.concatenate([x, y])", [(2, 3), (3,)], (), "np.concatenate([x, y[None, :]])"),
+        ("np.concatenate([x, y])", [(2, 3), (3,)], (0,), "np.concatenate([x, y[None, :]])"),
         ("np.stack([x, y])", [(2, 3), (3, 2)], (0, 1), "np.stack([x, y.T])"),
         ("x[y > 0]", [(3, 4), (4,)], (0,), "x[:, y > 0]"),
         ("x.reshape(4, 5)", [(2, 3, 4)], (), "x.reshape(4, -1)"),
@@ -34,16 +34,16 @@ def failure_of(code, *shapes):
         ("x.reshape(-1, 784)", [(10, 32, 32)], (), "x.reshape(-1, 1024)"),
         ("x.reshape(-1, 400)", [(4, 16, 6, 6)], (), "x.reshape(-1, 576)"),
         ("x.reshape(28, 28)", [(10, 784)], (), "x.reshape(-1, 28, 28)"),
-        ("x @ y.T", [(2, 3), (3, 4)], (), "x @ y"),
-        ("x * y", [(2, 3), (3, 4)], (), "x @ y"),
-        ("x @ y", [(784, 10), (32, 784)], (), "y @ x"),
-        ("(x + 1).T * (y - 2)", [(4, 3), (3,)], (), "(x + 1).T * (y - 2)[:, None]"),
+        ("x @ y.T", [(2, 3), (3, 4)], (1,), "x @ y"),
+        ("x * y", [(2, 3), (3, 4)], (0, 1), "x @ y"),
+        ("x @ y", [(784, 10), (32, 784)], (1,), "y @ x"),
+        ("(x + 1).T * (y - 2)", [(4, 3), (3,)], (1,), "(x + 1).T * (y - 2)[:, None]"),
     ],
 )
 def test_the_clash_is_marked_and_the_usual_fix_comes_first(code, shapes, clashes, fix):
     failure = failure_of(code, *shapes)
     assert failure.fixes[0].code == fix
-    assert not clashes or failure.clashes == clashes
+    assert failure.clashes == clashes
 
 
 @given(

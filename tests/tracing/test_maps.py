@@ -372,7 +372,9 @@ def test_an_assignment_that_overlaps_has_a_true_map_or_none(lines, data):
         return x
 
     record = trace(assign, [np.arange(18)])
-    if not record.unknown:
+    if record.unknown:
+        assert np.may_share_memory((x := np.arange(18))[to], x[source])
+    else:
         assert [record.sources(i)[0].item() for i in range(18)] == record.result.tolist()
 
 
