@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.pages import text_of
+
 ROOT = Path(__file__).parents[1]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = [
@@ -23,3 +25,17 @@ def test_examples_run(page, tmp_path, monkeypatch, capsys):
         printed = capsys.readouterr().out.splitlines()
         if shown := re.findall(r"^# (.*)", example, re.MULTILINE):
             assert printed == shown
+
+
+def test_each_of_the_readmes_jobs_is_done_by_its_example_alone():
+    def result_of(example):
+        setup, last = example.rstrip().rsplit("\n", 1)
+        exec(setup, namespace := {})
+        return eval(last, namespace)
+
+    examples = EXAMPLE.findall((ROOT / "README.md").read_text(encoding="utf-8"))
+    error, explorer, run = map(result_of, examples)
+    assert "Try x + y[:, None]" in repr(error)
+    assert {"L", "R", "True"} <= set(text_of(explorer.show()).split())
+    explorer.close()
+    assert run.culprit.name == "softmax" and "3 rows of its input are fully masked" in repr(run)

@@ -1,4 +1,4 @@
-"""Runs the notebooks and the gallery in JupyterLab, and saves their pictures to docs/images.
+"""Runs the notebooks, the manual and the README in JupyterLab, and writes docs/images.
 
 `python -m tools.screenshots`, or with `--dark FOLDER` to check the dark theme.
 """
@@ -9,7 +9,6 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-import nbformat
 from PIL import Image
 
 from tests.browser.lab import chromium, jupyterlab, pixels
@@ -18,6 +17,18 @@ from tools.site.notebooks import read
 ROOT = Path(__file__).resolve().parents[1]
 _TAG = "screenshot:"
 _EXAMPLE = re.compile(r"```python\n(.*?)```\s*(?:!\[.*?\]\(images/(.*?)\))?", re.DOTALL)
+_PANEL_HEIGHT = 1100
+_MARGIN = 16
+
+
+def examples_in(page: Path) -> list[tuple[str, str]]:
+    """Each one's code, and the image that follows it, if one does."""
+    return _EXAMPLE.findall(page.read_text(encoding="utf-8"))
+
+
+def settle(notebook: Any) -> None:
+    notebook.page.add_style_tag(content=".jp-OutputPrompt, .jp-InputPrompt {display: none}")
+    notebook.page.wait_for_timeout(3000)  # For the explorers' scans.
 
 
 def take_cells(lab: Any, path: Path, folder: Path, dark: bool) -> None:
@@ -25,8 +36,7 @@ def take_cells(lab: Any, path: Path, folder: Path, dark: bool) -> None:
     content = read(path)
     notebook = lab.open(content, dark=dark, width=940, height=1700, density=2)
     notebook.run_all()
-    notebook.page.wait_for_timeout(3000)  # For the explorers' scans.
-    notebook.page.add_style_tag(content=".jp-OutputPrompt, .jp-InputPrompt {display: none}")
+    settle(notebook)
     for number, cell in enumerate(cell for cell in content.cells if cell.cell_type == "code"):
         for tag in cell.metadata.get("tags", ()):
             if tag.startswith(_TAG):
@@ -34,20 +44,39 @@ def take_cells(lab: Any, path: Path, folder: Path, dark: bool) -> None:
                 shot.save(folder / f"{tag.removeprefix(_TAG)}.png", optimize=True)
 
 
-def take_gallery(lab: Any, folder: Path, dark: bool) -> None:
-    """The output of each example that an image follows."""
-    examples = _EXAMPLE.findall((ROOT / "docs" / "gallery.md").read_text(encoding="utf-8"))
-    cells = [nbformat.v4.new_code_cell(code) for code, _ in examples]
-    notebook = lab.open(nbformat.v4.new_notebook(cells=cells), dark=dark, width=940, height=1400)
-    notebook.run_all()
-    for number, (_, name) in enumerate(examples):
-        if name:
-            shot = Image.fromarray(pixels(notebook.output(number).locator(".ndviz")))
-            shot.save(folder / name, optimize=True)
+def outputs_of(lab: Any, codes: list[str], **window: Any) -> list[Any]:
+    notebook = lab.run(*codes, **window)
+    settle(notebook)
+    return [notebook.output(number) for number in range(len(codes))]
+
+
+def take_examples(lab: Any, page: Path, folder: Path, dark: bool) -> None:
+    """The output of each example that an image of the gallery's folder follows."""
+    codes, names = zip(*examples_in(page), strict=True)
+    outputs = outputs_of(lab, list(codes), dark=dark, width=940, height=1400)
+    for name, output in zip(names, outputs, strict=True):
+        if name.startswith("gallery/"):
+            Image.fromarray(pixels(output.locator(".ndviz"))).save(folder / name, optimize=True)
+
+
+def take_readme(lab: Any, folder: Path, dark: bool) -> None:
+    """The README's images are those of its examples, in order. They stand side by side."""
+    readme = ROOT / "README.md"
+    names = re.findall(r'src="docs/images/(.*?)"', readme.read_text(encoding="utf-8"))
+    codes = ["import ndviz, torch; torch.manual_seed(0); ndviz.options(width=440);"]
+    codes += [code for code, _ in examples_in(readme)]
+    _, *outputs = outputs_of(lab, codes, dark=dark, width=600, height=1000, density=2)
+    for name, output in zip(names, outputs, strict=True):
+        shot = Image.fromarray(pixels(output))
+        size, background = (shot.width + _MARGIN, _PANEL_HEIGHT), shot.getpixel((-1, 0))
+        panel = Image.new("RGB", size, background)
+        panel.paste(shot, (_MARGIN, _MARGIN))
+        panel.save(folder / name, optimize=True)
 
 
 def take(folder: Path, dark: bool) -> None:
-    (folder / "gallery").mkdir(parents=True, exist_ok=True)
+    for name in ("gallery", "readme"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
     with (
         tempfile.TemporaryDirectory() as scratch,
         chromium() as browser,
@@ -56,7 +85,12 @@ def take(folder: Path, dark: bool) -> None:
         for path in sorted((ROOT / "notebooks").glob("*.ipynb")):
             if _TAG in path.read_text(encoding="utf-8"):
                 take_cells(lab, path, folder, dark)
-        take_gallery(lab, folder, dark)
+                lab.close_notebooks()
+        for page in sorted((ROOT / "docs").glob("*.md")):
+            if "(images/gallery/" in page.read_text(encoding="utf-8"):
+                take_examples(lab, page, folder, dark)
+                lab.close_notebooks()
+        take_readme(lab, folder, dark)
 
 
 if __name__ == "__main__":
