@@ -77,3 +77,13 @@ def moved_to(ctx: Context, buffer: Buffer) -> Buffer:
     else:
         is_there = ctx.device_type == "cpu"
     return buffer if is_there else copied_to(ctx, buffer)
+
+
+def exported_to_host(x: Any) -> HostArray[Any]:
+    """`np.from_dlpack(x, device="cpu")`, which NumPy 2.0 lacks."""
+
+    class OnHost:
+        def __dlpack__(self, **options: Any) -> Any:
+            return x.__dlpack__(**options | {"dl_device": (1, 0)})
+
+    return np.from_dlpack(OnHost())

@@ -9,7 +9,16 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ndviz.core.axes import checked_names
-from ndviz.core.buffers import Buffer, copied_to, holds, is_buffer, moved_to, on_host, refuse_masked
+from ndviz.core.buffers import (
+    Buffer,
+    copied_to,
+    exported_to_host,
+    holds,
+    is_buffer,
+    moved_to,
+    on_host,
+    refuse_masked,
+)
 from ndviz.core.context import HOST, Context, chosen_context, gpu, working_on
 from ndviz.core.ndarray import NDArray
 from ndviz.core.nested import from_nested
@@ -38,7 +47,7 @@ def array(
     if isinstance(data, NDArray) and names is None:
         names = data.names
     if ctx.device_type == "cpu" and _is_foreign_on_gpu(data):
-        data = np.from_dlpack(data, device="cpu")  # Its own library copies it, without CuPy.
+        data = exported_to_host(data)  # Its own library copies it, without CuPy.
     shared = _shared_buffer(data)
     if shared is None:
         buffer = moved_to(ctx, from_nested(_plain(data) if holds(data, NDArray) else data, dtype))

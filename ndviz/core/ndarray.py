@@ -51,9 +51,13 @@ class NDArray(Methods):
         if not shape:
             raise TypeError("reshape needs a shape. For an array with no axes, pass ().")
         sizes = resolve_shape(self.shape, shape[0] if len(shape) == 1 else shape, reverse)
-        # Only NumPy is sure to know `copy`.
-        options = {} if copy is None else {"copy": copy}
-        return self._through(np.reshape, sizes, order=order, **options)
+        result = self._through(np.reshape, sizes, order=order)
+        # Neither NumPy 2.0 nor CuPy takes `copy`.
+        if copy is None or (self.size and np.may_share_memory(result, self) != bool(copy)):
+            return result
+        if not copy and self.size:
+            raise ValueError(f"cannot reshape to {sizes} with copy=False: its layout needs a copy")
+        return result.copy("K") if copy else result
 
     def reshape_like(self, other: Any) -> Self:
         """The same values in the shape of another array.

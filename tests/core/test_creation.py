@@ -21,9 +21,23 @@ def test_an_array_that_offers_only_dlpack_is_shared():
     x = np.arange(3)
 
     class Tensor:
-        __dlpack__, __dlpack_device__ = x.__dlpack__, x.__dlpack_device__
+        __dlpack_device__ = x.__dlpack_device__
+
+        def __dlpack__(self, **options):
+            return x.__dlpack__(**options)
 
     assert np.shares_memory(nv.asarray(Tensor()), x)
+
+
+def test_another_librarys_array_on_a_gpu_is_asked_for_a_copy_on_the_host():
+    class Tensor:
+        __cuda_array_interface__ = None
+
+        def __dlpack__(self, dl_device=None, **options):
+            assert dl_device == (1, 0)
+            return np.arange(3).__dlpack__(**options)
+
+    assert nv.array(Tensor()).tolist() == [0, 1, 2]
 
 
 @pytest.mark.parametrize("data", [1, [], [[1, 2.5]], [True], ["ab"], [2**70], range(3), [1j]])

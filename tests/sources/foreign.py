@@ -27,7 +27,10 @@ PLACES = ("argmin", "argmax", "first_nan", "first_inf")
 
 class OnlyDLPack:
     def __init__(self, array):
-        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+        self._array, self.__dlpack_device__ = array, array.__dlpack_device__
+
+    def __dlpack__(self, **options):
+        return self._array.__dlpack__(**options)
 
 
 def thirds(x):

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ndviz.core.buffers import exported_to_host
 from ndviz.sources.absent import AbsentSource
 from ndviz.sources.device import DeviceSource
 from ndviz.sources.numpy_source import NumpySource
@@ -89,4 +90,4 @@ def _to_host(x: Array) -> HostArray:
         return np.asarray(x.todense() if hasattr(x, "todense") else x)
     is_on_host = x.__dlpack_device__()[0] == 1
     # A producer older than the 2023 standard fails if it is asked for a device at all.
-    return np.from_dlpack(x, device=None if is_on_host else "cpu")
+    return np.from_dlpack(x) if is_on_host else exported_to_host(x)

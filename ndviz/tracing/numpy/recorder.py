@@ -192,8 +192,8 @@ class Recorder:
     def set_attribute(self, tracer: Tracer, name: str, value: Any) -> None:
         held = tracer._held
         if name == "shape" and type(held.value) is np.ndarray:
-            reshaped = tracer.reshape(plain(value), copy=False)
-            if type(reshaped) is Tracer:
+            reshaped = tracer.reshape(plain(value))
+            if type(reshaped) is Tracer and np.may_share_memory(reshaped._held.value, held.value):
                 self.journal.revises[reshaped._held.step.number] = held.step.number
                 held.stored, held.step = reshaped._held.value, reshaped._held.step
                 return
