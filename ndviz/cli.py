@@ -1,7 +1,6 @@
 """`ndviz FILE [KEY]`: summarize, picture or compare the arrays in files."""
 
 import argparse
-import io
 import json
 import os
 import sys
@@ -24,6 +23,7 @@ from ndviz.api.load import load
 from ndviz.api.show import Picture, show
 from ndviz.api.summarize import Summary
 from ndviz.display.saving import SUFFIXES
+from ndviz.display.terminal import encodable
 from ndviz.scene.text import exact, printable
 from ndviz.sources.archive import Archive, blaming
 from ndviz.sources.members import member_source
@@ -49,10 +49,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _print(text: str) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # Not every terminal has the histogram's bars.
     try:
-        print(text, flush=True)
+        print(encodable(text), flush=True)
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit.
         if not isinstance(error, BrokenPipeError):  # As with `| head`.

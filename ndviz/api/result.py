@@ -6,7 +6,8 @@ from pathlib import Path
 
 from ndviz.api.options import current_style
 from ndviz.display.markup import page
-from ndviz.display.saving import PAGE_SUFFIXES, checked_suffix, write_safely
+from ndviz.display.saving import PAGE_SUFFIXES, checked_suffix, renderer, write_safely
+from ndviz.display.terminal import encodable
 
 
 class Result(ABC):
@@ -18,6 +19,9 @@ class Result(ABC):
     @abstractmethod
     def __repr__(self) -> str: ...
 
+    def __str__(self) -> str:
+        return encodable(repr(self))
+
     def save(self, path: str | PathLike[str]) -> None:
         """Write a page that needs no other file (`.html`), an image (`.png`) or a `.pdf`.
 
@@ -27,16 +31,9 @@ class Result(ABC):
         if suffix in PAGE_SUFFIXES:
             write_safely(path, page(self._repr_html_(), title))
             return
-        try:
-            from ndviz.display.export import pdf_of, png_of
-        except ModuleNotFoundError as error:
-            raise ImportError(
-                f"cannot save a {suffix} file: it needs ndviz's extra [export]. "
-                "Run: pip install plutoprint",
-                name=error.name,
-            ) from error
-        html, width = self._repr_html_(), self._page_width
-        write_safely(path, png_of(html, width) if suffix == ".png" else pdf_of(html, width, title))
+        draw, html, width = renderer(suffix), self._repr_html_(), self._page_width
+        is_png = suffix == ".png"
+        write_safely(path, draw.png_of(html, width) if is_png else draw.pdf_of(html, width, title))
 
     @property
     def _page_width(self) -> int:

@@ -15,6 +15,7 @@ from ndviz.display.look.folding import folded, marked
 from ndviz.display.look.page import Page, look
 from ndviz.display.look.rows import rows_of, table_html, table_text, totals
 from ndviz.display.markup import HTML_LIMIT, TEXT_LIMIT, render, shortened
+from ndviz.display.terminal import encodable
 from ndviz.scene.defaults import open_view
 from ndviz.scene.legend import special_texts
 from ndviz.scene.raster import Raster
@@ -65,7 +66,7 @@ class Picture(Result):
         return self._brief or shortened(self._text)
 
     def __str__(self) -> str:
-        return self._text
+        return encodable(self._text)
 
     @property
     def _page_width(self) -> int:

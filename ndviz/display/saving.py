@@ -4,7 +4,9 @@ import errno
 import os
 import shutil
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from uuid import uuid4
 
 PAGE_SUFFIXES = (".html", ".htm")
@@ -20,6 +22,18 @@ def checked_suffix(path: str | os.PathLike[str], known: Sequence[str] = SUFFIXES
             f"{', '.join(known[:-1])} or {known[-1]}, not {suffix!r}"
         )
     return suffix
+
+
+def renderer(suffix: str) -> ModuleType:
+    """`export.py`, which draws a view as a PNG or a PDF."""
+    try:
+        return import_module("ndviz.display.export")
+    except ModuleNotFoundError as error:
+        raise ImportError(
+            f"cannot save a {suffix} file: it needs ndviz's extra [export]. "
+            "Run: pip install plutoprint",
+            name=error.name,
+        ) from error
 
 
 def write_safely(path: str | os.PathLike[str], content: str | bytes) -> None:
