@@ -136,4 +136,4 @@ def test_one_value_outside_the_sample_rules_out_a_candidate():
 
 def test_large_integers_are_not_rounded_on_the_way_to_a_type_that_holds_them():
     after = after_cast(as_source(np.array([2**62 + 1])), np.dtype("u8")).read()
-    assert after[0] == np.longdouble(2**62) + 1
+    assert int(after[0]) == 2**62 + 1
