@@ -1,4 +1,7 @@
+import pytest
 from hypothesis import HealthCheck, settings
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
 
 settings.register_profile(
     "seeded",
@@ -9,3 +12,10 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def shell(tmp_path):
+    config = Config({"HistoryManager": {"enabled": False}})
+    yield InteractiveShell.instance(config=config, ipython_dir=str(tmp_path))
+    InteractiveShell.clear_instance()

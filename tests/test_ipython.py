@@ -1,16 +1,11 @@
 import numpy as np
 import pytest
-from IPython.core.interactiveshell import InteractiveShell
-from traitlets.config import Config
-
-from tests.sources.foreign import LIBRARIES
 
 
-@pytest.fixture
-def shell(tmp_path):
-    config = Config({"HistoryManager": {"enabled": False}})
-    yield InteractiveShell.instance(config=config, ipython_dir=str(tmp_path))
-    InteractiveShell.clear_instance()
+def array_of(library, values):
+    from tests.sources.foreign import LIBRARIES  # The other tests also run without PyTorch.
+
+    return LIBRARIES[library](values)
 
 
 def bundle(shell, value):
@@ -61,7 +56,7 @@ def test_the_explain_magic_takes_its_inputs_from_the_notebook(shell):
 
 @pytest.mark.parametrize("name", ["torch", "jax", "zarr", "h5py", "scipy", "strict"])
 def test_other_libraries_arrays_are_pictured_until_it_is_unloaded(shell, name):
-    x = LIBRARIES[name](np.eye(2, dtype="f4"))
+    x = array_of(name, np.eye(2, dtype="f4"))
     before = bundle(shell, x)
     shell.run_line_magic("load_ext", "ndviz")
     assert 'class="ndviz' in bundle(shell, x)["text/html"]
@@ -72,7 +67,7 @@ def test_other_libraries_arrays_are_pictured_until_it_is_unloaded(shell, name):
 @pytest.mark.parametrize("name", ["dask", "xarray", "pandas"])
 def test_a_library_keeps_its_own_display(shell, name):
     shell.run_line_magic("load_ext", "ndviz")
-    assert "ndviz" not in bundle(shell, LIBRARIES[name](np.eye(2)))["text/html"]
+    assert "ndviz" not in bundle(shell, array_of(name, np.eye(2)))["text/html"]
 
 
 def test_a_dict_of_arrays_is_a_table_and_any_other_dict_is_left_alone(shell):
@@ -85,7 +80,7 @@ def test_a_dict_of_arrays_is_a_table_and_any_other_dict_is_left_alone(shell):
 @pytest.mark.parametrize("name", ["numpy", "torch", "jax"])
 def test_the_watch_magic_runs_a_cell_and_judges_what_it_assigns(shell, name):
     x = np.array([4.0, -1.0], "f4")
-    shell.user_ns["x"] = x = x if name == "numpy" else LIBRARIES[name](x)
+    shell.user_ns["x"] = x = x if name == "numpy" else array_of(name, x)
     shell.run_line_magic("load_ext", "ndviz")
     run = shell.run_cell_magic("watch", "run", "root = (x + 0) ** 0.5\nlen(root)")
     assert shell.user_ns["run"] is run and run.result == 2 and run.culprit.line == "(x + 0) ** 0.5"

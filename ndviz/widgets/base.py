@@ -11,6 +11,7 @@ from traitlets import Unicode
 
 from ndviz.display.markup import bundle, render
 from ndviz.scene.text import one_line
+from ndviz.widgets.boxes import watch_boxes
 
 Model = TypeVar("Model")
 _VIEW = "application/vnd.jupyter.widget-view+json"
@@ -58,6 +59,7 @@ class LiveView(anywidget.AnyWidget, Generic[Model]):
         self._still_number = 0
         super().__init__(_uid=uuid4().hex[:12], **traits)
         self.on_msg(self._on_request)
+        watch_boxes()
 
     def _perform(self, request: dict[str, Any]) -> None:
         raise NotImplementedError
@@ -96,8 +98,11 @@ class LiveView(anywidget.AnyWidget, Generic[Model]):
             self._stills.update(self._still(), raw=True)
             self.send({"kind": "still", "number": self._still_number})
 
-    def _ipython_display_(self) -> None:
+    def _leave_still(self) -> None:
         self._stills = display(self._still(), raw=True, display_id=self._uid)
+
+    def _ipython_display_(self) -> None:
+        self._leave_still()
         self._display_live(self)
 
     def _display_live(self, widget: Any) -> None:

@@ -26,6 +26,8 @@ _GAP = 16
 class LinkedExplorers(Box):  # type: ignore[misc]
     """Its `children` explore actual, expected and their difference."""
 
+    _leaves_one_still = True
+
     def __init__(self, views: Sequence[Any], still: Callable[[], str]) -> None:
         super().__init__(views, layout=Layout(flex_flow="row wrap", grid_gap=f"8px {_GAP}px"))
         self._still: Callable[[], str] | None = still
