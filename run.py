@@ -3,6 +3,7 @@
 import argparse
 import hashlib
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -11,13 +12,20 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
-PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
+COLAB = ROOT / ".venv-colab"
+PIP_INSTALL = ("python", "-m", "pip", "install", "--quiet", "--prefer-binary")
+TEST_TOOLS = ("array-api-strict", "hypothesis")  # Colab has neither.
+SKIP_MISSING = ("-p", "tests.missing")
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 
 
-def call(program: str, *arguments: str) -> None:
+def programs(environment: Path) -> Path:
+    return environment / ("Scripts" if os.name == "nt" else "bin")
+
+
+def call(program: str, *arguments: str, environment: Path = ENVIRONMENT) -> None:
     """Run a program of the environment, or else of the system. Its failure ends this script."""
-    path = os.pathsep.join((str(PROGRAMS), os.environ.get("PATH", "")))
+    path = os.pathsep.join((str(programs(environment)), os.environ.get("PATH", "")))
     executable = shutil.which(program, path=path)
     if executable is None:
         sys.exit(f"{program} is needed for this, but it is not installed")
@@ -27,10 +35,14 @@ def call(program: str, *arguments: str) -> None:
         sys.exit(status)
 
 
+def create(environment: Path) -> None:
+    if shutil.which("pip", path=programs(environment)) is None:
+        venv.create(environment, with_pip=True, symlinks=os.name != "nt")
+
+
 def install(extra: str) -> None:
     """Install ndviz with an extra, unless that was done for these very build inputs."""
-    if shutil.which("pip", path=PROGRAMS) is None:
-        venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
+    create(ENVIRONMENT)
     stamp = ENVIRONMENT / f"{extra}.installed"
     inputs = [ROOT / "pyproject.toml", ROOT / "tools/kernel.py"]
     inputs += sorted(ROOT.glob("ndviz/analysis/kernel/*.[ch]"))
@@ -40,7 +52,7 @@ def install(extra: str) -> None:
         for other in ENVIRONMENT.glob("*.installed"):  # All extras share the one extension.
             if other.read_text() != wanted:
                 other.unlink()
-        call("python", "-m", "pip", "install", "--quiet", "--editable", f".[{extra}]")
+        call(*PIP_INSTALL, "--editable", f".[{extra}]")
         stamp.write_text(wanted)
 
 
@@ -71,7 +83,20 @@ def test(arguments: list[str]) -> None:
     """run every test, those in a browser too"""
     install("test")
     install_chromium()
-    call("pytest", *arguments)
+    is_intel_mac = (sys.platform, platform.machine()) == ("darwin", "x86_64")  # It has no PyTorch.
+    call("pytest", *(SKIP_MISSING if is_intel_mac else ()), *arguments)
+
+
+def colab(arguments: list[str]) -> None:
+    """test with the versions that Google Colab has, in an environment of their own"""
+    create(COLAB)
+    print(f"Installing Colab's packages and ndviz into {COLAB}.")
+    # Asked for together with the pins, ndviz cannot be installed if it would change one.
+    wanted = ("--requirement", "tools/colab.txt", "--editable", ".", *TEST_TOOLS)
+    call(*PIP_INSTALL, *wanted, environment=COLAB)
+    slow = ("tests/analysis/test_kernel.py", "tests/sources/test_threads.py")  # Of the C code.
+    options = (*SKIP_MISSING, *(f"--ignore={path}" for path in slow))
+    call("pytest", *options, *arguments, environment=COLAB)
 
 
 def kernel(_: list[str]) -> None:
@@ -101,7 +126,7 @@ def main() -> None:
         sys.exit(f"ndviz needs Python 3.11 or later, and this is {sys.version.split()[0]}")
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(required=True)
-    for command in (tour, test, kernel, site, lint):
+    for command in (tour, test, colab, kernel, site, lint):
         commands.add_parser(command.__name__, help=command.__doc__).set_defaults(command=command)
     chosen, rest = parser.parse_known_args()
     chosen.command(rest)
