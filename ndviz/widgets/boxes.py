@@ -10,7 +10,8 @@ from ipywidgets import Box
 
 def watch_boxes() -> None:
     """From now on, displaying a box first displays the still of each explorer in it."""
-    if shell := get_ipython():
+    shell: Any = get_ipython()
+    if shell:
         shell.display_formatter.ipython_display_formatter.for_type(Box, _display)
 
 
