@@ -20,11 +20,11 @@ export function keyOf(index, paging) {
 /**
  * Puts the buffers back where Python took them out.
  * @param {any} value
- * @param {DataView[]} buffers
+ * @param {ArrayBufferView[]} buffers
  * @returns {any}
  */
 export function restored(value, buffers) {
-  if (value === null || typeof value !== "object" || Array.isArray(value) || value instanceof DataView) return value;
+  if (value === null || typeof value !== "object" || Array.isArray(value) || ArrayBuffer.isView(value)) return value;
   if ("buffer" in value) return buffers[value.buffer];
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, restored(item, buffers)]));
 }
@@ -243,7 +243,7 @@ export class Link {
     }
   }
 
-  /** @type {(content: any, buffers: DataView[]) => void} */
+  /** @type {(content: any, buffers: ArrayBufferView[]) => void} */
   #receive = (content, buffers) => {
     if (content.kind === "still") return;
     const message = restored(content, buffers);

@@ -3,7 +3,7 @@ import { render } from "./explorer.js";
 import { keyOf, restored } from "./link.js";
 
 const saved = JSON.parse(document.getElementById("saved")?.textContent ?? "");
-/** @type {(content: any, buffers: DataView[]) => void} */
+/** @type {(content: any, buffers: ArrayBufferView[]) => void} */
 let deliver = () => {};
 
 /** @param {number} number */

@@ -7,7 +7,7 @@ export function planesOf(raster) {
   return /** @type {Plane[]} */ ([raster, ...Object.values(raster.others)]);
 }
 
-/** @param {DataView} view */
+/** @param {ArrayBufferView} view A DataView in Jupyter, and a Uint8Array in Colab. */
 export function bytesOf(view) {
   return new Uint8Array(view.buffer, view.byteOffset, view.byteLength);
 }

@@ -28,21 +28,21 @@
  * @property {[string, string]} ends Of the scale.
  *
  * @typedef {object} Levels
- * @property {Record<string, {levels: DataView, codes: DataView}>} planes Levels go channel by channel.
- * @property {DataView} ramps A palette for each channel.
+ * @property {Record<string, {levels: ArrayBufferView, codes: ArrayBufferView}>} planes Levels go channel by channel.
+ * @property {ArrayBufferView} ramps A palette for each channel.
  * @property {number} gain
  *
  * @typedef {object} Sheet An overlay.
- * @property {DataView} codes
- * @property {DataView} rgba
+ * @property {ArrayBufferView} codes
+ * @property {ArrayBufferView} rgba
  * @property {[number, number]} shape
  * @property {number} outline
  * @property {number} outline_alpha
  *
  * @typedef {object} Plane It has `codes` or `rgb`, facet after facet.
- * @property {DataView} [codes]
- * @property {DataView} [rgb]
- * @property {DataView} palette RGBA for each code.
+ * @property {ArrayBufferView} [codes]
+ * @property {ArrayBufferView} [rgb]
+ * @property {ArrayBufferView} palette RGBA for each code.
  * @property {Record<string, Sheet>} sheets
  * @property {boolean} line
  * @property {boolean} framed Whether a line runs round each facet.
@@ -75,7 +75,7 @@
  * @property {Volume} [volume]
  *
  * @typedef {object} Volume As in volume.py.
- * @property {Record<string, {codes: DataView, rgba: DataView, shape: number[], kind: string, opacity: number}>} bodies
+ * @property {Record<string, {codes: ArrayBufferView, rgba: ArrayBufferView, shape: number[], kind: string, opacity: number}>} bodies
  * @property {number[]} extents
  * @property {[number[], number][]} rings
  * @property {[number[], string][]} axes

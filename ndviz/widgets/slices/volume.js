@@ -59,7 +59,7 @@ function rotationOf(turn) {
 export class Caster {
   /** @type {WebGL2RenderingContext | null} */ #gl = null;
   /** @type {WebGLProgram | null} */ #program = null;
-  /** @type {Map<DataView, WebGLTexture>} */ #textures = new Map();
+  /** @type {Map<ArrayBufferView, WebGLTexture>} */ #textures = new Map();
   #hasFailed = !("WebGL2RenderingContext" in globalThis);
 
   get isUsable() {
@@ -93,7 +93,7 @@ export class Caster {
 
   /**
    * @param {WebGL2RenderingContext} gl
-   * @param {DataView} data Codes of this shape, or else a table of colours.
+   * @param {ArrayBufferView} data Codes of this shape, or else a table of colours.
    * @param {number[]} [shape]
    */
   #bind(gl, data, shape) {
