@@ -8,6 +8,7 @@ from typing import Any
 from uuid import uuid4
 
 import dask
+import dask.array as da
 import numpy as np
 
 from ndviz.sources.dask_chunks import chunk_source
@@ -35,10 +36,11 @@ def reduce_graphs(
         [slice(*ends) for ends in pairwise(accumulate(sizes, initial=part.start))]
         for sizes, part in zip(lead.chunks, window, strict=True)
     )
-    # Optimised together, so that what two arrays have in common is computed once.
+    # One task gives the chunks of all the arrays, so what they have in common is computed once,
+    # and no chunk travels between workers to meet its partner.
     cut = [graph[window].rechunk(lead.chunks) for graph in graphs if graph is not None]
-    delayeds = (graph.to_delayed(optimize_graph=False).reshape(-1) for graph in dask.optimize(*cut))
-    chunks = [None if graph is None else next(delayeds) for graph in graphs]
+    meta = np.empty((0,) * len(window), object)
+    chunks = da.map_blocks(_together, *cut, meta=meta).to_delayed().reshape(-1)
     types = [source.dtype for source in sources]
     local = sum(s.dtype.itemsize for s, graph in zip(sources, graphs, strict=True) if graph is None)
 
@@ -48,14 +50,12 @@ def reduce_graphs(
         for number, part in enumerate(product(*spans)):
             if not (size := prod(shape_of(part))):
                 continue
-            inputs = (
-                dask.delayed(source.read(part), traverse=False)
-                if delayed is None
-                else delayed[number]
-                for source, delayed in zip(sources, chunks, strict=True)
-            )
-            scan = partial(_scan, kernel, types, part)
-            tasks.append((dask.delayed(scan, name=_name("scan"))(*inputs), size))
+            read = [
+                dask.delayed(source.read(part), traverse=False) if graph is None else None
+                for source, graph in zip(sources, graphs, strict=True)
+            ]
+            scan = dask.delayed(partial(_scan, kernel, types, part), name=_name("scan"))
+            tasks.append((scan(chunks[number], *read), size))
             if (sent := sent + local * size) >= _SENT_AT_ONCE:
                 yield _compute(tasks, progress)
                 tasks, sent = [], 0
@@ -65,11 +65,20 @@ def reduce_graphs(
     return add_pairwise(totals())
 
 
+def _together(*chunks: Array) -> tuple[Array, ...]:
+    return chunks
+
+
 def _scan(
-    kernel: Callable[..., Partial], types: Sequence[np.dtype[Any]], window: Window, *chunks: Array
+    kernel: Callable[..., Partial],
+    types: Sequence[np.dtype[Any]],
+    window: Window,
+    computed: Sequence[Array],
+    *read: Array | None,
 ) -> Partial:
-    """Runs on a worker. A chunk is an array like any other, and is read in smaller blocks."""
-    origin, shape = origin_of(window), shape_of(window)
+    """Runs on a worker. The `computed` chunks fill the gaps among those that were `read`."""
+    origin, shape, fillers = origin_of(window), shape_of(window), iter(computed)
+    chunks = (next(fillers) if chunk is None else chunk for chunk in read)
     first, *rest = sources = list(map(chunk_source, chunks, types))
     for source in sources:
         if source.shape != shape:

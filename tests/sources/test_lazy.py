@@ -109,6 +109,18 @@ def test_a_terminal_gets_a_bar_and_a_pipe_gets_none(monkeypatch):
         assert ("reading" in stream.getvalue()) == is_terminal
 
 
+def test_an_array_and_one_made_from_it_are_computed_once_between_them():
+    made = []
+
+    def ramp(block_id):
+        made.append(block_id)
+        return np.full((10, 10), block_id[0] + 0.1, np.float32)
+
+    x = da.map_blocks(ramp, chunks=((10,) * 4, (10,)), meta=np.empty((0, 0), np.float32))
+    assert nv.compare(x.astype("float16"), x, rtol=1e-3)
+    assert sorted(made) == [(row, 0) for row in range(4)]
+
+
 def test_what_several_chunks_depend_on_is_computed_once():
     x, reads = noise(4, 600, 700), Counter()
     array = counted_dask(x, reads)
