@@ -269,6 +269,19 @@ def test_every_half_is_read_as_its_value(dtype, loops):
     np.testing.assert_array_equal(pixels.specials["nan"], np.isnan(wide))
 
 
+@pytest.mark.parametrize("loops", compiled.INSTRUCTION_SETS)
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "int16"])
+@pytest.mark.parametrize("middle", [-40, 0, 40])
+def test_a_late_extreme_is_found_in_16_bits_of_either_sign(middle, dtype, loops):
+    x = np.random.default_rng(0).integers(middle - 9, middle + 10, 2**15).astype(dtype)
+    x[10_001], x[20_007] = middle - 20, middle + 20
+    with using(loops):
+        ours = compute_statistics(as_source(x))
+    assert (ours.argmin, ours.argmax) == ((10_001,), (20_007,))
+    with using("numpy"):
+        assert_same_statistics(ours, compute_statistics(as_source(x)))
+
+
 @pytest.mark.parametrize("first", [0, 1e9, -1e15])
 def test_an_outlier_at_the_start_costs_no_digits(first):
     x = 1e9 + np.random.default_rng(0).integers(0, 8, 300_000) / 8
