@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -55,6 +55,7 @@ def quantities(dtype: np.dtype[Any]) -> Iterator[Quantity]:
         yield Quantity("value", dtype)
 
 
+@lru_cache(maxsize=64)
 def overall_quantity(dtype: np.dtype[Any]) -> Quantity:
     """The quantity for a single picture. One field of a record would hide the others' NaNs."""
     return next(quantities(np.dtype(object) if dtype.names else dtype))

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count, pairwise
+from html import escape
+from itertools import pairwise
 from math import ceil
 
 from markupsafe import Markup
 
+from ndviz.display import theme
 from ndviz.display.markup import render
 from ndviz.display.png import encode
 from ndviz.scene.layout import boxes_around
@@ -60,11 +62,7 @@ def raster_figure(view: View, raster: Raster, limit: int) -> Figure:
         margin=max((text_width(tick.text) + 6 for tick in left), default=2),
         overhang=max([0, *(_right_end(tick) - width for tick in top)]),
         levels=max([1, *(tick.level or 1 + tick.text.count("\n") for tick in top)]),
-        facets=[
-            (_share(height - y, height), _share(x, width), text)
-            for (y, x), text in zip(map(layout.corner, count()), raster.facet_labels, strict=False)
-        ],
-        facet_width=_share(layout.facet[1] + layout.gap, width),
+        facet_labels=_facet_labels_html(raster, height, width),
         regions=[
             list(map(_share, box, (height, width) * 2))
             for plane, own in planes
@@ -84,6 +82,18 @@ def raster_figure(view: View, raster: Raster, limit: int) -> Figure:
     )
     notes = (*raster.notes, image.note) if image.note else raster.notes
     return Figure(html, raster.legend, notes, raster.findings, image.is_faithful)
+
+
+def _facet_labels_html(raster: Raster, height: int, width: int) -> Markup:
+    """In the template, a page of facets would take a twentieth of a large picture's time."""
+    layout, spans = raster.layout, []
+    style = f"position:absolute;white-space:pre;overflow:hidden;text-align:left;{theme.QUIET}"
+    style += f";max-width:{_share(layout.facet[1] + layout.gap, width)}%"
+    for number, text in enumerate(raster.facet_labels):
+        y, x = layout.corner(number)
+        place = f"bottom:{100 - 100 * y / height:.2f}%;left:{100 * x / width:.2f}%"
+        spans.append(f'<span style="{style};{place}">{escape(text)} </span>')
+    return Markup("".join(spans))
 
 
 def _right_end(tick: Tick) -> int:

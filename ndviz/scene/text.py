@@ -13,7 +13,7 @@ from ndviz.analysis.kinds import kind_of, working_dtype
 Names = Sequence[str | None] | None
 
 _PLAIN_RANGE = (1e-3, 1e6)  # Outside it, an exponent is shorter than a row of zeros.
-_PRINTED_AS_THEY_ARE = {np.float32, np.float64, np.int32, np.int64, np.uint8}
+_PRINTED_AS_THEY_ARE = {float, np.float32, np.float64, np.int32, np.int64, np.uint8}
 _OBJECTS = reprlib.Repr()
 _OBJECTS.maxlevel, _OBJECTS.maxlong, _OBJECTS.maxother = 2, 200, 200
 

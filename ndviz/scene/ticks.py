@@ -51,12 +51,9 @@ def tick_label(view: View, axis: int, position: int) -> str:
         return text
     digits = range_format(*sorted((labels[0], labels[-1]))).digits + len(str(len(labels)))
     is_sources = labels is view.layer.source.labels.get(axis)
-    if step := is_sources and view.layer.source.axis_steps.get(
-        axis
-    ):  # To a tenth of a step, or finer.
-        text = min(
-            text, f"{round(float(labels[position]), 1 - floor(log10(step))) + 0:.15g}", key=len
-        )
+    if step := is_sources and view.layer.source.axis_steps.get(axis):
+        decimals = 1 - floor(log10(step))  # To a tenth of a step, or finer.
+        text = min(text, f"{round(float(labels[position]), decimals) + 0:.15g}", key=len)
     return min(text, NumberFormat(digits=digits)(labels[position]), key=len)
 
 
