@@ -28,7 +28,7 @@ from ndviz.tracing.jax import jaxprs
 from ndviz.tracing.jax.equation import bound, dtype_of
 from ndviz.tracing.sites import site_at
 from ndviz.watching.ledger import Birth, Operand, Taint, number_operand
-from ndviz.watching.record import Record
+from ndviz.watching.record import Output, Record
 from ndviz.watching.step import Figures, Step, Where, figures_of, running_frames, where_of
 
 _CELLWISE = {
@@ -209,7 +209,8 @@ class JaxWatcher:
             for path in (scopes[:depth] for depth in range(len(scopes), 0, -1)):
                 if path != context.scopes[: len(path)] and path not in self._left:
                     self._left.add(path)
-                    self._record.add_output(".".join(path), "", array, array.nbytes, True)
+                    output = Output("", array.shape, str(array.dtype), array)
+                    self._record.add_output(".".join(path), output, array.nbytes, True)
 
     def _opened(self, name: str, args: list[Any], params: Any, context: _Context) -> Any:
         """The results of the equations inside, or None if the primitive is one step."""

@@ -78,17 +78,15 @@ class Record:
             return True
         return False
 
-    def add_output(self, path: str, kind: str, array: Any, size: int, may_wait: bool) -> Output:
-        """`size` is the bytes that holding it costs. A second call of a module is "path#2"."""
-        path, source = path or ROOT, as_source(array)
+    def add_output(self, path: str, output: Output, size: int, may_wait: bool) -> None:
+        """`size` is the bytes that holding its array costs. A module's second call is "path#2"."""
+        path = path or ROOT
         self._calls[path] += 1
-        output = Output(kind, source.shape, str(source.dtype))
-        if self.may_keep(size):
-            output.array = array
-        elif may_wait and not source.absent:
-            output.scan = thin_scan(array)
+        if not self.may_keep(size):
+            if may_wait and not as_source(output.array).absent:
+                output.scan = thin_scan(output.array)
+            output.array = None
         self.outputs[f"{path}#{self._calls[path]}".removesuffix("#1")] = output
-        return output
 
 
 def thin_scan(array: Any) -> Scan:

@@ -191,7 +191,8 @@ class TorchWatcher:
             tensor = next((x for x in tensors if x.ndim), tensors[0]).detach()
             storage, kind = tensor.untyped_storage(), type(module).__name__
             size = 0 if storage in self._held else storage.nbytes()
-            kept = self._record.add_output(path, kind, tensor, size, is_on_host(tensor))
+            kept = Output(kind, tuple(tensor.shape), str(_dtype(tensor.dtype)), tensor)
+            self._record.add_output(path, kept, size, is_on_host(tensor))
             if kept.array is not None:
                 self._held.setdefault(storage, []).append(kept)
         finally:
