@@ -57,7 +57,8 @@ def label_codes(ids: HostArray) -> Codes:
     others = (ids < 0) | (ids > _OWN_COLOURS)
     codes = np.where(others, 0, ids).astype(np.uint8)
     if others.any():
-        rest = ids[others].astype(np.int64 if ids.dtype.itemsize < 8 else ids.dtype)
+        is_narrow = ids.dtype != object and ids.dtype.itemsize < 8  # A pointer may have 4 bytes.
+        rest = ids[others].astype(np.int64 if is_narrow else ids.dtype)
         repeating = (rest % _OWN_COLOURS + _OWN_COLOURS - 1) % _OWN_COLOURS + 1
         ignored = np.where(rest == 255, LEVELS - 2, LEVELS - 1)
         codes[others] = np.where((rest == 255) | (rest == -1), ignored, repeating)
