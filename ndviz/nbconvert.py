@@ -18,7 +18,7 @@ class PicturePDFExporter(PDFExporter):
     export_from_notebook = "PDF with ndviz pictures"
 
     def from_notebook_node(self, nb: NotebookNode, resources: Any = None, **more: Any) -> Any:
-        return super().from_notebook_node(_with_pictures(nb), resources, **more)
+        return super().from_notebook_node(_with_pictures(nb), resources, **more)  # type: ignore[no-untyped-call]
 
 
 def _with_pictures(notebook: NotebookNode) -> NotebookNode:
