@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from zlib import crc32
 
 import numpy as np
-from PIL import Image
+from PIL import Image, features
 
 from ndviz.display.deflate import deflate_runs
 from ndviz.scene.palettes import FRAME, LEVELS, Codes, palette
@@ -90,6 +90,7 @@ def _attempts(
         (rgb is not None or is_grey)
         and not ((codes >= LEVELS) & (codes < FRAME)).any()
         and not any(one.rings for one in (raster, *raster.others))
+        and features.check("webp")
     ):
         for quality in (88, 70, 40, 10):
             lossy = partial(in_full_colour, kind="webp", quality=quality, method=1)

@@ -1,6 +1,7 @@
 """The rules of a first picture, each held on its pixels."""
 
 import re
+import sys
 
 import numpy as np
 import pytest
@@ -332,6 +333,13 @@ def test_on_a_log_scale_a_count_of_one_is_not_a_zero():
 
 def test_a_deep_photograph_is_a_photograph():
     assert "RGB" in text_of(nv.show(data.chelsea().astype("u2") * 16))
+
+
+def test_a_photograph_is_drawn_by_a_pillow_that_lacks_webp(monkeypatch):
+    assert "image/webp" in nv.show(data.chelsea())._repr_html_()
+    monkeypatch.setitem(sys.modules, "PIL._webp", None)
+    picture = nv.show(data.chelsea())
+    assert "image/webp" not in picture._repr_html_() and "in 248 colours" in text_of(picture)
 
 
 def test_a_comparison_of_noise_has_the_range_of_its_values_and_enough_colours():
