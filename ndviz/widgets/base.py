@@ -39,6 +39,15 @@ def error_text(error: BaseException) -> str:
     return one_line(error if is_refusal else f"{type(error).__name__}: {error}", 500)
 
 
+def _with_nones(value: Any) -> Any:
+    """JupyterLite hands over JavaScript's null as an object of Pyodide's own."""
+    if isinstance(value, dict):
+        return {key: _with_nones(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_nones(item) for item in value]
+    return None if type(value).__name__ == "JsNull" else value
+
+
 class LiveView(anywidget.AnyWidget, Generic[Model]):
     """A widget around a plain model, which holds the arrays until `close`.
 
@@ -78,6 +87,7 @@ class LiveView(anywidget.AnyWidget, Generic[Model]):
     def _on_request(self, widget: Any, request: dict[str, Any], buffers: Any) -> None:
         if self.comm is None:
             return
+        request = _with_nones(request)
         wants_receipt = request.pop("receipt", False)
         try:
             self._perform(request)

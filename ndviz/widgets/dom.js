@@ -1,5 +1,6 @@
 /**
- * The part of anywidget's model that the explorers use.
+ * The part of anywidget's model that the explorers use. JupyterLite leaves out each field whose
+ * value is None, so what comes from Python is compared with null by `==`.
  * @typedef {object} Model
  * @property {(name: string) => any} get
  * @property {(name: string, value: any) => void} set

@@ -1,4 +1,4 @@
-"""JupyterLab, made to treat a widget as Colab and VS Code do."""
+"""JupyterLab, made to treat a widget as Colab, JupyterLite and VS Code do."""
 
 import numpy as np
 from playwright.sync_api import expect
@@ -16,6 +16,14 @@ AS_BYTES = """() => {
         msg.buffers = msg.buffers.map(({buffer, byteOffset, byteLength}) =>
             new Uint8Array(buffer.slice(byteOffset, byteOffset + byteLength)));
         converted++;
+    });
+}"""
+# In JupyterLite a None becomes undefined, which JSON leaves out.
+WITHOUT_NULLS = """() => {
+    const {kernel} = jupyterapp.shell.currentWidget.sessionContext.session;
+    kernel.anyMessage.connect((_, {msg, direction}) => {
+        if (direction !== "recv" || !msg.header.msg_type.startsWith("comm_")) return;
+        msg.content = JSON.parse(JSON.stringify(msg.content, (_, value) => value ?? undefined));
     });
 }"""
 KINDS = [
@@ -54,6 +62,24 @@ def test_every_kind_of_view_paints_the_same_from_buffers_as_colab_gives_them(lab
     view.enter("position on z", "6")
     view.paints(X[6])
     assert notebook.page.evaluate("converted") > len(KINDS) and not notebook.errors
+
+
+def test_a_field_that_jupyterlite_leaves_out_is_taken_for_none(lab):
+    notebook = lab.run(SETUP + "nv.explore_dtype(0.5)", "nv.explore(noise(9, 9), rows=None)")
+    widgets = notebook.page.locator(".ndviz-widget")
+
+    def controls():
+        expect(widgets.first.locator(".stored")).to_have_text("0.5")
+        expect(View(notebook.page).root).to_contain_text("mean")
+        expect(widgets.last.locator(".veil")).to_be_empty()
+        return [widget.aria_snapshot() for widget in widgets.all()]
+
+    expected = controls()
+    notebook.page.wait_for_function(IDLE)
+    notebook.page.evaluate(WITHOUT_NULLS)
+    notebook.command("notebook:clear-all-cell-outputs")
+    notebook.run_all()
+    assert controls() == expected and not notebook.errors
 
 
 def test_the_explorers_are_light_on_dark_in_the_dark_themes_of_other_hosts(lab):

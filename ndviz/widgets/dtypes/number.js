@@ -30,7 +30,7 @@ function numberLine(line, report) {
     const state = { class: step ? "tick" : "tick here", style: `left:${100 * at}%`, "data-key": step };
     return h("button", { type: "button", title: exact, ...state, onclick: () => report("step", step) }, label);
   });
-  if (line.wanted !== null) marks.push(h("span", { class: "wanted", style: `left:${100 * line.wanted}%` }, "asked for"));
+  if (line.wanted != null) marks.push(h("span", { class: "wanted", style: `left:${100 * line.wanted}%` }, "asked for"));
   return marks;
 }
 
@@ -55,7 +55,7 @@ export function numberPane(types, report, open) {
   function paint(frame) {
     showText(input, frame.text);
     type.value = frame.dtype;
-    part.hidden = frame.part === null;
+    part.hidden = frame.part == null;
     part.selectedIndex = frame.part ?? 0;
     /** @type {Field[]} */
     const fields = frame.fields;

@@ -56,7 +56,7 @@ export function createSettings(link, tool) {
     const hasChannels = axes.some(({ role }) => role === "colour");
     cmap.select.disabled = hasChannels || Boolean(frame?.line);
     spacing.select.disabled = hasChannels && !composite;
-    origin.select.disabled = settings.rows === null;
+    origin.select.disabled = settings.rows == null;
     if (composite) range.element.hidden = true;
     else range.update();
   }

@@ -57,7 +57,7 @@ export function createToolbar(link) {
     rows.select.style.setProperty("--accent", axes[settings.rows]?.accent ?? "transparent");
     cols.select.style.setProperty("--accent", axes[settings.cols]?.accent ?? "transparent");
     plane.hidden = choices.length < 2;
-    swap.disabled = settings.rows === null;
+    swap.disabled = settings.rows == null;
     part.update(parts, settings.part);
     part.select.hidden = parts.length < 2;
     kinds.hidden = !solid;

@@ -297,6 +297,15 @@ def test_with_no_threads_long_reads_and_updates_are_done_at_once(explore, monkey
     assert page.messages[-1]["readout"] == "x[0, 0] = 4"
 
 
+def test_a_null_as_jupyterlite_gives_it_clears_a_setting(explore):
+    w = explore(ramp(3, 3), cmap="gray", vmin=1)
+    null = type("JsNull", (), {})()
+    assert "error" not in Page(w).request(
+        kind="view", gestures=[["set", {"cmap": null, "vmin": null}]], epoch=-1, kept=null, ahead=[]
+    )
+    assert (w.cmap, w.vmin) == (None, None)
+
+
 def test_two_threads_can_drive_linked_explorers(explore):
     x = ramp(50, 3, 3)
     pages = [Page(explore(x)), Page(explore(x))]
