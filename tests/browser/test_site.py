@@ -58,7 +58,9 @@ def test_a_prediction_unfolds_to_a_picture_that_answers_the_pointer(site, offlin
 def test_an_explorer_leaves_its_picture(site, offline_page):
     for number, call in ((2, "explore_shape("), (6, "explore_dtype("), (8, "explore(")):
         offline_page.goto(lesson(site, number))
-        expect(offline_page.locator(".cell", has_text=call).locator(".ndviz").first).to_be_visible()
+        cell = offline_page.locator(".cell", has_text=call)
+        expect(cell.locator(".ndviz").first).to_be_visible()
+        expect(cell.first).to_contain_text("This is a still picture")
 
 
 def test_a_solution_is_folded_until_it_is_asked_for(site, offline_page):
@@ -98,7 +100,8 @@ def test_links_are_carried_over_and_a_dead_one_stops_the_build(tmp_path, offline
     (root / "README.md").write_text("# Home\n[there](docs/a.md#two-words) in [docs](docs/)")
     build(root, site)
     offline_page.goto((site / "index.html").as_uri())
-    offline_page.locator("main a").click()
+    expect(offline_page.locator("main a").last).to_have_attribute("href", "docs/a.html")
+    offline_page.locator("main a").first.click()
     expect(offline_page.locator(":target")).to_have_text("Two words")
     assert urldefrag(offline_page.url).url == (site / "docs" / "a.html").as_uri()
     assert (site / "docs" / "note.txt").read_text() == "kept"

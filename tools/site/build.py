@@ -60,8 +60,9 @@ def build(root: Path, site: Path, run: Callable[[Path], NotebookNode] = run_note
         linked = (page.source.parent / unquote(url.path)).resolve()
         if not linked.exists() or not linked.is_relative_to(root):
             raise FileNotFoundError(f"{page.source.name} links to {address}, which is not there")
-        if linked.is_dir():
-            return None
+        if linked.is_dir():  # The site has no listing, so its first page stands for a folder.
+            inside = sorted(source for source in pages if source.parent == linked)
+            return _address(page, pages[inside[0]].target) if inside else None
         if linked in pages:
             target = pages[linked].target
         else:

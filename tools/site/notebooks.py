@@ -15,6 +15,10 @@ from traitlets.config import Config
 from tools.site.prose import Prose, highlighted
 
 _WIDGET = "application/vnd.jupyter.widget-view+json"
+_STILL = Markup(
+    '<p class="note">This is a still picture. In a running notebook it is an explorer, '
+    "with controls that move.</p>"
+)
 _COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*m")
 
 
@@ -66,7 +70,7 @@ def cells_of(notebook: NotebookNode, prose: Prose) -> list[Cell]:
 def _output_html(output: NotebookNode) -> Markup:
     data = output.get("data", {})
     if _WIDGET in data:  # An explorer leaves its still picture as an output of its own.
-        return Markup()
+        return _STILL
     if "text/html" in data:
         return Markup(data["text/html"])
     if png := data.get("image/png"):
