@@ -106,7 +106,7 @@ def kernel(_: list[str]) -> None:
 
 
 def site(_: list[str]) -> None:
-    """build the course and the manual into site/"""
+    """build the course, the manual and a JupyterLite of the NumPy lessons into site/"""
     install("site")
     call("python", "-m", "tools.site")
 
