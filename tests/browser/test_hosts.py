@@ -72,6 +72,7 @@ def test_a_field_that_jupyterlite_leaves_out_is_taken_for_none(lab):
         expect(widgets.first.locator(".stored")).to_have_text("0.5")
         expect(View(notebook.page).root).to_contain_text("mean")
         expect(widgets.last.locator(".veil")).to_be_empty()
+        View(notebook.page).unfold()
         return [widget.aria_snapshot() for widget in widgets.all()]
 
     expected = controls()

@@ -15,7 +15,7 @@ export function createProfile(link) {
   let drawn;
 
   function update() {
-    const { profile, index } = link.status;
+    const { profile = null, index } = link.status;
     if (!link.controls || profile === drawn) return;
     drawn = profile;
     const choices = link.controls.axes.flatMap((axis, number) => (axis.size > 1 ? [[String(number), axis.name]] : []));
