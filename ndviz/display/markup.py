@@ -1,7 +1,7 @@
 """HTML from templates. Everything is escaped unless it is already `Markup`."""
 
 import re
-from collections.abc import Callable, MutableMapping
+from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from ndviz.display import theme
+from ndviz.display import parts, theme
 from ndviz.display.png import colour_bar
 from ndviz.scene import text
 
@@ -34,21 +34,15 @@ class _CompactLoader(PackageLoader):
         return re.sub(r"\n\s*", "", source), path, is_current
 
 
-class _Environment(Environment):
-    def make_globals(self, own: MutableMapping[str, Any] | None) -> MutableMapping[str, Any]:
-        """A plain dict: walking Jinja's ChainMap takes a twentieth of a small picture's time."""
-        return {**self.globals, **(own or {})}
-
-
 @cache
 def _environment() -> Environment:
-    environment = _Environment(
+    environment = Environment(
         loader=_CompactLoader("ndviz.display"),
         autoescape=True,
         undefined=StrictUndefined,
         auto_reload=False,
     )
-    environment.globals["theme"] = theme
+    environment.globals |= {"parts": parts, "theme": theme}
     environment.filters |= {
         "colour_bar": colour_bar,
         "count": text.count_text,

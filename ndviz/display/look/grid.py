@@ -1,19 +1,19 @@
 """A small array as numbers on coloured cells, in blocks within blocks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import partial
 from html import escape
-from itertools import groupby
+from itertools import groupby, islice, product
 from math import ceil, prod
+from typing import Any
 
 import numpy as np
 from markupsafe import Markup
 
 from ndviz.analysis.kinds import kind_of
 from ndviz.analysis.specials import stand_ins
-from ndviz.display import theme
+from ndviz.display import parts, theme
 from ndviz.display.figure import Figure
-from ndviz.display.markup import render
 from ndviz.scene.geometry import flip_notes
 from ndviz.scene.palettes import LEVELS, SPECIAL_CODES, Palette
 from ndviz.scene.raster import Raster
@@ -24,6 +24,10 @@ from ndviz.sources.windows import Index
 
 _UNCOLOURED = ("text", "record", "object")
 _PLAIN = f"background:{theme.WASH}"
+_TABLE = (
+    f"{theme.TABLE};{theme.MONO};white-space:nowrap;border-collapse:separate;border-spacing:1px"
+)
+_LABEL = f"padding:0 5px;font-size:10px;font-weight:400;{theme.QUIET};text-align:right"
 # In CSS pixels.
 _MOST_HEIGHT = 600
 _ROW_HEIGHT = 22
@@ -32,89 +36,77 @@ _PADDING = 13
 _MARGIN = 50
 
 
-@dataclass(frozen=True, slots=True)
-class Table:
-    heads: list[str]
-    rows: list[tuple[str, Markup]]
-    """Each label, and the cells of its row."""
-
-
-@dataclass(frozen=True, slots=True)
-class Nest:
-    """The positions of a facet axis, each with a label and what lies inside it."""
-
-    axis: int
-    parts: list[tuple[str, "Nest | list[Table]"]]
-
-
 def number_grid(view: View, values: HostArray, raster: Raster) -> Figure | None:
     """None if the numbers would not fit the page. `values` are those of the view's window."""
-    layout, window = raster.layout, view.window
     values, is_number = view.arranged(values), kind_of(values.dtype) not in _UNCOLOURED
     if raster.codes.shape != values.shape:
         return None
-    rounded = cell_format(values, view.precision)
-    texts = {place: rounded(values[place], 32) for place in np.ndindex(values.shape)}
+    rounded, scalars = cell_format(values, view.precision), list(values.flat)
+    texts = [rounded(value, 32) for value in scalars]
     down, across = (
-        range(1) if axis is None else range(window[axis].start, window[axis].stop)
+        range(1) if axis is None else range(view.window[axis].start, view.window[axis].stop)
         for axis in (view.rows, view.cols)
     )
     down = down[::-1] if view.is_flipped else down
     heads = [] if view.cols is None else [view.label(view.cols, col, 10) for col in across]
-    widest = max(map(len, (*texts.values(), *(heads if view.cols in view.labels else ()))))
+    widest = max(map(len, (*texts, *(heads if view.cols in view.labels else ()))))
     cell_width = widest * _DIGIT_WIDTH + _PADDING
     run = _cells_per_line(view, len(down), len(across), cell_width, is_number)
     if run is None:
         return None
-    codes = raster.codes.tolist()
-
-    fills, inks, region = raster.palette.fills, raster.palette.inks, view.region
-    quote = str if is_number else escape
-
-    def cell(index: list[int | str], facet: int, row: int, col: int) -> str:
-        """`index` is the facet's, and gets the cell's row and column."""
-        if view.rows is not None:
-            index[view.rows] = down[row]
-        if view.cols is not None:
-            index[view.cols] = across[col]
-        code, style = codes[facet][row][col], _PLAIN
-        if is_number or code >= LEVELS:
-            style = f"background:{fills[code]};color:{inks[code]}"
-        if raster.sheets:
-            style = _overlaid_style(raster, (facet, row, col))
-        if region and all(a in view.collapse or index[a] in range(*region[a]) for a in region):
-            style += ";outline:1px solid #000;font-weight:700"
-        hover = f"{index_text(index)} = {exact(values[facet, row, col])}"
-        return _cell_html(quote(texts[facet, row, col]), quote(hover), style)
-
-    def tables(facet: int) -> list[Table]:
-        at = dict(zip(view.facets, layout.positions[facet], strict=True))
-        at_start = enumerate(view.index)
-        index: list[int | str] = [":" if a in view.collapse else at.get(a, i) for a, i in at_start]
-        labels = ["" if view.rows is None else view.label(view.rows, row) for row in down]
-        runs = [range(start, min(start + run, len(across))) for start in range(0, len(across), run)]
-        return [
-            Table(
-                heads[part.start : part.stop],
-                [
-                    (text, Markup("".join([cell(index, facet, row, col) for col in part])))
-                    for row, text in enumerate(labels)
-                ],
-            )
-            for part in runs
-        ]
-
-    rows, cols = view.rows, view.cols
-    if values.dtype.names and len(window) == 1 and cols is not None:
-        content: Nest | list[Table] = [_record_table(view, values[0, 0], across, raster.palette)]
-        rows, cols = 0, None
+    if values.dtype.names and len(view.shape) == 1 and view.cols is not None:
+        html = _record_table(view, values[0, 0], across, raster.palette)
     else:
-        content = _nest(view, [(at, tables(n)) for n, at in enumerate(layout.positions)])
-    html = render(
-        "grid.html", content=content, rows=rows, cols=cols, width=is_number and cell_width
-    )
+        indices = _indices(view, raster.layout.positions, down, across)
+        styles, quote = _styles(view, raster, indices, is_number), str if is_number else escape
+        cells = [
+            _cell_html(quote(text), quote(f"{index_text(index)} = {exact(value)}"), style)
+            for index, value, text, style in zip(indices, scalars, texts, styles, strict=True)
+        ]
+        labels = [""] if view.rows is None else [view.label(view.rows, row) for row in down]
+        table = partial(_table_html, view.rows, view.cols, cell_width if is_number else 0, labels)
+        lines = (cells[start : start + len(across)] for start in range(0, len(cells), len(across)))
+        runs = [slice(start, start + run) for start in range(0, len(across), run)]
+        facets = []
+        for position in raster.layout.positions:
+            rows = list(islice(lines, len(down)))
+            tables = [table(heads[part], [row[part] for row in rows]) for part in runs]
+            facets.append((position, "".join(tables)))
+        html = _nested(view, facets)
     notes = (*flip_notes(view), *(raster.colour_notes if is_number else ()))
-    return Figure(html, raster.legend if is_number else None, notes)
+    legend = raster.legend if is_number else None
+    return Figure(Markup(f'<div style="margin:4px 0">{html}</div>'), legend, notes)
+
+
+def _indices(
+    view: View, facets: Sequence[Index], down: range, across: range
+) -> list[tuple[Any, ...]]:
+    """Each cell's place in the array, by facet, row and column. A collapsed axis has a colon."""
+    outer = [":" if axis in view.collapse else at for axis, at in enumerate(view.index)]
+    varying = (*view.facets, view.rows, view.cols)
+    # Of a cell's facet, row, column and then `outer`, which one belongs to each axis.
+    picks = [varying.index(a) if a in varying else len(varying) + a for a in range(len(outer))]
+    places = ((*facet, row, col, *outer) for facet, row, col in product(facets, down, across))
+    return [tuple([place[pick] for pick in picks]) for place in places]
+
+
+def _styles(
+    view: View, raster: Raster, indices: Sequence[tuple[Any, ...]], is_number: bool
+) -> list[str]:
+    fills, inks, region = raster.palette.fills, raster.palette.inks, view.region
+    if raster.sheets:
+        styles = [_overlaid_style(raster, place) for place in np.ndindex(raster.codes.shape)]
+    else:
+        styles = [
+            f"background:{fills[code]};color:{inks[code]}"
+            if is_number or code >= LEVELS
+            else _PLAIN
+            for code in raster.codes.reshape(-1).tolist()
+        ]
+    for number, index in enumerate(indices if region else ()):
+        if all(axis in view.collapse or index[axis] in range(*region[axis]) for axis in region):
+            styles[number] += ";outline:1px solid #000;font-weight:700"
+    return styles
 
 
 def _overlaid_style(raster: Raster, place: Index) -> str:
@@ -146,24 +138,50 @@ def _cells_per_line(
 
 
 def _cell_html(text: str, hover: str, style: str) -> str:
-    """Of escaped texts. In the template, this would take a tenth of a small picture's time."""
+    """Of escaped texts."""
     return f'<td title="{hover}" style="padding:1px 6px;text-align:right;{style}">{text}</td>'
 
 
-def _nest(
-    view: View, facets: Sequence[tuple[Index, list[Table]]], depth: int = 0
-) -> Nest | list[Table]:
+def _table_html(
+    down: int | None,
+    across: int | None,
+    cell_width: float,
+    labels: Sequence[str],
+    heads: Sequence[str],
+    rows: Sequence[Sequence[str]],
+) -> str:
+    """Rows of cells between their labels, which are ruled in the colours of their axes."""
+    # Columns of unequal width would distort the pattern that the colours make.
+    least = f"box-sizing:border-box;min-width:{int(cell_width)}px;" if cell_width else ""
+    rule = theme.LINE if across is None else theme.accent(across)
+    top = f'<th style="{least}{_LABEL};border-bottom:2px solid {rule}">'
+    lines = ["".join(cells) for cells in rows]
+    head = "".join([f"{top}{escape(text)}</th>" for text in heads])
+    if down is not None:
+        left = f'<th style="{_LABEL};border-right:2px solid {theme.accent(down)}">'
+        lines = [
+            f"{left}{escape(text)}</th>{line}" for text, line in zip(labels, lines, strict=True)
+        ]
+        head = f'<td style="padding:0"></td>{head}'
+    lines = [head, *lines] if heads else lines
+    body = "".join([f'<tr style="{theme.ROW}">{line}</tr>' for line in lines])
+    return f'<table style="{_TABLE}">{body}</table>'
+
+
+def _nested(view: View, facets: Sequence[tuple[Index, str]], depth: int = 0) -> str:
+    """A labelled box for each position of a facet axis, around those of the next."""
     if depth == len(view.facets):
         return facets[0][1]
-    axis = view.facets[depth]
-    parts = [
-        (f"{view.name(axis)} = {view.label(axis, at)}", _nest(view, list(inside), depth + 1))
-        for at, inside in groupby(facets, lambda facet: facet[0][depth])
-    ]
-    return Nest(axis, parts)
+    axis, boxes = view.facets[depth], ""
+    style = f"padding:1px 5px 4px;border:1px solid {theme.accent(axis)}88;border-radius:4px"
+    for at, inside in groupby(facets, lambda facet: facet[0][depth]):
+        label = parts.axis(f"{view.name(axis)} = {view.label(axis, at)}", axis)
+        inner = _nested(view, list(inside), depth + 1)
+        boxes += f'<div style="{style}"><div style="font-size:11px">{label}</div>{inner}</div>'
+    return f'<div style="display:flex;flex-wrap:wrap;gap:6px 12px">{boxes}</div>'
 
 
-def _record_table(view: View, records: HostArray, positions: range, palette: Palette) -> Table:
+def _record_table(view: View, records: HostArray, positions: range, palette: Palette) -> str:
     """A row for each record and a column for each field."""
     names = records.dtype.names or ()
     formats = {name: cell_format(records[name], view.precision) for name in names}
@@ -177,6 +195,6 @@ def _record_table(view: View, records: HostArray, positions: range, palette: Pal
         style = f"background:{palette.fills[code]};color:{palette.inks[code]}" if code else _PLAIN
         return _cell_html(escape(formats[name](value, 32)), escape(hover), style)
 
-    rows = (Markup("".join(cell(row, name) for name in names)) for row in range(len(positions)))
-    labels = (view.label(0, position) for position in positions)
-    return Table([printable(name, 24) for name in names], list(zip(labels, rows, strict=True)))
+    rows = [[cell(row, name) for name in names] for row in range(len(positions))]
+    labels = [view.label(0, position) for position in positions]
+    return _table_html(0, None, 0, labels, [printable(name, 24) for name in names], rows)

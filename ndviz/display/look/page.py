@@ -9,10 +9,12 @@ from markupsafe import Markup
 from ndviz.analysis.quantities import NO_QUANTITY
 from ndviz.analysis.scan import Scan, even_steps, needs_sampling, scan_array, scan_sample
 from ndviz.analysis.statistics import compute_statistics
+from ndviz.display import parts
 from ndviz.display.figure import Figure, raster_figure
 from ndviz.display.header import header_of, statistics_line, statistics_text
 from ndviz.display.look.chunks import chunk_figure
 from ndviz.display.look.edges import edge_values, edge_windows
+from ndviz.display.look.frame import framed
 from ndviz.display.look.grid import number_grid
 from ndviz.display.look.probabilities import peak_texts, summing_notes
 from ndviz.display.look.rows import row_of, table_html, unread_reason
@@ -83,9 +85,7 @@ def unread_page(view: View, reason: str) -> Page:
     figure = chunk_figure(view, reason) if has_values else Figure(notes=(reason,))
     header, title = header_of(source, view.names), printable(view.title or "")
     code = window_code(view, view.window) if has_values and view.window != whole(view.shape) else ""
-    html = render(
-        "look.html", title=title, header=header, code=code, figure=figure, memory=_memory(view)
-    )
+    html = framed(figure, title, header, code=code, memory=_memory(view))
     return Page(
         str(html),
         "\n".join(filter(None, (title, str(header), code, reason))),
@@ -199,16 +199,15 @@ def draw_page(
         figure = drawing.figure(allowance - len(extras) - 2 * len(edges) - 5000)
         figure = replace(figure, findings=(*peaks, *figure.findings), notes=(*figure.notes, *sums))
         notes, colours = (*figure.findings, *figure.notes), drawing.raster.palette
-        return render(
-            "look.html",
-            title=title,
-            header=header,
-            statistics=statistics,
-            specials=special_swatches(drawing.special_texts(), colours),
+        specials = special_swatches(drawing.special_texts(), colours)
+        return framed(
+            figure,
+            title,
+            header,
+            statistics,
+            specials,
             code=code,
-            figure=figure,
-            region=region,
-            extras=extras,
+            below=parts.code(region) + extras if region else extras,
             edges=edges,
             memory=_memory(view),
         )

@@ -8,7 +8,7 @@ from ndviz.analysis.scan import Scan, bin_size
 from ndviz.display import theme
 from ndviz.display.figure import Figure
 from ndviz.display.header import header_of, statistics_line
-from ndviz.display.markup import render
+from ndviz.display.look.frame import framed
 from ndviz.scene.checks import colour_obstacle
 from ndviz.scene.colouring import colouring_for
 from ndviz.scene.layers import opacities
@@ -63,15 +63,12 @@ def controls_of(view: View, scan: Scan | None) -> dict[str, Any]:
         }
         for axis, size in enumerate(view.shape)
     ]
-    head = render(
-        "look.html",
-        title=view.title,
-        header=header_of(layer.source, view.names),
-        statistics=scan and statistics_line(scan, layer.quantity, layer.source.size),
-        specials=special_swatches(special_texts(scan.statistics, scan.firsts), colours)
-        if scan
-        else [],
-        figure=Figure(),
+    head = framed(
+        Figure(),
+        view.title,
+        header_of(layer.source, view.names),
+        scan and statistics_line(scan, layer.quantity, layer.source.size),
+        special_swatches(special_texts(scan.statistics, scan.firsts), colours) if scan else [],
     )
     solid = (*view.spatial, *view.fixed, *view.facets)
     parts = islice(parts_of(layer.source.dtype), _MOST_PARTS)
