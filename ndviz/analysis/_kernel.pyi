@@ -76,6 +76,11 @@ def cast(
     furthest overflow, the norms, and the entries in `magnitudes` of the least and greatest size.
     """
 
+def levels(
+    values: NDArray[Any], low: float, high: float, top: int, offset: float, to: NDArray[Any], /
+) -> None:
+    """`Scale.levels` of contiguous doubles, for a linear scale of finite width."""
+
 def deflate(data: NDArray[Any], /) -> bytes:
     """Contiguous bytes as a raw deflate stream, in which the only repeats are runs."""
 

@@ -40,8 +40,9 @@ def _are_whole(values: NDArray[Any]) -> bool:
 
 
 def _counted(values: NDArray[Any], scale: Scale, bins: int) -> NDArray[np.intp]:
-    places = (scale.position(values) * bins).astype(np.intp)
-    return np.bincount(np.minimum(places, bins - 1), minlength=bins)
+    counts = np.bincount(scale.levels(values, bins), minlength=bins + 1)
+    counts[-2] += counts[-1]  # The greatest value belongs to the last part.
+    return counts[:-1]
 
 
 def bar_heights(scan: Scan) -> list[int]:

@@ -1,10 +1,12 @@
 """The one colour scale: from values to the codes of a palette."""
 
 from dataclasses import dataclass, replace
+from math import inf
 from typing import Any
 
 import numpy as np
 
+from ndviz.analysis import compiled
 from ndviz.analysis.kinds import kind_of
 from ndviz.scene.palettes import DIVERGING, LEVELS, SEQUENTIAL, Codes
 from ndviz.sources.source import Array, HostArray
@@ -50,14 +52,24 @@ class Scale:
     def is_outlier(self, values: Array) -> Array:
         return (values < self.fences[0]) | (values > self.fences[1])
 
-    @np.errstate(all="ignore")
     def codes(self, values: HostArray) -> Codes:
-        flat, codes = values.reshape(-1), np.empty(values.size, np.uint8)
-        for start in range(0, flat.size, _CODED_AT_ONCE):
-            places = self.position(flat[start : start + _CODED_AT_ONCE])
-            places *= LEVELS - 1
-            places += 0.5
-            codes[start : start + _CODED_AT_ONCE] = places
+        return self.levels(values, LEVELS - 1, 0.5)
+
+    def levels(self, values: HostArray, top: int, offset: float = 0) -> Codes:
+        """Each position times `top`, plus `offset`, rounded down. `top` is at most 255."""
+        flat, low, high = values.ravel(), self.low, self.high
+        codes = np.empty(flat.size, np.uint8)
+        is_plain = type(flat) is np.ndarray and flat.dtype == np.float64 and not self.log
+        is_plain = is_plain and isinstance(low, float) and isinstance(high, float)
+        if is_plain and 0 < float(high) - float(low) < inf and compiled.in_use() != "numpy":
+            compiled.loops.levels(flat, low, high, top, offset, codes)
+            return codes.reshape(values.shape)
+        with np.errstate(all="ignore"):
+            for start in range(0, flat.size, _CODED_AT_ONCE):
+                places = self.position(flat[start : start + _CODED_AT_ONCE])
+                places *= top
+                places += offset
+                codes[start : start + _CODED_AT_ONCE] = places
         return codes.reshape(values.shape)
 
 
@@ -90,7 +102,7 @@ def fit_scale(
     bulk = np.sort(values[:: values.size // 4096 | 1])
     if (fill := _fill_value(bulk)) is not None:
         values, bulk = values[~_is_near(values, fill)], bulk[~_is_near(bulk, fill)]
-    low, high = values.min(), values.max()
+    low, high = (bulk[0], bulk[-1]) if bulk.size == values.size else (values.min(), values.max())
     is_free = vmin is None and vmax is None
     if log is None and is_free and (floor := _log_floor(bulk, low, high)) is not None:
         return Scale(floor, high, cmap or SEQUENTIAL, True)

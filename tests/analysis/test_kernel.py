@@ -24,6 +24,7 @@ from ndviz.analysis.quantities import overall_quantity
 from ndviz.analysis.scan import scan_array
 from ndviz.analysis.statistics import compute_statistics
 from ndviz.display.deflate import deflate_runs
+from ndviz.scene.scale import Scale
 from ndviz.sources.adapters import as_source
 from ndviz.sources.source import Block
 from ndviz.sources.windows import whole
@@ -359,3 +360,17 @@ def test_deflate_shortens_the_codes_of_rare_bytes():
     data = np.arange(19, dtype=np.uint8).repeat(counts)
     data = np.stack(np.split(data[: data.size // 2 * 2], 2), axis=1).reshape(-1)  # No runs.
     assert zlib.decompress(deflate_runs(data)) == data.tobytes()
+
+
+@many
+@given(SEEDS)
+def test_values_get_the_same_levels(seed):
+    random = np.random.default_rng(seed)
+    unit, middle = pick(random, [1, 1e-300, 1e300]), pick(random, [0, 1e6])
+    # Whole numbers in such a range fall on the very border between two levels.
+    low, high = (middle - 247) * unit, (middle + 247) * unit
+    values = (middle + random.integers(-300, 300, pick(random, SHAPES))) * unit
+    values = np.where(random.random(values.shape) < 0.01, -np.inf, values).T
+    top, offset = pick(random, [(247, 0.5), (24, 0), (255, 0)])
+    ours, theirs = both_ways(random, lambda: Scale(low, high).levels(values, top, offset))
+    np.testing.assert_array_equal(ours, theirs, strict=True)

@@ -21,6 +21,7 @@
 #define IS_DOUBLE 0
 #include "typed.h"
 #include "fit.h"
+#include "levels.h"
 #include "deflate.h"
 
 /* A block as Python passes it: (values, type, axis order). */
@@ -278,6 +279,22 @@ static PyObject *cast(PyObject *Py_UNUSED(module), PyObject *arguments) {
                          result.end_entries[0], result.end_entries[1]);
 }
 
+static PyObject *levels(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    Py_buffer values, output;
+    Scale scale;
+    if (!PyArg_ParseTuple(arguments, "y*ddddw*", &values, &scale.low, &scale.high, &scale.top,
+                          &scale.offset, &output))
+        return NULL;
+    if (values.len == 8 * output.len || refuse("the output must have a byte for each value")) {
+        Py_BEGIN_ALLOW_THREADS
+        place_on_scale(values.buf, output.len, scale, output.buf);
+        Py_END_ALLOW_THREADS
+    }
+    PyBuffer_Release(&values);
+    PyBuffer_Release(&output);
+    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+}
+
 static PyObject *deflate_runs(PyObject *Py_UNUSED(module), PyObject *arguments) {
     Py_buffer data;
     if (!PyArg_ParseTuple(arguments, "y*", &data)) return NULL;
@@ -311,6 +328,7 @@ static PyMethodDef methods[] = {
     {"compare", compare, METH_VARARGS, NULL},
     {"fit", fit, METH_VARARGS, NULL},
     {"cast", cast, METH_VARARGS, NULL},
+    {"levels", levels, METH_VARARGS, NULL},
     {"deflate", deflate_runs, METH_VARARGS, NULL},
     {"limit_instructions", limit_instructions, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
