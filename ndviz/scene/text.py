@@ -60,6 +60,17 @@ def exact(value: Any, limit: int = 200) -> str:
         return f"<{type(value).__name__}>"
 
 
+def exact_texts(values: Any, limit: int = 200) -> list[str]:
+    """`exact` of each value of an array, in row order."""
+    flat = values.reshape(-1)
+    is_single = type(flat) is np.ndarray and flat.dtype == np.float32
+    if not is_single or np.get_printoptions()["legacy"]:
+        return [exact(value, limit) for value in flat]
+    # str() is three times as quick. It differs only in when it writes an exponent, and how.
+    texts = enumerate(map(str, flat))
+    return [text if "e" not in text and text.find(".") < 8 else exact(flat[n]) for n, text in texts]
+
+
 def _number(value: Any) -> str:
     """Unlike str(), this ignores np.set_printoptions."""
     if isinstance(value, float):
@@ -134,11 +145,12 @@ def column_format(values: Any, precision: int | None = None) -> NumberFormat:
     """One format for cells that are read together. `values` are their finite real numbers."""
     if precision is not None:
         return NumberFormat(precision, precision + 1)
-    sizes = np.sort(np.abs(values[values != 0]))
-    if not sizes.size or (sizes[-1] < 1e15 and (sizes == np.floor(sizes)).all()):
+    numbers = values.ravel().tolist()  # There are no more than fit a screen.
+    sizes = sorted(map(abs, filter(None, numbers)))
+    if not sizes or (sizes[-1] < 1e15 and not any(size % 1 for size in sizes)):
         return NumberFormat(0)
-    digits = range_format(values.min(), values.max()).digits
-    typical = sizes[(3 * sizes.size) // 4]
+    digits = range_format(min(numbers), max(numbers)).digits
+    typical = sizes[(3 * len(sizes)) // 4]
     if not 0.01 <= typical < max(_PLAIN_RANGE[1], 10.0**digits) or sizes[-1] > 1e4 * typical:
         return NumberFormat(digits=digits)
     return NumberFormat(max(1, digits - 1 - max(0, _exponent(typical)) + (typical < 0.1)), digits)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import product
 
-from ndviz.scene.text import exact, index_text
+from ndviz.scene.text import exact, exact_texts, index_text
 from ndviz.scene.view import View
 from ndviz.sources.source import Source
 from ndviz.sources.windows import Index, Window, cell, origin_of
@@ -53,10 +53,11 @@ def _corners(view: View, source: Source, index: Index) -> str:
         pieces = [source.read(_window(view, (part, across), index)) for across in cols]
         if view.plane != tuple(sorted(view.plane)):
             pieces = [piece.T for piece in pieces]
-        pieces = [piece.reshape(len(part), -1) for piece in pieces]
+        texts = [(exact_texts(piece, 40), piece.size // len(part)) for piece in pieces]
         for number, row in enumerate(part):
-            texts = [exact(value, 40) for piece in pieces for value in piece[number]]
-            table.append(["" if view.rows is None else str(row), *texts])
+            table.append(["" if view.rows is None else str(row)])
+            for own, length in texts:
+                table[-1] += own[number * length : (number + 1) * length]
     if len(rows) > 1:
         table.insert(1 + _EDGE, ["…"] * len(table[0]))
     if len(cols) > 1:

@@ -1,11 +1,10 @@
 """A small array as numbers on coloured cells, in blocks within blocks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from html import escape
 from itertools import groupby, islice, product
 from math import ceil, prod
-from typing import Any
 
 import numpy as np
 from markupsafe import Markup
@@ -17,7 +16,7 @@ from ndviz.display.figure import Figure
 from ndviz.scene.geometry import flip_notes
 from ndviz.scene.palettes import LEVELS, SPECIAL_CODES, Palette
 from ndviz.scene.raster import Raster
-from ndviz.scene.text import cell_format, exact, index_text, printable
+from ndviz.scene.text import cell_format, exact, exact_texts, index_text, printable
 from ndviz.scene.view import View
 from ndviz.sources.source import HostArray
 from ndviz.sources.windows import Index
@@ -41,8 +40,8 @@ def number_grid(view: View, values: HostArray, raster: Raster) -> Figure | None:
     values, is_number = view.arranged(values), kind_of(values.dtype) not in _UNCOLOURED
     if raster.codes.shape != values.shape:
         return None
-    rounded, scalars = cell_format(values, view.precision), list(values.flat)
-    texts = [rounded(value, 32) for value in scalars]
+    rounded = cell_format(values, view.precision)
+    texts = [rounded(value, 32) for value in values.flat]
     down, across = (
         range(1) if axis is None else range(view.window[axis].start, view.window[axis].stop)
         for axis in (view.rows, view.cols)
@@ -57,12 +56,12 @@ def number_grid(view: View, values: HostArray, raster: Raster) -> Figure | None:
     if values.dtype.names and len(view.shape) == 1 and view.cols is not None:
         html = _record_table(view, values[0, 0], across, raster.palette)
     else:
-        indices = _indices(view, raster.layout.positions, down, across)
-        styles, quote = _styles(view, raster, indices, is_number), str if is_number else escape
-        cells = [
-            _cell_html(quote(text), quote(f"{index_text(index)} = {exact(value)}"), style)
-            for index, value, text, style in zip(indices, scalars, texts, styles, strict=True)
-        ]
+        places = _places(view, raster.layout.positions, down, across)
+        styles, quote = _styles(raster, is_number), str if is_number else escape
+        for number in _in_region(view, raster.layout.positions, down, across):
+            styles[number] += ";outline:1px solid #000;font-weight:700"
+        hovers = map(" = ".join, zip(places, exact_texts(values), strict=True))
+        cells = list(map(_cell_html, map(quote, texts), map(quote, hovers), styles))
         labels = [""] if view.rows is None else [view.label(view.rows, row) for row in down]
         table = partial(_table_html, view.rows, view.cols, cell_width if is_number else 0, labels)
         lines = (cells[start : start + len(across)] for start in range(0, len(cells), len(across)))
@@ -78,35 +77,41 @@ def number_grid(view: View, values: HostArray, raster: Raster) -> Figure | None:
     return Figure(Markup(f'<div style="margin:4px 0">{html}</div>'), legend, notes)
 
 
-def _indices(
-    view: View, facets: Sequence[Index], down: range, across: range
-) -> list[tuple[Any, ...]]:
-    """Each cell's place in the array, by facet, row and column. A collapsed axis has a colon."""
-    outer = [":" if axis in view.collapse else at for axis, at in enumerate(view.index)]
+def _places(view: View, facets: Sequence[Index], down: range, across: range) -> Iterator[str]:
+    """Each cell's index, by facet, row and column."""
     varying = (*view.facets, view.rows, view.cols)
-    # Of a cell's facet, row, column and then `outer`, which one belongs to each axis.
-    picks = [varying.index(a) if a in varying else len(varying) + a for a in range(len(outer))]
-    places = ((*facet, row, col, *outer) for facet, row, col in product(facets, down, across))
-    return [tuple([place[pick] for pick in picks]) for place in places]
-
-
-def _styles(
-    view: View, raster: Raster, indices: Sequence[tuple[Any, ...]], is_number: bool
-) -> list[str]:
-    fills, inks, region = raster.palette.fills, raster.palette.inks, view.region
-    if raster.sheets:
-        styles = [_overlaid_style(raster, place) for place in np.ndindex(raster.codes.shape)]
-    else:
-        styles = [
-            f"background:{fills[code]};color:{inks[code]}"
-            if is_number or code >= LEVELS
-            else _PLAIN
-            for code in raster.codes.reshape(-1).tolist()
+    pattern = index_text(
+        [
+            f"{{{varying.index(axis)}}}"
+            if axis in varying
+            else ":"
+            if axis in view.collapse
+            else at
+            for axis, at in enumerate(view.index)
         ]
-    for number, index in enumerate(indices if region else ()):
-        if all(axis in view.collapse or index[axis] in range(*region[axis]) for axis in region):
-            styles[number] += ";outline:1px solid #000;font-weight:700"
-    return styles
+    )
+    return (pattern.format(*facet, row, col) for facet, row, col in product(facets, down, across))
+
+
+def _in_region(view: View, facets: Sequence[Index], down: range, across: range) -> Iterator[int]:
+    """The numbers of its cells, counted by facet, row and column."""
+    spans = {axis: range(*span) for axis, span in view.region.items() if axis not in view.collapse}
+    for number, (facet, row, col) in enumerate(
+        product(facets, down, across) if view.region else ()
+    ):
+        at = dict(zip((*view.facets, view.rows, view.cols), (*facet, row, col), strict=True))
+        if all(at.get(axis, view.index[axis]) in span for axis, span in spans.items()):
+            yield number
+
+
+def _styles(raster: Raster, is_number: bool) -> list[str]:
+    if raster.sheets:
+        return [_overlaid_style(raster, place) for place in np.ndindex(raster.codes.shape)]
+    fills, inks = raster.palette.fills, raster.palette.inks
+    return [
+        f"background:{fills[code]};color:{inks[code]}" if is_number or code >= LEVELS else _PLAIN
+        for code in raster.codes.reshape(-1).tolist()
+    ]
 
 
 def _overlaid_style(raster: Raster, place: Index) -> str:
