@@ -149,15 +149,10 @@ def show(
     >>> nv.show([[1, 2, 3], [4, 5, 6]], names=["y", "x"], collapse={"y": "sum"}).notes[0]
     'showing sum over y of x[:, :]'
     """
-    keywords = {name: value for name, value in locals().items() if name not in ("x", "exact")}
-    keywords |= style_keywords(cmap, precision, width)
-    tree, defaults = as_tree(x), (show.__kwdefaults__ or {}).items()
-    asked = [
-        k
-        for k, usual in defaults
-        if k not in _FOR_ANY_ARRAY and keywords.get(k, usual) is not usual
-    ]
-    if not is_collection(tree) or (asked and _is_stack(tree)):
+    keywords = locals() | style_keywords(cmap, precision, width)
+    del keywords["x"], keywords["exact"]
+    tree = as_tree(x)
+    if not is_collection(tree) or ((asked := _for_one_array(keywords)) and _is_stack(tree)):
         return picture_of(look(open_view(_noting_gradient(x), **keywords), exact=exact))
     if asked:
         raise ValueError(
@@ -165,6 +160,13 @@ def show(
             "of them. Show one of its members, or stack them."
         )
     return _table(tree, title, exact, gradients=hasattr(x, "named_parameters"))
+
+
+def _for_one_array(keywords: Mapping[str, Any]) -> list[str]:
+    """Those that were given and do not apply to a table."""
+    defaults = (show.__kwdefaults__ or {}).items()
+    given = (name for name, usual in defaults if keywords.get(name, usual) is not usual)
+    return [name for name in given if name not in _FOR_ANY_ARRAY]
 
 
 def _is_stack(x: Any) -> bool:

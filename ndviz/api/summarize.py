@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, fields
+from operator import attrgetter
 from typing import Any, overload
 
 import numpy as np
@@ -19,6 +20,8 @@ from ndviz.sources.adapters import as_source, is_named
 from ndviz.sources.derived import masking
 from ndviz.sources.members import distinct_paths, member_source, members
 from ndviz.sources.source import Source
+
+_figures_of = attrgetter(*(field.name for field in fields(Statistics)))
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,7 +52,7 @@ class Summary(Statistics, Result):
 
 
 def summary_from(figures: Statistics) -> Summary:
-    return Summary(*(getattr(figures, field.name) for field in fields(figures)))
+    return Summary(*_figures_of(figures))
 
 
 @overload

@@ -89,7 +89,7 @@ def scale_basis(scan: Scan) -> HostArray:
 
 
 def _special_count(statistics: Statistics) -> int:
-    return sum(getattr(statistics, name) for name in SPECIALS)
+    return statistics.nan + statistics.posinf + statistics.neginf + statistics.masked
 
 
 def common_specials(statistics: Statistics) -> frozenset[str]:

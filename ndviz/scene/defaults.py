@@ -74,7 +74,7 @@ def open_view(
         view = changed(view, index={axis: view.shape[axis] // 2 for axis in scanned})
     if not live and not view.facets and isinstance(index, Mapping | None):
         rest = tuple(axis for axis in free if axis not in view.plane and view.shape[axis] > 1)
-        view = replace(view, facets=rest) if rest else view
+        view = view.with_fields(facets=rest) if rest else view
     return view
 
 
@@ -144,7 +144,7 @@ def _with_plane(
         cols = spare.pop()
     if rows is None and spare:
         rows = spare.pop()
-    return replace(view, rows=rows, cols=cols) if cols is not None else replace(view, cols=rows)
+    return view.with_fields(cols=rows) if cols is None else view.with_fields(rows=rows, cols=cols)
 
 
 def _as_table(view: View, may_scale: bool) -> View:

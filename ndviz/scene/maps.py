@@ -1,7 +1,6 @@
 """Rasters in which each value is a coloured cell: their codes, rings, ticks and notes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from math import prod
 from typing import Any, NamedTuple
 
@@ -30,8 +29,12 @@ def coded_map(
     colours: Palette,
     how: str | None,
     rare: Mapping[int, HostArray] | None = None,
+    **more: Any,
 ) -> Raster:
-    """`how` says what a pixel shows of its cells. `rare` pixels are ringed, as special ones are."""
+    """`how` says what a pixel shows of its cells. `rare` pixels are ringed, as special ones are.
+
+    `more` are further fields of the raster.
+    """
     most = codes.max()
     loud = (code for name, code in SPECIAL_CODES.items() if name not in colours.common)
     specials = {code: codes == code for code in loud if code <= most}
@@ -49,8 +52,8 @@ def coded_map(
         notes += [*shape_notes(view), *flip_notes(view)]
         most = min(layout.size[1] / 2, _LONGEST_BAR * layout.density)
         bar = scale_bar(view, layout.cell(1, view.cols), most)
-    raster = Raster(layout, codes, colours, None, rings, ticks, labels, None, tuple(notes))
-    return replace(raster, marks=marks, scale_bar=bar) if marks or bar else raster
+    more |= {"layout_notes": tuple(notes), "marks": marks, "scale_bar": bar}
+    return Raster(layout, codes, colours, rings=rings, ticks=ticks, facet_labels=labels, **more)
 
 
 def heat_map(
@@ -65,11 +68,11 @@ def heat_map(
 ) -> Raster:
     specials, gap_notes = special_pixels(pooled, layout)
     codes = paint_specials(scale.codes(pooled.mean), specials)
-    raster = coded_map(view, layout, codes, colours or palette(scale.cmap), how, rare)
     unit = "pixel" if prod(layout.factors) > 1 else "value"
     below, above, notes = clipping(pooled, (pooled.mean, pooled.mean), scale, unit)
-    legend = scale_legend(scale, dtype, below, above) if pooled.count.any() else None
-    return replace(raster, legend=legend, scale=scale, colour_notes=(*notes, *gap_notes))
+    legend = scale_legend(scale, dtype, below, above) if np.count_nonzero(pooled.count) else None
+    key = {"legend": legend, "scale": scale, "colour_notes": (*notes, *gap_notes)}
+    return coded_map(view, layout, codes, colours or palette(scale.cmap), how, rare, **key)
 
 
 def special_pixels(pooled: Pooled, layout: Layout) -> tuple[dict[str, HostArray], list[str]]:
@@ -120,7 +123,7 @@ class Clipping(NamedTuple):
 def clipping(pooled: Pooled, ends: Sequence[HostArray], scale: Scale, unit: str) -> Clipping:
     """`ends` are the least and the greatest value that each pixel draws."""
     below, above = (
-        int(np.count_nonzero(np.logical_and(beyond, pooled.count))) if beyond.any() else 0
+        int(np.count_nonzero(beyond) and np.count_nonzero(pooled.count[beyond]))
         for beyond in (ends[0] < scale.low, ends[1] > scale.high)
     )
     notes = ["log scale"] if scale.log else []

@@ -89,8 +89,8 @@ def _heat_map(view: View, reading: Reading) -> Raster:
             Scale(0.0, 1.0, scale.cmap),
             np.dtype(float),
         )
-    pooled, how = replace(reading.pooled, mean=shown), _pixel_words(view, reading)
-    rare = reading.exceptions.rare
+    pooled = reading.pooled if shown is reading.pooled.mean else replace(reading.pooled, mean=shown)
+    how, rare = _pixel_words(view, reading), reading.exceptions.rare
     raster = heat_map(view, reading.layout, pooled, scale, dtype, how, colouring.palette, rare)
     if reading.ranges:
         low = "its least" if layer.vmin is None else f"≤ {brief(layer.vmin)}"
@@ -181,8 +181,8 @@ def _in_colour(view: View, reading: Reading, rgb: HostArray, notes: list[str]) -
     if specials:
         rgb[codes > 0] = colouring.palette.rgb[codes[codes > 0]]
     how, rare = _pixel_words(view, reading), reading.exceptions.rare
-    raster = coded_map(view, reading.layout, codes, colouring.palette, how, rare)
-    return replace(raster, rgb=rgb, scale=colouring.scale).noting(*notes, *gap_notes)
+    key = {"rgb": rgb, "scale": colouring.scale, "colour_notes": (*notes, *gap_notes)}
+    return coded_map(view, reading.layout, codes, colouring.palette, how, rare, **key)
 
 
 def _exposure_notes(colouring: Colouring) -> list[str]:

@@ -197,7 +197,7 @@ def _drawn_ends(pooled: Pooled) -> list[HostArray]:
 
 
 def _with_extremes(pooling: Pooling, extremes: bool) -> Pooling:
-    return replace(pooling, extremes=extremes and prod(pooling.factors) > 1)
+    return Pooling(pooling.window, pooling.factors, extremes and prod(pooling.factors) > 1)
 
 
 def _sample_steps(view: View, layout: Layout) -> Index:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, lru_cache
+from operator import attrgetter
 from types import MappingProxyType
 from typing import Any
 
@@ -78,9 +79,10 @@ class Layer:
     @property
     def is_composite(self) -> bool:
         """Whether the channels are added, each with its own range and colour."""
+        if self.channel_axis is None:
+            return False
         is_by_channel = any(isinstance(getattr(self, name), tuple) for name in BY_CHANNEL)
-        is_plain = self.is_photograph and not is_by_channel and self.channels is None
-        return self.channel_axis is not None and not is_plain
+        return is_by_channel or not self.is_photograph or self.channels is not None
 
     @property
     def is_label_overlay(self) -> bool:
@@ -239,12 +241,16 @@ class View:
     def with_fields(self, **settings: Any) -> View:
         """Fields of the view and of its first layer, unchecked. See `changes.changed`."""
         settings = {_FIELDS.get(name, name): value for name, value in settings.items()}
-        layers = settings.pop("layers", self.layers)
-        in_layer = {name: settings.pop(name) for name in settings.keys() & _LAYER_FIELDS}
-        layers = (replace(layers[0], **in_layer), *layers[1:]) if in_layer else layers
-        return replace(self, layers=layers, **settings)
+        if in_layer := {name: settings.pop(name) for name in settings.keys() & _LAYER_FIELDS}:
+            first, *others = settings.get("layers", self.layers)
+            settings["layers"] = (replace(first, **in_layer), *others)
+        view = object.__new__(View)  # `replace` takes ten times as long, with so many fields.
+        vars(view).update(zip(_VIEW_FIELDS, _fields_of(self), strict=True), **settings)
+        return view
 
 
+_VIEW_FIELDS = [setting.name for setting in fields(View)]
+_fields_of = attrgetter(*_VIEW_FIELDS)
 _LAYER_FIELDS = {setting.name for setting in fields(Layer)}
 LAYER_SETTINGS = _LAYER_FIELDS - {"source"}
 BY_CHANNEL = ("cmap", "vmin", "vmax")

@@ -35,6 +35,7 @@ _MOST_READ_AHEAD = 2**24  # Bytes that may be read while the blocks before them 
 _MOST_WITH_MEMORY = 4  # Threads for a kernel that needs megabytes for each block.
 _MOST_REPEATED = 2**34  # Values of a broadcast or sparse array that may be read one by one.
 _MOST_SHARED = 2**24  # Values in a block that has to suit two grids of chunks.
+_DTYPE_NAMES = {dtype: str(dtype) for dtype in map(np.dtype, "?bhiqBHIQefd")}  # str() is slow.
 EXACT_LIMIT = 2**27
 """A picture reads all of a larger array only if it is in memory, or the user asks for that."""
 
@@ -151,7 +152,7 @@ class Source(ABC):
     @property
     def dtype_name(self) -> str:
         """The type as its own library spells it."""
-        return self.own_dtype or str(self.dtype)
+        return self.own_dtype or _DTYPE_NAMES.get(self.dtype) or str(self.dtype)
 
     def tags(self) -> list[str]:
         """A few words for the header, such as "view" or "read-only"."""

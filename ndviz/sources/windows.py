@@ -10,7 +10,7 @@ Window = tuple[slice, ...]
 
 
 def whole(shape: Sequence[int]) -> Window:
-    return tuple(slice(0, size) for size in shape)
+    return tuple([slice(0, size) for size in shape])
 
 
 def strided(shape: Sequence[int], steps: Sequence[int]) -> Window:
@@ -22,11 +22,11 @@ def cell(index: Sequence[int]) -> Window:
 
 
 def origin_of(window: Window) -> Index:
-    return tuple(part.start for part in window)
+    return tuple([part.start for part in window])
 
 
 def shape_of(window: Window) -> Index:
-    return tuple(len(range(part.start, part.stop, part.step or 1)) for part in window)
+    return tuple([len(range(part.start, part.stop, part.step or 1)) for part in window])
 
 
 def window_at(origin: Sequence[int], shape: Sequence[int]) -> Window:
@@ -73,6 +73,9 @@ def split(window: Window, grain: Index, axis_order: Sequence[int], limit: int) -
     and come in that order, so each is one run of memory where the layout allows.
     """
     extent = shape_of(window)
+    if 0 < prod(extent) <= limit and max(grain, default=1) == 1:
+        yield window
+        return
     steps = [min(size, length) for size, length in zip(grain, extent, strict=True)]
     cuts: dict[int, list[slice]] = {}
     for axis in reversed(axis_order):

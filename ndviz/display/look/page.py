@@ -118,7 +118,7 @@ class Drawing:
         is_small = prod(shape_of(window)) <= MOST_NUMBERS and window == page_window(view)
         is_plain = not view.spacing and view.depth is None
         if is_small and is_plain and view.layer.channel_axis is None:
-            self.raster = self._rasterize(replace(view, lines=False, bare=True), Screen())
+            self.raster = self._rasterize(view.with_fields(lines=False, bare=True), Screen())
             self._grid = number_grid(view, reader.printed(view, window).read(window), self.raster)
         if self._grid is None:
             self.raster = self._rasterize(view, Screen(), progress)
@@ -197,7 +197,10 @@ def draw_page(
     def html_with(allowance: int) -> str:
         nonlocal notes
         figure = drawing.figure(allowance - len(extras) - 2 * len(edges) - 5000)
-        figure = replace(figure, findings=(*peaks, *figure.findings), notes=(*figure.notes, *sums))
+        if peaks or sums:
+            figure = replace(
+                figure, findings=(*peaks, *figure.findings), notes=(*figure.notes, *sums)
+            )
         notes, colours = (*figure.findings, *figure.notes), drawing.raster.palette
         specials = special_swatches(drawing.special_texts(), colours)
         return framed(

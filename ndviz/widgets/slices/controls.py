@@ -67,7 +67,7 @@ def controls_of(view: View, scan: Scan | None) -> dict[str, Any]:
         Figure(),
         view.title,
         header_of(layer.source, view.names),
-        scan and statistics_line(scan, layer.quantity, layer.source.size),
+        statistics_line(scan, layer.quantity, layer.source.size) if scan else None,
         special_swatches(special_texts(scan.statistics, scan.firsts), colours) if scan else [],
     )
     solid = (*view.spatial, *view.fixed, *view.facets)
