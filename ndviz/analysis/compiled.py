@@ -85,6 +85,8 @@ def index_at(block: Block, place: int) -> Index:
 
 def laid_out(memory: bytearray, dtype: type, shape: Sequence[int], axis_order: Index) -> HostArray:
     """What the loops wrote in a block's axis order, as an array with the axes in their own."""
+    if list(axis_order) == sorted(axis_order):
+        return np.ndarray(shape, dtype, memory)
     stored: HostArray = np.ndarray([shape[axis] for axis in axis_order], dtype, memory)
     return stored.transpose([axis_order.index(axis) for axis in range(len(shape))])
 
@@ -96,7 +98,7 @@ def with_fallback(
     needs_memory: bool = False,
 ) -> Callable[..., Partial]:
     """A kernel for blocks of these types. Where `fused` gives None, its NumPy `twin` takes over."""
-    if _in_use == "numpy" or not all(dtype in _TYPE_NUMBERS for dtype in dtypes):
+    if _in_use == "numpy" or not _TYPE_NUMBERS.keys() >= set(dtypes):
         return twin
     return Streaming(partial(_either, fused, twin), needs_memory)
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from fractions import Fraction
 from math import frexp
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,14 +50,16 @@ def scan_block(
     if end_places[0] < 0:  # No value is finite.
         statistics = PartialStatistics(counts, firsts)
     else:
-        low, high = (
-            Extreme(values[unravel(place, values.shape)], compiled.index_at(block, place))
-            for place in end_places
-        )
+        low, high = _extreme(block, end_places[0]), _extreme(block, end_places[1])
         moments = _moments(operand, sums, reach=max(-float(low.value), float(high.value)))
         statistics = PartialStatistics(counts, firsts, (moments,), low, high)
     patch = pooling.patch_from(layers, block, operand.axis_order) if pooling else None
     return BlockScan(statistics, patch, sample[:sample_size])
+
+
+def _extreme(block: Block, place: int) -> Extreme:
+    index = unravel(place, block.values.shape)
+    return Extreme(block.values[index], tuple(map(add, block.origin, index)))
 
 
 def statistics_kernel(dtype: np.dtype[Any]) -> Callable[[Block], PartialStatistics]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from fractions import Fraction
 from math import lcm, ldexp, sqrt
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ def fraction(value: Any) -> Fraction:
 
 def nearest_float(value: Fraction, *, root: bool = False) -> Any:
     """A fraction, or its square root, as a float; as a long double if only that can hold it."""
-    top, bottom = value.numerator, value.denominator
+    top, bottom = value.as_integer_ratio()
     halvings = (top.bit_length() - bottom.bit_length()) // 2
     near_one = (top << max(0, -2 * halvings)) / (bottom << max(0, 2 * halvings))
     mantissa, exponent = (sqrt(near_one), halvings) if root else (near_one, 2 * halvings)
@@ -50,8 +51,8 @@ class Moments:
         """From the sum of the distances from `origin`, and the squared deviation from the mean."""
         # In whole numbers of one unit, since each step on fractions would look for a divisor.
         ratios = [part.as_integer_ratio() for part in (origin, total, total / count, deviation)]
-        unit = lcm(*(bottom for _, bottom in ratios))
-        start, distance, shift, spread = (top * (unit // bottom) for top, bottom in ratios)
+        unit = lcm(*map(itemgetter(1), ratios))
+        start, distance, shift, spread = [top * (unit // bottom) for top, bottom in ratios]
         # The mean's rounding is squared away here, and keeps `count` out of the denominators.
         whole, mean = count * start + distance, start + shift
         squares = spread * unit + mean * (2 * whole - count * mean)
@@ -64,7 +65,8 @@ class Moments:
 
     @property
     def mean(self) -> Fraction:
-        return self.total / self.count
+        total, unit = self.total.as_integer_ratio()
+        return Fraction(total, unit * self.count)
 
     @property
     def variance(self) -> Fraction:

@@ -44,14 +44,9 @@ class Pooled:
 
     def rearranged(self, move: Callable[[HostArray], HostArray]) -> Pooled:
         """The pooled array with the same move made on each of its layers."""
-
-        def moved(layer: Any) -> Any:
-            return None if layer is None else move(np.asarray(layer))
-
-        specials = {name: moved(where) for name, where in self.specials.items()}
-        return Pooled(
-            moved(self.mean), moved(self.count), specials, moved(self.low), moved(self.high)
-        )
+        specials = {name: move(where) for name, where in self.specials.items()}
+        ends = () if self.low is None else [move(np.asarray(end)) for end in self.ends]
+        return Pooled(move(np.asarray(self.mean)), move(self.count), specials, *ends)
 
 
 @dataclass(frozen=True, slots=True)

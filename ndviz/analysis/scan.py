@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from itertools import count
+from dataclasses import dataclass, replace
 from math import gcd, prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,13 +27,13 @@ from ndviz.sources.windows import Index, Window, shape_of, strided, whole
 SAMPLE_SIZE = 2**14
 _MOST_BINS = 256
 _LEAST_PAIRED = 400
+_NO_NEIGHBOURS: HostArray = np.zeros((0, 2))
 
 SpecialBins = frozenset[tuple[str, int, int]]
 """Each entry is a special value, an axis, and a bin of that axis that holds it."""
 
 
-@dataclass(frozen=True, slots=True)
-class Scan:
+class Scan(NamedTuple):
     statistics: Statistics
     drawn: Statistics
     """The statistics of the quantity that is drawn: the same, for real numbers."""
@@ -44,7 +43,7 @@ class Scan:
     """Where each special value first occurs."""
     pooled: Pooled | None = None
     special_bins: SpecialBins = frozenset()
-    neighbours: HostArray = field(default_factory=lambda: np.zeros((0, 2)))
+    neighbours: HostArray = _NO_NEIGHBOURS
     """Of integers, some values each with the next one along an axis."""
     steps: Index | None = None
     """If the array was sampled, the step along each axis. All else describes the sample."""
@@ -122,7 +121,7 @@ def scan_array(
     statistics = finish_statistics(total.statistics, shape, dtype)
     drawn = finish_statistics(total.drawn, shape, quantity.dtype) if total.drawn else statistics
     sample, firsts = np.concatenate(total.sample), total.statistics.firsts
-    neighbours = np.concatenate([np.zeros((0, 2)), *total.neighbours])
+    neighbours = np.concatenate(total.neighbours) if total.neighbours else _NO_NEIGHBOURS
     return Scan(statistics, drawn, sample, firsts, pooled, total.special_bins, neighbours)
 
 
@@ -165,13 +164,13 @@ def scan_of_sample(scan: Scan, window: Window, steps: Index) -> Scan:
 
     firsts = {name: in_array(index) for name, index in scan.firsts.items()}
     statistics, drawn = placed(scan.statistics), placed(scan.drawn)
-    return replace(scan, statistics=statistics, drawn=drawn, firsts=firsts, steps=steps)
+    return scan._replace(statistics=statistics, drawn=drawn, firsts=firsts, steps=steps)
 
 
 def thinned(scan: Scan) -> Scan:
     """With a sample that is just enough for a small histogram, to be kept by the thousand."""
     sample = scan.sample[:: scan.sample.size // 512 | 1].copy()
-    return replace(scan, sample=sample, neighbours=np.zeros((0, 2)))
+    return scan._replace(sample=sample, neighbours=_NO_NEIGHBOURS)
 
 
 def needs_sampling(source: Source) -> bool:
@@ -189,7 +188,10 @@ def even_steps(shape: Index, limit: int) -> Index:
 
 def coprime_step(at_least: int, size: int) -> int:
     """A step that cannot fall in with the array's own rhythm, such as one colour channel."""
-    return next(step for step in count(max(1, at_least)) if gcd(step, size) == 1)
+    step = max(1, at_least)
+    while gcd(step, size) > 1:
+        step += 1
+    return step
 
 
 def sampled_positions(origin: Index, step: int) -> slice:
@@ -217,7 +219,7 @@ def _neighbours(block: Block, step: int) -> HostArray:
     """Pairs along the block's longest axis, about a quarter as many as its share of the sample."""
     shape = tuple(block.values.shape)
     if prod(shape) < _LEAST_PAIRED:
-        return np.zeros((0, 2))
+        return _NO_NEIGHBOURS
     axis, window = (
         shape.index(max(shape)),
         strided(shape, even_steps(shape, max(4, prod(shape) // step // 4))),

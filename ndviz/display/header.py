@@ -1,8 +1,7 @@
 """The two lines above every picture: what the array is, and what is in it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 from ndviz.analysis.kinds import kind_of
 from ndviz.analysis.quantities import NO_QUANTITY, Quantity
@@ -25,11 +24,9 @@ from ndviz.scene.text import (
     shape_text,
 )
 from ndviz.sources.source import UNKNOWN, Source
-from ndviz.sources.windows import Index
 
 
-@dataclass(frozen=True, slots=True)
-class Header:
+class Header(NamedTuple):
     dtype: str
     shape: tuple[int, ...]
     names: Names
@@ -70,8 +67,7 @@ def _axis_facts(source: Source, names: Names) -> list[str]:
     return [f"{', '.join(axes)} in {unit}" for unit, axes in by_unit.items()]
 
 
-@dataclass(frozen=True, slots=True)
-class Rounded:
+class Rounded(NamedTuple):
     """A rounded statistic, and all its digits for hovering."""
 
     text: str
@@ -84,11 +80,11 @@ def rounded_statistics(statistics: Statistics) -> dict[str, Rounded]:
     if statistics.min is not None and kind_of(statistics.dtype) != "time":
         rounded = range_format(as_float(statistics.min), as_float(statistics.max))
 
-    def rounded_one(name: str, value: Any) -> Rounded:
-        return Rounded((brief if name == "std" else rounded)(value), exact(value))
-
-    values = {name: getattr(statistics, name) for name in ("min", "max", "mean", "std")}
-    return {name: rounded_one(name, value) for name, value in values.items() if value is not None}
+    return {
+        name: Rounded(text(value), exact(value))
+        for name, text in (("min", rounded), ("max", rounded), ("mean", rounded), ("std", brief))
+        if (value := getattr(statistics, name)) is not None
+    }
 
 
 def zero_text(statistics: Statistics) -> str:
@@ -102,28 +98,24 @@ def zero_text(statistics: Statistics) -> str:
     return counted(statistics.zeros, "zero")
 
 
-def statistics_text(
-    statistics: Statistics,
-    rounded: dict[str, Rounded] | None = None,
-    firsts: Mapping[str, Index] | None = None,
-) -> str:
+def statistics_text(statistics: Statistics) -> str:
     """The statistics on one line of a terminal."""
-    parts = [
-        f"{name} {it.text}" for name, it in (rounded or rounded_statistics(statistics)).items()
-    ]
-    return "  ".join(
-        filter(None, (*parts, zero_text(statistics), *special_texts(statistics, firsts).values()))
-    )
+    return _joined(rounded_statistics(statistics), zero_text(statistics), special_texts(statistics))
 
 
-@dataclass(frozen=True, slots=True)
-class StatisticsLine:
+def _joined(rounded: Mapping[str, Rounded], zeros: str, specials: Mapping[str, str]) -> str:
+    figures = [f"{name} {value.text}" for name, value in rounded.items()]
+    return "  ".join(filter(None, (*figures, zeros, *specials.values())))
+
+
+class StatisticsLine(NamedTuple):
     range: tuple[Rounded, str, Rounded] | None
     """The least value, the histogram's URL, and the greatest value."""
     of: str
     """What the range is of, if not the values themselves."""
     moments: list[tuple[str, Rounded]]
     zeros: str
+    specials: dict[str, str]
     sampled: str
     text: str
 
@@ -131,7 +123,8 @@ class StatisticsLine:
 def statistics_line(scan: Scan, quantity: Quantity, size: int) -> StatisticsLine:
     statistics, stored = scan.statistics, rounded_statistics(scan.statistics)
     drawn = stored if scan.drawn is statistics else rounded_statistics(scan.drawn)
-    ends, text, sampled = None, statistics_text(statistics, stored, scan.firsts), ""
+    zeros, specials = zero_text(statistics), special_texts(statistics, scan.firsts)
+    ends, text, sampled = None, _joined(stored, zeros, specials), ""
     if "min" in drawn and quantity.name != NO_QUANTITY and quantity.dtype.kind != "b":
         heights = bar_heights(scan)
         ends = (drawn["min"], histogram_image(heights), drawn["max"])
@@ -147,4 +140,4 @@ def statistics_line(scan: Scan, quantity: Quantity, size: int) -> StatisticsLine
         (name, stored[name]) for name in ("mean", "std") if name in stored
     ]
     of = "" if quantity.name == "value" else quantity.name
-    return StatisticsLine(ends, of, moments, zero_text(statistics), sampled, text)
+    return StatisticsLine(ends, of, moments, zeros, specials, sampled, text)

@@ -1,6 +1,7 @@
 """The small histogram that stands between an array's least and greatest value."""
 
 from base64 import b64encode
+from operator import add, getitem
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,12 @@ _BINS = 24
 _HEIGHT = 16
 _BREAK = -1
 _WIDEST = 12  # Standard deviations. A narrower range has several bars, outliers and all.
-_BARS = " ▁▂▃▄▅▆▇█"
+# By a bar's place and height: its path in the image, and with its neighbour's, their character.
+_PATHS = [
+    {0: "", _BREAK: f"M{x},9v-1"} | {n: f"M{x},16v-{n}" for n in range(1, _HEIGHT + 1)}
+    for x in range(1, 3 * _BINS, 3)
+]
+_BARS = {2 * _BREAK: "…"} | {n: " ▁▂▃▄▅▆▇█"[-(-n // 4)] for n in range(2 * _HEIGHT + 1)}
 
 
 def bin_counts(values: NDArray[Any], scale: Scale, bins: int) -> NDArray[np.intp]:
@@ -54,32 +60,29 @@ def bar_heights(scan: Scan) -> list[int]:
     inner, std = Scale(low, high), scan.drawn.std
     if not isinstance(std, float) or high / 2 - low / 2 > _WIDEST / 2 * std:
         inner = fit_scale(scale_basis(scan), cmap="gray", log=False)
-    below, above = ([_BREAK] * 2 if cut else [] for cut in (low < inner.low, high > inner.high))
-    inside, beyond = values, [1, 1]
+    inside, below, above = values, int(low < inner.low), int(high > inner.high)
+    bins = room = _BINS - 4 * (below + above)
     if below or above:
         inside = values[(values >= inner.low) & (values <= inner.high)]
-        sides = (values < inner.low, values > inner.high)
-        beyond = [max(1, int(np.count_nonzero(side))) for side in sides]
-    room = _BINS - 2 * len(below) - 2 * len(above)
-    bins = room
+        below = max(below, int(np.count_nonzero(values < inner.low)))
+        above = max(above, int(np.count_nonzero(values > inner.high)))
     if _are_whole(values):  # Or the bars would alternate with false gaps.
         bins = int(min(room, float(inner.high) - float(inner.low) + 1))
     counts = bin_counts(inside, inner, bins).tolist()
     if inner.low != inner.high:  # The sample may have missed the extremes, but they are there.
         counts[0], counts[-1] = counts[0] or 1, counts[-1] or 1
-    most = max(*counts, *beyond)
-    heights = [-(-counts[bar * bins // room] * _HEIGHT // most) for bar in range(room)]
-    first, last = ([-(-count * _HEIGHT // most)] * 2 for count in beyond)
-    return [*(first + below if below else ()), *heights, *(above + last if above else ())]
+    if bins < room:
+        counts = [counts[bar * bins // room] for bar in range(room)]
+    most = max(*counts, below, above, 1)
+    first, *heights, last = [-(-count * _HEIGHT // most) for count in (below, *counts, above)]
+    if below:
+        heights = [first, first, _BREAK, _BREAK, *heights]
+    return [*heights, _BREAK, _BREAK, last, last] if above else heights
 
 
 def histogram_image(heights: list[int]) -> str:
     """A `data:` URL. An SVG is safe inside an `img`, even in an untrusted notebook."""
-    bars = "".join(
-        f"M{3 * bar + 1},16v-{height}" if height > 0 else f"M{3 * bar + 1},9v-1"
-        for bar, height in enumerate(heights)
-        if height
-    )
+    bars = "".join(map(getitem, _PATHS, heights))
     svg = (
         '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 72 16">'
         f'<path stroke="{theme.GREY}" stroke-width="2" d="{bars}"/></svg>'
@@ -88,7 +91,4 @@ def histogram_image(heights: list[int]) -> str:
 
 
 def sparkline(heights: list[int]) -> str:
-    return "".join(
-        "…" if a == _BREAK else _BARS[-(-(a + b) // 4)]
-        for a, b in zip(heights[::2], heights[1::2], strict=True)
-    )
+    return "".join([_BARS[both] for both in map(add, heights[::2], heights[1::2])])

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
+from inspect import getmembers, isfunction
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -42,7 +43,7 @@ def _environment() -> Environment:
         undefined=StrictUndefined,
         auto_reload=False,
     )
-    environment.globals |= {"parts": parts, "theme": theme}
+    environment.globals |= {"parts": _parts_as_markup(), "theme": theme}
     environment.filters |= {
         "colour_bar": colour_bar,
         "count": text.count_text,
@@ -51,6 +52,13 @@ def _environment() -> Environment:
         "printable": text.printable,
     }
     return environment
+
+
+def _parts_as_markup() -> dict[str, Callable[..., Markup]]:
+    def as_markup(part: Callable[..., str], /, *arguments: Any, **keywords: Any) -> Markup:
+        return Markup(part(*arguments, **keywords))
+
+    return {name: partial(as_markup, part) for name, part in getmembers(parts, isfunction)}
 
 
 def render(template: str, **values: Any) -> Markup:

@@ -1,11 +1,10 @@
 """Pieces of every static view, for Python and the templates alike. Each escapes its texts.
 
-They are not macros: those would take a quarter of a small picture's time.
+They are not macros, and give plain strings: either way would slow a small picture by much.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-
-from markupsafe import Markup, escape
+from html import escape
 
 from ndviz.display import theme
 from ndviz.display.header import Rounded
@@ -17,62 +16,62 @@ Caller = Callable[[], str]
 """Gives the HTML that goes inside, as a template's `call` block does."""
 
 
-def view(caller: Caller) -> Markup:
-    return Markup(f'<div class="ndviz mathjax_ignore" style="{theme.VIEW}">{caller()}</div>')
+def view(caller: Caller) -> str:
+    return f'<div class="ndviz mathjax_ignore" style="{theme.VIEW}">{caller()}</div>'
 
 
-def line(caller: Caller) -> Markup:
+def line(caller: Caller) -> str:
     """A row of items that wraps in a narrow page."""
-    return Markup(f'<div style="{theme.FLOW}">{caller()}</div>')
+    return f'<div style="{theme.FLOW}">{caller()}</div>'
 
 
-def fold(label: str, is_open: bool = False, *, caller: Caller) -> Markup:
+def fold(label: str, is_open: bool = False, *, caller: Caller) -> str:
     summary = f'<summary style="cursor:pointer;{theme.QUIET}">{escape(label)}</summary>'
     opening = f'<details{" open" if is_open else ""} style="{theme.FOLD}">'
-    return Markup(f"{opening}{summary}{caller()}</details>")
+    return f"{opening}{summary}{caller()}</details>"
 
 
-def title(text: str | None) -> Markup:
+def title(text: str | None) -> str:
     if not text:
-        return Markup()
-    return Markup(f'<div style="font-size:14px"><b>{escape(printable(text))}</b></div>')
+        return ""
+    return f'<div style="font-size:14px"><b>{escape(printable(text))}</b></div>'
 
 
-def code(text: str) -> Markup:
+def code(text: str) -> str:
     style = f"{theme.MONO};margin-top:4px;white-space:pre-wrap"
-    return Markup(f'<div style="{style}">{escape(text)}</div>')
+    return f'<div style="{style}">{escape(text)}</div>'
 
 
-def quiet(text: str) -> Markup:
-    return Markup(f'<span style="{theme.QUIET}">{escape(text)}</span>')
+def quiet(text: str) -> str:
+    return f'<span style="{theme.QUIET}">{escape(text)}</span>'
 
 
-def axis(text: str, number: int) -> Markup:
+def axis(text: str, number: int) -> str:
     colour = theme.accent(number)
     style = f"padding:0 3px;background:{colour}26;border-bottom:2px solid {colour}"
-    return Markup(f'<span style="{style}">{escape(text)}</span>')
+    return f'<span style="{style}">{escape(text)}</span>'
 
 
-def shape(texts: Sequence[str]) -> Markup:
+def shape(texts: Sequence[str]) -> str:
     axes = ", ".join([axis(text, number) for number, text in enumerate(texts)])
-    return Markup(f"<span>({axes}{',' if len(texts) == 1 and texts[0].isdigit() else ''})</span>")
+    return f"<span>({axes}{',' if len(texts) == 1 and texts[0].isdigit() else ''})</span>"
 
 
-def swatch(item: Swatch) -> Markup:
+def swatch(item: Swatch) -> str:
     style = f"color:{item.colour};font-size:15px;line-height:1;text-shadow:0 0 1px #808080"
-    return Markup(f'<span><span style="{style}">■</span> {escape(item.text)}</span>')
+    return f'<span><span style="{style}">■</span> {escape(item.text)}</span>'
 
 
-def figure(value: Rounded) -> Markup:
-    return Markup(f'<span title="{escape(value.exact)}">{escape(value.text)}</span>')
+def figure(value: Rounded) -> str:
+    return f'<span title="{escape(value.exact)}">{escape(value.text)}</span>'
 
 
-def histogram(url: str) -> Markup:
+def histogram(url: str) -> str:
     style = "display:inline;vertical-align:-2px;margin:0"
-    return Markup(f'<img src="{url}" width="72" height="16" alt="histogram" style="{style}">')
+    return f'<img src="{url}" width="72" height="16" alt="histogram" style="{style}">'
 
 
-def legend(key: Legend) -> Markup:
+def legend(key: Legend) -> str:
     name = escape(key.name)
     head = f"<span>{name}</span>" if name else ""
     if key.cmap:
@@ -83,17 +82,17 @@ def legend(key: Legend) -> Markup:
             f"<span>{name}{': ' if name else ''}{escape(key.low)} {bar} {escape(key.high)}</span>"
         )
     more = ["…"] if key.has_more else []
-    return Markup(" ".join([head, *map(swatch, key.swatches), *more, *map(legend, key.others)]))
+    return " ".join([head, *map(swatch, key.swatches), *more, *map(legend, key.others)])
 
 
-def findings(texts: Iterable[str]) -> Markup:
-    return Markup("".join([f' <b style="font-weight:600">{escape(text)}</b>' for text in texts]))
+def findings(texts: Iterable[str]) -> str:
+    return "".join([f' <b style="font-weight:600">{escape(text)}</b>' for text in texts])
 
 
-def caption(key: Legend | None, notes: Sequence[str], rare: Sequence[str] = ()) -> Markup:
+def caption(key: Legend | None, notes: Sequence[str], rare: Sequence[str] = ()) -> str:
     if not (key or notes or rare):
-        return Markup()
+        return ""
     inside = f"{legend(key) if key else ''}{findings(rare) if rare else ''}"
     inside += f" {quiet(' · '.join(notes))}" if notes else ""
     style = "display:flex;flex-wrap:wrap;gap:0 14px;margin:4px 0;font-size:12px"
-    return Markup(f'<div style="{style}">{inside}</div>')
+    return f'<div style="{style}">{inside}</div>'

@@ -1,8 +1,8 @@
 """How a view's values become colours. It depends on the values and never on the pixels, so it is
 the same at every size: still, live, saved and exported."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,8 +28,7 @@ from ndviz.sources.windows import Index
 _LEAST_PHOTOGRAPH = 24  # Cells along each of two sides.
 
 
-@dataclass(frozen=True, slots=True)
-class Colouring:
+class Colouring(NamedTuple):
     scan: Scan
     """Of the values that it was fitted to."""
     scale: Scale
@@ -83,9 +82,10 @@ def composite_palette(view: View, common: frozenset[str]) -> Palette:
 def scale_basis(scan: Scan) -> HostArray:
     """A sample of the values that includes their extremes."""
     statistics = scan.drawn
+    if scan.sample.size == statistics.size - _special_count(statistics):
+        return scan.sample
     ends = [as_float(end) for end in (statistics.min, statistics.max) if end is not None]
-    is_everything = scan.sample.size == statistics.size - _special_count(statistics)
-    return scan.sample if is_everything else np.append(scan.sample, ends)
+    return np.append(scan.sample, ends)
 
 
 def _special_count(statistics: Statistics) -> int:
@@ -96,7 +96,7 @@ def common_specials(statistics: Statistics) -> frozenset[str]:
     """Those that fill a fiftieth of an array, or a quarter of a small one, but not all of it."""
     size = statistics.size
     least = max(6, size / 50, min(41, size / 4))
-    if _special_count(statistics) == size:
+    if not least <= _special_count(statistics) < size:
         return frozenset()
     return frozenset(name for name in SPECIALS if getattr(statistics, name) >= least)
 
@@ -109,6 +109,6 @@ def grey_reason(view: View, greatest: Any) -> str | None:
         return "under the overlay"
     if is_scan(view):
         return "as a scan"
-    is_large = sum(size >= _LEAST_PHOTOGRAPH for size in view.shape) >= 2
-    is_photograph = is_large and view.layer.quantity.dtype == np.uint8 and (greatest or 0) >= 32
-    return "as a photograph" if is_photograph else None
+    if view.layer.quantity.dtype != np.uint8 or (greatest or 0) < 32:
+        return None
+    return "as a photograph" if sum(n >= _LEAST_PHOTOGRAPH for n in view.shape) >= 2 else None

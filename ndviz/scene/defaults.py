@@ -37,18 +37,20 @@ def open_view(
 ) -> View:
     """The axes that no keyword places get sliders in a `live` view, and else become facets."""
     view = _bare_view(source, live, names, labels)
-    automatic = {
+    given = {name: value for name, value in keywords.items() if value is not None}
+    automatic = [
         name
         for name in ("channel_axis", "scale_by")
-        if isinstance(keywords.get(name), str) and keywords[name] == "auto"
-    }
-    given = {k: value for k, value in keywords.items() if value is not None and k not in automatic}
-    settings = {k: value for k, value in given.items() if value is not view.get(k)}
-    by_channel = {k: settings.pop(k) for k in BY_CHANNEL if is_several(settings.get(k))}
-    later = {name: settings.pop(name) for name in _ON_THE_PLANE if name in settings}
-    is_solid = CHECKS["view"](view, later.get("view")) != "slice"
-    view = changed(view, **settings) if settings else view
-    rows, cols = (view.axis(given[role]) if role in given else None for role in ("rows", "cols"))
+        if isinstance(given.get(name), str) and given[name] == "auto"
+    ]
+    settings = {k: one for k, one in given.items() if k not in automatic and one is not view.get(k)}
+    by_channel, later, is_solid = {}, {}, False
+    if settings:
+        by_channel = {k: settings.pop(k) for k in BY_CHANNEL if is_several(settings.get(k))}
+        later = {name: settings.pop(name) for name in _ON_THE_PLANE if name in settings}
+        is_solid = CHECKS["view"](view, later.get("view")) != "slice"
+        view = changed(view, **settings) if settings else view
+    rows, cols = [view.axis(given[role]) if role in given else None for role in ("rows", "cols")]
 
     index, free = given.get("index"), list(view.fixed)
     if view.profile is not None and isinstance(index, Mapping) and len(index) == len(view.shape):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from math import ceil, floor, prod
+from typing import NamedTuple
 
 from ndviz.scene.geometry import cell_sides
 from ndviz.scene.view import HEIGHT, WIDTH, Spans, View
@@ -32,8 +33,7 @@ _MOST_TABLE_CELLS = 64  # Along the short side of a table, which may then fill i
 _THIN = 4  # A plane more times as long as it is wide is a table, and may be stretched.
 
 
-@dataclass(frozen=True, slots=True)
-class Screen:
+class Screen(NamedTuple):
     """Where a view is drawn. Lengths are in CSS pixels, each `density` device pixels long."""
 
     height: float = 512
@@ -103,8 +103,7 @@ def room_for(view: View, screen: Screen) -> tuple[float, float]:
 
 
 def _cell_counts(view: View) -> list[int]:
-    extent = shape_of(view.window)
-    return [1 if axis is None else extent[axis] for axis in (view.rows, view.cols)]
+    return [len(view.positions(view.rows)), len(view.positions(view.cols))]
 
 
 def _aspect(view: View, counts: Sequence[int]) -> float:

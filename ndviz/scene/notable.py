@@ -18,8 +18,7 @@ _MOST_SEARCHED = 2**22  # Facets.
 
 def notable_cells(reader: Reader, view: View, scan: Scan | None, *, wait: bool) -> list[Index]:
     """A cell of each such facet. Unless it may `wait` for a long pass, only of those known."""
-    window = view.window
-    if scan is None or page_window(view) == window:
+    if scan is None or page_window(view) == (window := view.window):
         return []
     colouring = colouring_for(view, scan)
     firsts = [at for name, at in scan.firsts.items() if name not in colouring.palette.common]

@@ -79,6 +79,11 @@ class Palette:
         luminance = ((self.rgb / 255 + 0.055) / 1.055) ** 2.4 @ (0.2126, 0.7152, 0.0722)
         return tuple("#000" if light > 0.179 else "#fff" for light in luminance)
 
+    @cached_property
+    def cell_styles(self) -> tuple[str, ...]:
+        """Each fill with its ink, as CSS."""
+        return tuple(map("background:{};color:{}".format, self.fills, self.inks))
+
 
 def palette_with(colours: Mapping[int, str]) -> Palette:
     """A palette in which these codes have these colours, and the others are white."""

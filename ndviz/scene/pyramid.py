@@ -60,7 +60,7 @@ def overview_scan(reader: Reader, view: View) -> Scan:
     def work() -> Scan:
         source = overview(view)
         scan = scan_sample(source, view.layer.quantity, even_steps(source.shape, 2**20))
-        return replace(scan, drawn=replace(scan.drawn, argmin=None, argmax=None))
+        return scan._replace(drawn=replace(scan.drawn, argmin=None, argmax=None))
 
     return reader.remembered("overview", view.layer.part, work)
 

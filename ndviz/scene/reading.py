@@ -1,8 +1,9 @@
 """Reads the cells in view and pools them to the raster's pixels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,8 +32,7 @@ from ndviz.sources.source import HostArray, Progress, Source
 from ndviz.sources.windows import Index, whole
 
 
-@dataclass(frozen=True, slots=True)
-class Reading:
+class Reading(NamedTuple):
     layout: Layout
     pooled: Pooled
     """By facet, row, column and perhaps channel. Labels are pooled to their colours' codes."""
@@ -75,7 +75,7 @@ def read(
         is_slow = has_pyramid(over) or (sample and not own.is_quick(over, windows[0]))
         scan, placed = overlay_scan(own, over), replace(layout, windows=windows)
         overlays.append(_read_layer(own, over, placed, scan, None, is_slow))
-    return replace(reading, overlays=overlays) if overlays else reading
+    return reading._replace(overlays=overlays) if overlays else reading
 
 
 def overlay_reader(reader: Reader, number: int, over: View) -> Reader:
@@ -94,7 +94,7 @@ def overlay_scan(reader: Reader, over: View) -> Scan | None:
         scan = scan_sample(source, quantity, steps) if is_large else scan_array(source, quantity)
         if source.shape == over.shape:
             return scan
-        return replace(scan, drawn=replace(scan.drawn, argmin=None, argmax=None))
+        return scan._replace(drawn=replace(scan.drawn, argmin=None, argmax=None))
 
     return reader.remembered("scan", None, work)
 
@@ -121,7 +121,8 @@ def _read_layer(
     if view.collapse:  # The lanes under the pixels report the progress.
         progress = None
     # An outlier needs each pixel's extremes. They are kept from the start if a second pass is slow.
-    is_slow = not (sample or reader.is_at_hand(view, layout.window))
+    is_pooled = prod(layout.factors) > 1
+    is_slow = is_pooled and not (sample or reader.is_at_hand(view, layout.window))
     is_asked = view.is_line or layer.pool in ("max", "min") or layer.scale_by is not None
     is_asked = is_asked or layer.is_composite
     scan, done = array_scan, []
@@ -129,7 +130,7 @@ def _read_layer(
         source, quantity, pooling = parts[0]
         scan = scan_array(source, quantity, _with_extremes(pooling, is_asked or is_slow), progress)
         done = [scan.pooled] if scan.pooled else []
-        scan = replace(scan_of_sample(scan, layout.window, steps) if steps else scan, pooled=None)
+        scan = (scan_of_sample(scan, layout.window, steps) if steps else scan)._replace(pooled=None)
     colouring, is_mixed = colouring_for(view, scan, array_scan), False
     drawn = [(quantity.of(source), pooling) for source, quantity, pooling in parts]
     if labels := colouring.labels:
@@ -137,14 +138,14 @@ def _read_layer(
         done, is_mixed = [pooled for pooled, _ in results], results[0][1]
     else:
         has_outliers = bool(colouring.outliers) and layer.pool == "auto"
-        if has_outliers and not (is_asked or is_slow) and prod(layout.factors) > 1:
+        if has_outliers and is_pooled and not (is_asked or is_slow):
             done = []
         extremes = is_asked or is_slow or has_outliers
         done += [_with_extremes(one, extremes).run(x, progress) for x, one in drawn[len(done) :]]
     spans_array = scan is array_scan or covers_array(view)
     pooled = joined(view, done)
     reading = _reading(reader, view, layout, pooled, colouring, spans_array, sample, is_mixed)
-    return replace(reading, level=level.note) if level else reading
+    return reading._replace(level=level.note) if level else reading
 
 
 def recoloured(reader: Reader, view: View, old: Reading, array_scan: Scan | None) -> Reading:
@@ -155,7 +156,7 @@ def recoloured(reader: Reader, view: View, old: Reading, array_scan: Scan | None
     scan = array_scan if array_scan and has_scan else old.colouring.scan
     colouring, spans_array = colouring_for(view, scan, array_scan), has_scan or old.spans_array
     new = _reading(reader, view, old.layout, old.pooled, colouring, spans_array, old.is_sampled)
-    return replace(new, overlays=old.overlays, level=old.level)
+    return new._replace(overlays=old.overlays, level=old.level)
 
 
 @np.errstate(all="ignore")

@@ -75,7 +75,7 @@ class Scale:
 
 def as_float(value: Any) -> Any:
     """Where a value of any real type, a date included, lies on a scale."""
-    if isinstance(value, np.datetime64 | np.timedelta64):
+    if isinstance(value, (np.datetime64, np.timedelta64)):
         value = value.astype(np.int64)
     return value if isinstance(value, np.longdouble) else np.float64(value)
 

@@ -1,9 +1,10 @@
 """The one way that values, counts and shapes become text."""
 
+import re
 import reprlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import floor, log10
+from math import floor, isfinite, log10
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ Names = Sequence[str | None] | None
 
 _PLAIN_RANGE = (1e-3, 1e6)  # Outside it, an exponent is shorter than a row of zeros.
 _PRINTED_AS_THEY_ARE = {float, np.float32, np.float64, np.int32, np.int64, np.uint8}
+_MAY_HAVE_EXPONENT = re.compile(r"e|\d{8}\.")
 _OBJECTS = reprlib.Repr()
 _OBJECTS.maxlevel, _OBJECTS.maxlong, _OBJECTS.maxother = 2, 200, 200
 
@@ -64,11 +66,12 @@ def exact_texts(values: Any, limit: int = 200) -> list[str]:
     """`exact` of each value of an array, in row order."""
     flat = values.reshape(-1)
     is_single = type(flat) is np.ndarray and flat.dtype == np.float32
-    if not is_single or np.get_printoptions()["legacy"]:
-        return [exact(value, limit) for value in flat]
-    # str() is three times as quick. It differs only in when it writes an exponent, and how.
-    texts = enumerate(map(str, flat))
-    return [text if "e" not in text and text.find(".") < 8 else exact(flat[n]) for n, text in texts]
+    if is_single and not np.get_printoptions()["legacy"]:
+        # str() is three times as quick. It differs only in when it writes an exponent, and how.
+        texts = list(map(str, flat))
+        if not _MAY_HAVE_EXPONENT.search(" ".join(texts)):
+            return texts
+    return [exact(value, limit) for value in flat]
 
 
 def _number(value: Any) -> str:
@@ -105,6 +108,8 @@ class NumberFormat:
                 return exact(value, limit)
         number, digits = float(value), self.digits
         size = abs(number)
+        if not isfinite(number) and not isinstance(value, np.longdouble):
+            return str(number)
         if size == 0 and value == 0:
             return f"{number:.0f}"
         if self.decimals is not None and size < 1e15:
@@ -120,6 +125,14 @@ class NumberFormat:
         text = np.format_float_scientific(wide, digits - 1, unique=False)
         mantissa, _, exponent = text.partition("e")
         return f"{_trimmed(mantissa)}e{int(exponent)}" if exponent else text
+
+    def texts(self, values: Any, limit: int = 24) -> list[str]:
+        """Of each value of an array, in row order."""
+        if self.decimals is None or type(values) is not np.ndarray or values.dtype.char not in "fd":
+            return [self(value, limit) for value in values.flat]
+        least, fixed = 10.0**-self.decimals, f".{self.decimals}f"
+        numbers = values.ravel().tolist()
+        return [format(one, fixed) if least <= abs(one) < 1e15 else self(one) for one in numbers]
 
 
 def _trimmed(digits: str) -> str:

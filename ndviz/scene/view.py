@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
+from itertools import starmap
 from operator import attrgetter
 from types import MappingProxyType
 from typing import Any
@@ -14,6 +15,7 @@ import numpy as np
 from ndviz.analysis.kinds import kind_of
 from ndviz.analysis.quantities import Quantity, overall_quantity, quantities
 from ndviz.core.axes import axis_number
+from ndviz.core.caching import cached_property
 from ndviz.scene.text import Names, axis_name, exact, printable
 from ndviz.sources.derived import masking
 from ndviz.sources.meaning import EvenCoordinates
@@ -143,7 +145,7 @@ class View:
 
     @cached_property
     def plane(self) -> tuple[int, ...]:
-        return tuple(axis for axis in (self.rows, self.cols) if axis is not None)
+        return tuple([axis for axis in (self.rows, self.cols) if axis is not None])
 
     @cached_property
     def spatial(self) -> tuple[int, ...]:
@@ -161,7 +163,7 @@ class View:
     def fixed(self) -> tuple[int, ...]:
         """The axes of which one position is drawn. In an explorer they have sliders."""
         taken = {*self.spatial, self.layer.channel_axis, *self.collapse, *self.facets}
-        return tuple(axis for axis in range(len(self.index)) if axis not in taken)
+        return tuple([axis for axis in range(len(self.index)) if axis not in taken])
 
     @cached_property
     def is_line(self) -> bool:
@@ -191,7 +193,7 @@ class View:
             spans[axis] = (self.index[axis], self.index[axis] + 1)
         for axis in self.collapse:
             spans[axis] = (0, 1)
-        return tuple(slice(*span) for span in spans)
+        return tuple(starmap(slice, spans))
 
     def axis(self, axis: int | str) -> int:
         return axis_number(axis, self.names, len(self.shape))
@@ -205,6 +207,15 @@ class View:
             return str(position)
         label = self.labels[axis][position]
         return printable(label, limit) if isinstance(label, str) else exact(label, limit)
+
+    def positions(self, axis: int | None) -> range:
+        """Those in view. A plane's missing side has one."""
+        return range(1) if axis is None else range(self.window[axis].start, self.window[axis].stop)
+
+    def labels_at(self, axis: int, positions: range, limit: int = 16) -> list[str]:
+        if axis not in self.labels:
+            return list(map(str, positions))
+        return [self.label(axis, position, limit) for position in positions]
 
     def unit(self, axis: int) -> str | None:
         """That of an axis's labels. Labels that the user gave have none."""
@@ -222,15 +233,20 @@ class View:
         """Whether an axis is labelled with texts, which all matter, rather than with numbers."""
         return axis is not None and isinstance(self.labels.get(axis, [0])[0], str)
 
+    @cached_property
+    def _drawing_order(self) -> list[int]:
+        inner = [axis for axis in (*self.plane, self.layer.channel_axis) if axis is not None]
+        return [axis for axis in range(len(self.index)) if axis not in inner] + inner
+
     def arranged(self, values: HostArray) -> HostArray:
         """Values with the array's axes, by facet, row, column and, if there is one, channel."""
-        inner = [self.rows, self.cols]
-        if self.layer.channel_axis is not None:
-            inner.append(self.layer.channel_axis)
-        sizes = [1 if axis is None else values.shape[axis] for axis in inner]
-        outer = [axis for axis in range(values.ndim) if axis not in inner]
-        order = [axis for axis in (*outer, *inner) if axis is not None]
-        planes = values.transpose(order).reshape(-1, *sizes)
+        shape, channel = values.shape, self.layer.channel_axis
+        planes = values.transpose(self._drawing_order).reshape(
+            -1,
+            1 if self.rows is None else shape[self.rows],
+            1 if self.cols is None else shape[self.cols],
+            *(() if channel is None else (shape[channel],)),
+        )
         return planes[:, ::-1] if self.is_flipped else planes
 
     def get(self, setting: str) -> Any:

@@ -236,8 +236,8 @@ class Source(ABC):
 
             return reduce_graphs(kernel, sources, graphs, within, progress)
 
-        if isinstance(kernel, Streaming) and all(_can_stream(source) for source in sources):
-            limit = _STREAMED_BLOCKS * min(source.block_size() for source in sources)
+        if isinstance(kernel, Streaming) and all(map(_can_stream, sources)):
+            limit = _STREAMED_BLOCKS * min([source.block_size() for source in sources])
             windows = split(within, (1,) * len(within), self.axis_order(), limit)
         else:
             windows = _shared_windows(sources, within)

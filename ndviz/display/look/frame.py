@@ -1,13 +1,12 @@
 """The HTML around a picture: the header above it, and the caption and the folds below."""
 
-from collections.abc import Sequence
-
-from markupsafe import Markup, escape
+from html import escape
 
 from ndviz.display import parts, theme
 from ndviz.display.figure import Figure
 from ndviz.display.header import Header, StatisticsLine
-from ndviz.scene.legend import Swatch
+from ndviz.scene.legend import special_swatches
+from ndviz.scene.palettes import Palette
 
 _WARNING = "font-size:12px;margin:4px 0;padding:0 6px;border-left:3px solid #e5882a"
 
@@ -17,19 +16,19 @@ def framed(
     title: str | None,
     header: Header,
     statistics: StatisticsLine | None = None,
-    specials: Sequence[Swatch] = (),
+    colours: Palette | None = None,
     *,
     code: str = "",
-    below: Markup = Markup(),  # noqa: B008
+    below: str = "",
     edges: str = "",
     memory: str = "",
-) -> Markup:
-    """`code` selects what is drawn. The `edges` are unfolded if there is no picture."""
+) -> str:
+    """`code` selects what is drawn, and `below` is HTML. With no picture, `edges` are unfolded."""
     folds = _listing("values", edges, not figure.html) + _listing("memory", memory, False)
     pieces = [
         parts.title(title),
         _header_html(header),
-        _statistics_html(statistics, specials) if statistics else "",
+        _statistics_html(statistics, colours) if statistics and colours else "",
         parts.code(code) if code else "",
         figure.html,
         parts.caption(figure.legend, figure.notes, figure.findings),
@@ -40,11 +39,11 @@ def framed(
 
 
 def _header_html(header: Header) -> str:
-    items = [f"<b>{escape(header.dtype)}</b>", parts.shape(header.axes)]
-    return parts.line(lambda: " ".join([*items, *map(parts.quiet, header.facts)]))
+    facts = " ".join(map(parts.quiet, header.facts))
+    return parts.line(lambda: f"<b>{escape(header.dtype)}</b> {parts.shape(header.axes)} {facts}")
 
 
-def _statistics_html(statistics: StatisticsLine, specials: Sequence[Swatch]) -> str:
+def _statistics_html(statistics: StatisticsLine, colours: Palette) -> str:
     items = [""]
     if statistics.range:
         low, url, high = statistics.range
@@ -57,6 +56,7 @@ def _statistics_html(statistics: StatisticsLine, specials: Sequence[Swatch]) -> 
         for name, value in statistics.moments
     ]
     items += [f"<span>{escape(statistics.zeros)}</span>"] if statistics.zeros else []
+    specials = special_swatches(statistics.specials, colours)
     items += [f'<b style="font-weight:600">{parts.swatch(mark)}</b>' for mark in specials]
     line = parts.line(lambda: " ".join(items))
     if not statistics.sampled:
@@ -68,4 +68,4 @@ def _listing(label: str, text: str, is_open: bool) -> str:
     if not text:
         return ""
     inside = f'<pre style="{theme.LISTING}">{escape(text)}</pre>'
-    return str(parts.fold(label, is_open, caller=lambda: inside))
+    return parts.fold(label, is_open, caller=lambda: inside)

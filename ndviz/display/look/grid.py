@@ -1,9 +1,9 @@
 """A small array as numbers on coloured cells, in blocks within blocks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from html import escape
-from itertools import groupby, islice, product
+from itertools import chain, groupby, islice, product, starmap
 from math import ceil, prod
 
 import numpy as np
@@ -40,14 +40,10 @@ def number_grid(view: View, values: HostArray, raster: Raster) -> Figure | None:
     values, is_number = view.arranged(values), kind_of(values.dtype) not in _UNCOLOURED
     if raster.codes.shape != values.shape:
         return None
-    rounded = cell_format(values, view.precision)
-    texts = [rounded(value, 32) for value in values.flat]
-    down, across = (
-        range(1) if axis is None else range(view.window[axis].start, view.window[axis].stop)
-        for axis in (view.rows, view.cols)
-    )
+    texts = cell_format(values, view.precision).texts(values, 32)
+    down, across = view.positions(view.rows), view.positions(view.cols)
     down = down[::-1] if view.is_flipped else down
-    heads = [] if view.cols is None else [view.label(view.cols, col, 10) for col in across]
+    heads = [] if view.cols is None else view.labels_at(view.cols, across, 10)
     widest = max(map(len, (*texts, *(heads if view.cols in view.labels else ()))))
     cell_width = widest * _DIGIT_WIDTH + _PADDING
     run = _cells_per_line(view, len(down), len(across), cell_width, is_number)
@@ -57,14 +53,16 @@ def number_grid(view: View, values: HostArray, raster: Raster) -> Figure | None:
         html = _record_table(view, values[0, 0], across, raster.palette)
     else:
         places = _places(view, raster.layout.positions, down, across)
-        styles, quote = _styles(raster, is_number), str if is_number else escape
+        styles = _styles(raster, is_number)
         for number in _in_region(view, raster.layout.positions, down, across):
             styles[number] += ";outline:1px solid #000;font-weight:700"
         hovers = map(" = ".join, zip(places, exact_texts(values), strict=True))
-        cells = list(map(_cell_html, map(quote, texts), map(quote, hovers), styles))
-        labels = [""] if view.rows is None else [view.label(view.rows, row) for row in down]
+        if not is_number:
+            texts, hovers = list(map(escape, texts)), map(escape, hovers)
+        cells = _cells_html(texts, hovers, styles)
+        labels = [""] if view.rows is None else view.labels_at(view.rows, down)
         table = partial(_table_html, view.rows, view.cols, cell_width if is_number else 0, labels)
-        lines = (cells[start : start + len(across)] for start in range(0, len(cells), len(across)))
+        lines = zip(*[iter(cells)] * len(across), strict=True)
         runs = [slice(start, start + run) for start in range(0, len(across), run)]
         facets = []
         for position in raster.layout.positions:
@@ -90,7 +88,9 @@ def _places(view: View, facets: Sequence[Index], down: range, across: range) -> 
             for axis, at in enumerate(view.index)
         ]
     )
-    return (pattern.format(*facet, row, col) for facet, row, col in product(facets, down, across))
+    return chain.from_iterable(
+        starmap(pattern.format, product(*zip(facet), down, across)) for facet in facets
+    )
 
 
 def _in_region(view: View, facets: Sequence[Index], down: range, across: range) -> Iterator[int]:
@@ -107,11 +107,10 @@ def _in_region(view: View, facets: Sequence[Index], down: range, across: range) 
 def _styles(raster: Raster, is_number: bool) -> list[str]:
     if raster.sheets:
         return [_overlaid_style(raster, place) for place in np.ndindex(raster.codes.shape)]
-    fills, inks = raster.palette.fills, raster.palette.inks
-    return [
-        f"background:{fills[code]};color:{inks[code]}" if is_number or code >= LEVELS else _PLAIN
-        for code in raster.codes.reshape(-1).tolist()
-    ]
+    styles = raster.palette.cell_styles
+    if not is_number:
+        styles = (_PLAIN,) * LEVELS + styles[LEVELS:]
+    return [styles[code] for code in raster.codes.ravel().tolist()]
 
 
 def _overlaid_style(raster: Raster, place: Index) -> str:
@@ -123,7 +122,7 @@ def _overlaid_style(raster: Raster, place: Index) -> str:
         if alpha and sheet.outline:
             outline = f";outline:2px solid #{bytes(over).hex()};outline-offset:-2px"
     blend = Palette(colour.round().astype(np.uint8)[None])
-    return f"background:{blend.fills[0]};color:{blend.inks[0]}{outline}"
+    return blend.cell_styles[0] + outline
 
 
 def _cells_per_line(
@@ -142,9 +141,12 @@ def _cells_per_line(
     return None if is_too_tall or is_too_wide else run
 
 
-def _cell_html(text: str, hover: str, style: str) -> str:
+def _cells_html(texts: Iterable[str], hovers: Iterable[str], styles: Iterable[str]) -> list[str]:
     """Of escaped texts."""
-    return f'<td title="{hover}" style="padding:1px 6px;text-align:right;{style}">{text}</td>'
+    return [
+        f'<td title="{hover}" style="padding:1px 6px;text-align:right;{style}">{text}</td>'
+        for text, hover, style in zip(texts, hovers, styles, strict=True)
+    ]
 
 
 def _table_html(
@@ -160,17 +162,20 @@ def _table_html(
     least = f"box-sizing:border-box;min-width:{int(cell_width)}px;" if cell_width else ""
     rule = theme.LINE if across is None else theme.accent(across)
     top = f'<th style="{least}{_LABEL};border-bottom:2px solid {rule}">'
-    lines = ["".join(cells) for cells in rows]
-    head = "".join([f"{top}{escape(text)}</th>" for text in heads])
+    lines = list(map("".join, rows))
+    head = "".join([f"{top}{text}</th>" for text in _escaped(heads)])
     if down is not None:
         left = f'<th style="{_LABEL};border-right:2px solid {theme.accent(down)}">'
-        lines = [
-            f"{left}{escape(text)}</th>{line}" for text, line in zip(labels, lines, strict=True)
-        ]
+        pairs = zip(_escaped(labels), lines, strict=True)
+        lines = [f"{left}{text}</th>{line}" for text, line in pairs]
         head = f'<td style="padding:0"></td>{head}'
     lines = [head, *lines] if heads else lines
     body = "".join([f'<tr style="{theme.ROW}">{line}</tr>' for line in lines])
     return f'<table style="{_TABLE}">{body}</table>'
+
+
+def _escaped(labels: Sequence[str]) -> Iterable[str]:
+    return labels if "".join(labels).isdigit() else map(escape, labels)
 
 
 def _nested(view: View, facets: Sequence[tuple[Index, str]], depth: int = 0) -> str:
@@ -191,15 +196,16 @@ def _record_table(view: View, records: HostArray, positions: range, palette: Pal
     names = records.dtype.names or ()
     formats = {name: cell_format(records[name], view.precision) for name in names}
 
-    def cell(row: int, name: str) -> str:
+    def cell(row: int, name: str) -> tuple[str, str, str]:
         value, flags = records[name][row], stand_ins(records[name][row : row + 1])
         tests = {"masked": np.ma.is_masked(flags), "nan": np.isnan(flags).any()}
         tests |= {"posinf": (flags > 0).any(), "neginf": flags.any()}
         code = next((SPECIAL_CODES[special] for special, holds in tests.items() if holds), None)
         hover = f"[{positions[row]}][{name!r}] = {exact(value)}"
-        style = f"background:{palette.fills[code]};color:{palette.inks[code]}" if code else _PLAIN
-        return _cell_html(escape(formats[name](value, 32)), escape(hover), style)
+        style = palette.cell_styles[code] if code else _PLAIN
+        return escape(formats[name](value, 32)), escape(hover), style
 
-    rows = [[cell(row, name) for name in names] for row in range(len(positions))]
-    labels = [view.label(0, position) for position in positions]
+    cells = ([cell(row, name) for name in names] for row in range(len(positions)))
+    rows = [_cells_html(*zip(*line, strict=True)) for line in cells]
+    labels = view.labels_at(0, positions)
     return _table_html(0, None, 0, labels, [printable(name, 24) for name in names], rows)

@@ -23,7 +23,7 @@ from ndviz.display.progress import progress_bar
 from ndviz.scene.cost import is_lazy, is_quick
 from ndviz.scene.expressions import index_code, selected_window, selection, window_code
 from ndviz.scene.layout import Screen, covers_array, lay_out, page_window
-from ndviz.scene.legend import special_swatches, special_texts
+from ndviz.scene.legend import special_texts
 from ndviz.scene.notable import notable_cells
 from ndviz.scene.ortho import paint_ortho, read_ortho
 from ndviz.scene.paint import paint
@@ -60,8 +60,9 @@ class Page:
 def look(view: View, *, exact: bool) -> Page:
     """Read the array as little as its picture allows, and draw it."""
     source, quantity = view.layer.source, view.layer.quantity
-    reason = unread_reason(source, exact=exact or not is_lazy(view))
-    if reason or (is_lazy(view) and not exact):
+    may_read = exact or not is_lazy(view)
+    reason = unread_reason(source, exact=may_read)
+    if reason or not may_read:
         return unread_page(view, reason or "not read: the overlay is lazy, and exact=True reads it")
     reader = Reader(view.layer.values, edge_windows(view))
     sample, scan = needs_sampling(source) and not exact, None
@@ -87,7 +88,7 @@ def unread_page(view: View, reason: str) -> Page:
     code = window_code(view, view.window) if has_values and view.window != whole(view.shape) else ""
     html = framed(figure, title, header, code=code, memory=_memory(view))
     return Page(
-        str(html),
+        html,
         "\n".join(filter(None, (title, str(header), code, reason))),
         figure.notes,
         view.width,
@@ -96,7 +97,7 @@ def unread_page(view: View, reason: str) -> Page:
 
 def _memory(view: View) -> str:
     facts = view.layer.source.layout().items()
-    return "\n".join(f"{name:<11}{printable(fact, 600)}" for name, fact in facts)
+    return "\n".join([f"{name:<11}{printable(fact, 600)}" for name, fact in facts])
 
 
 class Drawing:
@@ -118,8 +119,9 @@ class Drawing:
         is_small = prod(shape_of(window)) <= MOST_NUMBERS and window == page_window(view)
         is_plain = not view.spacing and view.depth is None
         if is_small and is_plain and view.layer.channel_axis is None:
-            self.raster = self._rasterize(view.with_fields(lines=False, bare=True), Screen())
-            self._grid = number_grid(view, reader.printed(view, window).read(window), self.raster)
+            bare = view.with_fields(lines=False, bare=True)
+            self.raster = self._rasterize(bare, Screen())
+            self._grid = number_grid(bare, reader.printed(view, window).read(window), self.raster)
         if self._grid is None:
             self.raster = self._rasterize(view, Screen(), progress)
 
@@ -184,7 +186,7 @@ def draw_page(
     header, title = header_of(source, view.names), printable(view.title or "")
     statistics = statistics_line(scan, view.layer.quantity, source.size) if scan else None
     code = "" if covers_array(view) else window_code(view, window)
-    is_cheap = reader.is_quick(view, window) or not (view.collapse or source.lazy) or wait
+    is_cheap = wait or not (view.collapse or source.lazy) or reader.is_quick(view, window)
     edges = edge_values(view, reader.printed(view, view.window)) if is_cheap else ""
     region = _region_text(reader, view, progress)
     extras = _profile_html(reader, view, progress)
@@ -201,16 +203,15 @@ def draw_page(
             figure = replace(
                 figure, findings=(*peaks, *figure.findings), notes=(*figure.notes, *sums)
             )
-        notes, colours = (*figure.findings, *figure.notes), drawing.raster.palette
-        specials = special_swatches(drawing.special_texts(), colours)
+        notes = (*figure.findings, *figure.notes)
         return framed(
             figure,
             title,
             header,
             statistics,
-            specials,
+            drawing.raster.palette,
             code=code,
-            below=parts.code(region) + extras if region else extras,
+            below=f"{parts.code(region)}{extras}" if region else extras,
             edges=edges,
             memory=_memory(view),
         )

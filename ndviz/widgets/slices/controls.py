@@ -13,7 +13,6 @@ from ndviz.scene.checks import colour_obstacle
 from ndviz.scene.colouring import colouring_for
 from ndviz.scene.layers import opacities
 from ndviz.scene.layout import facet_pages
-from ndviz.scene.legend import special_swatches, special_texts
 from ndviz.scene.palettes import SEQUENTIAL, SPECIAL_CODES, palette
 from ndviz.scene.text import printable
 from ndviz.scene.ticks import axis_title
@@ -68,7 +67,7 @@ def controls_of(view: View, scan: Scan | None) -> dict[str, Any]:
         view.title,
         header_of(layer.source, view.names),
         statistics_line(scan, layer.quantity, layer.source.size) if scan else None,
-        special_swatches(special_texts(scan.statistics, scan.firsts), colours) if scan else [],
+        colours,
     )
     solid = (*view.spatial, *view.fixed, *view.facets)
     parts = islice(parts_of(layer.source.dtype), _MOST_PARTS)

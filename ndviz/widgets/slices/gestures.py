@@ -1,7 +1,6 @@
 """What a person did in the page, as changes to the view's settings."""
 
 import re
-from dataclasses import replace
 from typing import Any
 
 from ndviz.scene.changes import changed
@@ -45,7 +44,7 @@ class Gestures:
             case "role":
                 return _role(view, *details)
             case "screen":
-                self.screen = replace(Screen(*details), is_live=True)
+                self.screen = Screen(*details)._replace(is_live=True)
             case "goto":
                 self._sought = details[0]
                 viewer.jobs.drop("search")
