@@ -155,14 +155,16 @@ def _tiled(parts: Sequence[tuple[Raster, Any]], blank: int, shrink: float) -> Ho
     """The facets of some rasters, each at its size and in its place."""
     tiles = []
     for raster, planes in parts:
-        planes = _enlarged(planes, [round(side / shrink) for side in raster.layout.facet])
-        for number, plane in enumerate(planes):
-            top, left = (round(at / shrink) for at in raster.layout.corner(number))
-            tiles.append((plane, top, left, top + plane.shape[0], left + plane.shape[1]))
-    size = max(tile[3] for tile in tiles), max(tile[4] for tile in tiles)
-    canvas = np.full((*size, *planes.shape[3:]), blank, np.uint8)
+        height, width = (round(side / shrink) for side in raster.layout.facet)
+        for number, plane in enumerate(_enlarged(planes, (height, width))):
+            y, x = raster.layout.corner(number)
+            top, left = round(y / shrink), round(x / shrink)
+            tiles.append((plane, top, left, top + height, left + width))
+    *_, bottoms, rights = zip(*tiles, strict=True)
+    canvas = np.full((max(bottoms), max(rights), *planes.shape[3:]), blank, np.uint8)
+    is_framed = blank == CLEAR and raster.is_framed
     for plane, top, left, bottom, right in tiles:
-        if blank == CLEAR and raster.is_framed:
+        if is_framed:
             canvas[max(0, top - 1) : bottom + 1, max(0, left - 1) : right + 1] = FRAME
         canvas[top:bottom, left:right] = plane
     return canvas
