@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import permutations
-from math import prod
+from math import isfinite, prod
 from operator import matmul
 from typing import Any
 
@@ -182,8 +182,17 @@ def _only_splits_and_merges(old: Shape, new: Shape) -> bool:
     return 0 not in old and all(1 in map(len, group) for group in regrouped(old, new))
 
 
+class _PastableFloat(float):
+    def __repr__(self) -> str:
+        return repr(float(self)) if isfinite(self) else f"float('{float(self)}')"
+
+
 def _tidy(call: Call) -> str:
-    """The call's code without the brackets that it does not need."""
+    """The call's code, ready to paste, without the brackets that it does not need."""
+    args, kwargs = mapped(
+        (call.args, call.kwargs), lambda x: _PastableFloat(x) if type(x) is float else x
+    )
+    call = replace(call, args=args, kwargs=kwargs)
     try:
         return ast.unparse(ast.parse(code_of(call)))
     except (SyntaxError, ValueError):

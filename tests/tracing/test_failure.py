@@ -19,6 +19,7 @@ def failure_of(code, *shapes):
     [
         ("x + y", [(3, 4), (3,)], (1,), "x + y[:, None]"),
         ("x * y", [(3, 4), (4, 3)], (0, 1), "x * y.T"),
+        ("np.clip(x, y, np.inf)", [(3, 4), (3,)], (1,), "np.clip(x, y[:, None], float('inf'))"),
         ("x - y", [(8, 3, 5, 5), (3,)], (3,), "x - y[:, None, None]"),
         ("x - x.mean(1)", [(3, 4)], (1,), "x - x.mean(1, keepdims=True)"),
         ("x.__iadd__(y)", [(3, 4), (3,)], (1,), "x += y[:, None]"),
