@@ -21,7 +21,12 @@ from ndviz.tracing.step import Step
 
 _OPERATORS = {symbol: (name, ufunc) for name, ufunc, symbol in (*ARITHMETIC, *COMPARISONS)}
 _PATHS = {"cat": "concatenate", "concat": "concatenate", "mm": "matmul", "bmm": "matmul"}
-_CELLWISE = {"add", "sub", "subtract", "mul", "multiply", "div", "divide", "maximum", "minimum"}
+_CELLWISE = {
+    *(name for name, f in vars(np).items() if isinstance(f, np.ufunc) and not f.signature),
+    *("sub", "mul", "div", "eq", "ne", "lt", "le", "gt", "ge", "clamp", "lerp", "masked_fill"),
+    *("addcmul", "addcdiv", "mse_loss", "l1_loss", "smooth_l1_loss", "huber_loss"),
+}
+"""Calls that broadcast all their arrays: NumPy's names, which JAX shares, and PyTorch's."""
 
 
 def refused_call(
@@ -92,9 +97,8 @@ def _function_call(
 ) -> Call:
     args = tuple(map(value_of, given))
     kwargs = {str(keyword.arg): value_of(keyword.value) for keyword in keywords}
-    path, ufunc = (
-        ("ufunc.__call__", np.add) if name in _CELLWISE else (_PATHS.get(name, name), None)
-    )
+    is_cellwise = name.removesuffix("_") in _CELLWISE
+    path, ufunc = ("ufunc.__call__", np.add) if is_cellwise else (_PATHS.get(name, name), None)
     owner = value_of(callee.value) if isinstance(callee, ast.Attribute) else None
     if type(owner) is not Operand:
         function = value_of(callee) if owner is None else getattr(owner, name)
@@ -103,4 +107,6 @@ def _function_call(
     def method(array: Any, /, *args: Any, **kwargs: Any) -> Any:
         return getattr(array, name)(*args, **kwargs)
 
-    return Call(path, f".{name}(", method, (owner, *args), kwargs, ufunc, is_method=True)
+    target = owner if is_cellwise and name.endswith("_") else None
+    args = (owner, *args)
+    return Call(path, f".{name}(", method, args, kwargs, ufunc, is_method=True, target=target)

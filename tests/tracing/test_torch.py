@@ -248,6 +248,12 @@ def test_branches_and_printing_keep_the_map():
         (lambda x: x.view(-1, 7), "x.view(-1, 12)"),
         (lambda x: x - x.mean(dim=1), "x - x.mean(dim=1, keepdim=True)"),
         (lambda x: torch.bmm(x, x), "torch.bmm(x, x.mT)"),
+        (lambda x: x.pow(x[0, :, 0]), "x.pow(x[0, :, 0][:, None])"),
+        (lambda x: x.add_(x.sum(0).T), "x.add_(x.sum(0))"),
+        (
+            lambda x: x.masked_fill(x[:, 0] == 0, -torch.inf),
+            "x.masked_fill((x[:, 0] == 0)[:, None, :], float('-inf'))",
+        ),
         (lambda x: torch.cat([x, x[0]]), "torch.cat([x, x[0][None, :, :]])"),
     ],
 )
