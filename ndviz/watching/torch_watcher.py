@@ -180,6 +180,9 @@ class TorchWatcher:
         return self._lineage.use(dense(tensor), self._operand_name(tensor), _base_of(tensor))
 
     def _operand_name(self, tensor: Any) -> str:
+        leaf = getattr(torch._C._current_autograd_node(), "variable", None)
+        if leaf is not None and leaf.grad is tensor:
+            return f"{self._name_of(leaf)}.grad"
         return self._name_of(tensor, "") or self._name_of(_base_of(tensor), "")
 
     def _on_output(self, path: str, module: Any, output: Any) -> None:

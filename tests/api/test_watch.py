@@ -129,6 +129,14 @@ def test_a_bad_weight_or_input_is_a_step_named_input(bad, anywhere):
     assert "came in with x" in repr(nv.watch(model, x, mask))
 
 
+def test_a_gradient_that_an_earlier_run_spoilt_is_named(anywhere):
+    model = torch.nn.Linear(3, 2, bias=False)
+    model(torch.full((3,), torch.nan)).sum().backward()
+    run = nv.watch(lambda x: model(x).sum().backward(), torch.ones(3))
+    assert (run.culprit.name, run.culprit.scope) == ("input", "weight.grad")
+    assert "call zero_grad() first" in repr(run)
+
+
 def where_log(library):
     return lambda x: library.where(x > 0, library.log(x), 0).sum()
 

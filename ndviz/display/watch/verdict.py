@@ -64,6 +64,8 @@ def sentences(record: Record) -> list[str]:
         if birth.became_nan:
             said.insert(-1, f"It became NaN in {step_text(birth.became_nan)}.")
         where = birth.step.where
+        if birth.step.name == "input" and where.scope.endswith(".grad"):
+            said.append("An earlier backward pass left it there: call zero_grad() first.")
         if where.users and where.users != where.place:
             said.append(
                 f"Your call: {printable(code_at(where.users))}, at {place_text(where.users)}."
