@@ -372,3 +372,9 @@ def test_a_slice_is_not_drawn_larger_than_its_source_and_fills_are_grey():
     _, padded, half, _ = Page(e).images
     assert padded.shape[1] == half.shape[1] > 200  # The long thin step shrinks no other.
     assert padded[0, 0].tolist() == [0xE3] * 3
+
+
+def test_a_function_that_fails_on_arrays_it_was_not_given_asks_for_them():
+    x, y = np.ones((3, 4)), np.ones(3)
+    assert "pass its arrays too" in repr(explain(lambda: x + y))
+    assert "pass its arrays too" not in repr(explain(lambda x: 1 / 0, x))

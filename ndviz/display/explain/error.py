@@ -19,6 +19,7 @@ _RULES = {
     "mask": "A mask lines up from the left, and its sizes must be those of the array",
     "join": "Arrays can be joined only if all their other axes are equal in size",
 }
+_NO_ARRAYS = "To see its steps, pass its arrays too, as in explain(lambda x, y: x + y, x, y)."
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +44,7 @@ def error_view(trace: Trace) -> ErrorView | None:
     message = one_line(trace.error)
     error = f"{type(trace.error).__name__}: {message}".rstrip(": ")
     if (failure := trace.failure) is None:
-        return ErrorView("", error, "", Clash([], ()), [])
+        return ErrorView("", error, "" if trace.arrays else _NO_ARRAYS, Clash([], ()), [])
     rows = [(printable(row.label, 40), _chips(row, trace)) for row in failure.rows]
     fixes = []
     for fix in failure.fixes:
