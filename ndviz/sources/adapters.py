@@ -6,6 +6,7 @@ from copy import copy
 from importlib import import_module
 from itertools import chain
 from numbers import Number
+from os import PathLike, fspath
 from typing import Any
 
 import numpy as np
@@ -103,6 +104,8 @@ def _adapted(x: Any) -> Source:
         return adapted
     if isinstance(x, list | tuple) and any(map(_is_foreign, leaves(x))):
         return _from_list(x)
+    if isinstance(x, PathLike):
+        raise TypeError(f"expected an array, not a path: pass nv.load({fspath(x)!r})")
     if hasattr(x, "state_dict"):  # NumPy would read a Sequential as a list of layers.
         raise TypeError(f"expected an array, not {type(x).__name__}: pass its state_dict()")
     values = from_nested(x)

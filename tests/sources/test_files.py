@@ -437,3 +437,10 @@ def test_saving_part_of_a_mapped_array_over_its_file_loses_nothing(name, tmp_pat
     assert_array_equal(np.load(tmp_path / "a.npy"), x[50:])
     with pytest.raises(ValueError, match="has changed"):
         mapped.copy()
+
+
+def test_a_path_in_place_of_an_array_points_to_load(tmp_path):
+    path = tmp_path / "mask.npy"
+    for call in (lambda: nv.show(path), lambda: nv.show(np.eye(3), overlay=path)):
+        with pytest.raises(TypeError, match=re.escape(f"pass nv.load({str(path)!r})")):
+            call()
