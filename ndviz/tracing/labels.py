@@ -38,7 +38,7 @@ def shape_of(argument: Any) -> Shape:
     return argument.step.shape if type(argument) is Operand else np.shape(values_in(argument))
 
 
-def _from_right(ndim: int) -> Labels:
+def from_right(ndim: int) -> Labels:
     return tuple(range(-ndim, 0))
 
 
@@ -48,7 +48,7 @@ def _own(name: str, ndim: int) -> Labels:
 
 def broadcast(arguments: Sequence[Any]) -> Plan:
     ndims = [len(shape_of(argument)) for argument in arguments]
-    return Plan(arguments, [_from_right(ndim) for ndim in ndims], _from_right(max(ndims)))
+    return Plan(arguments, [from_right(ndim) for ndim in ndims], from_right(max(ndims)))
 
 
 def _stacked(call: Call, left: Labels, right: Labels, output: Labels) -> Plan:
@@ -57,11 +57,11 @@ def _stacked(call: Call, left: Labels, right: Labels, output: Labels) -> Plan:
         raise NoRule("with axes or keepdims")
     pair = call.args[:2]
     spare = [len(shape_of(a)) - len(core) for a, core in zip(pair, (left, right), strict=True)]
-    labels = [_from_right(spare[0]) + left, _from_right(spare[1]) + right]
+    labels = [from_right(spare[0]) + left, from_right(spare[1]) + right]
     if (axis := call.kwargs.get("axis", -1)) != -1:  # Only vecdot takes one.
         places = [axis % len(own) for own in labels]
         labels = [(*k[:at], k[-1], *k[at:-1]) for k, at in zip(labels, places, strict=True)]
-    return Plan(pair, labels, _from_right(max(spare)) + output)
+    return Plan(pair, labels, from_right(max(spare)) + output)
 
 
 def _matmul(call: Call) -> Plan:
@@ -109,7 +109,7 @@ def _einsum(call: Call) -> Plan:
         uses = Counter(label for term in terms for label in term if label is not ...)
         terms.append([..., *sorted(label for label, count in uses.items() if count == 1)])
     *labels, output = (
-        tuple(k for label in term for k in (_from_right(ndim) if label is ... else [label]))
+        tuple(k for label in term for k in (from_right(ndim) if label is ... else [label]))
         for term, ndim in zip(terms, [*spare, widest], strict=True)
     )
     return Plan(arguments, labels, output)

@@ -13,6 +13,7 @@ from ndviz.tracing import axes as follow
 from ndviz.tracing.axes import Axes
 from ndviz.tracing.call import NoRule
 from ndviz.tracing.code import applied, constant_term
+from ndviz.tracing.labels import from_right
 from ndviz.tracing.layout import Array, Shape
 from ndviz.tracing.links import Linked, numbered
 from ndviz.tracing.maps import Aligned, Labels, Moved, Running, label_sizes
@@ -225,10 +226,6 @@ def aligned(
         kept = iter(axes)
         axes = tuple(() if i in along else next(kept, ()) for i in range(len(shape)))
     return Effect(kind, axes, _numbers(operands), cells, formula, along, operation=operation)
-
-
-def from_right(ndim: int) -> Labels:
-    return tuple(range(-ndim, 0))
 
 
 def spread(mask: Array, ndim: int) -> Array:

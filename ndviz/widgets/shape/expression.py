@@ -12,6 +12,7 @@ import numpy as np
 from ndviz.core.reshape import resolve_shape
 from ndviz.scene.text import count_text, printable
 from ndviz.tracing.call import leaves
+from ndviz.tracing.fixes import bracketed
 from ndviz.tracing.numpy.tracer import Tracer, step_of
 from ndviz.widgets.shape import growth
 
@@ -48,12 +49,6 @@ def parse(text: str) -> ast.expr:
         raise ValueError(f"cannot read the expression: {reason}") from None
 
 
-def bracketed(node: ast.expr) -> str:
-    """Code to which `.T` or `[0]` can be added."""
-    is_tight = isinstance(node, ast.Name | ast.Attribute | ast.Call | ast.Subscript)
-    return ast.unparse(node) if is_tight else f"({ast.unparse(node)})"
-
-
 class Evaluator:
     """Walks one tree, and rewrites in it whatever NumPy spells otherwise, such as reshape codes."""
 
@@ -81,7 +76,7 @@ class Evaluator:
         if type(value) is Tracer:
             self.ranks[node] = len(step_of(value).shape)
         if type(value) is Tracer and (step := step_of(value)).number not in self.texts:
-            self.texts[step.number] = bracketed(node)
+            self.texts[step.number] = bracketed(ast.unparse(node))
             self._allow(growth.extent(step.shape))
             self._made += 0 if step.is_view else step.size
             if self._made > _COPIES_ALLOWED * max(self._limit // 4, 1):

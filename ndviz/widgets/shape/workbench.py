@@ -18,11 +18,12 @@ from ndviz.display.explain.images import has_photo
 from ndviz.display.explain.view import ends_html
 from ndviz.scene.text import printable
 from ndviz.tracing.axes import Axes, AxisNames, Part, name_of
+from ndviz.tracing.fixes import bracketed
 from ndviz.tracing.numpy.run import trace
 from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace
 from ndviz.widgets.shape import actions
-from ndviz.widgets.shape.expression import Evaluator, bracketed, parse
+from ndviz.widgets.shape.expression import Evaluator, parse
 from ndviz.widgets.shape.shortening import short_code
 
 _LONGEST_LABEL = 28
@@ -76,7 +77,7 @@ class Workbench:
     def after(self, action: str, axis: int, choice: str = "") -> str:
         """The expression with one more action."""
         added = actions.suffix(self.now.last.shape, action, axis, choice)
-        return bracketed(parse(self.now.expression)) + added
+        return bracketed(ast.unparse(parse(self.now.expression))) + added
 
     @property
     def result(self) -> Any:

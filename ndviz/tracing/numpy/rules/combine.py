@@ -16,7 +16,7 @@ from ndviz.tracing.code import applied, constant_term
 from ndviz.tracing.labels import Plan
 from ndviz.tracing.layout import Array, Shape
 from ndviz.tracing.maps import Aligned, Moved, Running, label_sizes
-from ndviz.tracing.operations import INFIX_FOLDS, aligned, from_right, pooled, spread, unnamed
+from ndviz.tracing.operations import INFIX_FOLDS, aligned, pooled, spread, unnamed
 from ndviz.tracing.step import Effect, Formula, Kind
 
 
@@ -61,7 +61,7 @@ def _mask(call: Call, argument: Any, ndim: int) -> Array:
 
 
 def _broadcast(arguments: Sequence[Any], shape: Shape) -> Plan:
-    return replace(labels.broadcast(arguments), output=from_right(len(shape)))
+    return replace(labels.broadcast(arguments), output=labels.from_right(len(shape)))
 
 
 def each(call: Call, shape: Shape, output: int | None, arguments: Sequence[Any]) -> Effect:

@@ -10,6 +10,7 @@ import numpy as np
 from ndviz.tracing import axes as follow
 from ndviz.tracing import operations
 from ndviz.tracing.call import Call, NoRule, Operand, operands_in, values_in
+from ndviz.tracing.labels import from_right
 from ndviz.tracing.layout import Shape
 from ndviz.tracing.links import Linked, numbered
 from ndviz.tracing.maps import Running
@@ -67,7 +68,7 @@ def unique(call: Call, shape: Shape, output: int | None) -> Effect:
             "composite",
             [step],
             [every],
-            operations.from_right(len(shape)),
+            from_right(len(shape)),
             shape,
             Formula("", ", ", "rank among ({})"),
         )

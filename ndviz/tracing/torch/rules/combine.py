@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ndviz.tracing import operations
+from ndviz.tracing.labels import from_right
 from ndviz.tracing.layout import Shape
 from ndviz.tracing.step import Effect, Formula, Step
 from ndviz.tracing.torch.operator import Operator
@@ -96,8 +97,6 @@ def product(op: Operator, shape: Shape, output: int) -> Effect:
 
 def distances(op: Operator, shape: Shape, output: int) -> Effect:
     pair = op["x1"], op["x2"]
-    labels = [
-        (*operations.from_right(x.ndim - 2), own, "k") for x, own in zip(pair, "ij", strict=True)
-    ]
-    result = (*operations.from_right(len(shape) - 2), "i", "j")
+    labels = [(*from_right(x.ndim - 2), own, "k") for x, own in zip(pair, "ij", strict=True)]
+    result = (*from_right(len(shape) - 2), "i", "j")
     return operations.aligned("composite", pair, labels, result, shape, operations.call_of("cdist"))

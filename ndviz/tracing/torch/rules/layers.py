@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from ndviz.tracing import operations
+from ndviz.tracing.labels import from_right
 from ndviz.tracing.layout import Array, Shape
 from ndviz.tracing.links import numbered
 from ndviz.tracing.step import Effect, Step
@@ -136,7 +137,7 @@ def loss(op: Operator, shape: Shape, output: int) -> Effect:
     steps = [step for step in op.inputs if isinstance(step, Step)]
     if not op["reduction"]:
         return operations.each(op.name, steps, shape)
-    labels = [operations.from_right(step.ndim) for step in steps]
+    labels = [from_right(step.ndim) for step in steps]
     return operations.aligned("composite", steps, labels, (), shape, operations.call_of(op.name))
 
 
