@@ -102,3 +102,16 @@ def test_words_over_columns_stay_apart_in_an_untrusted_notebook(lab):
     assert columns == pytest.approx(np.arange(29) + 0.5, abs=0.2)
     for left, right in combinations(boxes, 2):
         assert abs(left["y"] - right["y"]) >= 10 or left["x"] + left["width"] <= right["x"]
+
+
+@pytest.mark.parametrize("batch", [12, 100_000])
+def test_a_watched_layers_count_of_nan_is_not_cut_off(offline_page, tmp_path, batch):
+    torch = pytest.importorskip("torch")
+    model = torch.nn.Sequential(torch.nn.Linear(2, 16), torch.nn.ReLU())
+    nv.watch(model, torch.full((batch, 2), torch.nan)).save(tmp_path / "run.html")
+    offline_page.goto((tmp_path / "run.html").as_uri())
+    offline_page.add_style_tag(content=".ndviz {width: 700px}")
+    view = offline_page.locator(".ndviz").bounding_box()
+    count = offline_page.locator(".ndviz-branch").get_by_text(f"{16 * batch:,} NaN").last
+    box = count.bounding_box()
+    assert box["x"] + box["width"] <= view["x"] + view["width"]
