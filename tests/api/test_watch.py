@@ -135,6 +135,7 @@ def test_a_gradient_that_an_earlier_run_spoilt_is_named(anywhere):
     run = nv.watch(lambda x: model(x).sum().backward(), torch.ones(3))
     assert (run.culprit.name, run.culprit.scope) == ("input", "weight.grad")
     assert "call zero_grad() first" in repr(run)
+    assert "each on a scale" not in run._repr_html_()  # There is one panel.
 
 
 def where_log(library):

@@ -70,7 +70,7 @@ def panels_apart(sides: dict[str, Source], width: int, cmap: str | None, limit: 
         0 < x.size <= _MOST_DRAWN_APART and not (x.lazy or x.chunks) for x in sides.values()
     ):
         return Panels([], [])
-    panels = Panels([], ["each on a scale of its own"])
+    panels = Panels([], ["each on a scale of its own"] if len(sides) > 1 else [])
     for role, source in sides.items():
         view = open_view(source, channel_axis="auto", width=max(200, width // 2), cmap=cmap)
         view = replace(view, height=view.width, guessed=frozenset())
