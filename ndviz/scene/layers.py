@@ -43,14 +43,17 @@ def overlay_layer(view: View, name: str, source: Source, number: int) -> Layer:
     if source.absent:
         raise ValueError(f"the overlay has no values to draw: {source.absent}")
     if kind_of(source.dtype) not in REAL_KINDS:
-        raise TypeError(f"an overlay holds bools, integers or floats, not {source.dtype}")
+        is_path = kind_of(source.dtype) == "text" and not source.shape
+        advice = ": for a file, pass nv.load(path)" if is_path else ""
+        raise TypeError(f"an overlay holds bools, integers or floats, not {source.dtype}{advice}")
     axes = next((axes for axes in _placings(view, source) if _fits(view, source, axes)), None)
     if axes is None:
         channel = view.layer.channel_axis
         wanted = tuple(size for axis, size in enumerate(view.shape) if axis != channel)
         raise ValueError(
             f"an overlay of shape {source.shape} does not fit an array of shape {view.shape}: it "
-            f"must broadcast to {wanted}. Only floats may have a coarser plane."
+            f"must broadcast to {wanted}. Only floats are stretched, and only along the axes that "
+            "are drawn. If it lies on another grid, resample it to the array's."
         )
     for own, axis in enumerate(axes):
         if clash := _clash(view.layer.source, axis, source, own):

@@ -149,6 +149,13 @@ def test_named_axes_fit_by_name_and_only_floats_may_be_coarser():
         nv.show(x, overlay=np.ones((15, 15), int))
 
 
+def test_an_overlay_that_cannot_be_laid_says_what_to_do():
+    with pytest.raises(ValueError, match=r"only along the axes that are drawn.*resample"):
+        nv.show(noise(8, 30, 30), overlay=noise(4, 15, 15))
+    with pytest.raises(TypeError, match=r"nv\.load\(path\)"):
+        nv.show(noise(30, 30), overlay="mask.nii.gz")
+
+
 def test_a_lazy_overlay_waits_to_be_asked():
     x, ids = noise(30, 40), da.ones((30, 40), dtype=int)
     assert "the overlay is lazy" in text_of(nv.show(x, overlay=ids))
