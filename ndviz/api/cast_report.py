@@ -58,10 +58,6 @@ class CastReport(Result):
     def __repr__(self) -> str:
         return self._text
 
-    @property
-    def _page_width(self) -> int:
-        return self._width or super()._page_width
-
 
 def cast_report(
     x: Any,

@@ -103,10 +103,6 @@ class Explanation(Result):
         """
         return self._trace.targets(index, input, output)
 
-    @property
-    def _page_width(self) -> int:
-        return self._width
-
     @cached_property
     def _html(self) -> str:
         return str(html_of(self._trace, self._notes, self._width))

@@ -13,6 +13,9 @@ from ndviz.display.terminal import encodable
 class Result(ABC):
     """Shows as a picture in a notebook and as text in a terminal, and saves as a file."""
 
+    _width = 0
+    """The room that the view was made for, in pixels. 0 stands for the default."""
+
     @abstractmethod
     def _repr_html_(self) -> str: ...
 
@@ -37,5 +40,4 @@ class Result(ABC):
 
     @property
     def _page_width(self) -> int:
-        """The room that the view was made for, in pixels."""
-        return current_style(None, None, None).width
+        return self._width or current_style(None, None, None).width

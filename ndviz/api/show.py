@@ -68,10 +68,6 @@ class Picture(Result):
     def __str__(self) -> str:
         return encodable(self._text)
 
-    @property
-    def _page_width(self) -> int:
-        return self._width or super()._page_width
-
 
 def picture_of(page: Page) -> Picture:
     summary = summary_from(page.scan.statistics) if page.scan and not page.scan.steps else None

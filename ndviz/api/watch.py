@@ -59,7 +59,7 @@ class Run(Result):
 
     def __init__(self, result: Any, error: Exception | None, record: Record, keep: int) -> None:
         self.result, self.error, self._record = result, error, record
-        self._width = super()._page_width
+        self._width = self._page_width
         self.outputs: Mapping[str, Any] = _Outputs(record.outputs, keep)
         self.gradients: Mapping[str, Any] = record.gradients
 
@@ -97,10 +97,6 @@ class Run(Result):
     @cached_property
     def _view(self) -> RunView:
         return RunView(self._record, self.error, self._width)
-
-    @property
-    def _page_width(self) -> int:
-        return self._width
 
     def _repr_html_(self) -> str:
         return self._view.html()

@@ -5,10 +5,9 @@ from functools import partial
 import numpy as np
 
 from ndviz.analysis.specials import with_mask_of
+from ndviz.sources.columns import TEXT
 from ndviz.sources.derived import Derived
 from ndviz.sources.source import Array, Block, Source
-
-_TEXT = np.dtypes.StringDType(na_object=None)
 
 
 def objects_as_text(actual: Source, expected: Source) -> tuple[Source, Source]:
@@ -17,7 +16,7 @@ def objects_as_text(actual: Source, expected: Source) -> tuple[Source, Source]:
     def converted(role: str, source: Source) -> Source:
         if source.dtype.kind != "O":
             return source
-        texts = Derived(source, partial(_texts, role), _TEXT)
+        texts = Derived(source, partial(_texts, role), TEXT)
         texts.library, texts.own_dtype = source.library, source.dtype_name
         texts.remarks = tuple(source.tags())
         return texts
@@ -39,4 +38,4 @@ def _texts(role: str, block: Block) -> Array:
         )
 
     texts = [text(value) for value in np.ma.filled(block.values, "").flat]
-    return with_mask_of(block.values, np.array(texts, _TEXT).reshape(block.values.shape))
+    return with_mask_of(block.values, np.array(texts, TEXT).reshape(block.values.shape))
