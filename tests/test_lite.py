@@ -16,12 +16,12 @@ from tools.site.notebooks import read
 pytest.importorskip("jupyterlite_pyodide_kernel")
 
 USE = """
-import threading
+import _thread, threading
 
-def refuse(thread):
+def refuse(*_):
     raise RuntimeError("can't start new thread")
 
-threading.Thread.start = refuse
+threading.Thread.start = _thread.start_new_thread = refuse
 
 import numpy as np, ndviz as nv
 from importlib.util import find_spec

@@ -158,6 +158,8 @@ class Pooling:
 
     def _coverage(self) -> HostArray:
         """How many cells each pixel covers."""
+        if prod(self.factors) == 1:
+            return np.ones(shape_of(self.window), np.uint8)
         sides = list(zip(shape_of(self.window), self.factors, strict=True))
         shape = [-(-size // factor) for size, factor in sides]
         count = np.full(shape, prod(self.factors), self._count_dtype)
@@ -176,7 +178,7 @@ class Pooling:
         mean = layers["share"]
         if self._divisor > 1:
             spare = mean if len(patch.pieces) > 1 else np.empty_like(mean)
-            mean = np.divide(mean, np.maximum(count, 1), out=spare)
+            mean = np.divide(mean, count | (count == 0) if specials else count, out=spare)
             mean *= self._divisor
         covered = {name: np.asarray(layer > 0) for name, layer in specials.items()}
         return Pooled(mean, count, covered, layers.get("low"), layers.get("high"))

@@ -76,8 +76,10 @@ def within_limit(draw: Callable[[int], str], limit: int = HTML_LIMIT) -> Markup:
     allowance = limit
     while True:
         html = draw(allowance)
-        encoded = html.encode()
-        size = len(encoded) + encoded.count(b'"')  # A notebook escapes each quote.
+        size = 4 * len(html)  # At most.
+        if size > limit:
+            encoded = html.encode()
+            size = len(encoded) + encoded.count(b'"')  # A notebook escapes each quote.
         if size <= limit or allowance <= _LEAST_ALLOWANCE:
             return html if isinstance(html, Markup) else Markup(html)
         allowance = int(allowance * min(0.9, max(0.5, limit / size)))

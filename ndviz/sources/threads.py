@@ -1,20 +1,22 @@
 """Runs a scan's kernels on several threads, and gives their results in order."""
 
+import _thread
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
 from functools import cache
 from math import ceil
 from pathlib import Path
-from typing import Generic, TypeVar
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
 
 import numpy as np
 
 Result = TypeVar("Result")
+_Task = tuple[Callable[[], Any], Future[Any]]
 
 limit: int | None = None
 """What `options(threads=)` set."""
@@ -52,12 +54,6 @@ def as_worker() -> Iterator[None]:
         _this_thread.is_worker = was_worker
 
 
-@dataclass(slots=True)
-class _Task(Generic[Result]):
-    job: Callable[[], Result]
-    future: Future[Result]
-
-
 def in_order(
     jobs: Iterable[tuple[Callable[[], Result], bool]], threads: int, ahead: int
 ) -> Iterator[Result]:
@@ -66,41 +62,65 @@ def in_order(
     Each job comes with whether it must stay on this thread, which is one of the `threads`. The
     others last for this call only, so none is lost in a fork, and no scan waits for another's.
     """
-    waiting: deque[_Task[Result]] = deque()
-    pool = ThreadPoolExecutor(threads - 1, "ndviz-scan")
-    has_threads = True
+    waiting: deque[Future[Result]] = deque()
+    tasks: SimpleQueue[_Task | None] = SimpleQueue()
+    ends: list[threading.Event] = []
+    wanted = threads - 1
     try:
         for job, must_stay in jobs:
-            if has_threads and not must_stay:
+            if not must_stay:
+                waiting.append(Future())
+                tasks.put((job, waiting[-1]))
                 try:
-                    waiting.append(_Task(job, pool.submit(_work, job)))
-                except RuntimeError:  # Pyodide has none, and a process can run out of them.
-                    has_threads = False
-            stays = must_stay or not has_threads
-            while waiting and (stays or len(waiting) >= ahead or waiting[0].future.done()):
-                yield _take_first(waiting)
-            if stays:
+                    ends += [_start_worker(tasks)] if len(ends) < wanted else []
+                except RuntimeError:  # Pyodide has no threads, and a process can run out of them.
+                    wanted = 0
+            while waiting and (must_stay or not ends or len(waiting) >= ahead or waiting[0].done()):
+                yield _take_first(waiting, tasks)
+            if must_stay:
                 yield job()
         while waiting:
-            yield _take_first(waiting)
+            yield _take_first(waiting, tasks)
     finally:
-        pool.shutdown(cancel_futures=True)
+        for future in waiting:
+            future.cancel()
+        for _ in range(threads):
+            tasks.put(None)
+        for end in ends if waiting else ():  # No job may outlive the scan.
+            end.wait()
 
 
-def _take_first(waiting: deque[_Task[Result]]) -> Result:
+def _start_worker(tasks: SimpleQueue[_Task | None]) -> threading.Event:
+    """Gives what is set at its end. To wait for a `Thread` to start costs a tenth of a picture."""
+    end = threading.Event()
+
+    def serve() -> None:
+        try:
+            while task := tasks.get():
+                _run(*task, BaseException)
+                del task  # It holds a view of the user's array.
+        finally:
+            end.set()
+
+    _thread.start_new_thread(serve, ())
+    return end
+
+
+def _take_first(waiting: deque[Future[Result]], tasks: SimpleQueue[_Task | None]) -> Result:
     """Until the first result is there, do the jobs that no other thread has begun."""
-    for task in waiting:
-        if waiting[0].future.done():
-            break
-        if task.future.cancel():
-            task.future = Future()
-            try:
-                task.future.set_result(_work(task.job))
-            except Exception as error:  # Raised in its turn, so that it is always the same one.
-                task.future.set_exception(error)
-    return waiting.popleft().future.result()
+    with suppress(Empty):
+        while not waiting[0].done() and (task := tasks.get_nowait()):
+            _run(*task, Exception)
+    result = waiting[0].result()
+    waiting.popleft()
+    return result
 
 
-def _work(job: Callable[[], Result]) -> Result:
-    with as_worker(), np.errstate(all="ignore"):
-        return job()
+def _run(job: Callable[[], Any], future: Future[Any], kept: type[BaseException]) -> None:
+    """An error of the `kept` kind is raised in its turn, so that it is always the same one."""
+    if future.set_running_or_notify_cancel():
+        try:
+            with as_worker(), np.errstate(all="ignore"):
+                future.set_result(job())
+        except kept as error:
+            future.set_exception(error)

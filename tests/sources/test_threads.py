@@ -1,8 +1,10 @@
+import _thread
 import os
 import signal
 import subprocess
 import sys
 import threading
+import time
 
 import dask
 import numpy as np
@@ -95,29 +97,44 @@ def test_a_scan_can_read_from_a_scan():
     assert (highest.min, highest.nan) == (np.nanmin(X.max(0)), 1)
 
 
-def test_a_cancelled_scan_reads_no_further_and_leaves_no_thread():
-    seen = []
+def test_a_cancelled_scan_reads_no_further_and_leaves_no_job_running():
+    seen, done = [], []
+
+    def kernel(block):
+        seen.append(block)
+        time.sleep(0.01 * len(seen))
+        return [done.append(block)]
 
     def cancel(_):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        as_source(X).reduce(lambda block: [seen.append(block)], progress=cancel)
-    assert 0 < len(seen) <= 6
-    assert not [thread for thread in threading.enumerate() if "ndviz-scan" in thread.name]
+        as_source(X).reduce(kernel, progress=cancel)
+    assert 0 < len(seen) == len(done) <= 6
+
+
+def test_a_scans_threads_end_with_it(monkeypatch):
+    start, ended = _thread.start_new_thread, threading.Semaphore(0)
+
+    def start_and_tell(serve, arguments):
+        start(lambda: (serve(*arguments), ended.release()), ())
+
+    monkeypatch.setattr(_thread, "start_new_thread", start_and_tell)
+    nv.summarize(X)
+    assert ended.acquire(timeout=30) and ended.acquire(timeout=30)
 
 
 @pytest.mark.parametrize("allowed", [0, 1])
 def test_a_scan_works_where_threads_cannot_be_started(monkeypatch, allowed):
-    expected, start, started = nv.summarize(X), threading.Thread.start, []
+    expected, start, started = nv.summarize(X), _thread.start_new_thread, []
 
-    def refuse(thread):
+    def refuse(*arguments):
         if len(started) >= allowed:
             raise RuntimeError("can't start new thread")
-        started.append(start(thread))
+        started.append(start(*arguments))
 
-    monkeypatch.setattr(threading.Thread, "start", refuse)
-    assert nv.summarize(X) == expected
+    monkeypatch.setattr(_thread, "start_new_thread", refuse)
+    assert nv.summarize(X) == expected and len(started) == allowed
 
 
 def test_a_scan_works_inside_a_dask_task():

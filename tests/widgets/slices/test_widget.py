@@ -278,10 +278,11 @@ def test_a_long_collapse_has_no_picture_until_it_is_right(explore, gate):
 
 
 def test_with_no_threads_long_reads_and_updates_are_done_at_once(explore, monkeypatch):
-    def refuse(thread):
+    def refuse(*_):
         raise RuntimeError("can't start new thread")
 
     monkeypatch.setattr(threading.Thread, "start", refuse)
+    monkeypatch.setattr("_thread.start_new_thread", refuse)
     w = explore(put(np.zeros((80, 512, 512), "f2"), (79, 1, 2), 5))
     page = Page(w)
     page.act(["goto", "max"])
