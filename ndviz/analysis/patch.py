@@ -58,11 +58,18 @@ class Patch:
         if len(self.pieces) == 1:
             return self.pieces[0][1]
         layers: Layers = {}
+        # A whole patch covers its box, so with no pixel to spare its pieces do not overlap.
+        is_tiled = self.pixels == prod(self.shape)
         for corner, piece in self.pieces:
             place = window_at(tuple(map(sub, corner, self.corner)), piece["share"].shape) or ...
             for name, layer in piece.items():
                 merge, blank = MERGES[name]
                 if name not in layers:  # In the piece's own order, which is the quickest to copy.
-                    layers[name] = np.full_like(layer, blank, shape=self.shape)
-                merge(layers[name][place], layer, out=layers[name][place])
+                    layers[name] = np.empty_like(layer, shape=self.shape)
+                    if not (is_tiled and name == "share"):
+                        layers[name].fill(blank)
+                if is_tiled:
+                    layers[name][place] = layer
+                else:
+                    merge(layers[name][place], layer, out=layers[name][place])
         return layers

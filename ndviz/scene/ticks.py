@@ -82,7 +82,11 @@ def facet_labels(view: View, layout: Layout) -> list[str]:
     """The text over each facet, if they have room for one."""
     if not layout.label:
         return []
-    texts = [_position_text(view, view.facets, position) for position in layout.positions]
+    columns = [
+        [tick_label(view, axis, at) for at in along] if axis in view.labels else map(str, along)
+        for axis, along in zip(view.facets, zip(*layout.positions, strict=True), strict=True)
+    ]
+    texts = list(map(",".join, zip(*columns, strict=True)))
     if len(view.facets) == 1 and layout.facet[1] > 110 * layout.density:
         return [f"{view.name(view.facets[0])}: {text}" for text in texts]
     return texts

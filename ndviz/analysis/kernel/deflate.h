@@ -127,12 +127,28 @@ static BitWriter put_block(BitWriter out, const uint16_t *tokens, int count,
     return local;
 }
 
+/* Whether one of eight bytes, and the two after it, equal the byte before. */
+INLINE bool begins_repeat(const uint8_t *in) {
+    const uint64_t ones = 0x0101010101010101;
+    uint64_t before, next, differences = 0;
+    memcpy(&before, in - 1, 8);
+    for (int i = 0; i < SHORTEST_REPEAT; i++) {
+        memcpy(&next, in + i, 8);
+        differences |= before ^ next;
+    }
+    return (differences - ones) & ~differences & ones << 7;
+}
+
 /* `size` is not 0, and `tokens` has room for a block and its end. Gives the bytes written. */
 static isize deflate_bytes(const uint8_t *in, isize size, uint16_t *tokens, uint8_t *to) {
     BitWriter out = {to, 0, 0};
     for (isize at = 0; at < size;) {
         int count = 0, token_counts[TOKEN_COUNT] = {[END_OF_BLOCK] = 1};
         while (count < BLOCK_TOKENS && at < size) {
+            if (at && at + 10 <= size && count + 8 <= BLOCK_TOKENS && !begins_repeat(in + at)) {
+                for (int i = 0; i < 8; i++) token_counts[tokens[count++] = in[at++]]++;
+                continue;
+            }
             uint32_t four = 1;
             if (at && at + SHORTEST_REPEAT <= size) memcpy(&four, in + at - 1, 4);
             if (four != (four << 8 | four >> 24)) {
