@@ -136,6 +136,15 @@ INLINE void TYPED(merge_to_line)(Merge merge, real *restrict line, const real *r
     for (isize i = 0; i < n; i++) line[i] = MERGED(merge, line[i], x[i]);
 }
 
+/* Two rows that follow each other, for half the stores. */
+INLINE void TYPED(merge_two_to_line)(Merge merge, real *restrict line, const real *restrict x,
+                                     isize n) {
+    for (isize i = 0; i < n; i++) {
+        const real both = MERGED(merge, x[i], x[n + i]);
+        line[i] = MERGED(merge, line[i], both);
+    }
+}
+
 INLINE void TYPED(merge_to_pixels)(Merge merge, double *restrict pixels, const real *restrict x,
                                    isize n) {
     for (isize i = 0; i < n; i++) pixels[i] = MERGED(merge, pixels[i], (double)x[i]);
@@ -225,7 +234,13 @@ INLINE void TYPED(pool_by)(Merge merge, Layer *layer, const Grid *grid, const Ru
         if (ends_band || layer->in_line > MOST_IN_LINE) TYPED(flush)(layer, grid);
         if (ends_band) enter_band(layer, grid, run->start + done - column);
         count = MIN(run->count - done, grid->row - column);
-        if (layer->line) {
+        const isize next = done + count;
+        if (layer->line && !column && next + count <= run->count &&
+            run->start + next < layer->band_end) {
+            TYPED(merge_two_to_line)(merge, layer->line, x + done, count);
+            layer->in_line += 2;
+            count *= 2;
+        } else if (layer->line) {
             TYPED(merge_to_line)(merge, (real *)layer->line + column, x + done, count);
             layer->in_line += !column || !layer->in_line;
         } else if (grid->across.factor == 1) {
