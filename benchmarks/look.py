@@ -37,7 +37,8 @@ def pictures():
     # One call in a row finds the processor's caches cold, which matters only to the smallest.
     for shape, in_a_row in [(SHAPES[0], 1), *((shape, 7) for shape in SHAPES)]:
         x = noise(shape)
-        times = best_ms(*(partial(tool, x) for tool in tools), in_a_row=in_a_row)
+        jobs = [partial(tool, x) for tool in tools]
+        times = best_ms(*jobs, repeat=150 if x.size < 10**7 else 15, in_a_row=in_a_row)
         rows.append(
             [
                 f"{shape}{', cold' * (in_a_row == 1)}",

@@ -88,7 +88,7 @@ def pictures():
     for shape in SHAPES:
         x = noise(shape)
         job = partial(with_ndviz, x)
-        one_pass, ours = best_ms(x.max, job, repeat=15)
+        one_pass, ours = best_ms(x.max, job, repeat=10 * repeats(x))
         rows.append([shape, ours, peak_mb(job), ours / one_pass])
     print_table(["show to HTML", "ms", "extra MB", "passes"], rows)
 
