@@ -153,6 +153,7 @@ static PyObject *scan(PyObject *Py_UNUSED(module), PyObject *arguments) {
         open_output(sampled, (run.block_size / sample.step + 1) * 8, &output) &&
         open_patch(pooling, &block, &grid, &patch)) {
         sample.values = output.buf;
+        (block.reader.type <= F32 ? open_values_f32 : open_values_f64)(&patch);
         Py_BEGIN_ALLOW_THREADS
         is_done = (block.reader.type <= F32 ? scan_f32 : scan_f64)(
             &block.reader, &run, moments->scale ? &statistics : NULL, &patch, &sample);

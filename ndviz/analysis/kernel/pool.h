@@ -131,6 +131,15 @@ static void TYPED(open_layer)(Layer *layer, const Grid *grid, Merge merge) {
     TYPED(clear)(merge, layer->line, grid->row);
 }
 
+/* Opens what every block needs, before the GIL is let go: to take it back would mean a wait. */
+static void TYPED(open_values)(Patch *patch) {
+    if (!patch->grid) return;
+    TYPED(open_layer)(&patch->layers[SHARE], patch->grid, ADD);
+    if (!patch->grid->has_extremes) return;
+    TYPED(open_layer)(&patch->layers[LOW], patch->grid, LEAST);
+    TYPED(open_layer)(&patch->layers[HIGH], patch->grid, GREATEST);
+}
+
 INLINE void TYPED(merge_to_line)(Merge merge, real *restrict line, const real *restrict x,
                                  isize n) {
     for (isize i = 0; i < n; i++) line[i] = MERGED(merge, line[i], x[i]);
