@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from importlib.resources import files
 from inspect import getmembers, isfunction
-from typing import Any
+from typing import Any, TypeVar
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -13,6 +13,8 @@ from markupsafe import Markup
 from ndviz.display import parts, theme
 from ndviz.display.png import colour_bar
 from ndviz.scene import text
+
+Html = TypeVar("Html", bound=str)
 
 HTML_LIMIT = 138_000
 TEXT_LIMIT = 10_000
@@ -71,7 +73,7 @@ def page(body: str, title: str) -> str:
     return str(render("page.html", body=Markup(body), title=title))
 
 
-def within_limit(draw: Callable[[int], str], limit: int = HTML_LIMIT) -> Markup:
+def within_limit(draw: Callable[[int], Html], limit: int = HTML_LIMIT) -> Html:
     """The HTML that `draw` makes with an allowance of bytes, which is cut until it fits."""
     allowance = limit
     while True:
@@ -81,7 +83,7 @@ def within_limit(draw: Callable[[int], str], limit: int = HTML_LIMIT) -> Markup:
             encoded = html.encode()
             size = len(encoded) + encoded.count(b'"')  # A notebook escapes each quote.
         if size <= limit or allowance <= _LEAST_ALLOWANCE:
-            return html if isinstance(html, Markup) else Markup(html)
+            return html
         allowance = int(allowance * min(0.9, max(0.5, limit / size)))
 
 

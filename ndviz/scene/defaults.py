@@ -52,7 +52,8 @@ def open_view(
         view = changed(view, **settings) if settings else view
     rows, cols = [view.axis(given[role]) if role in given else None for role in ("rows", "cols")]
 
-    index, free = given.get("index"), list(view.fixed)
+    index = given.get("index")
+    free = list(view.fixed if settings else range(len(view.index)))
     if view.profile is not None and isinstance(index, Mapping) and len(index) == len(view.shape):
         index = view.index  # It places the profile, and leaves the plane to be drawn.
     if isinstance(index, Mapping) and not live and not is_solid:

@@ -67,13 +67,13 @@ def label_legend(labels: Labels, codes: Codes, is_bool: bool, rare: Mapping[int,
 
 def scale_labeller(scale: Scale, dtype: np.dtype[Any]) -> Callable[[Any], str]:
     """Names a place on a scale in the array's own terms: a date, if it holds dates."""
-    rounded = range_format(scale.low, scale.high)
+    rounded, kind = range_format(scale.low, scale.high), kind_of(dtype)
 
     def label(value: Any) -> str:
-        if kind_of(dtype) == "time":
+        if kind == "time":
             ticks = min(max(int(value), 1 - 2**63), 2**63 - 1)
             return str(np.array(ticks).astype(dtype)[()])
-        if kind_of(dtype) == "int" and value == np.floor(value) and abs(value) < 2**53:
+        if kind == "int" and value == np.floor(value) and abs(value) < 2**53:
             return str(int(value))
         return rounded(value)
 
@@ -92,8 +92,7 @@ def special_texts(
     if not (statistics.posinf and statistics.neginf):
         first |= dict.fromkeys(("posinf", "neginf"), statistics.first_inf)
     first |= {name: index for name, index in (firsts or {}).items() if name != "masked"}
-    common = common_specials(statistics)
-    texts = {}
+    common, texts = common_specials(statistics), {}
     for name, label in special_labels(statistics.dtype).items():
         if count := getattr(statistics, name):
             texts[name] = f"{count_text(count)} {label}"

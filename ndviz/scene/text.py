@@ -154,11 +154,10 @@ def range_format(low: Any, high: Any) -> NumberFormat:
     return NumberFormat(digits=min(17, 3 + _exponent(far / (far - near))))
 
 
-def column_format(values: Any, precision: int | None = None) -> NumberFormat:
-    """One format for cells that are read together. `values` are their finite real numbers."""
+def column_format(numbers: list[Any], precision: int | None = None) -> NumberFormat:
+    """One format for cells that are read together, from their finite real numbers."""
     if precision is not None:
         return NumberFormat(precision, precision + 1)
-    numbers = values.ravel().tolist()  # There are no more than fit a screen.
     sizes = sorted(map(abs, filter(None, numbers)))
     if not sizes or (sizes[-1] < 1e15 and not any(size % 1 for size in sizes)):
         return NumberFormat(0)
@@ -174,10 +173,12 @@ def cell_format(values: Any, precision: int | None) -> NumberFormat:
     if kind_of(values.dtype) not in ("float", "complex"):
         return NumberFormat(precision)
     numbers = values.compressed() if isinstance(values, np.ma.MaskedArray) else values
+    if numbers.dtype.char in "efd":  # There are no more than fit a screen.
+        return column_format(list(filter(isfinite, numbers.ravel().tolist())), precision)
     wide = numbers.astype(np.promote_types(working_dtype(values.dtype), np.float64))
     if wide.dtype.kind == "c":
         wide = np.append(wide.real, wide.imag)
-    return column_format(wide[np.isfinite(wide)], precision)
+    return column_format(wide[np.isfinite(wide)].tolist(), precision)
 
 
 def _exponent(size: Any) -> int:

@@ -264,6 +264,12 @@ class View:
         vars(view).update(zip(_VIEW_FIELDS, _fields_of(self), strict=True), **settings)
         return view
 
+    def as_cells(self) -> View:
+        """Bare, and never a line. No axis moves, so what has been worked out of them is kept."""
+        view = object.__new__(View)
+        vars(view).update(vars(self), bare=True, lines=False, is_line=False)
+        return view
+
 
 _VIEW_FIELDS = [setting.name for setting in fields(View)]
 _fields_of = attrgetter(*_VIEW_FIELDS)

@@ -81,6 +81,8 @@ class NumpySource(Source):
         return facts
 
     def _repeated_axes(self) -> list[int]:
+        if 0 not in self._values.strides:
+            return []
         steps = enumerate(self._values.strides)
         return [axis for axis, step in steps if not step and self.shape[axis] > 1 and self.size]
 

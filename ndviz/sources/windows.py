@@ -43,10 +43,8 @@ def overlap(a: Window, b: Window) -> Window | None:
 
 def relative(window: Window, outer: Window) -> Window:
     """A window as an index into the values of one that holds it."""
-    return tuple(
-        slice(part.start - zero.start, part.stop - zero.start, part.step)
-        for part, zero in zip(window, outer, strict=True)
-    )
+    pairs = zip(window, origin_of(outer), strict=True)
+    return tuple([slice(part.start - zero, part.stop - zero, part.step) for part, zero in pairs])
 
 
 def ravel(index: Index, shape: Index) -> int:

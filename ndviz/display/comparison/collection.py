@@ -127,7 +127,7 @@ def collection_html(keys: Keys, style: Style, plain: bool) -> Markup:
         rows = _rows(keys, allowance * 200 // HTML_LIMIT)
         return render("compare_keys.html", **parts, rows=rows, more=_left_out(keys, rows))
 
-    return within_limit(draw)
+    return Markup(within_limit(draw))
 
 
 def collection_text(keys: Keys, plain: bool) -> str:

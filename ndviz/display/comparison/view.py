@@ -50,4 +50,4 @@ def verdict_html(verdict: Verdict, style: Style, plain: bool, limit: int = HTML_
             rows=wording.example_rows(verdict, plain),
         )
 
-    return within_limit(draw, limit)
+    return Markup(within_limit(draw, limit))

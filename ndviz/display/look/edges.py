@@ -1,21 +1,30 @@
 """The exact values at the corners of a view, as aligned text."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain, product
 
 from ndviz.scene.text import exact, exact_texts, index_text
 from ndviz.scene.view import View
-from ndviz.sources.source import Source
-from ndviz.sources.windows import Index, Window, origin_of
+from ndviz.sources.source import HostArray, Source
+from ndviz.sources.windows import Index, Window, origin_of, relative
 
 _EDGE = 3
 
 
-def edge_values(view: View, source: Source) -> str:
-    """The corners of the first plane and, if there are more, of the last."""
+def edge_values(view: View, source: Source, known: HostArray | None = None) -> str:
+    """The corners of the first plane and, if there are more, of the last.
+
+    `known` are the texts of the view's window, if those have been made.
+    """
     if not view.plane:
         return exact(source.value_at(origin_of(view.window)))
-    return "\n\n".join([_corners(view, source, index) for index in _planes(view)])
+
+    def texts_of(window: Window) -> list[str]:
+        values = source.read(window) if known is None else known[relative(window, view.window)]
+        by_row = values.T if view.plane[0] > view.plane[-1] else values
+        return exact_texts(by_row, 40) if known is None else by_row.ravel().tolist()
+
+    return "\n\n".join([_corners(view, texts_of, index) for index in _planes(view)])
 
 
 def edge_windows(view: View) -> Iterator[Window]:
@@ -46,14 +55,13 @@ def _window(view: View, parts: tuple[range, ...], index: Index) -> Window:
     return tuple(window)
 
 
-def _corners(view: View, source: Source, index: Index) -> str:
+def _corners(view: View, texts_of: Callable[[Window], list[str]], index: Index) -> str:
     rows, cols = _sides(view)
     columns = [["", *(map(str, chain(*rows)) if view.rows is not None else [""])]]
     for across in cols:
         texts = list(map(str, across))
         for part in rows:
-            piece = source.read(_window(view, (part, across), index))
-            texts += exact_texts(piece.T if view.plane[0] > view.plane[-1] else piece, 40)
+            texts += texts_of(_window(view, (part, across), index))
         columns += [texts[number :: len(across)] for number in range(len(across))]
     if len(cols) > 1:
         columns.insert(1 + _EDGE, ["…"] * len(columns[0]))

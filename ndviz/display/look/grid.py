@@ -35,8 +35,10 @@ _PADDING = 13
 _MARGIN = 50
 
 
-def number_grid(view: View, values: HostArray, raster: Raster) -> Figure | None:
-    """None if the numbers would not fit the page. `values` are those of the view's window."""
+def number_grid(
+    view: View, values: HostArray, raster: Raster, in_full: HostArray | None = None
+) -> Figure | None:
+    """None if they would not fit the page. `in_full` are the exact texts of the view's `values`."""
     values, is_number = view.arranged(values), kind_of(values.dtype) not in _UNCOLOURED
     if raster.codes.shape != values.shape:
         return None
@@ -56,7 +58,8 @@ def number_grid(view: View, values: HostArray, raster: Raster) -> Figure | None:
         styles = _styles(raster, is_number)
         for number in _in_region(view, raster.layout.positions, down, across):
             styles[number] += ";outline:1px solid #000;font-weight:700"
-        hovers = map(" = ".join, zip(places, exact_texts(values), strict=True))
+        exacts = exact_texts(values) if in_full is None else view.arranged(in_full).flat
+        hovers = map(" = ".join, zip(places, exacts, strict=True))
         if not is_number:
             texts, hovers = list(map(escape, texts)), map(escape, hovers)
         cells = _cells_html(texts, hovers, styles)

@@ -1,7 +1,8 @@
 """A view as a static page: its header, picture, caption and corner values, and the same as text."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 from markupsafe import Markup
@@ -34,11 +35,11 @@ from ndviz.scene.pyramid import has_pyramid
 from ndviz.scene.raster import Raster
 from ndviz.scene.reader import Reader
 from ndviz.scene.reading import read
-from ndviz.scene.text import printable
+from ndviz.scene.text import exact_texts, printable
 from ndviz.scene.view import MOST_NUMBERS, View
 from ndviz.scene.volume import read_volume
 from ndviz.sources.derived import fields
-from ndviz.sources.source import Progress
+from ndviz.sources.source import HostArray, Progress
 from ndviz.sources.windows import shape_of, whole
 
 _FIELDS_LIMIT = 40_000
@@ -46,8 +47,7 @@ _PROFILE_LIMIT = 25_000
 _SAMPLE = 2**20
 
 
-@dataclass(frozen=True, slots=True)
-class Page:
+class Page(NamedTuple):
     html: str
     text: str
     notes: tuple[str, ...]
@@ -115,13 +115,18 @@ class Drawing:
         self._reader, self._view, self.scan, self._sample = reader, view, scan, sample
         self._wait = wait
         self._grid: Figure | None = None
+        self.texts: HostArray | None = None
+        """The exact text of each number in view, if they are few."""
         window = view.window
         is_small = prod(shape_of(window)) <= MOST_NUMBERS and window == page_window(view)
         is_plain = not view.spacing and view.depth is None
         if is_small and is_plain and view.layer.channel_axis is None:
-            bare = view.with_fields(lines=False, bare=True)
+            bare = view.as_cells()
             self.raster = self._rasterize(bare, Screen())
-            self._grid = number_grid(bare, reader.printed(view, window).read(window), self.raster)
+            values = reader.printed(view, window).read(window)
+            texts = np.array(exact_texts(values), object).reshape(values.shape)
+            self._grid = number_grid(bare, values, self.raster, texts)
+            self.texts = texts if values.dtype.kind in "biuf" else None  # Others may be cut short.
         if self._grid is None:
             self.raster = self._rasterize(view, Screen(), progress)
 
@@ -187,7 +192,7 @@ def draw_page(
     statistics = statistics_line(scan, view.layer.quantity, source.size) if scan else None
     code = "" if covers_array(view) else window_code(view, window)
     is_cheap = wait or not (view.collapse or source.lazy) or reader.is_quick(view, window)
-    edges = edge_values(view, reader.printed(view, view.window)) if is_cheap else ""
+    edges = edge_values(view, reader.printed(view, view.window), drawing.texts) if is_cheap else ""
     region = _region_text(reader, view, progress)
     extras = _profile_html(reader, view, progress)
     if source.dtype.names and view.layer.part is None:
@@ -223,7 +228,7 @@ def draw_page(
         filter(None, (title, str(header), line, sampled, findings, code, edges, region))
     )
     notes = tuple(filter(None, (sampled, code and f"showing {code}", *notes)))
-    return Page(str(html), text, notes, view.width, drawing.raster, scan)
+    return Page(html, text, notes, view.width, drawing.raster, scan)
 
 
 def _region_text(reader: Reader, view: View, progress: Progress | None) -> str:

@@ -155,7 +155,7 @@ def table_html(rows: Sequence[Row], noun: str, limit: int) -> Markup:
         kept, hidden = _most_urgent(rows, allowance // _LEAST_ROW_BYTES)
         return render("rows.html", rows=kept, noun=noun, more=len(rows) - len(kept), hidden=hidden)
 
-    return within_limit(draw, limit)
+    return Markup(within_limit(draw, limit))
 
 
 def _most_urgent(rows: Sequence[Row], count: int) -> tuple[list[Row], int]:
