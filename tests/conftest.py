@@ -19,3 +19,9 @@ def shell(tmp_path):
     config = Config({"HistoryManager": {"enabled": False}})
     yield InteractiveShell.instance(config=config, ipython_dir=str(tmp_path))
     InteractiveShell.clear_instance()
+
+
+@pytest.fixture
+def nnx():
+    """Flax NNX uses private names of JAX, so after a new JAX it may not import for a while."""
+    return pytest.importorskip("flax.nnx", exc_type=ImportError)

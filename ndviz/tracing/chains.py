@@ -126,7 +126,7 @@ class Piped:
         tables = []
         for path, table in zip(self.before, self.core.table(), strict=True):
             for move in reversed(path):
-                table = np.append(move.table()[0], -1)[table]
+                table = np.append(move.table()[0], [-1])[table]
             for move in self.after:
                 table = np.pad(table, ((0, 1), (0, 0)), constant_values=-1)[move.table()[0][:, 0]]
             tables.append(table)

@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 
 from ndviz.tracing.call import leaves, mapped
+from ndviz.tracing.internal import passes_errors_on
 
 
+@passes_errors_on
 def outcome_of(
     function: Callable[..., Any], arguments: Sequence[Any]
 ) -> tuple[Any, Exception | None]:

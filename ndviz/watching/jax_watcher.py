@@ -20,11 +20,11 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax._src import core, source_info_util
+from jax._src import source_info_util
 
 from ndviz.sources.adapters import is_instance
 from ndviz.sources.trees import named_arrays
-from ndviz.tracing.jax import jaxprs
+from ndviz.tracing.jax import jaxprs, private
 from ndviz.tracing.jax.equation import bound, dtype_of
 from ndviz.tracing.sites import site_at
 from ndviz.watching.ledger import Birth, Operand, Taint, number_operand
@@ -54,32 +54,6 @@ class _Made:
     context: _Context
 
 
-class _Trace(core.EvalTrace):  # type: ignore[misc]
-    def __init__(self, handler: Callable[..., Any]) -> None:
-        self._handler = handler
-        super().__init__()
-
-    @property
-    def _weakref(self) -> Any:
-        """Flax lets a module change only under the trace that made it. To Flax, this is none."""
-        is_flax = sys._getframe(1).f_code is core.get_opaque_trace_state.__code__
-        return core.eval_trace._weakref if is_flax else weakref.ref(self)
-
-    @_weakref.setter
-    def _weakref(self, _: Any) -> None:
-        pass
-
-    def process_primitive(self, primitive: Any, args: Any, params: Any, /) -> Any:
-        run = super().process_primitive
-        return self._handler(primitive, list(args), params, lambda: run(primitive, args, params))
-
-    def _inside(self, primitive: Any, function: Any, *rest: Any, **_: Any) -> Any:
-        with core.set_current_trace(self):
-            return function.call_wrapped(*rest[-1])
-
-    process_custom_jvp_call = process_custom_vjp_call = _inside
-
-
 class JaxWatcher:
     def __init__(self, record: Record, variables: Mapping[str, Any], top: CodeType) -> None:
         self._record, self._top = record, top
@@ -97,7 +71,7 @@ class JaxWatcher:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        with core.set_current_trace(_Trace(self._handle)):
+        with private.handling_primitives(self._handle):
             yield
 
     def _handle(self, primitive: Any, args: list[Any], params: Any, run: Callable[[], Any]) -> Any:

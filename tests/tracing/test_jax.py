@@ -5,7 +5,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from flax import nnx
 from jax import lax
 
 import ndviz as nv
@@ -126,6 +125,8 @@ def test_flax_modules_are_explained_layer_by_layer():
     check_against_derivatives_and_planted_nans(lambda x: model.apply(parameters, x))
     assert "layers_0.kernel (4, 3)" in Page(nv.explain(model.apply, parameters, X)).text
 
+
+def test_nnx_modules_are_explained_and_left_unchanged(nnx):
     norm = nnx.Sequential(nnx.Linear(4, 2, rngs=nnx.Rngs(0)), nnx.BatchNorm(2, rngs=nnx.Rngs(0)))
     e = nv.explain(norm, X)
     assert e.complete and [step.name for step in e.steps][:2] == ["Linear", "BatchNorm"]

@@ -10,6 +10,7 @@ import numpy as np
 
 from ndviz.tracing.checks import Findings
 from ndviz.tracing.grouping import Grouping
+from ndviz.tracing.jax import private
 from ndviz.tracing.layout import Array, Shape
 from ndviz.tracing.step import Effect, Step
 
@@ -64,12 +65,7 @@ class Equation:
 
 def bound(equation: Any, arrays: list[Any], **changes: Any) -> list[Any]:
     """The results of an equation's primitive on these arrays."""
-    primitive = equation.primitive
-    params = primitive.get_bind_params(equation.params | changes)
-    functions, params = params if isinstance(params, tuple) else ((), params)  # before JAX 0.10
-    with equation.ctx.manager:
-        results = primitive.bind(*functions, *arrays, **params)
-    return list(results) if primitive.multiple_results else [results]
+    return private.run_equation(equation, arrays, equation.params | changes)
 
 
 def dtype_of(array: Any) -> np.dtype[Any]:

@@ -8,8 +8,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
-import jax
 import numpy as np
+
+from ndviz.tracing.jax import private
 
 V = TypeVar("V")
 Turn = TypeVar("Turn")
@@ -67,7 +68,8 @@ def scanned(
     run: Callable[[Any, list[V], Turn], list[V]],
 ) -> tuple[list[V], list[list[V]]]:
     """The last carry, and for each stacked result its items in order."""
-    start, end = params["num_consts"], params["num_consts"] + params["num_carry"]
+    start, carried = private.scan_counts(params)
+    end = start + carried
     fixed, carry, xs = arguments[:start], arguments[start:end], arguments[end:]
     positions, ys = range(params["length"])[:: -1 if params["reverse"] else 1], {}
     for position, turn in zip(positions, turns, strict=False):
@@ -92,7 +94,7 @@ def looped(
     carry = arguments[start:]
     for _, turn in zip(range(most_equations // max(len(body.eqns), 1)), turns, strict=False):
         given = map(array, (*arguments[:tested], *carry))
-        (goes_on,) = jax.core.eval_jaxpr(test.jaxpr, test.consts, *given)
+        (goes_on,) = private.run_jaxpr(test, list(given))
         if np.ndim(goes_on):  # Under vmap, each lane stops at its own turn.
             break
         if not goes_on:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import groupby, takewhile
 from typing import Any
 
+from ndviz.tracing.jax import private
 from ndviz.tracing.sites import Loops, Origin, Place, is_users, loop_depth, site_at
 
 ENTRY = "_as_jax_function"
@@ -62,12 +63,11 @@ def _names(equation: Any) -> str:
 
 def _stack(equation: Any) -> list[Place]:
     """The frames since this jaxpr began, outermost first. Older ones may be a cached trace's."""
-    traceback = equation.source_info.traceback
-    places = list(zip(*traceback.raw_frames(), strict=True)) if traceback else []
+    places = private.places_of(equation.source_info)
     places = list(takewhile(lambda place: place[0].co_name != ENTRY, places))
     derivatives = [i for i, (code, _) in enumerate(places) if _is_derivative(code)]
     places = places[max(derivatives, default=0) :] if "jvp(" in _names(equation) else places
-    return list(takewhile(lambda at: not at[0].co_name.startswith("trace_to_jaxpr"), places))[::-1]
+    return list(takewhile(lambda at: not private.is_start_of_jaxpr(at[0]), places))[::-1]
 
 
 def _is_derivative(code: Any) -> bool:

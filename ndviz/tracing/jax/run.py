@@ -159,6 +159,8 @@ def _named_constants(variables: dict[str, Any]) -> dict[int, tuple[str, bool]]:
     for variable, tree in variables.items():
         if is_instance(tree, "flax.linen.Module"):
             tree = tree.variables if tree.scope else None
+        if is_instance(tree, "flax.nnx.Module"):  # Before Flax 0.11, it is no tree to JAX.
+            tree = sys.modules["flax.nnx"].state(tree)
         try:
             leaves = jax.tree_util.tree_flatten_with_path(tree)[0]
         except (TypeError, ValueError):  # such as a dict whose keys cannot be sorted

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache
 from types import FrameType
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
+from ndviz.tracing.internal import passes_errors_on
 from ndviz.tracing.naming import inspect_frames
 from ndviz.tracing.sites import (
     Loops,
@@ -22,49 +20,37 @@ from ndviz.tracing.sites import (
     site_of,
     state_of,
 )
+from ndviz.tracing.torch import private
 
 Handler = Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]
 """Runs an operator on its arguments, and gives its result."""
 
-_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 _PLUMBING = {"torch", "einops", "opt_einsum", "ndviz", "functools", "contextlib", "copy", "numpy"}
 
 
-class Operators(TorchDispatchMode):  # type: ignore[misc]
+class Operators(private.DispatchMode):
     """A function mode would also see each call's name, but turns off paths that change results."""
 
     def __init__(self, handler: Handler) -> None:
         super().__init__()
         self._handler = handler
 
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # Else the first operator would import the compiler, which takes seconds.
-
+    @passes_errors_on
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         is_dense = not types and not any(getattr(arg, "is_nested", False) is True for arg in args)
-        if is_dense and _is_composite(op):  # Under `inference_mode`, these arrive whole.
+        if is_dense and private.is_composite(op):  # Under `inference_mode`, these arrive whole.
             with self:
-                return op._op_dk(_COMPOSITE, *args, **(kwargs or {}))
+                return private.composite_kernel(op)(*args, **(kwargs or {}))
         return self._handler(op, args, kwargs or {})
 
     @contextmanager
     def running(self) -> Iterator[None]:
         with ExitStack() as stack:
             # A compiled function that ran under a mode would never be compiled again.
-            if "torch._dynamo" in sys.modules:
+            if private.is_compiler_loaded():
                 stack.enter_context(torch.compiler.set_stance("force_eager"))
             stack.enter_context(self)
             yield
-
-
-@cache
-def _is_composite(op: Any) -> bool:
-    """Whether PyTorch itself runs the operator as a sequence of others."""
-    if op.namespace != "aten" or not torch._C._dispatch_has_kernel(op.name()):
-        return False
-    has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
-    return bool(has_kernel(op.name(), _COMPOSITE) and not has_kernel(op.name(), "CPU"))
 
 
 def is_caller(frame: FrameType) -> bool:
@@ -114,14 +100,13 @@ class Origins:
 
     def _scope(self, frames: list[FrameType]) -> str:
         """Frames show the running modules as hooks would, and no other thread is touched."""
-        modules = [f.f_locals["self"] for f in frames if f.f_code is _CALL_OF_A_MODULE]
+        modules = [f.f_locals["self"] for f in frames if f.f_code is private.CALL_OF_A_MODULE]
         for module in modules:
             if id(module) not in self._paths:
                 self.admit(module, inspect_frames(frames, [module])[0].get(id(module), ""))
         if not modules:
             return ""
         path, kind = self._paths[id(modules[-1])][1], type(modules[-1]).__name__
-        return f"{path} ({kind})" if path else "" if modules[-1]._modules else kind
-
-
-_CALL_OF_A_MODULE = torch.nn.Module._call_impl.__code__
+        if path:
+            return f"{path} ({kind})"
+        return "" if list(modules[-1].children()) else kind

@@ -7,6 +7,8 @@ from typing import Any
 
 import torch
 
+from ndviz.tracing.torch import private
+
 _COPIED_WHOLE = 2**24
 
 
@@ -14,11 +16,11 @@ def is_plain(tensor: Any) -> bool:
     """Whether a tensor's cells lie in its own storage, where its strides say."""
     is_dense = tensor.layout == torch.strided and not (tensor.is_nested or tensor.is_quantized)
     is_wrapper = type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
-    return is_dense and not (is_wrapper or tensor.is_meta) and torch._C._has_storage(tensor)
+    return is_dense and not (is_wrapper or tensor.is_meta) and private.has_storage(tensor)
 
 
 def storage_of(tensor: Any) -> int:
-    return int(tensor.untyped_storage()._cdata)
+    return private.storage_address(tensor)
 
 
 def copies_of(inputs: Sequence[Any]) -> list[Any]:
@@ -37,7 +39,7 @@ def copies_of(inputs: Sequence[Any]) -> list[Any]:
         with torch.inference_mode(group[0].is_inference()):
             whole = group[0].detach()
             whole = whole.conj() if whole.is_conj() else whole
-            whole = whole._neg_view() if whole.is_neg() else whole
+            whole = private.negated_view(whole) if whole.is_neg() else whole
             memory = whole.as_strided((end - start,), (1,), start).clone()
             copies |= {id(x): _like(x, memory, start) for x in group}
     return [copies.get(id(x), x) for x in inputs]
@@ -51,7 +53,7 @@ def _reach(x: Any) -> int:
 def _like(x: Any, memory: Any, start: int) -> Any:
     copy = memory.as_strided(x.shape, x.stride(), x.storage_offset() - start)
     copy = copy.conj() if x.is_conj() else copy
-    copy = (copy._neg_view() if x.is_neg() else copy).detach()
+    copy = (private.negated_view(copy) if x.is_neg() else copy).detach()
     if x.requires_grad and not x.is_leaf:  # Unlike a leaf, it may be written to.
         with torch.enable_grad():
             return _Result.apply(torch.zeros((), requires_grad=True), [copy])
@@ -82,14 +84,15 @@ class Guard:
         self._buffers: list[tuple[dict[str, Any], dict[str, Any]]] = []
 
     def note_model(self, model: Any) -> None:
-        self._buffers += [(module._buffers, dict(module._buffers)) for module in model.modules()]
+        for buffers in map(private.buffers_of, model.modules()):
+            self._buffers.append((buffers, dict(buffers)))
         for parameter in model.parameters():
             if not torch.nn.parameter.is_lazy(parameter):
                 self.note_tensor(parameter)
 
     def note_tensor(self, tensor: Any) -> None:
         if id(tensor) not in self._tensors:
-            version = None if tensor.is_inference() else tensor._version
+            version = None if tensor.is_inference() else private.version_of(tensor)
             self._tensors[id(tensor)] = tensor, tensor.grad if tensor.is_leaf else None, version
 
     def before_write(self, tensor: Any) -> None:
@@ -118,8 +121,8 @@ class Guard:
         for tensor, gradient, version in self._tensors.values():
             if tensor.is_leaf and tensor.grad is not gradient:
                 tensor.grad = gradient
-            if version is not None and tensor._version != version:
+            if version is not None and private.version_of(tensor) != version:
                 # Else a backward pass that is still to come would take it for changed.
-                torch._C._autograd._unsafe_set_version_counter((tensor,), (version,))
+                private.set_version(tensor, version)
         for buffers, saved in self._buffers:
             buffers.update(saved)

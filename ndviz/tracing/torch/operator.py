@@ -12,6 +12,7 @@ from ndviz.tracing.call import leaves
 from ndviz.tracing.grouping import Grouping
 from ndviz.tracing.layout import Array, Shape
 from ndviz.tracing.step import Effect, Step
+from ndviz.tracing.torch import private
 from ndviz.tracing.torch.tensors import values_of
 
 _UPDATE_STATISTICS = {"native_batch_norm", "cudnn_batch_norm", "miopen_batch_norm"}
@@ -42,7 +43,11 @@ class Signature:
 
 @cache
 def signature_of(overload: Any) -> Signature:
-    parameters, name = overload._schema.arguments, overload._schema.name.partition("::")[2]
+    if private.is_higher_order(overload):
+        return Signature(overload.name(), {}, (), (), (), (), False)
+    schema = private.schema_of(overload)
+    parameters = schema.arguments
+    name = schema.name.partition("::")[2]
     written = [p for p in parameters if p.alias_info and p.alias_info.is_write]
     is_range = name in ("arange", "linspace")
     return Signature(

@@ -20,7 +20,7 @@ from ndviz.tracing.memory import seen_again, touches
 from ndviz.tracing.naming import inspect_frames
 from ndviz.tracing.sites import frames_below, is_users, package_of, site_of
 from ndviz.tracing.step import Effect, Step
-from ndviz.tracing.torch import remarks, rules
+from ndviz.tracing.torch import private, remarks, rules
 from ndviz.tracing.torch.dispatch import Operators, Origins
 from ndviz.tracing.torch.guard import Guard, is_plain
 from ndviz.tracing.torch.operator import Operator, signature_of
@@ -396,7 +396,7 @@ class Recorder:
                 self.leak = self.leak or "work was handed to another thread, which is not followed"
             return
         if not isinstance(getattr(function, "__self__", None), torch.Tensor):
-            if function is torch._C._to_dlpack and is_users(frame.f_code.co_filename):
+            if function is private.TO_DLPACK and is_users(frame.f_code.co_filename):
                 self.leak = self.leak or "a tensor left the trace through DLPack"
             return
         name, conversion = function.__name__, _CONVERSIONS.get(frame.f_code.co_name)

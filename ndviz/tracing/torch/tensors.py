@@ -15,6 +15,7 @@ from ndviz.sources.libraries.torch_source import numpy_dtype, to_host
 from ndviz.tracing.checks import Specials, specials_in
 from ndviz.tracing.layout import Array, MemoryLayout, Shape
 from ndviz.tracing.step import Step
+from ndviz.tracing.torch import private
 from ndviz.tracing.torch.guard import is_plain, storage_of
 
 _SUMMED = (torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.cfloat, torch.cdouble)
@@ -96,7 +97,7 @@ def layout_of(tensor: Any, storage: int) -> MemoryLayout:
 def values_of(tensor: Any) -> Array:
     """A copy on the host."""
     return np.array(
-        to_host(tensor.detach().clone() if tensor._is_zerotensor() else tensor.detach())
+        to_host(tensor.detach().clone() if private.is_implicit_zeros(tensor) else tensor.detach())
     )
 
 

@@ -7,12 +7,12 @@ from functools import partial
 from typing import Any
 
 import torch
-from torch._decomp import decomposition_table
 
 from ndviz.tracing import operations
 from ndviz.tracing.call import NoRule, leaves
 from ndviz.tracing.layout import Shape
 from ndviz.tracing.step import Effect, Step
+from ndviz.tracing.torch import private
 from ndviz.tracing.torch.guard import is_plain
 from ndviz.tracing.torch.operator import Operator
 from ndviz.tracing.torch.rules import combine, layers, moves
@@ -107,7 +107,7 @@ def effect_of(op: Operator, shape: Shape, output: int) -> Effect | None:
     rule, tags = _RULES.get(op.name), op.overload.tags
     if rule is None and torch.Tag.pointwise in tags:
         rule = combine.cellwise
-    if rule is None and torch.Tag.reduction in tags:
+    if rule is None and private.is_reduction(op.overload):
         rule = combine.reduce
     if op.name in ("set", "resize", "resize_as"):
         return operations.leaked(shape, f"{op.name}_ gives a tensor other memory")
@@ -128,9 +128,7 @@ def no_rule(op: Operator, shape: Shape, detail: str = "") -> Effect:
 def decomposition_of(op: Operator) -> Callable[[], Any] | None:
     """The operator as simpler ones, unless running it again would change something."""
     is_random = torch.Tag.nondeterministic_seeded in op.overload.tags
-    function = (
-        layers.lstm if op.name == "mkldnn_rnn_layer" else decomposition_table.get(op.overload)
-    )
+    function = layers.lstm if op.name == "mkldnn_rnn_layer" else private.decomposition(op.overload)
     if function is None or is_random or op.signature.written or op.name in _NOT_DECOMPOSED:
         return None
     given = [op.tensors[name] for name in op.signature.positional]
