@@ -17,14 +17,15 @@ from ndviz.api.options import current_style
 from ndviz.api.result import Result
 from ndviz.core.axes import checked_names
 from ndviz.core.ndarray import NDArray
+from ndviz.diagnosis.diagnose import diagnosed
 from ndviz.display.explain.images import has_photo, may_be_photo
 from ndviz.display.explain.remarks import Remark, remarks_on
 from ndviz.display.explain.view import html_of, text_of
 from ndviz.display.markup import shortened
-from ndviz.scene.text import count_text, one_line, printable
+from ndviz.scene.text import count_text, printable
 from ndviz.sources.adapters import as_source, is_instance
 from ndviz.tracing.axes import AxisNames
-from ndviz.tracing.naming import variables_of
+from ndviz.tracing.naming import parameter_names, variables_of
 from ndviz.tracing.numpy.recorder import is_array
 from ndviz.tracing.numpy.run import trace
 from ndviz.tracing.sites import named_source
@@ -33,13 +34,7 @@ from ndviz.tracing.trace import Trace
 
 _MOST_BY_VALUE = 2**27
 _ARRAY_TYPES = {"torch": "torch.Tensor", "jax": "jax.Array"}
-_MODULE_TYPES = ("torch.nn.Module", "flax.nnx.Module", "flax.linen.Module")
-_OWN_ERRORS = (
-    "same dtype",
-    "expected scalar type",
-    "leaf Variable",
-    "is not compatible with input",
-)
+_PLAIN_VALUES = {"torch": "x.numpy(force=True)", "jax": "np.asarray(x)"}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -138,17 +133,10 @@ def explain(
     asked, style = _names_for(names, len(arrays)), current_style(None, None, width)
     library = _library_of(fn, arrays)
     if library is None:
-        return Explanation(*_on_values(fn, arrays, asked), style.width)
-    own = _in_library(library, fn, arrays, asked)
-    has_trees = any(isinstance(x, Mapping) or callable(x) for x in arrays)
-    if has_trees or not (own.used_numpy or (own.error and _may_be_for_numpy(fn, own))):
-        return Explanation(own, (), style.width)
-    record, _ = _on_values(fn, arrays, asked)
-    # If both fail, the run that lines up its shapes is the one that the function was written for.
-    is_diagnosed = record.failure and record.failure.need and not (own.failure and own.failure.need)
-    if record.error and not (is_diagnosed and len(record.steps) >= len(own.steps) and own.error):
-        return Explanation(own, (), style.width)
-    return Explanation(record, (_numpy_note(library, own),), style.width)
+        record, notes = _on_values(fn, arrays, asked)
+    else:
+        record, notes = _in_library(library, fn, arrays, asked)
+    return Explanation(diagnosed(record), notes, style.width)
 
 
 def _library_of(fn: Callable[..., Any], arrays: Sequence[Any]) -> str | None:
@@ -172,29 +160,17 @@ def _front_end(library: str) -> Any:
 
 def _in_library(
     library: str, fn: Callable[..., Any], arrays: Sequence[Any], asked: Sequence[Any]
-) -> Trace:
+) -> tuple[Trace, tuple[str, ...]]:
     names = [
         None if given is None else checked_names(given, np.ndim(x))
         for given, x in zip(asked, arrays, strict=True)
     ]
     keeps_large = any(may_be_photo(x) for x in arrays if is_instance(x, _ARRAY_TYPES[library]))
     record: Trace = _front_end(library).trace(fn, arrays, names, keeps_large)
-    return record
-
-
-def _may_be_for_numpy(fn: Callable[..., Any], record: Trace) -> bool:
-    """NumPy would take mixed types or a write to a leaf, but those errors are the lesson."""
-    is_lesson = any(words in str(record.error) for words in _OWN_ERRORS)
-    return not is_lesson and not any(is_instance(fn, kind) for kind in _MODULE_TYPES)
-
-
-def _numpy_note(library: str, own: Trace) -> str:
-    name = {"torch": "PyTorch", "jax": "JAX"}[library]
-    made = (own.arrays[number] for number in own.outputs[:3])
-    outcome = f"{name} gives {', '.join(f'{s.shape} {s.dtype}' for s in made) or 'no array'}"
-    if own.error:
-        outcome = f"{name} raises {type(own.error).__name__}: {printable(one_line(own.error), 200)}"
-    return f"written in NumPy's terms, so traced on the values: NumPy's rules apply. {outcome}"
+    if not record.used_numpy or record.error or not record.unknown:
+        return record, ()
+    advice = f"To follow NumPy's steps, pass {_PLAIN_VALUES[library]} in place of an array x"
+    return record, (advice,)
 
 
 def _on_values(
@@ -206,8 +182,14 @@ def _on_values(
         carried if given is None else checked_names(given, np.ndim(value))
         for given, (value, carried, _) in zip(asked, taken, strict=True)
     ]
-    notes = tuple(dict.fromkeys(note for _, _, note in taken if note))
-    return trace(fn, values, axis_names, has_photo(values)), notes
+    notes = [note for _, _, note in taken if note]
+    for name, x in zip(parameter_names(fn, len(arrays)), arrays, strict=True):
+        if isinstance(x, list | tuple | range):
+            notes.append(
+                f"{printable(name, 40)} was a {type(x).__name__} and became a NumPy array, "
+                f"so operators such as + and * work on its elements"
+            )
+    return trace(fn, values, axis_names, has_photo(values)), tuple(dict.fromkeys(notes))
 
 
 def by_value(x: Any) -> tuple[Any, AxisNames, str]:

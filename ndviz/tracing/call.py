@@ -60,6 +60,11 @@ def values_in(tree: Any) -> Any:
     return mapped(tree, lambda leaf: leaf.value if type(leaf) is Operand else leaf)
 
 
+def method_named(name: str) -> Callable[..., Any]:
+    """A function that calls this method of its first argument."""
+    return lambda array, /, *args, **kwargs: getattr(array, name)(*args, **kwargs)
+
+
 def memory_of(value: Any) -> Array:
     """The NumPy array that holds `value`'s cells."""
     return np.asarray(value._buffer if isinstance(value, NDArray) else value)
@@ -100,6 +105,8 @@ class Call:
     is_method: bool = False
     is_augmented: bool = False
     target: Operand | None = None
+    is_users: bool = True
+    """False for a failed call that is written inside a library, such as a layer's `forward`."""
 
     @property
     def name(self) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -44,6 +45,12 @@ LONGEST_LITERAL = 48
 _REFERENCE = re.compile("\0([0-9]+)\0")
 
 
+class Verbatim:
+    """A constant that is written as its `text`, and not as its value."""
+
+    text: str
+
+
 def reference(number: int) -> str:
     return f"\0{number}\0"
 
@@ -59,9 +66,9 @@ def with_labels(code: str, labels: Sequence[str] | Mapping[int, str]) -> str:
 def code_of(call: Call) -> str:
     spelling, args = call.spelling, call.args
     if spelling == "[]":
-        return f"{literal(args[0])}[{_key(args[1])}]"
-    if spelling == "[]=":
-        return f"{literal(args[0])}[{_key(args[1])}] = {literal(args[2])}"
+        return f"{literal(args[0])}[{key_text(args[1])}]"
+    if spelling.startswith("[]"):  # An assignment, such as "[]=" or "[]+=".
+        return f"{literal(args[0])}[{key_text(args[1])}] {spelling[2:]} {literal(args[2])}"
     words = [literal(arg) for arg in args]
     if not spelling[-1].isalnum() and spelling[-1] not in "_(":
         return infix(spelling, words)
@@ -92,6 +99,8 @@ def constant_term(value: Any) -> str:
 def literal(value: Any) -> str:
     if type(value) is Operand:
         return value.text or reference(value.step.number)
+    if isinstance(value, Verbatim):
+        return value.text
     if isinstance(value, list | tuple):
         items = [literal(item) for item in value[:8]] + (["…"] if len(value) > 8 else [])
         if isinstance(value, list):
@@ -109,10 +118,20 @@ def literal(value: Any) -> str:
     return text if len(text) <= LONGEST_LITERAL else text[: LONGEST_LITERAL - 1] + "…"
 
 
-def _key(key: Any) -> str:
+def key_text(key: Any) -> str:
     if isinstance(key, tuple) and key:
-        return ", ".join(map(_key, key))
+        return ", ".join(map(key_text, key))
     if isinstance(key, slice):
         ends = (key.start, key.stop) if key.step is None else (key.start, key.stop, key.step)
         return ":".join("" if end is None else literal(end) for end in ends)
     return literal(key)
+
+
+def bracketed(code: str) -> str:
+    """`code` in a form that can stand before a dot, or beside an operator."""
+    try:
+        node = ast.parse(code, mode="eval").body
+    except (SyntaxError, ValueError):
+        return code
+    is_whole = isinstance(node, ast.Name | ast.Attribute | ast.Call | ast.Subscript | ast.List)
+    return code if is_whole else f"({code})"

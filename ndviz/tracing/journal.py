@@ -11,9 +11,7 @@ import numpy as np
 from ndviz.tracing.axes import Axes, Part
 from ndviz.tracing.call import Call, operands_in
 from ndviz.tracing.checks import Findings, Specials, nonfinite
-from ndviz.tracing.code import reference, references_in, with_labels
-from ndviz.tracing.failure import diagnose
-from ndviz.tracing.fixes import Dialect, bracketed
+from ndviz.tracing.code import bracketed, reference, references_in, with_labels
 from ndviz.tracing.fusing import fused, parts_of
 from ndviz.tracing.layout import Array, MemoryLayout, Shape
 from ndviz.tracing.naming import labels_for
@@ -115,7 +113,7 @@ class Journal:
         outputs: Sequence[int],
         result: Any,
         error: Exception | None = None,
-        refused: tuple[Call, Dialect] | None = None,
+        refused: Call | None = None,
         **facts: Any,
     ) -> Trace:
         """The trace. `refused` is the call that raised `error`, if that is known."""
@@ -138,15 +136,11 @@ class Journal:
             )
             for step, label in zip(self.steps, labels, strict=True)
         )
-        failure = None
-        if refused:
-            call, dialect = refused
-            for operand in operands_in((call.args, call.kwargs)):
-                if operand.step.number >= 0:
-                    operand.step = arrays[renumbered[operand.step.number]]
-                    operand.text = operand.text or self._spelled(operand.step.number, labels)
-            failure = diagnose(call, dialect, labels)
-        return Trace(arrays, tuple(outputs), result, error, failure, **facts)
+        for operand in operands_in((refused.args, refused.kwargs)) if refused else ():
+            if operand.step.number >= 0:
+                operand.step = arrays[renumbered[operand.step.number]]
+                operand.text = operand.text or self._spelled(operand.step.number, labels)
+        return Trace(arrays, tuple(outputs), result, error, None, refused=refused, **facts)
 
     def _spelled(self, number: int, labels: Sequence[str], depth: int = 0) -> str:
         """A step in the user's own variables, so that it runs where the user's code does."""

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ndviz.tracing.call import Call
 from ndviz.tracing.chains import Masks, pull, push
 from ndviz.tracing.errors import UntracedError
 from ndviz.tracing.failure import Failure
@@ -26,6 +27,8 @@ class Trace:
     failure: Failure | None
     used_numpy: bool = False
     """Whether the function handed another library's arrays to NumPy."""
+    refused: Call | None = None
+    """The call that raised `error`, if that is known, until a diagnosis makes `failure` of it."""
 
     @cached_property
     def needed(self) -> set[int]:

@@ -280,6 +280,14 @@ def test_another_librarys_array_is_taken_by_value():
     assert "NumPy's rules apply" in Page(e).text
 
 
+@pytest.mark.parametrize("values", [[1, 2, 3], (1, 2, 3), range(1, 4)])
+def test_a_list_is_said_to_have_become_an_array(values):
+    e = explain(lambda a: a * 2, values)
+    for text in (Page(e).text, repr(e)):
+        assert f"a was a {type(values).__name__} and became a NumPy array" in text
+    assert "became" not in repr(explain(lambda a: a * 2, np.array(values)))
+
+
 def test_a_masked_array_keeps_its_own_rules():
     e = explain(lambda x: x.sum(), np.ma.array([1, 1000, 2], mask=[0, 1, 0]))
     assert (e.result, e.complete) == (3, False)

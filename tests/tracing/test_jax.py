@@ -147,14 +147,11 @@ def test_without_a_map_the_result_is_still_right(function, reason):
     assert not e.complete and reason in repr(e)
 
 
-def test_a_function_in_numpys_terms_is_traced_on_the_values():
-    def clear(x):
-        x[0] = 0
-        return x
-
-    for function in (clear, np.sin):
-        e = nv.explain(function, X)
-        assert type(e.result) is np.ndarray and "NumPy's rules apply. JAX" in repr(e)
+def test_an_array_that_is_handed_to_numpy_gives_the_real_result_and_advice():
+    e = nv.explain(np.sin, X)
+    np.testing.assert_array_equal(e.result, np.sin(X))
+    assert not e.complete
+    assert "pass np.asarray(x)" in repr(e)
 
 
 def test_a_failure_has_the_steps_before_it_and_a_fix():

@@ -4,7 +4,6 @@ import contextlib
 import copy
 import ctypes
 import gc
-import re
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -252,7 +251,7 @@ def test_branches_and_printing_keep_the_map():
         (lambda x: x.add_(x.sum(0).T), "x.add_(x.sum(0))"),
         (
             lambda x: x.masked_fill(x[:, 0] == 0, -torch.inf),
-            "x.masked_fill((x[:, 0] == 0)[:, None, :], float('-inf'))",
+            "x.masked_fill((x[:, 0] == 0)[:, None, :], -torch.inf)",
         ),
         (lambda x: torch.cat([x, x[0]]), "torch.cat([x, x[0][None, :, :]])"),
     ],
@@ -270,11 +269,11 @@ def test_a_view_that_cannot_be_gets_the_memory_strip():
     assert "t1 strides (1, 3)024135" in text and "must be 2 × 3 = 6, and it is 1" in text
 
 
-@pytest.mark.parametrize("function", [lambda x: x[::-1], lambda x: np.flip(np.asarray(x), 0)])
-def test_a_function_in_numpys_terms_is_traced_on_the_values(function):
-    e = nv.explain(function, torch.arange(3))
-    assert type(e.result) is np.ndarray and e.sources(0)[0].tolist() == [[2]]
-    assert re.search("NumPy's rules apply. PyTorch (raises ValueError|gives)", repr(e))
+def test_a_tensor_that_is_handed_to_numpy_gives_the_real_result_and_advice():
+    e = nv.explain(lambda x: np.exp(x), torch.zeros(3))
+    assert torch.equal(e.result, torch.ones(3))
+    assert not e.complete
+    assert "pass x.numpy(force=True)" in repr(e)
 
 
 def test_a_list_beside_a_tensor_leaves_the_function_to_pytorch():

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from math import prod
 
 from numpy.exceptions import AxisError
@@ -11,6 +12,8 @@ from ndviz.display.clash import Clash
 from ndviz.display.explain.chips import Chip, chip_of, chips_of, listed
 from ndviz.scene.text import count_text, one_line, printable
 from ndviz.tracing.failure import AlignedShape, Failure
+from ndviz.tracing.fixes import Fix
+from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace
 
 _RULES = {
@@ -41,32 +44,44 @@ class ErrorView:
 def error_view(trace: Trace) -> ErrorView | None:
     if trace.error is None:
         return None
-    message = one_line(trace.error)
-    error = f"{type(trace.error).__name__}: {message}".rstrip(": ")
-    if (failure := trace.failure) is None:
-        return ErrorView("", error, "" if trace.arrays else _NO_ARRAYS, Clash([], ()), [])
-    rows = [(printable(row.label, 40), _chips(row, trace)) for row in failure.rows]
-    fixes = []
-    for fix in failure.fixes:
-        proof = "as checked on smaller arrays" if fix.shape is None else f"and gives {fix.shape}"
-        fixes.append((printable(fix.code), f"this step then runs, {proof}"))
-    sentence, clash = _sentence(failure, trace), Clash(rows, failure.clashes)
-    return ErrorView(printable(failure.code), error, sentence, clash, fixes)
+    view = failure_view(trace.error, trace.failure, trace.arrays)
+    return view if trace.arrays or trace.failure else replace(view, sentence=_NO_ARRAYS)
 
 
-def _chips(row: AlignedShape, trace: Trace) -> list[Chip | None]:
-    step = None if row.step is None else trace.arrays[row.step]
+def failure_view(
+    error: Exception, failure: Failure | None, steps: Sequence[Step] = ()
+) -> ErrorView:
+    """`steps` are those of the trace that the failure refers to, if there was one."""
+    message = f"{type(error).__name__}: {one_line(error)}".rstrip(": ")
+    if failure is None:
+        return ErrorView("", message, "", Clash([], ()), [])
+    rows = [(printable(row.label, 40), _chips(row, steps)) for row in failure.rows]
+    sentence = f"{_sentence(failure, error)} {printable(failure.cause, 400)}".strip()
+    fixes = [(printable(fix.code), _outcome(fix)) for fix in failure.fixes]
+    clash = Clash(rows, failure.clashes)
+    return ErrorView(printable(failure.code), message, sentence, clash, fixes)
+
+
+def _outcome(fix: Fix) -> str:
+    does = f"this {printable(fix.meaning)}" if fix.meaning else "this step then runs"
+    if fix.shape is not None:
+        return f"{does}, and gives {fix.shape}"
+    return f"{does}{', and runs' if fix.meaning else ''}, as checked on smaller arrays"
+
+
+def _chips(row: AlignedShape, steps: Sequence[Step]) -> list[Chip | None]:
+    step = None if row.step is None else steps[row.step]
     chips = chips_of(step) if step else [chip_of((), size) for size in row.shape]
     return [None if axis is None else chips[axis] for axis in row.axes]
 
 
-def _sentence(failure: Failure, trace: Trace) -> str:
+def _sentence(failure: Failure, error: Exception) -> str:
     if failure.need == "reshape":
         count = count_text(prod(failure.rows[0].shape))
         return f"The new sizes must multiply to {count}, the number of cells."
     if failure.need == "layout":
         return "A view moves no cell, and these do not lie in memory in the order that it needs."
-    if isinstance(trace.error, AxisError) and (ndim := trace.error.ndim):
+    if isinstance(error, AxisError) and (ndim := error.ndim):
         return f"The axes here are numbered 0 to {ndim - 1}, or {-ndim} to -1 from the end."
     if not failure.clashes:
         return ""
@@ -81,4 +96,4 @@ def _sentence(failure: Failure, trace: Trace) -> str:
     ranks = {len(row.shape) for row in failure.rows}
     is_length = failure.need == "broadcast" and len(ranks) == len(failure.clashes) == 1
     cause = " The lengths differ, so look at where each was made." if is_length else ""
-    return f"{rule}: here {listed(meetings)}.{'' if failure.fixes else cause}"
+    return f"{rule}: here {listed(meetings)}.{'' if failure.fixes or failure.cause else cause}"

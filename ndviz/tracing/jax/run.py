@@ -13,7 +13,6 @@ import numpy as np
 
 from ndviz.sources.adapters import as_source, is_instance
 from ndviz.tracing.axes import AxisNames
-from ndviz.tracing.fixes import Dialect
 from ndviz.tracing.grouping import Grouping
 from ndviz.tracing.jax.equation import Value, dtype_of
 from ndviz.tracing.jax.interpreter import Interpreter
@@ -26,7 +25,6 @@ from ndviz.tracing.sites import Origin, is_users
 from ndviz.tracing.step import Effect, Step
 from ndviz.tracing.trace import Trace
 
-_DIALECT = Dialect("transpose", "keepdims", lambda x: x, lambda x, shape: jnp.ones(shape, x.dtype))
 _NEEDS_VALUES = {
     "TracerBoolConversionError": "the function branches on values, and not by lax.cond",
     "NonConcreteBooleanIndexError": "a mask makes a shape depend on values, unlike jnp.where",
@@ -88,7 +86,7 @@ def trace(
         result = _with_arrays(result, partial(_next_of, iter(arrays)))
     outputs = [interpreter.step_of(value).number for value in made]
     grouping.close(outputs, error)
-    call = error and refused_call(
+    call = refused_call(
         error,
         lambda frame: is_users(frame.f_code.co_filename),
         grouping,
@@ -96,8 +94,7 @@ def trace(
         partial(_describe, journal),
     )
     try:
-        refused = (call, _DIALECT) if call else None
-        return journal.finish(outputs, result, error, refused, used_numpy=used_numpy)
+        return journal.finish(outputs, result, error, call, used_numpy=used_numpy)
     finally:
         del error  # Its traceback holds this frame, and the cycle would pin the arrays.
 

@@ -16,10 +16,9 @@ from ndviz.core.ndarray import NDArray
 from ndviz.sources.adapters import as_source
 from ndviz.tracing.axes import AxisNames
 from ndviz.tracing.call import memory_of
-from ndviz.tracing.fixes import Dialect
 from ndviz.tracing.journal import Journal
 from ndviz.tracing.naming import parameter_names
-from ndviz.tracing.numpy.memory import Keeper, lend, like
+from ndviz.tracing.numpy.memory import Keeper, lend
 from ndviz.tracing.numpy.recorder import Recorder, is_array
 from ndviz.tracing.numpy.scope import Scope
 from ndviz.tracing.numpy.tracer import Tracer
@@ -27,13 +26,6 @@ from ndviz.tracing.operations import leaked, new
 from ndviz.tracing.outcome import is_numbers, led_to, outcome_of, replaced
 from ndviz.tracing.step import Effect
 from ndviz.tracing.trace import Trace
-
-_DIALECT = Dialect(
-    "transpose",
-    "keepdims",
-    copy=lambda x: like(x, np.array(x)),
-    ones=lambda x, shape: like(x, np.ones(shape, memory_of(x).dtype)),
-)
 
 
 def trace(
@@ -94,7 +86,7 @@ def trace(
     recorder.close()
     scope.close()
     try:
-        return journal.finish(outputs, result, error, (refused[1], _DIALECT) if refused else None)
+        return journal.finish(outputs, result, error, refused[1] if refused else None)
     finally:
         del error, refused  # Their tracebacks hold this frame, and the cycle would pin the arrays.
 

@@ -15,7 +15,6 @@ import torch
 from ndviz.sources.adapters import as_source
 from ndviz.tracing.axes import AxisNames
 from ndviz.tracing.call import leaves
-from ndviz.tracing.fixes import Dialect
 from ndviz.tracing.grouping import Grouping
 from ndviz.tracing.journal import Journal
 from ndviz.tracing.naming import parameter_names, variables_of
@@ -28,8 +27,6 @@ from ndviz.tracing.torch.guard import copies_of, is_plain
 from ndviz.tracing.torch.recorder import Recorder
 from ndviz.tracing.torch.tensors import dtype_of, layout_of, shape_of
 from ndviz.tracing.trace import Trace
-
-_DIALECT = Dialect("permute", "keepdim", torch.clone, lambda x, shape: x.new_ones(shape))
 
 
 def takes(x: Any) -> bool:
@@ -78,12 +75,11 @@ def trace(
             outputs.append(journal.add_plain("result", result, effect))
         grouping.close(outputs, error)
         stand_in, describe = partial(_stand_in, journal), partial(_describe, recorder)
-        call = error and refused_call(error, is_caller, grouping, stand_in, describe)
+        call = refused_call(error, is_caller, grouping, stand_in, describe)
     finally:
         recorder.guard.restore()
     try:
-        refused = (call, _DIALECT) if call else None
-        return journal.finish(outputs, result, error, refused, used_numpy=recorder.used_numpy)
+        return journal.finish(outputs, result, error, call, used_numpy=recorder.used_numpy)
     finally:
         del error  # Its traceback holds this frame, and the cycle would pin the tensors.
 

@@ -12,7 +12,7 @@ import numpy as np
 from ndviz.core.reshape import resolve_shape
 from ndviz.scene.text import count_text, printable
 from ndviz.tracing.call import leaves
-from ndviz.tracing.fixes import bracketed
+from ndviz.tracing.code import bracketed
 from ndviz.tracing.numpy.tracer import Tracer, step_of
 from ndviz.widgets.shape import growth
 

@@ -12,13 +12,14 @@ import numpy as np
 
 from ndviz.core.axes import tidy_names
 from ndviz.core.ndarray import NDArray
+from ndviz.diagnosis.diagnose import diagnosed
 from ndviz.display.explain.chips import chips_of
 from ndviz.display.explain.error import error_view
 from ndviz.display.explain.images import has_photo
 from ndviz.display.explain.view import ends_html
 from ndviz.scene.text import printable
 from ndviz.tracing.axes import Axes, AxisNames, Part, name_of
-from ndviz.tracing.fixes import bracketed
+from ndviz.tracing.code import bracketed
 from ndviz.tracing.numpy.run import trace
 from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace
@@ -60,7 +61,7 @@ class Workbench:
         with warnings.catch_warnings(action="ignore"):  # such as the mean of no cells
             record = trace(evaluator, [self._array], [self._names], self._has_photo, retry=False)
         named = tuple(_named(step, evaluator, record) for step in record.arrays)
-        if (error := error_view(record)) is not None:
+        if (error := error_view(diagnosed(record))) is not None:
             raise ValueError(" ".join(filter(None, (error.sentence, str(record.error)))))
         code = short_code(evaluator.tree, evaluator.ranks, self._name)
         return Attempt(expression, code, replace(record, arrays=named))

@@ -1,12 +1,21 @@
 """A failed call is lined up, and every fix that is offered runs."""
 
-import numpy as np
-import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from hypothesis.extra import numpy as npst
+import pickle
+from pathlib import Path
 
-from ndviz.tracing.numpy.run import trace
+import numpy as np
+import numpy as npst
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra import pickle
+
+from ndviz.diagnosis.diagnose import diagnosed
+from ndviz.tracing.numpy import run
+
+
+def trace(function, inputs):
+    return diagnosed(run.trace(function, inputs))
 
 
 def failure_of(code, *shapes):
@@ -18,7 +27,7 @@ def failure_of(code, *shapes):
     ("code", "shapes", "clashes", "fix"),
     [
         ("x + y", [(3, 4), (3,)], (1,), "x + y[:, None]"),
-        ("x * y", [(3, 4), (4, 3)], (0, 1), "x * y.T"),
+        ("x - y", [(3, 4), (4, 3)], (0, 1), "x - y.T"),
         ("np.clip(x, y, np.inf)", [(3, 4), (3,)], (1,), "np.clip(x, y[:, None], float('inf'))"),
         ("x - y", [(8, 3, 5, 5), (3,)], (3,), "x - y[:, None, None]"),
         ("x - x.mean(1)", [(3, 4)], (1,), "x - x.mean(1, keepdims=True)"),
@@ -30,13 +39,14 @@ def failure_of(code, *shapes):
         ("np.concatenate([x, y])", [(2, 3), (3,)], (0,), "np.concatenate([x, y[None, :]])"),
         ("np.stack([x, y])", [(2, 3), (3, 2)], (0, 1), "np.stack([x, y.T])"),
         ("x[y > 0]", [(3, 4), (4,)], (0,), "x[:, y > 0]"),
-        ("x.reshape(4, 5)", [(2, 3, 4)], (), "x.reshape(4, -1)"),
-        ("x.reshape(5, -1)", [(2, 3, 4)], (), "x.reshape(2, -1)"),
+        ("x.reshape(3, 5)", [(12,)], (), "x.reshape(3, -1)"),
+        ("x.reshape(5, -1)", [(2, 3, 4)], (), "x.reshape(x.shape[0], -1)"),
         ("x.reshape(-1, 784)", [(10, 32, 32)], (), "x.reshape(-1, 1024)"),
         ("x.reshape(-1, 400)", [(4, 16, 6, 6)], (), "x.reshape(-1, 576)"),
         ("x.reshape(28, 28)", [(10, 784)], (), "x.reshape(-1, 28, 28)"),
         ("x @ y.T", [(2, 3), (3, 4)], (1,), "x @ y"),
         ("x * y", [(2, 3), (3, 4)], (0, 1), "x @ y"),
+        ("x * y", [(3, 2), (2, 1)], (0,), "x @ y"),
         ("x @ y", [(784, 10), (32, 784)], (1,), "y @ x"),
         ("(x + 1).T * (y - 2)", [(4, 3), (3,)], (1,), "(x + 1).T * (y - 2)[:, None]"),
     ],
@@ -47,10 +57,16 @@ def test_the_clash_is_marked_and_the_usual_fix_comes_first(code, shapes, clashes
     assert failure.clashes == clashes
 
 
+CALLS = [
+    *("x + y", "x * y.T", "x @ y", "x.T @ y", "np.dot(x, y)", "np.where(x, y, 0)", "x[y > 0]"),
+    *("np.concatenate([x, y])", "np.hstack([x, y])", "np.stack([x, y])", "x.reshape(y.shape)"),
+    *("x - y.sum(-1)", "x.reshape(-1, *y.shape)", "x.reshape(*y.shape, -1)"),
+]
+
+
+@settings(max_examples=600)
 @given(
-    st.sampled_from(
-        ["x + y", "x @ y", "np.dot(x, y)", "np.concatenate([x, y])", "np.where(x, y, 0)"]
-    ),
+    st.sampled_from(CALLS),
     st.tuples(*[npst.array_shapes(min_dims=0, max_dims=3, min_side=0, max_side=4)] * 2),
 )
 def test_every_fix_runs_and_gives_the_shape_that_it_claims(code, shapes):
@@ -62,7 +78,19 @@ def test_every_fix_runs_and_gives_the_shape_that_it_claims(code, shapes):
 
 @pytest.mark.parametrize(
     ("code", "shapes"),
-    [("x - y", [(32, 10), (31, 10)]), ("x + y", [(3,), (4,)]), ("x.reshape(-1, 7)", [(10, 12)])],
+    [
+        ("x - y", [(32, 10), (31, 10)]),
+        ("x + y", [(3,), (4,)]),
+        ("x + y", [(3, 3, 3, 3, 5), (3,)]),
+        ("x + y", [(2, 3, 4, 5), (5, 4, 3, 2)]),
+        ("x.reshape(-1, 7)", [(10, 12)]),
+        ("x.reshape(4, 5)", [(2, 3, 4)]),
+        ("x.reshape(256, 256)", [(512, 512)]),
+        ("x.reshape(512, 256)", [(512, 512)]),
+        ("x.reshape(10, 32, 32)", [(10, 3072)]),
+        ("x.reshape(32, 32)", [(3072,)]),
+        ("np.dot(x, y)", [(2, 3, 4), (2, 3, 4)]),
+    ],
 )
 def test_where_no_fix_is_likely_none_is_offered(code, shapes):
     failure = failure_of(code, *shapes)
@@ -102,3 +130,11 @@ def test_an_error_that_the_function_caught_is_no_failure():
 
     record = trace(careful, [np.ones((2, 3))])
     assert (record.error, record.failure, record.unknown) == (None, None, "")
+
+
+def test_explanations_that_an_earlier_release_pickled_are_still_drawn():
+    stored = pickle.loads(Path(__file__).with_name("explanations.pickle").read_bytes())
+    assert "Try x - x.mean(1, keepdims=True): this step then runs" in repr(stored["failure"])
+    assert "4 meets 3" in stored["failure"]._repr_html_()
+    assert "out[2] = max(t2[2,0], t2[2,1], t2[2,2], t2[2,3])" in stored["success"]._repr_html_()
+    assert len(stored["success"].sources(2)[0]) == 12

@@ -1,0 +1,93 @@
+"""What a rule is given, and what it gives back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from ndviz.diagnosis.alignment import Alignment
+from ndviz.diagnosis.spelling import pastable
+from ndviz.tracing.call import Call, Operand, mapped, method_named
+from ndviz.tracing.step import Step
+
+Library = Literal["numpy", "torch", "jax"]
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """One failed call. Each of its operands has the user's own code for it, in `text`."""
+
+    call: Call
+    error: Exception
+    library: Library
+    alignment: Alignment
+    steps: Sequence[Step] = ()
+    """The steps before the call, by number. There are none if the code was not traced."""
+
+    @property
+    def arrays(self) -> list[Operand]:
+        """The operands whose shapes were lined up."""
+        return [argument for argument in self.alignment.arguments if type(argument) is Operand]
+
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    """A fix that has not been run yet.
+
+    `code` is what the user reads. `call` is what is run, after each operand in `suffixes` has
+    had that code, such as ".T", applied to it.
+    """
+
+    code: str
+    call: Call
+    meaning: str = ""
+    suffixes: Mapping[Operand, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """A mistake, with its fixes, the likeliest first.
+
+    A finding with proposals counts only if one of them runs. Unless it `is_certain`, later rules
+    may add other readings of the same failure.
+    """
+
+    cause: str
+    proposals: Sequence[Proposal] = ()
+    is_certain: bool = True
+
+
+Rule = Callable[[Case], Finding | None]
+
+
+def instead(call: Call, meaning: str = "") -> Proposal:
+    """Make this call in place of the failed one."""
+    return Proposal(pastable(call), call, meaning)
+
+
+def with_suffix(
+    call: Call, operand: Operand, suffix: str, meaning: str = "", text: str = ""
+) -> Proposal:
+    """The same call on `operand` followed by `suffix`. `text` is a better way to write that."""
+    changed = replace(operand, text=text or operand.text + suffix)
+
+    def swapped(leaf: Any) -> Any:
+        return changed if leaf is operand else leaf
+
+    args, kwargs = mapped((call.args, call.kwargs), swapped)
+    call = replace(call, args=args, kwargs=kwargs, target=swapped(call.target))
+    return Proposal(pastable(call), call, meaning, {changed: suffix})
+
+
+def only_suffix(operand: Operand, suffix: str) -> Proposal:
+    """Drop the failed call, and write `operand` followed by `suffix`."""
+    call = Call("", "", lambda array: array, (operand,))
+    return Proposal(operand.text + suffix, call, suffixes={operand: suffix})
+
+
+def as_method(call: Call, name: str, *args: Any, **kwargs: Any) -> Call:
+    """A call of the method `name` on the first argument of `call`."""
+    return Call(
+        name, f".{name}(", method_named(name), (call.subject, *args), kwargs, is_method=True
+    )

@@ -1,0 +1,156 @@
+"""Mistakes that keep two shapes from broadcasting."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from itertools import combinations
+
+from ndviz.diagnosis import meaning
+from ndviz.diagnosis.case import Case, Finding, Proposal, with_suffix
+from ndviz.diagnosis.spelling import axes_in_words, name_of
+from ndviz.tracing.call import Operand
+from ndviz.tracing.layout import Shape
+
+_MOST_READINGS = 3
+"""With more ways than this to place a vector, none of them is likely."""
+_MOST_AXES = 8
+
+
+def _pairs(case: Case) -> Iterator[tuple[Operand, Operand]]:
+    """Each operand that could be changed, last first, and the largest other that it must fit."""
+    arrays = case.arrays
+    changeable = arrays[1:] if case.call.target is not None else arrays
+    for operand in reversed(changeable):
+        others = [other for other in arrays if other is not operand]
+        if others:
+            yield operand, max(others, key=lambda other: (other.step.ndim, other.step.size))
+
+
+def _place(case: Case, operand: Operand) -> str:
+    is_place_written = case.call.path == "setitem" and operand is case.arrays[0]
+    return "the part that is written to" if is_place_written else name_of(operand)
+
+
+def lost_keepdims(case: Case) -> Finding | None:
+    """`x - x.mean(1)`."""
+    for short, full in _pairs(case):
+        ndim = full.step.ndim
+        along = meaning.reduced_axes(case, short, ndim)
+        kept = [axis for axis in range(ndim) if axis not in along]
+        if not along or short.step.shape != tuple(full.step.shape[axis] for axis in kept):
+            continue
+        text = ""
+        if call := meaning.reduction_call(short):
+            keyword = "keepdim" if case.library == "torch" else "keepdims"
+            call.keywords.append(ast.keyword(keyword, ast.Constant(True)))
+            text = ast.unparse(call)
+        proposal = with_suffix(case.call, short, meaning.new_axes_key(kept, ndim), text=text)
+        cause = f"The reduction removed {axes_in_words(along)}, so the other axes moved right."
+        return Finding(cause, [proposal])
+    return None
+
+
+def missing_axes(case: Case) -> Finding | None:
+    """`x + y`, where the axes of `y` belong further to the left."""
+    for short, full in _pairs(case):
+        if not 0 < short.step.ndim < full.step.ndim <= _MOST_AXES:
+            continue
+        placements = _placements(short, full)
+        if short.step.ndim == 1 and len(placements) > _MOST_READINGS:
+            cause = f"The sizes do not tell which axes of {_place(case, full)} are meant"
+            return Finding(f"{cause}. Put None in an index of {name_of(short)} for each other one.")
+        proposals = [_placed(case, short, full, places) for places in placements[:_MOST_READINGS]]
+        if proposals:
+            cause = f"{name_of(short)} has fewer axes, so it is lined up with the last ones."
+            return Finding(cause, proposals, is_certain=False)
+    return None
+
+
+def _placed(case: Case, short: Operand, full: Operand, places: tuple[int, ...]) -> Proposal:
+    first = places[0]  # Broadcasting adds the axes before it.
+    key = meaning.new_axes_key([place - first for place in places], full.step.ndim - first)
+    says = f"lines {name_of(short)} up with {axes_in_words(places)} of {_place(case, full)}"
+    return with_suffix(case.call, short, key, says)
+
+
+def _placements(short: Operand, full: Operand) -> list[tuple[int, ...]]:
+    """The ways to put the axes of `short` among those of `full`, the usual ones first."""
+    sizes = short.step.shape
+
+    def fits(places: tuple[int, ...]) -> bool:
+        for axis, place in enumerate(places):
+            if sizes[axis] == 1:  # It fits anywhere, so it stays beside its neighbour.
+                neighbour = axis - 1 if axis else min(1, len(sizes) - 1)
+                if places[neighbour] - place != neighbour - axis:
+                    return False
+            elif not meaning.may_line_up(axis, short, place, full):
+                return False
+        return True
+
+    def rarity(places: tuple[int, ...]) -> tuple[int, ...]:
+        if len(places) == 1:  # A vector beside a batch of images has one value for each channel.
+            return (0 if full.step.ndim == 4 and places == (1,) else 1, places[0])
+        # A padding mask starts with the batch, and ends with the keys of attention's scores.
+        return (places[0], -places[-1] if full.step.ndim == 4 else places[-1])
+
+    every = combinations(range(full.step.ndim), len(sizes))
+    return sorted(filter(fits, every), key=rarity)
+
+
+def spare_last_axis(case: Case) -> Finding | None:
+    """`row[:] = column`, where the column has a last axis of size 1."""
+    for operand, other in _pairs(case):
+        shape = operand.step.shape
+        if len(shape) > other.step.ndim and shape[-1] == 1 and shape[:-1] == other.step.shape:
+            proposal = with_suffix(case.call, operand, ".squeeze(-1)")
+            return Finding(f"{name_of(operand)} has one more axis, of size 1.", [proposal])
+    return None
+
+
+def misplaced_axis(case: Case) -> Finding | None:
+    """`x + y` with the same sizes in another order, such as channels first and channels last."""
+    pairs = list(_pairs(case))
+    # A transpose that the user wrote is a likelier mistake than one that is missing.
+    undone = [pair for pair in pairs if meaning.untransposed_text(pair[0])]
+    for candidates in (undone, pairs):
+        proposals = [found for pair in candidates if (found := _reordered(case, *pair))]
+        if proposals:
+            return Finding("The arrays have their axes in different orders.", proposals)
+    return None
+
+
+def _reordered(case: Case, operand: Operand, other: Operand) -> Proposal | None:
+    ndim = operand.step.ndim
+    if not 2 <= ndim <= other.step.ndim:
+        return None
+    order = _order_by_identity(operand, other) or _order_by_size(operand.step.shape, other)
+    if not order or order == sorted(order):
+        return None
+    says = f"keeps the order of the axes of {_place(case, other)}"
+    if order == [*range(ndim - 2), ndim - 1, ndim - 2]:
+        return meaning.transposed(case, operand, says)
+    method = "permute" if case.library == "torch" else "transpose"
+    return with_suffix(case.call, operand, f".{method}{tuple(order)}", says)
+
+
+def _order_by_identity(operand: Operand, other: Operand) -> list[int]:
+    ndim = operand.step.ndim
+    places = [meaning.places_of(axis, operand, other) for axis in range(ndim)]
+    last_axes = [[place] for place in range(other.step.ndim - ndim, other.step.ndim)]
+    return [places.index(place) for place in last_axes] if sorted(places) == last_axes else []
+
+
+def _order_by_size(shape: Shape, other: Operand) -> list[int]:
+    """The order that moves one axis to make the shapes fit. Axes of equal size never swap."""
+    wanted = other.step.shape[-len(shape) :]
+    if len(shape) == 2:
+        fits = all(size in (1, own) for size, own in zip(shape[::-1], wanted, strict=True))
+        return [1, 0] if fits else []
+    if sorted(shape) != sorted(wanted):
+        return []
+    order: list[int] = []
+    for size in wanted:
+        order.append(next(a for a, own in enumerate(shape) if own == size and a not in order))
+    without_one = ([axis for axis in order if axis != moved] for moved in order)
+    return order if any(rest == sorted(rest) for rest in without_one) else []

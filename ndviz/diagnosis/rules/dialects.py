@@ -1,0 +1,132 @@
+"""Code that is right in one library, and fails in the one that the arrays belong to."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ndviz.analysis.kinds import kind_of
+from ndviz.diagnosis.case import Case, Finding, as_method, instead, only_suffix, with_suffix
+from ndviz.diagnosis.spelling import name_of
+from ndviz.sources.adapters import is_instance
+from ndviz.tracing.call import Operand, leaves, operands_in
+
+_IN_TORCH = {"copy": "clone", "expand_dims": "unsqueeze", "power": "pow"}
+_IN_NUMPY = {"clone": "copy", "permute": "transpose", "clamp": "clip", "view": "reshape"}
+_LIBRARY_TITLES = {"numpy": "NumPy", "torch": "PyTorch", "jax": "JAX"}
+_TORCH_CASTS = {"float32": ".float()", "float64": ".double()", "int64": ".long()"}
+_TORCH_REDUCTIONS = {
+    "sum": "sum", "prod": "prod", "mean": "mean", "max": "amax", "min": "amin", "amax": "amax",
+    "amin": "amin", "any": "any", "all": "all",
+}  # fmt: skip
+_ASKS_FOR_FLOATS = re.compile(r"floating point|not implemented for '(Long|Int|Short|Byte|Bool)'")
+
+
+def _method(case: Case) -> str:
+    return case.call.path if case.call.is_method else ""
+
+
+def other_method_name(case: Case) -> Finding | None:
+    """`t.copy()` in PyTorch, or `x.permute(1, 0)` in NumPy."""
+    name = _method(case)
+    own = (_IN_TORCH if case.library == "torch" else _IN_NUMPY).get(name)
+    if own is None:
+        return None
+    call = as_method(case.call, own, *case.call.args[1:], **case.call.kwargs)
+    return Finding(f"{_LIBRARY_TITLES[case.library]} calls this method {own}.", [instead(call)])
+
+
+def numpy_astype(case: Case) -> Finding | None:
+    """`t.astype(np.float32)` in PyTorch."""
+    if case.library != "torch" or _method(case) != "astype" or len(case.call.args) != 2:
+        return None
+    source, dtype = case.call.args
+    cause = "PyTorch changes a tensor's dtype with to, or with a method such as float."
+    if is_instance(dtype, "torch.dtype"):
+        return Finding(cause, [instead(as_method(case.call, "to", dtype))])
+    try:
+        name = np.dtype(dtype).name
+    except TypeError:
+        return None
+    return Finding(cause, [only_suffix(source, _TORCH_CASTS.get(name, f".to(torch.{name})"))])
+
+
+def numpy_transpose(case: Case) -> Finding | None:
+    """`t.transpose(2, 0, 1)` in PyTorch."""
+    if case.library != "torch" or _method(case) != "transpose" or case.call.kwargs:
+        return None
+    source = case.call.subject
+    order: Sequence[Any] = leaves(case.call.args[1:]) or range(source.step.ndim)[::-1]
+    cause = "PyTorch's transpose swaps two axes. To put all the axes in an order, use permute."
+    return Finding(cause, [instead(as_method(case.call, "permute", *order))])
+
+
+def numpy_repeat(case: Case) -> Finding | None:
+    """`t.repeat(2, axis=0)` in PyTorch."""
+    if case.library != "torch" or _method(case) != "repeat" or "axis" not in case.call.kwargs:
+        return None
+    axis = case.call.kwargs["axis"]
+    call = as_method(case.call, "repeat_interleave", *case.call.args[1:], dim=axis)
+    cause = "PyTorch's repeat tiles the whole tensor. NumPy's repeat is called repeat_interleave."
+    return Finding(cause, [instead(call)])
+
+
+def numpy_function_on_tensor(case: Case) -> Finding | None:
+    """`np.sum(t, axis=0)`, which hands NumPy's keywords to the tensor's own method."""
+    call = case.call
+    method = _TORCH_REDUCTIONS.get(call.path)
+    is_numpys = str(getattr(call.function, "__module__", "")).startswith("numpy")
+    if case.library != "torch" or not is_numpys or not method or type(call.args[0]) is not Operand:
+        return None
+    renamed = {"axis": "dim", "keepdims": "keepdim"}
+    options = {renamed.get(key, key): value for key, value in call.kwargs.items()}
+    own = as_method(call, method, *call.args[1:], **options)
+    needs_floats = method == "mean" and call.subject.step.dtype.kind in "biu"
+    proposal = with_suffix(own, call.subject, ".float()") if needs_floats else instead(own)
+    return Finding(f"{call.spelling} is NumPy's, and does not take a tensor.", [proposal])
+
+
+def values_and_indices(case: Case) -> Finding | None:
+    """`t - t.max(1, keepdim=True)`, where `max` gives two tensors."""
+    for operand in operands_in(case.call.args):
+        if isinstance(operand.value, tuple):
+            cause = f"{name_of(operand)} gives two tensors: the values and their indices."
+            return Finding(cause, [with_suffix(case.call, operand, ".values")])
+    return None
+
+
+def needs_floats(case: Case) -> Finding | None:
+    """`t.mean()` of integers in PyTorch."""
+    if case.library != "torch" or not _ASKS_FOR_FLOATS.search(str(case.error)):
+        return None
+    first = next(operands_in(case.call.args), None)
+    if first is None or first.step.dtype.kind not in "biu" or case.call.target is not None:
+        return None
+    cause = f"{name_of(first)} holds {first.step.dtype}, and here PyTorch needs floats."
+    return Finding(cause, [with_suffix(case.call, first, ".float()")])
+
+
+def mixed_float_types(case: Case) -> Finding | None:
+    """`a @ b` in PyTorch, where one holds float32 and the other float64 or integers."""
+    operands = list(operands_in(case.call.args))
+    is_product = case.call.name in ("matmul", "dot", "einsum", "mv")
+    if case.library != "torch" or not is_product or len(operands) != 2:
+        return None
+    # The cast goes to the wider float type, so that it loses nothing.
+    narrow, wide = sorted(operands, key=_width)
+    if narrow.step.dtype == wide.step.dtype or kind_of(wide.step.dtype) != "float":
+        return None
+    name = wide.step.dtype.name
+    cause = (
+        f"{name_of(narrow)} holds {narrow.step.dtype} and {name_of(wide)} holds {name}. "
+        f"For a product, PyTorch needs the same dtype in both."
+    )
+    suffix = _TORCH_CASTS.get(name, f".to(torch.{name})")
+    return Finding(cause, [with_suffix(case.call, narrow, suffix)])
+
+
+def _width(operand: Operand) -> tuple[bool, int]:
+    return kind_of(operand.step.dtype) == "float", operand.step.dtype.itemsize

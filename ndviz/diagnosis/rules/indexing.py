@@ -1,0 +1,114 @@
+"""Mistakes in an index, and indices that one library takes and another refuses."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ndviz.diagnosis import meaning
+from ndviz.diagnosis.case import Case, Finding, Proposal, instead, only_suffix
+from ndviz.diagnosis.spelling import axes_in_words, name_of, tidied
+from ndviz.tracing.call import Call, Operand, leaves, operands_in
+from ndviz.tracing.code import key_text, literal
+from ndviz.tracing.layout import Shape
+from ndviz.tracing.refusal import unrecorded
+
+_JAX_UPDATES = {
+    "[]=": "set", "[]+=": "add", "[]-=": "subtract", "[]*=": "multiply", "[]/=": "divide",
+    "[]**=": "power",
+}  # fmt: skip
+
+
+def mask_on_later_axes(case: Case) -> Finding | None:
+    """`x[mask]`, where the mask is for the columns."""
+    source, mask = case.arrays
+    proposals = []
+    for first in range(1, source.step.ndim - mask.step.ndim + 1):
+        places = list(range(first, first + mask.step.ndim))
+        if all(meaning.may_line_up(a, mask, place, source) for a, place in enumerate(places)):
+            key = (*[slice(None)] * first, mask)
+            says = f"picks along {axes_in_words(places)}"
+            proposals.append(instead(replace(case.call, args=(source, key)), says))
+    return Finding("", proposals) if proposals else None
+
+
+def negative_step(case: Case) -> Finding | None:
+    """`t[::-1]` in PyTorch."""
+    if case.library != "torch" or case.call.path != "getitem":
+        return None
+    source, key = case.call.args
+    if type(source) is not Operand or any(operands_in(key)):
+        return None
+    if not (suffix := as_flip(key, source.step.shape)):
+        return None
+    cause = "A slice of a tensor cannot have a negative step. PyTorch reverses an axis with flip."
+    return Finding(cause, [only_suffix(source, suffix)])
+
+
+def as_flip(key: Any, shape: Shape) -> str:
+    """PyTorch's code for a basic index with a negative step. It is empty for any other index.
+
+    >>> as_flip(np.s_[::-1], (5,)), as_flip(np.s_[0, 3::-2], (2, 5))
+    ('.flip(0)', '.flip(1)[0, 1::2]')
+    """
+    items = list(key) if isinstance(key, tuple) else [key]
+    is_basic = all(leaf is None or leaf is ... or isinstance(leaf, int) for leaf in leaves(items))
+    taken = sum(item is not None and item is not ... for item in items)
+    if not is_basic or any(isinstance(item, list) for item in items) or taken > len(shape):
+        return ""
+    flipped = []
+    axis = 0
+    for position, item in enumerate(items):
+        if isinstance(item, slice) and (item.step or 1) < 0:
+            flipped.append(axis)
+            items[position] = _mirrored(item, shape[axis])
+        axis += len(shape) - taken if item is ... else item is not None
+    if not flipped:
+        return ""
+    while items and items[-1] in (slice(None), ...) and (... not in items[:-1] or _is_whole(items)):
+        items.pop()
+    index = f"[{key_text(tuple(items))}]" if items else ""
+    return f".flip({', '.join(map(str, flipped))}){index}"
+
+
+def _is_whole(items: list[Any]) -> bool:
+    return all(item in (slice(None), ...) for item in items)
+
+
+def _mirrored(item: slice, size: int) -> slice:
+    """The slice that picks the same elements from the flipped axis."""
+    start, stop, step = item.indices(size)
+    first, end = size - 1 - start, size - 1 - stop
+    return slice(first or None, None if end >= size else end, None if step == -1 else -step)
+
+
+def write_to_jax_array(case: Case) -> Finding | None:
+    """`x[0] = 1` in JAX."""
+    method = _JAX_UPDATES.get(case.call.spelling)
+    if case.library != "jax" or method is None or type(case.call.args[0]) is not Operand:
+        return None
+    target, key, value = case.call.args
+
+    def update(array: Any, key: Any, value: Any) -> Any:
+        return getattr(array.at[key], method)(value)
+
+    code = f"{target.text} = {target.text}.at[{key_text(key)}].{method}({literal(value)})"
+    proposal = Proposal(tidied(code), Call("at", "", update, (target, key, value)))
+    cause = f"A JAX array cannot be changed. Make a changed copy, and call it {name_of(target)}."
+    return Finding(cause, [proposal])
+
+
+def list_as_jax_index(case: Case) -> Finding | None:
+    """`x[[0, 2]]` in JAX."""
+    if case.library != "jax" or case.call.path != "getitem":
+        return None
+    source, key = case.call.args
+    if type(key) is not list or not all(isinstance(item, int) for item in key):
+        return None
+    array = np.array(key)
+    text = f"jnp.array({key})"
+    index = Operand(unrecorded(array.shape, array.dtype), array, False, text=text)
+    proposal = instead(replace(case.call, args=(source, index)))
+    return Finding("JAX takes an array as an index, but not a list.", [proposal])

@@ -1,0 +1,138 @@
+"""Mistakes around matrix products."""
+
+from __future__ import annotations
+
+import operator
+import re
+from dataclasses import replace
+
+from ndviz.diagnosis import meaning
+from ndviz.diagnosis.case import Case, Finding, Proposal, instead, with_suffix
+from ndviz.diagnosis.spelling import name_of, tidied
+from ndviz.tracing.call import Call, Operand
+
+_WEIGHT_NAME = re.compile(r"\bw(_?[a-z0-9]|_\w+)?\b|weight|kernel|proj", re.IGNORECASE)
+
+
+def _factors(case: Case) -> tuple[Operand, Operand] | None:
+    """The two arrays of a call that takes nothing else, and writes to neither."""
+    match case.call.args:
+        case (Operand() as left, Operand() as right) if case.call.target is None:
+            return left, right
+    return None
+
+
+def _matmul(left: Operand, right: Operand) -> Call:
+    return Call("matmul", "@", operator.matmul, (left, right))
+
+
+def reversed_stack(case: Case) -> Finding | None:
+    """`q @ k.T`, where `k` has more than two axes."""
+    for operand in reversed(case.arrays):
+        ndim = operand.step.ndim
+        if ndim <= 2 or not operand.text.endswith(".T"):
+            continue
+        stack = operand.text.removesuffix(".T")
+        method = "permute" if case.library == "torch" else "transpose"
+        undone = f".{method}{tuple(range(ndim))[::-1]}"
+        proposal = with_suffix(case.call, operand, f"{undone}.mT", text=f"{stack}.mT")
+        cause = f".T reverses all {ndim} axes of {tidied(stack)}. .mT swaps only the last two."
+        return Finding(cause, [proposal])
+    return None
+
+
+def star_for_product(case: Case) -> Finding | None:
+    """`X * w`, where the columns of `X` are as many as the rows of `w`."""
+    if case.call.spelling != "*" or not (factors := _factors(case)):
+        return None
+    left, right = factors
+    if left.step.ndim < 2 or right.step.ndim < 2 or left.step.shape[-1] == 1:
+        return None
+    product = instead(_matmul(left, right), "is the matrix product")
+    cause = "* multiplies element by element. The matrix product is @."
+    return Finding(cause, [product], is_certain=False)
+
+
+def stack_of_vectors(case: Case) -> Finding | None:
+    """`A @ v`, where `v` has one vector for each matrix of `A`."""
+    if case.call.name != "matmul" or not (factors := _factors(case)):
+        return None
+    matrices, vectors = factors
+    shape = matrices.step.shape
+    if len(shape) < 3 or vectors.step.shape != (*shape[:-2], shape[-1]):
+        return None
+    # By its shape it could as well be a layer's weights, with as many outputs as there are samples.
+    is_known_batch = 0 in meaning.places_of(0, vectors, matrices)
+    may_be_weights = _WEIGHT_NAME.search(vectors.text) or meaning.untransposed_text(vectors)
+    if not is_known_batch and (may_be_weights or not meaning.may_line_up(0, vectors, 0, matrices)):
+        return None
+    call = Call("matmul", "", lambda left, right: (left @ right[..., None])[..., 0], factors)
+    code = tidied(f"({matrices.text} @ {vectors.text}[..., None])[..., 0]")
+    proposal = Proposal(code, call, "multiplies each matrix by its own vector")
+    cause = f"@ takes {name_of(vectors)} for one matrix, and not for a stack of vectors."
+    return Finding(cause, [proposal], is_certain=is_known_batch)
+
+
+def missing_transpose(case: Case) -> Finding | None:
+    """`x @ y`, where the axis to sum over is the other one of `x` or of `y`."""
+    # With more axes, `dot` pairs every matrix with every other, which is seldom meant.
+    takes_stacks = case.call.name in ("matmul", "einsum")
+    matrices = [
+        operand
+        for operand in reversed(case.arrays)
+        if operand is not case.call.target
+        and (operand.step.ndim == 2 or (operand.step.ndim > 2 and takes_stacks))
+    ]
+    # A transpose that the user wrote is a likelier mistake than one that is missing.
+    matrices.sort(key=lambda operand: not meaning.untransposed_text(operand))
+    proposals = [
+        meaning.transposed(case, operand, _summed_after_transposing(case, operand))
+        for operand in matrices
+        if not _sums_unlike_axes(case, operand)
+    ]
+    return Finding("", proposals, is_certain=False) if proposals else None
+
+
+def _sums_unlike_axes(case: Case, operand: Operand) -> bool:
+    """Whether transposing the operand would sum two axes that are known to be different things."""
+    if case.call.name != "matmul" or not (factors := _factors(case)):
+        return False
+    left, right = factors
+    left_axis = left.step.ndim - (2 if operand is left else 1)
+    right_axis = max(right.step.ndim - (1 if operand is right else 2), 0)
+    return left_axis >= 0 and not meaning.may_line_up(left_axis, left, right_axis, right)
+
+
+def _summed_after_transposing(case: Case, operand: Operand) -> str:
+    if case.call.name not in ("matmul", "dot"):
+        return f"transposes {name_of(operand)}"
+    is_left = operand is case.arrays[0]
+    written = meaning.untransposed_text(operand)
+    over_columns = is_left == bool(written)
+    size = operand.step.shape[-2 if is_left else -1]
+    lines = "columns" if over_columns else "rows"
+    return f"sums over the {size:,} {lines} of {tidied(written) or name_of(operand)}"
+
+
+def swapped_factors(case: Case) -> Finding | None:
+    """`W @ x` for `x @ W`."""
+    if case.call.name not in ("matmul", "dot") or not (factors := _factors(case)):
+        return None
+    left, right = factors
+    # With a vector, swapping is the same as transposing the matrix.
+    if left.step.ndim < 2 or right.step.ndim < 2:
+        return None
+    says = f"sums over the {right.step.shape[-1]:,} columns of {name_of(right)}"
+    return Finding("", [instead(replace(case.call, args=(right, left)), says)])
+
+
+def too_many_axes(case: Case) -> Finding | None:
+    """`torch.mm` of stacks, or `torch.dot` of matrices."""
+    name = case.call.spelling.removesuffix("(").rpartition(".")[2]
+    ranks = {"mm": (2, 2), "bmm": (3, 3), "dot": (1, 1), "mv": (2, 1)}.get(name)
+    if case.library != "torch" or not ranks or not (factors := _factors(case)):
+        return None
+    if tuple(factor.step.ndim for factor in factors) == ranks:
+        return None
+    cause = f"PyTorch's {name} takes only tensors with {ranks[0]} and {ranks[1]} axes."
+    return Finding(cause, [instead(_matmul(*factors))])

@@ -1,0 +1,145 @@
+"""Mistakes in the sizes of a reshape.
+
+Many sizes multiply to the right count, and most of them mix up the samples. So a fix may only
+keep axes, merge neighbours, or split one axis in a way that the user's own sizes call for.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from math import log, prod
+
+from ndviz.diagnosis.alignment import requested_sizes
+from ndviz.diagnosis.case import Case, Finding, Proposal, as_method, instead, with_suffix
+from ndviz.diagnosis.spelling import axes_in_words, name_of, written
+from ndviz.tracing.axes import regrouped
+from ndviz.tracing.layout import Shape
+
+
+def _resolved(sizes: Sequence[int], old: Shape) -> Shape | None:
+    """The shape that `sizes`, with one -1, gives; None unless it only splits and merges axes."""
+    known = prod(size for size in sizes if size != -1)
+    if not known or not prod(old) or prod(old) % known:
+        return None
+    new = tuple(prod(old) // known if size == -1 else int(size) for size in sizes)
+    is_mixed = any(len(before) > 1 and len(after) > 1 for before, after in regrouped(old, new))
+    return None if is_mixed or new == old else new
+
+
+def _group_of(axis: int, old: Shape, new: Shape) -> tuple[list[int], list[int]]:
+    """The old axes that a new axis is made from, and all the new axes that are made from those."""
+    return next((group for group in regrouped(old, new) if axis in group[1]), ([], [axis]))
+
+
+def _with_sizes(case: Case, sizes: Sequence[int], meaning: str = "") -> Proposal:
+    call = case.call
+    is_one_tuple = len(call.args) == 2 and isinstance(call.args[1], tuple | list)
+    given = (tuple(sizes),) if is_one_tuple or not call.is_method else tuple(sizes)
+    if call.path == "view" and not call.subject.value.is_contiguous():
+        return instead(as_method(call, "reshape", *given), meaning)
+    return instead(replace(call, args=(call.subject, *given)), meaning)
+
+
+def wrong_size(case: Case) -> Finding | None:
+    """One size is wrong, as in `heads.reshape(B, T, head_size)`, and -1 would work it out."""
+    source = case.call.subject
+    request, old = requested_sizes(case.call), source.step.shape
+    if -1 in request or (_batch_size(request, old) and not _keeps_batch(request, old)):
+        return None
+    proposals = []
+    for axis in reversed(range(len(request))):
+        sizes = [*request[:axis], -1, *request[axis + 1 :]]
+        if (new := _resolved(sizes, old)) is None:
+            continue
+        before, after = _group_of(axis, old, new)
+        if len(after) > 1 and not _is_plausible_split(request, axis, old, before[0]):
+            continue
+        says = f"has {new[axis]:,} along axis {axis}"
+        if len(before) > 1:
+            says = f"merges {axes_in_words(before)}"
+        proposals.append(_with_sizes(case, sizes, says))
+        # A transpose just before brought together the axes that are to be merged.
+        if len(before) > 1 and source.step.operation in ("permute", "transpose", "swapaxes"):
+            break
+    return Finding("", proposals) if proposals else None
+
+
+def _is_plausible_split(request: Sequence[int], axis: int, old: Shape, split: int) -> bool:
+    """Whether -1 may be one part of the old axis `split`, with no meaning made up for it."""
+    forgot_to_divide = request[axis] == old[split]
+    # If the sizes are a whole fraction of a vector, it is an axis that is missing.
+    wanted = prod(request)
+    is_miscounted_vector = len(old) == 1 and wanted > 0 and old[0] % wanted != 0
+    return forgot_to_divide or is_miscounted_vector
+
+
+def _keeps_batch(request: Sequence[int], old: Shape) -> bool:
+    """Whether the request starts with the batch, and its other sizes can be made of the rest."""
+    if len(request) < 2 or request[0] != old[0]:
+        return False
+    rest = request[1:]
+    guesses = ([*rest[:axis], -1, *rest[axis + 1 :]] for axis in range(len(rest)))
+    return any(_resolved(guess, old[1:]) for guess in guesses)
+
+
+def _batch_size(request: Sequence[int], old: Shape) -> int:
+    """How many samples there are, if the request is the shape of one. Otherwise 0."""
+    if -1 in request or _resolved([-1, *request], old) is None:
+        return 0
+    starts = (start for start in range(1, len(old)) if prod(old[start:]) == prod(request))
+    return next((prod(old[:start]) for start in starts), 0)
+
+
+def missing_batch(case: Case) -> Finding | None:
+    """`images.reshape(28, 28)`, with the shape of one image."""
+    request = requested_sizes(case.call)
+    if not (count := _batch_size(request, case.call.subject.step.shape)):
+        return None
+    cause = f"These sizes hold one sample, and {name_of(case.call.subject)} has {count:,}."
+    return Finding(cause, [_with_sizes(case, [-1, *request])])
+
+
+def wrong_row_length(case: Case) -> Finding | None:
+    """`x.view(-1, 400)` before a linear layer, when a sample has another number of features."""
+    request, old = requested_sizes(case.call), case.call.subject.step.shape
+    if len(request) != 2 or request[0] != -1 or len(old) < 3 or 0 in (*old, *request):
+        return None
+    readings = {prod(old[1:]): f"has one row for each of the {old[0]:,} samples"}
+    if len(old) == 3:
+        readings.setdefault(old[-1], "merges axes 0 and 1")
+    lengths = sorted(readings, key=lambda length: abs(log(length / request[1])))
+    return Finding("", [_with_sizes(case, [-1, length], readings[length]) for length in lengths])
+
+
+def wrong_batch(case: Case) -> Finding | None:
+    """`x.view(64, -1)` on the last batch, which is smaller."""
+    source = case.call.subject
+    request, old = requested_sizes(case.call), source.step.shape
+    if len(old) < 2 or -1 not in request[1:]:
+        return None
+    sizes = [written(old[0], f"{source.text}.shape[0]"), *request[1:]]
+    if _resolved(sizes, old) is None:
+        return None
+    cause = f"Axis 0 of {name_of(source)} has size {old[0]:,}, not {int(request[0]):,}."
+    return Finding(cause, [_with_sizes(case, sizes)])
+
+
+def missing_axis(case: Case) -> Finding | None:
+    """The sizes hold a whole fraction of the elements. Where the rest belongs cannot be told."""
+    source, request = case.call.subject, requested_sizes(case.call)
+    wanted = prod(request)
+    if wanted <= 0 or not source.step.size or source.step.size % wanted:
+        return None
+    return Finding(
+        f"{name_of(source)} has {source.step.size // wanted:,} times as many elements as these "
+        f"sizes hold. A reshape drops none, so either an axis is missing, or the array must be "
+        f"sliced or resized."
+    )
+
+
+def view_needs_copy(case: Case) -> Finding | None:
+    """`x.transpose(0, 1).view(-1)`, whose sizes are right."""
+    reshape = as_method(case.call, "reshape", *case.call.args[1:])
+    view_of_copy = with_suffix(case.call, case.call.subject, ".contiguous()")
+    return Finding("", [instead(reshape), view_of_copy])

@@ -1,0 +1,107 @@
+"""Writes a call as code that can be pasted, in the user's own words."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import replace
+from math import isfinite
+from typing import Any
+
+from ndviz.tracing.call import Call, Operand, mapped
+from ndviz.tracing.code import Verbatim, bracketed, code_of
+from ndviz.tracing.sites import Site
+
+
+class _Int(int, Verbatim):
+    """A number that is written as the user wrote it, such as `x.shape[0]`."""
+
+
+class _Float(float, Verbatim):
+    """The same for a float, such as `-np.inf`."""
+
+
+def written(number: float, text: str) -> Any:
+    """`number`, which is to be written as `text`."""
+    spelled = _Int(number) if isinstance(number, int) else _Float(number)
+    spelled.text = text
+    return spelled
+
+
+def in_users_words(call: Call, site: Site) -> Call:
+    """The call with the source text of each argument, if `site` is where it was made."""
+    kwargs = call.kwargs
+    match site.node:
+        case ast.BinOp(left=left, right=right) if site.symbol == call.spelling:
+            nodes = [left, right]
+        case ast.Call(func=ast.Attribute(value=owner, attr=name)) as node if _is_call_of(
+            call, name
+        ):
+            nodes = [owner, *node.args] if call.is_method else node.args
+            named = {keyword.arg: keyword.value for keyword in node.keywords}
+            kwargs = {key: _spelled(value, named.get(key)) for key, value in kwargs.items()}
+            if not call.is_method:
+                call = replace(call, spelling=ast.unparse(node.func))
+        case _:
+            return call
+    args = _spelled(call.args, ast.Tuple(nodes, ast.Load()))
+    return replace(call, args=args, kwargs=kwargs)
+
+
+def _is_call_of(call: Call, name: str) -> bool:
+    return call.spelling.removesuffix("(").endswith(f".{name}")
+
+
+def _spelled(value: Any, node: ast.expr | None) -> Any:
+    if node is None:
+        return value
+    if type(value) is Operand:
+        value.text = bracketed(ast.unparse(node))
+    elif type(value) in (int, float):
+        is_plain = isinstance(node, ast.Constant | ast.UnaryOp)
+        text = ast.unparse(node)
+        return written(value, text if is_plain else bracketed(text))
+    elif type(value) in (list, tuple) and isinstance(node, ast.List | ast.Tuple):
+        is_starred = any(isinstance(item, ast.Starred) for item in node.elts)
+        if len(value) == len(node.elts) and not is_starred:
+            return type(value)(map(_spelled, value, node.elts))
+    return value
+
+
+def pastable(call: Call) -> str:
+    """The call's code, without the brackets that it does not need."""
+
+    def spelled(leaf: Any) -> Any:
+        if type(leaf) is float and not isfinite(leaf):
+            return written(leaf, f"float('{leaf}')")
+        return leaf
+
+    args, kwargs = mapped((call.args, call.kwargs), spelled)
+    return tidied(code_of(replace(call, args=args, kwargs=kwargs)))
+
+
+def tidied(code: str) -> str:
+    try:
+        return ast.unparse(ast.parse(code))
+    except (SyntaxError, ValueError):
+        return code
+
+
+def name_of(operand: Operand) -> str:
+    """An operand's code as it stands in a sentence."""
+    return tidied(operand.text)
+
+
+def expression_of(operand: Operand) -> ast.expr | None:
+    try:
+        return ast.parse(operand.text, mode="eval").body
+    except (SyntaxError, ValueError):
+        return None
+
+
+def axes_in_words(axes: tuple[int, ...] | list[int]) -> str:
+    """
+    >>> axes_in_words([1]), axes_in_words([0, 2, 3])
+    ('axis 1', 'axes 0, 2 and 3')
+    """
+    *others, last = axes
+    return f"axes {', '.join(map(str, others))} and {last}" if others else f"axis {last}"

@@ -1,0 +1,80 @@
+"""Runs a proposal before it is offered, in the user's own library, and changes no array."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from ndviz.diagnosis.case import Case, Library, Proposal
+from ndviz.tracing.call import Operand, leaves, mapped, memory_of, operands_in
+from ndviz.tracing.fixes import Fix
+from ndviz.tracing.layout import Shape
+from ndviz.tracing.numpy.memory import like
+
+_MOST_ELEMENTS = 10**6
+"""A call that might make more than this is tried on smaller arrays with the same pattern."""
+
+
+def tried(proposal: Proposal, case: Case) -> Fix | None:
+    """The proposal as a fix, if it runs."""
+    if "…" in proposal.code:  # A long constant was cut short, so the code cannot be pasted.
+        return None
+    call = proposal.call
+    operands = list(operands_in((call.args, call.kwargs)))
+    shapes = _smaller_shapes(operands) if _may_be_shrunk(case) else {}
+    may_write = call.target is not None or "out" in call.kwargs
+    torch = sys.modules.get("torch")
+
+    def stand_in(leaf: Any) -> Any:
+        if type(leaf) is not Operand:
+            return leaf
+        if leaf in shapes and not isinstance(leaf.value, tuple):
+            array = _ones_like(leaf.value, shapes[leaf], case.library)
+        else:
+            array = _copy_of(leaf.value, case.library) if may_write else leaf.value
+        # A suffix is a rule's own code, and never the user's text.
+        return eval("array" + proposal.suffixes.get(leaf, ""), {"array": array, "torch": torch})
+
+    try:
+        args, kwargs = mapped((call.args, call.kwargs), stand_in)
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            result = call.function(*args, **kwargs)
+        shape = tuple(np.shape(args[0] if result is None else leaves(result)[0]))
+    except Exception:
+        return None
+    return Fix(proposal.code, None if shapes else shape, proposal.meaning)
+
+
+def _may_be_shrunk(case: Case) -> bool:
+    """An index or a requested size would not fit a smaller array."""
+    return case.alignment.need in ("broadcast", "product", "join") and case.call.path != "setitem"
+
+
+def _smaller_shapes(operands: list[Operand]) -> dict[Operand, Shape]:
+    """Shapes in which the same sizes are equal. There are none if the arrays are small enough."""
+    if prod(max(operand.step.size, 1) for operand in operands) <= _MOST_ELEMENTS:
+        return {}
+    sizes = sorted({size for operand in operands for size in operand.step.shape} - {0, 1})
+    smaller = {size: rank + 2 for rank, size in enumerate(sizes)}
+    return {
+        operand: tuple(smaller.get(size, size) for size in operand.step.shape)
+        for operand in operands
+    }
+
+
+def _ones_like(model: Any, shape: Shape, library: Library) -> Any:
+    if library == "torch":
+        return model.new_ones(shape)
+    if library == "jax":
+        return sys.modules["jax.numpy"].ones(shape, model.dtype)
+    return like(model, np.ones(shape, memory_of(model).dtype))
+
+
+def _copy_of(array: Any, library: Library) -> Any:
+    if library == "torch":
+        return array.detach().clone()
+    return array if library == "jax" else like(array, np.array(array))
