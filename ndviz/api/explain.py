@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -29,6 +29,7 @@ from ndviz.tracing.naming import parameter_names, variables_of
 from ndviz.tracing.numpy.recorder import is_array
 from ndviz.tracing.numpy.run import trace
 from ndviz.tracing.sites import named_source
+from ndviz.tracing.state import left_unchanged
 from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace
 
@@ -114,7 +115,8 @@ def explain(
 ) -> Explanation:
     """Run `fn(*arrays)` and picture each step. The arrays are never changed.
 
-    It runs in the arrays' own library: NumPy, PyTorch or JAX. `fn` may be a module.
+    It runs in the arrays' own library: NumPy, PyTorch or JAX. `fn` may be a module. Random
+    generators and optimisers are left as they were.
     `names` names the axes of the first array, as in `show`; a list of such lists (or None) names
     those of each array. If `fn` raises, the error is drawn and kept in `error`, not raised.
 
@@ -132,11 +134,10 @@ def explain(
         )
     asked, style = _names_for(names, len(arrays)), current_style(None, None, width)
     library = _library_of(fn, arrays)
-    if library is None:
-        record, notes = _on_values(fn, arrays, asked)
-    else:
-        record, notes = _in_library(library, fn, arrays, asked)
-    return Explanation(diagnosed(record), notes, style.width)
+    run = _on_values if library is None else partial(_in_library, library)
+    # No variable holds the trace: an error's traceback holds this frame, and would pin the arrays.
+    with left_unchanged(fn, arrays):
+        return Explanation(*run(fn, arrays, asked), style.width)
 
 
 def _library_of(fn: Callable[..., Any], arrays: Sequence[Any]) -> str | None:
@@ -166,10 +167,15 @@ def _in_library(
         for given, x in zip(asked, arrays, strict=True)
     ]
     keeps_large = any(may_be_photo(x) for x in arrays if is_instance(x, _ARRAY_TYPES[library]))
-    record: Trace = _front_end(library).trace(fn, arrays, names, keeps_large)
+    return _with_advice(
+        library, diagnosed(_front_end(library).trace(fn, arrays, names, keeps_large))
+    )
+
+
+def _with_advice(library: str, record: Trace) -> tuple[Trace, tuple[str, ...]]:
     if not record.used_numpy or record.error or not record.unknown:
         return record, ()
-    advice = f"To follow NumPy's steps, pass {_PLAIN_VALUES[library]} in place of an array x"
+    advice = f"to follow NumPy's steps, pass {_PLAIN_VALUES[library]} in place of an array x"
     return record, (advice,)
 
 
@@ -189,7 +195,7 @@ def _on_values(
                 f"{printable(name, 40)} was a {type(x).__name__} and became a NumPy array, "
                 f"so operators such as + and * work on its elements"
             )
-    return trace(fn, values, axis_names, has_photo(values)), tuple(dict.fromkeys(notes))
+    return diagnosed(trace(fn, values, axis_names, has_photo(values))), tuple(dict.fromkeys(notes))
 
 
 def by_value(x: Any) -> tuple[Any, AxisNames, str]:

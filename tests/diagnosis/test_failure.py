@@ -4,11 +4,10 @@ import pickle
 from pathlib import Path
 
 import numpy as np
-import numpy as npst
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from hypothesis.extra import pickle
+from hypothesis.extra import numpy as npst
 
 from ndviz.diagnosis.diagnose import diagnosed
 from ndviz.tracing.numpy import run
