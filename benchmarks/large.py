@@ -1,4 +1,7 @@
-"""Arrays larger than memory: `python -m benchmarks.large [cluster] [files]`."""
+"""Arrays larger than memory: `python -m benchmarks.large [PART...]`.
+
+The parts are `cluster`, `files`, `reads` and `first_picture`.
+"""
 
 import os
 import subprocess
@@ -14,7 +17,7 @@ import numpy as np
 import psutil
 
 import ndviz as nv
-from benchmarks.timing import peak_mb, print_table
+from benchmarks.timing import median_ms, peak_mb, print_table
 
 WORKERS = 2
 WORKER_LIMIT = 512 * 2**20
@@ -120,7 +123,60 @@ def files() -> None:
     )
 
 
+def write_npy(path: Path, planes: int) -> Path:
+    """Planes of 2048 × 2048 float32, which are 16 MiB each."""
+    plane = np.random.default_rng(0).random(FILE_SHAPE[1:], np.float32)
+    header = {"shape": (planes, *plane.shape), "descr": "<f4", "fortran_order": False}
+    with path.open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, header)
+        for _ in range(planes):
+            file.write(plane)
+    return path
+
+
+def reads() -> None:
+    """`summarize` with ordinary reads, against NumPy's own map of the same cached file."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = write_npy(Path(folder) / "x.npy", FILE_SHAPE[0])
+        nv.summarize(np.ones(9))
+        before = psutil.Process().memory_info().rss
+        with watching([os.getpid()]) as peaks:
+            nv.summarize(nv.load(path))
+        kept_map = np.load(path, mmap_mode="r")
+        ours, new_map, old_map = median_ms(
+            lambda: nv.summarize(nv.load(path)),
+            lambda: nv.summarize(np.load(path, mmap_mode="r")),
+            lambda: nv.summarize(kept_map),
+            repeat=5,
+        )
+    print_table(
+        ["summarize of 4 GiB", "ms", "nv.load's time as a multiple", "extra resident MB"],
+        [
+            ["nv.load", ours, "", (peaks[0] - before) / 1e6],
+            ["a new map", new_map, f"{ours / new_map:.2f}", ""],
+            ["a map whose pages were touched before", old_map, f"{ours / old_map:.2f}", ""],
+        ],
+    )
+
+
+def first_picture() -> None:
+    """The kernel's share, from `load` to the explorer's first picture. It needs 20 GB of disk."""
+
+    def open_explorer(path: Path) -> float:
+        start = time.perf_counter()
+        explorer = nv.explore(nv.load(path))
+        explorer._still()  # This is what a notebook is sent first.
+        taken = time.perf_counter() - start
+        explorer.close()
+        return 1000 * taken
+
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [write_npy(Path(folder) / f"{planes}.npy", planes) for planes in (4, 1193)]
+        small, large = np.median([list(map(open_explorer, paths)) for _ in range(9)], axis=0)
+    print_table(["64 MiB, ms", "20 GB, ms", "Ratio"], [[small, large, f"{large / small:.2f}"]])
+
+
 if __name__ == "__main__":
-    for part in (cluster, files):
+    for part in (cluster, files, reads, first_picture):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

@@ -10,7 +10,7 @@ from ndviz.sources.files.formats import open_file
 def load(path: str | PathLike[str], *, decode: bool = True) -> Any:
     """Open a file of arrays: NumPy, model weights, HDF5, netCDF, Zarr, images, scans and more.
 
-    A file of one array gives that array, mapped or lazy if it is large. A file of named arrays
+    A file of one array gives that array, which is lazy above 256 MiB. A file of named arrays
     gives a read-only mapping, which has `close()` and works in `with`. What the file states is
     applied, such as packing, fill values, a palette or an orientation; `decode=False` gives the
     values as stored. No file can run code. One that cannot be read is a `ValueError` that says

@@ -15,7 +15,7 @@ from ndviz.core.ndarray import NDArray
 from ndviz.core.nested import from_nested
 from ndviz.sources.absent import AbsentSource
 from ndviz.sources.lazy_array import LazyArray
-from ndviz.sources.mapped import Mapped, MappedSource
+from ndviz.sources.loaded_array import LoadedArray, plain
 from ndviz.sources.meaning import meaning_of
 from ndviz.sources.numpy_source import NumpySource
 from ndviz.sources.source import Source
@@ -86,8 +86,8 @@ def as_source(x: Any) -> Source:
 def _adapted(x: Any) -> Source:
     if isinstance(x, LazyArray):
         return copy(x._source)
-    if isinstance(x, Mapped):
-        return MappedSource(x)
+    if isinstance(x, LoadedArray):
+        return NumpySource(plain(x))
     if isinstance(x, np.ndarray) and not is_instance(x, "astropy.units.Quantity"):
         return NumpySource(x)
     if isinstance(x, NDArray):

@@ -104,7 +104,7 @@ class Archive(Mapping[str, Any]):
         return len(self._members)
 
     def close(self) -> None:
-        """Release the file. Members that stay on disk, as HDF5's do, can no longer be read."""
+        """No more members can be asked for. Those that were already given keep working."""
         if self._is_open:
             self._is_open = False
             self._close()

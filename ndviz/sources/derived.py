@@ -22,9 +22,9 @@ class Derived(Source):
         self._parent, self._convert, self._rank = parent, convert, len(parent.shape)
         self.shape, self.dtype = parent.shape + dtype.shape, dtype.base
         self.names = parent.names and parent.names + (None,) * dtype.ndim
-        self.labels, self.device = parent.labels, parent.device
-        self.lazy, self.absent = parent.lazy, parent.absent
+        self.labels, self.absent = parent.labels, parent.absent
         self.is_broadcast = parent.is_broadcast
+        self.read_as(parent)
         self.chunks = parent.chunks and parent.chunks + dtype.shape
 
     @property

@@ -1,78 +1,274 @@
-"""What `load` gives for values that are decoded as they are read."""
+"""What `load` gives for values that stay in a large file."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
+from inspect import signature
 from math import prod
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from ndviz.sources.elementwise import Elementwise
+from ndviz.sources.lazy_indexing import indexed, selected, without_empty_mask
+from ndviz.sources.lazy_reductions import REDUCTIONS, histogram, reduced
+from ndviz.sources.loaded_array import (
+    ELEMENTWISE_FUNCTIONS,
+    dataset_fact,
+    described,
+    is_everything,
+    plain,
+    reduced_from,
+)
+from ndviz.sources.meaning import meaning_of, shared_place
+from ndviz.sources.numpy_source import NumpySource
+from ndviz.sources.raw import RawSource
+from ndviz.sources.reordered import Flipped, Transposed
 from ndviz.sources.source import HostArray, Source
-from ndviz.sources.windows import Index, Window
+from ndviz.sources.windows import whole
 
-# Its other attributes and methods would describe or give the stored values.
-_BORROWED = ("attrs", "name", "path", "file", "parent", "dims", "compression")
+_READ_ONLY = "a lazy array is read-only: x.copy() gives one in memory that can be changed"
+# These methods take the same arguments as NumPy's functions of the same names.
+_AS_FUNCTIONS = {"sum", "prod", "min", "max", "any", "all", "mean", "var", "std"}
+_AS_FUNCTIONS |= {"argmin", "argmax", "round", "conj", "conjugate"}
+# These need all the values at once.
+_ON_A_COPY = {"argpartition", "argsort", "byteswap", "choose", "compress", "cumprod", "cumsum"}
+_ON_A_COPY |= {"diagonal", "dot", "flat", "flatten", "item", "nonzero", "repeat", "searchsorted"}
+_ON_A_COPY |= {"squeeze", "take", "tobytes", "tofile", "tolist", "trace", "view"}
+_BY_UFUNC = {np.add: "sum", np.multiply: "prod", np.minimum: "min", np.maximum: "max"}
+_OF_THE_SHAPE = (np.shape, np.ndim, np.size, np.iscomplexobj, np.isrealobj)
+_LIKE = (np.empty_like, np.zeros_like, np.ones_like, np.full_like)
 
 
-class LazyArray:
-    """Index it, or call `np.asarray`, to get NumPy values. `stored` lends it its `attrs`."""
+class LazyArray(NDArrayOperatorsMixin):
+    """A read-only array whose values are read when they are needed.
 
-    def __init__(self, source: Source, stored: Any = None) -> None:
-        self._source, self._stored = source, stored
-        self.shape, self.dtype, self.chunks = source.shape, source.dtype, source.chunks
-        self.ndim, self.size, self.nbytes = len(self.shape), prod(self.shape), source.nbytes
+    A slice is a NumPy array of its own. Arithmetic, comparisons and `astype` give another lazy
+    array. Reductions such as `mean` read one block at a time. `np.asarray(x)`, `x.copy()` and
+    NumPy's other functions read all of it into memory.
+    """
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self.shape = source.shape
+        self.dtype = source.dtype
+        self.ndim = len(source.shape)
+        self.size = source.size
+        self.nbytes = source.nbytes
+        self.itemsize = source.dtype.itemsize
 
     def __getattr__(self, name: str) -> Any:
-        if name not in _BORROWED or not hasattr(self._stored, name):
-            raise AttributeError(f"a lazy array has no {name!r}: np.asarray(x) reads its values")
-        return getattr(self._stored, name)
+        if name in _AS_FUNCTIONS:
+            return partial(getattr(np, name), self)
+        if name in _ON_A_COPY:
+            return getattr(self._values(), name)
+        try:
+            return dataset_fact(self, name)
+        except AttributeError:
+            advice = "np.asarray(x) reads its values"
+            raise AttributeError(f"a lazy array has no {name!r}: {advice}") from None
 
     def __len__(self) -> int:
         if not self.shape:
             raise TypeError("an array of no axes has no length")
         return self.shape[0]
 
-    def __getitem__(self, key: Any) -> Any:
-        window, rest = _window_around(key if isinstance(key, tuple) else (key,), self.shape)
-        values = self._source.read(window)[rest].copy()
-        is_all_there = np.ma.isMaskedArray(values) and not values.mask.any()
-        return values.data if is_all_there else values
+    def __bool__(self) -> bool:
+        return bool(self._values() if self.size == 1 else self._stand_in())
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> HostArray:
-        if copy is False:
-            raise ValueError("a lazy array cannot be read without a copy")
-        values: HostArray = np.asanyarray(self[...], dtype)
-        return values
+    def __contains__(self, value: Any) -> bool:
+        return bool((self == value).any())
 
     def __repr__(self) -> str:
         return f"<lazy array: {self.dtype} {self.shape}>"
 
+    def __reduce__(self) -> Any:
+        """A pickle holds the values, since the file may be gone when it is opened."""
+        return self._values().__reduce__()
 
-def _window_around(key: tuple[Any, ...], shape: Index) -> tuple[Window, tuple[Any, ...]]:
-    """A window that holds the cells of a NumPy index, and the index of them in that window."""
-    np.broadcast_to(False, shape)[key]  # NumPy's own errors for a bad index.
-    parts: list[Any] = []
-    for part in key:
-        is_mask = np.ndim(part) > 0 and np.asarray(part).dtype == bool
-        parts += np.nonzero(part) if is_mask else [part]
-    unmentioned = len(shape) - sum(part is not None and part is not ... for part in parts)
-    window, rest, axis = [slice(0, size) for size in shape], [], 0
-    for part in parts:
-        if part is None or part is ...:
-            rest.append(part)
-            axis += 0 if part is None else unmentioned
-            continue
-        window[axis], inner = _run_around(part, shape[axis])
-        rest.append(inner)
-        axis += 1
-    return tuple(window), tuple(rest)
+    def __deepcopy__(self, memo: Any) -> Any:
+        return self.copy()
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, str):
+            field = self.dtype[key]
+            if field.shape:
+                return self._values()[key]
+            return _elementwise(lambda records: records[key], [self])
+        is_whole_mask = isinstance(key, LazyArray | np.ndarray) and (
+            key.dtype == bool and key.shape == self.shape and self.size > 1
+        )
+        if is_whole_mask:
+            return selected(self._source, _source_of(key))
+        part = indexed(self._source, _in_memory(key if isinstance(key, tuple) else (key,)))
+        meaning = meaning_of(self)
+        if meaning and self.shape and is_everything(key):
+            return described(part, meaning.of_copy())
+        return part
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        raise ValueError(_READ_ONLY)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> HostArray:
+        if copy is False:
+            raise ValueError("a lazy array cannot be read without a copy")
+        return np.asanyarray(self._values(), dtype)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        written = options.get("out", inputs[:1] if method == "at" else ())
+        if any(isinstance(array, LazyArray) for array in written):
+            raise ValueError(_READ_ONLY)
+        is_elementwise = method == "__call__" and ufunc.signature is None and ufunc.nout == 1
+        if is_elementwise and options.keys() <= {"dtype", "casting"}:
+            return _elementwise(partial(ufunc, **options), inputs)
+        if method == "reduce" and ufunc in _BY_UFUNC:
+            return getattr(np, _BY_UFUNC[ufunc])(*inputs, **({"axis": 0} | options))
+        return getattr(ufunc, method)(*_in_memory(inputs), **_in_memory(options))
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if args and (args[0] is self or function is np.where):
+            result = _in_parts(function, args, kwargs)
+            if result is not NotImplemented:
+                return result
+        # The values are read before the function runs, so `np.save` may write over their file.
+        implementation = getattr(function, "_implementation", function)
+        return implementation(*_in_memory(args), **_in_memory(kwargs))
+
+    def copy(self, order: Any = "C") -> Any:
+        """All the values, as a NumPy array in memory."""
+        meaning = meaning_of(self)
+        return described(np.asanyarray(self._values(), order=order), meaning and meaning.of_copy())
+
+    def astype(self, dtype: Any, order: Any = "K", casting: Any = "unsafe", **_: Any) -> Any:
+        return _elementwise(lambda values: values.astype(dtype, order, casting), [self])
+
+    def clip(self, min: Any = None, max: Any = None) -> Any:
+        return np.clip(self, min, max)
+
+    @property
+    def real(self) -> Any:
+        return np.real(self)
+
+    @property
+    def imag(self) -> Any:
+        return np.imag(self)
+
+    @property
+    def T(self) -> Any:
+        return self.transpose()
+
+    def transpose(self, *axes: Any) -> Any:
+        # An array whose sizes are its axes' numbers lets NumPy check and spell out the order.
+        order = np.empty(range(self.ndim)).transpose(*axes).shape
+        meaning = meaning_of(self)
+        transposed = LazyArray(Transposed(self._source, order))
+        return described(transposed, meaning and meaning.rearranged(order))
+
+    def swapaxes(self, first: int, second: int) -> Any:
+        return self.transpose(np.empty(range(self.ndim)).swapaxes(first, second).shape)
+
+    def reshape(self, *shape: Any, order: Any = "C") -> Any:
+        """It stays lazy if the file holds the values uncompressed and in row order."""
+        if order == "C" and isinstance(self._source, RawSource):
+            source = self._source.reshaped(self._stand_in().reshape(*shape).shape)
+            if source:
+                return LazyArray(source)
+        return self._values().reshape(*shape, order=order)
+
+    def ravel(self, order: Any = "C") -> Any:
+        return self.reshape(-1) if order == "C" else self._values().ravel(order)
+
+    def _values(self) -> HostArray:
+        values: HostArray = indexed(self._source, (...,))
+        return values
+
+    def _stand_in(self) -> HostArray:
+        """An array of this shape and type that takes no memory."""
+        return np.broadcast_to(np.zeros((), self.dtype), self.shape)
 
 
-def _run_around(part: Any, size: int) -> tuple[slice, Any]:
-    if isinstance(part, slice):
-        run = range(size)[part]
-        if not run:
-            return slice(0, 0), slice(None)
-        first, last = sorted((run[0], run[-1]))
-        return slice(first, last + 1, abs(run.step)), slice(None, None, np.sign(run.step))
-    positions = np.asarray(part, np.intp) % max(1, size)
-    first, last = (int(positions.min()), int(positions.max())) if positions.size else (0, -1)
-    return slice(first, last + 1), positions - first
+def _source_of(array: Any) -> Source:
+    return array._source if isinstance(array, LazyArray) else NumpySource(plain(array))
+
+
+def _in_memory(x: Any) -> Any:
+    """An argument of NumPy's, with each lazy array in it read."""
+    if type(x) in (list, tuple):
+        return type(x)(map(_in_memory, x))
+    if type(x) is dict:
+        return {name: _in_memory(value) for name, value in x.items()}
+    return x._values() if isinstance(x, LazyArray) else x
+
+
+def _elementwise(function: Callable[..., Any], operands: Sequence[Any]) -> Any:
+    """A lazy result, unless an operand of its size is in memory anyway."""
+    arrays = [one if _is_lazy_or_scalar(one) else np.asanyarray(one) for one in operands]
+    shape = np.broadcast_shapes(*(getattr(array, "shape", ()) for array in arrays))
+    is_eager = any(isinstance(one, np.ndarray) and one.size == prod(shape) > 0 for one in arrays)
+
+    def operand(array: Any) -> Any:
+        if isinstance(array, np.ndarray) and not is_eager:
+            return _source_of(array.copy())  # The result must not follow later changes to it.
+        return _source_of(array) if isinstance(array, np.ndarray | LazyArray) else array
+
+    source = Elementwise(function, list(map(operand, arrays)))
+    result = _read_by_blocks(source) if is_eager else LazyArray(source)
+    return described(result, shared_place(operands, shape))
+
+
+def _is_lazy_or_scalar(operand: Any) -> bool:
+    return operand is None or isinstance(operand, LazyArray) or np.isscalar(operand)
+
+
+def _read_by_blocks(source: Source) -> Any:
+    values = np.ma.empty(source.shape, source.dtype)
+    for window in source.windows(whole(source.shape)):
+        values[window] = source.read(window)
+    return without_empty_mask(values)
+
+
+def _in_parts(function: Any, args: Any, kwargs: Any) -> Any:
+    """A function of NumPy's without reading all of its first argument, or else NotImplemented."""
+    array, *rest = args
+    has_plain_options = all(map(np.isscalar, kwargs.values()))
+    if function in _OF_THE_SHAPE:
+        return function(array._stand_in(), *rest, **kwargs)
+    if function in _LIKE:
+        return function(array._stand_in(), *rest, **({"order": "C"} | kwargs))
+    if function in ELEMENTWISE_FUNCTIONS and has_plain_options:
+        is_nonzero = function is np.where and not rest
+        return NotImplemented if is_nonzero else _elementwise(partial(function, **kwargs), args)
+    if function is np.isin and len(rest) == 1:
+        return _elementwise(partial(np.isin, test_elements=np.array(rest[0]), **kwargs), [array])
+    if function is np.flip:
+        axis = rest[0] if rest else kwargs.get("axis")
+        axes = normalize_axis_tuple(range(array.ndim) if axis is None else axis, array.ndim)
+        return LazyArray(Flipped(array._source, axes))
+    if function is np.allclose:
+        return bool(np.isclose(*args, **kwargs).all())
+    if function is np.array_equal and len(rest) == 1 and not kwargs:
+        return np.shape(rest[0]) == array.shape and bool((array == rest[0]).all())
+    if function in (np.transpose, np.swapaxes, np.reshape, np.ravel, np.astype) and not kwargs:
+        return getattr(array, function.__name__)(*rest)
+    is_reduction = function.__name__ in REDUCTIONS and function is getattr(np, function.__name__)
+    if not (is_reduction or function is np.histogram) or not (array.size and array.ndim):
+        return NotImplemented
+    _, *given = signature(function).bind(*args, **kwargs).arguments.items()
+    options = {name: value for name, value in given if value is not None}
+    if is_reduction and options.keys() <= {"axis", "dtype", "keepdims", "ddof"}:
+        return _reduction(array, function.__name__, **options)
+    bins = options.get("bins", 10)
+    if not is_reduction and options.keys() <= {"bins", "range"} and not isinstance(bins, str):
+        return histogram(array._source, bins, options.get("range"))
+    return NotImplemented
+
+
+def _reduction(
+    array: LazyArray, name: str, axis: Any = None, keepdims: bool = False, **options: Any
+) -> Any:
+    axes = tuple(range(array.ndim)) if axis is None else normalize_axis_tuple(axis, array.ndim)
+    result = reduced(array._source, name, axes, **options)
+    if not keepdims:
+        result = result.squeeze(axes)[()]
+    return reduced_from(array, axis, result)

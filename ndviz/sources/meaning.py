@@ -1,13 +1,15 @@
 """What a file or a library says of an array beyond its values."""
 
 import weakref
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from ndviz.sources.grid import Grid
 from ndviz.sources.source import Source, usable_names
+from ndviz.sources.windows import Index
 
 AnyArray = TypeVar("AnyArray")
 
@@ -51,6 +53,16 @@ class Axis:
             return cls(name, direction=direction)
         return cls(name, EvenCoordinates(start, step, size), abs(step), unit, direction)
 
+    def is_same_as(self, other: "Axis") -> bool:
+        if (self.name, self.direction) != (other.name, other.direction):
+            return False
+        ours, theirs = self.coordinates, other.coordinates
+        if ours is theirs or ours is None or theirs is None:
+            return ours is theirs
+        if isinstance(ours, EvenCoordinates) and len(ours):
+            return bool(np.allclose([ours[0], ours[-1]], [theirs[0], theirs[-1]]))
+        return np.array_equal(ours, theirs)
+
 
 def colour_axis(size: int) -> Axis:
     """For the samples of a picture: its name says that they are colours, so nothing is guessed."""
@@ -76,11 +88,31 @@ class Meaning:
     remarks: Sequence[str] = ()
     """What was decoded, for the header."""
     levels: Sequence[Source] = ()
+    grid: Grid | None = None
+    dataset: Mapping[str, Any] = field(default_factory=dict)
+    """The attributes that its own library gives a variable, such as `attrs`."""
+
+    def of_copy(self) -> Self:
+        """A copy may be changed, and would then disagree with the file's coarser levels."""
+        return replace(self, levels=(), dataset={})
+
+    def rearranged(self, order: Sequence[int | None]) -> "Meaning | None":
+        """The place of an array whose axes were these of the old one. None is a new axis."""
+        if not self.axes:
+            return None
+        axes = [Axis() if number is None else self.axes[number] for number in order]
+        return Meaning(axes, grid=self.grid and self.grid.rearranged(order))
+
+    def has_same_place(self, other: "Meaning") -> bool:
+        if self.grid and other.grid:
+            return self.grid.is_same_as(other.grid)
+        return all(map(Axis.is_same_as, self.axes, other.axes))
 
     def given_to(self, source: Source) -> Source:
         source.name, source.unit = self.name or source.name, self.unit or source.unit
         source.reading_notes = (*source.reading_notes, *self.remarks)
         source.levels = self.levels or source.levels
+        source.grid = self.grid or source.grid
         if self.axes:
             axes = dict(enumerate(self.axes))
             source.names = usable_names([axis.name for axis in self.axes], len(source.shape))
@@ -91,11 +123,11 @@ class Meaning:
         return source
 
 
-# Kept beside the arrays, so that each stays of its library's own class and no slice inherits it.
+# They are kept beside the arrays, so that no view can inherit one by accident.
 _MEANINGS: dict[int, tuple[tuple[int, ...], Meaning]] = {}
 
 
-def described(array: AnyArray, meaning: Meaning) -> AnyArray:
+def attach(array: AnyArray, meaning: Meaning) -> AnyArray:
     """The same object, which from now on brings this meaning to every view of it."""
     _MEANINGS[id(array)] = (getattr(array, "shape", ()), meaning)
     weakref.finalize(array, _MEANINGS.pop, id(array), None)
@@ -106,3 +138,13 @@ def meaning_of(array: Any) -> Meaning | None:
     shape, meaning = _MEANINGS.get(id(array), (None, None))
     # NumPy can change an array's shape in place.
     return None if meaning and isinstance(array, np.ndarray) and array.shape != shape else meaning
+
+
+def shared_place(operands: Iterable[Any], shape: Index) -> Meaning | None:
+    """The axes and the grid of an elementwise result. It has none if its operands disagree."""
+    meanings = [meaning_of(one) for one in operands if getattr(one, "shape", None) == shape]
+    placed = [meaning for meaning in meanings if meaning and meaning.axes]
+    if not placed or not all(map(placed[0].has_same_place, placed[1:])):
+        return None
+    # The name, the unit and what was decoded describe the old values.
+    return Meaning(placed[0].axes, grid=placed[0].grid)

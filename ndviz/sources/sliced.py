@@ -8,11 +8,15 @@ import numpy as np
 
 from ndviz.sources.archive import blaming
 from ndviz.sources.source import EXACT_LIMIT, Block, Source, host_block
+from ndviz.sources.stamp import Stamp
 from ndviz.sources.windows import Index, Window
 
 
 class SlicedSource(Source):
-    """`take` must be safe to call from two threads. `file` is named if a read fails."""
+    """`take` must be safe to call from two threads. `file` is named if a read fails.
+
+    With a `stamp`, nothing is read from a file that has changed.
+    """
 
     def __init__(
         self,
@@ -23,14 +27,19 @@ class SlicedSource(Source):
         *,
         remote: bool = False,
         file: str | None = None,
+        stamp: Stamp | None = None,
     ) -> None:
+        self._stamp = stamp
         self._take, self.shape, self.dtype, self.chunks = take, tuple(shape), dtype, chunks
         self._file, self.device = file, "remote" if remote else "on disk"
         # A sample would be no quicker than a scan: it has to decode every chunk too.
         self.lazy = remote or (bool(chunks) and self.size > EXACT_LIMIT)
 
     def block(self, window: Window) -> Block:
-        with blaming(repr(self._file)) if self._file else nullcontext():
+        with (
+            blaming(repr(self._file)) if self._file else nullcontext(),
+            self._stamp.unchanged() if self._stamp else nullcontext(),
+        ):
             values = self._take(window)
         # A scalar, which is what an array of no axes gives, may have forgotten its type.
         return host_block(values if window else np.asanyarray(values, self.dtype), window)

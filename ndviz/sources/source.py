@@ -20,6 +20,7 @@ from ndviz.sources.threads import in_order, thread_count
 from ndviz.sources.windows import Index, Window, cell, origin_of, shape_of, split, whole
 
 if TYPE_CHECKING:
+    from ndviz.sources.grid import Grid
     from ndviz.sources.sparse import Stored
 
 Array: TypeAlias = Any
@@ -31,6 +32,7 @@ Progress: TypeAlias = Callable[[int], object]
 BLOCK_VALUES = 2**19  # Large enough to hide Python's overhead, small enough for the cache.
 BLOCK_BYTES = 2**21  # Wide types make blocks of fewer values.
 _STREAMED_BLOCKS = 8  # How many blocks a `Streaming` kernel takes as one.
+_STREAMED_READS = 4  # The same where each thread holds a copy of its blocks, read from a file.
 _MOST_READ_AHEAD = 2**24  # Bytes that may be read while the blocks before them are worked on.
 _MOST_WITH_MEMORY = 4  # Threads for a kernel that needs megabytes for each block.
 _MOST_REPEATED = 2**34  # Values of a broadcast or sparse array that may be read one by one.
@@ -113,6 +115,8 @@ class Source(ABC):
     axis_units: Mapping[int, str] = MappingProxyType({})
     axis_directions: Mapping[int, str] = MappingProxyType({})
     """Where the later positions lie: "north", "up", "anterior", "left" and the like."""
+    grid: Grid | None = None
+    """Where its elements lie in space, if its file says so."""
     levels: Sequence[Source] = ()
     """The coarser copies in its file's pyramid, the finest first."""
     name: str | None = None
@@ -134,6 +138,8 @@ class Source(ABC):
     is_sparse: bool = False
     gives_views: bool = False
     """A block is a plain NumPy view, which costs nothing however large it is."""
+    reads_on_any_thread: bool = False
+    """Several threads can read blocks at once, and gain by it."""
     absent: str | None = None
     """Why there are no values to read, if there are none."""
     own_dtype: str | None = None
@@ -153,6 +159,12 @@ class Source(ABC):
     def dtype_name(self) -> str:
         """The type as its own library spells it."""
         return self.own_dtype or _DTYPE_NAMES.get(self.dtype) or str(self.dtype)
+
+    def read_as(self, parent: Source) -> None:
+        """Say that reading this costs what reading the parent does, since it is made from that."""
+        self.device = parent.device
+        self.lazy = parent.lazy
+        self.reads_on_any_thread = parent.reads_on_any_thread
 
     def tags(self) -> list[str]:
         """A few words for the header, such as "view" or "read-only"."""
@@ -225,8 +237,8 @@ class Source(ABC):
         """Add up `kernel(block)` over a window that is not empty, reading each value once.
 
         Each of `others` has this shape, and gives the kernel its own block of the same cells.
-        Blocks are read, and `progress` is told, on this thread. The kernel may run on others,
-        but the blocks and the order in which they are added do not depend on how many.
+        `progress` is told on this thread, and most sources are read on it. The kernel may run on
+        others, but the blocks and the order in which they are added do not depend on how many.
         With a Dask array among the sources, the kernel and its results may be pickled.
         """
         sources, within = (self, *others), whole(self.shape) if window is None else window
@@ -236,8 +248,8 @@ class Source(ABC):
 
             return reduce_graphs(kernel, sources, graphs, within, progress)
 
-        if isinstance(kernel, Streaming) and all(map(_can_stream, sources)):
-            limit = _STREAMED_BLOCKS * min([source.block_size() for source in sources])
+        if isinstance(kernel, Streaming) and (joined := _blocks_streamed_as_one(sources)) > 1:
+            limit = joined * min([source.block_size() for source in sources])
             windows = split(within, (1,) * len(within), self.axis_order(), limit)
         else:
             windows = _shared_windows(sources, within)
@@ -247,6 +259,13 @@ class Source(ABC):
 
 def _can_stream(source: Source) -> bool:
     return source.gives_views and not source.chunks
+
+
+def _blocks_streamed_as_one(sources: Sequence[Source]) -> int:
+    if all(map(_can_stream, sources)):
+        return _STREAMED_BLOCKS
+    is_plain_file = all(source.reads_on_any_thread and not source.chunks for source in sources)
+    return _STREAMED_READS if is_plain_file else 1
 
 
 def _threads_for(kernel: Callable[..., Partial], sources: Sequence[Source]) -> int:
@@ -264,12 +283,20 @@ def _results(
     def work(blocks: list[Block]) -> tuple[Partial, int]:
         return kernel(*blocks), prod(blocks[0].values.shape)
 
+    def read_and_work(window: Window) -> tuple[Partial, int]:
+        return work([source.block(window) for source in sources])
+
     first_two = list(islice(windows, 2))
-    reads = ([source.block(part) for source in sources] for part in chain(first_two, windows))
+    windows = chain(first_two, windows)
+    reads = ([source.block(part) for source in sources] for part in windows)
     if len(first_two) < 2 or (threads := _threads_for(kernel, sources)) < 2:
         yield from map(work, reads)
         return
     ahead = 2 * threads
+    if all(source.reads_on_any_thread for source in sources):
+        # Copying from a file takes as long as the kernel does, so the threads share that too.
+        yield from in_order(((partial(read_and_work, w), False) for w in windows), threads, ahead)
+        return
     if not all(source.gives_views for source in sources):
         yield work(next(reads))  # Reading costs: see whether the scan goes on before reading ahead.
         cell_bytes = sum(max(1, source.dtype.itemsize) for source in sources)

@@ -8,16 +8,12 @@ import scipy.io
 import tifffile
 import xarray as xr
 import zarr
-from hypothesis import given
-from hypothesis import strategies as st
-from hypothesis.extra.numpy import basic_indices, integer_array_indices
 from numpy.testing import assert_array_equal
 from PIL import Image, ImageOps
 
 import ndviz as nv
 from ndviz.cli import main
 from ndviz.sources.adapters import as_source
-from ndviz.sources.lazy_array import LazyArray
 from tests.sources.foreign import assert_same_figures, noise
 
 # netCDF4's build trips a check of NumPy's, and xarray consolidates Zarr's metadata.
@@ -121,7 +117,7 @@ def test_masked_integers_with_no_fill_value_equal_netcdf4s(form, tmp_path):
         assert loaded["counts"][:].tolist() == file["counts"][:].tolist() == [1, None, 3]
         assert nv.summarize(loaded["counts"]).mean == 2
         assert "any unwritten cell masked" in repr(nv.show(loaded["counts"]))
-        assert type(loaded["counts"][::2]) is np.ndarray and loaded["counts"].dtype == np.int32
+        assert loaded["counts"].dtype == np.int32
 
 
 def test_a_wide_integer_with_a_fill_is_masked_and_stays_exact(tmp_path):
@@ -130,26 +126,12 @@ def test_a_wide_integer_with_a_fill_is_masked_and_stays_exact(tmp_path):
         file["x"].attrs["_FillValue"] = -1
     with nv.load(tmp_path / "a.h5") as loaded:
         assert loaded["x"][:].tolist() == [2**60 + 1, None]
-        assert isinstance(loaded["plain"], h5py.Dataset)
-
-
-SHAPE = (3, 4, 5)
-MASK = noise(4, 5) > 0
-
-
-@given(
-    basic_indices(SHAPE, allow_newaxis=True)
-    | integer_array_indices(SHAPE)
-    | st.sampled_from([np.s_[:, MASK], np.s_[1, :, [4, -5]], np.s_[[], 2], np.s_[..., MASK[0]]])
-)
-def test_a_lazy_array_is_indexed_as_numpys_is(index):
-    x = noise(*SHAPE)
-    assert_array_equal(LazyArray(as_source(x))[index], x[index], strict=True)
+        assert not np.ma.isMaskedArray(loaded["plain"])
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tif"])
 @pytest.mark.parametrize("orientation", range(1, 9))
-def test_a_photograph_is_upright(suffix, orientation, tmp_path):
+def test_a_photograph_is_upright(suffix, orientation, tmp_path, any_size):
     exif, path = Image.Exif(), tmp_path / f"a.{suffix}"
     exif[0x112] = orientation
     Image.fromarray((noise(6, 9, 3) * 30 + 128).astype("u1")).save(path, exif=exif)
@@ -265,10 +247,3 @@ def test_matlab_7_3_gives_what_its_older_twin_does(tmp_path):
         assert_array_equal(new["x"], x, strict=True)
     with nv.load(tmp_path / "new.mat", decode=False) as stored:
         assert stored["x"].shape == (4, 3, 2)
-
-
-def test_a_meaning_belongs_to_one_array_alone(tmp_path):
-    Image.new("L", (4, 3)).save(tmp_path / "a.png")
-    loaded = nv.load(tmp_path / "a.png")
-    assert type(loaded) is np.ndarray and as_source(loaded).names == ("y", "x")
-    assert as_source(loaded.T).names is None

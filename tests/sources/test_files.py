@@ -17,12 +17,11 @@ import safetensors.numpy
 import tifffile
 import torch
 import zarr
-from numpy.testing import assert_array_equal
 from PIL import Image
 
 import ndviz as nv
 from ndviz.cli import main
-from ndviz.sources.files import limits
+from ndviz.sources.adapters import as_source
 from tests.memory import memory_below
 from tests.sources.foreign import assert_same_figures, noise, spoilt
 
@@ -62,7 +61,6 @@ WRITERS = {
     "packed.tiff": write_tiff(compression="zlib"),
     "plain.tiff": write_tiff(metadata=None, compression="zlib"),
 }
-REWRITABLE = sorted(WRITERS.keys() - {"a.h5"})  # HDF5 lets no one write to an open file.
 FOLDERS = {"two.zarr": write_zarr(2), "three.zarr": write_zarr(3)}
 IMAGES = {
     f"a.{suffix}": lambda path, x: Image.fromarray((x[0] * 50).astype("i2").astype("u1")).save(path)
@@ -199,69 +197,24 @@ def test_nothing_is_unpickled(tmp_path):
     assert not trap.path.exists()
 
 
-def only_array(loaded):
-    return loaded["x"] if hasattr(loaded, "keys") else loaded
-
-
-@pytest.mark.parametrize("name", REWRITABLE)
-def test_a_small_file_can_be_saved_over(name, tmp_path):
-    x, path = noise(5, 30, 40), tmp_path / name
-    WRITERS[name](path, x)
-    before = nv.load(path)
-    WRITERS[name](path, only_array(before)[:2])
-    np.testing.assert_array_equal(only_array(nv.load(path)), x[:2])
-    np.testing.assert_array_equal(only_array(before), x)
-
-
-@pytest.mark.parametrize("name", REWRITABLE)
-def test_a_large_file_is_not_read_once_it_has_changed(name, tmp_path, all_large):
-    x, path = noise(5, 30, 40), tmp_path / name
-    WRITERS[name](path, x)
-    loaded = nv.load(path)
-    assert_same_figures(nv.summarize(only_array(loaded)), x)
-    path.write_bytes(b"")
-    with pytest.raises(ValueError, match="changed since it was opened"):
-        nv.summarize(only_array(loaded))
-    if hasattr(loaded, "close"):
-        loaded.close()
-
-
-def test_a_large_array_is_a_read_only_map_whose_views_are_guarded_too(tmp_path, all_large):
-    np.save(tmp_path / "a.npy", x := noise(30, 40))
-    loaded = nv.load(tmp_path / "a.npy")
-    part, copy = loaded[5:].T, loaded.copy()
-    assert isinstance(loaded, np.memmap) and not loaded.flags.writeable
-    np.testing.assert_array_equal(part + 1, x[5:].T + 1)
-    np.save(tmp_path / "a.npy", x[:1])
-    for use in (nv.show, np.sum, np.sort, lambda part: part[-1], lambda part: part + 1):
-        with pytest.raises(ValueError, match="changed since it was opened"):
-            use(part)
-    np.testing.assert_array_equal(copy[...], x)
-
-
 def test_a_large_compressed_tiff_is_local_and_lazy(tmp_path, all_large):
     WRITERS["packed.tiff"](tmp_path / "a.tif", x := noise(5, 30, 40))
     loaded = nv.load(tmp_path / "a.tif")
-    assert loaded.chunks == (1, 30, 40) and "on disk" in repr(nv.show(loaded))
+    assert as_source(loaded).chunks == (1, 30, 40) and "on disk" in repr(nv.show(loaded))
     np.testing.assert_array_equal(loaded[3], x[3])
 
 
-def test_a_store_that_is_deleted_cut_or_replaced_is_not_read_as_zeros(tmp_path):
+def test_a_users_own_store_that_is_deleted_or_cut_is_not_read_as_zeros(tmp_path):
     write_hdf5(tmp_path / "a.h5", noise(50, 100, 100))
-    with nv.load(tmp_path / "a.h5") as archive:
-        dataset = archive["x"]
+    with h5py.File(tmp_path / "a.h5") as file:
+        dataset = file["x"]
         os.truncate(tmp_path / "a.h5", 20_000)
         with pytest.raises(ValueError, match="cut short since"):
             nv.summarize(dataset)
     own = zarr.create_array(tmp_path / "a.zarr", data=np.ones(9))
-    loaded = nv.load(tmp_path / "a.zarr")
     shutil.rmtree(tmp_path / "a.zarr")
-    for array in (own, loaded):
-        with pytest.raises(ValueError, match="deleted since"):
-            nv.summarize(array)
-    zarr.create_array(tmp_path / "a.zarr", data=np.arange(90))
-    with pytest.raises(ValueError, match="changed since"):
-        loaded[:]
+    with pytest.raises(ValueError, match="deleted since"):
+        nv.summarize(own)
 
 
 @pytest.mark.filterwarnings("ignore:Consolidated metadata")
@@ -426,17 +379,6 @@ def test_an_archive_counts_its_arrays(tmp_path):
         np.savez(path := tmp_path / f"{count}.npz", *np.ones((count, 3)))
         with nv.load(path) as archive:
             assert repr(archive).startswith(start)
-
-
-@pytest.mark.parametrize("name", ["a.npy", "a"])
-def test_saving_part_of_a_mapped_array_over_its_file_loses_nothing(name, tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "READ_AT_ONCE", 10)
-    np.save(tmp_path / "a.npy", x := np.arange(1.0, 100))  # Within a page, so a fault cannot crash.
-    mapped = nv.load(tmp_path / "a.npy")
-    np.save(tmp_path / name, mapped[50:])
-    assert_array_equal(np.load(tmp_path / "a.npy"), x[50:])
-    with pytest.raises(ValueError, match="has changed"):
-        mapped.copy()
 
 
 def test_a_path_in_place_of_an_array_points_to_load(tmp_path):

@@ -271,15 +271,6 @@ def test_what_is_read_whole_has_a_limit(name, tmp_path, monkeypatch):
         nv.load(tmp_path / name)
 
 
-@pytest.mark.parametrize("name", IN_PARTS)
-def test_a_large_file_is_not_read_once_it_has_changed(name, tmp_path, all_large):
-    IN_PARTS[name](tmp_path / name, whole_numbers(100, 120))
-    loaded = only_array(tmp_path / name)
-    (tmp_path / name).write_bytes(b"")
-    with pytest.raises(ValueError, match="changed since it was opened"):
-        nv.summarize(loaded)
-
-
 def test_a_cut_jpeg_2000_file_is_said_to_be_cut(tmp_path):
     encoded = imagecodecs.jpeg2k_encode(np.random.default_rng(0).integers(0, 256, (64, 64), "u1"))
     (tmp_path / "a.jp2").write_bytes(encoded[:-400])

@@ -10,10 +10,11 @@ import soundfile
 
 from ndviz.sources.files.limits import check_claim, is_small
 from ndviz.sources.lazy_array import LazyArray
-from ndviz.sources.mapped import Stamp
-from ndviz.sources.meaning import Axis, Meaning, described
+from ndviz.sources.loaded_array import described
+from ndviz.sources.meaning import Axis, Meaning
 from ndviz.sources.sliced import SlicedSource
 from ndviz.sources.source import HostArray
+from ndviz.sources.stamp import Stamp
 from ndviz.sources.windows import Window
 
 _READ_AS = {"PCM_24": "int32", "PCM_32": "int32", "FLOAT": "float32", "DOUBLE": "float64"}
@@ -32,11 +33,10 @@ def read(path: Path, decode: bool) -> Any:
     read_as = _READ_AS.get(info.subtype, "int16")
 
     def take(window: Window) -> HostArray:
-        stamp.check()
         times = range(info.frames)[window[0]]
         per_run = max(1, _RUN // times.step)
         parts = [np.zeros((0, *shape[1:]), read_as)]
-        with soundfile.SoundFile(path) as file:
+        with soundfile.SoundFile(stamp.path) as file:
             for run in (times[first : first + per_run] for first in range(0, len(times), per_run)):
                 file.seek(run[0])
                 samples = file.read(run[-1] - run[0] + 1, read_as)[:: run.step].copy()
@@ -46,7 +46,7 @@ def read(path: Path, decode: bool) -> Any:
         return _as_stored(np.concatenate(parts)[:, *window[1:]], info.subtype, decode)
 
     dtype = _as_stored(np.zeros(0, read_as), info.subtype, decode).dtype
-    sound: Any = LazyArray(SlicedSource(take, shape, dtype, file=str(path)))
+    sound: Any = LazyArray(SlicedSource(take, shape, dtype, file=str(path), stamp=stamp))
     if is_small(prod(shape) * dtype.itemsize):
         sound = sound[...]
     axes = [Axis.even("time", info.frames, 1 / info.samplerate, "s"), Axis("track")]

@@ -15,10 +15,11 @@ from ndviz.sources.files.formats import is_dicom
 from ndviz.sources.files.limits import check_whole, is_small
 from ndviz.sources.lazy_array import LazyArray
 from ndviz.sources.libraries.pydicom_source import image_of, position_of, slice_axis, stored_bytes
-from ndviz.sources.mapped import Stamp
-from ndviz.sources.meaning import Axis, Meaning, described
+from ndviz.sources.loaded_array import described
+from ndviz.sources.meaning import Axis, Meaning
 from ndviz.sources.sliced import SlicedSource
 from ndviz.sources.source import HostArray
+from ndviz.sources.stamp import Stamp
 from ndviz.sources.windows import Window, shape_of
 
 _SYNTAXES = {
@@ -97,9 +98,8 @@ def _volume(headers: dict[Path, Any], decode: bool) -> Any:
     stamps = {path: Stamp(path) for path in paths}
 
     def image(path: Path) -> tuple[HostArray, Meaning]:
-        stamps[path].check()
-        with blaming(repr(str(path))):
-            return _image(path, decode)
+        with blaming(repr(str(path))), stamps[path].unchanged():
+            return _image(stamps[path].path, decode)
 
     first, meaning = image(paths[0])
     if len(paths) == 1:

@@ -13,9 +13,12 @@ from ndviz.sources.archive import Archive, Member
 from ndviz.sources.columns import as_records
 from ndviz.sources.files.limits import check_claim, check_whole, is_small
 from ndviz.sources.files.packing import Packing, scaling_remarks, storable
-from ndviz.sources.mapped import Mapped, Stamp
-from ndviz.sources.meaning import Axis, Meaning, described
+from ndviz.sources.lazy_array import LazyArray
+from ndviz.sources.loaded_array import described
+from ndviz.sources.meaning import Axis, Meaning
+from ndviz.sources.raw import RawSource
 from ndviz.sources.source import HostArray
+from ndviz.sources.stamp import Stamp
 
 _DTYPES = {8: "u1", 16: ">i2", 32: ">i4", 64: ">i8", -32: ">f4", -64: ">f8"}
 
@@ -71,9 +74,8 @@ def _array(path: Path, unit: Any, is_plain: bool, at_once: bool, decode: bool) -
     packing = _packing(header)
     if is_in_place and not at_once:
         stamp, offset = Stamp(path), unit.fileinfo()["datLoc"]
-        stored = np.memmap(path, _DTYPES[header["BITPIX"]], "r", offset, unit.shape)
-        values: Any = Mapped.guarding(stored, stamp)
-        values = packing.lazily(values) if decode and packing.remarks else values
+        values: Any = LazyArray(RawSource(stamp, offset, unit.shape, _DTYPES[header["BITPIX"]]))
+        values = packing.applied_to(values) if decode and packing.remarks else values
     else:
         check_whole(_bytes_in(unit))
         values = unit.data
@@ -104,7 +106,7 @@ def _axis(header: Any, number: int) -> Axis:
     return Axis(str(header.get(f"CTYPE{number}", "")).lower() or None)
 
 
-def _records(unit: Any, decode: bool) -> HostArray:
+def _records(unit: Any, decode: bool) -> Any:
     stored = unit.data.view(np.ndarray)
     if not decode:
         return np.array(stored)

@@ -1,7 +1,6 @@
 """HDF5 and netCDF-4 files. The library refuses one that is shorter than its header says."""
 
-from contextlib import ExitStack
-from functools import partial
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -9,10 +8,11 @@ import h5py
 
 from ndviz.sources.archive import Archive, Member, cause_of
 from ndviz.sources.conventions import text_attribute
+from ndviz.sources.files.hdf5_datasets import Datasets, attributes_of
 from ndviz.sources.files.matlab_hdf5 import matlab_members
 from ndviz.sources.files.packing import netcdf_fill
-from ndviz.sources.files.variables import Variable, opened
-from ndviz.sources.libraries.h5py_source import missing_filter
+from ndviz.sources.files.variables import Variable, member_of
+from ndviz.sources.stamp import Stamp
 
 _EXTERNAL = "it is a link to another file, which is not followed"
 _BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable"
@@ -20,11 +20,20 @@ _RENAMED = "_nc4_non_coord_"  # netCDF's prefix for a variable that has a dimens
 
 
 def read(path: Path, decode: bool) -> Archive:
-    with ExitStack() as stack:
-        file = stack.enter_context(h5py.File(path, "r"))
-        is_matlab = file.userblock_size and _begins_as_matlab(path)
-        members = matlab_members(file) if decode and is_matlab else _members(file, decode)
-        return Archive(path, members, stack.pop_all().close)
+    stamp = Stamp(path)
+    with h5py.File(path, "r") as file:
+        found = _datasets_in(file)
+        readable = {key: one for key, one in found.items() if not isinstance(one, Member)}
+        datasets = Datasets(stamp, list(set(readable.values())))
+        if decode and file.userblock_size and _begins_as_matlab(path):
+            return Archive(path, matlab_members(file, datasets))
+        variables = _Variables(datasets)
+        for key, dataset in readable.items():
+            try:
+                found[key] = member_of(variables.of(dataset, PurePosixPath(key).name), decode)
+            except Exception as error:
+                found[key] = Member.failed(cause_of(error))
+    return Archive(path, found)
 
 
 def _begins_as_matlab(path: Path) -> bool:
@@ -32,53 +41,68 @@ def _begins_as_matlab(path: Path) -> bool:
         return file.read(6) == b"MATLAB"
 
 
-def _members(file: Any, decode: bool) -> dict[str, Member]:
+def _datasets_in(file: Any) -> dict[str, Any]:
+    """Each dataset by its path. In place of one that cannot be opened, a member says why."""
     links: dict[bytes, int] = {}
     # `visititems_links` fails on a name that is not UTF-8.
     file.id.links.visit(lambda name, link: links.update({name: link.type}), info=True)
-    members = {}
+    found: dict[str, Any] = {}
     for name, kind in links.items():
         key = name.decode(errors="backslashreplace").replace(_RENAMED, "")
         if kind == h5py.h5l.TYPE_EXTERNAL:
-            members[key] = Member.failed(_EXTERNAL)
+            found[key] = Member.failed(_EXTERNAL)
             continue
         try:
             node = file.get(name) if kind == h5py.h5l.TYPE_SOFT else file[name]
             if isinstance(node, h5py.Dataset) and not _is_bare_dimension(node):
-                members[key] = Member(partial(_dataset, file, name, key, decode))
+                _ = node.dtype  # This fails for a type that NumPy does not have.
+                found[key] = node
         except Exception as error:  # Such as a link to itself.
-            members[key] = Member.failed(cause_of(error))
-    return members
+            found[key] = Member.failed(cause_of(error))
+    return found
 
 
 def _is_bare_dimension(dataset: Any) -> bool:
     return (text_attribute(dataset.attrs, "NAME") or "").startswith(_BARE_DIMENSION)
 
 
-def _dataset(file: Any, name: bytes, key: str, decode: bool) -> Any:
-    dataset = file[name]
-    if dataset.shape is None or dataset.dtype.shape or missing_filter(dataset):
-        return dataset
-    return opened(_variable(dataset, PurePosixPath(key).name), decode)
+class _Variables:
+    """Takes from an open file all that its variables will need. Each dataset is read only once."""
 
+    def __init__(self, datasets: Datasets) -> None:
+        self._datasets = datasets
+        self._without_axes: dict[Any, Variable] = {}
 
-def _variable(dataset: Any, name: str) -> Variable:
-    attrs = dataset.attrs
-    fill = netcdf_fill(dataset.dtype)
-    unwritten = fill if fill is not None and dataset.fillvalue == fill else None
-    if dataset.is_scale and dataset.ndim == 1:
-        return Variable(name, dataset, attrs, [name], unwritten=unwritten)
-    scales = [_scale(axis) for axis in dataset.dims]
-    names = [
-        axis.label or (None if scale is None else PurePosixPath(scale.name).name)
-        for axis, scale in zip(dataset.dims, scales, strict=True)
-    ]
+    def of(self, dataset: Any, name: str) -> Variable:
+        variable = replace(self._bare(dataset), name=name)
+        if dataset.shape is None or dataset.dtype.shape:
+            return variable
+        if dataset.is_scale and dataset.ndim == 1:
+            return replace(variable, dimensions=[name])
+        scales = [_scale(axis) for axis in dataset.dims]
+        names = [
+            axis.label or (None if scale is None else PurePosixPath(scale.name).name)
+            for axis, scale in zip(dataset.dims, scales, strict=True)
+        ]
+        coordinates = [
+            None if scale is None or _is_bare_dimension(scale) else self._bare(scale)
+            for scale in scales
+        ]
+        return replace(variable, dimensions=names, coordinate=coordinates.__getitem__)
 
-    def coordinate(axis: int) -> Variable | None:
-        scale = scales[axis]
-        return None if scale is None or _is_bare_dimension(scale) else _variable(scale, "")
-
-    return Variable(name, dataset, attrs, names, coordinate, unwritten)
+    def _bare(self, dataset: Any) -> Variable:
+        if dataset not in self._without_axes:
+            fill = netcdf_fill(dataset.dtype)
+            is_default_fill = fill is not None and dataset.fillvalue == fill
+            self._without_axes[dataset] = Variable(
+                "",
+                self._datasets.stored(dataset),
+                attributes_of(dataset),
+                (),
+                unwritten=fill if is_default_fill else None,
+                facts={"name": dataset.name, "compression": dataset.compression},
+            )
+        return self._without_axes[dataset]
 
 
 def _scale(axis: Any) -> Any:

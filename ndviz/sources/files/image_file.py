@@ -2,13 +2,15 @@
 
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, ImageSequence, UnidentifiedImageError
 
 from ndviz.sources.files.limits import DEFLATE_RATIO, check_claim
 from ndviz.sources.libraries.pillow_source import NOT_RGB, pixels_of
-from ndviz.sources.meaning import Axis, Meaning, colour_axis, described
+from ndviz.sources.loaded_array import described
+from ndviz.sources.meaning import Axis, Meaning, colour_axis
 from ndviz.sources.source import HostArray
 
 # Pillow knows others, some of which it reads by running a program.
@@ -55,7 +57,7 @@ def read(path: Path, decode: bool) -> HostArray:
     return described(values, Meaning([*map(Axis, names), samples][: values.ndim], remarks=remarks))
 
 
-def upright(values: HostArray, orientation: int, rows: int, columns: int) -> HostArray:
+def upright(values: Any, orientation: int, rows: int, columns: int) -> Any:
     if orientation >= 5:
         values = values.swapaxes(rows, columns)
     flipped = {rows: orientation in (3, 4, 7, 8), columns: orientation in (2, 3, 6, 7)}

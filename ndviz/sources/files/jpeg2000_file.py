@@ -6,7 +6,8 @@ from imagecodecs import Jpeg2kError, jpeg2k_decode
 from PIL import Jpeg2KImagePlugin
 
 from ndviz.sources.files.limits import check_whole
-from ndviz.sources.meaning import Axis, Meaning, colour_axis, described
+from ndviz.sources.loaded_array import described
+from ndviz.sources.meaning import Axis, Meaning, colour_axis
 from ndviz.sources.source import HostArray
 
 

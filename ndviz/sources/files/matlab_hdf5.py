@@ -1,7 +1,7 @@
 """MATLAB 7.3's variables, which are HDF5 datasets with their axes reversed."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import h5py
@@ -10,72 +10,74 @@ import numpy as np
 from ndviz.sources.adapters import as_source
 from ndviz.sources.archive import Member
 from ndviz.sources.conventions import text_attribute
+from ndviz.sources.elementwise import Elementwise
+from ndviz.sources.files.hdf5_datasets import Datasets
 from ndviz.sources.files.limits import check_whole
 from ndviz.sources.lazy_array import LazyArray
-from ndviz.sources.meaning import Meaning, described
-from ndviz.sources.source import Block, HostArray, Source, host_block
-from ndviz.sources.windows import Index, Window
+from ndviz.sources.loaded_array import described
+from ndviz.sources.meaning import Meaning
+from ndviz.sources.source import HostArray, Source
 
 
-def matlab_members(file: Any) -> dict[str, Member]:
+def matlab_members(file: Any, datasets: Datasets) -> dict[str, Member]:
     """Cells point into groups such as "#refs#", which are not variables."""
-    names = [name for name in file if not name.startswith("#")]
-    return {key: member for name in names for key, member in _leaves(name, file[name], ())}
+    members: dict[str, Member] = {}
+    for name in file:
+        if not name.startswith("#"):
+            members.update(_leaves(name, file[name], datasets, ()))
+    return members
 
 
-def _leaves(key: str, node: Any, parents: tuple[Any, ...]) -> Iterator[tuple[str, Member]]:
+def _leaves(
+    key: str, node: Any, datasets: Datasets, parents: tuple[Any, ...]
+) -> Iterator[tuple[str, Member]]:
     if node.id in parents:
         yield key, Member.failed("it contains itself")
     elif "MATLAB_object_decode" in node.attrs:
         yield key, Member.failed("it is an object of a class that only MATLAB can read")
     elif "MATLAB_sparse" in node.attrs:
-        yield key, Member(partial(_sparse, node))
+        parts = {name: datasets.stored(part) for name, part in node.items()}
+        yield key, Member(partial(_sparse, int(node.attrs["MATLAB_sparse"]), parts))
     elif isinstance(node, h5py.Group):
         for field, inner in node.items():
-            yield from _leaves(f"{key}/{field}", inner, (*parents, node.id))
+            yield from _leaves(f"{key}/{field}", inner, datasets, (*parents, node.id))
     elif h5py.check_ref_dtype(node.dtype):
         for number, reference in enumerate(node[()].flat):
-            yield from _leaves(f"{key}[{number}]", node.file[reference], (*parents, node.id))
+            cell = node.file[reference]
+            yield from _leaves(f"{key}[{number}]", cell, datasets, (*parents, node.id))
+    elif node.attrs.get("MATLAB_empty"):  # It holds its shape in place of values.
+        yield key, Member.holding(np.zeros(node[()]) if 0 in node[()] else np.zeros((0, 0)))
+    elif isinstance(stored := datasets.stored(node), Source):
+        yield key, Member.unreadable(stored)
     else:
-        yield key, Member(partial(_array, key, node))
+        kind = text_attribute(node.attrs, "MATLAB_class")
+        yield key, Member(cache(partial(_array, key, stored, kind)))
 
 
-def _array(name: str, dataset: Any) -> Any:
-    if dataset.attrs.get("MATLAB_empty"):  # It holds its shape in place of values.
-        return np.zeros(dataset[()]) if 0 in dataset[()] else np.zeros((0, 0))
-    if text_attribute(dataset.attrs, "MATLAB_class") == "char":
-        check_whole(dataset.nbytes)
-        codes = np.ascontiguousarray(dataset[()].T, np.uint32)
+def _array(name: str, stored: Any, kind: str | None) -> Any:
+    if kind == "char":
+        check_whole(stored.nbytes)
+        codes = np.ascontiguousarray(stored[...].T, np.uint32)
         return codes.view(f"U{codes.shape[-1]}")[..., 0]
-    meaning = Meaning(name=name, remarks=["axes in MATLAB's order"])
-    return described(LazyArray(_Reversed(as_source(dataset)), dataset), meaning)
+    if isinstance(stored, LazyArray):
+        values: Any = LazyArray(Elementwise(_numbers, [as_source(stored)]))
+    else:
+        values = _numbers(stored)
+    return described(values.T, Meaning(name=name, remarks=["axes in MATLAB's order"]))
 
 
 def _numbers(stored: HostArray) -> HostArray:
     return stored["real"] + 1j * stored["imag"] if stored.dtype.names else stored
 
 
-def _sparse(group: Any) -> Any:
+def _sparse(rows: int, parts: dict[str, Any]) -> Any:
     from scipy.sparse import csc_array
 
-    check_whole(sum(part.nbytes for part in group.values()))
-    shape = (int(group.attrs["MATLAB_sparse"]), len(group["jc"]) - 1)
-    if "data" not in group:
+    check_whole(sum(part.nbytes for part in parts.values()))
+    values = {name: as_source(part).read() for name, part in parts.items()}
+    shape = (rows, len(values["jc"]) - 1)
+    if "data" not in values:
         return csc_array(shape)
-    matrix = csc_array((_numbers(group["data"][()]), group["ir"][()], group["jc"][()]), shape)
+    matrix = csc_array((_numbers(values["data"]), values["ir"], values["jc"]), shape)
     matrix.check_format()
     return matrix
-
-
-class _Reversed(Source):
-    def __init__(self, stored: Source) -> None:
-        self._stored, self.shape = stored, stored.shape[::-1]
-        self.dtype = _numbers(np.zeros(0, stored.dtype)).dtype
-        self.chunks = stored.chunks and stored.chunks[::-1]
-        self.device, self.lazy, self.absent = stored.device, stored.lazy, stored.absent
-
-    def block(self, window: Window) -> Block:
-        return host_block(_numbers(self._stored.read(window[::-1])).T, window)
-
-    def axis_order(self) -> Index:
-        return super().axis_order()[::-1]

@@ -5,13 +5,15 @@ from pathlib import Path
 from typing import Any
 
 import mrcfile
-import numpy as np
 from mrcfile.constants import IMAGE_STACK_SPACEGROUP
 from mrcfile.utils import data_dtype_from_header, data_shape_from_header
 
 from ndviz.sources.files.limits import check_claim, check_whole, is_small
-from ndviz.sources.mapped import Mapped, Stamp
-from ndviz.sources.meaning import Axis, Meaning, described
+from ndviz.sources.lazy_array import LazyArray
+from ndviz.sources.loaded_array import described
+from ndviz.sources.meaning import Axis, Meaning
+from ndviz.sources.raw import RawSource
+from ndviz.sources.stamp import Stamp
 
 
 def read(path: Path, decode: bool) -> Any:
@@ -25,7 +27,7 @@ def read(path: Path, decode: bool) -> Any:
     if is_plain:
         check_claim(size, path.stat().st_size - offset)
     if is_plain and not is_small(size):
-        values = Mapped.guarding(np.memmap(path, dtype, "r", offset, shape), stamp)
+        values: Any = LazyArray(RawSource(stamp, offset, shape, dtype))
     else:
         check_whole(size)
         values = mrcfile.read(path)

@@ -1,51 +1,56 @@
 """Classic netCDF files, through SciPy."""
 
-from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 from scipy.io import netcdf_file
 
-from ndviz.sources.adapters import as_source
-from ndviz.sources.archive import Archive, Member
+from ndviz.sources.archive import Archive
 from ndviz.sources.files.limits import is_small
 from ndviz.sources.files.packing import netcdf_fill
-from ndviz.sources.files.variables import Variable, opened
+from ndviz.sources.files.variables import Variable, member_of
 from ndviz.sources.lazy_array import LazyArray
-from ndviz.sources.mapped import Mapped, Stamp
+from ndviz.sources.raw import RawSource
+from ndviz.sources.source import HostArray
+from ndviz.sources.stamp import Stamp
 
 
 def read(path: Path, decode: bool) -> Archive:
-    stamp, is_mapped = Stamp(path), not is_small(path)
-    # SciPy leaves the map alone, for the arrays that use it, if the file is closed under it.
+    stamp = Stamp(path)
+    at_once = is_small(path)
     with path.open("rb") as file:
         if file.read(4) == b"CDF\x05":
             raise ValueError("SciPy cannot read the CDF-5 format: nccopy -k nc4 converts it")
         file.seek(0)
         try:
-            dataset = netcdf_file(file, mmap=is_mapped)
+            # Only with a map does SciPy leave the values unread. The map is never touched.
+            dataset = netcdf_file(file, mmap=not at_once)
         except (ValueError, IndexError, KeyError, TypeError) as error:
             raise ValueError(f"it is cut short, damaged or not netCDF: {error}") from error
-    stored = {_utf8(name): one for name, one in dataset.variables.items()}
+    variables: dict[str, Variable] = {}
 
-    def variable(name: str) -> Variable:
-        values, attrs = stored[name].data, stored[name]._attributes
-        dimensions = list(map(_utf8, stored[name].dimensions))
-        source = as_source(Mapped.guarding(values, stamp) if is_mapped else values)
-        source.library = "netCDF"
-        array = LazyArray(source, SimpleNamespace(attrs=attrs, name=name))
+    def variable(name: str, own: Any) -> Variable:
+        stored = own.data if at_once else _in_file(own.data, dataset._mm_buf, stamp)
+        dimensions = list(map(_utf8, own.dimensions))
 
         def coordinate(axis: int) -> Variable | None:
-            is_other = dimensions[axis] in stored and dimensions[axis] != name
-            return variable(dimensions[axis]) if is_other else None
+            return None if dimensions[axis] == name else variables.get(dimensions[axis])
 
-        return Variable(name, array, attrs, dimensions, coordinate, netcdf_fill(values.dtype))
+        fill = netcdf_fill(stored.dtype)
+        return Variable(name, stored, own._attributes, dimensions, coordinate, fill, {"name": name})
 
-    def array(name: str) -> Any:
-        return opened(variable(name), decode)
+    for name, own in dataset.variables.items():
+        variables[_utf8(name)] = variable(_utf8(name), own)
+    return Archive(path, {name: member_of(one, decode) for name, one in variables.items()})
 
-    return Archive(path, {name: Member(partial(array, name)) for name in stored})
+
+def _in_file(view: HostArray, whole_file: HostArray, stamp: Stamp) -> Any:
+    """The values that a view of the mapped file stands for."""
+    if not view.size:
+        return np.zeros(view.shape, view.dtype)
+    offset = view.ctypes.data - whole_file.ctypes.data
+    return LazyArray(RawSource(stamp, offset, view.shape, view.dtype, view.strides))
 
 
 def _utf8(name: str) -> str:

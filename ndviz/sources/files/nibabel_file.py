@@ -12,9 +12,12 @@ from nibabel.arrayproxy import ArrayProxy
 from ndviz.sources.archive import Archive, Member
 from ndviz.sources.files.limits import DEFLATE_RATIO, check_claim, check_whole, is_small
 from ndviz.sources.files.packing import Packing, scaling_remarks
+from ndviz.sources.lazy_array import LazyArray
 from ndviz.sources.libraries.nibabel_source import axes_of
-from ndviz.sources.mapped import Mapped, Stamp
-from ndviz.sources.meaning import Meaning, described
+from ndviz.sources.loaded_array import described
+from ndviz.sources.meaning import Meaning
+from ndviz.sources.raw import RawSource, packed_strides
+from ndviz.sources.stamp import Stamp
 
 _RATIOS = {".gz": DEFLATE_RATIO, ".mgz": DEFLATE_RATIO, ".bz2": None, ".zst": None}
 
@@ -33,7 +36,7 @@ def read(path: Path, decode: bool) -> Any:
     if ratio and isinstance(proxy, ArrayProxy):
         check_claim(stored_bytes, data.stat().st_size * ratio - offset)
     if type(proxy) is ArrayProxy and ratio == 1 and not is_small(stored_bytes):
-        values = _mapped(data, proxy, decode)
+        values = _in_file(data, proxy, decode)
     else:
         check_whole(stored_bytes)
         values = np.asarray(proxy) if decode else _unscaled(proxy)
@@ -59,14 +62,14 @@ def _image(path: Path) -> Any:
         return nibabel.Nifti1Image.from_file_map(files, mmap=False)
 
 
-def _mapped(path: Path, proxy: Any, decode: bool) -> Any:
-    stamp, shape = Stamp(path), tuple(map(int, proxy.shape))
-    stored = np.memmap(path, proxy.dtype, "r", proxy.offset, shape, proxy.order)
-    values = Mapped.guarding(stored, stamp)
+def _in_file(path: Path, proxy: Any, decode: bool) -> Any:
+    shape = tuple(map(int, proxy.shape))
+    strides = packed_strides(shape, proxy.dtype.itemsize, proxy.order)
+    values = LazyArray(RawSource(Stamp(path), proxy.offset, shape, proxy.dtype, strides))
     if not decode or (proxy.slope, proxy.inter) == (1, 0):
         return values
     scaled = proxy[(slice(0, 1),) * len(shape)].dtype
-    return Packing(scaled, proxy.slope, proxy.inter).lazily(values)
+    return Packing(scaled, proxy.slope, proxy.inter).applied_to(values)
 
 
 def _unscaled(proxy: Any) -> Any:

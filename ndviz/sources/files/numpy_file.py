@@ -13,9 +13,11 @@ from numpy.lib import format as npy
 from ndviz.sources.absent import AbsentSource
 from ndviz.sources.archive import Archive, Member, cause_of
 from ndviz.sources.files.limits import DEFLATE_RATIO, check_claim, check_whole, is_small
-from ndviz.sources.mapped import Mapped, Stamp
-from ndviz.sources.meaning import Meaning, described
-from ndviz.sources.source import HostArray
+from ndviz.sources.lazy_array import LazyArray
+from ndviz.sources.loaded_array import described
+from ndviz.sources.meaning import Meaning
+from ndviz.sources.raw import RawSource
+from ndviz.sources.stamp import Stamp
 from ndviz.sources.windows import Index
 
 _PICKLED = "it holds pickled Python objects, which can run code, and ndviz never unpickles"
@@ -30,15 +32,18 @@ def read(path: Path, decode: bool) -> Any:
         if file.read(2) == b"PK":
             return _archive(path, stamp)
         file.seek(0)
-        if _checked_header(file, path.stat().st_size)[1].hasobject:
-            raise ValueError(_PICKLED)
-    if is_small(path):
+        shape, dtype = _checked_header(file, path.stat().st_size)
+    if dtype.hasobject:
+        raise ValueError(_PICKLED)
+    if is_small(prod(shape) * dtype.itemsize):
         return _noting_a_lost_type(np.load(path, allow_pickle=False))
-    mapped = np.load(path, mmap_mode="r", allow_pickle=False)
-    return _noting_a_lost_type(Mapped.guarding(mapped, stamp))
+    # The map is never touched. It is NumPy's one public way to read a header of any version.
+    layout = np.load(path, mmap_mode="r", allow_pickle=False)
+    source = RawSource(stamp, layout.offset, layout.shape, layout.dtype, layout.strides)
+    return _noting_a_lost_type(LazyArray(source))
 
 
-def _noting_a_lost_type(values: HostArray) -> HostArray:
+def _noting_a_lost_type(values: Any) -> Any:
     is_bytes = values.dtype.kind == "V" and not values.dtype.names
     if not is_bytes or values.itemsize not in _LOST_TYPES:
         return values
@@ -63,7 +68,8 @@ def _checked_header(file: IO[bytes], size: int) -> tuple[Index, np.dtype[Any]]:
 
 def _archive(path: Path, stamp: Stamp) -> Archive:
     size = path.stat().st_size
-    archive = zipfile.ZipFile(io.BytesIO(path.read_bytes()) if is_small(size) else path)
+    at_once = is_small(size)
+    archive = zipfile.ZipFile(io.BytesIO(path.read_bytes()) if at_once else path)
 
     def header(entry: zipfile.ZipInfo) -> tuple[Index, np.dtype[Any]]:
         if entry.compress_type not in _RATIOS:
@@ -74,12 +80,12 @@ def _archive(path: Path, stamp: Stamp) -> Archive:
                 file, min(entry.file_size, stored * _RATIOS[entry.compress_type])
             )
 
-    def values(entry: zipfile.ZipInfo) -> HostArray:
-        if not is_small(size):
-            stamp.check()
+    def values(entry: zipfile.ZipInfo) -> Any:
         check_whole(entry.file_size, _MOST_IN_A_MEMBER)
-        with archive.open(entry) as file:
-            return _noting_a_lost_type(np.asarray(npy.read_array(file, allow_pickle=False)))
+        if at_once:
+            return _member_values(archive, entry)
+        with stamp.unchanged(), zipfile.ZipFile(stamp.path) as reopened:
+            return _member_values(reopened, entry)
 
     def member(entry: zipfile.ZipInfo) -> Member:
         try:
@@ -92,8 +98,14 @@ def _archive(path: Path, stamp: Stamp) -> Archive:
 
     entries = archive.infolist()
     members = {e.filename[:-4]: member(e) for e in entries if e.filename.endswith(".npy")}
-    if entries and not members:
+    if not at_once:
         archive.close()
+    if entries and not members:
         is_pickle = any(entry.filename.endswith(".pkl") for entry in entries)
         raise ValueError(_PICKLED if is_pickle else "it is a zip file with no .npy file in it")
     return Archive(path, members, archive.close)
+
+
+def _member_values(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Any:
+    with archive.open(entry) as file:
+        return _noting_a_lost_type(np.asarray(npy.read_array(file, allow_pickle=False)))

@@ -8,6 +8,7 @@ import numpy as np
 from ndviz.sources.adapters import as_source
 from ndviz.sources.derived import Derived
 from ndviz.sources.lazy_array import LazyArray
+from ndviz.sources.lazy_indexing import without_empty_mask
 from ndviz.sources.source import HostArray
 
 # Those of bytes and unsigned types are too often real values, such as a saturated pixel.
@@ -48,9 +49,12 @@ class Packing:
         values[missing] = np.nan
         return values
 
-    def lazily(self, stored: Any) -> LazyArray:
+    def applied_to(self, stored: Any) -> Any:
+        """A lazy array stays lazy, and a NumPy array is decoded now."""
+        if isinstance(stored, np.ndarray):
+            return without_empty_mask(self.unpack(stored))
         source = Derived(as_source(stored), lambda block: self.unpack(block.values), self.dtype)
-        return LazyArray(source, stored)
+        return LazyArray(source)
 
     @property
     def remarks(self) -> list[str]:

@@ -4,19 +4,18 @@ import re
 from dataclasses import replace
 from math import prod
 from pathlib import Path
-from typing import Any
 
 import ml_dtypes  # noqa: F401  It registers "bfloat16" and the 8-bit floats with NumPy.
 import numpy as np
 from safetensors import safe_open
 
 from ndviz.sources.absent import AbsentSource
-from ndviz.sources.adapters import as_source
 from ndviz.sources.archive import Archive, Member
 from ndviz.sources.files.limits import is_small
-from ndviz.sources.files.shards_file import in_natural_order
-from ndviz.sources.mapped import Mapped, Stamp
-from ndviz.sources.source import HostArray, Source
+from ndviz.sources.files.shards_file import in_natural_order, weight_member
+from ndviz.sources.numpy_source import NumpySource
+from ndviz.sources.raw import RawSource
+from ndviz.sources.stamp import Stamp
 from ndviz.sources.windows import Index
 
 _DTYPES = {
@@ -46,14 +45,21 @@ def members_of(path: Path, at_once: bool) -> dict[str, Member]:
     with safe_open(path, framework="numpy") as file:
         tensors = [(name, file.get_slice(name)) for name in file.offset_keys()]
         layout = [(name, one.get_dtype(), tuple(one.get_shape())) for name, one in tensors]
-    if at_once:
-        data = np.fromfile(path, np.uint8)
-    else:
-        data = Mapped.guarding(np.memmap(path, mode="r"), stamp)
-    members, end = {}, len(data)
+    data = np.fromfile(path, np.uint8) if at_once else None
+    members = {}
+    end = path.stat().st_size
     for name, code, shape in reversed(layout):  # They fill the file to its end, with no gaps.
         start = end - prod(shape) * _bits(code) // 8
-        members[name], end = _member(data[start:end], code, shape), start
+        if code not in _DTYPES:
+            members[name] = _packed_member(code, shape)
+        elif data is None:
+            members[name] = weight_member(
+                RawSource(stamp, start, shape, _DTYPES[code]), "safetensors"
+            )
+        else:
+            values = data[start:end].view(_DTYPES[code]).reshape(shape)
+            members[name] = weight_member(NumpySource(values), "safetensors")
+        end = start
     return in_natural_order(members)
 
 
@@ -62,20 +68,8 @@ def _bits(code: str) -> int:
     return int(digits[0]) if digits else 8
 
 
-def _member(data: HostArray, code: str, shape: Index) -> Member:
-    if code not in _DTYPES:
-        absent = AbsentSource(shape, np.dtype(np.uint8), f"NumPy has no packed type like {code}")
-        absent.own_dtype, absent.device = code, "on disk"
-        return Member.unreadable(absent)
-    values = data.view(_DTYPES[code]).reshape(shape)
-
-    def array() -> Any:
-        stays_mapped = isinstance(values, Mapped) and not is_small(values.nbytes)
-        return values if stays_mapped else np.array(values[...])
-
-    def source() -> Source:
-        source = as_source(values)
-        source.library = "safetensors"
-        return source
-
-    return Member(array, source, values.nbytes)
+def _packed_member(code: str, shape: Index) -> Member:
+    absent = AbsentSource(shape, np.dtype(np.uint8), f"NumPy has no packed type like {code}")
+    absent.own_dtype = code
+    absent.device = "on disk"
+    return Member.unreadable(absent)

@@ -3,12 +3,15 @@
 import json
 import re
 from collections.abc import Mapping
+from copy import copy
 from pathlib import Path
 from typing import Any
 
 from ndviz.sources.archive import Archive, Member, cause_of
 from ndviz.sources.files.formats import import_reader
 from ndviz.sources.files.limits import READ_AT_ONCE, check_whole, is_small
+from ndviz.sources.lazy_array import LazyArray
+from ndviz.sources.source import Source
 
 
 def read(path: Path, decode: bool) -> Archive:
@@ -42,6 +45,17 @@ def _shard(path: Path, at_once: bool) -> Mapping[str, Member] | str:
         return dict(reader.members_of(path, at_once))
     except Exception as error:
         return cause_of(error)
+
+
+def weight_member(source: Source, library: str | None = None) -> Member:
+    """A tensor is read when it is asked for, unless it is itself too large for that."""
+
+    def array() -> Any:
+        lazy = LazyArray(source)
+        return lazy[...] if source.in_memory or is_small(source.nbytes) else lazy
+
+    source.library = library
+    return Member(array, lambda: copy(source), source.nbytes)
 
 
 def in_natural_order(members: Mapping[str, Member]) -> dict[str, Member]:

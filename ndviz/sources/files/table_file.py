@@ -21,7 +21,8 @@ from ndviz.sources.files.table_cells import (
     is_number,
     is_text,
 )
-from ndviz.sources.meaning import Axis, Meaning, described, step_between
+from ndviz.sources.loaded_array import described
+from ndviz.sources.meaning import Axis, Meaning, step_between
 from ndviz.sources.source import HostArray
 
 MOST_BYTES = 2**26

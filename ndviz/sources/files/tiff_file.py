@@ -19,10 +19,11 @@ from ndviz.sources.files.limits import DEFLATE_RATIO, check_claim, is_small
 from ndviz.sources.files.ome import tiff_axes
 from ndviz.sources.files.tiff_tags import decoded
 from ndviz.sources.lazy_array import LazyArray
-from ndviz.sources.mapped import Mapped, Stamp
-from ndviz.sources.meaning import Meaning, described
+from ndviz.sources.loaded_array import described
+from ndviz.sources.meaning import Meaning
+from ndviz.sources.raw import RawSource
 from ndviz.sources.sliced import SlicedSource
-from ndviz.sources.windows import Window
+from ndviz.sources.stamp import Stamp
 
 # The most that each compression can expand by. An LZW code has 12 bits, and gives up to 4096 bytes.
 _RATIOS = {"NONE": 1, "PACKBITS": 64, "LZW": 2731}
@@ -42,12 +43,14 @@ def read(path: Path, decode: bool) -> Any:
 
 
 def _image(path: Path, file: Any, number: int, at_once: bool, decode: bool) -> Any:
-    series, stamp = file.series[number], Stamp(path)
+    series = file.series[number]
     _check(series, file)
+    stamp = Stamp(path).including(_files_of(series))
     if at_once:
         values = series.asarray()
-    elif series.dataoffset is not None and series.keyframe.is_memmappable:
-        values = Mapped.guarding(tifffile.memmap(path, series=number, mode="r"), stamp)
+    elif _is_in_one_run(series, file):
+        dtype = series.dtype.newbyteorder(file.byteorder)
+        values = LazyArray(RawSource(stamp, series.dataoffset, series.shape, dtype))
     else:
         values = _through_zarr(path, number, stamp)
     meaning = Meaning(tiff_axes(file, number))
@@ -58,6 +61,18 @@ def _image(path: Path, file: Any, number: int, at_once: bool, decode: bool) -> A
         values, meaning = decoded(values, meaning, series)
     alike = [as_source(level) for level in levels if len(level.shape) == len(values.shape)]
     return described(values, replace(meaning, levels=alike))
+
+
+def _is_in_one_run(series: Any, file: Any) -> bool:
+    is_here = series.keyframe.parent is file
+    return is_here and series.dataoffset is not None and series.keyframe.is_memmappable
+
+
+def _files_of(series: Any) -> set[Path]:
+    """An OME series may span several."""
+    if not series.is_multifile:
+        return set()
+    return {Path(page.parent.filehandle.path) for page in series.pages if page is not None}
 
 
 def _check(series: Any, file: Any) -> None:
@@ -90,12 +105,10 @@ def _through_zarr(path: Path, number: int, stamp: Stamp, level: int = 0) -> Lazy
     array = zarr.open(store, mode="r")
     weakref.finalize(array, store.close)
 
-    def take(window: Window) -> Any:
-        stamp.check()
-        return array[window]
-
-    source = SlicedSource(take, array.shape, array.dtype, array.chunks, file=str(path))
-    return LazyArray(source, array)
+    source = SlicedSource(
+        array.__getitem__, array.shape, array.dtype, array.chunks, file=str(path), stamp=stamp
+    )
+    return LazyArray(source)
 
 
 @contextmanager

@@ -12,7 +12,6 @@ from ndviz.sources.files.image_file import TURNED, upright
 from ndviz.sources.files.limits import check_whole
 from ndviz.sources.files.packing import Packing, storable
 from ndviz.sources.lazy_array import LazyArray
-from ndviz.sources.mapped import Mapped
 from ndviz.sources.meaning import Meaning, colour_axis
 from ndviz.sources.source import HostArray
 
@@ -22,7 +21,7 @@ _MEASURED = ("imagej", "ome", "lsm", "stk")
 
 def decoded(values: Any, meaning: Meaning, series: Any) -> tuple[Any, Meaning]:
     page, axes, remarks = series.keyframe, list(meaning.axes), []
-    is_in_memory = not isinstance(values, Mapped | LazyArray)
+    is_in_memory = not isinstance(values, LazyArray)
     if page.photometric == PHOTOMETRIC.PALETTE and series.kind not in _MEASURED:
         # A palette has 16 bits, though some programs fill only the low 8.
         colours = (page.colormap.T >> (8 if page.colormap.max() > 255 else 0)).astype(np.uint8)
@@ -38,7 +37,7 @@ def decoded(values: Any, meaning: Meaning, series: Any) -> tuple[Any, Meaning]:
         remarks.append("CMYK as RGB")
     elif fills := storable(_no_data(page), values.dtype):
         packing = Packing(values.dtype.newbyteorder("="), fills=fills)
-        values = packing.lazily(values)
+        values = packing.applied_to(values)
         remarks += packing.remarks
     elif page.photometric == PHOTOMETRIC.MINISWHITE and values.dtype != bool:
         remarks.append("the file shows 0 as white")
@@ -46,14 +45,11 @@ def decoded(values: Any, meaning: Meaning, series: Any) -> tuple[Any, Meaning]:
         values = values[...]
     if (orientation := page.tags.valueof("Orientation", 1)) in TURNED:
         rows, columns = series.axes.index("Y"), series.axes.index("X")
-        if isinstance(values, LazyArray):
-            remarks.append(f"orientation {int(orientation)} is not applied")
-        else:
-            values = upright(values, orientation, rows, columns)
-            if orientation >= 5:
-                down, across = axes[columns], axes[rows]
-                axes[rows], axes[columns] = replace(down, name="y"), replace(across, name="x")
-            remarks.append(TURNED[orientation])
+        values = upright(values, orientation, rows, columns)
+        if orientation >= 5:
+            down, across = axes[columns], axes[rows]
+            axes[rows], axes[columns] = replace(down, name="y"), replace(across, name="x")
+        remarks.append(TURNED[orientation])
     return values, replace(meaning, axes=axes, remarks=remarks)
 
 

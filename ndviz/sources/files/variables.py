@@ -2,18 +2,20 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from ndviz.sources.adapters import as_source
+from ndviz.sources.archive import Member
 from ndviz.sources.conventions import coarsest_times, coordinate_axis, text_attribute
 from ndviz.sources.files.limits import check_whole
 from ndviz.sources.files.packing import Packing, storable
-from ndviz.sources.lazy_array import LazyArray
-from ndviz.sources.meaning import Axis, Meaning, described
-from ndviz.sources.numpy_source import NumpySource
+from ndviz.sources.loaded_array import described
+from ndviz.sources.meaning import Axis, Meaning
+from ndviz.sources.source import Source
 
 _MOST_COORDINATES = 2**22  # They are read whenever the variable is opened.
 
@@ -22,20 +24,42 @@ _MOST_COORDINATES = 2**22  # They are read whenever the variable is opened.
 class Variable:
     name: str
     stored: Any
+    """A NumPy array or a lazy one; or else a source that says why there are no values."""
     attrs: Mapping[str, Any]
     dimensions: Sequence[str | None]
     coordinate: Callable[[int], "Variable | None"] = lambda axis: None
     unwritten: Any = None
     """The fill of the format itself, which holds if the attributes name none."""
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    """What its own library tells of it besides `attrs`, such as its `name`.
+
+    `chunks` is not among them, since xarray would then take it for a Dask array.
+    """
+
+
+def member_of(variable: Variable, decode: bool) -> Member:
+    """It is decoded when it is first asked for."""
+    if isinstance(variable.stored, Source):
+        return Member.unreadable(variable.stored)
+    return Member(cache(lambda: opened(variable, decode)))
 
 
 def opened(variable: Variable, decode: bool) -> Any:
-    """The library's own array if there is nothing to decode."""
+    if isinstance(variable.stored, Source):
+        raise ValueError(variable.stored.absent)
     values, remarks = _decoded(variable) if decode else (variable.stored, [])
     axes = [_axis(variable, axis) for axis in range(len(variable.dimensions))]
     is_as_stated = values.dtype.kind not in "mM" and (decode or not _is_scaled(variable.attrs))
     unit = text_attribute(variable.attrs, "units") if is_as_stated else None
-    return described(values, Meaning(axes, variable.name, unit, remarks))
+    return as_variable(values, variable, Meaning(axes, variable.name, unit, remarks))
+
+
+def as_variable(values: Any, variable: Variable, meaning: Meaning) -> Any:
+    """Like its library's own object, it has `attrs` and is read-only."""
+    if isinstance(values, np.ndarray):
+        values.flags.writeable = False
+    facts = {"attrs": variable.attrs, **variable.facts}
+    return described(values, replace(meaning, dataset=facts))
 
 
 def _axis(variable: Variable, axis: int) -> Axis:
@@ -56,16 +80,18 @@ def _is_scaled(attrs: Mapping[str, Any]) -> bool:
 
 def _decoded(variable: Variable) -> tuple[Any, list[str]]:
     stored, attrs = variable.stored, variable.attrs
-    if stored.dtype.kind not in "iuf":
+    if stored.dtype.kind not in "iuf" or isinstance(stored, Source):
         return stored, []
     packing = _packing(stored.dtype, attrs, variable.unwritten)
-    values, remarks = (packing.lazily(stored), packing.remarks) if packing.remarks else (stored, [])
+    values, remarks = (
+        (packing.applied_to(stored), packing.remarks) if packing.remarks else (stored, [])
+    )
     unit, meant = text_attribute(attrs, "units") or "", text_attribute(attrs, "dtype") or ""
     if meant == "bool":  # xarray's mark: netCDF has no such type.
-        return Packing(np.dtype(bool)).lazily(stored), ["decoded: bools"]
+        return Packing(np.dtype(bool)).applied_to(stored), ["decoded: bools"]
     is_time = " since " in unit or meant.startswith("timedelta64")
     if is_time and (times := _times(values, attrs)) is not None:
-        return LazyArray(NumpySource(times), stored), [f"decoded: {unit}"]
+        return times, [f"decoded: {unit}"]
     return values, remarks
 
 

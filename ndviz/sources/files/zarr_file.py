@@ -3,7 +3,9 @@
 import base64
 import zipfile
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -12,62 +14,103 @@ import zarr
 from zarr.storage import LocalStore, ZipStore
 
 from ndviz.sources.absent import AbsentSource
+from ndviz.sources.adapters import as_source
 from ndviz.sources.archive import Archive, Member, cause_of
 from ndviz.sources.files.formats import ZARR_MARKS
+from ndviz.sources.files.limits import is_small
 from ndviz.sources.files.ome import zarr_axes, zarr_levels
-from ndviz.sources.files.variables import Variable, opened
-from ndviz.sources.libraries.zarr_source import adapt, dimension_names
-from ndviz.sources.mapped import Stamp
-from ndviz.sources.meaning import Meaning, described
+from ndviz.sources.files.variables import Variable, as_variable, opened
+from ndviz.sources.lazy_array import LazyArray
+from ndviz.sources.libraries.zarr_source import adapt, dimension_names, files_under
+from ndviz.sources.meaning import Meaning
+from ndviz.sources.sliced import SlicedSource
+from ndviz.sources.source import Source
+from ndviz.sources.stamp import FileState, Stamp, refuse_changed, state_of
 
 _PICKLED = "its chunks are pickles, which can run code, and ndviz never unpickles"
+_MOST_LISTED = 100_000  # Files of one array. To note so many takes about a second.
 
 
-class _Watching:
-    """A store whose chunks must not be read under the metadata of what it held before."""
+class _Folder(LocalStore):  # type: ignore[misc]
+    """Refuses a chunk that is not as it was. Zarr would give new values, or the fill value."""
 
-    stamp: Stamp
+    def watch(self, place: str) -> None:
+        """Note the state of an array's files. Of very many, the rest are noted when first read."""
+        listed = list(islice(files_under(self.root / place), _MOST_LISTED))
+        self._states.update({Path(file): state_of(file) for file in listed})
+        if len(listed) < _MOST_LISTED:
+            self._fully_listed.append(self.root / place)
 
-    async def get(self, *args: Any, **options: Any) -> Any:
-        self.stamp.check()
-        return await super().get(*args, **options)  # type: ignore[misc]
+    @cached_property
+    def _states(self) -> dict[Path, FileState | None]:
+        return {}
 
+    @cached_property
+    def _fully_listed(self) -> list[Path]:
+        return []
 
-class _Folder(_Watching, LocalStore):  # type: ignore[misc]
-    pass
-
-
-class _Zip(_Watching, ZipStore):  # type: ignore[misc]
-    pass
+    async def get(self, key: str, *args: Any, **options: Any) -> Any:
+        file = self.root / key
+        if file not in self._states:
+            is_new = any(map(file.is_relative_to, self._fully_listed))
+            self._states[file] = None if is_new else state_of(file)
+        chunk = await super().get(key, *args, **options)
+        if state_of(file) != self._states[file]:
+            refuse_changed(self.root)
+        return chunk
 
 
 def read(path: Path, decode: bool) -> Any:
+    path = path.absolute()
     if path.is_dir():
         store, places = _Folder(path, read_only=True), list(_places_in_folder(path))
-        store.stamp = Stamp(next(path / mark for mark in ZARR_MARKS if (path / mark).exists()))
     elif zipfile.is_zipfile(path):
-        store, places = _Zip(path, mode="r"), _places_in_zip(path)
-        store.stamp = Stamp(path)
+        store, places = ZipStore(path, mode="r"), _places_in_zip(path)
     else:
         raise ValueError("it is neither a Zarr folder nor a zip file of one")
     root, *places = places
     # Consolidated metadata is a copy, which may be out of date.
     nodes = {"": zarr.open(store, path=root, mode="r", use_consolidated=False)}
-    if isinstance(nodes[""], zarr.Array):
-        return _array(nodes, "", decode)
     members = {}
     for place in places:
         name = place.removeprefix(root).lstrip("/")
         try:
-            node = nodes[name] = zarr.open(store, path=place, mode="r", use_consolidated=False)
+            nodes[name] = zarr.open(store, path=place, mode="r", use_consolidated=False)
         except Exception as error:  # Such as a type or a codec that Zarr does not have.
             members[name] = Member.failed(cause_of(error))
-            continue
-        if isinstance(node, zarr.Array) and _is_pickled(node):
-            members[name] = Member.unreadable(AbsentSource(node.shape, node.dtype, _PICKLED))
-        elif isinstance(node, zarr.Array):
-            members[name] = Member(partial(_array, nodes, name, decode))
-    return Archive(path, dict(sorted(members.items())), store.close)
+    arrays = {name: node for name, node in nodes.items() if isinstance(node, zarr.Array)}
+    at_once = is_small(sum(array.nbytes for array in arrays.values()))
+    variables = _Variables(nodes, {name: _stored(path, arrays[name], at_once) for name in arrays})
+    if at_once:
+        store.close()
+    if "" in arrays:
+        return variables.array("", decode)
+    members |= {name: variables.member(name, decode) for name in arrays}
+    return Archive(path, dict(sorted(members.items())))
+
+
+def _stored(path: Path, array: Any, at_once: bool) -> Any:
+    """A NumPy array or a lazy one. If the values cannot be had, a source that says why."""
+    if _is_pickled(array):
+        return AbsentSource(array.shape, array.dtype, _PICKLED)
+    like = adapt(array)
+    if at_once:
+        try:
+            return like.read()
+        except Exception as error:  # Such as a damaged chunk.
+            return AbsentSource(array.shape, array.dtype, cause_of(error))
+    if path.is_dir():
+        marks = (path / array.path / mark for mark in ZARR_MARKS)
+        stamp = Stamp(next(filter(Path.exists, marks)))
+        array.store.watch(array.path)
+    else:
+        stamp = Stamp(path)
+    source = SlicedSource(
+        like.read, like.shape, like.dtype, like.chunks, file=str(path), stamp=stamp
+    )
+    source.library = like.library
+    source.remarks = like.remarks
+    return LazyArray(source)
 
 
 def _places_in_folder(folder: Path, place: str = "", above: tuple[Path, ...] = ()) -> Iterator[str]:
@@ -94,35 +137,46 @@ def _is_pickled(array: Any) -> bool:
     return any(getattr(codec, "codec_id", None) == "pickle" for codec in codecs)
 
 
-def _array(nodes: dict[str, Any], name: str, decode: bool) -> Any:
-    if _is_pickled(array := nodes[name]):
-        raise ValueError(_PICKLED)
-    parent, _, level = name.rpartition("/")
-    attrs = getattr(nodes.get(parent), "attrs", {})
-    if name and (axes := zarr_axes(attrs, level, array.shape)):
-        coarser = (nodes.get(f"{parent}/{path}".lstrip("/")) for path in zarr_levels(attrs, level))
-        levels = [adapt(one) for one in coarser if _is_level_of(one, array)]
-        return described(array, Meaning(axes, levels=levels))
-    return opened(_variable(nodes, name), decode)
+@dataclass(frozen=True, slots=True)
+class _Variables:
+    nodes: dict[str, Any]
+    """Zarr's groups and arrays, by path. Only their metadata is used."""
+    stored: dict[str, Any]
+
+    def member(self, name: str, decode: bool) -> Member:
+        if isinstance(self.stored[name], Source):
+            return Member.unreadable(self.stored[name])
+        return Member(cache(partial(self.array, name, decode)))
+
+    def array(self, name: str, decode: bool) -> Any:
+        variable = self._variable(name)
+        parent, _, level = name.rpartition("/")
+        attrs = getattr(self.nodes.get(parent), "attrs", {})
+        axes = zarr_axes(attrs, level, variable.stored.shape) if name else []
+        if not axes:
+            return opened(variable, decode)
+        paths = (f"{parent}/{path}".lstrip("/") for path in zarr_levels(attrs, level))
+        coarser = [self.stored.get(path) for path in paths]
+        levels = [as_source(one) for one in coarser if _is_level_of(one, variable.stored)]
+        return as_variable(variable.stored, variable, Meaning(axes, levels=levels))
+
+    def _variable(self, name: str) -> Variable:
+        array, place = self.nodes[name], PurePosixPath(name)
+        attrs, dimensions = dict(array.attrs), dimension_names(array) or (None,) * array.ndim
+        # xarray keeps _FillValue as Zarr's fill value in format 2, and a float's in base64 in 3.
+        if "_ARRAY_DIMENSIONS" in attrs and array.metadata.fill_value is not None:
+            attrs["_FillValue"] = array.metadata.fill_value
+        elif isinstance(attrs.get("_FillValue"), str) and attrs["_FillValue"].endswith("="):
+            attrs["_FillValue"] = np.frombuffer(base64.b64decode(attrs["_FillValue"]), "<f8")
+
+        def coordinate(axis: int) -> Variable | None:
+            key = str(place.parent / (dimensions[axis] or ""))
+            return self._variable(key) if key in self.stored and key != name else None
+
+        facts = {"attrs": dict(array.attrs), "name": array.name, "path": array.path}
+        return Variable(place.name, self.stored[name], attrs, dimensions, coordinate, facts=facts)
 
 
-def _is_level_of(node: Any, array: Any) -> bool:
-    is_array = isinstance(node, zarr.Array) and not _is_pickled(node)
-    return is_array and (node.ndim, node.dtype) == (array.ndim, array.dtype) and node.size > 0
-
-
-def _variable(nodes: dict[str, Any], name: str) -> Variable:
-    array, place = nodes[name], PurePosixPath(name)
-    attrs, dimensions = dict(array.attrs), dimension_names(array) or (None,) * array.ndim
-    # xarray keeps _FillValue as Zarr's own fill value in format 2, and a float's in base64 in 3.
-    if "_ARRAY_DIMENSIONS" in attrs and array.metadata.fill_value is not None:
-        attrs["_FillValue"] = array.metadata.fill_value
-    elif isinstance(attrs.get("_FillValue"), str) and attrs["_FillValue"].endswith("="):
-        attrs["_FillValue"] = np.frombuffer(base64.b64decode(attrs["_FillValue"]), "<f8")
-
-    def coordinate(axis: int) -> Variable | None:
-        key = str(place.parent / (dimensions[axis] or ""))
-        is_usable = isinstance(nodes.get(key), zarr.Array) and not _is_pickled(nodes[key])
-        return _variable(nodes, key) if is_usable and key != name else None
-
-    return Variable(place.name, array, attrs, dimensions, coordinate)
+def _is_level_of(level: Any, finest: Any) -> bool:
+    has_values = isinstance(level, np.ndarray | LazyArray) and level.size > 0
+    return has_values and (level.ndim, level.dtype) == (finest.ndim, finest.dtype)

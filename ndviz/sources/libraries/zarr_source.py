@@ -1,5 +1,8 @@
 """Zarr arrays."""
 
+import os
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from zarr.storage import LocalStore, MemoryStore, ZipStore
@@ -32,6 +35,11 @@ def adapt(array: Any) -> Source:
     if shards:
         source.remarks = (f"shards {shards}",)
     return source
+
+
+def files_under(folder: Path) -> Iterator[str]:
+    for parent, _, names in os.walk(folder):
+        yield from (f"{parent}{os.sep}{name}" for name in names)
 
 
 def _grid(array: Any) -> tuple[Index, Index | None]:

@@ -1,0 +1,88 @@
+"""An HDF5 file's datasets as arrays that do not need the file to stay open."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import h5py
+
+from ndviz.sources.absent import AbsentSource
+from ndviz.sources.archive import cause_of
+from ndviz.sources.files.limits import is_small
+from ndviz.sources.lazy_array import LazyArray
+from ndviz.sources.libraries.h5py_source import adapt
+from ndviz.sources.sliced import SlicedSource
+from ndviz.sources.source import Source
+from ndviz.sources.stamp import Stamp
+from ndviz.sources.windows import Window
+
+
+class Datasets:
+    """Reads them at once if the file holds little, and else makes lazy arrays of them."""
+
+    def __init__(self, stamp: Stamp, every: list[Any]) -> None:
+        self._stamp = stamp
+        with_values = [dataset for dataset in every if dataset.shape is not None]
+        # Texts of any length count as a pointer each, so only the file's size tells of them.
+        has_texts = any(dataset.dtype.hasobject for dataset in with_values)
+        self._at_once = is_small(sum(dataset.nbytes for dataset in with_values))
+        if has_texts and not is_small(stamp.path):
+            self._at_once = False
+
+    def stored(self, dataset: Any) -> Any:
+        """A NumPy array or a lazy one. If the values cannot be had, a source that says why."""
+        source = adapt(dataset)
+        if source.absent:
+            return source
+        if not self._at_once:
+            return LazyArray(self._reopening(dataset, source))
+        try:
+            return source.read()
+        except ValueError as error:  # Such as a damaged chunk.
+            return AbsentSource(source.shape, source.dtype, cause_of(error))
+
+    def _reopening(self, dataset: Any, like: Source) -> Source:
+        path = self._stamp.path
+        name = h5py.h5i.get_name(dataset.id)
+        is_elsewhere = dataset.is_virtual or bool(dataset.external)
+
+        def take(window: Window) -> Any:
+            with _opened(path, by_name=is_elsewhere) as file:
+                return adapt(file[name]).read(window)
+
+        stamp = self._stamp.including(_other_files(dataset, path.parent))
+        source = SlicedSource(
+            take, like.shape, like.dtype, like.chunks, file=str(path), stamp=stamp
+        )
+        source.remarks = like.remarks
+        return source
+
+
+def _other_files(dataset: Any, folder: Path) -> list[Path]:
+    """Those that hold the values of a virtual dataset, or of one that is stored externally."""
+    names = [name for name, _, _ in dataset.external or ()]
+    if dataset.is_virtual:
+        names += [source.file_name for source in dataset.virtual_sources()]
+    return [folder / name for name in set(names) if name != "."]
+
+
+@contextmanager
+def _opened(path: Path, *, by_name: bool) -> Iterator[Any]:
+    """Given a Python file, HDF5 takes no lock, so not even a scan that is running fails a writer.
+
+    But it can then open no other file, as a virtual dataset needs.
+    """
+    with ExitStack() as stack:
+        target = path if by_name else stack.enter_context(path.open("rb", buffering=0))
+        yield stack.enter_context(h5py.File(target, "r"))
+
+
+def attributes_of(dataset: Any) -> dict[str, Any]:
+    attributes = {}
+    for name in dataset.attrs:
+        try:
+            attributes[name] = dataset.attrs[name]
+        except (OSError, TypeError):  # NumPy has no type for it.
+            continue
+    return attributes

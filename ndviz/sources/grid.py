@@ -1,0 +1,36 @@
+"""Where the elements of a scan or a map lie in space."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from ndviz.sources.source import HostArray
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Grid:
+    """The centre of an element is at `origin`, plus its index times the step of each axis."""
+
+    space: str
+    """Positions can be compared only within one space: "patient" is NIfTI's RAS+, in mm."""
+    unit: str
+    origin: HostArray
+    steps: Mapping[int, HostArray]
+    """A vector for each axis that runs through space."""
+
+    def rearranged(self, order: Sequence[int | None]) -> Self | None:
+        """For an array whose axes were these of the old one. None if one in space is gone."""
+        if not self.steps.keys() <= set(order):
+            return None
+        return replace(self, steps={order.index(axis): self.steps[axis] for axis in self.steps})
+
+    def is_same_as(self, other: "Grid") -> bool:
+        if self.space != other.space or self.steps.keys() != other.steps.keys():
+            return False
+        # Headers hold float32, so two files of one grid may differ by a rounding.
+        tolerance = 1e-4 * min(np.linalg.norm(step) for step in self.steps.values())
+        pairs = [(self.steps[axis], other.steps[axis]) for axis in self.steps]
+        has_same_steps = all(np.allclose(*pair, rtol=0, atol=tolerance) for pair in pairs)
+        return has_same_steps and np.allclose(self.origin, other.origin, 0, 100 * tolerance)
