@@ -1,5 +1,7 @@
 """`%load_ext ndviz`: pictures for plain arrays, `%explain` and `%%watch`."""
 
+import inspect
+from itertools import takewhile
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -10,6 +12,7 @@ from IPython.core.magic import no_var_expand
 from ndviz.api.explain import Explanation, explain_expression
 from ndviz.api.show import show
 from ndviz.api.watch import Run, watch_cell
+from ndviz.display.watch.places import cell_number
 
 _RICH_METHODS = tuple(
     f"_repr_{kind}_" for kind in ("mimebundle", "markdown", "latex", "svg", "png", "jpeg")
@@ -56,6 +59,12 @@ def _picture(array: Any) -> Any:
     return show(array)._repr_html_()
 
 
+def _running_cell() -> int | None:
+    """`execution_count` would do, but IPython 9 raises it before a cell runs, and 8 afterwards."""
+    numbers = (cell_number(frame.filename) for frame in inspect.stack(context=0))
+    return next((number for number in numbers if number is not None), None)
+
+
 def load(shell: Any) -> None:
     formatter = shell.display_formatter.formatters["text/html"]
     _replaced.setdefault(shell, {name: formatter.pop(name, None) for name in _ARRAY_TYPES})
@@ -73,7 +82,10 @@ def load(shell: Any) -> None:
         """`%%watch` watches a cell as `nv.watch` does a function. `%%watch run` also keeps it."""
         if line.strip() and not line.strip().isidentifier():
             raise UsageError(f"%%watch takes a name for the run, or nothing; not {line.strip()!r}")
-        run = watch_cell(shell.transform_cell(cell), shell.user_ns)
+        # Lines count as in the notebook, although IPython drops the magic and leading blank lines.
+        skipped = 1 + len(list(takewhile(lambda text: not text.strip(), cell.splitlines())))
+        source = "\n" * skipped + shell.transform_cell(cell)
+        run = watch_cell(source, shell.user_ns, _running_cell())
         shell.user_ns.update({line.strip(): run} if line.strip() else {})
         return run
 

@@ -25,3 +25,11 @@ def shell(tmp_path):
 def nnx():
     """Flax NNX uses private names of JAX, so after a new JAX it may not import for a while."""
     return pytest.importorskip("flax.nnx", exc_type=ImportError)
+
+
+@pytest.fixture(params=["cpu", "device"])
+def anywhere(request, monkeypatch):
+    """For `watch`, the CPU also stands in for a device, whose figures are read only at the end."""
+    if request.param == "device":
+        for module in ("torch_figures", "torch_lineage", "torch_watcher"):
+            monkeypatch.setattr(f"ndviz.watching.{module}.is_on_host", lambda _: False)

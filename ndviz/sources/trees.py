@@ -1,11 +1,11 @@
 """The arrays inside models, their states and their results, by name."""
 
 import sys
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any
 
-from ndviz.sources.adapters import is_instance
+from ndviz.sources.adapters import adapter_of, is_instance
 
 _DEEPEST = 32
 _MOST_PLAIN = 64  # Items. A longer list that starts with none is taken to hold no array.
@@ -20,9 +20,14 @@ def fields_of(x: Any) -> Mapping[Any, Any] | None:
         return dict(nnx.to_pure_dict(x if isinstance(x, nnx.State) else nnx.state(x)))
     if is_instance(x, "flax.linen.Module"):
         return dict(x.variables) if x.scope else None
+    if is_instance(x, "transformers.cache_utils.EncoderDecoderCache"):
+        return {
+            name: getattr(x, name) for name in ("self_attention_cache", "cross_attention_cache")
+        }
     if is_instance(x, "transformers.cache_utils.Cache"):
         parts = ("keys", "values")
-        return {"layers": [{name: getattr(one, name, None) for name in parts} for one in x.layers]}
+        layers = getattr(x, "layers", ())  # Some models have a cache of their own form.
+        return {"layers": [{name: getattr(one, name, None) for name in parts} for one in layers]}
     if isinstance(x, tuple) and (names := getattr(type(x), "__match_args__", None)):
         return dict(zip(names, x, strict=False))  # A named tuple, or PyTorch's like of one.
     if is_dataclass(x) and not isinstance(x, type | Mapping):
@@ -31,26 +36,28 @@ def fields_of(x: Any) -> Mapping[Any, Any] | None:
 
 
 def is_array(x: Any) -> bool:
-    return (
-        type(x).__name__ == "Tracer"
-        or (hasattr(type(x), "shape") and hasattr(type(x), "dtype"))
-        or is_instance(x, "jax.Array")
-    )
+    return (hasattr(type(x), "shape") and hasattr(type(x), "dtype")) or is_instance(x, "jax.Array")
 
 
 def named_arrays(
-    tree: Any, path: str = "", within: tuple[int, ...] = (), *, numbers: bool = False
+    tree: Any,
+    path: str = "",
+    within: tuple[int, ...] = (),
+    *,
+    numbers: bool = False,
+    members_of: Callable[[Any], Mapping[Any, Any] | None] = fields_of,
 ) -> Iterator[tuple[str, Any]]:
-    """Each array with its dotted path, and with `numbers` each float too. Nothing is read.
+    """Each array with its dotted path, and with `numbers` each float and table too.
 
     `within` has the ids of the containers on the way here: a tree may hold itself.
+    `members_of` opens whatever is no dict, list or tuple. No values are read.
     """
     if len(within) > _DEEPEST or id(tree) in within:
         return
-    if is_array(tree) or (numbers and type(tree) in (float, complex)):
+    if is_array(tree) or (numbers and (type(tree) in (float, complex) or adapter_of(tree))):
         yield path, tree
         return
-    members = tree if isinstance(tree, dict) else fields_of(tree)
+    members = tree if isinstance(tree, dict) else members_of(tree)
     if members is None and is_instance(tree, "flax.core.FrozenDict"):
         members = tree
     if members is None and isinstance(tree, list | tuple):
@@ -60,7 +67,8 @@ def named_arrays(
         members = {} if is_plain else dict(enumerate(tree))
     for key, item in members.items() if members else ():
         name = f"{path}.{key}" if path else str(key)
-        yield from named_arrays(item, name, (*within, id(tree)), numbers=numbers)
+        inner = (*within, id(tree))
+        yield from named_arrays(item, name, inner, numbers=numbers, members_of=members_of)
 
 
 def as_tree(x: Any, within: tuple[int, ...] = ()) -> Any:

@@ -6,7 +6,6 @@ equation by equation for its steps, while its results are those of the compiled 
 
 from __future__ import annotations
 
-import os
 import sys
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -20,20 +19,23 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax._src import source_info_util
+from jax.extend import source_info_util
 
-from ndviz.sources.adapters import is_instance
+from ndviz.analysis.statistics import compute_statistics
+from ndviz.sources.adapters import as_source, is_instance
 from ndviz.sources.trees import named_arrays
 from ndviz.tracing.jax import jaxprs, private
 from ndviz.tracing.jax.equation import bound, dtype_of
 from ndviz.tracing.sites import site_at
-from ndviz.watching.ledger import Birth, Operand, Taint, number_operand
 from ndviz.watching.record import Output, Record
 from ndviz.watching.step import Figures, Step, Where, figures_of, running_frames, where_of
+from ndviz.watching.taint import Birth, Operand, Taint, number_operand
 
 _CELLWISE = {
     "add", "add_any", "sub", "mul", "div", "pow", "integer_pow", "square", "neg", "exp", "log",
     "log1p", "sqrt", "rsqrt", "max", "min", "select_n", "convert_element_type", "acos", "asin",
+    "eq", "ne", "lt", "le", "gt", "ge", "and", "or", "not", "abs", "tanh", "logistic", "expm1",
+    "atanh", "erf_inv", "exp2", "sinh", "cosh", "copy", "stop_gradient",
 }  # fmt: skip
 _LIBRARIES = (jnp, jnp.linalg, jax.nn, jax.lax, jax.random)
 _MOST_IN_A_LOOP = 20_000
@@ -52,6 +54,7 @@ class _Made:
     taint: Taint
     figures: Figures
     context: _Context
+    is_input: bool = False
 
 
 class JaxWatcher:
@@ -59,10 +62,11 @@ class JaxWatcher:
         self._record, self._top = record, top
         self._made: dict[int, _Made] = {}
         self._residuals: weakref.WeakKeyDictionary[Birth, Where] = weakref.WeakKeyDictionary()
+        self._gradients: set[int] = set()
         self._left: set[tuple[str, ...]] = set()
         self._models = [x for x in variables.values() if is_instance(x, "flax.nnx.Module")]
         self._paths: dict[int, tuple[Any, tuple[str, ...]]] = {}
-        for model in sorted(self._models, key=lambda one: -len(list(_modules_in(one)))):
+        for model in sorted(self._models, key=lambda one: -len(_modules_in(one))):
             self._admit(model)
 
     def _admit(self, model: Any) -> None:
@@ -74,12 +78,32 @@ class JaxWatcher:
         with private.handling_primitives(self._handle):
             yield
 
+    def owns(self, value: Any) -> bool:
+        return isinstance(value, jax.Array)
+
     def _handle(self, primitive: Any, args: list[Any], params: Any, run: Callable[[], Any]) -> Any:
+        record, name = self._record, primitive.name
+        had_failed = record.failure is not None
+        # It is opened first, since it may consume its arguments.
+        begun = record.guarded(self._begin, name, args, params)
+        try:
+            results = run()
+        except Exception:
+            if not had_failed:  # Its parts raised the user's own error, a moment earlier.
+                record.failure = None
+            raise
+        if begun:
+            context, opened = begun
+            record.guarded(
+                self._apply, name, args, params, context, partial(_listed, results), opened
+            )
+        return results
+
+    def _begin(self, name: str, args: list[Any], params: Any) -> tuple[_Context, Any]:
         context = self._context(source_info_util.current(), _Context(Where(), self._running()))
-        name = primitive.name  # It is opened first, since it may consume its arguments.
-        opened = None if _is_small(name, params) else self._opened(name, args, params, context)
-        results = self._apply(name, args, params, context, lambda: _listed(run()), opened)
-        return results if primitive.multiple_results else results[0]
+        if _is_small(name, params):
+            return context, None
+        return context, self._opened(name, args, params, context)
 
     def _running(self) -> tuple[str, ...]:
         """The path of the NNX module that is being called. Unlike Linen's, it names no scope."""
@@ -92,12 +116,10 @@ class JaxWatcher:
         return self._paths[id(modules[0])][1] if modules else ()
 
     def _context(self, source: Any, around: _Context) -> _Context:
-        frames = zip(*source.traceback.raw_frames(), strict=True) if source.traceback else ()
+        frames = private.places_of(source)
         # The frames beyond a jaxpr's own may be those of another call, which was traced first.
         places = list(takewhile(lambda place: not self._is_boundary(place[0]), frames))
-        stack, marks = source.name_stack.stack, source_info_util.Transform
-        names = [part.name for part in stack if not isinstance(part, marks)]
-        transforms = {part.name for part in stack if isinstance(part, marks)}
+        names, transforms = private.scopes_and_transforms(source)
         if not around.scopes and any("linen" in code.co_filename for code, _ in places):
             names = names[1:]  # The outermost module's class.
         scopes = (
@@ -114,7 +136,7 @@ class JaxWatcher:
         )
 
     def _is_boundary(self, code: CodeType) -> bool:
-        return code is self._top or code.co_name.startswith("trace_to_jaxpr")
+        return code is self._top or private.is_start_of_jaxpr(code)
 
     def _apply(
         self,
@@ -129,7 +151,8 @@ class JaxWatcher:
         self._note_uses(args, context)
         results: list[Any] = run()
         figures = list(map(_figures, results))
-        if _is_small(name, params) and not all(one.is_finite for one in figures):
+        is_suspect = not all(one.is_finite for one in figures) or any(map(self._is_faulty, args))
+        if _is_small(name, params) and is_suspect:
             opened = self._opened(name, args, params, context)
         operator = params.get("name", name).strip("_") if name in jaxprs.WRAPPERS else name
         for position, (result, own) in enumerate(zip(results, figures, strict=True)):
@@ -140,8 +163,9 @@ class JaxWatcher:
             called = _called(context.where) or operator
             shape, dtype = np.shape(result), dtype_of(result)
             step = Step(called, shape, dtype, own, context.where, context.backward, operator)
-            operands = [] if own.is_finite else [self._operand(x, step) for x in args]
-            taint = self._record.ledger.record(step, result, operands, name in _CELLWISE)
+            operands = [self._operand(x, step) for x in args] if is_suspect else []
+            is_cellwise = name in _CELLWISE
+            taint = self._record.ledger.record(step, result, operands, is_cellwise, position > 0)
             self._note(result, _Made(taint, own, context))
             if context.is_differentiated and not context.backward:
                 self._residuals |= {b: context.where for b in taint.faults if b.step is step}
@@ -153,17 +177,29 @@ class JaxWatcher:
                 weakref.finalize(array, _forget, weakref.ref(self), id(array))
             self._made[id(array)] = made
 
+    def _is_faulty(self, value: Any) -> bool:
+        """An input is measured when it is first used, since a comparison would hide its NaN."""
+        if made := self._made.get(id(value)):
+            return bool(made.taint.faults)
+        is_number = not np.ndim(value) and not isinstance(value, jax.Array)
+        if is_number or not jnp.issubdtype(dtype_of(value), jnp.inexact):
+            return False
+        figures = _figures(value)
+        if figures.is_finite:
+            self._note(value, _Made(Taint(), figures, _Context(Where()), is_input=True))
+        return not figures.is_finite
+
     def _operand(self, value: Any, user: Step | None) -> Operand:
         if made := self._made.get(id(value)):
-            return Operand(value, made.figures, made.taint)
+            return Operand(value, made.figures, made.taint, used_at=made.taint.used_at)
         if dtype_of(value).hasobject:
             return Operand(0)
         if not np.ndim(value) and not isinstance(value, jax.Array):
             return number_operand(float(np.real(value)))
         name = self._record.names.get(id(value), "")
         operand = Operand(value, _figures(value), None, name, "." in name)
-        taint = self._record.ledger.traced(operand, user)
-        self._note(value, _Made(taint, operand.figures, _Context(Where())))
+        taint = self._record.ledger.admit(operand, user)
+        self._note(value, _Made(taint, operand.figures, _Context(Where()), is_input=True))
         return operand._replace(taint=taint)
 
     def _note_uses(self, args: Sequence[Any], context: _Context) -> None:
@@ -220,30 +256,50 @@ class JaxWatcher:
         item = jax.lax.dynamic_index_in_dim(x, position, keepdims=False)
         return self._moved("slice", [x], context, item)
 
-    def finish(self, result: Any, at_error: Sequence[Any]) -> None:
+    def finish(
+        self, result: Any, outcome: Sequence[tuple[str, Any]], variables: Mapping[str, Any]
+    ) -> None:
+        record = self._record
+        self._find_gradients(result)
+        arrays = [(kind, x) for kind, x in outcome if self.owns(x)]
+        given = {id(x) for _, x in arrays}
+        for x in variables.values():
+            made = self._made.get(id(x))
+            if made and not made.is_input and id(x) not in given:
+                arrays.append(("weight", x))
+                given.add(id(x))
+        for kind, array in arrays:
+            if isinstance(array, jax.core.Tracer) or array.is_deleted():
+                record.unread_outcome += kind == "result"
+                continue
+            is_gradient = kind == "result" and id(array) in self._gradients
+            operand = self._operand(array, None)._replace(figures=_figures(array))
+            record.add_outcome("gradient" if is_gradient else kind, operand)
+
+    def _find_gradients(self, result: Any) -> None:
         """The gradients are the part of the result that a backward pass made."""
         record = self._record
-        named = [pair for pair in named_arrays(result) if isinstance(pair[1], jax.Array)]
-        self._note_uses([array for _, array in named], _Context(Where()))
-        parts = result if type(result) is tuple else (result,)
-        for part in parts:
-            own = [pair for pair in named_arrays(part) if isinstance(pair[1], jax.Array)]
-            if any(made.context.backward for _, x in own if (made := self._made.get(id(x)))):
-                for path, array in own:
-                    path = path.removeprefix("params.") or "argument"
-                    record.gradients[
-                        path if path not in record.gradients else f"{path}#{len(record.gradients)}"
-                    ] = array
-        gradients = set(map(id, record.gradients.values()))
-        state = [x for model in self._models for _, x in named_arrays(model) if id(x) in self._made]
-        outcome = [("gradient" if id(x) in gradients else "result", x) for _, x in named]
-        outcome += [("result", x) for x in at_error if id(x) in self._made]  # No tracer is.
-        for kind, array in (*outcome, *(("weight", x) for x in state)):
-            record.outcome.append((kind, record.ledger.traced(self._operand(array, None))))
+        self._note_uses([array for _, array in named_arrays(result)], _Context(Where()))
+        for part in result if type(result) is tuple else (result,):
+            arrays = {path: x for path, x in named_arrays(part) if self.owns(x)}
+            made = [self._made[id(x)] for x in arrays.values() if id(x) in self._made]
+            if not any(one.context.backward for one in made):
+                continue
+            for path, array in arrays.items():
+                path = path.removeprefix("params.") or "argument"
+                if path in record.gradients:
+                    path = f"{path}#{len(record.gradients)}"
+                self._gradients.add(id(array))
+                # A JAX array cannot change, but a later step may donate its memory.
+                fits = record.may_keep(array.nbytes)
+                record.gradients[path] = jnp.array(array, copy=True) if fits else None
+                if not dtype_of(array).hasobject:
+                    record.gradient_statistics[path] = compute_statistics(as_source(array))
 
 
-def _modules_in(model: Any) -> Any:
-    return sys.modules["flax.nnx"].iter_modules(model)
+def _modules_in(model: Any) -> list[tuple[Any, Any]]:
+    nnx = sys.modules["flax.nnx"]
+    return [(path, node) for path, node in nnx.iter_graph(model) if isinstance(node, nnx.Module)]
 
 
 def _forget(watcher: weakref.ref[JaxWatcher], key: int) -> None:
@@ -266,9 +322,7 @@ def _figures(array: Any) -> Figures:
 
 def _is_small(name: str, params: Any) -> bool:
     """Whether it is a compiled function of JAX's own, which is one step unless it goes wrong."""
-    if name not in ("jit", "pjit"):
-        return False
-    return f"{os.sep}jax{os.sep}" in (params["jaxpr"].jaxpr.debug_info.func_filename or "")
+    return name in ("jit", "pjit") and private.is_part_of_jax(params["jaxpr"])
 
 
 def _is_library(name: str) -> bool:

@@ -1,191 +1,269 @@
-"""Where each NaN and infinity was born. It knows no library.
+"""Follows each NaN and infinity from its birth to its end. It knows no library.
 
-The first non-finite value is seldom the culprit: it may be a mask, or be thrown away. So each array
-that has one carries its birth along, and the outcome says which birth mattered.
+The first value that is not finite is seldom the culprit: it may be a mask, or be removed later. So
+each array carries the births behind it, as a `Taint`. When an operation is given a NaN or an
+infinity and gives back finite values, `fates.py` decides whether that was harmless. If it was not,
+the finite values carry the birth on, whatever their type. `blame.py` then picks the culprit.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from math import prod
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ndviz.sources.adapters import as_source
-from ndviz.sources.source import HostArray
-from ndviz.watching.step import Figures, Step, Where, figures_of, host_copy
+from ndviz.watching import births
+from ndviz.watching.fates import Fate, fate_of_infinity, fate_of_nan, is_guard
+from ndviz.watching.operators import Role, role_of
+from ndviz.watching.positions import carried_over
+from ndviz.watching.step import INPUT, UNWATCHED, Figures, Step, Where, host_copy
+from ndviz.watching.taint import Birth, Operand, Taint, earliest, on_host
 
-_LEAST_MASKED = 0.1  # A share of an input's cells.
+_ALWAYS_COPIED = 2
+"""This many living births keep their values whatever `keep` is, so that a culprit can be drawn."""
+_MAX_COPIED = 32
 
 
-@dataclass(slots=True, weakref_slot=True, eq=False)
-class Birth:
-    """It holds its values, which are let go with the last array that descends from it."""
+class Ending(NamedTuple):
+    """What became of a NaN or an infinity, and in which step."""
 
+    fate: Fate
     step: Step
-    number: int
-    is_mask: bool
-    """Whether it is an infinity that was written on purpose."""
-    operands: tuple[HostArray, ...] = ()
-    """Numbers too, as arrays of no axes."""
-    output: HostArray | None = None
-    is_cellwise: bool = False
-    became_nan: Step | None = None
-    open_up: Callable[[], Birth | None] | None = None
-    """Runs a fused operation again as its parts."""
-    inside: Birth | None = None
-
-
-@dataclass(slots=True, eq=False)
-class Taint:
-    """Where the NaN and the infinities of an array come from."""
-
-    nan: Birth | None = None
-    inf: Birth | None = None
-
-    @property
-    def faults(self) -> list[Birth]:
-        return [birth for birth in (self.nan, self.inf) if birth and not birth.is_mask]
-
-
-class Operand(NamedTuple):
-    values: Any
-    """An array of any library, or a number. None if it has been let go."""
-    figures: Figures = Figures()
-    taint: Taint | None = None
-    """None for what no step made: an argument, a weight, or a number in the call."""
-    name: str = ""
-    is_weight: bool = False
-
-    @property
-    def is_number(self) -> bool:
-        return type(self.values) in (int, float)
-
-
-def number_operand(number: float) -> Operand:
-    return Operand(number, Figures() if np.isfinite(number) else figures_of(number))
 
 
 class Ledger:
-    def __init__(self) -> None:
+    def __init__(self, keep: int = 0) -> None:
         self.steps: list[Step] = []
         self.masks = 0
         self.faults: list[Step] = []
-        """The steps at which any other NaN or infinity was born."""
-        self.last: Taint | None = None
-        """Of the latest array with a fault, which an array in the result may have come from."""
-        self.last_number: Taint | None = None
-        """The same, of an array of one cell."""
+        """The steps at which a NaN or an infinity was born that is no mask."""
+        self.endings: dict[Step, Ending] = {}
+        """By the step of birth. An unclear ending is not replaced by a harmless one."""
+        self.loose: dict[Taint, Step] = {}
+        """The faulty arrays that no operation has read yet, with the steps that made them."""
+        self.read: dict[Birth, Step] = {}
+        """The births whose values went to Python or were backpropagated, and where that was."""
+        self._keep = keep
+        self._copied: WeakKeyDictionary[Birth, int] | None = None
 
     def record(
-        self, step: Step, output: Any, operands: Sequence[Operand], is_cellwise: bool = False
+        self,
+        step: Step,
+        output: Any,
+        operands: Sequence[Operand],
+        is_cellwise: bool = False,
+        is_extra: bool = False,
     ) -> Taint:
-        """`operands` are looked at only if the step's figures are not finite."""
-        taint = Taint()
-        if not step.figures.is_finite:
-            operands = [one._replace(taint=self.traced(one, step)) for one in operands]
-            with np.errstate(all="ignore"):
-                taint = self._inherited(step, output, operands, is_cellwise)
-            lacks_nan, lacks_inf = step.nan and not taint.nan, step.inf and not taint.inf
-            if lacks_nan or lacks_inf:
-                birth = self._born(step, output, operands)
-                birth.is_cellwise = is_cellwise
-                taint = Taint(birth if lacks_nan else taint.nan, birth if lacks_inf else taint.inf)
-            if taint.faults:
-                self.last = taint
-                self.last_number = taint if prod(step.shape) == 1 else self.last_number
+        """Adds a step, and gives its output's taint.
+
+        `is_extra` marks a further output, such as the indices of `max`, which is often left unread.
+        """
+        operands = [self._admitted(operand, step) for operand in operands]
+        for operand in operands:
+            self.settle(operand.taint)
+        with np.errstate(all="ignore"):
+            taint = self._non_finite(step, output, operands, is_cellwise)
+            if any(one.taint and one.taint.faults for one in operands):
+                self._add_wrong_values(taint, step, output, operands, is_cellwise, is_extra)
+        if taint.faults and not is_extra:
+            self.loose[taint] = step
         self.steps.append(step)
         return taint
 
-    def traced(self, operand: Operand, user: Step | None = None) -> Taint:
-        """The births of just the kinds that an array has. A bad input gets a step of its own."""
-        figures, taint = operand.figures, operand.taint
-        if figures.is_finite or (operand.is_number and figures.nan):
-            return Taint()
-        if taint is not None:
-            return Taint(taint.nan if figures.nan else None, taint.inf if figures.inf else None)
+    def admit(self, operand: Operand, user: Step | None = None) -> Taint:
+        """An operand's taint, with a birth for any NaN or infinity that no known step made.
+
+        The caller keeps the answer, so that an input gets one step however often it is used.
+        """
+        figures = operand.figures
+        taint = operand.taint or Taint()
+        # A NaN that is written as a number is born in the step that writes it.
+        lacks_nan = figures.nan and not taint.nan and not operand.is_number
+        lacks_inf = figures.inf and not taint.inf
+        if not lacks_nan and not lacks_inf:
+            return taint
+        is_input = operand.taint is None and bool(operand.name)
+        where = user.where if user else Where()
         source = as_source(np.nan if operand.values is None else operand.values)
-        where = Where(operand.name, *(user.where[1:] if user else ()))
-        step = Step("input", source.shape, source.dtype, figures, where)
-        if operand.is_number or _is_mask(operand, source.size):
-            self.masks += 1
-            return Taint(None, Birth(step, len(self.steps), True))
-        birth = self._born(step, operand.values, ())
-        self.steps.append(step)
-        return Taint(birth if figures.nan else None, birth if figures.inf else None)
+        step = Step(UNWATCHED, source.shape, source.dtype, figures, where)
+        if is_input:
+            step.name = INPUT
+            step.where = where._replace(scope=operand.name)
+        if operand.is_number or births.is_mask(operand):
+            birth = self._mask(step)
+        else:
+            birth = self._born(step, operand.values, ())
+            birth.is_overflow = not is_input
+            self.steps.append(step)
+        self.settle(taint)
+        if lacks_nan:
+            taint = replace(taint, nan=birth)
+        if lacks_inf:
+            taint = replace(taint, inf=birth, is_shrunk=True)
+        return taint
+
+    def settle(self, taint: Taint | None) -> None:
+        """Notes that an array was read by an operation, was overwritten, or is in the outcome."""
+        if taint is not None:
+            self.loose.pop(taint, None)
+
+    def merge(self, written: Taint, rest: Taint | None) -> Taint:
+        """The taint of an array after a part of it was overwritten."""
+        rest = rest or Taint()
+        merged = Taint(
+            earliest([written.nan, rest.nan]),
+            written.inf or rest.inf,
+            written.is_shrunk or rest.is_shrunk,
+            earliest([written.used, rest.used]),
+        )
+        if rest.inf and not rest.inf.is_mask:  # A mask must not hide a fault.
+            merged.inf = rest.inf
+        for part in (rest, written):
+            if part in self.loose:
+                self.loose[merged] = self.loose.pop(part)
+        return merged
+
+    def note_read(self, operand: Operand, reader: Step) -> None:
+        """Notes that values left their library as a number or a text, or were backpropagated."""
+        operand = self._admitted(operand, reader)
+        present = operand.present()
+        # A whole array may have been printed only to look at it, before its NaN was removed.
+        if operand.size == 1 or role_of(reader.operator) is Role.COMPARES:
+            faults = present.faults
+            self.settle(operand.taint)
+        else:
+            faults = [present.used] if present.used else []
+        for birth in faults:
+            self.read.setdefault(birth, reader)
+
+    def likely_origin(self, figures: Figures) -> Taint | None:
+        """For values that came by a way that is not followed, as through `.numpy()` or a list."""
+        candidates = [birth for taint in self.loose for birth in taint.non_finite_faults]
+        for birth in (*self.read, *reversed(candidates)):
+            if figures.nan or birth.step.inf:
+                return Taint(birth, birth, is_shrunk=True)
+        return None
+
+    def close(self) -> None:
+        """Frees the values of all the births that nothing else refers to."""
+        self.loose.clear()
+        self.read.clear()
+        self._copied = None
+
+    def _admitted(self, operand: Operand, user: Step) -> Operand:
+        is_only_compared = operand.is_number and user.figures.is_finite
+        if operand.figures.is_finite or is_only_compared:
+            return operand
+        return operand._replace(taint=self.admit(operand, user))
+
+    def _non_finite(
+        self, step: Step, output: Any, operands: Sequence[Operand], is_cellwise: bool
+    ) -> Taint:
+        if step.figures.is_finite:
+            return Taint()
+        taint = births.inherited(step, output, operands, is_cellwise)
+        lacks_nan = step.nan and not taint.nan
+        lacks_inf = step.inf and not taint.inf
+        if not lacks_nan and not lacks_inf:
+            return taint
+        if births.is_overflowed_mask(step, operands):
+            birth = self._mask(step)
+        else:
+            birth = self._born(step, output, operands)
+            birth.is_cellwise = is_cellwise
+            birth.is_overflow = births.is_overflow(step, output, operands, is_cellwise)
+        if lacks_nan:
+            taint.nan = birth
+        if lacks_inf:
+            taint.inf = birth
+        return taint
+
+    def _add_wrong_values(
+        self,
+        taint: Taint,
+        step: Step,
+        output: Any,
+        operands: Sequence[Operand],
+        is_cellwise: bool,
+        is_extra: bool,
+    ) -> None:
+        """Sets `taint.used` if the output has values that are finite but wrong."""
+        can_look = births.can_line_up(step, output, operands, is_cellwise)
+        causes = []
+        positions: Any = np.False_
+        earlier = earliest(operand.present().used for operand in operands)
+        is_test = is_guard(step, operands) and step.dtype == bool
+        if earlier and not is_test:
+            positions = carried_over(step, operands, is_cellwise)
+            if positions.any():
+                causes.append(earlier)
+            else:
+                self._end(earlier, Fate.REMOVED, step)
+        # A by-product, such as the mask of a dropout, need not depend on the operands' values.
+        is_by_product = is_extra and role_of(step.operator) is Role.OTHER
+        for operand in [] if is_by_product else operands:
+            for birth, fate, is_special in _fates(step, operands, operand, can_look):
+                if fate is not Fate.USED:
+                    self._end(birth, fate, step)
+                    continue
+                wrong: Any = np.True_
+                if can_look:
+                    wrong = is_special(on_host(operand.values)) & np.isfinite(on_host(output))
+                if wrong.any():
+                    birth.used_by = birth.used_by or step
+                    causes.append(birth)
+                    positions = positions | wrong
+        taint.used = earliest(causes)
+        if taint.used and not positions.all():
+            taint.used_at = np.broadcast_to(positions, step.shape)
+
+    def _end(self, birth: Birth, fate: Fate, step: Step) -> None:
+        earlier = self.endings.get(birth.step)
+        if earlier is None or earlier.fate is not Fate.UNCLEAR:
+            self.endings[birth.step] = Ending(fate, step)
+
+    def _mask(self, step: Step) -> Birth:
+        self.masks += 1
+        return Birth(step, len(self.steps), is_mask=True)
 
     def _born(self, step: Step, output: Any, operands: Sequence[Operand]) -> Birth:
         self.faults.append(step)
-        birth = Birth(step, len(self.steps), False)
-        if output is not None and all(one.values is not None for one in operands):
-            birth.operands = tuple(host_copy(one.values) for one in operands)
+        birth = Birth(step, len(self.steps), is_mask=False)
+        arrays = [output, *(operand.values for operand in operands)]
+        if all(array is not None for array in arrays) and self._may_copy(birth, arrays):
             birth.output = host_copy(output)
+            birth.operands = tuple(host_copy(operand.values) for operand in operands)
         return birth
 
-    def _inherited(
-        self, step: Step, output: Any, operands: Sequence[Operand], is_cellwise: bool
-    ) -> Taint:
-        tainted = [one for one in operands if one.taint and (one.taint.nan or one.taint.inf)]
-        births = {birth for one in tainted for birth in (one.taint.nan, one.taint.inf) if birth}  # type: ignore[union-attr]
-        is_in_doubt = len(births) > 1 or any(birth.is_mask for birth in births)
-        can_look = is_cellwise and all(
-            x is not None for x in (output, *(o.values for o in tainted))
-        )
-
-        def passed(
-            kind: str, test: Callable[[Any], Any], result: Callable[[Any], Any]
-        ) -> list[Birth]:
-            """The births of the operands that have such cells where the output has its own."""
-            carriers = [one for one in tainted if getattr(one.taint, kind)]
-            if is_in_doubt and can_look and carriers:
-                cells = result(_host(output))
-                carriers = [one for one in carriers if (cells & test(_host(one.values))).any()]
-            return [getattr(one.taint, kind) for one in carriers]
-
-        nan = inf = None
-        if step.nan and not (nan := earliest(passed("nan", np.isnan, np.isnan))):
-            nan = earliest(
-                birth for birth in passed("inf", np.isinf, np.isnan) if not birth.is_mask
-            )
-            if nan:
-                nan.became_nan = nan.became_nan or step
-        if step.inf:
-            carried = passed("inf", np.isinf, np.isinf)
-            inf = earliest(birth for birth in carried if not birth.is_mask)
-            if not inf and carried and _stays_a_mask(step, output, tainted, is_cellwise, can_look):
-                inf = carried[0]
-        return Taint(nan, inf)
+    def _may_copy(self, birth: Birth, arrays: Sequence[Any]) -> bool:
+        """A loop may make a NaN each time, and only the earliest can be the culprit."""
+        if self._copied is None:
+            self._copied = WeakKeyDictionary()
+        size = sum(getattr(array, "nbytes", 0) for array in arrays)
+        count = len(self._copied)
+        fits = count < _MAX_COPIED and sum(self._copied.values()) + size <= self._keep
+        if count >= _ALWAYS_COPIED and not fits:
+            return False
+        self._copied[birth] = size
+        return True
 
 
-def earliest(births: Iterable[Birth]) -> Birth | None:
-    return min(births, key=lambda birth: birth.number, default=None)
-
-
-def _host(values: Any) -> HostArray:
-    return as_source(values).read()
-
-
-def _is_mask(operand: Operand, size: int) -> bool:
-    """A lone infinity, or -inf among zeros or in many cells, unless it is a weight's."""
-    figures = operand.figures
-    if figures.nan or operand.is_weight:
-        return False
-    is_wide = size > 16 and figures.neginf > _LEAST_MASKED * size
-    is_additive = figures.min == figures.max == 0 or figures.neginf == size
-    return size == 1 or (not figures.posinf and (is_wide or is_additive))
-
-
-def _stays_a_mask(
-    step: Step, output: Any, tainted: Sequence[Operand], is_cellwise: bool, can_look: bool
-) -> bool:
-    """Not if a cell overflows beside it, nor if it has got into a loss."""
-    if can_look:
-        cells = np.isinf(_host(output))
-        for operand in tainted:
-            cells = cells & ~np.isinf(_host(operand.values))
-        return not cells.any()
-    has_turned = step.figures.posinf and not any(one.figures.posinf for one in tainted)
-    is_total = prod(step.shape) == 1 and any(prod(np.shape(one.values)) > 1 for one in tainted)
-    return is_cellwise or not (has_turned or is_total)
+def _fates(
+    step: Step, operands: Sequence[Operand], operand: Operand, can_look: bool
+) -> list[tuple[Birth, Fate, Any]]:
+    """What a step did with one operand's NaN and infinities, each with the test that finds it."""
+    # A division can turn some infinities into zeros while it passes others on.
+    is_partial = can_look and role_of(step.operator) is Role.DIVIDES
+    present = operand.present()
+    fates: list[tuple[Birth, Fate, Any]] = []
+    if present.nan and step.figures.is_finite:
+        fates.append((present.nan, fate_of_nan(step, operands), np.isnan))
+    if present.inf and not present.inf.is_mask and (step.figures.is_finite or is_partial):
+        fate = fate_of_infinity(step, operands, operand, present.inf)
+        if step.figures.is_finite or fate is Fate.USED:
+            fates.append((present.inf, fate, np.isinf))
+    return fates

@@ -1,232 +1,307 @@
-"""Watches each NumPy call on the function's arrays, through the tracers of `explain`."""
+"""Watches each operation on NumPy arrays in the user's code, through the probes of `probes.py`.
+
+A call into a library is one step. A call of one of the user's own functions is followed inside.
+"""
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+import re
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
-from operator import is_
-from types import CodeType, FunctionType, MethodType, SimpleNamespace
-from typing import Any
+from itertools import chain
+from traceback import walk_tb
+from types import CodeType, FunctionType, MethodType
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ndviz.tracing.call import Call, leaves, mapped
-from ndviz.tracing.numpy.scope import Scope
-from ndviz.tracing.numpy.tracer import Tracer, plain
-from ndviz.tracing.sites import is_users
-from ndviz.watching.ledger import Operand, Taint, number_operand
-from ndviz.watching.record import Record
-from ndviz.watching.step import Step, figures_of, running_places, where_of
+from ndviz.tracing.sites import Place, is_users
+from ndviz.watching import probes
+from ndviz.watching.numpy_calls import ArrayCall, as_numpy, package_of, read_call, read_operator
+from ndviz.watching.numpy_lineage import Lineage, owner_of
+from ndviz.watching.operators import Role, role_of
+from ndviz.watching.outcome import is_users_class
+from ndviz.watching.probes import Operation
+from ndviz.watching.record import Doubt, Record
+from ndviz.watching.step import Figures, Step, Where, figures_of, running_places, where_of
+from ndviz.watching.taint import Operand, Taint, number_operand
 
-_CELLWISE = {"ufunc.__call__", "where", "clip", "astype"}
-_DEEPEST = 32
+_FLOATING_POINT_WARNING = "(divide by zero|overflow|invalid value) encountered in "
+_TAKE_CALLBACKS = ("numpy", "scipy", "builtins", "functools", "_functools")
+"""Others may compile a function or send it away, so they must get it without probes."""
+_CAN_HIDE_A_NAN = (Role.COMPARES, Role.ORDERS, Role.CONVERTS)
+_PYTHON_RESULTS = (bool, int, float, complex, str)
+_READERS = ("print", "tolist")
 
 
-@dataclass(slots=True)
-class _Held:
-    value: Any
-    taint: list[Taint | None]
-    """Shared by the views of one array, since a write to one reaches all."""
+class _Running(NamedTuple):
+    call: ArrayCall
+    faults: int
+    """How many faults there were before it."""
 
 
 class NumpyWatcher:
-    """It stands where a tracer expects its recorder, and lets it have the real arrays."""
-
-    def __init__(self, record: Record, top: CodeType) -> None:
-        self._record, self._top, self._is_open = record, top, False
-        self.scope = Scope(self.make)
-        self._written: dict[int, Any] = {}
-        self._called: list[Any] = []
+    def __init__(self, record: Record, variables: Mapping[str, Any], top: CodeType) -> None:
+        self._record = record
+        self._top = top
+        self._lineage = Lineage(record)
+        self._running: dict[int, _Running] = {}
+        """By the id of the frame."""
+        self._classes: set[type] = set()
+        self._packages: set[str] = set()
+        """Those whose functions are followed although they are installed."""
+        self._warning: Doubt | None = None
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        self._is_open = True
-        try:
-            with np.errstate(all="ignore"):  # The verdict says it better.
-                yield
-        finally:
-            self._is_open = False
-            self.scope.close()
+        with warnings.catch_warnings(), probes.listening(self):
+            warnings.filterwarnings("always", _FLOATING_POINT_WARNING, RuntimeWarning)
+            warnings.showwarning = partial(self._on_warning, warnings.showwarning)
+            yield
 
-    def stand_in(self, function: Any) -> Any:
-        self._called.append(function)
-        return self.scope.stand_in(function)
+    def owns(self, value: Any) -> bool:
+        return as_numpy(value) is not None
 
-    def traced(self, tree: Any) -> Any:
-        """A dict or a list is changed in place, so that the function's changes to it last."""
-        if type(tree) in (dict, list):
-            for key in list(tree) if type(tree) is dict else range(len(tree)):
-                tree[key] = self.traced(tree[key])
-            return tree
-        if type(tree) is np.ndarray:
-            return self._tracer(tree, [None])
-        return _changed_tuple(tree, self.traced)
+    def prepare(self, target: Any) -> Any:
+        """The function or the cell's code that the user asked to watch, ready to be run."""
+        if isinstance(target, CodeType):
+            return probes.probed(target)
+        function = getattr(target, "__func__", target)
+        if type(function) is FunctionType and package_of(function) not in ("numpy", "ndviz"):
+            self._packages.add(package_of(function))
+        probes.add_probes(_call)  # type: ignore[arg-type]
+        return partial(_call, target)
 
-    def take_back(self, variables: list[Any]) -> None:
-        """Leaves plain arrays wherever the function stored its own, which are weights."""
-        stored: list[Any] = []
-        _untraced([variables, self._called], stored, {})
-        self._written |= {id(x): x for x in stored if id(plain(x)) not in self._record.names}
-        self._called.clear()
+    def before(self, frame: int, operation: Operation) -> None:
+        self._record.guarded(self._begin, frame, operation)
 
-    def untraced(self, tree: Any) -> Any:
-        return _untraced(tree, [], {})
+    def after(self, frame: int, result: Any) -> None:
+        if running := self._running.pop(frame, None):
+            self._record.guarded(self._end, running, result)
 
-    def _tracer(self, value: Any, taint: list[Taint | None]) -> Any:
-        return Tracer(self, _Held(value, taint))  # type: ignore[arg-type]
+    def note_error(self, error: Exception) -> None:
+        """Finds the operation that raised the function's error, if it was one on arrays."""
+        for frame, _ in reversed(list(walk_tb(error.__traceback__))):
+            call = self._running[id(frame)].call if id(frame) in self._running else None
+            arrays = [x for x in call.operands if isinstance(x, np.ndarray)] if call else []
+            if call and arrays:
+                shapes = [(self._record.names.get(id(x), ""), x.shape) for x in arrays]
+                self._record.refuse(error, call.name, call.name, where_of("", [call.place]), shapes)
+                self._record.refused_operands = arrays
+            if call or is_users(frame.f_code.co_filename):
+                return
 
-    def make(self, path: str, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        return self.apply(Call(path, f"np.{path}", function, args, kwargs))
+    def finish(
+        self, result: Any, outcome: Sequence[tuple[str, Any]], variables: Mapping[str, Any]
+    ) -> None:
+        self._running.clear()
+        self._keep_warning()
+        arrays = [(kind, as_numpy(x)) for kind, x in outcome if self.owns(x)]
+        given = {id(x) for _, x in arrays}
+        for x in map(as_numpy, variables.values()):
+            if x is not None and id(x) not in given and self._lineage.is_written(x):
+                arrays.append(("weight", x))
+                given.add(id(x))
+        for kind, x in arrays:
+            if self._lineage.is_known(x):
+                self._record.add_outcome(kind, self._lineage.operand(x, None))
+            else:
+                self._record.add_stray_outcome(kind, x)
 
-    def apply(self, call: Call) -> Any:
-        args, kwargs = plain(call.args), plain(call.kwargs)
-        if not self._is_open:
-            return call.function(*args, **kwargs)
-        given = leaves((call.args, {k: v for k, v in call.kwargs.items() if k != "out"}))
-        where = where_of("", running_places(self._top))
-        name = call.name.replace("true_divide", "divide")
-        is_write = call.is_augmented or call.path == "setitem"
-        target = call.args[0] if is_write else next(iter(leaves(call.kwargs.get("out"))), None)
-        before = np.array(args[0]) if call.is_augmented else None
-        try:
-            result = call.function(*args, **kwargs)
-        except Exception as error:
-            arrays = (plain(x) for x in given if isinstance(plain(x), np.ndarray))
-            shapes = [(self._record.names.get(id(x), ""), x.shape) for x in arrays]
-            self._record.refuse(error, name, name, where, shapes)
-            self._record.refused_operands = [x for x in given if type(x) is Tracer]
-            raise
+    def _begin(self, frame: int, operation: Operation) -> None:
+        self._running.pop(frame, None)  # An error that was caught has left this behind.
+        if operation.opname == probes.RESIZE:
+            self._lineage.forget(operation.args[0])
+            return
+        if operation.opname in probes.ITERATIONS:
+            self._note_iteration(operation.args[0])
+            return
+        for value in chain(operation.args, operation.kwargs.values()):
+            self._follow_class(type(value))
+        if operation.callee is None:
+            call = None if operation.opname.startswith("CALL") else read_operator(operation)
+        else:
+            call = self._read_call(operation)
+        if call is None:
+            return
+        if call.target is not None and any(x is call.target for x in call.operands):
+            call.earlier = call.target.copy()
+        self._running[frame] = _Running(call, len(self._record.ledger.faults))
 
-        def recorded(value: Any) -> Any:
-            if type(value) is not np.ndarray and not isinstance(value, np.generic):
-                return value
-            step = Step(name, value.shape, value.dtype, figures_of(value), where, False, name)
-            operands = []
-            if not step.figures.is_finite:
-                operands = [
-                    self._operand(x, step, before if x is target else None)
-                    for x in given
-                    if _is_value(x)
-                ]
-            taint = self._record.ledger.record(step, value, operands, _is_cellwise(call))
-            if type(target) is Tracer:
-                if call.path == "setitem" and (rest := _taint_of(target)[0]):
-                    is_hiding = rest.inf and (not taint.inf or taint.inf.is_mask)
-                    taint = Taint(taint.nan or rest.nan, rest.inf if is_hiding else taint.inf)
-                _taint_of(target)[0] = taint
-                if id(plain(target)) in self._record.names:
-                    self._written[id(target)] = target
-                return target
-            shared = (
-                _taint_of(x)
-                for x in given
-                if type(x) is Tracer
-                and value.base is not None
-                and np.may_share_memory(value, plain(x))
-            )
-            made = self._tracer(value, next(shared, [taint]))
-            if value is target and id(target) in self._record.names:
-                self._written[id(target)] = made
-            return made
+    def _read_call(self, operation: Operation) -> ArrayCall | None:
+        callee = operation.callee
+        if self._follow(callee) or not callable(callee):
+            return None
+        if package_of(callee) in _TAKE_CALLBACKS:
+            for value in chain(operation.args, operation.kwargs.values()):
+                self._follow(value)
+        return read_call(operation)
 
-        if call.path == "setitem":
-            written = np.asarray(args[0][args[1]])
-            if not figures_of(written).is_finite:
-                given = leaves(call.args[2])
-                recorded(written)
-            return result
-        return mapped(result, recorded)
+    def _follow(self, callee: Any) -> bool:
+        """Adds probes to whatever the user wrote of a callee. Says whether there was any."""
+        kind = type(callee)
+        if kind is FunctionType:
+            is_own = is_users(callee.__code__.co_filename) or package_of(callee) in self._packages
+            if is_own:
+                probes.add_probes(callee)
+            wrapped = vars(callee).get("__wrapped__")
+            return (wrapped is not None and self._follow(wrapped)) or is_own
+        if kind is MethodType:
+            self._follow_class(type(callee.__self__))
+            return self._follow(callee.__func__)
+        if kind is partial:
+            return self._follow(callee.func)
+        owner = callee if issubclass(kind, type) else kind
+        self._follow_class(owner)
+        return is_users_class(owner)
 
-    def _operand(self, leaf: Any, user: Step | None, before: Any = None) -> Operand:
-        value = plain(leaf) if before is None else before
-        if type(value) in (int, float):
-            return number_operand(value)
-        shared: list[Taint | None] = _taint_of(leaf) if type(leaf) is Tracer else [None]
-        operand = Operand(
-            value, figures_of(value), shared[0], self._record.names.get(id(plain(leaf)), "")
-        )
-        if shared[0] is None and not operand.figures.is_finite:
-            shared[0] = self._record.ledger.traced(operand, user)
-        return operand._replace(taint=shared[0])
+    def _follow_class(self, kind: type) -> None:
+        """Python calls operators, properties and `super()`'s methods out of a probe's sight."""
+        if kind in self._classes:
+            return
+        self._classes.add(kind)
+        for base in filter(is_users_class, kind.__mro__):
+            for member in list(vars(base).values()):
+                if isinstance(member, property):
+                    member = member.fget
+                elif isinstance(member, staticmethod | classmethod):
+                    member = member.__func__
+                if type(member) is FunctionType:
+                    self._follow(member)
 
-    def finish(self, results: Sequence[Any]) -> None:
-        record = self._record
-        returned = {id(x) for x in results if id(plain(x)) not in record.names}
-        weights = {id(x): x for x in self._written.values() if id(x) not in returned}
-        for kind, group in (("result", results), ("weight", weights.values())):
-            tracers = (x for x in group if type(x) is Tracer)
-            record.outcome += [
-                (kind, record.ledger.traced(self._operand(x, None))) for x in tracers
-            ]
+    def _note_iteration(self, value: Any) -> None:
+        self._follow_class(type(value))
+        array = as_numpy(value)
+        if isinstance(array, np.ndarray) and array.ndim == 1 and array.dtype.kind in "fc":
+            self._lineage.note_iteration(array)
 
-    # What a tracer asks of a recorder that makes cell maps.
-    def only_chooses(self, how: str) -> bool:
-        return True
+    def _end(self, running: _Running, result: Any) -> None:
+        call = running.call
+        steps = self._record.ledger.steps
+        count = len(steps)
+        if call.target is not None:
+            self._add_write(running)
+        elif type(result) in _PYTHON_RESULTS or call.name in _READERS:
+            self._add_read(call)
+        else:
+            is_several = isinstance(result, tuple | list)
+            for position, value in enumerate(map(as_numpy, result if is_several else [result])):
+                if value is not None:
+                    self._add_result(running, value, is_extra=position > 0)
+        is_explained = any(not step.figures.is_finite for step in steps[count:])
+        if is_explained or (len(steps) > count and self._has_faulty_operand(call)):
+            self._warning = None
+        self._keep_warning()
 
-    def is_written_back(self, tracer: Tracer, key: Any, value: Any) -> bool:
-        return False
+    def _add_result(self, running: _Running, value: Any, is_extra: bool) -> None:
+        call, lineage = running.call, self._lineage
+        owner = owner_of(value)
+        is_view = isinstance(value, np.ndarray) and any(owner is owner_of(x) for x in call.operands)
+        if not is_view and lineage.is_known(value):
+            return  # It was only looked up.
+        if call.name.startswith("empty"):
+            lineage.add(value, Taint())
+            return
+        step = self._step(call, value)
+        if is_view:
+            self._record.ledger.steps.append(step)
+        else:
+            lineage.add(value, self._taint(running, step, value, is_extra))
 
-    def release(self, tracer: Tracer, how: str) -> Any:
-        return plain(tracer)
+    def _add_write(self, running: _Running) -> None:
+        call = running.call
+        is_part = call.name == "setitem"
+        written = np.asarray(call.target)[call.key] if is_part else call.target
+        if as_numpy(written) is None:
+            return  # An array of objects may hold anything.
+        step = self._step(call, written)
+        if is_part and step.figures.is_finite and not self._has_faulty_operand(call):
+            taint = Taint()  # A loop that fills an array would drown the other steps.
+        else:
+            taint = self._taint(running, step, written)
+        self._lineage.add(call.target, taint, is_whole=not is_part)
 
-    def set_attribute(self, tracer: Tracer, name: str, value: Any) -> None:
-        setattr(plain(tracer), name, value)
+    def _add_read(self, call: ArrayCall) -> None:
+        """For a call that makes a Python value, or prints."""
+        ledger = self._record.ledger
+        role = role_of(call.name)
+        for value in call.operands:
+            if not self.owns(value) or not (role is Role.COMPARES or self._is_faulty(value)):
+                continue
+            reader = Step(call.name, (), np.dtype(bool), where=self._where(call.place))
+            reader.operator = call.name
+            operand = self._lineage.operand(value, reader)
+            if role is Role.GUARDS:
+                ledger.record(reader, None, [operand])
+            else:
+                ledger.note_read(operand, reader)
+
+    def _taint(self, running: _Running, step: Step, output: Any, is_extra: bool = False) -> Taint:
+        call, ledger = running.call, self._record.ledger
+        is_finite = step.figures.is_finite
+        can_hide = role_of(call.name) in _CAN_HIDE_A_NAN and step.dtype.kind in "biu"
+        if is_finite and not can_hide and not self._has_faulty_operand(call):
+            ledger.steps.append(step)
+            return Taint()
+        operands = self._operands(call, step, output)
+        is_unexplained = not is_finite and all(one.figures.is_finite for one in operands)
+        was_born_inside = len(ledger.faults) > running.faults
+        # The NaN may be one that a callback made, or one in a container that hides it.
+        may_be_hidden = call.has_hidden_operands and (was_born_inside or not call.is_numpy)
+        if is_unexplained and may_be_hidden and (origin := ledger.likely_origin(step.figures)):
+            operands.append(Operand(output, step.figures, origin))
+        return ledger.record(step, output, operands, call.is_cellwise, is_extra)
+
+    def _operands(self, call: ArrayCall, step: Step, output: Any) -> list[Operand]:
+        lineage, operands = self._lineage, []
+        for value in call.operands:
+            if not self.owns(value):
+                operands.append(number_operand(value))
+            elif call.name == "getitem" and not operands:
+                # To measure all of the array would make a loop over its elements quadratic.
+                taken = lineage.part(value, output, step.figures, step)
+                if (positions := lineage.used_at(value)) is not None:
+                    taken = taken._replace(used_at=np.asarray(positions[call.key]))
+                operands.append(taken)
+            else:
+                earlier = call.earlier if value is call.target else None
+                operands.append(lineage.operand(value, step, earlier))
+        return operands
+
+    def _is_faulty(self, value: Any) -> bool:
+        taint = self._lineage.taint_of(value)
+        if taint is None:
+            return isinstance(value, np.inexact) and not np.isfinite(value)
+        return bool(taint.faults)
+
+    def _has_faulty_operand(self, call: ArrayCall) -> bool:
+        return any(map(self._is_faulty, call.operands))
+
+    def _step(self, call: ArrayCall, value: Any) -> Step:
+        figures = Figures() if value.dtype.hasobject else figures_of(value)
+        where = self._where(call.place)
+        return Step(call.name, value.shape, value.dtype, figures, where, False, call.name)
+
+    def _where(self, place: Place) -> Where:
+        return where_of("", chain([place], running_places(self._top)))
+
+    def _on_warning(self, show: Any, message: Warning | str, *rest: Any, **options: Any) -> None:
+        """The verdict says it better. A warning that no step explains becomes a doubt."""
+        if not re.match(_FLOATING_POINT_WARNING, str(message)) or not probes.is_listening(self):
+            show(message, *rest, **options)
+        elif self._warning is None:
+            step = Step("", (), np.dtype(float), where=where_of("", running_places(self._top)))
+            self._warning = Doubt("warning", step, detail=str(message))
+
+    def _keep_warning(self) -> None:
+        doubts = self._record.doubts
+        if self._warning and not any(doubt.kind == "warning" for doubt in doubts):
+            doubts.append(self._warning)
+        self._warning = None
 
 
-def _changed_tuple(tree: Any, change: Callable[[Any], Any]) -> Any:
-    """`tree` itself, unless it is a tuple and `change` replaces an item."""
-    if not issubclass(kind := type(tree), tuple) or not (kind is tuple or hasattr(kind, "_make")):
-        return tree
-    items = list(map(change, tree))
-    return tree if all(map(is_, items, tree)) else getattr(kind, "_make", tuple)(items)
-
-
-def _untraced(tree: Any, found: list[Any], seen: dict[int, Any], depth: int = 0) -> Any:
-    """In place, through containers and the user's objects and functions. Adds to `found`."""
-    if (kind := type(tree)) is Tracer:
-        found.append(tree)
-        return plain(tree)
-    if kind in (int, float, str) or id(tree) in seen or depth > _DEEPEST:
-        return tree
-    inner = partial(_untraced, found=found, seen=seen, depth=depth + 1)
-    if issubclass(kind, tuple):
-        return _changed_tuple(tree, inner)
-    seen[id(tree)], members, keys = tree, tree, list[Any]()
-    if issubclass(kind, list | dict):
-        keys = list(range(len(tree)) if isinstance(tree, list) else tree)
-    elif kind is MethodType:
-        inner([tree.__self__, tree.__func__])
-    elif kind is FunctionType and is_users(tree.__code__.co_filename):
-        members = tree.__globals__
-        keys = [name for name in tree.__code__.co_names if name in members]
-        for cell in tree.__closure__ or ():
-            with suppress(ValueError):  # Not assigned yet.
-                cell.cell_contents = inner(cell.cell_contents)
-    elif _is_users_class(kind):
-        inner(getattr(tree, "__dict__", None))
-    for key in keys:
-        if (item := inner(members[key])) is not members[key]:
-            members[key] = item
-    return tree
-
-
-def _is_users_class(kind: type) -> bool:
-    file = getattr(sys.modules.get(kind.__module__), "__file__", None)
-    return kind is SimpleNamespace or kind.__module__ == "__main__" or bool(file and is_users(file))
-
-
-def _is_cellwise(call: Call) -> bool:
-    """`matmul` and its kin are ufuncs too, but have a signature."""
-    return call.path in _CELLWISE and not (call.ufunc and call.ufunc.signature)
-
-
-def _is_value(leaf: Any) -> bool:
-    return type(leaf) in (Tracer, int, float, np.ndarray) or isinstance(leaf, np.generic)
-
-
-def _taint_of(tracer: Any) -> list[Taint | None]:
-    held: _Held = tracer._held
-    return held.taint
+def _call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """With probes, this makes the watched function's own call an operation like any other."""
+    return function(*args, **kwargs)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,8 +13,11 @@ from ndviz.analysis.quantities import overall_quantity
 from ndviz.analysis.scan import Scan, scan_array, thinned
 from ndviz.analysis.statistics import Statistics
 from ndviz.sources.adapters import as_source
-from ndviz.watching.ledger import Birth, Ledger, Taint
-from ndviz.watching.step import Step, Where
+from ndviz.watching.ledger import Ledger
+from ndviz.watching.step import UNWATCHED, Step, Where, figures_of
+from ndviz.watching.taint import Birth, Operand, Taint
+
+T = TypeVar("T")
 
 ROOT = "output"
 """The path of the outermost module."""
@@ -27,6 +30,20 @@ class Refusal(NamedTuple):
     step: Step
     shapes: list[tuple[str, tuple[int, ...]]]
     """Those of its operands, with their names."""
+
+
+class Doubt(NamedTuple):
+    """A reason to give neither a check mark nor an alarm.
+
+    The kinds are "unclear" (`user` made finite values from a NaN or an infinity), "unread" (no
+    operation read one), "unchecked" (scaled gradients overflowed, and the scaler has not looked
+    yet), "number" (the result has an infinite float), and "warning" (NumPy warned of `detail`).
+    """
+
+    kind: str
+    step: Step
+    user: Step | None = None
+    detail: str = ""
 
 
 @dataclass(slots=True, eq=False)
@@ -49,16 +66,47 @@ class Record:
     ledger: Ledger = field(default_factory=Ledger)
     outputs: dict[str, Output] = field(default_factory=dict)
     gradients: dict[str, Any] = field(default_factory=dict)
+    """By path. One that did not fit into `keep` is None."""
     gradient_statistics: dict[str, Statistics] = field(default_factory=dict)
     """Taken at the end, since a later step may zero the gradients."""
     outcome: list[tuple[str, Taint]] = field(default_factory=list)
-    """Each array of the result, each "gradient", each changed "weight", and those at an "error"."""
+    """Each array of the "result", each "gradient", each changed "weight", each tensor of an
+    optimiser's "state", and the arrays at an "error"."""
+    unread_outcome: int = 0
+    """How many arrays of the outcome have values that cannot be read."""
+    unread_steps: int = 0
+    finite_at_start: set[int] = field(default_factory=set)
+    """The ids of the arguments that had no NaN or infinity when the function was called."""
+    doubts: list[Doubt] = field(default_factory=list)
+    scaled_losses: set[Step] = field(default_factory=set)
+    """The steps in which a GradScaler multiplied a loss."""
+    scaler_checked: bool = False
+    """Whether it looked for infinities in the gradients, and so skipped a step that has any."""
+    scaler_overflow: Step | None = None
     refused: Refusal | None = None
     refused_operands: list[Any] = field(default_factory=list)
     culprit: Birth | None = None
     reach: Counter[str] = field(default_factory=Counter)
     """How many of each kind in the outcome the culprit reached."""
+    is_hidden: bool = False
+    """Whether the outcome has no NaN or infinity of the culprit's."""
+    reader: Step | None = None
+    """Where the culprit's value went to Python, or was backpropagated."""
+    other_fault: Step | None = None
+    """If the culprit is hidden, the birth of a NaN or an infinity that the outcome does have."""
+    failure: Exception | None = None
+    """An error of ndviz's own. Nothing is recorded after it."""
     _calls: Counter[str] = field(default_factory=Counter)
+
+    def guarded(self, function: Callable[..., T], *args: Any) -> T | None:
+        """Does a watcher's own work, whose errors must not pass through the user's code."""
+        if self.failure is not None:
+            return None
+        try:
+            return function(*args)
+        except Exception as error:
+            self.failure = error
+            return None
 
     def refuse(
         self,
@@ -71,6 +119,30 @@ class Record:
     ) -> None:
         step = Step(name, (), np.dtype(float), where=where, backward=backward, operator=operator)
         self.refused = Refusal(error, step, list(shapes))
+
+    def add_outcome(self, kind: str, operand: Operand) -> None:
+        """`operand` has figures that were measured after the run."""
+        taint = self.ledger.admit(operand)
+        self.ledger.settle(taint)
+        self.outcome.append((kind, operand._replace(taint=taint).present()))
+
+    def add_stray_outcome(self, kind: str, value: Any) -> None:
+        """For a number or an array that no watcher saw being made, as by `.item()` or pandas."""
+        source = as_source(value)
+        if source.absent or source.lazy:  # To read a lazy array would start a computation.
+            self.unread_outcome += kind != "error"
+            return
+        name = "" if id(value) in self.finite_at_start else self.names.get(id(value), "")
+        operand = Operand(source, figures_of(source), name=name)
+        if not operand.figures.is_finite and not name:
+            origin = self.ledger.likely_origin(operand.figures)
+            if origin is None and kind == "error":
+                return  # Nothing says that the error is about it.
+            if origin is None and source.size == operand.figures.inf == 1:
+                # It may be meant, as in `best = math.inf`.
+                self.doubts.append(Doubt("number", Step(UNWATCHED, (), source.dtype)))
+            operand = operand._replace(taint=origin)
+        self.add_outcome(kind, operand)
 
     def may_keep(self, size: int) -> bool:
         if size <= self.keep:
@@ -86,7 +158,11 @@ class Record:
             if may_wait and not as_source(output.array).absent:
                 output.scan = thin_scan(output.array)
             output.array = None
-        self.outputs[f"{path}#{self._calls[path]}".removesuffix("#1")] = output
+        self.outputs[output_key(path, self._calls[path])] = output
+
+
+def output_key(path: str, call: int) -> str:
+    return (path or ROOT) if call == 1 else f"{path or ROOT}#{call}"
 
 
 def thin_scan(array: Any) -> Scan:

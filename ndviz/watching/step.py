@@ -2,23 +2,33 @@
 
 from __future__ import annotations
 
+import ast
 import linecache
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
+from math import isfinite
 from math import nan as NAN
 from pathlib import PurePath
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
+import ml_dtypes
 import numpy as np
 
-from ndviz.analysis.statistics import compute_statistics
+from ndviz.analysis.quantities import overall_quantity
+from ndviz.analysis.statistics import Statistics, compute_statistics
 from ndviz.sources.adapters import as_source
 from ndviz.sources.source import HostArray
 from ndviz.tracing.sites import Place, Site, is_packaged, is_users, site_at, span_of
 
+INPUT = "input"
+"""The name of the step for an argument or a weight that has a NaN or an infinity."""
+UNWATCHED = "unwatched"
+"""The name of the step for a NaN or an infinity that no watched operation made."""
+
+_USUAL_FILL = -1e9
 _FRAMEWORKS = {"torch", "jax", "jaxlib", "flax", "numpy", "einops", "opt_einsum", "ndviz"}
 
 
@@ -41,12 +51,28 @@ class Figures(NamedTuple):
 
 
 def figures_of(array: Any) -> Figures:
+    """For complex numbers, the extremes are those of the magnitude."""
+    if isinstance(array, float) and isfinite(array):
+        return Figures(float(array), float(array))
     source = as_source(array)
     if source.absent or source.dtype.kind in "OSUTMm" or source.dtype.names:
         return Figures()
-    found = compute_statistics(source)
+    return figures_from(compute_statistics(overall_quantity(source.dtype).of(source)))
+
+
+def figures_from(found: Statistics) -> Figures:
     low, high = (NAN if end is None else float(end) for end in (found.min, found.max))
     return Figures(low, high, found.nan, found.posinf, found.neginf)
+
+
+@cache
+def largest_of(dtype: np.dtype[Any]) -> float:
+    return float(ml_dtypes.finfo(dtype).max)
+
+
+def is_mask_fill(value: float, dtype: np.dtype[Any]) -> bool:
+    """Whether a value is what masks use in place of -inf: the lowest of its type, or -1e9."""
+    return value < -0.99 * largest_of(dtype) or abs(value / _USUAL_FILL - 1) < 1e-3
 
 
 def host_copy(array: Any) -> HostArray:
@@ -59,6 +85,10 @@ class Where(NamedTuple):
     """The innermost call outside the framework, which may be in a library of models."""
     users: Place | None = None
     """The innermost one in the user's own code."""
+    call: int = 1
+    """Which call of the module that is the scope, counted from 1."""
+    is_in_hook: bool = False
+    """Whether the place is code that the backward pass called, and not a forward operation."""
 
 
 def running_frames(top: CodeType) -> Iterator[FrameType]:
@@ -126,7 +156,9 @@ class Step:
 
     @property
     def title(self) -> str:
-        return f"backward of {self.name}" if self.backward else self.name
+        if self.backward and not self.where.is_in_hook:
+            return f"backward of {self.name}"
+        return self.name
 
     def __repr__(self) -> str:
         facts = filter(None, (f"{self.dtype} {self.shape}", specials_text(self.nan, self.inf)))
@@ -144,6 +176,7 @@ def line_number(place: Place) -> int:
 def code_at(place: Place | None) -> str:
     if place is None:
         return ""
-    return (
-        site_at(*place).text or linecache.getline(place[0].co_filename, line_number(place)).strip()
-    )
+    site = site_at(*place)
+    if site.symbol == "[]=" and hasattr(site.node, "assigned"):
+        return f"{site.text} = {ast.unparse(vars(site.node)['assigned'])}"
+    return site.text or linecache.getline(place[0].co_filename, line_number(place)).strip()

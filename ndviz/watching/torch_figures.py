@@ -7,6 +7,8 @@ from typing import Any
 
 import torch
 
+from ndviz.sources.adapters import is_instance
+from ndviz.tracing.torch import private
 from ndviz.tracing.torch.guard import is_plain
 from ndviz.watching.step import Figures, figures_of
 
@@ -14,15 +16,26 @@ _ORDERED = {
     torch.float64, torch.float32, torch.float16, torch.bfloat16,
     torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8, torch.bool,
 }  # fmt: skip
+_COMPRESSED = (torch.sparse_csr, torch.sparse_csc, torch.sparse_bsr, torch.sparse_bsc)
 
 
 def dense(tensor: Any) -> Any:
     """The tensor that holds its values, or None if they cannot be had."""
     if is_plain(tensor):
-        return None if tensor._is_zerotensor() else tensor
-    if type(tensor) is torch.Tensor and (tensor.is_sparse or tensor.is_nested):
-        return tensor._values() if tensor.is_sparse else tensor.values()
-    return None
+        return None if private.is_implicit_zeros(tensor) else tensor
+    if is_instance(tensor, "torch.distributed.tensor.DTensor"):
+        return dense(private.local_shard(tensor))
+    if type(tensor) not in (torch.Tensor, torch.nn.Parameter) or tensor.is_meta:
+        return None
+    if tensor.is_sparse:
+        return private.stored_values(tensor)
+    return tensor.values() if tensor.is_nested or tensor.layout in _COMPRESSED else None
+
+
+def is_readable(tensor: Any) -> bool:
+    """Whether its values can be had, or are known to be finite."""
+    is_always_finite = not (tensor.is_floating_point() or tensor.is_complex())
+    return is_always_finite or private.is_implicit_zeros(tensor) or dense(tensor) is not None
 
 
 def is_on_host(tensor: Any) -> bool:
@@ -44,6 +57,11 @@ def measured(tensor: Any) -> Any:
         if isfinite(low) and isfinite(high):
             return Figures(low, high)
     return figures_of(tensor)
+
+
+def are_finite(figures: Any) -> bool:
+    """Figures that are still on a device may be anything."""
+    return type(figures) is Figures and figures.is_finite
 
 
 def _on_device(tensor: Any) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from threading import get_ident
@@ -11,6 +12,8 @@ from typing import Any
 import torch
 from torch.nn.modules.module import register_module_forward_hook, register_module_forward_pre_hook
 
+from ndviz.tracing.torch import private
+
 
 class Modules:
     """The largest model's paths are its own. Another's begin with its variable's name."""
@@ -18,15 +21,18 @@ class Modules:
     def __init__(self, variables: Mapping[str, Any]) -> None:
         self.weights: dict[int, str] = {}
         """The paths of parameters and buffers, by id."""
-        self.running: list[str] = []
+        self._running: defaultdict[int, list[str]] = defaultdict(list)
+        """By thread, since a checkpoint may run its modules again on a thread of autograd's."""
+        self._calls: Counter[str] = Counter()
         self._paths: dict[int, tuple[Any, str]] = {}
         models = [pair for pair in variables.items() if isinstance(pair[1], torch.nn.Module)]
         for name, model in sorted(models, key=lambda pair: -sum(1 for _ in pair[1].modules())):
             self._admit(model, name)
 
-    @property
-    def scope(self) -> str:
-        return self.running[-1] if self.running else ""
+    def running_call(self) -> tuple[str, int]:
+        """The path of this thread's innermost module, and which call of it this is."""
+        running = self._running[get_ident()]
+        return (running[-1], self._calls[running[-1]]) if running else ("", 1)
 
     def state(self) -> Iterator[Any]:
         """The parameters and buffers as they are now, since a module may have replaced one."""
@@ -43,18 +49,23 @@ class Modules:
             self.weights.setdefault(id(tensor), path.replace("_orig_mod.", ""))
 
     @contextmanager
-    def followed(self, on_output: Callable[[str, Any, Any], None]) -> Iterator[None]:
+    def followed(
+        self, is_watched: Callable[[], bool], on_output: Callable[[str, Any, Any], None]
+    ) -> Iterator[None]:
         """Hooks on a module itself would turn off its fused path, and change the result."""
-        thread = get_ident()
 
         def enter(module: Any, _: Any) -> None:
-            if get_ident() == thread:
-                self._admit(module, ".".join(filter(None, (self.scope, type(module).__name__))))
-                self.running.append(self._paths[id(module)][1])
+            if is_watched():
+                scope, _ = self.running_call()
+                self._admit(module, ".".join(filter(None, (scope, type(module).__name__))))
+                path = self._paths[id(module)][1]
+                if private.running_node() is None:  # A checkpoint's repeat is no further call.
+                    self._calls[path] += 1
+                self._running[get_ident()].append(path)
 
         def leave(module: Any, _: Any, output: Any) -> None:
-            if get_ident() == thread and self.running:
-                on_output(self.running.pop(), module, output)
+            if is_watched() and self._running[get_ident()]:
+                on_output(self._running[get_ident()].pop(), module, output)
 
         with ExitStack() as stack:
             stack.enter_context(warnings.catch_warnings())

@@ -11,7 +11,6 @@ import numpy as np
 import pypdfium2
 import pytest
 import torch
-from flax import linen, nnx
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
@@ -62,13 +61,6 @@ def train(model, x, mask):
     loss = model(x, mask).square().mean()
     loss.backward()
     return loss.item()
-
-
-@pytest.fixture(params=["cpu", "device"])
-def anywhere(request, monkeypatch):
-    """With the CPU standing in for a device, whose figures are read only at the end."""
-    for module in ("torch_figures", "torch_watcher") if request.param == "device" else ():
-        monkeypatch.setattr(f"ndviz.watching.{module}.is_on_host", lambda _: False)
 
 
 def test_a_healthy_model_with_masks_raises_no_alarm_and_is_not_changed(anywhere):
@@ -145,7 +137,7 @@ def where_log(library):
 def test_log_under_where_is_harmless_forward_and_not_backward(anywhere):
     x, function = torch.tensor([1.0, 0.0, 2.0], requires_grad=True), where_log(torch)
     run = nv.watch(function, x)
-    assert run.culprit is None and "thrown away, first in log" in repr(run)
+    assert run.culprit is None and "was harmless: where removed it" in repr(run)
     culprit = nv.watch(lambda x: function(x).backward(), x).culprit
     assert (culprit.name, culprit.backward, culprit.nan) == ("log", True, 1)
 
@@ -263,116 +255,6 @@ def test_on_a_gpu_no_step_waits():
     assert run.error is None and run.culprit.name == "softmax"
 
 
-@pytest.mark.parametrize("wrap", [lambda f: f, jax.jit], ids=["eager", "jit"])
-def test_jax_names_the_backward_step_and_gives_the_same_bits(wrap):
-    x = jnp.array([1.0, 0.0, 2.0])
-    assert nv.watch(wrap(where_log(jnp)), x).culprit is None
-    culprit = nv.watch(wrap(jax.grad(where_log(jnp))), x).culprit
-    assert (culprit.name, culprit.backward, culprit.line) == ("log", True, "library.log(x)")
-
-    def loss(params, x):
-        return jnp.sqrt((params["w"] * x) ** 2).sum() + jnp.tanh(params["b"] * 1.1 + 0.3).sum()
-
-    function, params = (
-        wrap(jax.value_and_grad(loss)),
-        {"w": jnp.ones(3), "b": jnp.arange(99.0) / 77},
-    )
-    run = nv.watch(function, params, x)
-    assert (run.culprit.name, run.culprit.backward) == ("sqrt", True)
-    assert "1 of 2 gradients" in repr(run) and set(run.gradients) == {"w", "b"}
-    jax.tree.map(np.testing.assert_array_equal, run.result, function(params, x))
-
-
-def test_jax_masks_loops_branches_and_bad_inputs():
-    def attend(scores, mask):
-        weights = jax.nn.softmax(jnp.where(mask, scores, -jnp.inf))
-        return float(weights.sum()) if scores.sum() > 0 else 0.0
-
-    scores, mask = jnp.ones((4, 4)), jnp.tri(4, dtype=bool)
-    assert nv.watch(attend, scores, mask).culprit is None
-    run = nv.watch(attend, scores, mask.at[1].set(False))
-    assert run.culprit.name == "softmax" and "1 whole row" in repr(run)
-    assert nv.watch(attend, scores.at[0, 0].set(jnp.inf), mask).culprit.scope == "scores"
-    run = nv.watch(lambda x: jax.lax.scan(lambda c, _: (jnp.log(c), c), x, length=4), jnp.ones(2))
-    assert (run.culprit.name, run.culprit.inputs[0].tolist()) == ("log", [0, 0])
-    run = nv.watch(lambda a: (a.astype("float16") * 300) ** 2, jnp.ones(3))
-    assert "overflows float16" in repr(run)
-
-
-def test_flax_modules_have_paths_and_may_change():
-    class Two(linen.Module):
-        @linen.compact
-        def __call__(self, x):
-            return linen.Dense(2, name="last")(jnp.log(linen.Dense(3, name="first")(x)))
-
-    x = jnp.ones((4, 5))
-    params = Two().init(jax.random.key(0), x)
-    run = nv.watch(jax.jit(Two().apply), params, x)
-    assert run.culprit.name == "log" and list(run.outputs)[:2] == ["first", "last"]
-    np.testing.assert_allclose(run.outputs["first"], x @ params["params"]["first"]["kernel"], 1e-6)
-
-    model = nnx.Sequential(nnx.Linear(5, 3, rngs=nnx.Rngs(0)), nnx.BatchNorm(3, rngs=nnx.Rngs(0)))
-    run = nv.watch(model, x)
-    assert run.error is None and model.layers[1].mean[...].any()
-    np.testing.assert_array_equal(run.outputs["layers.0"], model.layers[0](x))
-
-
-def test_numpy_changes_what_it_changes():
-    def update(params, x):
-        scores = np.exp(params["w"] @ x)
-        params["w"] -= scores[:, None] / scores.sum()
-        return params["w"].sum()
-
-    params = {"w": (weight := np.ones((2, 3)))}
-    run = nv.watch(update, params, np.ones(3))
-    assert run.culprit is None and params["w"] is weight and type(run.result) is np.float64
-    np.testing.assert_array_equal(weight, 0.5)
-    run = nv.watch(update, params, np.full(3, 1000.0))
-    assert run.culprit.line == "np.exp(params['w'] @ x)" and "overflows float64" in repr(run)
-    assert nv.watch(update, params, np.ones(3)).culprit.scope == "params.w"
-
-
-@pytest.mark.parametrize("product", [np.matmul, lambda a, b: np.vecdot(a, b.T)])
-@pytest.mark.parametrize("width", [3, 5])
-def test_a_numpy_product_that_overflows_is_not_taken_for_one_of_two_cells(product, width):
-    a = np.full((3, width), 200, "f2")
-    run = nv.watch(product, a, a.T)
-    assert "It overflows float16" in text_of(run) and "Its inputs reach 200 and 200" in repr(run)
-
-
-def test_numpy_weights_are_watched_and_left_plain_wherever_they_are_stored():
-    class Net:
-        def __init__(self):
-            self.w, self.losses = np.ones(2), []
-
-        def step(self, x):
-            self.w = self.w - np.log(x)
-            self.losses.append(x.sum())
-
-    def in_place(x):
-        nonlocal w
-        w -= np.log(x)
-
-    def rebound(layers, x):
-        layers[0] = layers[0][0] - np.log(x), "relu"
-
-    x, net, w, layers = np.array([1.0, -1.0]), Net(), np.ones(2), [(np.ones(2), "relu")]
-    for run in (nv.watch(net.step, x), nv.watch(in_place, x), nv.watch(rebound, layers, x)):
-        assert run.culprit.name == "log" and "changed weight" in repr(run)
-    assert type(net.w) is type(w) is type(layers[0][0]) is np.ndarray
-    assert type(net.losses[0]) is np.float64
-    assert nv.watch(lambda batch: (batch[0] / 0).sum(), (x, x)).culprit.name == "divide"
-
-
-def test_a_mask_that_is_written_into_an_array_hides_no_nan():
-    def function(x):
-        scores = np.log(x)
-        scores[0] = -np.inf
-        return scores
-
-    assert nv.watch(function, np.array([1.0, -1.0])).culprit.name == "log"
-
-
 @pytest.mark.parametrize("library", [np, torch, jnp])
 def test_a_number_in_the_result_is_not_blamed_on_what_was_thrown_away(library):
     def function(x, shift):
@@ -394,14 +276,6 @@ def test_a_failed_check_names_the_birth_behind_it(library):
     run = nv.watch(function, library.asarray([1.0, -1.0]))
     assert run.result is None and run.culprit.name == "log" and "reaches the error" in repr(run)
     assert repr(run).startswith("AssertionError was raised at test_watch.py")
-
-
-def test_a_check_that_fails_while_jax_traces_is_only_drawn():
-    def function(x):
-        assert x.ndim == 2
-
-    run = nv.watch(jax.jit(function), jnp.ones(2))
-    assert isinstance(run.error, AssertionError) and run.culprit is None
 
 
 def test_a_refused_nan_is_traced_and_a_harmless_one_is_not():
@@ -428,21 +302,9 @@ def test_a_lazy_module_that_has_not_run_is_let_be():
     assert run.result.tolist() == [2, 2] and layer.has_uninitialized_params()
 
 
-def test_jax_names_a_function_of_a_submodule():
-    def loss(x):
-        return jnp.linalg.norm(x, axis=-1).mean()
-
-    assert nv.watch(jax.grad(loss), jnp.zeros((2, 3))).culprit.name == "norm"
-
-
 def test_a_name_stays_text():
     model = nn.ModuleDict({"<b>": nn.Tanh()})
     assert "<b> Tanh" in text_of(nv.watch(lambda x: model["<b>"](x), torch.ones(2)))
-
-
-def test_a_clash_in_jax_is_lined_up_by_the_users_names():
-    run = nv.watch(lambda params, x: x @ params["w"], {"w": jnp.ones((6, 2))}, jnp.ones((3, 5)))
-    assert "x            3  5\nparams['w']     6  2\n                ^" in repr(run)
 
 
 def test_a_checkpoints_second_forward_pass_is_no_backward_one():

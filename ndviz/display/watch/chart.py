@@ -2,39 +2,32 @@
 
 from collections.abc import Sequence
 from math import floor, log10
-from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from ndviz.analysis.kinds import kind_of
 from ndviz.display.chart import Chart, LogBars
 from ndviz.scene.palettes import bytes_of
 from ndviz.scene.text import brief, count_text
-from ndviz.watching.step import Step
+from ndviz.watching.step import Step, is_mask_fill, largest_of
 
 _PITCHES = range(1, 13)
 _FORWARD, _BACKWARD, _BROKEN, _LIMIT = "#3d8bdcff", "#e5882aff", "#ff1fc8ff", "#dd5a6eff"
-_USUAL_FILL = -1e9
 _HALF = np.dtype(np.float16)
 
 
-def largest_of(dtype: np.dtype[Any]) -> float:
-    return float(ml_dtypes.finfo(dtype).max)
-
-
-def magnitude(step: Step, limit: float) -> float:
-    """Less a mask's fill, which is the type's least value or -1e9."""
-    is_fill = step.min < -0.99 * limit or abs(step.min / _USUAL_FILL - 1) < 1e-3
-    return max(0, step.max, 0 if is_fill else -step.min)
+def magnitude(step: Step) -> float:
+    """The largest absolute value, ignoring the very negative number that a mask is filled with."""
+    return max(0, step.max, 0 if is_mask_fill(step.min, step.dtype) else -step.min)
 
 
 def magnitude_chart(steps: Sequence[Step], culprit: Step | None, room: int) -> Chart | None:
     """Where steps share a bar, it shows the largest."""
-    types = {dtype for dtype in {step.dtype for step in steps} if kind_of(dtype) == "float"}
+    dtypes = {step.dtype for step in steps}
+    types = {dtype for dtype in dtypes if kind_of(dtype) in ("float", "complex")}
     limits = {dtype: largest_of(dtype) for dtype in (*types, _HALF)}
     steps = [step for step in steps if step.dtype in types]
-    sizes = np.array([magnitude(step, limits[step.dtype]) for step in steps])
+    sizes = np.array([magnitude(step) for step in steps])
     if len(steps) < 2 or not sizes.any():
         return None
     # A wide type's limit is drawn once a value comes near, and float16's is a landmark till then.

@@ -2,92 +2,114 @@
 
 import ast
 from collections import Counter
-from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 
 from ndviz.analysis.kinds import kind_of
 from ndviz.display.explain.chips import listed
-from ndviz.display.watch.chart import largest_of
+from ndviz.display.watch import conclusion
+from ndviz.display.watch.places import place_text, step_text, value_text
 from ndviz.scene.text import brief, count_text, counted, index_text, printable
-from ndviz.sources.source import HostArray
-from ndviz.tracing.sites import Place
-from ndviz.watching.ledger import Birth
+from ndviz.watching.operators import POLES
+from ndviz.watching.positions import broadcasts
 from ndviz.watching.record import Record
-from ndviz.watching.step import Step, code_at, figures_of, line_number
+from ndviz.watching.step import INPUT, UNWATCHED, Step, code_at, figures_of, largest_of
+from ndviz.watching.taint import Birth
 
 _SYMBOLS = {"add": "+", "add_any": "+", "sub": "−", "subtract": "−", "mul": "×", "multiply": "×"}
 _SYMBOLS |= {"div": "/", "divide": "/", "pow": "**", "power": "**"}
-_POLES = {"div", "divide", "reciprocal", "rsqrt", "log", "log2", "log10", "log1p", "pow", "power"}
-_POLES |= {"addcdiv"}
 _STEEP_AT = dict.fromkeys(("sqrt", "rsqrt", "log", "log2", "log10", "norm", "reciprocal"), "is 0")
 _STEEP_AT |= {"pow": "is 0", "std": "does not vary", "acos": "is ±1", "asin": "is ±1"}
+_OUTCOMES = {
+    "gradient": ("gradient", "gradients"),
+    "weight": ("changed weight or variable", "changed weights or variables"),
+    "state": ("tensor of the optimiser's state", "tensors of the optimiser's state"),
+}
 _MODULES = {"torch", "F", "np", "jnp", "lax", "nn", "jax", "linalg"}
-
-
-def place_text(place: Place) -> str:
-    name = PurePath(place[0].co_filename)
-    is_cell = name.stem.isdigit() or name.name.startswith("<")
-    number = line_number(place)
-    return f"line {number} of the cell" if is_cell else f"{name.name}:{number}"
-
-
-def step_text(step: Step) -> str:
-    """Such as "the backward of sqrt, in blocks.2.norm, at model.py:31"."""
-    name = "the " * step.backward + step.title
-    parts = (
-        name,
-        step.scope and f"in {'layer ' * step.scope.isdigit()}{step.scope}",
-        step.where.place and f"at {place_text(step.where.place)}",
-    )
-    return printable(", ".join(filter(None, parts)), 400)
 
 
 def headline(record: Record) -> str:
     if not (birth := record.culprit):
-        is_clean = not record.ledger.faults and not record.ledger.masks
-        return "No NaN or infinity" + ("" if is_clean else " went astray")
+        return conclusion.headline(record)
     step = birth.step
     kind = "NaN" if step.nan else "Infinity"
-    if step.name == "input":
+    if step.name == INPUT:
         return printable(f"{kind} came in with {step.scope or 'an input'}")
-    if step.name == "result":
-        return f"{kind} in the result, from a call that could not be watched"
+    if step.name == UNWATCHED:
+        return f"{kind} from a call that could not be watched"
     return f"{kind} born in {step_text(step)}"
 
 
 def sentences(record: Record) -> list[str]:
-    ledger, birth, said = record.ledger, record.culprit, []
-    if birth:
-        said += [*cause(birth), _reach(record)]
-        if birth.became_nan:
-            said.insert(-1, f"It became NaN in {step_text(birth.became_nan)}.")
-        where = birth.step.where
-        if birth.step.name == "input" and where.scope.endswith(".grad"):
-            said.append("An earlier backward pass left it there: call zero_grad() first.")
-        if where.users and where.users != where.place:
-            said.append(
-                f"Your call: {printable(code_at(where.users))}, at {place_text(where.users)}."
-            )
-    fed_it = birth and any(np.isinf(x).any() for x in birth.operands if x.dtype.kind != "O")
-    if ledger.masks and not fed_it:
-        verb = "was" if ledger.masks == 1 else "were"
-        said.append(f"{counted(ledger.masks, 'mask')} of -inf {verb} harmless.")
-    if ledger.faults and not birth:
-        count, first = counted(len(ledger.faults), "step"), step_text(ledger.faults[0])
-        said.append(f"What {count} made was thrown away, first in {first}.")
+    birth = record.culprit
+    said = _accusation(record, birth) if birth else conclusion.sentences(record)
+    masks = record.ledger.masks
+    has_infinite_operand = birth and any(
+        np.isinf(x).any() for x in birth.operands if x.dtype.kind in "fcV"
+    )
+    if masks and not has_infinite_operand:
+        verb = "was" if masks == 1 else "were"
+        said.append(f"{counted(masks, 'mask')} of -inf {verb} harmless.")
     return [one for one in said if one]
 
 
+def _accusation(record: Record, birth: Birth) -> list[str]:
+    """Why it was born, what it did, and what to try."""
+    step, where = birth.step, birth.step.where
+    said = cause(birth)
+    if step.name == UNWATCHED:
+        seen = f"It was first seen at {place_text(where.place)}. " if where.place else ""
+        said.append(
+            f"{seen}It may come from data that was loaded, another thread, or another library "
+            "that writes to the same memory."
+        )
+    if birth.became_nan:
+        said.append(f"It became NaN in {step_text(birth.became_nan)}.")
+    said += _harm(record, birth)
+    if step.name == INPUT and where.scope.endswith(".grad"):
+        said.append("An earlier backward pass left it there: call zero_grad() first.")
+    if birth.is_overflow and step.dtype == np.float16 and step.name != UNWATCHED:
+        said.append("Try computing this part in float32 or bfloat16.")
+    if where.users and where.users != where.place:
+        said.append(f"Your call: {printable(code_at(where.users))}, at {place_text(where.users)}.")
+    return said
+
+
+def _harm(record: Record, birth: Birth) -> list[str]:
+    said, subject = [], "It"
+    if record.is_hidden and birth.used_by:
+        said.append(
+            f"It was used by {step_text(birth.used_by)}, which gave finite but wrong values."
+        )
+        subject = "The error"
+    if record.reach:
+        said.append(f"{subject} reaches {_reach(record)}.")
+    elif reader := record.reader:
+        at = f", at {place_text(reader.where.place)}" if reader.where.place else ""
+        if reader.name == "backward":
+            said.append(f"{subject} reaches a loss that was backpropagated{at}.")
+        else:
+            said.append(f"{subject} reaches a value that was read by {printable(reader.name)}{at}.")
+    else:
+        said.append(
+            f"{subject} reaches a value that no later operation read, so it was probably printed, "
+            "tested or stored."
+        )
+    if record.other_fault:
+        said.append(f"The outcome also has the {value_text(record.other_fault)}.")
+    return said
+
+
 def _reach(record: Record) -> str:
-    totals, reach = Counter(kind for kind, _ in record.outcome), record.reach
-    parts = [f"the {kind}" for kind in ("result", "error") if reach[kind]] + [
-        f"{count_text(reach[kind])} of {counted(totals[kind], noun)}"
-        for kind, noun in (("gradient", "gradient"), ("weight", "changed weight"))
-        if reach[kind]
-    ]
-    return f"It reaches {listed(parts)}."
+    totals = Counter(kind for kind, _ in record.outcome)
+    reach = record.reach
+    parts = [f"the {kind}" for kind in ("result", "error") if reach[kind]]
+    for kind, (singular, plural) in _OUTCOMES.items():
+        if reach[kind]:
+            noun = singular if totals[kind] == 1 else plural
+            parts.append(f"{count_text(reach[kind])} of {count_text(totals[kind])} {noun}")
+    return listed(parts)
 
 
 @np.errstate(all="ignore")
@@ -101,8 +123,10 @@ def cause(birth: Birth) -> list[str]:
             bad = bad & ~np.isinf(operand) if (bad & ~np.isinf(operand)).any() else bad
     first = tuple(map(int, np.unravel_index(np.argmax(bad), bad.shape)))
     at = f" at {index_text(first)}" if first else ""
-    if step.name in ("input", "result"):
+    if step.name in (INPUT, UNWATCHED):
         return [f"It is in {damage(bad)}, first{at}." if first else ""]
+    if any(not x.ndim and x.dtype.kind == "f" and np.isnan(x) for x in birth.operands):
+        return ["This line writes NaN as a number."]
     said = [_formula(birth, first, at) if birth.is_cellwise else _of_lanes(birth, at)]
     if inside := birth.inside:
         if inside.step.operator == "to" and inside.step.shape == step.shape:  # From a wider type.
@@ -115,27 +139,22 @@ def cause(birth: Birth) -> list[str]:
 def _formula(birth: Birth, first: tuple[int, ...], at: str) -> str:
     step, operator = birth.step, birth.step.operator
     numbers = [x for x in birth.operands if x.dtype.kind != "b"]
-    cells = [np.broadcast_to(x, step.shape)[first] for x in numbers if _broadcasts(x, step.shape)]
+    cells = [
+        np.broadcast_to(x, step.shape)[first] for x in numbers if broadcasts(x.shape, step.shape)
+    ]
     texts = [brief(cell) for cell in cells]
     text = f"{operator}({', '.join(texts)})"
     if operator in _SYMBOLS and len(texts) == 2:
         text = f" {_SYMBOLS[operator]} ".join(texts)
     elif operator in ("to", "convert_element_type", "astype", "copy") and texts:
         text = texts[-1]
-    is_pole = operator in _POLES and any(
-        cell == (-1 if operator == "log1p" else 0) for cell in cells
-    )
+    is_pole = operator in POLES and any(abs(cell) in (0, POLES[operator]) for cell in cells)
     if not step.nan and not is_pole and np.isfinite(np.array(cells, complex)).all():
         return f"{text}{at} {_overflow(step)}."
     subject = _subject(step)
     if step.backward and subject and step.name in _STEEP_AT and (is_pole or 0 in cells):
         return f"{text}{at}, where {subject} {_STEEP_AT[step.name]}."
     return f"{text}{at}."
-
-
-def _broadcasts(operand: HostArray, shape: tuple[int, ...]) -> bool:
-    pairs = zip(operand.shape[::-1], shape[::-1], strict=False)
-    return operand.ndim <= len(shape) and all(own in (1, size) for own, size in pairs)
 
 
 def _overflow(step: Step) -> str:
@@ -173,11 +192,11 @@ def _of_lanes(birth: Birth, at: str) -> str:
         f"Its {'inputs reach' if sizes[1:] else 'input reaches'} {listed(sizes)}" if sizes else ""
     )
     if step.nan:
-        return (
-            f"NaN{at}, from finite values. {reach}." if reach else f"NaN{at}, from finite values."
-        )
+        return f"NaN{at}, from finite values. {reach}." if reach else f"It gives NaN{at}."
     if "ctc_loss" in step.name:
         return f"No alignment fits the target{at}."
+    if not birth.is_overflow:
+        return f"It takes the logarithm of 0{at}."
     return f"It {_overflow(step)}{at and ','}{at}. {reach}.".removesuffix(" .")
 
 

@@ -10,8 +10,10 @@ from ndviz.display.comparison.panels import Panels, panels_apart
 from ndviz.display.explain.chips import chip_of
 from ndviz.display.markup import HTML_LIMIT, TEXT_LIMIT, render, within_limit
 from ndviz.display.watch.chart import magnitude_chart
+from ndviz.display.watch.conclusion import is_certain
+from ndviz.display.watch.places import step_text
 from ndviz.display.watch.tree import Branch, tree_of
-from ndviz.display.watch.verdict import headline, sentences, step_text
+from ndviz.display.watch.verdict import headline, sentences
 from ndviz.scene.text import brief, count_text, counted, index_text, one_line, printable
 from ndviz.sources.adapters import as_source
 from ndviz.sources.source import HostArray
@@ -32,7 +34,8 @@ class RunView:
         self.headline, self.sentences = headline(record), sentences(record)
         self.line = printable(self.culprit.line) if self.culprit else ""
         self.clash: Clash | None = None
-        self.is_well = not (error or self.culprit)
+        self.is_alarm = bool(error or self.culprit)
+        self.is_well = not self.is_alarm and is_certain(record)
         if error:
             self._blame_error(error)
         scope = self.culprit.scope if self.culprit else None
@@ -62,6 +65,12 @@ class RunView:
         if gone:
             count, first = counted(len(gone), "output"), printable(gone[0], 60)
             parts.append(f"{count} let go, from {first}: a larger keep= holds them")
+        if dropped := [path for path, gradient in record.gradients.items() if gradient is None]:
+            parts.append(f"{counted(len(dropped), 'gradient')} let go: a larger keep= holds them")
+        if record.unread_outcome and self.is_alarm:
+            parts.append(
+                f"{counted(record.unread_outcome, 'part')} of the outcome could not be read"
+            )
         return " · ".join(parts)
 
     def _steps(self) -> list[list[str]]:

@@ -16,13 +16,9 @@ from typing import Any
 
 import jax.extend.core
 from jax._src import core, source_info_util
-from jax._src.array import ArrayImpl
 
 Handler = Callable[[Any, list[Any], Any, Callable[[], Any]], Any]
 """Takes a primitive, its operands, its parameters and what runs it. It returns the result."""
-
-ARRAY_CLASS = ArrayImpl
-"""The class of concrete arrays. `jax.Array` is abstract, and has none of their methods."""
 
 
 class _Trace(core.EvalTrace):  # type: ignore[misc]
@@ -63,11 +59,6 @@ def handling_primitives(handler: Handler) -> Iterator[None]:
     """Hands over each primitive that this thread runs eagerly."""
     with core.set_current_trace(_Trace(handler)):
         yield
-
-
-def is_tracing() -> bool:
-    """Whether a transform such as `jit` is tracing, so that arrays have no values."""
-    return not isinstance(core.trace_ctx.trace, core.EvalTrace)
 
 
 def places_of(source_info: Any) -> list[tuple[CodeType, int]]:

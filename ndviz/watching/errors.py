@@ -1,0 +1,51 @@
+"""Finds the line and the arrays behind an error that no watched operation raised."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from ndviz.sources.trees import is_array
+from ndviz.tracing.sites import sites_of
+from ndviz.watching.record import Record
+from ndviz.watching.step import where_of
+
+
+def checked_values(error: Exception) -> list[Any]:
+    """What a check that failed may have looked at: the arrays and numbers where it was raised."""
+    frame = sites_of(error)[-1][0]
+    if not isinstance(error, AssertionError | ArithmeticError | ValueError | RuntimeError):
+        return []
+    code, variables = frame.f_code, frame.f_locals
+    names = code.co_names if variables is frame.f_globals else variables
+    values = (variables[name] for name in names if name in variables)
+    return [x for x in values if type(x) is float or is_array(x)]
+
+
+def note_refusal(record: Record, error: Exception) -> None:
+    """For an error that came before any operator ran, as JAX's do: from the line's variables."""
+    calls = sites_of(error)[::-1]
+    where = where_of("", ((site.code, site.instruction.offset) for _, site in calls))
+    if where.place is None:
+        record.refused = None
+        return
+    frame, site = next(call for call in calls if call[1].code is where.place[0])
+    variables, shapes = {**frame.f_globals, **frame.f_locals}, []
+    for part in ast.iter_child_nodes(site.node) if site.node else ():
+        with suppress(LookupError, AttributeError, TypeError, ValueError):
+            shapes.append((ast.unparse(part), tuple(_looked_up(part, variables).shape)))
+    record.refuse(error, site.name or "raise", site.name, where, shapes)
+
+
+def _looked_up(node: ast.AST, variables: Mapping[str, Any]) -> Any:
+    """Such as `self.weight` or `params["w"]`. Nothing is called."""
+    match node:
+        case ast.Name(id=name):
+            return variables[name]
+        case ast.Attribute(value=owner, attr=name):
+            return getattr(_looked_up(owner, variables), name)
+        case ast.Subscript(value=owner, slice=ast.Constant(value=key)):
+            return _looked_up(owner, variables)[key]
+    raise LookupError

@@ -1,0 +1,124 @@
+"""Decides whether a NaN or an infinity did harm in an operation whose result no longer has it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from enum import Enum
+from math import sqrt
+
+import ml_dtypes
+import numpy as np
+
+from ndviz.analysis.kinds import kind_of
+from ndviz.watching.operators import EXPONENTIALS, KEEP_MAGNITUDE, TAKE_ROOTS, Role, role_of
+from ndviz.watching.step import Step
+from ndviz.watching.taint import Birth, Operand
+
+_QUOTIENTS = {"div", "divide", "floor_divide"}
+
+
+class Fate(Enum):
+    REMOVED = "removed"
+    GUARDED = "guarded"
+    LIMIT = "limit"
+    """The result is the one that exact arithmetic gives."""
+    USED = "used"
+    """The result is finite but wrong."""
+    UNCLEAR = "unclear"
+
+
+def has_floats(step: Step) -> bool:
+    return kind_of(step.dtype) in ("float", "complex")
+
+
+def is_guard(step: Step, operands: Sequence[Operand]) -> bool:
+    """Libraries also spell `isnan(x)` as `x != x`, and `isinf(x)` as `abs(x) == inf`."""
+    role = role_of(step.operator)
+    if role is not Role.COMPARES or len(operands) != 2:
+        return role is Role.GUARDS
+    left, right = operands
+    is_with_itself = left.taint is right.taint and left.values is right.values
+    if is_with_itself and step.operator in ("eq", "ne", "equal", "not_equal"):
+        return True
+    return any(_is_written_infinity(operand) for operand in operands)
+
+
+def _is_written_infinity(operand: Operand) -> bool:
+    return operand.size == operand.figures.inf == 1 and not operand.present().faults
+
+
+def fate_of_nan(step: Step, operands: Sequence[Operand]) -> Fate:
+    role = role_of(step.operator)
+    if role is Role.SELECTS or 0 in step.shape:
+        return Fate.REMOVED
+    if is_guard(step, operands):
+        return Fate.GUARDED
+    if role in (Role.COMPARES, Role.ORDERS) or not has_floats(step):
+        return Fate.USED
+    return Fate.UNCLEAR
+
+
+def fate_of_infinity(
+    step: Step, operands: Sequence[Operand], carrier: Operand, birth: Birth
+) -> Fate:
+    """`carrier` is the operand that has the infinity of `birth`."""
+    role = role_of(step.operator)
+    is_shrunk = birth.is_overflow and carrier.present().is_shrunk
+    if role is Role.SELECTS or 0 in step.shape:
+        return Fate.REMOVED
+    if is_guard(step, operands):
+        return Fate.GUARDED
+    if role is Role.COMPARES:
+        # The backward pass of `clamp` and `max` compares, to repeat the forward pass's choice.
+        return Fate.USED if birth.is_overflow and not step.backward else Fate.LIMIT
+    if role in (Role.ORDERS, Role.SATURATES) and not has_floats(step):
+        return _fate_in_a_ranking(step, carrier, birth)
+    if role in (Role.ORDERS, Role.SATURATES):
+        return Fate.UNCLEAR if is_shrunk else Fate.LIMIT
+    if role is Role.DIVIDES:
+        return _fate_in_a_division(step, operands, birth, is_shrunk)
+    if kind_of(step.dtype) == "bool":  # An infinity is not zero, whatever it stands for.
+        return Fate.LIMIT
+    return Fate.UNCLEAR if has_floats(step) else Fate.USED
+
+
+def _fate_in_a_ranking(step: Step, carrier: Operand, birth: Birth) -> Fate:
+    """Infinities are all equal, so a ranking that they win is decided by their positions."""
+    figures = carrier.figures
+    winners = figures.neginf if "min" in step.operator else figures.posinf
+    if not winners:
+        return Fate.UNCLEAR if birth.is_overflow else Fate.LIMIT
+    return Fate.USED if birth.is_overflow else Fate.UNCLEAR
+
+
+def _fate_in_a_division(
+    step: Step, operands: Sequence[Operand], birth: Birth, is_shrunk: bool
+) -> Fate:
+    """The zero that it gives is right only if the true quotient is negligible."""
+    if not birth.is_overflow:
+        return Fate.LIMIT
+    if is_shrunk:
+        return Fate.USED
+    numerator = _largest_magnitude(operands[0]) if step.operator in _QUOTIENTS else 1
+    if birth.step.operator in EXPONENTIALS and step.operator not in TAKE_ROOTS:
+        # This is the sigmoid, or SiLU, of a very negative number.
+        limits = ml_dtypes.finfo(birth.step.dtype)
+        if numerator <= float(limits.max) * sqrt(limits.eps):
+            return Fate.LIMIT
+    # A reciprocal of an overflow is almost zero, but may yet be multiplied by something as large.
+    is_reciprocal = step.operator in (*_QUOTIENTS, "reciprocal") and numerator <= 1
+    return Fate.UNCLEAR if is_reciprocal else Fate.USED
+
+
+def _largest_magnitude(operand: Operand) -> float:
+    if operand.is_number:
+        return float(abs(operand.values))
+    return float(np.fmax(abs(operand.figures.min), abs(operand.figures.max)))
+
+
+def shrinks(step: Step, birth: Birth) -> bool:
+    """Whether the true value behind an overflow may be an ordinary one after this step."""
+    if birth.step.operator in EXPONENTIALS:
+        return step.operator in TAKE_ROOTS
+    is_move = role_of(step.operator) in (Role.SELECTS, Role.CONVERTS, Role.SATURATES)
+    return not is_move and step.operator not in KEEP_MAGNITUDE

@@ -1,0 +1,145 @@
+"""Reads an operation of the user's Python code as an operation on NumPy arrays, if it is one."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from types import BuiltinFunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from ndviz.core.ndarray import NDArray
+from ndviz.tracing.call import memory_of
+from ndviz.tracing.code import ARITHMETIC, COMPARISONS
+from ndviz.tracing.sites import Place, site_at
+from ndviz.watching.probes import Operation
+
+_OPERATORS = {symbol: ufunc for _, ufunc, symbol in (*ARITHMETIC, *COMPARISONS)}
+_IN_PLACE = {f"{symbol}=": ufunc for _, ufunc, symbol in ARITHMETIC}
+_UNARY = {"UNARY_NEGATIVE": "negative", "UNARY_INVERT": "invert"}
+_CELLWISE = {"where", "clip", "astype", "nan_to_num", "abs", "round", "copy", "isclose"}
+_WRITERS = {"fill", "sort", "partition", "put", "putmask", "place", "copyto", "shuffle"}
+_WRITERS |= {"fill_diagonal", "put_along_axis"}
+_OVERWRITERS = {"fill", "copyto", "setitem"}
+_QUESTIONS = {
+    "shape", "ndim", "size", "isscalar", "iscomplexobj", "isrealobj", "result_type", "iterable",
+    "shares_memory", "may_share_memory", "can_cast",
+}  # fmt: skip
+_PYTHON_ARITHMETIC = {"abs", "sum", "max", "min", "round", "pow", "divmod"}
+_PYTHON_READERS = {"print", "float", "int", "bool", "complex", "str", "repr", "format"}
+_CONTAINERS = (list, tuple, deque)
+_MAX_DEPTH = 8
+
+
+@dataclass(slots=True)
+class ArrayCall:
+    name: str
+    place: Place
+    operands: list[Any]
+    """The arrays and the numbers whose values it reads."""
+    is_cellwise: bool = False
+    target: Any = None
+    """The array that it writes to."""
+    key: Any = None
+    """The index, for `getitem` and `setitem`."""
+    has_hidden_operands: bool = False
+    """Whether arrays may reach it in a way that cannot be seen, as through a generator."""
+    is_numpy: bool = True
+    earlier: Any = None
+    """A copy of the target, if that is an operand too."""
+
+
+def as_numpy(value: Any) -> Any:
+    """The NumPy array or scalar that a value is, or None. It asks the value nothing."""
+    kind = type(value)
+    if issubclass(kind, np.ndarray | np.generic):
+        return value
+    if kind is NDArray and value.context.device_type == "cpu" and value._allocated:
+        return memory_of(value)
+    return None
+
+
+def package_of(callee: Any) -> str:
+    owner = getattr(callee, "__self__", None) if isinstance(callee, BuiltinFunctionType) else None
+    if owner is not None and not isinstance(owner, ModuleType):
+        callee = type(owner)
+    module = getattr(callee, "__module__", None) or type(callee).__module__
+    return str(module).partition(".")[0]
+
+
+def read_operator(operation: Operation) -> ArrayCall | None:
+    place, opname, _, args, _ = operation
+    first = as_numpy(args[0])
+    if first is None and as_numpy(args[-1]) is None:
+        return None
+    symbol = site_at(*place).symbol
+    if symbol in ("[]", "[]="):
+        if first is None:
+            return None
+        if symbol == "[]":
+            return ArrayCall("getitem", place, [first, *_arrays_in([args[1]])], key=args[1])
+        operands = [*_values_in([args[2]]), *_arrays_in([args[1]])]
+        return ArrayCall("setitem", place, operands, target=first, key=args[1])
+    name = _UNARY.get(opname) or _OPERATORS.get(symbol) or _IN_PLACE[symbol]
+    if isinstance(args[0], str):
+        name = "format"
+    call = ArrayCall(name, place, list(_values_in(args)), is_cellwise=name != "matmul")
+    if symbol in _IN_PLACE and isinstance(first, np.ndarray):
+        call.target = first
+    return call
+
+
+def read_call(operation: Operation) -> ArrayCall | None:
+    place, _, callee, args, kwargs = operation
+    name = str(getattr(callee, "__name__", type(callee).__name__))
+    package = package_of(callee)
+    owner = getattr(callee, "__self__", None)
+    is_python = package in ("builtins", "collections", "_collections", "itertools", "_operator")
+    if name in _QUESTIONS or (is_python and name not in _PYTHON_ARITHMETIC | _PYTHON_READERS):
+        return None
+    if as_numpy(owner) is not None:
+        args = (owner, *args)
+    given = [*args, *(value for key, value in kwargs.items() if key != "out")]
+    call = ArrayCall(name, place, [], name in _CELLWISE, is_numpy=package in ("numpy", "ndviz"))
+    call.target = next(_arrays_in([kwargs.get("out")]), None)
+    if isinstance(callee, np.ufunc):
+        call.is_cellwise = callee.signature is None
+        given = list(args[: callee.nin])
+        call.target = next(_arrays_in([args[callee.nin :]]), call.target)
+    elif isinstance(owner, np.ufunc):
+        call.name = f"{owner.__name__}.{name}"
+    elif isinstance(callee, type) and issubclass(callee, np.generic):
+        call.name, call.is_cellwise = "astype", True
+    is_writer = name in _WRITERS and (name not in ("sort", "partition") or owner is not None)
+    is_writer = is_writer or (name == "at" and isinstance(owner, np.ufunc))
+    if call.is_numpy and args and (is_writer or kwargs.get("copy") is False):
+        call.target = as_numpy(args[0]) if is_writer or name == "nan_to_num" else call.target
+    if name.endswith("_like") or (name in _OVERWRITERS and call.target is not None):
+        given = given[1:]
+    call.operands = list(_values_in(given))
+    call.has_hidden_operands = not call.is_numpy or any(map(_is_opaque, given))
+    return call
+
+
+def _values_in(items: Iterable[Any], depth: int = 0) -> Iterator[Any]:
+    """The arrays and the numbers. Of the numbers in a list, only those that are not finite."""
+    for item in items:
+        if (array := as_numpy(item)) is not None:
+            yield array
+        elif type(item) in (int, float, bool):
+            is_finite = item - item == 0
+            if not depth or not is_finite:
+                yield item
+        elif type(item) in _CONTAINERS and depth < _MAX_DEPTH:
+            yield from _values_in(item, depth + 1)
+
+
+def _arrays_in(items: Iterable[Any]) -> Iterator[Any]:
+    return (item for item in _values_in(items) if isinstance(item, np.ndarray | np.generic))
+
+
+def _is_opaque(value: Any) -> bool:
+    plain = (type(None), int, float, complex, str, slice, type, np.dtype, *_CONTAINERS)
+    return as_numpy(value) is None and not issubclass(type(value), plain)

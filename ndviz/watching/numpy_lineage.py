@@ -1,0 +1,142 @@
+"""Which NumPy arrays hold a NaN, an infinity or wrong values, and from which step."""
+
+from __future__ import annotations
+
+import weakref
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ndviz.watching.positions import Layout, seen_through
+from ndviz.watching.record import Record
+from ndviz.watching.step import Figures, Step, figures_of
+from ndviz.watching.taint import Operand, Taint
+
+_MAX_SCALARS = 4096
+"""A scalar takes no weak reference, so only this many of the latest faulty ones are remembered."""
+
+
+@dataclass(slots=True)
+class _Memory:
+    """The memory of an array and its views."""
+
+    owner: weakref.ref[Any]
+    taint: Taint
+    layout: Layout | None = None
+    """That of the array in which `taint.used_at` counts its positions."""
+    is_written: bool = False
+
+
+class Lineage:
+    def __init__(self, record: Record) -> None:
+        self._record = record
+        self._memories: dict[int, _Memory] = {}
+        self._scalars: dict[int, tuple[Any, Taint]] = {}
+        self._latest: Taint | None = None
+        """That of the latest faulty array, which a loop may be taking its scalars from."""
+
+    def is_known(self, value: Any) -> bool:
+        return self.taint_of(value) is not None or id(value) in self._record.names
+
+    def is_written(self, value: Any) -> bool:
+        memory = self._memories.get(id(owner_of(value)))
+        return id(value) in self._scalars or bool(memory and memory.is_written)
+
+    def taint_of(self, value: Any) -> Taint | None:
+        if not isinstance(value, np.ndarray):
+            return self._scalars[id(value)][1] if id(value) in self._scalars else None
+        memory = self._memories.get(id(owner_of(value)))
+        return memory.taint if memory else None
+
+    def operand(self, value: Any, user: Step | None, earlier: Any = None) -> Operand:
+        """It is measured afresh. `earlier` is a copy, if the step has overwritten the array."""
+        values = value if earlier is None else earlier
+        operand = self.part(value, values, figures_of(values), user)
+        return operand._replace(used_at=self.used_at(value))
+
+    def part(self, value: Any, values: Any, figures: Figures, user: Step | None) -> Operand:
+        """An operand for some `values` that were taken from the array `value`."""
+        ledger = self._record.ledger
+        taint = self.taint_of(value)
+        name = self._name_of(value)
+        if figures.is_finite:
+            return Operand(values, figures, taint, name)
+        if taint is None and isinstance(value, np.generic) and not name:
+            taint = self._latest
+        if taint is None:
+            whole = values if np.shape(values) == np.shape(value) else value
+            is_weight = "." in name
+            taint = ledger.admit(Operand(whole, figures_of(whole), None, name, is_weight), user)
+        taint = ledger.admit(Operand(values, figures, taint), user)
+        self._remember(value, taint)
+        return Operand(values, figures, taint, name)
+
+    def used_at(self, value: Any) -> Any:
+        memory = self._memories.get(id(owner_of(value)))
+        if memory is None or memory.layout is None:
+            return None
+        return seen_through(memory.taint.used_at, memory.layout, _layout_of(value))
+
+    def add(self, value: Any, taint: Taint, is_whole: bool = True) -> None:
+        """Notes that a step made the array, or wrote to it."""
+        earlier = self.taint_of(value)
+        if isinstance(value, np.ndarray) and (not is_whole or value.size < owner_of(value).size):
+            taint = self._record.ledger.merge(taint, earlier)
+        elif earlier is not taint:
+            self._record.ledger.settle(earlier)
+        if memory := self._remember(value, taint):
+            memory.is_written = True
+            memory.layout = None if taint.used_at is None else _layout_of(value)
+
+    def note_iteration(self, array: Any) -> None:
+        operand = self.operand(array, None)
+        if not operand.figures.is_finite:
+            self._latest = operand.taint
+
+    def forget(self, array: Any) -> None:
+        """`resize` refuses an array that has a weak reference."""
+        self._memories.pop(id(array), None)
+
+    def _remember(self, value: Any, taint: Taint) -> _Memory | None:
+        if taint.non_finite_faults:
+            self._latest = taint
+        if not isinstance(value, np.ndarray):
+            # There is only one True, so its identity says nothing about where it came from.
+            if (taint.nan or taint.inf or taint.used) and not isinstance(value, np.bool):
+                self._scalars[id(value)] = value, taint
+            if len(self._scalars) > _MAX_SCALARS:
+                del self._scalars[next(iter(self._scalars))]
+            return None
+        owner = owner_of(value)
+        key = id(owner)
+        if key not in self._memories:
+            lineage = weakref.ref(self)
+            reference = weakref.ref(owner, lambda _: _drop(lineage, key))
+            self._memories[key] = _Memory(reference, taint)
+        self._memories[key].taint = taint
+        return self._memories[key]
+
+    def _name_of(self, value: Any) -> str:
+        record = self._record
+        keys = (id(value), id(owner_of(value)))
+        if not record.finite_at_start.isdisjoint(keys):
+            return ""  # A NaN that it has now did not come in with it.
+        return next((record.names[key] for key in keys if key in record.names), "")
+
+
+def _drop(lineage: weakref.ref[Lineage], key: int) -> None:
+    if alive := lineage():
+        alive._memories.pop(key, None)
+
+
+def owner_of(value: Any) -> Any:
+    """The array that owns a view's memory."""
+    while isinstance(value, np.ndarray) and isinstance(value.base, np.ndarray):
+        value = value.base
+    return value
+
+
+def _layout_of(array: Any) -> Layout:
+    address = array.__array_interface__["data"][0]
+    return Layout(address, array.shape, array.strides, array.itemsize)

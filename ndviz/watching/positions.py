@@ -1,0 +1,107 @@
+"""Follows which elements of an array are finite but wrong.
+
+A comparison with NaN gives False, which looks like any other value. If `where`, `&` or a slice
+then drops those very elements, no harm is done. Positions are followed through elementwise
+operations and views. After any other operation, all of the result counts as wrong.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from ndviz.sources.source import HostArray
+from ndviz.watching.step import Step
+from ndviz.watching.taint import Operand, on_host
+
+_PRODUCTS = {"mul", "multiply", "and", "bitwise_and", "logical_and"}
+_UNIONS = {"or", "bitwise_or", "logical_or"}
+
+
+class Layout(NamedTuple):
+    """Where an array lies in its memory. The offset and the strides count bytes."""
+
+    offset: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    itemsize: int
+
+    @property
+    def extent(self) -> tuple[int, int]:
+        """The offsets of its lowest and its highest element."""
+        axes = zip(self.shape, self.strides, strict=True)
+        reaches = [(size - 1) * stride for size, stride in axes]
+        lowest = self.offset + sum(reach for reach in reaches if reach < 0)
+        return lowest, self.offset + sum(reach for reach in reaches if reach > 0)
+
+
+def seen_through(positions: HostArray | None, array: Layout, view: Layout) -> HostArray | None:
+    """Positions in an array, as positions in a view of the same memory."""
+    if positions is None or view == array:
+        return positions
+    size = array.itemsize
+    offsets = (view.offset - array.offset, *view.strides, *array.strides)
+    if view.itemsize != size or 0 in view.shape or any(offset % size for offset in offsets):
+        return None
+    start = min(array.extent[0], view.extent[0])
+    end = max(array.extent[1], view.extent[1])
+    memory = np.zeros((end - start) // size + 1, bool)
+
+    def laid_over(layout: Layout) -> HostArray:
+        strides = [stride // size for stride in layout.strides]
+        return as_strided(memory[(layout.offset - start) // size :], layout.shape, strides)
+
+    laid_over(array)[...] = positions
+    return laid_over(view).copy()
+
+
+def carried_over(step: Step, operands: Sequence[Operand], is_cellwise: bool) -> Any:
+    """Which elements of a step's result come from wrong ones. A lone True stands for all."""
+    if any(operand.values is None for operand in operands):
+        return np.True_
+    wrong = [_wrong_in(operand) for operand in operands]
+    if step.operator == "getitem" and not any(one.any() for one in wrong[1:]):
+        return wrong[0]  # The NumPy watcher gives only the part that was taken.
+    if step.operator == "index" and _is_masking(operands) and not wrong[1].any():
+        return wrong[0][on_host(operands[1].values)]
+    if not is_cellwise or not all(broadcasts(one.shape, step.shape) for one in wrong):
+        return np.True_
+    if step.operator in ("where", "select_n", "masked_fill") and len(operands) == 3:
+        condition, if_true, if_false = _BRANCHES[step.operator]
+        chosen = np.where(on_host(operands[condition].values), wrong[if_true], wrong[if_false])
+        return chosen | wrong[condition]
+    result = reduce(np.logical_or, wrong)
+    is_union = step.operator in _UNIONS and step.dtype == bool
+    if is_union or step.operator in _PRODUCTS:
+        # A correct zero settles a product, and a correct True settles an `or`.
+        for operand, own in zip(operands, wrong, strict=True):
+            result = result & ~((on_host(operand.values) == is_union) & ~own)
+    return result
+
+
+_BRANCHES = {"where": (0, 1, 2), "select_n": (0, 2, 1), "masked_fill": (1, 2, 0)}
+"""Which operands are the condition, the values where it is true, and those where it is false."""
+
+
+def broadcasts(shape: tuple[int, ...], target: tuple[int, ...]) -> bool:
+    pairs = zip(shape[::-1], target[::-1], strict=False)
+    return len(shape) <= len(target) and all(own in (1, size) for own, size in pairs)
+
+
+def _wrong_in(operand: Operand) -> HostArray:
+    shape = tuple(np.shape(operand.values))
+    if operand.used_at is not None:
+        return operand.used_at
+    return np.broadcast_to(bool(operand.taint and operand.taint.used), shape)
+
+
+def _is_masking(operands: Sequence[Operand]) -> bool:
+    """Whether they are an array and a mask of its leading axes."""
+    if len(operands) != 2:
+        return False
+    mask = on_host(operands[1].values)
+    return mask.dtype == bool and tuple(np.shape(operands[0].values))[: mask.ndim] == mask.shape

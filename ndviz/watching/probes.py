@@ -1,0 +1,246 @@
+"""Lets a listener see each operation of the user's Python code, without changing any value.
+
+NumPy has no hook that sees every operation. A wrapper around each array would see them, but it is
+not a real array: `np.isscalar`, `json.dumps` and compiled libraries all notice. So the arrays stay
+as they are, and the code gets probes instead.
+
+A probe is a few bytecode instructions around an operator or a call. Those before it copy its
+operands from the stack and hand them to the listener. Those after it do the same with the result.
+The operation itself is untouched, and runs in its own frame. No source is needed.
+
+While a run is watched, each function of the user's that it calls has its `__code__` replaced by the
+probed code. When the last watched run ends, every function gets its own code back.
+"""
+
+from __future__ import annotations
+
+import dis
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from types import CodeType, FunctionType
+from typing import Any, NamedTuple, Protocol
+from weakref import WeakKeyDictionary
+
+from bytecode import BinaryOp, Bytecode, Instr
+
+from ndviz.tracing.sites import Place
+
+_OPERAND_COUNTS = {
+    "BINARY_OP": 2, "COMPARE_OP": 2, "UNARY_NEGATIVE": 1, "UNARY_INVERT": 1,
+    "BINARY_SUBSCR": 2, "BINARY_SLICE": 3, "STORE_SUBSCR": 3, "STORE_SLICE": 4,
+    "GET_ITER": 1, "UNPACK_SEQUENCE": 1,
+}  # fmt: skip
+ITERATIONS = ("GET_ITER", "UNPACK_SEQUENCE")
+"""These are only announced. No probe follows them."""
+RESIZE = "RESIZE"
+"""Announces the owner of a `resize`, which refuses an array that a bound method refers to."""
+_STORES = ("STORE_SUBSCR", "STORE_SLICE")
+_CALLS = ("CALL", "CALL_KW", "CALL_FUNCTION_EX")
+_BEGIN_A_CALL = ("KW_NAMES", "PRECALL")
+_COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")
+_CALLEE_DEPTH = 2 if sys.version_info >= (3, 13) else 1
+"""How far under its arguments a function lies. The other slot there may be empty: never copy it."""
+
+
+class Operation(NamedTuple):
+    """An operator or a call that is about to run. Indexing has the array and then the key."""
+
+    place: Place
+    opname: str
+    callee: Any
+    args: Sequence[Any]
+    kwargs: Mapping[str, Any]
+
+
+class Listener(Protocol):
+    """`frame` is the id of the frame. An operation that raises an error gets no `after`."""
+
+    def before(self, frame: int, operation: Operation) -> None: ...
+
+    def after(self, frame: int, result: Any) -> None: ...
+
+
+class _Thread(threading.local):
+    listener: Listener | None = None
+
+
+_thread = _Thread()
+_lock = threading.Lock()
+_runs = 0
+_replaced: WeakKeyDictionary[FunctionType, CodeType] = WeakKeyDictionary()
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    """Gives this thread's operations to the listener."""
+    global _runs
+    outer = _thread.listener
+    _thread.listener = listener
+    with _lock:
+        _runs += 1
+    try:
+        yield
+    finally:
+        _thread.listener = outer
+        with _lock:
+            _runs -= 1
+            while _replaced and not _runs:
+                function, code = _replaced.popitem()
+                function.__code__ = code
+
+
+def is_listening(listener: Listener) -> bool:
+    return _thread.listener is listener
+
+
+def add_probes(function: FunctionType) -> None:
+    """Until the run ends. Another thread that calls the function meanwhile notices nothing."""
+    with _lock:
+        if function not in _replaced:
+            code = function.__code__
+            function.__code__ = probed(code)
+            _replaced[function] = code
+
+
+@dataclass(frozen=True, eq=False)
+class _Before:
+    """The probe runs `operands @ self`, since an operator needs no calling convention."""
+
+    place: Place
+    opname: str
+    keywords: tuple[str, ...] = ()
+
+    def __rmatmul__(self, stack: tuple[Any, ...]) -> None:
+        if (listener := _thread.listener) is not None:
+            _tell(listener.before, id(sys._getframe(1)), self._operation(stack))
+
+    def _operation(self, stack: tuple[Any, ...]) -> Operation:
+        callee, args, kwargs = None, stack, {}
+        keywords = self.keywords
+        if self.opname == "CALL_FUNCTION_EX":
+            callee, given, *named = stack
+            args = tuple(given) if type(given) in (tuple, list) else ()  # Never use up an iterator.
+            kwargs = dict(*named)
+        elif self.opname in _CALLS:
+            callee, args = stack[0], stack[1:]
+            if self.opname == "CALL_KW":
+                args, keywords = args[:-1], args[-1]
+            if keywords:
+                kwargs = dict(zip(keywords, args[-len(keywords) :], strict=True))
+                args = args[: -len(keywords)]
+        elif self.opname == "BINARY_SLICE":
+            args = (stack[0], slice(stack[1], stack[2]))
+        elif self.opname == "STORE_SLICE":
+            args = (stack[1], slice(stack[2], stack[3]), stack[0])
+        elif self.opname == "STORE_SUBSCR":
+            args = (stack[1], stack[2], stack[0])
+        return Operation(self.place, self.opname, callee, args, kwargs)
+
+
+class _After:
+    def __rmatmul__(self, stack: tuple[Any, ...]) -> None:
+        if (listener := _thread.listener) is not None:
+            _tell(listener.after, id(sys._getframe(1)), stack[0] if stack else None)
+
+
+_AFTER = _After()
+
+
+def _tell(method: Callable[[int, Any], None], frame: int, news: Any) -> None:
+    """The listener may itself run probed code, such as a property, and must not hear of that."""
+    listener = _thread.listener
+    _thread.listener = None
+    try:
+        method(frame, news)
+    finally:
+        _thread.listener = listener
+
+
+def probed(code: CodeType) -> CodeType:
+    return _probed(code, code.co_filename, code.co_qualname)  # Code objects compare without these.
+
+
+@lru_cache(maxsize=1024)
+def _probed(code: CodeType, filename: str, name: str) -> CodeType:
+    listing = Bytecode.from_code(code)
+    originals = (one for one in dis.get_instructions(code) if one.opname != "EXTENDED_ARG")
+    items: list[Any] = []
+    opening: list[Instr] = []
+    for item in listing:
+        if not isinstance(item, Instr):
+            items.append(item)
+            continue
+        place = (code, next(originals).offset)
+        if item.name in _BEGIN_A_CALL:  # Nothing may come between these and their call.
+            opening.append(item)
+        elif item.name in _CALLS or item.name in _OPERAND_COUNTS:
+            items += _with_probes(item, opening, place, previous=items[-1])
+            opening = []
+        else:
+            items += _prepared(item, place)
+    listing[:] = items
+    return listing.to_code()
+
+
+def _prepared(instruction: Instr, place: Place) -> list[Instr]:
+    """A method is loaded as a bound method, so that a probe finds its owner through it."""
+    location = instruction.location
+    argument: Any = instruction.arg
+    if instruction.name == "LOAD_CONST" and getattr(argument, "co_name", "") in _COMPREHENSIONS:
+        return [Instr("LOAD_CONST", probed(argument), location=location)]
+    if instruction.name == "LOAD_METHOD":
+        method = argument
+        load = Instr("LOAD_ATTR", method, location=location)
+    elif instruction.name == "LOAD_ATTR" and type(argument) is tuple and argument[0]:
+        method = argument[1]
+        load = Instr("LOAD_ATTR", (False, method), location=location)
+    else:
+        return [instruction]
+    if method == "resize":
+        return [*_probe(_Before(place, RESIZE), [1], instruction), instruction]
+    loads = [load, Instr("PUSH_NULL", location=location)]
+    if _CALLEE_DEPTH == 1:
+        loads.append(Instr("SWAP", 2, location=location))
+    return loads
+
+
+def _with_probes(
+    instruction: Instr, opening: Sequence[Instr], place: Place, previous: Any
+) -> list[Instr]:
+    keywords: Any = next((one.arg for one in opening if one.name == "KW_NAMES"), ())
+    before = _Before(place, instruction.name, keywords)
+    result = [*_probe(before, _depths(instruction, previous), instruction), *opening, instruction]
+    if instruction.name in ITERATIONS:
+        return result
+    return result + _probe(_AFTER, [] if instruction.name in _STORES else [1], instruction)
+
+
+def _depths(instruction: Instr, previous: Any) -> list[int]:
+    """Where the operands lie on the stack, in order. The top is 1."""
+    name = instruction.name
+    if name in _OPERAND_COUNTS:
+        return list(range(_OPERAND_COUNTS[name], 0, -1))
+    count: Any = instruction.arg
+    if name == "CALL_KW":
+        count += 1  # The names of the keywords are on top.
+    elif name == "CALL_FUNCTION_EX" and sys.version_info < (3, 14):
+        count = 1 + (count & 1)
+    elif name == "CALL_FUNCTION_EX":
+        count = 2
+        if getattr(previous, "name", "") not in ("DICT_MERGE", "BUILD_MAP", "MAP_ADD"):
+            return [count + _CALLEE_DEPTH, 2]  # The slot for keywords may be empty.
+    return [count + _CALLEE_DEPTH, *range(count, 0, -1)]
+
+
+def _probe(receiver: object, depths: Sequence[int], at: Instr) -> list[Instr]:
+    """Instructions that hand copies from the stack to the receiver, and leave it as it was."""
+    steps: list[tuple[Any, ...]] = [("COPY", depth + copied) for copied, depth in enumerate(depths)]
+    steps.append(("BUILD_TUPLE", len(depths)))
+    steps.append(("LOAD_CONST", receiver))
+    steps.append(("BINARY_OP", BinaryOp.MATRIX_MULTIPLY))
+    steps.append(("POP_TOP",))
+    return [Instr(*step, location=at.location) for step in steps]

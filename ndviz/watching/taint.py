@@ -1,0 +1,105 @@
+"""What is known of where an array's NaN and infinities come from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ndviz.sources.adapters import as_source
+from ndviz.sources.source import HostArray
+from ndviz.watching.step import Figures, Step, figures_of
+
+
+@dataclass(slots=True, weakref_slot=True, eq=False)
+class Birth:
+    """The step that first made a NaN or an infinity.
+
+    It may hold that step's values. They are freed with the last array that descends from it.
+    """
+
+    step: Step
+    number: int
+    is_mask: bool
+    """Whether it is an infinity that was written on purpose."""
+    operands: tuple[HostArray, ...] = ()
+    """Numbers too, as arrays of no axes."""
+    output: HostArray | None = None
+    is_cellwise: bool = False
+    is_overflow: bool = False
+    """Whether it is an infinity in place of a finite value. That of `log(0)` is exact."""
+    became_nan: Step | None = None
+    used_by: Step | None = None
+    """The first step that computed wrong but finite values from it."""
+    open_up: Callable[[], Birth | None] | None = None
+    """Runs a fused operation again as its parts."""
+    inside: Birth | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Taint:
+    """The births behind one array."""
+
+    nan: Birth | None = None
+    inf: Birth | None = None
+    is_shrunk: bool = False
+    """Whether an overflow was scaled down since, so that the true value may be an ordinary one."""
+    used: Birth | None = None
+    """The birth behind values that are finite but wrong, such as the `argmax` of a NaN."""
+    used_at: HostArray | None = None
+    """Which elements those are. None stands for all of them."""
+
+    @property
+    def non_finite_faults(self) -> list[Birth]:
+        return [birth for birth in (self.nan, self.inf) if birth and not birth.is_mask]
+
+    @property
+    def faults(self) -> list[Birth]:
+        return self.non_finite_faults + ([self.used] if self.used else [])
+
+
+class Operand(NamedTuple):
+    values: Any
+    """An array of any library, or a number. None if it has been let go."""
+    figures: Figures = Figures()
+    taint: Taint | None = None
+    """None for what no step made: an argument, a weight, or a number in the call."""
+    name: str = ""
+    is_weight: bool = False
+    used_at: HostArray | None = None
+    """The taint's `used_at`, as this view of the array sees it."""
+
+    @property
+    def is_number(self) -> bool:
+        return type(self.values) in (bool, int, float)
+
+    @property
+    def size(self) -> int:
+        return prod(getattr(self.values, "shape", ()))
+
+    def present(self) -> Taint:
+        """The births of only those kinds of value that this view of the array has."""
+        taint = self.taint or Taint()
+        has_wrong_values = self.used_at is None or self.used_at.any()
+        return Taint(
+            taint.nan if self.figures.nan else None,
+            taint.inf if self.figures.inf else None,
+            taint.is_shrunk,
+            taint.used if has_wrong_values else None,
+        )
+
+
+def number_operand(number: float) -> Operand:
+    is_finite = isinstance(number, int) or np.isfinite(number)
+    return Operand(number, Figures() if is_finite else figures_of(number))
+
+
+def earliest(births: Iterable[Birth | None]) -> Birth | None:
+    return min(filter(None, births), key=lambda birth: birth.number, default=None)
+
+
+def on_host(values: Any) -> HostArray:
+    return as_source(values).read()

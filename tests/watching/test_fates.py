@@ -1,0 +1,141 @@
+"""A NaN or an infinity that was used has a culprit, and one that did no harm has none.
+
+Each case runs in NumPy, in PyTorch on the CPU and as on a device, and in JAX eagerly and compiled.
+"""
+
+from importlib import import_module
+
+import numpy as np
+import pytest
+
+import ndviz as nv
+from tests.pages import text_of
+
+SIGNED = np.float32([[1, -1, 4], [2, 3, 9]])
+WITH_ZERO = np.float32([[1, 0, 4], [2, 3, 0]])
+LARGE = np.float16([[300, 400, 1], [2, 3, 500]])
+EXTREME = np.float32([[-1000, 0, 1], [2, -200, 500]])
+MISSING = np.float32([[1, np.nan, 4], [2, 3, 9]])
+INF = float("inf")
+
+
+def softmax(xp, x):
+    weights = xp.exp(x - xp.amax(x, -1)[:, None])
+    return weights / weights.sum(-1)[:, None]
+
+
+def used_then_selected(xp, x):
+    return xp.where(x < 0, xp.log(x) > 0.5, False)
+
+
+def used_in_part(xp, x):
+    ratio = x / (x * x)
+    return xp.where(xp.isnan(ratio), 0, ratio)
+
+
+USED = {
+    "root of an overflow": (lambda xp, x: x / xp.sqrt((x * x).mean(-1))[:, None], LARGE),
+    "power of an overflow": (lambda xp, x: x * (x * x) ** -0.5, LARGE),
+    "division by an overflow": (lambda xp, x: x / (x * x), LARGE),
+    "argmax of NaN": (lambda xp, x: xp.log(x).argmax(-1), SIGNED),
+    "argmax of an overflow": (lambda xp, x: (x * x).argmax(-1), LARGE),
+    "argsort of NaN": (lambda xp, x: xp.argsort(xp.log(x)), SIGNED),
+    "comparison with NaN": (lambda xp, x: xp.log(x) > 0.5, SIGNED),
+    "comparison with an overflow": (lambda xp, x: x * x > 5, LARGE),
+    "cast to integers": (lambda xp, x: xp.asarray(xp.log(x), dtype=xp.int32), SIGNED),
+    "through bools": (lambda xp, x: (x * (xp.log(x) > 0.5)).sum(), SIGNED),
+    "through indices": (lambda xp, x: x[0][xp.log(x).argmax(-1)] * 2, SIGNED),
+    "as a condition": (lambda xp, x: xp.where(xp.log(x) > 0, x, 0), SIGNED),
+    "where keeps it": (used_then_selected, SIGNED),
+    "a slice keeps it": (lambda xp, x: (xp.log(x) > 0.5)[0] * 2, SIGNED),
+    "beside a NaN that is removed": (used_in_part, np.float16([[0, 300]])),
+    "printed": (lambda xp, x: print(xp.log(x).mean()), SIGNED),
+    "an input that is compared": (lambda xp, x: x > 0.5, MISSING),
+    "an input that is ranked": (lambda xp, x: x.argmax(-1), MISSING),
+}
+HARMLESS = {
+    "where": (lambda xp, x: xp.where(x > 0, xp.log(x), 0), SIGNED),
+    "a slice": (lambda xp, x: xp.log(x)[1] * 2, SIGNED),
+    "a slice that is returned": (lambda xp, x: xp.log(x)[1], SIGNED),
+    "isnan": (lambda xp, x: xp.isnan(xp.log(x)).any(), SIGNED),
+    "isfinite": (lambda xp, x: xp.where(xp.isfinite(y := xp.log(x)), y, 0), WITH_ZERO),
+    "not equal to itself": (lambda xp, x: xp.where((y := xp.log(x)) != y, 0, y), SIGNED),
+    "nan_to_num": (lambda xp, x: xp.nan_to_num(xp.log(x)), SIGNED),
+    "nanmean": (lambda xp, x: xp.nanmean(x), MISSING),
+    "clip of log(0)": (lambda xp, x: xp.clip(xp.log(x), -100, None), WITH_ZERO),
+    "clip of an overflow": (lambda xp, x: xp.clip(x * x, 0, 1000), LARGE),
+    "sigmoid": (lambda xp, x: 1 / (1 + xp.exp(-x)), EXTREME),
+    "SiLU": (lambda xp, x: x / (1 + xp.exp(-x)), EXTREME),
+    "softmax of log(mask)": (lambda xp, x: softmax(xp, x + xp.log(x)), WITH_ZERO),
+    "argmax of log(0)": (lambda xp, x: xp.log(x).argmax(-1), WITH_ZERO),
+    "a mask of -inf": (lambda xp, x: xp.where(x > 0, x, -INF).argmax(-1), SIGNED),
+    "a masked comparison": (lambda xp, x: (x > 0) & (xp.log(x) > 1), SIGNED),
+    "a comparison under where": (lambda xp, x: xp.where(x > 0, xp.log(x) > 1, False), SIGNED),
+}
+UNCLEAR = {
+    "reciprocal of an overflow": (lambda xp, x: x * (1 / (x * x)), LARGE),
+    "tanh of a scaled overflow": (lambda xp, x: xp.tanh(x * x / 60000), LARGE),
+    "never read": (lambda xp, x: (xp.log(x), x + 1)[1], SIGNED),
+}
+
+
+@pytest.fixture(params=["numpy", "torch", "torch on a device", "jax", "jax.jit"])
+def watch(request, monkeypatch):
+    """Watches `function(xp, x)`, where `xp` is the library's namespace."""
+    library = request.param.replace(".", " ").split()[0]
+    xp = import_module("jax.numpy" if library == "jax" else library)
+    if request.param == "torch on a device":
+        for module in ("torch_figures", "torch_lineage", "torch_watcher"):
+            monkeypatch.setattr(f"ndviz.watching.{module}.is_on_host", lambda _: False)
+
+    def run(function, values):
+        if request.param == "jax.jit":
+            function = import_module("jax").jit(function, static_argnums=0)
+        return nv.watch(function, xp, xp.asarray(values))
+
+    return run
+
+
+@pytest.mark.filterwarnings("ignore:invalid value encountered in cast")
+@pytest.mark.parametrize("case", USED)
+def test_what_was_used_has_a_culprit(case, watch):
+    run = watch(*USED[case])
+    assert run.error is None
+    expected = ("input",) if "input" in case else ("log", "mul", "multiply")
+    assert run.culprit.name in expected
+    assert not run
+    assert text_of(run).startswith("✗")
+
+
+@pytest.mark.parametrize("case", HARMLESS)
+def test_what_did_no_harm_gets_a_check_mark(case, watch):
+    run = watch(*HARMLESS[case])
+    assert text_of(run).startswith("✓"), repr(run)
+    assert run
+
+
+@pytest.mark.parametrize("case", UNCLEAR)
+def test_what_cannot_be_told_gets_neither_and_is_named(case, watch):
+    run = watch(*UNCLEAR[case])
+    assert text_of(run).startswith("? Cannot tell whether the"), repr(run)
+    assert "from mul" in repr(run) or "from log" in repr(run)
+    assert run.culprit is None
+    assert run
+
+
+def test_the_verdict_names_the_operation_that_used_it(watch):
+    run = watch(*USED["argmax of NaN"])
+    assert "It was used by argmax, at test_fates.py" in repr(run)
+    assert "The error reaches the result." in repr(run)
+
+
+def test_a_later_nan_in_the_result_is_named_beside_a_hidden_culprit(watch):
+    run = watch(lambda xp, x: (xp.log(x) > 0, xp.sqrt(x)), SIGNED)
+    assert run.culprit.name == "log"
+    assert "The outcome also has the NaN from sqrt" in repr(run)
+
+
+def test_complex_values_are_measured_by_their_magnitude(watch):
+    run = watch(lambda xp, x: (x + x) * 2, np.complex64([3 + 4j, 1j]))
+    assert (run.steps[-1].min, run.steps[-1].max) == (4, 20)
+    assert "largest magnitude by step" in run._repr_html_()
