@@ -14,6 +14,7 @@ from ndviz.tracing.checks import Findings, Specials, nonfinite
 from ndviz.tracing.code import bracketed, reference, references_in, with_labels
 from ndviz.tracing.fusing import fused, parts_of
 from ndviz.tracing.layout import Array, MemoryLayout, Shape
+from ndviz.tracing.masking import Masking
 from ndviz.tracing.naming import labels_for
 from ndviz.tracing.step import Effect, Step
 from ndviz.tracing.trace import Trace
@@ -27,7 +28,8 @@ _DEEPEST_SPELLING = 8
 class Journal:
     """A step is hidden if it is a part of one call: `finish` folds it into the call's results."""
 
-    def __init__(self, keep_large: bool) -> None:
+    def __init__(self, keep_large: bool, to_numpy: Callable[[Any], Array] = np.asarray) -> None:
+        """`to_numpy` reads one of the library's arrays, and need not copy it."""
         self.steps: list[Step] = []
         self.hidden: set[int] = set()
         self.derived: set[int] = set()
@@ -40,6 +42,7 @@ class Journal:
         self.specials: dict[int, tuple[Specials, Specials]] = {}
         """For a step with NaN or infinities: how many it has, and how many its operands had."""
         self.keep_large = keep_large
+        self.masking = Masking(self.steps, self.derived, to_numpy)
         self._origins: dict[Any, int] = {}
 
     def new_axes(self, shape: Shape, names: Any) -> Axes:

@@ -7,7 +7,7 @@ a table of inputs by outputs; `table` lists the feeders of each cell of an array
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from math import prod
 from typing import Any, Protocol
@@ -160,6 +160,22 @@ class Aligned:
             tables.append(numbers.transpose(order).reshape(prod(self.result), terms))
         return tables
 
+    def without(self, operand: int | None, removed: Array, gated: Sequence[int]) -> Aligned:
+        """The map in which the operands `gated` are left out wherever `removed` is true.
+
+        `removed` marks the cells of one operand, or with None those of the result.
+        """
+        if operand is None:
+            actual, shape, labels = self.result, self._output_shape, self.output
+        else:
+            actual, shape, labels = self.actual[operand], self.shapes[operand], self.labels[operand]
+        kept = compacted(self._spread(~np.broadcast_to(removed, actual).reshape(shape), labels))
+        gates = list(self.gates)
+        for position in gated:
+            old = gates[position]
+            gates[position] = kept if old is None else old & kept
+        return replace(self, gates=tuple(gates))
+
     @property
     def _output_shape(self) -> Shape:
         return tuple(self.sizes[label] for label in self.output)
@@ -185,6 +201,43 @@ class Aligned:
         cells = np.zeros(shape, bool)
         self._spread(cells, labels)[...] = spread.any(axis=lost, keepdims=True) if lost else spread
         return cells
+
+
+@dataclass(frozen=True, slots=True)
+class Pruned:
+    """The map of a softmax, without the positions that a mask removed.
+
+    Those feed nothing, and nothing feeds them. A gate would need an axis more than the array has.
+    """
+
+    core: CellMap
+    shape: Shape
+    """That of the operand, and of the result."""
+    kept: Array
+
+    @property
+    def terms(self) -> int:
+        return self.core.terms
+
+    def backward(self, cells: Array) -> list[Array]:
+        return [self.core.backward(cells & self.kept)[0] & self.kept]
+
+    def forward(self, operand: int, cells: Array) -> Array:
+        return np.asarray(self.core.forward(operand, cells & self.kept) & self.kept)
+
+    def table(self) -> list[Array]:
+        (table,) = self.core.table()
+        kept = np.broadcast_to(self.kept, self.shape).reshape(-1)
+        return [np.where(kept[:, None] & kept[table], table, -1)]
+
+
+def compacted(mask: Array) -> Array:
+    """A mask that broadcasts to this one, such as one causal mask for all samples and heads."""
+    for axis in range(mask.ndim):
+        if mask.shape[axis] > 1:
+            first = np.take(mask, [0], axis)
+            mask = first if (mask == first).all() else mask
+    return mask
 
 
 @dataclass(frozen=True, slots=True)

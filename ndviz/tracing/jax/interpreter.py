@@ -105,12 +105,14 @@ class Interpreter:
         arrays = [value.array for value in arguments]
         given = [self._argument(value) for value in arguments]
         equation = Equation(source, list(given), arrays, bound(source, arrays), self.grouping)
+        pairs = zip(given, arrays, strict=True)
+        operands = {step.number: array for step, array in pairs if isinstance(step, Step)}
         made = []
         for position, array in enumerate(equation.results):
             effect = rules.effect_of(equation, np.shape(array), position)
             if source.primitive.name in ("scan", "while") and effect.kind == "unknown":
                 effect = replace(effect, reason=_TOO_LONG)
-            made.append(self._made(array, effect))
+            made.append(self._made(array, effect, operands))
             remarks.check(equation, self.step_of(made[-1]), array)
         self.grouping.note(equation.name, given, [self.step_of(value) for value in made])
         return made
@@ -131,8 +133,12 @@ class Interpreter:
         if self.grouping.group.origin != origin:
             self.grouping.begin(origin)
 
-    def _made(self, array: Any, effect: Effect) -> Value:
-        return self._kept(array, self.grouping.add(np.shape(array), dtype_of(array), effect))
+    def _made(self, array: Any, effect: Effect, operands: dict[int, Any] | None = None) -> Value:
+        """`operands` has the arrays that it was made from, by step number."""
+        step = self.grouping.add(np.shape(array), dtype_of(array), effect)
+        if not step.dtype.hasobject:
+            self.journal.masking.note(step, np.asarray(array), operands or {})
+        return self._kept(array, step)
 
     def _kept(self, array: Any, step: Step) -> Value:
         if self.grouping.wants_values(step) and not step.dtype.hasobject:

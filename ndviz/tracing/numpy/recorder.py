@@ -150,6 +150,7 @@ class Recorder:
         code = reference(held.step.number)
         if writes := [write for write in unseen if touches(write.layout, held.step.layout)]:
             self._revise(held, "update", code, seen_again(held.step, writes), in_place=False)
+            self._follow_masks(held, None)
         # Code that is not traced may have written to it, and may do so again at any time.
         may_hold_input = self.leak or held.step.number in self.journal.derived
         released = held.buffer.released or (self.leak if held.buffer.is_outside else "")
@@ -260,6 +261,12 @@ class Recorder:
                 tracer._held.buffer.released = f"{code_of(call)} was cut short"  # after the write
                 self._leak(tracer._held.buffer.released)
 
+    def _follow_masks(self, held: Held, call: Call | None) -> None:
+        operands = operands_in((call.args, call.kwargs)) if call else ()
+        overwritten = call.target.step if call and call.target else None
+        arrays = {o.step.number: o.value for o in operands if o.step is not overwritten}
+        self.journal.masking.note(held.step, memory_of(held.value), arrays)
+
     def _check(self, call: Call, held: Held, args: Any, given: list[Any]) -> None:
         step = held.step
         self.journal.remark(step.number, remarks.on_result(call, step.effect, args, held.value))
@@ -349,6 +356,7 @@ class Recorder:
             held = self.keeper.add(
                 call.name, step_code, value, effect, buffer, within=within, turn=self._turn
             )
+            self._follow_masks(held, call)
             self._check(call, held, values_in(call.args), remarks.numbers_in(call))
             traced.append(Tracer(self, held))
         return getattr(result, "_make", type(result))(traced) if several else traced[0]
@@ -389,6 +397,7 @@ class Recorder:
                 reason = f"{code} wrote to cells that share memory"
                 effect = replace(effect, kind="unknown", cells=None, reason=reason)
             self._revise(held, call.name, code, effect, in_place=True)
+            self._follow_masks(held, call)
             held.buffer.writes.append(held.step)
             held.writes_seen = len(held.buffer.writes)
         written = {id(target.value): tracers[target] for target in effects if target.traced}

@@ -49,6 +49,10 @@ def _owns_memory(tensor: Any) -> bool:
     return bool(tensor.untyped_storage().resizable())
 
 
+def _has_values(tensor: Any) -> bool:
+    return is_plain(tensor) and not private.is_implicit_zeros(tensor)
+
+
 def _hands_over(frame: FrameType) -> bool:
     """Whether the function gives work to another thread. A progress bar's own does not count."""
     caller = frame
@@ -150,7 +154,10 @@ class Recorder:
         self.journal.revises[held.step.number] = old.number
         self._keep(held.step, tensor)
 
-    def _keep(self, step: Step, tensor: Any) -> None:
+    def _keep(self, step: Step, tensor: Any, operands: dict[int, Any] | None = None) -> None:
+        """`operands` has the tensors that it was made from, by step number."""
+        if _has_values(tensor):
+            self.journal.masking.note(step, tensor, operands or {})
         if self.grouping.wants_values(step) and is_plain(tensor) and not step.dtype.hasobject:
             self.journal.values[step.number] = values_of(tensor)
         self._has_lone_value |= step.size == 1 and step.number in self.journal.derived
@@ -246,6 +253,11 @@ class Recorder:
         self, op: Operator, helds: dict[int, Held], targets: list[Any]
     ) -> list[tuple[Step, Any]]:
         made = []
+        operands = {
+            step.number: tensor
+            for step, tensor in zip(leaves(op.arguments), leaves(op.tensors), strict=True)
+            if isinstance(step, Step) and _has_values(tensor) and id(tensor) not in map(id, targets)
+        }
         unreturned = [x for x in targets if all(x is not own for own in op.results)]
         for position, tensor in enumerate([*op.results, *unreturned]):
             shape, old = shape_of(tensor), helds.get(id(tensor))
@@ -275,7 +287,7 @@ class Recorder:
                 self.journal.revises[step.number] = old.step.number
                 old.step, old.storage, old.writes_seen, held = step, storage, held.writes_seen, old
             self.tensors.bind(tensor, held)
-            self._keep(step, tensor)
+            self._keep(step, tensor, operands)
             made.append((step, tensor))
         return made
 

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 
 from ndviz.sources.adapters import as_source
+from ndviz.sources.libraries.torch_source import to_host
 from ndviz.tracing.axes import AxisNames
 from ndviz.tracing.call import leaves
 from ndviz.tracing.grouping import Grouping
@@ -43,7 +44,7 @@ def trace(
     keep_large: bool = False,
 ) -> Trace:
     """Run `function(*inputs)`. An input that is no tensor is passed, but not followed."""
-    journal = Journal(keep_large)
+    journal = Journal(keep_large, lambda tensor: to_host(tensor.detach()))
     grouping = Grouping(journal, function)
     recorder = Recorder(grouping, sys._getframe())
     is_model = isinstance(function, torch.nn.Module)

@@ -12,6 +12,7 @@ from ndviz.tracing import operations
 from ndviz.tracing.labels import from_right
 from ndviz.tracing.layout import Array, Shape
 from ndviz.tracing.links import numbered
+from ndviz.tracing.masking import unmasked
 from ndviz.tracing.step import Effect, Step
 from ndviz.tracing.torch.operator import Operator
 from ndviz.tracing.torch.tensors import values_of
@@ -163,7 +164,8 @@ def attention(op: Operator, shape: Shape, output: int) -> Effect:
     name = "attn_mask" if "attn_mask" in op.arguments else "attn_bias"
     allowed = np.tri(query.shape[-2], key.shape[-2], dtype=bool) if op["is_causal"] else None
     if op[name] is not None:
-        allowed = (op.values(name) != -np.inf) & (True if allowed is None else allowed)
+        bias = op.values(name).astype(float)
+        allowed = unmasked(bias if allowed is None else np.where(allowed, bias, -np.inf))
     if key.shape[1] not in (1, query.shape[1]):  # Each group of query heads shares one head.
         heads = np.arange(query.shape[1]) // (query.shape[1] // key.shape[1])
         key, value = (_with_heads(op, step, heads) for step in (key, value))
