@@ -5,7 +5,8 @@ from playwright.sync_api import expect
 CODE = """\
 import numpy as np
 from ndviz.api.explore_shape import explore_shape
-w = explore_shape(np.arange(24).reshape(2, 3, 4), names=["<b>n</b>", None, None])
+cube = np.arange(24).reshape(2, 3, 4)
+w = explore_shape(cube[:2], names=["<b>n</b>", None, None])
 w"""
 
 
@@ -55,9 +56,10 @@ def test_typing_copying_pointing_and_the_saved_picture(lab):
     field = root.get_by_label("Expression")
     field.fill("x.reshape(-1, 0, reverse=True).T")
     field.press("Enter")
-    expect(root.locator(".numpy")).to_have_text("x.reshape(6, 4).T")
+    expect(root.locator(".numpy")).to_have_text("cube[:2].reshape(6, 4).T")
+    expect(root).to_contain_text("NumPy")
     root.get_by_role("button", name="Copy").click()
-    assert notebook.page.evaluate("navigator.clipboard.readText()") == "x.reshape(6, 4).T"
+    assert notebook.page.evaluate("navigator.clipboard.readText()") == "cube[:2].reshape(6, 4).T"
     result_values(root).nth(1).hover()
     expect(root.get_by_role("status")).to_contain_text("= x[0,1,0] = 4")
     assert root.evaluate("own => own.scrollWidth <= own.clientWidth")

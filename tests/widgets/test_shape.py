@@ -16,7 +16,8 @@ X = np.arange(24).reshape(2, 3, 4)
 
 @pytest.fixture
 def w():
-    widget = explore_shape(X[...])
+    x = X[...]
+    widget = explore_shape(x)
     yield widget
     widget.close()
 
@@ -179,4 +180,54 @@ def test_patches_get_named_parts_and_short_code_on_the_users_variable():
     np.testing.assert_array_equal(w.result, eval(code))
     w.expression = code
     assert w.result.shape == (2, 4, 12, 4)
+    w.close()
+
+
+def test_the_code_to_copy_starts_from_the_argument_as_it_was_written():
+    x = np.arange(24).reshape(2, 3, 4)
+    for w, code in [
+        (explore_shape(x[:1], expression="x.T"), "x[:1].T"),
+        (explore_shape(x=x + 1, expression="x[0] * x[1]"), "(x + 1)[0] * (x + 1)[1]"),
+        (explore_shape(x.tolist(), expression="x.T"), "np.asarray(x.tolist()).T"),
+    ]:
+        assert w._frame["code"] == code
+        np.testing.assert_array_equal(w.result, eval(code), strict=True)
+        w.close()
+
+
+def foreign(library):
+    if library == "pandas":
+        return __import__("pandas").DataFrame(X.reshape(6, 4))
+    if library == "scipy.sparse":
+        return __import__(library, fromlist=["csr_array"]).csr_array(X.reshape(6, 4))
+    return __import__(library, fromlist=["asarray"]).asarray(X.reshape(6, 4))
+
+
+@pytest.mark.parametrize("library", ["torch", "jax.numpy", "pandas", "scipy.sparse"])
+@pytest.mark.parametrize(
+    ("typed", "is_torchs"),
+    [
+        ("x.reshape(2, 3, 4).swapaxes(0, 1).swapaxes(1, 2)[:, ::-1]", True),
+        ("x.reshape(2, 3, 4).T[None, 2::-1, ..., np.newaxis].squeeze(0)", True),
+        ("x.reshape(x.shape[::-1])", True),
+        ("x.T.T[1, ::-2].T", True),
+        ("x.T.mean(axis=1) + x.max(axis=0) - x.min(0, keepdims=True).sum()", True),
+        ("x.reshape(0, 2, -1).transpose((2, 0, 1)).expand_dims(1).copy().ravel()", True),
+        ("x[x % 2 == 0].reshape(x.size // 8, -1).transpose()", True),
+        ("x.reshape(2, 3, 4)[0, :, [1, 2]]", False),
+        ("np.roll(x.repeat(2, 0), 1).std(0)", False),
+        ("x.reshape(4, 6, order='F') @ (x / 2)", False),
+    ],
+)
+def test_the_code_to_copy_runs_on_another_librarys_array(library, typed, is_torchs):
+    array = foreign(library)
+    w = explore_shape(array, expression=typed)
+    variables = {"np": np, "array": array}
+    if library == "jax.numpy":
+        variables["jnp"] = __import__("jax").numpy
+    copied = eval(w._frame["code"], variables)
+    assert copied.shape == w.result.shape
+    np.testing.assert_allclose(np.asarray(copied), w.result, rtol=1e-6)
+    if library == "torch":
+        assert (type(copied) is type(array)) == (w._frame["library"] == "PyTorch") == is_torchs
     w.close()

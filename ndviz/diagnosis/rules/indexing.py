@@ -12,7 +12,6 @@ from ndviz.diagnosis.case import Case, Finding, Proposal, instead, only_suffix
 from ndviz.diagnosis.spelling import axes_in_words, name_of, tidied
 from ndviz.tracing.call import Call, Operand, leaves, operands_in
 from ndviz.tracing.code import key_text, literal
-from ndviz.tracing.layout import Shape
 from ndviz.tracing.refusal import unrecorded
 
 _JAX_UPDATES = {
@@ -41,47 +40,43 @@ def negative_step(case: Case) -> Finding | None:
     source, key = case.call.args
     if type(source) is not Operand or any(operands_in(key)):
         return None
-    if not (suffix := as_flip(key, source.step.shape)):
+    if not (suffix := as_flip(key)):
         return None
     cause = "A slice of a tensor cannot have a negative step. PyTorch reverses an axis with flip."
     return Finding(cause, [only_suffix(source, suffix)])
 
 
-def as_flip(key: Any, shape: Shape) -> str:
+def as_flip(key: Any) -> str:
     """PyTorch's code for a basic index with a negative step. It is empty for any other index.
 
-    >>> as_flip(np.s_[::-1], (5,)), as_flip(np.s_[0, 3::-2], (2, 5))
-    ('.flip(0)', '.flip(1)[0, 1::2]')
+    >>> as_flip(np.s_[::-1]), as_flip(np.s_[..., ::-2]), as_flip(np.s_[0, 3:0:-1])
+    ('.flip(0)', '.flip(-1)[..., ::2]', '.flip(1)[0, -4:-1]')
     """
     items = list(key) if isinstance(key, tuple) else [key]
     is_basic = all(leaf is None or leaf is ... or isinstance(leaf, int) for leaf in leaves(items))
-    taken = sum(item is not None and item is not ... for item in items)
-    if not is_basic or any(isinstance(item, list) for item in items) or taken > len(shape):
+    if not is_basic or any(isinstance(item, list | tuple) for item in items):
         return ""
     flipped = []
     axis = 0
     for position, item in enumerate(items):
         if isinstance(item, slice) and (item.step or 1) < 0:
             flipped.append(axis)
-            items[position] = _mirrored(item, shape[axis])
-        axis += len(shape) - taken if item is ... else item is not None
+            items[position] = _mirrored(item)
+        if item is ...:  # The axes after it are counted from the end.
+            axis = -sum(later is not None for later in items[position + 1 :])
+        elif item is not None:
+            axis += 1
     if not flipped:
         return ""
-    while items and items[-1] in (slice(None), ...) and (... not in items[:-1] or _is_whole(items)):
-        items.pop()
-    index = f"[{key_text(tuple(items))}]" if items else ""
+    picks_all = all(item in (slice(None), ...) for item in items)
+    index = "" if picks_all else f"[{key_text(tuple(items))}]"
     return f".flip({', '.join(map(str, flipped))}){index}"
 
 
-def _is_whole(items: list[Any]) -> bool:
-    return all(item in (slice(None), ...) for item in items)
-
-
-def _mirrored(item: slice, size: int) -> slice:
-    """The slice that picks the same elements from the flipped axis."""
-    start, stop, step = item.indices(size)
-    first, end = size - 1 - start, size - 1 - stop
-    return slice(first or None, None if end >= size else end, None if step == -1 else -step)
+def _mirrored(item: slice) -> slice:
+    """The slice that picks the same elements from the flipped axis, where `i` is at `-1 - i`."""
+    start, stop = (None if end is None else -1 - end for end in (item.start, item.stop))
+    return slice(start, stop, None if item.step == -1 else -item.step)
 
 
 def write_to_jax_array(case: Case) -> Finding | None:

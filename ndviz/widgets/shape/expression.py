@@ -14,6 +14,7 @@ from ndviz.scene.text import count_text, printable
 from ndviz.tracing.call import leaves
 from ndviz.tracing.code import bracketed
 from ndviz.tracing.numpy.tracer import Tracer, step_of
+from ndviz.tracing.step import Step
 from ndviz.widgets.shape import growth
 
 LONGEST = 600
@@ -55,7 +56,8 @@ class Evaluator:
     def __init__(self, tree: ast.expr, size: int, name: str = "x") -> None:
         """`name` is the user's variable, which stands for the array as `x` does."""
         self.tree, self._name = tree, name
-        self.ranks: dict[ast.expr, int] = {}
+        self.steps: dict[ast.expr, Step] = {}
+        """What each part of the tree gave, if that is an array."""
         self.texts: dict[int, str] = {}
         """The code of each step, by its number."""
         self._limit = max(_LEAST_LIMIT, 4 * size)
@@ -74,7 +76,7 @@ class Evaluator:
             raise ValueError("the expression is nested too deeply")
         value = self._walk(node, lambda child: self._value(child, depth + 1))
         if type(value) is Tracer:
-            self.ranks[node] = len(step_of(value).shape)
+            self.steps[node] = step_of(value)
         if type(value) is Tracer and (step := step_of(value)).number not in self.texts:
             self.texts[step.number] = bracketed(ast.unparse(node))
             self._allow(growth.extent(step.shape))

@@ -5,7 +5,7 @@ import { copyButton, h, mount, requester } from "../dom.js";
 
 /**
  * @typedef {{text: string, tint: string, line: string, offers: Record<string, any>}} AxisFrame
- * @typedef {{expression: string, code: string, picture: string, axes: AxisFrame[], canUndo: boolean}} Frame
+ * @typedef {{expression: string, library: string, code: string, picture: string, axes: AxisFrame[], canUndo: boolean}} Frame
  * @typedef {(action: string, axis?: number, text?: string) => void} Report
  */
 
@@ -127,6 +127,7 @@ function render({ model, el }) {
   const error = h("div", { class: "error", role: "alert" });
   const axes = h("div", { class: "axes" });
   const stage = h("div", { class: "stage" });
+  const library = h("span", { class: "quiet lead" });
   const code = h("code", { class: "numpy", "aria-live": "polite" });
   const apply = button("Apply", () => report("type", 0, field.value));
   const append = button("Add a last axis", () => report("add", frame().axes.length));
@@ -134,7 +135,7 @@ function render({ model, el }) {
     h("div", { class: "row" }, field, apply, undo, reset),
     error,
     axes,
-    h("div", { class: "row" }, append, h("span", { class: "quiet lead" }, "NumPy"), code, copyButton(() => frame().code)),
+    h("div", { class: "row" }, append, library, code, copyButton(() => frame().code)),
     stage,
   );
 
@@ -143,6 +144,7 @@ function render({ model, el }) {
     const key = focused instanceof HTMLElement && root.contains(focused) ? moved || focused.dataset.key : undefined;
     moved = "";
     field.value = frame().expression;
+    library.textContent = frame().library;
     code.textContent = frame().code;
     undo.disabled = !frame().canUndo;
     reset.disabled = frame().expression === "x";

@@ -1,38 +1,41 @@
-"""The code to copy: on the user's variable, with each run of reshapes or of swaps as one call."""
+"""Writes each run of reshapes, or of swaps, as one call."""
 
 import ast
-from collections.abc import Mapping
 from copy import copy
 
+from ndviz.tracing.step import Step
 
-def short_code(tree: ast.expr, ranks: Mapping[ast.expr, int], name: str) -> str:
-    """`ranks` has the number of axes of each array in the tree."""
-    short = ast.parse(ast.unparse(_shortened(tree, ranks)), mode="eval")
-    for node in ast.walk(short):
-        if isinstance(node, ast.Name) and node.id == "x":
-            node.id = name
-    return ast.unparse(short)
+Steps = dict[ast.expr, Step]
+"""What each part of a tree gave, if that is an array."""
 
 
-def _shortened(node: ast.expr, ranks: Mapping[ast.expr, int]) -> ast.expr:
+def shortened(node: ast.expr, steps: Steps) -> ast.expr:
+    """A tree that gives the same. Its new parts are added to `steps`."""
+    short = _shortened(node, steps)
+    if node in steps:
+        steps.setdefault(short, steps[node])
+    return short
+
+
+def _shortened(node: ast.expr, steps: Steps) -> ast.expr:
     if (owner := _owner(node)) is None:
         return node
     if _is_reshape(node):
         while _is_reshape(owner) and (inner := _owner(owner)):
             owner = inner
-    elif (order := _order(node, ranks)) and _order(owner, ranks):
-        while (earlier := _order(owner, ranks)) and (inner := _owner(owner)):
+    elif (order := _order(node, steps)) and _order(owner, steps):
+        while (earlier := _order(owner, steps)) and (inner := _owner(owner)):
             order, owner = [earlier[axis] for axis in order], inner
         if order == sorted(order):
-            return _shortened(owner, ranks)
-        method = ast.Attribute(_shortened(owner, ranks), "transpose")
+            return shortened(owner, steps)
+        method = ast.Attribute(shortened(owner, steps), "transpose")
         return ast.Call(method, [ast.Constant(axis) for axis in order], [])
     node = copy(node)
     if isinstance(node, ast.Call):
         node.func = copy(node.func)
     step = node.func if isinstance(node, ast.Call) else node
     assert isinstance(step, ast.Attribute | ast.Subscript)
-    step.value = _shortened(owner, ranks)
+    step.value = shortened(owner, steps)
     return node
 
 
@@ -49,9 +52,9 @@ def _is_reshape(node: ast.expr) -> bool:
     return False
 
 
-def _order(node: ast.expr, ranks: Mapping[ast.expr, int]) -> list[int] | None:
+def _order(node: ast.expr, steps: Steps) -> list[int] | None:
     """The permutation of a `.T` or a `.swapaxes`, which are what the controls write."""
-    order = list(range(ranks.get(node, 0)))
+    order = list(range(steps[node].ndim if node in steps else 0))
     match node:
         case ast.Attribute(attr="T"):
             return order[::-1]

@@ -24,17 +24,19 @@ from ndviz.tracing.numpy.run import trace
 from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace
 from ndviz.widgets.shape import actions
+from ndviz.widgets.shape.copying import Subject, code_to_copy
 from ndviz.widgets.shape.expression import Evaluator, parse
-from ndviz.widgets.shape.shortening import short_code
+from ndviz.widgets.shape.shortening import shortened
 
 _LONGEST_LABEL = 28
 
 
 @dataclass(frozen=True, slots=True)
 class Attempt:
-    """An expression that works, the same in NumPy's spelling, and its trace."""
+    """An expression that works, the same as code for the user's array, and its trace."""
 
     expression: str
+    library: str
     code: str
     trace: Trace
 
@@ -45,9 +47,9 @@ class Attempt:
 
 class Workbench:
     def __init__(
-        self, array: Any, names: AxisNames, notes: Sequence[str], width: int, name: str
+        self, array: Any, names: AxisNames, notes: Sequence[str], width: int, subject: Subject
     ) -> None:
-        self._name = name
+        self._subject = subject
         self._wraps = isinstance(array, NDArray)
         self._array = np.asarray(array)
         self._names, self._notes, self._width = names, notes, width
@@ -57,14 +59,15 @@ class Workbench:
 
     def attempt(self, expression: str) -> Attempt:
         """Work out an expression without moving to it. A ValueError says why it cannot be."""
-        evaluator = Evaluator(parse(expression), self._array.size, self._name)
+        evaluator = Evaluator(parse(expression), self._array.size, self._subject.code)
         with warnings.catch_warnings(action="ignore"):  # such as the mean of no cells
             record = trace(evaluator, [self._array], [self._names], self._has_photo, retry=False)
         named = tuple(_named(step, evaluator, record) for step in record.arrays)
         if (error := error_view(diagnosed(record))) is not None:
             raise ValueError(" ".join(filter(None, (error.sentence, str(record.error)))))
-        code = short_code(evaluator.tree, evaluator.ranks, self._name)
-        return Attempt(expression, code, replace(record, arrays=named))
+        short = shortened(evaluator.tree, evaluator.steps)
+        library, code = code_to_copy(short, evaluator.steps, self._subject)
+        return Attempt(expression, library, code, replace(record, arrays=named))
 
     def move_to(self, attempt: Attempt) -> None:
         if attempt.expression != self.now.expression:
@@ -104,6 +107,7 @@ class Workbench:
         ]
         return {
             "expression": self.now.expression,
+            "library": self.now.library,
             "code": self.now.code,
             "picture": self.picture(),
             "axes": axes,
