@@ -25,6 +25,7 @@ from ndviz.display.markup import shortened
 from ndviz.scene.text import count_text, printable
 from ndviz.sources.adapters import as_source, is_instance
 from ndviz.tracing.axes import AxisNames
+from ndviz.tracing.internal import InternalError
 from ndviz.tracing.naming import parameter_names, variables_of
 from ndviz.tracing.numpy.recorder import is_array
 from ndviz.tracing.numpy.run import trace
@@ -167,9 +168,18 @@ def _in_library(
         for given, x in zip(asked, arrays, strict=True)
     ]
     keeps_large = any(may_be_photo(x) for x in arrays if is_instance(x, _ARRAY_TYPES[library]))
-    return _with_advice(
-        library, diagnosed(_front_end(library).trace(fn, arrays, names, keeps_large))
-    )
+    run = _front_end(library).trace
+    return _with_advice(library, _traced(run, fn, arrays, names, keeps_large))
+
+
+def _traced(run: Callable[..., Trace], *arguments: Any) -> Trace:
+    """The user's errors end up in the trace, so whatever is raised here is ndviz's own."""
+    try:
+        return diagnosed(run(*arguments))
+    except (InternalError, MemoryError):
+        raise
+    except Exception as fault:
+        raise InternalError(fault) from fault
 
 
 def _with_advice(library: str, record: Trace) -> tuple[Trace, tuple[str, ...]]:
@@ -195,7 +205,7 @@ def _on_values(
                 f"{printable(name, 40)} was a {type(x).__name__} and became a NumPy array, "
                 f"so operators such as + and * work on its elements"
             )
-    return diagnosed(trace(fn, values, axis_names, has_photo(values))), tuple(dict.fromkeys(notes))
+    return _traced(trace, fn, values, axis_names, has_photo(values)), tuple(dict.fromkeys(notes))
 
 
 def by_value(x: Any) -> tuple[Any, AxisNames, str]:

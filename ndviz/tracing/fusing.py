@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections.abc import Container, Sequence
 from dataclasses import replace
 
+import numpy as np
+
+from ndviz.analysis.kinds import kind_of
 from ndviz.tracing.chains import Chain, Piped
 from ndviz.tracing.maps import Aligned, CellMap
-from ndviz.tracing.step import Effect, Formula, Kind, Step
+from ndviz.tracing.step import SOURCES_ONLY, Effect, Formula, Kind, Step
 
 _IN_ORDER = ("reshape", "copy", "cast")
 """Operations that leave the cells in their flat order."""
@@ -41,6 +44,8 @@ def fused(parts: Sequence[Step], steps: Sequence[Step]) -> Effect:
         telling = [part for part in parts if part.effect.operation not in _IN_ORDER]
         casts = [part for part in parts if part.effect.operation == "cast"]
         return _piped((heavy or telling or casts or parts)[-1], parts, steps)
+    if quotient := _number_over_array(heavy, parts, steps):
+        return quotient
     operands = tuple(steps[number] for number in outer)
     kind, along = _character(heavy, operands[0], last, steps)
     operations = {part.effect.operation for part in heavy if part.effect.operands}
@@ -50,14 +55,32 @@ def fused(parts: Sequence[Step], steps: Sequence[Step]) -> Effect:
         last.effect.axes,
         outer,
         Chain(tuple(parts), operands),
-        None if is_move else Formula("", ", ", f"{_braced(last.name)}({{}})"),
+        None if is_move else SOURCES_ONLY,
         along,
         operation=(operations.pop() if len(operations) == 1 else "move") if is_move else "",
     )
 
 
-def _braced(text: str) -> str:
-    return text.replace("{", "{{").replace("}", "}}")
+def _number_over_array(
+    heavy: Sequence[Step], parts: Sequence[Step], steps: Sequence[Step]
+) -> Effect | None:
+    """PyTorch runs `2 / a` as `a.reciprocal() * 2`. This is the division that the user wrote."""
+    operations = [part.effect.operation for part in heavy]
+    product = heavy[-1].effect
+    is_quotient = parts[-1].name == "truediv" and operations == ["reciprocal", "multiply"]
+    if not is_quotient or len(product.operands) > 1 or product.formula is None:
+        return None
+    array, _, number = product.formula.term.partition(" * ")
+    effect = _piped(heavy[0], parts[:-1], steps)
+    return replace(effect, formula=Formula(f"{number} / {array}"), operation="divide")
+
+
+def _changes_values(step: Step, steps: Sequence[Step]) -> bool:
+    """Whether the step is a cast that does more than round, as that of floats to integers does."""
+    source = steps[step.effect.operands[0]]
+    return kind_of(source.dtype) != kind_of(step.dtype) and not np.can_cast(
+        source.dtype, step.dtype, "same_kind"
+    )
 
 
 def _is_light(step: Step) -> bool:
@@ -112,6 +135,8 @@ def _piped(core: Step, parts: Sequence[Step], steps: Sequence[Step]) -> Effect:
     if core.effect.kind == "contract" and last.ndim > 2 and first.shape[:-1] == last.shape[:-1]:
         axes = ((axes[0] or first.effect.axes[0]) if last.shape[0] == 1 else axes[0], *axes[1:])
     effect = replace(core.effect, axes=axes, operands=numbers, cells=cells)
+    if effect.formula and any(_changes_values(part, steps) for part in around):
+        effect = replace(effect, formula=replace(effect.formula, is_exact=False))
     if effect.kind == "refresh":
         return replace(effect, kind="move", operation="write")
     if effect.kind == "move" and len(sources) == 1:

@@ -168,6 +168,7 @@ class Journal:
         steps = []
         for step in shown:
             parts = parts_of(step, self.steps, self.hidden)
+            parts = [self._with_constants(part) for part in parts]
             effect = fused(parts, self.steps)
             operands = tuple(new[number] for number in effect.operands)
             reason, remarks = with_labels(effect.reason, references), self._remarks_on(parts)
@@ -185,6 +186,11 @@ class Journal:
         self.revises = {new[n]: new[old] for n, old in self.revises.items() if n not in self.hidden}
         self.steps, self.hidden = steps, set()
         return new
+
+    def _with_constants(self, part: Step) -> Step:
+        """A call that is spelled as its parts needs the values of those that take no operand."""
+        is_small_constant = not part.effect.operands and part.size <= SMALL
+        return replace(part, values=self.values.get(part.number)) if is_small_constant else part
 
     def _remarks_on(self, parts: Sequence[Step]) -> Findings:
         remarks: Findings = {}

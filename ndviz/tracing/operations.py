@@ -17,7 +17,7 @@ from ndviz.tracing.labels import from_right
 from ndviz.tracing.layout import Array, Shape
 from ndviz.tracing.links import Linked, numbered
 from ndviz.tracing.maps import Aligned, Labels, Moved, Running, label_sizes
-from ndviz.tracing.step import Effect, Formula, Kind, Step
+from ndviz.tracing.step import SOURCES_ONLY, Effect, Formula, Kind, Step
 from ndviz.tracing.windows import Taps, Windowed
 
 INFIX_FOLDS = {
@@ -25,6 +25,11 @@ INFIX_FOLDS = {
     "add.accumulate": " + ", "prod": "*", "cumprod": "*", "cumulative_prod": "*",
     "multiply.reduce": "*", "multiply.accumulate": "*",
 }  # fmt: skip
+_FOLDS = {
+    "max": "max", "amax": "max", "cummax": "max", "min": "min", "amin": "min", "cummin": "min",
+    "mean": "mean", "any": "any", "all": "all", "nansum": "nansum", "logsumexp": "logsumexp",
+}  # fmt: skip
+"""The operations that are a function of a list of numbers, with no options and in any order."""
 
 
 def _numbers(steps: Sequence[Step]) -> tuple[int, ...]:
@@ -40,10 +45,12 @@ def unnamed(shape: Shape) -> Axes:
 
 
 def call_of(name: str) -> Formula:
-    """A cell as `name` of all the cells that feed it."""
+    """A cell as `name` of all the cells that feed it, if that is all there is to its value."""
     if join := INFIX_FOLDS.get(name):
         return Formula("", join)
-    return Formula("", ", ", f"{name}({{}})")
+    if function := _FOLDS.get(name):
+        return Formula("", ", ", f"{function}({{}})")
+    return SOURCES_ONLY
 
 
 def new(shape: Shape) -> Effect:
@@ -290,7 +297,7 @@ def mixed(
     lanes = tuple(("lane", axis) if axis in along else axis for axis in every)
     operands = [source, *(step for step, _ in others)]
     labels = [lanes, *(tuple(axes) for _, axes in others)]
-    effect = aligned("lane", operands, labels, every, shape, call_of(name), operation=name)
+    effect = aligned("lane", operands, labels, every, shape, SOURCES_ONLY, operation=name)
     return replace(effect, axes=follow.resized(source.effect.axes, shape))
 
 
@@ -335,16 +342,14 @@ def attended(
         if value is None:  # A weight that is masked is 0, whatever the scores are.
             gate = gate & spread(allowed, 4)[..., None, None, :]
         gates = [gate] * len(operands)
-    effect = aligned(
-        "composite", operands, labels, output, shape, call_of("attention"), gates, (), sizes
-    )
+    effect = aligned("composite", operands, labels, output, shape, SOURCES_ONLY, gates, (), sizes)
     return replace(effect, along=(), operation="attention")
 
 
 def running(name: str, source: Step, axis: int, reverse: bool = False) -> Effect:
     """Each cell takes in all those before it along `axis`, or all those after it."""
     if not source.ndim:
-        return each(name, [source], ())
+        return replace(each(name, [source], ()), formula=call_of(name))
     cells = Running(source.shape, source.shape, axis, None, reverse)
     return Effect(
         "scan", source.effect.axes, (source.number,), cells, call_of(name), (axis,),

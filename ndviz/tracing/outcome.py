@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ndviz.tracing.call import leaves, mapped
-from ndviz.tracing.internal import passes_errors_on
+from ndviz.tracing.internal import is_internal, passes_errors_on
 
 
 @passes_errors_on
@@ -39,6 +39,13 @@ def led_to(cause: BaseException, error: BaseException | None) -> bool:
     while error is not None and error is not cause:
         error = error.__cause__ or error.__context__
     return error is cause
+
+
+def internal_cause(error: BaseException | None) -> BaseException | None:
+    """The fault of ndviz's that led to `error`, if one did. Libraries wrap what they catch."""
+    while error is not None and not is_internal(error):
+        error = error.__cause__ or error.__context__
+    return error
 
 
 def replaced(result: Any, change: Callable[[Any], Any], kind: type) -> Any:

@@ -31,6 +31,16 @@ class Formula:
     wrap: str = "{}"
     bypass: int | None = None
     added: int | None = None
+    is_exact: bool = True
+    """False if the value needs more than a formula can show, so that only its sources are told."""
+
+    def __setstate__(self, state: list[Any]) -> None:
+        # An older pickle has fewer fields, and the rest take their defaults.
+        Formula.__init__(self, *state)
+
+
+SOURCES_ONLY = Formula("", is_exact=False)
+"""For an operation that has no exact formula, such as a softmax or a layer norm."""
 
 
 class Turn(NamedTuple):

@@ -144,6 +144,11 @@ def write_to_a_copy(x):
     return x
 
 
+def overwrite_the_source(z):
+    y = z.view(np.int32)
+    y[:] = z
+
+
 def write_to_a_view(x):
     x[1:][0] = 0
     x[[0, 0]] = 1
@@ -169,6 +174,13 @@ CUBE = np.arange(24).reshape(2, 3, 4)
         (lambda x: x.__iadd__(100), np.full(9999, 200, "u1"), "wrapped", "300 became 44"),
         (lambda x: x.astype("u1"), np.array([256, 3]), "wrapped", "256 became 0"),
         (lambda x: x @ x, np.int8([100, 100]), "wrapped", "20000 became"),
+        (np.diff, np.uint8([5, 1]), "wrapped", "-4 became 252"),
+        (np.ediff1d, np.uint8([5, 1]), "wrapped", "-4 became 252"),
+        (np.ptp, np.int8([-100, 100]), "wrapped", "200 became -56"),
+        (lambda x: np.convolve(x, x), np.uint8([20]), "wrapped", "400 became 144"),
+        (lambda x: np.subtract.outer(x, x), np.uint8([5, 1]), "wrapped", "-4 became 252"),
+        (lambda x: x[1:].__isub__(x[:-1]), np.uint8([9, 5, 7]), "wrapped", "1 value does not"),
+        (overwrite_the_source, np.float32([84.5]), "truncated", "84.5 became 84"),
         (halve, np.array([3, 4]), "truncated", "1.5 became 1"),
         (count, V, "repeated-index", "np.add.at"),
         (write_to_a_copy, V, "lost-write", "leaves x unchanged"),
@@ -196,6 +208,9 @@ def test_a_remark_names_the_step_that_went_wrong(function, x, kind, text):
         lambda x: np.roll(x, 1, 0).ravel().cumsum(),
         lambda x: x.reshape(6, 2, 2).astype("u1"),
         lambda x: (x / 7).astype(int),
+        lambda x: x[0, 0][:, None] ** 2 + x[0, 0] ** 2,
+        lambda x: np.abs(np.expand_dims(x[0, 0], 1) * 2).astype(float) - x[1, 1],
+        lambda x: np.diff(x.astype("u1"), np.int64(1), np.int64(0)) + np.trace(x).sum(),
     ],
 )
 def test_healthy_code_gets_no_remark(function):

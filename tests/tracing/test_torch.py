@@ -318,6 +318,17 @@ def test_remarks(function, kind):
     assert (e.error, [remark.kind for remark in e.remarks]) == (None, [kind])
 
 
+def test_a_remark_reads_the_values_as_they_were_before_a_write():
+    e = nv.explain(lambda z: z.view(torch.int32).copy_(z), torch.tensor([84.5]))
+    assert "84.5 became 84" in e.remarks[0].text
+
+
+def test_a_column_that_was_made_on_purpose_gets_no_remark():
+    assert not nv.explain(
+        lambda a: a[:, None] ** 2 + a.unsqueeze(1).exp() + a**2, filled(3)
+    ).remarks
+
+
 def test_pointing_reaches_the_input_past_layers_too_large_to_draw():
     model = nn.Sequential(nn.Conv2d(1, 32, 3), nn.ReLU(), nn.Conv2d(32, 1, 3, stride=2))
     e = nv.explain(model, torch.zeros(1, 1, 9, 9))

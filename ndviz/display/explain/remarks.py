@@ -27,9 +27,9 @@ def remarks_on(step: Step, arrays: Sequence[Step]) -> dict[str, str]:
     operands = [arrays[number] for number in step.effect.operands]
     found = dict(step.remarks)
     if step.effect.kind == "each" and not step.name.endswith("outer"):
-        found["outer"] = _column_meets_vector(step, operands) or _crossed_axes(operands)
+        found["outer"] = _column_meets_vector(step, operands, arrays) or _crossed_axes(operands)
     elif step.name in _BROADCASTING_LOSSES:
-        found["outer"] = _column_meets_vector(step, operands)
+        found["outer"] = _column_meets_vector(step, operands, arrays)
     if step.effect.kind == "move" and step.operation == "reshape" and step.size:
         found["scrambled"] = _scrambled(step, operands[0])
     return {kind: text for kind, text in found.items() if text}
@@ -71,14 +71,14 @@ def _crossed_axes(operands: Sequence[Step]) -> str:
     return ""
 
 
-def _column_meets_vector(step: Step, operands: Sequence[Step]) -> str:
+def _column_meets_vector(step: Step, operands: Sequence[Step], arrays: Sequence[Step]) -> str:
     for vector in operands:
         for column in operands:
             if vector.ndim == 1 and vector.size > 1 and column.shape == (vector.size, 1):
                 if any(other.size == step.size for other in operands):
                     return ""  # the square shape was there already
-                if column.effect.kept == (0, None) and column.name in ("getitem", "unsqueeze"):
-                    return ""  # `v[:, None]` is how one asks for every pair
+                if _was_made_a_column(column, arrays):
+                    return ""
                 shape = step.shape or (vector.size, vector.size)  # A loss goes on to one number.
                 return (
                     f"{column.shape} with {vector.shape} gives {shape}: every cell meets "
@@ -86,3 +86,16 @@ def _column_meets_vector(step: Step, operands: Sequence[Step]) -> str:
                     f"or {column.label}[:, 0]."
                 )
     return ""
+
+
+def _was_made_a_column(column: Step, arrays: Sequence[Step]) -> bool:
+    """`v[:, None]` is how one asks for every pair, and so is `v[:, None] ** 2`."""
+    step: Step | None = column
+    while step is not None:
+        adds_axis = step.name == "getitem" and step.effect.kept == (0, None)
+        if adds_axis or step.name in ("unsqueeze", "expand_dims"):
+            return True
+        keeps_places = step.effect.kind == "each" or step.operation == "copy"
+        operands = [arrays[number] for number in step.effect.operands if keeps_places]
+        step = next((operand for operand in operands if operand.shape == column.shape), None)
+    return False

@@ -1,117 +1,221 @@
-"""Spells out one cell: `out[1,2] = a[1,0]*b[0,2] + a[1,1]*b[1,2]`."""
+"""Spells out one element: `out[1,2] = a[1,0]*b[0,2] + a[1,1]*b[1,2]`.
+
+What is written as an equation is true. Where no exact formula is known, the sources are listed.
+"""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+from string import Formatter
+from typing import TypeVar
+
+import numpy as np
 
 from ndviz.display.explain.origins import Origins
 from ndviz.scene.text import exact
 from ndviz.sources.windows import unravel
+from ndviz.tracing.chains import Chain
 from ndviz.tracing.journal import SMALL
+from ndviz.tracing.layout import Array
 from ndviz.tracing.step import Formula, Step
 from ndviz.tracing.trace import Trace
 
 _MOST_TERMS = 8
 _LONGEST = 90
 _DEEPEST = 30
-_CALL = re.compile(r"[\w. ]+\(")
-_MOVE = Formula("{0}")
+_MOST_PARTS = 16
+_UNUSED = "…"
+"""Stands for an operand that does not matter here, such as the branch that `where` did not take."""
+_CONSTANT = ""
+"""The spelling of an element that is computed from nothing, such as a fill."""
 
-Spelled = tuple[str, bool]
-"""A text, and whether it needs brackets beside an operator."""
+_Item = TypeVar("_Item")
+Word = Callable[[Step, int], str | None]
+"""Spells one element of an operand. None means that it cannot be spelled."""
 
 
 class Speller:
     def __init__(self, trace: Trace, origins: Origins) -> None:
         self._arrays, self._origins = trace.arrays, origins
-        self._expanded: dict[tuple[int, int], Spelled | None] = {}
+        self._expanded: dict[tuple[int, int], str | None] = {}
+        self._parts: dict[Step, _Parts] = {}
 
-    def sentence(self, step: Step, cell: int) -> str:
-        """The cell in terms of the step's operands, then of the inputs, then its exact value."""
-        near = self._spell(step, cell, lambda operand, feeder: (name_of(operand, feeder), False))
-        far = self._expand(step, cell, 0)
-        sides = [name_of(step, cell), near and near[0], far and far[0]]
+    def sentence(self, step: Step, element: int) -> str:
+        """The element in terms of the step's operands, then of the inputs, then its exact value."""
+        near = self._spell(step, element, name_of)
+        sides = [name_of(step, element), near, self._expand(step, element, 0)]
         if step.values is not None:
-            sides.append(exact(step.values.reshape(-1)[cell], 60))
-        caveat = "; its sources are unknown" if step.effect.kind == "unknown" else ""
-        return " = ".join(dict.fromkeys(filter(None, sides))) + caveat
+            sides.append(exact(step.values.reshape(-1)[element], 60))
+        equation = " = ".join(dict.fromkeys(filter(None, sides)))
+        if step.effect.kind == "unknown":
+            return f"{equation}; its sources are unknown"
+        sources = self._sources(step, element) if near is None else ""
+        return f"{equation}; computed from {sources}" if sources else equation
 
-    def _expand(self, step: Step, cell: int, depth: int) -> Spelled | None:
+    def _operands(self, step: Step) -> list[Step]:
+        return [self._arrays[number] for number in step.effect.operands]
+
+    def _sources(self, step: Step, element: int) -> str:
+        tables = self._origins.tables(step) or []
+        sources = _each_source(self._operands(step), tables, element) if tables else []
+        sources = list(dict.fromkeys(sources))
+        names = [name_of(*source) for source in _first_and_last(sources)]
+        return ", ".join(_with_gap(names, len(sources)))
+
+    def _expand(self, step: Step, element: int, depth: int) -> str | None:
+        """The element in terms of the inputs."""
         if step.effect.kind in ("input", "outside"):
-            return name_of(step, cell), False
-        key = step.number, cell
+            return name_of(step, element)
+        key = step.number, element
         if key not in self._expanded and depth < _DEEPEST:
-            spelled = self._spell(step, cell, lambda s, feeder: self._expand(s, feeder, depth + 1))
-            is_constant = spelled == ("", False)  # a fill, or a new array
-            if is_constant and step.values is not None and step.size <= SMALL:
-                text = exact(step.values.reshape(-1)[cell], 20)
-                spelled = text, "-" in text or "+" in text
-            fits = spelled and 0 < len(spelled[0]) <= _LONGEST
-            self._expanded[key] = spelled if fits else None
+            text = self._spell(step, element, lambda own, at: self._expand(own, at, depth + 1))
+            self._expanded[key] = _as_operand(text, step, element)
         return self._expanded.get(key)
 
-    def _spell(
-        self, step: Step, cell: int, word: Callable[[Step, int], Spelled | None]
-    ) -> Spelled | None:
+    def _spell(self, step: Step, element: int, word: Word) -> str | None:
         if step.effect.kind == "new":
-            return "", False
+            return _CONSTANT
         if (tables := self._origins.tables(step)) is None:
             return None
-        operands = [self._arrays[number] for number in step.effect.operands]
-        feeders = [table[cell].tolist() for table in tables]
-        formula = step.effect.formula or _MOVE
-        if not formula.term:
-            cells = [
-                (o, n) for o, row in zip(operands, feeders, strict=True) for n in row if n >= 0
-            ]
-            return _listed(formula, cells, word)
-        bias: Spelled | None = "", False
-        if formula.added is not None:
-            bias = word(operands.pop(formula.added), feeders.pop(formula.added)[0])
-        if bias is None:
-            return None
-        terms = [term for term in zip(*feeders, strict=True) if max(term) >= 0]
-        if not terms and bias[0]:
-            return bias
-        if not terms:
-            return "", False
-        if formula is _MOVE or (formula.bypass is not None and terms[0][formula.bypass] >= 0):
-            which = max(range(len(operands)), key=lambda i: terms[0][i] >= 0)
-            which = which if formula.bypass is None else formula.bypass
-            return word(operands[which], terms[0][which])
-        is_call = bool(_CALL.match(formula.term if formula.wrap == "{}" else formula.wrap))
-        is_call &= step.effect.kind != "contract"
-        texts = []
-        for term in terms if len(terms) <= _MOST_TERMS else [*terms[:2], terms[-1]]:
-            words = []
-            for operand, feeder in zip(operands, term, strict=True):
-                if (spelled := word(operand, feeder) if feeder >= 0 else ("…", False)) is None:
-                    return None
-                words.append(f"({spelled[0]})" if spelled[1] and not is_call else spelled[0])
-            texts.append(formula.term.format(*words))
-        if len(terms) > _MOST_TERMS:
-            texts.insert(2, f"…{len(terms) - 3} more…")
-        texts += [f"({bias[0]})" if bias[1] else bias[0]] if bias[0] else []
-        is_lone = len(texts) == 1 and (formula.term, formula.wrap) == ("{0}", "{}")
-        return formula.wrap.format(formula.join.join(texts)), not is_call and not is_lone
+        chain = step.effect.cells
+        if isinstance(chain, Chain) and step.effect.formula and len(chain.steps) <= _MOST_PARTS:
+            if step not in self._parts:
+                self._parts[step] = _Parts(chain, self._operands(step))
+            return self._parts[step].spell(element, word)
+        return _formula_text(step, self._operands(step), tables, element, word)
 
 
-def _listed(
-    formula: Formula, cells: list[tuple[Step, int]], word: Callable[[Step, int], Spelled | None]
-) -> Spelled | None:
-    """Each cell that feeds, as a term of its own."""
-    is_call, texts = formula.wrap != "{}", []
-    for step, cell in cells if len(cells) <= _MOST_TERMS else [*cells[:2], cells[-1]]:
-        if (spelled := word(step, cell)) is None:
-            return None
-        texts.append(f"({spelled[0]})" if spelled[1] and not is_call else spelled[0])
-    if len(cells) > _MOST_TERMS:
-        texts.insert(2, f"…{len(cells) - 3} more…")
-    text = formula.wrap.format(formula.join.join(texts)) if texts else ""
-    return text, not is_call and len(texts) > 1
+class _Parts:
+    """Spells a call that ran as several operations, such as JAX's `mean`, as those operations."""
+
+    def __init__(self, chain: Chain, operands: list[Step]) -> None:
+        self._last, self._operands = chain.steps[-1], operands
+        # The parts still refer to each other by the numbers that they had while they ran.
+        self._steps = {part.number: part for part in chain.steps}
+        self._steps |= {old.number: new for old, new in zip(chain.operands, operands, strict=True)}
+        self._tables = {own: own.effect.cells.table() for own in chain.steps if own.effect.cells}
+
+    def spell(self, element: int, word: Word) -> str | None:
+        return self._word(word, self._last, element)
+
+    def _word(self, outer: Word, part: Step, element: int) -> str | None:
+        if part in self._operands:
+            return outer(part, element)
+        if part not in self._tables:
+            return _as_operand(_CONSTANT, part, element)
+        operands = [self._steps[number] for number in part.effect.operands]
+        word = partial(self._word, outer)
+        text = _formula_text(part, operands, self._tables[part], element, word)
+        return _as_operand(text, part, element)
 
 
-def name_of(step: Step, cell: int) -> str:
-    index = ",".join(map(str, unravel(cell, step.shape)))
+def _as_operand(text: str | None, step: Step, element: int) -> str | None:
+    """An element's spelling as a part of another's: a constant is its value."""
+    if text == _CONSTANT and step.values is not None and step.size <= SMALL:
+        return exact(step.values.reshape(-1)[element], 20)
+    return text if text and len(text) <= _LONGEST else None
+
+
+def _formula_text(
+    step: Step, operands: list[Step], tables: Sequence[Array], element: int, word: Word
+) -> str | None:
+    formula = step.effect.formula
+    sources = _each_source(operands, tables, element)
+    if not sources:
+        return _CONSTANT
+    if formula is None:
+        return _moved(*sources[0], step, word)
+    if not formula.is_exact:
+        return None
+    counts_bools = operands[0].dtype == bool and step.dtype != bool and len(operands) == 1
+    if counts_bools and (formula.join, formula.wrap) == (" + ", "{}"):
+        # NumPy's + of two bools is their `or`.
+        formula = Formula("", ", ", "sum({})")
+    if not formula.term:
+        return _joined(formula, "{0}", [[source] for source in sources], word)
+    rows = [table[element].tolist() for table in tables]
+    if formula.bypass is not None and rows[formula.bypass][0] >= 0:
+        return word(operands[formula.bypass], rows[formula.bypass][0])
+    factors = [at for at in range(len(operands)) if at != formula.added]
+    terms = [
+        [(operands[at], source) for at, source in zip(factors, term, strict=True)]
+        for term in zip(*(rows[at] for at in factors), strict=True)
+        # A product that lacks a factor was masked, or lies in the padding.
+        if step.effect.kind == "each" or min(term) >= 0
+    ]
+    text = _joined(formula, formula.term, terms, word) if terms else _CONSTANT
+    if formula.added is None or text is None:
+        return text
+    if (bias := word(operands[formula.added], rows[formula.added][0])) is None:
+        return None
+    return f"{text}{formula.join}{_bracketed(bias)}" if text else bias
+
+
+def _each_source(
+    operands: Sequence[Step], tables: Sequence[Array], element: int
+) -> list[tuple[Step, int]]:
+    pairs = zip(operands, tables, strict=True)
+    return [(operand, at) for operand, table in pairs for at in table[element].tolist() if at >= 0]
+
+
+def _moved(source: Step, at: int, step: Step, word: Word) -> str | None:
+    """A write converts its values to the dtype of the array."""
+    text = word(source, at)
+    if text is None or np.can_cast(source.dtype, step.dtype):
+        return text
+    return f"{step.dtype.name}({text})"
+
+
+def _joined(
+    formula: Formula, template: str, terms: list[list[tuple[Step, int]]], word: Word
+) -> str | None:
+    is_alone = formula.join == ", " or (len(terms) == 1 and formula.wrap == "{}")
+    bare = {0} if template == "{0}" and is_alone else _argument_fields(template)
+    texts = []
+    for term in _first_and_last(terms):
+        words = []
+        for field, (operand, at) in enumerate(term):
+            if (text := word(operand, at) if at >= 0 else _UNUSED) is None:
+                return None
+            words.append(text if field in bare else _bracketed(text))
+        texts.append(template.format(*words))
+    return formula.wrap.format(formula.join.join(_with_gap(texts, len(terms))))
+
+
+@lru_cache(maxsize=256)
+def _argument_fields(template: str) -> set[int]:
+    """The fields that are a whole argument of a function, and so need no brackets."""
+    pieces = list(Formatter().parse(template))
+    afters = [*(before for before, *_ in pieces[1:]), ""]
+    return {
+        int(field)
+        for (before, field, *_), after in zip(pieces, afters, strict=True)
+        if field and before.endswith(("(", ", ", "=")) and after.startswith((")", ","))
+    }
+
+
+def _bracketed(text: str) -> str:
+    """`text` in a form that can stand beside an operator."""
+    depth = 0
+    for character in text:
+        depth += (character in "([") - (character in ")]")
+        if not depth and character in " +-*~":
+            return f"({text})"
+    return text
+
+
+def _first_and_last(items: list[_Item]) -> list[_Item]:
+    return items if len(items) <= _MOST_TERMS else [*items[:2], items[-1]]
+
+
+def _with_gap(texts: list[str], count: int) -> list[str]:
+    """The texts of `_first_and_last`, which say how many of `count` are left out."""
+    if count == len(texts):
+        return texts
+    return [*texts[:2], f"…{count - len(texts)} more…", *texts[2:]]
+
+
+def name_of(step: Step, element: int) -> str:
+    index = ",".join(map(str, unravel(element, step.shape)))
     return f"{step.label}[{index}]" if index else step.label

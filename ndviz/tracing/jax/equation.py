@@ -48,7 +48,8 @@ class Equation:
     def step(self, position: int) -> Step:
         """An operand as a step, even if it is a number."""
         if not isinstance(self.arguments[position], Step):
-            self.arguments[position] = self.part(Effect("new", ()), ())
+            number = self.arguments[position] = self.part(Effect("new", ()), ())
+            self.grouping.journal.values[number.number] = self.values(position)
         step: Step = self.arguments[position]
         return step
 

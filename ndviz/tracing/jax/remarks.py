@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,12 @@ def check(equation: Equation, step: Step, array: Any) -> None:
 def _on_integers(equation: Equation, step: Step, array: Any) -> Findings:
     site = equation.grouping.group.origin.site
     is_random = site is not None and "random" in site.text  # A hash wraps on purpose.
-    if step.dtype.kind not in "iu" or is_random or step.operation not in checks.WIDENED:
+    if step.dtype.kind not in "iu" or is_random:
+        return {}
+    if equation.name in ("reduce_sum", "reduce_prod"):  # JAX adds up in 32 bits.
+        fold = partial(np.sum if equation.name == "reduce_sum" else np.prod, axis=equation["axes"])
+        return checks.wrapped(np.asarray(array), fold, [equation.values(0)], adds_up=True)
+    if step.operation not in checks.WIDENED:
         return {}
     arguments = [equation.values(position) for position in range(len(equation.arrays))]
     arguments += [equation["y"]] if equation.name == "integer_pow" else []

@@ -25,7 +25,8 @@ _NUMPY_NAMES = {
     "add_any": "add", "sub": "subtract", "mul": "multiply", "div": "divide", "pow": "power",
     "integer_pow": "power", "neg": "negative", "abs": "absolute", "lt": "less", "le": "less_equal",
     "gt": "greater", "ge": "greater_equal", "eq": "equal", "ne": "not_equal", "max": "maximum",
-    "min": "minimum", "reduce_and": "all", "reduce_or": "any",
+    "min": "minimum", "reduce_and": "all", "reduce_or": "any", "and": "bitwise_and",
+    "or": "bitwise_or", "xor": "bitwise_xor", "not": "invert",
 }  # fmt: skip
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from ndviz.sources.adapters import as_source, is_instance
 from ndviz.tracing.axes import AxisNames
 from ndviz.tracing.grouping import Grouping
+from ndviz.tracing.internal import InternalError
 from ndviz.tracing.jax.equation import Value, dtype_of
 from ndviz.tracing.jax.interpreter import Interpreter
 from ndviz.tracing.journal import Journal
@@ -75,15 +76,20 @@ def trace(
         jaxpr, result, error = _jaxpr_of(function, inputs, values)
     used_numpy = isinstance(error, jax.errors.TracerArrayConversionError)
     if reason := _reason(error):
-        result, error = outcome_of(
-            function, [x.copy() if isinstance(x, jax.Array) else x for x in inputs]
-        )
+        result, error = _eager_outcome(function, inputs)
         arrays = _arrays_in(result) or ([result] if is_numbers(result) else [])
         made = [interpreter.admit(x, "result", leaked(np.shape(x), reason)) for x in arrays]
     else:
-        made = interpreter.run(jaxpr, list(values.values()), Origin())
-        arrays = [jnp.asarray(value.array) for value in made]
-        result = _with_arrays(result, partial(_next_of, iter(arrays)))
+        try:
+            made = interpreter.run(jaxpr, list(values.values()), Origin())
+        except Exception as fault:
+            # Some errors of the user's need values, such as those of a callback or of debug_nans.
+            made, result, error = [], None, _eager_outcome(function, inputs)[1]
+            if error is None:
+                raise InternalError(fault) from fault
+        else:
+            arrays = [jnp.asarray(value.array) for value in made]
+            result = _with_arrays(result, partial(_next_of, iter(arrays)))
     outputs = [interpreter.step_of(value).number for value in made]
     grouping.close(outputs, error)
     call = refused_call(
@@ -97,6 +103,13 @@ def trace(
         return journal.finish(outputs, result, error, call, used_numpy=used_numpy)
     finally:
         del error  # Its traceback holds this frame, and the cycle would pin the arrays.
+
+
+def _eager_outcome(
+    function: Callable[..., Any], inputs: Sequence[Any]
+) -> tuple[Any, Exception | None]:
+    """The function may delete an array that it is given, so it gets copies."""
+    return outcome_of(function, [x.copy() if isinstance(x, jax.Array) else x for x in inputs])
 
 
 def _is_input(x: Any) -> bool:

@@ -14,6 +14,7 @@ from ndviz.core.ndarray import NDArray
 from ndviz.tracing import checks
 from ndviz.tracing.call import Call, Operand, leaves, mapped, memory_of, operands_in, values_in
 from ndviz.tracing.code import code_of, literal, reference
+from ndviz.tracing.internal import call_for_user
 from ndviz.tracing.journal import SMALL, Journal
 from ndviz.tracing.memory import seen_again, touches
 from ndviz.tracing.naming import inspect_frames
@@ -65,9 +66,9 @@ class Recorder:
 
     def apply(self, call: Call) -> Any:
         if not self.is_open:
-            return call.function(*plain(call.args), **plain(call.kwargs))
+            return call_for_user(call.function, *plain(call.args), **plain(call.kwargs))
         if len(self.journal.steps) > _MOST_STEPS and self._is_let_go(call):
-            return call.function(*plain(call.args), **plain(call.kwargs))
+            return call_for_user(call.function, *plain(call.args), **plain(call.kwargs))
         tracers: dict[Operand, Tracer] = {}
         frames = frames_below(self._top)
         self._turn = self._loops.turn_of(frames)
@@ -93,10 +94,12 @@ class Recorder:
         is_checked = bool(targets) and call.path != "setitem"
         if is_checked and not stays:
             given = [checks.specials_in(given)]
-        is_integer = is_checked and targets[0].step.dtype.kind in "iu"
-        old = [np.array(a) if a is targets[0].value else a for a in args] if is_integer else args
+        old = args
+        if targets and targets[0].step.dtype.kind in "iu":  # Remarks read what was written.
+            first = 0 if is_checked else 1  # Of an assignment's target they read only the dtype.
+            old = [*args[:first], *remarks.as_before_writing(args[first:], targets[0].value)]
         try:
-            result = call.function(*args, **values_in(call.kwargs))
+            result = call_for_user(call.function, *args, **values_in(call.kwargs))
         except Exception as error:
             self._refuse(error, call, tracers, frames)
             raise
@@ -131,11 +134,11 @@ class Recorder:
         stays_outside = path.startswith("as") and isinstance(first, np.ndarray | NDArray)
         is_foreign = any(_is_foreign(leaf) for leaf in leaves((args, kwargs)))
         if not self.is_open or get_ident() != self._thread or stays_outside or is_foreign:
-            return function(*args, **kwargs)
+            return call_for_user(function, *args, **kwargs)
         if path in TAKES_LISTS:
             if type(first) in (list, tuple) and Tracer in map(type, leaves(first)):
                 args = (self.make("array", np.array, (first,), {}), *args[1:])
-            return function(*args, **kwargs)
+            return call_for_user(function, *args, **kwargs)
         return self.apply(Call(path, f"np.{path}", function, args, kwargs))
 
     def close(self) -> None:
@@ -201,7 +204,7 @@ class Recorder:
         for leaf in leaves(value):
             if type(leaf) is Tracer:
                 self.note_leak(leaf, f"setting .{name}")
-        setattr(self.release(tracer, f"setting .{name}"), name, plain(value))
+        call_for_user(setattr, self.release(tracer, f"setting .{name}"), name, plain(value))
 
     def is_written_back(self, tracer: Tracer, key: Any, value: Any) -> bool:
         """Whether this is the end of `x[0] += 1`, which assigns a view to itself."""
@@ -288,7 +291,8 @@ class Recorder:
             self._check(call, held, args, given)
             return
         value = call.args[2]
-        found = remarks.on_assignment(call, type(value) is Operand and value.step.in_place)
+        is_read_back = type(value) is Operand and value.step.in_place
+        found = remarks.on_assignment(args[0], args[1], args[2], is_read_back)
         frame = users_frame(frames)
         if frame and site_of(frame).writes_to_temporary and held.buffer.number not in journal.names:
             found |= checks.lost_write(journal.steps[held.buffer.number])

@@ -2,23 +2,32 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ndviz.core.ndarray import NDArray
 from ndviz.tracing import checks
 from ndviz.tracing.call import Call, Operand, leaves, memory_of, values_in
 from ndviz.tracing.checks import Findings
 from ndviz.tracing.links import numbered
 from ndviz.tracing.step import Effect
 
-_ADDS_UP = {"sum", "prod", "cumsum", "cumprod", "matmul", "dot", "einsum", "inner", "tensordot"}
+_ADDS_UP = {
+    "sum", "prod", "cumsum", "cumprod", "nansum", "nanprod", "cumulative_sum", "cumulative_prod",
+    "matmul", "dot", "vdot", "vecdot", "einsum", "inner", "outer", "tensordot", "kron", "cross",
+    "trace", "diff", "ediff1d", "ptp", "convolve", "correlate",
+    *(f"{ufunc}.{method}" for ufunc in ("add", "subtract", "multiply")
+      for method in ("reduce", "accumulate", "outer")),
+}  # fmt: skip
+"""The calls that can overflow an integer, and that give the true values when run on floats."""
 
 
 def on_result(call: Call, effect: Effect, args: Any, result: Any) -> Findings:
     """`args` are the values that the call was made with."""
     found: Findings = {}
-    if effect.kind in ("unknown", "new"):
+    if effect.kind == "new" or (effect.kind == "unknown" and call.name not in _ADDS_UP):
         return found
     if call.path == "getitem" and checks.moves_picked_axis(args[1]):
         found |= checks.AXIS_MOVED
@@ -32,14 +41,33 @@ def on_result(call: Call, effect: Effect, args: Any, result: Any) -> Findings:
     elif call.name in checks.WIDENED and "where" not in call.kwargs:
         found |= checks.wrapped(array, checks.WIDENED[call.name], args)
     elif call.name in _ADDS_UP and call.target is None:
-        options = {key: values_in(v) for key, v in call.kwargs.items() if key != "dtype"}
-        found |= checks.wrapped(array, lambda *wide: call.function(*wide, **options), args, True)
+        found |= checks.wrapped(array, partial(_on_floats, call), args, adds_up=True)
     return found
 
 
-def on_assignment(call: Call, is_read_back: bool) -> Findings:
-    """For `x[key] = value`. With `is_read_back`, the value was made from `x[key]`, as by `+=`."""
-    target, key, value = values_in(call.args)
+def _on_floats(call: Call, *wide: Any) -> Any:
+    options = {key: values_in(value) for key, value in call.kwargs.items() if key != "dtype"}
+    # A NumPy integer may be a size or an axis, which must stay an integer.
+    pairs = zip(wide, values_in(call.args), strict=True)
+    args = [
+        old if at and isinstance(old, np.integer) else new for at, (new, old) in enumerate(pairs)
+    ]
+    return call.function(*args, **options)
+
+
+def as_before_writing(args: Any, target: Any) -> list[Any]:
+    """The arguments, with a copy of each array that a write to `target` may change."""
+    memory = memory_of(target)
+    return [
+        np.array(arg)
+        if isinstance(arg, np.ndarray | NDArray) and np.may_share_memory(memory_of(arg), memory)
+        else arg
+        for arg in args
+    ]
+
+
+def on_assignment(target: Any, key: Any, value: Any, is_read_back: bool) -> Findings:
+    """For `target[key] = value`. With `is_read_back`, the value was made from that, as by `+=`."""
     target = memory_of(target)
     if target.dtype.kind not in "biufc":
         return {}

@@ -7,6 +7,9 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from inspect import getfile
+from pathlib import Path
+from traceback import walk_tb
 from typing import Any
 
 import numpy as np
@@ -16,6 +19,7 @@ from ndviz.core.ndarray import NDArray
 from ndviz.sources.adapters import as_source
 from ndviz.tracing.axes import AxisNames
 from ndviz.tracing.call import memory_of
+from ndviz.tracing.internal import InternalError
 from ndviz.tracing.journal import Journal
 from ndviz.tracing.naming import parameter_names
 from ndviz.tracing.numpy.memory import Keeper, lend
@@ -23,9 +27,12 @@ from ndviz.tracing.numpy.recorder import Recorder, is_array
 from ndviz.tracing.numpy.scope import Scope
 from ndviz.tracing.numpy.tracer import Tracer
 from ndviz.tracing.operations import leaked, new
-from ndviz.tracing.outcome import is_numbers, led_to, outcome_of, replaced
+from ndviz.tracing.outcome import internal_cause, is_numbers, led_to, outcome_of, replaced
 from ndviz.tracing.step import Effect
 from ndviz.tracing.trace import Trace
+
+_TRACING = str(Path(__file__).parents[1])
+_STAND_INS = (getfile(Tracer), getfile(Scope))
 
 
 def trace(
@@ -60,8 +67,13 @@ def trace(
     else:
         result, error = outcome_of(scope.callable_for(function), tracers)
     refused = recorder.refused if recorder.refused and led_to(recorder.refused[0], error) else None
-    if retry and error and not refused and not foreign and _may_be_the_tracers_fault(error):
+    fault = None if refused else _recorders_fault(error)
+    may_be_ours = error and not refused and (fault or _may_be_the_tracers_fault(error))
+    if retry and may_be_ours and not foreign:
         result, error = outcome_of(function, _copies(inputs))
+        # The recorder may also stumble over an argument that NumPy is about to refuse.
+        if fault and error is None:
+            raise InternalError(fault) from fault
         if error is None and not recorder.leak:
             recorder.leak = "the function needs real arrays, and was run again on them"
 
@@ -88,7 +100,11 @@ def trace(
     try:
         return journal.finish(outputs, result, error, refused[1] if refused else None)
     finally:
-        del error, refused  # Their tracebacks hold this frame, and the cycle would pin the arrays.
+        del (
+            error,
+            refused,
+            fault,
+        )  # Their tracebacks hold this frame, and the cycle would pin the arrays.
 
 
 def _copies(inputs: Sequence[Any]) -> list[Any]:
@@ -103,6 +119,14 @@ def _copies(inputs: Sequence[Any]) -> list[Any]:
     for held in copies:
         held.buffer.make_private()
     return [held.value for held in copies]
+
+
+def _recorders_fault(error: Exception | None) -> BaseException | None:
+    """A tracer only hands calls on, so an error that comes straight out of one is NumPy's."""
+    cause = internal_cause(error)
+    files = [frame.f_code.co_filename for frame, _ in walk_tb(cause.__traceback__)] if cause else []
+    own = [file for file in files if file.startswith(_TRACING)]
+    return cause if own and own[-1] not in _STAND_INS else None
 
 
 def _may_be_the_tracers_fault(error: Exception) -> bool:

@@ -16,6 +16,7 @@ from ndviz.tracing import operations
 from ndviz.tracing.call import leaves, mapped
 from ndviz.tracing.code import reference
 from ndviz.tracing.grouping import Grouping
+from ndviz.tracing.internal import call_for_user, is_internal
 from ndviz.tracing.memory import seen_again, touches
 from ndviz.tracing.naming import inspect_frames
 from ndviz.tracing.sites import frames_below, is_users, package_of, site_of
@@ -70,6 +71,8 @@ class Recorder:
         self.leak = ""
         """How values of an input first left the trace. Any later constant may hold them."""
         self.used_numpy = False
+        self.fault: Exception | None = None
+        """An error of the recorder's own. PyTorch may swallow it, as `x * 2` does a TypeError."""
         self._mode, self._top = Operators(self._handle), top
         self._is_busy = self._has_lone_value = self._has_threads = False
 
@@ -164,7 +167,7 @@ class Recorder:
 
     def _handle(self, overload: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self._is_busy or not hasattr(overload, "_schema") or overload.namespace == "profiler":
-            return overload(*args, **kwargs)
+            return call_for_user(overload, *args, **kwargs)
         profiler = sys.getprofile() == self._notice
         if profiler:
             sys.setprofile(None)
@@ -172,6 +175,10 @@ class Recorder:
             if origin := self.origins.new_call():
                 self.grouping.begin(origin)
             return self._record(overload, args, kwargs)
+        except Exception as error:
+            if is_internal(error):
+                self.fault = self.fault or error
+            raise
         finally:
             if profiler:
                 sys.setprofile(self._notice)
@@ -180,14 +187,17 @@ class Recorder:
         signature, site = signature_of(overload), self.grouping.group.origin.site
         given = signature.bind(args, kwargs)
         if signature.name == "detach" and not (site and site.name in ("detach", "detach_", "data")):
-            result, held = overload(*args), self.tensors.find(args[0])  # Autograd's own doing.
+            result, held = (
+                call_for_user(overload, *args),
+                self.tensors.find(args[0]),
+            )  # Autograd's own doing.
             if held is not None:
                 self.tensors.bind(result, held)
             return result
         if signature.name == "lift_fresh" and self.tensors.find(args[0]) is None:
-            return self._lifted(overload(*args))
+            return self._lifted(call_for_user(overload, *args))
         if signature.name == "copy" and self._is_same(*args[:2]):  # the end of `x[0] += 1`
-            return overload(*args, **kwargs)
+            return call_for_user(overload, *args, **kwargs)
         helds = {id(x): self.current(x) for x in leaves(given) if isinstance(x, torch.Tensor)}
         targets = signature.targets(given)
         if not (overload.is_view or signature.name.endswith("_like") or "new_" in signature.name):
@@ -201,7 +211,7 @@ class Recorder:
             overload, signature, steps, self._prepare(signature, given, targets), self.grouping
         )
         before = specials_of(leaves(given)) if targets and not signature.only_reshapes else None
-        result = overload(*args, **kwargs)
+        result = call_for_user(overload, *args, **kwargs)
         op.results = [x for x in leaves(result) if isinstance(x, torch.Tensor)]
         if not op.results and result is not None:
             self._note_item(helds)
@@ -242,9 +252,11 @@ class Recorder:
             elif storage is not None and storage.is_outside:
                 self.guard.before_write(tensor)
 
+        to_integers = any(not tensor.is_floating_point() for tensor in targets)
+
         def as_before(x: Any) -> Any:
-            # Rules read indices and masks, and remarks read integers. No one reads other values.
-            is_read = isinstance(x, torch.Tensor) and not x.is_floating_point()
+            # Rules read indices and masks, and remarks read all that goes into integers.
+            is_read = isinstance(x, torch.Tensor) and (to_integers or not x.is_floating_point())
             return x.clone() if is_read and self.tensors.storage(x) in written else x
 
         return mapped(given, as_before) if targets else given
@@ -335,8 +347,10 @@ class Recorder:
         if op.parts is None:
             op.parts, state = [], (self.leak, len(self.grouping.group.operations))
             if decompose := rules.decomposition_of(op):
+                fault = self.fault
                 with suppress(Exception), self._mode:
                     op.parts = [x for x in leaves(decompose()) if isinstance(x, torch.Tensor)]
+                self.fault = fault  # Only this operator's map is lost.
             self.leak, self.grouping.group.results = state[0], []
             del self.grouping.group.operations[state[1] :]
         if position < len(op.parts) and shape_of(op.parts[position]) == shape:

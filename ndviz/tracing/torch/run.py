@@ -17,10 +17,11 @@ from ndviz.sources.libraries.torch_source import to_host
 from ndviz.tracing.axes import AxisNames
 from ndviz.tracing.call import leaves
 from ndviz.tracing.grouping import Grouping
+from ndviz.tracing.internal import InternalError
 from ndviz.tracing.journal import Journal
 from ndviz.tracing.naming import parameter_names, variables_of
 from ndviz.tracing.operations import leaked, new
-from ndviz.tracing.outcome import is_numbers, outcome_of, replaced
+from ndviz.tracing.outcome import internal_cause, is_numbers, outcome_of, replaced
 from ndviz.tracing.refusal import refused_call, unrecorded
 from ndviz.tracing.step import Effect, Step
 from ndviz.tracing.torch.dispatch import is_caller
@@ -69,6 +70,8 @@ def trace(
             # What PyTorch says when NumPy is given a tensor. The picture says it better.
             warnings.filterwarnings("ignore", "__array_wrap__")
             result, error = outcome_of(function, arguments)
+        if fault := recorder.fault or internal_cause(error):
+            raise InternalError(fault) from fault
         result = replaced(result, partial(_finished, recorder, outputs), torch.Tensor)
         if not outputs and is_numbers(result):
             shape = np.shape(result)

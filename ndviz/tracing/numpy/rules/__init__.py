@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -146,6 +147,8 @@ def effect_of(call: Call, shape: Shape, output: int | None) -> Effect:
         effect = rule(call, shape, output)
         if _overwrites_its_source(call, effect):
             raise NoRule("when it writes over the cells that it reads")
+        if effect.formula and _computes_in_integers(call, effect):
+            effect = replace(effect, formula=replace(effect.formula, is_exact=False))
         call.feeders(call.target, call.argument("out"))
         if any(operand.traced and not operand.accounted for operand in operands):
             raise NoRule("with an array in one of its options")
@@ -161,6 +164,17 @@ def effect_of(call: Call, shape: Shape, output: int | None) -> Effect:
             reason=f"there is no rule for {subject} {detail}".rstrip(),
         )
     return effect
+
+
+def _computes_in_integers(call: Call, effect: Effect) -> bool:
+    """Whether a `dtype` or an `out` cuts off fractions, which the formula does not show."""
+    if call.name == "astype" or effect.operation == "cast":
+        return False
+    dtype = call.target.step.dtype if call.target else call.argument("dtype")
+    if dtype is None or np.dtype(dtype).kind not in "biu":
+        return False
+    is_plain = call.argument("dtype") is None and "casting" not in call.kwargs
+    return not (is_plain and call.ufunc is not None)
 
 
 def _overwrites_its_source(call: Call, effect: Effect) -> bool:

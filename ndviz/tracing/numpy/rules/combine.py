@@ -17,7 +17,7 @@ from ndviz.tracing.labels import Plan
 from ndviz.tracing.layout import Array, Shape
 from ndviz.tracing.maps import Aligned, Moved, Running, label_sizes
 from ndviz.tracing.operations import INFIX_FOLDS, aligned, pooled, spread, unnamed
-from ndviz.tracing.step import Effect, Formula, Kind
+from ndviz.tracing.step import SOURCES_ONLY, Effect, Formula, Kind
 
 
 def _aligned(
@@ -29,6 +29,8 @@ def _aligned(
     gates: Sequence[Array | None] = (),
 ) -> Effect:
     """The effect of a plan. Arguments that are not arrays take part in its sizes only."""
+    if any(type(argument) is not Operand and np.ndim(argument) for argument in plan.arguments):
+        formula = replace(formula, is_exact=False)  # It would have the whole list in each term.
     sizes = label_sizes(plan.labels, plan.shapes)
     if kind == "each":  # `out` or a mask can stretch the result beyond every operand
         sizes = dict(zip(plan.output, shape, strict=True))
@@ -96,7 +98,10 @@ def ufunc_outer(call: Call, shape: Shape, output: int | None) -> Effect:
 def cellwise(call: Call, shape: Shape, output: int | None, extra: Sequence[str] = ()) -> Effect:
     """A function that acts like a ufunc on its first argument and on the parameters in `extra`."""
     given = [call.argument(name) for name in extra]
-    return each(call, shape, output, [*call.args[:1], *(a for a in given if a is not None)])
+    arguments = [*call.args[:1], *(argument for argument in given if argument is not None)]
+    effect = each(call, shape, output, arguments)
+    has_options = len(call.args) + len(call.kwargs.keys() - {"out"}) > len(arguments)
+    return replace(effect, formula=SOURCES_ONLY) if has_options else effect
 
 
 def clip(call: Call, shape: Shape, output: int | None) -> Effect:
@@ -126,23 +131,30 @@ def nonzero(call: Call, shape: Shape, output: int | None) -> Effect:
     cells = Moved(
         (is_set.shape,), shape, lambda c: np.broadcast_to(c[0][is_set].reshape(picks), shape)
     )
-    formula = Formula("position({0})")
+    formula = SOURCES_ONLY
     return Effect(
         "each", unnamed(shape), (source.step.number,), cells, formula, operation="nonzero"
     )
 
 
 def _fold(call: Call) -> Formula:
+    has_ord = call.argument("ord") is not None and call.path == "linalg.norm"
+    is_matrix_norm = has_ord and len(call.axes(call.argument("axis"))) > 1
+    has_method = call.argument("method", "linear") != "linear"
+    if is_matrix_norm or has_method:
+        return SOURCES_ONLY
     if join := INFIX_FOLDS.get(call.name):
         initial = call.argument("initial")
         wrap = "{}" if initial is None else _text(initial) + join + "{}"
         return Formula("{0}", join, wrap)
+    # One element of a running total is the total of the elements so far.
+    name = call.name.replace(".accumulate", ".reduce").replace("nancum", "nan")
     extra = "".join(
-        f", {name}={_text(value)}"
-        for name in ("initial", "ord", "ddof", "q")
-        if (value := call.argument(name)) is not None
+        f", {option}={_text(value)}"
+        for option in ("initial", "ord", "ddof", "correction", "q")
+        if (value := call.argument(option)) is not None
     )
-    return Formula("{0}", ", ", f"{call.name}({{}}{extra})")
+    return Formula("{0}", ", ", f"{name}({{}}{extra})")
 
 
 def reduce(call: Call, shape: Shape, output: int | None) -> Effect:
@@ -183,8 +195,7 @@ def rank(call: Call, shape: Shape, output: int | None) -> Effect:
     sizes = label_sizes([every, ranked], [step.shape] * 2)
     cells = Aligned((every,), (step.shape,), (step.shape,), ranked, shape, sizes, (None,))
     axes = step.effect.axes if shape == step.shape else ((),)
-    formula = Formula("{0}", ", ", f"one of {call.name}({{}})")
-    return Effect("scan", axes, (step.number,), cells, formula, along)
+    return Effect("scan", axes, (step.number,), cells, SOURCES_ONLY, along)
 
 
 def scan(call: Call, shape: Shape, output: int | None) -> Effect:

@@ -15,7 +15,7 @@ from ndviz.tracing.layout import Shape
 from ndviz.tracing.links import Linked, numbered
 from ndviz.tracing.maps import Running
 from ndviz.tracing.numpy.rules import moves
-from ndviz.tracing.step import Effect, Formula
+from ndviz.tracing.step import SOURCES_ONLY, Effect, Formula
 from ndviz.tracing.windows import Windowed, sliding
 
 
@@ -70,15 +70,14 @@ def unique(call: Call, shape: Shape, output: int | None) -> Effect:
             [every],
             from_right(len(shape)),
             shape,
-            Formula("", ", ", "rank among ({})"),
+            SOURCES_ONLY,
         )
     distinct = np.asarray(results if output is None else results[0])
     if np.count_nonzero(distinct != distinct) > 1:
         raise NoRule("with several NaN that count as different")
     order = np.argsort(distinct)
     places = order[np.searchsorted(distinct, values, sorter=order)]
-    effect = operations.scattered("unique", None, step, places.reshape(step.shape), shape)
-    return replace(effect, formula=operations.call_of("unique" if not output else kinds[output]))
+    return operations.scattered("unique", None, step, places.reshape(step.shape), shape)
 
 
 def bincount(call: Call, shape: Shape, output: int | None) -> Effect:
@@ -90,7 +89,7 @@ def bincount(call: Call, shape: Shape, output: int | None) -> Effect:
     if type(source) is not Operand:
         return operations.new(shape)
     effect = operations.scattered("bincount", None, call.feeders(source)[0].step, bins, shape)
-    return replace(effect, formula=operations.call_of("count" if weights is None else "sum"))
+    return effect if weights is None else replace(effect, formula=operations.call_of("sum"))
 
 
 def at(call: Call, shape: Shape, output: int | None) -> Effect:
@@ -118,7 +117,7 @@ def convolve(call: Call, shape: Shape, output: int | None) -> Effect:
     shapes, taps = tuple((s.size,) for s in steps), tuple(((first, second)[i],) for i in used)
     cells = Windowed(shapes, tuple(step.shape for step in steps), shape, taps)
     is_plain = len(steps) == 2 and not np.iscomplexobj(values_in(pair[1]))
-    formula = Formula("{0}*{1}", " + ") if is_plain else operations.call_of(call.name)
+    formula = Formula("{0}*{1}", " + ") if is_plain else SOURCES_ONLY
     axes = operations.in_place_axes(steps[:1], shape)
     return Effect("window", axes, tuple(step.number for step in steps), cells, formula, (0,))
 
@@ -156,7 +155,7 @@ def diff(call: Call, shape: Shape, output: int | None) -> Effect:
         raise NoRule("on a single value")
     formula = Formula("{0}", " != " if step.dtype == bool else " - ")
     if times > 1:
-        formula = Formula("{0}", ", ", f"difference {times} of ({{}})")
+        formula = SOURCES_ONLY
     axes, axis = follow.resized(step.effect.axes, shape), along[0]
     pieces = [call.argument("prepend"), source, call.argument("append")]
     if not times or pieces.count(None) == 2:
@@ -177,4 +176,4 @@ def diff(call: Call, shape: Shape, output: int | None) -> Effect:
             steps.append(call.feeders(piece)[0].step)
     linked = Linked(tuple(own.shape for own in steps), shape, tuple(links))
     numbers = tuple(own.number for own in steps)
-    return Effect("scan", axes, numbers, linked, operations.call_of("diff"), along)
+    return Effect("scan", axes, numbers, linked, SOURCES_ONLY, along)

@@ -5,17 +5,19 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
+import torch
 
 from ndviz.tracing import operations
 from ndviz.tracing.labels import from_right
 from ndviz.tracing.layout import Shape
-from ndviz.tracing.step import Effect, Formula, Step
+from ndviz.tracing.step import SOURCES_ONLY, Effect, Formula, Step
 from ndviz.tracing.torch.operator import Operator
 
 _NUMPY_NAMES = {
     "sub": "subtract", "rsub": "subtract", "mul": "multiply", "div": "divide", "pow": "power",
     "neg": "negative", "abs": "absolute", "lt": "less", "le": "less_equal", "gt": "greater",
     "ge": "greater_equal", "eq": "equal", "ne": "not_equal", "linalg_vector_norm": "norm",
+    "and": "bitwise_and", "or": "bitwise_or", "xor": "bitwise_xor",
 }  # fmt: skip
 PRODUCTS = {
     "mm": "ik,kj->ij", "addmm": "ik,kj->ij", "bmm": "bik,bkj->bij", "baddbmm": "bik,bkj->bij",
@@ -33,7 +35,13 @@ def cellwise(op: Operator, shape: Shape, output: int) -> Effect:
     ]
     is_plain = not options and len(arguments) <= 2 and len(op.results) == 1
     name = _NUMPY_NAMES.get(op.name, op.name) if is_plain else f"torch.{op.name}"
-    return operations.each(name, [*arguments, *options], shape)
+    effect = operations.each(name, [*arguments, *options], shape)
+    # Only the functions of `torch` itself take an operator's arguments in the same order.
+    is_callable = is_plain or (not options and len(op.results) == 1 and hasattr(torch, op.name))
+    is_random = torch.Tag.nondeterministic_seeded in op.overload.tags
+    if effect.formula and (is_random or not is_callable or op.get("alpha", 1) != 1):
+        return replace(effect, formula=SOURCES_ONLY)
+    return effect
 
 
 def where(op: Operator, shape: Shape, output: int) -> Effect:
@@ -44,13 +52,12 @@ def where(op: Operator, shape: Shape, output: int) -> Effect:
 def nonzero(op: Operator, shape: Shape, output: int) -> Effect:
     places = np.broadcast_to(np.flatnonzero(op.values("self"))[:, None], shape)
     effect = operations.picked(op.first, places, operation="nonzero")
-    return replace(effect, kind="each", formula=Formula("position({0})"))
+    return replace(effect, kind="each", formula=SOURCES_ONLY)
 
 
 def parts_of_complex(op: Operator, shape: Shape, output: int) -> Effect:
     every = tuple(range(len(shape)))
-    formula = Formula("part({0})")
-    return operations.aligned("each", [op.first], [every[:-1]], every, shape, formula)
+    return operations.aligned("each", [op.first], [every[:-1]], every, shape, SOURCES_ONLY)
 
 
 def _along(op: Operator) -> list[int]:
@@ -71,7 +78,16 @@ def reduce(op: Operator, shape: Shape, output: int) -> Effect:
             "var_mean": ["var", "mean"],
         }
         name = pairs.get(name, [name, f"arg{name}"])[output]
-    return operations.reduced(name, op.first, _along(op), shape)
+    effect = operations.reduced(name, op.first, _along(op), shape)
+    if name in ("var", "std") and "correction" in op.arguments:
+        correction = 1 if op["correction"] is None else op["correction"]
+        return replace(effect, formula=Formula("", ", ", f"{name}({{}}, correction={correction})"))
+    return replace(effect, formula=SOURCES_ONLY) if _cuts_fractions(op) else effect
+
+
+def _cuts_fractions(op: Operator) -> bool:
+    """Whether a `dtype` makes integers of the values first, which a formula does not show."""
+    return op.get("dtype") is not None and not op["dtype"].is_floating_point
 
 
 def lanes(op: Operator, shape: Shape, output: int) -> Effect:
@@ -80,7 +96,9 @@ def lanes(op: Operator, shape: Shape, output: int) -> Effect:
 
 
 def scan(op: Operator, shape: Shape, output: int) -> Effect:
-    return operations.running(op.name, op.first, op.axis())
+    effect = operations.running(op.name, op.first, op.axis())
+    is_positions = output == 1
+    return replace(effect, formula=SOURCES_ONLY) if is_positions or _cuts_fractions(op) else effect
 
 
 def product(op: Operator, shape: Shape, output: int) -> Effect:
@@ -92,11 +110,11 @@ def product(op: Operator, shape: Shape, output: int) -> Effect:
     labels = [tuple(term) for term in inputs.split(",")]
     effect = operations.contracted([a, b], labels, tuple(result), shape, added)
     is_plain = op.get("alpha", 1) == 1 and op.get("beta", 1) in (0, 1) and op.name != "vdot"
-    return effect if is_plain else replace(effect, formula=operations.call_of(op.name))
+    return effect if is_plain else replace(effect, formula=SOURCES_ONLY)
 
 
 def distances(op: Operator, shape: Shape, output: int) -> Effect:
     pair = op["x1"], op["x2"]
     labels = [(*from_right(x.ndim - 2), own, "k") for x, own in zip(pair, "ij", strict=True)]
     result = (*from_right(len(shape) - 2), "i", "j")
-    return operations.aligned("composite", pair, labels, result, shape, operations.call_of("cdist"))
+    return operations.aligned("composite", pair, labels, result, shape, SOURCES_ONLY)

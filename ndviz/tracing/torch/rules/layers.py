@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from ndviz.tracing.labels import from_right
 from ndviz.tracing.layout import Array, Shape
 from ndviz.tracing.links import numbered
 from ndviz.tracing.masking import unmasked
-from ndviz.tracing.step import Effect, Step
+from ndviz.tracing.step import SOURCES_ONLY, Effect, Formula, Step
 from ndviz.tracing.torch.operator import Operator
 from ndviz.tracing.torch.tensors import values_of
 from ndviz.tracing.windows import adaptive, sliding, taps_of
@@ -51,9 +52,15 @@ def pool(op: Operator, shape: Shape, output: int) -> Effect:
     sizes = zip(
         op.first.shape[-rank:], shape[-rank:], *(_per_axis(own, rank) for own in given), strict=True
     )
-    return operations.pooled(
-        _pooling(op, output), op.first, [sliding(*own) for own in sizes], shape
-    )
+    taps = [sliding(*own) for own in sizes]
+    effect = operations.pooled(_pooling(op, output), op.first, taps, shape)
+    counts_padding = op.get("count_include_pad") and any(op["padding"])
+    if not (counts_padding or op.get("divisor_override")):
+        return effect
+    if op["ceil_mode"] and not op["divisor_override"]:  # The last window may be a smaller one.
+        return replace(effect, formula=SOURCES_ONLY)
+    divisor = op["divisor_override"] or prod(_per_axis(op["kernel_size"], rank))
+    return replace(effect, formula=Formula("", " + ", f"({{}}) / {divisor}"))
 
 
 def adaptive_pool(op: Operator, shape: Shape, output: int) -> Effect:
@@ -109,8 +116,7 @@ def batch_norm(op: Operator, shape: Shape, output: int) -> Effect:
     if output >= len(op.results):  # the running statistics, which it updates
         source, old = op.first, op[("running_mean", "running_var")[output - len(op.results)]]
         labels = [tuple(range(source.ndim)), (1,)]
-        formula = operations.call_of("update")
-        return operations.aligned("composite", [source, old], labels, (1,), shape, formula)
+        return operations.aligned("composite", [source, old], labels, (1,), shape, SOURCES_ONLY)
     if op["training"]:
         return operations.mixed("batch_norm", op.first, along, shape, _weights(op, [1]))
     others = _weights(op, [1], "running_mean running_var weight bias")
@@ -127,7 +133,7 @@ def group_norm(op: Operator, shape: Shape, output: int) -> Effect:
         [("n", "g", "lane"), *[("g", "c")] * len(weights)],
         ("n", "g", "c", "s"),
         shape,
-        operations.call_of("group_norm"),
+        SOURCES_ONLY,
         shapes=[(batch, groups, sizes["lane"]), *[(groups, width)] * len(weights)],
         sizes=sizes,
     )
@@ -137,9 +143,9 @@ def group_norm(op: Operator, shape: Shape, output: int) -> Effect:
 def loss(op: Operator, shape: Shape, output: int) -> Effect:
     steps = [step for step in op.inputs if isinstance(step, Step)]
     if not op["reduction"]:
-        return operations.each(op.name, steps, shape)
+        return replace(operations.each(op.name, steps, shape), formula=SOURCES_ONLY)
     labels = [from_right(step.ndim) for step in steps]
-    return operations.aligned("composite", steps, labels, (), shape, operations.call_of(op.name))
+    return operations.aligned("composite", steps, labels, (), shape, SOURCES_ONLY)
 
 
 def class_loss(op: Operator, shape: Shape, output: int) -> Effect:
@@ -152,11 +158,12 @@ def class_loss(op: Operator, shape: Shape, output: int) -> Effect:
     effect = operations.scattered(
         "loss", None, source, places, shape, scores.reshape(classes.shape)
     )
-    effect = replace(effect, kind="composite", formula=operations.call_of("nll_loss"))
+    effect = replace(effect, kind="composite")
     if op["weight"] is None:
         return effect
     weights = operations.scattered("sum", None, op["weight"], places, shape, classes)
-    return operations.each("nll_loss", [op.part(own, shape) for own in (effect, weights)], shape)
+    parts = [op.part(own, shape) for own in (effect, weights)]
+    return replace(operations.each("nll_loss", parts, shape), formula=SOURCES_ONLY)
 
 
 def attention(op: Operator, shape: Shape, output: int) -> Effect:

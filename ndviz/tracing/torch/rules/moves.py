@@ -13,7 +13,7 @@ from ndviz.tracing import operations
 from ndviz.tracing.call import NoRule, leaves, mapped
 from ndviz.tracing.layout import Array, Shape
 from ndviz.tracing.links import numbered
-from ndviz.tracing.step import Effect, Step
+from ndviz.tracing.step import SOURCES_ONLY, Effect, Step
 from ndviz.tracing.torch.operator import Operator
 from ndviz.tracing.torch.tensors import layout_of, values_of
 
@@ -200,7 +200,7 @@ def scatter(op: Operator, shape: Shape, output: int) -> Effect:
 
 def sort(op: Operator, shape: Shape, output: int) -> Effect:
     if not shape:
-        return operations.each(op.name, [op.first], shape)
+        return replace(operations.each(op.name, [op.first], shape), formula=SOURCES_ONLY)
     if output:
         return replace(operations.ranked(op.first, op.axis(), shape), along=(op.axis(),))
     return operations.ordered(op.first, values_of(op.results[1]), op.axis())
@@ -214,7 +214,7 @@ def create(op: Operator, shape: Shape, output: int) -> Effect:
     )
     is_model |= op.name == "fill" or (op.name == "bernoulli" and "p" in op.arguments)
     if values := steps[is_model:]:  # such as the probabilities of `bernoulli`
-        return operations.each(op.name, values, shape)
+        return replace(operations.each(op.name, values, shape), formula=SOURCES_ONLY)
     if steps and steps[0].shape == shape and not op.name.startswith("new_"):
         return Effect("new", steps[0].effect.axes)
     return operations.new(shape)
