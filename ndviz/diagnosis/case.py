@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+import numpy as np
+
 from ndviz.diagnosis.alignment import Alignment
 from ndviz.diagnosis.spelling import pastable
 from ndviz.tracing.call import Call, Operand, mapped, method_named
@@ -61,6 +63,11 @@ class Finding:
 Rule = Callable[[Case], Finding | None]
 
 
+def is_values_and_indices(operand: Operand) -> bool:
+    """Whether the operand is both results of a call such as PyTorch's `max`."""
+    return isinstance(operand.value, tuple) and hasattr(operand.value, "indices")
+
+
 def instead(call: Call, meaning: str = "") -> Proposal:
     """Make this call in place of the failed one."""
     return Proposal(pastable(call), call, meaning)
@@ -71,6 +78,8 @@ def with_suffix(
 ) -> Proposal:
     """The same call on `operand` followed by `suffix`. `text` is a better way to write that."""
     changed = replace(operand, text=text or operand.text + suffix)
+    if type(operand.value) in (list, tuple):  # NumPy took it for an array, but it has no axes.
+        changed.value, changed.text = np.array(operand.value), f"np.array({operand.text}){suffix}"
 
     def swapped(leaf: Any) -> Any:
         return changed if leaf is operand else leaf

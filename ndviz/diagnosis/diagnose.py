@@ -27,6 +27,9 @@ _MOST_FIXES = 3
 
 def diagnosed(trace: Trace) -> Trace:
     """The trace with its `failure` filled in, and without the arrays of the failed call."""
+    if trace.refused is None and isinstance(trace.error, AttributeError):
+        # A method that does not exist is never called, so no recorder has seen the call.
+        return replace(trace, failure=diagnose_error(trace.error))
     if trace.refused is None or trace.error is None:
         return trace
     failure = diagnose(trace.refused, trace.error, trace.arrays)

@@ -17,6 +17,7 @@ _REDUCTIONS = {
     "all", "median", "nansum", "nanmean", "nanmax", "nanmin", "nanstd", "logsumexp", "norm",
     "vector_norm",
 }  # fmt: skip
+_TRANSPOSES = {"permute", "transpose", "swapaxes", "moveaxis"}
 _LIBRARY_NAMES = {"np", "numpy", "jnp", "torch"}
 
 
@@ -39,7 +40,10 @@ def may_line_up(axis: int, operand: Operand, place: int, other: Operand) -> bool
 
 def reduction_call(operand: Operand) -> ast.Call | None:
     """The operand's code, if that is a reduction which has no `keepdims` yet."""
-    match expression_of(operand):
+    expression = expression_of(operand)
+    if isinstance(expression, ast.Attribute) and expression.attr == "values":  # Of PyTorch's max.
+        expression = expression.value
+    match expression:
         case ast.Call(func=ast.Attribute(attr=name)) as call if name in _REDUCTIONS:
             keywords = {keyword.arg for keyword in call.keywords}
             return None if keywords & {"keepdims", "keepdim", None} else call
@@ -71,6 +75,22 @@ def _written_axes(operand: Operand, ndim: int) -> tuple[int, ...]:
     with suppress(IndexError, TypeError, ValueError):
         return tuple(sorted(normalize_axis_tuple(ast.literal_eval(given[0]), ndim)))
     return ()
+
+
+def was_transposed(case: Case, operand: Operand) -> bool:
+    """Whether the operand's axes were reordered just before, perhaps followed by a copy."""
+    step = operand.step
+    while case.steps and step.operation == "copy" and step.effect.operands:
+        step = case.steps[step.effect.operands[0]]
+    match expression_of(operand):  # For code that was not traced.
+        case (
+            ast.Call(
+                func=ast.Attribute(attr="contiguous", value=ast.Call(func=ast.Attribute(attr=name)))
+            )
+            | ast.Call(func=ast.Attribute(attr=name))
+        ) if name in _TRANSPOSES:
+            return True
+    return step.operation in _TRANSPOSES
 
 
 def untransposed_text(operand: Operand) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ndviz.diagnosis.case import Case, Library, Proposal
+from ndviz.diagnosis.case import Case, Library, Proposal, is_values_and_indices
 from ndviz.tracing.call import Operand, leaves, mapped, memory_of, operands_in
 from ndviz.tracing.fixes import Fix
 from ndviz.tracing.layout import Shape
@@ -32,7 +32,7 @@ def tried(proposal: Proposal, case: Case) -> Fix | None:
     def stand_in(leaf: Any) -> Any:
         if type(leaf) is not Operand:
             return leaf
-        if leaf in shapes and not isinstance(leaf.value, tuple):
+        if leaf in shapes and not is_values_and_indices(leaf):
             array = _ones_like(leaf.value, shapes[leaf], case.library)
         else:
             array = _copy_of(leaf.value, case.library) if may_write else leaf.value

@@ -118,6 +118,29 @@ def test_numpy_code_fails_on_a_jax_array_and_its_fix_gives_numpys_values(functio
     np.testing.assert_array_equal(fixed, function(values.copy()))
 
 
+@pytest.mark.parametrize(
+    ("name", "mistake", "fix"),
+    [
+        ("numpy", "x.permute(2, 0, 1)", "x.transpose(2, 0, 1)"),
+        ("numpy", "x.view(2, -1)", "x.reshape(2, -1)"),
+        ("numpy", "x.sum(dim=1, keepdim=True)", "x.sum(axis=1, keepdims=True)"),
+        ("numpy", "x[0] - [1, 2, 3]", "x[0] - np.array([1, 2, 3])[:, None]"),
+        ("torch", "x - x.max(1)", "x - x.max(1, keepdim=True).values"),
+        ("torch", "x - x.max(2).values", "x - x.max(2, keepdim=True).values"),
+        ("torch", "torch.mm(x, x.mT)", "x @ x.mT"),
+        (
+            "torch",
+            "x[:, None].expand(2, 2, 3, 4).transpose(1, 2).contiguous().view(2, 3, 4)",
+            "x[:, None].expand(2, 2, 3, 4).transpose(1, 2).contiguous().view(2, 3, -1)",
+        ),
+    ],
+)
+def test_the_idiom_is_the_only_fix(name, mistake, fix):
+    xp, convert = library(name)
+    e = nv.explain(function_of(mistake, ["x"], {name: xp}), convert(np.ones((2, 3, 4))))
+    assert fixes_of(e) == [fix]
+
+
 def test_a_line_inside_a_layer_gets_no_fix():
     torch, _ = library("torch")
     e = nv.explain(torch.nn.Linear(4, 3), torch.ones(2, 3))

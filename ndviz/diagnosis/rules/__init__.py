@@ -35,6 +35,7 @@ RULES: dict[Need, tuple[Rule, ...]] = {
         indexing.list_as_jax_index,
         products.too_many_axes,
         dialects.other_method_name,
+        dialects.torch_keywords,
         dialects.numpy_astype,
         dialects.numpy_transpose,
         dialects.numpy_repeat,

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from ndviz.diagnosis import meaning
-from ndviz.diagnosis.case import Case, Finding, Proposal, with_suffix
+from ndviz.diagnosis.case import Case, Finding, Proposal, is_values_and_indices, with_suffix
 from ndviz.diagnosis.spelling import axes_in_words, name_of
 from ndviz.tracing.call import Operand
 from ndviz.tracing.layout import Shape
@@ -41,11 +41,14 @@ def lost_keepdims(case: Case) -> Finding | None:
         if not along or short.step.shape != tuple(full.step.shape[axis] for axis in kept):
             continue
         text = ""
+        # PyTorch's max and min give the values and their indices.
+        values = ".values" if is_values_and_indices(short) else ""
         if call := meaning.reduction_call(short):
             keyword = "keepdim" if case.library == "torch" else "keepdims"
             call.keywords.append(ast.keyword(keyword, ast.Constant(True)))
-            text = ast.unparse(call)
-        proposal = with_suffix(case.call, short, meaning.new_axes_key(kept, ndim), text=text)
+            text = ast.unparse(call) + (".values" if short.text.endswith(".values") else values)
+        suffix = values + meaning.new_axes_key(kept, ndim)
+        proposal = with_suffix(case.call, short, suffix, text=text)
         cause = f"The reduction removed {axes_in_words(along)}, so the other axes moved right."
         return Finding(cause, [proposal])
     return None

@@ -4,18 +4,28 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ndviz.analysis.kinds import kind_of
-from ndviz.diagnosis.case import Case, Finding, as_method, instead, only_suffix, with_suffix
+from ndviz.diagnosis.case import (
+    Case,
+    Finding,
+    as_method,
+    instead,
+    is_values_and_indices,
+    only_suffix,
+    with_suffix,
+)
 from ndviz.diagnosis.spelling import name_of
 from ndviz.sources.adapters import is_instance
 from ndviz.tracing.call import Operand, leaves, operands_in
 
 _IN_TORCH = {"copy": "clone", "expand_dims": "unsqueeze", "power": "pow"}
 _IN_NUMPY = {"clone": "copy", "permute": "transpose", "clamp": "clip", "view": "reshape"}
+_NUMPY_KEYWORDS = {"dim": "axis", "keepdim": "keepdims"}
 _LIBRARY_TITLES = {"numpy": "NumPy", "torch": "PyTorch", "jax": "JAX"}
 _TORCH_CASTS = {"float32": ".float()", "float64": ".double()", "int64": ".long()"}
 _TORCH_REDUCTIONS = {
@@ -37,6 +47,16 @@ def other_method_name(case: Case) -> Finding | None:
         return None
     call = as_method(case.call, own, *case.call.args[1:], **case.call.kwargs)
     return Finding(f"{_LIBRARY_TITLES[case.library]} calls this method {own}.", [instead(call)])
+
+
+def torch_keywords(case: Case) -> Finding | None:
+    """`x.sum(dim=0)` in NumPy or JAX."""
+    call = case.call
+    if case.library == "torch" or call.kwargs.keys().isdisjoint(_NUMPY_KEYWORDS):
+        return None
+    options = {_NUMPY_KEYWORDS.get(key, key): value for key, value in call.kwargs.items()}
+    cause = f"{_LIBRARY_TITLES[case.library]} says axis and keepdims, not dim and keepdim."
+    return Finding(cause, [instead(replace(call, kwargs=options))])
 
 
 def numpy_astype(case: Case) -> Finding | None:
@@ -81,7 +101,7 @@ def numpy_function_on_tensor(case: Case) -> Finding | None:
     is_numpys = str(getattr(call.function, "__module__", "")).startswith("numpy")
     if case.library != "torch" or not is_numpys or not method or type(call.args[0]) is not Operand:
         return None
-    renamed = {"axis": "dim", "keepdims": "keepdim"}
+    renamed = {numpys: own for own, numpys in _NUMPY_KEYWORDS.items()}
     options = {renamed.get(key, key): value for key, value in call.kwargs.items()}
     own = as_method(call, method, *call.args[1:], **options)
     needs_floats = method == "mean" and call.subject.step.dtype.kind in "biu"
@@ -92,7 +112,7 @@ def numpy_function_on_tensor(case: Case) -> Finding | None:
 def values_and_indices(case: Case) -> Finding | None:
     """`t - t.max(1, keepdim=True)`, where `max` gives two tensors."""
     for operand in operands_in(case.call.args):
-        if isinstance(operand.value, tuple):
+        if is_values_and_indices(operand):
             cause = f"{name_of(operand)} gives two tensors: the values and their indices."
             return Finding(cause, [with_suffix(case.call, operand, ".values")])
     return None

@@ -110,7 +110,7 @@ def _summed_after_transposing(case: Case, operand: Operand) -> str:
     written = meaning.untransposed_text(operand)
     over_columns = is_left == bool(written)
     size = operand.step.shape[-2 if is_left else -1]
-    lines = "columns" if over_columns else "rows"
+    lines = ("column" if over_columns else "row") + "s" * (size != 1)
     return f"sums over the {size:,} {lines} of {tidied(written) or name_of(operand)}"
 
 

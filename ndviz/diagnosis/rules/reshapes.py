@@ -12,6 +12,7 @@ from math import log, prod
 
 from ndviz.diagnosis.alignment import requested_sizes
 from ndviz.diagnosis.case import Case, Finding, Proposal, as_method, instead, with_suffix
+from ndviz.diagnosis.meaning import was_transposed
 from ndviz.diagnosis.spelling import axes_in_words, name_of, written
 from ndviz.tracing.axes import regrouped
 from ndviz.tracing.layout import Shape
@@ -47,7 +48,7 @@ def wrong_size(case: Case) -> Finding | None:
     request, old = requested_sizes(case.call), source.step.shape
     if -1 in request or (_batch_size(request, old) and not _keeps_batch(request, old)):
         return None
-    proposals = []
+    proposals: list[Proposal] = []
     for axis in reversed(range(len(request))):
         sizes = [*request[:axis], -1, *request[axis + 1 :]]
         if (new := _resolved(sizes, old)) is None:
@@ -55,12 +56,14 @@ def wrong_size(case: Case) -> Finding | None:
         before, after = _group_of(axis, old, new)
         if len(after) > 1 and not _is_plausible_split(request, axis, old, before[0]):
             continue
-        says = f"has {new[axis]:,} along axis {axis}"
+        if proposals and 0 in before:  # With another reading at hand, the batch stays as it is.
+            continue
+        says = f"works out the size of axis {axis}"
         if len(before) > 1:
             says = f"merges {axes_in_words(before)}"
         proposals.append(_with_sizes(case, sizes, says))
         # A transpose just before brought together the axes that are to be merged.
-        if len(before) > 1 and source.step.operation in ("permute", "transpose", "swapaxes"):
+        if len(before) > 1 and was_transposed(case, source):
             break
     return Finding("", proposals) if proposals else None
 
