@@ -13,6 +13,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 COLAB = ROOT / ".venv-colab"
+NEWEST_JAX = ROOT / ".venv-jax"
+JAX_PYTHON = "3.13"  # Python 3.11 gets no JAX after 0.10.
 PIP_INSTALL = ("python", "-m", "pip", "install", "--quiet", "--prefer-binary")
 TEST_TOOLS = ("array-api-strict", "hypothesis")  # Colab has neither.
 SKIP_MISSING = ("-p", "tests.missing")
@@ -99,6 +101,42 @@ def colab(arguments: list[str]) -> None:
     call("pytest", *options, *arguments, environment=COLAB)
 
 
+def find_python(version: str) -> str | None:
+    """That version of Python from PATH or from pyenv, if there is one that starts."""
+    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
+    candidates = [shutil.which(f"python{version}"), *pyenv.glob(f"versions/{version}.*/bin/python")]
+    for candidate in map(str, filter(None, candidates)):
+        # A shim of pyenv's is on PATH even when its version is not selected.
+        if subprocess.run([candidate, "--version"], capture_output=True).returncode == 0:
+            return candidate
+    return None
+
+
+def create_with_python(environment: Path, version: str) -> None:
+    """Uses the machine's Python of that version, or else installs one with micromamba or uv."""
+    if shutil.which("pip", path=programs(environment)):
+        return
+    if python := find_python(version):
+        call(python, "-m", "venv", str(environment))
+    elif shutil.which("micromamba"):
+        wanted = ("--channel", "conda-forge", f"python={version}", "pip")
+        call("micromamba", "create", "--yes", "--quiet", "--prefix", str(environment), *wanted)
+    else:
+        create(ENVIRONMENT)
+        call(*PIP_INSTALL, "uv")
+        call("uv", "venv", "--seed", "--python", version, str(environment))
+
+
+def jax(arguments: list[str]) -> None:
+    """test with the newest JAX and NumPy on Python 3.13, in an environment of its own"""
+    create_with_python(NEWEST_JAX, JAX_PYTHON)
+    print(f"Installing the newest JAX and ndviz into {NEWEST_JAX}.")
+    tools = ("jax", "flax", "optax", "beautifulsoup4", "einops", "pandas", "pytest", *TEST_TOOLS)
+    call(*PIP_INSTALL, "--upgrade", "--upgrade-strategy=eager", ".", *tools, environment=NEWEST_JAX)
+    tests = ("tests/tracing/test_jax.py", "tests/watching")
+    call("pytest", *SKIP_MISSING, *tests, *arguments, environment=NEWEST_JAX)
+
+
 def kernel(_: list[str]) -> None:
     """test the scans without the compiled kernel, and with it under the sanitizers (needs GCC)"""
     install("test")
@@ -126,7 +164,7 @@ def main() -> None:
         sys.exit(f"ndviz needs Python 3.11 or later, and this is {sys.version.split()[0]}")
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(required=True)
-    for command in (tour, test, colab, kernel, site, lint):
+    for command in (tour, test, colab, jax, kernel, site, lint):
         commands.add_parser(command.__name__, help=command.__doc__).set_defaults(command=command)
     chosen, rest = parser.parse_known_args()
     chosen.command(rest)

@@ -54,7 +54,7 @@ MODELS = {
 def verdict(name, dtype):
     loader, inputs = MODELS[name]
     torch.manual_seed(0)
-    model = getattr(transformers, loader).from_pretrained(name).train()
+    model = getattr(transformers, loader).from_pretrained(name, use_kernels=False).train()
     optimizer = torch.optim.AdamW(model.parameters(), 1e-5)
     scaler = torch.amp.GradScaler("cpu", enabled=dtype is torch.float16)
 
@@ -77,7 +77,9 @@ def summary(run):
 def nonsense():
     """One weight is made large enough to overflow float16, so that each token is number 0."""
     name = "distilbert/distilgpt2"
-    model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float16)
+    model = transformers.AutoModelForCausalLM.from_pretrained(
+        name, dtype=torch.float16, use_kernels=False
+    )
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     with torch.no_grad():
         model.transformer.h[2].mlp.c_proj.weight *= 1000

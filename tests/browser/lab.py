@@ -8,9 +8,12 @@ import sys
 import time
 import uuid
 from contextlib import contextmanager
+from html import escape
 from io import BytesIO
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import matplotlib
 import nbformat
 import numpy as np
 from PIL import Image
@@ -18,6 +21,12 @@ from playwright.sync_api import sync_playwright
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 IDLE = "jupyterapp.shell.currentWidget.sessionContext.session?.kernel?.status === 'idle'"
+FONT_RULES = """<fontconfig>
+  <dir>{folder}</dir>
+  <cachedir>{folder}/cache</cachedir>
+  <alias><family>monospace</family><prefer><family>DejaVu Sans Mono</family></prefer></alias>
+  <match><edit name="family" mode="append"><string>DejaVu Sans</string></edit></match>
+</fontconfig>"""
 SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     "apputils-extension/themes": {"adaptive-theme": True},  # Follow the page's colour scheme.
@@ -26,20 +35,39 @@ SETTINGS = {
 }
 
 
+def _pinned_fonts(folder):
+    """A fontconfig file with only the DejaVu that matplotlib ships, so that text has one size."""
+    fonts = Path(matplotlib.get_data_path(), "fonts", "ttf")
+    for font in fonts.glob("DejaVuSans*.ttf"):
+        if "Display" not in font.name:
+            shutil.copy(font, folder)
+    file = folder / "fonts.conf"
+    file.write_text(FONT_RULES.format(folder=escape(str(folder))))
+    return file
+
+
 @contextmanager
 def chromium():
     """The browser on PATH, or else the one that Playwright installed."""
     found = os.environ.get("NDVIZ_CHROMIUM") or next(
         filter(None, map(shutil.which, BROWSERS)), None
     )
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=found, args=["--disable-quic"])
+    with sync_playwright() as playwright, TemporaryDirectory() as folder:
+        environment = os.environ | {"FONTCONFIG_FILE": str(_pinned_fonts(Path(folder)))}
+        browser = playwright.chromium.launch(
+            executable_path=found, args=["--disable-quic"], env=environment
+        )
         yield browser
         browser.close()
 
 
 def pixels(locator):
-    """What an element looks like on the screen, as RGB."""
+    """What an element looks like on the screen, as RGB.
+
+    A screenshot may scroll the page, which would put something else under the pointer. So the
+    pointer first goes to a corner.
+    """
+    locator.page.mouse.move(0, 0)
     return np.asarray(Image.open(BytesIO(locator.screenshot())).convert("RGB"))
 
 

@@ -145,11 +145,12 @@ nv.explain(double, np.arange(3))"""
     expect(open_turns).to_have_text(["turn 1", "turn 3"], timeout=20_000)
 
 
-def test_pointing_at_a_position_paints_its_receptive_field(lab):
+@pytest.mark.parametrize("height", [900, 420])
+def test_pointing_at_a_position_paints_its_receptive_field(lab, height):
     code = """\
 import torch, ndviz as nv
 nv.explain(torch.nn.Conv2d(1, 4, 3, stride=2), torch.zeros(1, 1, 28, 28))"""
-    field = lab.run(code).output(0).locator(".ndviz-field.is-live")
+    field = lab.run(code, height=height).output(0).locator(".ndviz-field.is-live")
     field.locator("[data-boxes]").first.hover()
     expect(field.locator(".ndviz-sees")).to_have_text(
         "out[0,0,0,0] sees rows 0 to 2, columns 0 to 2 of input"

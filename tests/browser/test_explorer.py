@@ -135,6 +135,7 @@ def test_sliders_planes_and_roles(lab):
     view.page.wait_for_function("/x\\[[1-4]/.test(document.querySelector('.slice').innerText)")
     view["play z"].click()
 
+    view["z"].scroll_into_view_if_needed()
     track = view["z"].bounding_box()
     notebook.page.mouse.move(track["x"] + 9, track["y"] + 12)
     notebook.page.mouse.down()

@@ -49,6 +49,7 @@ def voxels(shape):
 
 def press_handle(view, label):
     """Takes hold of a handle at the right end, and gives the point for a share of its track."""
+    view[label].scroll_into_view_if_needed()
     box, mouse = view[label].bounding_box(), view.page.mouse
 
     def at(share):
@@ -102,7 +103,6 @@ def test_one_channel_has_the_same_handles_and_lies_upside_down_if_asked(lab):
     view["picture"].press("ArrowDown")
     expect(view.readout).to_have_text(f"x[14, 0] = {CELLS[0, 0, 14, 0]}")
     view.unfold()
-    view["high end of the colour range"].scroll_into_view_if_needed()
     at = press_handle(view, "high end of the colour range")
     notebook.start("time.sleep(60)")
     notebook.page.mouse.down()
