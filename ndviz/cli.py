@@ -75,6 +75,12 @@ def _parser() -> argparse.ArgumentParser:
     add("-o", "--output", type=Path, help="also save the picture: .html, .png or .pdf")
     add("--json", action="store_true", help="print the figures as JSON")
     add("--raw", action="store_true", help="the values as stored: no scale, fill or palette")
+    add(
+        "--header",
+        action=argparse.BooleanOptionalAction,
+        help="whether a table's first row is its header (default: work it out)",
+    )
+    add("--encoding", help="a table's encoding, if it is not UTF-8, UTF-16 or Windows-1252")
     add("--against", metavar="EXPECTED", help="compare with this file")
     add("--rtol", type=float, help="relative tolerance (default: a few roundings of the type)")
     add("--atol", type=float, help="absolute tolerance (default: 0)")
@@ -91,7 +97,8 @@ def _run(asked: argparse.Namespace) -> int:
     with ExitStack() as stack:
         opened = []
         for path in paths:
-            opened.append(x := load(path, decode=not asked.raw))
+            x = load(path, decode=not asked.raw, header=asked.header, encoding=asked.encoding)
+            opened.append(x)
             if isinstance(x, Archive):
                 stack.enter_context(x)
             if (

@@ -37,6 +37,7 @@ _DICOM = Format("dicom", "dicom", ".dcm .dicom .ima", (b"DICM",), 128)
 _SHARDS = Format("shards", None, ".index.json")
 # Before zip files, a checkpoint began with a pickle of this number.
 _TORCH = Format("torch", "torch", ".pt .pth .ckpt", (b"\x80\x02\x8a\x0al\xfc\x9cF\xf9 j\xa8P\x19",))
+_TABLE = Format("table", None, _also_packed(".csv .tsv .txt") + " .csv.xz .tsv.xz .txt.xz")
 _FORMATS = (
     _NUMPY,
     _ZARR,
@@ -65,14 +66,17 @@ _FORMATS = (
     Format("nibabel", "nifti", _also_packed(".mnc"), (_HDF5, *_NETCDF3)),
     # It begins with the length of its JSON header.
     Format("safetensors", "safetensors", ".safetensors", (b'{"',), 8),
-    Format("table", None, ".csv .tsv .txt"),
+    _TABLE,
 )
 ZARR_MARKS = ("zarr.json", ".zarray", ".zgroup")
 _PICKLES = (".pkl", ".pickle", ".joblib")
 _START = 520  # Bytes that hold every signature.
 
 
-def open_file(path: Path, decode: bool = True) -> Any:
+def open_file(
+    path: Path, decode: bool = True, header: bool | None = None, encoding: str | None = None
+) -> Any:
+    """`header` and `encoding` are for tables. Other formats state both, and ignore them."""
     if path.name in ZARR_MARKS:
         path = path.parent
     path.stat()  # A missing file is the system's own error, with its name.
@@ -81,6 +85,8 @@ def open_file(path: Path, decode: bool = True) -> Any:
         reader = import_reader(form.reader, form.extra)
         # Libraries warn of any departure from a standard. Readers refuse those that change values.
         with warnings.catch_warnings(action="ignore"):
+            if form is _TABLE:
+                return reader.read(inner, decode, header, encoding)
             return reader.read(inner, decode)
 
 
