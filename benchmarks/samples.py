@@ -52,7 +52,8 @@ def dicom(path: Path) -> list[Any]:
     if frames and "PixelValueTransformationSequence" in frames[0]:
         rules = [frame.PixelValueTransformationSequence[0] for frame in frames]
         return [np.stack(list(map(pixels.apply_modality_lut, dataset.pixel_array, rules)))]
-    return [pixels.apply_modality_lut(dataset.pixel_array, dataset)]
+    values = pixels.apply_modality_lut(dataset.pixel_array, dataset)
+    return [values * float(dataset.get("DoseGridScaling") or 1)]
 
 
 def matlab(path: Path) -> list[Any]:

@@ -57,7 +57,7 @@ def colouring_for(view: View, scan: Scan, array_scan: Scan | None = None) -> Col
     else:
         # Nothing could turn an overlay's log scale off, and it makes faint saliency look strong.
         log = False if labels or layer.is_overlay else layer.log_scale
-        cmap = layer.cmap or (GREY if grey_reason(view, statistics.max) else None)
+        cmap = layer.cmap or (grey_of(view) if grey_reason(view, statistics.max) else None)
         scale = fit_scale(values, cmap=cmap, vmin=layer.vmin, vmax=layer.vmax, log=log)
         if layer.is_overlay:
             cmap = HEAT if scale.cmap == SEQUENTIAL else scale.cmap
@@ -101,10 +101,16 @@ def common_specials(statistics: Statistics) -> frozenset[str]:
     return frozenset(name for name in SPECIALS if getattr(statistics, name) >= least)
 
 
+def grey_of(view: View) -> str:
+    return f"{GREY}_r" if view.layer.source.least_is_white else GREY
+
+
 def grey_reason(view: View, greatest: Any) -> str | None:
     """Why a plane is drawn in grey, if it is."""
     if view.layer.is_overlay:
         return None
+    if view.layer.source.least_is_white:
+        return "with the min white, as the file says"
     if view.layers[1:]:
         return "under the overlay"
     if is_scan(view):

@@ -74,7 +74,7 @@ def rare_labels(finder: Finder, pooled: Pooled, is_bool: bool) -> Exceptions:
     for code, where in rare.items():
         if first := finder.best(where, lambda ids, code=code: label_codes(ids) == code):  # type: ignore[misc]
             labels[code], place = first
-            name = exact(first[0]) if is_bool else f"label {exact(first[0])}"
+            name = exact(first[0]) if is_bool else f"label {int(first[0])}"
             findings.append(f"{name} {'first at' if counts[code] > 1 else 'at'} {place}")
     return Exceptions(pooled.mean, rare, tuple(findings), labels)
 

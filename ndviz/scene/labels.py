@@ -54,6 +54,8 @@ class Labels:
 
 def label_codes(ids: HostArray) -> Codes:
     """The colour of each id. Past 245 they repeat."""
+    if ids.dtype.kind == "f":
+        ids = np.where(np.isfinite(ids), ids, 0).astype(np.int64)
     others = (ids < 0) | (ids > _OWN_COLOURS)
     codes = np.where(others, 0, ids).astype(np.uint8)
     if others.any():
@@ -78,7 +80,7 @@ def allows_labels(view: View) -> bool:
     )
     is_heat_map = layer.channel_axis is None and not view.is_line
     keeps_values = set(view.collapse.values()) <= {"max", "min"}
-    is_whole = kind in "iu" or (kind == "b" and layer.pool != "mean")
+    is_whole = kind in "iu" or layer.source.holds_integers or (kind == "b" and layer.pool != "mean")
     return is_free and is_heat_map and keeps_values and is_whole
 
 
@@ -89,8 +91,10 @@ def find_labels(view: View, scan: Scan) -> Labels | None:
         return _overlay_labels(scan)
     if not allows_labels(view) or statistics.min is None:
         return None
+    if statistics.dtype.kind == "f" and not _are_integers(scan):
+        return None
     low, high = int(statistics.min), int(statistics.max)
-    has_regions = _has_regions(scan.neighbours)
+    has_regions = _has_regions(scan.neighbours[np.isfinite(scan.neighbours).all(axis=1)])
     if not has_regions and np.unique(sample[:: sample.size // 256 | 1]).size > _FEW:
         return None
     values, counts = np.unique(sample, return_counts=True)
@@ -102,6 +106,12 @@ def find_labels(view: View, scan: Scan) -> Labels | None:
     if not (is_few or has_regions) or not (is_told_apart or has_regions):
         return None
     return Labels(ids, int(np.count_nonzero(counts > _RARE * sample.size)), low, high)
+
+
+def _are_integers(scan: Scan) -> bool:
+    """An array may have been changed since its file said that it held integers."""
+    values = np.append(scan.sample, [scan.drawn.min, scan.drawn.max])
+    return bool((values % 1 == 0).all())
 
 
 def _overlay_labels(scan: Scan) -> Labels:
@@ -136,7 +146,8 @@ def pool_labels(
     Also says whether labels were too mixed for that, so that a pixel shows any one of its cells
     unless it covers a rare label.
     """
-    if prod(pooling.factors) == 1 and not isinstance(source, SparseSource):
+    is_float = source.dtype.kind == "f"
+    if prod(pooling.factors) == 1 and not (isinstance(source, SparseSource) or is_float):
         ids = source.read(pooling.window)
         masked = np.ma.getmaskarray(ids)
         specials = {"masked": masked} if masked.any() else {}
@@ -148,7 +159,7 @@ def pool_labels(
         ends = (np.where(pooled.count, end, 0).astype(np.int64) for end in pooled.ends)
         winners = np.maximum(*(ranks[label_codes(end)] for end in ends))
         return Pooled(codes[winners], pooled.count, pooled.specials), False
-    ranked = Derived(source, partial(_ranks_of, ranks), ranks.dtype)
+    ranked = Derived(source, partial(_ranks_of, ranks), source.dtype if is_float else ranks.dtype)
     pooled = pooling.run(ranked, progress)
     lowest, winners = (np.where(pooled.count, end, 0).astype(np.uint8) for end in pooled.ends)
     is_mixed = pool not in ("max", "min") and bool(np.mean(lowest != winners) > _MOST_MIXED)
@@ -157,14 +168,16 @@ def pool_labels(
     elif is_mixed:
         spans = zip(pooling.window, pooling.factors, strict=True)
         firsts = ranked.read(tuple(slice(part.start, part.stop, step) for part, step in spans))
-        keeps = (winners >= labels.common) | np.ma.getmaskarray(firsts)
-        winners = np.where(keeps, winners, firsts)
+        keeps = (winners >= labels.common) | np.ma.getmaskarray(firsts) | ~np.isfinite(firsts)
+        winners = np.where(keeps, winners, firsts).astype(np.uint8)
     return Pooled(codes[winners], pooled.count, pooled.specials), is_mixed
 
 
 def _ranks_of(ranks: Codes, block: Block) -> HostArray:
     values = block.to_host(block.values)
     ids = np.asarray(values)
+    if ids.dtype.kind == "f":  # A NaN stays one, so that it is drawn as any NaN is.
+        return with_mask_of(values, np.where(np.isfinite(ids), ranks.take(label_codes(ids)), ids))
     if ids.itemsize == 1:  # A table of every byte is far quicker.
         every = np.arange(256, dtype=np.uint8).view(np.int8 if ids.dtype.kind == "i" else np.uint8)
         return with_mask_of(values, ranks[label_codes(every)].take(ids.view(np.uint8)))

@@ -88,7 +88,8 @@ class Layer:
 
     @property
     def is_label_overlay(self) -> bool:
-        return self.is_overlay and kind_of(self.source.dtype) in ("bool", "int")
+        is_whole = kind_of(self.source.dtype) in ("bool", "int") or self.source.holds_integers
+        return self.is_overlay and is_whole
 
 
 @dataclass(frozen=True)

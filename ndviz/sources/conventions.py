@@ -12,8 +12,19 @@ _OPPOSITES = {"north": "south", "east": "west", "up": "down", "down": "up"}
 
 def text_attribute(attrs: Mapping[Any, Any], name: str) -> str | None:
     value = attrs.get(name)
-    value = value.decode(errors="backslashreplace") if isinstance(value, bytes) else value
-    return value if isinstance(value, str) and value else None
+    if isinstance(value, np.ndarray | list) and np.size(value) == 1:
+        value = np.ravel(value).tolist()[0]  # netCDF-4's string type is an array of one text.
+    if isinstance(value, str):  # h5py escapes UTF-8 in a text that calls itself ASCII.
+        value = value.encode(errors="surrogateescape")
+    if not isinstance(value, bytes) or not value:
+        return None
+    return value.decode(errors="backslashreplace")
+
+
+def holds_integers(stored: Any, decoded: np.dtype[Any], attrs: Mapping[Any, Any]) -> bool:
+    """Whether a variable became floats only so that its fill value could be NaN."""
+    is_scaled = "scale_factor" in attrs or "add_offset" in attrs
+    return np.dtype(stored).kind in "iu" and decoded.kind == "f" and not is_scaled
 
 
 def coordinate_axis(name: str, coordinates: Any, attrs: Mapping[Any, Any]) -> Axis:
@@ -40,6 +51,15 @@ def _towards_greater(name: str, attrs: Mapping[Any, Any]) -> str | None:
     if bearing in ("e", "east") or names & {"lon", "longitude"}:
         return "east"
     return None
+
+
+def calendar_texts(dates: Any) -> Any:
+    """cftime's dates, which may be such as 30 February, with no more digits than they need."""
+    texts = [date.isoformat(" ") for date in dates]
+    for zeros in (" 00:00:00", ":00"):
+        if all(text.endswith(zeros) for text in texts):
+            return [text.removesuffix(zeros) for text in texts]
+    return texts
 
 
 def coarsest_times(values: Any) -> Any:

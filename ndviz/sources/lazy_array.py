@@ -26,7 +26,7 @@ from ndviz.sources.numpy_source import NumpySource
 from ndviz.sources.raw import RawSource
 from ndviz.sources.reordered import Flipped, Transposed
 from ndviz.sources.source import HostArray, Source
-from ndviz.sources.windows import whole
+from ndviz.sources.windows import Index, whole
 
 _READ_ONLY = "a lazy array is read-only: x.copy() gives one in memory that can be changed"
 # These methods take the same arguments as NumPy's functions of the same names.
@@ -51,12 +51,18 @@ class LazyArray(NDArrayOperatorsMixin):
 
     def __init__(self, source: Source) -> None:
         self._source = source
-        self.shape = source.shape
-        self.dtype = source.dtype
         self.ndim = len(source.shape)
         self.size = source.size
         self.nbytes = source.nbytes
         self.itemsize = source.dtype.itemsize
+
+    @property
+    def shape(self) -> Index:
+        return self._source.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._source.dtype
 
     def __getattr__(self, name: str) -> Any:
         if name in _AS_FUNCTIONS:

@@ -89,6 +89,8 @@ class Meaning:
     """What was decoded, for the header."""
     levels: Sequence[Source] = ()
     grid: Grid | None = None
+    holds_integers: bool = False
+    least_is_white: bool = False
     dataset: Mapping[str, Any] = field(default_factory=dict)
     """The attributes that its own library gives a variable, such as `attrs`."""
 
@@ -113,6 +115,8 @@ class Meaning:
         source.reading_notes = (*source.reading_notes, *self.remarks)
         source.levels = self.levels or source.levels
         source.grid = self.grid or source.grid
+        source.holds_integers = self.holds_integers or source.holds_integers
+        source.least_is_white = self.least_is_white or source.least_is_white
         if self.axes:
             axes = dict(enumerate(self.axes))
             source.names = usable_names([axis.name for axis in self.axes], len(source.shape))

@@ -123,6 +123,10 @@ class Source(ABC):
     """The variable's name."""
     unit: str | None = None
     """The unit of the values."""
+    holds_integers: bool = False
+    """Its floats were stored as integers, so they may be labels."""
+    least_is_white: bool = False
+    """Its file says that it is drawn so, as an X-ray film is."""
     reading_notes: tuple[str, ...] = ()
     """What was decoded, turned or left out when the file was read."""
     library: str | None = None

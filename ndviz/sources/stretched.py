@@ -21,6 +21,7 @@ class Stretched(Source):
             parent.device,
             [Stretched(one, shape, axes) for one in parent.levels],
         )
+        self.holds_integers = parent.holds_integers
         self.own_shape = self._placed(parent.shape)
         """How many values it really has along each axis."""
         if parent.chunks:

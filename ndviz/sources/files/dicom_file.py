@@ -14,7 +14,17 @@ from ndviz.sources.archive import Archive, Member, blaming, cause_of
 from ndviz.sources.files.formats import is_dicom
 from ndviz.sources.files.limits import check_whole, is_small
 from ndviz.sources.lazy_array import LazyArray
-from ndviz.sources.libraries.pydicom_source import image_of, position_of, slice_axis, stored_bytes
+from ndviz.sources.libraries.pydicom_source import (
+    PADDING_MASKED,
+    corner_of,
+    image_of,
+    padding_of,
+    position_of,
+    scaling_of,
+    slice_axis,
+    stored_bytes,
+    tilt_remarks,
+)
 from ndviz.sources.loaded_array import described
 from ndviz.sources.meaning import Axis, Meaning
 from ndviz.sources.sliced import SlicedSource
@@ -27,7 +37,6 @@ _SYNTAXES = {
     (False, True): uid.ExplicitVRLittleEndian,
     (False, False): uid.ExplicitVRBigEndian,
 }
-_SCALING = ("RescaleSlope", "RescaleIntercept")
 
 
 def read(path: Path, decode: bool) -> Any:
@@ -105,8 +114,12 @@ def _volume(headers: dict[Path, Any], decode: bool) -> Any:
     if len(paths) == 1:
         return described(first, meaning)
     dtype, remarks = first.dtype, list(meaning.remarks)
-    if decode and len({str([h.get(name) for name in _SCALING]) for h in headers.values()}) > 1:
+    if decode and len(set(map(scaling_of, headers.values()))) > 1:
         dtype, remarks = np.dtype(float), ["decoded: each slice's scale"]
+    if decode and any(map(padding_of, headers.values())) and PADDING_MASKED not in remarks:
+        remarks.append(f"any {PADDING_MASKED}")
+    corners = [corner_of(headers[path]) for path in paths]
+    remarks += tilt_remarks(headers[paths[0]], corners)
     axis = slice_axis(headers[paths[0]], [positions[path] for path in paths])
     if axis is None:
         remarks.append("positions repeat or are missing: slices also go by instance number")
@@ -115,9 +128,12 @@ def _volume(headers: dict[Path, Any], decode: bool) -> Any:
 
     def take(window: Window) -> HostArray:
         values = np.empty(shape_of(window), dtype)
+        is_padding = np.zeros(values.shape, bool)
         for number, path in enumerate(paths[window[0]]):
-            np.copyto(values[number], image(path)[0][window[1:]], casting="safe")
-        return values
+            part = image(path)[0][window[1:]]
+            np.copyto(values[number], part, casting="safe")
+            is_padding[number] = np.ma.getmask(part)
+        return np.ma.MaskedArray(values, is_padding) if is_padding.any() else values
 
     volume: Any = LazyArray(
         SlicedSource(take, (len(paths), *first.shape), dtype, (1, *first.shape))

@@ -1,10 +1,12 @@
 """FITS images and tables, through astropy."""
 
+import bz2
+import gzip
 import warnings
 from functools import partial
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from astropy.io import fits
@@ -20,12 +22,14 @@ from ndviz.sources.raw import RawSource
 from ndviz.sources.source import HostArray
 from ndviz.sources.stamp import Stamp
 
+_OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open}
 _DTYPES = {8: "u1", 16: ">i2", 32: ">i4", 64: ">i8", -32: ">f4", -64: ">f8"}
 
 
 def read(path: Path, decode: bool) -> Any:
     members: dict[str, Member] = {}
     with path.open("rb") as file, warnings.catch_warnings(record=True, action="always") as warned:
+        _check_stream(file)
         is_plain = file.read(6) == b"SIMPLE"
         file.seek(0)
         with fits.open(file, memmap=False, do_not_scale_image_data=not decode) as units:
@@ -43,6 +47,21 @@ def read(path: Path, decode: bool) -> Any:
     if not members:
         raise ValueError("it has headers, but no image or table")
     return Archive(path, members) if len(members) > 1 else members.popitem()[1].array()
+
+
+def _check_stream(file: IO[bytes]) -> None:
+    """astropy takes the end of a compressed file that was cut for the end of its last image."""
+    opener = _OPENERS.get(file.read(2))
+    file.seek(0)
+    if opener is None:
+        return
+    try:
+        with opener(file) as stream:
+            while stream.read(2**20):
+                check_whole(stream.tell())
+    except EOFError:
+        raise ValueError("it is cut short: its compressed data does not end") from None
+    file.seek(0)
 
 
 def _name(unit: Any, number: int, names: list[str]) -> str:

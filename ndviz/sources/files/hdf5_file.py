@@ -1,10 +1,12 @@
 """HDF5 and netCDF-4 files. The library refuses one that is shorter than its header says."""
 
+import re
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import h5py
+import numpy as np
 
 from ndviz.sources.archive import Archive, Member, cause_of
 from ndviz.sources.conventions import text_attribute
@@ -12,6 +14,7 @@ from ndviz.sources.files.hdf5_datasets import Datasets, attributes_of
 from ndviz.sources.files.matlab_hdf5 import matlab_members
 from ndviz.sources.files.packing import netcdf_fill
 from ndviz.sources.files.variables import Variable, member_of
+from ndviz.sources.libraries.h5py_source import unstored_notes
 from ndviz.sources.stamp import Stamp
 
 _EXTERNAL = "it is a link to another file, which is not followed"
@@ -80,6 +83,8 @@ class _Variables:
         if dataset.is_scale and dataset.ndim == 1:
             return replace(variable, dimensions=[name])
         scales = [_scale(axis) for axis in dataset.dims]
+        if all(scale is None for scale in scales):
+            scales = _nexus_axes(dataset) or scales
         names = [
             axis.label or (None if scale is None else PurePosixPath(scale.name).name)
             for axis, scale in zip(dataset.dims, scales, strict=True)
@@ -101,8 +106,27 @@ class _Variables:
                 (),
                 unwritten=fill if is_default_fill else None,
                 facts={"name": dataset.name, "compression": dataset.compression},
+                remarks=unstored_notes(dataset),
             )
         return self._without_axes[dataset]
+
+
+def _nexus_axes(dataset: Any) -> list[Any]:
+    """In NeXus a group names its `signal`, and the datasets that are the `axes` of that one.
+
+    Older files put `axes` on the dataset, as one text with colons or commas.
+    """
+    group = dataset.parent
+    is_signal = text_attribute(group.attrs, "signal") == PurePosixPath(str(dataset.name)).name
+    stated = (group if is_signal and "axes" in group.attrs else dataset).attrs.get("axes")
+    if stated is None:
+        return []
+    texts = [text_attribute({"axis": one}, "axis") or "." for one in np.ravel(stated).tolist()]
+    names = [name.strip() for text in texts for name in re.split("[:,]", text)]
+    if len(names) != dataset.ndim:
+        return []
+    nodes = [group.get(name) if name else None for name in names]  # A dot is the group itself.
+    return [node if isinstance(node, h5py.Dataset) else None for node in nodes]
 
 
 def _scale(axis: Any) -> Any:

@@ -1,5 +1,6 @@
 """MATLAB files of versions 4 to 7, through SciPy."""
 
+import warnings
 from collections.abc import Iterator
 from math import prod
 from pathlib import Path
@@ -26,20 +27,33 @@ def read(path: Path, decode: bool) -> Archive:
         check_whole(sum(prod(shape) * _WIDTHS.get(kind, 8) for _, shape, kind in listed))
         for name in (name for name, _, _ in listed if name != "__function_workspace__"):
             try:
-                members.update(_leaves(name, loadmat(file, variable_names=[name])[name]))
+                members.update(_variable(file, name, decode))
             except Exception as error:
                 members[name] = Member.failed(f"it is cut short or damaged: {cause_of(error)}")
     return Archive(path, members)
 
 
-def _leaves(key: str, value: Any) -> Iterator[tuple[str, Member]]:
-    """A struct's fields and a cell array's cells are members of their own."""
+def _variable(file: Any, name: str, decode: bool) -> Iterator[tuple[str, Member]]:
+    """MATLAB stores a double such as 200 in a byte. `mat_dtype` gives it its class back."""
+    with warnings.catch_warnings(record=True, action="always") as warned:
+        leaves = dict(_leaves(name, loadmat(file, variable_names=[name], mat_dtype=decode)[name]))
+    # But SciPy then drops the imaginary parts, and only warns of that.
+    if any(issubclass(one.category, np.exceptions.ComplexWarning) for one in warned):
+        for key, stored in _leaves(name, loadmat(file, variable_names=[name])[name]):
+            if isinstance(stored, np.ndarray) and stored.dtype.kind == "c":
+                leaves[key] = leaves[key] + 1j * stored.imag.astype(leaves[key].real.dtype)
+    for key, leaf in leaves.items():
+        yield key, leaf if isinstance(leaf, Member) else Member.holding(leaf)
+
+
+def _leaves(key: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """The arrays in a struct or a cell array. For one that cannot be read, a member says why."""
     if isinstance(value, str):  # SciPy's report of a variable that it could not read.
         yield key, Member.failed(value)
     elif isinstance(value, MatlabFunction | MatlabOpaque):
         yield key, Member.failed("it is a function or an object that only MATLAB can read")
     elif not isinstance(value, np.ndarray) or not value.dtype.hasobject or not value.size:
-        yield key, Member.holding(np.zeros((0, 0)) if value is None else value)
+        yield key, np.zeros((0, 0)) if value is None else value
     else:
         for number, cell in enumerate(np.asarray(value).ravel("F")):
             place = key if value.dtype.names and value.size == 1 else f"{key}[{number}]"

@@ -36,8 +36,9 @@ def _leaves(
     elif "MATLAB_object_decode" in node.attrs:
         yield key, Member.failed("it is an object of a class that only MATLAB can read")
     elif "MATLAB_sparse" in node.attrs:
+        kind = text_attribute(node.attrs, "MATLAB_class")
         parts = {name: datasets.stored(part) for name, part in node.items()}
-        yield key, Member(partial(_sparse, int(node.attrs["MATLAB_sparse"]), parts))
+        yield key, Member(partial(_sparse, int(node.attrs["MATLAB_sparse"]), parts, kind))
     elif isinstance(node, h5py.Group):
         for field, inner in node.items():
             yield from _leaves(f"{key}/{field}", inner, datasets, (*parents, node.id))
@@ -59,6 +60,8 @@ def _array(name: str, stored: Any, kind: str | None) -> Any:
         check_whole(stored.nbytes)
         codes = np.ascontiguousarray(stored[...].T, np.uint32)
         return codes.view(f"U{codes.shape[-1]}")[..., 0]
+    if kind == "logical":
+        stored = stored.astype(bool)
     if isinstance(stored, LazyArray):
         values: Any = LazyArray(Elementwise(_numbers, [as_source(stored)]))
     else:
@@ -70,7 +73,7 @@ def _numbers(stored: HostArray) -> HostArray:
     return stored["real"] + 1j * stored["imag"] if stored.dtype.names else stored
 
 
-def _sparse(rows: int, parts: dict[str, Any]) -> Any:
+def _sparse(rows: int, parts: dict[str, Any], kind: str | None) -> Any:
     from scipy.sparse import csc_array
 
     check_whole(sum(part.nbytes for part in parts.values()))
@@ -80,4 +83,4 @@ def _sparse(rows: int, parts: dict[str, Any]) -> Any:
         return csc_array(shape)
     matrix = csc_array((_numbers(values["data"]), values["ir"], values["jc"]), shape)
     matrix.check_format()
-    return matrix
+    return matrix.astype(bool) if kind == "logical" else matrix

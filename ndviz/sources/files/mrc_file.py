@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import mrcfile
+import numpy as np
 from mrcfile.constants import IMAGE_STACK_SPACEGROUP
 from mrcfile.utils import data_dtype_from_header, data_shape_from_header
 
@@ -15,6 +16,10 @@ from ndviz.sources.meaning import Axis, Meaning
 from ndviz.sources.raw import RawSource
 from ndviz.sources.stamp import Stamp
 
+_DIRECTIONS = {"y": "up"}  # The first pixel of a section is its lower left.
+_IMOD_STAMP = 1146047817
+_IMOD_STAMP_AT = 152  # Bytes into the header. The flags follow it.
+
 
 def read(path: Path, decode: bool) -> Any:
     stamp = Stamp(path)
@@ -23,6 +28,10 @@ def read(path: Path, decode: bool) -> Any:
         shape = tuple(map(int, data_shape_from_header(header)))
         dtype = data_dtype_from_header(header)
         axes = _axes(file, shape)
+    remarks = []
+    if decode and _has_unsigned_bytes(header):
+        dtype = np.dtype(np.uint8)
+        remarks.append("read as uint8, as IMOD wrote it")
     size, offset = prod(shape) * dtype.itemsize, header.nbytes + int(header.nsymbt)
     if is_plain:
         check_claim(size, path.stat().st_size - offset)
@@ -30,8 +39,15 @@ def read(path: Path, decode: bool) -> Any:
         values: Any = LazyArray(RawSource(stamp, offset, shape, dtype))
     else:
         check_whole(size)
-        values = mrcfile.read(path)
-    return described(values, Meaning(axes))
+        values = mrcfile.read(path).view(dtype)
+    return described(values, Meaning(axes, remarks=remarks))
+
+
+def _has_unsigned_bytes(header: Any) -> bool:
+    """The standard's bytes are signed. IMOD's are not, unless the first of its flags is set."""
+    integers = np.frombuffer(header.tobytes(), header.mode.dtype)
+    stamp, flags = integers[_IMOD_STAMP_AT // 4 :][:2]
+    return bool(header.mode == 0 and stamp == _IMOD_STAMP and not flags & 1)
 
 
 def _axes(file: Any, shape: tuple[int, ...]) -> list[Axis]:
@@ -39,7 +55,7 @@ def _axes(file: Any, shape: tuple[int, ...]) -> list[Axis]:
     order = [int(file.header[name]) for name in ("maps", "mapr", "mapc")]
     names = ["xyz"[number - 1] for number in order] if sorted(order) == [1, 2, 3] else list("zyx")
     axes = [
-        Axis.even(name, size, float(str(file.voxel_size[name])), "Å")
+        Axis.even(name, size, float(str(file.voxel_size[name])), "Å", _DIRECTIONS.get(name))
         for name, size in zip(reversed(names), reversed(shape), strict=False)
     ][::-1]
     if len(shape) == 3 and file.header.ispg == IMAGE_STACK_SPACEGROUP:

@@ -107,7 +107,8 @@ def _ome_steps(pixels: Mapping[str, str]) -> Steps:
 def _imagej_steps(stated: Mapping[str, Any], page: Any) -> Steps:
     steps: Steps = {"T": (stated.get("finterval"), stated.get("tunit", "s"))}
     if (unit := stated.get("unit", "pixel")) != "pixel":
-        steps["Z"] = (stated.get("spacing"), stated.get("zunit", unit))
+        # ImageJ writes no spacing when it is 1.
+        steps["Z"] = (stated.get("spacing", 1.0), stated.get("zunit", unit))
         for letter in "XY":
             pixels, length = page.tags.valueof(f"{letter}Resolution", (0, 1))
             if pixels:

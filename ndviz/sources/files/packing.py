@@ -33,17 +33,26 @@ class Packing:
     """The type that the stored bits really have."""
     unwritten: Any = None
     """The fill that is the default of the format, whose number would tell nobody anything."""
+    least: Any = None
+    most: Any = None
+    """These two bound the valid stored values, where the file does."""
 
     def unpack(self, stored: HostArray) -> HostArray:
-        values = (stored.view(self.stored_as) if self.stored_as else stored).astype(self.dtype)
+        numbers = stored.view(self.stored_as) if self.stored_as else stored
+        values = numbers.astype(self.dtype)
         with np.errstate(all="ignore"):
             if self.scale != 1:
                 values *= self.scale
             if self.offset != 0:
                 values += self.offset
-        if not self.fills:
+        tests = [stored == fill for fill in self.fills]
+        if self.least is not None:
+            tests.append(numbers < self.least)
+        if self.most is not None:
+            tests.append(numbers > self.most)
+        if not tests:
             return values
-        missing = np.logical_or.reduce([stored == fill for fill in self.fills])
+        missing = np.logical_or.reduce(tests)
         if self.dtype.kind != "f":
             return np.ma.MaskedArray(values, missing)
         values[missing] = np.nan
@@ -66,6 +75,9 @@ class Packing:
             remarks.append(
                 f"any unwritten cell {fate}" if is_unwritten else f"fill {fill!s} {fate}"
             )
+        bounds = {"below": self.least, "above": self.most}
+        if sides := [f"{side} {end:g}" for side, end in bounds.items() if end is not None]:
+            remarks.append(f"stored values {' or '.join(sides)} {fate}")
         return remarks
 
 

@@ -1,4 +1,4 @@
-"""The tags that change what a TIFF's samples mean: no-data, a palette, inks and orientation."""
+"""The tags that change what a TIFF's samples mean: calibration, a palette, inks and orientation."""
 
 from dataclasses import replace
 from typing import Any
@@ -10,7 +10,7 @@ from ndviz.sources.adapters import as_source
 from ndviz.sources.derived import Derived
 from ndviz.sources.files.image_file import TURNED, upright
 from ndviz.sources.files.limits import check_whole
-from ndviz.sources.files.packing import Packing, storable
+from ndviz.sources.files.tiff_calibration import calibrated
 from ndviz.sources.lazy_array import LazyArray
 from ndviz.sources.meaning import Meaning, colour_axis
 from ndviz.sources.source import HostArray
@@ -35,12 +35,11 @@ def decoded(values: Any, meaning: Meaning, series: Any) -> tuple[Any, Meaning]:
         values = _from_inks(np.asarray(values), samples)
         axes[samples] = colour_axis(values.shape[samples])
         remarks.append("CMYK as RGB")
-    elif fills := storable(_no_data(page), values.dtype):
-        packing = Packing(values.dtype.newbyteorder("="), fills=fills)
-        values = packing.applied_to(values)
-        remarks += packing.remarks
-    elif page.photometric == PHOTOMETRIC.MINISWHITE and values.dtype != bool:
-        remarks.append("the file shows 0 as white")
+    else:
+        values, meaning = calibrated(values, meaning, series)
+        remarks += meaning.remarks
+        if page.photometric == PHOTOMETRIC.MINISWHITE and values.dtype != bool:
+            meaning = replace(meaning, least_is_white=True)
     if is_in_memory:
         values = values[...]
     if (orientation := page.tags.valueof("Orientation", 1)) in TURNED:
@@ -50,14 +49,8 @@ def decoded(values: Any, meaning: Meaning, series: Any) -> tuple[Any, Meaning]:
             down, across = axes[columns], axes[rows]
             axes[rows], axes[columns] = replace(down, name="y"), replace(across, name="x")
         remarks.append(TURNED[orientation])
+        meaning = replace(meaning, grid=None)
     return values, replace(meaning, axes=axes, remarks=remarks)
-
-
-def _no_data(page: Any) -> list[int | float]:
-    """GDAL writes it as text."""
-    if not (text := page.tags.valueof("GDAL_NODATA", "").strip()):
-        return []
-    return [int(text) if text.lstrip("-").isdigit() else float(text.replace(",", "."))]
 
 
 def _is_cmyk(page: Any) -> bool:

@@ -10,7 +10,13 @@ import numpy as np
 
 from ndviz.sources.adapters import as_source
 from ndviz.sources.archive import Member
-from ndviz.sources.conventions import coarsest_times, coordinate_axis, text_attribute
+from ndviz.sources.conventions import (
+    calendar_texts,
+    coarsest_times,
+    coordinate_axis,
+    holds_integers,
+    text_attribute,
+)
 from ndviz.sources.files.limits import check_whole
 from ndviz.sources.files.packing import Packing, storable
 from ndviz.sources.loaded_array import described
@@ -35,6 +41,8 @@ class Variable:
 
     `chunks` is not among them, since xarray would then take it for a Dask array.
     """
+    remarks: Sequence[str] = ()
+    """On how it is stored."""
 
 
 def member_of(variable: Variable, decode: bool) -> Member:
@@ -51,7 +59,10 @@ def opened(variable: Variable, decode: bool) -> Any:
     axes = [_axis(variable, axis) for axis in range(len(variable.dimensions))]
     is_as_stated = values.dtype.kind not in "mM" and (decode or not _is_scaled(variable.attrs))
     unit = text_attribute(variable.attrs, "units") if is_as_stated else None
-    return as_variable(values, variable, Meaning(axes, variable.name, unit, remarks))
+    meaning = Meaning(axes, variable.name, unit, remarks)
+    if holds_integers(variable.stored.dtype, values.dtype, variable.attrs):
+        meaning = replace(meaning, holds_integers=True)
+    return as_variable(values, variable, meaning)
 
 
 def as_variable(values: Any, variable: Variable, meaning: Meaning) -> Any:
@@ -59,7 +70,9 @@ def as_variable(values: Any, variable: Variable, meaning: Meaning) -> Any:
     if isinstance(values, np.ndarray):
         values.flags.writeable = False
     facts = {"attrs": variable.attrs, **variable.facts}
-    return described(values, replace(meaning, dataset=facts))
+    return described(
+        values, replace(meaning, dataset=facts, remarks=(*meaning.remarks, *variable.remarks))
+    )
 
 
 def _axis(variable: Variable, axis: int) -> Axis:
@@ -71,7 +84,24 @@ def _axis(variable: Variable, axis: int) -> Axis:
         values = coarsest_times(np.asarray(as_source(_decoded(coordinate)[0]).read()))
     except (ValueError, ModuleNotFoundError):  # The coordinate's own row of the table says why.
         return Axis(name)
+    if dates := _calendar_dates(values, coordinate.attrs):
+        return Axis(name, dates)
     return coordinate_axis(name, values, coordinate.attrs)
+
+
+def _calendar_dates(numbers: Any, attrs: Mapping[str, Any]) -> Any:
+    """Labels for times that stayed numbers, as in a 360-day calendar. They need cftime."""
+    unit = text_attribute(attrs, "units") or ""
+    if numbers.dtype.kind not in "iuf" or " since " not in unit or not np.isfinite(numbers).all():
+        return None
+    try:
+        import cftime
+
+        calendar = text_attribute(attrs, "calendar") or "standard"
+        with warnings.catch_warnings(action="ignore"):
+            return calendar_texts(cftime.num2date(numbers, unit, calendar))
+    except (ImportError, ValueError, OverflowError):
+        return None
 
 
 def _is_scaled(attrs: Mapping[str, Any]) -> bool:
@@ -92,6 +122,9 @@ def _decoded(variable: Variable) -> tuple[Any, list[str]]:
     is_time = " since " in unit or meant.startswith("timedelta64")
     if is_time and (times := _times(values, attrs)) is not None:
         return times, [f"decoded: {unit}"]
+    if " since " in unit:
+        calendar = text_attribute(attrs, "calendar") or "standard"
+        remarks = [*remarks, f"times stay numbers, in the {calendar} calendar"]
     return values, remarks
 
 
@@ -119,7 +152,32 @@ def _packing(stored: np.dtype[Any], attrs: Mapping[str, Any], unwritten: Any) ->
         dtype = np.result_type(dtype, np.float32, *scales, *offsets)
     if unwritten is not None and "_FillValue" not in attrs and not stored_as:
         fills = storable([*fills, unwritten], stored)  # It alone turns no integer into a float.
-    return Packing(dtype, (scales or [1])[0], (offsets or [0])[0], fills, stored_as, unwritten)
+    packing = Packing(dtype, (scales or [1])[0], (offsets or [0])[0], fills, stored_as, unwritten)
+    return _with_valid_range(packing, stored, attrs)
+
+
+def _with_valid_range(packing: Packing, stored: np.dtype[Any], attrs: Mapping[str, Any]) -> Packing:
+    """CF gives the range in stored values. Older files give it as floats, in unpacked ones."""
+    ends = _numbers(attrs, "valid_range")
+    if len(ends) != 2:
+        ends = [(_numbers(attrs, name) or [None])[0] for name in ("valid_min", "valid_max")]
+    is_packed = stored.kind in "iu" and _is_scaled(attrs) and packing.scale != 0
+    are_unpacked = is_packed and any(isinstance(end, np.floating) for end in ends)
+
+    def as_stored(end: Any) -> Any:
+        if end is None:
+            return None
+        if are_unpacked:
+            return np.round((float(end) - packing.offset) / packing.scale)
+        if packing.stored_as and end.dtype.kind == stored.kind and end < 0:
+            return end.astype(stored).astype(packing.stored_as)[()]
+        return end.astype(stored.type) if stored.kind == "f" else end
+
+    with np.errstate(over="ignore"):
+        least, most = map(as_stored, ends[::-1] if are_unpacked and packing.scale < 0 else ends)
+    if least is not None and most is not None and least > most:
+        return packing  # No value would be left, so the range is what is wrong.
+    return replace(packing, least=least, most=most)
 
 
 def _times(values: Any, attrs: Mapping[str, Any]) -> Any:

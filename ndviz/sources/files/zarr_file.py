@@ -3,7 +3,7 @@
 import base64
 import zipfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from itertools import islice
 from pathlib import Path, PurePosixPath
@@ -21,14 +21,13 @@ from ndviz.sources.files.limits import is_small
 from ndviz.sources.files.ome import zarr_axes, zarr_levels
 from ndviz.sources.files.variables import Variable, as_variable, opened
 from ndviz.sources.lazy_array import LazyArray
-from ndviz.sources.libraries.zarr_source import adapt, dimension_names, files_under
+from ndviz.sources.libraries.zarr_source import MOST_LISTED, adapt, dimension_names, files_under
 from ndviz.sources.meaning import Meaning
 from ndviz.sources.sliced import SlicedSource
 from ndviz.sources.source import Source
 from ndviz.sources.stamp import FileState, Stamp, refuse_changed, state_of
 
 _PICKLED = "its chunks are pickles, which can run code, and ndviz never unpickles"
-_MOST_LISTED = 100_000  # Files of one array. To note so many takes about a second.
 
 
 class _Folder(LocalStore):  # type: ignore[misc]
@@ -36,9 +35,9 @@ class _Folder(LocalStore):  # type: ignore[misc]
 
     def watch(self, place: str) -> None:
         """Note the state of an array's files. Of very many, the rest are noted when first read."""
-        listed = list(islice(files_under(self.root / place), _MOST_LISTED))
+        listed = list(islice(files_under(self.root / place), MOST_LISTED))
         self._states.update({Path(file): state_of(file) for file in listed})
-        if len(listed) < _MOST_LISTED:
+        if len(listed) < MOST_LISTED:
             self._fully_listed.append(self.root / place)
 
     @cached_property
@@ -80,7 +79,9 @@ def read(path: Path, decode: bool) -> Any:
             members[name] = Member.failed(cause_of(error))
     arrays = {name: node for name, node in nodes.items() if isinstance(node, zarr.Array)}
     at_once = is_small(sum(array.nbytes for array in arrays.values()))
-    variables = _Variables(nodes, {name: _stored(path, arrays[name], at_once) for name in arrays})
+    sources = {name: adapt(array) for name, array in arrays.items()}
+    stored = {name: _stored(path, arrays[name], sources[name], at_once) for name in arrays}
+    variables = _Variables(nodes, stored, {name: sources[name].reading_notes for name in arrays})
     if at_once:
         store.close()
     if "" in arrays:
@@ -89,11 +90,10 @@ def read(path: Path, decode: bool) -> Any:
     return Archive(path, dict(sorted(members.items())))
 
 
-def _stored(path: Path, array: Any, at_once: bool) -> Any:
+def _stored(path: Path, array: Any, like: Source, at_once: bool) -> Any:
     """A NumPy array or a lazy one. If the values cannot be had, a source that says why."""
     if _is_pickled(array):
         return AbsentSource(array.shape, array.dtype, _PICKLED)
-    like = adapt(array)
     if at_once:
         try:
             return like.read()
@@ -142,6 +142,7 @@ class _Variables:
     nodes: dict[str, Any]
     """Zarr's groups and arrays, by path. Only their metadata is used."""
     stored: dict[str, Any]
+    remarks: dict[str, tuple[str, ...]]
 
     def member(self, name: str, decode: bool) -> Member:
         if isinstance(self.stored[name], Source):
@@ -174,7 +175,8 @@ class _Variables:
             return self._variable(key) if key in self.stored and key != name else None
 
         facts = {"attrs": dict(array.attrs), "name": array.name, "path": array.path}
-        return Variable(place.name, self.stored[name], attrs, dimensions, coordinate, facts=facts)
+        variable = Variable(place.name, self.stored[name], attrs, dimensions, coordinate)
+        return replace(variable, facts=facts, remarks=self.remarks[name])
 
 
 def _is_level_of(level: Any, finest: Any) -> bool:

@@ -1,6 +1,7 @@
 """HDF5 datasets. h5py holds a lock of its own around every read."""
 
 import os
+from math import prod
 from typing import Any
 
 import h5py
@@ -36,6 +37,17 @@ def missing_filter(dataset: Any) -> str | None:
             label = name.decode(errors="replace")[:20] or code
             return f"HDF5 lacks its filter, {label}: import hdf5plugin before opening the file"
     return None
+
+
+def unstored_notes(dataset: Any) -> tuple[str, ...]:
+    """A chunk that was never written reads as the fill value."""
+    if not dataset.chunks:
+        return ()
+    count = prod(-(-size // step) for size, step in zip(dataset.shape, dataset.chunks, strict=True))
+    stored = dataset.id.get_num_chunks()
+    if stored >= count:
+        return ()
+    return (f"{stored:,} of {count:,} chunks stored: the rest read as its fill value",)
 
 
 def _sliced(dataset: Any) -> Source:

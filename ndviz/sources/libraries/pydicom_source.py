@@ -14,6 +14,8 @@ from ndviz.sources.source import HostArray, Source
 
 _DIRECTIONS = (("right", "left"), ("anterior", "posterior"), ("inferior", "superior"))
 _PIXEL_ELEMENTS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
+_LEAST_TILT = 0.5  # Degrees. Less may come from the rounding of positions.
+PADDING_MASKED = "padding masked"
 
 
 def adapt(dataset: Any) -> Source:
@@ -39,7 +41,14 @@ def image_of(dataset: Any, decode: bool) -> tuple[HostArray, Meaning]:
     if values.ndim > len(axes):
         is_ybr = not decode and str(dataset.get("PhotometricInterpretation")).startswith("YBR")
         axes.append(Axis("ybr") if is_ybr else colour_axis(values.shape[-1]))
-    return values, Meaning(axes, unit=_unit(dataset) if decode else None, remarks=remarks)
+    corners = [corner_of(dataset, frame) for frame in range(frames or 1)]
+    meaning = Meaning(
+        axes,
+        unit=_unit(dataset) if decode else None,
+        remarks=remarks + tilt_remarks(dataset, corners),
+        least_is_white=decode and dataset.get("PhotometricInterpretation") == "MONOCHROME1",
+    )
+    return values, meaning
 
 
 def frame_count(dataset: Any) -> int:
@@ -68,26 +77,62 @@ def _stated(dataset: Any, group: str, frame: int = 0) -> Any:
     return dataset
 
 
-def _decoded(dataset: Any, values: HostArray, frames: int) -> tuple[HostArray, list[str]]:
+def _decoded(dataset: Any, stored: HostArray, frames: int) -> tuple[HostArray, list[str]]:
     colours = dataset.get("PhotometricInterpretation") or ""
     if colours == "PALETTE COLOR":
-        return apply_color_lut(values, dataset), ["palette as RGB"]
-    remarks = [f"{colours} as RGB"] if colours.startswith("YBR") else []
-    if colours == "MONOCHROME1":
-        remarks.append("the file shows its least value as white")
-    if dataset.get("DoseGridScaling"):
-        remarks.append(f"dose = value × {dataset.DoseGridScaling:g} {dataset.get('DoseUnits', '')}")
-    rules = [_stated(dataset, "PixelValueTransformationSequence", n) for n in range(frames or 1)]
-    scalings = {remark for rule in rules for remark in _scaling(rule)}
-    if not scalings:
-        return values, remarks
+        return apply_color_lut(stored, dataset), ["palette as RGB"]
+    values, remarks = _rescaled(dataset, stored, frames)
+    if colours.startswith("YBR"):
+        remarks.insert(0, f"{colours} as RGB")
+    if dose := dataset.get("DoseGridScaling"):
+        values = values * np.float64(dose)
+        remarks += scaling_remarks(float(dose), 0)
+    if (padding := padding_of(dataset)) and colours.startswith("MONOCHROME"):
+        is_padding = (stored >= padding[0]) & (stored <= padding[1])
+        if is_padding.any():
+            values = np.ma.MaskedArray(values, is_padding)
+            remarks.append(PADDING_MASKED)
+    return values, remarks
+
+
+def padding_of(dataset: Any) -> tuple[Any, Any] | None:
+    """The least and the greatest stored value of the pixels that lie outside the image."""
+    for kind in ("", "Float", "DoubleFloat"):
+        ends = [dataset.get(f"{kind}PixelPadding{part}") for part in ("Value", "RangeLimit")]
+        if given := [_as_pixel(dataset, end) for end in ends if end is not None]:
+            return min(given), max(given)
+    return None
+
+
+def _as_pixel(dataset: Any, value: Any) -> Any:
+    """Scanners often write a signed pixel's value, such as -2000, as an unsigned one."""
+    if isinstance(value, bytes):
+        value = int.from_bytes(value, "little")
+    is_signed = dataset.get("PixelRepresentation") == 1 and isinstance(value, int)
+    return value - 2**16 if is_signed and value >= 2**15 else value
+
+
+def _rescaled(dataset: Any, stored: HostArray, frames: int) -> tuple[HostArray, list[str]]:
+    rules = _rules(dataset, frames)
+    scalings = {tuple(_scaling(rule)) for rule in rules}
+    if scalings == {()}:
+        return stored, []
     if all(rule is rules[0] for rule in rules):
-        values = apply_modality_lut(values, rules[0])
+        values = apply_modality_lut(stored, rules[0])
     else:
-        values = np.stack([apply_modality_lut(*pair) for pair in zip(values, rules, strict=True)])
-    return values, remarks + (
-        [*scalings] if len(scalings) == 1 else ["decoded: each frame's scale"]
-    )
+        values = np.stack([apply_modality_lut(*pair) for pair in zip(stored, rules, strict=True)])
+    return values, list(scalings.pop()) if len(scalings) == 1 else ["decoded: each frame's scale"]
+
+
+def _rules(dataset: Any, frames: int) -> list[Any]:
+    return [_stated(dataset, "PixelValueTransformationSequence", n) for n in range(frames or 1)]
+
+
+def scaling_of(dataset: Any) -> str:
+    """A text that is the same for two images if their stored values are scaled alike."""
+    rules = _rules(dataset, frame_count(dataset))
+    lines = {(rule.get("RescaleSlope"), rule.get("RescaleIntercept")) for rule in rules}
+    return str((sorted(map(str, lines)), dataset.get("DoseGridScaling")))
 
 
 def _scaling(rule: Any) -> list[str]:
@@ -101,6 +146,8 @@ def _unit(dataset: Any) -> str | None:
     """A CT that names no unit is in Hounsfield's. "US" stands for unspecified."""
     rule = _stated(dataset, "PixelValueTransformationSequence")
     usual = "HU" if dataset.get("Modality") == "CT" and "RescaleSlope" in rule else None
+    if dataset.get("DoseGridScaling"):
+        return {"GY": "Gy"}.get(dataset.get("DoseUnits"), dataset.get("DoseUnits"))
     unit = dataset.get("Units") or rule.get("RescaleType") or usual
     return None if unit in (None, "US") else str(unit)
 
@@ -141,11 +188,35 @@ def _plane_axes(dataset: Any) -> list[Axis]:
     ]
 
 
-def position_of(dataset: Any, frame: int = 0) -> float | None:
-    """How far along the normal a slice lies, in mm."""
+def corner_of(dataset: Any, frame: int = 0) -> HostArray | None:
+    """Where the centre of a slice's first pixel lies, in mm."""
     corner = _numbers(_stated(dataset, "PlanePositionSequence", frame), "ImagePositionPatient", 3)
     bearings = _bearings(dataset)
+    # A dose grid gives one position, and how far each frame is from it.
+    offsets = _numbers(dataset, "GridFrameOffsetVector", frame_count(dataset))
+    if corner is None or not bearings or offsets is None:
+        return corner
+    moved: HostArray = corner + (offsets[frame] - offsets[0]) * np.cross(bearings[2], bearings[1])
+    return moved
+
+
+def position_of(dataset: Any, frame: int = 0) -> float | None:
+    """How far along the normal a slice lies, in mm."""
+    corner, bearings = corner_of(dataset, frame), _bearings(dataset)
     return None if corner is None or not bearings else round(float(corner @ bearings[0]), 4)
+
+
+def tilt_remarks(dataset: Any, corners: Sequence[HostArray | None]) -> list[str]:
+    """With a tilted gantry, the slices are not stacked along their normal."""
+    first, last, bearings = corners[0], corners[-1], _bearings(dataset)
+    if first is None or last is None or not bearings:
+        return []
+    along = abs((last - first) @ bearings[0])
+    across = np.linalg.norm(np.cross(last - first, bearings[0]))
+    tilt = np.degrees(np.arctan2(across, along))
+    if tilt < _LEAST_TILT or along < 0.01:
+        return []
+    return [f"gantry tilt of {tilt:.3g}° is not corrected: planes across the slices are sheared"]
 
 
 def slice_axis(dataset: Any, positions: Sequence[float | None]) -> Axis | None:

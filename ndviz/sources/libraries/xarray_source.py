@@ -4,7 +4,12 @@ import os
 from typing import Any
 
 from ndviz.sources.adapters import as_source, is_instance
-from ndviz.sources.conventions import coordinate_axis, text_attribute
+from ndviz.sources.conventions import (
+    calendar_texts,
+    coordinate_axis,
+    holds_integers,
+    text_attribute,
+)
 from ndviz.sources.libraries.pandas_source import labels_of
 from ndviz.sources.meaning import Axis, Meaning
 from ndviz.sources.sliced import SlicedSource
@@ -35,7 +40,12 @@ def adapt(array: Any) -> Source:
     name = getattr(array, "name", None)
     axes = [_axis(array, dimension) for dimension in variable.dims]
     unit = text_attribute(variable.attrs, "units")
-    return Meaning(axes, None if name is None else str(name), unit).given_to(source)
+    stored = variable.encoding.get("dtype", variable.dtype)
+    is_integral = variable.dtype.kind == "f" and holds_integers(
+        stored, variable.dtype, variable.encoding
+    )
+    meaning = Meaning(axes, None if name is None else str(name), unit, holds_integers=is_integral)
+    return meaning.given_to(source)
 
 
 def _is_local(variable: Any) -> bool:
@@ -53,7 +63,10 @@ def _axis(array: Any, dimension: Any) -> Axis:
     coordinate = coordinates[dimension] if dimension in coordinates else None  # noqa: SIM401
     if coordinate is None or coordinate.dims != (dimension,) or not coordinate.variable._in_memory:
         return Axis(str(dimension))
-    return coordinate_axis(str(dimension), labels_of(coordinate.to_index()), coordinate.attrs)
+    index = coordinate.to_index()
+    if is_instance(index, "xarray.CFTimeIndex"):
+        return Axis(str(dimension), calendar_texts(index))
+    return coordinate_axis(str(dimension), labels_of(index), coordinate.attrs)
 
 
 def _innermost(variable: Any) -> Any:

@@ -1,7 +1,11 @@
 """Zarr arrays."""
 
 import os
+import re
+import zipfile
 from collections.abc import Iterator
+from itertools import islice
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +15,10 @@ from ndviz.sources.adapters import is_instance
 from ndviz.sources.sliced import SlicedSource
 from ndviz.sources.source import Source, usable_names
 from ndviz.sources.windows import Index, Window
+
+MOST_LISTED = 100_000
+"""Files of one array. To look at so many takes about a second."""
+_CHUNK_NAME = re.compile(r"(^|[/\\])(c|(c\.)?[0-9.]*[0-9])$")
 
 
 def adapt(array: Any) -> Source:
@@ -34,7 +42,27 @@ def adapt(array: Any) -> Source:
         source.device = "in memory"
     if shards:
         source.remarks = (f"shards {shards}",)
+    source.reading_notes = _unstored_notes(
+        array, shards or chunks, "shards" if shards else "chunks"
+    )
     return source
+
+
+def _unstored_notes(array: Any, grid: Index, noun: str) -> tuple[str, ...]:
+    """Zarr need not store a chunk that is all fill, so a lost one cannot be told from that."""
+    count = prod(-(-size // max(1, step)) for size, step in zip(array.shape, grid, strict=True))
+    if isinstance(array.store, LocalStore):
+        names = list(islice(files_under(array.store.root / array.path), MOST_LISTED))
+    elif isinstance(array.store, ZipStore):
+        with zipfile.ZipFile(array.store.path) as archive:
+            inside = f"{array.path}/".lstrip("/")
+            names = list({name for name in archive.namelist() if name.startswith(inside)})
+    else:
+        return ()
+    stored = sum(1 for name in names if _CHUNK_NAME.search(name))
+    if len(names) == MOST_LISTED or stored >= count:
+        return ()
+    return (f"{stored:,} of {count:,} {noun} stored: the rest read as {array.fill_value}",)
 
 
 def files_under(folder: Path) -> Iterator[str]:
