@@ -3,27 +3,39 @@
 It downloads distilgpt2 and ResNet-50 from Hugging Face.
 """
 
-import copy
 import warnings
 from time import perf_counter
 
 import numpy as np
 import torch
-import torchlens
 from skimage import data
-from transformers import AutoModelForCausalLM, AutoModelForImageClassification, AutoTokenizer
+from transformers import (
+    AutoModelForCausalLM,
+    AutoModelForImageClassification,
+    AutoTokenizer,
+    GPT2Config,
+    GPT2LMHeadModel,
+)
 
 import ndviz as nv
 from benchmarks.timing import print_table
 
-TURNS = 5
+TURNS = 15
 TEXT = "The quick brown fox jumps over the lazy dog, and then it runs into the woods. "
 
 
 def language():
     tokens = AutoTokenizer.from_pretrained("distilbert/distilgpt2")(TEXT * 9, return_tensors="pt")
     ids = tokens.input_ids[:, :128]
-    model = AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2")
+    model = AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2", use_kernels=False)
+    return model, {"input_ids": ids, "labels": ids}
+
+
+def small_language():
+    """Its operations are short, so the fixed cost of watching each one counts for more."""
+    torch.manual_seed(0)
+    model = GPT2LMHeadModel(GPT2Config(n_layer=6, n_embd=384, n_head=6))
+    ids = torch.randint(model.config.vocab_size, (1, 128))
     return model, {"input_ids": ids, "labels": ids}
 
 
@@ -32,22 +44,15 @@ def vision():
         photo()[:224, 100:324] for photo in (data.astronaut, data.chelsea, data.coffee, data.rocket)
     ]
     pixels = torch.tensor(np.stack(photos).transpose(0, 3, 1, 2) / 64 - 2, dtype=torch.float32)
-    model = AutoModelForImageClassification.from_pretrained("microsoft/resnet-50")
+    model = AutoModelForImageClassification.from_pretrained(
+        "microsoft/resnet-50", use_kernels=False
+    )
     return model, {"pixel_values": pixels.contiguous(), "labels": torch.arange(4)}
 
 
-class Loss(torch.nn.Module):
-    def __init__(self, model, names):
-        super().__init__()
-        self.model, self.names = model, names
-
-    def forward(self, data, labels):
-        return self.model(**dict(zip(self.names, (data, labels), strict=True))).loss
-
-
 def timings(model, inputs):
-    """The best of a few turns each. TorchLens gets a copy, since it changes a model."""
-    twin = copy.deepcopy(model.train())
+    """The medians of runs in which the three ways take turns."""
+    model.train()
 
     def plain():
         model(**inputs).loss.backward()
@@ -56,21 +61,16 @@ def timings(model, inputs):
         with torch.autograd.detect_anomaly():
             plain()
 
-    def lens():
-        options = torchlens.options.CaptureOptions(backward_ready=True, save_grads=True)
-        log = torchlens.trace(Loss(twin, list(inputs)), list(inputs.values()), capture=options)
-        log.log_backward(log[log.output_layers[0]].out)
-
-    ways = {"plain": plain, "watch": lambda: nv.watch(plain), "anomaly": anomaly}
-    best = {}
-    for group, turns in ((ways, TURNS), ({"lens": lens}, 2)):  # It wraps PyTorch for good.
-        for name, way in list(group.items()) * turns:
+    ways = [plain, lambda: nv.watch(plain), anomaly]
+    times = [[] for _ in ways]
+    for _ in range(TURNS):
+        for way, own in zip(ways, times, strict=True):
             model.zero_grad()
             start = perf_counter()
             way()
-            best[name] = min(best.get(name, np.inf), perf_counter() - start)
-    torchlens.backends.torch.wrappers.unwrap_torch()
-    return [1000 * best["plain"], *(f"{best[name] / best['plain']:.2f}" for name in list(best)[1:])]
+            own.append(perf_counter() - start)
+    unwatched, *others = map(np.median, times)
+    return [1000 * unwatched, *(f"{other / unwatched:.2f}" for other in others)]
 
 
 def long_run():
@@ -89,6 +89,10 @@ def long_run():
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     long_run()
-    models = {"distilgpt2, 128 tokens": language, "ResNet-50, 4 photographs": vision}
+    models = {
+        "distilgpt2, 128 tokens": language,
+        "ResNet-50, 4 photographs": vision,
+        "GPT-2 of 6 layers and width 384, 128 tokens": small_language,
+    }
     rows = [[name, *timings(*load())] for name, load in models.items()]
-    print_table(["forward and backward", "plain, ms", "watch", "detect_anomaly", "TorchLens"], rows)
+    print_table(["forward and backward", "plain, ms", "watch", "detect_anomaly"], rows)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ndviz.analysis.kinds import kind_of
 from ndviz.sources.adapters import as_source
-from ndviz.watching.fates import shrinks
+from ndviz.watching.fates import scale_factor
 from ndviz.watching.operators import POLES, Role, role_of
 from ndviz.watching.positions import broadcasts
 from ndviz.watching.step import Step, is_mask_fill
@@ -32,7 +32,7 @@ def inherited(step: Step, output: Any, operands: Sequence[Operand], is_cellwise:
     """The operands' births that explain the output's NaN and infinities. Others are new."""
     tainted = [one for one in operands if one.present().nan or one.present().inf]
     births = {birth for one in tainted for birth in (one.present().nan, one.present().inf) if birth}
-    is_in_doubt = len(births) > 1 or any(birth.is_mask for birth in births)
+    is_in_doubt = len(births) > 1
     can_look = can_line_up(step, output, tainted, is_cellwise)
 
     def carriers(has: Callable[..., Any], gives: Callable[..., Any]) -> list[Taint]:
@@ -56,8 +56,8 @@ def inherited(step: Step, output: Any, operands: Sequence[Operand], is_cellwise:
         infinite = [taint for taint in carriers(np.isinf, np.isinf) if taint.inf]
         result.inf = _earliest_fault(infinite)
         if result.inf:
-            was_shrunk = any(taint.is_shrunk for taint in infinite)
-            result.is_shrunk = was_shrunk or shrinks(step, result.inf)
+            earlier_scale = min(taint.scale for taint in infinite)
+            result.scale = earlier_scale * scale_factor(step, operands, result.inf)
         elif infinite and _stays_a_mask(step, output, tainted, is_cellwise, can_look):
             result.inf = infinite[0].inf
     return result

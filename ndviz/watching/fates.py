@@ -10,11 +10,20 @@ import ml_dtypes
 import numpy as np
 
 from ndviz.analysis.kinds import kind_of
-from ndviz.watching.operators import EXPONENTIALS, KEEP_MAGNITUDE, TAKE_ROOTS, Role, role_of
-from ndviz.watching.step import Step
+from ndviz.watching.operators import (
+    EXPONENTIALS,
+    KEEP_MAGNITUDE,
+    S_CURVES,
+    TAKE_ROOTS,
+    Role,
+    role_of,
+)
+from ndviz.watching.step import Step, largest_of
 from ndviz.watching.taint import Birth, Operand
 
 _QUOTIENTS = {"div", "divide", "floor_divide"}
+_END_OF_AN_S_CURVE = 40
+"""Beyond this, a sigmoid differs from its limit by less than the rounding of float64."""
 
 
 class Fate(Enum):
@@ -63,7 +72,8 @@ def fate_of_infinity(
 ) -> Fate:
     """`carrier` is the operand that has the infinity of `birth`."""
     role = role_of(step.operator)
-    is_shrunk = birth.is_overflow and carrier.present().is_shrunk
+    scale = carrier.present().scale
+    is_shrunk = birth.is_overflow and scale < 1
     if role is Role.SELECTS or 0 in step.shape:
         return Fate.REMOVED
     if is_guard(step, operands):
@@ -74,6 +84,8 @@ def fate_of_infinity(
     if role in (Role.ORDERS, Role.SATURATES) and not has_floats(step):
         return _fate_in_a_ranking(step, carrier, birth)
     if role in (Role.ORDERS, Role.SATURATES):
+        if is_shrunk and scale and step.operator in S_CURVES:  # GELU takes the tanh of 0.04 * x**3.
+            is_shrunk = scale * largest_of(birth.step.dtype) < _END_OF_AN_S_CURVE
         return Fate.UNCLEAR if is_shrunk else Fate.LIMIT
     if role is Role.DIVIDES:
         return _fate_in_a_division(step, operands, birth, is_shrunk)
@@ -116,9 +128,18 @@ def _largest_magnitude(operand: Operand) -> float:
     return float(np.fmax(abs(operand.figures.min), abs(operand.figures.max)))
 
 
-def shrinks(step: Step, birth: Birth) -> bool:
-    """Whether the true value behind an overflow may be an ordinary one after this step."""
+def scale_factor(step: Step, operands: Sequence[Operand], birth: Birth) -> float:
+    """What a step multiplies the true value behind an overflow by, at least. 0 if not known."""
+    operator = step.operator
     if birth.step.operator in EXPONENTIALS:
-        return step.operator in TAKE_ROOTS
-    is_move = role_of(step.operator) in (Role.SELECTS, Role.CONVERTS, Role.SATURATES)
-    return not is_move and step.operator not in KEEP_MAGNITUDE
+        return 0 if operator in TAKE_ROOTS else 1
+    is_move = role_of(operator) in (Role.SELECTS, Role.CONVERTS, Role.SATURATES)
+    if is_move or operator in KEEP_MAGNITUDE:
+        return 1
+    last_is_number = len(operands) == 2 and operands[1].size == 1 and operands[1].figures.is_finite
+    first_is_number = len(operands) == 2 and operands[0].size == 1 and operands[0].figures.is_finite
+    if operator in ("mul", "multiply") and (first_is_number or last_is_number):
+        return min(1, _largest_magnitude(operands[1] if last_is_number else operands[0]))
+    if operator in _QUOTIENTS and last_is_number:
+        return 1 / max(1, _largest_magnitude(operands[1]))
+    return 0

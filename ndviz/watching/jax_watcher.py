@@ -21,8 +21,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend import source_info_util
 
-from ndviz.analysis.statistics import compute_statistics
-from ndviz.sources.adapters import as_source, is_instance
+from ndviz.sources.adapters import is_instance
 from ndviz.sources.trees import named_arrays
 from ndviz.tracing.jax import jaxprs, private
 from ndviz.tracing.jax.equation import bound, dtype_of
@@ -290,11 +289,13 @@ class JaxWatcher:
                 if path in record.gradients:
                     path = f"{path}#{len(record.gradients)}"
                 self._gradients.add(id(array))
-                # A JAX array cannot change, but a later step may donate its memory.
-                fits = record.may_keep(array.nbytes)
-                record.gradients[path] = jnp.array(array, copy=True) if fits else None
-                if not dtype_of(array).hasobject:
-                    record.gradient_statistics[path] = compute_statistics(as_source(array))
+                if dtype_of(array).hasobject:
+                    continue
+                if record.may_keep(array.nbytes):
+                    # A JAX array cannot change, but a later step may donate its memory.
+                    record.gradients[path] = jnp.array(array, copy=True)
+                else:
+                    record.let_gradient_go(path, array)
 
 
 def _modules_in(model: Any) -> list[tuple[Any, Any]]:

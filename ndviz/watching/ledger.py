@@ -103,7 +103,7 @@ class Ledger:
         if lacks_nan:
             taint = replace(taint, nan=birth)
         if lacks_inf:
-            taint = replace(taint, inf=birth, is_shrunk=True)
+            taint = replace(taint, inf=birth, scale=0.0)
         return taint
 
     def settle(self, taint: Taint | None) -> None:
@@ -117,7 +117,7 @@ class Ledger:
         merged = Taint(
             earliest([written.nan, rest.nan]),
             written.inf or rest.inf,
-            written.is_shrunk or rest.is_shrunk,
+            min(written.scale, rest.scale),
             earliest([written.used, rest.used]),
         )
         if rest.inf and not rest.inf.is_mask:  # A mask must not hide a fault.
@@ -145,7 +145,7 @@ class Ledger:
         candidates = [birth for taint in self.loose for birth in taint.non_finite_faults]
         for birth in (*self.read, *reversed(candidates)):
             if figures.nan or birth.step.inf:
-                return Taint(birth, birth, is_shrunk=True)
+                return Taint(birth, birth, scale=0.0)
         return None
 
     def close(self) -> None:

@@ -25,7 +25,15 @@ from ndviz.watching.operators import Role, role_of
 from ndviz.watching.outcome import is_users_class
 from ndviz.watching.probes import Operation
 from ndviz.watching.record import Doubt, Record
-from ndviz.watching.step import Figures, Step, Where, figures_of, running_places, where_of
+from ndviz.watching.step import (
+    Figures,
+    Step,
+    Where,
+    figures_of,
+    running_places,
+    running_where,
+    where_of,
+)
 from ndviz.watching.taint import Operand, Taint, number_operand
 
 _FLOATING_POINT_WARNING = "(divide by zero|overflow|invalid value) encountered in "
@@ -292,7 +300,7 @@ class NumpyWatcher:
         if not re.match(_FLOATING_POINT_WARNING, str(message)) or not probes.is_listening(self):
             show(message, *rest, **options)
         elif self._warning is None:
-            step = Step("", (), np.dtype(float), where=where_of("", running_places(self._top)))
+            step = Step("", (), np.dtype(float), where=running_where("", self._top))
             self._warning = Doubt("warning", step, detail=str(message))
 
     def _keep_warning(self) -> None:

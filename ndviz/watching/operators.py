@@ -62,6 +62,7 @@ KEEP_MAGNITUDE = frozenset(
 TAKE_ROOTS = frozenset({"sqrt", "rsqrt", "cbrt", "log", "log1p", "log2", "log10"})
 """These bring even the overflow of an exponential back to an ordinary size."""
 EXPONENTIALS = frozenset({"exp", "exp2", "expm1", "cosh", "sinh"})
+S_CURVES = frozenset({"tanh", "sigmoid", "logistic", "expit", "erf", "erfc", "ndtr"})
 POLES = {
     **dict.fromkeys(("div", "divide", "floor_divide", "reciprocal", "rsqrt", "addcdiv"), 0),
     **dict.fromkeys(("pow", "power", "integer_pow", "log", "log2", "log10", "xlogy"), 0),

@@ -11,7 +11,7 @@ import numpy as np
 
 from ndviz.analysis.quantities import overall_quantity
 from ndviz.analysis.scan import Scan, scan_array, thinned
-from ndviz.analysis.statistics import Statistics
+from ndviz.analysis.statistics import Statistics, compute_statistics
 from ndviz.sources.adapters import as_source
 from ndviz.watching.ledger import Ledger
 from ndviz.watching.step import UNWATCHED, Step, Where, figures_of
@@ -68,7 +68,7 @@ class Record:
     gradients: dict[str, Any] = field(default_factory=dict)
     """By path. One that did not fit into `keep` is None."""
     gradient_statistics: dict[str, Statistics] = field(default_factory=dict)
-    """Taken at the end, since a later step may zero the gradients."""
+    """Of those that were let go. The others are measured when they are drawn."""
     outcome: list[tuple[str, Taint]] = field(default_factory=list)
     """Each array of the "result", each "gradient", each changed "weight", each tensor of an
     optimiser's "state", and the arrays at an "error"."""
@@ -143,6 +143,19 @@ class Record:
                 self.doubts.append(Doubt("number", Step(UNWATCHED, (), source.dtype)))
             operand = operand._replace(taint=origin)
         self.add_outcome(kind, operand)
+
+    def let_gradient_go(self, path: str, gradient: Any) -> None:
+        self.gradients[path] = None
+        self.gradient_statistics[path] = compute_statistics(as_source(gradient))
+
+    def statistics_of_gradients(self) -> dict[str, Statistics]:
+        found = dict(self.gradient_statistics)
+        for path, gradient in self.gradients.items():
+            if path not in found and gradient is not None:
+                source = as_source(gradient)
+                if not source.absent and not source.dtype.hasobject:
+                    found[path] = compute_statistics(source)
+        return found
 
     def may_keep(self, size: int) -> bool:
         if size <= self.keep:

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
-from math import isfinite
+from math import isfinite, isnan
 from math import nan as NAN
 from pathlib import PurePath
 from types import CodeType, FrameType
@@ -18,7 +18,7 @@ import ml_dtypes
 import numpy as np
 
 from ndviz.analysis.quantities import overall_quantity
-from ndviz.analysis.statistics import Statistics, compute_statistics
+from ndviz.analysis.statistics import compute_statistics
 from ndviz.sources.adapters import as_source
 from ndviz.sources.source import HostArray
 from ndviz.tracing.sites import Place, Site, is_packaged, is_users, site_at, span_of
@@ -52,17 +52,20 @@ class Figures(NamedTuple):
 
 def figures_of(array: Any) -> Figures:
     """For complex numbers, the extremes are those of the magnitude."""
-    if isinstance(array, float) and isfinite(array):
-        return Figures(float(array), float(array))
+    if isinstance(array, float):
+        return _figures_of_number(float(array))
     source = as_source(array)
     if source.absent or source.dtype.kind in "OSUTMm" or source.dtype.names:
         return Figures()
-    return figures_from(compute_statistics(overall_quantity(source.dtype).of(source)))
-
-
-def figures_from(found: Statistics) -> Figures:
+    found = compute_statistics(overall_quantity(source.dtype).of(source))
     low, high = (NAN if end is None else float(end) for end in (found.min, found.max))
     return Figures(low, high, found.nan, found.posinf, found.neginf)
+
+
+def _figures_of_number(number: float) -> Figures:
+    if isfinite(number):
+        return Figures(number, number)
+    return Figures(nan=int(isnan(number)), posinf=int(number > 0), neginf=int(number < 0))
 
 
 @cache
@@ -101,6 +104,20 @@ def running_frames(top: CodeType) -> Iterator[FrameType]:
 
 def running_places(top: CodeType) -> Iterator[Place]:
     return ((frame.f_code, frame.f_lasti) for frame in running_frames(top))
+
+
+def running_where(scope: str, top: CodeType) -> Where:
+    """`where_of` the running calls. This runs for each operator, so it makes no generator."""
+    first = None
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and (code := frame.f_code) is not top:
+        if is_users(code.co_filename):
+            place = (code, frame.f_lasti)
+            return Where(scope, first or place, place)
+        if first is None and _is_model(code.co_filename):
+            first = (code, frame.f_lasti)
+        frame = frame.f_back
+    return Where(scope, first)
 
 
 def where_of(scope: str, places: Iterable[Place]) -> Where:

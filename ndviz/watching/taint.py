@@ -45,8 +45,8 @@ class Taint:
 
     nan: Birth | None = None
     inf: Birth | None = None
-    is_shrunk: bool = False
-    """Whether an overflow was scaled down since, so that the true value may be an ordinary one."""
+    scale: float = 1.0
+    """What an overflow was multiplied by since its birth, at least. 0 if that is not known."""
     used: Birth | None = None
     """The birth behind values that are finite but wrong, such as the `argmax` of a NaN."""
     used_at: HostArray | None = None
@@ -87,7 +87,7 @@ class Operand(NamedTuple):
         return Taint(
             taint.nan if self.figures.nan else None,
             taint.inf if self.figures.inf else None,
-            taint.is_shrunk,
+            taint.scale,
             taint.used if has_wrong_values else None,
         )
 

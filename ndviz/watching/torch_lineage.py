@@ -103,6 +103,8 @@ class Lineage:
             slot = self._input_slot(values, base)
             if figures is None and _covers(slot, values):
                 figures = slot.figures
+        if figures is None and _covers(slot, values) and slot.taint and slot.taint.inf:
+            figures = slot.figures if slot.taint.inf.is_mask else None  # Every layer reads a mask.
         if figures is None and not is_on_host(values):
             is_known = slot in (_CLEAN, _UNINITIALISED) or _covers(slot, values)
             figures = slot.figures if is_known else None

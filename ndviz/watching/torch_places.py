@@ -17,7 +17,7 @@ import torch.utils.checkpoint
 
 from ndviz.tracing.sites import Place
 from ndviz.tracing.torch import private
-from ndviz.watching.step import Where, running_places, where_of
+from ndviz.watching.step import Where, running_places, running_where, where_of
 from ndviz.watching.torch_kinds import plain_name
 from ndviz.watching.torch_modules import Modules
 
@@ -58,6 +58,11 @@ class Places:
             return Origin(ACCUMULATE, forward, True, leaf)
         return Origin(plain_name(node.name()), forward, True)
 
+    def note_view(self) -> None:
+        """A view is no step, but its node may run steps in the backward pass."""
+        if torch.is_grad_enabled():
+            self.origin("")
+
     def is_seeding_backward(self) -> bool:
         return any(code is private.SEEDING_OF_BACKWARD for code, _ in running_places(self._top))
 
@@ -67,7 +72,7 @@ class Places:
 
     def _in_forward_pass(self, operator: str) -> Origin:
         scope, call = self._modules.running_call()
-        where = where_of(scope, running_places(self._top))
+        where = running_where(scope, self._top)
         if call != 1:
             where = where._replace(call=call)
         candidates = self._forward.setdefault(private.last_node_number(), {})

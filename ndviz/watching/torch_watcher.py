@@ -13,8 +13,6 @@ from weakref import WeakKeyDictionary, WeakSet
 import torch
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
-from ndviz.analysis.statistics import compute_statistics
-from ndviz.sources.adapters import as_source
 from ndviz.sources.libraries.torch_source import numpy_dtype
 from ndviz.sources.trees import identity_of
 from ndviz.tracing.call import mapped
@@ -23,9 +21,16 @@ from ndviz.tracing.torch import private
 from ndviz.tracing.torch.dispatch import Operators
 from ndviz.watching.operators import Role
 from ndviz.watching.record import Output, Record
-from ndviz.watching.step import Figures, Step, figures_from
+from ndviz.watching.step import Figures, Step
 from ndviz.watching.taint import Birth, earliest, number_operand
-from ndviz.watching.torch_figures import are_finite, dense, is_on_host, is_readable, measured
+from ndviz.watching.torch_figures import (
+    are_finite,
+    copy_of,
+    dense,
+    is_on_host,
+    is_readable,
+    measured,
+)
 from ndviz.watching.torch_kinds import Kind, kind_of
 from ndviz.watching.torch_lineage import Lineage, Use
 from ndviz.watching.torch_modules import Modules
@@ -103,31 +108,37 @@ class TorchWatcher:
         return isinstance(value, torch.Tensor)
 
     def _handle(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        record = self._record
-        call = None if self._is_paused else record.guarded(self._begin, op, args, kwargs)
-        if call is None:
+        if self._is_paused:
             return op(*args, **kwargs)
+        record = self._record
+        call = record.guarded(self._begin, op, args, kwargs)
         try:
             result = op(*args, **kwargs)
         except Exception as error:
-            record.guarded(self._refuse, call, error)
+            record.guarded(self._refuse, op, args, error)
             raise
-        record.guarded(self._end, call, result)
+        if call:
+            record.guarded(self._end, call, result)
         return result
 
-    def _begin(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Call:
+    def _begin(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Call | None:
         kind = kind_of(op)
+        # Half of all operators are views. Of those, only these two bring in new values.
+        if kind.is_view and kind.name not in ("detach", "lift_fresh"):
+            self._places.note_view()
+            return None
         call = _Call(op, args, kwargs, kind, self._places.origin(kind.name))
         if not kind.is_view and (kind.signature.written or "batch_norm" in kind.name):
             call.targets = kind.signature.targets(kind.signature.bind(args, kwargs))
             call.before = self._before_write(kind, call.targets)
         return call
 
-    def _refuse(self, call: _Call, error: Exception) -> None:
-        tensors = _tensors(call.args)
+    def _refuse(self, op: Any, args: Sequence[Any], error: Exception) -> None:
+        operator = kind_of(op).name
+        name, where, backward, _ = self._places.origin(operator)
+        tensors = _tensors(args)
         shapes = [(self._operand_name(x), tuple(x.shape)) for x in tensors if not x.is_nested]
-        name, where, backward, _ = call.origin
-        self._record.refuse(error, name, call.kind.name, where, shapes, backward)
+        self._record.refuse(error, name, operator, where, shapes, backward)
         self._record.refused_operands = tensors
 
     def _end(self, call: _Call, result: Any) -> None:
@@ -163,7 +174,7 @@ class TorchWatcher:
         if kind.has_scratch and position:
             lineage.add_scratch(values)
             return
-        figures = measured(values)
+        figures = _figures_of_output(call, values)
         shape = tensor.shape if tensor.is_sparse else values.shape
         step = call.step(shape, tensor.dtype, figures)
         if kind.name == "mul" and not shape and self._places.is_in_scaler():
@@ -210,7 +221,7 @@ class TorchWatcher:
         before = {}
         copies: dict[Hashable, Any] = {}
 
-        def copy_of(tensor: Any) -> Any:
+        def shared_copy(tensor: Any) -> Any:
             if (key := identity_of(tensor)) not in copies or key is None:
                 copies[key] = tensor.detach().clone()
             return copies[key]
@@ -221,7 +232,7 @@ class TorchWatcher:
         for tensor in tensors:
             storage = tensor.untyped_storage()
             for output in self._held.pop(storage, ()):
-                output.array = copy_of(output.array)
+                output.array = shared_copy(output.array)
             self._lineage.before_write(storage)
             self._written_numbers.discard(storage)
             if id(tensor) in self._modules.weights or id(tensor) in self._record.names:
@@ -231,7 +242,7 @@ class TorchWatcher:
             elif not is_on_host(tensor):
                 before[id(tensor)] = self._use(tensor).holding(None)
             elif kind.needs_copy:
-                before[id(tensor)] = self._use(tensor).holding(copy_of(tensor))
+                before[id(tensor)] = self._use(tensor).holding(shared_copy(tensor))
         return before
 
     def _save_gradients(self, zeroed: Sequence[Any]) -> None:
@@ -240,7 +251,7 @@ class TorchWatcher:
         for gradient in self._gradients.values():
             tensor = gradient.leaf.grad
             if id(tensor) in ids and gradient.saved is None:
-                gradient.saved = self._use(tensor).holding(tensor.detach().clone())
+                gradient.saved = self._use(tensor).holding(copy_of(tensor))
 
     def _operands(self, call: _Call, position: int) -> Iterator[Any]:
         """The readable tensors, and the numbers, whose values enter one output."""
@@ -352,16 +363,25 @@ class TorchWatcher:
             if saved:
                 tensor = saved.operand.values
             values = dense(tensor)
-            record.gradients[name] = None
             if values is None:
+                record.gradients[name] = None
                 record.unread_outcome += not is_readable(tensor)
                 continue
-            found = compute_statistics(as_source(tensor if tensor.is_sparse else values))
-            record.gradient_statistics[name] = found
-            uses.append(("gradient", saved or self._use(tensor, figures_from(found))))
-            if record.may_keep(values.nbytes):
-                record.gradients[name] = tensor.detach().clone() if is_live else tensor.detach()
+            if not record.may_keep(values.nbytes):
+                record.let_gradient_go(name, tensor if tensor.is_sparse else values)
+            else:
+                record.gradients[name] = copy_of(tensor) if is_live else tensor.detach()
+            uses.append(("gradient", saved or self._use(tensor, measured(values))))
         return uses
+
+
+def _figures_of_output(call: _Call, values: Any) -> Any:
+    """The gradient of an embedding is often the largest tensor, but most of its rows are zero."""
+    if call.kind.name == "embedding_dense_backward" and is_on_host(values):
+        indices = call.args[1].flatten()
+        if indices.numel() < len(values):
+            return measured(torch.cat([values[indices], values.new_zeros(1, values.shape[1])]))
+    return measured(values)
 
 
 def _name_of(modules: Modules, record: Record, tensor: Any, otherwise: str = "a tensor") -> str:

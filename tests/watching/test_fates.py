@@ -65,6 +65,7 @@ HARMLESS = {
     "clip of log(0)": (lambda xp, x: xp.clip(xp.log(x), -100, None), WITH_ZERO),
     "clip of an overflow": (lambda xp, x: xp.clip(x * x, 0, 1000), LARGE),
     "sigmoid": (lambda xp, x: 1 / (1 + xp.exp(-x)), EXTREME),
+    "GELU": (lambda xp, x: x * (1 + xp.tanh(0.8 * (x + 0.045 * x**3))), LARGE),
     "SiLU": (lambda xp, x: x / (1 + xp.exp(-x)), EXTREME),
     "softmax of log(mask)": (lambda xp, x: softmax(xp, x + xp.log(x)), WITH_ZERO),
     "argmax of log(0)": (lambda xp, x: xp.log(x).argmax(-1), WITH_ZERO),

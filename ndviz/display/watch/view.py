@@ -39,7 +39,7 @@ class RunView:
         if error:
             self._blame_error(error)
         scope = self.culprit.scope if self.culprit else None
-        self.tree = tree_of(record.outputs, record.gradient_statistics, scope)
+        self.tree = tree_of(record.outputs, record.statistics_of_gradients(), scope)
 
     def _blame_error(self, error: Exception) -> None:
         before = [f"Before that: {self.headline}.", *self.sentences] if self.culprit else []

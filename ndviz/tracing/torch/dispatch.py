@@ -37,8 +37,8 @@ class Operators(private.DispatchMode):
 
     @passes_errors_on
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        is_dense = not types and not any(getattr(arg, "is_nested", False) is True for arg in args)
-        if is_dense and private.is_composite(op):  # Under `inference_mode`, these arrive whole.
+        # Under `inference_mode`, composite operators arrive whole.
+        if private.is_composite(op) and not types and not any(map(_is_nested, args)):
             with self:
                 return private.composite_kernel(op)(*args, **(kwargs or {}))
         return self._handler(op, args, kwargs or {})
@@ -51,6 +51,10 @@ class Operators(private.DispatchMode):
                 stack.enter_context(torch.compiler.set_stance("force_eager"))
             stack.enter_context(self)
             yield
+
+
+def _is_nested(argument: Any) -> bool:
+    return getattr(argument, "is_nested", False) is True
 
 
 def is_caller(frame: FrameType) -> bool:
