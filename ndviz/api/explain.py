@@ -202,7 +202,7 @@ def _on_values(
     for name, x in zip(parameter_names(fn, len(arrays)), arrays, strict=True):
         if isinstance(x, list | tuple | range):
             notes.append(
-                f"{printable(name, 40)} was a {type(x).__name__} and became a NumPy array, "
+                f"the {type(x).__name__} {printable(name, 40)} became a NumPy array, "
                 f"so operators such as + and * work on its elements"
             )
     return _traced(trace, fn, values, axis_names, has_photo(values)), tuple(dict.fromkeys(notes))

@@ -284,7 +284,7 @@ def test_another_librarys_array_is_taken_by_value():
 def test_a_list_is_said_to_have_become_an_array(values):
     e = explain(lambda a: a * 2, values)
     for text in (Page(e).text, repr(e)):
-        assert f"a was a {type(values).__name__} and became a NumPy array" in text
+        assert f"the {type(values).__name__} a became a NumPy array" in text
     assert "became" not in repr(explain(lambda a: a * 2, np.array(values)))
 
 

@@ -63,6 +63,7 @@ CALLS = [
 ]
 
 
+@pytest.mark.filterwarnings("ignore:numpy.dot received")
 @settings(max_examples=600)
 @given(
     st.sampled_from(CALLS),

@@ -35,7 +35,7 @@ softmax(np.where(np.tri(3, dtype=bool), x @ x.mT, -np.inf)) @ x
 """.strip().splitlines()
 
 
-@pytest.mark.filterwarnings("ignore:invalid value")
+@pytest.mark.filterwarnings("ignore:invalid value", "ignore:numpy.dot received")
 @pytest.mark.parametrize("code", [*ONE_ARRAY, *WITH_OPTIONS])
 def test_numpys_equations_are_true(code):
     check_equations(nv.explain(function_of(code), filled((2, 3, 4))))

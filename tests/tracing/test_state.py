@@ -63,9 +63,8 @@ def test_pytorchs_generators_do_not_move():
         check_the_next_call_draws_the_same(function, torch.ones(64))
 
 
-def test_the_generator_of_a_flax_module_does_not_move():
+def test_the_generator_of_a_flax_module_does_not_move(nnx):
     import jax.numpy as jnp
-    from flax import nnx
 
     dropout = nnx.Dropout(0.5, rngs=nnx.Rngs(0))
     for function in (dropout, lambda x: dropout(x)):

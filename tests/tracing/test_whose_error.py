@@ -38,7 +38,7 @@ def test_a_fault_in_the_recorder_is_raised_as_ndvizs(function, library, kind, mo
         *("x.nothing", "len(x.sum())", "list(x.sum())", "int(x)", "bool(x)", "x.item()", "x + 'a'"),
         *("x.sum(axis=5)", "x.reshape(7)", "x[0, 0, 0]", "f'{x:d}'", "missing", "1 / 0", "x @ x"),
         *("np.zeros(-1)", "np.zeros(2, 3)", "x.__setitem__((0, 0, 0), 1)", "np.nothing(x)"),
-        *("__import__('no_such_module')", "np.array([x[0], x])", "setattr(x, 'shape', 7)"),
+        *("__import__('no_such_module')", "np.array([x[0], x])", "setattr(x, 'ndim', 7)"),
     ],
 )
 def test_the_users_own_error_is_drawn_as_it_is(code, library):

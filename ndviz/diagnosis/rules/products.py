@@ -36,7 +36,9 @@ def reversed_stack(case: Case) -> Finding | None:
         method = "permute" if case.library == "torch" else "transpose"
         undone = f".{method}{tuple(range(ndim))[::-1]}"
         proposal = with_suffix(case.call, operand, f"{undone}.mT", text=f"{stack}.mT")
-        cause = f".T reverses all {ndim} axes of {tidied(stack)}. .mT swaps only the last two."
+        cause = (
+            f"Writing .T reverses all {ndim} axes of {tidied(stack)}, and .mT only the last two."
+        )
         return Finding(cause, [proposal])
     return None
 
@@ -49,7 +51,7 @@ def star_for_product(case: Case) -> Finding | None:
     if left.step.ndim < 2 or right.step.ndim < 2 or left.step.shape[-1] == 1:
         return None
     product = instead(_matmul(left, right), "is the matrix product")
-    cause = "* multiplies element by element. The matrix product is @."
+    cause = "The operator * multiplies element by element, and @ is the matrix product."
     return Finding(cause, [product], is_certain=False)
 
 
@@ -69,7 +71,7 @@ def stack_of_vectors(case: Case) -> Finding | None:
     call = Call("matmul", "", lambda left, right: (left @ right[..., None])[..., 0], factors)
     code = tidied(f"({matrices.text} @ {vectors.text}[..., None])[..., 0]")
     proposal = Proposal(code, call, "multiplies each matrix by its own vector")
-    cause = f"@ takes {name_of(vectors)} for one matrix, and not for a stack of vectors."
+    cause = f"The product takes {name_of(vectors)} for one matrix, and not for a stack of vectors."
     return Finding(cause, [proposal], is_certain=is_known_batch)
 
 

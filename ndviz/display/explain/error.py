@@ -65,7 +65,7 @@ def failure_view(
 def _outcome(fix: Fix) -> str:
     does = f"this {printable(fix.meaning)}" if fix.meaning else "this step then runs"
     if fix.shape is not None:
-        return f"{does}, and gives {fix.shape}"
+        return f"{does}, and gives {fix.shape or 'one value'}"
     return f"{does}{', and runs' if fix.meaning else ''}, as checked on smaller arrays"
 
 

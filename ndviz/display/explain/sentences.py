@@ -10,7 +10,7 @@ from ndviz.scene.text import count_text, counted
 from ndviz.tracing.axes import regrouped
 from ndviz.tracing.chains import core_of
 from ndviz.tracing.code import COMPARISONS
-from ndviz.tracing.maps import Aligned
+from ndviz.tracing.maps import Aligned, Pruned
 from ndviz.tracing.step import Step
 from ndviz.tracing.windows import Windowed
 
@@ -102,6 +102,11 @@ def sentence_of(step: Step, arrays: Sequence[Step]) -> str:
         case "composite":
             return _COMPOSITES.get(step.operation, f"Applies {step.name}.")
     along = axes_text(operands[0], effect.along) if effect.along else "no axis"
+    if effect.kind == "lane" and step.operation == "softmax":
+        masked = " Masked positions get 0." if isinstance(core_of(effect.cells), Pruned) else ""
+        return f"Turns the values along {along} into weights that add up to 1.{masked}"
+    if effect.kind == "lane" and isinstance(core_of(effect.cells), Pruned):
+        return f"Applies {step.name} along {along}, without the masked positions."
     if effect.kind == "lane":
         return f"Applies {step.name} along {along}: each cell takes in its whole lane."
     if effect.kind == "sort":
