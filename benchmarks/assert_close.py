@@ -1,6 +1,6 @@
 """`assert_close` beside NumPy's and PyTorch's: `python -m benchmarks.assert_close`.
 
-Each passes the noise of a correct port, with the same tolerance, or writes its whole failure.
+Each passes the noise of a correct port, with about the same tolerance, or writes its whole failure.
 """
 
 from functools import partial
@@ -12,7 +12,7 @@ import ndviz as nv
 from benchmarks.timing import best_ms, peak_mb, print_table
 
 SHAPE = (64, 512, 512)
-BOUNDS = {"rtol": 3e-5, "atol": 3e-5}  # What ndviz works out for these arrays.
+BOUNDS = {"rtol": 1e-6, "atol": 1e-5}  # About what ndviz works out for these arrays.
 
 
 def passes(check, actual, expected):

@@ -16,7 +16,7 @@ FINDINGS = {
         "at 'angles'",
         "rotary",
         "at 'out'",
-        "is out.weight\n",
+        "'out.kernel' is not arranged like the others",
         "at 'gelu'",
         "only by rounding",
     ],

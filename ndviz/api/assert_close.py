@@ -1,12 +1,11 @@
 """A comparison for a test."""
 
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from ndviz.analysis.comparison.noise import is_plainly_rounding
-from ndviz.analysis.comparison.tolerance import checked_bound
-from ndviz.analysis.comparison.verdict import Verdict, verdict_by_rounding
+from ndviz.analysis.comparison.rounding import allowance_for
+from ndviz.analysis.comparison.tolerance import Tolerance, checked_bound
+from ndviz.analysis.comparison.verdict import Verdict, verdict_on
 from ndviz.api.compare import comparison_by
 from ndviz.api.options import current_style
 from ndviz.sources.source import Progress, Source
@@ -21,12 +20,18 @@ def assert_close(
     rtol: float | None = None,
     atol: float | None = None,
     equal_nan: bool = False,
+    check_metadata: bool = True,
+    msg: str | None = None,
 ) -> None:
     """Raise `AssertionError` with the whole report of `compare`, unless the two are close.
 
-    By default integers must be equal, and floats may differ by what rounding in the coarser type
-    explains, relative to the array's own scale. With `rtol` or `atol`, each value must satisfy
-    `abs(actual - expected) <= atol + rtol * abs(expected)`, and the other bound allows rounding.
+    By default integers must be equal, and floats may differ only by what rounding in the coarser
+    type explains. When in doubt it fails, and the report ends with a tolerance that would pass.
+
+    With `rtol` or `atol`, each value must satisfy
+    `abs(actual - expected) <= atol + rtol * abs(expected)`, and the one that is not given is 0.
+    With `check_metadata`, units, column labels, coordinates or axis names that both arrays have
+    must agree too. `msg` is put before the report.
 
     >>> import numpy as np, ndviz as nv
     >>> x = np.linspace(0, 2 * np.pi, 9)
@@ -37,17 +42,24 @@ def assert_close(
     ...
     hint: scaled: actual is expected / 8
     ...
+    If this difference is acceptable, atol=6 would pass.
     """
     __tracebackhide__ = True
-    is_plain = rtol is None and atol is None and type(actual) is type(expected) is np.ndarray
-    if is_plain and is_plainly_rounding(actual, expected, bool(equal_nan)):
-        return
-    relative = None if rtol is None else checked_bound("rtol", rtol)
-    absolute = None if atol is None else checked_bound("atol", atol)
+    if not isinstance(msg, str | None):
+        raise TypeError(f"msg must be a string, not {type(msg).__name__}")
+    given = None
+    if rtol is not None or atol is not None:
+        relative = 0 if rtol is None else checked_bound("rtol", rtol)
+        absolute = 0 if atol is None else checked_bound("atol", atol)
+        given = Tolerance(relative, absolute, bool(equal_nan))
 
     def rule(a: Source, b: Source, progress: Progress | None) -> Verdict:
-        return verdict_by_rounding(a, b, relative, absolute, bool(equal_nan), progress)
+        if given is not None:
+            return verdict_on(a, b, given, progress)
+        allowance = allowance_for(a, b, bool(equal_nan))
+        return replace(verdict_on(a, b, allowance.tolerance, progress), used_allowance=allowance)
 
-    comparison = comparison_by(rule, actual, expected, current_style(None, None, None))
+    style = current_style(None, None, None)
+    comparison = comparison_by(rule, actual, expected, style, bool(check_metadata))
     if not comparison:
-        raise AssertionError(repr(comparison))
+        raise AssertionError("\n".join(filter(None, [msg, repr(comparison), comparison._advice()])))

@@ -3,28 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from ndviz.analysis.comparison.hints import Hint
-from ndviz.analysis.comparison.keys import (
-    NOT_COMPARED,
-    Keys,
-    Outcomes,
-    differs,
-    first_difference,
-    renamings,
-)
+from ndviz.analysis.comparison.keys import NOT_COMPARED, Keys, Outcomes, differs, first_difference
+from ndviz.analysis.comparison.limits import default_rtol
+from ndviz.analysis.comparison.metadata import metadata_conflicts
+from ndviz.analysis.comparison.renaming import Renaming, renamings
 from ndviz.analysis.comparison.texts import objects_as_text
-from ndviz.analysis.comparison.tolerance import Tolerance, checked_bound, default_rtol
+from ndviz.analysis.comparison.tolerance import Tolerance, checked_bound
 from ndviz.analysis.comparison.verdict import Verdict, check_comparable, verdict_on
 from ndviz.analysis.norms import Norms
 from ndviz.api.options import current_style
 from ndviz.api.result import Result
 from ndviz.display.comparison.collection import collection_html, collection_text
 from ndviz.display.comparison.view import verdict_html
-from ndviz.display.comparison.wording import verdict_text
+from ndviz.display.comparison.wording import advice_text, verdict_text
 from ndviz.display.progress import progress_bar
 from ndviz.scene.checks import Style
 from ndviz.sources.adapters import as_source
@@ -57,6 +54,7 @@ class Comparison(Result):
     """
 
     _renamed: tuple[Hint, ...] = ()
+    _pairs: tuple[Renaming, ...] = ()
     _reference_order: tuple[str, ...] = ()
     _plain = False
 
@@ -86,7 +84,8 @@ class Comparison(Result):
     def _keys(self) -> Keys:
         outcomes = {} if isinstance(self._outcome, Verdict) else self._outcome
         order = [key for key in self._reference_order or outcomes if key in outcomes]
-        return Keys({key: outcomes[key] for key in order}, self._renamed, tuple(outcomes))
+        ordered = {key: outcomes[key] for key in order}
+        return Keys(ordered, self._renamed, tuple(outcomes), self._pairs)
 
     @property
     def hints(self) -> tuple[Hint, ...]:
@@ -151,6 +150,12 @@ class Comparison(Result):
             return verdict_text(self._outcome, self._plain)
         return collection_text(self._keys, self._plain)
 
+    def _advice(self) -> str:
+        """The tolerance that would pass, for a test that fails."""
+        if isinstance(self._outcome, Verdict):
+            return advice_text({"": self._outcome})
+        return advice_text(self._outcome)
+
     @property
     def _page_width(self) -> int:
         return self._style.width
@@ -166,15 +171,19 @@ def compare(
     rtol: float | None = None,
     atol: float = 0,
     equal_nan: bool = True,
+    check_metadata: bool = True,
     width: int | None = None,
     plain: bool = False,
 ) -> Comparison:
     """Find whether, where and why two arrays differ. Mappings and records go key by key.
 
     Values match if `abs(actual - expected) <= atol + rtol * abs(expected)`. The default `rtol` is
-    0 for integers, else four epsilons of the coarser float type, from 1e-7 to 0.5. Shapes are
-    never broadcast. `width` is the room for the picture, in pixels. A `plain` report, for an
-    exercise, leaves out what needs a knowledge of floats: tolerances, relative errors and ULP.
+    0 for integers, and else a few roundings of the coarser float type: 1.1e-13 for float64, and
+    4.8e-7 for float32. Shapes are never broadcast. With `check_metadata`, units, column labels,
+    coordinates or axis names that both arrays have must agree too.
+
+    `width` is the room for the picture, in pixels. A `plain` report, for an exercise, leaves out
+    what needs a knowledge of floats: tolerances, relative errors and ULP.
 
     >>> import numpy as np, ndviz as nv
     >>> x = np.array([[1, 5], [2, 9]])
@@ -193,7 +202,7 @@ def compare(
         tolerance = Tolerance(usual if relative is None else relative, absolute, bool(equal_nan))
         return verdict_on(a, b, tolerance, progress)
 
-    return comparison_by(rule, actual, expected, style, bool(plain))
+    return comparison_by(rule, actual, expected, style, bool(check_metadata), bool(plain))
 
 
 def comparison_by(
@@ -201,13 +210,16 @@ def comparison_by(
     actual: Any,
     expected: Any,
     style: Style,
+    check_metadata: bool,
     plain: bool = False,
 ) -> Comparison:
     def judge(a: Any, b: Any) -> Verdict:
         a, b = objects_as_text(as_source(a), as_source(b))
         check_comparable(a, b)
         with progress_bar(a) as progress:
-            return rule(a, b, progress)
+            verdict = rule(a, b, progress)
+        conflicts = metadata_conflicts(a, b) if check_metadata else ()
+        return replace(verdict, conflicts=conflicts) if conflicts else verdict
 
     sides = [x if is_collection(x) else as_source(x) for x in (actual, expected)]
     keyed = [not isinstance(side, Source) or bool(side.dtype.names) for side in sides]
@@ -215,7 +227,8 @@ def comparison_by(
         ours, theirs = map(_leaves, sides)
         result = Comparison(_by_key(ours, theirs, judge), style, plain)
         result._reference_order = tuple(theirs | ours)
-        result._renamed = tuple(renamings(_only(ours, theirs), _only(theirs, ours), judge))
+        result._pairs = tuple(renamings(_only(ours, theirs), _only(theirs, ours), judge))
+        result._renamed = tuple(pair.hint for pair in result._pairs)
     elif any(isinstance(side, Mapping) for side in sides):
         raise TypeError("cannot compare a mapping with one array: pick one of its values")
     else:

@@ -10,11 +10,12 @@ import scipy.sparse
 import torch
 
 import ndviz as nv
+from tests.zoo import CASES
 
 RANDOM = np.random.default_rng(0)
 X, W = RANDOM.standard_normal((64, 512), "f4"), RANDOM.standard_normal((512, 64), "f4")
 TYPES = ["float32", "float16", "bfloat16"]
-SIZES = [np.s_[:4, :5], np.s_[:]]  # Small arrays take a short cut.
+SIZES = [np.s_[:4, :5], np.s_[:]]
 
 
 def passes(*arrays, **bounds):
@@ -32,7 +33,8 @@ def test_a_correct_port_passes_and_a_small_error_does_not(dtype):
     product = jax.numpy.asarray(X, dtype) @ jax.numpy.asarray(W / 20, dtype)
     actual = jax.nn.gelu(product, approximate=False)
     assert passes(actual, expected) and not passes(actual.astype("f4") * 1.02, expected)
-    assert passes(jax.nn.gelu(product), expected) == (dtype != "float32")
+    if dtype != "bfloat16":
+        assert not passes(jax.nn.gelu(product), expected)
 
 
 @pytest.mark.parametrize("part", SIZES)
@@ -82,13 +84,64 @@ def test_integers_must_be_equal_and_shapes_too():
     assert not passes(np.ones((3, 1)), np.ones(3))
 
 
-def test_a_given_bound_loosens_or_tightens():
+def test_a_given_bound_is_not_widened():
+    assert not passes(np.float32([900, -1e-3]), np.float32([900, 1e-3]), rtol=1e-3)
+    assert not passes(np.float32([1e6 + 0.125]), np.float32([1e6]), atol=0.1)
     noisy = X + X[::-1] / 1e6
-    assert passes(noisy, X, rtol=0.05) and passes(noisy, X, atol=1e-5)
+    assert not passes(noisy, X, rtol=1e-4) and passes(noisy, X, atol=1e-5)
     assert not passes(noisy, X, rtol=0) and not passes(noisy, X, atol=0)
     assert passes(X * 1.02, X, rtol=0.03) and not passes(X * 1.04, X, rtol=0.03)
     with pytest.raises(ValueError, match="atol"):
         nv.assert_close(X, X, atol=-1)
+
+
+def failure(*arrays, **keywords):
+    with pytest.raises(AssertionError) as caught:
+        nv.assert_close(*arrays, **keywords)
+    return str(caught.value)
+
+
+def advice_in(report):
+    last_line = report.splitlines()[-1].removeprefix("If this difference is acceptable, ")
+    return eval(f"dict({last_line.removesuffix(' would pass.')})")
+
+
+@pytest.mark.parametrize("given", [{}, {"rtol": 1e-7}, {"atol": 1e-9}])
+@pytest.mark.parametrize("dtype", [*TYPES, "float64", "complex64", "int32"])
+def test_a_failure_names_a_tolerance_that_passes_and_is_tight(dtype, given):
+    expected, actual = (X * 100).astype(dtype), (X * 100 + X[::-1] * 20).astype(dtype)
+    for wrap in (lambda x: x, lambda x: {"same": expected, "other": x}):
+        advice = advice_in(failure(wrap(actual), wrap(expected), **given))
+        assert passes(wrap(actual), wrap(expected), **(given | advice))
+        assert not passes(wrap(actual), wrap(expected), atol=advice["atol"] / 2.1)
+
+
+def test_the_advice_does_not_let_a_large_value_excuse_the_small_ones():
+    expected = np.array([1e9, 1, 2])
+    actual = np.array([1e9 + 500, 1, 2.001])
+    advice = advice_in(failure(actual, expected, rtol=1e-6))
+    assert advice["atol"] < 0.01 and passes(actual, expected, **advice)
+
+
+def test_no_tolerance_is_advised_where_none_would_pass():
+    for actual in (np.array([1, np.nan]), np.ones(3), {"a": np.ones(2), "b": np.ones(2)}):
+        expected = {"a": np.zeros(2)} if isinstance(actual, dict) else np.zeros(2)
+        assert "would pass" not in failure(actual, expected)
+
+
+def test_a_message_comes_before_the_report():
+    assert failure([1], [2], msg="layer 3").startswith("layer 3\n1 of 1 value differs")
+    with pytest.raises(TypeError, match="msg must be a string"):
+        nv.assert_close([1], [1], msg=3)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_any_array_of_numbers_is_close_to_itself_and_can_be_told_from_another(name):
+    x = CASES[name]()
+    if x.dtype.kind in "fcV" and not x.dtype.names and x.size < 10**6:
+        assert passes(x, x, equal_nan=True)
+        if x.ndim and passes(x[::-1], x, equal_nan=True):
+            assert nv.compare(x[::-1], x, rtol=1e-6, atol=1e-5)
 
 
 @pytest.mark.parametrize("convert", [torch.from_numpy, da.from_array, scipy.sparse.csr_array])

@@ -73,7 +73,7 @@ def test_any_array_can_meet_one_of_another_shape():
 def test_a_collection_is_called_equal_only_if_every_value_is():
     x = np.ones(3)
     assert repr(compare({"a": x}, {"a": x})).startswith("equal: 1 key")
-    assert repr(compare({"a": x, "b": x}, {"a": x, "b": x + 1e-9})).startswith("close: 2 keys")
+    assert repr(compare({"a": x, "b": x}, {"a": x, "b": x + 1e-14})).startswith("close: 2 keys")
 
 
 def test_mappings_go_key_by_key_and_keys_stay_text():
@@ -121,7 +121,9 @@ def test_a_key_that_cannot_be_compared_is_not_said_to_differ():
 def test_rounding_is_called_that_and_the_tolerance_that_it_names_passes(outlier):
     x = noise(60, 60).astype("f4")
     x[0, 0] = outlier
-    noisy = x * np.float32(1 + 2e-6) + x[::-1, 1:2] / 1e6
+    noisy = (
+        x * (1 + noise(60, 60, dtype="f4", seed=1) / 1e6) + noise(60, 60, dtype="f4", seed=2) / 1e6
+    )
     (hint,) = compare(noisy, x).hints
     bounds = eval(f"dict({hint.text.removeprefix('only rounding: ').removesuffix(' would pass')})")
     assert hint.kind == "noise" and bounds["atol"] < 1e-4 and compare(noisy, x, **bounds)
@@ -159,3 +161,16 @@ def test_a_plain_report_has_the_same_verdict_in_fewer_words(wrap):
         assert "30 of 30 values differ" in view(plain)
         for word in ("ULP", "rtol", "relative error"):
             assert word in view(full) and word not in view(plain)
+
+
+def test_an_offset_does_not_make_timestamps_close():
+    stamps = 1.7e9 + np.arange(5.0)
+    assert not compare(stamps + 100, stamps) and not compare(stamps + 0.001, stamps)
+    assert compare(stamps / 3 * 3, stamps)
+
+
+def test_a_mistake_as_small_as_rounding_is_not_called_rounding():
+    x = noise(40, 40, dtype="f4")
+    found = compare({"a": x * np.float32(1.000002)}, {"a": x})
+    assert found.hints[0].kind == "scaled" and "only" not in repr(found)
+    assert "it has a pattern" in repr(found)

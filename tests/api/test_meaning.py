@@ -16,7 +16,7 @@ def test_compare_goes_by_position_and_says_so():
     north = xr.DataArray(np.eye(2), {"lat": [10, 20]}, ("lat", "lon"))
     south = north.assign_coords(lat=[20, 10])
     for result in (nv.compare(north, south), nv.compare({"t": north}, {"t": south})):
-        assert result.close
+        assert not result.close
         assert all("lat run opposite ways" in text for text in (repr(result), result._repr_html_()))
 
 

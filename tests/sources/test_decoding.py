@@ -85,7 +85,8 @@ def test_files_that_differ_only_in_packing_or_epoch_differ(tmp_path, monkeypatch
         data.to_netcdf(name, encoding={"t": encoding})
     assert main(["p.nc", "--against", "q.nc"]) == 1
     assert "2 of 2 keys differ" in capsys.readouterr().out
-    assert main(["p.nc", "--against", "q.nc", "--raw"]) == 0
+    assert main(["p.nc", "t", "--against", "q.nc", "--raw"]) == 0
+    assert main(["p.nc", "when", "--against", "q.nc", "--raw"]) == 1  # Its units name the epoch.
 
 
 @pytest.mark.parametrize("form", ["NETCDF4", "NETCDF3_CLASSIC"])

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ndviz.analysis.comparison.hints import HintKind, Names, holds_colours, named_axis, reversal
-from ndviz.analysis.comparison.noise import wide
+from ndviz.analysis.comparison.samples import wide
 from ndviz.analysis.comparison.views import Reshaped, Taken
 from ndviz.sources.numpy_source import NumpySource
 from ndviz.sources.source import HostArray, Source

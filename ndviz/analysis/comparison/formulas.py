@@ -11,7 +11,7 @@ import numpy as np
 from ndviz.analysis.comparison.arrangements import Match
 from ndviz.analysis.comparison.fits import plainest
 from ndviz.analysis.comparison.hints import HintKind, spelled, widening
-from ndviz.analysis.comparison.noise import wide
+from ndviz.analysis.comparison.samples import wide
 from ndviz.sources.derived import Derived
 from ndviz.sources.source import Block, HostArray, Source
 

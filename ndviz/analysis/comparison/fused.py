@@ -50,13 +50,15 @@ def compare_blocks(
     ) = compiled.loops.compare(
         first,
         second,
-        (tolerance.rtol, tolerance.atol, tolerance.equal_nan),
+        (tolerance.rtol, tolerance.least_atol, tolerance.equal_nan),
         coarser,
         pooling.grid(actual) if pooling else None,
         shape is not None,
     )
     if not is_done:
         return None
+    if mismatches[0] and tolerance.least_atol < tolerance.atol:
+        return None  # The loops take one atol, and some of these elements may have a larger one.
 
     def first_of(count: int, place: int) -> Index | None:
         return compiled.index_at(actual, place) if count else None

@@ -23,6 +23,7 @@ HintKind = Literal[
     "keepdims",
     "noise",
     "renamed",
+    "renumbered",
 ]
 Names = tuple[str | None, ...] | None
 UNDO = "; undo it with "

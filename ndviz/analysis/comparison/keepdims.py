@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from ndviz.analysis.comparison.hints import Hint, Names, named_axis
-from ndviz.analysis.comparison.noise import rounding_in, typical_size, wide
+from ndviz.analysis.comparison.limits import search_rtol
+from ndviz.analysis.comparison.samples import typical_size, wide
 from ndviz.sources.source import HostArray, Source
 from ndviz.sources.windows import Index, long_axes
 
@@ -25,7 +26,7 @@ _PASSES = 4
 @np.errstate(all="ignore")
 def forgotten_keepdims(actual: Source, expected: Source) -> Hint | None:
     """Of two arrays of one shape."""
-    shape, rtol = actual.shape, max(rounding_in(actual.dtype, expected.dtype).each, 1e-12)
+    shape, rtol = actual.shape, max(search_rtol(actual.dtype, expected.dtype), 1e-12)
     is_small = actual.size <= _MOST_CELLS and len(shape) <= _MOST_AXES
     if not (is_small and (placings := list(_placings(shape)))):
         return None

@@ -109,11 +109,12 @@ class Pair:
         unmatched = self.unmatched(tolerance.equal_nan)
         if not self.is_numeric:
             return unmatched
-        xp, allowed = self.xp, tolerance.atol
+        xp = self.xp
+        allowed = atol = tolerance.atol_of(self.cells)
         if tolerance.rtol:
             sizes = xp.abs(self.expected)
             allowed = tolerance.rtol * (self.cells.widen(sizes) if self.are_integers else sizes)
-            allowed = allowed + tolerance.atol if tolerance.atol else allowed
+            allowed = allowed + atol if tolerance.atol else allowed
         beyond = self.gaps > allowed
         if self.residue is not None:
             beyond = beyond | ((self.gaps == allowed) & (self.residue * self.difference > 0))

@@ -24,8 +24,9 @@ from ndviz.analysis.comparison.checks import Checker
 from ndviz.analysis.comparison.differences import Differences
 from ndviz.analysis.comparison.formulas import Formula, fitted, has_levels, whole_formulas
 from ndviz.analysis.comparison.hints import UNDO, Hint, named_axis
+from ndviz.analysis.comparison.limits import search_rtol
 from ndviz.analysis.comparison.measure import differences_of
-from ndviz.analysis.comparison.noise import rounding_in, typical_size, wide
+from ndviz.analysis.comparison.samples import typical_size, wide
 from ndviz.analysis.comparison.tolerance import Tolerance, own_rounding, rounded_up
 from ndviz.analysis.kinds import NUMBER_KINDS, kind_of
 from ndviz.analysis.moments import nearest_float
@@ -65,7 +66,7 @@ class Search:
         self._values = actual.read(), expected.read()
         self._actual, self._expected = map(NumpySource, self._values)
         types, scale = (actual.dtype, expected.dtype), typical_size(self._actual)
-        own, each = own_rounding(*types), rounding_in(*types).each
+        own, each = own_rounding(*types), search_rtol(*types)
         noise = max(each, _NOISE) if each else 0
         rtol = max(own.rtol, _FITTED) if each else 0
         self._exact = Tolerance(rtol, own.atol + rtol * scale)

@@ -1,14 +1,17 @@
 """How far apart two values may be, and the defaults that follow from their types."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, Context
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from ndviz.analysis.cells import Cells
 from ndviz.analysis.dtypes.formats import FloatFormat, format_of
 from ndviz.analysis.kinds import kind_of
+from ndviz.sources.source import Array, HostArray
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,18 +22,42 @@ class Tolerance:
     atol: float = 0
     equal_nan: bool = True
 
+    @property
+    def least_atol(self) -> float:
+        return self.atol
+
+    def atol_of(self, cells: Cells) -> Array:
+        """One number, or one for each of a block's elements."""
+        return self.atol
+
+
+@dataclass(frozen=True, slots=True)
+class LocalTolerance(Tolerance):
+    """A tolerance whose `atol` is smaller in the rows and columns that hold only small values."""
+
+    atols: Mapping[int, HostArray] = field(default_factory=dict, compare=False)
+    """For some axes, the `atol` at each position. An element gets the smallest that applies."""
+
+    @property
+    def least_atol(self) -> float:
+        return min([self.atol, *(float(atols.min()) for atols in self.atols.values())])
+
+    def atol_of(self, cells: Cells) -> Array:
+        allowed = np.full(cells.shape, self.atol)
+        for axis, atols in self.atols.items():
+            start = cells.origin[axis]
+            along_axis = np.moveaxis(allowed, axis, -1)
+            np.minimum(along_axis, atols[start : start + cells.shape[axis]], out=along_axis)
+        flat = allowed.transpose(cells.axis_order).reshape(-1)
+        widest = cells.widen(cells.xp.abs(cells.flat[:1]))
+        return cells.xp.asarray(flat, dtype=widest.dtype, device=widest.device)
+
 
 def coarser_float(*dtypes: np.dtype[Any]) -> FloatFormat | None:
     """The float format with the fewest digits, if any of these types has one."""
     forms = [format_of(dtype) for dtype in dtypes if kind_of(dtype) in ("float", "complex")]
     floats = [form for form in forms if isinstance(form, FloatFormat)]
     return max(floats, key=lambda form: (form.eps, form.smallest), default=None)
-
-
-def default_rtol(*dtypes: np.dtype[Any]) -> float:
-    """Four epsilons, but below 1: at 1, an array of zeros would be close to anything."""
-    form = coarser_float(*dtypes)
-    return min(max(4 * float(form.eps), 1e-7), 0.5) if form else 0
 
 
 def own_rounding(*dtypes: np.dtype[Any]) -> Tolerance:

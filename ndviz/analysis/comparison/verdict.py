@@ -1,30 +1,30 @@
 """The comparison of two arrays, as numbers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from ndviz.analysis.comparison.advice import Bounds, bounds_text, passing_bounds
 from ndviz.analysis.comparison.diagnosis import further_reasons, plain_reasons
 from ndviz.analysis.comparison.differences import Differences
 from ndviz.analysis.comparison.hints import Hint
+from ndviz.analysis.comparison.limits import Limits, limits_of
 from ndviz.analysis.comparison.measure import differences_of
-from ndviz.analysis.comparison.noise import (
-    Rounding,
-    is_rounding,
-    overall_error,
-    rounding_in,
-    typical_size,
-)
+from ndviz.analysis.comparison.regions import Overlap, overlap_of
+from ndviz.analysis.comparison.rounding import Allowance, allowance_for
+from ndviz.analysis.comparison.samples import wide
 from ndviz.analysis.comparison.sparse import are_sparse
-from ndviz.analysis.comparison.tolerance import Tolerance, coarser_float, rounded_up
+from ndviz.analysis.comparison.tolerance import Tolerance, coarser_float
 from ndviz.analysis.comparison.ulps import ulps_between
 from ndviz.analysis.dtypes.numerals import distance
 from ndviz.analysis.kinds import NUMBER_KINDS, kind_of
 from ndviz.sources.source import Progress, Source
 from ndviz.sources.windows import Index
+
+_HOPELESS = 100  # Times one value's most noise. A larger relative error needs no closer look.
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,20 +50,32 @@ class Verdict:
     max_abs: Any = None
     max_ulp: int | float | None = None
     worst: Index | None = None
+    conflicts: tuple[str, ...] = ()
+    """Where their metadata disagree, if that was to be checked."""
+    used_allowance: Allowance | None = None
+    """If the tolerance is what rounding explains."""
+
+    @property
+    def values_match(self) -> bool:
+        return self.found is not None and not self.found.mismatches
 
     @property
     def close(self) -> bool:
-        return self.found is not None and not self.found.mismatches
+        return self.values_match and not self.conflicts
 
     @cached_property
     def hints(self) -> tuple[Hint, ...]:
-        if self.close:
+        if self.values_match:
             return ()
+        renumbered = self.overlap.hint() if self.overlap else None
         if plain := plain_reasons(self.actual, self.expected, self.found):
             return plain
         if self.is_rounding:
-            return (noise_hint([self]),)
-        return further_reasons(self.actual, self.expected, self.tolerance, self.found)
+            return () if self.conflicts else (noise_hint([self]),)
+        if renumbered and self.overlap and self.overlap.has_regions:
+            return (renumbered,)
+        further = further_reasons(self.actual, self.expected, self.tolerance, self.found)
+        return further or ((renumbered,) if renumbered else ())
 
     @cached_property
     def measured(self) -> Differences | None:
@@ -77,56 +89,80 @@ class Verdict:
         return self.measured.norms.rel_error if self.measured and self.measured.gap else None
 
     @property
-    def rounding(self) -> Rounding:
-        return rounding_in(self.actual.dtype, self.expected.dtype)
+    def limits(self) -> Limits:
+        return limits_of(self.actual.dtype, self.expected.dtype)
+
+    @cached_property
+    def allowance(self) -> Allowance:
+        """What rounding explains, whichever tolerance was used."""
+        if self.used_allowance:
+            return self.used_allowance
+        if (self.rel_error or 0) > min(_HOPELESS * self.limits.most_noise + self.limits.rtol, 0.5):
+            return Allowance(Tolerance(self.limits.rtol), "large")
+        return allowance_for(self.actual, self.expected, equal_nan=True)
 
     @cached_property
     def is_rounding(self) -> bool:
-        return self.is_within(self.rounding)
-
-    def is_within(self, rounding: Rounding) -> bool:
+        """Whether the values would pass the default of `assert_close`."""
         found = self.measured
-        return bool(
-            found and is_rounding(self.actual, self.expected, found, self.tolerance, rounding)
-        )
+        if found is None:
+            return False
+        if self.used_allowance or found.unmatched or not (found.gap and found.gap.value):
+            return self.values_match
+        is_strict = not self.tolerance.atol and self.tolerance.rtol <= self.limits.rtol
+        if self.values_match and is_strict:
+            return True
+        if not self.limits.rtol:
+            return False
+        tolerance = self.allowance.tolerance
+        if found.gap.value <= tolerance.least_atol:
+            return True
+        # The largest error is known, and often settles it without another pass.
+        if found.gap.value > tolerance.atol + tolerance.rtol * self.size_at_gap:
+            return False
+        return not differences_of(self.actual, self.expected, tolerance).mismatches
+
+    @property
+    def is_only_rounding(self) -> bool:
+        """A mistake that a hint names is not rounding, however small it is."""
+        if self.conflicts or not self.is_rounding:
+            return False
+        return all(hint.kind in ("noise", "rounded") for hint in self.hints)
+
+    @cached_property
+    def bounds(self) -> Bounds | None:
+        """A tolerance that the values pass. None if there is none, as for a NaN on one side."""
+        found = self.measured
+        if found is None or found.unmatched:
+            return None
+        if not (found.gap and found.gap.value):
+            return Bounds(0, 0)
+        rtol = self.tolerance.rtol
+        if self.is_rounding:
+            rtol = max(rtol, self.allowance.tolerance.rtol)
+        return passing_bounds(self.actual, self.expected, found.gap, self.size_at_gap, rtol)
+
+    @cached_property
+    def overlap(self) -> Overlap | None:
+        """Of arrays that differ, if they may be masks or label images."""
+        if self.found is None or self.values_match or self.found.unmatched:
+            return None
+        # The examples are at hand, and they rule out most arrays of floats without a pass.
+        if any(one.gap is None or one.gap % 1 for one in self.examples):
+            return None
+        return overlap_of(self.actual, self.expected)
+
+    @property
+    @np.errstate(all="ignore")
+    def size_at_gap(self) -> float:
+        """The absolute value of expected where the error is largest. There is an error."""
+        largest = next(one for one in self.examples if one.role == "largest")
+        return float(np.abs(wide(np.asarray(largest.expected))))
 
 
 def noise_hint(verdicts: Sequence[Verdict]) -> Hint:
-    """A tolerance that passes them all. An `atol` alone may suit only their largest values."""
-    sizes = [(one, typical_size(one.expected)) for one in verdicts]
-    gap = max(one.found.gap.value for one in verdicts if one.found and one.found.gap)
-    advice = f"atol={rounded_up(gap)}"
-    if any(one.max_abs > 10 * one.rounding.each * size for one, size in sizes):
-        rtol = max(one.rounding.each for one in verdicts)
-        atol = max(one.rounding.each * size for one, size in sizes)
-        advice = f"rtol={rounded_up(rtol)}, atol={rounded_up(atol)}"
-    return Hint("noise", f"only rounding: {advice} would pass")
-
-
-def verdict_by_rounding(
-    actual: Source,
-    expected: Source,
-    rtol: float | None,
-    atol: float | None,
-    equal_nan: bool,
-    progress: Progress | None = None,
-) -> Verdict:
-    """A bound that is None is what rounding explains."""
-    rounding = rounding_in(actual.dtype, expected.dtype)
-    is_needed = rounding.each and atol is None and actual.shape == expected.shape
-    scale = typical_size(expected) if is_needed else 0
-    tolerance = rounding.tolerance(scale, equal_nan)
-    if rtol is not None or atol is not None:
-        rtol = rounding.overall if rtol is None else rtol
-        atol = min(rtol, rounding.each) * scale if atol is None else atol
-        return verdict_on(actual, expected, Tolerance(rtol, atol, equal_nan), progress)
-    verdict = verdict_on(actual, expected, tolerance, progress)
-    if not (verdict.close and verdict.found):
-        return verdict
-    if overall_error(actual, expected, verdict.found.norms, scale) <= rounding.overall:
-        return verdict
-    # No one value is far off, but too many are a little. Some must exceed the overall limit.
-    return verdict_on(actual, expected, replace(tolerance, rtol=rounding.overall, atol=0))
+    bounds = [one.bounds for one in verdicts if one.bounds]
+    return Hint("noise", f"only rounding: {bounds_text(bounds)} would pass")
 
 
 def check_comparable(actual: Source, expected: Source) -> None:

@@ -5,8 +5,8 @@ from math import ceil, floor, log10
 import numpy as np
 
 from ndviz.analysis.comparison.keys import Keys
-from ndviz.analysis.comparison.noise import paired_sample
 from ndviz.analysis.comparison.pair import Pair
+from ndviz.analysis.comparison.samples import paired_sample
 from ndviz.analysis.comparison.verdict import Verdict
 from ndviz.display import theme
 from ndviz.display.chart import Chart, LogBars, chart_of, decade_text, spans
@@ -93,7 +93,7 @@ def key_plot(keys: Keys, room: int) -> Chart | None:
     """A bar for each key's relative error. Where keys share a bar, it shows the largest."""
     names, verdicts = list(keys.verdicts), list(keys.verdicts.values())
     errors = np.array([_error(verdict) for verdict in verdicts])
-    limits = np.array([verdict.rounding.overall for verdict in verdicts])
+    limits = np.array([max(verdict.limits.noise, verdict.limits.rtol) for verdict in verdicts])
     if len(names) < 2 or not errors.any():
         return None
     seen = [log10(size) for size in (*errors, *limits) if 0 < size < np.inf] or [0]
@@ -116,7 +116,7 @@ def key_plot(keys: Keys, room: int) -> Chart | None:
         canvas[bars.top(error) :, left : left + pitch - gap] = bytes_of(colour)
 
     key = f"relative error of each of {count_text(len(names))} keys, in order"
-    key += "; shaded: what rounding explains" * bool(limits.any())
+    key += "; shaded: the size of rounding errors" * bool(limits.any())
     key += "; violet: no measure, as for an infinity on one side" * bool(np.isinf(errors).any())
     return bars.chart(key, lead, printable(keys.diverges or "", 60))
 

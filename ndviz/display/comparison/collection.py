@@ -34,10 +34,15 @@ def _row(keys: Keys, key: str) -> _Row:
     outcome = keys.outcomes[key]
     name = printable(key, 80)
     is_lead = key == keys.lead and not keys.noise
+    if pair := keys.paired.get(key):
+        words = f"is {pair.expression}" if key == pair.actual_key else f"became {pair.actual_key}"
+        if key in keys.odd:
+            words += f", not {keys.odd[key]}"
+        return _Row(name, True, key in keys.odd, is_lead, ("", printable(words, 120), "", "", ""))
     if isinstance(outcome, str):
         return _Row(name, True, True, is_lead, ("", printable(outcome, 120), "", "", ""))
     shapes = dict.fromkeys(shape_text(x.shape) for x in (outcome.actual, outcome.expected))
-    is_noise = not outcome.close and outcome.is_rounding
+    is_noise = not outcome.close and outcome.is_only_rounding
     words = "only rounding" if is_noise else wording.headline(outcome)
     cells = (
         printable(" against ".join(shapes), 80),
@@ -62,7 +67,7 @@ def _rows(keys: Keys, most: int) -> list[_Row]:
 def _headline(keys: Keys) -> str:
     outcomes, verdicts = keys.outcomes.values(), keys.verdicts.values()
     count, total = sum(map(differs, outcomes)), counted(len(outcomes), "key")
-    if keys.lead is None:
+    if keys.first is None:
         nans = sum(one.measured.nans for one in verdicts if one.measured)
         words = f"{'close' if any(one.max_abs for one in verdicts) else 'equal'}: {total}"
         return words + wording.nan_text(nans, sum(one.actual.size for one in verdicts))
@@ -71,10 +76,19 @@ def _headline(keys: Keys) -> str:
     words = f"{count_text(count)} of {total} {'differs' if count == 1 else 'differ'}"
     if keys.noise:
         return f"{words}, only by rounding"
+    if keys.lead in keys.odd:
+        return f"{words}; '{printable(keys.lead, 80)}' is not arranged like the others"
     if count == 2 * len(keys.renamed):
         return f"{words}, in their names"
-    where = "the first is" if keys.lead == keys.first else "they part at"
+    where = "they part at" if _role(keys) == "diverges" else "the first is"
     return f"{words}; {where} '{printable(keys.lead, 80)}'"
+
+
+def _role(keys: Keys) -> str:
+    """Why the lead is marked."""
+    if keys.lead in keys.odd:
+        return "odd one out"
+    return "diverges" if keys.lead == keys.diverges != keys.first else "first"
 
 
 def _tolerances(keys: Keys) -> str:
@@ -86,6 +100,9 @@ def _hint(keys: Keys) -> str:
     """About the whole. The lead's own stand with its picture."""
     if keys.noise:
         return keys.noise.text
+    if keys.lead in keys.odd:
+        usual = f"{keys.lead} should probably be {keys.odd[keys.lead]}"
+        return f"most keys of this kind are arranged in another way: {usual}"
     failed = (one for one in keys.verdicts.values() if not one.close)
     has_drifted = any(not one.is_rounding for one in failed) and keys.diverges is None
     return "no key stands out: the error grows as rounding adds up" if has_drifted else ""
@@ -119,7 +136,7 @@ def collection_html(keys: Keys, style: Style, plain: bool) -> Markup:
         "renamed": _renamed(keys),
         "plot": None if plain else key_plot(keys, max(200, style.width - 60)),
         "lead": keys.lead,
-        "role": "first" if keys.lead == keys.first else "diverges",
+        "role": _role(keys),
         "detail": verdict and verdict_html(verdict, style, plain, HTML_LIMIT - _TABLE_LIMIT),
     }
 

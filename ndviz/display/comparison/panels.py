@@ -172,7 +172,7 @@ class PairPictures:
         low, high = signed.ends
         largest = np.where(-low > high, low, high)
         reach = np.abs(drawn_values(signed, largest)).max(initial=0)
-        apart = Scale(0 * reach, reach) if self._is_complex else Scale(-reach, reach, DIVERGING)
+        apart = Scale(0 * reach, reach) if self._is_complex else Scale(0 - reach, reach, DIVERGING)
         is_whole = all(kind_of(side.dtype) in ("int", "bool") for side in self._sources.values())
         dtype = np.dtype(np.int64) if is_whole else _FLOAT
         sides = {name: self._pooled[name] for name in self._sources}

@@ -8,6 +8,7 @@ from ndviz.analysis.comparison.verdict import Verdict
 from ndviz.display.comparison import wording
 from ndviz.display.comparison.charts import error_histogram
 from ndviz.display.comparison.panels import PairPictures, Panels, panels_apart, quarter_view
+from ndviz.display.comparison.regions import overlap_text
 from ndviz.display.header import header_of
 from ndviz.display.markup import HTML_LIMIT, render, within_limit
 from ndviz.scene.checks import Style
@@ -26,7 +27,10 @@ def verdict_html(verdict: Verdict, style: Style, plain: bool, limit: int = HTML_
         notable = [example.index for example in verdict.examples]
         pictures = PairPictures(view, verdict.actual, verdict.expected, verdict.tolerance, notable)
     is_current = bool(pictures and verdict.found and pictures.agrees_with(verdict.found))
-    histogram = error_histogram(verdict) if is_current and not plain else None
+    histogram = None
+    # The size of an error in a label means nothing.
+    if is_current and not plain and not overlap_text(verdict):
+        histogram = error_histogram(verdict)
 
     def draw(allowance: int) -> str:
         if not verdict.found:

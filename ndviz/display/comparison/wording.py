@@ -5,9 +5,14 @@ from contextlib import suppress
 
 import numpy as np
 
+from ndviz.analysis.comparison.advice import bounds_text
+from ndviz.analysis.comparison.keys import Outcomes
+from ndviz.analysis.comparison.limits import rounding_format
+from ndviz.analysis.comparison.metadata import metadata_conflicts
 from ndviz.analysis.comparison.spread import gatherings
 from ndviz.analysis.comparison.tolerance import coarser_float
 from ndviz.analysis.comparison.verdict import Verdict
+from ndviz.display.comparison.regions import overlap_text
 from ndviz.display.dtypes.cast import distinct_texts
 from ndviz.display.dtypes.errors import error_text, size_words
 from ndviz.scene.text import (
@@ -21,7 +26,14 @@ from ndviz.scene.text import (
     shape_text,
     share_text,
 )
-from ndviz.sources.disagreements import disagreements
+
+_OBJECTIONS = {
+    None: "some values are off by more than {rounding} explains",
+    "large": "beside the spread of the values it is more than {rounding} explains",
+    "few": "some values are off by more than {rounding} explains in so small an array",
+    "biased": "the errors tend to have the same sign, which is unusual for {rounding}",
+    "coarse": "actual has only the precision of a float8, which {rounding} does not explain",
+}
 
 
 def names_of(verdict: Verdict) -> Names:
@@ -38,6 +50,8 @@ def headline(verdict: Verdict) -> str:
         share = share_text(counts.mismatches, size)
         verb = "differs" if counts.mismatches == 1 else "differ"
         return f"{count_text(counts.mismatches)} of {values} {verb} ({share})"
+    if verdict.conflicts:
+        return f"the values are {'close' if verdict.max_abs else 'equal'}, but the metadata differ"
     if not size:
         return "no values to compare"
     words = f"{'close' if verdict.max_abs else 'equal'}: {'all ' if size > 1 else ''}{values}"
@@ -51,12 +65,13 @@ def nan_text(nans: int, size: int) -> str:
 
 
 def distance_text(verdict: Verdict) -> str:
-    """The relative error, and what it means."""
+    """The relative error and what it means, or for masks and labels, how they overlap."""
+    if text := overlap_text(verdict):
+        return text
     found, error = verdict.measured, verdict.rel_error
     if not (found and found.gap and found.gap.value) or error is None:
         return ""
-    form = coarser_float(verdict.actual.dtype, verdict.expected.dtype)
-    limit = verdict.rounding.overall
+    form = rounding_format(verdict.actual.dtype, verdict.expected.dtype)
     text, cosine = f"relative error {error_text(error)}", found.norms.cosine
     if error > 0.1 and cosine is not None:
         text += f", cosine {round(cosine, 2) + 0.0:g}"
@@ -64,11 +79,30 @@ def distance_text(verdict: Verdict) -> str:
     if form is None or error >= 0.5:
         return f"{text}: {size_words(error)}"
     rounding = f"rounding in {form.dtype}"
-    if error > limit:
-        return f"{text}: {size_words(error)}; {rounding} explains up to {error_text(limit)}"
-    if verdict.close or verdict.is_rounding:
-        return f"{text}: no more than {rounding} explains"
-    return f"{text}: small overall, but {rounding} does not explain every value"
+    if verdict.is_rounding:
+        if verdict.conflicts or verdict.is_only_rounding:
+            return f"{text}: no more than {rounding} explains"
+        return f"{text}: as small as {rounding}, but it has a pattern"
+    if found.unmatched:
+        return f"{text}: {size_words(error)}"
+    if error > max(verdict.limits.noise, verdict.limits.rtol):
+        return f"{text}: {size_words(error)}, and {rounding} does not explain that"
+    reason = _OBJECTIONS[verdict.allowance.objection].format(rounding=rounding)
+    return f"{text}: small overall, but {reason}"
+
+
+def advice_text(outcomes: Outcomes) -> str:
+    """The keywords with which it would pass. Empty if no tolerance would."""
+    verdicts = [one for one in outcomes.values() if isinstance(one, Verdict)]
+    bounds = [one.bounds for one in verdicts if one.bounds]
+    if len(bounds) < len(outcomes):
+        return ""
+    keywords = []
+    if not all(one.values_match for one in verdicts):
+        keywords.append(bounds_text(bounds))
+    if any(one.conflicts for one in verdicts):
+        keywords.append("check_metadata=False")
+    return f"If this difference is acceptable, {', '.join(keywords)} would pass."
 
 
 def tolerance_text(verdict: Verdict) -> str:
@@ -76,11 +110,13 @@ def tolerance_text(verdict: Verdict) -> str:
         return ""
     tolerance = verdict.tolerance
     text = f"rtol {brief(float(tolerance.rtol))}, atol {brief(float(tolerance.atol))}"
+    if tolerance.least_atol < tolerance.atol:
+        text += f" (down to {brief(tolerance.least_atol)} in rows or columns of small values)"
     return text if tolerance.equal_nan else f"{text}, NaN never matches"
 
 
 def meaning_notes(verdict: Verdict) -> list[str]:
-    return [printable(note) for note in disagreements(verdict.actual, verdict.expected)]
+    return [printable(note) for note in metadata_conflicts(verdict.actual, verdict.expected)]
 
 
 def remarks(verdict: Verdict, plain: bool) -> Iterator[str]:

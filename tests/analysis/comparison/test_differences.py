@@ -47,7 +47,7 @@ def test_ulps_count_the_values_between(data, dtype):
 def test_the_default_tolerance_follows_the_coarser_type():
     one = np.ones(1)
     assert compare(one.astype("f4"), one + 4e-7) and not compare(one.astype("f4"), one + 6e-7)
-    assert compare(one, one + 9e-8) and not compare(one, one + 2e-7)
+    assert compare(one, one + 1e-13) and not compare(one, one + 2e-13)
     assert not compare([10**9], [10**9 + 1])
 
 
@@ -93,7 +93,8 @@ def test_scattered_mismatches_are_not_said_to_gather():
 @pytest.mark.parametrize("dtype", ["float8_e4m3fn", "float8_e5m2", "float4_e2m1fn"])
 def test_zeros_are_not_close_to_everything_in_a_coarse_type(dtype):
     x = np.linspace(1, 6, 50)
-    assert compare(x.astype(dtype), x) and compare(np.zeros(50, dtype), x).mismatches == 50
+    narrow = x.astype(dtype)
+    assert compare(x, narrow) and compare(np.zeros(50, dtype), narrow).mismatches == 50
 
 
 @pytest.mark.parametrize("wrap", [np.asarray, Elsewhere, np.ma.array])

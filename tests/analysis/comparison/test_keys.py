@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import ndviz as nv
+from ndviz.analysis.comparison import renaming
 from tests.pages import decoded, parsed, text_of
 
 RANDOM = np.random.default_rng(0)
@@ -33,9 +34,28 @@ def test_rounding_that_adds_up_is_no_jump():
     reference = run("f4", 100)
     drifting = nv.compare(run(ml_dtypes.bfloat16, 100), reference)
     assert drifting.members["layer99"].rel_error > 1 / 64 and drifting.diverges is None
-    assert "no key stands out" in repr(drifting)
     wrong = run(ml_dtypes.bfloat16, 100, lambda layer, x: x * 1.5 if layer == 90 else x)
     assert nv.compare(wrong, reference).diverges == "layer90"
+
+
+def test_an_error_that_an_activation_gathers_in_a_few_values_is_inherited():
+    def stages(dtype):
+        scores = (X.astype(dtype).astype("f4") @ WEIGHTS[0].astype(dtype).astype("f4")).astype(
+            dtype
+        )
+        return {"scores": scores, "weights": np.exp(3 * scores.astype("f4") - 9).astype(dtype)}
+
+    found = nv.compare(stages("f2"), stages("f4"))
+    assert found.diverges is None
+    wrong = stages("f2") | {"weights": stages("f2")["weights"] * 1.05}
+    assert nv.compare(wrong, stages("f4")).diverges == "weights"
+
+
+def test_drift_beyond_what_one_layer_explains_is_said_to_be_that():
+    x = X.astype("f4")
+    steps = {f"layer{n}": x + x[::-1] * np.float32(1e-6 * 2**n) for n in range(6)}
+    found = nv.compare(steps, dict.fromkeys(steps, x))
+    assert found.diverges is None and "no key stands out" in repr(found)
 
 
 def test_a_wide_output_inherits_the_rounding_of_narrow_layers():
@@ -68,6 +88,27 @@ def test_keys_that_differ_only_in_name_are_paired():
     claims = [hint.text.partition(": ")[2] for hint in c.hints]
     assert claims == ["a.kernel is 0.weight.T", "b.kernel is 1.weight.T", "table is embedding"]
     assert not c and claims[0] in repr(c) and claims[0] in text_of(c)
+
+
+@pytest.mark.parametrize("forgotten", ["q", "out", None])
+def test_the_one_square_weight_that_was_not_transposed_is_marked(forgotten):
+    weights = dict(zip(["q", "k", "v", "out"], WEIGHTS, strict=False))
+    ours = {name: {"kernel": w if name == forgotten else w.T} for name, w in weights.items()}
+    theirs = {f"{name}.weight": w for name, w in weights.items()}
+    found = nv.compare(ours | {"embedding": X}, theirs | {"table.weight": X})
+    marked = [line.split()[1] for line in repr(found).splitlines() if line[0] in ">!"]
+    assert marked == ([f"{forgotten}.kernel"] if forgotten else [])
+    assert (f"{forgotten}.kernel ← odd one out" in text_of(found)) == bool(forgotten)
+
+
+def test_each_unrelated_key_is_held_against_a_bounded_number_of_others(monkeypatch):
+    calls, are_alike = [], renaming._are_alike
+    monkeypatch.setattr(renaming, "_are_alike", lambda *pair: calls.append(1) or are_alike(*pair))
+    arrays = np.random.default_rng(1).standard_normal((2, 1000, 6))
+    ours = {f"a{n}": x for n, x in enumerate(arrays[0])}
+    theirs = {f"b{n}": x for n, x in enumerate(arrays[1])}
+    (hint,) = nv.compare(ours, theirs | {"needle": arrays[0, 700]}).hints
+    assert hint.text.endswith("a700 is needle") and len(calls) <= 128 * len(ours)
 
 
 @pytest.mark.parametrize("count", [4, 900])

@@ -1,7 +1,4 @@
-"""How far correct ports from PyTorch to JAX lie apart: `python -m benchmarks.ports`.
-
-The default of `assert_close` was chosen from this table.
-"""
+"""Eight calculations with random weights, in PyTorch and in JAX."""
 
 from functools import partial
 from types import SimpleNamespace
@@ -12,13 +9,9 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-import ndviz as nv
-from benchmarks.timing import print_table
-from ndviz.analysis.comparison.noise import typical_size
-from ndviz.sources.adapters import as_source
+from benchmarks.ports.case import DTYPES, Case
 
-DTYPES = ("float64", "float32", "float16", "bfloat16")
-SEEDS = 3
+SEEDS = (0, 1, 2)
 
 
 def jax_norm(x):
@@ -77,31 +70,18 @@ PORTS = {
 }
 
 
-def errors(port, dtype, seed):
-    """The relative error and the worst value's, in epsilons, and whether `assert_close` passes."""
-    function, *shapes = port
+def case(name, dtype, seed):
+    function, *shapes = PORTS[name]
     x, w = map(np.random.default_rng(seed).standard_normal, shapes)
-    tensors = [torch.tensor(one).to(getattr(torch, dtype)) for one in (x, w / w.shape[-2] ** 0.5)]
-    expected = function(TORCH, *tensors)
-    actual = function(JAX, *(jnp.asarray(one.double().numpy(), dtype) for one in tensors))
-    ours, theirs = np.asarray(actual, float), expected.double().numpy()
-    worst = np.max(abs(ours - theirs) / (abs(theirs) + typical_size(as_source(expected))))
-    try:
-        nv.assert_close(actual, expected)
-    except AssertionError:
-        passes = False
-    else:
-        passes = True
-    eps = nv.dtype_info(dtype).eps
-    return nv.compare(actual, expected).rel_error / eps, worst / eps, passes
-
-
-def cell(port, dtype):
+    narrow = getattr(torch, dtype)
+    tensors = [torch.tensor(one).to(narrow) for one in (x, w / w.shape[-2] ** 0.5)]
     with jax.enable_x64(dtype == "float64"):
-        overall, worst, passes = zip(*(errors(port, dtype, n) for n in range(SEEDS)), strict=True)
-    return f"{max(overall):.1f}, {max(worst):.1f}{'' if all(passes) else ' (fails)'}"
+        ported = function(JAX, *(jnp.asarray(one.double().numpy(), dtype) for one in tensors))
+        correct = torch.tensor(np.asarray(ported, float)).to(narrow)
+    return Case(name, dtype, function(TORCH, *tensors), correct)
 
 
-if __name__ == "__main__":
-    rows = [[name, *(cell(port, dtype) for dtype in DTYPES)] for name, port in PORTS.items()]
-    print_table(["overall, worst value", *DTYPES], rows)
+def cases(name):
+    for dtype in ("float64", *DTYPES):
+        for seed in SEEDS:
+            yield case(name, dtype, seed)

@@ -1,0 +1,143 @@
+"""How large an array's values are and how much they vary, as a whole and slice by slice.
+
+A slice is all the elements at one position of one axis: a row or a column, if there are two axes.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from math import log2
+
+import numpy as np
+
+from ndviz.analysis.comparison.samples import least_fill, sorted_sizes, typical_size, wide
+from ndviz.analysis.scan import even_steps
+from ndviz.sources.numpy_source import NumpySource
+from ndviz.sources.source import HostArray, Source
+from ndviz.sources.windows import shape_of, strided
+
+_SAMPLE = 2**14  # Values for the whole array, and for each axis unless it is very long.
+_IN_LONG_AXIS_SLICE = 16  # Values that are read of each slice, at most, along such an axis.
+_MOST_SLICES = 2048  # From which the spread and the noise are measured.
+_LONGEST_AXIS = 2**16  # The slices of a longer axis are not measured.
+_MOST_READ_WHOLE = 2**20
+_MAD_TO_STD = 1.48  # For normal data, the median absolute deviation times this is the std.
+_OFFSET = 2  # Values that are this many spreads from zero have an offset.
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The same elements of both arrays as doubles, with a row for each slice."""
+
+    actual: HostArray
+    expected: HostArray
+    ordinary: HostArray
+    """`expected`, with NaN for what says nothing of its scale: zeros, masks and infinities."""
+
+    @cached_property
+    def counts(self) -> HostArray:
+        return _counts(self.ordinary)
+
+    @cached_property
+    def spreads(self) -> HostArray:
+        """Like each slice's standard deviation, but a few huge values do not change it."""
+        centres = self._medians(self.ordinary)
+        return _MAD_TO_STD * self._medians(np.abs(self.ordinary - centres[:, None]))
+
+    def _medians(self, values: HostArray) -> HostArray:
+        """`np.nanmedian` would go through the rows one by one."""
+        middles = np.maximum(self.counts - 1, 0) // 2
+        return np.asarray(np.sort(values, axis=1)[np.arange(len(values)), middles])
+
+
+class Scales:
+    """Samples of two arrays of one shape that are not empty, and the scale of `expected`."""
+
+    def __init__(self, actual: Source, expected: Source) -> None:
+        if actual.size <= _MOST_READ_WHOLE:
+            # Each read of a lazy array would compute it again.
+            actual, expected = NumpySource(actual.read()), NumpySource(expected.read())
+        self._sources = actual, expected
+        window = strided(actual.shape, even_steps(actual.shape, _SAMPLE))
+        ours, theirs = (wide(side.read(window)).reshape(1, -1) for side in self._sources)
+        self.row_length = shape_of(window)[-1] if window else 1
+        """How many neighbours in the `whole` sample lie along the last axis."""
+        self._least_fill = least_fill(sorted_sizes(theirs))
+        self._mask_value = _mask_value(theirs)
+        self.whole = self._sample(ours, theirs)
+        self.slices = dict(self._slices())
+
+    @cached_property
+    def size(self) -> float:
+        """The median absolute value, of those that are ordinary."""
+        sizes = sorted_sizes(self.whole.ordinary)
+        if sizes.size:
+            return float(sizes[(sizes.size - 1) // 2])
+        return typical_size(self._sources[1])
+
+    @cached_property
+    def spread(self) -> float:
+        """How much the values vary. An offset of all of them, or of each slice, is left out."""
+        spreads = []
+        for sample in (self.whole, *self.slices.values()):
+            varied = sample.spreads[_are_enough(sample.counts) & (sample.spreads > 0)]
+            if varied.size:
+                spreads.append(float(np.median(varied)))
+        return min(spreads, default=0)
+
+    @property
+    def has_offset(self) -> bool:
+        return self.size > _OFFSET * self.spread
+
+    def largest_in_slices(self, axis: int) -> HostArray:
+        """Each slice's largest absolute value, or infinity if too few of its values are known."""
+        length = self._sources[1].shape[axis]
+        ordinary = self.slices[axis].ordinary
+        if len(ordinary) < length:
+            ordinary = self._ordinary(_slices_of(self._sources[1], axis, most=length))
+        largest = np.fmax.reduce(np.abs(ordinary), axis=1)
+        return np.where(_are_enough(_counts(ordinary)), largest, np.inf)
+
+    def _sample(self, ours: HostArray, theirs: HostArray) -> Sample:
+        return Sample(ours, theirs, self._ordinary(theirs))
+
+    def _ordinary(self, values: HostArray) -> HostArray:
+        sizes = np.abs(values)
+        is_ordinary = (sizes > 0) & (sizes < self._least_fill) & (values != self._mask_value)
+        return np.where(is_ordinary, values, np.nan)
+
+    def _slices(self) -> Iterator[tuple[int, Sample]]:
+        shape, size = self._sources[0].shape, self._sources[0].size
+        for axis, length in enumerate(shape):
+            if 1 < length <= _LONGEST_AXIS and length < size:
+                ours, theirs = (_slices_of(side, axis, _MOST_SLICES) for side in self._sources)
+                yield axis, self._sample(ours, theirs)
+
+
+def _slices_of(source: Source, axis: int, most: int) -> HostArray:
+    """A row of sampled values for each position of an axis, or for at most so many of them."""
+    shape = source.shape
+    others = (*shape[:axis], 1, *shape[axis + 1 :])
+    steps = list(even_steps(others, max(_IN_LONG_AXIS_SLICE, _SAMPLE // shape[axis])))
+    (steps[axis],) = even_steps((shape[axis],), most)
+    values = np.moveaxis(wide(source.read(strided(shape, steps))), axis, 0)
+    return values.reshape(len(values), -1)
+
+
+def _counts(ordinary: HostArray) -> HostArray:
+    return np.asarray(np.count_nonzero(~np.isnan(ordinary), axis=1))
+
+
+def _are_enough(counts: HostArray) -> HostArray:
+    """Which slices have enough values that, among so many slices, none is small by chance."""
+    return counts >= max(2, log2(len(counts)) / 2)
+
+
+def _mask_value(values: HostArray) -> float:
+    """The lowest value if it fills a tenth of an array of many others, as -100 may. Else NaN."""
+    finite = values[np.isfinite(values)].real
+    if not finite.size:
+        return np.nan
+    lowest = float(finite.min())
+    is_common = np.count_nonzero(finite == lowest) > max(1, finite.size / 10)
+    return lowest if is_common and finite.max() > lowest else np.nan
