@@ -33,6 +33,7 @@ from ndviz.tracing.sites import named_source
 from ndviz.tracing.state import left_unchanged
 from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace
+from ndviz.tracing.versions import check_version
 
 _MOST_BY_VALUE = 2**27
 _ARRAY_TYPES = {"torch": "torch.Tensor", "jax": "jax.Array"}
@@ -157,6 +158,7 @@ def _libraries_used_by(fn: Callable[..., Any]) -> set[str]:
 
 
 def _front_end(library: str) -> Any:
+    check_version(library)
     return import_module(f"ndviz.tracing.{library}.run")
 
 

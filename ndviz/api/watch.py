@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from ndviz.api.explore import explore
 from ndviz.api.result import Result
+from ndviz.diagnosis.diagnose import diagnose_error
 from ndviz.display.explain.chips import listed
 from ndviz.display.markup import shortened
 from ndviz.display.watch.view import RunView
@@ -85,6 +86,7 @@ class Run(Result):
         self.result = result
         self._error = error
         self._record = record
+        self._failure = diagnose_error(error) if error else None
         self._width = self._page_width
         outputs = {path: output.array for path, output in record.outputs.items()}
         self.outputs: Mapping[str, Any] = _Outputs(outputs, keep)
@@ -97,6 +99,7 @@ class Run(Result):
     def __setstate__(self, state: dict[str, Any]) -> None:
         migrate(state["_record"])
         state.pop("_view", None)
+        state.setdefault("_failure", None)
         if "error" in state:
             state["_error"] = state.pop("error")
         vars(self).update(state)
@@ -146,7 +149,7 @@ class Run(Result):
 
     @cached_property
     def _view(self) -> RunView:
-        return RunView(self._record, self.error, self._width)
+        return RunView(self._record, self.error, self._failure, self._width)
 
     def _repr_html_(self) -> str:
         return self._view.html()

@@ -101,7 +101,7 @@ class Site:
         if own.opname.startswith("CALL"):
             # The callee is the longest expression that starts with the call and ends before it.
             start, end = span_of(own)
-            before = self.instructions[: self.index]
+            before = [i for i in self.instructions[: self.index] if i.opname != "KW_NAMES"]
             parts = [i for i in before if span_of(i)[0] == start and span_of(i)[1] < end]
             own = max(
                 reversed(parts), key=lambda i: (span_of(i)[1], i.opname != "PUSH_NULL"), default=own

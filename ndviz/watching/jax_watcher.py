@@ -26,6 +26,7 @@ from ndviz.sources.trees import named_arrays
 from ndviz.tracing.jax import jaxprs, private
 from ndviz.tracing.jax.equation import bound, dtype_of
 from ndviz.tracing.sites import site_at
+from ndviz.watching.outcome import arrays_in_variables
 from ndviz.watching.record import Output, Record
 from ndviz.watching.step import Figures, Step, Where, figures_of, running_frames, where_of
 from ndviz.watching.taint import Birth, Operand, Taint, number_operand
@@ -62,6 +63,10 @@ class JaxWatcher:
         self._made: dict[int, _Made] = {}
         self._residuals: weakref.WeakKeyDictionary[Birth, Where] = weakref.WeakKeyDictionary()
         self._gradients: set[int] = set()
+        arrays = arrays_in_variables(variables).items()
+        self._numpy_arrays = {
+            name: x for name, x in arrays if type(x) is np.ndarray and x.dtype.kind in "fc"
+        }
         self._left: set[tuple[str, ...]] = set()
         self._models = [x for x in variables.values() if is_instance(x, "flax.nnx.Module")]
         self._paths: dict[int, tuple[Any, tuple[str, ...]]] = {}
@@ -159,7 +164,7 @@ class JaxWatcher:
             if opened and (own.is_finite or (twin and not twin.figures.is_finite)):
                 self._note(result, _Made(twin.taint, own, twin.context) if twin else None)
                 continue
-            called = _called(context.where) or operator
+            called = _called(context.where, operator) or operator
             shape, dtype = np.shape(result), dtype_of(result)
             step = Step(called, shape, dtype, own, context.where, context.backward, operator)
             operands = [self._operand(x, step) for x in args] if is_suspect else []
@@ -195,11 +200,21 @@ class JaxWatcher:
             return Operand(0)
         if not np.ndim(value) and not isinstance(value, jax.Array):
             return number_operand(float(np.real(value)))
-        name = self._record.names.get(id(value), "")
+        name = self._record.names.get(id(value)) or self._name_of_converted(value)
         operand = Operand(value, _figures(value), None, name, "." in name)
         taint = self._record.ledger.admit(operand, user)
         self._note(value, _Made(taint, operand.figures, _Context(Where()), is_input=True))
         return operand._replace(taint=taint)
+
+    def _name_of_converted(self, value: Any) -> str:
+        """JAX copies a NumPy argument to its own type before any primitive sees it."""
+        if isinstance(value, jax.Array):
+            return ""
+        finite = np.isfinite(np.asarray(value))
+        for name, array in self._numpy_arrays.items():
+            if array.shape == finite.shape and np.array_equal(np.isfinite(array), finite):
+                return name
+        return ""
 
     def _note_uses(self, args: Sequence[Any], context: _Context) -> None:
         """A module's output is what leaves its scope.
@@ -330,11 +345,13 @@ def _is_library(name: str) -> bool:
     return any(callable(vars(library).get(name.strip("_"))) for library in _LIBRARIES)
 
 
-def _called(where: Where) -> str:
+def _called(where: Where, operator: str) -> str:
     """The function of JAX's that the user called, such as `softmax`."""
     site = where.place and site_at(*where.place)
     if not site or site.symbol:
         return ""
     name = site.name or getattr(getattr(site.node, "func", None), "attr", "")
+    if operator == "stage":  # This only turns a number into an array, for the call that follows.
+        return name
     is_transform = name in ("scan", "cond", "while_loop", "fori_loop", "switch")
     return name if _is_library(name) and not is_transform else ""

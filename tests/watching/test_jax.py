@@ -1,5 +1,8 @@
 """`watch` on JAX functions, eager and compiled."""
 
+import re
+from pathlib import Path
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -124,3 +127,15 @@ def test_an_error_inside_compiled_code_is_the_users():
     function = jax.jit(lambda x: jax.pure_callback(refuse, x, x))
     run = nv.watch(lambda x: function(x).block_until_ready(), jnp.ones(2))
     assert run.error is not None
+
+
+def test_the_manuals_example_names_the_softmax():
+    page = (Path(__file__).parents[2] / "docs/watch.md").read_text(encoding="utf-8")
+    (example,) = re.findall(r"```python\n(import jax\n.*?)```", page, re.DOTALL)
+    exec(example, namespace := {"nv": nv})
+    assert "3 whole rows" in repr(namespace["run"])
+
+
+def test_a_nan_in_a_numpy_argument_came_in_with_it():
+    run = nv.watch(lambda batch: jnp.sum(batch), np.array([1, np.nan]))
+    assert (run.culprit.name, run.culprit.scope) == ("input", "batch")

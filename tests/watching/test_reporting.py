@@ -10,6 +10,7 @@ import pytest
 
 import ndviz as nv
 from ndviz.tracing.internal import InternalError
+from tests.pages import text_of
 
 LIBRARIES = ["numpy", "torch", "jax.numpy"]
 
@@ -68,9 +69,18 @@ def test_an_old_library_gets_one_error_and_only_if_it_is_used(
 ):
     x = import_module(library).ones(2)
     monkeypatch.setattr(f"{library.partition('.')[0]}.__version__", version)
-    with pytest.raises(ImportError, match=message):
-        nv.watch(lambda x: x + 1, x)
-    assert nv.watch(lambda x: x + 1, np.ones(2)).result.tolist() == [2, 2]
+    for tool in (nv.watch, nv.explain):
+        with pytest.raises(ImportError, match=message):
+            tool(lambda x: x + 1, x)
+        assert tool(lambda x: x + 1, np.ones(2)).result.tolist() == [2, 2]
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_a_known_mistake_gets_its_fix(library):
+    q = import_module(library).ones((2, 3, 5, 4))
+    run = nv.watch(lambda q, k: q @ k, q, q)
+    assert "Try q @ k.mT" in repr(run)
+    assert "Try q @ k.mT" in text_of(run)
 
 
 def test_a_broken_jax_does_not_affect_numpy():

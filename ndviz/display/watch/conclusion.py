@@ -83,7 +83,7 @@ def _doubt_headline(doubt: Doubt) -> str:
 
 def _doubt_text(doubt: Doubt) -> str:
     if doubt.kind == "warning":
-        place = doubt.step.where.place
+        place = doubt.step.where.users or doubt.step.where.place
         at = f", at {place_text(place)}" if place else ""
         return f'NumPy said "{printable(doubt.detail)}"{at}. Check the values that this line makes.'
     if doubt.kind == "number":

@@ -8,6 +8,7 @@ import numpy as np
 from ndviz.display.clash import Clash
 from ndviz.display.comparison.panels import Panels, panels_apart
 from ndviz.display.explain.chips import chip_of
+from ndviz.display.explain.error import failure_view
 from ndviz.display.markup import HTML_LIMIT, TEXT_LIMIT, render, within_limit
 from ndviz.display.watch.chart import magnitude_chart
 from ndviz.display.watch.conclusion import is_certain
@@ -17,6 +18,7 @@ from ndviz.display.watch.verdict import headline, sentences
 from ndviz.scene.text import brief, count_text, counted, index_text, one_line, printable
 from ndviz.sources.adapters import as_source
 from ndviz.sources.source import HostArray
+from ndviz.tracing.failure import Failure
 from ndviz.watching.record import Record
 from ndviz.watching.step import Step, specials_text
 
@@ -28,7 +30,9 @@ _CHART_MARGIN = 50
 
 
 class RunView:
-    def __init__(self, record: Record, error: Exception | None, width: int) -> None:
+    def __init__(
+        self, record: Record, error: Exception | None, failure: Failure | None, width: int
+    ) -> None:
         self._record, self._width = record, width
         self.culprit = record.culprit.step if record.culprit else None
         self.headline, self.sentences = headline(record), sentences(record)
@@ -38,6 +42,9 @@ class RunView:
         self.is_well = not self.is_alarm and is_certain(record)
         if error:
             self._blame_error(error)
+        self.fixes = failure_view(error, failure).fixes if error else []
+        if failure and failure.cause:
+            self.sentences.insert(1, printable(failure.cause, 400))
         scope = self.culprit.scope if self.culprit else None
         self.tree = tree_of(record.outputs, record.statistics_of_gradients(), scope)
 
@@ -45,7 +52,7 @@ class RunView:
         before = [f"Before that: {self.headline}.", *self.sentences] if self.culprit else []
         self.headline, self.line = f"{type(error).__name__} was raised", ""
         self.sentences = list(filter(None, (one_line(error), *before)))
-        if before and self.sentences[0][-1:] not in ".!?":
+        if self.sentences and self.sentences[0][-1:] not in ".!?":
             self.sentences[0] += "."
         if refused := self._record.refused:
             _, step, shapes = refused
@@ -122,6 +129,7 @@ class RunView:
     def text(self) -> str:
         lines = [f"{self.headline}  {self.line}".rstrip(), " ".join(self.sentences)]
         lines += self.clash.lines() if self.clash else []
+        lines += [f"Try {code}: {outcome}." for code, outcome in self.fixes]
         lines.append(self.totals)
         shown = _shown(self.tree, TEXT_LIMIT // 160)
         table = [_branch_cells(depth, one) for depth, one in self.tree.walk() if id(one) in shown]

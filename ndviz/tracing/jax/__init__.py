@@ -1,5 +1,1 @@
 """Traces JAX code, by interpreting its jaxpr."""
-
-from ndviz.tracing.versions import check_version
-
-check_version("jax")
