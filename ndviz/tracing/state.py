@@ -34,7 +34,7 @@ def left_unchanged(function: Any, arguments: Sequence[Any]) -> Iterator[None]:
         for restore in _global_generators():
             stack.callback(restore)
         savers: dict[type, list[Callable[[Any], Restore]]] = {}
-        for value in _reachable([function, *arguments]):
+        for value in reachable_from([function, *arguments]):
             if type(value) not in savers:
                 savers[type(value)] = [
                     save for kind, save in _SAVERS.items() if is_instance(value, kind)
@@ -54,7 +54,7 @@ def _global_generators() -> Iterator[Restore]:
             yield from map(_torch_generator, torch.cuda.default_generators)
 
 
-def _reachable(roots: list[Any]) -> Iterator[Any]:
+def reachable_from(roots: list[Any]) -> Iterator[Any]:
     """The objects that the user's code can get at from `roots`, the nearest first."""
     waiting = deque(roots)
     seen = {id(root): root for root in roots}

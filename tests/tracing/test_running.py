@@ -3,7 +3,10 @@
 import copy
 import math
 import pickle
+from collections import deque
 from dataclasses import dataclass
+from numbers import Real
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -267,3 +270,23 @@ def test_no_map_is_inputs_by_outputs():
     """A table for either step would take 10**12 entries."""
     record = trace(lambda x: x.cumsum() - x.mean(), [np.ones(10**6)])
     assert len(record.sources(3)[0]) == len(record.targets(3)) == 10**6
+
+
+def test_a_scalar_is_known_for_one():
+    e = nv.explain(lambda x: (np.isscalar(x.sum()), isinstance(x.sum(), Real)), np.ones(2))
+    assert e.result == (True, True)
+
+
+def test_no_tracer_stays_in_what_the_function_stored():
+    recent, log, last = deque(), SimpleNamespace(rows=[], by_name={}), None
+
+    def function(x):
+        nonlocal last
+        last = log.total = log.by_name["total"] = x.sum()
+        recent.append(x * 2)
+        log.rows.append((0, x.max()))
+
+    nv.explain(function, np.ones(2))
+    stored = [last, log.total, log.by_name["total"], log.rows[0][1]]
+    assert [type(value) for value in stored] == [np.float64] * 4
+    assert type(recent[0]) is np.ndarray

@@ -20,7 +20,7 @@ _TEMPLATES = Environment(loader=FileSystemLoader(_HERE), autoescape=True, undefi
 _SECTIONS = {
     "Start": ("README.md", "notebooks/tour.ipynb"),
     "Course": ("notebooks/[0-9]*.ipynb",),
-    "Manual": ("docs/*.md",),
+    "Manual": ("docs/*.md", "CHANGELOG.md"),
 }
 
 

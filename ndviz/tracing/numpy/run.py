@@ -22,6 +22,7 @@ from ndviz.tracing.call import memory_of
 from ndviz.tracing.internal import InternalError
 from ndviz.tracing.journal import Journal
 from ndviz.tracing.naming import parameter_names
+from ndviz.tracing.numpy.leftovers import take_back_tracers
 from ndviz.tracing.numpy.memory import Keeper, lend
 from ndviz.tracing.numpy.recorder import Recorder, is_array
 from ndviz.tracing.numpy.scope import Scope
@@ -97,6 +98,7 @@ def trace(
             outputs.append(_untraced_output(as_source(result).read(None), recorder))
     recorder.close()
     scope.close()
+    take_back_tracers(function)
     try:
         return journal.finish(outputs, result, error, refused[1] if refused else None)
     finally:

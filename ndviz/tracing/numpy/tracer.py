@@ -50,6 +50,9 @@ class Tracer:
         frame = sys._getframe(1)
         if frame.f_code.co_name == "__instancecheck__" and _is_shuffle(frame.f_back):
             return list  # Else NumPy warns of the duplicates that `__getitem__` prevents.
+        # These two only pass the user's question on.
+        while frame.f_back and frame.f_code.co_name in ("__instancecheck__", "isscalar"):
+            frame = frame.f_back
         return type(self._held.value) if is_users(frame.f_code.co_filename) else Tracer
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *args: Any, **kwargs: Any) -> Any:
