@@ -4,10 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from ndviz.analysis.kinds import REAL_KINDS, kind_of
-from ndviz.scene.text import brief, printable
+from ndviz.scene.registration import has_geometry, is_placed
+from ndviz.scene.text import printable
 from ndviz.scene.variables import variable_name
 from ndviz.scene.view import Layer, View, usual_part
 from ndviz.sources.adapters import as_source
@@ -50,18 +49,18 @@ def overlay_layer(view: View, name: str, source: Source, number: int) -> Layer:
     if axes is None:
         channel = view.layer.channel_axis
         wanted = tuple(size for axis, size in enumerate(view.shape) if axis != channel)
+        advice = "If it lies on another grid, resample it to the array's."
+        if len(source.shape) < len(view.shape) and source.shape == view.shape[: len(source.shape)]:
+            new_axes = ", None" * (len(view.shape) - len(source.shape))
+            advice = f"To repeat it along the last axes, pass {name}[...{new_axes}]."
         raise ValueError(
             f"an overlay of shape {source.shape} does not fit an array of shape {view.shape}: it "
             f"must broadcast to {wanted}. Only floats are stretched, and only along the axes that "
-            "are drawn. If it lies on another grid, resample it to the array's."
+            f"are drawn. {advice}"
         )
-    for own, axis in enumerate(axes):
-        if clash := _clash(view.layer.source, axis, source, own):
-            raise ValueError(
-                f"the overlay's {view.name(axis)} {clash}. Resample it to the array's grid, "
-                "or pass its bare values to lay it cell on cell."
-            )
     stretched = Stretched(source, view.shape, axes)
+    is_checked = is_placed(view, source, axes)
+    stretched.is_matched_by_position = has_geometry(view.layer.source) and not is_checked
     label = number + 1 if kind_of(source.dtype) == "bool" else 1
     return Layer(stretched, usual_part(source.dtype), name=name, is_overlay=True, true_label=label)
 
@@ -79,31 +78,14 @@ def _placings(view: View, source: Source) -> Iterator[list[int]]:
 
 
 def _fits(view: View, source: Source, axes: list[int]) -> bool:
-    stretching = view.spatial if kind_of(source.dtype) == "float" else ()
+    is_heat_map = kind_of(source.dtype) == "float" and not source.holds_integers
+    stretching = view.spatial if is_heat_map else ()
     return all(
         size == 1
         or (size == view.shape[axis] and axis != view.layer.channel_axis)
         or (0 < size < view.shape[axis] and axis in stretching)
         for size, axis in zip(source.shape, axes, strict=True)
     )
-
-
-def _clash(array: Source, axis: int, overlay: Source, own: int) -> str | None:
-    """How an overlay's axis lies elsewhere than the array's, if both say where they lie."""
-    theirs, ours = overlay.axis_directions.get(own), array.axis_directions.get(axis)
-    if theirs and ours and theirs != ours and overlay.shape[own] > 1:
-        return f"runs towards {theirs}, and the array's towards {ours}"
-    steps = overlay.axis_steps.get(own, 0), array.axis_steps.get(axis, 0)
-    is_alike = overlay.axis_units.get(own) == array.axis_units.get(axis)
-    if not (all(steps) and is_alike and overlay.shape[own] > 1):
-        return None
-    ends = [
-        [float(one.labels[n][at]) for at in (0, -1)] for one, n in ((overlay, own), (array, axis))
-    ]
-    if abs(np.subtract(ends[0], ends[1])).max() < max(steps):
-        return None
-    spans = [" to ".join(map(brief, pair)) for pair in ends]
-    return f"runs from {spans[0]}, and the array's from {spans[1]}"
 
 
 def stretched_source(layer: Layer) -> Stretched:

@@ -92,4 +92,6 @@ def overlay_notes(over: View) -> list[str]:
     notes = [f"its {fold} over {over.name(axis)}" for axis, fold in over.collapse.items()]
     if any(1 < own[axis] < over.shape[axis] for axis in over.spatial):
         notes.append(f"stretched from {'×'.join(str(own[axis]) for axis in over.spatial)}")
+    if stretched_source(over.layer).is_matched_by_position:
+        notes.append("matched by position, as it does not say where it lies")
     return notes

@@ -2,23 +2,42 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from ndviz.sources.source import HostArray
+
+PATIENT = "a patient"
+"""NIfTI's RAS+: x runs to the right, y to the front and z to the head, in mm."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Grid:
     """The centre of an element is at `origin`, plus its index times the step of each axis."""
 
-    space: str
-    """Positions can be compared only within one space: "patient" is NIfTI's RAS+, in mm."""
+    space: str | None
+    """Positions can be compared only within one space. None is one that its file does not name."""
     unit: str
     origin: HostArray
     steps: Mapping[int, HostArray]
     """A vector for each axis that runs through space."""
+
+    @classmethod
+    def checked(
+        cls, space: str | None, unit: str, origin: Any, steps: Mapping[int, Any]
+    ) -> Self | None:
+        """None if these place nothing, as a header's zeros and NaNs do not."""
+        vectors = {axis: np.array(step, float) for axis, step in steps.items()}
+        matrix = np.array(list(vectors.values()))
+        if not (np.isfinite(matrix).all() and np.isfinite(origin).all()):
+            return None
+        is_flat = np.linalg.matrix_rank(matrix) < len(matrix)
+        return None if is_flat else cls(space, unit, np.array(origin, float), vectors)
+
+    def position(self, index: Mapping[int, int]) -> HostArray:
+        moves = (index.get(axis, 0) * step for axis, step in self.steps.items())
+        return sum(moves, self.origin)
 
     def rearranged(self, order: Sequence[int | None]) -> Self | None:
         """For an array whose axes were these of the old one. None if one in space is gone."""

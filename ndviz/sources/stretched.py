@@ -13,6 +13,9 @@ from ndviz.sources.windows import Index, Window, shape_of
 class Stretched(Source):
     """Each cell has the parent's value under its middle. The parent's axes become `axes`."""
 
+    is_matched_by_position = False
+    """The array under it says where it lies, and nothing shows that this lies there too."""
+
     def __init__(self, parent: Source, shape: Index, axes: Sequence[int] | None = None) -> None:
         self.parent, self.shape, self.dtype = parent, shape, parent.dtype
         self._axes = list(range(len(shape)) if axes is None else axes)

@@ -17,6 +17,8 @@ from ndviz.sources.lazy_array import LazyArray
 from ndviz.sources.libraries.pydicom_source import (
     PADDING_MASKED,
     corner_of,
+    frame_count,
+    grid_of,
     image_of,
     padding_of,
     position_of,
@@ -141,4 +143,8 @@ def _volume(headers: dict[Path, Any], decode: bool) -> Any:
     if is_small(sum(map(stored_bytes, headers.values()))):
         volume = volume[...]
     axes = [axis or Axis("slice"), *meaning.axes]
-    return described(volume, replace(meaning, axes=axes, remarks=remarks))
+    if frame_count(headers[paths[0]]) > 1:  # Each file is a volume, as in a series in time.
+        grid = meaning.grid and meaning.grid.rearranged([None, *range(first.ndim)])
+    else:
+        grid = grid_of(headers[paths[0]], corners)
+    return described(volume, replace(meaning, axes=axes, remarks=remarks, grid=grid))

@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import warnings
+from dataclasses import replace
 from functools import partial
 from math import prod
 from pathlib import Path
@@ -15,6 +16,7 @@ from ndviz.sources.archive import Archive, Member
 from ndviz.sources.columns import as_records
 from ndviz.sources.files.limits import check_claim, check_whole, is_small
 from ndviz.sources.files.packing import Packing, scaling_remarks, storable
+from ndviz.sources.grid import Grid
 from ndviz.sources.lazy_array import LazyArray
 from ndviz.sources.loaded_array import described
 from ndviz.sources.meaning import Axis, Meaning
@@ -104,7 +106,36 @@ def _array(path: Path, unit: Any, is_plain: bool, at_once: bool, decode: bool) -
     unit_name = header.get("BUNIT") if decode or not remarks else None
     axes = [_axis(header, number) for number in range(len(unit.shape), 0, -1)]
     meaning = Meaning(axes, None, str(unit_name or "") or None, remarks if decode else [])
-    return described(values, meaning)
+    return described(values, replace(meaning, grid=_sky_grid(header, len(axes))))
+
+
+def _sky_grid(header: Any, rank: int) -> Grid | None:
+    """The sky's coordinates, taken as linear about the reference pixel."""
+    if rank < 2 or "CRVAL1" not in header or "CRVAL2" not in header:
+        return None
+
+    def numbers(pattern: str, defaults: Any) -> HostArray:
+        return np.array([header.get(pattern % n, defaults[n - 1]) for n in (1, 2)], float)
+
+    try:
+        if "CD1_1" in header or "CD1_2" in header:
+            matrix = np.array([numbers("CD1_%d", (0, 0)), numbers("CD2_%d", (0, 0))])
+        elif "CROTA2" in header and "PC1_1" not in header:
+            angle = np.radians(float(header["CROTA2"]))
+            rotation = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+            matrix = rotation * numbers("CDELT%d", (1, 1))
+        else:
+            matrix = np.array([numbers("PC1_%d", (1, 0)), numbers("PC2_%d", (0, 1))])
+            matrix *= numbers("CDELT%d", (1, 1))[:, None]
+        # FITS counts pixels from 1.
+        origin = numbers("CRVAL%d", (0, 0)) + matrix @ (1 - numbers("CRPIX%d", (0, 0)))
+    except (TypeError, ValueError):  # A keyword is not a number, which costs no values.
+        return None
+    space = ", ".join(str(header.get(f"CTYPE{n}", ""))[:4].strip("- ") for n in (1, 2))
+    steps = {rank - 1: matrix[:, 0], rank - 2: matrix[:, 1]}
+    return Grid.checked(
+        space.strip(", ") or None, str(header.get("CUNIT1") or "deg"), origin, steps
+    )
 
 
 def _packing(header: Any) -> Packing:

@@ -13,7 +13,7 @@ from ndviz.sources.archive import Archive, Member
 from ndviz.sources.files.limits import DEFLATE_RATIO, check_claim, check_whole, is_small
 from ndviz.sources.files.packing import Packing, scaling_remarks
 from ndviz.sources.lazy_array import LazyArray
-from ndviz.sources.libraries.nibabel_source import axes_of
+from ndviz.sources.libraries.nibabel_source import axes_of, grid_of
 from ndviz.sources.loaded_array import described
 from ndviz.sources.meaning import Meaning
 from ndviz.sources.raw import RawSource, packed_strides
@@ -41,7 +41,7 @@ def read(path: Path, decode: bool) -> Any:
         check_whole(stored_bytes)
         values = np.asarray(proxy) if decode else _unscaled(proxy)
     remarks = _scaling(proxy, values.dtype.name != stored.name) if decode else []
-    return described(values, Meaning(axes_of(image), remarks=remarks))
+    return described(values, Meaning(axes_of(image), remarks=remarks, grid=grid_of(image)))
 
 
 def _image(path: Path) -> Any:

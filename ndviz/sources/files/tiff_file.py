@@ -15,6 +15,7 @@ import tifffile
 
 from ndviz.sources.adapters import as_source
 from ndviz.sources.archive import Archive, Member
+from ndviz.sources.files.geotiff import map_grid
 from ndviz.sources.files.limits import DEFLATE_RATIO, check_claim, is_small
 from ndviz.sources.files.ome import tiff_axes
 from ndviz.sources.files.tiff_tags import decoded
@@ -53,7 +54,7 @@ def _image(path: Path, file: Any, number: int, at_once: bool, decode: bool) -> A
         values = LazyArray(RawSource(stamp, series.dataoffset, series.shape, dtype))
     else:
         values = _through_zarr(path, number, stamp)
-    meaning = Meaning(tiff_axes(file, number))
+    meaning = Meaning(tiff_axes(file, number), grid=map_grid(series))
     coarser = range(1, 1 if at_once else len(series.levels))
     levels = [_through_zarr(path, number, stamp, level) for level in coarser]
     if decode:

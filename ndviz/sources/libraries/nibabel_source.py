@@ -9,6 +9,7 @@ import numpy as np
 
 from ndviz.sources.adapters import as_source
 from ndviz.sources.files.limits import check_whole
+from ndviz.sources.grid import PATIENT, Grid
 from ndviz.sources.meaning import Axis, Meaning
 from ndviz.sources.sliced import SlicedSource
 from ndviz.sources.source import EXACT_LIMIT, Block, HostArray, Source, host_block
@@ -18,13 +19,14 @@ _COMPRESSED = (".gz", ".mgz", ".bz2", ".zst")
 _DIRECTIONS = (("left", "right"), ("posterior", "anterior"), ("inferior", "superior"))
 _UNITS = {"meter": "m", "micron": "µm", "sec": "s", "msec": "ms", "usec": "µs", "hz": "Hz"}
 _UNITS |= {"unknown": ""}
+_MILLIMETRES = {1: 1000, 3: 0.001}  # By NIfTI's codes for metres and microns.
 
 
 def adapt(image: Any) -> Source:
     proxy = image.dataobj
     source = ProxySource(proxy) if nibabel.is_proxy(proxy) else as_source(proxy)
     source.library = "nibabel"
-    return Meaning(axes_of(image)).given_to(source)
+    return Meaning(axes_of(image), grid=grid_of(image)).given_to(source)
 
 
 class ProxySource(SlicedSource):
@@ -71,6 +73,18 @@ def axes_of(image: Any) -> list[Axis]:
         name = "time" if time.endswith("s") else "frequency"
         axes.append(Axis.even(name, shape[3], _tidy(image.header.get_zooms()[3]), time))
     return axes + [Axis()] * (len(shape) - len(axes))
+
+
+def grid_of(image: Any) -> Grid | None:
+    if getattr(image, "affine", None) is None or not _states_orientation(image.header):
+        return None
+    rank = len(image.shape)
+    first = rank - 3 if isinstance(image, nibabel.Minc1Image) else 0
+    # A header that names no unit is taken to be in mm, as every viewer of scans takes it.
+    code = image.header["xyzt_units"] & 7 if isinstance(image.header, nibabel.Nifti1Header) else 0
+    affine = image.affine[:3] * _MILLIMETRES.get(int(code), 1)
+    steps = {first + number: affine[:, number] for number in range(min(3, rank))}
+    return Grid.checked(PATIENT, "mm", affine[:, 3], steps)
 
 
 def _spatial_axes(image: Any, shape: Index, unit: str) -> list[Axis]:

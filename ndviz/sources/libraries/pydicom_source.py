@@ -8,12 +8,14 @@ from pydicom.pixels import apply_color_lut, apply_modality_lut, get_decoder, pix
 
 from ndviz.sources.files.limits import check_whole
 from ndviz.sources.files.packing import scaling_remarks
+from ndviz.sources.grid import PATIENT, Grid
 from ndviz.sources.meaning import Axis, Meaning, colour_axis, step_between
 from ndviz.sources.numpy_source import NumpySource
 from ndviz.sources.source import HostArray, Source
 
 _DIRECTIONS = (("right", "left"), ("anterior", "posterior"), ("inferior", "superior"))
 _PIXEL_ELEMENTS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
+_LPS_TO_RAS = (-1, -1, 1)
 _LEAST_TILT = 0.5  # Degrees. Less may come from the rounding of positions.
 PADDING_MASKED = "padding masked"
 
@@ -46,6 +48,7 @@ def image_of(dataset: Any, decode: bool) -> tuple[HostArray, Meaning]:
         axes,
         unit=_unit(dataset) if decode else None,
         remarks=remarks + tilt_remarks(dataset, corners),
+        grid=grid_of(dataset, corners),
         least_is_white=decode and dataset.get("PhotometricInterpretation") == "MONOCHROME1",
     )
     return values, meaning
@@ -204,6 +207,20 @@ def position_of(dataset: Any, frame: int = 0) -> float | None:
     """How far along the normal a slice lies, in mm."""
     corner, bearings = corner_of(dataset, frame), _bearings(dataset)
     return None if corner is None or not bearings else round(float(corner @ bearings[0]), 4)
+
+
+def grid_of(dataset: Any, corners: Sequence[HostArray | None]) -> Grid | None:
+    """That of one slice, or of a stack of slices with these corners."""
+    spacing = _numbers(_stated(dataset, "PixelMeasuresSequence"), "PixelSpacing", 2)
+    bearings, first, last = _bearings(dataset), corners[0], corners[-1]
+    if spacing is None or not bearings or first is None or last is None:
+        return None
+    is_stack = len(corners) > 1
+    steps = {is_stack + axis: bearings[1 + axis] * spacing[axis] for axis in (0, 1)}
+    if (first != last).any():  # The frames of a film all lie in one place.
+        steps[0] = (last - first) / (len(corners) - 1)
+    in_ras = {axis: step * _LPS_TO_RAS for axis, step in steps.items()}
+    return Grid.checked(PATIENT, "mm", first * _LPS_TO_RAS, in_ras)
 
 
 def tilt_remarks(dataset: Any, corners: Sequence[HostArray | None]) -> list[str]:
