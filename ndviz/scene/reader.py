@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from ndviz.analysis.collapse import Collapsed
 from ndviz.analysis.kinds import kind_of
+from ndviz.analysis.scan import needs_sampling
 from ndviz.scene.view import View
 from ndviz.sources.cache import Cache, cached
 from ndviz.sources.source import Progress, Source
@@ -16,6 +17,11 @@ QUICK = 2**24
 _QUICK_CHUNKS = 8  # Of a lazy array, each of which may be a computation or a download.
 _MOST_HELD = 2**22
 Result = TypeVar("Result")
+
+
+def is_sampled(source: Source) -> bool:
+    """Whether a picture that need not be exact reads only a sample of the values."""
+    return needs_sampling(source) and source.size > source.quick_size
 
 
 class Reader:

@@ -12,7 +12,6 @@ from ndviz.analysis.quantities import Quantity
 from ndviz.analysis.scan import (
     Scan,
     even_steps,
-    needs_sampling,
     scan_array,
     scan_of_sample,
     scan_sample,
@@ -25,7 +24,7 @@ from ndviz.scene.layers import overlay_views, stretched_source
 from ndviz.scene.layout import SAMPLES_PER_POINT, Layout, covers_array
 from ndviz.scene.pyramid import has_pyramid, level_for, overview_scan
 from ndviz.scene.ranges import Ranges, own_ranges
-from ndviz.scene.reader import Reader
+from ndviz.scene.reader import Reader, is_sampled
 from ndviz.scene.view import View
 from ndviz.sources.adapters import as_source
 from ndviz.sources.source import HostArray, Progress, Source
@@ -89,7 +88,7 @@ def overlay_scan(reader: Reader, over: View) -> Scan | None:
         return None
 
     def work() -> Scan:
-        is_large = needs_sampling(source)
+        is_large = is_sampled(source)
         steps = even_steps(source.shape, 2**20)
         scan = scan_sample(source, quantity, steps) if is_large else scan_array(source, quantity)
         if source.shape == over.shape:

@@ -11,9 +11,6 @@ import numpy as np
 from ndviz.sources.absent import AbsentSource
 from ndviz.sources.source import Source
 
-LARGE = 2**29
-"""Bytes."""
-
 
 @dataclass(frozen=True, slots=True)
 class Member:
@@ -21,8 +18,8 @@ class Member:
     """Gives the format's own array."""
     source: Callable[[], Any] | None = None
     """Gives something to draw instead: one that is read in parts, or says why it cannot be."""
-    mapped_bytes: int = 0
-    """Its size, if any sample of it can be read without reading the rest."""
+    effort: float = 0
+    """Its size as a share of what is quick to read, if a sample of it needs no more reading."""
 
     @classmethod
     def unreadable(cls, absent: Source) -> Self:
@@ -79,7 +76,7 @@ class Archive(Mapping[str, Any]):
     @property
     def is_large(self) -> bool:
         """Whether reading all of it would be slow, and a sample of each member quick."""
-        return sum(member.mapped_bytes for member in self._members.values()) > LARGE
+        return sum(member.effort for member in self._members.values()) > 1
 
     def part(self, names: Iterable[str]) -> "Archive":
         """Some of the members. Closing it leaves the file open."""

@@ -25,6 +25,7 @@ class Derived(Source):
         self.labels, self.absent = parent.labels, parent.absent
         self.is_broadcast = parent.is_broadcast
         self.read_as(parent)
+        self.quick_size = EXACT_LIMIT  # Converting the values takes longer than reading them.
         self.chunks = parent.chunks and parent.chunks + dtype.shape
 
     @property

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ndviz.sources.source import Block, Source, host_block
+from ndviz.sources.source import EXACT_LIMIT, Block, Source, host_block
 from ndviz.sources.windows import Index, Window
 
 
@@ -24,6 +24,7 @@ class Elementwise(Source):
         self._lead = next((one for one in in_files if one.shape == self.shape), None)
         self.chunks = self._lead.chunks if self._lead else None
         self.read_as(self._lead or in_files[0])
+        self.quick_size = EXACT_LIMIT  # Computing the values takes longer than reading them.
         self.lazy = any(source.lazy for source in sources)
         self.reads_on_any_thread = all(source.reads_on_any_thread for source in in_files)
 

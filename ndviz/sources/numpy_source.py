@@ -8,7 +8,16 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from ndviz.core.caching import cached_property
-from ndviz.sources.source import Block, HostArray, Partial, Source, host_block, moved_kernel
+from ndviz.sources.reading_speeds import UNCOMPRESSED
+from ndviz.sources.source import (
+    EXACT_LIMIT,
+    Block,
+    HostArray,
+    Partial,
+    Source,
+    host_block,
+    moved_kernel,
+)
 from ndviz.sources.windows import Index, Window
 
 _MAPS = Path("/proc/self/maps")
@@ -40,6 +49,12 @@ class NumpySource(Source):
         first, end = byte_bounds(self._values)
         overlaps = end - first < self.nbytes  # As in a broadcast, or in sliding windows.
         return not (overlaps or self.is_broadcast or _is_mapped(self._values))
+
+    @cached_property
+    def quick_size(self) -> int:  # type: ignore[override]
+        """This matters for a map of a file. One with gaps or repeats is slower to scan."""
+        is_contiguous = self._values.flags.c_contiguous or self._values.flags.f_contiguous
+        return UNCOMPRESSED.size_for(self.dtype) if is_contiguous else EXACT_LIMIT
 
     def block(self, window: Window) -> Block:
         # The ellipsis keeps an array of no axes an array.

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ndviz.sources.archive import blaming
+from ndviz.sources.reading_speeds import UNCOMPRESSED
 from ndviz.sources.source import Block, HostArray, Source, host_block
 from ndviz.sources.stamp import Stamp
 from ndviz.sources.windows import Index, Window, shape_of
@@ -39,6 +40,7 @@ class RawSource(Source):
         self._offset = int(offset)
         self.shape = tuple(map(int, shape))
         self.dtype = np.dtype(dtype)
+        self.quick_size = UNCOMPRESSED.size_for(self.dtype)
         self._strides = strides or packed_strides(self.shape, self.dtype.itemsize)
 
     def axis_order(self) -> Index:

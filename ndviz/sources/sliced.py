@@ -28,12 +28,14 @@ class SlicedSource(Source):
         remote: bool = False,
         file: str | None = None,
         stamp: Stamp | None = None,
+        quick_size: int = EXACT_LIMIT,
     ) -> None:
         self._stamp = stamp
+        self.quick_size = quick_size
         self._take, self.shape, self.dtype, self.chunks = take, tuple(shape), dtype, chunks
         self._file, self.device = file, "remote" if remote else "on disk"
         # A sample would be no quicker than a scan: it has to decode every chunk too.
-        self.lazy = remote or (bool(chunks) and self.size > EXACT_LIMIT)
+        self.lazy = remote or (bool(chunks) and self.size > quick_size)
 
     def block(self, window: Window) -> Block:
         with (

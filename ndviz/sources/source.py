@@ -39,7 +39,7 @@ _MOST_REPEATED = 2**34  # Values of a broadcast or sparse array that may be read
 _MOST_SHARED = 2**24  # Values in a block that has to suit two grids of chunks.
 _DTYPE_NAMES = {dtype: str(dtype) for dtype in map(np.dtype, "?bhiqBHIQefd")}  # str() is slow.
 EXACT_LIMIT = 2**27
-"""A picture reads all of a larger array only if it is in memory, or the user asks for that."""
+"""A picture reads all of a larger array only if that is known to be quick, or is asked for."""
 
 
 class _UnknownSize(int):
@@ -144,6 +144,8 @@ class Source(ABC):
     """A block is a plain NumPy view, which costs nothing however large it is."""
     reads_on_any_thread: bool = False
     """Several threads can read blocks at once, and gain by it."""
+    quick_size: int = EXACT_LIMIT
+    """How many values of this kind can be read in about two seconds."""
     absent: str | None = None
     """Why there are no values to read, if there are none."""
     own_dtype: str | None = None
@@ -168,6 +170,7 @@ class Source(ABC):
         """Say that reading this costs what reading the parent does, since it is made from that."""
         self.device = parent.device
         self.lazy = parent.lazy
+        self.quick_size = parent.quick_size
         self.reads_on_any_thread = parent.reads_on_any_thread
 
     def tags(self) -> list[str]:

@@ -3,12 +3,15 @@
 import json
 
 import numpy as np
+import pytest
 import safetensors.numpy
 import xarray as xr
 import zarr
 
 import ndviz as nv
-from ndviz.sources import archive
+from ndviz.sources import reading_speeds
+from ndviz.sources.adapters import as_source
+from ndviz.sources.files import limits
 from tests.widgets.slices.page import Page
 
 
@@ -29,13 +32,37 @@ def test_a_table_says_what_was_decoded(tmp_path):
 def test_the_table_of_a_large_checkpoint_is_sampled_unless_exact(tmp_path, monkeypatch):
     tensors = {f"w{number}": np.ones((600, 600), "u1") for number in range(4)}
     safetensors.numpy.save_file(tensors, tmp_path / "a.safetensors")
-    monkeypatch.setattr(archive, "LARGE", 10**6)
+    monkeypatch.setattr(reading_speeds.Quick, "size_for", lambda *_: 10**6)
     assert "sampled" not in repr(nv.show(nv.load(tmp_path / "a.safetensors")))
     index = tmp_path / "a.safetensors.index.json"
     index.write_text(json.dumps({"weight_map": dict.fromkeys(tensors, "a.safetensors")}))
     weights = nv.load(index)
     assert repr(nv.show(weights)).count("sampled") == 4
     assert nv.show(weights, exact=True).summaries["w0"].size == 360_000
+
+
+def test_a_file_is_read_whole_while_that_is_quick_for_its_format(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "READ_AT_ONCE", 10)
+    monkeypatch.setattr("ndviz.analysis.scan.EXACT_LIMIT", 1000)
+    monkeypatch.setattr(reading_speeds, "EXACT_LIMIT", 1000)
+    x = np.ones((1200, 1201), "f2")
+    x[601, 7] = np.nan
+    np.save(tmp_path / "quick.npy", x)
+    np.save(tmp_path / "slow.npy", x.astype(">f2"))
+    for array in (nv.load(tmp_path / "quick.npy"), np.load(tmp_path / "quick.npy", mmap_mode="r")):
+        assert nv.show(array).summary.first_nan == (601, 7)
+        assert nv.show({"x": array}).summaries["x"].nan == 1
+    assert "sampled" in repr(nv.show(nv.load(tmp_path / "slow.npy")))
+
+
+def test_a_checkpoint_of_a_gibibyte_is_not_sampled(tmp_path):
+    # All the names share one tensor of 4 MiB, so the file itself is small.
+    torch = pytest.importorskip("torch")
+    torch.save(dict.fromkeys(map(str, range(256)), torch.ones(2**20)), tmp_path / "a.pt")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(limits, "READ_AT_ONCE", 10)
+        weights = nv.load(tmp_path / "a.pt")
+    assert sum(as_source(x).nbytes for _, x in weights.sources()) == 2**30 and not weights.is_large
 
 
 def test_hover_gives_a_coordinate_with_its_unit():

@@ -124,6 +124,7 @@ def test_the_caption_says_what_was_done(name, phrase):
 @pytest.mark.parametrize("shape", [(100_000,), (400, 500)])
 def test_past_the_limit_a_mapped_file_is_sampled_unless_exact(shape, monkeypatch, tmp_path):
     monkeypatch.setattr("ndviz.analysis.scan.EXACT_LIMIT", 1000)
+    monkeypatch.setattr("ndviz.sources.reading_speeds.Quick.size_for", lambda *_: 1000)
     np.save(tmp_path / "x.npy", put(noise(*shape), (1,) * len(shape), np.nan))
     x = np.load(tmp_path / "x.npy", mmap_mode="r")
     assert nv.show(np.array(x)).summary.nan == 1

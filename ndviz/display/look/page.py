@@ -8,7 +8,7 @@ import numpy as np
 from markupsafe import Markup
 
 from ndviz.analysis.quantities import NO_QUANTITY
-from ndviz.analysis.scan import Scan, even_steps, needs_sampling, scan_array, scan_sample
+from ndviz.analysis.scan import Scan, even_steps, scan_array, scan_sample
 from ndviz.analysis.statistics import compute_statistics
 from ndviz.display import parts
 from ndviz.display.figure import Figure, raster_figure
@@ -33,7 +33,7 @@ from ndviz.scene.profile import lane_code, profile_raster, profile_view
 from ndviz.scene.projection import volume_raster
 from ndviz.scene.pyramid import has_pyramid
 from ndviz.scene.raster import Raster
-from ndviz.scene.reader import Reader
+from ndviz.scene.reader import Reader, is_sampled
 from ndviz.scene.reading import read
 from ndviz.scene.text import exact_texts, printable
 from ndviz.scene.view import MOST_NUMBERS, View
@@ -65,7 +65,7 @@ def look(view: View, *, exact: bool) -> Page:
     if reason or not may_read:
         return unread_page(view, reason or "not read: the overlay is lazy, and exact=True reads it")
     reader = Reader(view.layer.values, edge_windows(view))
-    sample, scan = needs_sampling(source) and not exact, None
+    sample, scan = is_sampled(source) and not exact, None
     with progress_bar(source) as progress:
         if has_pyramid(view) and not exact:
             return draw_page(reader, view, None, progress, sample=True, wait=False)

@@ -7,7 +7,7 @@ from typing import Any
 from markupsafe import Markup
 
 from ndviz.analysis.quantities import NO_QUANTITY, overall_quantity
-from ndviz.analysis.scan import Scan, even_steps, needs_sampling, scan_array, scan_sample, thinned
+from ndviz.analysis.scan import Scan, even_steps, scan_array, scan_sample, thinned
 from ndviz.analysis.statistics import Statistics
 from ndviz.display.header import Rounded, rounded_statistics
 from ndviz.display.histogram import bar_heights, histogram_image
@@ -15,6 +15,7 @@ from ndviz.display.markup import render, within_limit
 from ndviz.display.progress import progress_bar
 from ndviz.scene.legend import Swatch, special_swatches, special_texts
 from ndviz.scene.palettes import SEQUENTIAL, palette
+from ndviz.scene.reader import is_sampled
 from ndviz.scene.text import byte_size, count_text, counted, printable, shape_text
 from ndviz.sources.absent import AbsentSource
 from ndviz.sources.archive import Archive, UnreadableError, cause_of
@@ -118,7 +119,7 @@ def row_of(name: str, source: Source, *, exact: bool, most: int | None = None) -
     if reason := unread_reason(source, exact=exact):
         return Row(*facts, note=printable(reason))
     quantity = overall_quantity(source.dtype)
-    if not exact and (needs_sampling(source) or (most and source.size > most)):
+    if not exact and (is_sampled(source) or (most and source.size > most)):
         scan = scan_sample(source, quantity, even_steps(source.shape, most or _SAMPLE))
     else:
         with progress_bar(source) as progress:

@@ -12,6 +12,7 @@ from ndviz.sources.files.limits import check_claim, is_small
 from ndviz.sources.lazy_array import LazyArray
 from ndviz.sources.loaded_array import described
 from ndviz.sources.meaning import Axis, Meaning
+from ndviz.sources.reading_speeds import WAV
 from ndviz.sources.sliced import SlicedSource
 from ndviz.sources.source import HostArray
 from ndviz.sources.stamp import Stamp
@@ -46,7 +47,10 @@ def read(path: Path, decode: bool) -> Any:
         return _as_stored(np.concatenate(parts)[:, *window[1:]], info.subtype, decode)
 
     dtype = _as_stored(np.zeros(0, read_as), info.subtype, decode).dtype
-    sound: Any = LazyArray(SlicedSource(take, shape, dtype, file=str(path), stamp=stamp))
+    source = SlicedSource(take, shape, dtype, file=str(path), stamp=stamp)
+    if info.format != "FLAC":
+        source.quick_size = WAV.size_for(dtype)
+    sound: Any = LazyArray(source)
     if is_small(prod(shape) * dtype.itemsize):
         sound = sound[...]
     axes = [Axis.even("time", info.frames, 1 / info.samplerate, "s"), Axis("track")]

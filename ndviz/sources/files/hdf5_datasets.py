@@ -53,7 +53,13 @@ class Datasets:
 
         stamp = self._stamp.including(_other_files(dataset, path.parent))
         source = SlicedSource(
-            take, like.shape, like.dtype, like.chunks, file=str(path), stamp=stamp
+            take,
+            like.shape,
+            like.dtype,
+            like.chunks,
+            file=str(path),
+            stamp=stamp,
+            quick_size=like.quick_size,
         )
         source.remarks = like.remarks
         return source

@@ -36,7 +36,7 @@ _DTYPES = {
 def read(path: Path, decode: bool) -> Archive:
     """Programs rely on the exact summaries of a single file's table, so it is never sampled."""
     members = members_of(path, is_small(path))
-    return Archive(path, {name: replace(one, mapped_bytes=0) for name, one in members.items()})
+    return Archive(path, {name: replace(one, effort=0) for name, one in members.items()})
 
 
 def members_of(path: Path, at_once: bool) -> dict[str, Member]:

@@ -55,7 +55,7 @@ def weight_member(source: Source, library: str | None = None) -> Member:
         return lazy[...] if source.in_memory or is_small(source.nbytes) else lazy
 
     source.library = library
-    return Member(array, lambda: copy(source), source.nbytes)
+    return Member(array, lambda: copy(source), source.size / source.quick_size)
 
 
 def in_natural_order(members: Mapping[str, Member]) -> dict[str, Member]:

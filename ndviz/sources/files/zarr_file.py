@@ -106,7 +106,13 @@ def _stored(path: Path, array: Any, like: Source, at_once: bool) -> Any:
     else:
         stamp = Stamp(path)
     source = SlicedSource(
-        like.read, like.shape, like.dtype, like.chunks, file=str(path), stamp=stamp
+        like.read,
+        like.shape,
+        like.dtype,
+        like.chunks,
+        file=str(path),
+        stamp=stamp,
+        quick_size=like.quick_size,
     )
     source.library = like.library
     source.remarks = like.remarks

@@ -8,8 +8,9 @@ import h5py
 import numpy as np
 
 from ndviz.sources.absent import AbsentSource
+from ndviz.sources.reading_speeds import UNCOMPRESSED_HDF5
 from ndviz.sources.sliced import SlicedSource
-from ndviz.sources.source import Source, usable_names
+from ndviz.sources.source import EXACT_LIMIT, Source, usable_names
 from ndviz.sources.windows import Window
 
 _MAYBE_REMOTE = ("ros3", "fileobj")
@@ -70,6 +71,7 @@ def _sliced(dataset: Any) -> Source:
         values = dataset[window[:rank]]
         return values[(..., *window[rank:])] if inner else values
 
+    is_filtered = dataset.id.get_create_plist().get_nfilters() > 0
     source = SlicedSource(
         take,
         dataset.shape + inner,
@@ -77,6 +79,7 @@ def _sliced(dataset: Any) -> Source:
         dataset.chunks and dataset.chunks + inner,
         remote=file.driver in _MAYBE_REMOTE,
         file=file.filename,
+        quick_size=EXACT_LIMIT if is_filtered else UNCOMPRESSED_HDF5.size_for(dtype),
     )
     source.names = usable_names([axis.label for axis in dataset.dims], len(source.shape))
     source.remarks = (dataset.compression,) if dataset.compression else ()

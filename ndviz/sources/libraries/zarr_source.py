@@ -12,8 +12,9 @@ from typing import Any
 from zarr.storage import LocalStore, MemoryStore, ZipStore
 
 from ndviz.sources.adapters import is_instance
+from ndviz.sources.reading_speeds import ZARR
 from ndviz.sources.sliced import SlicedSource
-from ndviz.sources.source import Source, usable_names
+from ndviz.sources.source import EXACT_LIMIT, Source, usable_names
 from ndviz.sources.windows import Index, Window
 
 MOST_LISTED = 100_000
@@ -34,8 +35,17 @@ def adapt(array: Any) -> Source:
         return array[window]
 
     chunks, shards = _grid(array)
+    codecs = [type(codec).__name__ for codec in (*array.filters, *array.compressors)]
+    is_usual = all(name.startswith(("Zstd", "Blosc")) for name in codecs)
+    is_usual = is_usual and isinstance(store, LocalStore | MemoryStore)
     source = SlicedSource(
-        take, array.shape, array.dtype, chunks, remote=not is_local, file=folder and str(folder)
+        take,
+        array.shape,
+        array.dtype,
+        chunks,
+        remote=not is_local,
+        file=folder and str(folder),
+        quick_size=ZARR.size_for(array.dtype) if is_usual else EXACT_LIMIT,
     )
     source.library, source.names = "zarr", dimension_names(array)
     if isinstance(store, MemoryStore):
