@@ -17,6 +17,7 @@ from numpy.lib.stride_tricks import as_strided, sliding_window_view
 from PIL import Image
 from scipy import special
 
+import ndviz as nv
 from ndviz.core.creation import asarray
 from ndviz.core.ndarray import NDArray
 from ndviz.tracing.errors import UntracedError

@@ -124,6 +124,10 @@ def test_what_cannot_be_told_gets_neither_and_is_named(case, watch):
     assert run
 
 
+def test_the_chart_marks_an_overflow_that_is_no_culprit(watch):
+    assert "magenta: NaN or infinity" in text_of(watch(*HARMLESS["sigmoid"]))
+
+
 def test_the_verdict_names_the_operation_that_used_it(watch):
     run = watch(*USED["argmax of NaN"])
     assert "It was used by argmax, at test_fates.py" in repr(run)

@@ -1,6 +1,6 @@
 """The largest magnitude of each step, against the limits of the types."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from math import floor, log10
 
 import numpy as np
@@ -21,8 +21,13 @@ def magnitude(step: Step) -> float:
     return max(0, step.max, 0 if is_mask_fill(step.min, step.dtype) else -step.min)
 
 
-def magnitude_chart(steps: Sequence[Step], culprit: Step | None, room: int) -> Chart | None:
-    """Where steps share a bar, it shows the largest."""
+def magnitude_chart(
+    steps: Sequence[Step], culprit: Step | None, faults: Collection[Step], room: int
+) -> Chart | None:
+    """Where steps share a bar, it shows the largest.
+
+    A bar has only finite values, so the `faults`, which made others, are marked even if harmless.
+    """
     dtypes = {step.dtype for step in steps}
     types = {dtype for dtype in dtypes if kind_of(dtype) in ("float", "complex")}
     limits = {dtype: largest_of(dtype) for dtype in (*types, _HALF)}
@@ -42,6 +47,7 @@ def magnitude_chart(steps: Sequence[Step], culprit: Step | None, room: int) -> C
     born = steps.index(culprit) if culprit in steps else None
     is_broken = np.array([not step.figures.is_finite for step in steps])
     is_broken[:born] = False
+    is_broken |= np.array([step in faults for step in steps])
     for bar, part in enumerate(bars.parts):
         across = slice(bar * pitch, (bar + 1) * pitch - (pitch > 3))
         colour = _BACKWARD if steps[part.start].backward else _FORWARD

@@ -111,7 +111,8 @@ class RunView:
 
     def html(self) -> str:
         steps = self._record.ledger.steps
-        chart = magnitude_chart(steps, self.culprit, self._width - _CHART_MARGIN)
+        faults = set(self._record.ledger.faults)
+        chart = magnitude_chart(steps, self.culprit, faults, self._width - _CHART_MARGIN)
 
         def draw(allowance: int) -> str:
             shown = _shown(self.tree, allowance // 2 // _BRANCH_BYTES)
