@@ -14,7 +14,7 @@ from safetensors.numpy import save_file
 from benchmarks.timing import print_table
 
 SIDES = {"64 MiB": 256, "4 GiB": 1024}  # Of a cube of float32.
-# A new process, so that its peak of resident memory, which counts mapped pages, is the picture's.
+# A new process, so that its peak of resident memory is the picture's.
 MEASURE = """
 import re, sys, pathlib, ndviz as nv
 from benchmarks.timing import median_ms

@@ -1,6 +1,6 @@
 """What `load` gives for values that stay in a large file."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from inspect import signature
 from math import prod
@@ -25,7 +25,7 @@ from ndviz.sources.meaning import meaning_of, shared_place
 from ndviz.sources.numpy_source import NumpySource
 from ndviz.sources.raw import RawSource
 from ndviz.sources.reordered import Flipped, Transposed
-from ndviz.sources.source import HostArray, Source
+from ndviz.sources.source import BLOCK_VALUES, HostArray, Source
 from ndviz.sources.windows import Index, whole
 
 _READ_ONLY = "a lazy array is read-only: x.copy() gives one in memory that can be changed"
@@ -81,7 +81,18 @@ class LazyArray(NDArrayOperatorsMixin):
         return self.shape[0]
 
     def __bool__(self) -> bool:
-        return bool(self._values() if self.size == 1 else self._stand_in())
+        return bool(self._only_value())
+
+    def __float__(self) -> float:
+        return float(self._only_value())
+
+    def __int__(self) -> int:
+        return int(self._only_value())
+
+    def __iter__(self) -> Iterator[Any]:
+        rows = max(1, BLOCK_VALUES * len(self) // max(1, self.size))
+        for first in range(0, len(self), rows):
+            yield from self[first : first + rows]
 
     def __contains__(self, value: Any) -> bool:
         return bool((self == value).any())
@@ -188,6 +199,10 @@ class LazyArray(NDArrayOperatorsMixin):
     def _values(self) -> HostArray:
         values: HostArray = indexed(self._source, (...,))
         return values
+
+    def _only_value(self) -> HostArray:
+        """With more values than one, a stand-in gets NumPy's own error and nothing is read."""
+        return self._values() if self.size == 1 else self._stand_in()
 
     def _stand_in(self) -> HostArray:
         """An array of this shape and type that takes no memory."""

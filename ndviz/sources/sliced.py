@@ -45,3 +45,19 @@ class SlicedSource(Source):
             values = self._take(window)
         # A scalar, which is what an array of no axes gives, may have forgotten its type.
         return host_block(values if window else np.asanyarray(values, self.dtype), window)
+
+
+def guarded(like: Source, take: Callable[[Window], Any], stamp: Stamp, file: str) -> Source:
+    """A source that describes itself as `like` does, and reads only while its file is unchanged."""
+    source = SlicedSource(
+        take,
+        like.shape,
+        like.dtype,
+        like.chunks,
+        file=file,
+        stamp=stamp,
+        quick_size=like.quick_size,
+    )
+    source.library = like.library
+    source.remarks = like.remarks
+    return source

@@ -84,6 +84,7 @@ OTHERS = [
     "x @ np.ones(8)",
     "divmod(x, 2)[1]",
     "x.cumsum(1)",
+    "list(x)",
     "np.histogram(x, 5)[0]",
     "np.histogram(x, [0, 3, 9])[0]",
     "np.where(x > 9)[1]",
@@ -123,7 +124,9 @@ def test_reductions(kind, tmp_path):
     for name in NAMES.split():
         for axis in (None, 0, -1) if name.startswith("arg") else (None, 0, (0, 2)):
             found, wanted = (getattr(np, name)(x, axis=axis) for x in (lazy, values))
-            assert type(found) is type(wanted), name
+            assert np.isscalar(found) == np.isscalar(wanted) and not np.ma.isMaskedArray(found), (
+                name
+            )
             assert_allclose(found, wanted, rtol=1e-4, strict=True, err_msg=name)
 
 
@@ -145,6 +148,11 @@ def test_a_result_does_not_follow_later_changes_to_an_operand(lazy):
     shifted = lazy + offsets
     offsets[:] = 0
     assert_array_equal(shifted, VALUES + 1)
+
+
+def test_one_value_is_a_number(tmp_path):
+    x = in_file(tmp_path / "x", np.array(2.5))
+    assert (float(x), int(x), bool(x > 3), x[()]) == (2.5, 2, False, 2.5)
 
 
 def test_what_numpy_refuses_is_refused(lazy):

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -78,3 +79,10 @@ def test_it_prints_and_pickles_as_an_ordinary_array(tmp_path):
     x[0, 0] = 9
     assert type(x.sum()) is np.float64 and x.sum() == 53 and as_source(x).names
     assert "Loaded" not in repr(nv.show(x)) and nv.explain(lambda a: a.T + 1, x).result[0, 0] == 10
+
+
+def test_what_an_earlier_release_loaded_and_pickled_still_opens():
+    stored = pickle.loads(Path(__file__).with_name("loaded.pickle").read_bytes())
+    assert_array_equal(stored["slice"], [2.0, 3, 4], strict=True)
+    assert_array_equal(stored["variable"][:], [0, 1, 2])
+    assert nv.summarize(stored["variable"]).mean == 1

@@ -12,7 +12,7 @@ from ndviz.sources.archive import cause_of
 from ndviz.sources.files.limits import is_small
 from ndviz.sources.lazy_array import LazyArray
 from ndviz.sources.libraries.h5py_source import adapt
-from ndviz.sources.sliced import SlicedSource
+from ndviz.sources.sliced import guarded
 from ndviz.sources.source import Source
 from ndviz.sources.stamp import Stamp
 from ndviz.sources.windows import Window
@@ -52,17 +52,7 @@ class Datasets:
                 return adapt(file[name]).read(window)
 
         stamp = self._stamp.including(_other_files(dataset, path.parent))
-        source = SlicedSource(
-            take,
-            like.shape,
-            like.dtype,
-            like.chunks,
-            file=str(path),
-            stamp=stamp,
-            quick_size=like.quick_size,
-        )
-        source.remarks = like.remarks
-        return source
+        return guarded(like, take, stamp, str(path))
 
 
 def _other_files(dataset: Any, folder: Path) -> list[Path]:

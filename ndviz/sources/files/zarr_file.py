@@ -23,7 +23,7 @@ from ndviz.sources.files.variables import Variable, as_variable, opened
 from ndviz.sources.lazy_array import LazyArray
 from ndviz.sources.libraries.zarr_source import MOST_LISTED, adapt, dimension_names, files_under
 from ndviz.sources.meaning import Meaning
-from ndviz.sources.sliced import SlicedSource
+from ndviz.sources.sliced import guarded
 from ndviz.sources.source import Source
 from ndviz.sources.stamp import FileState, Stamp, refuse_changed, state_of
 
@@ -105,18 +105,7 @@ def _stored(path: Path, array: Any, like: Source, at_once: bool) -> Any:
         array.store.watch(array.path)
     else:
         stamp = Stamp(path)
-    source = SlicedSource(
-        like.read,
-        like.shape,
-        like.dtype,
-        like.chunks,
-        file=str(path),
-        stamp=stamp,
-        quick_size=like.quick_size,
-    )
-    source.library = like.library
-    source.remarks = like.remarks
-    return LazyArray(source)
+    return LazyArray(guarded(like, like.read, stamp, str(path)))
 
 
 def _places_in_folder(folder: Path, place: str = "", above: tuple[Path, ...] = ()) -> Iterator[str]:
