@@ -61,14 +61,18 @@ def named_arrays(
     if members is None and is_instance(tree, "flax.core.FrozenDict"):
         members = tree
     if members is None and isinstance(tree, list | tuple):
-        is_plain = len(tree) > _MOST_PLAIN and isinstance(
-            tree[0], str if numbers else str | int | float
-        )
+        is_plain = len(tree) > _MOST_PLAIN and _is_plain(tree[0], numbers)
         members = {} if is_plain else dict(enumerate(tree))
     for key, item in members.items() if members else ():
         name = f"{path}.{key}" if path else str(key)
         inner = (*within, id(tree))
         yield from named_arrays(item, name, inner, numbers=numbers, members_of=members_of)
+
+
+def _is_plain(item: Any, numbers: bool) -> bool:
+    """Whether it is a text, a number that is not looked for, or a row of those."""
+    parts = item if type(item) in (tuple, list) and item else [item]
+    return all(isinstance(part, str if numbers else str | int | float) for part in parts)
 
 
 def as_tree(x: Any, within: tuple[int, ...] = ()) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,9 @@ from ndviz.watching.outcome import arrays_in_variables, values_in_result
 from ndviz.watching.record import Record
 from ndviz.watching.step import figures_of
 
+# Arguments beyond these may be a whole data set, of which the function reads only a little.
 _MAX_CHECKED_BYTES = 2**26
-"""A larger argument may be a whole data set, of which the function reads only a little."""
+_MAX_CHECKED_ARRAYS = 256
 
 
 def watched(
@@ -70,7 +72,7 @@ def _finite_arguments(arguments: Mapping[str, Any]) -> list[Any]:
     """The arrays in which a NaN must later be one that was made during the run."""
     trees = {name: x for name, x in arguments.items() if not hasattr(x, "named_parameters")}
     finite = []
-    for x in arrays_in_variables(trees).values():
+    for x in islice(arrays_in_variables(trees).values(), _MAX_CHECKED_ARRAYS):
         is_ordinary_tensor = type(x).__name__ == "Tensor" and x.is_cpu and not x.is_nested
         if is_ordinary_tensor or isinstance(x, np.ndarray):
             is_small = np.prod(x.shape) * x.itemsize <= _MAX_CHECKED_BYTES

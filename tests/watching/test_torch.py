@@ -1,7 +1,9 @@
 """What `watch` must see, and must not blame, in PyTorch's training steps."""
 
 import gc
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -180,6 +182,24 @@ def test_gradients_are_copies(zero_last, anywhere):
     first, second = nv.watch(step, signed()), nv.watch(step, signed() * 2)
     assert first.gradients["weight"].tolist() == [[3, 2]]
     assert second.gradients["weight"].tolist() == [[6, 4]]
+
+
+def test_the_cache_of_an_encoder_and_a_decoder_is_searched(monkeypatch):
+    """As T5 returns it: a Cache of two caches, with no layers of its own."""
+
+    class Cache:
+        pass
+
+    class EncoderDecoderCache(Cache):
+        def __init__(self, keys):
+            self.self_attention_cache, self.cross_attention_cache = Cache(), Cache()
+            self.cross_attention_cache.layers = [SimpleNamespace(keys=keys, values=None)]
+
+    classes = SimpleNamespace(Cache=Cache, EncoderDecoderCache=EncoderDecoderCache)
+    monkeypatch.setitem(sys.modules, "transformers.cache_utils", classes)
+    run = nv.watch(lambda x: {"past": EncoderDecoderCache(x.log())}, signed())
+    assert "It reaches the result" in repr(run)
+    assert "cross_attention_cache" in repr(nv.show(run.result))
 
 
 def test_gradients_count_against_keep():

@@ -1,0 +1,112 @@
+"""Collects the gradients, weights and optimiser state that a run changes, and measures them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from ndviz.watching.record import Record
+from ndviz.watching.torch_figures import copy_of, dense, is_readable, measured
+from ndviz.watching.torch_lineage import Lineage, Use
+from ndviz.watching.torch_modules import Modules
+from ndviz.watching.torch_operands import Operands, tensors_in
+
+
+@dataclass(slots=True)
+class _Gradient:
+    leaf: Any
+    accumulated: Any
+    saved: Use | None = None
+    """A copy, if the function zeroed the gradient after its backward pass."""
+
+
+class Outcome:
+    def __init__(
+        self, record: Record, modules: Modules, lineage: Lineage, operands: Operands
+    ) -> None:
+        self._record = record
+        self._modules = modules
+        self._lineage = lineage
+        self._operands = operands
+        self._gradients: dict[int, _Gradient] = {}
+        """By the id of the leaf."""
+        self._by_tensor: dict[int, _Gradient] = {}
+        """By the id of the leaf's `grad`. It is made when it is needed."""
+        self._changed: dict[int, Any] = {}
+        self._optimizers: dict[int, Any] = {}
+
+    def note_gradient(self, leaf: Any, accumulated: Any) -> None:
+        self._gradients[id(leaf)] = _Gradient(leaf, accumulated)
+        self._by_tensor = {}
+
+    def note_optimizer(self, optimizer: Any) -> None:
+        self._optimizers[id(optimizer)] = optimizer
+
+    def note_write(self, tensor: Any) -> None:
+        if id(tensor) in self._modules.weights or id(tensor) in self._record.names:
+            self._changed[id(tensor)] = tensor
+
+    def before_zeroing(self, tensor: Any) -> None:
+        """Saves a gradient that `zero_grad(set_to_none=False)` is about to overwrite."""
+        if not self._by_tensor:
+            self._by_tensor = {id(one.leaf.grad): one for one in self._gradients.values()}
+        gradient = self._by_tensor.get(id(tensor))
+        if gradient and gradient.leaf.grad is tensor and gradient.saved is None:
+            gradient.saved = self._operands.use(tensor).holding(copy_of(tensor))
+
+    def measure(self, outcome: Sequence[tuple[str, Any]], variables: Mapping[str, Any]) -> None:
+        tensors = [(kind, x) for kind, x in outcome if isinstance(x, torch.Tensor)]
+        given = {id(x) for _, x in tensors}
+        gradients = {id(one.leaf.grad) for one in self._gradients.values()}
+        for kind, group in self._changed_tensors(variables).items():
+            tensors += [(kind, x) for x in group if id(x) not in given and id(x) not in gradients]
+        uses = self._gradient_uses()
+        for kind, tensor in tensors:
+            if dense(tensor) is not None:
+                uses.append((kind, self._operands.use(tensor, measured(dense(tensor)))))
+            else:
+                self._record.unread_outcome += not is_readable(tensor)
+        for kind, operand in self._lineage.finish(uses):
+            self._record.add_outcome(kind, operand)
+
+    def _changed_tensors(self, variables: Mapping[str, Any]) -> dict[str, list[Any]]:
+        weights = dict(self._changed)
+        for x in (*variables.values(), *self._modules.state()):
+            is_ready = isinstance(x, torch.Tensor) and not torch.nn.parameter.is_lazy(x)
+            # This finds what was changed through `.data`, and what was stored in a variable.
+            if is_ready and dense(x) is x and self._lineage.is_written(x):
+                weights[id(x)] = x
+        state = []
+        for optimizer in self._optimizers.values():
+            # A fused optimiser may write to its parameters without any operator that we see.
+            for group in optimizer.param_groups:
+                weights |= {id(x): x for x in group["params"] if id(x) in self._gradients}
+            state += tensors_in(list(optimizer.state.values()))
+        for x in state:
+            weights.pop(id(x), None)
+        return {"weight": list(weights.values()), "state": state}
+
+    def _gradient_uses(self) -> list[tuple[str, Use]]:
+        """Measures each gradient afresh, and keeps a copy that a later step cannot change."""
+        record, uses = self._record, []
+        for gradient in self._gradients.values():
+            leaf, saved = gradient.leaf, gradient.saved
+            name = self._operands.name_of(leaf, f"tensor {len(record.gradients)}")
+            is_live = leaf.grad is not None and saved is None
+            tensor = leaf.grad if is_live else gradient.accumulated
+            if saved:
+                tensor = saved.operand.values
+            values = dense(tensor)
+            if values is None:
+                record.gradients[name] = None
+                record.unread_outcome += not is_readable(tensor)
+                continue
+            if not record.may_keep(values.nbytes):
+                record.let_gradient_go(name, tensor if tensor.is_sparse else values)
+            else:
+                record.gradients[name] = copy_of(tensor) if is_live else tensor.detach()
+            uses.append(("gradient", saved or self._operands.use(tensor, measured(values))))
+        return uses
