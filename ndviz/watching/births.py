@@ -81,6 +81,12 @@ def _stays_a_mask(
     return is_cellwise or not (has_changed_sign or is_total)
 
 
+def is_reduction(step: Step, operands: Sequence[Operand]) -> bool:
+    if role_of(step.operator) is Role.SELECTS:
+        return False
+    return any(one.figures.inf and one.size > prod(step.shape) for one in operands)
+
+
 def is_mask(operand: Operand) -> bool:
     """Whether an input is a lone infinity, or has -inf among zeros or in many of its elements."""
     figures = operand.figures

@@ -19,8 +19,10 @@ def blame(record: Record) -> None:
     unread: list[Birth] = []
     for taint, step in ledger.loose.items():
         # Printing runs no operation. A number that nothing else reads is there to be printed.
-        is_number = prod(step.shape) == 1
-        used += taint.faults if is_number else filter(None, [taint.used])
+        if prod(step.shape) == 1:
+            used += taint.non_finite_faults
+        if taint.used:
+            used.append(taint.used)
         unread += taint.non_finite_faults
 
     excused = _excused_by_scaler(record, [*reaching, *used, *unread])
@@ -63,9 +65,10 @@ def _accuse(record: Record, culprit: Birth, excused: set[Step]) -> None:
         other = earliest(birth for birth in visible if birth.step not in excused)
         record.other_fault = other.step if other else None
     step = culprit.step
+    # A number in the call, such as the 2 of `x * 2`, is no input unless all operands are numbers.
     step.inputs = tuple(x for x in culprit.operands if x.ndim or not step.shape)
     step.output = culprit.output
-    if culprit.open_up:
+    if culprit.open_up:  # Only for the culprit is it worth running a fused operator as its parts.
         culprit.inside = culprit.open_up()
         culprit.open_up = None
 
@@ -77,6 +80,10 @@ def _list_doubts(record: Record, unread: list[Birth], excused: set[Step]) -> Non
             doubts[born] = Doubt("unclear", born, ending.step)
     for birth in unread:
         doubts.setdefault(birth.step, Doubt("unread", birth.step))
+    for _, taint in record.outcome:
+        if taint.inf in record.ledger.reduced_masks:
+            reduction = record.ledger.reduced_masks[taint.inf]
+            doubts[reduction] = Doubt("mask", reduction)
     if record.scaler_overflow:
         # The later overflows of that backward pass are a part of the same event.
         excused = excused | {born for born in doubts if born.backward}

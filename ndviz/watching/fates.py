@@ -18,10 +18,12 @@ from ndviz.watching.operators import (
     Role,
     role_of,
 )
-from ndviz.watching.step import Step, largest_of
-from ndviz.watching.taint import Birth, Operand
+from ndviz.watching.step import INPUT, Step, largest_of
+from ndviz.watching.taint import Birth, Operand, on_host
 
 _QUOTIENTS = {"div", "divide", "floor_divide"}
+_SUMS = {"add", "add_any", "sub", "subtract", "rsub"}
+_NEARLY_ALL = 0.9
 _END_OF_AN_S_CURVE = 40
 """Beyond this, a sigmoid differs from its limit by less than the rounding of float64."""
 
@@ -73,29 +75,37 @@ def fate_of_infinity(
     """`carrier` is the operand that has the infinity of `birth`."""
     role = role_of(step.operator)
     scale = carrier.present().scale
-    is_shrunk = birth.is_overflow and scale < 1
     if role is Role.SELECTS or 0 in step.shape:
         return Fate.REMOVED
     if is_guard(step, operands):
         return Fate.GUARDED
     if role is Role.COMPARES:
-        # The backward pass of `clamp` and `max` compares, to repeat the forward pass's choice.
-        return Fate.USED if birth.is_overflow and not step.backward else Fate.LIMIT
+        return _fate_in_a_comparison(step, operands, birth)
     if role in (Role.ORDERS, Role.SATURATES) and not has_floats(step):
         return _fate_in_a_ranking(step, carrier, birth)
     if role in (Role.ORDERS, Role.SATURATES):
-        if is_shrunk and scale and step.operator in S_CURVES:  # GELU takes the tanh of 0.04 * x**3.
-            is_shrunk = scale * largest_of(birth.step.dtype) < _END_OF_AN_S_CURVE
-        return Fate.UNCLEAR if is_shrunk else Fate.LIMIT
+        return _fate_at_a_limit(step, birth, scale)
     if role is Role.DIVIDES:
-        return _fate_in_a_division(step, operands, birth, is_shrunk)
+        return _fate_in_a_division(step, operands, birth, scale)
     if kind_of(step.dtype) == "bool":  # An infinity is not zero, whatever it stands for.
         return Fate.LIMIT
     return Fate.UNCLEAR if has_floats(step) else Fate.USED
 
 
+def _fate_in_a_comparison(step: Step, operands: Sequence[Operand], birth: Birth) -> Fate:
+    if step.backward:  # The backward pass of `clamp` and `max` only repeats the forward choice.
+        return Fate.LIMIT
+    if birth.is_overflow:
+        return Fate.USED
+    # Two probabilities that underflowed to 0 have equal logarithms, although they differ.
+    are_both_infinite = sum(bool(operand.figures.inf) for operand in operands) > 1
+    return Fate.UNCLEAR if are_both_infinite else Fate.LIMIT
+
+
 def _fate_in_a_ranking(step: Step, carrier: Operand, birth: Birth) -> Fate:
     """Infinities are all equal, so a ranking that they win is decided by their positions."""
+    if carrier.values is not None and _has_only_infinite_candidates(step, carrier):
+        return Fate.USED
     figures = carrier.figures
     winners = figures.neginf if "min" in step.operator else figures.posinf
     if not winners:
@@ -103,17 +113,41 @@ def _fate_in_a_ranking(step: Step, carrier: Operand, birth: Birth) -> Fate:
     return Fate.USED if birth.is_overflow else Fate.UNCLEAR
 
 
+def _has_only_infinite_candidates(step: Step, carrier: Operand) -> bool:
+    """The axis is not known, so each one is tried whose removal leaves the result's sizes."""
+    infinite = np.isinf(on_host(carrier.values))
+    kept = [size for size in step.shape if size != 1]
+    for axis in range(infinite.ndim):
+        all_infinite = infinite.all(axis)
+        if list(all_infinite.squeeze().shape) == kept and all_infinite.any():
+            return True
+    return bool(infinite.all())
+
+
+def _fate_at_a_limit(step: Step, birth: Birth, scale: float) -> Fate:
+    """For `tanh`, `clamp` and the like, whose answer is the same for every huge value."""
+    if not birth.is_overflow and birth.step.name != INPUT:
+        return Fate.LIMIT
+    largest = largest_of(birth.step.dtype)
+    if step.operator in S_CURVES:  # GELU takes the tanh of 0.04 * x**3.
+        return Fate.LIMIT if scale * largest >= _END_OF_AN_S_CURVE else Fate.UNCLEAR
+    # To clamp to the limit of the type only hides the overflow.
+    is_still_huge = np.fmax(abs(step.min), abs(step.max)) >= _NEARLY_ALL * largest
+    return Fate.UNCLEAR if scale < _NEARLY_ALL or is_still_huge else Fate.LIMIT
+
+
 def _fate_in_a_division(
-    step: Step, operands: Sequence[Operand], birth: Birth, is_shrunk: bool
+    step: Step, operands: Sequence[Operand], birth: Birth, scale: float
 ) -> Fate:
     """The zero that it gives is right only if the true quotient is negligible."""
     if not birth.is_overflow:
         return Fate.LIMIT
-    if is_shrunk:
+    if scale < _NEARLY_ALL:
         return Fate.USED
     numerator = _largest_magnitude(operands[0]) if step.operator in _QUOTIENTS else 1
     if birth.step.operator in EXPONENTIALS and step.operator not in TAKE_ROOTS:
-        # This is the sigmoid, or SiLU, of a very negative number.
+        # This is the sigmoid, or SiLU, of a very negative number. The true quotient is below
+        # numerator / max, and counts as zero up to the square root of the type's epsilon.
         limits = ml_dtypes.finfo(birth.step.dtype)
         if numerator <= float(limits.max) * sqrt(limits.eps):
             return Fate.LIMIT
@@ -133,6 +167,9 @@ def scale_factor(step: Step, operands: Sequence[Operand], birth: Birth) -> float
     operator = step.operator
     if birth.step.operator in EXPONENTIALS:
         return 0 if operator in TAKE_ROOTS else 1
+    finite = [operand for operand in operands if operand.figures.is_finite]
+    if operator in _SUMS and finite:  # A huge value of the other sign may bring it back into range.
+        return max(0, 1 - max(map(_largest_magnitude, finite)) / largest_of(birth.step.dtype))
     is_move = role_of(operator) in (Role.SELECTS, Role.CONVERTS, Role.SATURATES)
     if is_move or operator in KEEP_MAGNITUDE:
         return 1

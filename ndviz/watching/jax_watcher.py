@@ -26,6 +26,7 @@ from ndviz.sources.trees import named_arrays
 from ndviz.tracing.jax import jaxprs, private
 from ndviz.tracing.jax.equation import bound, dtype_of
 from ndviz.tracing.sites import site_at
+from ndviz.watching.operators import Role, role_of
 from ndviz.watching.outcome import arrays_in_variables
 from ndviz.watching.record import Output, Record
 from ndviz.watching.step import Figures, Step, Where, figures_of, running_frames, where_of
@@ -155,8 +156,11 @@ class JaxWatcher:
         self._note_uses(args, context)
         results: list[Any] = run()
         figures = list(map(_figures, results))
-        is_suspect = not all(one.is_finite for one in figures) or any(map(self._is_faulty, args))
-        if _is_small(name, params) and is_suspect:
+        is_finite = all(one.is_finite for one in figures)
+        is_suspect = not is_finite or any(map(self._is_faulty, args))
+        # What `nanmedian` and its like do with a NaN on the way to a finite result is their job.
+        is_guard = is_finite and role_of(str(params.get("name", "")).strip("_")) is Role.GUARDS
+        if _is_small(name, params) and is_suspect and not is_guard:
             opened = self._opened(name, args, params, context)
         operator = params.get("name", name).strip("_") if name in jaxprs.WRAPPERS else name
         for position, (result, own) in enumerate(zip(results, figures, strict=True)):

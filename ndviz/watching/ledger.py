@@ -39,6 +39,9 @@ class Ledger:
     def __init__(self, keep: int = 0) -> None:
         self.steps: list[Step] = []
         self.masks = 0
+        self.has_positive_masks = False
+        self.reduced_masks: dict[Birth, Step] = {}
+        """The masks that came through a reduction such as `max`, with that step."""
         self.faults: list[Step] = []
         """The steps at which a NaN or an infinity was born that is no mask."""
         self.endings: dict[Step, Ending] = {}
@@ -97,13 +100,14 @@ class Ledger:
             birth = self._mask(step)
         else:
             birth = self._born(step, operand.values, ())
-            birth.is_overflow = not is_input
+            # Of an infinity that nobody saw being made, the worst is assumed.
+            birth.is_overflow = bool(figures.inf) and not is_input
             self.steps.append(step)
         self.settle(taint)
         if lacks_nan:
             taint = replace(taint, nan=birth)
         if lacks_inf:
-            taint = replace(taint, inf=birth, scale=0.0)
+            taint = replace(taint, inf=birth, scale=1.0 if is_input else 0.0)
         return taint
 
     def settle(self, taint: Taint | None) -> None:
@@ -145,13 +149,15 @@ class Ledger:
         candidates = [birth for taint in self.loose for birth in taint.non_finite_faults]
         for birth in (*self.read, *reversed(candidates)):
             if figures.nan or birth.step.inf:
-                return Taint(birth, birth, scale=0.0)
+                # What happened to the values on that way is not known, so neither is their scale.
+                return Taint(nan=birth, inf=birth, scale=0.0)
         return None
 
     def close(self) -> None:
         """Frees the values of all the births that nothing else refers to."""
         self.loose.clear()
         self.read.clear()
+        self.reduced_masks.clear()
         self._copied = None
 
     def _admitted(self, operand: Operand, user: Step) -> Operand:
@@ -166,6 +172,8 @@ class Ledger:
         if step.figures.is_finite:
             return Taint()
         taint = births.inherited(step, output, operands, is_cellwise)
+        if taint.inf and taint.inf.is_mask and births.is_reduction(step, operands):
+            self.reduced_masks.setdefault(taint.inf, step)
         lacks_nan = step.nan and not taint.nan
         lacks_inf = step.inf and not taint.inf
         if not lacks_nan and not lacks_inf:
@@ -180,6 +188,8 @@ class Ledger:
             taint.nan = birth
         if lacks_inf:
             taint.inf = birth
+            if any(operand.figures.inf for operand in operands):  # It may not be an overflow.
+                taint.scale = 0.0
         return taint
 
     def _add_wrong_values(
@@ -228,6 +238,7 @@ class Ledger:
 
     def _mask(self, step: Step) -> Birth:
         self.masks += 1
+        self.has_positive_masks |= bool(step.figures.posinf)
         return Birth(step, len(self.steps), is_mask=True)
 
     def _born(self, step: Step, output: Any, operands: Sequence[Operand]) -> Birth:
@@ -262,6 +273,9 @@ def _fates(
     fates: list[tuple[Birth, Fate, Any]] = []
     if present.nan and step.figures.is_finite:
         fates.append((present.nan, fate_of_nan(step, operands), np.isnan))
+    elif present.nan and step.operator in ("sort", "partition", "topk", "top_k"):
+        # NaN goes to the end, and so moves the other values to other ranks.
+        fates.append((present.nan, Fate.UNCLEAR, np.isnan))
     if present.inf and not present.inf.is_mask and (step.figures.is_finite or is_partial):
         fate = fate_of_infinity(step, operands, operand, present.inf)
         if step.figures.is_finite or fate is Fate.USED:

@@ -5,10 +5,8 @@ A call into a library is one step. A call of one of the user's own functions is 
 
 from __future__ import annotations
 
-import re
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from itertools import chain
 from traceback import walk_tb
@@ -21,22 +19,21 @@ from ndviz.tracing.sites import Place, is_users
 from ndviz.watching import probes
 from ndviz.watching.numpy_calls import ArrayCall, as_numpy, package_of, read_call, read_operator
 from ndviz.watching.numpy_lineage import Lineage, owner_of
+from ndviz.watching.numpy_warnings import FloatWarnings
 from ndviz.watching.operators import Role, role_of
 from ndviz.watching.outcome import is_users_class
 from ndviz.watching.probes import Operation
-from ndviz.watching.record import Doubt, Record
+from ndviz.watching.record import Record
 from ndviz.watching.step import (
     Figures,
     Step,
     Where,
     figures_of,
     running_places,
-    running_where,
     where_of,
 )
 from ndviz.watching.taint import Operand, Taint, number_operand
 
-_FLOATING_POINT_WARNING = "(divide by zero|overflow|invalid value) encountered in "
 _TAKE_CALLBACKS = ("numpy", "scipy", "builtins", "functools", "_functools")
 """Others may compile a function or send it away, so they must get it without probes."""
 _CAN_HIDE_A_NAN = (Role.COMPARES, Role.ORDERS, Role.CONVERTS)
@@ -51,7 +48,7 @@ class _Running(NamedTuple):
 
 
 class NumpyWatcher:
-    def __init__(self, record: Record, variables: Mapping[str, Any], top: CodeType) -> None:
+    def __init__(self, record: Record, warnings: FloatWarnings, top: CodeType) -> None:
         self._record = record
         self._top = top
         self._lineage = Lineage(record)
@@ -60,14 +57,10 @@ class NumpyWatcher:
         self._classes: set[type] = set()
         self._packages: set[str] = set()
         """Those whose functions are followed although they are installed."""
-        self._warning: Doubt | None = None
+        self._warnings = warnings
 
-    @contextmanager
-    def watching(self) -> Iterator[None]:
-        with warnings.catch_warnings(), probes.listening(self):
-            warnings.filterwarnings("always", _FLOATING_POINT_WARNING, RuntimeWarning)
-            warnings.showwarning = partial(self._on_warning, warnings.showwarning)
-            yield
+    def watching(self) -> AbstractContextManager[None]:
+        return probes.listening(self)
 
     def owns(self, value: Any) -> bool:
         return as_numpy(value) is not None
@@ -105,7 +98,6 @@ class NumpyWatcher:
         self, result: Any, outcome: Sequence[tuple[str, Any]], variables: Mapping[str, Any]
     ) -> None:
         self._running.clear()
-        self._keep_warning()
         arrays = [(kind, as_numpy(x)) for kind, x in outcome if self.owns(x)]
         given = {id(x) for _, x in arrays}
         for x in map(as_numpy, variables.values()):
@@ -198,10 +190,9 @@ class NumpyWatcher:
             for position, value in enumerate(map(as_numpy, result if is_several else [result])):
                 if value is not None:
                     self._add_result(running, value, is_extra=position > 0)
-        is_explained = any(not step.figures.is_finite for step in steps[count:])
-        if is_explained or (len(steps) > count and self._has_faulty_operand(call)):
-            self._warning = None
-        self._keep_warning()
+        has_made_one = any(not step.figures.is_finite for step in steps[count:])
+        was_given_one = len(steps) > count and self._has_faulty_operand(call)
+        self._warnings.settle(is_explained=has_made_one or was_given_one)
 
     def _add_result(self, running: _Running, value: Any, is_extra: bool) -> None:
         call, lineage = running.call, self._lineage
@@ -256,7 +247,8 @@ class NumpyWatcher:
         operands = self._operands(call, step, output)
         is_unexplained = not is_finite and all(one.figures.is_finite for one in operands)
         was_born_inside = len(ledger.faults) > running.faults
-        # The NaN may be one that a callback made, or one in a container that hides it.
+        # A callback of the user's may have made the NaN during the call. And another library's
+        # object, such as a DataFrame, may hold one that was made earlier.
         may_be_hidden = call.has_hidden_operands and (was_born_inside or not call.is_numpy)
         if is_unexplained and may_be_hidden and (origin := ledger.likely_origin(step.figures)):
             operands.append(Operand(output, step.figures, origin))
@@ -290,24 +282,10 @@ class NumpyWatcher:
     def _step(self, call: ArrayCall, value: Any) -> Step:
         figures = Figures() if value.dtype.hasobject else figures_of(value)
         where = self._where(call.place)
-        return Step(call.name, value.shape, value.dtype, figures, where, False, call.name)
+        return Step(call.name, value.shape, value.dtype, figures, where, operator=call.name)
 
     def _where(self, place: Place) -> Where:
         return where_of("", chain([place], running_places(self._top)))
-
-    def _on_warning(self, show: Any, message: Warning | str, *rest: Any, **options: Any) -> None:
-        """The verdict says it better. A warning that no step explains becomes a doubt."""
-        if not re.match(_FLOATING_POINT_WARNING, str(message)) or not probes.is_listening(self):
-            show(message, *rest, **options)
-        elif self._warning is None:
-            step = Step("", (), np.dtype(float), where=running_where("", self._top))
-            self._warning = Doubt("warning", step, detail=str(message))
-
-    def _keep_warning(self) -> None:
-        doubts = self._record.doubts
-        if self._warning and not any(doubt.kind == "warning" for doubt in doubts):
-            doubts.append(self._warning)
-        self._warning = None
 
 
 def _call(function: Any, /, *args: Any, **kwargs: Any) -> Any:

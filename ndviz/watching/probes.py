@@ -93,10 +93,6 @@ def listening(listener: Listener) -> Iterator[None]:
                 function.__code__ = code
 
 
-def is_listening(listener: Listener) -> bool:
-    return _thread.listener is listener
-
-
 def add_probes(function: FunctionType) -> None:
     """Until the run ends. Another thread that calls the function meanwhile notices nothing."""
     with _lock:
@@ -220,7 +216,11 @@ def _with_probes(
 
 
 def _depths(instruction: Instr, previous: Any) -> list[int]:
-    """Where the operands lie on the stack, in order. The top is 1."""
+    """Where the operands lie on the stack, in order. The top is 1.
+
+    Under a call's arguments are two slots, for the function and its `self`. The arguments of
+    `f(*args, **kwargs)` are one sequence and one dict.
+    """
     name = instruction.name
     if name in _OPERAND_COUNTS:
         return list(range(_OPERAND_COUNTS[name], 0, -1))
@@ -228,11 +228,14 @@ def _depths(instruction: Instr, previous: Any) -> list[int]:
     if name == "CALL_KW":
         count += 1  # The names of the keywords are on top.
     elif name == "CALL_FUNCTION_EX" and sys.version_info < (3, 14):
-        count = 1 + (count & 1)
+        has_keywords = count & 1
+        count = 2 if has_keywords else 1
     elif name == "CALL_FUNCTION_EX":
+        # The dict now always has its slot, which is empty unless a dict was just built.
         count = 2
         if getattr(previous, "name", "") not in ("DICT_MERGE", "BUILD_MAP", "MAP_ADD"):
-            return [count + _CALLEE_DEPTH, 2]  # The slot for keywords may be empty.
+            sequence_depth = 2
+            return [count + _CALLEE_DEPTH, sequence_depth]
     return [count + _CALLEE_DEPTH, *range(count, 0, -1)]
 
 

@@ -37,7 +37,8 @@ class Doubt(NamedTuple):
 
     The kinds are "unclear" (`user` made finite values from a NaN or an infinity), "unread" (no
     operation read one), "unchecked" (scaled gradients overflowed, and the scaler has not looked
-    yet), "number" (the result has an infinite float), and "warning" (NumPy warned of `detail`).
+    yet), "number" (the result has an infinite float), "mask" (a mask came through a reduction into
+    the outcome), and "warning" (NumPy warned of `detail`).
     """
 
     kind: str

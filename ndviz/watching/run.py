@@ -15,6 +15,7 @@ from ndviz.watching.blame import blame
 from ndviz.watching.errors import checked_values, note_refusal
 from ndviz.watching.ledger import Ledger
 from ndviz.watching.libraries import Watcher, libraries_of, watchers_for
+from ndviz.watching.numpy_warnings import FloatWarnings
 from ndviz.watching.numpy_watcher import NumpyWatcher
 from ndviz.watching.outcome import arrays_in_variables, values_in_result
 from ndviz.watching.record import Record
@@ -42,7 +43,8 @@ def watched(
     record = Record(keep, {id(x): name for name, x in arrays.items()}, Ledger(keep))
     used = libraries_of([*known.values(), *arrays.values()])
     watchers = watchers_for(used, record, known, watched.__code__)
-    numpy = None if used else NumpyWatcher(record, known, watched.__code__)
+    warnings = FloatWarnings(record, watched.__code__)
+    numpy = None if used else NumpyWatcher(record, warnings, watched.__code__)
     if numpy:
         watchers.append(numpy)
     finite = record.guarded(_finite_arguments, arguments) or []
@@ -52,6 +54,7 @@ def watched(
         return (numpy and record.guarded(numpy.prepare, target)) or target
 
     with ExitStack() as stack:
+        stack.enter_context(warnings.caught())
         for watcher in watchers:
             record.guarded(stack.enter_context, watcher.watching())
         result, error = outcome_of(call, [prepare]) if not record.failure else (None, None)

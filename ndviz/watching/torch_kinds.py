@@ -16,9 +16,10 @@ _OVERWRITING = {"copy", "fill", "zero", "normal", "uniform", "bernoulli", "rando
 _UNDERSTOOD_AFTERWARDS = {"relu", "hardtanh", "threshold", *_OVERWRITING}
 _SHAPE_ONLY = re.compile(r"new_\w+|\w+_like")
 _CELLWISE = {"_to_copy", "copy", "masked_fill", "triu", "tril"}
+_REDUCE_EACH = {"norm", "max", "powsum"}
 _PLAIN_NAMES = {"to_copy": "to", "safe_softmax": "softmax", "linalg_vector_norm": "norm"}
 _PLAIN_NAMES |= {"local_scalar_dense": "item"}
-_FUSED_ATTENTION = re.compile(r"_(scaled_dot_product|flash|efficient|cudnn)_.*attention|flex_att")
+_HAVE_SCRATCH = re.compile(r"_(scaled_dot_product|flash|efficient|cudnn)_.*attention|flex_att|_ctc")
 
 
 class Kind(NamedTuple):
@@ -52,11 +53,13 @@ def kind_of(op: Any) -> Kind:
         role_of(name),
         is_view=(is_aten and op.is_view) or signature.only_reshapes or own == "_unsafe_view",
         is_uninitialised="empty" in own,
-        is_cellwise=is_pointwise or own in _CELLWISE or own.startswith("_foreach_"),
+        is_cellwise=is_pointwise
+        or own in _CELLWISE
+        or (own.startswith("_foreach_") and name not in _REDUCE_EACH),
         is_foreach=is_foreach,
         ignores_self=name in _OVERWRITING or bool(_SHAPE_ONLY.fullmatch(own)),
         needs_copy=name not in _UNDERSTOOD_AFTERWARDS,
-        has_scratch=bool(_FUSED_ATTENTION.match(own)) and "backward" not in own,
+        has_scratch=bool(_HAVE_SCRATCH.match(own)) and "backward" not in own,
     )
 
 

@@ -16,12 +16,17 @@ WITH_ZERO = np.float32([[1, 0, 4], [2, 3, 0]])
 LARGE = np.float16([[300, 400, 1], [2, 3, 500]])
 EXTREME = np.float32([[-1000, 0, 1], [2, -200, 500]])
 MISSING = np.float32([[1, np.nan, 4], [2, 3, 9]])
+UNLIKELY = np.float32([[-900, -800, -700], [-1, -2, -3]])
 INF = float("inf")
 
 
 def softmax(xp, x):
     weights = xp.exp(x - xp.amax(x, -1)[:, None])
     return weights / weights.sum(-1)[:, None]
+
+
+def sorted_values(xp, x):
+    return x.sort().values if xp.__name__ == "torch" else xp.sort(x)
 
 
 def used_then_selected(xp, x):
@@ -49,6 +54,7 @@ USED = {
     "where keeps it": (used_then_selected, SIGNED),
     "a slice keeps it": (lambda xp, x: (xp.log(x) > 0.5)[0] * 2, SIGNED),
     "beside a NaN that is removed": (used_in_part, np.float16([[0, 300]])),
+    "argmax of only -inf": (lambda xp, x: xp.log(xp.exp(x)).argmax(-1), UNLIKELY),
     "printed": (lambda xp, x: print(xp.log(x).mean()), SIGNED),
     "an input that is compared": (lambda xp, x: x > 0.5, MISSING),
     "an input that is ranked": (lambda xp, x: x.argmax(-1), MISSING),
@@ -62,6 +68,7 @@ HARMLESS = {
     "not equal to itself": (lambda xp, x: xp.where((y := xp.log(x)) != y, 0, y), SIGNED),
     "nan_to_num": (lambda xp, x: xp.nan_to_num(xp.log(x)), SIGNED),
     "nanmean": (lambda xp, x: xp.nanmean(x), MISSING),
+    "nanmedian": (lambda xp, x: xp.nanmedian(x), MISSING),
     "clip of log(0)": (lambda xp, x: xp.clip(xp.log(x), -100, None), WITH_ZERO),
     "clip of an overflow": (lambda xp, x: xp.clip(x * x, 0, 1000), LARGE),
     "sigmoid": (lambda xp, x: 1 / (1 + xp.exp(-x)), EXTREME),
@@ -76,6 +83,10 @@ HARMLESS = {
 UNCLEAR = {
     "reciprocal of an overflow": (lambda xp, x: x * (1 / (x * x)), LARGE),
     "tanh of a scaled overflow": (lambda xp, x: xp.tanh(x * x / 60000), LARGE),
+    "two logarithms of 0": (lambda xp, x: (y := xp.log(xp.exp(x)))[0] < y[0, 2], UNLIKELY),
+    "clip to the type's limit": (lambda xp, x: xp.clip(x * x, -65504, 65504), LARGE),
+    "an overflow that is partly undone": (lambda xp, x: xp.clip(30000 - x * x, -9, 9), LARGE),
+    "a median by sorting": (lambda xp, x: sorted_values(xp, xp.log(x))[:, 1] * 1, SIGNED),
     "never read": (lambda xp, x: (xp.log(x), x + 1)[1], SIGNED),
 }
 
@@ -122,6 +133,21 @@ def test_what_cannot_be_told_gets_neither_and_is_named(case, watch):
     assert "from mul" in repr(run) or "from log" in repr(run)
     assert run.culprit is None
     assert run
+
+
+def test_a_fully_masked_row_in_the_result_gets_no_check_mark(watch):
+    run = watch(lambda xp, x: xp.amax(xp.where(x > 5, x, -INF), 1), SIGNED)
+    assert text_of(run).startswith("? The outcome has an infinity from a mask")
+
+
+def test_an_infinite_feature_that_saturates_a_layer_gets_no_check_mark(watch):
+    run = watch(lambda xp, x: xp.tanh(x @ xp.ones((3, 2))), np.float32([[1, -INF, 2], [1, 2, 3]]))
+    assert text_of(run).startswith("? Cannot tell whether the infinity in x")
+
+
+def test_a_mask_of_plus_infinity_is_called_that(watch):
+    run = watch(lambda xp, x: xp.where(x > 0, x, INF).argmin(-1), SIGNED)
+    assert "1 mask of infinity was harmless" in repr(run)
 
 
 def test_the_chart_marks_an_overflow_that_is_no_culprit(watch):

@@ -136,6 +136,11 @@ def test_the_manuals_example_names_the_softmax():
     assert "3 whole rows" in repr(namespace["run"])
 
 
+def test_an_index_out_of_range_is_named_as_the_cause():
+    run = nv.watch(lambda x: jnp.take(x, jnp.array([9])), jnp.ones(3))
+    assert "An index is out of range" in repr(run)
+
+
 def test_a_nan_in_a_numpy_argument_came_in_with_it():
     run = nv.watch(lambda batch: jnp.sum(batch), np.array([1, np.nan]))
     assert (run.culprit.name, run.culprit.scope) == ("input", "batch")

@@ -223,7 +223,7 @@ def test_numpy_changes_what_it_changes():
 def test_a_numpy_product_that_overflows_is_not_taken_for_one_of_two_cells(product, width):
     a = np.full((3, width), 200, "f2")
     run = nv.watch(product, a, a.T)
-    assert "It overflows float16" in text_of(run) and "Its inputs reach 200 and 200" in repr(run)
+    assert "It overflows float16" in text_of(run) and "its inputs are 200 and 200" in repr(run)
 
 
 def test_numpy_weights_are_watched_and_left_plain_wherever_they_are_stored():

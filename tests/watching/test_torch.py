@@ -202,6 +202,35 @@ def test_the_cache_of_an_encoder_and_a_decoder_is_searched(monkeypatch):
     assert "cross_attention_cache" in repr(nv.show(run.result))
 
 
+def test_a_norm_of_gradients_that_overflows_is_drawn():
+    model = nn.Linear(4, 3)
+
+    def step(x):
+        (model(x) * 1e20).sum().backward()
+        nn.utils.clip_grad_norm_(model.parameters(), 1)
+
+    run = nv.watch(step, torch.ones(2, 4))
+    assert run.culprit.name == "norm"
+    assert "overflows float32" in text_of(run)
+
+
+def test_the_mean_of_an_empty_selection_is_drawn():
+    run = nv.watch(lambda x: x[x[:, 0] > 9].mean(0), torch.ones(5, 2))
+    assert "Its input is empty" in text_of(run)
+
+
+def test_a_healthy_ctc_loss_gets_a_check_mark():
+    def step(x):
+        nn.functional.ctc_loss(x.log_softmax(-1), torch.tensor([[1, 2]]), [5], [2]).backward()
+
+    assert text_of(nv.watch(step, torch.zeros(5, 1, 3, requires_grad=True))).startswith("✓")
+
+
+def test_a_nan_in_numpy_code_beside_pytorch_prevents_the_check_mark():
+    run = nv.watch(lambda x: torch.tensor(np.log(x.numpy()).argmax(1)) + 1, signed())
+    assert text_of(run).startswith("? The outcome is finite, but NumPy gave a warning")
+
+
 def test_gradients_count_against_keep():
     model = nn.Linear(100, 100)
     run = nv.watch(lambda x: model(x).sum().backward(), torch.ones(100), keep=1000)

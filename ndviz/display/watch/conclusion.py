@@ -63,7 +63,9 @@ def _harmless(record: Record) -> list[str]:
         how = _ENDINGS[ending.fate].format(user=_user_text(ending.step))
     said = [f"The {value_text(first)} was harmless: {how}."]
     if others:
-        said.append(f"What {counted(len(others), 'more operation')} made was harmless too.")
+        said.append(
+            f"{counted(len(others), 'other operation')} made a harmless NaN or infinity too."
+        )
     return said
 
 
@@ -76,6 +78,8 @@ def _doubt_headline(doubt: Doubt) -> str:
         return "The outcome is finite, but NumPy gave a warning"
     if doubt.kind == "number":
         return "The result has an infinite number that was not seen being made"
+    if doubt.kind == "mask":
+        return "The outcome has an infinity from a mask"
     if doubt.kind == "unchecked":
         return "The gradients overflowed under a GradScaler"
     return f"Cannot tell whether the {value_text(doubt.step, is_short=True)} did harm"
@@ -93,10 +97,15 @@ def _doubt_text(doubt: Doubt) -> str:
             f"That began in {step_text(doubt.step)}. It is normal in a few steps, which "
             "scaler.step then skips. Call scaler.step in the watched function to have that checked."
         )
+    if doubt.kind == "mask":
+        return (
+            f"It came through {step_text(doubt.step)}, where a whole row was probably masked. "
+            "Check that you expect an infinity there."
+        )
     if doubt.user:
         return (
-            f"The {value_text(doubt.step)} went into {step_text(doubt.user)}, which gave finite "
-            "values. Check that those are right."
+            f"The {value_text(doubt.step)} went into {step_text(doubt.user)}. "
+            "Check that the finite values which came out are right."
         )
     return (
         f"No watched operation removed the {value_text(doubt.step)}, and it is not in the outcome. "

@@ -50,7 +50,8 @@ def sentences(record: Record) -> list[str]:
     )
     if masks and not has_infinite_operand:
         verb = "was" if masks == 1 else "were"
-        said.append(f"{counted(masks, 'mask')} of -inf {verb} harmless.")
+        value = "infinity" if record.ledger.has_positive_masks else "-inf"
+        said.append(f"{counted(masks, 'mask')} of {value} {verb} harmless.")
     return [one for one in said if one]
 
 
@@ -93,8 +94,8 @@ def _harm(record: Record, birth: Birth) -> list[str]:
             said.append(f"{subject} reaches a value that was read by {printable(reader.name)}{at}.")
     else:
         said.append(
-            f"{subject} reaches a value that no later operation read, so it was probably printed, "
-            "tested or stored."
+            f"{subject} reaches a value that is not returned. Your code probably printed or stored "
+            "that value, or used it in an if."
         )
     if record.other_fault:
         said.append(f"The outcome also has the {value_text(record.other_fault)}.")
@@ -184,13 +185,16 @@ def _of_lanes(birth: Birth, at: str) -> str:
         return f"{counted(rows, 'row')} of its input {verb} fully masked, giving NaN{at}."
     figures = [figures_of(x) for x in birth.operands if kind_of(x.dtype) == "float" and x.size > 1]
     if any(one.inf for one in figures):
-        return f"A mask's infinity is no longer masked{at}."
+        return f"Its input already has an infinity, which spreads to its result{at}."
     if any(not x.size for x in birth.operands):
         return "Its input is empty."
     sizes = [brief(max(abs(one.min), abs(one.max))) for one in figures[:3]]
-    reach = (
-        f"Its {'inputs reach' if sizes[1:] else 'input reaches'} {listed(sizes)}" if sizes else ""
-    )
+    reach = ""
+    if sizes:
+        subject = "values in its inputs are" if sizes[1:] else "value in its input is"
+        reach = f"The largest absolute {subject} {listed(sizes)}"
+    if step.nan and step.operator == "gather":
+        return f"An index is out of range, and JAX gives NaN for that{at}."
     if step.nan:
         return f"NaN{at}, from finite values. {reach}." if reach else f"It gives NaN{at}."
     if "ctc_loss" in step.name:

@@ -165,6 +165,8 @@ def _clash(step: Step, shapes: Sequence[tuple[str, tuple[int, ...]]]) -> Clash |
 def _part(array: HostArray, shape: tuple[int, ...], first: Sequence[int]) -> tuple[HostArray, str]:
     """Of a large array, the plane or the rows at the output's first bad cell."""
     index: list[int | str] = []
+    if not array.size:
+        return array, ""
     while (array.ndim > 2 and array.size > 64 * 64) or (
         array.ndim > 1 and array[0].size > _MOST_DRAWN
     ):
