@@ -216,6 +216,22 @@ def test_a_zarr_chunk_that_is_written_in_place_is_noticed(
             x[position]
 
 
+def test_hdf5_datasets_of_any_layout_are_read_as_h5py_reads_them(tmp_path, all_large):
+    with h5py.File(tmp_path / "a.h5", "w", userblock_size=1024) as file:
+        file["plain"], file["swapped"] = VALUES, VALUES.astype(">f8")
+        file.create_dataset("unwritten", VALUES.shape, "f4", fillvalue=7)
+        file.create_dataset("chunked", data=VALUES, chunks=(7, 9))
+        narrow = h5py.h5t.STD_I16LE.copy()
+        narrow.set_precision(13)
+        narrow.set_offset(3)
+        h5py.h5d.create(file.id, b"shifted", narrow, h5py.h5s.create_simple(VALUES.shape))
+        file["shifted"][...] = VALUES
+        wanted = {name: file[name][5::3, 2] for name in file}
+    loaded = nv.load(tmp_path / "a.h5")
+    for name, values in wanted.items():
+        assert_array_equal(loaded[name][5::3, 2], values, strict=True)
+
+
 def test_a_virtual_dataset_reads_its_other_file_and_notices_a_change(tmp_path, all_large):
     write_hdf5(tmp_path / "part.h5", VALUES)
     layout = h5py.VirtualLayout(VALUES.shape, VALUES.dtype)

@@ -12,10 +12,15 @@ from ndviz.sources.archive import cause_of
 from ndviz.sources.files.limits import is_small
 from ndviz.sources.lazy_array import LazyArray
 from ndviz.sources.libraries.h5py_source import adapt
+from ndviz.sources.raw import RawSource
 from ndviz.sources.sliced import guarded
 from ndviz.sources.source import Source
 from ndviz.sources.stamp import Stamp
 from ndviz.sources.windows import Window
+
+_CHUNK_CACHE = (
+    2**25
+)  # Bytes. A chunk that fits is read in one call, however little of it is wanted.
 
 
 class Datasets:
@@ -36,11 +41,22 @@ class Datasets:
         if source.absent:
             return source
         if not self._at_once:
-            return LazyArray(self._reopening(dataset, source))
+            return LazyArray(self._in_one_run(dataset) or self._reopening(dataset, source))
         try:
             return source.read()
         except ValueError as error:  # Such as a damaged chunk.
             return AbsentSource(source.shape, source.dtype, cause_of(error))
+
+    def _in_one_run(self, dataset: Any) -> Source | None:
+        """Through a Python file, HDF5 would make a call for each value of a sample or a column."""
+        if dataset.dtype.kind not in "iuf" or dataset.chunks or dataset.external:
+            return None
+        is_as_numpys = dataset.id.get_type() == h5py.h5t.py_create(dataset.dtype)
+        is_written = dataset.id.get_storage_size() == dataset.nbytes > 0
+        offset = dataset.id.get_offset()
+        if offset is None or not (is_as_numpys and is_written):
+            return None
+        return RawSource(self._stamp, offset, dataset.shape, dataset.dtype)
 
     def _reopening(self, dataset: Any, like: Source) -> Source:
         path = self._stamp.path
@@ -71,7 +87,7 @@ def _opened(path: Path, *, by_name: bool) -> Iterator[Any]:
     """
     with ExitStack() as stack:
         target = path if by_name else stack.enter_context(path.open("rb", buffering=0))
-        yield stack.enter_context(h5py.File(target, "r"))
+        yield stack.enter_context(h5py.File(target, "r", rdcc_nbytes=_CHUNK_CACHE))
 
 
 def attributes_of(dataset: Any) -> dict[str, Any]:
