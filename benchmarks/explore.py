@@ -160,7 +160,7 @@ def drags(lab):
 
 
 def large_file(lab):
-    opening = "w = nv.explore(np.load('{}.npy', mmap_mode='r'))\nw"
+    opening = "w = nv.explore(nv.load('{}.npy'))\nw"
     notebook = lab.run(LARGE_FILE, opening.format("small"), "w.close()", height=2400)
     notebook.page.evaluate(
         "code => jupyterapp.shell.currentWidget.content.model.cells.get(2).sharedModel"
@@ -175,7 +175,7 @@ def large_file(lab):
             times.append(notebook.page.evaluate(FIRST_PICTURE, cell))
     scan = notebook.python(
         "w.close(); tracemalloc.start(); start = time.perf_counter()\n"
-        "w = nv.explore(np.load('large.npy', mmap_mode='r')); w.goto('max')\n"
+        "w = nv.explore(nv.load('large.npy')); w.goto('max')\n"
         "print('\\n', time.perf_counter() - start, tracemalloc.get_traced_memory()[1] / 1e6)"
     )
     seconds, megabytes = map(float, scan.split()[-2:])

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import fields, is_dataclass
+from inspect import ismethod
 from typing import Any
 
 from ndviz.sources.adapters import adapter_of, is_instance
@@ -14,7 +15,9 @@ _MOST_PLAIN = 64  # Items. A longer list that starts with none is taken to hold 
 def fields_of(x: Any) -> Mapping[Any, Any] | None:
     """The members of an object that is no mapping and no array, if it is of a known kind."""
     if is_instance(x, "torch.nn.Module"):
-        return dict((*x.named_parameters(remove_duplicate=False), *x.named_buffers()))
+        return dict(
+            (*x.named_parameters(remove_duplicate=False), *x.named_buffers())
+        ) | _packed_weights(x)
     if is_instance(x, "flax.nnx.Module") or is_instance(x, "flax.nnx.State"):
         nnx = sys.modules["flax.nnx"]
         return dict(nnx.to_pure_dict(x if isinstance(x, nnx.State) else nnx.state(x)))
@@ -33,6 +36,20 @@ def fields_of(x: Any) -> Mapping[Any, Any] | None:
     if is_dataclass(x) and not isinstance(x, type | Mapping):
         return {field.name: getattr(x, field.name, None) for field in fields(x)}
     return None
+
+
+def _packed_weights(model: Any) -> dict[str, Any]:
+    """A quantised layer keeps its weights in an opaque object, and unpacks them when asked."""
+    weights = {}
+    for path, module in model.named_modules():
+        if not type(module).__module__.startswith("torch.ao.nn."):
+            continue
+        for name in ("weight", "bias", "get_weight", "get_bias"):
+            if ismethod(unpack := getattr(module, name, None)):
+                found = unpack()  # That of a recurrent layer is a dict of several.
+                for key, tensor in (found if isinstance(found, dict) else {name: found}).items():
+                    weights[f"{path}.{key}".lstrip(".")] = tensor
+    return {path: tensor for path, tensor in weights.items() if tensor is not None}
 
 
 def is_array(x: Any) -> bool:

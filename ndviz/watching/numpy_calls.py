@@ -61,6 +61,11 @@ def as_numpy(value: Any) -> Any:
     return None
 
 
+def is_foreign_array(value: Any) -> bool:
+    """Whether it does NumPy's arithmetic in its own way, as a DataFrame or a lazy array does."""
+    return as_numpy(value) is None and getattr(type(value), "__array_ufunc__", None) is not None
+
+
 def package_of(callee: Any) -> str:
     owner = getattr(callee, "__self__", None) if isinstance(callee, BuiltinFunctionType) else None
     if owner is not None and not isinstance(owner, ModuleType):
@@ -72,7 +77,7 @@ def package_of(callee: Any) -> str:
 def read_operator(operation: Operation) -> ArrayCall | None:
     place, opname, _, args, _ = operation
     first = as_numpy(args[0])
-    if first is None and as_numpy(args[-1]) is None:
+    if first is None and as_numpy(args[-1]) is None and not any(map(is_foreign_array, args)):
         return None
     symbol = site_at(*place).symbol
     if symbol in ("[]", "[]="):
@@ -86,6 +91,9 @@ def read_operator(operation: Operation) -> ArrayCall | None:
     if isinstance(args[0], str):
         name = "format"
     call = ArrayCall(name, place, list(_values_in(args)), is_cellwise=name != "matmul")
+    if any(map(is_foreign_array, args)):
+        call.has_hidden_operands = True
+        call.is_numpy = False
     if symbol in _IN_PLACE and isinstance(first, np.ndarray):
         call.target = first
     return call

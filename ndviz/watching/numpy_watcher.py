@@ -17,7 +17,14 @@ import numpy as np
 
 from ndviz.tracing.sites import Place, is_users
 from ndviz.watching import probes
-from ndviz.watching.numpy_calls import ArrayCall, as_numpy, package_of, read_call, read_operator
+from ndviz.watching.numpy_calls import (
+    ArrayCall,
+    as_numpy,
+    is_foreign_array,
+    package_of,
+    read_call,
+    read_operator,
+)
 from ndviz.watching.numpy_lineage import Lineage, owner_of
 from ndviz.watching.numpy_warnings import FloatWarnings
 from ndviz.watching.operators import Role, role_of
@@ -183,6 +190,8 @@ class NumpyWatcher:
         count = len(steps)
         if call.target is not None:
             self._add_write(running)
+        elif is_foreign_array(result):
+            self._record.unread_steps += 1
         elif type(result) in _PYTHON_RESULTS or call.name in _READERS:
             self._add_read(call)
         else:

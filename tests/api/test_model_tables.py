@@ -71,3 +71,13 @@ def test_a_labelled_vector_names_its_peaks():
     x[[4321, 7]] = 0.75, 0.25
     picture = nv.show(x, labels={0: [f"word {n}" for n in range(5000)]})
     assert "highest: “word 4321” 0.75, “word 7” 0.25" in picture.notes
+
+
+@pytest.mark.filterwarnings("ignore:.*(deprecated|quantiz)")
+def test_a_dynamically_quantised_model_shows_its_weights():
+    model = torch.nn.ModuleDict({"head": torch.nn.Linear(4, 2), "rnn": torch.nn.LSTM(3, 4)})
+    summaries = nv.show(torch.ao.quantization.quantize_dynamic(model)).summaries
+    assert {"head.weight", "head.bias", "rnn.weight_ih_l0", "rnn.bias_hh_l0"} <= summaries.keys()
+    assert summaries["head.weight"].max == pytest.approx(
+        model["head"].weight.max().item(), abs=0.01
+    )

@@ -197,6 +197,12 @@ def test_a_table_in_the_result_is_measured():
     assert run.culprit.name == "unwatched"
 
 
+def test_an_operation_of_pandas_prevents_the_check_mark():
+    series = pytest.importorskip("pandas").Series([1, np.nan])
+    run = nv.watch(lambda series: (series > 0).sum(), series)
+    assert text_of(run).startswith("? Could not read the results of 1 operation")
+
+
 def test_a_result_that_has_not_been_computed_is_not_passed():
     run = nv.watch(lambda x: (np.log(value) for value in x), WEIGHTS)
     assert not run

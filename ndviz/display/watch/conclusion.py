@@ -40,11 +40,11 @@ def sentences(record: Record) -> list[str]:
         said.append(f"There is the same doubt about {counted(len(more), 'more operation')}.")
     if record.unread_outcome or record.unread_steps:
         said.append(
-            "A NaN could hide there: watch cannot read meta tensors, most tensor subclasses, "
-            "lazy arrays or generators. It found no harmful NaN or infinity in the rest."
+            "A NaN could hide there: watch does not follow pandas, xarray, lazy arrays, "
+            "generators, meta tensors or most tensor subclasses. The rest had nothing harmful."
         )
     elif not record.ledger.steps:
-        said.append("Work in another thread, or in a library such as pandas, is not watched.")
+        said.append("Work in another thread, or in plain Python numbers, is not watched.")
     if record.scaler_overflow and record.scaler_checked:
         said.append(
             f"The scaled gradients overflowed, first in {step_text(record.scaler_overflow)}. "
