@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +13,6 @@ from ndviz.api.show import picture_of
 from ndviz.core.axes import Axis
 from ndviz.display.progress import progress_bar
 from ndviz.scene.defaults import open_view
-from ndviz.scene.variables import variable_name
 from ndviz.scene.view import WIDTH
 from ndviz.sources.adapters import as_source
 from ndviz.sources.archive import Archive
@@ -79,27 +80,37 @@ def explore(
     >>> w.close()
     """
     keywords = {name: value for name, value in locals().items() if name not in ("x", "exact")}
+    from ndviz.widgets.arguments import Argument, argument_node
+    from ndviz.widgets.slices.naming import Naming, overlays_of
     from ndviz.widgets.slices.viewer import Viewer
     from ndviz.widgets.slices.widget import Explorer
 
     keywords |= style_keywords(cmap, precision, width)
-    opened = open_view(as_source(_one_array(x)), live=True, **keywords)
+    member, array = _one_array(x)
+    opened = open_view(as_source(array), live=True, **keywords)
     fills = width is None and opened.width == WIDTH
-    opened = opened.with_fields(name=variable_name(x) or "x", fills=fills)
+    opened = opened.with_fields(fills=fills)
+    written = partial(argument_node, sys._getframe(1), "explore")
+    naming = Naming(
+        Argument(x, written("x", is_first=True)),
+        overlays_of(Argument(overlay, written("overlay"))),
+        None if labels is None else Argument(labels, written("labels")),
+        member,
+    )
     viewer = Viewer(opened.layer.values)
     if exact and not viewer.blank:
         with progress_bar(viewer.source) as progress:
             viewer.scan(opened).finish(progress)
     viewer.known_scan(opened)
-    return Explorer(viewer, opened, picture_of)
+    return Explorer(viewer, opened, naming, picture_of)
 
 
-def _one_array(x: Any) -> Any:
-    """A file that holds just the levels of one image stands for the finest."""
+def _one_array(x: Any) -> tuple[str | None, Any]:
+    """A file that holds just the levels of one image stands for the finest, whose key is given."""
     if isinstance(x, PathLike) or (isinstance(x, str) and is_array_file(x)):
         raise TypeError(f"explore takes an array, not a path: try nv.explore(nv.load({str(x)!r}))")
     if isinstance(x, Archive):
-        for _, member in x.sources():
+        for key, member in x.sources():
             if (source := member_source(member)).levels:
-                return source
-    return x
+                return key, source
+    return None, x

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import sys
 from collections.abc import Sequence
-from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +13,6 @@ from ndviz.api.explain import by_value
 from ndviz.api.options import current_style
 from ndviz.core.axes import checked_names
 from ndviz.scene.variables import variable_name
-from ndviz.tracing.sites import site_of
 
 if TYPE_CHECKING:
     from ndviz.widgets.shape.widget import ShapeExplorer
@@ -35,6 +33,7 @@ def explore_shape(
     (4, 6)
     >>> w.close()
     """
+    from ndviz.widgets.arguments import argument_node
     from ndviz.widgets.shape.copying import subject_of
     from ndviz.widgets.shape.widget import ShapeExplorer
     from ndviz.widgets.shape.workbench import Workbench
@@ -47,16 +46,8 @@ def explore_shape(
     names = carried_names if names is None else checked_names(names, np.ndim(array))
     notes = [note] if note else []
     width = current_style(None, None, width).width
-    code = _first_argument(sys._getframe(1)) or variable_name(x) or "x"
+    written = argument_node(sys._getframe(1), "explore_shape", "x", is_first=True)
+    code = ast.unparse(written) if written else variable_name(x) or "x"
     workbench = Workbench(array, names, notes, width, subject_of(x, code))
     workbench.move_to(workbench.attempt(expression))
     return ShapeExplorer(workbench)
-
-
-def _first_argument(caller: FrameType) -> str:
-    """The array as the user wrote it, such as `batch[:1]`, if the call's source is known."""
-    call = site_of(caller).node
-    if not isinstance(call, ast.Call) or not ast.unparse(call.func).endswith("explore_shape"):
-        return ""
-    given = [*call.args, *(keyword.value for keyword in call.keywords if keyword.arg == "x")]
-    return ast.unparse(given[0]) if given and not isinstance(given[0], ast.Starred) else ""

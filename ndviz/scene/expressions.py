@@ -2,18 +2,30 @@
 
 from collections.abc import Iterable, Mapping
 from math import isfinite
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ndviz.scene.cost import is_lazy
 from ndviz.scene.layout import facet_pages
+from ndviz.scene.pyramid import has_pyramid
+from ndviz.scene.reader import is_sampled
 from ndviz.scene.text import printable
 from ndviz.scene.view import WIDTH, Spaced, Spans, View, parts_of
 from ndviz.sources.windows import Window
 
 Expression = tuple[int | slice, ...]
 _MOST_LABELS = 100
+
+
+class Spelling(NamedTuple):
+    """The code for each argument that has no literal, or else a placeholder."""
+
+    array: str
+    overlay: str
+    labels: str
+    module: str | None
+    """The name under which ndviz was imported, if it was."""
 
 
 def selection(view: View, spans: Spans | None = None) -> Expression:
@@ -60,9 +72,12 @@ def part_words(view: View) -> list[str]:
     return [printable(quantity.name, 40)] if quantity.convert else []
 
 
-def show_call(view: View, *, spans_view: bool = False) -> str:
-    """The call of `show` that draws this view of `x`. With `spans_view`, colours span the view."""
+def show_call(view: View, spelling: Spelling, *, is_scanned: bool) -> str:
+    """The call of `show` that draws this view. `is_scanned` says whether all values were read."""
     source, layer = view.layer.source, view.layer
+    spans_view = is_lazy(view) and not is_scanned
+    would_sample = is_scanned and is_sampled(source) and not has_pyramid(view)
+    labels = _literal_labels(view)
 
     def named(axis: int | None) -> int | str | None:
         return axis if axis is None or not view.names else view.names[axis] or axis
@@ -77,7 +92,7 @@ def show_call(view: View, *, spans_view: bool = False) -> str:
         placed = list(range(len(view.shape)))
     keywords: dict[str, Any] = {
         "names": list(view.names) if view.names and view.names != source.names else None,
-        "labels": by_name(_given_labels(view)),
+        "labels": _Code(spelling.labels) if labels is None else by_name(labels),
         "index": by_name({axis: view.index[axis] for axis in sorted(placed)}),
         "rows": named(view.rows),
         "cols": named(view.cols),
@@ -94,7 +109,7 @@ def show_call(view: View, *, spans_view: bool = False) -> str:
         "missing": layer.missing,
         "scale_by": named(layer.scale_by),
         "channels": layer.channels,
-        "overlay": _overlay_code(view),
+        "overlay": _Code(spelling.overlay) if view.layers[1:] else None,
         "opacity": view.opacity,
         "spacing": by_name(view.spacing),
         "origin": None if view.origin == "auto" else view.origin,
@@ -104,39 +119,47 @@ def show_call(view: View, *, spans_view: bool = False) -> str:
         "translucent": (view.mode == "volume" and view.translucent) or None,
         "width": None if view.width == WIDTH else view.width,
         "title": view.title,
-        "exact": is_lazy(view) or None,
+        "exact": is_lazy(view) or would_sample or None,
     }
     given = {name: value for name, value in keywords.items() if not _is_unset(value)}
-    arguments = [layer.name, *(f"{name}={_literal(value)}" for name, value in given.items())]
-    return f"nv.show({', '.join(arguments)})"
+    if view.mode != "slice" and view.fixed and layer.channel_axis is None:
+        given["channel_axis"] = None  # Otherwise `show` may take a slider's axis for colours.
+    arguments = [spelling.array, *(f"{name}={_literal(value)}" for name, value in given.items())]
+    call = f"show({', '.join(arguments)})"
+    return f"{spelling.module}.{call}" if spelling.module else f"import ndviz as nv\nnv.{call}"
 
 
 class _Code(str):
     __repr__ = str.__str__
 
 
-def _overlay_code(view: View) -> Any:
-    """By the names of the user's variables."""
-    names = [_Code(layer.name) for layer in view.layers[1:]]
-    if isinstance(view.overlay, Mapping):
-        return _Code("overlay")
-    return names if len(names) != 1 else names[0]
-
-
-def _given_labels(view: View) -> dict[int, list[Any]]:
-    """The labels that the array does not bring itself, if they are few and have plain literals."""
+def _literal_labels(view: View) -> dict[int, list[Any]] | None:
+    """The labels that the array does not bring itself. None if they are many, or are not plain."""
     own = view.layer.source.labels
-    arrays = {
-        axis: np.asarray(ticks)
-        for axis, ticks in view.labels.items()
-        if ticks is not own.get(axis)
-        and not isinstance(ticks, Spaced)
-        and len(ticks) <= _MOST_LABELS
-    }
-    return {axis: ticks.tolist() for axis, ticks in arrays.items() if ticks.dtype.kind in "biufU"}
+    literals = {}
+    for axis, ticks in view.labels.items():
+        if ticks is own.get(axis) or isinstance(ticks, Spaced):
+            continue
+        if len(ticks) > _MOST_LABELS:
+            return None
+        literals[axis] = [_plain(tick) for tick in ticks]
+        if not all(map(_has_literal, literals[axis])):
+            return None
+    return literals
+
+
+def _plain(value: Any) -> Any:
+    """NumPy writes its scalars as `np.float32(1)`, which runs only where `np` was imported."""
+    is_plain = isinstance(value, np.generic) and value.dtype.kind in "biufU"
+    return value.item() if is_plain else value
+
+
+def _has_literal(value: Any) -> bool:
+    return type(value) in (bool, int, str) or (type(value) is float and isfinite(value))
 
 
 def _literal(value: Any) -> str:
+    value = _plain(value)
     return f"float('{value}')" if isinstance(value, float) and not isfinite(value) else repr(value)
 
 

@@ -103,21 +103,21 @@ def paint_ortho(view: View, readings: Sequence[Reading]) -> Raster:
         others=(right, below),
         ticks=(first.ticks[0] + below.ticks[0], first.ticks[1] + right.ticks[1]),
         marks=(*first.marks, *right.marks, *below.marks),
-        legend=_merged([one.legend for one in rasters]),
+        legend=merged_legend([one.legend for one in rasters]),
         layout_notes=tuple(dict.fromkeys((*notes, *solid_sides(view)[1], *flip_notes(*planes)))),
         colour_notes=tuple(dict.fromkeys(colour_notes)),
         findings=tuple(dict.fromkeys(text for one in rasters for text in one.findings)),
     )
 
 
-def _merged(legends: Sequence[Legend | None]) -> Legend | None:
+def merged_legend(legends: Sequence[Legend | None]) -> Legend | None:
     """Every label of any plane, and an end with a sign if any plane passes it."""
     if not (keys := [legend for legend in legends if legend]):
         return None
     swatches = sorted(
         {s for key in keys for s in key.swatches}, key=lambda s: (len(s.text), s.text)
     )
-    others = (_merged(same) for same in zip(*(key.others for key in keys), strict=True))
+    others = (merged_legend(same) for same in zip(*(key.others for key in keys), strict=True))
     return Legend(
         max((key.low for key in keys), key=len),
         max(key.cmap for key in keys),

@@ -8,6 +8,7 @@
  * @property {(event: string, listener: (...args: any[]) => void) => void} on
  * @property {(event: string, listener: (...args: any[]) => void) => void} off
  * @property {(content: any) => void} send
+ * @property {any} [widget_manager] That of the host. JupyterLab's has the `kernel`.
  */
 
 export const NO_ANSWER = "The kernel is busy or has stopped. The explorer goes on when it answers.";
@@ -109,15 +110,18 @@ export function requester(model, root) {
 /**
  * Says when the kernel has gone, or the still picture is no longer kept up: JupyterLab updates an
  * output only in the page that ran its cell.
- * @param {Pick<Model, "get" | "on">} model
+ * @param {Pick<Model, "get" | "on" | "widget_manager">} model
  * @param {HTMLElement} root
  */
 export function watchKernel(model, root) {
-  // ipywidgets sends this to a view only when its kernel is restarted.
-  model.on("comm_live_update", () => {
+  function sayGone() {
     if (!root.classList.contains("gone")) root.prepend(h("div", { class: "notice" }, GONE));
     root.classList.add("gone");
-  });
+  }
+  // ipywidgets sends this to a view only when its kernel is restarted.
+  model.on("comm_live_update", sayGone);
+  // JupyterLab disposes of its connection to a kernel that is shut down, dies or is replaced.
+  model.widget_manager?.kernel?.disposed?.connect(sayGone);
   const notice = root.appendChild(h("div", { class: "notice unsaved", hidden: true }, UNSAVED));
   model.on("msg:custom", ({ kind, number }) => {
     if (kind !== "still") return;

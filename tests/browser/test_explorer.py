@@ -114,9 +114,8 @@ def test_one_click_finds_the_one_nan_of_a_volume(lab):
 
 
 def test_hover_reads_an_integer_that_javascript_cannot_hold(lab):
-    notebook = lab.run(
-        SETUP + "nv.explore(np.array([[0, 1], [2, 2**53 + 1]]))", dark=True, density=2
-    )
+    code = "x = np.array([[0, 1], [2, 2**53 + 1]])\nnv.explore(x)"
+    notebook = lab.run(SETUP + code, dark=True, density=2)
     view = View(notebook.page)
     notebook.page.mouse.move(*view.point(1, 1, (2, 2)))
     expect(view.readout).to_have_text("x[1, 1] = 9007199254740993")
@@ -180,6 +179,12 @@ def test_zoom_pan_and_selection_by_mouse(lab):
     expect(selection).to_be_hidden()
     expect(view["picture"]).to_be_focused()
 
+    view["zoom in"].click()
+    view.shows("x[0, 3:29, 16:48]")
+    view["fit the whole plane"].click()
+    view.shows("x[0, :, :]")
+    view.canvas.click(position={"x": 2, "y": 2})
+    expect(view.readout).to_contain_text("x[0, 0, 0] = ")
     view["zoom in"].click()
     view.shows("x[0, 0:26, 0:32]")
     view.drag((10, 20), (7, 15), (26, 32))
@@ -246,7 +251,7 @@ def test_a_narrow_page_keeps_a_long_slider_and_a_change_of_screen_a_sharp_pictur
 
 def test_colours_parts_and_the_profile(lab):
     cells = (SETUP + OPEN, "nv.explore(noise(32, 64) * (1 + 2j), vmin=-2, vmax=2, cmap='gray')")
-    photo = "nv.explore(np.full((3, 8, 8), [[[9]], [[99]], [[199]]], 'u1'))"
+    photo = "rgb = np.full((3, 8, 8), [[[9]], [[99]], [[199]]], 'u1')\nnv.explore(rgb)"
     notebook = lab.run(*cells, photo)
     view = View(notebook.page)
     view.unfold()
@@ -274,7 +279,7 @@ def test_colours_parts_and_the_profile(lab):
     view.paints(2 * noise(32, 64))
     view = View(notebook.page, 2)
     view["role of axis 0"].select_option("colour")
-    expect(view.readout).to_have_text("x[:, 0, 0] = [9, 99, 199]")
+    expect(view.readout).to_have_text("rgb[:, 0, 0] = [9, 99, 199]")
     assert (view.painted() == (9, 99, 199)).all()
     assert not notebook.errors
 
@@ -338,6 +343,49 @@ def test_every_explorer_says_that_its_kernel_has_gone_and_a_reloaded_page_what_i
         expect(notebook.output(cell).get_by_text("The kernel has gone")).to_be_visible()
 
 
+def test_every_explorer_says_that_its_kernel_was_shut_down(lab):
+    notebook = lab.run(SETUP + OPEN, "nv.explore_shape(x)", "nv.explore_dtype('float16')")
+    View(notebook.page).shows("x[0, :, :]")
+    expect(notebook.page.locator(".ndviz-widget")).to_have_count(3)
+    notices = notebook.page.get_by_text("The kernel has gone")
+    expect(notices).to_have_count(0)
+    notebook.command("notebook:shutdown-kernel")
+    for cell in range(3):
+        expect(notebook.output(cell).get_by_text("The kernel has gone")).to_be_visible()
+
+
+def test_copied_code_draws_the_view_and_follows_the_variables(lab):
+    code = "x = noise(8, 32, 64)\nw = nv.explore(x[4:], overlay={'lesion': x[4:] > 2})\nw"
+    notebook = lab.run(SETUP + code)
+    view = View(notebook.page)
+    view.enter("position on axis 0", "2")
+    expect(view.readout).to_have_text(f"x[4:][2, 0, 0] = {X[6, 0, 0]} · lesion = False")
+    view.root.get_by_text("Copy as nv.show").click()
+    expect(view.root.get_by_text("Copied")).to_be_visible()
+    call = notebook.page.evaluate("navigator.clipboard.readText()")
+    assert notebook.python(f"print({call}.to_image() == w.show().to_image())") == "True"
+    notebook.python("x = x + 1")
+    view.shows("<array>[2, :, :]")
+
+
+def test_a_large_lazy_projection_answers_hover_and_stays_in_the_notebook(lab):
+    pytest.importorskip("dask.array")
+    code = """import dask.array as da
+z, y = da.arange(12, chunks=1), da.arange(2304, chunks=768) // 288
+x = (z[:, None, None] + 100 * y[:, None] + 10 * y).astype("f4")
+nv.explore(x, collapse={0: "max"})"""
+    live = lab.run(SETUP + code, density=2)
+    view = View(live.page)
+    expect(view.readout).to_have_text("max of x[:, 0, 0] = 11.0")
+    box = view.canvas.bounding_box()
+    view.canvas.hover(position={"x": box["width"] * 15 / 16, "y": box["height"] * 7 / 16})
+    expect(view.readout).to_have_text(re.compile(r"max of x\[:, \d+, \d+\] = 381.0"))
+    expect(live.page.locator("[class^=ndviz-still]")).to_contain_text("range of this view")
+    page = lab.open(live.save()).page
+    expect(page.get_by_text("max over axis 0 of x[:, :, :]")).to_be_visible()
+    assert pixels(page.locator(PICTURE)).std() > 30
+
+
 def test_a_busy_or_dead_kernel_is_said_and_hides_the_old_slice(lab):
     notebook = lab.run(SETUP + "nv.explore(noise(64, 32, 64), cmap='gray', vmin=-2, vmax=2)")
     view = View(notebook.page)
@@ -367,7 +415,8 @@ class Disk(NumpySource):
             raise OSError("<bad> sector")
         time.sleep(0.3 if window[0] == slice(700, 701) else 0.02)
         return super().block(window)
-nv.explore(Disk(np.broadcast_to(noise(64, 64), (10**6, 64, 64))), cmap="gray", vmin=-2, vmax=2)"""
+x = Disk(np.broadcast_to(noise(64, 64), (10**6, 64, 64)))
+nv.explore(x, cmap="gray", vmin=-2, vmax=2)"""
     view = View(lab.run(SETUP + code).page)
     view.page.wait_for_function("document.querySelector('.ndviz-explorer progress').value > 0")
     view.root.get_by_role("button", name="Cancel").click()

@@ -101,7 +101,7 @@ def test_one_channel_has_the_same_handles_and_lies_upside_down_if_asked(lab):
     view = View(notebook.page)
     view.canvas.click(position={"x": 3, "y": 3})
     view["picture"].press("ArrowDown")
-    expect(view.readout).to_have_text(f"x[14, 0] = {CELLS[0, 0, 14, 0]}")
+    expect(view.readout).to_have_text(f"cells[0, 0][14, 0] = {CELLS[0, 0, 14, 0]}")
     view.unfold()
     at = press_handle(view, "high end of the colour range")
     notebook.start("time.sleep(60)")
@@ -117,7 +117,7 @@ def test_a_key_goes_on_from_a_click_that_is_not_yet_answered(lab):
     notebook.page.mouse.click(*view.point(5, 7, (16, 16)))
     view["picture"].press("ArrowDown")
     notebook.page.mouse.move(0, 0)
-    expect(view.readout).to_have_text(f"x[6, 7] = {CELLS[0, 0, 6, 7]}", timeout=15_000)
+    expect(view.readout).to_have_text(f"cells[0, 0][6, 7] = {CELLS[0, 0, 6, 7]}", timeout=15_000)
 
 
 def shows_planes(view, z, y, x):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from ndviz.analysis.scan import Scan
 from ndviz.display.markup import render
 from ndviz.scene.expressions import window_code
 from ndviz.scene.layout import DIGIT_WIDTH, TEXT_HEIGHT, Layout, Screen, lay_out, room_for
-from ndviz.scene.legend import special_labels, special_swatches
+from ndviz.scene.legend import Legend, Swatch, special_labels, special_swatches
 from ndviz.scene.notable import notable_cells
 from ndviz.scene.ortho import paint_ortho, planes_of, read_ortho
 from ndviz.scene.paint import paint
@@ -85,30 +85,49 @@ def _cell_texts(reader: Reader, view: View, layout: Layout, screen: Screen) -> l
     return [printable(text, max(fits, _SHORTEST_CUT)) for text in texts]
 
 
-@np.errstate(all="ignore")
-def frame_of(contents: Contents, screen: Screen, *, has_findings: bool = True) -> dict[str, Any]:
-    view, readings, volume = contents.view, contents.readings, contents.volume
-    foot = round(_FOOT * screen.density) if contents.texts and view.is_line else 0
-    if volume:
-        raster = volume_raster(view, volume, screen, is_blank=screen.has_webgl)
-    else:
-        raster = paint_ortho(view, readings) if readings[1:] else paint(view, readings[0], foot)
-    is_part = readings and view.layer.source.dtype.names
-    dtype = view.layer.quantity.dtype if is_part else view.layer.source.dtype
+def raster_of(contents: Contents, screen: Screen) -> Raster:
+    view, readings = contents.view, contents.readings
+    if contents.volume:
+        return volume_raster(view, contents.volume, screen, is_blank=screen.has_webgl)
+    if readings[1:]:
+        return paint_ortho(view, readings)
+    return paint(view, readings[0], _foot(contents, screen))
+
+
+def _foot(contents: Contents, screen: Screen) -> int:
+    return round(_FOOT * screen.density) if contents.texts and contents.view.is_line else 0
+
+
+class Caption(NamedTuple):
+    key: Legend | None
+    specials: Sequence[Swatch]
+    findings: Sequence[str]
+    notes: Sequence[str]
+
+    def html(self) -> str:
+        return str(render("slice_caption.html", **self._asdict()))
+
+
+def caption_of(contents: Contents, raster: Raster) -> Caption:
+    layer, readings = contents.view.layer, contents.readings
+    is_part = readings and layer.source.dtype.names
+    dtype = layer.quantity.dtype if is_part else layer.source.dtype
     labels = {name: special_labels(dtype)[name] for one in readings for name in one.pooled.specials}
-    caption = render(
-        "slice_caption.html",
-        key=raster.legend,
-        specials=special_swatches(labels, raster.palette),
-        findings=raster.findings if has_findings else (),
-        notes=raster.notes,
-    )
+    specials = special_swatches(labels, raster.palette)
+    return Caption(raster.legend, specials, raster.findings, raster.notes)
+
+
+@np.errstate(all="ignore")
+def frame_of(contents: Contents, screen: Screen, raster: Raster | None = None) -> dict[str, Any]:
+    """`raster` is that of `contents`, if it has been painted already."""
+    view, readings, volume = contents.view, contents.readings, contents.volume
+    raster = raster or raster_of(contents, screen)
     moving = (*view.fixed, *(view.spatial if view.mode == "ortho" else ()))
     frame = raster_message(view, raster) | {
         "texts": contents.texts,
-        "foot": foot,
+        "foot": _foot(contents, screen),
         "coordinates": {a: view.coordinate(a, view.index[a]) for a in moving if a in view.labels},
-        "caption": str(caption),
+        "caption": caption_of(contents, raster).html(),
         "histograms": histograms(view, readings, volume),
     }
     return frame | {"volume": volume_message(volume)} if volume and screen.has_webgl else frame
@@ -122,11 +141,16 @@ def raster_message(view: View, raster: Raster) -> dict[str, Any]:
         "size": raster.size,
         "density": raster.layout.density,
         "ticks": raster.ticks,
-        "margin": max([_MARGIN, *(text_width(tick.text) + 6 for tick in raster.ticks[0])]),
+        "margin": left_margin(raster),
         "marks": raster.marks,
         "bar": raster.scale_bar,
         "code": window_code(view, view.window if view.depth is not None else raster.layout.window),
     }
+
+
+def left_margin(raster: Raster) -> int:
+    """The room for the tick labels of the rows, in CSS pixels."""
+    return max([_MARGIN, *(text_width(tick.text) + 6 for tick in raster.ticks[0])])
 
 
 def _plane_message(view: View, raster: Raster) -> dict[str, Any]:

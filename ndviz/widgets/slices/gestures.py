@@ -17,14 +17,17 @@ class Gestures:
 
     def __init__(self) -> None:
         self.screen = Screen()
+        self.has_placed_cursor = False
+        """Whether a cursor in the first row and column was put there on purpose."""
         self._sought = ""
 
     def changes(self, viewer: Viewer, view: View, verb: str, *details: Any) -> dict[str, Any]:
+        self.has_placed_cursor |= verb in ("point", "type")
         match verb:
             case "set":
                 return {name: _with_axes(value) for name, value in details[0].items()}
             case "zoom":
-                return {"viewport": _zoomed(view, self.screen, *details)}
+                return self._zoom(view, *details)
             case "pan":
                 return {"viewport": {**view.viewport, **_with_axes(details[0])}}
             case "range":
@@ -54,6 +57,18 @@ class Gestures:
                 getattr(job, verb)()
         return {}
 
+    def _zoom(self, view: View, factor: float, at: Index | None) -> dict[str, Any]:
+        """A key or a button gives no place. It zooms on the cursor, once that has been placed."""
+        is_placed = self.has_placed_cursor or any(view.index[axis] for axis in view.plane)
+        if at is None and is_placed and view.mode != "volume":
+            at = view.index
+        viewport = _zoomed(view, self.screen, factor, at)
+        if at is not None or view.mode == "volume":
+            return {"viewport": viewport}
+        # The cursor comes along, or the next arrow key would jump back to the corner.
+        centre = {axis: sum(viewport[axis]) // 2 for axis in view.plane if axis in viewport}
+        return {"viewport": viewport, "index": centre}
+
     def go_on_seeking(self, viewer: Viewer, view: View) -> tuple[Index | None, dict[str, Any]]:
         """Where the search has led, if it has ended, and what to tell the page."""
         if not (target := self._sought):
@@ -68,6 +83,7 @@ class Gestures:
             raise job.error
         if job and job.status == "done" and job.value is None:
             return None, {"note": f"This array has no {TARGETS[target]}."}
+        self.has_placed_cursor |= job is not None and job.value is not None
         note = ""
         if view.collapse and target in ("min", "max"):
             note = f"This is the {TARGETS[target]} of the whole array, not of the projection."
@@ -86,7 +102,9 @@ def _with_axes(value: Any) -> Any:
 
 def _typed(view: View, text: str) -> dict[str, Any]:
     """An index as the explorer prints one: `:` leaves an axis as it is, and `96:112` selects."""
-    inside = re.sub(r"^\s*\w*\s*[\[(]|[\])]\s*$", "", text)
+    # The index is in the last brackets, since the array's name may be an expression like `x[4:]`.
+    last_brackets = re.search(r"[\[(]([^\[(]*?)[\])]?\s*$", text)
+    inside = last_brackets[1] if last_brackets else text
     words = re.sub(r" *: *", ":", inside).split(",") if "," in inside else inside.split()
     words = [word.strip() for word in words if word.strip()]
     if not all(re.fullmatch(r"-?\d+|(-?\d+)?:(-?\d+)?", word) for word in words):
@@ -147,8 +165,10 @@ def _role(view: View, axis: int, role: str) -> dict[str, Any]:
     return {"channel_axis": channel, "collapse": collapse, "facets": facets}
 
 
-def _zoomed(view: View, screen: Screen, factor: float, at: Index) -> dict[int, tuple[int, int]]:
-    """The viewport with cells `factor` times as large, and `at` where it was on the screen."""
+def _zoomed(
+    view: View, screen: Screen, factor: float, at: Index | None
+) -> dict[int, tuple[int, int]]:
+    """The viewport with cells `factor` times as large. `at`, or else the centre, stays in place."""
     room, sides = room_for(view, screen), cell_sides(view) or [1] * len(view.spatial)
     spans = {axis: view.viewport.get(axis, (0, view.shape[axis])) for axis in view.spatial}
     space = {
@@ -163,8 +183,9 @@ def _zoomed(view: View, screen: Screen, factor: float, at: Index) -> dict[int, t
         size = view.shape[axis]
         count = max(2, round(space[axis] / scale))
         if count < size:
-            inside = start <= at[axis] < stop
-            centre = at[axis] + 0.5 if inside else (start + stop) / 2
+            centre = (start + stop) / 2
+            if at is not None and start <= at[axis] < stop:
+                centre = at[axis] + 0.5
             first = round(centre - count * (centre - start) / (stop - start))
             first = min(max(first, 0), size - count)
             viewport[axis] = (first, first + count)

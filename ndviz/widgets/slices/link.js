@@ -8,6 +8,7 @@ const VOLUME_FRAMES = 2;
 const KEPT_FRAMES = 24;
 const FRAMES_AHEAD = 4;
 const PATIENCE_MS = 400;
+const LOOKUP_MS = 100;
 
 /**
  * @param {number[]} index
@@ -57,10 +58,11 @@ export class Link {
   /** @type {Map<string, any[]>} */ #gestures = new Map();
   /** @type {{id: string, kinds: string[]} | null} */ #pending = null;
   /** @type {object | null} */ #probe = null;
+  /** Where the pointer is, to ask again while its value is being read. @type {object | null} */ #place = null;
   #heading = { axis: -1, step: 1, stepping: false };
   #pointing = false;
   #wantsNews = false;
-  #timers = { news: 0, patience: 0 };
+  #timers = { news: 0, patience: 0, probe: 0 };
   #model;
   #changed;
 
@@ -171,7 +173,8 @@ export class Link {
 
   /** @param {{index: number[], spans: object} | null} place */
   hover(place) {
-    [this.#probe, this.#pointing] = [place, place !== null];
+    this.#probe = this.#place = place;
+    this.#pointing = place !== null;
     this.hovered = place ? `${this.controls?.name}[${place.index.join(", ")}] = …` : "";
     this.#send();
     this.#changed();
@@ -206,13 +209,21 @@ export class Link {
   }
 
   #askSoon() {
-    const running = this.status.seeking || this.status.jobs.some((job) => job.status === "running");
+    const running = this.status.seeking || this.status.looking || this.status.jobs.some((job) => job.status === "running");
     clearTimeout(this.#timers.news);
     if (!running && !this.#missing().length) return;
     this.#timers.news = setTimeout(() => {
       this.#wantsNews = true;
       this.#send();
     }, running ? 250 : 60);
+  }
+
+  #probeAgainSoon() {
+    clearTimeout(this.#timers.probe);
+    this.#timers.probe = setTimeout(() => {
+      if (this.#pointing) this.#probe = this.#place;
+      this.#send();
+    }, LOOKUP_MS);
   }
 
   #send() {
@@ -251,6 +262,7 @@ export class Link {
     if (isReply) this.#pending = null;
     if (message.kind === "probe") {
       if (isReply && this.#pointing && !this.#probe) this.hovered = message.readout;
+      if (isReply && message.looking) this.#probeAgainSoon();
     } else if (message.kind === "levels") {
       if (isReply && this.#levels) this.#levels.levels = message.levels;
     } else {

@@ -8,23 +8,36 @@ from itertools import product
 from math import prod
 from typing import Any
 
+import numpy as np
 from markupsafe import Markup
 
 from ndviz.analysis.scan import Scan
 from ndviz.display.markup import page, render
 from ndviz.scene.changes import changed
 from ndviz.scene.layout import Screen
+from ndviz.scene.legend import Legend
+from ndviz.scene.ortho import merged_legend
+from ndviz.scene.raster import RING_NOTE
 from ndviz.scene.text import byte_size, count_text
 from ndviz.scene.view import View
 from ndviz.sources.source import EXACT_LIMIT
 from ndviz.widgets.slices.controls import controls_of, paging_of
-from ndviz.widgets.slices.frame import Contents, frame_of, read_frame, volume_message
+from ndviz.widgets.slices.frame import (
+    Caption,
+    Contents,
+    caption_of,
+    frame_of,
+    raster_of,
+    read_frame,
+    volume_message,
+)
 from ndviz.widgets.slices.protocol import frame_key, with_buffers
 from ndviz.widgets.slices.viewer import Viewer
 
 MOST_FRAMES = 2048
 MOST_BYTES = 2**26
 """Of the frames' values, before compression."""
+_MOST_SWATCHES = 36
 
 
 def offline_page(viewer: Viewer, view: View, script: str, style: str, title: str) -> str:
@@ -95,13 +108,21 @@ def _frames(
 
 
 def _planes(viewer: Viewer, view: View, scan: Scan | None) -> Iterator[tuple[str, dict[str, Any]]]:
-    """A walk along the diagonal passes every plane. Each has the caption of its own values."""
-    normals, seen = view.spatial[::-1], set()
+    """A walk along the diagonal passes every plane.
+
+    The page can put any three of them together, so they share one caption that covers them all.
+    """
+    normals = view.spatial[::-1]
+    frames: dict[str, dict[str, Any]] = {}
+    captions = []
     for step in range(max(view.shape[axis] for axis in normals)):
         index = {axis: min(step, view.shape[axis] - 1) for axis in normals}
         at = changed(view, index=index, viewport=view.viewport)
         contents = read_frame(viewer.reader, at, Screen(), scan)
-        frame = frame_of(contents, Screen(), has_findings=False)
+        with np.errstate(all="ignore"):
+            raster = raster_of(contents, Screen())
+        captions.append(caption_of(contents, raster))
+        frame = frame_of(contents, Screen(), raster)
         planes: list[dict[str, Any]] = [frame | {"others": {}}, *frame["others"].values()]
         for number, (normal, plane) in enumerate(zip(normals, planes, strict=True)):
             own = replace(
@@ -110,14 +131,34 @@ def _planes(viewer: Viewer, view: View, scan: Scan | None) -> Iterator[tuple[str
                     0 if a in normals and a != normal else n for a, n in enumerate(at.index)
                 ),
             )
-            if (key := f"{number}:{frame_key(own)}") not in seen:
-                seen.add(key)
+            if (key := f"{number}:{frame_key(own)}") not in frames:
                 places = {
                     a: text
                     for a, text in frame["coordinates"].items()
                     if a == normal or a not in normals
                 }
-                yield key, plane | {"coordinates": places}
+                frames[key] = plane | {"coordinates": places}
+    caption = _common_caption(captions).html()
+    for key, plane in frames.items():
+        yield key, plane | {"caption": caption} if "caption" in plane else plane
+
+
+def _common_caption(captions: Sequence[Caption]) -> Caption:
+    """It has every colour of any of the captions, and the notes that hold for all of them."""
+    key = merged_legend([caption.key for caption in captions])
+    specials = dict.fromkeys(swatch for caption in captions for swatch in caption.specials)
+    notes = [note for note in captions[0].notes if all(note in one.notes for one in captions)]
+    if any(RING_NOTE in caption.notes for caption in captions) and RING_NOTE not in notes:
+        notes.append(RING_NOTE)
+    return Caption(key and _shortened(key), list(specials), (), notes)
+
+
+def _shortened(key: Legend) -> Legend:
+    """A whole volume may have far more labels than one of its planes."""
+    key = replace(key, others=tuple(map(_shortened, key.others)))
+    if len(key.swatches) <= _MOST_SWATCHES:
+        return key
+    return replace(key, swatches=key.swatches[:_MOST_SWATCHES], has_more=True)
 
 
 def _too_large(view: View, stops: Sequence[range], share: float, needed: str) -> ValueError:

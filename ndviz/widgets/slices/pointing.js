@@ -22,8 +22,9 @@ export function clamp(value, least, most) {
 /**
  * @param {Link} link
  * @param {number} direction 1 for in, and -1 for out.
+ * @param {number[] | null} [at] The place that stays still. With none, the kernel chooses it.
  */
-export function zoom(link, direction, at = link.index) {
+export function zoom(link, direction, at = null) {
   link.act(["zoom", ZOOM ** direction, at]);
 }
 

@@ -4,7 +4,8 @@ The invariant: what is on screen is the current view, or is visibly covered.
 
 The page has one request under way at a time, and each gets one reply with its `id`:
 
-- `probe` asks what is under the pointer.
+- `probe` asks what is under the pointer. While a reply says `looking`, a value is being read in the
+  background, and the page asks again.
 - `levels` asks for the current frame's values, with which a dragged range is painted at once.
 - `view` carries the gestures made since the last request, and says what the page has: the
   controls of an `epoch` and, as `kept`, the key of the frame at its cursor. The reply has the
@@ -27,7 +28,7 @@ from typing import Any
 
 from ndviz.scene.changes import changed
 from ndviz.scene.cost import cost_of, is_lazy
-from ndviz.scene.expressions import show_call
+from ndviz.scene.expressions import Spelling, show_call
 from ndviz.scene.layout import Screen
 from ndviz.scene.reader import QUICK
 from ndviz.scene.view import TURN, View
@@ -42,7 +43,8 @@ Message = dict[str, Any]
 class Replies:
     """Makes the messages, and numbers the epochs."""
 
-    def __init__(self) -> None:
+    def __init__(self, spelling: Spelling) -> None:
+        self.spelling = spelling
         self._epoch, self._basis = 0, tuple[object, ...]()
 
     def forget(self) -> None:
@@ -68,8 +70,10 @@ class Replies:
             message["kept"] = message["epoch"] == epoch and kept == message["key"]
             if not message["kept"]:
                 message["frame"], message["final"] = viewer.frame(view, screen, scan)
-            message["call"] = show_call(view, spans_view=scan is None and is_lazy(view))
+            message["call"] = show_call(view, self.spelling, is_scanned=scan is not None)
+            viewer.lookups.collect()
             message["readout"] = viewer.readout(view, view.index)
+            message["looking"] = viewer.lookups.is_busy
             message["selected"] = viewer.selected(view)
             message["profile"] = viewer.profile(view, screen)
         except Exception as error:  # Whatever a library raises belongs in the widget.
@@ -101,7 +105,9 @@ class Replies:
 def probe(index: Any, spans: Any, viewer: Viewer, view: View, _: Screen) -> Message:
     """What is under the pointer."""
     try:
-        return {"readout": viewer.readout(view, index_at(viewer, view, index, spans))}
+        viewer.lookups.collect()
+        readout = viewer.readout(view, index_at(viewer, view, index, spans))
+        return {"readout": readout, "looking": viewer.lookups.is_busy}
     except Exception as error:  # Whatever a library raises belongs in the widget.
         return {"readout": error_text(error)}
 

@@ -115,6 +115,7 @@
  * @property {{name: string, label: string, status: string, share: number, error: string}[]} jobs
  * @property {boolean} [ahead] Whether frames are cheap enough to fetch unasked.
  * @property {boolean} [seeking]
+ * @property {boolean} [looking] Whether the value at the cursor is still being read.
  * @property {string} [note]
  * @property {string} [error]
  */

@@ -31,9 +31,12 @@ from ndviz.scene.view import View
 from ndviz.scene.voxels import is_pooled
 from ndviz.sources.source import HostArray, Progress, Source
 from ndviz.sources.windows import Index, Window, cell, shape_of
+from ndviz.tracing.code import bracketed
 from ndviz.widgets.slices.frame import Contents, frame_of, raster_message, read_frame
 from ndviz.widgets.slices.histograms import levels_of
 from ndviz.widgets.slices.jobs import Job, Jobs
+from ndviz.widgets.slices.lookups import Lookups
+from ndviz.widgets.slices.still import still_of
 
 TARGETS = {"nan": "NaN", "inf": "infinity", "min": "minimum", "max": "maximum"}
 _MOST_SCANNED_UNASKED = 2**33
@@ -48,6 +51,12 @@ class Viewer:
         self.source, self.reader, self.jobs = source, Reader(source, quick=quick), Jobs()
         self.blank = unread_reason(source, exact=True)
         """Why there is nothing to draw, if that is so."""
+        self.lookups = Lookups()
+
+    def close(self) -> None:
+        """Stop whatever runs in the background."""
+        self.jobs.close()
+        self.lookups.close()
 
     def scan(self, view: View) -> Job[Scan]:
         """The pass over the whole array. On a lazy or a vast one it waits to be started."""
@@ -95,10 +104,21 @@ class Viewer:
             contents = work(sample=True)
         if is_new:
             job.start()
-        if contents and view.mode == "slice":
-            readings = [recoloured(self.reader, view, contents.readings[0], scan)]
-            contents = replace(contents, view=view, readings=readings)
-        return contents, is_final
+        return contents and self._recoloured(contents, view, scan), is_final
+
+    def _recoloured(self, contents: Contents, view: View, scan: Scan | None) -> Contents:
+        if view.mode != "slice":
+            return contents
+        readings = [recoloured(self.reader, view, contents.readings[0], scan)]
+        return replace(contents, view=view, readings=readings)
+
+    def _finished_read(self, view: View) -> Contents | None:
+        """What a long read has given for this view, on whatever screen."""
+        job = self.jobs.by_name.get("picture")
+        if job is None or not isinstance(job.key, tuple):
+            return None
+        is_current = job.key[0] == _what_is_read(view, self.known_scan(view))
+        return job.value if is_current else None
 
     def page(self, view: View, progress: Progress | None) -> Page:
         """The view as `show` draws it, once the scan and the view itself have been read."""
@@ -110,14 +130,37 @@ class Viewer:
         scan.wait(progress)
         return draw_page(self.reader, view, scan.value, progress, exact=True)
 
-    def still(self, view: View) -> Page:
-        """Like `page`, from what can be read at once."""
-        is_slow = not self.blank and not self.is_quick(view)
-        if self.blank or (is_slow and (view.collapse or is_lazy(view))):
-            return unread_page(view, self.blank or "this view has not been read yet")
-        view, scan = view.with_fields(region={}, profile=None), self.known_scan(view)
+    def what_is_ready(self, view: View) -> Hashable:
+        """It changes when a read ends that gives `still` more to draw."""
+        if self.blank:
+            return None
+        has_picture = self.is_quick(view) or self._finished_read(view) is not None
+        return has_picture, self.known_scan(view) is not None
+
+    def still(self, view: View) -> str:
+        """The HTML of `page`, from what has been read or can be read at once."""
+        if self.blank:
+            return unread_page(view, self.blank).html
+        scan = self.known_scan(view)
+        is_slow = not self.is_quick(view)
+        if is_slow and (contents := self._finished_read(view)):
+            return still_of(view, self._recoloured(contents, view, scan), scan, _STILL_LIMIT)
+        if is_slow and (view.collapse or is_lazy(view)):
+            return unread_page(view, "this view has not been read yet").html
+        view = self._without_long_reads(view)
         sample = is_slow or has_pyramid(view)
-        return draw_page(self.reader, view, scan, sample=sample, wait=False, limit=_STILL_LIMIT)
+        page = draw_page(self.reader, view, scan, sample=sample, wait=False, limit=_STILL_LIMIT)
+        return page.html
+
+    def _without_long_reads(self, view: View) -> View:
+        """The selection and the profile stay in a static picture if they are quick to read."""
+        if not self.reader.is_quick(view.with_fields(collapse={}), selected_window(view)):
+            view = view.with_fields(region={})
+        if view.profile is not None:
+            lane = profile_view(view, view.profile)
+            if not self.reader.is_quick(lane, lane.window):
+                view = view.with_fields(profile=None)
+        return view
 
     def values(self, view: View) -> HostArray:
         """A copy of the selection, with its axes as on the screen."""
@@ -146,11 +189,12 @@ class Viewer:
         )
         if view.collapse:
             text = " of ".join((*view.collapse.values(), *part_words(view), text))
-        if self.reader.is_quick(view, place):
-            source = self.reader.drawn(view, place) if view.collapse else self.reader.stored
+        if source := self._looked_up(self.reader, view, place):
             values = source.read(place).reshape(-1)
             texts = ", ".join(exact(values[number]) for number in range(len(values)))
             text += f" = {texts}" if len(values) == 1 else f" = [{texts}]"
+        elif self.lookups.is_busy:
+            text += " = …"
         labelled = (axis for axis in sorted(view.labels) if axis not in whole_axes)
         places = (f"{view.name(axis)}: {view.coordinate(axis, index[axis])}" for axis in labelled)
         return " · ".join((text, *self._overlay_values(view, index), *places))
@@ -159,18 +203,27 @@ class Viewer:
         folded = (*view.collapse, view.layer.channel_axis)
         place = cell([0 if axis in folded else at for axis, at in enumerate(index)])
         for number, over in enumerate(overlay_views(view)):
-            if (reader := overlay_reader(self.reader, number, over)).is_quick(over, place):
-                value = reader.drawn(over, place).read(place).reshape(-1)[0]
-                yield f"{over.layer.name} = {exact(value)}"
+            if source := self._drawn(overlay_reader(self.reader, number, over), over, place):
+                value = source.read(place).reshape(-1)[0]
+                yield f"{bracketed(over.layer.name)} = {exact(value)}"
+
+    def _looked_up(self, reader: Reader, view: View, window: Window) -> Source | None:
+        """No long read is begun for a picture that is not there, or that has no readout."""
+        picture = self.jobs.by_name.get("picture")
+        has_picture = picture is None or picture.status == "done"
+        return self.lookups.source(reader, view, window, has_picture and view.mode != "volume")
+
+    def _drawn(self, reader: Reader, view: View, window: Window) -> Source | None:
+        source = self._looked_up(reader, view, window)
+        return source if source is None or view.collapse else view.layer.quantity.of(source)
 
     def notable_near(self, view: View, spans: dict[int, Index]) -> Index:
         """Among the cells that share a pixel with the cursor, the special one or the outlier."""
         index = view.index
         window = tuple(slice(*spans.get(axis, (at, at + 1))) for axis, at in enumerate(index))
         window = _collapsed(view, window)
-        if prod(shape_of(window)) == 1 or not self.reader.is_quick(view, window):
+        if prod(shape_of(window)) == 1 or not (source := self._drawn(self.reader, view, window)):
             return index
-        source = self.reader.drawn(view, window)
         cells = Cells(source.block(window), source.dtype)
         notable = list(cells.specials.values())
         if (scan := self.known_scan(view)) and not view.has_own_range:

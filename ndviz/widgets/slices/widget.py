@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -10,26 +13,29 @@ from threading import local
 from typing import TYPE_CHECKING, Any
 
 import traitlets
+from IPython.core.getipython import get_ipython
 from markupsafe import escape
 from traitlets import link, observe, validate
 
 from ndviz.display.look.page import Page
 from ndviz.display.progress import progress_bar
 from ndviz.display.saving import PAGE_SUFFIXES, checked_suffix, write_safely
-from ndviz.scene.changes import changed, with_source
+from ndviz.scene.changes import changed
 from ndviz.scene.checks import SETTINGS
 from ndviz.scene.colouring import colouring_for
 from ndviz.scene.expressions import Expression, selection
 from ndviz.scene.text import shape_text
-from ndviz.scene.variables import variable_name
 from ndviz.scene.view import View
 from ndviz.sources.absent import AbsentSource
 from ndviz.sources.adapters import as_source
 from ndviz.sources.source import HostArray
 from ndviz.sources.windows import Index
+from ndviz.widgets.arguments import Argument, argument_node, assigned_node
 from ndviz.widgets.base import LiveView, error_text, script, stylesheet
+from ndviz.widgets.slices.continuity import SliceMemory, updated
 from ndviz.widgets.slices.gestures import Gestures
 from ndviz.widgets.slices.jobs import Throttle
+from ndviz.widgets.slices.naming import Naming, overlays_of
 from ndviz.widgets.slices.offline import offline_page
 from ndviz.widgets.slices.protocol import Message, Replies, levels, probe, with_buffers
 from ndviz.widgets.slices.viewer import TARGETS, Viewer
@@ -58,13 +64,22 @@ class Explorer(LiveView[Viewer]):
     channels, overlay, opacity, spacing, origin = (traitlets.Any() for _ in range(5))
     view, depth, turn, translucent = (traitlets.Any() for _ in range(4))
 
-    def __init__(self, viewer: Viewer, view: View, as_picture: Callable[[Page], Picture]) -> None:
-        self._model, self._view, self._as_picture = viewer, view, as_picture
-        self._replies, self._gestures = Replies(), Gestures()
+    def __init__(
+        self, viewer: Viewer, view: View, naming: Naming, as_picture: Callable[[Page], Picture]
+    ) -> None:
+        self._model, self._view, self._as_picture = viewer, naming.named(view), as_picture
+        self._naming: Naming | None = naming
+        self._replies = Replies(naming.spelling())
+        self._gestures = Gestures()
+        self._slice_memory = SliceMemory()
+        self._read_for_still: object = None
+        self._shell: Any = get_ipython()
         self._thread = local()
         self._push = Throttle(self._send_view, 0.05)
         self._refresh_still = Throttle(self._update_still, 1, eager=False)
         super().__init__(viewer, **{name: self._setting(name) for name in SETTINGS})
+        if self._shell:
+            self._shell.events.register("post_run_cell", self._after_cell)
 
     @property
     def selection(self) -> Expression:
@@ -87,12 +102,14 @@ class Explorer(LiveView[Viewer]):
         """The static picture of what is in view, in the same colours. It waits for long reads.
 
         >>> import numpy as np, ndviz as nv
-        >>> w = nv.explore(np.arange(24).reshape(2, 3, 4), index={0: 1})
-        >>> w.show().notes
-        ('showing x[1, :, :]',)
+        >>> x = np.arange(24).reshape(2, 3, 4)
+        >>> w = nv.explore(x, index={0: 1})
+        >>> w.show().to_image() == nv.show(x, index={0: 1}).to_image()
+        True
         >>> w.close()
         """
         viewer = self._open()
+        self._rename()
         with progress_bar(viewer.source) as progress:
             return self._as_picture(viewer.page(self._view, progress))
 
@@ -109,6 +126,7 @@ class Explorer(LiveView[Viewer]):
         with progress_bar(viewer.source) as progress:
             index = viewer.find(self._view, target, progress)
         if index is not None:
+            self._gestures.has_placed_cursor = True
             self.index = index
         return index
 
@@ -123,12 +141,20 @@ class Explorer(LiveView[Viewer]):
                 f"update keeps the view, so it needs as many axes as before: shape {source.shape} "
                 f"cannot follow {old.source.shape}. Call explore for a new view."
             )
+        written = partial(argument_node, sys._getframe(1), "update")
+        names: dict[str, Any] = {"array": Argument(x, written("x", is_first=True)), "member": None}
         with self._lock:
-            view = (
-                self._view if overlay is ... else self._view.with_fields(layers=(self._view.layer,))
-            )
-            view = with_source(view, source).with_fields(name=variable_name(x) or "x")
-            self._start_afresh(view if overlay is ... else changed(view, overlay=overlay), True)
+            if overlay is ...:
+                view = updated(old, self._view, source)
+            else:
+                view = updated(old, self._view.with_fields(layers=(self._view.layer,)), source)
+                view = changed(view, overlay=overlay)
+                names["overlays"] = overlays_of(Argument(overlay, written("overlay")))
+            if source.shape != old.source.shape:
+                self._slice_memory.forget()
+                names["labels"] = None  # Some of them may no longer fit.
+            self._start_afresh(view, is_update=True)
+            self._rename(**names)
         self._mirror()
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -139,6 +165,7 @@ class Explorer(LiveView[Viewer]):
         if checked_suffix(path) not in PAGE_SUFFIXES:
             self.show().save(path)
             return
+        self._rename()
         code, title = script(*_SCRIPTS, "slices/offline.js"), Path(path).stem
         write_safely(path, offline_page(self._open(), self._view, code, self._css, title))
 
@@ -149,7 +176,11 @@ class Explorer(LiveView[Viewer]):
             if self._refresh_still.close():  # The picture that stays must be of the last update.
                 self._update_still()
             if self._model:
-                self._model.jobs.close()
+                self._model.close()
+            if self._shell:
+                with suppress(ValueError):  # It has been closed before.
+                    self._shell.events.unregister("post_run_cell", self._after_cell)
+            self._naming = None
             gone = AbsentSource(self._view.shape, self._view.layer.source.dtype, "closed")
             self._view = self._view.with_fields(
                 layers=self._view.layers[:1], source=gone, overlay=None
@@ -167,13 +198,33 @@ class Explorer(LiveView[Viewer]):
     def _start_afresh(self, view: View, is_update: bool = False) -> None:
         """The values have changed, so nothing that was read still holds."""
         viewer = Viewer(view.layer.values, is_update=is_update)
-        self._open().jobs.close()
+        self._open().close()
         self._model, self._view = viewer, view
         self._replies.forget()
 
+    def _rename(self, **arguments: Any) -> bool:
+        """Call each array by the code that gives it now, and say whether that is news."""
+        with self._lock:
+            if self._naming is None:
+                return False
+            self._naming = replace(self._naming, **arguments)
+            view = self._naming.named(self._view)
+            spelling = self._naming.spelling()
+            is_news = view is not self._view or spelling != self._replies.spelling
+            self._view = view
+            self._replies.spelling = spelling
+            return is_news
+
+    def _after_cell(self, _: Any) -> None:
+        """The cell may have given another value to a variable that names an array here."""
+        if self._rename() and self._gestures.screen.is_live:
+            self._push()
+
     def _still_html(self) -> str:
         try:
-            return self._open().still(self._view).html
+            viewer = self._open()
+            self._read_for_still = viewer.what_is_ready(self._view)
+            return viewer.still(self._view)
         except Exception as error:  # The explorer must open even if this slice cannot be read.
             return str(escape(error_text(error)))
 
@@ -195,7 +246,12 @@ class Explorer(LiveView[Viewer]):
         is_renewed = change["name"] == "overlay" and change["new"] is change["old"] is not None
         if is_renewed or _differ(change["name"], change["new"], self._setting(change["name"])):
             with self._lock:
-                self._view = changed(self._view, **{change["name"]: change["new"]})
+                self._view = self._slice_memory.changed(
+                    self._view, **{change["name"]: change["new"]}
+                )
+                if change["name"] == "overlay":
+                    given = Argument(change["new"], assigned_node("overlay"))
+                    self._rename(overlays=overlays_of(given))
                 if change["name"] == "missing":
                     self._start_afresh(self._view)
             self._mirror()
@@ -220,10 +276,11 @@ class Explorer(LiveView[Viewer]):
     def _perform(self, request: Message) -> None:
         self._thread.will_answer, self._thread.outcome = True, {}
         try:
+            self._rename()
             for gesture in request.get("gestures", ()):
                 with self._lock:
                     changes = self._gestures.changes(self._open(), self._view, *gesture)
-                    self._view = changed(self._view, **changes)
+                    self._view = self._slice_memory.changed(self._view, **changes)
                 if changes:
                     self._mirror()
             if request["kind"] == "view":
@@ -255,6 +312,15 @@ class Explorer(LiveView[Viewer]):
         self._send_view(request["epoch"], request["kept"], id=request["id"], **outcome)
         for index in request["ahead"]:
             self._tell("ahead", partial(self._replies.ahead, index))
+        self._keep_still_up()
+
+    def _keep_still_up(self) -> None:
+        """A long read may have ended since the static picture was made."""
+        with self._lock:
+            viewer = self._model if self._stills else None
+            is_stale = viewer and viewer.what_is_ready(self._view) != self._read_for_still
+        if is_stale:
+            self._refresh_still()
 
     def _send_view(self, epoch: int | None = None, kept: str | None = None, **more: Any) -> None:
         self._tell("view", partial(self._replies.view, epoch, kept), **more)

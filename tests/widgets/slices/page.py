@@ -35,14 +35,18 @@ class Page:
     def settled(self):
         """The view once nothing runs behind."""
         while (
-            any(job["status"] == "running" for job in self.view["jobs"]) or "seeking" in self.view
+            any(job["status"] == "running" for job in self.view["jobs"])
+            or "seeking" in self.view
+            or self.view.get("looking")
         ):
             time.sleep(0.01)
             self.act()
         return self.view
 
     def hover(self, index, spans=None):
-        return self.request(kind="probe", index=index, spans=spans or {})["readout"]
+        while (reply := self.request(kind="probe", index=index, spans=spans or {})).get("looking"):
+            time.sleep(0.01)
+        return reply["readout"]
 
     @property
     def frame(self):

@@ -55,7 +55,7 @@ def test_codes_follow_the_values_of_the_chosen_plane(explore):
     page = Page(explore(x, rows=2, cols=0, index=(0, 7, 0), vmin=-1, vmax=2))
     expected = np.round((x[:, 7].T.clip(-1, 2) + 1) / 3 * (LEVELS - 1))
     np.testing.assert_array_equal(page.codes[0], expected)
-    assert page.frame["code"] == "x[:, 7, :]"
+    assert page.frame["code"] == "<array>[:, 7, :]"
     assert "beyond the scale" in page.frame["caption"]
 
 
@@ -71,7 +71,7 @@ def test_a_pooled_pixel_shows_its_nan_and_hover_finds_the_cell(shape, data):
     assert min(frame["pixel"]) >= 1
     top, left = row - row % down, col - col % across
     spans = {"0": [top, min(top + down, shape[0])], "1": [left, min(left + across, shape[1])]}
-    assert page.hover([top, left], spans) == f"x[{row}, {col}] = nan"
+    assert page.hover([top, left], spans) == f"<array>[{row}, {col}] = nan"
     w.close()
 
 
@@ -120,9 +120,9 @@ def test_digits_and_readouts_are_exact(explore):
     x = np.array([[2**53 + 1, 1], [2, 3]])
     page = Page(explore(x))
     assert page.frame["texts"][0] == "9007199254740993"
-    assert page.hover([0, 0]) == page.view["readout"] == "x[0, 0] = 9007199254740993"
+    assert page.hover([0, 0]) == page.view["readout"] == "<array>[0, 0] = 9007199254740993"
     page = Page(explore(np.stack([x, x + 1]), collapse={0: "sum"}))
-    assert page.view["readout"] == f"sum of x[:, 0, 0] = {2**54 + 3}"
+    assert page.view["readout"] == f"sum of <array>[:, 0, 0] = {2**54 + 3}"
 
 
 def test_facets_and_colour(explore):
@@ -130,13 +130,13 @@ def test_facets_and_colour(explore):
     page = Page(explore(x, facets=0))
     rgb = np.frombuffer(page.frame["rgb"], "u1").reshape(6, 20, 30, 3)
     np.testing.assert_array_equal(rgb, x.transpose(0, 2, 3, 1))
-    assert page.hover([4, 0, 1, 2]) == f"x[4, :, 1, 2] = {x[4, :, 1, 2].tolist()}"
+    assert page.hover([4, 0, 1, 2]) == f"<array>[4, :, 1, 2] = {x[4, :, 1, 2].tolist()}"
 
 
 def test_many_facets_come_in_pages_round_the_cursor(explore):
     frame = Page(explore(np.zeros((1000, 4, 5)), facets=0, index=(999, 0, 0))).frame
     start = frame["facets"][0]["at"]["0"]
-    assert 700 < start < 999 and frame["code"] == f"x[{start}:1000, :, :]"
+    assert 700 < start < 999 and frame["code"] == f"<array>[{start}:1000, :, :]"
     assert [facet["at"]["0"] for facet in frame["facets"]] == list(range(start, 1000))
 
 
@@ -165,20 +165,20 @@ def heights(values):
 def test_the_profile_plots_what_is_drawn_and_names_it(explore):
     x = noise(30, 4, 5)
     assert plotted(explore(x, profile=0, index=(0, 2, 3)), 30) == (
-        "x[:, 2, 3]",
+        "<array>[:, 2, 3]",
         heights(x[:, 2, 3]),
     )
     z = noise(6, 4, 5) * 1j
     w = explore(z, part="imaginary", collapse={0: "max"}, profile=2, index=(0, 3, 1))
     assert plotted(w, 5) == (
-        "max over axis 0 of imaginary of x[:, 3, :]",
+        "max over axis 0 of imaginary of <array>[:, 3, :]",
         heights(z.imag.max(0)[3]),
     )
     w.profile = 0
-    assert plotted(w, 6) == ("imaginary of x[:, 3, 1]", heights(z.imag[:, 3, 1]))
+    assert plotted(w, 6) == ("imaginary of <array>[:, 3, 1]", heights(z.imag[:, 3, 1]))
     photo = noise(20, 30, 3)
     w = explore(photo, channel_axis=2, profile=0, index=(0, 7, 0))
-    assert plotted(w, 20) == ("x[:, 7, :]", heights(photo[:, 7].T))
+    assert plotted(w, 20) == ("<array>[:, 7, :]", heights(photo[:, 7].T))
 
 
 def test_lines_without_room_for_ticks_have_their_scale_in_the_caption(explore):
@@ -192,7 +192,7 @@ def test_long_texts_are_cut_to_their_cells_but_numbers_never(explore):
 
 
 def test_the_first_view_is_the_telling_one(explore):
-    assert Page(explore(noise(64, 48, 3))).frame["code"] == "x[:, :, 0]"
+    assert Page(explore(noise(64, 48, 3))).frame["code"] == "<array>[:, :, 0]"
     assert explore(CASES["structured"]()).part == "age"
 
 
@@ -209,7 +209,7 @@ def test_a_selection_has_code_and_figures(explore):
     x = ramp(40, 200, 300, dtype="i4")
     w = explore(x, index=(37, 0, 0), region={1: (96, 112), 2: (192, 208)})
     selected = Page(w).view["selected"]
-    assert selected["code"] == "x[37, 96:112, 192:208]"
+    assert selected["code"] == "<array>[37, 96:112, 192:208]"
     assert w.selection == np.s_[37, 96:112, 192:208]
     assert (
         f"min {x[w.selection].min():.0f}  max {x[w.selection].max():.0f}" in selected["statistics"]
@@ -238,7 +238,7 @@ def test_labels_stay_text(explore, tmp_path):
 
 def test_the_still_is_the_slice_in_view(explore):
     w = explore(ramp(4, 30, 40, dtype="i8"), index=(2, 0, 0), viewport={1: (5, 7), 2: (10, 12)})
-    assert "x[2, 5:7, 10:12]" in text_of(w._still_html())
+    assert "<array>[2, 5:7, 10:12]" in text_of(w._still_html())
     assert list(cells_of(w._still_html()).values()) == ["2610", "2611", "2650", "2651"]
 
 
@@ -250,8 +250,10 @@ def test_the_still_of_a_vast_plane_says_that_it_is_a_sample(explore):
 @pytest.mark.parametrize("shape", [(5000, 2, 2), (2, 300, 512, 512)])
 def test_too_large_a_page_is_refused_with_a_crop_that_fits(shape, explore, tmp_path):
     x = np.broadcast_to(np.float32(1), shape)
+    w = nv.explore(x)
     with pytest.raises(ValueError, match="the limit is 2,048 slices or 64 MiB") as refusal:
-        explore(x).save(tmp_path / "page.html")
+        w.save(tmp_path / "page.html")
+    w.close()
     assert not list(tmp_path.iterdir())
     crop = re.search(r"explore\((x\[.*\])\)", str(refusal.value))[1]
     explore(eval(crop)).save(tmp_path / "page.html")

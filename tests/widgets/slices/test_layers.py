@@ -121,8 +121,10 @@ def test_a_path_is_not_explored():
 
 def test_the_crop_that_is_offered_can_be_saved(explore, tmp_path):
     x = np.zeros((3000, 3000, 2, 2), "u1")
+    w = nv.explore(x, rows=2, cols=3)
     with pytest.raises(ValueError, match=r"nv.explore\(x\[:1, :2048\]\)"):
-        explore(x, rows=2, cols=3).save(tmp_path / "page.html")
+        w.save(tmp_path / "page.html")
+    w.close()
 
 
 def test_the_still_mentions_a_nan_in_another_slice(explore):

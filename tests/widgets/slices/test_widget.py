@@ -175,7 +175,7 @@ def test_a_burst_of_updates_sends_few_frames_and_ends_on_the_last(explore, monke
         w.update(np.full((2, 2), step))
     for timer in timers:
         timer.function()
-    assert [message["readout"] for message in page.messages] == ["x[0, 0] = 0", "x[0, 0] = 499"]
+    assert [message["readout"].split(" = ")[1] for message in page.messages] == ["0", "499"]
 
 
 def test_close_frees_the_array():
@@ -222,7 +222,8 @@ def test_a_failed_read_is_reported_and_the_rest_goes_on(explore):
     assert view["error"] == page.hover([1, 0, 0]) == "OSError: bad <sector>"
     assert "frame" not in view
     assert (
-        page.act(["set", {"index": [2, 0, 0]}], ahead=[[1, 0, 0]])["readout"] == "x[2, 0, 0] = 40.0"
+        page.act(["set", {"index": [2, 0, 0]}], ahead=[[1, 0, 0]])["readout"]
+        == "<array>[2, 0, 0] = 40.0"
     )
 
 
@@ -256,7 +257,7 @@ def test_a_long_scan_runs_behind_and_can_be_cancelled_and_resumed(explore, gate)
     gate.set()
     assert "seeking" not in page.act() and w.index == (0, 0, 0)
     page.act(["goto", "max"])
-    assert page.settled()["readout"] == "x[79, 1, 2] = 5.0"
+    assert page.settled()["readout"] == "<array>[79, 1, 2] = 5.0"
 
 
 def test_a_vast_plane_is_a_sample_that_says_so_until_all_is_read(explore, gate):
@@ -286,7 +287,7 @@ def test_with_no_threads_long_reads_and_updates_are_done_at_once(explore, monkey
     w = explore(put(np.zeros((80, 512, 512), "f2"), (79, 1, 2), 5))
     page = Page(w)
     page.act(["goto", "max"])
-    assert page.settled()["readout"] == "x[79, 1, 2] = 5.0"
+    assert page.settled()["readout"] == "<array>[79, 1, 2] = 5.0"
     w.collapse = {0: "max"}
     page.act()
     assert page.settled()["frame"] and "error" not in page.view
@@ -295,7 +296,7 @@ def test_with_no_threads_long_reads_and_updates_are_done_at_once(explore, monkey
     page = Page(w)
     for step in range(5):
         w.update(np.full((2, 2), step))
-    assert page.messages[-1]["readout"] == "x[0, 0] = 4"
+    assert page.messages[-1]["readout"].endswith("[0, 0] = 4")
 
 
 def test_a_null_as_jupyterlite_gives_it_clears_a_setting(explore):
