@@ -29,6 +29,8 @@ def is_placed(view: View, overlay: Source, axes: Sequence[int]) -> bool:
         theirs, ours = overlay.axis_directions.get(own), array.axis_directions.get(axis)
         if theirs and ours and theirs != ours:
             _refuse(f"{view.name(axis)} runs towards {theirs}, and the array's towards {ours}")
+        if overlay.shape[own] == array.shape[axis]:
+            _check_dates_and_names(view.name(axis), overlay.labels.get(own), array.labels.get(axis))
     if array.grid and overlay.grid:
         _check_grids(array, array.grid, overlay, overlay.grid, axes)
         # A grid says nothing of time, and has only the mean step of uneven slices.
@@ -52,9 +54,34 @@ def has_geometry(source: Source) -> bool:
 
 def _refuse(how: str) -> NoReturn:
     raise ValueError(
-        f"the overlay's {how}. Resample it to the array's grid, or pass np.asarray of it to "
-        "match the two by position."
+        f"the overlay's {how}. Resample it to the array's grid. To match the two by position "
+        "anyway, pass np.asarray(overlay)."
     )
+
+
+def _check_dates_and_names(name: str, their_labels: Any, our_labels: Any) -> None:
+    """Dates must agree to half a step. Texts may differ, but not be the same in another order."""
+    for labels in (their_labels, our_labels):
+        if labels is None or isinstance(labels, EvenCoordinates | range):
+            return
+    theirs = np.asarray(their_labels)
+    ours = np.asarray(our_labels)
+    if theirs.shape != ours.shape or theirs.ndim != 1:
+        return
+    if theirs.dtype.kind == ours.dtype.kind and theirs.dtype.kind in "mM":
+        gaps = np.abs(theirs - ours)
+        differs = (theirs != ours) & (2 * gaps >= np.abs(np.diff(theirs)).min())
+    elif theirs.dtype.kind in "UTO" and ours.dtype.kind in "UTO":
+        theirs = np.array([str(label) for label in theirs])
+        ours = np.array([str(label) for label in ours])
+        differs = (theirs != ours) & np.array_equal(np.sort(theirs), np.sort(ours))
+    else:
+        return
+    if differs.any():
+        at = int(differs.argmax())
+        their_label = printable(str(theirs[at]), 40)
+        our_label = printable(str(ours[at]), 40)
+        _refuse(f"{name} is {their_label} at [{at}], and the array's {our_label}")
 
 
 def _check_grids(
