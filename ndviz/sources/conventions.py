@@ -8,6 +8,8 @@ import numpy as np
 from ndviz.sources.meaning import Axis, step_between
 
 _OPPOSITES = {"north": "south", "east": "west", "up": "down", "down": "up"}
+_PRESSURES = {"pa", "hpa", "kpa", "bar", "mbar", "millibar", "millibars", "dbar", "decibar", "atm"}
+_MAP_Y = {"projection_y_coordinate", "projection_y_angular_coordinate", "grid_latitude"}
 
 
 def text_attribute(attrs: Mapping[Any, Any], name: str) -> str | None:
@@ -50,6 +52,11 @@ def _towards_greater(name: str, attrs: Mapping[Any, Any]) -> str | None:
         return "north"
     if bearing in ("e", "east") or names & {"lon", "longitude"}:
         return "east"
+    if unit in _PRESSURES:  # CF needs no `positive` for these.
+        return "down"
+    # The y of a projected map runs to the north of its own grid.
+    if names & _MAP_Y or text_attribute(attrs, "axis") == "Y":
+        return "north"
     return None
 
 

@@ -57,6 +57,8 @@ def read(path: Path, decode: bool) -> Any:
     remarks = [f"{info.samplerate:,} Hz"]
     if decode and info.subtype == "PCM_24":
         remarks.append("24 bits, in the high bytes")
+    if not info.subtype.startswith(("PCM", "FLOAT", "DOUBLE")):
+        remarks.append(f"{info.subtype_info} decoded to 16 bits")
     return described(sound, Meaning(axes[: len(shape)], remarks=remarks))
 
 

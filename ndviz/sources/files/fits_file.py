@@ -15,7 +15,7 @@ from astropy.io import fits
 from ndviz.sources.archive import Archive, Member
 from ndviz.sources.columns import as_records
 from ndviz.sources.files.limits import check_claim, check_whole, is_small
-from ndviz.sources.files.packing import Packing, scaling_remarks, storable
+from ndviz.sources.files.packing import Packing, storable
 from ndviz.sources.grid import Grid
 from ndviz.sources.lazy_array import LazyArray
 from ndviz.sources.loaded_array import described
@@ -34,7 +34,7 @@ def read(path: Path, decode: bool) -> Any:
         _check_stream(file)
         is_plain = file.read(6) == b"SIMPLE"
         file.seek(0)
-        with fits.open(file, memmap=False, do_not_scale_image_data=not decode) as units:
+        with fits.open(file, memmap=False, do_not_scale_image_data=True) as units:
             sizes = [_bytes_in(unit) for unit in units]
             # astropy warns of a header that it cannot read, and leaves out the rest of the file.
             damage = [w for w in warned if "Error validating header" in str(w.message)]
@@ -91,18 +91,17 @@ def _array(path: Path, unit: Any, is_plain: bool, at_once: bool, decode: bool) -
     if not _is_image(unit):
         check_whole(_bytes_in(unit))
         return _records(unit, decode)
-    header = unit.header.copy()  # astropy removes the keywords that it applies.
+    header = unit.header
     packing = _packing(header)
     if is_in_place and not at_once:
         stamp, offset = Stamp(path), unit.fileinfo()["datLoc"]
         values: Any = LazyArray(RawSource(stamp, offset, unit.shape, _DTYPES[header["BITPIX"]]))
-        values = packing.applied_to(values) if decode and packing.remarks else values
     else:
         check_whole(_bytes_in(unit))
         values = unit.data
-    remarks = scaling_remarks(packing.scale, packing.offset)
-    if packing.fills and values.dtype.kind == "f":
-        remarks = packing.remarks
+    remarks = packing.remarks
+    if decode and remarks:
+        values = packing.applied_to(values)
     unit_name = header.get("BUNIT") if decode or not remarks else None
     axes = [_axis(header, number) for number in range(len(unit.shape), 0, -1)]
     meaning = Meaning(axes, None, str(unit_name or "") or None, remarks if decode else [])
@@ -142,10 +141,12 @@ def _packing(header: Any) -> Packing:
     """With the types that astropy gives. An offset of half the range stands for the other sign."""
     stored, bits = np.dtype(_DTYPES[header["BITPIX"]]), abs(header["BITPIX"])
     scale, offset = header.get("BSCALE", 1), header.get("BZERO", 0)
-    if scale == 1 and stored.kind != "f" and offset == (-128 if bits == 8 else 2 ** (bits - 1)):
-        return Packing(np.dtype("i1" if bits == 8 else f"u{bits // 8}"), offset=int(offset))
     blank = header.get("BLANK")
     fills = storable([blank], stored) if isinstance(blank, int) and stored.kind != "f" else ()
+    half_range = -128 if bits == 8 else 2 ** (bits - 1)
+    has_other_sign = stored.kind != "f" and scale == 1 and offset == half_range
+    if has_other_sign and not fills:
+        return Packing(np.dtype("i1" if bits == 8 else f"u{bits // 8}"), offset=int(offset))
     return Packing(np.result_type(stored, np.float32), scale, offset, fills)
 
 
@@ -163,11 +164,16 @@ def _records(unit: Any, decode: bool) -> Any:
 
     def values(number: int, null: Any) -> HostArray:
         column, cells = np.asarray(unit.data.field(number)), stored[stored.dtype.names[number]]
+        if unit.columns[number].format.endswith("L"):
+            null = 0  # A logical is stored as "T" or "F", or as a zero byte if it is undefined.
         if null in (None, "") or cells.shape != column.shape:
             return column
         if cells.dtype.kind == "S":  # A table in text.
             cells, null = np.strings.strip(cells), str(null).strip().encode()
-        return np.ma.MaskedArray(column, cells == null)
+        is_null = cells == null
+        if column.dtype == bool and not is_null.any():
+            return column
+        return np.ma.MaskedArray(column, is_null)
 
     columns = [values(number, column.null) for number, column in enumerate(unit.columns)]
     remarks = []

@@ -22,6 +22,8 @@ _DEEP_COLOURS = {
     "RGBA;16B": ("RGBA;16B", "RGBA;16L"),
     "LA;16B": ("RGBA",),
 }
+# Pillow multiplies a PNG's greys of 2 or 4 bits by these, so that the largest is 255.
+_STRETCHES = {"L;2": 85, "L;4": 17}
 TURNED = {
     2: "mirrored upright",
     3: "turned upright by 180°",
@@ -44,12 +46,20 @@ def read(path: Path, decode: bool) -> HostArray:
     with image:
         # A JPEG's further frames are previews or depth maps.
         count = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+        stretch = _STRETCHES.get(str(image.tile[0].args)) if image.format == "PNG" else None
         mode, values = image.mode, _pixels(path, image, count, decode)
+        if stretch:
+            values = values // stretch
+        # A palette's transparency becomes an alpha channel. Other images can name one clear colour.
+        is_keyed = image.format == "PNG" and mode != "P"
+        clear = image.info.get("transparency") if is_keyed else None
         orientation = image.getexif().get(ExifTags.Base.Orientation) if decode else None
     names = ["frame", "y", "x"] if count > 1 else ["y", "x"]
     remarks = []
     if decode and mode in NOT_RGB:
         remarks.append(f"{'palette' if mode.startswith('P') else mode} as RGB")
+    if decode and clear is not None:
+        remarks.append(f"the file marks {clear} as transparent, which is not applied")
     if orientation in TURNED:
         values = upright(values, orientation, names.index("y"), names.index("x"))
         remarks.append(TURNED[orientation])

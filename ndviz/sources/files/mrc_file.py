@@ -17,10 +17,13 @@ from ndviz.sources.meaning import Axis, Meaning
 from ndviz.sources.raw import RawSource
 from ndviz.sources.stamp import Stamp
 
-_DIRECTIONS = {"y": "up"}  # The first pixel of a section is its lower left.
 _ANGLES = ("alpha", "beta", "gamma")
 _IMOD_STAMP = 1146047817
 _IMOD_STAMP_AT = 152  # Bytes into the header. The flags follow it.
+_SIGNED_BYTES = 1  # These are bits of IMOD's flags.
+_STANDARD_ORIGIN = 4
+_TWO_VALUES_IN_A_BYTE = 16
+_MRC2014 = 20140
 
 
 def read(path: Path, decode: bool) -> Any:
@@ -35,6 +38,8 @@ def read(path: Path, decode: bool) -> Any:
     if decode and _has_unsigned_bytes(header):
         dtype = np.dtype(np.uint8)
         remarks.append("read as uint8, as IMOD wrote it")
+    if header.mode == 0 and (_imod_flags(header) or 0) & _TWO_VALUES_IN_A_BYTE:
+        remarks.append("each byte holds two 4-bit values, which are not unpacked")
     size, offset = prod(shape) * dtype.itemsize, header.nbytes + int(header.nsymbt)
     if is_plain:
         check_claim(size, path.stat().st_size - offset)
@@ -61,6 +66,9 @@ def _grid(file: Any, axes: list[Axis]) -> Grid | None:
         n: edges[axis.name] * (axis.step or 0) for n, axis in enumerate(axes) if axis.name in edges
     }
     origin = np.array([float(header.origin[name]) for name in "xyz"])
+    flags = _imod_flags(header)
+    if flags is not None and not flags & _STANDARD_ORIGIN and header.nversion < _MRC2014:
+        origin = -origin  # IMOD once wrote it with the other sign.
     if not origin.any():
         starts = (header.nxstart, header.nystart, header.nzstart)
         for axis, start in zip(reversed(range(len(axes))), starts, strict=False):
@@ -68,19 +76,32 @@ def _grid(file: Any, axes: list[Axis]) -> Grid | None:
     return Grid.checked("a density map", "Å", origin, steps)
 
 
-def _has_unsigned_bytes(header: Any) -> bool:
-    """The standard's bytes are signed. IMOD's are not, unless the first of its flags is set."""
+def _imod_flags(header: Any) -> int | None:
+    """None if IMOD did not write the file."""
     integers = np.frombuffer(header.tobytes(), header.mode.dtype)
     stamp, flags = integers[_IMOD_STAMP_AT // 4 :][:2]
-    return bool(header.mode == 0 and stamp == _IMOD_STAMP and not flags & 1)
+    return int(flags) if stamp == _IMOD_STAMP else None
+
+
+def _has_unsigned_bytes(header: Any) -> bool:
+    """The standard's bytes are signed. IMOD's are not, unless the first of its flags is set."""
+    flags = _imod_flags(header)
+    return bool(header.mode == 0 and flags is not None and not flags & _SIGNED_BYTES)
+
+
+def _has_top_row_first(header: Any) -> bool:
+    """The first row is usually the bottom one. These are the two exceptions that IMOD knows."""
+    is_from_fei = header.exttyp.item().startswith(b"FEI") and header.nversion == _MRC2014
+    return bool(_imod_flags(header) is None and (is_from_fei or header.mapr == -2))
 
 
 def _axes(file: Any, shape: tuple[int, ...]) -> list[Axis]:
     """The header says which of x, y and z the sections, the rows and the columns run along."""
     order = [int(file.header[name]) for name in ("maps", "mapr", "mapc")]
     names = ["xyz"[number - 1] for number in order] if sorted(order) == [1, 2, 3] else list("zyx")
+    directions = {"y": "down" if _has_top_row_first(file.header) else "up"}
     axes = [
-        Axis.even(name, size, float(str(file.voxel_size[name])), "Å", _DIRECTIONS.get(name))
+        Axis.even(name, size, float(str(file.voxel_size[name])), "Å", directions.get(name))
         for name, size in zip(reversed(names), reversed(shape), strict=False)
     ][::-1]
     if len(shape) == 3 and file.header.ispg == IMAGE_STACK_SPACEGROUP:

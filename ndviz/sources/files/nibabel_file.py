@@ -13,7 +13,7 @@ from ndviz.sources.archive import Archive, Member
 from ndviz.sources.files.limits import DEFLATE_RATIO, check_claim, check_whole, is_small
 from ndviz.sources.files.packing import Packing, scaling_remarks
 from ndviz.sources.lazy_array import LazyArray
-from ndviz.sources.libraries.nibabel_source import axes_of, grid_of
+from ndviz.sources.libraries.nibabel_source import axes_of, grid_of, orientation_remarks
 from ndviz.sources.loaded_array import described
 from ndviz.sources.meaning import Meaning
 from ndviz.sources.raw import RawSource, packed_strides
@@ -35,12 +35,17 @@ def read(path: Path, decode: bool) -> Any:
     offset, ratio = getattr(proxy, "offset", 0), _RATIOS.get(data.suffix.lower(), 1)
     if ratio and isinstance(proxy, ArrayProxy):
         check_claim(stored_bytes, data.stat().st_size * ratio - offset)
+    decode = decode and not stored.names  # NIfTI says that colours are never scaled.
     if type(proxy) is ArrayProxy and ratio == 1 and not is_small(stored_bytes):
         values = _in_file(data, proxy, decode)
     else:
         check_whole(stored_bytes)
         values = np.asarray(proxy) if decode else _unscaled(proxy)
     remarks = _scaling(proxy, values.dtype.name != stored.name) if decode else []
+    if decode and stored.kind == "c" and getattr(proxy, "inter", 0):
+        # NIfTI adds the intercept to both parts, and nibabel only to the real one.
+        values = values + 1j * float(proxy.inter)
+    remarks += orientation_remarks(image)
     return described(values, Meaning(axes_of(image), remarks=remarks, grid=grid_of(image)))
 
 

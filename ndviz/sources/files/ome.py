@@ -41,11 +41,21 @@ def zarr_axes(group_attrs: Mapping[str, Any], level: str, shape: Index) -> list[
                 shift = move["translation"][number] if move["type"] == "translation" else 0
                 start, step = start * scale + shift, step * scale
             name, unit = _NAMES.get(axis["name"].upper(), axis["name"]), _symbol(axis.get("unit"))
+            if name == "channel" and (labels := _channel_labels(ome, size)):
+                axes.append(Axis(name, labels))
+                continue
             is_measured = name != "channel" and (unit or step != 1)
             axes.append(Axis.even(name, size, step if is_measured else None, unit, start=start))
     except (LookupError, TypeError, ValueError, AttributeError):
         return []
     return axes
+
+
+def _channel_labels(ome: Mapping[str, Any], count: int) -> list[str]:
+    """There are none unless each channel has one."""
+    channels = (ome.get("omero") or {}).get("channels") or []
+    labels = [channel.get("label") for channel in channels]
+    return list(map(str, labels)) if len(labels) == count and all(labels) else []
 
 
 def zarr_levels(group_attrs: Mapping[str, Any], level: str) -> list[str]:

@@ -184,8 +184,9 @@ class Body:
             self.left_out += range(row.line, row.last_line + 1)
             return False
         if not is_full:
+            cells = "1 cell" if len(row.cells) == 1 else f"{len(row.cells)} cells"
             raise ValueError(
-                f"line {row.line} has {len(row.cells)} cells, and other rows have "
+                f"line {row.line} has {cells}, and other rows have "
                 f"{self._columns.width}: {', '.join(row.cells)[:60]!r}"
             )
         return True

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
@@ -12,18 +13,23 @@ from ndviz.sources.meaning import Meaning
 
 _STRAIGHT_LINE = 0  # ImageJ's number for that calibration function.
 _UNCALIBRATED = 20
+Sidecar = dict[int, dict[str, str | None]]
+"""For each band, counted from 0, the texts that an `.aux.xml` file gives, by lower-case name."""
 
 
 def calibrated(values: Any, meaning: Meaning, series: Any) -> tuple[Any, Meaning]:
     if values.dtype.kind not in "iuf":
         return values, meaning
-    if series.parent.is_imagej and "cf" in series.parent.imagej_metadata:
+    if series.parent.is_imagej and {"cf", "vunit"} & series.parent.imagej_metadata.keys():
         return _as_imagej(values, meaning, series.parent.imagej_metadata)
     return _as_gdal(values, meaning, series)
 
 
 def _as_imagej(values: Any, meaning: Meaning, stated: dict[str, Any]) -> tuple[Any, Meaning]:
-    if stated["cf"] == _UNCALIBRATED:
+    unit = None if stated.get("vunit") in (None, "Gray Value") else str(stated["vunit"])
+    if values.dtype.kind == "f":  # ImageJ calibrates only integers.
+        return values, replace(meaning, unit=unit)
+    if stated.get("cf", _UNCALIBRATED) == _UNCALIBRATED:
         return values, meaning
     if stated["cf"] != _STRAIGHT_LINE:
         return values, replace(meaning, remarks=["ImageJ's calibration curve is not applied"])
@@ -33,17 +39,27 @@ def _as_imagej(values: Any, meaning: Meaning, stated: dict[str, Any]) -> tuple[A
         packing = Packing(np.dtype(np.int16), offset=-32768)
     else:
         packing = Packing(np.result_type(values.dtype, np.float32), scale, offset)
-    unit = None if stated.get("vunit") in (None, "Gray Value") else str(stated["vunit"])
-    values = packing.applied_to(values) if packing.remarks else values
-    return values, replace(meaning, unit=unit, remarks=packing.remarks)
+    remarks = packing.remarks
+    if remarks:
+        values = packing.applied_to(values)
+    if stated.get("zeroclip"):
+        values = np.maximum(values, 0)
+        remarks.append("negative values as 0")
+    return values, replace(meaning, unit=unit, remarks=remarks)
 
 
 def _as_gdal(values: Any, meaning: Meaning, series: Any) -> tuple[Any, Meaning]:
     page = series.keyframe
-    fills = storable(_no_data(page, values.dtype), values.dtype)
-    scales = [float(text or 1) for text in _of_each_band(page, "scale")]
-    offsets = [float(text or 0) for text in _of_each_band(page, "offset")]
-    units = set(_of_each_band(page, "unittype"))
+    sidecar = _sidecar_bands(series.parent)
+    in_file = page.tags.valueof("GDAL_NODATA", "")
+    no_data = {
+        sidecar.get(band, {}).get("nodatavalue") or in_file for band in range(page.samplesperpixel)
+    }
+    shared_no_data = next(iter(no_data)) if len(no_data) == 1 else in_file
+    fills = storable(_no_data(shared_no_data, values.dtype), values.dtype)
+    scales = [float(text or 1) for text in _of_each_band(page, sidecar, "scale")]
+    offsets = [float(text or 0) for text in _of_each_band(page, sidecar, "offset")]
+    units = set(_of_each_band(page, sidecar, "unittype"))
     meaning = replace(meaning, unit=units.pop() if len(units) == 1 else None)
     dtype = values.dtype.newbyteorder("=")
     if set(scales) != {1} or set(offsets) != {0}:
@@ -60,20 +76,42 @@ def _as_gdal(values: Any, meaning: Meaning, series: Any) -> tuple[Any, Meaning]:
         values = values * np.array(scales, dtype).reshape(shape)
         values = values + np.array(offsets, dtype).reshape(shape)
         remarks.insert(0, "decoded: each band's scale")
+    if any({"nodatavalue", "scale", "offset"} & facts.keys() for facts in sidecar.values()):
+        remarks.append("read with the .aux.xml beside it")
+    if len(no_data) > 1:
+        remarks.append("the no-data values in its .aux.xml differ by band, and are not applied")
     return values, replace(meaning, remarks=remarks)
 
 
-def _of_each_band(page: Any, role: str) -> list[str | None]:
+def _sidecar_bands(file: Any) -> Sidecar:
+    """GDAL keeps what is set on a read-only TIFF in a file beside it, which takes precedence."""
+    path = Path(f"{file.filehandle.path}.aux.xml")
+    if not path.is_file():
+        return {}
+    try:
+        bands = ElementTree.parse(path).findall("PAMRasterBand")
+    except ElementTree.ParseError as error:
+        raise ValueError(f"{path.name!r} beside it is damaged; decode=False ignores it") from error
+    return {
+        int(band.get("band", 1)) - 1: {fact.tag.lower(): fact.text for fact in band}
+        for band in bands
+    }
+
+
+def _of_each_band(page: Any, sidecar: Sidecar, role: str) -> list[str | None]:
     """GDAL lists such facts in XML, as `<Item role="scale" sample="0">0.5</Item>`."""
     text = page.tags.valueof("GDAL_METADATA", "")
     items = ElementTree.fromstring(text).findall(f"Item[@role='{role}']") if role in text else []
     by_band = {item.get("sample", "0"): item.text for item in items}
-    return [by_band.get(str(band)) for band in range(page.samplesperpixel)]
+    return [
+        sidecar.get(band, {}).get(role) or by_band.get(str(band))
+        for band in range(page.samplesperpixel)
+    ]
 
 
-def _no_data(page: Any, dtype: np.dtype[Any]) -> list[int | float]:
+def _no_data(text: str, dtype: np.dtype[Any]) -> list[int | float]:
     """GDAL writes it as text."""
-    text = page.tags.valueof("GDAL_NODATA", "").strip().replace(",", ".")
+    text = text.strip().replace(",", ".")
     if not text or re.fullmatch(r"-?1\.#(QNAN|SNAN|IND)0*", text):  # Windows spelt NaN so.
         return []
     if text.lstrip("-").isdigit():

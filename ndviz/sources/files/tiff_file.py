@@ -61,7 +61,18 @@ def _image(path: Path, file: Any, number: int, at_once: bool, decode: bool) -> A
         levels = [decoded(level, meaning, series)[0] for level in levels]
         values, meaning = decoded(values, meaning, series)
     alike = [as_source(level) for level in levels if len(level.shape) == len(values.shape)]
-    return described(values, replace(meaning, levels=alike))
+    remarks = [*meaning.remarks, *_missing_plane_remarks(series)]
+    return described(values, replace(meaning, levels=alike, remarks=remarks))
+
+
+def _missing_plane_remarks(series: Any) -> list[str]:
+    """A recording may have been stopped early, or one file of a series may be lost."""
+    if series.dataoffset is not None:
+        return []
+    missing = sum(page is None for page in series.pages)
+    if not missing:
+        return []
+    return [f"{missing:,} of {len(series.pages):,} planes are missing, and read as 0"]
 
 
 def _is_in_one_run(series: Any, file: Any) -> bool:

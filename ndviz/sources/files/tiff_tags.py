@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from tifffile import PHOTOMETRIC
+from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
 from ndviz.sources.adapters import as_source
 from ndviz.sources.derived import Derived
@@ -29,6 +29,8 @@ def decoded(values: Any, meaning: Meaning, series: Any) -> tuple[Any, Meaning]:
         values = LazyArray(Derived(as_source(values), lambda b: colours.take(b.values, 0), pixel))
         axes.append(colour_axis(3))
         remarks.append("palette as RGB")
+        if no_data := page.tags.valueof("GDAL_NODATA", "").strip():
+            remarks.append(f"its no-data value, {no_data}, has the palette's colour")
     elif _is_cmyk(page):
         check_whole(series.nbytes)
         samples = series.axes.index("S")
@@ -40,6 +42,13 @@ def decoded(values: Any, meaning: Meaning, series: Any) -> tuple[Any, Meaning]:
         remarks += meaning.remarks
         if page.photometric == PHOTOMETRIC.MINISWHITE and values.dtype != bool:
             meaning = replace(meaning, least_is_white=True)
+    if EXTRASAMPLE.ASSOCALPHA in page.extrasamples:
+        remarks.append("colours are stored multiplied by alpha, which is not undone")
+    if meaning.grid:
+        rows = series.axes.index("Y")
+        east, north = meaning.grid.steps[rows]
+        if north > abs(east):  # A few maps store their southern row first.
+            axes[rows] = replace(axes[rows], direction="north")
     if is_in_memory:
         values = values[...]
     if (orientation := page.tags.valueof("Orientation", 1)) in TURNED:

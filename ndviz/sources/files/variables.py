@@ -17,6 +17,7 @@ from ndviz.sources.conventions import (
     holds_integers,
     text_attribute,
 )
+from ndviz.sources.files.hdf5_images import as_image
 from ndviz.sources.files.limits import check_whole
 from ndviz.sources.files.packing import Packing, storable
 from ndviz.sources.loaded_array import described
@@ -62,6 +63,8 @@ def opened(variable: Variable, decode: bool) -> Any:
     meaning = Meaning(axes, variable.name, unit, remarks)
     if holds_integers(variable.stored.dtype, values.dtype, variable.attrs):
         meaning = replace(meaning, holds_integers=True)
+    if decode:
+        meaning = as_image(meaning, variable.attrs, values.shape)
     return as_variable(values, variable, meaning)
 
 
@@ -140,13 +143,14 @@ def _numbers(attrs: Mapping[str, Any], name: str) -> list[Any]:
 
 def _packing(stored: np.dtype[Any], attrs: Mapping[str, Any], unwritten: Any) -> Packing:
     """The result has the type that xarray gives it, but 64-bit integers stay exact."""
-    fills = storable(_numbers(attrs, "_FillValue") + _numbers(attrs, "missing_value"), stored)
     scales, offsets = _numbers(attrs, "scale_factor"), _numbers(attrs, "add_offset")
     if len(scales) > 1 or len(offsets) > 1:
         raise ValueError("it has several scale factors or offsets; decode=False ignores them")
-    unsigned = (text_attribute(attrs, "_Unsigned") or "").lower()
-    kind = {"i true": "u", "u false": "i"}.get(f"{stored.kind} {unsigned}")
-    stored_as = np.dtype(f"{stored.str[0]}{kind}{stored.itemsize}") if kind else None
+    stored_as = _with_other_sign(stored, attrs)
+    stated_fills = _numbers(attrs, "_FillValue") + _numbers(attrs, "missing_value")
+    if stored_as:  # A fill of unsigned bytes may be written as 255 or as -1.
+        stated_fills += [fill.astype(stored) for fill in storable(stated_fills, stored_as)]
+    fills = storable(stated_fills, stored)
     dtype = (stored_as or stored).newbyteorder("=")
     if scales or offsets or (fills and dtype.itemsize < 8):
         dtype = np.result_type(dtype, np.float32, *scales, *offsets)
@@ -154,6 +158,27 @@ def _packing(stored: np.dtype[Any], attrs: Mapping[str, Any], unwritten: Any) ->
         fills = storable([*fills, unwritten], stored)  # It alone turns no integer into a float.
     packing = Packing(dtype, (scales or [1])[0], (offsets or [0])[0], fills, stored_as, unwritten)
     return _with_valid_range(packing, stored, attrs)
+
+
+def _with_other_sign(stored: np.dtype[Any], attrs: Mapping[str, Any]) -> np.dtype[Any] | None:
+    """The type that the integers really have. Classic netCDF can store only signed ones."""
+    unsigned = (text_attribute(attrs, "_Unsigned") or "").lower()
+    if not unsigned and stored == np.int8 and _has_unsigned_range(attrs):
+        unsigned = "true"
+    if stored.kind == "i" and unsigned == "true":
+        return np.dtype(stored.str.replace("i", "u"))
+    if stored.kind == "u" and unsigned == "false":
+        return np.dtype(stored.str.replace("u", "i"))
+    return None
+
+
+def _has_unsigned_range(attrs: Mapping[str, Any]) -> bool:
+    """CF marks bytes as unsigned by a valid range, such as 0 to 255, in a wider integer type."""
+    names = ("valid_range", "valid_min", "valid_max")
+    limits = [limit for name in names for limit in _numbers(attrs, name)]
+    if not limits or not all(isinstance(limit, np.integer) for limit in limits):
+        return False
+    return bool(min(limits) >= 0 and 127 < max(limits) <= 255)
 
 
 def _with_valid_range(packing: Packing, stored: np.dtype[Any], attrs: Mapping[str, Any]) -> Packing:

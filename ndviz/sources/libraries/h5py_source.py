@@ -2,6 +2,7 @@
 
 import os
 from math import prod
+from pathlib import Path
 from typing import Any
 
 import h5py
@@ -41,14 +42,37 @@ def missing_filter(dataset: Any) -> str | None:
 
 
 def unstored_notes(dataset: Any) -> tuple[str, ...]:
-    """A chunk that was never written reads as the fill value."""
+    """HDF5 gives the fill value for whatever was never written or cannot be found."""
+    if dataset.is_virtual:
+        return _lost_source_notes(dataset)
     if not dataset.chunks:
+        if dataset.size and not dataset.external and not dataset.id.get_storage_size():
+            return ("no values are stored: all read as its fill value",)
         return ()
     count = prod(-(-size // step) for size, step in zip(dataset.shape, dataset.chunks, strict=True))
     stored = dataset.id.get_num_chunks()
     if stored >= count:
         return ()
     return (f"{stored:,} of {count:,} chunks stored: the rest read as its fill value",)
+
+
+def _lost_source_notes(dataset: Any) -> tuple[str, ...]:
+    """A virtual dataset takes its values from other files, which a copy often leaves behind."""
+    folder = Path(dataset.file.filename).parent
+    prefixes = os.environ.get("HDF5_VDS_PREFIX", "").replace("${ORIGIN}", str(folder))
+    folders = [folder, *map(Path, prefixes.split(os.pathsep)), Path()]
+    lost = []
+    for name in sorted({source.file_name for source in dataset.virtual_sources()}):
+        if name == "." or "%b" in name:  # These are the file itself, and a pattern of names.
+            continue
+        # HDF5 looks for a file that is not at its absolute path by its last name.
+        relative = Path(name).name if Path(name).is_absolute() else name
+        if not Path(name).exists() and not any((one / relative).exists() for one in folders):
+            lost.append(name)
+    if not lost:
+        return ()
+    others = f" and {len(lost) - 1} more" if len(lost) > 1 else ""
+    return (f"cannot find its source {lost[0]!r}{others}: that part reads as its fill value",)
 
 
 def _sliced(dataset: Any) -> Source:

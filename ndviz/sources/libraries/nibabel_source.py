@@ -26,7 +26,8 @@ def adapt(image: Any) -> Source:
     proxy = image.dataobj
     source = ProxySource(proxy) if nibabel.is_proxy(proxy) else as_source(proxy)
     source.library = "nibabel"
-    return Meaning(axes_of(image), grid=grid_of(image)).given_to(source)
+    meaning = Meaning(axes_of(image), remarks=orientation_remarks(image), grid=grid_of(image))
+    return meaning.given_to(source)
 
 
 class ProxySource(SlicedSource):
@@ -71,7 +72,9 @@ def axes_of(image: Any) -> list[Axis]:
     axes = _spatial_axes(image, shape[:3], space)
     if len(shape) > 3 and time:
         name = "time" if time.endswith("s") else "frequency"
-        axes.append(Axis.even(name, shape[3], _tidy(image.header.get_zooms()[3]), time))
+        step = _tidy(image.header.get_zooms()[3])
+        start = _tidy(np.nan_to_num(image.header["toffset"]))
+        axes.append(Axis.even(name, shape[3], step, time, start=start))
     return axes + [Axis()] * (len(shape) - len(axes))
 
 
@@ -85,6 +88,20 @@ def grid_of(image: Any) -> Grid | None:
     affine = image.affine[:3] * _MILLIMETRES.get(int(code), 1)
     steps = {first + number: affine[:, number] for number in range(min(3, rank))}
     return Grid.checked(PATIENT, "mm", affine[:, 3], steps)
+
+
+def orientation_remarks(image: Any) -> list[str]:
+    """NIfTI has two affines. If one mirrors the other, viewers disagree on which side is left."""
+    header = image.header
+    if not isinstance(header, nibabel.Nifti1Header):
+        return []
+    if not (header["sform_code"] and header["qform_code"]):
+        return []
+    # The qform is a rotation, so only the sign in pixdim[0] can make it a mirror image.
+    qform_sign = -1 if header["pixdim"][0] < 0 else 1
+    if qform_sign * np.linalg.det(np.nan_to_num(header.get_sform())) >= 0:
+        return []
+    return ["the file's sform and qform disagree on left and right: the sform is used"]
 
 
 def _spatial_axes(image: Any, shape: Index, unit: str) -> list[Axis]:

@@ -44,6 +44,11 @@ def image_of(dataset: Any, decode: bool) -> tuple[HostArray, Meaning]:
         is_ybr = not decode and str(dataset.get("PhotometricInterpretation")).startswith("YBR")
         axes.append(Axis("ybr") if is_ybr else colour_axis(values.shape[-1]))
     corners = [corner_of(dataset, frame) for frame in range(frames or 1)]
+    if decode:
+        remarks += _real_world_remarks(dataset)
+    positions = {position_of(dataset, frame) for frame in range(frames)}
+    if len(positions) > 1 and None not in positions and axes[0].name == "frame":
+        remarks.append("frames are in the file's order, which is not that of their positions")
     meaning = Meaning(
         axes,
         unit=_unit(dataset) if decode else None,
@@ -96,6 +101,25 @@ def _decoded(dataset: Any, stored: HostArray, frames: int) -> tuple[HostArray, l
             values = np.ma.MaskedArray(values, is_padding)
             remarks.append(PADDING_MASKED)
     return values, remarks
+
+
+def _real_world_remarks(dataset: Any) -> list[str]:
+    """A file may map its stored values to quantities, such as flow, apart from its usual scale."""
+    name = "RealWorldValueMappingSequence"
+    mapping = _stated(dataset, name)
+    if mapping is dataset:
+        if not dataset.get(name):
+            return []
+        mapping = dataset.get(name)[0]
+    slope = mapping.get("RealWorldValueSlope")
+    intercept = mapping.get("RealWorldValueIntercept")
+    if slope is None or intercept is None:
+        return ["the file's table of real-world values is not applied"]
+    rule = _stated(dataset, "PixelValueTransformationSequence")
+    applied = [float(rule.get("RescaleSlope") or 1), float(rule.get("RescaleIntercept") or 0)]
+    if np.allclose([slope, intercept], applied, atol=0):
+        return []
+    return [f"the file's real-world scale, stored × {slope:g} + {intercept:g}, is not applied"]
 
 
 def padding_of(dataset: Any) -> tuple[Any, Any] | None:
@@ -151,6 +175,8 @@ def _unit(dataset: Any) -> str | None:
     usual = "HU" if dataset.get("Modality") == "CT" and "RescaleSlope" in rule else None
     if dataset.get("DoseGridScaling"):
         return {"GY": "Gy"}.get(dataset.get("DoseUnits"), dataset.get("DoseUnits"))
+    if rule.get("ModalityLUTSequence"):
+        usual = rule.ModalityLUTSequence[0].get("ModalityLUTType") or None
     unit = dataset.get("Units") or rule.get("RescaleType") or usual
     return None if unit in (None, "US") else str(unit)
 
@@ -181,10 +207,16 @@ def _named(vector: HostArray) -> tuple[str, str]:
 
 def _plane_axes(dataset: Any) -> list[Axis]:
     steps = _numbers(_stated(dataset, "PixelMeasuresSequence"), "PixelSpacing", 2)
+    unit: str | None = "mm"
+    # An image with no spacing, such as an ultrasound, may still have pixels that are not square.
+    aspect = _numbers(dataset, "PixelAspectRatio", 2)
+    if steps is None and aspect is not None and aspect.min() > 0 and aspect[0] != aspect[1]:
+        steps = aspect / aspect.min()
+        unit = None
     bearings = _bearings(dataset)
     names = map(_named, bearings[1:]) if bearings else (("y", None), ("x", None))
     return [
-        Axis.even(name, size, None if steps is None else float(steps[number]), "mm", direction)
+        Axis.even(name, size, None if steps is None else float(steps[number]), unit, direction)
         for number, ((name, direction), size) in enumerate(
             zip(names, (dataset.Rows, dataset.Columns), strict=True)
         )

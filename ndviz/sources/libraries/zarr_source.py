@@ -72,7 +72,9 @@ def _unstored_notes(array: Any, grid: Index, noun: str) -> tuple[str, ...]:
     stored = sum(1 for name in names if _CHUNK_NAME.search(name))
     if len(names) == MOST_LISTED or stored >= count:
         return ()
-    return (f"{stored:,} of {count:,} {noun} stored: the rest read as {array.fill_value}",)
+    # Format 2 may leave the fill value undefined, and Zarr then gives zeros.
+    fill = 0 if array.fill_value is None else array.fill_value
+    return (f"{stored:,} of {count:,} {noun} stored: the rest read as {fill}",)
 
 
 def files_under(folder: Path) -> Iterator[str]:
