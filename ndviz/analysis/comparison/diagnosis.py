@@ -12,6 +12,7 @@ from ndviz.analysis.comparison.fits import allowed_constants, plainest
 from ndviz.analysis.comparison.hints import Hint, named_axis, reversal, spelled, widening
 from ndviz.analysis.comparison.keepdims import forgotten_keepdims
 from ndviz.analysis.comparison.orders import likely_orders
+from ndviz.analysis.comparison.samples import wide
 from ndviz.analysis.comparison.search import Search, can_search
 from ndviz.analysis.comparison.tolerance import Tolerance, coarser_float, own_rounding
 from ndviz.analysis.comparison.views import Flipped, Permuted, Reshaped, Trimmed
@@ -24,6 +25,8 @@ from ndviz.sources.windows import Index, long_axes
 _FINE = ("float64", "float32", "float16", "bfloat16")
 _COARSE = ("float8_e4m3fn", "float8_e5m2", "int64")
 _WRAPPING = ("int32", "int16", "uint16", "int8", "uint8")
+_WIDE_INTERVAL = 0.05  # As a share of the constant that lies in it.
+_LEAST_LOSS = 1 / 64  # Of the step between two values of a type.
 
 
 def further_reasons(
@@ -72,14 +75,21 @@ def plain_reasons(
     hints.sort(key=lambda hint: hint.kind == "reshaped")
     if kind_of(actual.dtype) in NUMBER_KINDS:
         if not within_rounding:  # Before a cast: 257 times a byte also wraps around to that byte.
-            hints += _scaled(actual, expected, rounding, witnesses)
-            hints += _offset(actual, expected, rounding, witnesses)
-        hints += _rounded(actual, expected, Checker(Tolerance(), witnesses), differences.mismatches)
+            scaled = _scaled(actual, expected, rounding, witnesses)
+            offset = _offset(actual, expected, rounding, witnesses)
+            # Far from zero both may hold, and "+ 1800" is then plainer than "* 1.000001".
+            hints += sorted([*scaled, *offset], key=_ends_in_fraction)
+        hints += _rounded(actual, expected, Checker(Tolerance(), witnesses), differences)
 
     def closeness(claimed: Source, known: Source) -> str | None:
         return "" if checker.agree(claimed, known) else None
 
     return (*hints, *_shifted(actual, expected, closeness, differences))
+
+
+def _ends_in_fraction(hint: Hint) -> bool:
+    constant = hint.text.split()[-1]
+    return not constant.removeprefix("-").isdigit()
 
 
 def _long_sizes(shape: Index) -> list[int]:
@@ -163,13 +173,37 @@ def _shifted(
                 return
 
 
-def _rounded(actual: Source, expected: Source, checker: Checker, mismatches: int) -> Iterator[Hint]:
+def _rounded(
+    actual: Source, expected: Source, checker: Checker, differences: Differences
+) -> Iterator[Hint]:
     for name, result, origin in (("actual", actual, expected), ("expected", expected, actual)):
-        suspects: list[Any] = [result.dtype.type, *_suspects(origin.dtype, mismatches)]
+        suspects: list[Any] = [result.dtype.type]
+        for suspect in _suspects(origin.dtype, differences.mismatches):
+            if _loses_as_much_as(np.dtype(suspect), result, differences):
+                suspects.append(suspect)
         for dtype in dict.fromkeys(map(np.dtype, suspects)):
             if not holds(dtype, origin.dtype) and checker.is_cast(origin, dtype, result):
                 yield _cast_hint(name, origin.dtype, dtype)
                 return
+
+
+@np.errstate(all="ignore")
+def _loses_as_much_as(dtype: np.dtype[Any], result: Source, differences: Differences) -> bool:
+    """Whether the largest error is of the size that a cast to this type usually makes.
+
+    Any cast turns 1.0000001 into 1 and 1e-9 into 0, so such values are no sign of one.
+    """
+    if differences.unmatched or not differences.gap:
+        return True
+    gap = differences.gap
+    form = coarser_float(dtype)
+    if form is None:
+        return bool(gap.value >= _LEAST_LOSS)
+    value = result.value_at(gap.index)
+    if value is np.ma.masked:
+        return True
+    size = float(np.abs(wide(np.asarray(value))))
+    return bool(size and gap.value >= _LEAST_LOSS * float(form.eps) * size)
 
 
 def _cast_hint(result: str, before: np.dtype[Any], after: np.dtype[Any]) -> Hint:
@@ -220,11 +254,13 @@ def _offset(
     allowed = allowed_constants(actual, expected, rounding, witnesses, factor=False)
     if allowed is None:
         return
+    form = coarser_float(actual.dtype, expected.dtype)
+    if form and allowed.high[0] - allowed.low[0] > _WIDE_INTERVAL * abs(allowed.high[0]):
+        # Beside large values, the usual slack would let 1800 be shortened to 2000.
+        one_step = Tolerance(float(form.eps), rounding.atol)
+        allowed = allowed_constants(actual, expected, one_step, witnesses, factor=False) or allowed
     first, second = map(plainest, allowed.low, allowed.high)
-    if coarser_float(actual.dtype, expected.dtype) is None:
-        amount = str(int(first) + int(second))
-    else:
-        amount = spelled(first, second)
+    amount = spelled(first, second) if form else str(int(first) + int(second))
     if amount != "0":
         claim = f"- {amount[1:]}" if amount.startswith("-") else f"+ {amount}"
         cast = widening(expected.dtype, actual.dtype, claim)

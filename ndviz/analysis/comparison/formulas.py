@@ -19,6 +19,8 @@ Steps = tuple[tuple[str, HostArray], ...]
 """Each operator, and a column of constants: one, or one for each position of an axis."""
 
 _OPERATORS: dict[str, np.ufunc] = {"*": np.multiply, "/": np.divide, "+": np.add, "-": np.subtract}
+_CONSTANT_NAMES = {"*": "factors", "/": "divisors", "+": "offsets", "-": "offsets"}
+_MOST_LISTED = 16
 _ALLOWANCE = 3  # Times the least residual, for a plainer formula.
 _LEAST_LEVELS = 4
 _HUGE = 1e300  # A larger constant could overflow as it is rounded.
@@ -46,7 +48,8 @@ class Formula:
 
     def code(self, template: str, expected: Source, actual: Source) -> str:
         """`template` is an arrangement's."""
-        steps = [f"{sign} {self._text(column, len(actual.shape))}" for sign, column in self.steps]
+        rank = len(actual.shape)
+        steps = [f"{sign} {self._text(sign, column, rank)}" for sign, column in self.steps]
         steps = [step.replace("+ -", "- ").replace("- -", "+ ") for step in steps]
         code = template.format("expected")
         if self.axis is None and steps and not self.ending:
@@ -54,15 +57,26 @@ class Formula:
         for number, step in enumerate(steps):
             code = f"({code}) {step}" if number and step[0] == "/" else f"{code} {step}"
         if not self.ending:
-            return code
+            return code + self._ranges()
         return f"{'np.round' * (self.ending == 'rounded')}({code}).astype({actual.dtype.name!r})"
 
-    def _text(self, constants: HostArray, rank: int) -> str:
+    def _text(self, sign: str, constants: HostArray, rank: int) -> str:
         texts = ", ".join(map(spelled, constants.ravel().tolist()))
         if self.axis is None:
             return texts
+        array = _CONSTANT_NAMES[sign] if constants.size > _MOST_LISTED else f"np.array([{texts}])"
         later = ", None" * (rank - 1 - self.axis)
-        return f"np.array([{texts}])" + (later and f"[:{later}]")
+        return array + (later and f"[:{later}]")
+
+    def _ranges(self) -> str:
+        """What stands for the constants that are too many to list."""
+        ranges = [
+            f"{constants.size:,} {_CONSTANT_NAMES[sign]} "
+            f"from {spelled(float(constants.min()))} to {spelled(float(constants.max()))}"
+            for sign, constants in self.steps
+            if constants.size > _MOST_LISTED
+        ]
+        return f", with {' and '.join(ranges)}" if ranges else ""
 
     def applied(self, source: Source) -> Source:
         return Derived(source, self._block, np.dtype(float)) if self.steps else source

@@ -23,6 +23,8 @@ class Limits:
 
     rtol: float = 0
     """What one value may be off by, as a share of itself."""
+    drift: float = 0
+    """The same for errors that all go one way, as they do when a shared factor is rounded."""
     noise: float = 0
     """What the errors beyond that may be on average, as a share of the array's spread."""
     row_noise: float = 0
@@ -41,6 +43,7 @@ class Limits:
 # No `rtol` and no `most_cancellation` exceeds the default of `torch.testing.assert_close`.
 _FLOAT64 = Limits(
     rtol=512 * _FLOAT64_EPS,
+    drift=512 * _FLOAT64_EPS,
     noise=4096 * _FLOAT64_EPS,
     row_noise=4096 * _FLOAT64_EPS,
     cancellation=16384 * _FLOAT64_EPS,
@@ -48,17 +51,29 @@ _FLOAT64 = Limits(
 )
 _FLOAT32 = Limits(
     rtol=10 * _FLOAT32_EPS,
+    drift=4 * _FLOAT32_EPS,
     noise=64 * _FLOAT32_EPS,
     row_noise=128 * _FLOAT32_EPS,
     cancellation=128 * _FLOAT32_EPS,
     most_cancellation=1e-5,
 )
 # Half precision adds up in float32, so it cancels as float32 does.
-_FLOAT16 = replace(_FLOAT32, rtol=_FLOAT16_EPS, noise=4 * _FLOAT16_EPS, row_noise=8 * _FLOAT16_EPS)
+# Its `drift` is a little more than the half epsilon by which a stored factor can be off.
+_FLOAT16 = replace(
+    _FLOAT32,
+    rtol=_FLOAT16_EPS,
+    drift=0.6 * _FLOAT16_EPS,
+    noise=4 * _FLOAT16_EPS,
+    row_noise=8 * _FLOAT16_EPS,
+)
 # There is little room here. DINOv2 has a `noise` of 2.1 epsilons and distilgpt2 a `row_noise`
 # of 3.0, while a lost attention head often gives only a little more.
 _BFLOAT16 = replace(
-    _FLOAT32, rtol=2 * _BFLOAT16_EPS, noise=2.5 * _BFLOAT16_EPS, row_noise=3.1 * _BFLOAT16_EPS
+    _FLOAT32,
+    rtol=2 * _BFLOAT16_EPS,
+    drift=0.6 * _BFLOAT16_EPS,
+    noise=2.5 * _BFLOAT16_EPS,
+    row_noise=3.1 * _BFLOAT16_EPS,
 )
 _BY_MANTISSA_BITS = {52: _FLOAT64, 23: _FLOAT32, 10: _FLOAT16, 7: _BFLOAT16}
 
@@ -83,11 +98,11 @@ def limits_of(actual: np.dtype[Any], expected: np.dtype[Any]) -> Limits:
     for bits, limits in _BY_MANTISSA_BITS.items():
         if form.mantissa_bits >= bits:
             return limits
-    return Limits(rtol=float(form.eps) / 2)
+    return Limits(rtol=float(form.eps) / 2, drift=float(form.eps) / 2)
 
 
 def default_rtol(actual: np.dtype[Any], expected: np.dtype[Any]) -> float:
-    """That of `compare`. It is never more than `assert_close` allows."""
+    """That of `compare`. It is never more than the own rounding that `assert_close` allows."""
     limits = limits_of(actual, expected)
     if limits is _FLOAT32:
         return 4 * _FLOAT32_EPS

@@ -7,6 +7,7 @@ calculation adds noise to that. Noise is allowed only as far as the errors look 
 - It is everywhere, so the fewer values are off, the less any of them may be off.
 - It has both signs, so errors that lean one way get no allowance.
 
+Even a value's own rounding is cut to that of storing it, if the errors are plainly no accident.
 A slice that holds only small values gets an allowance in proportion to those.
 The allowance is worked out from samples. Then every value is checked against it.
 """
@@ -19,8 +20,15 @@ from typing import Literal
 
 import numpy as np
 
+from ndviz.analysis.comparison.bias import (
+    COMMON,
+    are_errors_random,
+    is_biased,
+    is_shifted_or_scaled,
+    stretch_of,
+)
 from ndviz.analysis.comparison.limits import Limits, limits_of, rounding_format
-from ndviz.analysis.comparison.scales import Sample, Scales
+from ndviz.analysis.comparison.scales import LEAST_VALUES, Sample, Scales
 from ndviz.analysis.comparison.sparse import are_sparse, sparse_pair
 from ndviz.analysis.comparison.tolerance import LocalTolerance, Tolerance
 from ndviz.analysis.dtypes.formats import FloatFormat
@@ -28,16 +36,15 @@ from ndviz.sources.source import HostArray, Source
 
 Objection = Literal["few", "large", "biased", "coarse"]
 """Why no noise is allowed: too few values to tell, or errors that do not look like it."""
+Doubt = Literal["tiny", "flat", "drifting", "half"]
+"""Why errors that pass may yet be a mistake. `verdict.py` has a sentence for each."""
 
-_LEAST_VALUES = 16  # Among fewer, noise cannot be told from a mistake.
 _BANDS = 8
-_COMMON = 0.1  # If this share of the values differ at all, errors are common.
 _SLICE_MARGIN = 2  # A sample may miss a slice's largest value.
 _MOST_CANCELLED = 0.01  # Of a slice's largest value. More would hide an error in a small slice.
-# A lean is the share of errors with one sign, less the share with the other.
-_LEAN_OF_ALL = 0.8
-_LEAN_OF_ERRORS = 0.9
-_LEAN_OF_ZEROS = 0.5
+_MOST_SUMMING_ERROR = 1 / 256  # Of the spread.
+_SHORT_CALCULATION = 1 / 32  # Of the limit for cancellation. In float32 that leaves 4 epsilons.
+_LOST_VARIATION = 0.5  # The share of the spread that an error must reach to hide it.
 _STEP_TO_RMS = 1 / sqrt(12)  # The rms error of rounding, in steps.
 _MOST_SIGMAS = 10
 _FLOAT8_LEVELS = 16  # The most mantissas that a float8 has, from 0 to 1.
@@ -47,6 +54,7 @@ _FLOAT8_LEVELS = 16  # The most mantissas that a float8 has, from 0 to 1.
 class Allowance:
     tolerance: Tolerance
     objection: Objection | None = None
+    doubt: Doubt | None = None
 
 
 @np.errstate(all="ignore")
@@ -57,10 +65,16 @@ def allowance_for(actual: Source, expected: Source, equal_nan: bool) -> Allowanc
         return Allowance(Tolerance(limits.rtol, 0, equal_nan))
     if are_sparse(actual, expected):
         actual, expected = sparse_pair(actual, expected).sources
-    errors = _Errors(Scales(actual, expected), limits, form)
+    scales = Scales(actual, expected)
+    errors = _Errors(scales, limits, form)
+    expected_rtol = limits_of(expected.dtype, expected.dtype).rtol
+    if pattern := errors.pattern(expected_rtol):
+        storing = replace(errors.tolerance(0), rtol=float(form.eps) / 2, equal_nan=equal_nan)
+        return Allowance(storing, pattern)
     objection = errors.objection()
     level = 0 if objection else errors.level()
-    return Allowance(replace(errors.tolerance(level), equal_nan=equal_nan), objection)
+    tolerance = replace(errors.tolerance(level), equal_nan=equal_nan)
+    return Allowance(tolerance, objection, errors.doubt())
 
 
 class _Errors:
@@ -71,13 +85,39 @@ class _Errors:
 
     def __init__(self, scales: Scales, limits: Limits, form: FloatFormat) -> None:
         self._scales, self._limits, self._form = scales, limits, form
-        # Values that are all the same have no spread, and their size stands in for it.
-        cancelled = limits.cancellation * (scales.spread or scales.size)
-        self._cancelled = min(cancelled, limits.most_cancellation)
-        # Below the normal range, a type's steps stop shrinking with its values.
-        self._underflow = float(form.smallest) * limits.rtol / float(form.eps)
+        # Below the normal range, a type's steps stop shrinking with its values. But an array
+        # that lies wholly down there has been lost, and not merely rounded.
+        underflow = float(form.smallest) * limits.rtol / float(form.eps)
+        self._underflow = min(underflow, _MOST_CANCELLED * scales.largest)
         # Larger values have larger errors, but the part of them that is an offset does not count.
-        self._varying_share = min(1, scales.spread / scales.size) if scales.size else 0
+        self._varying_share = min(1, scales.spread / scales.magnitude) if scales.magnitude else 0
+        self._gaps = np.abs(scales.whole.actual - scales.whole.ordinary)
+
+    @cached_property
+    def _cancelled(self) -> float:
+        """What a sum may leave behind in any value, however small that value is."""
+        limits, scales = self._limits, self._scales
+        # Values that are all the same have no spread, and their magnitude stands in for it.
+        cancelled = limits.cancellation * (scales.spread or scales.magnitude)
+        if self._do_only_tiny_values_differ:
+            # A long calculation would have left its mark on the other values too.
+            short = _SHORT_CALCULATION * limits.cancellation * scales.largest
+            cancelled = min(cancelled, short)
+        elif scales.has_offset and self._are_errors_common():
+            # A long sum, as in a mean, is rounded at the size of the offset again and again.
+            summed = limits.cancellation * scales.magnitude
+            if are_errors_random(scales):
+                cancelled = max(cancelled, min(summed, _MOST_SUMMING_ERROR * scales.spread))
+        return min(cancelled, limits.most_cancellation)
+
+    @cached_property
+    def _do_only_tiny_values_differ(self) -> bool:
+        """Whether some tiny value has no correct digit, while all the larger values are exact."""
+        sizes = np.abs(self._scales.whole.ordinary)
+        is_tiny = sizes < self._limits.cancellation * self._scales.largest
+        is_lost = is_tiny & (self._gaps > sizes / 2 + self._underflow)
+        is_inexact = ~is_tiny & (self._gaps > self._steps / 2)
+        return bool(is_lost.any() and not is_inexact.any())
 
     def tolerance(self, level: float) -> Tolerance:
         rtol = self._limits.rtol + level * self._varying_share
@@ -95,15 +135,42 @@ class _Errors:
         noise = level * np.minimum(self._scales.spread, _SLICE_MARGIN * largest)
         return np.asarray(self._underflow + cancelled + noise)
 
+    def pattern(self, expected_rtol: float) -> Objection | None:
+        """What shows the errors to be no accident, even if each is within its own rounding.
+
+        `expected_rtol` is the own rounding of expected's type, which may be the finer one.
+        """
+        scales = self._scales
+        if scales.whole.counts[0] < LEAST_VALUES:
+            return None
+        if is_shifted_or_scaled(scales, self._limits.drift):
+            return "biased"
+        # The spread may be mere rounding, as in the sums of a softmax, or too fine for actual.
+        least_spread = max(expected_rtol, float(self._form.eps) / 4) * scales.magnitude
+        if scales.has_offset and scales.spread > least_spread:
+            return "large" if stretch_of(scales) < -_LOST_VARIATION else None
+        return None
+
+    def doubt(self) -> Doubt | None:
+        if self._do_only_tiny_values_differ:
+            return "tiny"
+        spread = self._scales.spread
+        if spread and _rms(self._gaps / spread) > _LOST_VARIATION:
+            return "flat"
+        if is_shifted_or_scaled(self._scales, drift=0):
+            return "drifting"
+        return "half" if self._form.eps >= np.finfo(np.float16).eps else None
+
     def objection(self) -> Objection | None:
         whole = self._scales.whole
-        if whole.counts[0] < _LEAST_VALUES:
+        if whole.counts[0] < LEAST_VALUES:
             return "few"
         if _rms(self._excess(whole)) >= self._limits.noise:
             return "large"
         if self._has_coarse_offset and not self._are_rows_only_shifted():
             return "large"
-        if self._is_biased():
+        # An error far below what is allowed for cancellation still shows which way they lean.
+        if is_biased(self._scales, self._limits, self._cancelled / 100 + self._underflow):
             return "biased"
         if _fits_float8(whole.actual) and not _fits_float8(whole.expected):
             return "coarse"
@@ -123,7 +190,8 @@ class _Errors:
         level = limits.most_noise * sqrt(min(map(self._evidence, samples)))
         if scales.spread and are_errors_common:
             # Among many errors of one rounding, a few will be of two.
-            level += (limits.rtol * scales.size + self._cancelled) / (2 * scales.spread)
+            typical_rounding = limits.rtol * scales.magnitude + self._cancelled
+            level += typical_rounding / (2 * scales.spread)
         return min(level, limits.most_noise)
 
     def _evidence(self, sample: Sample) -> float:
@@ -134,7 +202,7 @@ class _Errors:
         evidence = []
         for band in np.array_split(self._excess(sample), _BANDS):
             excess = band[~np.isnan(band)]
-            if excess.size >= _LEAST_VALUES:
+            if excess.size >= LEAST_VALUES:
                 share_off = max(np.count_nonzero(excess) - 1, 0) / excess.size
                 evidence.append(min(share_off, _rms(excess) / self._limits.noise))
         return median(evidence) if evidence else 1
@@ -153,9 +221,8 @@ class _Errors:
 
     def _are_errors_common(self) -> bool:
         """Whether many values are not the nearest to expected's that the type has."""
-        whole = self._scales.whole
-        count = np.count_nonzero(np.abs(whole.actual - whole.ordinary) > self._steps / 2)
-        return bool(count > max(1, _COMMON * whole.counts[0]))
+        count = np.count_nonzero(self._gaps > self._steps / 2)
+        return bool(count > max(1, COMMON * self._scales.whole.counts[0]))
 
     @cached_property
     def _steps(self) -> HostArray:
@@ -174,9 +241,9 @@ class _Errors:
     def _are_rows_only_shifted(self) -> bool:
         """Whether actual is expected, rounded, after a constant is added to each row."""
         whole, length = self._scales.whole, self._scales.row_length
-        unit = self._scales.size  # The squares of the errors themselves could overflow.
+        unit = self._scales.magnitude  # The squares of the errors themselves could overflow.
         errors = ((whole.actual - whole.ordinary) / unit).reshape(-1, length)
-        errors = errors[np.count_nonzero(~np.isnan(errors), axis=1) >= _LEAST_VALUES]
+        errors = errors[np.count_nonzero(~np.isnan(errors), axis=1) >= LEAST_VALUES]
         if not errors.size:
             return False
         unshifted = np.abs(errors - np.nanmean(errors, axis=1, keepdims=True))
@@ -184,59 +251,6 @@ class _Errors:
         allowed = hypot(storing_error, self._limits.row_noise * self._scales.spread / unit)
         stands_out = np.nanmax(unshifted) > _MOST_SIGMAS * allowed
         return bool(_rms(unshifted) <= allowed and not stands_out)
-
-    def _is_biased(self) -> bool:
-        """Whether the errors have one sign: all of them, or those of values of one size."""
-        scales = self._scales
-        ours, theirs = scales.whole.actual.real.ravel(), scales.whole.expected.real.ravel()
-        # An error far below what is allowed for cancellation still shows which way they lean.
-        own = self._limits.rtol * np.abs(theirs) + self._cancelled / 100 + self._underflow
-        is_off = np.abs(ours - theirs) > own
-        signs = np.where(is_off, np.sign(ours - theirs), 0)
-
-        is_ordinary = ~np.isnan(scales.whole.ordinary.ravel())
-        outwards = signs * np.sign(theirs)
-        if max(abs(signs[is_ordinary].mean()), abs(outwards[is_ordinary].mean())) >= _LEAN_OF_ALL:
-            return True
-        if scales.has_offset:
-            # Rounding an offset moves a whole row of logits the same way, but stretches nothing.
-            stretch = _slope(theirs[is_ordinary], (ours - theirs)[is_ordinary])
-            return abs(stretch) > self._limits.rtol + self._limits.noise
-
-        # After a ReLU, noise can move a zero only upwards. But it moves few of them.
-        at_zeros = signs[theirs == 0]
-        if at_zeros.size and _leans(at_zeros.sum(), at_zeros.size, _LEAN_OF_ZEROS):
-            return True
-
-        # A value that is repeated has the same error each time, which is no further evidence.
-        is_telling = is_off & is_ordinary & np.isfinite(ours)
-        pairs = np.unique(theirs[is_telling] + 1j * ours[is_telling])
-        values, signs = pairs.real, np.sign(pairs.imag - pairs.real)
-        # The largest values are often one feature, whose weight is rounded the same way for all.
-        is_small = np.abs(values) <= scales.size
-        if _some_size_leans(values[is_small], signs[is_small]):
-            return True
-        is_spread_out = np.count_nonzero(is_telling) >= _COMMON * np.count_nonzero(is_ordinary)
-        return bool(is_spread_out and _leans(np.sum(signs * np.sign(values)), signs.size))
-
-
-def _some_size_leans(values: HostArray, signs: HostArray) -> bool:
-    """The values are grouped by their sign and their power of four."""
-    groups = np.frexp(values)[1] // 2 * 2 + (values < 0)
-    members = np.unique(groups, return_inverse=True)[1]
-    return bool(_leans(np.bincount(members, signs), np.bincount(members)).any())
-
-
-def _leans(total: HostArray, count: HostArray | int, least: float = _LEAN_OF_ERRORS) -> HostArray:
-    """Whether a total of signs is most of their count, and four times what chance would give."""
-    return np.asarray((np.abs(total) >= least * count) & (np.abs(total) >= 4 * np.sqrt(count)))
-
-
-def _slope(values: HostArray, errors: HostArray) -> float:
-    """That of the straight line that fits the errors best."""
-    centred = values - values.mean()
-    unit = np.abs(centred).max()  # The squares of the values themselves could overflow.
-    return float(np.sum(centred / unit * (errors / unit)) / np.sum((centred / unit) ** 2))
 
 
 def _fits_float8(values: HostArray) -> bool:

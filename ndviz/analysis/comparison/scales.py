@@ -16,6 +16,7 @@ from ndviz.sources.numpy_source import NumpySource
 from ndviz.sources.source import HostArray, Source
 from ndviz.sources.windows import shape_of, strided
 
+LEAST_VALUES = 16  # Among fewer, noise cannot be told from a mistake.
 _SAMPLE = 2**14  # Values for the whole array, and for each axis unless it is very long.
 _IN_LONG_AXIS_SLICE = 16  # Values that are read of each slice, at most, along such an axis.
 _MOST_SLICES = 2048  # From which the spread and the noise are measured.
@@ -68,12 +69,17 @@ class Scales:
         self.slices = dict(self._slices())
 
     @cached_property
-    def size(self) -> float:
+    def magnitude(self) -> float:
         """The median absolute value, of those that are ordinary."""
         sizes = sorted_sizes(self.whole.ordinary)
         if sizes.size:
             return float(sizes[(sizes.size - 1) // 2])
         return typical_size(self._sources[1])
+
+    @cached_property
+    def largest(self) -> float:
+        """The largest absolute value in the sample, of those that are ordinary."""
+        return float(np.fmax.reduce(np.abs(self.whole.ordinary), axis=None, initial=self.magnitude))
 
     @cached_property
     def spread(self) -> float:
@@ -87,7 +93,7 @@ class Scales:
 
     @property
     def has_offset(self) -> bool:
-        return self.size > _OFFSET * self.spread
+        return self.magnitude > _OFFSET * self.spread
 
     def largest_in_slices(self, axis: int) -> HostArray:
         """Each slice's largest absolute value, or infinity if too few of its values are known."""

@@ -25,6 +25,13 @@ from ndviz.sources.source import Progress, Source
 from ndviz.sources.windows import Index
 
 _HOPELESS = 100  # Times one value's most noise. A larger relative error needs no closer look.
+_NOISE_REASONS = {
+    None: "only rounding",
+    "tiny": "this may be rounding, unless the values near zero matter",
+    "flat": "this may be rounding, but the errors are as large as the spread of the values",
+    "drifting": "this may be rounding, but nearly all the errors go the same way",
+    "half": "this may be rounding, but in so coarse a type a small mistake looks the same",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,7 +117,9 @@ class Verdict:
         if self.used_allowance or found.unmatched or not (found.gap and found.gap.value):
             return self.values_match
         is_strict = not self.tolerance.atol and self.tolerance.rtol <= self.limits.rtol
-        if self.values_match and is_strict:
+        # A larger error may have a pattern, though each value is within its own rounding.
+        is_slight = (self.rel_error or 0) <= self.limits.drift / 5
+        if self.values_match and is_strict and is_slight:
             return True
         if not self.limits.rtol:
             return False
@@ -162,7 +171,9 @@ class Verdict:
 
 def noise_hint(verdicts: Sequence[Verdict]) -> Hint:
     bounds = [one.bounds for one in verdicts if one.bounds]
-    return Hint("noise", f"only rounding: {bounds_text(bounds)} would pass")
+    doubts = (one.allowance.doubt for one in verdicts if not one.values_match)
+    reason = _NOISE_REASONS[next(filter(None, doubts), None)]
+    return Hint("noise", f"{reason}: {bounds_text(bounds)} would pass")
 
 
 def check_comparable(actual: Source, expected: Source) -> None:

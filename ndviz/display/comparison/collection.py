@@ -43,7 +43,9 @@ def _row(keys: Keys, key: str) -> _Row:
         return _Row(name, True, True, is_lead, ("", printable(outcome, 120), "", "", ""))
     shapes = dict.fromkeys(shape_text(x.shape) for x in (outcome.actual, outcome.expected))
     is_noise = not outcome.close and outcome.is_only_rounding
-    words = "only rounding" if is_noise else wording.headline(outcome)
+    words = wording.headline(outcome)
+    if is_noise:
+        words = "may be rounding" if outcome.allowance.doubt else "only rounding"
     cells = (
         printable(" against ".join(shapes), 80),
         "; ".join((words, *wording.meaning_notes(outcome))),

@@ -28,12 +28,20 @@ from ndviz.scene.text import (
 )
 
 _OBJECTIONS = {
-    None: "some values are off by more than {rounding} explains",
-    "large": "beside the spread of the values it is more than {rounding} explains",
-    "few": "some values are off by more than {rounding} explains in so small an array",
+    None: "some values are off by more than is usual for {rounding}",
+    "large": "beside the spread of the values it is more than is usual for {rounding}",
+    "few": "some values are off by more than is usual for {rounding} in so small an array",
     "biased": "the errors tend to have the same sign, which is unusual for {rounding}",
     "coarse": "actual has only the precision of a float8, which {rounding} does not explain",
 }
+_ROLES = {
+    "unmatched": "first unmatched value",
+    "largest": "largest difference",
+    "most ULP": "most float steps (ULP) apart",
+    "first": "first mismatch",
+}
+_LONG_SUM = ". A long sum or a large intermediate value can lose that much"
+_MOST_LOST = 1e-4  # A larger relative error is seldom the result of either.
 
 
 def names_of(verdict: Verdict) -> Names:
@@ -86,9 +94,14 @@ def distance_text(verdict: Verdict) -> str:
     if found.unmatched:
         return f"{text}: {size_words(error)}"
     if error > max(verdict.limits.noise, verdict.limits.rtol):
-        return f"{text}: {size_words(error)}, and {rounding} does not explain that"
-    reason = _OBJECTIONS[verdict.allowance.objection].format(rounding=rounding)
-    return f"{text}: small overall, but {reason}"
+        text += f": {size_words(error)}, which is a larger error than is usual for {rounding}"
+    else:
+        reason = _OBJECTIONS[verdict.allowance.objection].format(rounding=rounding)
+        text += f": small overall, but {reason}"
+    is_near_rounding = error < min(_MOST_LOST, 100 * verdict.limits.most_noise)
+    if is_near_rounding and not verdict.hints and verdict.allowance.objection in (None, "large"):
+        text += _LONG_SUM
+    return text
 
 
 def advice_text(outcomes: Outcomes) -> str:
@@ -162,21 +175,20 @@ def _shape_remarks(mine: tuple[int, ...], theirs: tuple[int, ...], plain: bool) 
 
 
 def example_rows(verdict: Verdict, plain: bool) -> list[list[str]]:
-    """Role, index, actual, expected, difference and ULP. A cell with two roles has one row."""
+    """Role, index, actual, expected, difference and ULP. Each element gets only its first role."""
     rows: dict[tuple[int, ...], list[str]] = {}
     has_ulps = not plain and coarser_float(verdict.actual.dtype, verdict.expected.dtype)
     for one in verdict.examples:
         if (plain and verdict.close) or (one.role == "most ULP" and not has_ulps):
             continue
         if one.index in rows:
-            rows[one.index][0] += f", {one.role}"
             continue
         gap = "" if one.gap is None else brief(one.gap)
         ulps = ulp_text(one.ulps) if has_ulps else ""
         texts = [brief(one.actual), brief(one.expected)]
         if not plain or texts[0] == texts[1]:
             texts = distinct_texts(one.actual, one.expected)
-        rows[one.index] = [one.role, index_text(one.index), *texts, gap, ulps]
+        rows[one.index] = [_ROLES[one.role], index_text(one.index), *texts, gap, ulps]
     return list(rows.values())
 
 

@@ -68,7 +68,7 @@ def test_a_wide_output_inherits_the_rounding_of_narrow_layers():
 def test_the_advice_for_rounding_passes_every_key():
     actual, expected = run("f2"), run("f4")
     (hint,) = nv.compare(actual, expected).hints
-    bounds = eval(f"dict({hint.text.removeprefix('only rounding: ').removesuffix(' would pass')})")
+    bounds = eval(f"dict({hint.text.partition(': ')[2].removesuffix(' would pass')})")
     assert hint.kind == "noise" and nv.compare(actual, expected, **bounds)
 
 

@@ -126,3 +126,96 @@ def test_everyday_linear_algebra_passes(dtype, size):
     q, r = np.linalg.qr(matrix)
     assert passes(q.T @ q, np.eye(size, dtype=dtype)) and passes(q.T @ matrix, r)
     assert passes(np.fft.ifft(np.fft.fft(matrix)), matrix)
+
+
+def f32(values):
+    return np.asarray(values, "f4")
+
+
+def bf16(values):
+    return np.asarray(values).astype("bfloat16")
+
+
+TIMES = 1.7e9 + 60 * np.arange(100)
+NEAR_ONE = f32(np.linspace(0.985, 0.995, 64))
+HIDDEN_BY_OWN_ROUNDING = {
+    "off by one": (bf16(np.arange(101, 200)), np.arange(100, 199)),
+    "ids off by one": (f32(np.arange(100) + 1_000_001), np.arange(100) + 1_000_000),
+    "n - 1": (bf16(X[:, :32].std(1, ddof=1)), bf16(X[:, :32].std(1))),
+    "half an hour late": (f32(TIMES + 1800), TIMES),
+    "reversed": (bf16(NEAR_ONE[::-1]), NEAR_ONE),
+    "constant": (bf16(np.full(64, 0.99)), NEAR_ONE),
+    "underflowed": (np.zeros(X.shape, "f2"), f32(X * 1e-8)),
+    "a tiny setting": (f32([0.9, 0.999, 1e-6, 0.1]), f32([0.9, 0.999, 1e-8, 0.1])),
+}
+
+
+@pytest.mark.parametrize("name", HIDDEN_BY_OWN_ROUNDING)
+def test_a_mistake_within_the_rounding_of_each_value_fails(name):
+    actual, expected = HIDDEN_BY_OWN_ROUNDING[name]
+    assert not passes(actual, expected)
+    report = repr(nv.compare(actual, expected))
+    assert "only rounding" not in report and "no more than rounding" not in report
+    if name != "underflowed":
+        assert passes(expected.astype(actual.dtype), expected)
+
+
+@pytest.mark.parametrize("factor", [0.1, 1 / 3, 1.0039, 0.7071])
+def test_a_rounded_factor_passes_though_all_its_errors_go_one_way(factor):
+    assert passes(bf16(X * float(bf16(factor))), X * factor)
+
+
+def test_values_that_vary_only_by_rounding_pass():
+    weights = f32(np.exp(X))
+    sums = (weights / weights.sum(1, keepdims=True)).sum(1)
+    assert passes(sums[::-1], sums) and passes(bf16(sums), sums)
+
+
+def test_underflow_passes_beside_values_that_the_type_holds():
+    weights = f32(np.exp(-30 * np.abs(X)))
+    assert passes(weights.astype("f2"), weights)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_long_sum_passes_and_a_small_bias_in_it_does_not(seed):
+    values = np.random.default_rng(seed).random((20_000, 32), "f4")
+    exact = f32(values.mean(0, dtype="f8"))
+    assert passes(values.mean(0), exact)
+    assert not passes(values.mean(0) + f32(4e-6), exact)
+
+
+@pytest.mark.parametrize(
+    ("actual", "expected"),
+    [
+        (f32([0.9, 0.999, 1e-7, 0.1]), f32([0.9, 0.999, 1e-8, 0.1])),
+        (f32(48.85 + X[:, 0] * 1e-5), f32(48.85 + X[:, 1] * 1e-5)),
+        (f32(X * (1 + 4e-7 * np.abs(OTHER))), f32(X)),
+        (bf16(np.round(X * 40) / 40), f32(X)),
+    ],
+)
+def test_what_cannot_be_told_from_a_mistake_is_not_called_only_rounding(actual, expected):
+    assert nv.compare(actual, expected).hints[0].text.startswith("this may be rounding")
+    assert "only rounding" not in repr(nv.compare({"a": actual}, {"a": expected}))
+
+
+def test_the_report_admits_that_rounding_can_be_larger_than_usual():
+    positions, i = f32(np.arange(512))[:, None], f32(np.arange(0, 64, 2))
+    actual = np.sin(positions * np.exp(-i * f32(np.log(1e4)) / 64))
+    report = repr(nv.compare(actual, np.sin(positions / f32(1e4) ** (i / 64))))
+    assert "a large intermediate value can lose that much" in report
+
+
+def test_an_offset_beside_large_values_keeps_its_digits():
+    assert nv.compare(f32(TIMES + 1800), TIMES).hints[0].text.endswith("expected + 1800")
+
+
+@pytest.mark.parametrize("exact", [np.eye(32), np.zeros((32, 32)), np.diag(np.arange(32) % 5)])
+@pytest.mark.parametrize("noise", [1e-7, 1e-9])
+def test_round_numbers_are_no_sign_of_a_cast(exact, noise):
+    hints = nv.compare(f32(exact + noise * X[:32, :32]), f32(exact)).hints
+    assert "rounded" not in [hint.kind for hint in hints]
+
+
+def test_many_factors_are_given_as_a_range():
+    hint = nv.compare(X * np.arange(1, 201)[:, None], X).hints[0]
+    assert hint.text.endswith("expected * factors[:, None], with 200 factors from 1 to 200")
