@@ -80,13 +80,16 @@ def with_suffix(
     changed = replace(operand, text=text or operand.text + suffix)
     if type(operand.value) in (list, tuple):  # NumPy took it for an array, but it has no axes.
         changed.value, changed.text = np.array(operand.value), f"np.array({operand.text}){suffix}"
+    call = with_operand(call, operand, changed)
+    return Proposal(pastable(call), call, meaning, {changed: suffix})
 
+
+def with_operand(call: Call, old: Operand, new: Operand) -> Call:
     def swapped(leaf: Any) -> Any:
-        return changed if leaf is operand else leaf
+        return new if leaf is old else leaf
 
     args, kwargs = mapped((call.args, call.kwargs), swapped)
-    call = replace(call, args=args, kwargs=kwargs, target=swapped(call.target))
-    return Proposal(pastable(call), call, meaning, {changed: suffix})
+    return replace(call, args=args, kwargs=kwargs, target=swapped(call.target))
 
 
 def only_suffix(operand: Operand, suffix: str) -> Proposal:

@@ -31,6 +31,11 @@ def may_line_up(axis: int, operand: Operand, place: int, other: Operand) -> bool
     """Whether an axis of `operand` can be the same thing as the axis `place` of `other`."""
     if operand.step.shape[axis] != other.step.shape[place]:
         return False
+    return may_be_same_axis(axis, operand, place, other)
+
+
+def may_be_same_axis(axis: int, operand: Operand, place: int, other: Operand) -> bool:
+    """The same, judging only by where the two axes came from and by their names."""
     if known := places_of(axis, operand, other):
         return place in known
     name = name_of(operand.step.effect.axes[axis])

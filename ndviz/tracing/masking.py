@@ -29,6 +29,8 @@ _MASK_VALUE = -9000
 _SURELY_A_MASK = -1e18
 _NEGLIGIBLE = -100
 """A score this far below another has no weight beside it."""
+_LARGEST_MASK_ARGUMENT = 2**24
+"""Every argument up to this size is read once, to see whether it is a mask."""
 _LARGE = 4096
 _MOST_LARGE_WRITES = 128
 """Following a write takes a pass over the whole array, which a loop over its rows must not pay."""
@@ -73,6 +75,8 @@ class Masking:
         """For some steps, the elements that a mask made hugely negative."""
         self._zeros: dict[int, Array] = {}
         """For some steps, the elements that a mask made 0."""
+        self._is_binary: dict[int, bool] = {}
+        """For some steps, whether they come only from arguments that hold just zeros and ones."""
         self._large_writes = 0
 
     def note(self, step: Step, array: Any, operand_arrays: Mapping[int, Any]) -> None:
@@ -94,6 +98,7 @@ class Masking:
 
     def _follow(self, made: _Made) -> None:
         step = made.step
+        self._follow_binary_arguments(made)
         scores = self._known(self._scores, step)
         if step.effect.kind == "reduce":
             self._cut_maximum(made, scores)
@@ -104,6 +109,20 @@ class Masking:
         else:
             self._store(self._scores, step, self._masked_scores(made, scores))
             self._store(self._zeros, step, self._masked_zeros(made))
+
+    def _follow_binary_arguments(self, made: _Made) -> None:
+        """An argument such as `attention_mask` is a mask, also once it is reshaped or cast."""
+        step = made.step
+        if step.effect.kind not in ("each", "move") or step.effect.hides_operands:
+            return
+        for position, number in enumerate(step.effect.operands):
+            if self._steps[number].effect.kind == "input" and number not in self._is_binary:
+                is_small = self._steps[number].size <= _LARGEST_MASK_ARGUMENT
+                values = made.operand(position) if is_small else None
+                self._is_binary[number] = values is not None and _holds_zeros_and_ones(values)
+        data = [number for number in step.effect.operands if number in self._derived]
+        if data and all(self._is_binary.get(number) for number in data):
+            self._is_binary[step.number] = True
 
     def _known(self, table: dict[int, Array], step: Step) -> dict[int, Array]:
         """What `table` has for the step's operands, by their positions."""
@@ -251,14 +270,18 @@ class Masking:
         return np.asarray(removed & is_zero)
 
     def _mask_of_zeros(self, made: _Made, position: int) -> Array | None:
-        """The zeros of a factor that holds bools, or that is a constant of zeros and ones."""
+        """The zeros of a factor of bools, or of a constant or an argument of zeros and ones."""
         operand = self._steps[made.step.effect.operands[position]]
         is_data = operand.number in self._derived and operand.dtype != bool
-        if is_data or operand.size < 2 or (values := made.operand(position)) is None:
+        other = made.step.effect.operands[1 - position]
+        # Of two such arguments, neither is the other's mask.
+        is_mask_argument = self._is_binary.get(operand.number) and not self._is_binary.get(other)
+        if (is_data and not is_mask_argument) or operand.size < 2:
             return None
-        is_zero, is_one = values == 0, values == 1
-        is_mask = is_zero.any() and is_one.any() and (is_zero | is_one).all()
-        return np.asarray(is_zero) if is_mask else None
+        values = made.operand(position)
+        if values is None or not _holds_zeros_and_ones(values):
+            return None
+        return np.asarray(values == 0)
 
     def _cut_product(self, made: _Made, zeros: dict[int, Array]) -> None:
         step, cells = made.step, made.step.effect.cells
@@ -271,6 +294,15 @@ class Masking:
         for at, elements in zeros.items():
             cells = cells.without(at, elements, [other for other in factors if other != at])
         self._set_map(step, cells)
+
+
+def _holds_zeros_and_ones(values: Array) -> bool:
+    """Whether it holds both, and nothing else. The first value rules out most arrays."""
+    if not values.size or values[(0,) * values.ndim] not in (0, 1):
+        return False
+    is_zero = values == 0
+    is_one = values == 1
+    return bool(is_zero.any() and is_one.any() and (is_zero | is_one).all())
 
 
 def _may_hold_mask(made: _Made) -> bool:

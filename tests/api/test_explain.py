@@ -153,7 +153,7 @@ def test_a_failure_is_drawn_with_the_steps_that_worked():
     e = explain(lambda x, y: x.T + y, np.ones((4, 3)), np.ones(3))
     assert (type(e.error), e.result, len(e.steps)) == (ValueError, None, 1)
     for text in (Page(e).text, repr(e)):
-        assert "4 meets 3" in text
+        assert "4 is lined up with 3" in text
         assert "x.T + y[:, None]" in text
     with pytest.raises(UntracedError, match="raised"):
         e.sources(0)

@@ -52,6 +52,10 @@ ANY_LIBRARY = [
     ("x:BD y:BH", "xp.concatenate([x, y], axis=1)", "xp.concatenate([x, y])"),
     ("x:BD y:D", "xp.concatenate([x, y[None]])", "xp.concatenate([x, y])"),
     ("x:BD y:B", "xp.concatenate([x, y[:, None]], 1)", "xp.concatenate([x, y], 1)"),
+    ("x:BTD p:9D", "x + p[:T]", "x + p"),
+    ("x:BTD p:19D", "x + p[:, :T]", "x + p"),
+    ("x:584", "x[..., :3].reshape(-1, 3)", "x.reshape(-1, 3)"),
+    ("x:584", "xp.moveaxis(x, 2, 0)[:3].reshape(3, -1)", "x.reshape(3, -1)"),
 ]
 
 DIFFERENT = {"B": 2, "H": 3, "T": 5, "D": 4}

@@ -135,6 +135,6 @@ def test_an_error_that_the_function_caught_is_no_failure():
 def test_explanations_that_an_earlier_release_pickled_are_still_drawn():
     stored = pickle.loads(Path(__file__).with_name("explanations.pickle").read_bytes())
     assert "Try x - x.mean(1, keepdims=True): this step then runs" in repr(stored["failure"])
-    assert "4 meets 3" in stored["failure"]._repr_html_()
+    assert "4 is lined up with 3" in stored["failure"]._repr_html_()
     assert "out[2] = max(t2[2,0], t2[2,1], t2[2,2], t2[2,3])" in stored["success"]._repr_html_()
     assert len(stored["success"].sources(2)[0]) == 12

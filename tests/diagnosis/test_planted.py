@@ -177,3 +177,46 @@ def test_diagnosing_runs_nothing_again_that_could_change_something():
         x += x[:, 0]
     assert diagnose_error(raised.value).fixes[0].code == "x += x[:, 0][:, None]"
     assert (x == 1).all()
+
+
+@pytest.mark.parametrize("name", ["numpy", "torch"])
+@pytest.mark.parametrize("heads", [3, 4])
+def test_heads_are_joined_after_the_transpose_that_was_forgotten(name, heads):
+    _, convert = library(name)
+    x = np.random.default_rng(0).random((2, heads, 6, 4))
+    e = nv.explain(lambda x: x.reshape(2, 6, 4), convert(x))
+    fixed = eval(fixes_of(e)[0], {"x": convert(x)})
+    np.testing.assert_array_equal(fixed, np.concatenate(list(x.swapaxes(0, 1)), axis=-1))
+    assert f"merges axes 1 and 2 into one of size {6 * heads}" in repr(e)
+
+
+def test_a_fix_for_the_batch_size_says_what_it_does():
+    text = repr(nv.explain(lambda x: x.reshape(64, -1), np.ones((10, 3, 5))))
+    assert "keeps axis 0, and flattens each x[i] into one row" in text
+
+
+@pytest.mark.parametrize("rows", [8, 512])
+def test_a_table_as_long_as_the_batch_has_two_readings_that_names_settle(rows):
+    x, p = np.ones((rows, 5, 8)), np.ones((rows, 8))
+    e = nv.explain(lambda x, p: x + p, x, p)
+    assert fixes_of(e) == ["x + p[:, None, :]", "x + p[:x.shape[1]]"]
+    assert "takes the first 5 rows of p" in repr(e)
+    for axis, fix in (("token", "x + p[:x.shape[1]]"), ("batch", "x + p[:, None, :]")):
+        names = [["batch", "token", "dim"], [axis, "dim"]]
+        assert fixes_of(nv.explain(lambda x, p: x + p, x, p, names=names)) == [fix]
+
+
+def test_a_vector_may_join_a_square_as_a_row_or_as_a_column():
+    a, b = np.ones((3, 3)), np.ones(3)
+    text = repr(nv.explain(lambda a, b: np.concatenate([a, b]), a, b))
+    assert "the axis of size 3 is missing from b" in text
+    assert "[a, b[None, :]]): this adds b as one more row" in text
+    assert "[a, b[:, None]], axis=1): this adds b as one more column" in text
+    assert len(fixes_of(nv.explain(lambda a, b: np.concatenate([a, b], axis=0), a, b))) == 1
+
+
+@pytest.mark.parametrize("name", ["numpy", "jax.numpy"])
+def test_pytorchs_transpose_is_swapaxes_elsewhere(name):
+    _, convert = library(name)
+    e = nv.explain(lambda x: x.transpose(1, 2), convert(np.ones((2, 3, 4))))
+    assert fixes_of(e) == ["x.swapaxes(1, 2)"]

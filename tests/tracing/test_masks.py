@@ -193,3 +193,27 @@ def test_a_causal_layer_that_is_too_large_to_draw_is_causal(dtype):
 
     e = nv.explain(attention, torch.ones(2, 40, 32, dtype=dtype))
     assert {*e.sources((1, 9))[0][:, 1].tolist()} == set(range(10))
+
+
+@pytest.mark.parametrize("name", ["numpy", "torch", "jax.numpy"])
+@pytest.mark.parametrize("dtype", ["int32", "float32"])
+@pytest.mark.parametrize(
+    ("code", "mask", "rows"),
+    [
+        ("(x * m).sum(0)", [[1], [1], [1], [0]], {0, 1, 2}),
+        ("(m[:, None] * x).sum(0) / m.sum()", [1, 1, 1, 0], {0, 1, 2}),
+        ("(x * (1 - m[:, None])).sum(0)", [0, 0, 1, 1], {0, 1}),
+        ("(x * m[:, None]).sum(0)", [1, 2, 1, 0], {0, 1, 2, 3}),
+        ("(x * m[:4, None]).sum(0)", [1, 1, 1, 0, 7], {0, 1, 2, 3}),
+    ],
+)
+def test_an_argument_of_only_zeros_and_ones_is_a_mask(name, dtype, code, mask, rows):
+    variables, convert = library(name)
+    function = function_of(code, ["x", "m"], variables)
+    e = nv.explain(function, convert(X), convert(np.array(mask, dtype)))
+    assert set(e.sources(0)[0][:, 0].tolist()) == rows
+
+
+def test_an_equation_says_what_its_ellipsis_stands_for():
+    page = nv.explain(lambda x, m: x * m, X[0], np.array([1, 1, 0]))._repr_html_()
+    assert page.count("… stands for a value that has no effect") == 1

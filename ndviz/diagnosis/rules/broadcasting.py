@@ -4,10 +4,19 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import combinations
 
 from ndviz.diagnosis import meaning
-from ndviz.diagnosis.case import Case, Finding, Proposal, is_values_and_indices, with_suffix
+from ndviz.diagnosis.case import (
+    Case,
+    Finding,
+    Proposal,
+    instead,
+    is_values_and_indices,
+    with_operand,
+    with_suffix,
+)
 from ndviz.diagnosis.spelling import axes_in_words, name_of
 from ndviz.tracing.call import Operand
 from ndviz.tracing.layout import Shape
@@ -85,7 +94,9 @@ def _placements(short: Operand, full: Operand) -> list[tuple[int, ...]]:
         for axis, place in enumerate(places):
             if sizes[axis] == 1:  # It fits anywhere, so it stays beside its neighbour.
                 neighbour = axis - 1 if axis else min(1, len(sizes) - 1)
-                if places[neighbour] - place != neighbour - axis:
+                distance_before = neighbour - axis
+                distance_after = places[neighbour] - place
+                if distance_after != distance_before:
                     return False
             elif not meaning.may_line_up(axis, short, place, full):
                 return False
@@ -99,6 +110,42 @@ def _placements(short: Operand, full: Operand) -> list[tuple[int, ...]]:
 
     every = combinations(range(full.step.ndim), len(sizes))
     return sorted(filter(fits, every), key=rarity)
+
+
+def unsliced_table(case: Case) -> Finding | None:
+    """`x + positions`, where the table has rows for a longer sequence than this one."""
+    if case.call.spelling not in ("+", "+="):
+        return None
+    for table, batch in _pairs(case):
+        if not _is_longer_table(table, batch):
+            continue
+        *leading, rows, width = table.step.shape
+        length = batch.step.shape[-2]
+        axis = batch.step.ndim - 2
+        first_rows = replace(
+            table,
+            step=replace(table.step, shape=(*leading, length, width)),
+            value=table.value[..., :length, :],
+            text=f"{table.text}[{':, ' * len(leading)}:{batch.text}.shape[{axis}]]",
+        )
+        says = (
+            f"takes the first {length:,} rows of {name_of(table)}, one for each position along "
+            f"axis {axis} of {name_of(batch)}, as for a table of positions"
+        )
+        cause = f"{name_of(table)} has {rows:,} rows, and {name_of(batch)} needs {length:,}."
+        return Finding(cause, [instead(with_operand(case.call, table, first_rows), says)])
+    return None
+
+
+def _is_longer_table(table: Operand, batch: Operand) -> bool:
+    """Whether `table` is one matrix that would fit each sample if it had fewer rows."""
+    if table.step.ndim < 2 or batch.step.ndim < 3 or not hasattr(table.value, "shape"):
+        return False
+    *leading, rows, width = table.step.shape
+    *_, length, wanted_width = batch.step.shape
+    if any(size != 1 for size in leading) or width != wanted_width or not 1 < length < rows:
+        return False
+    return meaning.may_be_same_axis(table.step.ndim - 2, table, batch.step.ndim - 2, batch)
 
 
 def spare_last_axis(case: Case) -> Finding | None:
@@ -155,5 +202,13 @@ def _order_by_size(shape: Shape, other: Operand) -> list[int]:
     order: list[int] = []
     for size in wanted:
         order.append(next(a for a, own in enumerate(shape) if own == size and a not in order))
-    without_one = ([axis for axis in order if axis != moved] for moved in order)
-    return order if any(rest == sorted(rest) for rest in without_one) else []
+    return order if _moves_one_axis(order) else []
+
+
+def _moves_one_axis(order: list[int]) -> bool:
+    """Whether all the axes but one keep their order, as in channels last to channels first."""
+    for moved in order:
+        others = [axis for axis in order if axis != moved]
+        if others == sorted(others):
+            return True
+    return False

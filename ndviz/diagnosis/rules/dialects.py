@@ -84,6 +84,19 @@ def numpy_transpose(case: Case) -> Finding | None:
     return Finding(cause, [instead(as_method(case.call, "permute", *order))])
 
 
+def torch_transpose(case: Case) -> Finding | None:
+    """`x.transpose(1, 2)` in NumPy or JAX, on more than two axes."""
+    call = case.call
+    if case.library == "torch" or call.path != "transpose" or call.kwargs:
+        return None
+    axes = leaves(call.args[1:])
+    if len(axes) != 2 or type(call.args[0]) is not Operand or call.subject.step.ndim <= 2:
+        return None
+    title = _LIBRARY_TITLES[case.library]
+    cause = f"{title}'s transpose takes the new order of all the axes. To swap two, use swapaxes."
+    return Finding(cause, [instead(as_method(call, "swapaxes", *axes))])
+
+
 def numpy_repeat(case: Case) -> Finding | None:
     """`t.repeat(2, axis=0)` in PyTorch."""
     if case.library != "torch" or _method(case) != "repeat" or "axis" not in case.call.kwargs:

@@ -30,15 +30,19 @@ def missing_axis(case: Case) -> Finding | None:
     shape = full.step.shape
     asked = join_axis(case.call) % len(shape)
     fitting = [a for a in range(len(shape)) if shape[:a] + shape[a + 1 :] == short.step.shape]
-    if asked in fitting:
-        call, axis = case.call, asked
-    elif len(fitting) == 1 and case.call.path == "concatenate":
-        call, axis = _along(case, fitting[0]), fitting[0]
-    else:
-        return None
-    key = meaning.new_axes_key([a for a in range(len(shape)) if a != axis], len(shape))
+    is_axis_given = len(case.call.args) > 1 or bool({"axis", "dim"} & case.call.kwargs.keys())
+    may_move = case.call.path == "concatenate" and not (is_axis_given and asked in fitting)
+    axes = [asked] if asked in fitting else []
+    if may_move:
+        axes += [axis for axis in fitting if axis != asked]
+    proposals = []
+    for axis in axes:
+        call = case.call if axis == asked else _along(case, axis)
+        key = meaning.new_axes_key([a for a in range(len(shape)) if a != axis], len(shape))
+        part = ("row", "column")[axis] if len(shape) == 2 else f"position along axis {axis}"
+        proposals.append(with_suffix(call, short, key, f"adds {name_of(short)} as one more {part}"))
     cause = f"{name_of(short)} has one axis fewer than {name_of(full)}."
-    return Finding(cause, [with_suffix(call, short, key)])
+    return Finding(cause, proposals) if proposals else None
 
 
 def wrong_axis(case: Case) -> Finding | None:

@@ -11,7 +11,15 @@ from dataclasses import replace
 from math import log, prod
 
 from ndviz.diagnosis.alignment import requested_sizes
-from ndviz.diagnosis.case import Case, Finding, Proposal, as_method, instead, with_suffix
+from ndviz.diagnosis.case import (
+    Case,
+    Finding,
+    Proposal,
+    as_method,
+    instead,
+    only_suffix,
+    with_suffix,
+)
 from ndviz.diagnosis.meaning import was_transposed
 from ndviz.diagnosis.spelling import axes_in_words, name_of, written
 from ndviz.tracing.axes import regrouped
@@ -42,11 +50,52 @@ def _with_sizes(case: Case, sizes: Sequence[int], meaning: str = "") -> Proposal
     return instead(replace(call, args=(call.subject, *given)), meaning)
 
 
+def forgotten_transpose(case: Case) -> Finding | None:
+    """`heads.view(B, T, D)` on (B, H, T, D), where the tokens must first come before the heads."""
+    source = case.call.subject
+    request, old = requested_sizes(case.call), source.step.shape
+    if len(old) != 4 or len(request) != 3 or request[0] not in (old[0], -1):
+        return None
+    if request[1] != old[2] or request[1] == old[1]:
+        return None
+    batch = request[0] if request[0] != -1 else written(old[0], f"{source.text}.shape[0]")
+    swap = ".transpose(1, 2)" if case.library == "torch" else ".swapaxes(1, 2)"
+    says = "swaps axes 1 and 2, and then merges the last two, as when attention heads are joined"
+    reshape = as_method(case.call, "reshape", batch, request[1], -1)
+    proposal = with_suffix(reshape, source, swap, says)
+    cause = f"In {name_of(source)}, the size {old[2]:,} is that of axis 2, and not of axis 1."
+    return Finding(cause, [proposal], is_certain=False)
+
+
+def alpha_channel(case: Case) -> Finding | None:
+    """`image.reshape(3, -1)` or `image.reshape(-1, 3)` on an RGBA image."""
+    source = case.call.subject
+    request, old = requested_sizes(case.call), source.step.shape
+    is_rgba = len(old) == 3 and old[2] == 4 and min(old[:2]) > 4
+    if not is_rgba or request not in ([3, -1], [-1, 3]):
+        return None
+    # A reshape alone would not put each channel in a row of its own.
+    ending, part = (".T", "row") if request[0] == 3 else ("", "column")
+    without_alpha = only_suffix(source, f"[..., :3].reshape(-1, 3){ending}")
+    with_alpha = only_suffix(source, f".reshape(-1, 4){ending}")
+    proposals = [
+        replace(without_alpha, meaning=f"drops alpha, and has one {part} for each colour"),
+        replace(with_alpha, meaning=f"has one {part} for each of the 4 channels"),
+    ]
+    cause = f"{name_of(source)} has 4 channels, as an RGBA image does, and not 3."
+    return Finding(cause, proposals)
+
+
 def wrong_size(case: Case) -> Finding | None:
     """One size is wrong, as in `heads.reshape(B, T, head_size)`, and -1 would work it out."""
     source = case.call.subject
     request, old = requested_sizes(case.call), source.step.shape
-    if -1 in request or (_batch_size(request, old) and not _keeps_batch(request, old)):
+    if -1 in request:
+        return None
+    # The shape of one sample is left to `missing_batch`. But with equal sizes, a request can look
+    # like one sample and yet start with the batch.
+    is_one_sample = _batch_size(request, old) > 0
+    if is_one_sample and not _keeps_batch(request, old):
         return None
     proposals: list[Proposal] = []
     for axis in reversed(range(len(request))):
@@ -60,7 +109,7 @@ def wrong_size(case: Case) -> Finding | None:
             continue
         says = f"works out the size of axis {axis}"
         if len(before) > 1:
-            says = f"merges {axes_in_words(before)}"
+            says = f"merges {axes_in_words(before)} into one of size {new[axis]:,}"
         proposals.append(_with_sizes(case, sizes, says))
         # A transpose just before brought together the axes that are to be merged.
         if len(before) > 1 and was_transposed(case, source):
@@ -71,9 +120,11 @@ def wrong_size(case: Case) -> Finding | None:
 def _is_plausible_split(request: Sequence[int], axis: int, old: Shape, split: int) -> bool:
     """Whether -1 may be one part of the old axis `split`, with no meaning made up for it."""
     forgot_to_divide = request[axis] == old[split]
-    # If the sizes are a whole fraction of a vector, it is an axis that is missing.
     wanted = prod(request)
-    is_miscounted_vector = len(old) == 1 and wanted > 0 and old[0] % wanted != 0
+    # If the sizes fit into a vector a whole number of times, they are right, and an axis is
+    # missing. Only if they leave a remainder is one of them miscounted.
+    leaves_remainder = wanted > 0 and old[0] % wanted != 0
+    is_miscounted_vector = len(old) == 1 and leaves_remainder
     return forgot_to_divide or is_miscounted_vector
 
 
@@ -125,7 +176,10 @@ def wrong_batch(case: Case) -> Finding | None:
     if _resolved(sizes, old) is None:
         return None
     cause = f"Axis 0 of {name_of(source)} has size {old[0]:,}, not {int(request[0]):,}."
-    return Finding(cause, [_with_sizes(case, sizes)])
+    says = "keeps axis 0, and reshapes each of its positions separately"
+    if len(request) == 2:
+        says = f"keeps axis 0, and flattens each {source.text}[i] into one row"
+    return Finding(cause, [_with_sizes(case, sizes, says)])
 
 
 def missing_axis(case: Case) -> Finding | None:

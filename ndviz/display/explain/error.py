@@ -17,7 +17,7 @@ from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace
 
 _RULES = {
-    "broadcast": "Shapes line up from the right, and sizes that meet must be equal or 1",
+    "broadcast": "Shapes line up from the right, and sizes that are lined up must be equal or 1",
     "product": "The axes that are summed over must be equal in size, and stacks must broadcast",
     "mask": "A mask lines up from the left, and its sizes must be those of the array",
     "join": "Arrays can be joined only if all their other axes are equal in size",
@@ -85,15 +85,26 @@ def _sentence(failure: Failure, error: Exception) -> str:
         return f"The axes here are numbered 0 to {ndim - 1}, or {-ndim} to -1 from the end."
     if not failure.clashes:
         return ""
-    meetings = []
-    for column in failure.clashes:
-        axes = [(row, row.axes[column]) for row in failure.rows]
-        sizes = [str(row.shape[axis]) for row, axis in axes if axis is not None]
-        meetings.append(" meets ".join([*sizes, "no axis"][: max(2, len(sizes))]))
+    clashes = [_clash_text(failure, column) for column in failure.clashes]
     rule = _RULES[failure.need]
     if failure.is_write:
         rule += ", and what is written to cannot grow"
     ranks = {len(row.shape) for row in failure.rows}
     is_length = failure.need == "broadcast" and len(ranks) == len(failure.clashes) == 1
     cause = " The lengths differ, so look at where each was made." if is_length else ""
-    return f"{rule}: here {listed(meetings)}.{'' if failure.fixes or failure.cause else cause}"
+    return f"{rule}: here {listed(clashes)}.{'' if failure.fixes or failure.cause else cause}"
+
+
+def _clash_text(failure: Failure, column: int) -> str:
+    sizes: list[int] = []
+    lacking: list[str] = []
+    for row in failure.rows:
+        axis = row.axes[column]
+        if axis is None:
+            lacking.append(printable(row.label, 40))
+        else:
+            sizes.append(row.shape[axis])
+    first, *others = dict.fromkeys(sizes)
+    if others:
+        return f"{first} is lined up with {listed([str(size) for size in others])}"
+    return f"the axis of size {first} is missing from {listed(lacking)}"

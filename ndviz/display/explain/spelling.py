@@ -5,6 +5,7 @@ What is written as an equation is true. Where no exact formula is known, the sou
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from string import Formatter
@@ -27,6 +28,7 @@ _DEEPEST = 30
 _MOST_PARTS = 16
 _UNUSED = "…"
 """Stands for an operand that does not matter here, such as the branch that `where` did not take."""
+_GAP = re.compile(r"…\d+ more…")
 _CONSTANT = ""
 """The spelling of an element that is computed from nothing, such as a fill."""
 
@@ -50,6 +52,8 @@ class Speller:
         equation = " = ".join(dict.fromkeys(filter(None, sides)))
         if step.effect.kind == "unknown":
             return f"{equation}; its sources are unknown"
+        if _UNUSED in _GAP.sub("", equation):
+            equation += f"; {_UNUSED} stands for a value that has no effect on this element"
         sources = self._sources(step, element) if near is None else ""
         return f"{equation}; computed from {sources}" if sources else equation
 
