@@ -151,6 +151,8 @@ def _with_depth(view: View, old: View, given: Mapping[str, Any]) -> View:
             raise ValueError(f"{view.name(depth)} cannot be the depth: it has another role")
         flat = flat.with_fields(**{"rows" if depth == flat.rows else "cols": old.depth})
     free = [axis for axis in flat.fixed if view.shape[axis] > 1]
+    if flat.rows is None and len(free) > 1:
+        raise ValueError(f"view={view.mode!r} starts from a plane, not a line: choose rows first")
     if flat.rows is None or (depth is None and not free):
         raise ValueError(
             f"view={view.mode!r} needs three axes that are longer than 1, besides channels and "

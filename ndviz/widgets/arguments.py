@@ -5,9 +5,9 @@ from __future__ import annotations
 import ast
 import sys
 import weakref
+from collections import ChainMap
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
 from threading import get_ident
 from types import FrameType
@@ -17,6 +17,7 @@ import numpy as np
 
 from ndviz.scene.variables import locals_of, name_among, users_frame
 from ndviz.tracing.sites import package_of, site_of
+from ndviz.widgets.variables import UNKNOWN, is_predictable, look_up, lookups_in
 
 # These functions of PyTorch, xarray, pandas, Dask and nibabel always give the same result.
 _OTHER_PURE_FUNCTIONS = """as_tensor bfloat16 cat clamp clone compute contiguous cpu cuda detach
@@ -46,7 +47,7 @@ def assigned_node(attribute: str) -> ast.expr | None:
     frame = users_frame()
     target = site_of(frame).node if frame else None
     if isinstance(target, ast.Attribute) and target.attr == attribute:
-        return getattr(target, "assigned", None)
+        return getattr(target, "assigned", None)  # `tracing/sites.py` adds this to each target.
     return None
 
 
@@ -56,28 +57,19 @@ class Scope:
     def __init__(self) -> None:
         frame = users_frame()
         self.globals: dict[str, Any] = frame.f_globals if frame else {}
-        self._frame = (id(frame), frame.f_code if frame else None)
+        # To hold the frame would keep its variables alive, so it is found again by these.
+        self._frame_id = id(frame)
+        self._code = frame.f_code if frame else None
         self._thread = get_ident()
 
-    def is_running(self) -> bool:
-        """Whether the function that made the call has not yet returned."""
+    def variables(self) -> Mapping[str, Any]:
+        """The globals, and the locals too if the function that made the call is still running."""
         frame = sys._current_frames().get(self._thread)
-        while frame is not None and (id(frame), frame.f_code) != self._frame:
+        while frame is not None:
+            if id(frame) == self._frame_id and frame.f_code is self._code:
+                return ChainMap(dict(locals_of(frame)), self.globals)
             frame = frame.f_back
-        return frame is not None
-
-
-@dataclass(frozen=True, slots=True)
-class _Variable:
-    name: str
-    value: Callable[[], Any]
-    is_local: bool
-
-    def is_unchanged(self, scope: Scope) -> bool:
-        if self.is_local and scope.is_running():
-            return True
-        value = self.value()
-        return value is not None and scope.globals.get(self.name) is value
+        return self.globals
 
 
 class Argument:
@@ -86,57 +78,56 @@ class Argument:
     def __init__(self, value: Any, node: ast.expr | None) -> None:
         self.value = value
         self.scope = Scope()
-        frame = users_frame()
-        is_function = frame is not None and frame.f_code.co_name != "<module>"
-        visible = dict(locals_of(frame)) if frame else {}
+        variables = self.scope.variables()
         self._written = node
-        if node is None or not _is_repeatable(node):
-            name = name_among({**self.scope.globals, **visible}, value)
+        """The expression in the user's call."""
+        if node is None or not _is_repeatable(node, variables):
+            name = name_among(dict(variables), value)
             node = ast.Name(name) if name else None
-        self._node = node
-        self._code = ast.unparse(node) if node else None
-        self._variables = []
-        for name in _names_in(node):
-            if name in visible:
-                # In a comprehension, even the top level of a module has local variables.
-                is_local = is_function or self.scope.globals.get(name) is not visible[name]
-                self._variables.append(_Variable(name, _reference(visible[name]), is_local))
-            elif name in self.scope.globals:
-                self._variables.append(_Variable(name, _reference(self.scope.globals[name]), False))
+        self._repeatable = node
+        """That expression if it gives the same values again, or else a variable that holds them."""
+        found = lookups_in(node, variables) if node else ()
+        self._parts = [(part, _reference(held)) for part, held in found]
+        """Each variable, item or attribute in it, with what that held."""
 
     def code(self) -> str | None:
         """Code that gives the value now, or None if none is known.
 
-        The expression no longer counts once one of its variables holds something else.
+        The expression no longer counts once one of its parts holds something else.
         """
-        if self._code and all(one.is_unchanged(self.scope) for one in self._variables):
-            return self._code
+        variables = self.scope.variables()
+        is_unchanged = all(look_up(part, variables) is held() for part, held in self._parts)
+        if self._repeatable and is_unchanged:
+            return ast.unparse(self._repeatable)
         return name_among(self.scope.globals, self.value)
+
+    def forget_computation(self) -> None:
+        """Arrays may have changed in place, and then `m > 0` no longer gives this value."""
+        if self._repeatable and look_up(self._repeatable, self.scope.variables()) is not self.value:
+            self._repeatable = None
 
     def items(self) -> list[Argument]:
         """The items of a list, or the values of a mapping, each with its own code."""
         is_mapping = isinstance(self.value, Mapping)
         pairs = list(self.value.items() if is_mapping else enumerate(self.value))
-        nodes = _item_nodes(self._node or self._written, [key for key, _ in pairs])
+        nodes = _item_nodes(self._repeatable or self._written, [key for key, _ in pairs])
         return [Argument(value, node) for (_, value), node in zip(pairs, nodes, strict=True)]
 
 
 def _item_nodes(node: ast.expr | None, keys: list[Any]) -> list[ast.expr | None]:
     if isinstance(node, ast.Dict) and None not in node.keys and len(node.values) == len(keys):
         return list(node.values)
-    is_sequence = isinstance(node, ast.List | ast.Tuple)
-    written = node.elts if isinstance(node, ast.List | ast.Tuple) else []
-    if is_sequence and not any(isinstance(item, ast.Starred) for item in written):
+    is_literal = isinstance(node, ast.List | ast.Tuple)
+    written = getattr(node, "elts", [])
+    if is_literal and not any(isinstance(item, ast.Starred) for item in written):
         return list(written)
+    if isinstance(node, ast.Call) and _function_name(node) == "dict":
+        by_key = {given.arg: given.value for given in node.keywords}
+        return [by_key.get(key) for key in keys]
     return [
         ast.Subscript(node, ast.Constant(key)) if node and type(key) in (int, str) else None
         for key in keys
     ]
-
-
-def _names_in(node: ast.expr | None) -> set[str]:
-    parts = ast.walk(node) if node else ()
-    return {part.id for part in parts if isinstance(part, ast.Name)}
 
 
 def _reference(value: Any) -> Callable[[], Any]:
@@ -152,11 +143,14 @@ def _function_name(call: ast.Call) -> str:
     return call.func.id if isinstance(call.func, ast.Name) else ""
 
 
-def _is_repeatable(node: ast.expr) -> bool:
+def _is_repeatable(node: ast.expr, variables: Mapping[str, Any]) -> bool:
     """Whether it gives the same values again, unlike `rng.random(3)` or `next(loader)`.
 
     A function that is not known, such as a model with dropout, may not.
     """
+    is_only_looked_up = look_up(node, variables) is not UNKNOWN
+    if not is_only_looked_up and not all(is_predictable(x) for _, x in lookups_in(node, variables)):
+        return False
     for part in ast.walk(node):
         if isinstance(part, _UNREPEATABLE_NODES):
             return False
@@ -170,5 +164,5 @@ def _is_repeatable(node: ast.expr) -> bool:
 @cache
 def _pure_functions() -> frozenset[str]:
     numpys = {*dir(np), *dir(np.ndarray), *dir(np.fft), *dir(np.linalg), *dir(np.ma)}
-    changing = {*dir(np.random.Generator), "empty", "empty_like", "fromfile", "fromiter", "test"}
+    changing = {*dir(np.random.Generator), "empty", "empty_like", "fromfile", "fromiter"}
     return frozenset((numpys - changing).union(_OTHER_PURE_FUNCTIONS.split()))

@@ -60,7 +60,7 @@ class Gestures:
     def _zoom(self, view: View, factor: float, at: Index | None) -> dict[str, Any]:
         """A key or a button gives no place. It zooms on the cursor, once that has been placed."""
         is_placed = self.has_placed_cursor or any(view.index[axis] for axis in view.plane)
-        if at is None and is_placed and view.mode != "volume":
+        if at is None and is_placed:
             at = view.index
         viewport = _zoomed(view, self.screen, factor, at)
         if at is not None or view.mode == "volume":

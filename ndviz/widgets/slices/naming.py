@@ -12,7 +12,7 @@ from ndviz.sources.members import is_collection
 from ndviz.tracing.code import bracketed
 from ndviz.widgets.arguments import Argument
 
-# No variable can have these names, and code that holds one cannot run on the wrong array.
+# These are not valid Python, so copied code that has one fails, and never draws another array.
 _ARRAY = "<array>"
 _OVERLAY = "<overlay>"
 _LABELS = "<labels>"
@@ -24,12 +24,13 @@ class Overlays:
 
     def __init__(self, given: Argument) -> None:
         value = given.value
-        self._is_many = is_collection(value) or (isinstance(value, list | tuple) and not value)
+        is_empty_list = isinstance(value, list | tuple) and not value
+        self._is_many = is_collection(value) or is_empty_list
         self._keys = [str(key) for key in value] if isinstance(value, Mapping) else None
         self._arrays = given.items() if self._is_many else [given]
 
     def names(self) -> list[str] | None:
-        """None for a mapping, whose keys are the names."""
+        """None for a mapping: its layers already have its keys as their names, and keep those."""
         if self._is_many and self._keys is not None:
             return None
         pairs = zip(self._arrays, self._placeholders(), strict=True)
@@ -45,6 +46,10 @@ class Overlays:
         entries = (f"{key!r}: {code}" for key, code in zip(self._keys, codes, strict=True))
         return f"{{{', '.join(entries)}}}"
 
+    def forget_computations(self) -> None:
+        for array in self._arrays:
+            array.forget_computation()
+
     def _placeholders(self) -> list[str]:
         if not self._is_many:
             return [_OVERLAY]
@@ -53,7 +58,7 @@ class Overlays:
 
 @dataclass(frozen=True, slots=True)
 class Naming:
-    """The arguments of `explore` that have no literal."""
+    """The arguments of `explore` that are too large for copied code to spell out."""
 
     array: Argument
     overlays: Overlays | None = None
@@ -90,7 +95,9 @@ class Naming:
         value: Any = self.array.value
         if name == _ARRAY:
             return name
-        if isinstance(value, list | tuple | range):
+        if hasattr(type(value), "get_fdata"):  # This is an image of nibabel's.
+            return f"{bracketed(name)}.get_fdata()"
+        if isinstance(value, list | tuple | range) or not hasattr(type(value), "__getitem__"):
             return f"{self._module_name('numpy') or 'np'}.asarray({name})"
         return bracketed(name) + (".iloc" if hasattr(type(value), "iloc") else "")
 

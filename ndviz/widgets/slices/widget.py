@@ -133,7 +133,8 @@ class Explorer(LiveView[Viewer]):
     def update(self, x: Any, *, overlay: Any = ...) -> None:
         """Show new data, or the same array after a change in place, in the same view.
 
-        The overlays stay, and are read afresh, unless `overlay` gives new ones.
+        The overlays stay, and are read afresh, unless `overlay` gives new ones. One that was
+        computed, such as `m > 0`, is not computed again: pass it again if `m` has changed.
         """
         source, old = as_source(x), self._open()
         if len(source.shape) != len(old.source.shape):
@@ -146,6 +147,8 @@ class Explorer(LiveView[Viewer]):
         with self._lock:
             if overlay is ...:
                 view = updated(old, self._view, source)
+                if self._naming and self._naming.overlays:
+                    self._naming.overlays.forget_computations()
             else:
                 view = updated(old, self._view.with_fields(layers=(self._view.layer,)), source)
                 view = changed(view, overlay=overlay)

@@ -107,7 +107,7 @@ def test_an_error_of_the_size_of_noise_fails_if_it_is_not_like_noise(dtype):
 @pytest.mark.parametrize("dtype", TYPES[1:])
 def test_noise_before_a_relu_passes_and_a_leak_does_not(dtype):
     expected = np.maximum(X, 0)
-    assert passes(np.maximum(noisy(X, dtype), 0), expected)
+    assert passes(np.maximum(noisy(X, dtype), np.zeros((), dtype)), expected)
     assert not passes(np.maximum(noisy(X, dtype), (X / 100).astype(dtype)), expected)
 
 

@@ -74,6 +74,12 @@ def test_zoom_goes_to_the_centre_until_the_cursor_is_placed(explore):
     assert [start for start, _ in w.viewport.values()] == [0, 0]
 
 
+def test_zoom_in_3d_keeps_a_cursor_that_was_placed(explore):
+    w = explore(np.zeros((40, 40, 40)), index=(35, 35, 35), view="volume")
+    Page(w).act(["zoom", 2, None], ["zoom", 2, None])
+    assert [start <= 35 < stop < start + 40 for start, stop in w.viewport.values()] == [True] * 3
+
+
 def test_zoom_goes_to_a_nan_in_the_corner(explore):
     w = explore(put(np.zeros((100, 100)), (0, 0), np.nan))
     w.goto("nan")

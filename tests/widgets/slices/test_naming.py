@@ -91,6 +91,11 @@ def test_a_data_frame_is_indexed_by_position(notebook):
         "w = nv.explore(x)\nx = x + 1",
         "w = nv.explore(x[i:])\ni += 1",
         "w = nv.explore(x.T)\ndel x",
+        "b = {'i': x + 1}\nw = nv.explore(b['i'])\nb['i'] = m",
+        "import types\no = types.SimpleNamespace(a=x + 1)\nw = nv.explore(o.a)\no.a = m",
+        "class D:\n    __getitem__ = lambda *_: x + 1\nd = D()\nw = nv.explore(d[0])",
+        "class D:\n    batch = property(lambda _: x + 1)\nd = D()\nw = nv.explore(d.batch)",
+        "class D:\n    def mean(self): return x + 1\nd = D()\nw = nv.explore(d.mean())",
         "w = nv.explore(x)\nw.update(rng.random(x.shape))",
     ],
 )
@@ -125,7 +130,8 @@ def test_another_variable_that_holds_the_array_is_used(code, notebook):
         ("ms = {'a': m > 0}\nw = nv.explore(x, overlay=ms)", ["a"]),
         ("w = nv.explore(x, overlay=dict(a=m))", ["a"]),
         ("w = nv.explore(x, overlay=m)\nw.overlay = m < 0", ["m < 0"]),
-        ("w = nv.explore(x, overlay=m > 0)\nw.update(x * 2)", ["m > 0"]),
+        ("w = nv.explore(x, overlay=m > 0)\nw.update(x * 2, overlay=m > 0)", ["m > 0"]),
+        ("w = nv.explore(x, overlay=m)\nm[:] = 0\nw.update(x)", ["m"]),
         ("w = nv.explore(x, overlay=m > 0)\nw.update(x[1:], overlay=[m[1:]])", ["m[1:]"]),
         ("w = nv.explore(x, overlay=m > 0)\nw.overlay = None", []),
     ],
@@ -134,6 +140,35 @@ def test_each_overlay_has_a_true_name_and_is_copied(code, names, notebook):
     page = notebook.run(code)
     assert [name for name, _ in page.view["controls"]["overlays"]] == names
     notebook.assert_true(page)
+
+
+def test_an_item_or_an_attribute_is_a_name_while_it_holds_the_array(notebook):
+    code = "import types\no = types.SimpleNamespace(b={'i': x})\nw = nv.explore(o.b['i'][1:])"
+    page = notebook.run(code)
+    assert page.view["readout"].startswith("o.b['i'][1:][0, 0, 0]")
+    notebook.assert_true(page)
+
+
+def test_a_computed_overlay_loses_its_name_when_arrays_may_have_changed_in_place(notebook):
+    view = notebook.run("w = nv.explore(x, overlay=m > -9)\nm[:] = -99\nw.update(x)").view
+    assert view["readout"].endswith(" · <overlay> = True")
+
+
+def test_a_local_variable_that_is_given_another_value_is_noticed(notebook):
+    notebook.variables["Page"] = Page
+    notebook.run(
+        "def look(a):\n    w = nv.explore(a)\n    a = a + 1\n    return w, Page(w).view\n"
+        "w, view = look(x * 2)"
+    )
+    assert notebook.variables["view"]["readout"].startswith("<array>")
+
+
+def test_an_image_that_takes_no_index_gets_code_that_runs(notebook):
+    nibabel = pytest.importorskip("nibabel")
+    notebook.variables["image"] = nibabel.Nifti1Image(np.arange(120.0).reshape(4, 5, 6), np.eye(4))
+    readout = notebook.run("w = nv.explore(image)").view["readout"]
+    code, value = readout.split(" · ")[0].rsplit(" = ", 1)
+    assert notebook.evaluate(code) == float(value)
 
 
 def test_an_overlay_with_no_code_has_a_placeholder(notebook):
