@@ -20,7 +20,7 @@ from transformers import (
 import ndviz as nv
 from benchmarks.timing import print_table
 
-TURNS = 15
+TURNS = 11
 TEXT = "The quick brown fox jumps over the lazy dog, and then it runs into the woods. "
 
 
@@ -51,7 +51,7 @@ def vision():
 
 
 def timings(model, inputs):
-    """The medians of runs in which the three ways take turns."""
+    """The three ways take turns. Each ratio is given for the best turns, and for the medians."""
     model.train()
 
     def plain():
@@ -69,8 +69,12 @@ def timings(model, inputs):
             start = perf_counter()
             way()
             own.append(perf_counter() - start)
-    unwatched, *others = map(np.median, times)
-    return [1000 * unwatched, *(f"{other / unwatched:.2f}" for other in others)]
+    unwatched, *others = times
+    ratios = [
+        f"{min(own) / min(unwatched):.2f} ({np.median(own) / np.median(unwatched):.2f})"
+        for own in others
+    ]
+    return [1000 * min(unwatched), *ratios]
 
 
 def long_run():

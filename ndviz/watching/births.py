@@ -13,7 +13,7 @@ from ndviz.sources.adapters import as_source
 from ndviz.watching.fates import scale_factor
 from ndviz.watching.operators import POLES, Role, role_of
 from ndviz.watching.positions import broadcasts
-from ndviz.watching.step import Step, is_mask_fill
+from ndviz.watching.step import Step, is_mask_fill, largest_of
 from ndviz.watching.taint import Birth, Operand, Taint, earliest, on_host
 
 _MIN_MASKED_SHARE = 0.1
@@ -58,7 +58,7 @@ def inherited(step: Step, output: Any, operands: Sequence[Operand], is_cellwise:
         if result.inf:
             earlier_scale = min(taint.scale for taint in infinite)
             result.scale = earlier_scale * scale_factor(step, operands, result.inf)
-        elif infinite and _stays_a_mask(step, output, tainted, is_cellwise, can_look):
+        elif infinite and _stays_a_mask(step, output, operands, is_cellwise, can_look):
             result.inf = infinite[0].inf
     return result
 
@@ -68,9 +68,12 @@ def _earliest_fault(taints: Sequence[Taint]) -> Birth | None:
 
 
 def _stays_a_mask(
-    step: Step, output: Any, tainted: Sequence[Operand], is_cellwise: bool, can_look: bool
+    step: Step, output: Any, operands: Sequence[Operand], is_cellwise: bool, can_look: bool
 ) -> bool:
     """A mask becomes a fault if other elements overflow beside it, or if it gets into a loss."""
+    tainted = [operand for operand in operands if not operand.figures.is_finite]
+    if step.operator == "add" and _cannot_overflow(step, operands):
+        return True
     if can_look:
         unexplained = np.isinf(on_host(output))
         for operand in tainted:
@@ -79,6 +82,12 @@ def _stays_a_mask(
     has_changed_sign = step.figures.posinf and not any(one.figures.posinf for one in tainted)
     is_total = prod(step.shape) == 1 and any(one.size > 1 for one in tainted)
     return is_cellwise or not (has_changed_sign or is_total)
+
+
+def _cannot_overflow(addition: Step, operands: Sequence[Operand]) -> bool:
+    """Its operands' extremes show that, which saves looking at each element."""
+    extremes = [abs(end) for one in operands for end in (one.figures.min, one.figures.max)]
+    return sum(extremes) < largest_of(addition.dtype)
 
 
 def is_reduction(step: Step, operands: Sequence[Operand]) -> bool:

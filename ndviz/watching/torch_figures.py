@@ -5,7 +5,6 @@ from __future__ import annotations
 from math import inf, isfinite, nan
 from typing import Any
 
-import numpy as np
 import torch
 
 from ndviz.sources.adapters import is_instance
@@ -44,28 +43,31 @@ def is_on_host(tensor: Any) -> bool:
 
 
 def measured(tensor: Any) -> Any:
-    """Its `Figures`, or on a device a tensor of them, which `fetched` reads later."""
+    """Its `Figures`, or on a device a tensor of them, which `fetched` reads later.
+
+    Call it below autograd or under `no_grad`.
+    """
     if not tensor.numel():
         return Figures()
     if not is_on_host(tensor):
         return _on_device(tensor.detach())
-    stored = tensor.detach() if tensor.requires_grad else tensor
+    stored = tensor
     if not stored.is_contiguous():  # Or PyTorch would copy it.
         stored = stored.permute(sorted(range(stored.ndim), key=stored.stride, reverse=True))
+        if not stored.is_contiguous():
+            return figures_of(tensor)
+    if stored.dtype not in _ORDERED:
+        return figures_of(tensor)
     # PyTorch's own threads are awake, so they tell soonest that all is finite.
-    if stored.is_contiguous() and stored.dtype in _ORDERED:
-        low, high = map(float, torch.aminmax(stored))
-        if isfinite(low) and isfinite(high):
-            return Figures(low, high)
+    lowest, highest = torch.aminmax(stored)
+    low, high = float(lowest.item()), float(highest.item())
+    if isfinite(low) and isfinite(high):
+        return Figures(low, high)
+    if isfinite(high):  # Only -inf, as in the masked scores of every attention layer.
+        hidden = torch.isneginf(stored)
+        low = stored.masked_fill(hidden, high).min().item()
+        return Figures(low, high, neginf=int(torch.count_nonzero(hidden)))
     return figures_of(tensor)
-
-
-def copy_of(tensor: Any) -> Any:
-    """NumPy asks the system for huge pages, which makes a large copy three times as fast."""
-    if not (tensor.is_cpu and is_plain(tensor) and tensor.numel()):
-        return tensor.detach().clone()
-    memory = torch.from_numpy(np.empty(tensor.nbytes, np.uint8))
-    return memory.view(tensor.dtype).view(tensor.shape).copy_(tensor.detach())
 
 
 def are_finite(figures: Any) -> bool:

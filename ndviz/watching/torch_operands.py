@@ -15,7 +15,7 @@ from ndviz.tracing.torch import private
 from ndviz.watching.record import Record
 from ndviz.watching.step import Figures, Step
 from ndviz.watching.taint import number_operand
-from ndviz.watching.torch_figures import dense
+from ndviz.watching.torch_figures import dense, measured
 from ndviz.watching.torch_kinds import Kind
 from ndviz.watching.torch_lineage import Lineage, Use
 from ndviz.watching.torch_modules import Modules
@@ -35,8 +35,8 @@ class Call:
     origin: Origin
     targets: Sequence[Any] = ()
     """The tensors that it writes to."""
-    before: Mapping[int, Use] = field(default_factory=dict)
-    """Those as they were, by id."""
+    before: Mapping[int, Any] = field(default_factory=dict)
+    """Those as they were, by id: a `Use`, or a copy that is measured only if it is needed."""
 
     def step(self, shape: Sequence[int], dtype: Any, figures: Any) -> Step:
         name, where, backward, _ = self.origin
@@ -82,8 +82,10 @@ class Operands:
                 uses.append(Use(number_operand(operand)))
             elif self._is_written_number(operand):
                 uses.append(Use(number_operand(operand.item())))
+            elif isinstance(earlier := call.before.get(id(operand)), torch.Tensor):
+                uses.append(self.use(operand, measured(earlier)).holding(earlier))
             else:
-                uses.append(call.before.get(id(operand)) or self.use(operand))
+                uses.append(earlier or self.use(operand))
         return uses
 
     def _is_written_number(self, tensor: Any) -> bool:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
+from ndviz.tracing.torch import private
 from ndviz.watching.record import Record
-from ndviz.watching.torch_figures import copy_of, dense, is_readable, measured
+from ndviz.watching.torch_figures import dense, is_readable, measured
 from ndviz.watching.torch_lineage import Lineage, Use
 from ndviz.watching.torch_modules import Modules
 from ndviz.watching.torch_operands import Operands, tensors_in
@@ -19,6 +21,8 @@ from ndviz.watching.torch_operands import Operands, tensors_in
 class _Gradient:
     leaf: Any
     accumulated: Any
+    is_new: bool
+    """Whether the leaf had no gradient before the run."""
     saved: Use | None = None
     """A copy, if the function zeroed the gradient after its backward pass."""
 
@@ -39,7 +43,9 @@ class Outcome:
         self._optimizers: dict[int, Any] = {}
 
     def note_gradient(self, leaf: Any, accumulated: Any) -> None:
-        self._gradients[id(leaf)] = _Gradient(leaf, accumulated)
+        earlier = self._gradients.get(id(leaf))
+        is_new = leaf.grad is None or (earlier is not None and earlier.is_new)
+        self._gradients[id(leaf)] = _Gradient(leaf, accumulated, is_new)
         self._by_tensor = {}
 
     def note_optimizer(self, optimizer: Any) -> None:
@@ -55,7 +61,7 @@ class Outcome:
             self._by_tensor = {id(one.leaf.grad): one for one in self._gradients.values()}
         gradient = self._by_tensor.get(id(tensor))
         if gradient and gradient.leaf.grad is tensor and gradient.saved is None:
-            gradient.saved = self._operands.use(tensor).holding(copy_of(tensor))
+            gradient.saved = self._operands.use(tensor).holding(tensor.detach().clone())
 
     def measure(self, outcome: Sequence[tuple[str, Any]], variables: Mapping[str, Any]) -> None:
         tensors = [(kind, x) for kind, x in outcome if isinstance(x, torch.Tensor)]
@@ -107,6 +113,22 @@ class Outcome:
             if not record.may_keep(values.nbytes):
                 record.let_gradient_go(name, tensor if tensor.is_sparse else values)
             else:
-                record.gradients[name] = copy_of(tensor) if is_live else tensor.detach()
+                record.gradients[name] = _copy_of(gradient) if is_live else tensor.detach()
             uses.append(("gradient", saved or self._operands.use(tensor, measured(values))))
         return uses
+
+
+def _copy_of(gradient: _Gradient) -> Any:
+    """On the CPU, a copy of all gradients can take as long as the step. Most are never needed.
+
+    So the copy is put off until a write. That write moves the gradient to other memory, which is
+    safe only if nothing else points at the old memory. So it must have been allocated during this
+    run, and never given to NumPy, after which PyTorch marks it as not resizable.
+    """
+    tensor = gradient.leaf.grad.detach()
+    if gradient.is_new and tensor.is_cpu and dense(tensor) is tensor:
+        storage = tensor.untyped_storage()
+        if storage is gradient.accumulated.untyped_storage() and storage.resizable():
+            with suppress(RuntimeError):  # PyTorch refuses memory that is shared between processes.
+                return private.copy_on_write(tensor)
+    return tensor.clone()

@@ -60,8 +60,12 @@ class Places:
 
     def note_view(self) -> None:
         """A view is no step, but its node may run steps in the backward pass."""
-        if torch.is_grad_enabled():
+        made_in = self._forward.get(private.last_node_number(), ())
+        if torch.is_grad_enabled() and private.running_backward_pass() not in made_in:
             self.origin("")
+
+    def is_accumulating(self) -> bool:
+        return hasattr(private.running_node(), "variable")
 
     def is_seeding_backward(self) -> bool:
         return any(code is private.SEEDING_OF_BACKWARD for code, _ in running_places(self._top))

@@ -79,7 +79,8 @@ class TorchWatcher:
     def finish(
         self, result: Any, outcome: Sequence[tuple[str, Any]], variables: Mapping[str, Any]
     ) -> None:
-        self._outcome.measure(outcome, variables)
+        with torch.no_grad():
+            self._outcome.measure(outcome, variables)
 
     def _handle(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self._is_paused:
@@ -97,8 +98,8 @@ class TorchWatcher:
 
     def _begin(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
         kind = kind_of(op)
-        # Half of all operators are views. Of those, only these two bring in new values.
-        if kind.is_view and kind.name not in ("detach", "lift_fresh"):
+        # Half of all operators are views. They matter only if they bring in a number or a gradient.
+        if kind.is_view and kind.name != "lift_fresh" and not self._places.is_accumulating():
             self._places.note_view()
             return None
         call = Call(op, args, kwargs, kind, self._places.origin(kind.name))
@@ -192,9 +193,9 @@ class TorchWatcher:
                 reader.name = name
                 self._lineage.add_read(reader, self._operands.use(tensor))
 
-    def _before_write(self, kind: Kind, targets: Sequence[Any]) -> dict[int, Use]:
+    def _before_write(self, kind: Kind, targets: Sequence[Any]) -> dict[int, Any]:
         """Copies the outputs that would be spoilt, and the operands that a culprit would show."""
-        before = {}
+        before: dict[int, Any] = {}
         copies: dict[Hashable, Any] = {}
 
         def shared_copy(tensor: Any) -> Any:
@@ -215,6 +216,8 @@ class TorchWatcher:
                 before[id(tensor)] = Use(number_operand(0))
             elif not is_on_host(tensor):
                 before[id(tensor)] = self._operands.use(tensor).holding(None)
+            elif kind.needs_copy and len(targets) == 1 and self._lineage.is_written(tensor):
+                before[id(tensor)] = shared_copy(tensor)
             elif kind.needs_copy:
                 before[id(tensor)] = self._operands.use(tensor).holding(shared_copy(tensor))
         return before

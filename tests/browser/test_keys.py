@@ -18,7 +18,7 @@ def test_plain_keys_stay_in_a_view_and_chords_reach_the_notebook(lab, as_noteboo
         page.evaluate(AS_NOTEBOOK_7)
     slider = explorer.get_by_role("slider", name="axis 0", exact=True)
     slider.press("ArrowRight")
-    expect(explorer).to_contain_text("x[1, :, :]")
+    expect(explorer).to_contain_text("<array>[1, :, :]")  # The later cells made a new x.
 
     first = notebook.output(3).locator("[data-from]").first
     first.press("ArrowRight")

@@ -28,7 +28,7 @@ def test_every_page_is_whole_and_narrow_and_asks_for_nothing_outside(site, offli
     page.on("request", lambda request: requests.append(request.url))
     page.set_viewport_size({"width": 380, "height": 800})
     files = sorted(site.rglob("*.html"))
-    assert len(files) == 2 + len(LESSONS) + len(list(ROOT.glob("docs/*.md")))
+    assert len(files) == 3 + len(LESSONS) + len(list(ROOT.glob("docs/*.md")))
     for file in files:
         page.goto(file.as_uri())
         page.evaluate(UNFOLD)

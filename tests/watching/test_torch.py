@@ -231,6 +231,36 @@ def test_a_nan_in_numpy_code_beside_pytorch_prevents_the_check_mark():
     assert text_of(run).startswith("? The outcome is finite, but NumPy gave a warning")
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda weight: weight.grad.mul_(3),
+        lambda weight: weight.grad.numpy().fill(7),
+        lambda weight: weight.sum().backward(),
+        lambda weight: nn.utils.clip_grad_norm_([weight], 0.1),
+        lambda weight: torch.optim.SGD([weight], 1, 0.9, nesterov=True, foreach=True).step(),
+    ],
+)
+def test_a_gradient_that_is_changed_after_the_run_leaves_its_copy_alone(change):
+    weight = nn.Parameter(torch.ones(100_000))
+    run = nv.watch(lambda weight: (weight * 2).sum().backward(), weight)
+    torch.optim.AdamW([weight], fused=True).step()
+    change(weight)
+    assert (weight.grad != 2).all()
+    assert (run.gradients["weight"] == 2).all()
+
+
+def test_a_view_of_a_gradient_that_numpy_has_stays_a_view():
+    def step(weight):
+        (weight * 2).sum().backward()
+        return weight.grad.numpy()
+
+    run = nv.watch(step, weight := nn.Parameter(torch.ones(3)))
+    weight.grad.add_(1)
+    assert run.result.tolist() == [3, 3, 3]
+    assert run.gradients["weight"].tolist() == [2, 2, 2]
+
+
 def test_gradients_count_against_keep():
     model = nn.Linear(100, 100)
     run = nv.watch(lambda x: model(x).sum().backward(), torch.ones(100), keep=1000)

@@ -119,6 +119,11 @@ def local_shard(tensor: Any) -> Any:
     return tensor._local_tensor
 
 
+def copy_on_write(tensor: Any) -> Any:
+    """A copy that shares the tensor's memory until either of the two is written to."""
+    return torch._lazy_clone(tensor)
+
+
 def version_of(tensor: Any) -> int:
     """The count of writes, by which autograd notices that a saved tensor has changed."""
     return int(tensor._version)
