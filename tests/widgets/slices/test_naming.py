@@ -46,7 +46,8 @@ class Notebook:
 @pytest.fixture
 def notebook():
     yield (made := Notebook())
-    made.variables["w"].close()
+    if "w" in made.variables:  # A test that was skipped has made none.
+        made.variables["w"].close()
 
 
 @pytest.mark.parametrize(
