@@ -17,14 +17,14 @@ import numpy as np
 
 from ndviz.analysis import compiled
 from ndviz.analysis.comparison.keys import NOT_COMPARED
-from ndviz.analysis.kinds import REAL_KINDS, kind_of
 from ndviz.api.compare import Comparison, compare
 from ndviz.api.load import load
 from ndviz.api.show import Picture, show
 from ndviz.api.summarize import Summary
+from ndviz.core.formatting import exact, printable
+from ndviz.core.kinds import REAL_KINDS, kind_of
 from ndviz.display.saving import SUFFIXES
 from ndviz.display.terminal import encodable
-from ndviz.scene.text import exact, printable
 from ndviz.sources.archive import Archive, blaming
 from ndviz.sources.members import member_source
 

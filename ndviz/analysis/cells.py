@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ndviz.analysis.kinds import kind_of, working_dtype
 from ndviz.analysis.specials import mask_of, stand_ins
+from ndviz.core.kinds import kind_of, working_dtype
 from ndviz.sources.numpy_source import memory_order
 from ndviz.sources.source import Array, Block
 from ndviz.sources.windows import Index, unravel

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ndviz.analysis.kinds import kind_of, working_dtype
 from ndviz.analysis.specials import mask_of
+from ndviz.core.kinds import kind_of, working_dtype
 from ndviz.sources.source import Array, Block, HostArray, Progress, Source, host_block
 from ndviz.sources.windows import Index, Window, relative, shape_of, window_at
 

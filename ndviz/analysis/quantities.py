@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ndviz.analysis.cells import Cells
-from ndviz.analysis.kinds import kind_of, working_dtype
 from ndviz.analysis.specials import stand_ins, with_mask_of
+from ndviz.core.kinds import kind_of, working_dtype
 from ndviz.sources.derived import Derived
 from ndviz.sources.source import Array, Block, Source
 

@@ -25,8 +25,8 @@ from ndviz.sources.sparse import SparseSource
 from ndviz.sources.windows import Index, Window, shape_of, strided, whole
 
 SAMPLE_SIZE = 2**14
-_MOST_BINS = 256
-_LEAST_PAIRED = 400
+_MAX_BINS = 256
+_MIN_PAIRED = 400
 _NO_NEIGHBOURS: HostArray = np.zeros((0, 2))
 
 SpecialBins = frozenset[tuple[str, int, int]]
@@ -218,7 +218,7 @@ def _with_neighbours(kernel: Callable[[Block], _Partial], step: int) -> Callable
 def _neighbours(block: Block, step: int) -> HostArray:
     """Pairs along the block's longest axis, about a quarter as many as its share of the sample."""
     shape = tuple(block.values.shape)
-    if prod(shape) < _LEAST_PAIRED:
+    if prod(shape) < _MIN_PAIRED:
         return _NO_NEIGHBOURS
     axis, window = (
         shape.index(max(shape)),
@@ -234,7 +234,7 @@ def _neighbours(block: Block, step: int) -> HostArray:
 
 def bin_size(size: int) -> int:
     """How many positions of an axis share a bin: one, unless the axis is long."""
-    return max(1, -(-size // _MOST_BINS))
+    return max(1, -(-size // _MAX_BINS))
 
 
 def _special_bins(cells: Cells, shape: Index) -> SpecialBins:

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from ndviz.analysis.cells import Cells
-from ndviz.analysis.kinds import working_dtype
 from ndviz.analysis.partial import earliest
+from ndviz.core.kinds import working_dtype
 from ndviz.sources.source import BLOCK_VALUES, Array, Block, Progress, Source
 from ndviz.sources.windows import Index, Window, cell, whole
 

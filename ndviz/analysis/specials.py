@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ndviz.analysis.kinds import kind_of
+from ndviz.core.kinds import kind_of
 from ndviz.sources.source import HostArray
 
 SPECIALS = ("nan", "posinf", "neginf", "masked")

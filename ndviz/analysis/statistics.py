@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from ndviz.analysis.fused import statistics_kernel
-from ndviz.analysis.kinds import kind_of
 from ndviz.analysis.moments import Moments, nearest_float
 from ndviz.analysis.partial import PartialStatistics
 from ndviz.analysis.sparse import sparse_statistics
 from ndviz.analysis.specials import SPECIALS
+from ndviz.core.kinds import kind_of
 from ndviz.sources.source import Progress, Source
 from ndviz.sources.sparse import SparseSource
 from ndviz.sources.windows import Index, Window, shape_of, whole

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from ndviz.analysis.cells import Cells
-from ndviz.analysis.kinds import kind_of
 from ndviz.analysis.specials import mask_of
+from ndviz.core.kinds import kind_of
 from ndviz.sources.source import Array, Block
 
 

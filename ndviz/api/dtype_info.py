@@ -9,9 +9,9 @@ from ndviz.analysis.dtypes.candidates import width_of
 from ndviz.analysis.dtypes.casts import stored_scalar
 from ndviz.analysis.dtypes.formats import FloatFormat, as_dtype, format_of, patterns_of
 from ndviz.analysis.dtypes.numerals import parts_of
-from ndviz.analysis.kinds import NUMBER_KINDS, kind_of
 from ndviz.analysis.moments import nearest_float
 from ndviz.api.result import Result
+from ndviz.core.kinds import NUMBER_KINDS, kind_of
 from ndviz.core.type_flags import TypeFlag, type_flag_of
 from ndviz.display.dtypes.bits import short
 from ndviz.display.dtypes.card import card_of, time_range

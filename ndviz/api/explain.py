@@ -16,13 +16,13 @@ from numpy.typing import NDArray as HostArray
 from ndviz.api.options import current_style
 from ndviz.api.result import Result
 from ndviz.core.axes import checked_names
+from ndviz.core.formatting import count_text, printable
 from ndviz.core.ndarray import NDArray
 from ndviz.diagnosis.diagnose import diagnosed
 from ndviz.display.explain.images import has_photo, may_be_photo
 from ndviz.display.explain.remarks import Remark, remarks_on
 from ndviz.display.explain.view import html_of, text_of
 from ndviz.display.markup import shortened
-from ndviz.scene.text import count_text, printable
 from ndviz.sources.adapters import as_source, is_instance
 from ndviz.tracing.axes import AxisNames
 from ndviz.tracing.internal import InternalError
@@ -35,7 +35,7 @@ from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace
 from ndviz.tracing.versions import check_version
 
-_MOST_BY_VALUE = 2**27
+_MAX_BY_VALUE = 2**27
 _ARRAY_TYPES = {"torch": "torch.Tensor", "jax": "jax.Array"}
 _PLAIN_VALUES = {"torch": "x.numpy(force=True)", "jax": "np.asarray(x)"}
 
@@ -220,10 +220,10 @@ def by_value(x: Any) -> tuple[Any, AxisNames, str]:
     kind = source.library or type(x).__name__
     if source.absent:
         raise ValueError(f"explain needs values, and this {kind} array has none: {source.absent}")
-    if source.size > _MOST_BY_VALUE:
+    if source.size > _MAX_BY_VALUE:
         raise ValueError(
             f"explain copies a {kind} array to NumPy, and {count_text(source.size)} values are "
-            f"more than the {count_text(_MOST_BY_VALUE)} that it will copy. Pass a slice."
+            f"more than the {count_text(_MAX_BY_VALUE)} that it will copy. Pass a slice."
         )
     if isinstance(x, NDArray):
         return NDArray(x.asnumpy(), x.names), x.names, f"copied from {x.context} to the host"

@@ -11,6 +11,7 @@ from ndviz.api.options import style_keywords
 from ndviz.api.result import Result
 from ndviz.api.summarize import Summary, summary_from
 from ndviz.core.axes import Axis
+from ndviz.core.formatting import printable
 from ndviz.display.look.folding import folded, marked
 from ndviz.display.look.page import Page, look
 from ndviz.display.look.rows import rows_of, table_html, table_text, totals
@@ -19,7 +20,6 @@ from ndviz.display.terminal import encodable
 from ndviz.scene.defaults import open_view
 from ndviz.scene.legend import special_texts
 from ndviz.scene.raster import Raster
-from ndviz.scene.text import printable
 from ndviz.sources.adapters import as_source
 from ndviz.sources.members import is_collection
 from ndviz.sources.source import Source

@@ -10,12 +10,12 @@ import numpy as np
 
 from ndviz.analysis.statistics import Statistics, compute_statistics
 from ndviz.api.result import Result
+from ndviz.core.formatting import axis_texts, printable, shape_text
 from ndviz.display.header import rounded_statistics, statistics_text, zero_text
 from ndviz.display.markup import render
 from ndviz.display.progress import progress_bar
 from ndviz.scene.legend import special_swatches, special_texts
 from ndviz.scene.palettes import SEQUENTIAL, palette
-from ndviz.scene.text import axis_texts, printable, shape_text
 from ndviz.sources.adapters import as_source, is_named
 from ndviz.sources.derived import masking
 from ndviz.sources.members import distinct_paths, member_source, members

@@ -15,11 +15,11 @@ from typing import TYPE_CHECKING, Any
 
 from ndviz.api.explore import explore
 from ndviz.api.result import Result
+from ndviz.core.formatting import byte_size
 from ndviz.diagnosis.diagnose import diagnose_error
 from ndviz.display.explain.chips import listed
 from ndviz.display.markup import shortened
 from ndviz.display.watch.view import RunView
-from ndviz.scene.text import byte_size
 from ndviz.tracing.naming import parameter_names
 from ndviz.tracing.sites import named_source
 from ndviz.watching.libraries import reachable

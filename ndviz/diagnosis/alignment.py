@@ -19,7 +19,7 @@ from ndviz.tracing.operations import new
 
 _JOINS = {"concatenate", "stack", "vstack", "hstack"}
 _BROADCASTS = {"ufunc.__call__", "where", "clip", "isclose"}
-_MOST_ROWS = 4
+_MAX_ROWS = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +39,7 @@ def alignment_of(call: Call) -> Alignment:
             return alignment
     except (NoRule, LookupError, TypeError, ValueError):
         pass  # The arguments are too malformed to line up, and the library's message says how.
-    count = 1 if call.path == "setitem" else _MOST_ROWS
+    count = 1 if call.path == "setitem" else _MAX_ROWS
     operands = list(operands_in(call.args))[:count]
     axes = [tuple(range(operand.step.ndim)) for operand in operands]
     return Alignment(_reshape_need(call), operands, axes)

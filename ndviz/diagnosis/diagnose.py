@@ -22,7 +22,7 @@ from ndviz.tracing.sites import is_users, sites_of
 from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace
 
-_MOST_FIXES = 3
+_MAX_FIXES = 3
 
 
 def diagnosed(trace: Trace) -> Trace:
@@ -83,7 +83,7 @@ def _cause_and_fixes(case: Case) -> tuple[str, tuple[Fix, ...]]:
             fixes.setdefault(fix.code, fix)
         if finding.is_certain:
             break
-    return cause, tuple(fixes.values())[:_MOST_FIXES]
+    return cause, tuple(fixes.values())[:_MAX_FIXES]
 
 
 def _library_of(call: Call) -> Library:

@@ -15,7 +15,7 @@ from ndviz.tracing.fixes import Fix
 from ndviz.tracing.layout import Shape
 from ndviz.tracing.numpy.memory import like
 
-_MOST_ELEMENTS = 10**6
+_MAX_ELEMENTS = 10**6
 """A call that might make more than this is tried on smaller arrays with the same pattern."""
 
 
@@ -56,7 +56,7 @@ def _may_be_shrunk(case: Case) -> bool:
 
 def _smaller_shapes(operands: list[Operand]) -> dict[Operand, Shape]:
     """Shapes in which the same sizes are equal. There are none if the arrays are small enough."""
-    if prod(max(operand.step.size, 1) for operand in operands) <= _MOST_ELEMENTS:
+    if prod(max(operand.step.size, 1) for operand in operands) <= _MAX_ELEMENTS:
         return {}
     sizes = sorted({size for operand in operands for size in operand.step.shape} - {0, 1})
     smaller = {size: rank + 2 for rank, size in enumerate(sizes)}

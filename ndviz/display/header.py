@@ -3,14 +3,10 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ndviz.analysis.kinds import kind_of
 from ndviz.analysis.quantities import NO_QUANTITY, Quantity
 from ndviz.analysis.scan import Scan
 from ndviz.analysis.statistics import Statistics
-from ndviz.display.histogram import bar_heights, histogram_image, sparkline
-from ndviz.scene.legend import special_texts
-from ndviz.scene.scale import as_float
-from ndviz.scene.text import (
+from ndviz.core.formatting import (
     Names,
     axis_name,
     axis_texts,
@@ -23,6 +19,10 @@ from ndviz.scene.text import (
     range_format,
     shape_text,
 )
+from ndviz.core.kinds import kind_of
+from ndviz.display.histogram import bar_heights, histogram_image, sparkline
+from ndviz.scene.legend import special_texts
+from ndviz.scene.scale import as_float
 from ndviz.sources.source import UNKNOWN, Source
 
 

@@ -10,16 +10,16 @@ from typing import Any, TypeVar
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from ndviz.core import formatting
 from ndviz.display import parts, theme
 from ndviz.display.png import colour_bar
-from ndviz.scene import text
 
 Html = TypeVar("Html", bound=str)
 
 HTML_LIMIT = 138_000
 TEXT_LIMIT = 10_000
 """Bytes that a view may add to a notebook, as HTML and as text: under 150 kB in all."""
-_LEAST_ALLOWANCE = 4000
+_MIN_ALLOWANCE = 4000
 # A module's imports of its neighbours, its exports but the default, and its comments.
 _MODULE_SYNTAX = re.compile(
     r'^import [^;]*? from "\.[^"]*";$|^export (?!default)|^ */\*.*?\*/|^ *//[^\n]*$',
@@ -48,10 +48,10 @@ def _environment() -> Environment:
     environment.globals |= {"parts": _parts_as_markup(), "theme": theme}
     environment.filters |= {
         "colour_bar": colour_bar,
-        "count": text.count_text,
+        "count": formatting.count_text,
         "identity": id,
-        "index": text.index_text,
-        "printable": text.printable,
+        "index": formatting.index_text,
+        "printable": formatting.printable,
     }
     return environment
 
@@ -82,7 +82,7 @@ def within_limit(draw: Callable[[int], Html], limit: int = HTML_LIMIT) -> Html:
         if size > limit:
             encoded = html.encode()
             size = len(encoded) + encoded.count(b'"')  # A notebook escapes each quote.
-        if size <= limit or allowance <= _LEAST_ALLOWANCE:
+        if size <= limit or allowance <= _MIN_ALLOWANCE:
             return html
         allowance = int(allowance * min(0.9, max(0.5, limit / size)))
 

@@ -6,11 +6,11 @@ They are not macros, and give plain strings: either way would slow a small pictu
 from collections.abc import Callable, Iterable, Sequence
 from html import escape
 
+from ndviz.core.formatting import printable
 from ndviz.display import theme
 from ndviz.display.header import Rounded
 from ndviz.display.png import colour_bar
 from ndviz.scene.legend import Legend, Swatch
-from ndviz.scene.text import printable
 
 Caller = Callable[[], str]
 """Gives the HTML that goes inside, as a template's `call` block does."""

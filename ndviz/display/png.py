@@ -18,7 +18,7 @@ from ndviz.scene.raster import Raster
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _INDEXED_COLOUR = 3
-_LEAST_FAITHFUL_LEVELS = 32
+_MIN_FAITHFUL_LEVELS = 32
 _HEADER = 1500  # Bytes of a URL that do not grow with the image: mostly its palette.
 
 
@@ -97,7 +97,7 @@ def _attempts(
             yield lossy, "compressed with loss", True
     if raster.scale and not raster.is_line and rgb is None:
         for levels in (96, 48, 32, 16, 8, 3):
-            is_faithful = levels >= _LEAST_FAITHFUL_LEVELS
+            is_faithful = levels >= _MIN_FAITHFUL_LEVELS
             yield partial(with_levels, levels), f"in {levels} colours", is_faithful
     elif rgb is not None:
         for count in (LEVELS, 48, 16, 4):

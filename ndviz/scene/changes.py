@@ -6,11 +6,11 @@ from types import MappingProxyType
 from typing import Any
 
 from ndviz.analysis.collapse import folds_of
+from ndviz.core.formatting import counted
 from ndviz.scene.checks import CHECKS, colour_obstacle
 from ndviz.scene.geometry import is_scan, parsed_step, upright_first
 from ndviz.scene.guesses import depth_axis, is_photograph
 from ndviz.scene.layers import named_overlays, overlay_layer, stretched_source
-from ndviz.scene.text import counted
 from ndviz.scene.view import BY_CHANNEL, WIDTH, Spaced, View, each_of, parts_of, usual_part
 from ndviz.sources.source import Source
 from ndviz.sources.windows import Index

@@ -20,9 +20,9 @@ from ndviz.sources.adapters import as_source
 from ndviz.sources.source import EXACT_LIMIT, HostArray, Source
 from ndviz.sources.windows import strided
 
-_MOST_UNDIMMED = 8
-_MOST_LISTED = 12
-_MOST_SAMPLED = 2**18
+_MAX_UNDIMMED = 8
+_MAX_LISTED = 12
+_MAX_SAMPLED = 2**18
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +69,7 @@ def _basis(source: Source, view: View, number: int) -> HostArray:
     axis = view.layer.channel_axis
     shape = tuple(1 if other == axis else size for other, size in enumerate(source.shape))
     is_cheap = source.size <= EXACT_LIMIT and source.device.startswith(("cpu", "on disk", "in "))
-    window = list(strided(shape, even_steps(shape, prod(shape) if is_cheap else _MOST_SAMPLED)))
+    window = list(strided(shape, even_steps(shape, prod(shape) if is_cheap else _MAX_SAMPLED)))
     if axis is not None:
         window[axis] = slice(number, number + 1)
     return basis_of(source.read(tuple(window)), view.layer.quantity)
@@ -93,7 +93,7 @@ def _coloured(view: View, fitted: Sequence[tuple[Scale, HostArray]]) -> list[Cha
 def gain_of(channels: Sequence[Channel]) -> float:
     """Many channels are dimmed, or their sum would be white everywhere."""
     count = sum(channel.is_on for channel in channels)
-    return 1 if count <= _MOST_UNDIMMED else 2 / count
+    return 1 if count <= _MAX_UNDIMMED else 2 / count
 
 
 def channel_fences(channels: Sequence[Channel]) -> Ranges | None:
@@ -120,7 +120,7 @@ def channel_legend(view: View, channels: Sequence[Channel]) -> Legend:
     """An end has a sign if some of the values lie beyond it."""
     legends = []
     shown = [channel for channel in channels if channel.is_on]
-    for one in shown[:: -(-len(shown) // _MOST_LISTED) or 1]:
+    for one in shown[:: -(-len(shown) // _MAX_LISTED) or 1]:
         beyond = (one.basis < one.scale.low).sum(), (one.basis > one.scale.high).sum()
         legend = scale_legend(one.scale, view.layer.quantity.dtype, *beyond)
         legends.append(replace(legend, name=one.name))

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ndviz.analysis.collapse import FOLDS
-from ndviz.analysis.kinds import REAL_KINDS, kind_of
+from ndviz.core.kinds import REAL_KINDS, kind_of
 from ndviz.scene.geometry import parsed_step
 from ndviz.scene.palettes import palette
 from ndviz.scene.view import TURN, WIDTH, Spans, View, parts_of, usual_part

@@ -25,7 +25,7 @@ from ndviz.scene.view import View
 from ndviz.sources.source import HostArray
 from ndviz.sources.windows import Index
 
-_LEAST_PHOTOGRAPH = 24  # Cells along each of two sides.
+_MIN_PHOTOGRAPH = 24  # Cells along each of two sides.
 
 
 class Colouring(NamedTuple):
@@ -117,4 +117,4 @@ def grey_reason(view: View, greatest: Any) -> str | None:
         return "as a scan"
     if view.layer.quantity.dtype != np.uint8 or (greatest or 0) < 32:
         return None
-    return "as a photograph" if sum(n >= _LEAST_PHOTOGRAPH for n in view.shape) >= 2 else None
+    return "as a photograph" if sum(n >= _MIN_PHOTOGRAPH for n in view.shape) >= 2 else None

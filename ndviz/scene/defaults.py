@@ -6,6 +6,7 @@ from math import prod
 from typing import Any
 
 from ndviz.core.axes import checked_names
+from ndviz.core.formatting import Names
 from ndviz.scene.changes import changed
 from ndviz.scene.checks import CHECKS, checked_labels, is_several
 from ndviz.scene.geometry import letters_of, upright_first
@@ -17,8 +18,7 @@ from ndviz.scene.guesses import (
     line_axes,
 )
 from ndviz.scene.layers import named_overlays
-from ndviz.scene.text import Names
-from ndviz.scene.view import BY_CHANNEL, MOST_NUMBERS, Layer, View, usual_part
+from ndviz.scene.view import BY_CHANNEL, MAX_NUMBERS, Layer, View, usual_part
 from ndviz.sources.source import Source
 from ndviz.sources.windows import long_axes
 
@@ -66,7 +66,7 @@ def open_view(
     long = long_axes(view.shape)
     is_table = len(long) == 2 and set(long) <= set(free)
     view = _with_plane(view, free, rows, cols, live)
-    if is_table and automatic and not later and prod(view.shape) > MOST_NUMBERS and not view.facets:
+    if is_table and automatic and not later and prod(view.shape) > MAX_NUMBERS and not view.facets:
         view = _as_table(view, "scale_by" in automatic)
     if later or by_channel:
         if is_solid:

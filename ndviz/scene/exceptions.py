@@ -6,21 +6,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ndviz.analysis.pooling import Pooled
+from ndviz.core.formatting import brief, exact, index_text
 from ndviz.scene.colouring import Colouring
 from ndviz.scene.labels import label_codes
 from ndviz.scene.layout import Layout, window_of_pixel
 from ndviz.scene.palettes import CLEAR, OUTLIER
 from ndviz.scene.ranges import Ranges
-from ndviz.scene.raster import MOST_RINGS
+from ndviz.scene.raster import MAX_RINGS
 from ndviz.scene.reader import Reader
 from ndviz.scene.scale import as_float
-from ndviz.scene.text import brief, exact, index_text
 from ndviz.scene.view import View
 from ndviz.sources.source import HostArray
 from ndviz.sources.windows import Index, cell, overlap
 
-_MOST_NAMED = 3
-_MOST_LABELS = 32  # Among more, a small one is no exception.
+_MAX_NAMED = 3
+_MAX_LABELS = 32  # Among more, a small one is no exception.
 _RARE = 0.005  # A share of the pixels.
 
 
@@ -68,7 +68,7 @@ def rare_labels(finder: Finder, pooled: Pooled, is_bool: bool) -> Exceptions:
     codes = np.where(pooled.count, pooled.mean, CLEAR) if pooled.specials else pooled.mean
     counts = np.bincount(codes.reshape(-1))[:CLEAR]
     few = np.flatnonzero((counts > 0) & (counts < _RARE * codes.size)).tolist()
-    if len(few) > _MOST_NAMED or np.count_nonzero(counts) > _MOST_LABELS:
+    if len(few) > _MAX_NAMED or np.count_nonzero(counts) > _MAX_LABELS:
         few = []
     rare, findings, labels = {code: codes == code for code in few}, [], {}
     for code, where in rare.items():
@@ -87,7 +87,7 @@ def outliers(
     if statistics.min is not None and statistics.min == statistics.max:
         constant = as_float(statistics.min)  # Rounding must not texture it.
         shown = np.where(np.isclose(shown, constant, 1e-5, 0), constant, shown)
-    if pooled.specials and 0 < np.count_nonzero(pooled.count) < min(MOST_RINGS, _RARE * shown.size):
+    if pooled.specials and 0 < np.count_nonzero(pooled.count) < min(MAX_RINGS, _RARE * shown.size):
         lone = finder.best(pooled.count, lambda cells: np.isfinite(_numbers(cells)))
         texts = (f"a value, {brief(lone[0])}, at {lone[1]}",) if lone else ()
         return Exceptions(shown, {OUTLIER: _by_pixel(pooled.count > 0)}, texts, {})
@@ -105,7 +105,7 @@ def outliers(
         shown = np.where(where, np.where(excess["min"] > excess["max"], low, high), shown)
     count, findings = np.count_nonzero(where), []
     # Among equal values every other one lies beyond the fences, and only a few are news.
-    is_news = ranges or below != above or count <= min(MOST_RINGS, _RARE * where.size)
+    is_news = ranges or below != above or count <= min(MAX_RINGS, _RARE * where.size)
     for end, sign in (("max", 1), ("min", -1)) if is_news else ():
         noun = "peak" if view.is_line else "outlier"
         if count > 1 and ranges is None:

@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ndviz.core.formatting import printable
 from ndviz.scene.cost import is_lazy
 from ndviz.scene.layout import facet_pages
 from ndviz.scene.pyramid import has_pyramid
 from ndviz.scene.reader import is_sampled
-from ndviz.scene.text import printable
 from ndviz.scene.view import WIDTH, Spaced, Spans, View, parts_of
 from ndviz.sources.windows import Window
 
 Expression = tuple[int | slice, ...]
-_MOST_LABELS = 100
+_MAX_LABELS = 100
 
 
 class Spelling(NamedTuple):
@@ -140,7 +140,7 @@ def _literal_labels(view: View) -> dict[int, list[Any]] | None:
     for axis, ticks in view.labels.items():
         if ticks is own.get(axis) or isinstance(ticks, Spaced):
             continue
-        if len(ticks) > _MOST_LABELS:
+        if len(ticks) > _MAX_LABELS:
             return None
         literals[axis] = [_plain(tick) for tick in ticks]
         if not all(map(_has_literal, literals[axis])):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ndviz.scene.text import printable
+from ndviz.core.formatting import printable
 from ndviz.scene.view import View
 from ndviz.sources.windows import shape_of
 

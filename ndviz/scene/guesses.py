@@ -6,8 +6,8 @@ from math import ceil
 
 import numpy as np
 
-from ndviz.analysis.kinds import kind_of
 from ndviz.analysis.scan import even_steps
+from ndviz.core.kinds import kind_of
 from ndviz.scene.checks import colour_obstacle
 from ndviz.scene.geometry import letters_of
 from ndviz.scene.view import View
@@ -23,8 +23,8 @@ _IMAGE_NAMES = (
 )
 _DEPTH_NAME = re.compile(r"[xyz]|depth|height|lev(el)?|slice|plane", re.IGNORECASE)
 _PROBE_SIDE = 32
-_MOST_LINES = 8
-_MOST_COLUMNS = 64
+_MAX_LINES = 8
+_MAX_COLUMNS = 64
 
 
 def image_axes(view: View, axes: Sequence[int]) -> list[int]:
@@ -147,7 +147,7 @@ def line_axes(view: View, plane: Sequence[int]) -> tuple[int, int] | None:
     """The axis of the lines and the one along them, if a table is a few long series of numbers."""
     few, long = sorted(plane, key=lambda axis: view.shape[axis])
     count, length = view.shape[few], view.shape[long]
-    if view.layer.cmap or count > _MOST_LINES or length < max(100, LONG_SIDE * count):
+    if view.layer.cmap or count > _MAX_LINES or length < max(100, LONG_SIDE * count):
         return None
     dtype = view.layer.quantity.dtype
     is_series = kind_of(dtype) == "float" and kind_of(view.layer.source.dtype) in (
@@ -162,7 +162,7 @@ def line_axes(view: View, plane: Sequence[int]) -> tuple[int, int] | None:
 @np.errstate(all="ignore")
 def has_unlike_scales(view: View, axis: int) -> bool:
     """Whether the positions along an axis, such as a table's columns, differ as units do."""
-    if view.shape[axis] > _MOST_COLUMNS or (probe := _probe_table(view, axis)) is None:
+    if view.shape[axis] > _MAX_COLUMNS or (probe := _probe_table(view, axis)) is None:
         return False
     if probe.shape[1] < 2 * len(probe) or not np.isfinite(probe).any(axis=1).all():
         return False

@@ -19,7 +19,7 @@ from ndviz.sources.sparse import SparseSource
 _FEW = 9
 _OWN_COLOURS = LEVELS - 3  # The last two colours are for 255 and -1, which often mean "ignore".
 _RARE = 1e-3  # A share of the values.
-_MOST_MIXED = 0.25  # Of the pixels. If more cover several labels, the rarest would swamp them.
+_MAX_MIXED = 0.25  # Of the pixels. If more cover several labels, the rarest would swamp them.
 
 
 @dataclass(frozen=True, slots=True)
@@ -162,7 +162,7 @@ def pool_labels(
     ranked = Derived(source, partial(_ranks_of, ranks), source.dtype if is_float else ranks.dtype)
     pooled = pooling.run(ranked, progress)
     lowest, winners = (np.where(pooled.count, end, 0).astype(np.uint8) for end in pooled.ends)
-    is_mixed = pool not in ("max", "min") and bool(np.mean(lowest != winners) > _MOST_MIXED)
+    is_mixed = pool not in ("max", "min") and bool(np.mean(lowest != winners) > _MAX_MIXED)
     if is_mixed and len(labels.ids) == 2:  # By lot, so that no pattern falls in with the pixels.
         winners = (np.random.default_rng(0).random(winners.shape) < pooled.mean).astype(np.uint8)
     elif is_mixed:

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from ndviz.analysis.kinds import REAL_KINDS, kind_of
+from ndviz.core.formatting import printable
+from ndviz.core.kinds import REAL_KINDS, kind_of
 from ndviz.scene.registration import has_geometry, is_placed
-from ndviz.scene.text import printable
 from ndviz.scene.variables import variable_name
 from ndviz.scene.view import Layer, View, usual_part
 from ndviz.sources.adapters import as_source
@@ -14,7 +14,7 @@ from ndviz.sources.members import is_collection
 from ndviz.sources.source import Source
 from ndviz.sources.stretched import Stretched
 
-_MOST_OVERLAYS = 16
+_MAX_OVERLAYS = 16
 _LABEL_OPACITY = 0.25
 _HEAT_OPACITY = 0.5
 
@@ -24,9 +24,9 @@ def named_overlays(given: Any) -> list[tuple[str, Source]]:
     if given is None:
         return []
     is_many = is_collection(given) or (isinstance(given, list | tuple) and not given)
-    if is_many and len(given) > _MOST_OVERLAYS:
+    if is_many and len(given) > _MAX_OVERLAYS:
         raise ValueError(
-            f"overlay takes up to {_MOST_OVERLAYS} arrays, not {len(given)}. "
+            f"overlay takes up to {_MAX_OVERLAYS} arrays, not {len(given)}. "
             "Stack a batch of them, or merge masks into one array of labels."
         )
     if isinstance(given, Mapping) and is_many:

@@ -18,18 +18,18 @@ _WORD_MARGIN = 112
 _WORD_PITCH = 11
 _THIN_CELL = 24
 _LINE_HEIGHT = 200
-_LEAST_FACET = 32
+_MIN_FACET = 32
 _LEGIBLE_FACET = 48  # A larger plane is not drawn smaller than this.
 _LEGIBLE_PHOTOGRAPH = 72
 
-MOST_FACETS = 256
+MAX_FACETS = 256
 SAMPLES_PER_POINT = 256
 _KERNEL = 7  # Cells along a side.
-_MOST_KERNELS = 4096
-_MOST_WORDS = 80
+_MAX_KERNELS = 4096
+_MAX_WORDS = 80
 _LARGEST_CANVAS = 4096  # iOS draws nothing on a larger one.
 TALLER = 1.25  # Than its room, if that saves pooling.
-_MOST_TABLE_CELLS = 64  # Along the short side of a table, which may then fill its room.
+_MAX_TABLE_CELLS = 64  # Along the short side of a table, which may then fill its room.
 _THIN = 4  # A plane more times as long as it is wide is a table, and may be stretched.
 
 
@@ -122,18 +122,18 @@ def facet_pages(view: View) -> dict[int, int]:
     if view.bare or not pages:
         return pages
     counts, room = _cell_counts(view), room_for(view, Screen())
-    if len(pages) > 1 and max(counts) <= _KERNEL and prod(pages.values()) <= _MOST_KERNELS:
+    if len(pages) > 1 and max(counts) <= _KERNEL and prod(pages.values()) <= _MAX_KERNELS:
         # Such as a convolution's weights, which are read as one pattern.
         across = pages[view.facets[-1]]
         sides = zip((prod(pages.values()) // across, across), counts, room, strict=True)
         if all(facets * (2 * cells + 2) - 2 <= length for facets, cells, length in sides):
             return pages
     legible = _LEGIBLE_FACET if view.layer.channel_axis is None else _LEGIBLE_PHOTOGRAPH
-    area = max(_LEAST_FACET, min(legible, max(counts))) ** 2
+    area = max(_MIN_FACET, min(legible, max(counts))) ** 2
     aspect = _aspect(view, [max(1, count) for count in counts])
     lines = room[0] // ((area * aspect) ** 0.5 + TEXT_HEIGHT + 4)
     columns = room[1] // ((area / aspect) ** 0.5 + 4)
-    most = min(MOST_FACETS, max(4, int(lines * columns)))
+    most = min(MAX_FACETS, max(4, int(lines * columns)))
     for axis in sorted(pages, key=lambda axis: -pages[axis]):  # Short axes stay whole.
         others = prod(pages.values()) // pages[axis]
         if pages[axis] > (fitting := max(1, most // others)):
@@ -232,7 +232,7 @@ def whole_pixels(length: float) -> float:
 def _gap(view: View, facets: int) -> int:
     if view.bare:
         return 1 if facets > 36 else 3
-    return 2 if facets > MOST_FACETS + 20 else 4
+    return 2 if facets > MAX_FACETS + 20 else 4
 
 
 def _facet_room(
@@ -258,11 +258,11 @@ def _arrangement(
         roundness = 1 if columns < 8 or columns % 4 == 0 or columns % 5 == 0 else 0.9
         return float(min(height / aspect, width) * fullness**0.5 * roundness)
 
-    if inner and (view.bare or total > MOST_FACETS):
+    if inner and (view.bare or total > MAX_FACETS):
         return inner, 0
     if view.is_line and total <= 8:
         return 1, label
-    if view.has_words(view.cols) and view.has_words(view.rows) and counts[1] <= _MOST_WORDS:
+    if view.has_words(view.cols) and view.has_words(view.rows) and counts[1] <= _MAX_WORDS:
         return max(1, min(total, int(room[1] // (counts[1] * _WORD_PITCH * density + gap)))), label
     fitting = [n for n in range(1, total + 1) if not inner or n % inner == 0 or inner % n == 0]
     columns = max(fitting, key=lambda count: breadth(count, label))
@@ -297,14 +297,14 @@ def _cell_size(
                     _THIN_CELL * density,
                     side
                     / count
-                    / (1 if count <= _MOST_TABLE_CELLS and not is_photograph else _THIN),
+                    / (1 if count <= _MAX_TABLE_CELLS and not is_photograph else _THIN),
                 ),
             )
             for count, side in zip(counts, space, strict=True)
         ]
-    if view.has_words(view.rows) and counts[0] <= _MOST_WORDS:
+    if view.has_words(view.rows) and counts[0] <= _MAX_WORDS:
         cell[0] = max(cell[0], _WORD_PITCH * density)
-    if view.has_words(view.cols) and counts[1] <= _MOST_WORDS:
+    if view.has_words(view.cols) and counts[1] <= _MAX_WORDS:
         cell[1] = max(cell[1], min(_WORD_PITCH * density, space[1] / counts[1]))
     return cell
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ndviz.analysis.kinds import kind_of
 from ndviz.analysis.statistics import Statistics
+from ndviz.core.formatting import count_text, index_text, range_format, share_text
+from ndviz.core.kinds import kind_of
 from ndviz.scene.colouring import common_specials
 from ndviz.scene.labels import Labels
 from ndviz.scene.palettes import LEVELS, SPECIAL_CODES, Codes, Palette, palette
 from ndviz.scene.scale import Scale
-from ndviz.scene.text import count_text, index_text, range_format, share_text
 from ndviz.sources.windows import Index
 
 _SPECIAL_LABELS = {"nan": "NaN", "posinf": "+inf", "neginf": "−inf", "masked": "masked"}

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from ndviz.analysis.pooling import Pooled
+from ndviz.core.formatting import count_text
 from ndviz.scene.layout import Layout
 from ndviz.scene.legend import scale_labeller
 from ndviz.scene.maps import clipping, facet_notes, special_pixels
 from ndviz.scene.palettes import INK_LEVELS, SPECIAL_CODES, ZERO_LINE, Codes, line_palette
 from ndviz.scene.raster import Raster
 from ndviz.scene.scale import Scale
-from ndviz.scene.text import count_text
 from ndviz.scene.ticks import Tick, edge_ticks, facet_labels
 from ndviz.scene.view import View
 from ndviz.sources.source import HostArray

@@ -7,19 +7,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ndviz.analysis.pooling import Pooled
+from ndviz.core.formatting import count_text, counted
 from ndviz.scene.geometry import flip_notes, scale_bar, shape_notes
 from ndviz.scene.layout import Layout
 from ndviz.scene.legend import scale_legend
 from ndviz.scene.palettes import SPECIAL_CODES, Codes, Palette, paint_specials, palette
-from ndviz.scene.raster import MOST_RINGS, RING_NOTE, Raster, rings_around
+from ndviz.scene.raster import MAX_RINGS, RING_NOTE, Raster, rings_around
 from ndviz.scene.scale import Scale
-from ndviz.scene.text import count_text, counted
 from ndviz.scene.ticks import edge_ticks, facet_labels, side_letters
 from ndviz.scene.view import View
 from ndviz.sources.source import HostArray
 
 _LONGEST_BAR = 140  # CSS pixels.
-_MOST_COVERED = 0.1  # The share of pixels that a special value may take from the values in them.
+_MAX_COVERED = 0.1  # The share of pixels that a special value may take from the values in them.
 
 
 def coded_map(
@@ -84,7 +84,7 @@ def special_pixels(pooled: Pooled, layout: Layout) -> tuple[dict[str, HostArray]
     taken, notes = dict(pooled.specials), []
     if prod(layout.factors) > 1:
         for name, where in pooled.specials.items():
-            if np.count_nonzero(where) > max(MOST_RINGS, _MOST_COVERED * where.size):
+            if np.count_nonzero(where) > max(MAX_RINGS, _MAX_COVERED * where.size):
                 taken[name] = where & (pooled.count == 0)
                 for axis in (1, 2):
                     if where.mean() ** where.shape[axis] < 1e-9:

@@ -12,8 +12,8 @@ from ndviz.scene.reader import Reader
 from ndviz.scene.view import View
 from ndviz.sources.windows import Index, origin_of, shape_of
 
-MOST_NOTABLE = 12
-_MOST_SEARCHED = 2**22  # Facets.
+MAX_NOTABLE = 12
+_MAX_SEARCHED = 2**22  # Facets.
 
 
 def notable_cells(reader: Reader, view: View, scan: Scan | None, *, wait: bool) -> list[Index]:
@@ -26,7 +26,7 @@ def notable_cells(reader: Reader, view: View, scan: Scan | None, *, wait: bool) 
     in_view = [at for at in known if all(at[axis] == view.index[axis] for axis in view.fixed)]
     source, count = reader.stored, prod(view.shape[axis] for axis in view.facets)
     can_search = reader.is_quick(view, window) or (wait and not (scan.steps or source.lazy))
-    if not known or not can_search or count > _MOST_SEARCHED:
+    if not known or not can_search or count > _MAX_SEARCHED:
         return in_view
     key = (
         origin_of(window),
@@ -50,5 +50,5 @@ def _search(reader: Reader, view: View, colouring: Colouring) -> list[Index]:
         (low, high), (below, above) = pooled.ends, colouring.scale.fences
         holds |= (pooled.count > 0) & ((low < below) | (high > above))
     places = np.argwhere(holds)
-    picks = np.linspace(0, len(places) - 1, min(len(places), MOST_NOTABLE)).round().astype(int)
+    picks = np.linspace(0, len(places) - 1, min(len(places), MAX_NOTABLE)).round().astype(int)
     return [tuple(place) for place in places[picks].tolist()]

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ndviz.analysis.quantities import NO_QUANTITY
+from ndviz.core.formatting import brief
 from ndviz.scene.channels import added, channel_legend, channel_notes
 from ndviz.scene.colouring import Colouring, grey_reason, scale_basis
 from ndviz.scene.layers import opacities, overlay_views
@@ -16,12 +17,11 @@ from ndviz.scene.palettes import paint_specials
 from ndviz.scene.raster import Raster
 from ndviz.scene.reading import Reading
 from ndviz.scene.scale import Scale
-from ndviz.scene.text import brief
 from ndviz.scene.view import View, each_of
 from ndviz.sources.source import HostArray
 
 POOL_WORDS = {"auto": "mean", "mean": "mean", "max": "largest", "min": "smallest"}
-_MOST_SWATCHES = 24
+_MAX_SWATCHES = 24
 
 
 @np.errstate(all="ignore")
@@ -115,8 +115,8 @@ def _label_map(view: View, reading: Reading) -> Raster:
     codes = paint_specials(exceptions.shown.copy(), specials)
     raster = coded_map(view, reading.layout, codes, reading.colouring.palette, how, exceptions.rare)
     legend, span = label_legend(labels, codes, is_bool, exceptions.labels), ""
-    if len(legend.swatches) > _MOST_SWATCHES:
-        legend = Legend(swatches=legend.swatches[: _MOST_SWATCHES // 2], has_more=True)
+    if len(legend.swatches) > _MAX_SWATCHES:
+        legend = Legend(swatches=legend.swatches[: _MAX_SWATCHES // 2], has_more=True)
         span = f" from {labels.low or int(view.layer.is_overlay)} to {labels.high}"
         span += ", whose colours repeat" if labels.high > 255 or labels.low < -1 else ""
     if view.layer.is_overlay:

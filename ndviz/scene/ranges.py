@@ -10,7 +10,7 @@ from ndviz.scene.scale import FENCE, Fences
 from ndviz.scene.view import View
 from ndviz.sources.source import HostArray
 
-_LEAST_FENCED = 100  # Pixels at one position. Among fewer, none is called an outlier.
+_MIN_FENCED = 100  # Pixels at one position. Among fewer, none is called an outlier.
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +66,7 @@ def _range(lows: HostArray, highs: HostArray, is_fenced: bool) -> tuple[float, .
         return np.inf, -np.inf, -np.inf, np.inf
     trim = lows.size // 50
     first, last = lows[trim], highs[-1 - trim]
-    if not is_fenced or lows.size < _LEAST_FENCED or first == last:
+    if not is_fenced or lows.size < _MIN_FENCED or first == last:
         return lows[0], highs[-1], -np.inf, np.inf
     below, above = first - FENCE * (last - first), last + FENCE * (last - first)
     return lows[lows >= below][0], highs[highs <= above][-1], below, above

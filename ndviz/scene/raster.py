@@ -15,7 +15,7 @@ from ndviz.scene.scale import Scale
 from ndviz.scene.ticks import Mark, Tick
 from ndviz.sources.source import HostArray
 
-MOST_RINGS = 40
+MAX_RINGS = 40
 RING_NOTE = "rings mark rare cells"
 # In CSS pixels. paint.js draws the same rings.
 _LARGEST_RINGED = 6
@@ -190,7 +190,7 @@ def rings_around(layout: Layout, rare: dict[int, HostArray]) -> list[Ring]:
     for code, where in rare.items():
         # An outlier has the colour of the scale's end, so a larger cell needs a ring too.
         largest = _LARGEST_RINGED * layout.density * (4 if code == OUTLIER else 1)
-        if min(layout.pixel) < largest and 0 < np.count_nonzero(where) <= MOST_RINGS:
+        if min(layout.pixel) < largest and 0 < np.count_nonzero(where) <= MAX_RINGS:
             for number, row, col in zip(
                 *np.unravel_index(np.flatnonzero(where), where.shape), strict=True
             ):

@@ -5,8 +5,8 @@ from math import prod
 from typing import Any, TypeVar
 
 from ndviz.analysis.collapse import Collapsed
-from ndviz.analysis.kinds import kind_of
 from ndviz.analysis.scan import needs_sampling
+from ndviz.core.kinds import kind_of
 from ndviz.scene.view import View
 from ndviz.sources.cache import Cache, cached
 from ndviz.sources.source import Progress, Source
@@ -15,7 +15,7 @@ from ndviz.sources.windows import Window, shape_of
 QUICK = 2**24
 """This many values are read in about the time of a round trip to the kernel."""
 _QUICK_CHUNKS = 8  # Of a lazy array, each of which may be a computation or a download.
-_MOST_HELD = 2**22
+_MAX_HELD = 2**22
 Result = TypeVar("Result")
 
 
@@ -73,7 +73,7 @@ class Reader:
 
     def hold(self, view: View, window: Window, progress: Progress | None = None) -> None:
         """Keep a window in memory, if it is expensive to read and not too large."""
-        if prod(shape_of(window)) > _MOST_HELD or self._holding(view, window):
+        if prod(shape_of(window)) > _MAX_HELD or self._holding(view, window):
             return
         if view.collapse:
             cache = Cache(self.drawn(view, window, progress))

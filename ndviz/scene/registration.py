@@ -10,8 +10,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from ndviz.core.formatting import brief, printable
 from ndviz.scene.geometry import Step
-from ndviz.scene.text import brief, printable
 from ndviz.scene.view import View
 from ndviz.sources.grid import Grid
 from ndviz.sources.meaning import EvenCoordinates

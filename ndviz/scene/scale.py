@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ndviz.analysis import compiled
-from ndviz.analysis.kinds import kind_of
+from ndviz.core.kinds import kind_of
 from ndviz.scene.palettes import DIVERGING, LEVELS, SEQUENTIAL, Codes
 from ndviz.sources.source import Array, HostArray
 
@@ -17,8 +17,8 @@ NO_FENCES = (-np.inf, np.inf)
 
 FENCE = 3  # An outlier lies at most this many times the bulk's own spread away from it.
 _FILL_FENCE = 100  # And a fill value, however common, this many.
-_LEAST_FILL = 999  # The ones of an identity matrix with rounding noise are no fill.
-_LEAST_SIGNED = 0.1  # Of the larger side. Less than that on the other side of 0 is taken for noise.
+_MIN_FILL = 999  # The ones of an identity matrix with rounding noise are no fill.
+_MIN_SIGNED = 0.1  # Of the larger side. Less than that on the other side of 0 is taken for noise.
 _ROUNDING = 1e12  # Values so far apart are a signal and its rounding errors, not a long tail.
 _CODED_AT_ONCE = 2**15  # So many stay in the cache from one step to the next.
 
@@ -107,7 +107,7 @@ def fit_scale(
     if log is None and is_free and (floor := _log_floor(bulk, low, high)) is not None:
         return Scale(floor, high, cmap or SEQUENTIAL, True)
     low, high, fences = _without_outliers(values, bulk, low, high)
-    is_signed = min(-low, high) > _LEAST_SIGNED * max(-low, high)
+    is_signed = min(-low, high) > _MIN_SIGNED * max(-low, high)
     if is_free and ((is_signed and cmap is None) or (low < 0 < high and cmap == DIVERGING)):
         high = max(-low, high)
         low = -high
@@ -213,7 +213,7 @@ def _is_pressed_flat(values: HostArray) -> bool:
 def _fill_value(bulk: HostArray) -> Any:
     """A value that repeats far from all others, such as an attention mask's -1e9, or None."""
     fill, beside = (bulk[0], 1) if -bulk[0] > bulk[-1] else (bulk[-1], -2)
-    if bulk.size < 8 or abs(fill) < _LEAST_FILL or not _is_near(bulk[beside], fill):
+    if bulk.size < 8 or abs(fill) < _MIN_FILL or not _is_near(bulk[beside], fill):
         return None
     rest = bulk[~_is_near(bulk, fill)]
     # A few labels, such as 0, 1 and 255, are all alike data.

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ndviz.core.formatting import NumberFormat, printable, range_format
 from ndviz.scene.geometry import letters_of
 from ndviz.scene.layout import DIGIT_WIDTH, Layout
-from ndviz.scene.text import NumberFormat, printable, range_format
 from ndviz.scene.view import View
 
 _WORD_HEIGHT = 11  # CSS pixels, like the next.
-_LEAST_TICKED_FACET = 120
+_MIN_TICKED_FACET = 120
 
 
 class Tick(NamedTuple):
@@ -112,7 +112,7 @@ def edge_ticks(view: View, layout: Layout, side: int) -> list[Tick]:
         )
         pitch = (layout.facet[side] + layout.gap) / layout.density
         return ticks[:: next(step for step in round_steps() if step * pitch >= space)]
-    is_small = total > 1 and layout.facet[side] < _LEAST_TICKED_FACET * layout.density
+    is_small = total > 1 and layout.facet[side] < _MIN_TICKED_FACET * layout.density
     if axis is None or (is_small and not view.has_words(axis)):
         return []
     ticks = _plane_ticks(view, layout, side, axis)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import starmap
 from operator import attrgetter
 from types import MappingProxyType
@@ -12,11 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from ndviz.analysis.kinds import kind_of
 from ndviz.analysis.quantities import Quantity, overall_quantity, quantities
 from ndviz.core.axes import axis_number
-from ndviz.core.caching import cached_property
-from ndviz.scene.text import Names, axis_name, exact, printable
+from ndviz.core.formatting import Names, axis_name, exact, printable
+from ndviz.core.kinds import kind_of
 from ndviz.sources.derived import masking
 from ndviz.sources.meaning import EvenCoordinates
 from ndviz.sources.source import HostArray, Source
@@ -26,7 +25,7 @@ Spans = Mapping[int, tuple[int, int]]
 """A start and a stop, for those axes that are not taken whole."""
 WIDTH = 700
 HEIGHT = 512
-MOST_NUMBERS = 400
+MAX_NUMBERS = 400
 """So few cells are shown as numbers, if those fit the page."""
 TURN = (30.0, 20.0)
 _UPWARDS = ("north", "up", "anterior", "superior")

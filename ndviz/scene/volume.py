@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ndviz.analysis.scan import Scan
+from ndviz.core.formatting import count_text
 from ndviz.scene.channels import (
     Channel,
     array_channels,
@@ -33,16 +34,15 @@ from ndviz.scene.palettes import (
     palette,
 )
 from ndviz.scene.pyramid import has_pyramid
-from ndviz.scene.raster import MOST_RINGS, RING_NOTE
+from ndviz.scene.raster import MAX_RINGS, RING_NOTE
 from ndviz.scene.reader import Reader
 from ndviz.scene.reading import overlay_reader
-from ndviz.scene.text import count_text
 from ndviz.scene.view import View
 from ndviz.scene.voxels import Voxels, pooled_copies, voxel_factors, voxel_pool
 from ndviz.sources.source import HostArray, Progress
 from ndviz.sources.windows import Index, shape_of
 
-_MOST_SWATCHES = 12
+_MAX_SWATCHES = 12
 _LABEL_GAIN = 3  # A body needs more opacity than a tint does.
 Point = tuple[float, float, float]
 """To the right, down and away, each from -0.5 to 0.5 of the box."""
@@ -118,7 +118,7 @@ def read_volume(
             continue
         swatches = special_swatches({name: label}, colours)
         legend = replace(legend, others=(*legend.others, Legend(swatches=tuple(swatches))))
-        if np.count_nonzero(where) > MOST_RINGS:
+        if np.count_nonzero(where) > MAX_RINGS:
             bodies.append(Body(where * np.uint8(SPECIAL_CODES[name]), colours.rgba, "labels"))
         else:
             places = (np.argwhere(where) + 0.5) / where.shape - 0.5
@@ -171,7 +171,7 @@ def _bodies(
         is_bool = layer.quantity.dtype.kind == "b"
         key = label_legend(first.labels, codes, is_bool, {})
         drawn = tuple(one for one in key.swatches if one.colour != palette(None).fills[0])
-        key = Legend(swatches=drawn[:_MOST_SWATCHES], has_more=len(drawn) > _MOST_SWATCHES)
+        key = Legend(swatches=drawn[:_MAX_SWATCHES], has_more=len(drawn) > _MAX_SWATCHES)
         body = Body(codes, layer_colours(view, palette(None)), "labels")
         return [body], key, (), palette(None, common)
     channels = array_channels(reader, view)

@@ -20,7 +20,7 @@ from ndviz.sources.source import HostArray, Progress
 from ndviz.sources.windows import Index, Window, shape_of
 
 LONGEST_SIDE = 256
-_MOST_VOXELS = 2**25  # Of all channels and overlays together.
+_MAX_VOXELS = 2**25  # Of all channels and overlays together.
 _SLAB = 2**20  # Voxels that are pooled at a time.
 
 
@@ -38,7 +38,7 @@ def voxel_factors(view: View) -> Index:
     extent, channel = shape_of(view.window), view.layer.channel_axis
     factors = {axis: ceil(extent[axis] / LONGEST_SIDE) for axis in view.spatial}
     bodies = len(view.layers) - 1 + (1 if channel is None else view.shape[channel])
-    while bodies * prod(sizes := [ceil(extent[a] / n) for a, n in factors.items()]) > _MOST_VOXELS:
+    while bodies * prod(sizes := [ceil(extent[a] / n) for a, n in factors.items()]) > _MAX_VOXELS:
         factors[view.spatial[sizes.index(max(sizes))]] += 1
     return tuple(factors.get(axis, 1) for axis in range(len(extent)))
 

@@ -17,7 +17,7 @@ from ndviz.sources.threads import as_worker
 from ndviz.sources.windows import Window, origin_of, shape_of
 
 _FAN_IN = 8
-_MOST_WATCHED = 512  # Tasks whose ends move the progress bar.
+_MAX_WATCHED = 512  # Tasks whose ends move the progress bar.
 _SENT_AT_ONCE = 2**28  # Bytes of an array that is not Dask's, which travel with the tasks.
 Task = tuple[Any, int]
 """A delayed result, and how many values it covers."""
@@ -106,7 +106,7 @@ def _merged(tasks: list[Task]) -> list[Task]:
 
 
 def _compute(tasks: list[Task], progress: Progress | None) -> Any:
-    while len(tasks) > _MOST_WATCHED:
+    while len(tasks) > _MAX_WATCHED:
         tasks = _merged(tasks)
     top = tasks
     while len(top) > 1:

@@ -11,7 +11,7 @@ from ndviz.sources.windows import Window, origin_of
 # Each block costs a dozen waits for the device, and a float64 copy of itself (256 MiB).
 DEVICE_BLOCK_VALUES = 2**25
 # The bits of the least value whose step to the next is not subnormal. bfloat16 works as float32.
-_LEAST_SAFE = {"bfloat16": 24 << 7, "float32": 24 << 23, "float64": 53 << 52}
+_MIN_SAFE = {"bfloat16": 24 << 7, "float32": 24 << 23, "float64": 53 << 52}
 
 
 class DeviceSource(Source):
@@ -40,7 +40,7 @@ class DeviceSource(Source):
         """Whether a value, or its step to the next, is subnormal. Only the bits can tell."""
         if values.dtype.kind == "c":
             return self._has_tiny(values.real) or self._has_tiny(values.imag)
-        if (least := _LEAST_SAFE.get(values.dtype.name)) is None:
+        if (least := _MIN_SAFE.get(values.dtype.name)) is None:
             return False
         width = values.dtype.itemsize
         bits = values.view(f"i{width}") & (2 ** (8 * width - 1) - 1)

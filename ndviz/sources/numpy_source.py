@@ -1,13 +1,13 @@
 """NumPy arrays and their subclasses."""
 
 from collections.abc import Callable
+from functools import cached_property
 from mmap import mmap
 from pathlib import Path
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from ndviz.core.caching import cached_property
 from ndviz.sources.reading_speeds import UNCOMPRESSED
 from ndviz.sources.source import (
     EXACT_LIMIT,

@@ -17,7 +17,7 @@ from ndviz.sources.stamp import Stamp
 from ndviz.sources.windows import Index, Window, shape_of
 
 _BYTES_PER_CALL = 2**13  # One more call of `read` takes as long as copying this many more bytes.
-_MOST_BUFFERED = 2**22  # Bytes that are held at a time while scattered values are picked out.
+_MAX_BUFFERED = 2**22  # Bytes that are held at a time while scattered values are picked out.
 
 
 def packed_strides(shape: Index, itemsize: int, order: str = "C") -> Index:
@@ -79,12 +79,12 @@ def _fill(values: HostArray, file: FileIO, start: int, strides: Index) -> None:
         return
     outer, run_bytes = _cheapest_runs(shape, strides, values.itemsize)
     total_bytes = prod(shape[:outer]) * run_bytes
-    if total_bytes <= _MOST_BUFFERED:
+    if total_bytes <= _MAX_BUFFERED:
         values[...] = _gathered(values, file, start, strides, outer, run_bytes)
     elif len(values) == 1:
         _fill(values[0, ...], file, start, strides[1:])
     else:
-        rows = max(1, len(values) * _MOST_BUFFERED // total_bytes)
+        rows = max(1, len(values) * _MAX_BUFFERED // total_bytes)
         for first in range(0, len(values), rows):
             _fill(values[first : first + rows], file, start + first * strides[0], strides)
 

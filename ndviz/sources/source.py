@@ -33,10 +33,10 @@ BLOCK_VALUES = 2**19  # Large enough to hide Python's overhead, small enough for
 BLOCK_BYTES = 2**21  # Wide types make blocks of fewer values.
 _STREAMED_BLOCKS = 8  # How many blocks a `Streaming` kernel takes as one.
 _STREAMED_READS = 4  # The same where each thread holds a copy of its blocks, read from a file.
-_MOST_READ_AHEAD = 2**24  # Bytes that may be read while the blocks before them are worked on.
-_MOST_WITH_MEMORY = 4  # Threads for a kernel that needs megabytes for each block.
-_MOST_REPEATED = 2**34  # Values of a broadcast or sparse array that may be read one by one.
-_MOST_SHARED = 2**24  # Values in a block that has to suit two grids of chunks.
+_MAX_READ_AHEAD = 2**24  # Bytes that may be read while the blocks before them are worked on.
+_MAX_WITH_MEMORY = 4  # Threads for a kernel that needs megabytes for each block.
+_MAX_REPEATED = 2**34  # Values of a broadcast or sparse array that may be read one by one.
+_MAX_SHARED = 2**24  # Values in a block that has to suit two grids of chunks.
 _DTYPE_NAMES = {dtype: str(dtype) for dtype in map(np.dtype, "?bhiqBHIQefd")}  # str() is slow.
 EXACT_LIMIT = 2**27
 """A picture reads all of a larger array only if that is known to be quick, or is asked for."""
@@ -209,12 +209,12 @@ class Source(ABC):
         """Refuse what cannot be read value by value in a person's time."""
         if self.absent:
             raise ValueError(f"{role} has no values to read: {self.absent}")
-        if self.size > _MOST_REPEATED and self.is_broadcast:
+        if self.size > _MAX_REPEATED and self.is_broadcast:
             raise ValueError(
                 f"{role} is broadcast to {self.size:,} values, and each would be read. "
                 "Pass the array that it repeats."
             )
-        if self.size > _MOST_REPEATED and self.is_sparse:
+        if self.size > _MAX_REPEATED and self.is_sparse:
             raise ValueError(
                 f"{role} is sparse, but each of its {self.size:,} values would be read. "
                 "Pass a slice of it, or its stored values."
@@ -279,7 +279,7 @@ def _threads_for(kernel: Callable[..., Partial], sources: Sequence[Source]) -> i
     """Only a scan that needs no memory takes every core: another's would grow with the machine."""
     if isinstance(kernel, Streaming) and not kernel.needs_memory and all(map(_can_stream, sources)):
         return thread_count()
-    return min(thread_count(), _MOST_WITH_MEMORY)
+    return min(thread_count(), _MAX_WITH_MEMORY)
 
 
 def _results(
@@ -307,7 +307,7 @@ def _results(
     if not all(source.gives_views for source in sources):
         yield work(next(reads))  # Reading costs: see whether the scan goes on before reading ahead.
         cell_bytes = sum(max(1, source.dtype.itemsize) for source in sources)
-        ahead = min(ahead, max(2, _MOST_READ_AHEAD // (cell_bytes * prod(shape_of(first_two[0])))))
+        ahead = min(ahead, max(2, _MAX_READ_AHEAD // (cell_bytes * prod(shape_of(first_two[0])))))
     # A device's context belongs to this thread, and the device has threads of its own.
     jobs = ((partial(work, blocks), any(b.xp is not np for b in blocks)) for blocks in reads)
     yield from in_order(jobs, threads, ahead)
@@ -330,7 +330,7 @@ def _shared_windows(sources: Sequence[Source], within: Window) -> Iterator[Windo
         grain = tuple(
             min(size, merge(*sizes)) for size, *sizes in zip(lead.shape, *grids, strict=True)
         )
-        if prod(grain) <= _MOST_SHARED:
+        if prod(grain) <= _MAX_SHARED:
             return split(within, grain, lead.axis_order(), lead.block_size())
     return lead.windows(within)
 

@@ -9,7 +9,7 @@ from typing import Any
 from ndviz.sources.adapters import adapter_of, is_instance
 
 _DEEPEST = 32
-_MOST_PLAIN = 64  # Items. A longer list that starts with none is taken to hold no array.
+_MAX_PLAIN = 64  # Items. A longer list that starts with none is taken to hold no array.
 
 
 def fields_of(x: Any) -> Mapping[Any, Any] | None:
@@ -78,7 +78,7 @@ def named_arrays(
     if members is None and is_instance(tree, "flax.core.FrozenDict"):
         members = tree
     if members is None and isinstance(tree, list | tuple):
-        is_plain = len(tree) > _MOST_PLAIN and _is_plain(tree[0], numbers)
+        is_plain = len(tree) > _MAX_PLAIN and _is_plain(tree[0], numbers)
         members = {} if is_plain else dict(enumerate(tree))
     for key, item in members.items() if members else ():
         name = f"{path}.{key}" if path else str(key)

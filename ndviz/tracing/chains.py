@@ -16,7 +16,7 @@ from ndviz.tracing.step import Step
 Masks = dict[int, Array]
 """Some cells of each of some steps, by step number."""
 
-_MOST_LISTED_CELLS = 4096
+_MAX_LISTED_CELLS = 4096
 
 
 def pull(steps: Sequence[Step], masks: Masks) -> Masks:
@@ -60,7 +60,7 @@ class Chain:
 
     @property
     def terms(self) -> int:
-        if sum(operand.size for operand in self.operands) > _MOST_LISTED_CELLS:
+        if sum(operand.size for operand in self.operands) > _MAX_LISTED_CELLS:
             return np.iinfo(np.int64).max
         return max(
             step.effect.cells.terms if step.effect.cells else step.size for step in self.steps

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ndviz.analysis.kinds import REAL_KINDS, kind_of
+from ndviz.core.kinds import REAL_KINDS, kind_of
 from ndviz.tracing.code import reference
 from ndviz.tracing.layout import Array
 from ndviz.tracing.step import Step

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ndviz.analysis.kinds import kind_of
+from ndviz.core.kinds import kind_of
 from ndviz.tracing.chains import Chain, Piped
 from ndviz.tracing.maps import Aligned, CellMap
 from ndviz.tracing.step import SOURCES_ONLY, Effect, Formula, Kind, Step

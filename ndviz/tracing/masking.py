@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from ndviz.analysis.kinds import kind_of
+from ndviz.core.kinds import kind_of
 from ndviz.tracing.errors import UntracedError
 from ndviz.tracing.layout import Array
 from ndviz.tracing.maps import Aligned, CellMap, Pruned, compacted
@@ -32,7 +32,7 @@ _NEGLIGIBLE = -100
 _LARGEST_MASK_ARGUMENT = 2**24
 """Every argument up to this size is read once, to see whether it is a mask."""
 _LARGE = 4096
-_MOST_LARGE_WRITES = 128
+_MAX_LARGE_WRITES = 128
 """Following a write takes a pass over the whole array, which a loop over its rows must not pay."""
 _SCORE_TYPES = {"float16", "bfloat16", "float32", "float64", "int32", "int64"}
 _MAXIMA = {"max", "amax", "nanmax", "maximum.reduce", "logsumexp"}
@@ -87,7 +87,7 @@ class Masking:
         is_write = step.effect.kind == "refresh" or (step.effect.kind == "move" and step.in_place)
         is_large_write = is_write and step.size > _LARGE
         self._large_writes += is_large_write
-        if is_large_write and self._large_writes > _MOST_LARGE_WRITES:
+        if is_large_write and self._large_writes > _MAX_LARGE_WRITES:
             return
         # If a map cannot be followed, a question about it will say so.
         with np.errstate(all="ignore"), suppress(UntracedError):

@@ -21,9 +21,9 @@ from ndviz.tracing.sites import is_users
 
 Restore = Callable[[], object]
 
-_MOST_OBJECTS = 20_000
+_MAX_OBJECTS = 20_000
 """The search for generators stops here, so that a large data set does not slow `explain` down."""
-_MOST_ITEMS = 256
+_MAX_ITEMS = 256
 _PLAIN = (str, bytes, int, float, type(None), type, np.ndarray, np.generic)
 
 
@@ -60,7 +60,7 @@ def reachable_from(roots: list[Any]) -> Iterator[Any]:
     seen = {id(root): root for root in roots}
     while waiting:
         yield (value := waiting.popleft())
-        for part in _parts_of(value) if len(seen) < _MOST_OBJECTS else ():
+        for part in _parts_of(value) if len(seen) < _MAX_OBJECTS else ():
             is_empty = type(part) in (dict, list, tuple) and not part
             if id(part) not in seen and not is_empty and not issubclass(type(part), _PLAIN):
                 seen[id(part)] = part
@@ -76,9 +76,9 @@ def _parts_of(value: Any) -> list[Any]:
     if kind is partial:
         return [value.func, *value.args, *value.keywords.values()]
     if issubclass(kind, dict):
-        return list(islice(dict.values(value), _MOST_ITEMS))
+        return list(islice(dict.values(value), _MAX_ITEMS))
     if issubclass(kind, list | tuple):
-        return list(islice(value, _MOST_ITEMS))
+        return list(islice(value, _MAX_ITEMS))
     if issubclass(kind, ModuleType) or not kind.__dictoffset__:
         return []
     methods = [own for base in kind.__mro__ for own in _users_methods(base)]

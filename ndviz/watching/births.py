@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ndviz.analysis.kinds import kind_of
+from ndviz.core.kinds import kind_of
 from ndviz.sources.adapters import as_source
 from ndviz.watching.fates import scale_factor
 from ndviz.watching.operators import POLES, Role, role_of

@@ -9,7 +9,7 @@ from math import sqrt
 import ml_dtypes
 import numpy as np
 
-from ndviz.analysis.kinds import kind_of
+from ndviz.core.kinds import kind_of
 from ndviz.watching.operators import (
     EXPONENTIALS,
     KEEP_MAGNITUDE,

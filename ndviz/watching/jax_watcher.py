@@ -39,7 +39,7 @@ _CELLWISE = {
     "atanh", "erf_inv", "exp2", "sinh", "cosh", "copy", "stop_gradient",
 }  # fmt: skip
 _LIBRARIES = (jnp, jnp.linalg, jax.nn, jax.lax, jax.random)
-_MOST_IN_A_LOOP = 20_000
+_MAX_IN_A_LOOP = 20_000
 """Equations. A longer loop is one step."""
 
 
@@ -248,9 +248,9 @@ class JaxWatcher:
             return self._run(jaxprs.chosen_branch(params, args[0]), args[1:], context)
         if name == "while":
             turns = repeat(context)
-            carry, is_over = jaxprs.looped(params, args, turns, _itself, self._run, _MOST_IN_A_LOOP)
+            carry, is_over = jaxprs.looped(params, args, turns, _itself, self._run, _MAX_IN_A_LOOP)
             return carry if is_over else None
-        if not jaxprs.is_short_scan(name, params, _MOST_IN_A_LOOP):
+        if not jaxprs.is_short_scan(name, params, _MAX_IN_A_LOOP):
             return None
         carry, ys = jaxprs.scanned(params, args, repeat(context), self._item, self._run)
         return [*carry, *(self._moved("stack", items, context, jnp.stack(items)) for items in ys)]

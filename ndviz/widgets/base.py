@@ -9,8 +9,8 @@ from IPython.display import DisplayHandle, display
 from markupsafe import Markup
 from traitlets import Unicode
 
+from ndviz.core.formatting import one_line
 from ndviz.display.markup import bundle, render
-from ndviz.scene.text import one_line
 from ndviz.widgets.boxes import watch_boxes
 
 Model = TypeVar("Model")

@@ -18,11 +18,11 @@ from ndviz.analysis.comparison.pooling import pooled_pair
 from ndviz.analysis.comparison.spread import spread_at, spread_of_flags
 from ndviz.analysis.comparison.tolerance import Tolerance
 from ndviz.analysis.dtypes.casts import count_cast
-from ndviz.analysis.kinds import kind_of
 from ndviz.analysis.pooling import Pooling
 from ndviz.analysis.quantities import overall_quantity
 from ndviz.analysis.scan import scan_array
 from ndviz.analysis.statistics import compute_statistics
+from ndviz.core.kinds import kind_of
 from ndviz.display.deflate import deflate_runs
 from ndviz.scene.scale import Scale
 from ndviz.sources.adapters import as_source

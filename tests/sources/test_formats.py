@@ -266,7 +266,7 @@ def test_the_first_bytes_name_the_format(name, tmp_path):
 @pytest.mark.parametrize("name", WHOLE)
 def test_what_is_read_whole_has_a_limit(name, tmp_path, monkeypatch):
     WHOLE[name](tmp_path / name, whole_numbers(100, 120))
-    monkeypatch.setattr(limits, "MOST_READ_WHOLE", 20_000)
+    monkeypatch.setattr(limits, "MAX_READ_WHOLE", 20_000)
     with pytest.raises(ValueError, match="over the limit"):
         nv.load(tmp_path / name)
 

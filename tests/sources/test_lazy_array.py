@@ -26,7 +26,7 @@ def small_blocks():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(source, "BLOCK_VALUES", 20)
         patch.setattr(lazy_indexing, "_SLAB_VALUES", 20)
-        patch.setattr(raw, "_MOST_BUFFERED", 100)
+        patch.setattr(raw, "_MAX_BUFFERED", 100)
         yield
 
 

@@ -205,7 +205,7 @@ def test_the_size_once_decompressed_decides(tmp_path, monkeypatch):
 def test_a_zarr_chunk_that_is_written_in_place_is_noticed(
     most_listed, tmp_path, all_large, monkeypatch
 ):
-    monkeypatch.setattr(zarr_file, "MOST_LISTED", most_listed)
+    monkeypatch.setattr(zarr_file, "MAX_LISTED", most_listed)
     own = zarr.create_array(tmp_path / "a.zarr", data=np.arange(9) // 3, chunks=(1,))
     x = nv.load(tmp_path / "a.zarr")
     assert x.sum() == 9

@@ -203,7 +203,7 @@ def test_a_compressed_table(suffix, tmp_path):
 
 
 def test_the_limit_holds_for_a_table_once_decompressed(tmp_path, monkeypatch):
-    monkeypatch.setattr(table_text, "MOST_BYTES", 1000)
+    monkeypatch.setattr(table_text, "MAX_BYTES", 1000)
     (tmp_path / "a.csv.gz").write_bytes(gzip.compress(b"1,2\n" * 251))
     with pytest.raises(ValueError, match="over the limit"):
         nv.load(tmp_path / "a.csv.gz")
@@ -318,6 +318,6 @@ def test_what_is_in_doubt_is_refused_with_its_cause(text, cause, load):
 
 def test_a_table_over_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "a.csv").open("wb") as file:
-        file.truncate(table_text.MOST_BYTES + 1)
+        file.truncate(table_text.MAX_BYTES + 1)
     with pytest.raises(ValueError, match="over the limit of 64 MiB"):
         nv.load(tmp_path / "a.csv")

@@ -68,7 +68,7 @@ def test_a_long_loop_over_constants_is_let_go(monkeypatch):
             table[i] = i * i
         return v + table[-4:]
 
-    monkeypatch.setattr("ndviz.tracing.numpy.recorder._MOST_STEPS", 20)
+    monkeypatch.setattr("ndviz.tracing.numpy.recorder._MAX_STEPS", 20)
     e = nv.explain(add_squares, V)
     np.testing.assert_array_equal(e.result, add_squares(V))
     assert len(e.steps) < 30 and e.sources(1)[0].tolist() == [[1]]

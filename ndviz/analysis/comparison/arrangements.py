@@ -22,9 +22,9 @@ Digits = tuple[tuple[int, int], ...]
 
 _PROBES = 12
 _BUDGET = 600  # Steps of the search for an order. With axes reversed, it gets a sixth of that.
-_MOST_FLIPPED = 4
+_MAX_FLIPPED = 4
 _LONGEST_LIST = 2**16
-_MOST_PAIRED = 1024
+_MAX_PAIRED = 1024
 _LANE_CELLS = 2**15
 
 
@@ -99,7 +99,7 @@ def strided_orders(
     actual: HostArray, expected: HostArray, match: Match, names: Names
 ) -> Iterator[Arrangement]:
     """What flips, a reshape, a transpose and another reshape can give."""
-    long = long_axes(expected.shape)[-_MOST_FLIPPED:]
+    long = long_axes(expected.shape)[-_MAX_FLIPPED:]
     for flips in chain.from_iterable(combinations(long, n) for n in range(len(long) + 1)):
         flipped = np.flip(expected, flips)
         for digits in _search(actual, flipped, match, _BUDGET // 6 if flips else _BUDGET):
@@ -210,7 +210,7 @@ def lanes(values: HostArray, axis: int) -> HostArray:
     """A row for each position of an axis, holding the same few cells of each of those slices."""
     moved = np.moveaxis(values, axis, 0)[..., None]
     others = values.size // len(moved)
-    wanted = min(others, _MOST_PAIRED, max(16, _LANE_CELLS // len(moved)))
+    wanted = min(others, _MAX_PAIRED, max(16, _LANE_CELLS // len(moved)))
     chosen = np.random.default_rng(0).choice(others, wanted, replace=False)
     index: Any = (slice(None), *np.unravel_index(chosen, moved.shape[1:]))
     return np.asarray(moved[index])
@@ -242,7 +242,7 @@ def _paired(ours: HostArray, theirs: HostArray, match: Match) -> HostArray | Non
 
     order[ranked(ours)] = ranked(theirs)
     wrong = np.flatnonzero(~match.near(ours, theirs[order]).all(axis=1))
-    if wrong.size > _MOST_PAIRED:
+    if wrong.size > _MAX_PAIRED:
         return None
     free = order[wrong]
     for row in wrong:

@@ -6,7 +6,7 @@ The lean of some errors is the share with one sign, less the share with the othe
 import numpy as np
 
 from ndviz.analysis.comparison.limits import Limits
-from ndviz.analysis.comparison.scales import LEAST_VALUES, Scales
+from ndviz.analysis.comparison.scales import MIN_VALUES, Scales
 from ndviz.sources.source import HostArray
 
 COMMON = 0.1  # If this share of the values differ at all, errors are common.
@@ -25,7 +25,7 @@ def is_shifted_or_scaled(scales: Scales, drift: float) -> bool:
     actual = scales.whole.actual[is_used].real
     expected = scales.whole.expected[is_used].real
     # A value that is repeated has the same error each time, which is no further evidence.
-    if np.unique(expected).size < LEAST_VALUES:
+    if np.unique(expected).size < MIN_VALUES:
         return False
     errors = actual - expected
     for relative_errors in (errors / expected, errors / np.abs(expected)):
@@ -72,7 +72,7 @@ def are_errors_random(scales: Scales) -> bool:
     is_ordinary = ~np.isnan(scales.whole.ordinary)
     values = scales.whole.expected[is_ordinary].real / scales.magnitude
     errors = scales.whole.actual[is_ordinary].real / scales.magnitude - values
-    if values.size < LEAST_VALUES:
+    if values.size < MIN_VALUES:
         return False
     chance = _CHANCE_SIGMAS * errors.std() / np.sqrt(errors.size)
     trend = stretch_of(scales) * values.std()

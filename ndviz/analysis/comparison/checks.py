@@ -17,7 +17,7 @@ from ndviz.analysis.dtypes.rounding import after_cast, cast_block
 from ndviz.sources.source import Block, Source
 from ndviz.sources.windows import Index, cell
 
-_MOST_WITNESSES = 6
+_MAX_WITNESSES = 6
 
 
 class RefutedError(Exception):
@@ -77,7 +77,7 @@ class Checker:
             scan()
         except RefutedError as refuted:
             self._witnesses = list(dict.fromkeys([*refuted.args, *self._witnesses]))
-            del self._witnesses[_MOST_WITNESSES:]
+            del self._witnesses[_MAX_WITNESSES:]
             return False
         return True
 

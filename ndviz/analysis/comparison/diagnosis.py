@@ -17,7 +17,7 @@ from ndviz.analysis.comparison.search import Search, can_search
 from ndviz.analysis.comparison.tolerance import Tolerance, coarser_float, own_rounding
 from ndviz.analysis.comparison.views import Flipped, Permuted, Reshaped, Trimmed
 from ndviz.analysis.dtypes.formats import holds
-from ndviz.analysis.kinds import NUMBER_KINDS, kind_of
+from ndviz.core.kinds import NUMBER_KINDS, kind_of
 from ndviz.sources.cache import cached
 from ndviz.sources.source import Source
 from ndviz.sources.windows import Index, long_axes
@@ -26,7 +26,7 @@ _FINE = ("float64", "float32", "float16", "bfloat16")
 _COARSE = ("float8_e4m3fn", "float8_e5m2", "int64")
 _WRAPPING = ("int32", "int16", "uint16", "int8", "uint8")
 _WIDE_INTERVAL = 0.05  # As a share of the constant that lies in it.
-_LEAST_LOSS = 1 / 64  # Of the step between two values of a type.
+_MIN_LOSS = 1 / 64  # Of the step between two values of a type.
 
 
 def further_reasons(
@@ -198,12 +198,12 @@ def _loses_as_much_as(dtype: np.dtype[Any], result: Source, differences: Differe
     gap = differences.gap
     form = coarser_float(dtype)
     if form is None:
-        return bool(gap.value >= _LEAST_LOSS)
+        return bool(gap.value >= _MIN_LOSS)
     value = result.value_at(gap.index)
     if value is np.ma.masked:
         return True
     size = float(np.abs(wide(np.asarray(value))))
-    return bool(size and gap.value >= _LEAST_LOSS * float(form.eps) * size)
+    return bool(size and gap.value >= _MIN_LOSS * float(form.eps) * size)
 
 
 def _cast_hint(result: str, before: np.dtype[Any], after: np.dtype[Any]) -> Hint:

@@ -6,9 +6,9 @@ from ndviz.analysis.comparison.samples import typical_size
 from ndviz.analysis.comparison.verdict import Verdict
 
 _GROWTH = 3  # Rounding errors add up from layer to layer. To grow faster is to jump.
-_MOST_GROWTH = 8  # Times the noise that the coarsest type so far explains.
+_MAX_GROWTH = 8  # Times the noise that the coarsest type so far explains.
 _AMPLIFICATION = 8  # A normalisation can enlarge a small error this much in one layer.
-_MOST_AMPLIFIED = 2  # Times the noise that the coarsest type so far explains.
+_MAX_AMPLIFIED = 2  # Times the noise that the coarsest type so far explains.
 _PEAK = 16  # Times the relative error of the whole, which the largest error may reach.
 
 
@@ -16,8 +16,8 @@ def diverging_key(verdicts: Mapping[str, Verdict]) -> str | None:
     largest = coarsest = 0.0
     for key, verdict in verdicts.items():
         coarsest = max(coarsest, verdict.limits.noise)
-        amplified = min(_AMPLIFICATION * largest, _MOST_AMPLIFIED * coarsest)
-        inherited = min(max(_GROWTH * largest, amplified), _MOST_GROWTH * coarsest)
+        amplified = min(_AMPLIFICATION * largest, _MAX_AMPLIFIED * coarsest)
+        inherited = min(max(_GROWTH * largest, amplified), _MAX_GROWTH * coarsest)
         if verdict.actual.dtype != verdict.expected.dtype:
             # The narrower run has rounded its inputs and weights, even before its first layer.
             inherited = max(inherited, verdict.limits.rtol / 2)

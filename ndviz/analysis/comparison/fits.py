@@ -17,7 +17,7 @@ from ndviz.analysis.comparison.checks import RefutedError
 from ndviz.analysis.comparison.pair import Pair, Types
 from ndviz.analysis.comparison.sparse import are_sparse, sparse_pair
 from ndviz.analysis.comparison.tolerance import Tolerance
-from ndviz.analysis.kinds import kind_of
+from ndviz.core.kinds import kind_of
 from ndviz.sources.source import Array, Block, HostArray, Source
 from ndviz.sources.windows import Index, cell
 

@@ -20,9 +20,9 @@ Steps = tuple[tuple[str, HostArray], ...]
 
 _OPERATORS: dict[str, np.ufunc] = {"*": np.multiply, "/": np.divide, "+": np.add, "-": np.subtract}
 _CONSTANT_NAMES = {"*": "factors", "/": "divisors", "+": "offsets", "-": "offsets"}
-_MOST_LISTED = 16
+_MAX_LISTED = 16
 _ALLOWANCE = 3  # Times the least residual, for a plainer formula.
-_LEAST_LEVELS = 4
+_MIN_LEVELS = 4
 _HUGE = 1e300  # A larger constant could overflow as it is rounded.
 
 
@@ -64,7 +64,7 @@ class Formula:
         texts = ", ".join(map(spelled, constants.ravel().tolist()))
         if self.axis is None:
             return texts
-        array = _CONSTANT_NAMES[sign] if constants.size > _MOST_LISTED else f"np.array([{texts}])"
+        array = _CONSTANT_NAMES[sign] if constants.size > _MAX_LISTED else f"np.array([{texts}])"
         later = ", None" * (rank - 1 - self.axis)
         return array + (later and f"[:{later}]")
 
@@ -74,7 +74,7 @@ class Formula:
             f"{constants.size:,} {_CONSTANT_NAMES[sign]} "
             f"from {spelled(float(constants.min()))} to {spelled(float(constants.max()))}"
             for sign, constants in self.steps
-            if constants.size > _MOST_LISTED
+            if constants.size > _MAX_LISTED
         ]
         return f", with {' and '.join(ranges)}" if ranges else ""
 
@@ -163,7 +163,7 @@ def has_levels(ours: HostArray, theirs: HostArray) -> bool:
     """Whether the rows that changed hold enough different values: a line fits any two."""
     changed = np.sort(theirs[(ours != theirs).any(axis=1)], axis=1)
     levels = 1 + np.count_nonzero(np.diff(changed, axis=1) > 0, axis=1)
-    return bool(levels.size and np.median(levels) >= _LEAST_LEVELS)
+    return bool(levels.size and np.median(levels) >= _MIN_LEVELS)
 
 
 def _length(formula: Formula) -> int:
@@ -180,7 +180,7 @@ def whole_formulas(ours: HostArray, theirs: HostArray) -> Iterator[Formula]:
     """A factor and then a cast to integers. Each value allows an interval of factors."""
     used = np.isfinite(theirs) & (theirs != 0)
     x, y = np.abs(theirs[used]), np.abs(ours[used])
-    if np.unique(y).size < 2 * _LEAST_LEVELS:
+    if np.unique(y).size < 2 * _MIN_LEVELS:
         return
     for ending, lost in (("truncated", 0), ("rounded", 0.5)):
         low, high = ((y - lost) / x).max() * (1 - 1e-6), ((y - lost + 1) / x).min() * (1 + 1e-6)

@@ -11,11 +11,11 @@ from ndviz.analysis.comparison.pair import Types
 from ndviz.analysis.comparison.spread import spread_of_flags
 from ndviz.analysis.comparison.tolerance import Tolerance, coarser_float
 from ndviz.analysis.dtypes.formats import FloatFormat
-from ndviz.analysis.kinds import kind_of
 from ndviz.analysis.norms import Norms
 from ndviz.analysis.partial import Extreme
 from ndviz.analysis.patch import Patch
 from ndviz.analysis.pooling import Pooling
+from ndviz.core.kinds import kind_of
 from ndviz.sources.source import Block
 from ndviz.sources.windows import Index
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ndviz.analysis.dtypes.formats import format_of, holds
-from ndviz.analysis.kinds import kind_of
+from ndviz.core.kinds import kind_of
 from ndviz.sources.windows import Index
 
 HintKind = Literal[
@@ -28,7 +28,7 @@ HintKind = Literal[
 Names = tuple[str | None, ...] | None
 UNDO = "; undo it with "
 """Stands between a reason and the expression that restores the order."""
-_LEAST_PHOTOGRAPH = 8
+_MIN_PHOTOGRAPH = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +51,7 @@ def holds_colours(shape: Index, axis: int) -> bool:
     """Whether an axis lies where images keep their channels. Three planes may be three images."""
     others = shape[:axis] + shape[axis + 1 :]
     is_in_place = axis == len(shape) - 1 or (axis == 1 and len(shape) == 4)
-    return is_in_place and len(others) >= 2 and min(others[-2:]) >= _LEAST_PHOTOGRAPH
+    return is_in_place and len(others) >= 2 and min(others[-2:]) >= _MIN_PHOTOGRAPH
 
 
 def reversal(shape: Index, names: Names, axes: Index) -> str:

@@ -17,9 +17,9 @@ from ndviz.analysis.comparison.samples import typical_size, wide
 from ndviz.sources.source import HostArray, Source
 from ndviz.sources.windows import Index, long_axes
 
-_MOST_CELLS = 2**20
-_MOST_AXES = 5
-_LEAST_MISMATCHES = 4  # Two that are opposite could be chance.
+_MAX_CELLS = 2**20
+_MAX_AXES = 5
+_MIN_MISMATCHES = 4  # Two that are opposite could be chance.
 _PASSES = 4
 
 
@@ -27,7 +27,7 @@ _PASSES = 4
 def forgotten_keepdims(actual: Source, expected: Source) -> Hint | None:
     """Of two arrays of one shape."""
     shape, rtol = actual.shape, max(search_rtol(actual.dtype, expected.dtype), 1e-12)
-    is_small = actual.size <= _MOST_CELLS and len(shape) <= _MOST_AXES
+    is_small = actual.size <= _MAX_CELLS and len(shape) <= _MAX_AXES
     if not (is_small and (placings := list(_placings(shape)))):
         return None
     ours, theirs = wide(actual.read()), wide(expected.read())
@@ -37,7 +37,7 @@ def forgotten_keepdims(actual: Source, expected: Source) -> Hint | None:
         return np.asarray(~np.isclose(claimed, ours, rtol, atol, equal_nan=True))
 
     bad = differ(theirs)
-    if np.count_nonzero(bad) < _LEAST_MISMATCHES:
+    if np.count_nonzero(bad) < _MIN_MISMATCHES:
         return None
     first = np.unravel_index(bad.argmax(), shape)
     for kept, met in placings:

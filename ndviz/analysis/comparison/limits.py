@@ -13,8 +13,8 @@ _FLOAT64_EPS = 2.0**-52
 _FLOAT32_EPS = 2.0**-23
 _FLOAT16_EPS = 2.0**-10
 _BFLOAT16_EPS = 2.0**-7
-_MOST_PEAK = 16
-_LEAST_USUAL_BITS = 7  # Of bfloat16's mantissa. A type with fewer is only used for storage.
+_MAX_PEAK = 16
+_MIN_USUAL_BITS = 7  # Of bfloat16's mantissa. A type with fewer is only used for storage.
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +37,7 @@ class Limits:
     @property
     def most_noise(self) -> float:
         """The limit of `noise` for a single value."""
-        return _MOST_PEAK * self.noise
+        return _MAX_PEAK * self.noise
 
 
 # No `rtol` and no `most_cancellation` exceeds the default of `torch.testing.assert_close`.
@@ -85,7 +85,7 @@ def rounding_format(actual: np.dtype[Any], expected: np.dtype[Any]) -> FloatForm
     A result in float8 is a mistake unless float8 was expected, so it gets no allowance for that.
     """
     form = coarser_float(actual, expected)
-    if form is None or form.mantissa_bits >= _LEAST_USUAL_BITS:
+    if form is None or form.mantissa_bits >= _MIN_USUAL_BITS:
         return form
     return coarser_float(expected)
 

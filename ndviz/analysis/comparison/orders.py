@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from ndviz.analysis.comparison.tolerance import Tolerance
-from ndviz.analysis.kinds import NUMBER_KINDS, kind_of
 from ndviz.analysis.quantities import Quantity, overall_quantity
+from ndviz.core.kinds import NUMBER_KINDS, kind_of
 from ndviz.sources.source import EXACT_LIMIT, Block, HostArray, Source
 from ndviz.sources.windows import Index, long_axes, ravel, unravel
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from ndviz.analysis.cells import Cells
 from ndviz.analysis.comparison.tolerance import Tolerance
-from ndviz.analysis.kinds import NUMBER_KINDS, kind_of
 from ndviz.analysis.widening import as_floats, fits_float64, masked_cells, number_cells
+from ndviz.core.kinds import NUMBER_KINDS, kind_of
 from ndviz.sources.numpy_source import memory_order
 from ndviz.sources.source import Array, Block
 

@@ -15,10 +15,10 @@ from ndviz.analysis.comparison.sparse import SparsePair, are_sparse, sparse_pair
 from ndviz.analysis.comparison.tolerance import Tolerance
 from ndviz.analysis.comparison.views import difference_block
 from ndviz.analysis.compiled import with_fallback
-from ndviz.analysis.kinds import kind_of
 from ndviz.analysis.patch import Patch
 from ndviz.analysis.pooling import Pooled, Pooling
 from ndviz.analysis.quantities import overall_quantity
+from ndviz.core.kinds import kind_of
 from ndviz.sources.source import Array, Block, Progress, Source
 from ndviz.sources.windows import Index, origin_of
 

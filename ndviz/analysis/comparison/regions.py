@@ -11,16 +11,16 @@ import numpy as np
 from ndviz.analysis.comparison.checks import RefutedError
 from ndviz.analysis.comparison.hints import Hint
 from ndviz.analysis.comparison.sparse import are_sparse
-from ndviz.analysis.kinds import REAL_KINDS, kind_of
+from ndviz.core.kinds import REAL_KINDS, kind_of
 from ndviz.sources.source import Block, HostArray, Source
 
-_MOST_PAIRS = 2**16
+_MAX_PAIRS = 2**16
 _GLANCE = 4096  # Runs that are looked at before a whole block is sorted.
-_MOST_SCATTERED_PAIRS = 1024
+_MAX_SCATTERED_PAIRS = 1024
 _LARGEST_ID = 2**53  # A double holds every whole number below this.
-_LEAST_RUN = 4  # The mean length of a run of one label, in an image of regions.
-_LEAST_REGION = 4  # The mean number of elements with one label.
-_MOST_LISTED = 6
+_MIN_RUN = 4  # The mean length of a run of one label, in an image of regions.
+_MIN_REGION = 4  # The mean number of elements with one label.
+_MAX_LISTED = 6
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +49,7 @@ class Overlap:
 
     def __add__(self, other: Overlap) -> Overlap:
         counts = self.counts + other.counts
-        if len(counts) > _MOST_PAIRS:
+        if len(counts) > _MAX_PAIRS:
             raise RefutedError
         return Overlap(counts, self.runs + other.runs)
 
@@ -73,7 +73,7 @@ class Overlap:
     @property
     def has_regions(self) -> bool:
         labelled = sum(region.shared + region.missing for region in self.regions)
-        return self.runs > 1 and labelled >= _LEAST_RUN * self.runs
+        return self.runs > 1 and labelled >= _MIN_RUN * self.runs
 
     @cached_property
     def renumbering(self) -> dict[int, int] | None:
@@ -81,7 +81,7 @@ class Overlap:
         renumbering = {expected: actual for actual, expected in self.counts}
         is_one_to_one = len(self.counts) == len(set(renumbering.values())) == len(renumbering)
         # Any two arrays of distinct values match one to one.
-        is_telling = self.counts.total() >= _LEAST_REGION * len(renumbering)
+        is_telling = self.counts.total() >= _MIN_REGION * len(renumbering)
         if is_one_to_one and is_telling and len(renumbering) > 1:
             return dict(sorted(renumbering.items()))
         return None
@@ -92,9 +92,9 @@ class Overlap:
         if self.renumbering == {0: 1, 1: 0}:
             return Hint("renumbered", "the mask is inverted: actual is (expected == 0)")
         changes = [f"{old} → {new}" for old, new in self.renumbering.items() if old != new]
-        listed = ", ".join(changes[:_MOST_LISTED])
-        if len(changes) > _MOST_LISTED:
-            listed += f" and {len(changes) - _MOST_LISTED:,} more"
+        listed = ", ".join(changes[:_MAX_LISTED])
+        if len(changes) > _MAX_LISTED:
+            listed += f" and {len(changes) - _MAX_LISTED:,} more"
         return Hint("renumbered", f"the same regions, renumbered from expected to actual: {listed}")
 
 
@@ -121,10 +121,10 @@ def _overlap(actual: Block, expected: Block) -> Overlap:
     starts = np.flatnonzero(is_new_label | np.append(True, ours[1:] != ours[:-1]))
     pairs = _ids(ours[starts]) + 1j * _ids(theirs[starts])
     is_scattered = 2 * starts.size > ours.size
-    if is_scattered and np.unique(pairs[:_GLANCE]).size > _MOST_SCATTERED_PAIRS:
+    if is_scattered and np.unique(pairs[:_GLANCE]).size > _MAX_SCATTERED_PAIRS:
         raise RefutedError
     distinct, members = np.unique(pairs, return_inverse=True)
-    if distinct.size > _MOST_PAIRS:
+    if distinct.size > _MAX_PAIRS:
         raise RefutedError
     totals = np.bincount(members, np.diff(starts, append=ours.size))
     counts = Counter[tuple[int, int]]()

@@ -10,13 +10,13 @@ from math import isclose
 from ndviz.analysis.comparison.hints import Hint
 from ndviz.analysis.comparison.limits import limits_of
 from ndviz.analysis.comparison.verdict import Verdict
-from ndviz.analysis.kinds import REAL_KINDS, kind_of
 from ndviz.analysis.statistics import Statistics, compute_statistics
+from ndviz.core.kinds import REAL_KINDS, kind_of
 from ndviz.sources.source import Source
 from ndviz.sources.windows import Index
 
 _NEIGHBOURS = 64  # On each side, in the order of their maxima. More would take quadratic time.
-_MOST_CANDIDATES = 4
+_MAX_CANDIDATES = 4
 _MOVES = ("transposed", "reshaped", "permuted", "flipped")
 _TIED = 1e-5  # Statistics that differ by less than this share of the std are the same.
 
@@ -103,7 +103,7 @@ def _candidates(ours: _Entry, others: Sequence[_Entry]) -> list[int]:
     nearby = range(max(0, middle - _NEIGHBOURS), min(len(others), middle + _NEIGHBOURS))
     alike = [at for at in nearby if _are_alike(ours.statistics, others[at].statistics)]
     alike.sort(key=lambda at: _distance(ours, others[at]))
-    return alike[:_MOST_CANDIDATES]
+    return alike[:_MAX_CANDIDATES]
 
 
 def _are_alike(ours: Statistics, theirs: Statistics) -> bool:

@@ -28,7 +28,7 @@ from ndviz.analysis.comparison.bias import (
     stretch_of,
 )
 from ndviz.analysis.comparison.limits import Limits, limits_of, rounding_format
-from ndviz.analysis.comparison.scales import LEAST_VALUES, Sample, Scales
+from ndviz.analysis.comparison.scales import MIN_VALUES, Sample, Scales
 from ndviz.analysis.comparison.sparse import are_sparse, sparse_pair
 from ndviz.analysis.comparison.tolerance import LocalTolerance, Tolerance
 from ndviz.analysis.dtypes.formats import FloatFormat
@@ -41,12 +41,12 @@ Doubt = Literal["tiny", "flat", "drifting", "half"]
 
 _BANDS = 8
 _SLICE_MARGIN = 2  # A sample may miss a slice's largest value.
-_MOST_CANCELLED = 0.01  # Of a slice's largest value. More would hide an error in a small slice.
-_MOST_SUMMING_ERROR = 1 / 256  # Of the spread.
+_MAX_CANCELLED = 0.01  # Of a slice's largest value. More would hide an error in a small slice.
+_MAX_SUMMING_ERROR = 1 / 256  # Of the spread.
 _SHORT_CALCULATION = 1 / 32  # Of the limit for cancellation. In float32 that leaves 4 epsilons.
 _LOST_VARIATION = 0.5  # The share of the spread that an error must reach to hide it.
 _STEP_TO_RMS = 1 / sqrt(12)  # The rms error of rounding, in steps.
-_MOST_SIGMAS = 10
+_MAX_SIGMAS = 10
 _FLOAT8_LEVELS = 16  # The most mantissas that a float8 has, from 0 to 1.
 
 
@@ -88,7 +88,7 @@ class _Errors:
         # Below the normal range, a type's steps stop shrinking with its values. But an array
         # that lies wholly down there has been lost, and not merely rounded.
         underflow = float(form.smallest) * limits.rtol / float(form.eps)
-        self._underflow = min(underflow, _MOST_CANCELLED * scales.largest)
+        self._underflow = min(underflow, _MAX_CANCELLED * scales.largest)
         # Larger values have larger errors, but the part of them that is an offset does not count.
         self._varying_share = min(1, scales.spread / scales.magnitude) if scales.magnitude else 0
         self._gaps = np.abs(scales.whole.actual - scales.whole.ordinary)
@@ -107,7 +107,7 @@ class _Errors:
             # A long sum, as in a mean, is rounded at the size of the offset again and again.
             summed = limits.cancellation * scales.magnitude
             if are_errors_random(scales):
-                cancelled = max(cancelled, min(summed, _MOST_SUMMING_ERROR * scales.spread))
+                cancelled = max(cancelled, min(summed, _MAX_SUMMING_ERROR * scales.spread))
         return min(cancelled, limits.most_cancellation)
 
     @cached_property
@@ -131,7 +131,7 @@ class _Errors:
 
     def _atol(self, level: float, largest: HostArray) -> HostArray:
         """For slices with these largest values."""
-        cancelled = np.minimum(self._cancelled, _MOST_CANCELLED * largest)
+        cancelled = np.minimum(self._cancelled, _MAX_CANCELLED * largest)
         noise = level * np.minimum(self._scales.spread, _SLICE_MARGIN * largest)
         return np.asarray(self._underflow + cancelled + noise)
 
@@ -141,7 +141,7 @@ class _Errors:
         `expected_rtol` is the own rounding of expected's type, which may be the finer one.
         """
         scales = self._scales
-        if scales.whole.counts[0] < LEAST_VALUES:
+        if scales.whole.counts[0] < MIN_VALUES:
             return None
         if is_shifted_or_scaled(scales, self._limits.drift):
             return "biased"
@@ -163,7 +163,7 @@ class _Errors:
 
     def objection(self) -> Objection | None:
         whole = self._scales.whole
-        if whole.counts[0] < LEAST_VALUES:
+        if whole.counts[0] < MIN_VALUES:
             return "few"
         if _rms(self._excess(whole)) >= self._limits.noise:
             return "large"
@@ -202,7 +202,7 @@ class _Errors:
         evidence = []
         for band in np.array_split(self._excess(sample), _BANDS):
             excess = band[~np.isnan(band)]
-            if excess.size >= LEAST_VALUES:
+            if excess.size >= MIN_VALUES:
                 share_off = max(np.count_nonzero(excess) - 1, 0) / excess.size
                 evidence.append(min(share_off, _rms(excess) / self._limits.noise))
         return median(evidence) if evidence else 1
@@ -243,13 +243,13 @@ class _Errors:
         whole, length = self._scales.whole, self._scales.row_length
         unit = self._scales.magnitude  # The squares of the errors themselves could overflow.
         errors = ((whole.actual - whole.ordinary) / unit).reshape(-1, length)
-        errors = errors[np.count_nonzero(~np.isnan(errors), axis=1) >= LEAST_VALUES]
+        errors = errors[np.count_nonzero(~np.isnan(errors), axis=1) >= MIN_VALUES]
         if not errors.size:
             return False
         unshifted = np.abs(errors - np.nanmean(errors, axis=1, keepdims=True))
         storing_error = _STEP_TO_RMS * _rms(self._steps / unit)
         allowed = hypot(storing_error, self._limits.row_noise * self._scales.spread / unit)
-        stands_out = np.nanmax(unshifted) > _MOST_SIGMAS * allowed
+        stands_out = np.nanmax(unshifted) > _MAX_SIGMAS * allowed
         return bool(_rms(unshifted) <= allowed and not stands_out)
 
 

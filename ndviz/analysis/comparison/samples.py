@@ -5,15 +5,15 @@ from math import hypot, inf, sqrt
 import numpy as np
 
 from ndviz.analysis.comparison.sparse import are_sparse, sparse_pair
-from ndviz.analysis.kinds import kind_of
 from ndviz.analysis.scan import even_steps
 from ndviz.analysis.statistics import compute_statistics
+from ndviz.core.kinds import kind_of
 from ndviz.sources.numpy_source import NumpySource
 from ndviz.sources.source import HostArray, Source
 from ndviz.sources.windows import strided
 
 _SAMPLE = 2048
-_LEAST_FILL = 999
+_MIN_FILL = 999
 _FILL_JUMP = 100
 
 
@@ -69,5 +69,5 @@ def sorted_sizes(values: HostArray) -> HostArray:
 def least_fill(sizes: HostArray) -> float:
     """Where fill values begin among sorted sizes, such as a mask of -1e9. Infinity if none do."""
     smaller, larger = sizes[:-1], sizes[1:]
-    is_jump = (larger >= _LEAST_FILL) & (larger / _FILL_JUMP > smaller)
+    is_jump = (larger >= _MIN_FILL) & (larger / _FILL_JUMP > smaller)
     return float(larger[is_jump.argmax()]) if is_jump.any() else inf

@@ -16,12 +16,12 @@ from ndviz.sources.numpy_source import NumpySource
 from ndviz.sources.source import HostArray, Source
 from ndviz.sources.windows import shape_of, strided
 
-LEAST_VALUES = 16  # Among fewer, noise cannot be told from a mistake.
+MIN_VALUES = 16  # Among fewer, noise cannot be told from a mistake.
 _SAMPLE = 2**14  # Values for the whole array, and for each axis unless it is very long.
 _IN_LONG_AXIS_SLICE = 16  # Values that are read of each slice, at most, along such an axis.
-_MOST_SLICES = 2048  # From which the spread and the noise are measured.
+_MAX_SLICES = 2048  # From which the spread and the noise are measured.
 _LONGEST_AXIS = 2**16  # The slices of a longer axis are not measured.
-_MOST_READ_WHOLE = 2**20
+_MAX_READ_WHOLE = 2**20
 _MAD_TO_STD = 1.48  # For normal data, the median absolute deviation times this is the std.
 _OFFSET = 2  # Values that are this many spreads from zero have an offset.
 
@@ -55,7 +55,7 @@ class Scales:
     """Samples of two arrays of one shape that are not empty, and the scale of `expected`."""
 
     def __init__(self, actual: Source, expected: Source) -> None:
-        if actual.size <= _MOST_READ_WHOLE:
+        if actual.size <= _MAX_READ_WHOLE:
             # Each read of a lazy array would compute it again.
             actual, expected = NumpySource(actual.read()), NumpySource(expected.read())
         self._sources = actual, expected
@@ -116,7 +116,7 @@ class Scales:
         shape, size = self._sources[0].shape, self._sources[0].size
         for axis, length in enumerate(shape):
             if 1 < length <= _LONGEST_AXIS and length < size:
-                ours, theirs = (_slices_of(side, axis, _MOST_SLICES) for side in self._sources)
+                ours, theirs = (_slices_of(side, axis, _MAX_SLICES) for side in self._sources)
                 yield axis, self._sample(ours, theirs)
 
 

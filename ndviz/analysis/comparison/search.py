@@ -28,30 +28,30 @@ from ndviz.analysis.comparison.limits import search_rtol
 from ndviz.analysis.comparison.measure import differences_of
 from ndviz.analysis.comparison.samples import typical_size, wide
 from ndviz.analysis.comparison.tolerance import Tolerance, own_rounding, rounded_up
-from ndviz.analysis.kinds import NUMBER_KINDS, kind_of
 from ndviz.analysis.moments import nearest_float
 from ndviz.analysis.statistics import compute_statistics
+from ndviz.core.kinds import NUMBER_KINDS, kind_of
 from ndviz.sources.numpy_source import NumpySource
 from ndviz.sources.source import Source
 from ndviz.sources.windows import long_axes
 
-_MOST_COPIED = 2**22
-_MOST_AXES = 32  # NumPy has no `flat` for more.
+_MAX_COPIED = 2**22
+_MAX_AXES = 32  # NumPy has no `flat` for more.
 _SAMPLE = 4096
 _NOISE = 1e-3  # Of a value's size plus the typical size. More is no longer plainly noise.
-_MOST_NOISE = 20  # Times that of a typical value. Huge values get no more.
+_MAX_NOISE = 20  # Times that of a typical value. Huge values get no more.
 _FITTED = 1e-12  # Constants that are fitted in float64 are no better than this.
-_LEAST_BITS = 16
-_MOST_BITS_A_CELL = 4
-_MOST_TRIED = 8
-_MOST_CHANNELS = 4096
+_MIN_BITS = 16
+_MAX_BITS_A_CELL = 4
+_MAX_TRIED = 8
+_MAX_CHANNELS = 4096
 
 
 def can_search(source: Source) -> bool:
     """Whether any of its cells can be had at once."""
     is_view = isinstance(source, NumpySource) and source.gives_views
-    is_small = source.size <= _MOST_COPIED and not source.lazy
-    is_usual = source.size > 1 and len(source.shape) <= _MOST_AXES
+    is_small = source.size <= _MAX_COPIED and not source.lazy
+    is_usual = source.size > 1 and len(source.shape) <= _MAX_AXES
     return kind_of(source.dtype) in NUMBER_KINDS and is_usual and (is_view or is_small)
 
 
@@ -85,7 +85,7 @@ class Search:
     def hint(self) -> Hint | None:
         if any(map(np.ma.is_masked, self._values)) or not self._is_telling(0):
             return None
-        hints = (self._checked(*claim) for claim in islice(self._claims(), _MOST_TRIED))
+        hints = (self._checked(*claim) for claim in islice(self._claims(), _MAX_TRIED))
         return next(filter(None, hints), None)
 
     def _claims(self) -> Iterator[tuple[Arrangement, Formula]]:
@@ -107,7 +107,7 @@ class Search:
         axes = long_axes(actual.shape)[::-1] if self._found else ()
         unturned = [(unmoved, expected, axis) for axis in axes]
         for arrangement, view, axis in unturned or channel_moves(expected, actual.shape):
-            if actual.shape[axis] <= _MOST_CHANNELS:
+            if actual.shape[axis] <= _MAX_CHANNELS:
                 ours, theirs = (wide(lanes(values, axis)) for values in (actual, view))
                 formula = fitted(ours, theirs, self._match, axis)
                 if formula and formula.steps and has_levels(ours, theirs):
@@ -145,10 +145,10 @@ class Search:
         shares = np.unique(self._sample, return_counts=True)[1] / self._sample.size
         bits = -float(shares @ np.log2(shares))
         is_whole = (self._sample == np.round(self._sample))[np.isfinite(self._sample)].all()
-        return min(bits if is_whole else 2 * bits, _MOST_BITS_A_CELL)
+        return min(bits if is_whole else 2 * bits, _MAX_BITS_A_CELL)
 
     def _is_telling(self, spent: int) -> bool:
-        return (self._actual.size - spent) * self._bits_a_cell >= _LEAST_BITS
+        return (self._actual.size - spent) * self._bits_a_cell >= _MIN_BITS
 
     def _checked(self, arrangement: Arrangement, formula: Formula) -> Hint | None:
         if not self._is_telling(arrangement.spent * bool(arrangement.reason) + formula.spent):
@@ -190,5 +190,5 @@ class Search:
             checker = Checker(tolerance, [left.gap.index])
             if left.gap.value <= tolerance.atol or checker.agree(claimed, known):
                 return words
-        is_noise = left.gap.value <= _MOST_NOISE * self._loose.atol
+        is_noise = left.gap.value <= _MAX_NOISE * self._loose.atol
         return f", to noise of {rounded_up(left.gap.value)}" if is_noise else None

@@ -14,7 +14,7 @@ from ndviz.sources.source import Array, Block, HostArray, add_pairwise
 from ndviz.sources.windows import Index, origin_of, split, whole
 
 _LONGEST_PROFILE = 2**13
-_LEAST_SIDE = 5
+_MIN_SIDE = 5
 _FEW = 2**15  # Mismatches in a block that are quicker to list than to sum along each axis.
 _AT_ONCE = 2**17  # Flags that are summed together, at up to 30 bytes for each.
 
@@ -53,7 +53,7 @@ class Gathering:
 
 def plane_of(shape: Index) -> tuple[int, ...]:
     """The last two axes that are long enough to have an inside."""
-    return tuple(axis for axis, size in enumerate(shape) if size >= _LEAST_SIDE)[-2:]
+    return tuple(axis for axis, size in enumerate(shape) if size >= _MIN_SIDE)[-2:]
 
 
 def spread_of(cells: Cells, where: Array, shape: Index) -> Spread:

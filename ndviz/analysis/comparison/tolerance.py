@@ -10,7 +10,7 @@ import numpy as np
 
 from ndviz.analysis.cells import Cells
 from ndviz.analysis.dtypes.formats import FloatFormat, format_of
-from ndviz.analysis.kinds import kind_of
+from ndviz.core.kinds import kind_of
 from ndviz.sources.source import Array, HostArray
 
 

@@ -20,7 +20,7 @@ from ndviz.analysis.comparison.sparse import are_sparse
 from ndviz.analysis.comparison.tolerance import Tolerance, coarser_float
 from ndviz.analysis.comparison.ulps import ulps_between
 from ndviz.analysis.dtypes.numerals import distance
-from ndviz.analysis.kinds import NUMBER_KINDS, kind_of
+from ndviz.core.kinds import NUMBER_KINDS, kind_of
 from ndviz.sources.source import Progress, Source
 from ndviz.sources.windows import Index
 

@@ -9,7 +9,7 @@ import numpy as np
 from ndviz.analysis.comparison.pair import Pair
 from ndviz.analysis.comparison.tolerance import Tolerance
 from ndviz.analysis.dtypes.formats import format_of
-from ndviz.analysis.kinds import working_dtype
+from ndviz.core.kinds import working_dtype
 from ndviz.sources.dask_chunks import map_chunks
 from ndviz.sources.source import Array, Block, HostArray, Source, host_block
 from ndviz.sources.sparse import Stored

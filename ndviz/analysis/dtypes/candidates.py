@@ -7,8 +7,8 @@ import numpy as np
 
 from ndviz.analysis.dtypes.casts import CastCounts, count_cast
 from ndviz.analysis.dtypes.formats import format_of, holds
-from ndviz.analysis.kinds import kind_of
 from ndviz.analysis.scan import even_steps
+from ndviz.core.kinds import kind_of
 from ndviz.sources.adapters import as_source
 from ndviz.sources.source import Source
 from ndviz.sources.windows import strided

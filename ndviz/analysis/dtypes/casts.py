@@ -15,13 +15,13 @@ from ndviz.analysis.cells import Cells, cells_like
 from ndviz.analysis.dtypes.formats import Fate, IntFormat, format_of, scalar_of
 from ndviz.analysis.dtypes.numerals import Number, distance, is_finite, parts_of
 from ndviz.analysis.dtypes.rounding import MASKED, Outcome, outcome_of
-from ndviz.analysis.kinds import NUMBER_KINDS, kind_of
 from ndviz.analysis.norms import Norms, norms_of
 from ndviz.analysis.partial import Extreme, higher, peak_of
 from ndviz.analysis.patch import Patch
 from ndviz.analysis.pooling import Pooling
 from ndviz.analysis.scan import SAMPLE_SIZE, coprime_step, sampled_positions
 from ndviz.analysis.widening import masked_cells, number_cells
+from ndviz.core.kinds import NUMBER_KINDS, kind_of
 from ndviz.sources.source import Array, Block, Progress, Source
 from ndviz.sources.windows import Index, Window
 

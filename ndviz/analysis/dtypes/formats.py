@@ -11,7 +11,7 @@ import ml_dtypes
 import numpy as np
 
 from ndviz.analysis.dtypes.numerals import Number, binary_exponent, is_finite, is_negative, parts_of
-from ndviz.analysis.kinds import NUMBER_KINDS, kind_of
+from ndviz.core.kinds import NUMBER_KINDS, kind_of
 
 TWO = Fraction(2)
 

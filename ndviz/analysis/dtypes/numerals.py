@@ -8,13 +8,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ndviz.analysis.kinds import NUMBER_KINDS, kind_of, working_dtype
 from ndviz.analysis.moments import fraction, nearest_float
+from ndviz.core.kinds import NUMBER_KINDS, kind_of, working_dtype
 
 Number: TypeAlias = Fraction | float
 """A float only for what no fraction is: NaN, the infinities and negative zero."""
 
-_LONGEST, _MOST_DECADES, _MOST_DOUBLINGS = 1200, 5000, 17_000  # Past any long double.
+_LONGEST, _MAX_DECADES, _MAX_DOUBLINGS = 1200, 5000, 17_000  # Past any long double.
 _DECIMAL = re.compile(r"(\d+\.?\d*|\.\d+)(?:e([+-]?\d+))?", re.ASCII)
 _RATIO = re.compile(r"(\d+)/(0*[1-9]\d*)", re.ASCII)
 _POWER = re.compile(r"2(?:\*\*|\^)([+-]?\d+)([+-]\d+)?", re.ASCII)
@@ -73,12 +73,12 @@ def _signed(plain: str, typed: str) -> Number:
     sign = -1 if plain.startswith("-") else 1
     body = plain[1:] if plain.startswith(("+", "-")) else plain
     if power := _POWER.fullmatch(body):
-        return sign * _raised(2, power[1], _MOST_DOUBLINGS) + int(power[2] or 0)
+        return sign * _raised(2, power[1], _MAX_DOUBLINGS) + int(power[2] or 0)
     size: Number
     if body in _WORDS:
         size = _WORDS[body]
     elif decimal := _DECIMAL.fullmatch(body):
-        size = Fraction(decimal[1]) * _raised(10, decimal[2] or "0", _MOST_DECADES)
+        size = Fraction(decimal[1]) * _raised(10, decimal[2] or "0", _MAX_DECADES)
     elif _RATIO.fullmatch(body):
         size = Fraction(body)
     elif _BASED.fullmatch(body):

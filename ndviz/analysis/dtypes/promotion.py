@@ -10,7 +10,7 @@ import numpy as np
 from ndviz.analysis.dtypes.casts import stored_scalar
 from ndviz.analysis.dtypes.formats import as_dtype, format_of
 from ndviz.analysis.dtypes.numerals import is_finite, parse, parts_of
-from ndviz.analysis.kinds import kind_of
+from ndviz.core.kinds import kind_of
 
 _OPERATORS = {"+": (np.add, add), "−": (np.subtract, sub), "×": (np.multiply, mul)}
 PYTHON_TYPES = {f"Python {kind.__name__}": kind for kind in (bool, int, float, complex)}

@@ -14,9 +14,9 @@ from ndviz.analysis.dtypes.casts import CastCounts, Change, sample_step, tally_o
 from ndviz.analysis.dtypes.formats import Fate, FloatFormat, format_of
 from ndviz.analysis.dtypes.numerals import distance
 from ndviz.analysis.dtypes.rounding import Outcome, spacing
-from ndviz.analysis.kinds import REAL_KINDS, kind_of, working_dtype
 from ndviz.analysis.pooling import Pooling
 from ndviz.core.axes import Axis, axis_number
+from ndviz.core.kinds import REAL_KINDS, kind_of, working_dtype
 from ndviz.sources.source import Block, HostArray, Progress, Source
 from ndviz.sources.windows import Index, Window, cell, origin_of, whole
 

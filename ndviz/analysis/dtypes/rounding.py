@@ -10,10 +10,10 @@ import numpy as np
 
 from ndviz.analysis.cells import Cells
 from ndviz.analysis.dtypes.formats import Fate, FloatFormat, Format, IntFormat, format_of
-from ndviz.analysis.kinds import kind_of, working_dtype
 from ndviz.analysis.moments import nearest_float
 from ndviz.analysis.specials import with_mask_of
 from ndviz.analysis.widening import as_floats, fits_float64, has_float64, number_cells
+from ndviz.core.kinds import kind_of, working_dtype
 from ndviz.sources.derived import Derived
 from ndviz.sources.numpy_source import NumpySource
 from ndviz.sources.source import Array, Block, Source

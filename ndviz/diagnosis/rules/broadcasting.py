@@ -21,9 +21,9 @@ from ndviz.diagnosis.spelling import axes_in_words, name_of
 from ndviz.tracing.call import Operand
 from ndviz.tracing.layout import Shape
 
-_MOST_READINGS = 3
+_MAX_READINGS = 3
 """With more ways than this to place a vector, none of them is likely."""
-_MOST_AXES = 8
+_MAX_AXES = 8
 
 
 def _pairs(case: Case) -> Iterator[tuple[Operand, Operand]]:
@@ -66,13 +66,13 @@ def lost_keepdims(case: Case) -> Finding | None:
 def missing_axes(case: Case) -> Finding | None:
     """`x + y`, where the axes of `y` belong further to the left."""
     for short, full in _pairs(case):
-        if not 0 < short.step.ndim < full.step.ndim <= _MOST_AXES:
+        if not 0 < short.step.ndim < full.step.ndim <= _MAX_AXES:
             continue
         placements = _placements(short, full)
-        if short.step.ndim == 1 and len(placements) > _MOST_READINGS:
+        if short.step.ndim == 1 and len(placements) > _MAX_READINGS:
             cause = f"The sizes do not tell which axes of {_place(case, full)} are meant"
             return Finding(f"{cause}. Put None in an index of {name_of(short)} for each other one.")
-        proposals = [_placed(case, short, full, places) for places in placements[:_MOST_READINGS]]
+        proposals = [_placed(case, short, full, places) for places in placements[:_MAX_READINGS]]
         if proposals:
             cause = f"{name_of(short)} has fewer axes, so it is lined up with the last ones."
             return Finding(cause, proposals, is_certain=False)

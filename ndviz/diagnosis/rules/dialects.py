@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ndviz.analysis.kinds import kind_of
+from ndviz.core.kinds import kind_of
 from ndviz.diagnosis.case import (
     Case,
     Finding,

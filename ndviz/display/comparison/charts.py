@@ -8,10 +8,10 @@ from ndviz.analysis.comparison.keys import Keys
 from ndviz.analysis.comparison.pair import Pair
 from ndviz.analysis.comparison.samples import paired_sample
 from ndviz.analysis.comparison.verdict import Verdict
+from ndviz.core.formatting import count_text, printable
 from ndviz.display import theme
 from ndviz.display.chart import Chart, LogBars, chart_of, decade_text, spans
 from ndviz.scene.palettes import bytes_of
-from ndviz.scene.text import count_text, printable
 from ndviz.scene.ticks import round_steps
 from ndviz.sources.source import Block, HostArray
 
@@ -24,7 +24,7 @@ _SAMPLE = 2**13
 _HEIGHT = 56
 _WIDTH = 280
 _BARS = 36
-_LEAST_BAR = 2
+_MIN_BAR = 2
 _ENDLESS_ROOM = 24
 _TICK_ROOM = 38
 _KEY_PITCHES = range(2, 37)
@@ -76,7 +76,7 @@ def error_histogram(verdict: Verdict) -> Chart | None:
     for left, count in zip(lefts, [*counts, endless], strict=True):
         if count:
             colour = _WITHIN if left < limit else _BEYOND if left < lefts[-1] else _ENDLESS
-            top = _HEIGHT - max(_LEAST_BAR, round(count / most * (_HEIGHT - 4)))
+            top = _HEIGHT - max(_MIN_BAR, round(count / most * (_HEIGHT - 4)))
             canvas[top:, left : left + pitch - 1] = bytes_of(colour)
     every = next(n for n in round_steps() if n / step * pitch >= _TICK_ROOM)
     decades = range(ceil(low / every) * every, high, every)

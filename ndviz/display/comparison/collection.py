@@ -6,17 +6,17 @@ from markupsafe import Markup
 
 from ndviz.analysis.comparison.keys import NOT_COMPARED, Keys, differs
 from ndviz.analysis.comparison.verdict import Verdict
+from ndviz.core.formatting import brief, count_text, counted, printable, shape_text
 from ndviz.display.comparison import wording
 from ndviz.display.comparison.charts import key_plot
 from ndviz.display.comparison.view import verdict_html
 from ndviz.display.dtypes.errors import error_text
 from ndviz.display.markup import HTML_LIMIT, render, within_limit
 from ndviz.scene.checks import Style
-from ndviz.scene.text import brief, count_text, counted, printable, shape_text
 
 _TABLE_LIMIT = 55_000
-_MOST_LINES = 40
-_MOST_RENAMED = 12
+_MAX_LINES = 40
+_MAX_RENAMED = 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,7 +111,7 @@ def _hint(keys: Keys) -> str:
 
 
 def _renamed(keys: Keys) -> list[str]:
-    claims = [hint.text.partition(": ")[2] for hint in keys.renamed[:_MOST_RENAMED]]
+    claims = [hint.text.partition(": ")[2] for hint in keys.renamed[:_MAX_RENAMED]]
     more = len(keys.renamed) - len(claims)
     return claims + [f"and {count_text(more)} more, in .hints"] * (more > 0)
 
@@ -150,7 +150,7 @@ def collection_html(keys: Keys, style: Style, plain: bool) -> Markup:
 
 
 def collection_text(keys: Keys, plain: bool) -> str:
-    rows = _rows(keys, _MOST_LINES)
+    rows = _rows(keys, _MAX_LINES)
     hints = [_hint(keys), *(f"the keys differ in name: {claim}" for claim in _renamed(keys))]
     lines = [_headline(keys), *(f"hint: {printable(text, 600)}" for text in hints if text)]
     width = max((len(row.key) for row in rows), default=0)

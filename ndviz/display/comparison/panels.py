@@ -13,8 +13,8 @@ from ndviz.analysis.comparison.differences import Differences
 from ndviz.analysis.comparison.pooling import pooled_pair
 from ndviz.analysis.comparison.tolerance import Tolerance
 from ndviz.analysis.comparison.views import Difference
-from ndviz.analysis.kinds import kind_of
 from ndviz.analysis.pooling import Pooling
+from ndviz.core.kinds import kind_of
 from ndviz.display.dtypes.cast import FATE_COLOURS
 from ndviz.display.figure import Figure, raster_figure
 from ndviz.display.look.grid import number_grid
@@ -27,15 +27,15 @@ from ndviz.scene.legend import Legend, Swatch, special_labels, special_swatches
 from ndviz.scene.lines import line_plot
 from ndviz.scene.maps import coded_map, drawn_values, heat_map
 from ndviz.scene.palettes import DIVERGING, SPECIAL_CODES, Codes, palette_with
-from ndviz.scene.raster import MOST_RINGS, Raster
+from ndviz.scene.raster import MAX_RINGS, Raster
 from ndviz.scene.reading import joined
 from ndviz.scene.scale import Scale, fit_line_scale, fit_scale
 from ndviz.scene.view import View
 from ndviz.sources.source import Source
 from ndviz.sources.windows import Index, whole
 
-_MOST_NUMBERS = 60
-_MOST_DRAWN_APART = 2**22  # The verdict needed no value, so the picture must not cost much either.
+_MAX_NUMBERS = 60
+_MAX_DRAWN_APART = 2**22  # The verdict needed no value, so the picture must not cost much either.
 _MATCH = FATE_COLOURS[0]
 _SOME = "#ee6f5c"
 _ALL = "#a81c1c"
@@ -66,9 +66,7 @@ def _panel(title: str, figure: Figure, specials: Sequence[Swatch] = ()) -> Panel
 
 def panels_apart(sides: dict[str, Source], width: int, cmap: str | None, limit: int) -> Panels:
     """Arrays of different shapes, each as `show` draws it, since no cells can be paired."""
-    if not all(
-        0 < x.size <= _MOST_DRAWN_APART and not (x.lazy or x.chunks) for x in sides.values()
-    ):
+    if not all(0 < x.size <= _MAX_DRAWN_APART and not (x.lazy or x.chunks) for x in sides.values()):
         return Panels([], [])
     panels = Panels([], ["each on a scale of its own"] if len(sides) > 1 else [])
     for role, source in sides.items():
@@ -86,7 +84,7 @@ def quarter_view(view: View) -> tuple[View, int]:
     """The view for each of four panels, and how many go in a row: four if that costs little."""
     width = view.width
     half = panel_view(view, width // 2 - 20, width // 3)
-    if prod(view.shape) <= _MOST_NUMBERS:
+    if prod(view.shape) <= _MAX_NUMBERS:
         return replace(half, width=width), 4  # They wrap if they must.
     if half.is_line or half.facets or lay_out(half, Screen()).size[1] > width // 3:
         return half, 2
@@ -152,7 +150,7 @@ class PairPictures:
             layout = replace(layout, facet=(24, layout.facet[1]), pixel=(24, layout.pixel[1]))
         codes, notes = (share > 0).astype(np.uint8) + (share > 1 - 1e-9), []
         count = np.count_nonzero(codes)
-        if count <= MOST_RINGS:
+        if count <= MAX_RINGS:
             codes = np.array([0, SPECIAL_CODES["posinf"], SPECIAL_CODES["nan"]], np.uint8)[codes]
         elif count < codes.size / 20 and min(layout.pixel) <= 2:
             codes, notes = _thickened(codes), ["mismatches are drawn thicker, to be seen"]
@@ -190,7 +188,7 @@ class PairPictures:
     def _grids(self, rasters: dict[str, Raster]) -> dict[str, Figure]:
         """Numbers in every panel, or in none."""
         actual, expected = self._sources.values()
-        if actual.size > _MOST_NUMBERS:
+        if actual.size > _MAX_NUMBERS:
             return {}
         sources = self._sources | {"difference": Difference(actual, expected, self._tolerance)}
         grids = {n: number_grid(self._view, sources[n].read(), r) for n, r in rasters.items()}

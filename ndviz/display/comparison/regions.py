@@ -6,9 +6,9 @@ from statistics import fmean
 
 from ndviz.analysis.comparison.regions import Region
 from ndviz.analysis.comparison.verdict import Verdict
-from ndviz.scene.text import count_text, counted
+from ndviz.core.formatting import count_text, counted
 
-_MOST_LISTED = 8
+_MAX_LISTED = 8
 
 
 def overlap_text(verdict: Verdict) -> str:
@@ -56,7 +56,7 @@ def _missing_and_extra(region: Region) -> str:
 
 
 def _labels_text(regions: Sequence[Region]) -> str:
-    text = ", ".join(str(region.label) for region in regions[:_MOST_LISTED])
-    if len(regions) > _MOST_LISTED:
-        text += f" and {count_text(len(regions) - _MOST_LISTED)} more"
+    text = ", ".join(str(region.label) for region in regions[:_MAX_LISTED])
+    if len(regions) > _MAX_LISTED:
+        text += f" and {count_text(len(regions) - _MAX_LISTED)} more"
     return f"labels {text}" if len(regions) > 1 else f"label {text}"

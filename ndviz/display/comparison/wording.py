@@ -12,10 +12,7 @@ from ndviz.analysis.comparison.metadata import metadata_conflicts
 from ndviz.analysis.comparison.spread import gatherings
 from ndviz.analysis.comparison.tolerance import coarser_float
 from ndviz.analysis.comparison.verdict import Verdict
-from ndviz.display.comparison.regions import overlap_text
-from ndviz.display.dtypes.cast import distinct_texts
-from ndviz.display.dtypes.errors import error_text, size_words
-from ndviz.scene.text import (
+from ndviz.core.formatting import (
     Names,
     axis_name,
     brief,
@@ -26,6 +23,9 @@ from ndviz.scene.text import (
     shape_text,
     share_text,
 )
+from ndviz.display.comparison.regions import overlap_text
+from ndviz.display.dtypes.cast import distinct_texts
+from ndviz.display.dtypes.errors import error_text, size_words
 
 _OBJECTIONS = {
     None: "some values are off by more than is usual for {rounding}",
@@ -41,7 +41,7 @@ _ROLES = {
     "first": "first mismatch",
 }
 _LONG_SUM = ". A long sum or a large intermediate value can lose that much"
-_MOST_LOST = 1e-4  # A larger relative error is seldom the result of either.
+_MAX_LOST = 1e-4  # A larger relative error is seldom the result of either.
 
 
 def names_of(verdict: Verdict) -> Names:
@@ -98,7 +98,7 @@ def distance_text(verdict: Verdict) -> str:
     else:
         reason = _OBJECTIONS[verdict.allowance.objection].format(rounding=rounding)
         text += f": small overall, but {reason}"
-    is_near_rounding = error < min(_MOST_LOST, 100 * verdict.limits.most_noise)
+    is_near_rounding = error < min(_MAX_LOST, 100 * verdict.limits.most_noise)
     if is_near_rounding and not verdict.hints and verdict.allowance.objection in (None, "large"):
         text += _LONG_SUM
     return text

@@ -6,8 +6,8 @@ from fractions import Fraction
 
 from ndviz.analysis.dtypes.formats import Format, IntFormat
 from ndviz.analysis.dtypes.numerals import Number, in_full, is_finite
+from ndviz.core.formatting import NumberFormat
 from ndviz.display import theme
-from ndviz.scene.text import NumberFormat
 
 FIELD_COLOURS = {"sign": theme.accent(4), "exponent": theme.accent(2), "unused": theme.GREY}
 FIELD_COLOURS |= dict.fromkeys(("mantissa", "value"), theme.accent(0))

@@ -12,14 +12,14 @@ import numpy as np
 from ndviz.analysis.dtypes.candidates import width_of
 from ndviz.analysis.dtypes.formats import FloatFormat, Format, format_of
 from ndviz.analysis.dtypes.numerals import in_full
-from ndviz.analysis.kinds import NUMBER_KINDS, kind_of
+from ndviz.core.formatting import brief, count_text, counted, printable
+from ndviz.core.kinds import NUMBER_KINDS, kind_of
 from ndviz.core.type_flags import type_flag_of
 from ndviz.display import theme
 from ndviz.display.dtypes.bits import BitField, bit_fields, short
 from ndviz.display.markup import render
-from ndviz.scene.text import brief, count_text, counted, printable
 
-_MOST_SPANS = 64
+_MAX_SPANS = 64
 _YEAR = 31_556_952
 _SECONDS = {"Y": _YEAR, "M": _YEAR / 12, "W": 604_800, "D": 86_400, "h": 3600, "m": 60, "s": 1}
 _SECONDS |= {f"{prefix}s": 1000.0**-power for power, prefix in enumerate("munpfa", start=1)}
@@ -82,7 +82,7 @@ def card_of(dtype: np.dtype[Any]) -> DtypeCard:
             facts = {"parts": f"real, then imaginary: each a {form.dtype} as below"} | facts
     elif kind == "record":
         every = _spans(dtype, "", 0)
-        spans, rest = list(islice(every, _MOST_SPANS)), list(every)
+        spans, rest = list(islice(every, _MAX_SPANS)), list(every)
         padding = sum(span.size for span in spans + rest if not span.dtype)
         name, tags, more = "record", [f"{len(dtype.names or ()):,} fields", size], len(rest)
         packing = "aligned as a C struct" if dtype.isalignedstruct else "not aligned by NumPy"

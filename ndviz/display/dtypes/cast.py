@@ -11,8 +11,19 @@ from ndviz.analysis.dtypes.formats import Fate, format_of
 from ndviz.analysis.dtypes.numerals import in_full, parts_of
 from ndviz.analysis.dtypes.quantisation import SCALE_BYTES, Quantisation
 from ndviz.analysis.dtypes.rounding import MASKED
-from ndviz.analysis.kinds import kind_of
 from ndviz.analysis.pooling import Pooled, Pooling
+from ndviz.core.formatting import (
+    axis_name,
+    brief,
+    byte_size,
+    count_text,
+    counted,
+    exact,
+    index_text,
+    shape_text,
+    share_text,
+)
+from ndviz.core.kinds import kind_of
 from ndviz.display.dtypes.errors import error_text, size_words
 from ndviz.display.dtypes.magnitudes import magnitude_chart
 from ndviz.display.figure import Figure, raster_figure
@@ -25,17 +36,6 @@ from ndviz.scene.legend import Swatch
 from ndviz.scene.maps import coded_map
 from ndviz.scene.palettes import SPECIAL_CODES, palette_with
 from ndviz.scene.reading import joined
-from ndviz.scene.text import (
-    axis_name,
-    brief,
-    byte_size,
-    count_text,
-    counted,
-    exact,
-    index_text,
-    shape_text,
-    share_text,
-)
 from ndviz.scene.view import View
 from ndviz.sources.windows import whole
 

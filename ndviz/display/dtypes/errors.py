@@ -2,7 +2,7 @@
 
 from math import floor, inf, log10
 
-from ndviz.scene.text import NumberFormat
+from ndviz.core.formatting import NumberFormat
 
 error_text = NumberFormat(digits=2)
 

@@ -17,7 +17,7 @@ from ndviz.scene.ticks import round_steps
 
 _HEIGHT = 92
 _RAIL = 7
-_LEAST_BAR = 3
+_MIN_BAR = 3
 _TICK_ROOM = 42
 _REACH = 24  # An end of the range is drawn if the values come within this many doublings.
 _DECADE = log2(10)
@@ -51,8 +51,8 @@ def magnitude_chart(
     for (exponent, fate), number in counts.items():
         stacks[(exponent - low) // merged, fate] += number
         seen[(exponent - low) // merged, fate] = True
-    heights = stacks * (_HEIGHT - 5 * _LEAST_BAR) / max(1, stacks.sum(axis=1).max())
-    heights = np.where(seen, np.maximum(heights, _LEAST_BAR), 0).cumsum(axis=1).round().astype(int)
+    heights = stacks * (_HEIGHT - 5 * _MIN_BAR) / max(1, stacks.sum(axis=1).max())
+    heights = np.where(seen, np.maximum(heights, _MIN_BAR), 0).cumsum(axis=1).round().astype(int)
     for bar, tops in enumerate(heights):
         for colour, (below, above) in zip(colours, pairwise([0, *tops]), strict=True):
             across = slice(bar * pitch, (bar + 1) * pitch - 1)

@@ -8,13 +8,13 @@ import numpy as np
 from ndviz.analysis.dtypes.candidates import width_of
 from ndviz.analysis.dtypes.casts import CastCounts
 from ndviz.analysis.dtypes.formats import Fate
+from ndviz.core.formatting import brief, byte_size, count_text, counted, printable
 from ndviz.display.dtypes.cast import CastView, loss_text
 from ndviz.display.dtypes.errors import error_text
 from ndviz.display.markup import HTML_LIMIT, render, within_limit
-from ndviz.scene.text import brief, byte_size, count_text, counted, printable
 
-_MOST_LINES = 40
-_MOST_ROWS = 200
+_MAX_LINES = 40
+_MAX_ROWS = 200
 _BAR = 120
 
 
@@ -66,11 +66,11 @@ def ranking_view(
         return more + reasons[:5] + [f"and {len(reasons) - 5:,} more"] * (len(reasons) > 5)
 
     def draw(allowance: int) -> str:
-        listed = rows[: allowance * _MOST_ROWS // HTML_LIMIT]
+        listed = rows[: allowance * _MAX_ROWS // HTML_LIMIT]
         parts = {"title": title, "memory": memory, "loss": loss, "notes": notes(len(listed))}
         return render("cast_ranking.html", **parts, rows=listed)
 
-    width = max((len(str(row["key"])) for row in rows[:_MOST_LINES]), default=0)
+    width = max((len(str(row["key"])) for row in rows[:_MAX_LINES]), default=0)
     lines = [f"{row['key']:<{width}}  {row['error']:<7}  {row['harm']}".rstrip() for row in rows]
-    text = [f"{title}  {memory}", loss, *lines[:_MOST_LINES], *notes(_MOST_LINES)]
+    text = [f"{title}  {memory}", loss, *lines[:_MAX_LINES], *notes(_MAX_LINES)]
     return str(within_limit(draw)), "\n".join(filter(None, text))

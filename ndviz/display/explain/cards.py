@@ -9,15 +9,15 @@ from math import log2
 
 import numpy as np
 
+from ndviz.core.formatting import byte_size, cell_format, count_text, printable
 from ndviz.display.explain import grid
 from ndviz.display.explain.chips import Chip, chips_of, stripes
 from ndviz.display.explain.grid import Grid, TracedCell
 from ndviz.display.explain.images import Pixels, origin_map_of, origin_zoom, photo_of
-from ndviz.display.explain.origins import MOST_STEPS, NO_ORIGIN, NONE, Origins
+from ndviz.display.explain.origins import MAX_STEPS, NO_ORIGIN, NONE, Origins
 from ndviz.display.explain.remarks import remarks_on
 from ndviz.display.explain.sentences import sentence_of, stretched
 from ndviz.display.explain.spelling import Speller
-from ndviz.scene.text import byte_size, cell_format, count_text, printable
 from ndviz.tracing.chains import pull
 from ndviz.tracing.fusing import parts_of
 from ndviz.tracing.journal import SMALL
@@ -25,10 +25,10 @@ from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace
 
 _BLANK = "\N{MIDDLE DOT}"
-_MOST_WORK = 30_000_000
+_MAX_WORK = 30_000_000
 """Cells that masks may be carried over, for all the links of one picture."""
 _STEP_IN_CELLS = 10_000
-_MOST_LISTED_FEEDERS = 24
+_MAX_LISTED_FEEDERS = 24
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,7 +91,7 @@ class Cards:
         ends = {*trace.outputs, *(step.number for step in trace.inputs)}
         for step in sorted(shown, key=lambda s: (s.number not in ends, s.size, -s.number)):
             cost = step.size * (1 + len(stretched(step, trace.arrays)))
-            if step.values is None or step.size > grid.MOST_CELLS or cost > budget:
+            if step.values is None or step.size > grid.MAX_CELLS or cost > budget:
                 continue
             rounded = cell_format(step.values, None)
             texts = [rounded(value, 12) for value in step.values.reshape(-1)]
@@ -116,7 +116,7 @@ class Cards:
             self._first_id[number] = sum(len(self._texts[n]) for n in self._first_id)
         self.has_gaps = False
         """Whether a drawn cell is fed through a step that could not be followed cell by cell."""
-        self._work_left = _MOST_WORK
+        self._work_left = _MAX_WORK
         self._feeders = self._link()
         self._drawn: dict[int, list[TracedCell]] = {}
 
@@ -204,7 +204,7 @@ class Cards:
         for step in self._trace.arrays[: max(self._plans, default=-1) + 1]:
             operands = step.effect.operands
             is_small = step.size <= SMALL and (
-                step.number in self._plans or step.number < MOST_STEPS
+                step.number in self._plans or step.number < MAX_STEPS
             )
             tables = self.origins.tables(step) if is_small else None
             if is_small and (not operands or (tables and all(n in stands_for for n in operands))):
@@ -241,7 +241,7 @@ class Cards:
 
 def _ids_text(ids: set[int]) -> str:
     """A long list has its runs as "4-9"."""
-    if len(ids) <= _MOST_LISTED_FEEDERS:
+    if len(ids) <= _MAX_LISTED_FEEDERS:
         return " ".join(map(str, sorted(ids)))
     starts, ends = (sorted(n for n in ids if n + way not in ids) for way in (-1, 1))
     return " ".join(f"{a}-{b}" if b > a else str(a) for a, b in zip(starts, ends, strict=True))

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from ndviz.core.formatting import printable
 from ndviz.display import theme
-from ndviz.scene.text import printable
 from ndviz.tracing.axes import Axis
 from ndviz.tracing.step import Step
 

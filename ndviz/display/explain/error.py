@@ -8,9 +8,9 @@ from math import prod
 
 from numpy.exceptions import AxisError
 
+from ndviz.core.formatting import count_text, one_line, printable
 from ndviz.display.clash import Clash
 from ndviz.display.explain.chips import Chip, chip_of, chips_of, listed
-from ndviz.scene.text import count_text, one_line, printable
 from ndviz.tracing.failure import AlignedShape, Failure
 from ndviz.tracing.fixes import Fix
 from ndviz.tracing.step import Step

@@ -1,7 +1,7 @@
 // Brings a picture of steps to life. Python has written on each cell which cells feed it.
 
 const FLIGHT_MS = 750;
-const MOST_FLYERS = 500;
+const MAX_FLYERS = 500;
 
 /**
  * @param {ParentNode} parent
@@ -136,7 +136,7 @@ export function walkByKeys(cells) {
  * @param {number} duration
  */
 export function fly(root, trips, duration) {
-  const measured = trips.slice(0, MOST_FLYERS).map((trip) => ({ ...trip, end: placeOf(root, trip.to) }));
+  const measured = trips.slice(0, MAX_FLYERS).map((trip) => ({ ...trip, end: placeOf(root, trip.to) }));
   const spread = duration / 2;
   const flights = measured.flatMap(({ from, looksLike, to, end }, position) => {
     const flyer = Object.assign(document.createElement("div"), { className: "ndviz-flyer" });

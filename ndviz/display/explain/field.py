@@ -8,18 +8,18 @@ from math import isqrt
 
 import numpy as np
 
+from ndviz.core.formatting import printable
 from ndviz.display.explain.chips import Chip, chips_of
-from ndviz.scene.text import printable
 from ndviz.tracing.errors import UntracedError
 from ndviz.tracing.layout import Array
 from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace
 
 _SIDE = 224
-_MOST_POSITIONS = 144
-_MOST_CELLS_FOLLOWED = 6_000_000
-_MOST_STEPS_FOLLOWED = 2500
-_MOST_BOXES = 1200
+_MAX_POSITIONS = 144
+_MAX_CELLS_FOLLOWED = 6_000_000
+_MAX_STEPS_FOLLOWED = 2500
+_MAX_BOXES = 1200
 
 Box = tuple[int, int, int, int]
 """Left, top, width and height, in pixels."""
@@ -55,9 +55,9 @@ def field_of(trace: Trace) -> Field | None:
     """None unless a window slides over two axes of an input."""
     windows = [step for step in trace.steps if step.effect.kind == "window" and step.size]
     cost = sum(step.size for step in trace.steps)
-    if not windows or cost > 4 * _MOST_CELLS_FOLLOWED:
+    if not windows or cost > 4 * _MAX_CELLS_FOLLOWED:
         return None
-    count = min(_MOST_CELLS_FOLLOWED // cost, _MOST_STEPS_FOLLOWED // len(trace.steps))
+    count = min(_MAX_CELLS_FOLLOWED // cost, _MAX_STEPS_FOLLOWED // len(trace.steps))
     try:
         fields = (_field(trace, source, windows[-1], count) for source in trace.inputs)
         return next(filter(None, fields), None)
@@ -85,7 +85,7 @@ def _field(trace: Trace, source: Step, window: Step, count: int) -> Field | None
     planar = [s for s in trace.steps[::-1] if len(_places(s, source, plane)) == 2 and s.size]
     last = next(s for s in planar if s is window or s.number in trace.needed)
     y, x = _places(last, source, plane)
-    side = max(2, isqrt(min(count, _MOST_POSITIONS)))
+    side = max(2, isqrt(min(count, _MAX_POSITIONS)))
     rows, columns = (
         np.linspace(0, last.shape[a] - 1, min(side, last.shape[a])).round().astype(int).tolist()
         for a in (y, x)
@@ -102,7 +102,7 @@ def _field(trace: Trace, source: Step, window: Step, count: int) -> Field | None
         )
 
     grid = {row: [position(row, column) for column in columns] for row in rows}
-    if sum(len(own.boxes) for line in grid.values() for own in line) > _MOST_BOXES:
+    if sum(len(own.boxes) for line in grid.values() for own in line) > _MAX_BOXES:
         return None
     down, across = (chips_of(source)[axis] for axis in plane)
     is_sampled = len(rows) * len(columns) < last.shape[y] * last.shape[x]

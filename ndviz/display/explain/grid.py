@@ -13,9 +13,9 @@ from ndviz.display.explain.chips import Chip
 from ndviz.scene.palettes import SEQUENTIAL, SPECIAL_CODES, palette
 
 _MARKS = {"nan": "nan", "inf": "posinf", "-inf": "neginf"}
-MOST_CELLS = 256
+MAX_CELLS = 256
 _COMFORTABLE_ROWS = 9
-_MOST_ROWS = 26
+_MAX_ROWS = 26
 _DIGIT_WIDTH = 7.3
 _PADDING = 10
 _LABEL_WIDTH = 20
@@ -71,7 +71,7 @@ def plan(shape: Sequence[int], digits: int, width: int) -> tuple[list[int], list
     """The axes that go down, those that go across, and the cells per line. None if nothing fits."""
     ndim = len(shape)
     room = int((width - _LABEL_WIDTH * ndim) // (max(digits, 2) * _DIGIT_WIDTH + _PADDING))
-    if not 0 < prod(shape) <= MOST_CELLS:
+    if not 0 < prod(shape) <= MAX_CELLS:
         return None
     if ndim < 2:  # a vector wraps like text
         lines = -(-prod(shape) // max(room, 1))
@@ -82,7 +82,7 @@ def plan(shape: Sequence[int], digits: int, width: int) -> tuple[list[int], list
         columns = prod(shape[axis] for axis in across)
         if columns > room:
             break
-        if prod(shape) // columns <= _MOST_ROWS:
+        if prod(shape) // columns <= _MAX_ROWS:
             best = [axis for axis in range(ndim) if axis not in across], across, columns
         if prod(shape) // columns <= _COMFORTABLE_ROWS:
             break

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ndviz.analysis.kinds import REAL_KINDS, kind_of
 from ndviz.analysis.specials import SPECIALS
+from ndviz.core.formatting import count_text
+from ndviz.core.kinds import REAL_KINDS, kind_of
 from ndviz.display.explain.chips import Chip, axes_text, chips_of
 from ndviz.display.explain.origins import NO_ORIGIN, NONE, Origins
 from ndviz.display.png import encode
@@ -23,7 +24,6 @@ from ndviz.scene.palettes import bytes_of
 from ndviz.scene.raster import Raster
 from ndviz.scene.reader import Reader
 from ndviz.scene.reading import read
-from ndviz.scene.text import count_text
 from ndviz.scene.view import Layer, View
 from ndviz.sources.adapters import as_source
 from ndviz.tracing.axes import Part
@@ -35,9 +35,9 @@ from ndviz.tracing.step import Step
 
 _HEIGHT = 190
 _WIDTH = 420
-_MOST_TILES = 4096
+_MAX_TILES = 4096
 _LARGEST_COPIED = 2**22
-_LEAST_PATCH = 8
+_MIN_PATCH = 8
 _LARGEST_ORIGIN = 12
 
 
@@ -116,7 +116,7 @@ def _find(atoms: Sequence[Atom], source: Step, axis: int | None) -> int | None:
     """The atom that holds neighbouring pixels of an input's axis, unless it is too short to see."""
     origin = None if axis is None else source.effect.axes[axis][0].origin
     found = [
-        (-min(atom.size, _LEAST_PATCH), atom.part.pitch, position)
+        (-min(atom.size, _MIN_PATCH), atom.part.pitch, position)
         for position, atom in enumerate(atoms)
         if atom.part and atom.part.origin == origin
     ]
@@ -142,7 +142,7 @@ def _photo(step: Step, atoms: list[Atom], y: int, x: int, colour: int | None) ->
     sizes = [prod(atoms[i].size for i in group) for group in groups]
     values = step.values.reshape([atom.size for atom in atoms])
     facets = values.transpose([i for group in groups for i in group]).reshape(sizes)
-    if sizes[0] * sizes[1] > _MOST_TILES:
+    if sizes[0] * sizes[1] > _MAX_TILES:
         return None
     if colour is None:  # Grey is drawn as colour is, from the same black to the same white.
         facets = np.broadcast_to(facets, (*sizes[:4], 3))
@@ -189,7 +189,7 @@ def origin_zoom(step: Step, origins: Origins, width: int) -> int:
     own = origins.of(step)
     if own is None or own.shape[1] > 1 or step.ndim < 2 or (own == NONE).all():
         return 0
-    if step.size > _HEIGHT * _WIDTH or prod(step.shape[:-2]) > _MOST_TILES:
+    if step.size > _HEIGHT * _WIDTH or prod(step.shape[:-2]) > _MAX_TILES:
         return 0
     blank = np.broadcast_to(np.uint8(0), (1, prod(step.shape[:-2]), *step.shape[-2:], 3))
     layout = lay_out(_tiled_view(blank, width), Screen(largest_cell=_LARGEST_ORIGIN))

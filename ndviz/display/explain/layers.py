@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 from itertools import groupby
 
+from ndviz.core.formatting import printable
 from ndviz.display.explain.chips import Chip, chips_of
-from ndviz.scene.text import printable
 from ndviz.tracing.trace import Trace
 
 _FIRST_ROWS = 24
 _LAST_ROWS = 8
-_MOST_PARAMETERS = 4
+_MAX_PARAMETERS = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,8 +29,8 @@ def layers_of(trace: Trace) -> list[LayerRow | int]:
         operands = (trace.arrays[n] for step in steps for n in step.effect.operands)
         own = {s.label: s.shape for s in operands if s.effect.kind == "outside" and s.scope}
         words = [f"{label} {shape}" for label, shape in own.items()]
-        if len(words) > _MOST_PARAMETERS + 1:
-            words[_MOST_PARAMETERS:] = [f"and {len(words) - _MOST_PARAMETERS} more"]
+        if len(words) > _MAX_PARAMETERS + 1:
+            words[_MAX_PARAMETERS:] = [f"and {len(words) - _MAX_PARAMETERS} more"]
         if scope:
             parameters = printable(", ".join(words), 300)
             rows.append(LayerRow(printable(scope, 80), chips_of(steps[-1]), parameters))

@@ -11,11 +11,11 @@ from ndviz.tracing.layout import Array, Shape
 from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace
 
-MOST_COLOURED = 2**14
+MAX_COLOURED = 2**14
 """Cells in the largest array that is followed cell by cell."""
-MOST_COLOURS = 4
-_MOST_TERMS = 2**15
-MOST_STEPS = 2000
+MAX_COLOURS = 4
+_MAX_TERMS = 2**15
+MAX_STEPS = 2000
 _LARGEST_OPERAND = 2**20
 NONE = -1
 NO_ORIGIN = "#e3e3e3"
@@ -59,11 +59,11 @@ class Origins:
         inputs = trace.inputs
         colours = [np.empty((0, 3), np.uint8)]
         for position, step in enumerate(inputs):
-            if step.size <= MOST_COLOURED:
+            if step.size <= MAX_COLOURED:
                 self._of[step.number] = np.arange(step.size)[:, None] + sum(map(len, colours))
                 colours.append(input_colours(step.shape, position, len(inputs)))
         self.rgb = np.concatenate(colours)
-        for step in trace.arrays[len(inputs) : MOST_STEPS]:
+        for step in trace.arrays[len(inputs) : MAX_STEPS]:
             if (origins := self._follow(step)) is not None:
                 self._of[step.number] = origins
 
@@ -81,12 +81,12 @@ class Origins:
 
     def _can_list(self, step: Step) -> bool:
         sizes = [self._arrays[number].size for number in step.effect.operands]
-        is_small = step.size <= MOST_COLOURED and sum(sizes) <= _LARGEST_OPERAND
-        is_small &= step.size * len(sizes) <= 8 * _MOST_TERMS
-        return is_small and step.effect.cells is not None and step.effect.cells.terms <= _MOST_TERMS
+        is_small = step.size <= MAX_COLOURED and sum(sizes) <= _LARGEST_OPERAND
+        is_small &= step.size * len(sizes) <= 8 * _MAX_TERMS
+        return is_small and step.effect.cells is not None and step.effect.cells.terms <= _MAX_TERMS
 
     def _follow(self, step: Step) -> Array | None:
-        if step.effect.kind in ("outside", "new") and step.size <= MOST_COLOURED:
+        if step.effect.kind in ("outside", "new") and step.size <= MAX_COLOURED:
             return np.full((step.size, 1), NONE)
         if any(n not in self._of for n in step.effect.operands):
             return None
@@ -102,12 +102,12 @@ class Origins:
 
 
 def _thinned(origins: Array) -> Array:
-    """At most `MOST_COLOURS` of each row's different entries, evenly spread over them."""
+    """At most `MAX_COLOURS` of each row's different entries, evenly spread over them."""
     origins = np.sort(origins, axis=1)
     origins[:, 1:][origins[:, 1:] == origins[:, :-1]] = NONE
     origins = np.sort(origins, axis=1)
     counts = (origins != NONE).sum(axis=1, keepdims=True)
-    width = max(1, min(MOST_COLOURS, int(counts.max(initial=0))))
+    width = max(1, min(MAX_COLOURS, int(counts.max(initial=0))))
     slots, kept = np.arange(width), np.minimum(counts, width)
     picks = origins.shape[1] - counts + slots * (counts - 1) // np.maximum(kept - 1, 1)
     taken = np.take_along_axis(origins, np.clip(picks, 0, origins.shape[1] - 1), axis=1)

@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from ndviz.display.explain.grid import MOST_CELLS
+from ndviz.display.explain.grid import MAX_CELLS
 from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace
 
 _FIRST_STEPS = 18
 _LAST_STEPS = 6
-_MOST_PARAMETERS = 2
-_MOST_IN_A_TURN = 12
-_MOST_IN_TURNS = 72
+_MAX_PARAMETERS = 2
+_MAX_IN_A_TURN = 12
+_MAX_IN_TURNS = 72
 _CARD_IN_CELLS = 8
 """About what a card's text weighs."""
 
@@ -38,15 +38,15 @@ Section = Step | Loop | Gap
 def sections_of(trace: Trace, cells: int) -> list[Section]:
     """The first and last turn of a loop are always there, and others while `cells` last."""
     steps = list(trace.arrays)
-    is_long = sum(map(_is_parameter, steps)) > _MOST_PARAMETERS
+    is_long = sum(map(_is_parameter, steps)) > _MAX_PARAMETERS
     # A layer's parameters are in its code and in the table of layers.
-    steps = [s for s in steps if not (_is_parameter(s) and (is_long or s.size > MOST_CELLS))]
+    steps = [s for s in steps if not (_is_parameter(s) and (is_long or s.size > MAX_CELLS))]
     sections = _with_gap(list(_folded(steps)), _FIRST_STEPS, _LAST_STEPS)
     ends = [_with_turns(own, 0, 0) if isinstance(own, Loop) else own for own in sections]
     loops = max(1, sum(isinstance(own, Loop) for own in sections))
     spare = (cells - sum(map(_weight, steps_in(ends)))) // loops
     return [
-        _with_turns(own, spare, _MOST_IN_TURNS // loops) if isinstance(own, Loop) else own
+        _with_turns(own, spare, _MAX_IN_TURNS // loops) if isinstance(own, Loop) else own
         for own in sections
     ]
 
@@ -66,7 +66,7 @@ def _is_parameter(step: Step) -> bool:
 
 
 def _weight(step: Step) -> int:
-    return _CARD_IN_CELLS + (step.size if step.size <= MOST_CELLS else 0)
+    return _CARD_IN_CELLS + (step.size if step.size <= MAX_CELLS else 0)
 
 
 def _folded(steps: Sequence[Step]) -> Iterator[Section]:
@@ -90,7 +90,7 @@ def _folded(steps: Sequence[Step]) -> Iterator[Section]:
 
 
 def _with_gap(sections: list[Section], first: int, last: int) -> list[Section]:
-    sizes = [min(len(steps_in([own])), _MOST_IN_A_TURN) for own in sections]
+    sizes = [min(len(steps_in([own])), _MAX_IN_A_TURN) for own in sections]
     head = next((i for i in range(len(sizes)) if sum(sizes[:i]) >= first), len(sizes))
     tail = next((i for i in range(len(sizes), head, -1) if sum(sizes[i:]) >= last), head)
     skipped = len(steps_in(sections[head:tail]))
@@ -101,7 +101,7 @@ def _with_turns(loop: Loop, cells: int, cards: int) -> Loop:
     whole = [turn for turn in loop.turns if not isinstance(turn, Gap)]
 
     def shortened(turn: tuple[int, list[Step | Gap]]) -> tuple[int, list[Step | Gap]]:
-        kept = _with_gap([*turn[1]], _MOST_IN_A_TURN - 4, 4)
+        kept = _with_gap([*turn[1]], _MAX_IN_A_TURN - 4, 4)
         return turn[0], [own for own in kept if not isinstance(own, Loop)]
 
     kept = [shortened(whole[0])]

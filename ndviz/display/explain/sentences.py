@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from math import prod
 
+from ndviz.core.formatting import count_text, counted
 from ndviz.display.explain.chips import axes_text, chips_of, listed
-from ndviz.scene.text import count_text, counted
 from ndviz.tracing.axes import regrouped
 from ndviz.tracing.chains import core_of
 from ndviz.tracing.code import COMPARISONS

@@ -13,8 +13,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from ndviz.core.formatting import exact
 from ndviz.display.explain.origins import Origins
-from ndviz.scene.text import exact
 from ndviz.sources.windows import unravel
 from ndviz.tracing.chains import Chain
 from ndviz.tracing.journal import SMALL
@@ -22,10 +22,10 @@ from ndviz.tracing.layout import Array
 from ndviz.tracing.step import Formula, Step
 from ndviz.tracing.trace import Trace
 
-_MOST_TERMS = 8
+_MAX_TERMS = 8
 _LONGEST = 90
 _DEEPEST = 30
-_MOST_PARTS = 16
+_MAX_PARTS = 16
 _UNUSED = "…"
 """Stands for an operand that does not matter here, such as the branch that `where` did not take."""
 _GAP = re.compile(r"…\d+ more…")
@@ -83,7 +83,7 @@ class Speller:
         if (tables := self._origins.tables(step)) is None:
             return None
         chain = step.effect.cells
-        if isinstance(chain, Chain) and step.effect.formula and len(chain.steps) <= _MOST_PARTS:
+        if isinstance(chain, Chain) and step.effect.formula and len(chain.steps) <= _MAX_PARTS:
             if step not in self._parts:
                 self._parts[step] = _Parts(chain, self._operands(step))
             return self._parts[step].spell(element, word)
@@ -210,7 +210,7 @@ def _bracketed(text: str) -> str:
 
 
 def _first_and_last(items: list[_Item]) -> list[_Item]:
-    return items if len(items) <= _MOST_TERMS else [*items[:2], items[-1]]
+    return items if len(items) <= _MAX_TERMS else [*items[:2], items[-1]]
 
 
 def _with_gap(texts: list[str], count: int) -> list[str]:

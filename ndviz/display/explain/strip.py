@@ -8,19 +8,19 @@ from itertools import pairwise
 
 import numpy as np
 
+from ndviz.core.formatting import printable
 from ndviz.display.explain.cards import Cards
 from ndviz.display.explain.chips import axes_text
 from ndviz.display.explain.grid import TracedCell
-from ndviz.scene.text import printable
 from ndviz.tracing.axes import regrouped
 from ndviz.tracing.layout import Array, Shape
 from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace
 
-_MOST_SLOTS = 64
-_MOST_STRIPS = 4
-_MOST_READINGS = 8
-_MOST_LISTED = 12
+_MAX_SLOTS = 64
+_MAX_STRIPS = 4
+_MAX_READINGS = 8
+_MAX_LISTED = 12
 _VIEW_IF_THEY_CAN = ("reshape", "reshape_like", "ravel", "reshape_as")
 
 
@@ -61,9 +61,9 @@ def strips_of(trace: Trace, shown: Sequence[Step], cards: Cards) -> list[Strip]:
         if reason := why_no_view(source, failure.wanted):
             copies.setdefault(source.layout.buffer, []).append(f"There is no such view: {reason}.")
     chosen = [key for key, steps in sharing.items() if len(steps) > 1 or key in copies]
-    kept = sorted(chosen, key=lambda key: key not in copies)[:_MOST_STRIPS]
+    kept = sorted(chosen, key=lambda key: key not in copies)[:_MAX_STRIPS]
     return [
-        _strip(sharing[key][:_MOST_READINGS], copies.get(key, []), cards)
+        _strip(sharing[key][:_MAX_READINGS], copies.get(key, []), cards)
         for key in chosen
         if key in kept
     ]
@@ -72,7 +72,7 @@ def strips_of(trace: Trace, shown: Sequence[Step], cards: Cards) -> list[Strip]:
 def _strip(steps: list[Step], copies: list[str], cards: Cards) -> Strip:
     owner, size = steps[0], steps[0].dtype.itemsize
     low, high = min(s.layout.span[0] for s in steps), max(s.layout.span[1] for s in steps)
-    is_drawn = cards.cells(owner) and size and (high - low) // size <= _MOST_SLOTS
+    is_drawn = cards.cells(owner) and size and (high - low) // size <= _MAX_SLOTS
 
     def by_slot(step: Step, cells: Sequence[TracedCell]) -> list[TracedCell | None]:
         if not is_drawn or not owner.layout.shares_slots_with(step.layout):
@@ -116,7 +116,7 @@ def _why_copied(step: Step, arrays: Sequence[Step]) -> str:
     if step.effect.order == "K" or not source.layout.itemsize:
         return ""
     reasons = []
-    if source.size <= _MOST_LISTED:  # The first few slots of a long reading would look regular.
+    if source.size <= _MAX_LISTED:  # The first few slots of a long reading would look regular.
         slots = _slots(source, min(0, source.layout.span[0]), source.size, step.effect.order)
         reasons.append(f"it reads {source.label} from slots {', '.join(map(str, slots))}")
     if gap := why_no_view(source, step.shape, step.effect.order):

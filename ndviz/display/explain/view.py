@@ -9,6 +9,7 @@ from typing import Any
 
 from markupsafe import Markup
 
+from ndviz.core.formatting import count_text, printable
 from ndviz.display.explain.cards import Card, Cards, code_text, memory_word
 from ndviz.display.explain.chips import shape_text
 from ndviz.display.explain.error import error_view
@@ -20,13 +21,12 @@ from ndviz.display.explain.sections import Gap, Loop, Section, sections_of, step
 from ndviz.display.explain.sentences import sentence_of
 from ndviz.display.explain.strip import strips_of
 from ndviz.display.markup import HTML_LIMIT, bundle, render, within_limit
-from ndviz.scene.text import count_text, printable
 from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace
 
-_MOST_CELLS = 640
-_LEAST_IMAGE_BYTES = 5000
-_MOST_IMAGE_BYTES = 40_000
+_MAX_CELLS = 640
+_MIN_IMAGE_BYTES = 5000
+_MAX_IMAGE_BYTES = 40_000
 
 
 def html_of(trace: Trace, notes: Sequence[str], width: int) -> Markup:
@@ -34,7 +34,7 @@ def html_of(trace: Trace, notes: Sequence[str], width: int) -> Markup:
     field, origins = cache(partial(field_of, trace)), Origins(trace)
 
     def html(allowance: int) -> Markup:
-        sections = sections_of(trace, _MOST_CELLS * allowance // HTML_LIMIT)
+        sections = sections_of(trace, _MAX_CELLS * allowance // HTML_LIMIT)
         return _html(trace, origins, sections, notes, width, allowance, field)
 
     return within_limit(html)
@@ -59,9 +59,9 @@ def _html(
 ) -> Markup:
     """Without `field`, the picture is a still one."""
     steps, live = steps_in(sections), field is not None
-    cards = Cards(trace, origins, steps, width, _MOST_CELLS * allowance // HTML_LIMIT)
+    cards = Cards(trace, origins, steps, width, _MAX_CELLS * allowance // HTML_LIMIT)
     # If bytes are too few for every image, the steps before the last give way.
-    pictured = {*steps[: allowance // _LEAST_IMAGE_BYTES + 1], *steps[-1:]}
+    pictured = {*steps[: allowance // _MIN_IMAGE_BYTES + 1], *steps[-1:]}
     drawn = {step.number: cards.card(step, may_have_pixels=step in pictured) for step in steps}
     if not live and len(trace.steps) > 1 and (last := drawn[steps[-1].number]).sentence:
         drawn[steps[-1].number] = replace(last, sentence=f"Last step: {last.sentence}")
@@ -76,7 +76,7 @@ def _html(
     return render(
         "explain.html",
         sections=[_with_cards(section, drawn) for section in sections],
-        image_limit=min(_MOST_IMAGE_BYTES, allowance * 2 // 3 // images),
+        image_limit=min(_MAX_IMAGE_BYTES, allowance * 2 // 3 // images),
         unseen_remarks=_unseen_remarks(trace, sections) if live else [],
         layers=layers_of(trace) if live else [],
         field=plane,

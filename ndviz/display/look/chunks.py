@@ -7,11 +7,11 @@ from math import ceil, prod
 
 from PIL import Image, ImageColor, ImageDraw
 
+from ndviz.core.formatting import byte_size, count_text, counted
 from ndviz.display import theme
 from ndviz.display.figure import Figure
 from ndviz.display.markup import render
 from ndviz.display.png import data_url
-from ndviz.scene.text import byte_size, count_text, counted
 from ndviz.scene.ticks import tick_label
 from ndviz.scene.view import View
 from ndviz.sources.source import Source

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from itertools import chain, product
 
-from ndviz.scene.text import exact, exact_texts, index_text
+from ndviz.core.formatting import exact, exact_texts, index_text
 from ndviz.scene.view import View
 from ndviz.sources.source import HostArray, Source
 from ndviz.sources.windows import Index, Window, origin_of, relative

@@ -12,11 +12,11 @@ import numpy as np
 from ndviz.analysis.scan import Scan
 from ndviz.analysis.specials import SPECIALS
 from ndviz.analysis.statistics import Statistics
+from ndviz.core.formatting import brief
 from ndviz.display.look.rows import Row, row_from_scan
-from ndviz.scene.text import brief
 
 _LONGEST_UNFOLDED = 40
-_LEAST_ALIKE = 3
+_MIN_ALIKE = 3
 _ODD = 20  # Times the magnitude that is usual among its like, or a part that small.
 _NUMBER = re.compile(r"(?<![^._/\[a-z])\d+(?=[._/\]]|$)")
 
@@ -34,7 +34,7 @@ def standing_out(rows: Sequence[Row | None]) -> dict[int, str]:
     is_rare = 2 * sum(row.unhealthy for row in known.values()) <= len(rows)
     odd = {n: "" for n, row in known.items() if row.unhealthy == is_rare}
     sizes = {n: size for n, row in known.items() if (size := _magnitude(row)) is not None}
-    usual = median(sizes.values()) if len(sizes) >= _LEAST_ALIKE else None
+    usual = median(sizes.values()) if len(sizes) >= _MIN_ALIKE else None
     for n, size in sizes.items() if usual is not None else ():
         if not (usual and size):
             odd |= {n: ""} if usual != size else {}
@@ -98,7 +98,7 @@ def folded(rows: Sequence[Row]) -> list[Row]:
         group = [rows[number] for number in numbers]
         is_apart = [row.is_odd or row.unhealthy or row.is_tied for row in group]
         plain = [row for row, apart in zip(group, is_apart, strict=True) if not apart]
-        if len(plain) >= _LEAST_ALIKE:
+        if len(plain) >= _MIN_ALIKE:
             plain = [merged_row(f"{_pattern(plain)} ×{len(plain):,}", plain)]
         short += [*plain, *(row for row, apart in zip(group, is_apart, strict=True) if apart)]
     return short

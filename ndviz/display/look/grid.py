@@ -9,14 +9,14 @@ from math import ceil, prod
 import numpy as np
 from markupsafe import Markup
 
-from ndviz.analysis.kinds import kind_of
 from ndviz.analysis.specials import stand_ins
+from ndviz.core.formatting import cell_format, exact, exact_texts, index_text, printable
+from ndviz.core.kinds import kind_of
 from ndviz.display import parts, theme
 from ndviz.display.figure import Figure
 from ndviz.scene.geometry import flip_notes
 from ndviz.scene.palettes import LEVELS, SPECIAL_CODES, Palette
 from ndviz.scene.raster import Raster
-from ndviz.scene.text import cell_format, exact, exact_texts, index_text, printable
 from ndviz.scene.view import View
 from ndviz.sources.source import HostArray
 from ndviz.sources.windows import Index
@@ -28,7 +28,7 @@ _TABLE = (
 )
 _LABEL = f"padding:0 5px;font-size:10px;font-weight:400;{theme.QUIET};text-align:right"
 # In CSS pixels.
-_MOST_HEIGHT = 600
+_MAX_HEIGHT = 600
 _ROW_HEIGHT = 22
 _DIGIT_WIDTH = 7.3
 _PADDING = 13
@@ -139,7 +139,7 @@ def _cells_per_line(
     per_line = max(1, int(room // (run * cell_width + _MARGIN)))
     sizes = [view.shape[axis] for axis in view.facets] or [1]
     lines = prod(sizes[:-1]) * ceil(sizes[-1] / per_line) * ceil(length / run)
-    is_too_tall = lines * (height + (2 if view.facets else 1)) * _ROW_HEIGHT > _MOST_HEIGHT
+    is_too_tall = lines * (height + (2 if view.facets else 1)) * _ROW_HEIGHT > _MAX_HEIGHT
     is_too_wide = is_number and (run * cell_width > room or length > 6 * run)
     return None if is_too_tall or is_too_wide else run
 

@@ -10,6 +10,7 @@ from markupsafe import Markup
 from ndviz.analysis.quantities import NO_QUANTITY
 from ndviz.analysis.scan import Scan, even_steps, scan_array, scan_sample
 from ndviz.analysis.statistics import compute_statistics
+from ndviz.core.formatting import exact_texts, printable
 from ndviz.display import parts
 from ndviz.display.figure import Figure, raster_figure
 from ndviz.display.header import header_of, statistics_line, statistics_text
@@ -35,8 +36,7 @@ from ndviz.scene.pyramid import has_pyramid
 from ndviz.scene.raster import Raster
 from ndviz.scene.reader import Reader, is_sampled
 from ndviz.scene.reading import read
-from ndviz.scene.text import exact_texts, printable
-from ndviz.scene.view import MOST_NUMBERS, View
+from ndviz.scene.view import MAX_NUMBERS, View
 from ndviz.scene.volume import read_volume
 from ndviz.sources.derived import fields
 from ndviz.sources.source import HostArray, Progress
@@ -118,7 +118,7 @@ class Drawing:
         self.texts: HostArray | None = None
         """The exact text of each number in view, if they are few."""
         window = view.window
-        is_small = prod(shape_of(window)) <= MOST_NUMBERS and window == page_window(view)
+        is_small = prod(shape_of(window)) <= MAX_NUMBERS and window == page_window(view)
         is_plain = not view.spacing and view.depth is None
         if is_small and is_plain and view.layer.channel_axis is None:
             bare = view.as_cells()

@@ -6,15 +6,15 @@ import ml_dtypes
 import numpy as np
 
 from ndviz.analysis.collapse import Collapsed
-from ndviz.analysis.kinds import kind_of
 from ndviz.analysis.scan import Scan
+from ndviz.core.formatting import brief, printable
+from ndviz.core.kinds import kind_of
 from ndviz.scene.reader import Reader
-from ndviz.scene.text import brief, printable
 from ndviz.scene.view import View
 from ndviz.sources.windows import shape_of, whole
 
-_MOST_PEAKS = 5
-_LEAST_UNLABELLED = 30  # Of fewer values, each has its label in sight.
+_MAX_PEAKS = 5
+_MIN_UNLABELLED = 30  # Of fewer values, each has its label in sight.
 
 
 def summing_notes(reader: Reader, view: View, scan: Scan | None) -> list[str]:
@@ -43,7 +43,7 @@ def peak_texts(reader: Reader, view: View) -> list[str]:
     """The greatest values of one long line whose positions have names."""
     window, axis = view.window, view.cols
     is_named = view.is_line and view.has_words(axis) and not view.facets
-    if axis is None or not is_named or prod(shape_of(window)) < _LEAST_UNLABELLED:
+    if axis is None or not is_named or prod(shape_of(window)) < _MIN_UNLABELLED:
         return []
     if not reader.is_at_hand(view, window) or kind_of(view.layer.quantity.dtype) not in (
         "float",
@@ -53,9 +53,7 @@ def peak_texts(reader: Reader, view: View) -> list[str]:
     values = reader.drawn(view, window).read(window).reshape(-1)
     heights = np.ma.filled(np.ma.masked_invalid(values.astype(float)), -np.inf)
     best = [
-        at
-        for at in np.argsort(-heights, kind="stable")[:_MOST_PEAKS]
-        if heights[at] > heights.min()
+        at for at in np.argsort(-heights, kind="stable")[:_MAX_PEAKS] if heights[at] > heights.min()
     ]
     labels = view.labels[axis][window[axis].start :]
     named = (f"“{printable(labels[at], 24)}” {brief(values[at])}" for at in best)

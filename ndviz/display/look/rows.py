@@ -9,6 +9,7 @@ from markupsafe import Markup
 from ndviz.analysis.quantities import NO_QUANTITY, overall_quantity
 from ndviz.analysis.scan import Scan, even_steps, scan_array, scan_sample, thinned
 from ndviz.analysis.statistics import Statistics
+from ndviz.core.formatting import byte_size, count_text, counted, printable, shape_text
 from ndviz.display.header import Rounded, rounded_statistics
 from ndviz.display.histogram import bar_heights, histogram_image
 from ndviz.display.markup import render, within_limit
@@ -16,7 +17,6 @@ from ndviz.display.progress import progress_bar
 from ndviz.scene.legend import Swatch, special_swatches, special_texts
 from ndviz.scene.palettes import SEQUENTIAL, palette
 from ndviz.scene.reader import is_sampled
-from ndviz.scene.text import byte_size, count_text, counted, printable, shape_text
 from ndviz.sources.absent import AbsentSource
 from ndviz.sources.archive import Archive, UnreadableError, cause_of
 from ndviz.sources.members import member_source, members
@@ -25,9 +25,9 @@ from ndviz.sources.trees import gradient_of, identity_of
 
 COLUMNS = ("min", "max", "mean", "std")
 _SAMPLE = 2**20
-_LEAST_SAMPLE = 2**12
-_LEAST_ROW_BYTES = 300
-_LEAST_LINE_BYTES = 40
+_MIN_SAMPLE = 2**12
+_MIN_ROW_BYTES = 300
+_MIN_LINE_BYTES = 40
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +79,7 @@ def rows_of(collection: Any, *, exact: bool, gradients: bool = False) -> list[Ro
     """
     most = None
     if isinstance(collection, Archive) and collection.is_large:
-        most = max(_LEAST_SAMPLE, _SAMPLE // len(collection))
+        most = max(_MIN_SAMPLE, _SAMPLE // len(collection))
 
     def row(name: str, source: Source) -> Row:
         try:
@@ -153,7 +153,7 @@ def table_html(rows: Sequence[Row], noun: str, limit: int) -> Markup:
     """As many rows as fit in `limit` bytes. Unhealthy ones are the last to be left out."""
 
     def draw(allowance: int) -> str:
-        kept, hidden = _most_urgent(rows, allowance // _LEAST_ROW_BYTES)
+        kept, hidden = _most_urgent(rows, allowance // _MIN_ROW_BYTES)
         return render("rows.html", rows=kept, noun=noun, more=len(rows) - len(kept), hidden=hidden)
 
     return Markup(within_limit(draw, limit))
@@ -184,7 +184,7 @@ def table_text(rows: Sequence[Row], limit: int | None) -> str:
     """Of about `limit` bytes at most. Unhealthy rows are the last to be left out."""
 
     def draw(allowance: int) -> str:
-        kept, hidden = _most_urgent(rows, allowance // _LEAST_LINE_BYTES)
+        kept, hidden = _most_urgent(rows, allowance // _MIN_LINE_BYTES)
         if len(kept) == len(rows):
             return _aligned(rows)
         left_out = f"{len(rows) - len(kept):,} more rows, {hidden:,} with NaN or infinity"

@@ -5,10 +5,10 @@ from math import floor, log10
 
 import numpy as np
 
-from ndviz.analysis.kinds import kind_of
+from ndviz.core.formatting import brief, count_text
+from ndviz.core.kinds import kind_of
 from ndviz.display.chart import Chart, LogBars
 from ndviz.scene.palettes import bytes_of
-from ndviz.scene.text import brief, count_text
 from ndviz.watching.step import Step, is_mask_fill, largest_of
 
 _PITCHES = range(1, 13)

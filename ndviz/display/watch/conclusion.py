@@ -1,7 +1,7 @@
 """The verdict on a run that has no culprit: why all is well, or why that is not certain."""
 
+from ndviz.core.formatting import counted, printable
 from ndviz.display.watch.places import place_text, step_text, value_text
-from ndviz.scene.text import counted, printable
 from ndviz.watching.fates import Fate
 from ndviz.watching.record import Doubt, Record
 from ndviz.watching.step import Step

@@ -4,7 +4,7 @@ import re
 import sys
 from pathlib import PurePath
 
-from ndviz.scene.text import printable
+from ndviz.core.formatting import printable
 from ndviz.tracing.sites import Place
 from ndviz.watching.step import INPUT, UNWATCHED, Step, line_number
 

@@ -8,13 +8,13 @@ from math import hypot, isfinite, nan, sqrt
 from operator import itemgetter
 
 from ndviz.analysis.statistics import Statistics
+from ndviz.core.formatting import brief, printable, shape_text
 from ndviz.display.look.folding import merged_row, standing_out
 from ndviz.display.look.rows import Row, row_from_scan
-from ndviz.scene.text import brief, printable, shape_text
 from ndviz.watching.record import ROOT, Output, thin_scan
 from ndviz.watching.step import specials_text
 
-_LEAST_FOLDED = 3
+_MIN_FOLDED = 3
 
 
 @dataclass
@@ -115,7 +115,7 @@ def _folded(branch: Branch) -> Branch:
         apart = [number in odd or layer.is_marked for number, layer in enumerate(layers)]
         for is_odd, part in groupby(zip(apart, layers, strict=True), itemgetter(0)):
             alike = [layer for _, layer in part]
-            children += alike if is_odd or len(alike) < _LEAST_FOLDED else [_merged(alike)]
+            children += alike if is_odd or len(alike) < _MIN_FOLDED else [_merged(alike)]
     branch.children = children
     if len(children) == 1 and not branch.rows and branch.name != ROOT:  # Such as a ModuleList.
         children[0].name = f"{branch.name}.{children[0].name}"

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ndviz.analysis.kinds import kind_of
+from ndviz.core.formatting import brief, count_text, counted, index_text, printable
+from ndviz.core.kinds import kind_of
 from ndviz.display.explain.chips import listed
 from ndviz.display.watch import conclusion
 from ndviz.display.watch.places import place_text, step_text, value_text
-from ndviz.scene.text import brief, count_text, counted, index_text, printable
 from ndviz.watching.operators import POLES
 from ndviz.watching.positions import broadcasts
 from ndviz.watching.record import Record

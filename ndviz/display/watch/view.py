@@ -5,6 +5,7 @@ from itertools import zip_longest
 
 import numpy as np
 
+from ndviz.core.formatting import brief, count_text, counted, index_text, one_line, printable
 from ndviz.display.clash import Clash
 from ndviz.display.comparison.panels import Panels, panels_apart
 from ndviz.display.explain.chips import chip_of
@@ -15,7 +16,6 @@ from ndviz.display.watch.conclusion import is_certain
 from ndviz.display.watch.places import step_text
 from ndviz.display.watch.tree import Branch, tree_of
 from ndviz.display.watch.verdict import headline, sentences
-from ndviz.scene.text import brief, count_text, counted, index_text, one_line, printable
 from ndviz.sources.adapters import as_source
 from ndviz.sources.source import HostArray
 from ndviz.tracing.failure import Failure
@@ -23,7 +23,7 @@ from ndviz.watching.record import Record
 from ndviz.watching.step import Step, specials_text
 
 _PRODUCTS = {"mm", "bmm", "addmm", "baddbmm", "mv", "matmul", "dot", "dot_general", "linear"}
-_MOST_DRAWN = 2**18
+_MAX_DRAWN = 2**18
 _LISTED_STEPS = 12
 _BRANCH_BYTES = 1100
 _CHART_MARGIN = 50
@@ -168,14 +168,14 @@ def _part(array: HostArray, shape: tuple[int, ...], first: Sequence[int]) -> tup
     if not array.size:
         return array, ""
     while (array.ndim > 2 and array.size > 64 * 64) or (
-        array.ndim > 1 and array[0].size > _MOST_DRAWN
+        array.ndim > 1 and array[0].size > _MAX_DRAWN
     ):
         axis = len(index)
         is_shared = axis < len(shape) and len(array) == shape[axis]
         index.append(int(first[axis]) if is_shared else 0)
         array = array[index[-1]]
-    if array.size > _MOST_DRAWN:
-        count, axis = _MOST_DRAWN // array[0].size, len(index)
+    if array.size > _MAX_DRAWN:
+        count, axis = _MAX_DRAWN // array[0].size, len(index)
         start = (
             int(first[axis]) // count * count if shape[axis : axis + 1] == array.shape[:1] else 0
         )

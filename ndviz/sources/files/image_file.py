@@ -15,7 +15,7 @@ from ndviz.sources.source import HostArray
 
 # Pillow knows others, some of which it reads by running a program.
 _FORMATS = ("PNG", "JPEG", "GIF", "BMP", "WEBP", "PPM")
-_MOST_PIXELS = 2**29  # In all the frames of an animation.
+_MAX_PIXELS = 2**29  # In all the frames of an animation.
 # Pillow keeps only the high byte of these. Read in other modes, they give up both.
 _DEEP_COLOURS = {
     "RGB;16B": ("RGB;16B", "RGB;16L"),
@@ -86,8 +86,8 @@ def _pixels(path: Path, image: ImageFile.ImageFile, count: int, decode: bool) ->
         return _unstretched(image)
     if count == 1:
         return pixels_of(image, decode)
-    if count * pixels > _MOST_PIXELS:
-        raise ValueError(f"its {count:,} frames have more than {_MOST_PIXELS:,} pixels in all")
+    if count * pixels > _MAX_PIXELS:
+        raise ValueError(f"its {count:,} frames have more than {_MAX_PIXELS:,} pixels in all")
     frames = ImageSequence.Iterator(image)
     if image.format != "GIF":
         return np.stack([pixels_of(frame, decode) for frame in frames])

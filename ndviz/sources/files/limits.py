@@ -6,7 +6,7 @@ DEFLATE_RATIO = 1032
 """No zlib stream expands by more."""
 READ_AT_ONCE = 2**28
 """Bytes. Up to this many are read into memory, so that nothing depends on the file afterwards."""
-MOST_READ_WHOLE = 2**31
+MAX_READ_WHOLE = 2**31
 """Bytes, of what cannot be read in parts."""
 
 
@@ -24,7 +24,7 @@ def check_claim(claimed: int, room: int) -> None:
 
 
 def check_whole(size: int, most: int | None = None) -> None:
-    most = most or MOST_READ_WHOLE
+    most = most or MAX_READ_WHOLE
     if size > most:
         raise ValueError(
             f"it can only be read whole, and its {size:,} bytes are over the limit of "

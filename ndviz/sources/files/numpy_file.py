@@ -22,7 +22,7 @@ from ndviz.sources.windows import Index
 
 _PICKLED = "it holds pickled Python objects, which can run code, and ndviz never unpickles"
 _RATIOS = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: DEFLATE_RATIO}
-_MOST_IN_A_MEMBER = 2**34
+_MAX_IN_A_MEMBER = 2**34
 _LOST_TYPES = {1: "float8_e4m3fn", 2: "bfloat16"}
 
 
@@ -81,7 +81,7 @@ def _archive(path: Path, stamp: Stamp) -> Archive:
             )
 
     def values(entry: zipfile.ZipInfo) -> Any:
-        check_whole(entry.file_size, _MOST_IN_A_MEMBER)
+        check_whole(entry.file_size, _MAX_IN_A_MEMBER)
         if at_once:
             return _member_values(archive, entry)
         with stamp.unchanged(), zipfile.ZipFile(stamp.path) as reopened:

@@ -15,7 +15,7 @@ from ndviz.sources.loaded_array import described
 from ndviz.sources.meaning import Axis, Meaning, step_between
 from ndviz.sources.source import HostArray
 
-_MOST_RUNS_NAMED = 3
+_MAX_RUNS_NAMED = 3
 
 
 def read(
@@ -70,9 +70,9 @@ def _columns_of_text(body: Body, decode: bool) -> set[int]:
 
 def _lines_text(lines: list[int]) -> str:
     """Such as "lines 1–3, 7"."""
-    runs = np.split(lines, np.flatnonzero(np.diff(lines) > 1)[:_MOST_RUNS_NAMED] + 1)
+    runs = np.split(lines, np.flatnonzero(np.diff(lines) > 1)[:_MAX_RUNS_NAMED] + 1)
     named = [f"{run[0]}–{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
-    if len(runs) > _MOST_RUNS_NAMED:
+    if len(runs) > _MAX_RUNS_NAMED:
         named[-1] = f"and {len(runs[-1]):,} more"
     return f"{'line' if len(lines) == 1 else 'lines'} {', '.join(named)}"
 

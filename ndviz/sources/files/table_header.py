@@ -24,8 +24,8 @@ from ndviz.sources.files.table_cells import (
 )
 from ndviz.sources.files.table_text import SAMPLED_ROWS, Dialect, Row, begins_as_comment, spread
 
-_MOST_ABOVE = 1000  # Rows, other than comments, that are searched for a header.
-_MOST_CELLS_BELOW = 2**14  # Cells under the first row, with which it is compared.
+_MAX_ABOVE = 1000  # Rows, other than comments, that are searched for a header.
+_MAX_CELLS_BELOW = 2**14  # Cells under the first row, with which it is compared.
 _RULE = re.compile(r"[-=:+]{2,}")
 
 
@@ -124,9 +124,9 @@ def _top_rows(rows: Iterator[Row], columns: Columns) -> list[Row]:
         top.append(row)
         if row.cells and not columns.is_comment(row):
             count += 1
-            if count > _MOST_ABOVE or _is_plain_data(row, columns):
+            if count > _MAX_ABOVE or _is_plain_data(row, columns):
                 break
-    return [*top, *islice(rows, min(SAMPLED_ROWS, 3 + _MOST_CELLS_BELOW // columns.width))]
+    return [*top, *islice(rows, min(SAMPLED_ROWS, 3 + _MAX_CELLS_BELOW // columns.width))]
 
 
 def _is_plain_data(row: Row, columns: Columns) -> bool:

@@ -17,7 +17,7 @@ from charset_normalizer import from_bytes
 from ndviz.sources.files.limits import check_whole
 from ndviz.sources.files.table_cells import is_meant_as_number, is_spreadsheet_error
 
-MOST_BYTES = 2**26
+MAX_BYTES = 2**26
 SAMPLED_ROWS = 200
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 # With more to choose from, the library takes a short header such as "T (°C)" for Chinese.
@@ -42,11 +42,11 @@ class Text:
 
 def text_of(path: Path, encoding: str | None) -> Text:
     opener = _OPENERS.get(path.suffix.lower(), open)
-    check_whole(path.stat().st_size, MOST_BYTES)
+    check_whole(path.stat().st_size, MAX_BYTES)
     with opener(path, "rb") as file:
-        data = file.read(MOST_BYTES + 1)
-    if len(data) > MOST_BYTES:
-        raise ValueError(f"decompressed, it is over the limit of {MOST_BYTES // 2**20} MiB")
+        data = file.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise ValueError(f"decompressed, it is over the limit of {MAX_BYTES // 2**20} MiB")
     if encoding:
         text = data.decode(encoding).removeprefix("\ufeff")
         remarks = [f"read as {encoding}"]

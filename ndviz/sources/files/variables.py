@@ -24,7 +24,7 @@ from ndviz.sources.loaded_array import described
 from ndviz.sources.meaning import Axis, Meaning
 from ndviz.sources.source import Source
 
-_MOST_COORDINATES = 2**22  # They are read whenever the variable is opened.
+_MAX_COORDINATES = 2**22  # They are read whenever the variable is opened.
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +81,7 @@ def as_variable(values: Any, variable: Variable, meaning: Meaning) -> Any:
 def _axis(variable: Variable, axis: int) -> Axis:
     name, size = variable.dimensions[axis], variable.stored.shape[axis]
     try:
-        coordinate = variable.coordinate(axis) if size <= _MOST_COORDINATES else None
+        coordinate = variable.coordinate(axis) if size <= _MAX_COORDINATES else None
         if name is None or coordinate is None or coordinate.stored.shape != (size,):
             return Axis(name)
         values = coarsest_times(np.asarray(as_source(_decoded(coordinate)[0]).read()))

@@ -21,7 +21,7 @@ from ndviz.sources.files.limits import is_small
 from ndviz.sources.files.ome import zarr_axes, zarr_levels
 from ndviz.sources.files.variables import Variable, as_variable, opened
 from ndviz.sources.lazy_array import LazyArray
-from ndviz.sources.libraries.zarr_source import MOST_LISTED, adapt, dimension_names, files_under
+from ndviz.sources.libraries.zarr_source import MAX_LISTED, adapt, dimension_names, files_under
 from ndviz.sources.meaning import Meaning
 from ndviz.sources.sliced import guarded
 from ndviz.sources.source import Source
@@ -35,9 +35,9 @@ class _Folder(LocalStore):  # type: ignore[misc]
 
     def watch(self, place: str) -> None:
         """Note the state of an array's files. Of very many, the rest are noted when first read."""
-        listed = list(islice(files_under(self.root / place), MOST_LISTED))
+        listed = list(islice(files_under(self.root / place), MAX_LISTED))
         self._states.update({Path(file): state_of(file) for file in listed})
-        if len(listed) < MOST_LISTED:
+        if len(listed) < MAX_LISTED:
             self._fully_listed.append(self.root / place)
 
     @cached_property

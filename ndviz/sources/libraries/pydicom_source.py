@@ -16,7 +16,7 @@ from ndviz.sources.source import HostArray, Source
 _DIRECTIONS = (("right", "left"), ("anterior", "posterior"), ("inferior", "superior"))
 _PIXEL_ELEMENTS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 _LPS_TO_RAS = (-1, -1, 1)
-_LEAST_TILT = 0.5  # Degrees. Less may come from the rounding of positions.
+_MIN_TILT = 0.5  # Degrees. Less may come from the rounding of positions.
 PADDING_MASKED = "padding masked"
 
 
@@ -263,7 +263,7 @@ def tilt_remarks(dataset: Any, corners: Sequence[HostArray | None]) -> list[str]
     along = abs((last - first) @ bearings[0])
     across = np.linalg.norm(np.cross(last - first, bearings[0]))
     tilt = np.degrees(np.arctan2(across, along))
-    if tilt < _LEAST_TILT or along < 0.01:
+    if tilt < _MIN_TILT or along < 0.01:
         return []
     return [f"gantry tilt of {tilt:.3g}° is not corrected: planes across the slices are sheared"]
 

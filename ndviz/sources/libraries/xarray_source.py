@@ -16,7 +16,7 @@ from ndviz.sources.sliced import SlicedSource
 from ndviz.sources.source import Source
 from ndviz.sources.windows import Index
 
-_MOST_READ_UNASKED = 2**24  # Values, of a variable in a local file.
+_MAX_READ_UNASKED = 2**24  # Values, of a variable in a local file.
 
 
 def adapt(array: Any) -> Source:
@@ -34,7 +34,7 @@ def adapt(array: Any) -> Source:
             variable.dtype,
             _stored_chunks(variable),
         )
-        if not _is_local(variable) or variable.size > _MOST_READ_UNASKED:
+        if not _is_local(variable) or variable.size > _MAX_READ_UNASKED:
             source.lazy, source.device = True, "not loaded"
     source.library = f"xarray on {source.library}" if source.library else "xarray"
     name = getattr(array, "name", None)

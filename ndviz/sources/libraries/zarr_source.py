@@ -17,7 +17,7 @@ from ndviz.sources.sliced import SlicedSource
 from ndviz.sources.source import EXACT_LIMIT, Source, usable_names
 from ndviz.sources.windows import Index, Window
 
-MOST_LISTED = 100_000
+MAX_LISTED = 100_000
 """Files of one array. To look at so many takes about a second."""
 _CHUNK_NAME = re.compile(r"(^|[/\\])(c|(c\.)?[0-9.]*[0-9])$")
 
@@ -62,7 +62,7 @@ def _unstored_notes(array: Any, grid: Index, noun: str) -> tuple[str, ...]:
     """Zarr need not store a chunk that is all fill, so a lost one cannot be told from that."""
     count = prod(-(-size // max(1, step)) for size, step in zip(array.shape, grid, strict=True))
     if isinstance(array.store, LocalStore):
-        names = list(islice(files_under(array.store.root / array.path), MOST_LISTED))
+        names = list(islice(files_under(array.store.root / array.path), MAX_LISTED))
     elif isinstance(array.store, ZipStore):
         with zipfile.ZipFile(array.store.path) as archive:
             inside = f"{array.path}/".lstrip("/")
@@ -70,7 +70,7 @@ def _unstored_notes(array: Any, grid: Index, noun: str) -> tuple[str, ...]:
     else:
         return ()
     stored = sum(1 for name in names if _CHUNK_NAME.search(name))
-    if len(names) == MOST_LISTED or stored >= count:
+    if len(names) == MAX_LISTED or stored >= count:
         return ()
     # Format 2 may leave the fill value undefined, and Zarr then gives zeros.
     fill = 0 if array.fill_value is None else array.fill_value

@@ -22,7 +22,7 @@ from ndviz.tracing.jax.origins import has_calls, origins_of
 from ndviz.tracing.sites import Loops, Origin
 from ndviz.tracing.step import Effect, Step, Turn
 
-_MOST_IN_A_LOOP = 5000
+_MAX_IN_A_LOOP = 5000
 """Equations. A longer loop runs compiled, and its map is unknown."""
 _TOO_LONG = "the loop is too long to follow turn by turn"
 
@@ -88,12 +88,12 @@ class Interpreter:
         if name == "while":
             turns, array = self._turns(params["body_jaxpr"], origin), attrgetter("array")
             carry, is_over = jaxprs.looped(
-                params, arguments, turns, array, self.run, _MOST_IN_A_LOOP
+                params, arguments, turns, array, self.run, _MAX_IN_A_LOOP
             )
             if is_over:
                 return self._after_loop(origin, carry, [])
             arguments = arguments[: len(arguments) - len(carry)] + carry
-        if jaxprs.is_short_scan(name, params, _MOST_IN_A_LOOP):
+        if jaxprs.is_short_scan(name, params, _MAX_IN_A_LOOP):
             turns, item = self._turns(params["jaxpr"], origin), partial(self._item, origin)
             return self._after_loop(
                 origin, *jaxprs.scanned(params, arguments, turns, item, self.run)

@@ -32,7 +32,7 @@ from ndviz.tracing.operations import leaked, unnamed
 from ndviz.tracing.sites import Loops, frames_below, is_users, package_of, site_of, users_frame
 from ndviz.tracing.step import Effect, Turn
 
-_MOST_STEPS = 5000
+_MAX_STEPS = 5000
 _TAKE_NO_VALUES = {"zeros", "ones", "empty", "eye", "zeros_like", "ones_like", "empty_like"}
 _NUMBERS = (bool, int, float, complex)
 # In these calls a list is an array of values, not a shape or a list of axes.
@@ -67,7 +67,7 @@ class Recorder:
     def apply(self, call: Call) -> Any:
         if not self.is_open:
             return call_for_user(call.function, *plain(call.args), **plain(call.kwargs))
-        if len(self.journal.steps) > _MOST_STEPS and self._is_let_go(call):
+        if len(self.journal.steps) > _MAX_STEPS and self._is_let_go(call):
             return call_for_user(call.function, *plain(call.args), **plain(call.kwargs))
         tracers: dict[Operand, Tracer] = {}
         frames = frames_below(self._top)

@@ -12,13 +12,7 @@ from ndviz.analysis.dtypes.casts import change_at, count_cast
 from ndviz.analysis.dtypes.formats import Fate
 from ndviz.analysis.dtypes.numerals import parts_of
 from ndviz.analysis.dtypes.rounding import MASKED, after_cast
-from ndviz.analysis.kinds import kind_of
-from ndviz.display.comparison.panels import PairPictures
-from ndviz.display.dtypes.cast import FATE_COLOURS, distinct_texts, memory_text
-from ndviz.display.markup import render
-from ndviz.scene.defaults import panel_view
-from ndviz.scene.layout import Layout, window_at_point
-from ndviz.scene.text import (
+from ndviz.core.formatting import (
     NumberFormat,
     brief,
     byte_size,
@@ -27,6 +21,12 @@ from ndviz.scene.text import (
     shape_text,
     share_text,
 )
+from ndviz.core.kinds import kind_of
+from ndviz.display.comparison.panels import PairPictures
+from ndviz.display.dtypes.cast import FATE_COLOURS, distinct_texts, memory_text
+from ndviz.display.markup import render
+from ndviz.scene.defaults import panel_view
+from ndviz.scene.layout import Layout, window_at_point
 from ndviz.scene.view import View
 from ndviz.sources.windows import Index, cell
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from ndviz.analysis.dtypes.formats import Fate, Format, IntFormat, format_of, patterns_of
 from ndviz.analysis.dtypes.numerals import Number, in_full, is_finite, parse, parts_of
-from ndviz.analysis.kinds import kind_of
+from ndviz.core.formatting import printable
+from ndviz.core.kinds import kind_of
 from ndviz.display.dtypes.bits import bit_fields, short
-from ndviz.scene.text import printable
 
 _OTHERS = ("float64", "float32", "float16", "bfloat16", "float8_e5m2", "float8_e4m3fn")
 _OTHER_INTEGERS = ("int32", "int8", "uint8")

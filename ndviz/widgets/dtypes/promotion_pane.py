@@ -6,8 +6,8 @@ from typing import Any
 from ndviz.analysis.dtypes.formats import format_of
 from ndviz.analysis.dtypes.numerals import in_full, is_finite, parts_of
 from ndviz.analysis.dtypes.promotion import PYTHON_TYPES, operand, promote
+from ndviz.core.formatting import exact, printable
 from ndviz.display.dtypes.bits import short
-from ndviz.scene.text import exact, printable
 
 
 @dataclass(frozen=True, slots=True)

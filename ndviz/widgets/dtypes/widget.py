@@ -9,12 +9,12 @@ from traitlets import Dict, List, Unicode, observe, validate
 
 from ndviz.analysis.dtypes.formats import as_dtype, as_number_type, number_types
 from ndviz.analysis.dtypes.promotion import PYTHON_TYPES
+from ndviz.core.formatting import printable
 from ndviz.display.dtypes.bits import BitField
 from ndviz.display.dtypes.card import card_of
 from ndviz.display.dtypes.cast import cast_view
 from ndviz.display.markup import render
 from ndviz.scene.defaults import open_view
-from ndviz.scene.text import printable
 from ndviz.widgets.base import LiveView, script, stylesheet
 from ndviz.widgets.dtypes.array_pane import ArrayPane
 from ndviz.widgets.dtypes.number_pane import NumberPane

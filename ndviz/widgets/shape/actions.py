@@ -8,14 +8,14 @@ from typing import Any
 from ndviz.tracing.layout import Shape
 
 REDUCTIONS = ("sum", "mean", "max", "min")
-_MOST_SPLITS = 40
+_MAX_SPLITS = 40
 _LARGEST_TRIAL = 10**5
 
 
 def splits(size: int) -> list[int]:
     """The sizes that the outer of two axes can have."""
     small = [n for n in range(2, min(isqrt(size), _LARGEST_TRIAL) + 1) if size % n == 0]
-    kept = small[: _MOST_SPLITS // 2]
+    kept = small[: _MAX_SPLITS // 2]
     return sorted({*kept, *(size // n for n in kept)})
 
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from ndviz.core.formatting import count_text, printable
 from ndviz.core.reshape import resolve_shape
-from ndviz.scene.text import count_text, printable
 from ndviz.tracing.call import leaves
 from ndviz.tracing.code import bracketed
 from ndviz.tracing.numpy.tracer import Tracer, step_of
@@ -18,7 +18,7 @@ from ndviz.tracing.step import Step
 from ndviz.widgets.shape import growth
 
 LONGEST = 600
-_LEAST_LIMIT = 2**24
+_MIN_LIMIT = 2**24
 _DEEPEST = 120
 _COPIES_ALLOWED = 16
 
@@ -60,7 +60,7 @@ class Evaluator:
         """What each part of the tree gave, if that is an array."""
         self.texts: dict[int, str] = {}
         """The code of each step, by its number."""
-        self._limit = max(_LEAST_LIMIT, 4 * size)
+        self._limit = max(_MIN_LIMIT, 4 * size)
         self._made = 0
 
     def __call__(self, x: Tracer) -> Tracer:

@@ -6,7 +6,7 @@ import ast
 from dataclasses import dataclass
 from typing import Any
 
-from ndviz.analysis.kinds import kind_of
+from ndviz.core.kinds import kind_of
 from ndviz.diagnosis.rules.indexing import as_flip
 from ndviz.tracing.code import key_text
 from ndviz.widgets.shape.shortening import Steps

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from ndviz.core.axes import tidy_names
+from ndviz.core.formatting import printable
 from ndviz.core.ndarray import NDArray
 from ndviz.diagnosis.diagnose import diagnosed
 from ndviz.display.explain.chips import chips_of
 from ndviz.display.explain.error import error_view
 from ndviz.display.explain.images import has_photo
 from ndviz.display.explain.view import ends_html
-from ndviz.scene.text import printable
 from ndviz.tracing.axes import Axes, AxisNames, Part, name_of
 from ndviz.tracing.code import bracketed
 from ndviz.tracing.numpy.run import trace

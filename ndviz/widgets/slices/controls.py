@@ -5,6 +5,7 @@ from typing import Any
 
 from ndviz.analysis.collapse import folds_of
 from ndviz.analysis.scan import Scan, bin_size
+from ndviz.core.formatting import printable
 from ndviz.display import theme
 from ndviz.display.figure import Figure
 from ndviz.display.header import header_of, statistics_line
@@ -14,12 +15,11 @@ from ndviz.scene.colouring import colouring_for
 from ndviz.scene.layers import opacities
 from ndviz.scene.layout import facet_pages
 from ndviz.scene.palettes import SEQUENTIAL, SPECIAL_CODES, palette
-from ndviz.scene.text import printable
 from ndviz.scene.ticks import axis_title
 from ndviz.scene.view import View, parts_of
 
 _COLOUR_MAPS = ("viridis", "gray", "magma", "inferno", "cividis", "vik", "coolwarm", "twilight")
-_MOST_PARTS = 500
+_MAX_PARTS = 500
 _SHOWN: tuple[str, ...] = (
     "rows",
     "cols",
@@ -70,7 +70,7 @@ def controls_of(view: View, scan: Scan | None) -> dict[str, Any]:
         colours,
     )
     solid = (*view.spatial, *view.fixed, *view.facets)
-    parts = islice(parts_of(layer.source.dtype), _MOST_PARTS)
+    parts = islice(parts_of(layer.source.dtype), _MAX_PARTS)
     return {
         "head": str(head),
         "name": layer.name,

@@ -18,7 +18,7 @@ const HELP =
 const CHROME_HEIGHT = 340;
 // The room for the layers beside the picture, as in explorer.css.
 const ASIDE = 300;
-const LEAST_WITH_ASIDE = 830;
+const MIN_WITH_ASIDE = 830;
 
 /**
  * @param {{model: Pick<Model, "get" | "on" | "off" | "send">, el: HTMLElement}} view
@@ -82,7 +82,7 @@ export function render({ model, el }, isSaved = false) {
   function measure() {
     // Measured once: where the output has a frame to itself, the window grows with the widget.
     height ||= clamp(innerHeight - CHROME_HEIGHT, 288, 900);
-    const aside = layers.hasChildNodes() && root.clientWidth >= LEAST_WITH_ASIDE ? ASIDE : 0;
+    const aside = layers.hasChildNodes() && root.clientWidth >= MIN_WITH_ASIDE ? ASIDE : 0;
     if (root.clientWidth) reportScreen([height, root.clientWidth - aside, devicePixelRatio, caster.isUsable]);
   }
   const observer = new ResizeObserver(measure);

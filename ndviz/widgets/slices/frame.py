@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ndviz.analysis.kinds import kind_of
 from ndviz.analysis.scan import Scan
+from ndviz.core.formatting import cell_format, printable
+from ndviz.core.kinds import kind_of
 from ndviz.display.markup import render
 from ndviz.scene.expressions import window_code
 from ndviz.scene.layout import DIGIT_WIDTH, TEXT_HEIGHT, Layout, Screen, lay_out, room_for
@@ -21,7 +22,6 @@ from ndviz.scene.pyramid import has_pyramid
 from ndviz.scene.raster import Raster
 from ndviz.scene.reader import Reader
 from ndviz.scene.reading import Reading, read
-from ndviz.scene.text import cell_format, printable
 from ndviz.scene.ticks import text_width
 from ndviz.scene.view import View
 from ndviz.scene.volume import Volume, read_volume
@@ -31,7 +31,7 @@ from ndviz.widgets.slices.histograms import histograms
 
 _PADDING = 6  # CSS pixels beside a cell's text.
 _FOOT = 16  # And under a line, for its values.
-_MOST_TEXTS = 2500
+_MAX_TEXTS = 2500
 _SHORTEST_CUT = 6
 _MARGIN = 44
 
@@ -64,7 +64,7 @@ def read_frame(
         return Contents(*read_ortho(reader, view, screen, scan, progress, sample=sample))
     layout, texts = lay_out(view, screen, notable_cells(reader, view, scan, wait=False)), None
     is_roomy = layout.cell(0, view.rows) >= TEXT_HEIGHT * screen.density
-    is_few = prod(shape_of(layout.window)) <= _MOST_TEXTS and (not sample or has_pyramid(view))
+    is_few = prod(shape_of(layout.window)) <= _MAX_TEXTS and (not sample or has_pyramid(view))
     if is_roomy and is_few and view.layer.channel_axis is None and len(layout.windows) == 1:
         reader.hold(view, layout.window, progress)
         texts = _cell_texts(reader, view, layout, screen)

@@ -22,8 +22,8 @@ from ndviz.scene.view import View
 from ndviz.scene.volume import Volume
 
 _BINS = 64
-_MOST_HISTOGRAMS = 64
-_MOST_LEVELS = 2**23
+_MAX_HISTOGRAMS = 64
+_MAX_LEVELS = 2**23
 
 
 def _channels(view: View, reading: Reading) -> Sequence[Channel]:
@@ -36,7 +36,7 @@ def _channels(view: View, reading: Reading) -> Sequence[Channel]:
 def histograms(view: View, readings: Sequence[Reading], volume: Volume | None) -> list[Any]:
     channels = volume.channels if volume else _channels(view, readings[0])
     is_coloured = bool(volume or readings[0].channels or _has_one_map(view, readings[0]))
-    return [_histogram(view, one, is_coloured) for one in channels[:_MOST_HISTOGRAMS]]
+    return [_histogram(view, one, is_coloured) for one in channels[:_MAX_HISTOGRAMS]]
 
 
 def _has_one_map(view: View, reading: Reading) -> bool:
@@ -77,7 +77,7 @@ def levels_of(view: View, planes: Sequence[View], readings: Sequence[Reading]) -
     first = readings[0]
     channels, count = _channels(view, first), prod(first.pooled.mean.shape[3:])
     is_rgb = count == 3 and not first.channels and not first.ranges
-    if first.pooled.mean.size > _MOST_LEVELS:
+    if first.pooled.mean.size > _MAX_LEVELS:
         return {}
     if is_rgb:
         ramps = [palette(ramp_name(name)) for name in ("red", "green", "blue")]

@@ -12,13 +12,13 @@ import numpy as np
 from markupsafe import Markup
 
 from ndviz.analysis.scan import Scan
+from ndviz.core.formatting import byte_size, count_text
 from ndviz.display.markup import page, render
 from ndviz.scene.changes import changed
 from ndviz.scene.layout import Screen
 from ndviz.scene.legend import Legend
 from ndviz.scene.ortho import merged_legend
 from ndviz.scene.raster import RING_NOTE
-from ndviz.scene.text import byte_size, count_text
 from ndviz.scene.view import View
 from ndviz.sources.source import EXACT_LIMIT
 from ndviz.widgets.slices.controls import controls_of, paging_of
@@ -34,10 +34,10 @@ from ndviz.widgets.slices.frame import (
 from ndviz.widgets.slices.protocol import frame_key, with_buffers
 from ndviz.widgets.slices.viewer import Viewer
 
-MOST_FRAMES = 2048
-MOST_BYTES = 2**26
+MAX_FRAMES = 2048
+MAX_BYTES = 2**26
 """Of the frames' values, before compression."""
-_MOST_SWATCHES = 36
+_MAX_SWATCHES = 36
 
 
 def offline_page(viewer: Viewer, view: View, script: str, style: str, title: str) -> str:
@@ -49,11 +49,11 @@ def offline_page(viewer: Viewer, view: View, script: str, style: str, title: str
         for size, per_frame, at in zip(view.shape, paging_of(view), view.index, strict=True)
     ]
     count = _frame_count(view, stops)
-    if count > MOST_FRAMES:
-        raise _too_large(view, stops, MOST_FRAMES / count, f"{count_text(count)} slices")
+    if count > MAX_FRAMES:
+        raise _too_large(view, stops, MAX_FRAMES / count, f"{count_text(count)} slices")
     size = count * _frame_bytes(read_frame(viewer.reader, view, Screen(), None))
-    if size > MOST_BYTES:
-        raise _too_large(view, stops, MOST_BYTES / size, f"{byte_size(size)} of pixels")
+    if size > MAX_BYTES:
+        raise _too_large(view, stops, MAX_BYTES / size, f"{byte_size(size)} of pixels")
 
     job = viewer.scan(view)
     scan = job.finish() if viewer.source.size <= EXACT_LIMIT else job.value
@@ -156,9 +156,9 @@ def _common_caption(captions: Sequence[Caption]) -> Caption:
 def _shortened(key: Legend) -> Legend:
     """A whole volume may have far more labels than one of its planes."""
     key = replace(key, others=tuple(map(_shortened, key.others)))
-    if len(key.swatches) <= _MOST_SWATCHES:
+    if len(key.swatches) <= _MAX_SWATCHES:
         return key
-    return replace(key, swatches=key.swatches[:_MOST_SWATCHES], has_more=True)
+    return replace(key, swatches=key.swatches[:_MAX_SWATCHES], has_more=True)
 
 
 def _too_large(view: View, stops: Sequence[range], share: float, needed: str) -> ValueError:
@@ -171,7 +171,7 @@ def _too_large(view: View, stops: Sequence[range], share: float, needed: str) ->
             share *= view.shape[axis] / kept if view.mode != "ortho" else 1
     code = f"{view.layer.name}[{', '.join(crop).rstrip(':, ')}]"
     return ValueError(
-        f"this page would hold {needed}, and the limit is {count_text(MOST_FRAMES)} slices or "
-        f"{byte_size(MOST_BYTES)}. Crop the array, as in nv.explore({code}).save(...), or "
+        f"this page would hold {needed}, and the limit is {count_text(MAX_FRAMES)} slices or "
+        f"{byte_size(MAX_BYTES)}. Crop the array, as in nv.explore({code}).save(...), or "
         f"collapse {view.name(sliding[0])}."
     )

@@ -7,13 +7,13 @@ import numpy as np
 from markupsafe import Markup
 
 from ndviz.analysis.scan import Scan
+from ndviz.core.formatting import printable
 from ndviz.display.figure import raster_figure
 from ndviz.display.header import header_of, statistics_line
 from ndviz.display.look.frame import framed
 from ndviz.display.markup import within_limit
 from ndviz.scene.expressions import window_code
 from ndviz.scene.layout import Screen, page_window
-from ndviz.scene.text import printable
 from ndviz.scene.view import View
 from ndviz.widgets.slices.frame import Contents, left_margin, raster_of
 

@@ -12,6 +12,7 @@ from ndviz.analysis.cells import Cells
 from ndviz.analysis.scan import Scan, scan_array
 from ndviz.analysis.search import is_equal_to, is_special, next_match
 from ndviz.analysis.statistics import compute_statistics
+from ndviz.core.formatting import exact, shape_text
 from ndviz.display.header import statistics_text
 from ndviz.display.look.page import Page, draw_page, unread_page
 from ndviz.display.look.rows import unread_reason
@@ -26,7 +27,6 @@ from ndviz.scene.profile import lane_code, profile_raster, profile_view
 from ndviz.scene.pyramid import has_pyramid
 from ndviz.scene.reader import QUICK, Reader
 from ndviz.scene.reading import overlay_reader, recoloured
-from ndviz.scene.text import exact, shape_text
 from ndviz.scene.view import View
 from ndviz.scene.voxels import is_pooled
 from ndviz.sources.source import HostArray, Progress, Source
@@ -39,7 +39,7 @@ from ndviz.widgets.slices.lookups import Lookups
 from ndviz.widgets.slices.still import still_of
 
 TARGETS = {"nan": "NaN", "inf": "infinity", "min": "minimum", "max": "maximum"}
-_MOST_SCANNED_UNASKED = 2**33
+_MAX_SCANNED_UNASKED = 2**33
 _QUICK_IN_A_LOOP = 2**29
 _STILL_LIMIT = 72_000  # Bytes. The script and stylesheet, in saved widget state, take the rest.
 
@@ -63,7 +63,7 @@ class Viewer:
         source = self.source
         work = partial(scan_array, source, view.layer.quantity, None, locate=True)
         job = Job(view.layer.part, "Scan the whole array", source.size, work, source.size <= QUICK)
-        unasked = not source.lazy and source.size <= _MOST_SCANNED_UNASKED
+        unasked = not source.lazy and source.size <= _MAX_SCANNED_UNASKED
         return self.jobs.ask("scan", job, start=unasked)
 
     def known_scan(self, view: View) -> Scan | None:

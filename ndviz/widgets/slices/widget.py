@@ -17,6 +17,7 @@ from IPython.core.getipython import get_ipython
 from markupsafe import escape
 from traitlets import link, observe, validate
 
+from ndviz.core.formatting import shape_text
 from ndviz.display.look.page import Page
 from ndviz.display.progress import progress_bar
 from ndviz.display.saving import PAGE_SUFFIXES, checked_suffix, write_safely
@@ -24,7 +25,6 @@ from ndviz.scene.changes import changed
 from ndviz.scene.checks import SETTINGS
 from ndviz.scene.colouring import colouring_for
 from ndviz.scene.expressions import Expression, selection
-from ndviz.scene.text import shape_text
 from ndviz.scene.view import View
 from ndviz.sources.absent import AbsentSource
 from ndviz.sources.adapters import as_source

@@ -14,8 +14,8 @@ from ndviz.analysis.dtypes.candidates import candidates_for
 from ndviz.analysis.dtypes.casts import count_cast
 from ndviz.analysis.dtypes.formats import Fate, number_types
 from ndviz.analysis.dtypes.rounding import after_cast
-from ndviz.analysis.kinds import kind_of
 from ndviz.api.cast_report import cast_report
+from ndviz.core.kinds import kind_of
 from ndviz.sources.adapters import as_source
 from tests.analysis.dtypes.elsewhere import Elsewhere
 from tests.analysis.dtypes.test_formats import every_value

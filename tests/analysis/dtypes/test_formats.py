@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from ndviz.analysis.dtypes.formats import Fate, format_of, holds, number_types, patterns_of
 from ndviz.analysis.dtypes.numerals import in_full, parse, parts_of
-from ndviz.analysis.kinds import kind_of
+from ndviz.core.kinds import kind_of
 
 SMALL = [t for t in number_types() if t.itemsize <= 2]
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ndviz.analysis.kinds import kind_of, working_dtype
+from ndviz.core.kinds import kind_of, working_dtype
 
 Names = Sequence[str | None] | None
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ndviz.scene.text import NumberFormat, byte_size, exact, exact_texts, printable
+from ndviz.core.formatting import NumberFormat, byte_size, exact, exact_texts, printable
 
 
 @given(st.sampled_from([16, 32, 64]), st.data())
