@@ -58,6 +58,10 @@ class Moments:
         squares = spread * unit + mean * (2 * whole - count * mean)
         return Moments(count, Fraction(whole, unit), Fraction(squares, unit * unit))
 
+    @staticmethod
+    def from_mean_and_std(count: int, mean: Fraction, std: Fraction) -> Moments:
+        return Moments(count, count * mean, count * (std**2 + mean**2))
+
     def __add__(self, other: Moments) -> Moments:
         return Moments(
             self.count + other.count, self.total + other.total, self.squares + other.squares

@@ -55,7 +55,7 @@ def finish_statistics(total: PartialStatistics, shape: Index, dtype: np.dtype[An
             figures[name] = np.asarray(extreme.value).astype(dtype)[()]
             figures[f"arg{name}"] = extreme.index
     if total.moments and dtype.kind != "M":
-        figures["mean"], figures["std"] = _mean_and_std(total.moments, dtype)
+        figures["mean"], figures["std"] = mean_and_std(total.moments, dtype)
     infinities = [total.firsts[name] for name in ("posinf", "neginf") if name in total.firsts]
     return Statistics(
         shape,
@@ -83,7 +83,7 @@ def compute_statistics(
     return finish_statistics(total, shape, dtype)
 
 
-def _mean_and_std(parts: tuple[Moments, ...], dtype: np.dtype[Any]) -> tuple[Any, Any]:
+def mean_and_std(parts: tuple[Moments, ...], dtype: np.dtype[Any]) -> tuple[Any, Any]:
     variance = sum((part.variance for part in parts[1:]), parts[0].variance)
     mean, std = nearest_float(parts[0].mean), nearest_float(variance, root=True)
     if kind_of(dtype) == "complex":
