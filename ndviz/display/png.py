@@ -1,23 +1,19 @@
 """Pixels as `data:` URLs, which survive an untrusted notebook."""
 
-import struct
+import zlib
 from base64 import b64encode
 from collections.abc import Callable, Iterator
 from functools import cache, lru_cache, partial
 from io import BytesIO
 from math import prod
 from typing import Any, NamedTuple
-from zlib import crc32
 
 import numpy as np
 from PIL import Image, features
 
-from ndviz.display.deflate import deflate_runs
 from ndviz.scene.palettes import FRAME, LEVELS, Codes, palette
 from ndviz.scene.raster import Raster
 
-_SIGNATURE = b"\x89PNG\r\n\x1a\n"
-_INDEXED_COLOUR = 3
 _MIN_FAITHFUL_LEVELS = 32
 _HEADER = 1500  # Bytes of a URL that do not grow with the image: mostly its palette.
 
@@ -122,21 +118,11 @@ def _coarse_codes(levels: int) -> bytes:
 def _palette_png(codes: Codes, rgba: Codes) -> str:
     rgba = rgba.copy()
     rgba[FRAME] = (150, 150, 150, 255)  # One clear code is the transparency that most tools read.
+    image = Image.fromarray(codes)
+    image.putpalette(rgba.tobytes(), "RGBA")
     if codes.size < 20_000 or _has_repeats(codes):
-        image = Image.fromarray(codes)
-        image.putpalette(rgba.tobytes(), "RGBA")
         return data_url(image, compress_level=3)
-    height, width = codes.shape
-    rows = np.zeros((height, 1 + width), np.uint8)  # Each starts with its filter: none.
-    rows[:, 1:] = codes
-    chunks = (
-        _chunk(b"IHDR", struct.pack(">IIBB3x", width, height, 8, _INDEXED_COLOUR)),
-        _chunk(b"PLTE", rgba[:, :3].tobytes()),
-        _chunk(b"tRNS", rgba[:, 3].tobytes()),
-        _chunk(b"IDAT", deflate_runs(rows)),
-        _chunk(b"IEND", b""),
-    )
-    return f"data:image/png;base64,{b64encode(b''.join((_SIGNATURE, *chunks))).decode()}"
+    return data_url(image, compress_type=zlib.Z_RLE)
 
 
 def _has_repeats(codes: Codes) -> bool:
@@ -144,7 +130,3 @@ def _has_repeats(codes: Codes) -> bool:
     pixels, below = codes[:-1:13], codes[1::13]
     is_drawn = pixels < FRAME
     return bool(2 * np.count_nonzero((pixels == below) & is_drawn) >= np.count_nonzero(is_drawn))
-
-
-def _chunk(kind: bytes, data: bytes) -> bytes:
-    return b"".join((len(data).to_bytes(4), kind, data, crc32(data, crc32(kind)).to_bytes(4)))
