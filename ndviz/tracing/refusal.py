@@ -16,21 +16,21 @@ from ndviz.tracing.code import ARITHMETIC, COMPARISONS, bracketed
 from ndviz.tracing.grouping import Grouping
 from ndviz.tracing.layout import MemoryLayout, Shape
 from ndviz.tracing.operations import new
+from ndviz.tracing.operators import BROADCASTING_LOSSES, UFUNC_NAMES, is_elementwise
 from ndviz.tracing.sites import Site, is_users, site_at, sites_of
 from ndviz.tracing.step import Step
 
 _OPERATORS = {symbol: (name, ufunc) for name, ufunc, symbol in (*ARITHMETIC, *COMPARISONS)}
 _PATHS = {"cat": "concatenate", "concat": "concatenate", "mm": "matmul", "bmm": "matmul"}
-_CELLWISE = {
-    *(name for name, f in vars(np).items() if isinstance(f, np.ufunc) and not f.signature),
-    *("sub", "mul", "div", "eq", "ne", "lt", "le", "gt", "ge", "clamp", "lerp", "masked_fill"),
-    *("addcmul", "addcdiv", "mse_loss", "l1_loss", "smooth_l1_loss", "huber_loss"),
-}
-"""Calls that broadcast all their arrays: NumPy's names, which JAX shares, and PyTorch's."""
+_KEEP_THEIR_PATH = {"where", "clip", "isclose", "astype", "copy", "clone"}
+"""These calls are elementwise, but a diagnosis looks for each of them by its name."""
 
 _HARMLESS_FUNCTIONS = {"len", "int", "float", "min", "max", "abs", "tuple", "list", "range"}
 _HARMLESS_METHODS = {
-    *_CELLWISE,
+    *UFUNC_NAMES,
+    *BROADCASTING_LOSSES,
+    *("sub", "mul", "div", "eq", "ne", "lt", "le", "gt", "ge", "clamp", "lerp", "masked_fill"),
+    *("addcmul", "addcdiv"),
     *("size", "dim", "numel", "t", "transpose", "permute", "swapaxes", "reshape", "view", "flip"),
     *("flatten", "ravel", "squeeze", "unsqueeze", "expand_dims", "contiguous", "detach", "clone"),
     *("sum", "prod", "mean", "var", "std", "min", "max", "amin", "amax", "argmin", "argmax"),
@@ -141,7 +141,7 @@ class Reader:
         name = ast.unparse(node.func).rpartition(".")[2]
         args = self._values(node.args)
         kwargs = {str(keyword.arg): self._value(keyword.value) for keyword in node.keywords}
-        is_cellwise = name.removesuffix("_") in _CELLWISE
+        is_cellwise = _broadcasts_like_a_ufunc(name.removesuffix("_"))
         path = "ufunc.__call__" if is_cellwise else _PATHS.get(name, name)
         ufunc = np.add if is_cellwise else None
         callee = node.func
@@ -193,6 +193,14 @@ class Reader:
             if not _is_harmless(part, value_of):
                 raise _Unrepeatable
         return value_of(node)
+
+
+def _broadcasts_like_a_ufunc(name: str) -> bool:
+    """Return whether a function broadcasts all its arrays. JAX's functions have NumPy's names."""
+    if name in _KEEP_THEIR_PATH:
+        return False
+    is_operator = is_elementwise(name, "numpy") or is_elementwise(name, "torch")
+    return is_operator or name in BROADCASTING_LOSSES
 
 
 def _is_harmless(node: ast.AST, value_of: Callable[[ast.expr], Any]) -> bool:

@@ -130,6 +130,7 @@ def test_jaxs_equations_are_true(code):
 
     def primitive(name):
         is_jaxs = name in ("div", "round") or not hasattr(np, name)
+        name = {"sigmoid": "logistic", "erfinv": "erf_inv"}.get(name, name)
         return getattr(jax.lax, name) if is_jaxs else None
 
     variables = {"jax": jax, "jnp": jax.numpy, "lax": jax.lax, "nn": jax.nn}

@@ -8,9 +8,8 @@ from itertools import permutations
 
 from ndviz.display.explain.chips import axes_text
 from ndviz.tracing.axes import regrouped
+from ndviz.tracing.operators import BROADCASTING_LOSSES
 from ndviz.tracing.step import Step
-
-_BROADCASTING_LOSSES = {"mse_loss", "l1_loss", "smooth_l1_loss", "huber_loss"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +27,7 @@ def remarks_on(step: Step, arrays: Sequence[Step]) -> dict[str, str]:
     found = dict(step.remarks)
     if step.effect.kind == "each" and not step.name.endswith("outer"):
         found["outer"] = _column_meets_vector(step, operands, arrays) or _crossed_axes(operands)
-    elif step.name in _BROADCASTING_LOSSES:
+    elif step.name in BROADCASTING_LOSSES:
         found["outer"] = _column_meets_vector(step, operands, arrays)
     if step.effect.kind == "move" and step.operation == "reshape" and step.size:
         found["scrambled"] = _scrambled(step, operands[0])

@@ -9,8 +9,8 @@ from ndviz.core.formatting import count_text, counted
 from ndviz.display.explain.chips import axes_text, chips_of, listed
 from ndviz.tracing.axes import regrouped
 from ndviz.tracing.chains import core_of
-from ndviz.tracing.code import COMPARISONS
 from ndviz.tracing.maps import Aligned, Pruned
+from ndviz.tracing.operators import verb_for
 from ndviz.tracing.step import Step
 from ndviz.tracing.windows import Windowed
 
@@ -50,11 +50,6 @@ _FOLDS = {
     "var": "Takes the variance of", "std": "Takes the standard deviation of",
     "any": "Asks whether any is true among", "all": "Asks whether all are true among",
     "count_nonzero": "Counts the non-zeros among",
-}  # fmt: skip
-_CELLWISE = {
-    "add": "Adds", "subtract": "Subtracts", "multiply": "Multiplies", "divide": "Divides",
-    "power": "Raises to a power", "negative": "Negates", "where": "Chooses", "clip": "Clips",
-    **dict.fromkeys((ufunc for _, ufunc, _ in COMPARISONS), "Compares"),
 }  # fmt: skip
 
 
@@ -244,7 +239,7 @@ def _each(step: Step, operands: Sequence[Step]) -> str:
     if step.effect.operation == "nonzero":
         return "The positions of the cells that are not zero."
     name = step.operation.removesuffix(".outer").removeprefix("torch.")
-    start = _CELLWISE.get(step.operation, f"Applies {name}")
+    start = verb_for(step.operation) or f"Applies {name}"
     start += " to every pair of cells" if step.name.endswith(".outer") else " cell by cell"
     start += ", in place" if step.in_place else ""
     stretches = []

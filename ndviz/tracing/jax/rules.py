@@ -15,19 +15,12 @@ from ndviz.tracing.call import NoRule
 from ndviz.tracing.jax.equation import Equation, bound, dtype_of
 from ndviz.tracing.layout import Array, Shape
 from ndviz.tracing.links import numbered
+from ndviz.tracing.operators import common_name, elementwise_names
 from ndviz.tracing.step import Effect, Step
 from ndviz.tracing.windows import sliding
 
 Rule = Callable[[Equation, Shape, int], Effect]
 """Takes an equation, the shape of one result, and that result's position."""
-
-_NUMPY_NAMES = {
-    "add_any": "add", "sub": "subtract", "mul": "multiply", "div": "divide", "pow": "power",
-    "integer_pow": "power", "neg": "negative", "abs": "absolute", "lt": "less", "le": "less_equal",
-    "gt": "greater", "ge": "greater_equal", "eq": "equal", "ne": "not_equal", "max": "maximum",
-    "min": "minimum", "reduce_and": "all", "reduce_or": "any", "and": "bitwise_and",
-    "or": "bitwise_or", "xor": "bitwise_xor", "not": "invert",
-}  # fmt: skip
 
 
 def _numbers(shape: Shape) -> Array:
@@ -178,7 +171,7 @@ def _scatter(eq: Equation, shape: Shape, output: int) -> Effect:
 
 def _cellwise(eq: Equation, shape: Shape, output: int) -> Effect:
     exponent = [eq["y"]] if eq.name == "integer_pow" else []
-    name = _NUMPY_NAMES.get(eq.name, eq.name)
+    name = common_name(eq.name, "jax")
     is_rounded = eq.name == "div" and dtype_of(eq.results[0]).kind in "iu"
     return operations.each("div" if is_rounded else name, [*eq.arguments, *exponent], shape)
 
@@ -192,7 +185,7 @@ def _select(eq: Equation, shape: Shape, output: int) -> Effect:
 
 
 def _reduce(eq: Equation, shape: Shape, output: int) -> Effect:
-    name = _NUMPY_NAMES.get(eq.name, eq.name.removeprefix("reduce_"))
+    name = common_name(eq.name, "jax")
     return operations.reduced(name, eq.first, eq["axes"], shape)
 
 
@@ -259,6 +252,7 @@ def _pool(eq: Equation, shape: Shape, output: int) -> Effect:
 
 _FILL = lax.GatherScatterMode.FILL_OR_DROP
 _FAMILIES: dict[str, Rule] = {
+    " ".join(elementwise_names("jax")): _cellwise,
     "reshape squeeze": _reshape,
     "copy copy_p convert_element_type stop_gradient device_put sharding_constraint name "
     "optimization_barrier": _copy,
@@ -271,12 +265,6 @@ _FAMILIES: dict[str, Rule] = {
     "pad": _pad,
     "gather": _gather,
     "scatter scatter-add scatter_add scatter-sub scatter-mul scatter-min scatter-max": _scatter,
-    "add add_any sub mul div rem pow integer_pow neg abs sign max min lt le gt ge eq ne lt_to "
-    "le_to eq_to and or xor not shift_left shift_right_logical shift_right_arithmetic floor ceil "
-    "round clamp nextafter is_finite exp exp2 expm1 log log1p logistic sqrt rsqrt cbrt square sin "
-    "cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh erf erfc erf_inv lgamma "
-    "digamma polygamma igamma igammac bessel_i0e bessel_i1e real imag conj complex "
-    "reduce_precision population_count clz": _cellwise,
     "select_n": _select,
     "reduce_sum reduce_prod reduce_max reduce_min reduce_and reduce_or argmax argmin": _reduce,
     "cumsum cumprod cummax cummin cumlogsumexp": _scan,

@@ -11,6 +11,7 @@ import torch
 from ndviz.tracing.call import leaves
 from ndviz.tracing.grouping import Grouping
 from ndviz.tracing.layout import Array, Shape
+from ndviz.tracing.operators import is_elementwise
 from ndviz.tracing.step import Effect, Step
 from ndviz.tracing.torch import private
 from ndviz.tracing.torch.tensors import values_of
@@ -65,6 +66,15 @@ def signature_of(overload: Any) -> Signature:
             or str(p.type).removeprefix("Optional[").startswith(("number", "Tensor", "float"))
         ),
         torch.Tag.inplace_view in overload.tags,
+    )
+
+
+def is_elementwise_operator(overload: Any) -> bool:
+    """Return whether an ATen operator is elementwise, by its tags or by the table of operators."""
+    if private.is_higher_order(overload):
+        return False
+    return torch.Tag.pointwise in overload.tags or is_elementwise(
+        signature_of(overload).name, "torch"
     )
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from ndviz.tracing.call import Call, NoRule, Operand, leaves, memory_of, operands_in, values_in
 from ndviz.tracing.layout import Shape
 from ndviz.tracing.numpy.rules import combine, moves, values
+from ndviz.tracing.operators import UFUNC_NAMES, elementwise_names
 from ndviz.tracing.step import Effect
 
 Rule = Callable[[Call, Shape, int | None], Effect]
@@ -47,6 +48,7 @@ _WRITERS: dict[str, Rule] = {
     "put putmask place put_along_axis": partial(moves.overwrite, data=(0, 2)),
 }
 _FAMILIES: dict[str, Rule] = {
+    " ".join(elementwise_names("numpy") - UFUNC_NAMES | {"conj", "conjugate"}): combine.cellwise,
     **_WRITERS,
     "getitem": moves.index,
     "reshape reshape_like ravel flatten squeeze expand_dims atleast_1d atleast_2d atleast_3d": (
@@ -79,7 +81,6 @@ _FAMILIES: dict[str, Rule] = {
     " ".join(f"fft.{way}{name}" for way in ("", "i") for name in _TRANSFORMS): values.transform,
     "ufunc.__call__": combine.ufunc,
     "ufunc.outer": combine.ufunc_outer,
-    "real imag conj conjugate angle nan_to_num fix sinc i0 isposinf isneginf": combine.cellwise,
     "round around": partial(combine.cellwise, extra=("decimals",)),
     "isclose": partial(combine.cellwise, extra=("b",)),
     "astype": combine.cast,

@@ -14,7 +14,7 @@ from ndviz.tracing.layout import Shape
 from ndviz.tracing.step import Effect, Step
 from ndviz.tracing.torch import private
 from ndviz.tracing.torch.guard import is_plain
-from ndviz.tracing.torch.operator import Operator
+from ndviz.tracing.torch.operator import Operator, is_elementwise_operator
 from ndviz.tracing.torch.rules import combine, layers, moves
 
 Rule = Callable[[Operator, Shape, int], Effect]
@@ -52,9 +52,6 @@ _FAMILIES: dict[str, Rule] = {
     "rand rand_like randn randn_like randint randint_like randperm uniform random exponential "
     "normal bernoulli tril_indices triu_indices _efficientzerotensor": moves.create,
     "where": combine.where,
-    "_conj _neg_view floor_divide complex polar hardswish log_sigmoid_forward _prelu_kernel "
-    "leaky_relu elu gelu mish softplus hardtanh threshold softshrink hardshrink native_dropout "
-    "rsub and or xor lshift rshift": combine.cellwise,
     "view_as_real": combine.parts_of_complex,
     "view_as_complex median nanmedian mode kthvalue": combine.reduce,
     "_softmax _log_softmax _safe_softmax _fft_r2c _fft_c2c": combine.lanes,
@@ -104,8 +101,8 @@ def effect_of(op: Operator, shape: Shape, output: int) -> Effect | None:
     tensors = [x for x in leaves((op.tensors, op.results)) if isinstance(x, torch.Tensor)]
     if not all(map(is_plain, tensors)):
         return no_rule(op, shape, "on sparse, nested or other special tensors")
-    rule, tags = _RULES.get(op.name), op.overload.tags
-    if rule is None and torch.Tag.pointwise in tags:
+    rule = _RULES.get(op.name)
+    if rule is None and is_elementwise_operator(op.overload):
         rule = combine.cellwise
     if rule is None and private.is_reduction(op.overload):
         rule = combine.reduce

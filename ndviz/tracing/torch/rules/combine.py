@@ -10,15 +10,10 @@ import torch
 from ndviz.tracing import operations
 from ndviz.tracing.labels import from_right
 from ndviz.tracing.layout import Shape
+from ndviz.tracing.operators import common_name
 from ndviz.tracing.step import SOURCES_ONLY, Effect, Formula, Step
 from ndviz.tracing.torch.operator import Operator
 
-_NUMPY_NAMES = {
-    "sub": "subtract", "rsub": "subtract", "mul": "multiply", "div": "divide", "pow": "power",
-    "neg": "negative", "abs": "absolute", "lt": "less", "le": "less_equal", "gt": "greater",
-    "ge": "greater_equal", "eq": "equal", "ne": "not_equal", "linalg_vector_norm": "norm",
-    "and": "bitwise_and", "or": "bitwise_or", "xor": "bitwise_xor",
-}  # fmt: skip
 PRODUCTS = {
     "mm": "ik,kj->ij", "addmm": "ik,kj->ij", "bmm": "bik,bkj->bij", "baddbmm": "bik,bkj->bij",
     "addbmm": "bik,bkj->ij", "mv": "ik,k->i", "addmv": "ik,k->i", "dot": "k,k->", "vdot": "k,k->",
@@ -34,7 +29,7 @@ def cellwise(op: Operator, shape: Shape, output: int) -> Effect:
         if name not in (*op.signature.positional, *op.signature.outs) and not op.is_default(name)
     ]
     is_plain = not options and len(arguments) <= 2 and len(op.results) == 1
-    name = _NUMPY_NAMES.get(op.name, op.name) if is_plain else f"torch.{op.name}"
+    name = common_name(op.name, "torch") if is_plain else f"torch.{op.name}"
     effect = operations.each(name, [*arguments, *options], shape)
     # Only the functions of `torch` itself take an operator's arguments in the same order.
     is_callable = is_plain or (not options and len(op.results) == 1 and hasattr(torch, op.name))
@@ -70,7 +65,7 @@ def _along(op: Operator) -> list[int]:
 
 
 def reduce(op: Operator, shape: Shape, output: int) -> Effect:
-    name = _NUMPY_NAMES.get(op.name, op.name)
+    name = common_name(op.name, "torch")
     if len(op.results) == 2:
         pairs = {
             "aminmax": ["min", "max"],
