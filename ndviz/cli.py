@@ -26,21 +26,25 @@ from ndviz.core.kinds import REAL_KINDS, kind_of
 from ndviz.display.saving import SUFFIXES
 from ndviz.display.terminal import encodable
 from ndviz.sources.archive import Archive, blaming
-from ndviz.sources.members import member_source
+from ndviz.sources.trees import member_source
 
-SAME, DIFFERENT, FAILED, INTERRUPTED = 0, 1, 2, 130
+# These are the exit statuses.
+SAME = 0
+DIFFERENT = 1
+FAILED = 2
+INTERRUPTED = 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = _parser()
-    asked = parser.parse_intermixed_args(arguments)
-    if asked.against is None and (asked.rtol, asked.atol) != (None, None):
+    options = parser.parse_intermixed_args(arguments)
+    if options.against is None and (options.rtol, options.atol) != (None, None):
         parser.error("--rtol and --atol need --against")
-    if asked.output and asked.output.suffix.lower() not in SUFFIXES:
+    if options.output and options.output.suffix.lower() not in SUFFIXES:
         # A slip such as `-o b.npy` for `--against b.npy` must not cost a file.
-        parser.error(f"the name after -o must end in .html, .png or .pdf: {str(asked.output)!r}")
+        parser.error(f"the name after -o must end in .html, .png or .pdf: {str(options.output)!r}")
     try:
-        return _run(asked)
+        return _run(options)
     except KeyboardInterrupt:
         return INTERRUPTED
     except Exception as error:  # A traceback would exit with 1, which means "different".
@@ -52,8 +56,9 @@ def _print(text: str) -> None:
     try:
         print(encodable(text), flush=True)
     except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit.
-        if not isinstance(error, BrokenPipeError):  # As with `| head`.
+        # Python flushes again at exit, and would print the same error then.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):  # A pipe into `head` closes early on purpose.
             raise
 
 
@@ -73,8 +78,8 @@ def _parser() -> argparse.ArgumentParser:
     add("file", metavar="FILE")
     add("key", metavar="KEY", nargs="?", help="one array of the file, or a group such as layer1")
     add("-o", "--output", type=Path, help="also save the picture: .html, .png or .pdf")
-    add("--json", action="store_true", help="print the figures as JSON")
-    add("--raw", action="store_true", help="the values as stored: no scale, fill or palette")
+    add("--json", action="store_true", help="print the statistics as JSON")
+    add("--raw", action="store_true", help="read the values as stored, without decoding them")
     add(
         "--header",
         action=argparse.BooleanOptionalAction,
@@ -92,86 +97,117 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _run(asked: argparse.Namespace) -> int:
-    paths = [path for path in (asked.file, asked.against) if path is not None]
-    with ExitStack() as stack:
-        opened = []
-        for path in paths:
-            x = load(path, decode=not asked.raw, header=asked.header, encoding=asked.encoding)
-            opened.append(x)
-            if isinstance(x, Archive):
-                stack.enter_context(x)
-            if (
-                asked.output
-                and asked.output.expanduser().exists()
-                and asked.output.expanduser().samefile(Path(path).expanduser())
-            ):
-                raise ValueError(f"-o would overwrite {path!r}")
-        if asked.key is not None:
-            if not any(isinstance(x, Archive) for x in opened):
-                raise ValueError(f"{asked.file!r} holds one array, so it has no {asked.key!r}")
-            opened = [_chosen(x, path, asked.key) for x, path in zip(opened, paths, strict=True)]
-
-        result: Picture | Comparison
-        if asked.against is None:
-            title = " ".join(filter(None, (Path(asked.file).name, asked.key)))
-            with blaming(repr(asked.file)):
-                result = show(opened[0], title=title, exact=True)
-                record = _look_record(opened[0], result) if asked.json else None
-            status = SAME
-        else:
-            with blaming(" and ".join(map(repr, paths)), verb="compare"):
-                result = compare(*opened, rtol=asked.rtol, atol=asked.atol or 0)
-            record, status = _comparison_record(result), SAME if result else DIFFERENT
-        if asked.output:
-            result.save(asked.output)
-        _print(json.dumps(_plain(record), allow_nan=False) if asked.json else repr(result))
-        if isinstance(result, Comparison):
-            _check_decided(result)
-        return status
+def _run(options: argparse.Namespace) -> int:
+    paths = [path for path in (options.file, options.against) if path is not None]
+    with ExitStack() as open_files:
+        arrays = [_open(path, options, open_files) for path in paths]
+        if options.key is not None:
+            if not any(isinstance(x, Archive) for x in arrays):
+                raise ValueError(f"{options.file!r} holds one array, so it has no {options.key!r}")
+            arrays = [
+                _select_key(x, path, options.key) for x, path in zip(arrays, paths, strict=True)
+            ]
+        if options.against is None:
+            return _show_file(arrays[0], options)
+        return _compare_files(arrays[0], arrays[1], options)
 
 
-def _check_decided(found: Comparison) -> None:
-    """Arrays that could not be read are not known to differ."""
+def _open(path: str, options: argparse.Namespace, open_files: ExitStack) -> Any:
+    x = load(path, decode=not options.raw, header=options.header, encoding=options.encoding)
+    if isinstance(x, Archive):
+        open_files.enter_context(x)
+    if options.output:
+        output = options.output.expanduser()
+        if output.exists() and output.samefile(Path(path).expanduser()):
+            raise ValueError(f"-o would overwrite {path!r}")
+    return x
+
+
+def _show_file(x: Any, options: argparse.Namespace) -> int:
+    title = Path(options.file).name
+    if options.key:
+        title += f" {options.key}"
+    record = None
+    with blaming(repr(options.file)):
+        picture = show(x, title=title, exact=True)
+        if options.json:
+            record = _picture_record(x, picture)
+    _report(picture, record, options)
+    return SAME
+
+
+def _compare_files(actual: Any, expected: Any, options: argparse.Namespace) -> int:
+    with blaming(f"{options.file!r} and {options.against!r}", verb="compare"):
+        comparison = compare(actual, expected, rtol=options.rtol, atol=options.atol or 0)
+    _report(comparison, _comparison_record(comparison), options)
+    _check_all_compared(comparison)
+    return SAME if comparison.close else DIFFERENT
+
+
+def _report(result: Picture | Comparison, record: Any, options: argparse.Namespace) -> None:
+    if options.output:
+        result.save(options.output)
+    if options.json:
+        _print(json.dumps(_as_json(record), allow_nan=False))
+    else:
+        _print(repr(result))
+
+
+def _check_all_compared(found: Comparison) -> None:
+    """Raise if the only failures are unreadable arrays, since those are not known to differ."""
     unread = [key for key, why in found.skipped.items() if why.startswith(NOT_COMPARED)]
     if unread and len(unread) == len(found.skipped) and all(found.members.values()):
         raise ValueError(f"no difference found, but {unread[0]!r} was {found.skipped[unread[0]]}")
 
 
-def _chosen(x: Any, path: str, key: str) -> Any:
+def _select_key(x: Any, path: str, key: str) -> Any:
+    """Return the array of this name in a file, or else all the arrays in the group of this name."""
     if not isinstance(x, Archive):
         return x
-    if key.removeprefix("/") in x or key in x:
-        return x.source(key if key in x else key[1:])
-    if not (group := key.strip("/")):
+    for name in (key, key.removeprefix("/")):
+        if name in x:
+            return x.source(name)
+    group = key.strip("/")
+    if not group:
         return x
-    if names := [name for name in x if name.startswith((f"{group}.", f"{group}/"))]:
-        return x.part(names)
-    near = get_close_matches(key, list(x)) or list(x)[:3]
-    hint = f" It has {', '.join(map(repr, near))}{', and more' * (len(x) > len(near))}."
-    raise ValueError(f"{path!r} has no array named {key!r}.{hint * bool(near)}")
+    in_group = [name for name in x if name.startswith((f"{group}.", f"{group}/"))]
+    if in_group:
+        return x.part(in_group)
+    message = f"{path!r} has no array named {key!r}."
+    examples = [repr(name) for name in get_close_matches(key, list(x)) or list(x)[:3]]
+    if len(examples) < len(x):
+        examples.append("and more")
+    if examples:
+        message += f" It has {', '.join(examples)}."
+    raise ValueError(message)
 
 
-def _look_record(x: Any, picture: Picture) -> Any:
+def _picture_record(x: Any, picture: Picture) -> Any:
     if not isinstance(x, Archive):
-        return _figures(x, picture.summary)
+        return _statistics_record(x, picture.summary)
     summaries = picture.summaries
     unread = dict(x.part(name for name in summaries if not summaries[name]).sources())
-    return {name: _figures(unread.get(name), summary) for name, summary in summaries.items()}
+    return {
+        name: _statistics_record(unread.get(name), summary) for name, summary in summaries.items()
+    }
 
 
-def _figures(x: Any, summary: Summary | None) -> dict[str, Any]:
-    """Every array has the same keys. `unread` says why one has no figures."""
+def _statistics_record(x: Any, summary: Summary | None) -> dict[str, Any]:
+    """Return an array's statistics. Every record has the same keys, and `unread` explains gaps."""
+    names = [field.name for field in fields(Summary)]
     if summary:
-        found = {field.name: getattr(summary, field.name) for field in fields(summary)}
-        return found | {"unread": None}
+        return {name: getattr(summary, name) for name in names} | {"unread": None}
     source = member_source(x)
-    known = {"shape": source.shape, "dtype": source.dtype_name, "size": source.size}
-    # Every value is read, so one that has values and no figures is damaged.
-    unread = source.absent or ("its values cannot be read" if source.size else None)
-    counts = () if unread else ("nan", "posinf", "neginf", "zeros", "masked")
-    blank = dict.fromkeys(field.name for field in fields(Summary)) | dict.fromkeys(counts, 0)
-    return blank | known | {"unread": unread}
+    record: dict[str, Any] = dict.fromkeys(names)
+    record.update(shape=source.shape, dtype=source.dtype_name, size=source.size, unread=None)
+    if source.absent:
+        record["unread"] = source.absent
+    elif source.size:
+        # Every value is read, so an array that has values and no statistics is damaged.
+        record["unread"] = "its values cannot be read"
+    else:
+        record.update(nan=0, posinf=0, neginf=0, zeros=0, masked=0)
+    return record
 
 
 def _comparison_record(found: Comparison) -> dict[str, Any]:
@@ -183,18 +219,20 @@ def _comparison_record(found: Comparison) -> dict[str, Any]:
     }
 
 
-def _plain(value: Any) -> Any:
-    """What any JSON parser reads without loss. A number that a double cannot hold is text."""
+def _as_json(value: Any) -> Any:
+    """Return a value that any JSON parser reads without loss. Some numbers must become text."""
     if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: _as_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return list(map(_plain, value))
+        return list(map(_as_json, value))
     if isinstance(value, np.generic):
         if kind_of(value.dtype) not in REAL_KINDS or value.dtype.itemsize > 8:
             return exact(value)
         value = value.item()
-    if isinstance(value, int):
-        return value if abs(value) <= 2**53 else str(value)
-    if isinstance(value, float):
-        return value if isfinite(value) else str(value)
-    return value if value is None else str(value).strip("()" * isinstance(value, complex))
+    is_safe_integer = isinstance(value, int) and abs(value) <= 2**53
+    is_finite_float = isinstance(value, float) and isfinite(value)
+    if value is None or is_safe_integer or is_finite_float:
+        return value
+    if isinstance(value, complex):
+        return str(value).strip("()")
+    return str(value)

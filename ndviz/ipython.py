@@ -13,12 +13,13 @@ from ndviz.api.explain import Explanation, explain_expression
 from ndviz.api.show import show
 from ndviz.api.watch import Run, watch_cell
 from ndviz.display.watch.places import cell_number
+from ndviz.sources.trees import is_array, walk
 
 _RICH_METHODS = tuple(
     f"_repr_{kind}_" for kind in ("mimebundle", "markdown", "latex", "svg", "png", "jpeg")
 )
 # By module and name, as IPython matches them, so that no library is imported for this. Dask,
-# xarray, pandas and Pillow have displays of their own.
+# xarray, pandas and Pillow have displays of their own_html.
 _ARRAY_TYPES = (
     "builtins.dict",
     "numpy.ndarray",
@@ -31,27 +32,28 @@ _ARRAY_TYPES = (
     "scipy.sparse._base._spbase",
     "array_api_strict._array_object.Array",
 )
-_DEEPEST = 16
+_MAX_DEPTH = 16
 _replaced: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 
 
-def _holds_only_arrays(mapping: dict[Any, Any], depth: int = 0) -> bool:
-    def is_array(value: Any) -> bool:
-        if isinstance(value, dict):
-            return depth < _DEEPEST and _holds_only_arrays(value, depth + 1)
-        return (
-            hasattr(type(value), "shape")
-            and hasattr(type(value), "dtype")
-            and not np.isscalar(value)
-        )
+def _holds_only_arrays(mapping: dict[Any, Any]) -> bool:
+    """Return whether every leaf of nested dicts is an array. Any other dict keeps its own_html text."""
+    return all(
+        is_array(leaf) and not np.isscalar(leaf)
+        for _, leaf in walk(mapping, _open_dict, _MAX_DEPTH)
+    )
 
-    return bool(mapping) and all(map(is_array, mapping.values()))
+
+def _open_dict(x: Any) -> dict[Any, Any] | None:
+    if isinstance(x, dict) and x:
+        return x
+    return None
 
 
 def _picture(array: Any) -> Any:
-    # A registered printer beats a subclass's own methods, so it has to defer to them itself.
-    if own := getattr(type(array), "_repr_html_", None):
-        return own(array)
+    # A registered printer beats a subclass's own_html methods, so it has to defer to them itself.
+    if own_html := getattr(type(array), "_repr_html_", None):
+        return own_html(array)
     if any(hasattr(type(array), method) for method in _RICH_METHODS):
         return None
     if isinstance(array, dict) and not _holds_only_arrays(array):
@@ -60,7 +62,10 @@ def _picture(array: Any) -> Any:
 
 
 def _running_cell() -> int | None:
-    """`execution_count` would do, but IPython 9 raises it before a cell runs, and 8 afterwards."""
+    """Return the number of the cell that is running.
+
+    `execution_count` will not do: IPython 9 raises it before a cell runs, and IPython 8 afterwards.
+    """
     numbers = (cell_number(frame.filename) for frame in inspect.stack(context=0))
     return next((number for number in numbers if number is not None), None)
 
@@ -80,13 +85,15 @@ def load(shell: Any) -> None:
 
     def watch(line: str, cell: str) -> Run:
         """`%%watch` watches a cell as `nv.watch` does a function. `%%watch run` also keeps it."""
-        if line.strip() and not line.strip().isidentifier():
-            raise UsageError(f"%%watch takes a name for the run, or nothing; not {line.strip()!r}")
+        name = line.strip()
+        if name and not name.isidentifier():
+            raise UsageError(f"%%watch takes a name for the run, or nothing; not {name!r}")
         # Lines count as in the notebook, although IPython drops the magic and leading blank lines.
         skipped = 1 + len(list(takewhile(lambda text: not text.strip(), cell.splitlines())))
         source = "\n" * skipped + shell.transform_cell(cell)
         run = watch_cell(source, shell.user_ns, _running_cell())
-        shell.user_ns.update({line.strip(): run} if line.strip() else {})
+        if name:
+            shell.user_ns[name] = run
         return run
 
     shell.register_magic_function(no_var_expand(watch), "cell")

@@ -24,8 +24,10 @@ class PicturePDFExporter(PDFExporter):
 def _with_pictures(notebook: NotebookNode) -> NotebookNode:
     notebook = deepcopy(notebook)
     for cell in notebook.cells:
-        for data in (output.get("data", {}) for output in cell.get("outputs", ())):
-            if 'class="ndviz' in (html := data.get("text/html", "")):
+        for output in cell.get("outputs", ()):
+            data = output.get("data", {})
+            html = data.get("text/html", "")
+            if 'class="ndviz' in html:
                 pdf = renderer(".pdf").pdf_of(html, Style().width, "")
                 data["application/pdf"] = b64encode(pdf).decode()
     return notebook

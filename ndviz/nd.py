@@ -41,18 +41,49 @@ __all__ = [
 
 
 def array(source: Any, ctx: Context | None = None, dtype: DTypeLike | None = None) -> NDArray:
-    """A copy of `source`: float32 unless told, or unless the source is an NDArray.
+    """Copy values into a new array.
 
+    Parameters
+    ----------
+    source : array_like
+        The values.
+    ctx : Context, optional
+        The device. By default it is the current context.
+    dtype : dtype, optional
+        The type of the elements. By default an NDArray keeps its own, and all else becomes float32.
+
+    Returns
+    -------
+    NDArray
+
+    Examples
+    --------
     >>> array([1, 2]).dtype
     dtype('float32')
     """
-    keeps_type = dtype is None and isinstance(source, NDArray)
-    return creation.array(source, None if keeps_type else _or_float32(dtype), ctx=ctx)
+    if dtype is None and isinstance(source, NDArray):
+        return creation.array(source, ctx=ctx)
+    return creation.array(source, _or_float32(dtype), ctx=ctx)
 
 
 def zeros(shape: ShapeLike, ctx: Context | None = None, dtype: DTypeLike | None = None) -> NDArray:
-    """Zeros, float32 unless told.
+    """Make an array of zeros.
 
+    Parameters
+    ----------
+    shape : int or tuple of int
+        The size of each axis.
+    ctx : Context, optional
+        The device. By default it is the current context.
+    dtype : dtype, default float32
+        The type of the elements.
+
+    Returns
+    -------
+    NDArray
+
+    Examples
+    --------
     >>> zeros(2).tolist()
     [0.0, 0.0]
     """
@@ -60,8 +91,23 @@ def zeros(shape: ShapeLike, ctx: Context | None = None, dtype: DTypeLike | None 
 
 
 def ones(shape: ShapeLike, ctx: Context | None = None, dtype: DTypeLike | None = None) -> NDArray:
-    """Ones, float32 unless told.
+    """Make an array of ones.
 
+    Parameters
+    ----------
+    shape : int or tuple of int
+        The size of each axis.
+    ctx : Context, optional
+        The device. By default it is the current context.
+    dtype : dtype, default float32
+        The type of the elements.
+
+    Returns
+    -------
+    NDArray
+
+    Examples
+    --------
     >>> ones(2, dtype="int32").tolist()
     [1, 1]
     """
@@ -69,8 +115,23 @@ def ones(shape: ShapeLike, ctx: Context | None = None, dtype: DTypeLike | None =
 
 
 def empty(shape: ShapeLike, ctx: Context | None = None, dtype: DTypeLike | None = None) -> NDArray:
-    """Arbitrary values, float32 unless told.
+    """Make an array without setting its values.
 
+    Parameters
+    ----------
+    shape : int or tuple of int
+        The size of each axis.
+    ctx : Context, optional
+        The device. By default it is the current context.
+    dtype : dtype, default float32
+        The type of the elements.
+
+    Returns
+    -------
+    NDArray
+
+    Examples
+    --------
     >>> empty((2, 3)).nbytes
     24
     """
@@ -80,8 +141,25 @@ def empty(shape: ShapeLike, ctx: Context | None = None, dtype: DTypeLike | None 
 def full(
     shape: ShapeLike, val: Any, ctx: Context | None = None, dtype: DTypeLike | None = None
 ) -> NDArray:
-    """`val` everywhere, float32 unless told.
+    """Make an array that is filled with one value.
 
+    Parameters
+    ----------
+    shape : int or tuple of int
+        The size of each axis.
+    val : scalar
+        The value.
+    ctx : Context, optional
+        The device. By default it is the current context.
+    dtype : dtype, default float32
+        The type of the elements.
+
+    Returns
+    -------
+    NDArray
+
+    Examples
+    --------
     >>> full(2, 7).tolist()
     [7.0, 7.0]
     """
@@ -97,8 +175,27 @@ def arange(
     ctx: Context | None = None,
     dtype: DTypeLike | None = None,
 ) -> NDArray:
-    """Evenly spaced values, each `repeat` times, float32 unless told.
+    """Make evenly spaced values.
 
+    Parameters
+    ----------
+    start, stop : number
+        The range, which does not include `stop`. If only one is given, the range starts at 0.
+    step : number, default 1
+        The distance between neighbouring values.
+    repeat : int, default 1
+        How many times each value is repeated.
+    ctx : Context, optional
+        The device. By default it is the current context.
+    dtype : dtype, default float32
+        The type of the elements.
+
+    Returns
+    -------
+    NDArray
+
+    Examples
+    --------
     >>> arange(2, repeat=2).tolist()
     [0.0, 0.0, 1.0, 1.0]
     """
@@ -108,12 +205,29 @@ def arange(
     if float(step).is_integer():
         step = int(step)
     values = creation.arange(start, stop, step, ctx=ctx).astype(_or_float32(dtype), copy=False)
-    return values if repeat == 1 else values._through(np.repeat, repeat)
+    if repeat == 1:
+        return values
+    return values._through(np.repeat, repeat)
 
 
 def reshape(data: Any, shape: ShapeLike, reverse: bool = False) -> Any:
-    """`data` in another shape, which may hold the codes of `NDArray.reshape`.
+    """Give an array another shape.
 
+    Parameters
+    ----------
+    data : array_like
+        The array.
+    shape : int or tuple of int
+        Sizes, or the codes of `NDArray.reshape`.
+    reverse : bool, default False
+        If true, the codes use up the axes from right to left.
+
+    Returns
+    -------
+    NDArray
+
+    Examples
+    --------
     >>> reshape(zeros((2, 3, 4)), (0, -3)).shape
     (2, 12)
     """
@@ -122,8 +236,21 @@ def reshape(data: Any, shape: ShapeLike, reverse: bool = False) -> Any:
 
 
 def reshape_like(lhs: Any, rhs: Any) -> Any:
-    """`lhs` in the shape of `rhs`.
+    """Give an array the shape of another.
 
+    Parameters
+    ----------
+    lhs : array_like
+        The array to reshape.
+    rhs : array_like
+        The array whose shape is taken.
+
+    Returns
+    -------
+    NDArray
+
+    Examples
+    --------
     >>> reshape_like(arange(6), zeros((3, 2))).shape
     (3, 2)
     """
@@ -132,8 +259,19 @@ def reshape_like(lhs: Any, rhs: Any) -> Any:
 
 
 def flatten(data: Any) -> Any:
-    """A matrix that keeps the first axis and merges the rest.
+    """Make a matrix: keep the first axis, and merge all the others.
 
+    Parameters
+    ----------
+    data : array_like
+        The array.
+
+    Returns
+    -------
+    NDArray
+
+    Examples
+    --------
     >>> flatten(zeros((2, 3, 4))).shape
     (2, 12)
     """
@@ -142,8 +280,21 @@ def flatten(data: Any) -> Any:
 
 
 def squeeze(data: Any, axis: Axis | Sequence[Axis] | None = None) -> Any:
-    """`data` without these axes of size 1, or without all such; a single value stays `(1,)`.
+    """Remove axes of size 1. As in MXNet, a single value keeps the shape `(1,)`.
 
+    Parameters
+    ----------
+    data : array_like
+        The array.
+    axis : int or str, or a tuple of them, optional
+        The axes to remove. By default all axes of size 1 are removed.
+
+    Returns
+    -------
+    NDArray
+
+    Examples
+    --------
     >>> squeeze(zeros((1, 3, 1))).shape, squeeze(zeros((1, 1))).shape
     ((3,), (1,))
     """
@@ -155,8 +306,21 @@ def squeeze(data: Any, axis: Axis | Sequence[Axis] | None = None) -> Any:
 
 
 def expand_dims(data: Any, axis: int) -> Any:
-    """`data` with a new axis of size 1 at this position.
+    """Insert an axis of size 1.
 
+    Parameters
+    ----------
+    data : array_like
+        The array.
+    axis : int
+        The position of the new axis in the result.
+
+    Returns
+    -------
+    NDArray
+
+    Examples
+    --------
     >>> expand_dims(zeros((2, 3)), -1).shape
     (2, 3, 1)
     """
@@ -164,19 +328,46 @@ def expand_dims(data: Any, axis: int) -> Any:
 
 
 def transpose(data: Any, axes: Sequence[Axis] | None = None) -> Any:
-    """`data` with its axes in this order; reversed if `axes` is None or empty.
+    """Reorder the axes.
 
+    Parameters
+    ----------
+    data : array_like
+        The array.
+    axes : sequence of int or str, optional
+        The axes in their new order. If this is None or empty, they are reversed.
+
+    Returns
+    -------
+    NDArray
+
+    Examples
+    --------
     >>> transpose(zeros((2, 3, 4)), (1, 0, 2)).shape
     (3, 2, 4)
     """
     data = _operand(data)
-    order = [] if axes is None else [_axis(data, axis) for axis in axes]
-    return np.transpose(data, tuple(order) or None)
+    if axes is None or len(axes) == 0:
+        return np.transpose(data)
+    return np.transpose(data, tuple(_axis(data, axis) for axis in axes))
 
 
 def swapaxes(data: Any, dim1: Axis, dim2: Axis) -> Any:
-    """`data` with two axes swapped.
+    """Swap two axes.
 
+    Parameters
+    ----------
+    data : array_like
+        The array.
+    dim1, dim2 : int or str
+        The two axes.
+
+    Returns
+    -------
+    NDArray
+
+    Examples
+    --------
     >>> swapaxes(zeros((2, 3, 4)), 0, 2).shape
     (4, 3, 2)
     """
@@ -185,8 +376,26 @@ def swapaxes(data: Any, dim1: Axis, dim2: Axis) -> Any:
 
 
 def split(data: Any, num_outputs: int, axis: Axis = 1, squeeze_axis: bool = False) -> Any:
-    """A list of equal parts along an axis; the part itself if there is only one.
+    """Split an array into equal parts along an axis.
 
+    Parameters
+    ----------
+    data : array_like
+        The array.
+    num_outputs : int
+        The number of parts.
+    axis : int or str, default 1
+        The axis to split.
+    squeeze_axis : bool, default False
+        If true, that axis is removed from each part. It must have size 1 there.
+
+    Returns
+    -------
+    list of NDArray
+        If there is only one part, it is returned by itself.
+
+    Examples
+    --------
     >>> [part.shape for part in split(zeros((4, 2)), 2, squeeze_axis=True)]
     [(4,), (4,)]
     """
@@ -206,7 +415,9 @@ def split(data: Any, num_outputs: int, axis: Axis = 1, squeeze_axis: bool = Fals
     parts = np.split(data, num_outputs, number)
     if squeeze_axis:
         parts = [squeeze(part, number) for part in parts]
-    return parts[0] if num_outputs == 1 else parts
+    if num_outputs == 1:
+        return parts[0]
+    return parts
 
 
 def _or_float32(dtype: DTypeLike | None) -> DTypeLike:
@@ -215,7 +426,9 @@ def _or_float32(dtype: DTypeLike | None) -> DTypeLike:
 
 def _operand(data: Any) -> Any:
     dispatches = hasattr(type(data), "__array_function__") and not isinstance(data, np.ndarray)
-    return data if dispatches else creation.asarray(data)
+    if dispatches:
+        return data
+    return creation.asarray(data)
 
 
 def _names(data: Any) -> Any:

@@ -21,8 +21,10 @@ _data_type: np.dtype[Any] = np.dtype(np.float32)
 
 
 def data_type() -> np.dtype[Any]:
-    """The dtype that `to_ndarray` gives.
+    """Return the dtype that `to_ndarray` gives.
 
+    Examples
+    --------
     >>> data_type()
     dtype('float32')
     """
@@ -30,33 +32,65 @@ def data_type() -> np.dtype[Any]:
 
 
 def set_data_type(dtype: DTypeLike) -> None:
-    """Choose float32 or float64 for `to_ndarray`, for the whole process.
+    """Choose the dtype that `to_ndarray` gives, for the whole process.
 
+    Parameters
+    ----------
+    dtype : dtype
+        float32 or float64.
+
+    Examples
+    --------
     >>> set_data_type("float64")
     >>> to_ndarray([0.1]).tolist()
     [[0.1]]
     >>> set_data_type("float32")
     """
     global _data_type
-    if dtype is None or np.dtype(dtype) not in (np.float32, np.float64):
-        given = None if dtype is None else np.dtype(dtype)
-        raise ValueError(f"the data type must be float32 or float64, not {given}")
+    if dtype is None:  # NumPy would read None as float64.
+        raise ValueError("the data type must be float32 or float64, not None")
+    if np.dtype(dtype) not in (np.float32, np.float64):
+        raise ValueError(f"the data type must be float32 or float64, not {np.dtype(dtype)}")
     _data_type = np.dtype(dtype)
 
 
 def to_ndarray(nested: Any) -> NDArray:
-    """An array of `data_type()` with at least two axes: a flat list becomes one row.
+    """Make an array of `data_type()` that has at least two axes.
 
+    Parameters
+    ----------
+    nested : array_like
+        The values. A flat list becomes one row.
+
+    Returns
+    -------
+    NDArray
+
+    Examples
+    --------
     >>> to_ndarray([1, 2, 3]).shape, to_ndarray([[1, 2, 3], [4, 5, 6]]).shape
     ((1, 3), (2, 3))
     """
     array = creation.array(nested, _data_type)
-    return array if array.ndim >= 2 else array.reshape(1, array.size).copy()
+    if array.ndim < 2:
+        return array.reshape(1, array.size).copy()
+    return array
 
 
 def to_ints(a: Any) -> HostArray[np.int32]:
-    """The values in row order as int32, truncated toward zero.
+    """Flatten an array to int32, in row-major order.
 
+    Parameters
+    ----------
+    a : array_like
+        The values. They are truncated toward zero. One that does not fit raises an error.
+
+    Returns
+    -------
+    numpy.ndarray
+
+    Examples
+    --------
     >>> to_ints([[1.9, -1.9], [3, 4]])
     array([ 1, -1,  3,  4], dtype=int32)
     """
@@ -64,8 +98,20 @@ def to_ints(a: Any) -> HostArray[np.int32]:
 
 
 def to_longs(a: Any) -> HostArray[np.int64]:
-    """The values in row order as int64, truncated toward zero. Integers stay exact.
+    """Flatten an array to int64, in row-major order.
 
+    Parameters
+    ----------
+    a : array_like
+        The values. Floats are truncated toward zero, and integers stay exact. One that does not
+        fit raises an error.
+
+    Returns
+    -------
+    numpy.ndarray
+
+    Examples
+    --------
     >>> to_longs([2**53 + 1, 0.5]).tolist()
     [9007199254740993, 0]
     """
@@ -87,11 +133,11 @@ def _flat_integers(a: Any, target: np.dtype[Any]) -> HostArray[Any]:
         whole = [_truncated(flat, position, values.shape, target) for position in range(flat.size)]
         return np.array(whole, target)
     if not issubclass(flat.dtype.type, np.bool_ | np.number) and np.can_cast(flat.dtype, "f4"):
-        flat = flat.astype(np.float32)  # bfloat16 and its kin, all of which float32 holds.
+        flat = flat.astype(np.float32)  # float32 holds every value of the types of ml_dtypes.
     if flat.dtype.kind not in "biuf":
         raise TypeError(f"cannot convert {values.dtype} to {target}: it is not a real number")
     if flat.size:
-        # Both find the first NaN if there is one; if the extremes fit, so does the rest.
+        # If the min and max fit, so does the rest. Both stop at the first NaN, if there is one.
         for position in sorted({int(flat.argmin()), int(flat.argmax())}):
             _truncated(flat, position, values.shape, target)
     return flat.astype(target)
@@ -100,7 +146,7 @@ def _flat_integers(a: Any, target: np.dtype[Any]) -> HostArray[Any]:
 def _truncated(
     flat: HostArray[Any], position: int, shape: tuple[int, ...], target: np.dtype[Any]
 ) -> int:
-    """One value as a Python integer, in which the test of the range is exact."""
+    """Return one value as a Python integer. Raise if it does not fit the target type."""
     value = flat[position]
     is_real = isinstance(value, numbers.Real | np.bool_)
     if not is_real:

@@ -15,6 +15,8 @@ _INTRODUCTION = """# API reference
 
 Everything here is public, and nothing else is. `nv` is `import ndviz as nv`.
 `python -m tools.reference` writes this page from the docstrings."""
+_SECTION = re.compile(r"^(\w[\w ]*)\n-{3,}\n", re.MULTILINE)
+_LISTS = ("Parameters", "Other Parameters", "Attributes", "Returns", "Raises")
 _MARKUP_OUTSIDE_CODE = re.compile(r"(`[^`]*`)|([*<])")
 
 
@@ -92,7 +94,36 @@ def _signature(name: str, function: Callable[..., Any]) -> str:
 
 
 def _docstring(item: object) -> str:
-    return "\n\n".join(map(_paragraph, inspect.cleandoc(item.__doc__ or "").split("\n\n")))
+    """Return a numpydoc docstring as Markdown."""
+    parts = _SECTION.split(inspect.cleandoc(item.__doc__ or ""))
+    blocks = [_prose(parts[0])]
+    for heading, body in zip(parts[1::2], parts[2::2], strict=True):
+        if heading == "Examples":
+            blocks.append(_prose(body))
+        elif heading in _LISTS:
+            blocks += [f"**{heading}**", _entries_of(body)]
+        else:
+            blocks += [f"**{heading}**", _prose(body)]
+    return "\n\n".join(blocks)
+
+
+def _prose(text: str) -> str:
+    return "\n\n".join(map(_paragraph, text.strip().split("\n\n")))
+
+
+def _entries_of(section: str) -> str:
+    """Return a section such as Parameters as a list. An entry's description is indented."""
+    items = []
+    for entry in re.split(r"\n(?=\S)", section.strip()):
+        first_line, _, description = entry.partition("\n")
+        name, _, kind = first_line.partition(" : ")
+        item = f"- `{name}`"
+        if kind:
+            item += f" ({kind})"
+        if description:
+            item += f": {' '.join(description.split())}"
+        items.append(_paragraph(item))
+    return "\n".join(items)
 
 
 def _paragraph(text: str) -> str:

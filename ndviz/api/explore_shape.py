@@ -25,8 +25,25 @@ def explore_shape(
     names: Sequence[str | None] | None = None,
     width: int | None = None,
 ) -> ShapeExplorer:
-    """A widget in which to reorder, merge, split, slice and reduce the axes of `x`.
+    """Open a widget in which to reorder, merge, split, slice and reduce the axes of an array.
 
+    Parameters
+    ----------
+    x : array_like
+        The array. It is never changed.
+    expression : str, default "x"
+        The expression to start from, such as "x.T.reshape(-1)".
+    names : sequence of str or None, optional
+        A name for each axis. By default the array's own names are used.
+    width : int, optional
+        The width of the picture in pixels.
+
+    Returns
+    -------
+    ShapeExplorer
+
+    Examples
+    --------
     >>> w = explore_shape(np.arange(24).reshape(2, 3, 4))
     >>> w.expression = "x.reshape(-3, 0).T"
     >>> w.result.shape
@@ -42,12 +59,18 @@ def explore_shape(
     if np.ma.is_masked(array):
         raise TypeError("the shape explorer cannot follow a mask. Pass x.filled() or x.data.")
     if isinstance(array, np.ndarray) and type(array) is not np.ndarray:
-        note = f"this {type(array).__name__} was taken as a NumPy array: NumPy's rules apply"
-    names = carried_names if names is None else checked_names(names, np.ndim(array))
+        note = f"This {type(array).__name__} is treated as a NumPy array, so NumPy's rules apply."
+    if names is None:
+        names = carried_names
+    else:
+        names = checked_names(names, np.ndim(array))
     notes = [note] if note else []
     width = current_style(None, None, width).width
     written = argument_node(sys._getframe(1), "explore_shape", "x", is_first=True)
-    code = ast.unparse(written) if written else variable_name(x) or "x"
+    if written:
+        code = ast.unparse(written)
+    else:
+        code = variable_name(x) or "x"
     workbench = Workbench(array, names, notes, width, subject_of(x, code))
     workbench.move_to(workbench.attempt(expression))
     return ShapeExplorer(workbench)

@@ -16,15 +16,38 @@ def load(
 ) -> Any:
     """Open a file of arrays: NumPy, model weights, HDF5, netCDF, Zarr, images, scans and more.
 
-    A file of one array gives that array, which is lazy above 256 MiB. A file of named arrays
-    gives a read-only mapping, which has `close()` and works in `with`. What the file states is
-    applied, such as packing, fill values, a palette or an orientation; `decode=False` gives the
-    values as stored. No file can run code. One that cannot be read is a `ValueError` that says
-    why, and a missing reader is an `ImportError` that names the extra to install.
+    No file can run code.
 
-    Two keywords are for a table in text. `header=True` or `False` settles whether its first row is
-    its header. `encoding` names one other than UTF-8, UTF-16 or Windows-1252, such as "cp1251".
+    Parameters
+    ----------
+    path : str or path-like
+        A file, or a folder that holds a Zarr store, DICOM slices or a model's weights.
+    decode : bool, default True
+        If true, apply what the file states about its values, such as a scale, fill values, a
+        palette or an orientation. If false, give the values as they are stored.
+    header : bool, optional
+        Whether the first row of a text table is its header. By default ndviz works that out, and
+        asks if it cannot.
+    encoding : str, optional
+        The encoding of a text table, such as "cp1251". UTF-8, UTF-16 and Windows-1252 are found
+        without it.
 
+    Returns
+    -------
+    array or mapping
+        A file of one array gives that array. Above 256 MiB it is lazy: values are read when they
+        are needed. A file of named arrays gives a read-only mapping, which has `close()` and works
+        in a `with` statement.
+
+    Raises
+    ------
+    ValueError
+        If the file cannot be read. The message says why.
+    ImportError
+        If the library for the format is missing. The message names the extra to install.
+
+    Examples
+    --------
     >>> import tempfile, numpy as np, ndviz as nv
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     np.savez(f"{folder}/run.npz", loss=[0.9, 0.4], step=[1, 2])

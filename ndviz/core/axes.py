@@ -14,7 +14,7 @@ Axis: TypeAlias = int | str
 
 
 def checked_names(names: Iterable[str | None] | None, ndim: int) -> Names | None:
-    """One name or None per axis, as a tuple; None if no axis has a name.
+    """Check a user's axis names. Return one name or None for each axis, or None if none is named.
 
     >>> checked_names(["batch", None], 2)
     ('batch', None)
@@ -23,7 +23,9 @@ def checked_names(names: Iterable[str | None] | None, ndim: int) -> Names | None
         return None
     if not isinstance(names, Iterable) or isinstance(names, set | frozenset):
         raise TypeError(f"names must be a sequence with a string or None per axis, not {names!r}")
-    given = (names,) if isinstance(names, str) else tuple(names)
+    if isinstance(names, str):
+        names = [names]
+    given = tuple(names)
     for name in given:
         if name is not None and not isinstance(name, str):
             raise TypeError(f"an axis name must be a string or None, not {name!r}")
@@ -35,11 +37,12 @@ def checked_names(names: Iterable[str | None] | None, ndim: int) -> Names | None
     for name in given:
         if name is not None and given.count(name) > 1:
             raise ValueError(f"axis names must differ, but {name!r} is repeated in {given}")
+    # A name may be one of NumPy's strings, which would print as np.str_('x').
     return tidy_names([None if name is None else str(name) for name in given])
 
 
 def axis_number(axis: Axis, names: Sequence[str | None] | None, ndim: int) -> int:
-    """The position, from 0, of an axis given by name or by number.
+    """Return the position, counted from 0, of an axis that is given by name or by number.
 
     >>> axis_number("x", ("y", "x"), 2), axis_number(-2, None, 2)
     (1, 0)
@@ -48,60 +51,74 @@ def axis_number(axis: Axis, names: Sequence[str | None] | None, ndim: int) -> in
     if isinstance(axis, str):
         if names is not None and axis in names:
             return names.index(axis)
-        there_are = f"the names are {known}" if known else "this array has no axis names"
-        raise np.exceptions.AxisError(f"there is no axis named {axis!r}: {there_are}")
+        advice = "this array has no axis names"
+        if known:
+            advice = f"the names are {known}"
+        raise np.exceptions.AxisError(f"there is no axis named {axis!r}: {advice}")
     try:
         number = operator.index(axis)
     except TypeError:
         raise TypeError(f"an axis is an integer or a name, not {axis!r}") from None
     if not -ndim <= number < ndim:
-        raise np.exceptions.AxisError(
-            f"axis {number} is out of bounds for an array with {_axis_count(ndim)}"
-            + (f", named {known}" if known else "")
-        )
+        message = f"axis {number} is out of bounds for an array with {_axis_count(ndim)}"
+        if known:
+            message += f", named {known}"
+        raise np.exceptions.AxisError(message)
     return number % ndim
 
 
 def axis_numbers(axes: Any, names: Names | None, ndim: int) -> tuple[int, ...]:
-    """The positions of one axis, of several, or of all when `axes` is None."""
+    """Return the positions of one axis, of several, or of all if `axes` is None."""
     if axes is None:
         return tuple(range(ndim))
-    several = axes if np.ndim(axes) else [axes]
-    return tuple(axis_number(axis, names, ndim) for axis in several)
+    if np.ndim(axes) == 0:
+        axes = [axes]
+    return tuple(axis_number(axis, names, ndim) for axis in axes)
 
 
 def squeezed_axes(shape: tuple[int, ...], axes: Any, names: Names | None) -> tuple[int, ...]:
-    """The axes that a squeeze removes; an error that names any whose size is not 1."""
+    """Return the axes that a squeeze removes. Raise if the size of one of them is not 1."""
     of_size_one = tuple(axis for axis, size in enumerate(shape) if size == 1)
     if axes is None:
         return of_size_one
     chosen = axis_numbers(axes, names, len(shape))
     for axis in chosen:
-        if shape[axis] != 1:
-            name = f" ({names[axis]!r})" if names and names[axis] else ""
-            others = ", ".join(map(str, of_size_one))
-            raise ValueError(
-                f"cannot squeeze axis {axis}{name} of {shape}: its size is {shape[axis]}, not 1. "
-                + (f"Axes of size 1: {others}." if others else "No axis has size 1.")
-            )
+        if shape[axis] == 1:
+            continue
+        subject = f"axis {axis}"
+        if names and names[axis]:
+            subject += f" ({names[axis]!r})"
+        advice = "No axis has size 1."
+        if of_size_one:
+            advice = f"Axes of size 1: {', '.join(map(str, of_size_one))}."
+        raise ValueError(
+            f"cannot squeeze {subject} of {shape}: its size is {shape[axis]}, not 1. {advice}"
+        )
     return chosen
 
 
 def tidy_names(names: Sequence[str | None]) -> Names | None:
-    """Names fit for an array: one that two axes claim is dropped, and none at all is None."""
+    """Drop each name that two axes share. Return None if no name is left."""
     kept = tuple(name if names.count(name) == 1 else None for name in names)
-    return kept if any(name is not None for name in kept) else None
+    if all(name is None for name in kept):
+        return None
+    return kept
 
 
 def broadcast_names(operands: Iterable[Names]) -> Names:
-    """Names lined up from the right, as broadcasting does; None where operands disagree."""
-    columns = zip_longest(*(names[::-1] for names in operands))
-    claims = [set(column) - {None} for column in columns]
-    return tuple(claim.pop() if len(claim) == 1 else None for claim in reversed(claims))
+    """Line names up from the right, as broadcasting does. Where operands disagree, give None."""
+    reversed_result: list[str | None] = []
+    for lined_up in zip_longest(*(names[::-1] for names in operands)):
+        distinct = set(lined_up) - {None}
+        if len(distinct) == 1:
+            reversed_result.append(distinct.pop())
+        else:
+            reversed_result.append(None)
+    return tuple(reversed(reversed_result))
 
 
 def reshaped_names(names: Names, before: tuple[int, ...], after: tuple[int, ...]) -> Names:
-    """The names of the axes that a reshape neither splits nor merges.
+    """Return the names after a reshape. An axis keeps its name unless it is split or merged.
 
     Such an axis has the same size, and the same number of values before it, in both shapes.
 
@@ -112,16 +129,22 @@ def reshaped_names(names: Names, before: tuple[int, ...], after: tuple[int, ...]
         return names
     if 0 in before:
         return (None,) * len(after)
-    old, new = _places(before), _places(after)
-    # Neighbouring axes of size 1 share a place, so nothing tells which is which.
-    return tuple(
-        names[old.index(place)] if old.count(place) == new.count(place) == 1 else None
-        for place in new
-    )
+    old_keys = _axis_keys(before)
+    new_keys = _axis_keys(after)
+    result: list[str | None] = []
+    for key in new_keys:
+        # Neighbouring axes of size 1 have the same key, so nothing tells which is which.
+        if old_keys.count(key) == new_keys.count(key) == 1:
+            result.append(names[old_keys.index(key)])
+        else:
+            result.append(None)
+    return tuple(result)
 
 
-def _places(shape: tuple[int, ...]) -> list[tuple[int, int]]:
-    return list(zip(accumulate(shape, operator.mul, initial=1), shape, strict=False))
+def _axis_keys(shape: tuple[int, ...]) -> list[tuple[int, int]]:
+    """Return, for each axis, the product of the sizes before it and its own size."""
+    products = accumulate(shape, operator.mul, initial=1)
+    return list(zip(products, shape, strict=False))
 
 
 def _axis_count(ndim: int) -> str:

@@ -14,26 +14,31 @@ from ndviz.core.context import Context, working_on
 Buffer: TypeAlias = Any
 Order: TypeAlias = Literal["C", "F", "A", "K"]
 
+_DLPACK_CPU = (1, 0)
+
 
 def gpu_buffer_types() -> tuple[type, ...]:
-    """CuPy's array type, if CuPy has been imported."""
+    """Return CuPy's array type in a tuple, which is empty if CuPy has not been imported."""
     cupy_array = getattr(sys.modules.get("cupy"), "ndarray", None)
-    return () if cupy_array is None else (cupy_array,)
+    if cupy_array is None:
+        return ()
+    return (cupy_array,)
 
 
 def is_gpu_buffer(value: object) -> bool:
-    """Whether this is a CuPy array."""
+    """Return whether this is a CuPy array."""
     return isinstance(value, gpu_buffer_types())
 
 
 def is_buffer(value: object) -> bool:
-    """Whether this is a NumPy or CuPy array."""
+    """Return whether this is a NumPy or CuPy array."""
     return isinstance(value, np.ndarray) or is_gpu_buffer(value)
 
 
 def holds(value: object, kind: type) -> bool:
-    """Whether a value is of this type, or is nested lists with such a value inside."""
-    pending, seen = [value], set()
+    """Return whether a value is of this type, or is nested lists with such a value inside."""
+    pending = [value]
+    seen = set()
     while pending:
         item = pending.pop()
         if isinstance(item, kind):
@@ -57,33 +62,39 @@ def refuse_masked(value: object) -> None:
 
 
 def on_host(buffer: Buffer) -> HostArray[Any]:
-    """The values in main memory: the buffer itself if it is there already."""
-    host: HostArray[Any] = buffer.get(order="A") if is_gpu_buffer(buffer) else buffer
+    """Return the values in main memory. They are copied only if they are on a GPU."""
+    if is_gpu_buffer(buffer):
+        buffer = buffer.get(order="A")
+    host: HostArray[Any] = buffer
     return host
 
 
 def copied_to(ctx: Context, buffer: Buffer, order: Order = "K") -> Buffer:
-    """A copy on `ctx` with the same dtype, which owns its memory."""
+    """Return a copy on `ctx` that has the same dtype and owns its memory."""
     with working_on(ctx) as library:
         if library is np and is_gpu_buffer(buffer):
+            # CuPy's `get` has no order "K", and "A" is the nearest to it.
             return buffer.get(order="A" if order == "K" else order)
         return library.array(buffer, order=order)
 
 
 def moved_to(ctx: Context, buffer: Buffer) -> Buffer:
-    """The buffer itself if its memory serves `ctx`, else a copy there."""
+    """Return the buffer itself if it is already on the device of `ctx`, or else a copy there."""
     if is_gpu_buffer(buffer):
         is_there = ctx == Context("gpu", buffer.device.id)
     else:
         is_there = ctx.device_type == "cpu"
-    return buffer if is_there else copied_to(ctx, buffer)
+    if is_there:
+        return buffer
+    return copied_to(ctx, buffer)
 
 
 def exported_to_host(x: Any) -> HostArray[Any]:
-    """`np.from_dlpack(x, device="cpu")`, which NumPy 2.0 lacks."""
+    """Do what `np.from_dlpack(x, device="cpu")` does. NumPy 2.0 lacks that keyword."""
 
     class OnHost:
         def __dlpack__(self, **options: Any) -> Any:
-            return x.__dlpack__(**options | {"dl_device": (1, 0)})
+            options["dl_device"] = _DLPACK_CPU
+            return x.__dlpack__(**options)
 
     return np.from_dlpack(OnHost())

@@ -16,13 +16,13 @@ from ndviz.core.storage import names_of
 _AXIS_PARAMETERS = frozenset({"axis", "axes", "axis1", "axis2", "source", "destination"})
 # These apply one axis to operands that may differ in rank, so it must count from the right.
 _BROADCASTING = frozenset({"vecdot", "linalg.vecdot", "cross", "linalg.cross"})
-# Written in C, and without a signature before NumPy 2.4.
+# These functions are written in C, and have no signature before NumPy 2.4.
 C_PARAMETERS = {"concatenate": ("arrays", "axis", "out"), "dot": ("a", "b", "out")}
 
 
 @dataclass(frozen=True, slots=True)
 class NumpyCall:
-    """`function(*args, **kwargs)`. `name` is its path below `numpy`, or `ufunc.METHOD`."""
+    """The call `function(*args, **kwargs)`. `name` is its path below `numpy`, or `ufunc.METHOD`."""
 
     name: str
     function: Callable[..., Any]
@@ -37,18 +37,18 @@ class NumpyCall:
         return C_PARAMETERS.get(self.name) or positional_parameters(self.function)
 
     def get(self, parameter: str, default: Any = None) -> Any:
-        """An argument by name, however it was passed."""
+        """Return the argument of this name, whether it was passed by position or by keyword."""
         by_position = dict(zip(self.parameters, self.args, strict=False))
         return self.kwargs.get(parameter, by_position.get(parameter, default))
 
     def operand(self, position: int = 0) -> Any:
-        """An argument by position, however it was passed."""
+        """Return the argument at this position, even if it was passed by keyword."""
         if position < len(self.args):
             return self.args[position]
         return self.kwargs.get(self.parameters[position])
 
     def with_axis_numbers(self) -> NumpyCall:
-        """The same call, with every axis name replaced by its number."""
+        """Return the same call, with every axis name replaced by its number."""
         args = list(self.args)
         for position, parameter in enumerate(self.parameters[: len(args)]):
             args[position] = self._numbered(parameter, args[position])
@@ -63,18 +63,20 @@ class NumpyCall:
         if self.name in _BROADCASTING:
             names = broadcast_names(names_of(self.operand(i)) for i in (0, 1))
             return axis_number(value, names, len(names)) - len(names)
-        subject = self.get("arr", self.get("a")) if callable(self.operand()) else self.operand()
+        subject = self.operand()
+        if callable(subject):  # `apply_along_axis` and `apply_over_axes` take a function first.
+            subject = self.get("arr", self.get("a"))
         return _numbers(value, self.joined_names(subject))
 
     def joined_names(self, arrays: Any) -> Names:
-        """The names of an operand; for a function that joins arrays, those they agree on."""
+        """Return an operand's names or, if the function joins arrays, the names that they share."""
         if self.name.endswith(("concatenate", "stack")) and self.name != "unstack":
             return broadcast_names(map(names_of, arrays))
         return names_of(arrays)
 
 
 def path_of(function: Callable[..., Any]) -> str:
-    """The name of a function below `numpy`, such as "sum" or "linalg.norm"."""
+    """Return the name of a function below `numpy`, such as "sum" or "linalg.norm"."""
     return f"{function.__module__}.{function.__name__}".removeprefix("numpy.")
 
 
@@ -88,12 +90,14 @@ def positional_parameters(function: Callable[..., Any]) -> tuple[str, ...]:
 
 
 def _holds_a_name(axes: Any) -> bool:
-    return isinstance(axes, str) or (
-        isinstance(axes, list | tuple) and any(map(_holds_a_name, axes))
-    )
+    if isinstance(axes, list | tuple):
+        return any(map(_holds_a_name, axes))
+    return isinstance(axes, str)
 
 
 def _numbers(axes: Any, names: Names) -> Any:
     if isinstance(axes, list | tuple):
         return tuple(_numbers(axis, names) for axis in axes)
-    return axis_number(axes, names, len(names)) if isinstance(axes, str) else axes
+    if isinstance(axes, str):
+        return axis_number(axes, names, len(names))
+    return axes

@@ -15,13 +15,22 @@ import numpy as np
 
 
 class NoGPUError(ValueError, RuntimeError):
-    """A GPU was asked for that is not there: the fault of the argument, or of the machine."""
+    """A GPU was asked for that is not there. The cause may be the argument or the machine."""
 
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Context:
     """A device that holds arrays. Inside `with ctx:`, new arrays are made on it.
 
+    Parameters
+    ----------
+    device_type : {"cpu", "gpu"}
+        Main memory, or a CUDA device.
+    device_id : int, default 0
+        The number of the device.
+
+    Examples
+    --------
     >>> import ndviz as nv
     >>> with nv.cpu(1):
     ...     nv.zeros(2).context
@@ -56,8 +65,19 @@ HOST = Context("cpu")
 
 
 def cpu(device_id: int = 0) -> Context:
-    """Main memory. Every number means the same memory, but counts as a context of its own.
+    """Return a context for main memory.
 
+    Parameters
+    ----------
+    device_id : int, default 0
+        Every number means the same memory, but counts as a separate context, as in MXNet.
+
+    Returns
+    -------
+    Context
+
+    Examples
+    --------
     >>> cpu()
     cpu(0)
     """
@@ -65,8 +85,19 @@ def cpu(device_id: int = 0) -> Context:
 
 
 def gpu(device_id: int = 0) -> Context:
-    """A CUDA device. It need not exist until an array is put on it.
+    """Return the context of a CUDA device. The device need not exist until it holds an array.
 
+    Parameters
+    ----------
+    device_id : int, default 0
+        The number of the device.
+
+    Returns
+    -------
+    Context
+
+    Examples
+    --------
     >>> gpu(1)
     gpu(1)
     """
@@ -74,8 +105,15 @@ def gpu(device_id: int = 0) -> Context:
 
 
 def num_gpus() -> int:
-    """How many CUDA devices can hold arrays: 0 without CuPy or without a driver.
+    """Count the CUDA devices that can hold arrays.
 
+    Returns
+    -------
+    int
+        The count is 0 if CuPy or the driver is missing.
+
+    Examples
+    --------
     >>> num_gpus() >= 0
     True
     """
@@ -86,17 +124,30 @@ def num_gpus() -> int:
 
 
 def best_context() -> Context:
-    """gpu(0) if there is one, else cpu(0).
+    """Choose a GPU if there is one.
 
+    Returns
+    -------
+    Context
+        `gpu(0)` if there is a GPU, or else `cpu(0)`.
+
+    Examples
+    --------
     >>> best_context() == (gpu(0) if num_gpus() else cpu(0))
     True
     """
-    return gpu(0) if num_gpus() else HOST
+    if num_gpus():
+        return gpu(0)
+    return HOST
 
 
 def waitall() -> None:
-    """Wait for the work queued on every GPU that has held an NDArray. CPU work is never queued.
+    """Wait for the work that is queued on every GPU that has held an NDArray.
 
+    Work on the CPU is never queued, so there is nothing to wait for there.
+
+    Examples
+    --------
     >>> waitall()
     """
     for device_id in sorted(_gpus_in_use):
@@ -104,7 +155,7 @@ def waitall() -> None:
 
 
 def chosen_context(ctx: Context | None) -> Context:
-    """`ctx`, or the default when it is None."""
+    """Return `ctx`, or the default context if it is None."""
     if ctx is None:
         entered = _entered.get()
         return entered[-1] if entered else HOST
@@ -114,13 +165,13 @@ def chosen_context(ctx: Context | None) -> Context:
 
 
 def gpu_in_use(device_id: int) -> Context:
-    """The context of a GPU that holds an array, which `waitall` waits for from now on."""
+    """Return the context of a GPU that holds an array, and make `waitall` wait for that GPU."""
     _gpus_in_use.add(device_id)
     return gpu(device_id)
 
 
 def library_for(ctx: Context) -> Any:
-    """NumPy or CuPy, whichever serves `ctx`; an error if the device is not there."""
+    """Return NumPy or CuPy, whichever serves `ctx`. Raise if the device is not there."""
     if ctx.device_type == "cpu":
         return np
     advice = "nv.best_context() picks a GPU only where there is one."
@@ -133,14 +184,16 @@ def library_for(ctx: Context) -> Any:
         ) from error
     count = num_gpus()
     if ctx.device_id >= count:
-        available = f"the last GPU is {gpu(count - 1)}" if count else "CuPy finds no GPU"
+        available = "CuPy finds no GPU"
+        if count:
+            available = f"the last GPU is {gpu(count - 1)}"
         raise NoGPUError(f"cannot use {ctx}: {available}. {advice}")
     return cupy
 
 
 @contextmanager
 def working_on(ctx: Context) -> Iterator[Any]:
-    """Give the library for `ctx`, with that device current: CuPy allocates on the current one."""
+    """Yield the library for `ctx` with that device current, since CuPy allocates on that one."""
     library = library_for(ctx)
     if library is np:
         yield np

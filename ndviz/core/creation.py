@@ -35,8 +35,25 @@ def array(
     ctx: Context | None = None,
     names: NamesLike = None,
 ) -> NDArray:
-    """A copy of nested lists or of any array, with the dtype that NumPy would infer.
+    """Copy nested lists, or an array of any library, into a new NDArray.
 
+    Parameters
+    ----------
+    data : array_like
+        The values. A masked array is refused, because an NDArray has no mask.
+    dtype : dtype, optional
+        The type of the elements. By default it is the one that NumPy would infer.
+    ctx : Context, optional
+        The device. By default it is the current context.
+    names : sequence of str or None, optional
+        A name for each axis. By default an NDArray keeps its own names.
+
+    Returns
+    -------
+    NDArray
+
+    Examples
+    --------
     >>> array([[1, 2], [3, 4]], names=("y", "x"))
     [[1 2]
      [3 4]]
@@ -47,21 +64,36 @@ def array(
     if isinstance(data, NDArray) and names is None:
         names = data.names
     if ctx.device_type == "cpu" and _is_foreign_on_gpu(data):
-        data = exported_to_host(data)  # Its own library copies it, without CuPy.
+        data = exported_to_host(data)  # Its own library copies it, so CuPy is not needed.
     shared = _shared_buffer(data)
     if shared is None:
-        buffer = moved_to(ctx, from_nested(_plain(data) if holds(data, NDArray) else data, dtype))
+        if holds(data, NDArray):
+            data = _with_numpy_arrays(data)
+        buffer = moved_to(ctx, from_nested(data, dtype))
     elif dtype is None:
         buffer = copied_to(ctx, shared)
     else:
         with working_on(ctx) as library:
             buffer = library.array(moved_to(ctx, shared), dtype=dtype)
-    return _named(buffer, names, ctx)
+    return _wrap(buffer, names, ctx)
 
 
 def asarray(x: Any, *, names: NamesLike = None) -> NDArray:
-    """`x` as an NDArray that shares its memory where it can. Also the way to rename axes.
+    """Wrap an array as an NDArray, and share its memory where that is possible.
 
+    Parameters
+    ----------
+    x : array_like
+        The values. Nested lists are copied.
+    names : sequence of str or None, optional
+        A name for each axis. Passing an NDArray with new names is the way to rename its axes.
+
+    Returns
+    -------
+    NDArray
+
+    Examples
+    --------
     >>> x = np.zeros(2)
     >>> asarray(x)[0] = 5
     >>> x
@@ -76,7 +108,9 @@ def asarray(x: Any, *, names: NamesLike = None) -> NDArray:
     shared = _shared_buffer(x)
     if shared is None and not isinstance(x, list | tuple):
         shared = np.asarray(x)
-    return array(x, names=names) if shared is None else _named(shared, names, HOST)
+    if shared is None:
+        return array(x, names=names)
+    return _wrap(shared, names, HOST)
 
 
 def zeros(
@@ -86,12 +120,29 @@ def zeros(
     ctx: Context | None = None,
     names: NamesLike = None,
 ) -> NDArray:
-    """An array of zeros, float64 unless told.
+    """Make an array of zeros.
 
+    Parameters
+    ----------
+    shape : int or tuple of int
+        The size of each axis.
+    dtype : dtype, default float64
+        The type of the elements.
+    ctx : Context, optional
+        The device. By default it is the current context.
+    names : sequence of str or None, optional
+        A name for each axis.
+
+    Returns
+    -------
+    NDArray
+
+    Examples
+    --------
     >>> zeros(2, int).tolist()
     [0, 0]
     """
-    return _made("zeros", ctx, names, shape, dtype=np.dtype(dtype))
+    return _create("zeros", ctx, names, shape, dtype=np.dtype(dtype))
 
 
 def ones(
@@ -101,12 +152,29 @@ def ones(
     ctx: Context | None = None,
     names: NamesLike = None,
 ) -> NDArray:
-    """An array of ones, float64 unless told.
+    """Make an array of ones.
 
+    Parameters
+    ----------
+    shape : int or tuple of int
+        The size of each axis.
+    dtype : dtype, default float64
+        The type of the elements.
+    ctx : Context, optional
+        The device. By default it is the current context.
+    names : sequence of str or None, optional
+        A name for each axis.
+
+    Returns
+    -------
+    NDArray
+
+    Examples
+    --------
     >>> ones((1, 2)).tolist()
     [[1.0, 1.0]]
     """
-    return _made("ones", ctx, names, shape, dtype=np.dtype(dtype))
+    return _create("ones", ctx, names, shape, dtype=np.dtype(dtype))
 
 
 def full(
@@ -117,8 +185,27 @@ def full(
     ctx: Context | None = None,
     names: NamesLike = None,
 ) -> NDArray:
-    """An array filled with a value, in the dtype of that value unless told.
+    """Make an array that is filled with one value.
 
+    Parameters
+    ----------
+    shape : int or tuple of int
+        The size of each axis.
+    fill_value : scalar or array_like
+        The value, or an array that broadcasts to `shape`.
+    dtype : dtype, optional
+        The type of the elements. By default it is that of `fill_value`.
+    ctx : Context, optional
+        The device. By default it is the current context.
+    names : sequence of str or None, optional
+        A name for each axis.
+
+    Returns
+    -------
+    NDArray
+
+    Examples
+    --------
     >>> full(2, 7).tolist()
     [7, 7]
     """
@@ -126,7 +213,7 @@ def full(
     refuse_masked(fill_value)
     if np.ndim(fill_value) or isinstance(fill_value, NDArray):
         fill_value = array(fill_value, ctx=ctx)._buffer
-    return _made("full", ctx, names, shape, fill_value, dtype=dtype)
+    return _create("full", ctx, names, shape, fill_value, dtype=dtype)
 
 
 def empty(
@@ -137,14 +224,33 @@ def empty(
     names: NamesLike = None,
     delay_alloc: bool = False,
 ) -> NDArray:
-    """An array of arbitrary values. With `delay_alloc` it takes no memory until they are used.
+    """Make an array without setting its values.
 
+    Parameters
+    ----------
+    shape : int or tuple of int
+        The size of each axis.
+    dtype : dtype, default float64
+        The type of the elements.
+    ctx : Context, optional
+        The device. By default it is the current context.
+    names : sequence of str or None, optional
+        A name for each axis.
+    delay_alloc : bool, default False
+        If true, the array takes no memory until its values are used.
+
+    Returns
+    -------
+    NDArray
+
+    Examples
+    --------
     >>> empty((2**20, 2**20), delay_alloc=True)
     [not allocated]
     <NDArray 1048576x1048576 @cpu(0)>
     """
     if not delay_alloc:
-        return _made("empty", ctx, names, shape, dtype=np.dtype(dtype))
+        return _create("empty", ctx, names, shape, dtype=np.dtype(dtype))
     reservation = Reservation(shape, dtype, chosen_context(ctx))
     layout = reservation.stand_in
     return NDArray._of(layout, checked_names(names, layout.ndim), reservation.context, reservation)
@@ -159,31 +265,56 @@ def arange(
     ctx: Context | None = None,
     names: NamesLike = None,
 ) -> NDArray:
-    """Evenly spaced values from `start` up to but not including `stop`, as `np.arange` gives.
+    """Make evenly spaced values, as `numpy.arange` does.
 
+    Parameters
+    ----------
+    start, stop : number
+        The range, which does not include `stop`. If only one is given, the range starts at 0.
+    step : number, default 1
+        The distance between neighbouring values.
+    dtype : dtype, optional
+        The type of the elements. By default it is inferred from the other arguments.
+    ctx : Context, optional
+        The device. By default it is the current context.
+    names : sequence of str or None, optional
+        A name for each axis.
+
+    Returns
+    -------
+    NDArray
+
+    Examples
+    --------
     >>> arange(1, 7, 2).tolist()
     [1, 3, 5]
     """
     if np.ndim(step) == 0 and not isinstance(step, np.timedelta64) and step == 0:
         raise ValueError("the step of a range cannot be 0")
-    return _made("arange", ctx, names, start, stop, step, dtype=dtype)
+    return _create("arange", ctx, names, start, stop, step, dtype=dtype)
 
 
-def _made(function: str, ctx: Context | None, names: NamesLike, *args: Any, dtype: Any) -> NDArray:
+def _create(
+    function: str, ctx: Context | None, names: NamesLike, *args: Any, dtype: Any
+) -> NDArray:
     ctx = chosen_context(ctx)
     with working_on(ctx) as library:
-        return _named(getattr(library, function)(*args, dtype=dtype), names, ctx)
+        return _wrap(getattr(library, function)(*args, dtype=dtype), names, ctx)
 
 
-def _named(buffer: Buffer, names: NamesLike, ctx: Context) -> NDArray:
+def _wrap(buffer: Buffer, names: NamesLike, ctx: Context) -> NDArray:
     return NDArray._of(buffer, checked_names(names, buffer.ndim), ctx)
 
 
-def _plain(data: Any) -> Any:
-    """Nested lists with NumPy arrays for NDArrays, which NumPy misreads if 0-d or on a GPU."""
-    if isinstance(data, list | tuple):
-        return (list if isinstance(data, list) else tuple)(map(_plain, data))
-    return on_host(data._buffer) if isinstance(data, NDArray) else data
+def _with_numpy_arrays(data: Any) -> Any:
+    """Replace the NDArrays in nested lists. NumPy misreads those that are 0-d or on a GPU."""
+    if isinstance(data, list):
+        return [_with_numpy_arrays(item) for item in data]
+    if isinstance(data, tuple):
+        return tuple(_with_numpy_arrays(item) for item in data)
+    if isinstance(data, NDArray):
+        return on_host(data._buffer)
+    return data
 
 
 def _is_foreign_on_gpu(x: Any) -> bool:
@@ -192,17 +323,21 @@ def _is_foreign_on_gpu(x: Any) -> bool:
 
 
 def _shared_buffer(x: Any) -> Buffer | None:
-    """A buffer on the memory of `x`, if it is one, or offers one."""
+    """Return a buffer that shares the memory of `x`, or None if `x` does not offer its memory."""
     if isinstance(x, NDArray):
         return x._buffer
     if is_buffer(x):
         return x
     if hasattr(x, "__cuda_array_interface__"):
         # CuPy copies what is not on its current device.
-        number = x.__dlpack_device__()[1] if hasattr(x, "__dlpack_device__") else 0
-        with working_on(gpu(number)) as library:
+        device_id = 0
+        if hasattr(x, "__dlpack_device__"):
+            _, device_id = x.__dlpack_device__()
+        with working_on(gpu(device_id)) as library:
             return library.asarray(x)
     if hasattr(x, "__dlpack__") and not isinstance(x, np.generic):
         # `np.array` would pass `copy` to `__array__`, and PyTorch's does not take it.
-        return np.asarray(x) if hasattr(x, "__array__") else np.from_dlpack(x)
+        if hasattr(x, "__array__"):
+            return np.asarray(x)
+        return np.from_dlpack(x)
     return None

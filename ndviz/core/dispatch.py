@@ -1,4 +1,9 @@
-"""Runs a NumPy call on the buffers of its NDArrays, and wraps the arrays that come back."""
+"""Runs a NumPy call on the buffers of its NDArrays, and wraps the arrays that come back.
+
+NumPy hands a call to an NDArray through `__array_ufunc__` or `__array_function__`, and both come to
+`run`. It replaces axis names with numbers and NDArrays with their NumPy or CuPy arrays, and makes
+the same call again. Each array in the result becomes an NDArray, named by `name_rules`.
+"""
 
 from __future__ import annotations
 
@@ -12,37 +17,46 @@ from ndviz.core.buffers import gpu_buffer_types, is_buffer, is_gpu_buffer, on_ho
 from ndviz.core.calls import NumpyCall
 from ndviz.core.context import HOST, Context, gpu, working_on
 from ndviz.core.name_rules import result_names
-from ndviz.core.storage import Storage
+from ndviz.core.storage import Reservation, Storage
 
 # These read no values, so a delayed array can stay delayed.
-_QUESTIONS = frozenset({"shape", "ndim", "size", "result_type", "iscomplexobj", "isrealobj"})
+_READS_NO_VALUES = frozenset({"shape", "ndim", "size", "result_type", "iscomplexobj", "isrealobj"})
 _RESHAPES = frozenset({"reshape", "squeeze", "expand_dims"})
 # These give a bool, which needs no context, so they may compare arrays on two CPU contexts.
-_VERDICTS = frozenset({"allclose", "array_equal", "shares_memory", "may_share_memory"})
-# CuPy gives a 0-d array where NumPy gives a scalar. From these, NumPy too gives an array.
+_GIVES_BOOL = frozenset({"allclose", "array_equal", "shares_memory", "may_share_memory"})
+# CuPy gives a 0-d array where NumPy gives a scalar, except in these, where both give an array.
 _NEVER_SCALAR = _RESHAPES | {"astype", "copy", "transpose", "broadcast_to", "where", "real", "imag"}
 
 
 def is_foreign(kind: type, protocol: str) -> bool:
-    """Whether a type has its own say in a NumPy protocol, which we must leave to it."""
+    """Return whether another library's type implements this NumPy protocol for itself."""
     if issubclass(kind, (Storage, *gpu_buffer_types())):
         return False
-    numpys = getattr(np.ndarray, protocol)
-    return getattr(kind, protocol, numpys) is not numpys
+    default = getattr(np.ndarray, protocol)
+    return getattr(kind, protocol, default) is not default
 
 
 def unwrapped(value: Any) -> Any:
-    """A value with each NDArray in it, however deep in lists and tuples, made its buffer."""
-    return _mapped(value, lambda array: array._buffer if isinstance(array, Storage) else array)
+    """Replace each NDArray in a value with its buffer, however deep in lists and tuples it is."""
+    return _map_arrays(value, _buffer_of)
+
+
+def _buffer_of(array: Any) -> Any:
+    if isinstance(array, Storage):
+        return array._buffer
+    return array
 
 
 def run(call: NumpyCall, origin: Storage) -> Any:
-    """The result of the call. `origin` is the NDArray that NumPy handed it to."""
+    """Return the result of the call. `origin` is the NDArray that NumPy handed the call to."""
     call = call.with_axis_numbers()
     if call.name == "squeeze" and origin.ndim:
-        squeezed_axes(origin.shape, call.get("axis"), origin.names)  # For its better error.
-    reservation = origin._reservation
-    stays_delayed = reservation is not None and _only_reshapes(call, origin)
+        # This raises a clearer error than NumPy would.
+        squeezed_axes(origin.shape, call.get("axis"), origin.names)
+    # A reshaped view of an array whose memory is not allocated yet shares its reservation.
+    reservation = None
+    if origin._reservation is not None and _only_reshapes(call, origin):
+        reservation = origin._reservation
     operands: list[Any] = []
 
     def unwrap(array: Any) -> Any:
@@ -50,53 +64,67 @@ def run(call: NumpyCall, origin: Storage) -> Any:
         if not isinstance(array, Storage):
             refuse_masked(array)
             return array
-        is_unread = call.name in _QUESTIONS or (stays_delayed and array is origin)
-        return array._layout if is_unread else array._buffer
+        stays_delayed = reservation is not None and array is origin
+        if stays_delayed or call.name in _READS_NO_VALUES:
+            return array._layout
+        return array._buffer
 
-    args = _mapped(call.args, unwrap)
-    kwargs = {key: _mapped(value, unwrap) for key, value in call.kwargs.items()}
-    ctx = origin.context
-    if call.name not in _QUESTIONS:
-        _require_one_context(ctx, operands, any_cpu=call.name in _VERDICTS)
+    args = _map_arrays(call.args, unwrap)
+    kwargs = {key: _map_arrays(value, unwrap) for key, value in call.kwargs.items()}
+    if call.name not in _READS_NO_VALUES:
+        _require_one_context(origin.context, operands, any_cpu=call.name in _GIVES_BOOL)
+    result = _call_on(origin.context, call.function, args, kwargs)
+    has_names = any(isinstance(array, Storage) and array.names for array in operands)
+    return _map_arrays(result, lambda buffer: _wrap(buffer, call, origin, has_names, reservation))
+
+
+def _call_on(ctx: Context, function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
     if ctx.device_type == "gpu":
         with working_on(ctx):
-            result = call.function(*args, **kwargs)
-    else:
-        # Skip a second dispatch, which would come back here for an NDArray in, say, a deque.
-        result = getattr(call.function, "_implementation", call.function)(*args, **kwargs)
-
-    out = call.get("out")
-    outputs = out if isinstance(out, tuple) else (out,)
-    named = any(isinstance(array, Storage) and array.names for array in operands)
-
-    def wrap(buffer: Any) -> Any:
-        if isinstance(buffer, Storage):
-            return buffer
-        for output in outputs:
-            if buffer is unwrapped(output):
-                return output
-        if buffer.ndim == 0 and is_gpu_buffer(buffer) and _gives_scalars(call):
-            return on_host(buffer)[()]
-        names = result_names(call, buffer.shape) if named else None
-        if buffer is origin._layout and names in (None, origin.names):
-            return origin
-        return origin._of(buffer, names, ctx, reservation if stays_delayed else None)
-
-    return _mapped(result, wrap)
+            return function(*args, **kwargs)
+    # A second dispatch would come back here for an NDArray that is inside, say, a deque.
+    return getattr(function, "_implementation", function)(*args, **kwargs)
 
 
-def _mapped(value: Any, change: Callable[[Any], Any]) -> Any:
+def _wrap(
+    buffer: Any, call: NumpyCall, origin: Storage, has_names: bool, reservation: Reservation | None
+) -> Any:
+    """Return what the user gets for one array in the result."""
+    if isinstance(buffer, Storage):
+        return buffer
+    outputs = call.get("out")
+    if not isinstance(outputs, tuple):
+        outputs = (outputs,)
+    for output in outputs:
+        if buffer is unwrapped(output):
+            return output
+    if buffer.ndim == 0 and is_gpu_buffer(buffer) and _gives_scalars(call):
+        return on_host(buffer)[()]
+    names = None
+    if has_names:
+        names = result_names(call, buffer.shape)
+    if buffer is origin._layout and names in (None, origin.names):
+        return origin
+    return origin._of(buffer, names, origin.context, reservation)
+
+
+def _map_arrays(value: Any, change: Callable[[Any], Any]) -> Any:
     """Apply `change` to every array in nested lists and tuples, named tuples included."""
     if isinstance(value, list | tuple):
-        items = [_mapped(item, change) for item in value]
+        items = [_map_arrays(item, change) for item in value]
         if all(new is old for new, old in zip(items, value, strict=True)):
             return value
-        return items if isinstance(value, list) else getattr(value, "_make", tuple)(items)
-    return change(value) if isinstance(value, Storage) or is_buffer(value) else value
+        if isinstance(value, list):
+            return items
+        make_tuple = getattr(value, "_make", tuple)
+        return make_tuple(items)
+    if isinstance(value, Storage) or is_buffer(value):
+        return change(value)
+    return value
 
 
 def _only_reshapes(call: NumpyCall, origin: Storage) -> bool:
-    """Whether the result is a row-order view of all of `origin`."""
+    """Return whether the result is a view of all of `origin`, in row-major order."""
     return (
         call.name in _RESHAPES
         and call.operand() is origin
@@ -110,15 +138,23 @@ def _gives_scalars(call: NumpyCall) -> bool:
 
 
 def _require_one_context(ctx: Context, operands: list[Any], any_cpu: bool) -> None:
+    """Raise if an operand is not on `ctx`. With `any_cpu`, all CPU contexts count as one."""
     for array in operands:
-        if isinstance(array, Storage):
-            other = array.context
-        elif is_gpu_buffer(array):
-            other = gpu(array.device.id)
-        else:
-            other = ctx if ctx.device_type == "cpu" else HOST
-        if other != ctx and not (any_cpu and other.device_type == ctx.device_type == "cpu"):
+        other = _context_of(array, beside=ctx)
+        both_on_cpu = other.device_type == ctx.device_type == "cpu"
+        if other != ctx and not (any_cpu and both_on_cpu):
             raise ValueError(
                 f"cannot combine an array on {ctx} with one on {other}. "
                 f"Move one first, with nv.asarray(x).as_in_context(nv.{ctx})."
             )
+
+
+def _context_of(array: Any, beside: Context) -> Context:
+    if isinstance(array, Storage):
+        return array.context
+    if is_gpu_buffer(array):
+        return gpu(array.device.id)
+    # A NumPy array has no context of its own, so it fits any CPU context.
+    if beside.device_type == "cpu":
+        return beside
+    return HOST

@@ -35,12 +35,13 @@ class _ImportWatcher:
 def _register() -> bool:
     numpy_backend = getattr(sys.modules.get("einops._backends"), "NumpyBackend", None)
     if numpy_backend is not None:
-        _backend_like(numpy_backend)
+        _define_backend(numpy_backend)
     return numpy_backend is not None
 
 
-@cache  # Also keeps the class alive: einops finds it through __subclasses__, which is weak.
-def _backend_like(numpy_backend: Any) -> type:
+# The cache also keeps the class alive: einops finds it through __subclasses__, which is weak.
+@cache
+def _define_backend(numpy_backend: Any) -> type:
     class NdvizBackend(numpy_backend):  # type: ignore[misc]
         framework_name = "ndviz"
 
@@ -48,6 +49,8 @@ def _backend_like(numpy_backend: Any) -> type:
             return isinstance(tensor, tuple(_admitted))
 
         def to_numpy(self, x: Any) -> Any:
-            return x.asnumpy() if hasattr(type(x), "asnumpy") else np.asarray(x)
+            if hasattr(type(x), "asnumpy"):
+                return x.asnumpy()
+            return np.asarray(x)
 
     return NdvizBackend

@@ -22,15 +22,22 @@ _NUMPY_KINDS: dict[str, Kind] = {
 
 @lru_cache(maxsize=256)
 def kind_of(dtype: np.dtype[Any]) -> Kind:
-    if dtype.type.__module__ == ml_dtypes.__name__:  # Their kind letters say little.
-        name = dtype.type.__name__
-        return "int" if "int" in name else "complex" if "complex" in name else "float"
-    return "record" if dtype.names else _NUMPY_KINDS.get(dtype.kind, "object")
+    """Return what sort of values a dtype holds."""
+    # The types of ml_dtypes mostly have the kind letter "V", so their names must tell.
+    if dtype.type.__module__ == ml_dtypes.__name__:
+        if "int" in dtype.type.__name__:
+            return "int"
+        if "complex" in dtype.type.__name__:
+            return "complex"
+        return "float"
+    if dtype.names:
+        return "record"
+    return _NUMPY_KINDS.get(dtype.kind, "object")
 
 
 @lru_cache(maxsize=256)
 def working_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """A type that holds every value of this one exactly, and that NumPy computes on quickly."""
+    """Return a type that holds every value of this one exactly, and is fast in NumPy."""
     kind = kind_of(dtype)
     if kind == "time":
         return np.dtype(np.int64)
@@ -42,4 +49,6 @@ def working_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
         return np.dtype(np.float32)
     if kind == "complex" and dtype.itemsize < 8:
         return np.dtype(np.complex64)
-    return dtype if dtype.isnative else dtype.newbyteorder("=")
+    if not dtype.isnative:
+        return dtype.newbyteorder("=")
+    return dtype

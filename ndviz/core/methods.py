@@ -17,14 +17,17 @@ from ndviz.core.storage import names_of
 
 
 def _method(function: Callable[..., Any]) -> Callable[Concatenate[Any, ...], Any]:
-    """The method that calls a NumPy function with the array as its first argument."""
+    """Make a method that calls a NumPy function with the array as its first argument."""
 
     def method(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         return function(self, *args, **kwargs)
 
     method.__name__ = function.__name__
     method.__qualname__ = f"NDArray.{function.__name__}"
-    method.__doc__ = f"`numpy.{function.__name__}` of this array. An axis may be given by name."
+    method.__doc__ = (
+        f"Apply `numpy.{function.__name__}` to this array. It takes the same arguments, "
+        "and an axis may also be given by name."
+    )
     method.__signature__ = _signature_of(function)  # type: ignore[attr-defined]
     return method
 
@@ -37,7 +40,7 @@ def _signature_of(function: Callable[..., Any]) -> inspect.Signature | None:
 
 
 class Methods(Protocols):
-    """Each takes the arguments that it takes in NumPy."""
+    """NumPy's methods. Each takes the arguments that it takes in NumPy."""
 
     __slots__ = ()
 
@@ -52,7 +55,7 @@ class Methods(Protocols):
 
     @property
     def imag(self) -> Self:
-        """The imaginary parts: a view of a complex array, else zeros."""
+        """The imaginary parts: a view if the array is complex, and zeros otherwise."""
         with working_on(self.context):
             return self._of(self._buffer.imag, self.names, self.context)
 
@@ -73,18 +76,42 @@ class Methods(Protocols):
         return self.swapaxes(-1, -2)
 
     def transpose(self, *axes: Any) -> Self:
-        """A view with the axes in this order, by number or by name; reversed if none are given.
+        """Reorder the axes, without copying.
 
+        Parameters
+        ----------
+        *axes : int or str
+            The axes in their new order, by number or by name. By default they are reversed.
+
+        Returns
+        -------
+        NDArray
+
+        Examples
+        --------
         >>> import ndviz as nv
         >>> nv.zeros((2, 3), names=("y", "x")).transpose("x", "y").shape
         (3, 2)
         """
-        as_one = len(axes) == 1 and (axes[0] is None or np.ndim(axes[0]) > 0)
-        return self._through(np.transpose, axes[0] if as_one else axes or None)
+        is_one_sequence = len(axes) == 1 and (axes[0] is None or np.ndim(axes[0]) > 0)
+        if is_one_sequence:
+            return self._through(np.transpose, axes[0])
+        return self._through(np.transpose, axes or None)
 
     def swapaxes(self, axis1: Axis, axis2: Axis) -> Self:
-        """A view with two axes swapped.
+        """Swap two axes, without copying.
 
+        Parameters
+        ----------
+        axis1, axis2 : int or str
+            The two axes, by number or by name.
+
+        Returns
+        -------
+        NDArray
+
+        Examples
+        --------
         >>> import ndviz as nv
         >>> nv.zeros((2, 3, 4)).swapaxes(0, 2).shape
         (4, 3, 2)
@@ -92,8 +119,19 @@ class Methods(Protocols):
         return self._through(np.swapaxes, axis1, axis2)
 
     def squeeze(self, axis: Axis | tuple[Axis, ...] | None = None) -> Self:
-        """A view without these axes of size 1, or without all such axes.
+        """Remove axes of size 1, without copying.
 
+        Parameters
+        ----------
+        axis : int or str, or a tuple of them, optional
+            The axes to remove. By default all axes of size 1 are removed.
+
+        Returns
+        -------
+        NDArray
+
+        Examples
+        --------
         >>> import ndviz as nv
         >>> nv.zeros((1, 3, 1)).squeeze(0).shape
         (3, 1)
@@ -101,8 +139,19 @@ class Methods(Protocols):
         return self._through(np.squeeze, axis)
 
     def ravel(self, order: Order = "C") -> Self:
-        """The values along one axis; a view if they are contiguous.
+        """Lay the values out along one axis. They are copied only if they are not contiguous.
 
+        Parameters
+        ----------
+        order : {"C", "F", "A", "K"}, default "C"
+            The order in which the values are read, as in NumPy.
+
+        Returns
+        -------
+        NDArray
+
+        Examples
+        --------
         >>> import ndviz as nv
         >>> nv.array([[1, 2], [3, 4]]).ravel("F").tolist()
         [1, 3, 2, 4]
@@ -110,8 +159,19 @@ class Methods(Protocols):
         return self._through(np.ravel, order)
 
     def flatten(self, order: Order = "C") -> Self:
-        """A copy of the values along one axis.
+        """Copy the values into an array with one axis.
 
+        Parameters
+        ----------
+        order : {"C", "F", "A", "K"}, default "C"
+            The order in which the values are read, as in NumPy.
+
+        Returns
+        -------
+        NDArray
+
+        Examples
+        --------
         >>> import ndviz as nv
         >>> nv.zeros((2, 3)).flatten().shape
         (6,)
@@ -128,23 +188,61 @@ class Methods(Protocols):
         subok: bool = True,
         copy: bool = True,
     ) -> Self:
-        """The values cast to another type. `subok` has no effect: the result is an NDArray.
+        """Cast the values to another type.
 
+        Parameters
+        ----------
+        dtype : dtype
+            The new type.
+        order : {"C", "F", "A", "K"}, default "K"
+            The memory layout of the result, as in NumPy.
+        casting : str, default "unsafe"
+            Which casts are allowed, as in NumPy.
+        subok : bool, default True
+            This has no effect: the result is always an NDArray.
+        copy : bool, default True
+            If false, this array itself is returned when no cast is needed.
+
+        Returns
+        -------
+        NDArray
+
+        Examples
+        --------
         >>> import ndviz as nv
         >>> nv.array([1.7]).astype("int8").tolist()
         [1]
         """
-        # CuPy knows only the default casting.
-        rule = {} if casting == "unsafe" else {"casting": casting}
+        # CuPy has no `casting` keyword, so the default is not passed on.
+        rule = {}
+        if casting != "unsafe":
+            rule["casting"] = casting
         with working_on(self.context):
             cast = self._buffer.astype(dtype, order, copy=copy, **rule)
         if cast is self._buffer:
             return self
-        return self._of(cast, self.names if cast.ndim == self.ndim else None, self.context)
+        if cast.ndim != self.ndim:  # A subarray dtype adds axes, so the names no longer fit.
+            return self._of(cast, None, self.context)
+        return self._of(cast, self.names, self.context)
 
     def clip(self, min: Any = None, max: Any = None, out: Any = None, **kwargs: Any) -> Any:
-        """The values limited to a range, of which either end may be left out.
+        """Limit the values to a range.
 
+        Parameters
+        ----------
+        min, max : array_like, optional
+            The limits. Either one may be left out.
+        out : NDArray, optional
+            An array to write the result into.
+        **kwargs
+            Passed on to `numpy.clip`.
+
+        Returns
+        -------
+        NDArray
+
+        Examples
+        --------
         >>> import ndviz as nv
         >>> nv.array([-1, 2]).clip(0).tolist()
         [0, 2]
@@ -152,8 +250,15 @@ class Methods(Protocols):
         return np.clip(self, min, max, out=out, **kwargs)
 
     def item(self, *index: Any) -> Any:
-        """One value as a Python scalar.
+        """Return one element as a Python scalar.
 
+        Parameters
+        ----------
+        *index : int
+            The position of the element. It may be left out if the array has only one.
+
+        Examples
+        --------
         >>> import ndviz as nv
         >>> nv.array([[1, 2], [3, 4]]).item(1, 0)
         3
@@ -161,8 +266,10 @@ class Methods(Protocols):
         return on_host(self._buffer).item(*index)
 
     def tolist(self) -> Any:
-        """The values as nested lists of Python scalars.
+        """Return the values as nested lists of Python scalars.
 
+        Examples
+        --------
         >>> import ndviz as nv
         >>> nv.ones((1, 2)).tolist()
         [[1.0, 1.0]]
@@ -170,8 +277,15 @@ class Methods(Protocols):
         return self._buffer.tolist()
 
     def tobytes(self, order: Order = "C") -> bytes:
-        """The raw bytes of the values.
+        """Return the raw bytes of the values.
 
+        Parameters
+        ----------
+        order : {"C", "F", "A"}, default "C"
+            The order in which the values are read, as in NumPy.
+
+        Examples
+        --------
         >>> import ndviz as nv
         >>> nv.array([104, 105], "uint8").tobytes()
         b'hi'

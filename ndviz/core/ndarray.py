@@ -19,10 +19,19 @@ from ndviz.core.text import nested_form, plain_form
 
 
 class NDArray(Methods):
-    """An array with NumPy's meaning, plus axis names, a context and reshape codes.
+    """An array that behaves like NumPy's, and also has axis names, a context and reshape codes.
 
-    Make one with `array`, `asarray`, `zeros`, `ones`, `full`, `empty` or `arange`.
+    The usual way to make one is `array`, `asarray`, `zeros`, `ones`, `full`, `empty` or `arange`.
 
+    Parameters
+    ----------
+    buffer : numpy.ndarray or cupy.ndarray
+        The array to wrap. Its memory is shared.
+    names : sequence of str or None, optional
+        A name for each axis.
+
+    Examples
+    --------
     >>> import ndviz as nv
     >>> nv.array([[1, 2], [3, 4]], names=("row", "column")).sum("row")
     [4 6]
@@ -38,30 +47,60 @@ class NDArray(Methods):
         reverse: bool = False,
         copy: bool | None = None,
     ) -> Self:
-        """The same values in another shape: a view whenever the layout allows.
+        """Give the same values another shape. They are copied only if the memory layout needs it.
 
-        Beside sizes, `shape` takes codes, which use up the axes from left to right, or with
-        `reverse` from right to left: 0 keeps an axis, -1 is inferred, -2 keeps all the rest,
-        -3 merges two axes, and -4, a, b splits one.
+        Parameters
+        ----------
+        *shape : int or tuple of int
+            Sizes, or MXNet's codes, which use up the axes from left to right. 0 keeps an axis, -1
+            is inferred, -2 keeps all the rest, -3 merges two axes, and -4, a, b splits one.
+        order : {"C", "F", "A"}, default "C"
+            The order in which the values are read and placed, as in NumPy.
+        reverse : bool, default False
+            If true, the codes use up the axes from right to left.
+        copy : bool, optional
+            True always copies. False raises an error if a copy would be needed.
 
+        Returns
+        -------
+        NDArray
+
+        Examples
+        --------
         >>> import ndviz as nv
         >>> nv.zeros((2, 3, 4)).reshape(-3, 0).shape
         (6, 4)
         """
         if not shape:
             raise TypeError("reshape needs a shape. For an array with no axes, pass ().")
-        sizes = resolve_shape(self.shape, shape[0] if len(shape) == 1 else shape, reverse)
+        if len(shape) == 1:
+            shape = shape[0]
+        sizes = resolve_shape(self.shape, shape, reverse)
         result = self._through(np.reshape, sizes, order=order)
-        # Neither NumPy 2.0 nor CuPy takes `copy`.
-        if copy is None or (self.size and np.may_share_memory(result, self) != bool(copy)):
+        if copy is None:
             return result
-        if not copy and self.size:
+        # Neither NumPy 2.0 nor CuPy takes `copy`, so it is enforced here.
+        is_view = self.size == 0 or np.may_share_memory(result, self)
+        if copy and is_view:
+            return result.copy("K")
+        if not copy and not is_view:
             raise ValueError(f"cannot reshape to {sizes} with copy=False: its layout needs a copy")
-        return result.copy("K") if copy else result
+        return result
 
     def reshape_like(self, other: Any) -> Self:
-        """The same values in the shape of another array.
+        """Give the same values the shape of another array.
 
+        Parameters
+        ----------
+        other : array_like
+            The array whose shape is taken.
+
+        Returns
+        -------
+        NDArray
+
+        Examples
+        --------
         >>> import ndviz as nv
         >>> nv.arange(6).reshape_like(nv.zeros((2, 3))).shape
         (2, 3)
@@ -69,8 +108,19 @@ class NDArray(Methods):
         return self._through(np.reshape, literal_shape(self.shape, np.shape(other)))
 
     def expand_dims(self, axis: Axis | tuple[Axis, ...]) -> Self:
-        """A view with a new axis of size 1 at this position.
+        """Insert an axis of size 1, without copying.
 
+        Parameters
+        ----------
+        axis : int or tuple of int
+            The position of each new axis in the result.
+
+        Returns
+        -------
+        NDArray
+
+        Examples
+        --------
         >>> import ndviz as nv
         >>> nv.zeros(3).expand_dims(0).shape
         (1, 3)
@@ -78,30 +128,56 @@ class NDArray(Methods):
         return self._through(np.expand_dims, axis)
 
     def copy(self, order: Order = "C", *, ctx: Context | None = None) -> Self:
-        """A writable copy with the same dtype and names, on `ctx` or else beside this array.
+        """Make a writable copy that has the same dtype and names.
 
+        Parameters
+        ----------
+        order : {"C", "F", "A", "K"}, default "C"
+            The memory layout of the copy, as in NumPy.
+        ctx : Context, optional
+            The device for the copy. By default it is this array's.
+
+        Returns
+        -------
+        NDArray
+
+        Examples
+        --------
         >>> import ndviz as nv
         >>> nv.ones(2, "int8").copy(ctx=nv.cpu(1))
         [1 1]
         <NDArray 2 @cpu(1)>
         """
-        ctx = self.context if ctx is None else chosen_context(ctx)
+        if ctx is None:
+            ctx = self.context
+        ctx = chosen_context(ctx)
         return self._of(copied_to(ctx, self._buffer, order), self.names, ctx)
 
     def as_in_context(self, ctx: Context) -> Self:
-        """This array if it is on `ctx`, else a copy there.
+        """Return this array if it is on `ctx` already, or else a copy there.
 
+        Parameters
+        ----------
+        ctx : Context
+            The device.
+
+        Examples
+        --------
         >>> import ndviz as nv
         >>> a = nv.zeros(2)
         >>> a.as_in_context(nv.cpu(0)) is a
         True
         """
         ctx = chosen_context(ctx)
-        return self if ctx == self.context else self.copy("K", ctx=ctx)
+        if ctx == self.context:
+            return self
+        return self.copy("K", ctx=ctx)
 
     def asnumpy(self) -> HostArray[Any]:
-        """A NumPy copy in main memory. `np.asarray` shares the memory instead.
+        """Copy the values into a NumPy array. To share the memory instead, use `np.asarray`.
 
+        Examples
+        --------
         >>> import ndviz as nv
         >>> nv.arange(3).asnumpy()
         array([0, 1, 2])
@@ -110,8 +186,15 @@ class NDArray(Methods):
         return host
 
     def set(self, value: Any) -> Self:
-        """Fill in place with a value, or with an array that broadcasts, and return this array.
+        """Fill this array in place, and return it.
 
+        Parameters
+        ----------
+        value : scalar or array_like
+            One value, or an array that broadcasts to this one's shape.
+
+        Examples
+        --------
         >>> import ndviz as nv
         >>> nv.empty((2, 2), int).set([1, 2]).tolist()
         [[1, 2], [1, 2]]
@@ -122,8 +205,15 @@ class NDArray(Methods):
         return self
 
     def to_string(self, threshold: float = 1000) -> str:
-        """The values with a line per row; past `threshold` values, the edges around `...`.
+        """Return the values as text, with one line for each row.
 
+        Parameters
+        ----------
+        threshold : int, default 1000
+            An array with more values than this shows only its edges, with `...` between them.
+
+        Examples
+        --------
         >>> import ndviz as nv
         >>> print(nv.ones((2, 3)).to_string())
         [
@@ -143,14 +233,17 @@ class NDArray(Methods):
         html: str = show(self)._repr_html_()
         return html
 
-    if not TYPE_CHECKING:  # Or a type checker would accept any attribute.
+    # A type checker that saw `__getattr__` would accept any attribute.
+    if not TYPE_CHECKING:
 
         def __getattr__(self, name):
             message = f"'NDArray' object has no attribute {name!r}"
             if not name.startswith("_") and hasattr(np.ndarray, name):
                 is_function = callable(getattr(np.ndarray, name)) and hasattr(np, name)
-                way = f"np.{name}(a)" if is_function else f"np.asarray(a).{name}"
-                message += f": use {way}"
+                if is_function:
+                    message += f": use np.{name}(a)"
+                else:
+                    message += f": use np.asarray(a).{name}"
             raise AttributeError(message, name=name, obj=self)
 
     def __copy__(self) -> Self:
@@ -175,7 +268,8 @@ class NDArray(Methods):
 
 def unpickle(state: dict[str, Any]) -> NDArray:
     """Rebuild a pickled array. Stored pickles name this function: never move or rename it."""
-    ctx, values = Context(*state["context"]), state["values"]
+    ctx = Context(*state["context"])
+    values = state["values"]
     if ctx.device_type == "gpu" and ctx.device_id >= num_gpus():
         warnings.warn(f"there is no {ctx} here, so the array is loaded on {HOST}", stacklevel=2)
         ctx = HOST

@@ -13,7 +13,7 @@ _MAX_AXES = 64
 
 
 def from_nested(data: Any, dtype: DTypeLike | None = None) -> HostArray[Any]:
-    """What `np.array(data, dtype)` gives, but a ragged list is explained.
+    """Return `np.array(data, dtype)`. For a ragged list, the error says which row does not fit.
 
     >>> from_nested([[1, 2], [3]])
     Traceback (most recent call last):
@@ -23,19 +23,22 @@ def from_nested(data: Any, dtype: DTypeLike | None = None) -> HostArray[Any]:
         return np.array(data, dtype=dtype)
     except ValueError:
         holds_records = dtype is not None and np.dtype(dtype).names is not None
-        misfit = _first_misfit(data, (), {}, holds_records)
-        if misfit is None:
+        problem = _first_ragged_row(data, (), {}, holds_records)
+        if problem is None:
             raise
     raise ValueError(
-        f"cannot make an array of a ragged list: {misfit}. "
+        f"cannot make an array of a ragged list: {problem}. "
         "Rows at the same depth must have the same length."
     )
 
 
-def _first_misfit(
+def _first_ragged_row(
     item: Any, index: tuple[int, ...], lengths: dict[int, int | None], holds_records: bool
 ) -> str | None:
-    """Walk in row order. The first item met at each depth sets the length for that depth."""
+    """Describe the first row whose length differs from the others at its depth, if there is one.
+
+    The first row that is met at each depth sets the length for that depth, in `lengths`.
+    """
     depth = len(index)
     if depth > _MAX_AXES:
         raise ValueError(f"cannot make an array of lists nested more than {_MAX_AXES} deep")
@@ -47,23 +50,27 @@ def _first_misfit(
         return f"{_describe(index, length)}, but {_describe((0,) * depth, expected)}"
     if length is None:
         return None
-    # The rows of a regular array all look like its first.
-    rows = item[:1] if isinstance(item, np.ndarray) else item
-    for position, row in enumerate(rows):
-        if misfit := _first_misfit(row, (*index, position), lengths, holds_records):
-            return misfit
+    if isinstance(item, np.ndarray):
+        item = item[:1]  # All rows of an array have the shape of the first.
+    for position, row in enumerate(item):
+        problem = _first_ragged_row(row, (*index, position), lengths, holds_records)
+        if problem:
+            return problem
     return None
 
 
 def _length(item: Any, holds_records: bool) -> int | None:
-    """How long a row is; None for what NumPy takes as a single value."""
-    if isinstance(item, np.ndarray):
-        return len(item) if item.ndim else None
-    if isinstance(item, str | bytes) or (holds_records and isinstance(item, tuple)):
+    """Return the length of a row, or None for anything that NumPy takes as a single value."""
+    is_record = holds_records and isinstance(item, tuple)
+    if isinstance(item, str | bytes) or is_record:
         return None
-    return len(item) if isinstance(item, Sequence) else None
+    if isinstance(item, Sequence) or (isinstance(item, np.ndarray) and item.ndim > 0):
+        return len(item)
+    return None
 
 
 def _describe(index: tuple[int, ...], length: int | None) -> str:
     place = "".join(f"[{position}]" for position in index)
-    return f"row {place} " + ("is a single value" if length is None else f"has length {length}")
+    if length is None:
+        return f"row {place} is a single value"
+    return f"row {place} has length {length}"

@@ -21,7 +21,7 @@ from ndviz.core.storage import Storage
 
 
 def _operator(name: str, rule: str = "ufunc.__call__") -> Callable[[Any, Any], Any]:
-    """An operator for which ndarray does more than call the ufunc."""
+    """Make the method for an operator for which ndarray does more than call the ufunc."""
 
     def method(self: Any, other: Any) -> Any:
         if is_foreign(type(other), "__array_ufunc__"):
@@ -43,8 +43,12 @@ class Protocols(Storage, NDArrayOperatorsMixin):
         if method == "at" and isinstance(inputs[0], Storage) and not inputs[0].writable:
             # NumPy's fast path for `at` writes without looking at the flag.
             raise ValueError(f"np.{ufunc.__name__}.at cannot write to a read-only array")
-        name = ufunc.__name__ if ufunc.signature else f"ufunc.{method}"
-        function = ufunc if method == "__call__" else getattr(ufunc, method)
+        name = f"ufunc.{method}"
+        if ufunc.signature:  # One such as matmul is not elementwise, so it has a rule of its own.
+            name = ufunc.__name__
+        function = ufunc
+        if method != "__call__":
+            function = getattr(ufunc, method)
         return run(NumpyCall(name, function, inputs, kwargs), self)
 
     def __array_function__(
@@ -61,7 +65,7 @@ class Protocols(Storage, NDArrayOperatorsMixin):
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> HostArray[Any]:
         if self.context.device_type == "gpu":
             raise TypeError(
-                f"an array on {self.context} is not copied to the host unasked. Call asnumpy()."
+                f"NumPy cannot read an array on {self.context}. To copy it, call its asnumpy()."
             )
         return np.array(self._buffer, dtype=dtype, copy=copy)
 
@@ -147,7 +151,9 @@ class Protocols(Storage, NDArrayOperatorsMixin):
         return operator.index(on_host(self._buffer))
 
     def __format__(self, spec: str) -> str:
-        return format(on_host(self._buffer), spec) if spec else str(self)
+        if not spec:
+            return str(self)
+        return format(on_host(self._buffer), spec)
 
     # ndarray compares records and unrelated types, has short cuts for some powers, and lets a
     # sparse matrix do the product.
@@ -159,4 +165,7 @@ class Protocols(Storage, NDArrayOperatorsMixin):
 
 
 def _names_fields(key: Any) -> bool:
-    return isinstance(key, str) or (isinstance(key, list) and bool(key) and isinstance(key[0], str))
+    """Return whether an index picks fields of a structured array by name."""
+    if isinstance(key, list) and key:
+        return isinstance(key[0], str)
+    return isinstance(key, str)

@@ -1,4 +1,8 @@
-"""Reshape codes: from a shape and a request to plain sizes, or to the reason there are none."""
+"""Turns MXNet's reshape codes into plain sizes, or explains why the request cannot be met.
+
+`_apply_codes` replaces every code except -1 with sizes. `_infer_size` then fills in the -1, and
+checks that the sizes hold the right number of values. If they do not, `_advice` suggests a change.
+"""
 
 from __future__ import annotations
 
@@ -15,61 +19,70 @@ MERGE = -3
 SPLIT = -4
 
 _LARGEST_SIZE = 2**63 - 1
-# Bounds the search for sizes to suggest, so that an error about a huge array is still quick.
+# The search for sizes to suggest stops here, so that an error about a huge array is still quick.
 _LARGEST_TRIAL_DIVISOR = 20_000
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth")
 
 
 class _Impossible(Exception):
-    """Why a request cannot be met; `resolve_shape` adds what was asked."""
+    """Says why a request cannot be met. `resolve_shape` adds what was asked."""
 
 
 def resolve_shape(
     shape: Sequence[int], codes: SupportsIndex | Iterable[SupportsIndex], reverse: bool = False
 ) -> tuple[int, ...]:
-    """The sizes that `codes` ask of an array of this shape.
+    """Return the sizes that `codes` ask of an array of this shape.
 
     >>> resolve_shape((2, 3, 4), (-3, -4, 2, -1))
     (6, 2, 2)
     >>> resolve_shape((10, 5, 4), (-1, 0), reverse=True)
     (50, 4)
     """
-    shape, request = integer_sizes(shape), integer_sizes(codes)
-    step = -1 if reverse else 1
+    shape = integer_sizes(shape)
+    request = integer_sizes(codes)
     count = prod(shape)
     try:
-        if count == 0 and not reverse and min(request, default=0) >= INFER:
+        if reverse:
+            sizes = _apply_codes(shape[::-1], request[::-1], "first")[::-1]
+        elif count == 0 and min(request, default=0) >= INFER:
+            # For an empty array, 0 is a size, as in NumPy, and not the code that keeps an axis.
             sizes = list(request)
         else:
-            sizes = _decoded(shape[::step], request[::step], "first" if reverse else "last")[::step]
+            sizes = _apply_codes(shape, request, "last")
         if max(sizes, default=0) > _LARGEST_SIZE:
             raise _Impossible("a size must fit in 64 bits.")
-        return _fitted(sizes, count)
+        return _infer_size(sizes, count)
     except _Impossible as reason:
         direction = " in reverse" if reverse else ""
         raise ValueError(f"cannot reshape {shape} to {request}{direction}: {reason}") from None
 
 
 def literal_shape(shape: Sequence[int], target: Sequence[int]) -> tuple[int, ...]:
-    """`target`, which is another array's shape and so holds no codes, if the values fit it."""
+    """Return `target` if the values fit it. It is another array's shape, so it holds no codes."""
     try:
-        return _fitted(list(target), prod(shape))
+        return _infer_size(list(target), prod(shape))
     except _Impossible as reason:
         raise ValueError(f"cannot reshape {tuple(shape)} to {tuple(target)}: {reason}") from None
 
 
 def integer_sizes(sizes: Any) -> tuple[int, ...]:
-    """One size or several, as Python integers, which cannot overflow."""
-    several = isinstance(sizes, Iterable) and getattr(sizes, "ndim", 1) > 0
+    """Return one size or several as Python integers, which cannot overflow."""
+    is_sequence = isinstance(sizes, Iterable) and getattr(sizes, "ndim", 1) > 0
     try:
-        return tuple(map(operator.index, sizes if several else [sizes]))
+        if is_sequence:
+            return tuple(map(operator.index, sizes))
+        return (operator.index(sizes),)
     except TypeError:
         raise TypeError(f"a shape is made of integers, not {sizes!r}") from None
 
 
-def _decoded(shape: tuple[int, ...], request: tuple[int, ...], end: str) -> list[int]:
-    """Replace every code but -1 with sizes. A size or a -1 also uses up one source axis."""
-    axes, codes = iter(shape), iter(request)
+def _apply_codes(shape: tuple[int, ...], request: tuple[int, ...], end: str) -> list[int]:
+    """Replace every code but -1 with sizes. A size or a -1 also uses up one axis of `shape`.
+
+    `end` is the word for the end at which axes may be left over: "last", or "first" in reverse.
+    """
+    axes = iter(shape)
+    codes = iter(request)
     sizes: list[int] = []
 
     def take(wanted: int, purpose: str) -> list[int]:
@@ -86,7 +99,8 @@ def _decoded(shape: tuple[int, ...], request: tuple[int, ...], end: str) -> list
         elif code == MERGE:
             sizes.append(prod(take(2, "-3 merges two axes")))
         elif code == SPLIT:
-            sizes += _split(take(1, "-4 splits an axis")[0], list(islice(codes, 2)))
+            (size,) = take(1, "-4 splits an axis")
+            sizes += _split(size, list(islice(codes, 2)))
         elif code >= INFER:
             sizes.append(code)
             next(axes, None)
@@ -96,10 +110,14 @@ def _decoded(shape: tuple[int, ...], request: tuple[int, ...], end: str) -> list
                 "-2 (keep the rest), -3 (merge two) and -4 (split one)."
             )
     unused = list(axes)
-    # Codes speak of single axes, so no change of one size makes up for an axis left out.
-    is_fixed = INFER not in sizes and any(code <= KEEP for code in request)
-    if unused and is_fixed and prod(sizes) != prod(shape) == prod(sizes) * prod(unused):
-        which = f"the {end} axis is" if len(unused) == 1 else f"the {end} {len(unused)} axes are"
+    # With codes, the likely mistake is a forgotten axis, so `_advice` on sizes would mislead.
+    has_codes = INFER not in sizes and any(code <= KEEP for code in request)
+    is_too_small = prod(sizes) != prod(shape)
+    fits_with_unused = prod(sizes) * prod(unused) == prod(shape)
+    if unused and has_codes and is_too_small and fits_with_unused:
+        which = f"the {end} {len(unused)} axes are"
+        if len(unused) == 1:
+            which = f"the {end} axis is"
         raise _Impossible(f"{which} not used. Add -2 to keep the rest, or -1 to merge it.")
     return sizes
 
@@ -110,15 +128,15 @@ def _split(size: int, parts: list[int]) -> tuple[int, ...]:
             "-4 needs two sizes after it (before it, in reverse), of which one may be -1."
         )
     try:
-        return _fitted(parts, size)
+        return _infer_size(parts, size)
     except _Impossible as reason:
         raise _Impossible(
             f"-4 cannot split an axis of size {size} into {parts[0]} and {parts[1]}: {reason}"
         ) from None
 
 
-def _fitted(sizes: list[int], count: int) -> tuple[int, ...]:
-    """These sizes with any -1 filled in, so that they hold exactly `count` values."""
+def _infer_size(sizes: list[int], count: int) -> tuple[int, ...]:
+    """Return these sizes with any -1 filled in. They must hold exactly `count` values."""
     known = prod(size for size in sizes if size != INFER)
     values = "1 value" if count == 1 else f"{count} values"
     if sizes.count(INFER) > 1:
@@ -136,29 +154,42 @@ def _fitted(sizes: list[int], count: int) -> tuple[int, ...]:
 
 
 def _advice(sizes: list[int], count: int) -> str:
-    """Changes of one size that would fit; failing that, a whole shape near the request."""
+    """Suggest changes of one size that would fit or, if there is none, a whole nearby shape."""
     if count == 0:
         return "One of the sizes must be 0."
     changes = []
-    for position, size in enumerate(sizes[: len(_ORDINALS)]):
-        others = abs(prod(sizes[:position] + sizes[position + 1 :]))
-        if size != INFER and others and count % others == 0:
-            room = count // others
-            fits = _divisors_around(size, room) if INFER in sizes else [room]
-            changes.append(f"the {_ORDINALS[position]} size could be {' or '.join(map(str, fits))}")
+    for position, ordinal in enumerate(_ORDINALS[: len(sizes)]):
+        fits = _sizes_that_fit(sizes, position, count)
+        if fits:
+            changes.append(f"the {ordinal} size could be {' or '.join(map(str, fits))}")
     if changes:
         return ", or ".join(changes).capitalize() + "."
+    return f"{_nearby_shape(sizes, count)} would fit."
+
+
+def _sizes_that_fit(sizes: list[int], position: int, count: int) -> list[int]:
+    """Return sizes that would make the request work if they stood at this position."""
+    others = abs(prod(sizes[:position] + sizes[position + 1 :]))
+    if sizes[position] == INFER or others == 0 or count % others:
+        return []
+    if INFER in sizes:
+        return _divisors_around(sizes[position], count // others)
+    return [count // others]
+
+
+def _nearby_shape(sizes: list[int], count: int) -> tuple[int, ...]:
     nearby: list[int] = []
     for size in sizes[:-1]:
         fits = _divisors_around(max(size, 1), count // prod(nearby))
         nearby.append(min(fits, key=lambda fit: abs(fit - size)))
-    return f"{(*nearby, count // prod(nearby))} would fit."
+    return (*nearby, count // prod(nearby))
 
 
 def _divisors_around(size: int, count: int) -> list[int]:
-    """The nearest divisors of `count` that a short search finds on each side of `size`."""
+    """Return the divisors of `count` just below and above `size`, from a short search."""
     trials = range(1, min(isqrt(count), _LARGEST_TRIAL_DIVISOR) + 1)
     small = [trial for trial in trials if count % trial == 0]
     divisors = sorted({*small, *(count // divisor for divisor in small)})
     below = [divisor for divisor in divisors if divisor <= size]
-    return below[-1:] + divisors[len(below) : len(below) + 1]
+    above = [divisor for divisor in divisors if divisor > size]
+    return below[-1:] + above[:1]

@@ -19,14 +19,14 @@ from ndviz.core.type_flags import TypeFlag, type_flag_of
 
 
 class Reservation:
-    """Memory that is taken at first use, once, for an array and its reshaped views."""
+    """Memory that is allocated at its first use, and shared by an array and its reshaped views."""
 
     def __init__(self, shape: Any, dtype: Any, ctx: Context) -> None:
         library_for(ctx)  # A missing GPU is reported now, not at some later read.
         self.context = ctx
         self.buffer: Buffer = None
         self._lock = threading.Lock()
-        # One value, repeated: NumPy checks the shape and can answer questions about it.
+        # The stand-in repeats one value, so NumPy can answer questions about its shape.
         value = np.zeros((), dtype)  # A subarray dtype adds axes here.
         sizes = integer_sizes(shape) + value.shape
         if min(sizes, default=0) < 0:
@@ -48,7 +48,7 @@ class Storage:
 
     __slots__ = ("__weakref__", "_context", "_layout", "_names", "_reservation")
 
-    # The buffer or, while its allocation is delayed, a stand-in with its shape and dtype.
+    # This is the buffer or, while its allocation is delayed, a stand-in with its shape and dtype.
     _layout: Buffer
     _reservation: Reservation | None
     _names: Names | None
@@ -71,7 +71,7 @@ class Storage:
         ctx: Context,
         reservation: Reservation | None = None,
     ) -> Self:
-        """An array from parts that are known to be sound."""
+        """Make an array from parts that have already been checked."""
         array = cls.__new__(cls)
         array._hold(layout, names, ctx, reservation)
         return array
@@ -79,15 +79,18 @@ class Storage:
     def _hold(
         self, layout: Buffer, names: Names | None, ctx: Context, reservation: Reservation | None
     ) -> None:
-        admit(type(self))  # Here and not at import, so that importing ndviz changes nothing.
+        # einops is told here, and not at import, so that importing ndviz changes nothing.
+        admit(type(self))
         if isinstance(layout, np.ndarray):
-            layout = np.asarray(layout)  # np.matrix and its kin give operators other meanings.
+            layout = np.asarray(layout)  # A subclass such as np.matrix redefines operators.
             if reservation is None and ctx.device_type != "cpu":
                 ctx = HOST
         else:
             ctx = gpu_in_use(layout.device.id)
-        self._layout, self._reservation = layout, reservation
-        self._names, self._context = names, ctx
+        self._layout = layout
+        self._reservation = reservation
+        self._names = names
+        self._context = ctx
 
     @property
     def _buffer(self) -> Buffer:
@@ -107,7 +110,7 @@ class Storage:
 
     @property
     def names(self) -> Names | None:
-        """A name or None for each axis; None if no axis has a name."""
+        """A name or None for each axis. It is None itself if no axis has a name."""
         return self._names
 
     @property
@@ -124,7 +127,7 @@ class Storage:
 
     @property
     def type_flag(self) -> TypeFlag | None:
-        """The number of the dtype, or None if it has none."""
+        """MXNet's number for the dtype, or None if it has none."""
         return type_flag_of(self.dtype)
 
     @property
@@ -140,7 +143,7 @@ class Storage:
 
     @property
     def strides(self) -> tuple[int, ...]:
-        """The bytes between neighbours along each axis."""
+        """The number of bytes between neighbouring elements along each axis."""
         if self._reservation is None or self.size == 0:
             return tuple(self._layout.strides)
         return tuple(self.itemsize * prod(self.shape[axis + 1 :]) for axis in range(self.ndim))
@@ -152,22 +155,22 @@ class Storage:
 
     @property
     def size(self) -> int:
-        """The number of values."""
+        """The number of elements."""
         return int(self._layout.size)
 
     @property
     def itemsize(self) -> int:
-        """The bytes of one value."""
+        """The size of one element in bytes."""
         return self.dtype.itemsize
 
     @property
     def nbytes(self) -> int:
-        """The bytes of all the values."""
+        """The size of all the elements in bytes."""
         return self.size * self.itemsize
 
 
 def names_of(value: Any) -> Names:
-    """A name or None for each axis of any operand."""
+    """Return a name or None for each axis of any operand."""
     if isinstance(value, Storage):
         return value.names or (None,) * value.ndim
     return (None,) * np.ndim(value)

@@ -13,13 +13,16 @@ _KEPT_PER_AXIS = 6
 
 
 def plain_form(array: Storage) -> str:
-    """NumPy's text, then a line with the shape and context."""
-    values = str(array._buffer) if array._allocated else _NO_VALUES
-    return f"{values}\n<NDArray {'x'.join(map(str, array.shape)) or '()'} @{array.context}>"
+    """Return NumPy's text, and then a line with the shape and the context."""
+    values = _NO_VALUES
+    if array._allocated:
+        values = str(array._buffer)
+    shape = "x".join(map(str, array.shape)) or "()"
+    return f"{values}\n<NDArray {shape} @{array.context}>"
 
 
 def nested_form(array: Storage, threshold: float) -> str:
-    """A line per row and per bracket, then a line with the shape and context."""
+    """Return a line for each row and each bracket, and then one with the shape and the context."""
     if threshold < 0:
         raise ValueError(f"threshold is a number of values, so it cannot be {threshold}")
     if not array._allocated:
@@ -32,7 +35,7 @@ def nested_form(array: Storage, threshold: float) -> str:
 
 
 def _kept_counts(shape: tuple[int, ...], threshold: float) -> list[int]:
-    """How many positions of each axis to print, to stay within the threshold."""
+    """Return how many positions of each axis can be printed within the threshold."""
 
     def too_many(counts: list[int]) -> bool:
         # An empty row still takes a line.
@@ -48,16 +51,21 @@ def _kept_counts(shape: tuple[int, ...], threshold: float) -> list[int]:
 
 def _lines(block: Buffer, kept: list[int], indent: str) -> Iterator[str]:
     size = len(block)
-    head, tail = block[: (kept[0] + 1) // 2], block[size - kept[0] // 2 :]
-    gap = ["..."] if kept[0] < size else []
+    head = block[: (kept[0] + 1) // 2]
+    tail = block[size - kept[0] // 2 :]
+    is_shortened = kept[0] < size
     if block.ndim == 1:
-        values = [*map(_value, on_host(head)), *gap, *map(_value, on_host(tail))]
+        values = [_value(value) for value in on_host(head)]
+        if is_shortened:
+            values.append("...")
+        values += [_value(value) for value in on_host(tail)]
         yield f"{indent}[{','.join(values)}]"
         return
     yield f"{indent}["
     for row in head:
         yield from _lines(row, kept[1:], indent + " ")
-    yield from (f"{indent} {dots}" for dots in gap)
+    if is_shortened:
+        yield f"{indent} ..."
     for row in tail:
         yield from _lines(row, kept[1:], indent + " ")
     yield f"{indent}]"
@@ -65,4 +73,6 @@ def _lines(block: Buffer, kept: list[int], indent: str) -> Iterator[str]:
 
 def _value(value: object) -> str:
     # Quotes keep a comma inside a string apart from those between values.
-    return repr(str(value)) if isinstance(value, str) else str(value)
+    if isinstance(value, str):
+        return repr(str(value))
+    return str(value)

@@ -11,8 +11,10 @@ import numpy as np
 
 
 class TypeFlag(IntEnum):
-    """The number of an element type. NumPy takes a member wherever it takes a dtype.
+    """MXNet's number for an element type. NumPy takes a member wherever it takes a dtype.
 
+    Examples
+    --------
     >>> int(TypeFlag.int32), np.zeros(2, TypeFlag.int32).dtype
     (4, dtype('int32'))
     """
@@ -30,7 +32,9 @@ class TypeFlag(IntEnum):
     @property
     def dtype(self) -> np.dtype[Any]:
         """The NumPy dtype of this flag."""
-        return np.dtype(ml_dtypes.bfloat16 if self is TypeFlag.bfloat16 else self.name)
+        if self is TypeFlag.bfloat16:
+            return np.dtype(ml_dtypes.bfloat16)
+        return np.dtype(self.name)
 
     def __bool__(self) -> builtins.bool:
         # Otherwise `dtype or default` would throw float32 away, since it is 0.
@@ -41,5 +45,5 @@ _FLAGS = {flag.dtype: flag for flag in TypeFlag}
 
 
 def type_flag_of(dtype: np.dtype[Any]) -> TypeFlag | None:
-    """The flag of a dtype, or None if it has none."""
+    """Return the flag of a dtype, or None if it has none."""
     return _FLAGS.get(dtype)

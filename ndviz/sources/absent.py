@@ -13,7 +13,8 @@ class AbsentSource(Source):
 
     def __init__(self, shape: Iterable[object], dtype: np.dtype[np.generic], reason: str) -> None:
         self.shape = tuple(size if isinstance(size, int) else UNKNOWN for size in shape)
-        self.dtype, self.absent = dtype, reason
+        self.dtype = dtype
+        self.absent = reason
 
     def block(self, window: Window) -> Block:
         raise ValueError(f"this array has no values to read: {self.absent}")

@@ -60,27 +60,34 @@ _PLAIN = {int, float, bool, complex, str}
 
 
 def is_instance(x: Any, class_name: str) -> bool:
-    """`isinstance` by a class's public name. A library that is not imported has no instances."""
+    """Do `isinstance` by a class's public name. A library that is not imported has no instances."""
     module, _, name = class_name.rpartition(".")
     kind = getattr(sys.modules.get(module), name, None)
     return isinstance(kind, type) and isinstance(x, kind)
 
 
 def adapter_of(x: Any) -> str | None:
-    known = next((adapter for name, adapter in _ADAPTERS.items() if is_instance(x, name)), None)
-    if known or isinstance(x, np.generic | Mapping | type):
-        return known
+    """Return the name of the module in `libraries/` that reads `x`, or None if none does."""
+    for class_name, adapter in _ADAPTERS.items():
+        if is_instance(x, class_name):
+            return adapter
+    if isinstance(x, np.generic | Mapping | type):
+        return None
     is_sliceable = all(hasattr(x, name) for name in ("shape", "dtype", "__getitem__"))
-    return "protocol" if is_sliceable or any(hasattr(x, name) for name in _PROTOCOLS) else None
+    if is_sliceable or any(hasattr(x, name) for name in _PROTOCOLS):
+        return "protocol"
+    return None
 
 
 def as_source(x: Any) -> Source:
-    """The Source for one array. It shares the array's memory and reads nothing yet."""
+    """Return the Source for one array. It shares the array's memory, and reads nothing yet."""
     if isinstance(x, Source):
         return x
     source = _adapted(x)
     meaning = meaning_of(x)
-    return meaning.given_to(source) if meaning else source
+    if meaning:
+        return meaning.given_to(source)
+    return source
 
 
 def _adapted(x: Any) -> Source:
@@ -91,12 +98,7 @@ def _adapted(x: Any) -> Source:
     if isinstance(x, np.ndarray) and not is_instance(x, "astropy.units.Quantity"):
         return NumpySource(x)
     if isinstance(x, NDArray):
-        if x._allocated:
-            source = as_source(x._buffer)
-        else:
-            source = AbsentSource(x.shape, x.dtype, "no memory is allocated yet (delay_alloc)")
-        source.names, source.device, source.library = x.names, str(x.context), None
-        return source
+        return _from_ndarray(x)
     if is_named(x):
         raise TypeError("expected one array, not a mapping: pick a value, or nv.show them all")
     if adapter := adapter_of(x):
@@ -110,15 +112,26 @@ def _adapted(x: Any) -> Source:
         raise TypeError(f"expected an array, not {type(x).__name__}: pass its state_dict()")
     values = from_nested(x)
     if values.dtype == object and values.ndim == 0 and not isinstance(x, Number):
-        advice = ": make a list or a dict of it" if isinstance(x, Iterator) else ""
-        raise TypeError(
-            f"expected an array, a number or nested lists, not {type(x).__name__}{advice}"
-        )
+        message = f"expected an array, a number or nested lists, not {type(x).__name__}"
+        if isinstance(x, Iterator):
+            message += ": make a list or a dict of it"
+        raise TypeError(message)
     return NumpySource(values)
 
 
+def _from_ndarray(x: NDArray) -> Source:
+    if x._allocated:
+        source = as_source(x._buffer)
+    else:
+        source = AbsentSource(x.shape, x.dtype, "no memory is allocated yet (delay_alloc)")
+    source.names = x.names
+    source.device = str(x.context)
+    source.library = None
+    return source
+
+
 def leaves(nested: Sequence[Any], parents: tuple[int, ...] = ()) -> Iterator[Any]:
-    """What nested lists hold, other than plain numbers and text."""
+    """Yield the items of nested lists, other than plain numbers and texts."""
     if id(nested) in parents:
         raise ValueError("the list contains itself")
     # Looking at types first keeps a list of a million numbers quick.
@@ -139,27 +152,33 @@ def _is_foreign(x: Any) -> bool:
 
 
 def _from_list(nested: Sequence[Any]) -> Source:
-    """Such as a run's losses. NumPy cannot read a tensor that has a gradient or is on a device."""
+    """Read a list of another library's arrays, such as the losses of a training run.
+
+    NumPy cannot read a tensor that has a gradient or is on a device, so each item is read first.
+    """
     sources = {id(item): as_source(item) for item in filter(_is_foreign, leaves(nested))}
 
-    def mapped(item: Any, take: Callable[[Source], Any]) -> Any:
+    def replaced(item: Any, values_of: Callable[[Source], Any]) -> Any:
         if isinstance(item, list | tuple):
-            return [mapped(inner, take) for inner in item]
-        return take(sources[id(item)]) if id(item) in sources else item
+            return [replaced(inner, values_of) for inner in item]
+        if id(item) in sources:
+            return values_of(sources[id(item)])
+        return item
 
     unread = [source for source in sources.values() if source.absent or source.lazy]
     if not unread:
-        return NumpySource(from_nested(mapped(nested, lambda source: source.read())))
+        return NumpySource(from_nested(replaced(nested, lambda source: source.read())))
     if any(source.shape for source in unread):
         raise TypeError("expected one array, not a list of unread arrays: pick one, or stack them")
-    blank = from_nested(mapped(nested, lambda source: np.zeros(source.shape, source.dtype)))
-    reason = next(filter(None, (source.absent for source in unread)), None)
-    lazy = "the list holds lazy arrays: stack them with their own library, or compute them"
-    return AbsentSource(blank.shape, blank.dtype, reason or lazy)
+    # Zeros stand in for the scalars that cannot be read, to find the shape and the type.
+    zeros = from_nested(replaced(nested, lambda source: np.zeros(source.shape, source.dtype)))
+    reasons = [source.absent for source in unread if source.absent]
+    reasons.append("the list holds lazy arrays: stack them with their own library, or compute them")
+    return AbsentSource(zeros.shape, zeros.dtype, reasons[0])
 
 
 def is_named(x: Any) -> bool:
-    """Whether this holds arrays by name."""
+    """Return whether `x` is a mapping, or a Zarr group, which holds arrays by name."""
     if isinstance(x, Mapping):
         return adapter_of(x) is None  # One of SciPy's sparse formats is a dict.
     return is_instance(x, "zarr.Group")

@@ -8,18 +8,21 @@ from typing import Any, Self
 
 import numpy as np
 
+from ndviz.core.formatting import counted, one_line
 from ndviz.sources.absent import AbsentSource
 from ndviz.sources.source import Source
 
 
 @dataclass(frozen=True, slots=True)
 class Member:
+    """One array of a file that holds several."""
+
     array: Callable[[], Any]
-    """Gives the format's own array."""
+    """A function that returns the array for the user."""
     source: Callable[[], Any] | None = None
-    """Gives something to draw instead: one that is read in parts, or says why it cannot be."""
+    """A function that returns a Source for pictures, if that is cheaper than the array."""
     effort: float = 0
-    """Its size as a share of what is quick to read, if a sample of it needs no more reading."""
+    """Its size, as a fraction of what is quick to read. It is 0 if sampling would save nothing."""
 
     @classmethod
     def unreadable(cls, absent: Source) -> Self:
@@ -30,7 +33,7 @@ class Member:
 
     @classmethod
     def failed(cls, reason: str) -> Self:
-        """One of which not even the shape is known."""
+        """Make a member that cannot be read, and whose shape is not known either."""
         return cls.unreadable(AbsentSource((None,), np.dtype(object), reason))
 
     @classmethod
@@ -39,7 +42,7 @@ class Member:
 
     @classmethod
     def attempt(cls, read: Callable[[], Any]) -> Self:
-        """Read it now. A failure is this member's alone."""
+        """Read a member now. If that fails, the other members of the file can still be read."""
         try:
             return cls.holding(read())
         except Exception as error:
@@ -52,18 +55,21 @@ class Archive(Mapping[str, Any]):
     def __init__(
         self, path: Path, members: Mapping[str, Member], close: Callable[[], object] = lambda: None
     ) -> None:
-        self._path, self._members, self._close, self._is_open = path, members, close, True
+        self._path = path
+        self._members = members
+        self._close = close
+        self._is_open = True
 
     def __getitem__(self, name: str) -> Any:
         return self._read(name, self._members[name].array)
 
     def source(self, name: str) -> Any:
-        """What ndviz's own views read of a member."""
+        """Return a member in the form that ndviz's own pictures read."""
         member = self._members[name]
         return self._read(name, member.source or member.array)
 
     def sources(self) -> Iterator[tuple[str, Any]]:
-        """Each name with its `source`. One that cannot be opened says why, and sinks no other."""
+        """Yield each name with its `source`. If that cannot be opened, it says why."""
         for name in self:
             try:
                 source = self.source(name)
@@ -79,7 +85,7 @@ class Archive(Mapping[str, Any]):
         return sum(member.effort for member in self._members.values()) > 1
 
     def part(self, names: Iterable[str]) -> "Archive":
-        """Some of the members. Closing it leaves the file open."""
+        """Return an archive of some of the members. Closing it leaves this one open."""
         return Archive(self._path, {name: self._members[name] for name in names})
 
     def _read(self, name: str, reader: Callable[[], Any]) -> Any:
@@ -101,7 +107,7 @@ class Archive(Mapping[str, Any]):
         return len(self._members)
 
     def close(self) -> None:
-        """No more members can be asked for. Those that were already given keep working."""
+        """Close the file. The arrays that were already taken from it keep working."""
         if self._is_open:
             self._is_open = False
             self._close()
@@ -113,9 +119,10 @@ class Archive(Mapping[str, Any]):
         self.close()
 
     def __repr__(self) -> str:
-        names = [repr(name) for name in list(self)[:6]] + (["..."] if len(self) > 6 else [])
-        count = "1 array" if len(self) == 1 else f"{len(self)} arrays"
-        return f"<{count} in {str(self._path)!r}: {', '.join(names)}>"
+        names = [repr(name) for name in list(self)[:6]]
+        if len(self) > len(names):
+            names.append("...")
+        return f"<{counted(len(self), 'array')} in {str(self._path)!r}: {', '.join(names)}>"
 
 
 class UnreadableError(ValueError):
@@ -124,7 +131,7 @@ class UnreadableError(ValueError):
 
 @contextmanager
 def blaming(subject: str, verb: str = "read") -> Iterator[None]:
-    """Readers meet a damaged file with errors of every kind. This gives them all one form."""
+    """Turn any error inside the block into an UnreadableError that names the subject."""
     try:
         yield
     except UnreadableError:
@@ -136,8 +143,7 @@ def blaming(subject: str, verb: str = "read") -> Iterator[None]:
 
 
 def cause_of(error: BaseException) -> str:
-    """An error as one printable line, without the file that `blaming` named."""
+    """Return an error as one printable line, without the file that `blaming` named."""
     if isinstance(error, UnreadableError) and error.__cause__:
         return cause_of(error.__cause__)
-    cause = " ".join(str(error).split())[:300] or type(error).__name__
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in cause)
+    return one_line(error, 300) or type(error).__name__

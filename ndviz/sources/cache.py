@@ -16,16 +16,20 @@ Piece = tuple[Window, HostArray]
 
 
 class Cache(Source):
-    """The same values. It does not follow later changes to the array.
+    """A source that remembers some of its parent's values. It does not see later changes to them.
 
-    It keeps the last window given to `hold`, each single cell that is read, and the small
-    `wanted` windows as a scan of the whole array passes them.
+    It keeps the last window that was given to `hold`, each single element that is read, and the
+    small `wanted` windows, which it copies as a scan of the whole array passes them.
     """
 
     def __init__(self, parent: Source, wanted: Iterable[Window] = ()) -> None:
-        self._parent, self._wanted = parent, tuple(wanted)
-        self.shape, self.dtype, self.names = parent.shape, parent.dtype, parent.names
-        self.chunks, self.lazy = parent.chunks, parent.lazy
+        self._parent = parent
+        self._wanted = tuple(wanted)
+        self.shape = parent.shape
+        self.dtype = parent.dtype
+        self.names = parent.names
+        self.chunks = parent.chunks
+        self.lazy = parent.lazy
         self._held: tuple[Piece, ...] = ()
         self._pieces: list[Piece] = []
 
@@ -44,7 +48,8 @@ class Cache(Source):
             if _is_inside(window, place):
                 return host_block(values[relative(window, place) or ...], window)
         block = self._parent.block(window)
-        if window == cell(origin_of(window)):  # A copy, since a view would keep its chunk alive.
+        if window == cell(origin_of(window)):
+            # The element is copied, since a view would keep its whole chunk alive.
             self._pieces.append((window, block.to_host(block.values).copy()))
         return block
 
@@ -55,11 +60,12 @@ class Cache(Source):
         window: Window | None = None,
         progress: Progress | None = None,
     ) -> Partial:
-        window = whole(self.shape) if window is None else window
+        if window is None:
+            window = whole(self.shape)
         if not others and self.holds(window):
             with np.errstate(all="ignore"):
                 return kernel(self.block(window))
-        keeping = partial(_keep, kernel, self._wanted)
+        keeping = partial(_run_and_keep, kernel, self._wanted)
         total = self._parent.reduce(keeping, *others, window=window, progress=progress)
         self._pieces += total.pieces
         result: Partial = total.partial
@@ -67,8 +73,10 @@ class Cache(Source):
 
 
 def cached(source: Source, wanted: Iterable[Window] = ()) -> Source:
-    """A cache, if the source is read in chunks or on demand."""
-    return Cache(source, wanted) if source.lazy or source.chunks else source
+    """Put a cache in front of a source, if that is read in chunks or on demand."""
+    if source.lazy or source.chunks:
+        return Cache(source, wanted)
+    return source
 
 
 def _is_inside(window: Window, outer: Window) -> bool:
@@ -84,10 +92,15 @@ class _WithPieces:
         return _WithPieces(self.partial + other.partial, self.pieces + other.pieces)
 
 
-def _keep(
+def _run_and_keep(
     kernel: Callable[..., Any], wanted: tuple[Window, ...], block: Block, *others: Block
 ) -> _WithPieces:
+    """Run the kernel, and also copy the parts of the block that lie in a wanted window."""
     covered = window_at(block.origin, block.values.shape)
-    places = filter(None, (overlap(window, covered) for window in wanted))
-    pieces = ((at, block.to_host(block.values[relative(at, covered)]).copy()) for at in places)
+    pieces = []
+    for window in wanted:
+        shared = overlap(window, covered)
+        if shared:
+            values = block.to_host(block.values[relative(shared, covered)])
+            pieces.append((shared, values.copy()))
     return _WithPieces(kernel(block, *others), tuple(pieces))

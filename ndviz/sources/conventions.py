@@ -24,7 +24,7 @@ def text_attribute(attrs: Mapping[Any, Any], name: str) -> str | None:
 
 
 def holds_integers(stored: Any, decoded: np.dtype[Any], attrs: Mapping[Any, Any]) -> bool:
-    """Whether a variable became floats only so that its fill value could be NaN."""
+    """Return whether a variable became floats only so that its fill value could be NaN."""
     is_scaled = "scale_factor" in attrs or "add_offset" in attrs
     return np.dtype(stored).kind in "iu" and decoded.kind == "f" and not is_scaled
 
@@ -33,7 +33,8 @@ def coordinate_axis(name: str, coordinates: Any, attrs: Mapping[Any, Any]) -> Ax
     is_number = isinstance(coordinates, np.ndarray) and coordinates.dtype.kind in "iuf"
     if not is_number:
         return Axis(name, coordinates)
-    unit, direction = text_attribute(attrs, "units"), _towards_greater(name, attrs)
+    unit = text_attribute(attrs, "units")
+    direction = _increasing_direction(name, attrs)
     if direction and (coordinates[1:] < coordinates[:-1]).all():
         direction = _OPPOSITES[direction]
     elif not (coordinates[1:] > coordinates[:-1]).all():
@@ -41,13 +42,16 @@ def coordinate_axis(name: str, coordinates: Any, attrs: Mapping[Any, Any]) -> Ax
     return Axis(name, coordinates, step_between(coordinates), unit, direction)
 
 
-def _towards_greater(name: str, attrs: Mapping[Any, Any]) -> str | None:
-    """Which way the greater coordinates lie."""
+def _increasing_direction(name: str, attrs: Mapping[Any, Any]) -> str | None:
+    """Return the direction in which the coordinates increase, such as "north", if it is known."""
     unit = (text_attribute(attrs, "units") or "").lower()
     names = {name.lower(), text_attribute(attrs, "standard_name")}
-    if (positive := (text_attribute(attrs, "positive") or "").lower()) in ("up", "down"):
+    positive = (text_attribute(attrs, "positive") or "").lower()
+    if positive in ("up", "down"):
         return positive
-    bearing = unit.removeprefix("degree").lstrip("s_") if unit.startswith("degree") else None
+    bearing = None
+    if unit.startswith("degree"):  # CF allows "degrees_north", "degree_N" and other spellings.
+        bearing = unit.removeprefix("degree").lstrip("s_")
     if bearing in ("n", "north") or names & {"lat", "latitude"}:
         return "north"
     if bearing in ("e", "east") or names & {"lon", "longitude"}:
@@ -61,7 +65,7 @@ def _towards_greater(name: str, attrs: Mapping[Any, Any]) -> str | None:
 
 
 def calendar_texts(dates: Any) -> Any:
-    """cftime's dates, which may be such as 30 February, with no more digits than they need."""
+    """Return cftime's dates as short texts. NumPy has no type for a date such as 30 February."""
     texts = [date.isoformat(" ") for date in dates]
     for zeros in (" 00:00:00", ":00"):
         if all(text.endswith(zeros) for text in texts):
@@ -70,7 +74,7 @@ def calendar_texts(dates: Any) -> Any:
 
 
 def coarsest_times(values: Any) -> Any:
-    """Times in the coarsest unit that loses nothing. Other values are as they were."""
+    """Convert times to the coarsest unit that loses nothing. Leave other values as they are."""
     if values.dtype.kind in "mM":
         for unit in ("D", "m", "s", "ms"):
             coarse = values.astype(f"{values.dtype.kind}8[{unit}]")

@@ -12,19 +12,21 @@ from ndviz.sources.windows import Index, whole
 
 
 def chunk_source(chunk: Array, dtype: np.dtype[Any]) -> Source:
-    """A computed chunk, in the type that its Dask array declares. Dask never checks that."""
-    if np.isscalar(chunk) or dtype.kind == "O":  # A scalar may have forgotten its type.
+    """Return a computed chunk in the type that its Dask array declares. Dask never checks that."""
+    if np.isscalar(chunk) or dtype.kind == "O":
+        # A scalar may have lost its type. A number's is checked below, like any other chunk's.
         chunk = np.asanyarray(chunk, None if dtype.kind in "biufc" else dtype)
     source = as_source(chunk)
     if source.dtype == dtype:
         return source
+    # Some of Dask's own functions are loose about types. That is harmless if no value changes.
     values = source.read()
     with np.errstate(all="ignore"):
-        cast = (values if dtype.kind == "c" else values.real).astype(dtype)
-    # Some of Dask's own functions are loose about types. That is harmless if no value moves.
-    before, after = np.asarray(values), np.asarray(cast)
-    moved = (after != before) & ((after == after) | (before == before))
-    if (moved & ~np.ma.getmask(values)).any():
+        if dtype.kind == "c":
+            cast = values.astype(dtype)
+        else:
+            cast = values.real.astype(dtype)
+    if _any_changed(values, cast):
         raise ValueError(
             f"the Dask array declares {dtype}, but computes {source.dtype} values that {dtype} "
             "cannot hold. Give the right dtype where it is made, as in map_blocks(..., dtype=)."
@@ -32,10 +34,21 @@ def chunk_source(chunk: Array, dtype: np.dtype[Any]) -> Source:
     return as_source(cast)
 
 
+def _any_changed(values: Array, cast: Array) -> bool:
+    before = np.asarray(values)
+    after = np.asarray(cast)
+    both_nan = (before != before) & (after != after)
+    changed = (after != before) & ~both_nan & ~np.ma.getmask(values)
+    return bool(changed.any())
+
+
 def map_chunks(
     convert: Callable[..., Array], dtype: np.dtype[Any], inner: Index, first: Array, *rest: Array
 ) -> Array:
-    """A Dask array of `convert(*blocks)`, for Dask arrays of one shape. It adds `inner` axes."""
+    """Return a Dask array of `convert(*blocks)`, for Dask arrays of one shape.
+
+    `inner` is the shape of the axes that `convert` adds at the end.
+    """
     types = [array.dtype for array in (first, *rest)]
 
     def converted(*chunks: Array, block_info: Any = None) -> Array:

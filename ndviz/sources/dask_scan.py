@@ -17,8 +17,10 @@ from ndviz.sources.threads import as_worker
 from ndviz.sources.windows import Window, origin_of, shape_of
 
 _FAN_IN = 8
-_MAX_WATCHED = 512  # Tasks whose ends move the progress bar.
-_SENT_AT_ONCE = 2**28  # Bytes of an array that is not Dask's, which travel with the tasks.
+# The progress bar moves when a watched task ends. To watch more would slow the scheduler down.
+_MAX_WATCHED_TASKS = 512
+# An array that is not Dask's travels with the tasks, so it is sent in batches of this many bytes.
+_BATCH_BYTES = 2**28
 Task = tuple[Any, int]
 """A delayed result, and how many values it covers."""
 
@@ -30,7 +32,10 @@ def reduce_graphs(
     window: Window,
     progress: Progress | None,
 ) -> Partial:
-    """`graphs` holds each source's Dask array, or None. The first one's chunks cut them all."""
+    """Add up the kernel's results over a window of several sources, with Dask.
+
+    `graphs` holds each source's Dask array, or None. All are cut into the first one's chunks.
+    """
     lead = next(graph for graph in graphs if graph is not None)[window]
     spans = (
         [slice(*ends) for ends in pairwise(accumulate(sizes, initial=part.start))]
@@ -38,17 +43,20 @@ def reduce_graphs(
     )
     # One task gives the chunks of all the arrays, so what they have in common is computed once,
     # and no chunk travels between workers to meet its partner.
-    cut = [graph[window].rechunk(lead.chunks) for graph in graphs if graph is not None]
+    rechunked = [graph[window].rechunk(lead.chunks) for graph in graphs if graph is not None]
     meta = np.empty((0,) * len(window), object)
-    chunks = da.map_blocks(_together, *cut, meta=meta).to_delayed().reshape(-1)
+    chunks = da.map_blocks(_together, *rechunked, meta=meta).to_delayed().reshape(-1)
     types = [source.dtype for source in sources]
-    local = sum(s.dtype.itemsize for s, graph in zip(sources, graphs, strict=True) if graph is None)
+    sent_per_value = sum(
+        s.dtype.itemsize for s, graph in zip(sources, graphs, strict=True) if graph is None
+    )
 
     def totals() -> Iterator[Partial]:
         tasks: list[Task] = []
         sent = 0
         for number, part in enumerate(product(*spans)):
-            if not (size := prod(shape_of(part))):
+            size = prod(shape_of(part))
+            if size == 0:
                 continue
             read = [
                 dask.delayed(source.read(part), traverse=False) if graph is None else None
@@ -56,9 +64,11 @@ def reduce_graphs(
             ]
             scan = dask.delayed(partial(_scan, kernel, types, part), name=_name("scan"))
             tasks.append((scan(chunks[number], *read), size))
-            if (sent := sent + local * size) >= _SENT_AT_ONCE:
+            sent += sent_per_value * size
+            if sent >= _BATCH_BYTES:
                 yield _compute(tasks, progress)
-                tasks, sent = [], 0
+                tasks = []
+                sent = 0
         if tasks:
             yield _compute(tasks, progress)
 
@@ -76,10 +86,16 @@ def _scan(
     computed: Sequence[Array],
     *read: Array | None,
 ) -> Partial:
-    """Runs on a worker. The `computed` chunks fill the gaps among those that were `read`."""
-    origin, shape, fillers = origin_of(window), shape_of(window), iter(computed)
-    chunks = (next(fillers) if chunk is None else chunk for chunk in read)
-    first, *rest = sources = list(map(chunk_source, chunks, types))
+    """Run the kernel on one chunk of each source, on a worker.
+
+    `read` has the values of each source that is not Dask's, and None in place of the others, whose
+    chunks are in `computed`.
+    """
+    origin = origin_of(window)
+    shape = shape_of(window)
+    from_dask = iter(computed)
+    chunks = (next(from_dask) if chunk is None else chunk for chunk in read)
+    sources = list(map(chunk_source, chunks, types))
     for source in sources:
         if source.shape != shape:
             raise ValueError(
@@ -87,7 +103,7 @@ def _scan(
                 f"but computes one of shape {source.shape}"
             )
     with as_worker():
-        return first.reduce(moved_kernel(kernel, origin), *rest)
+        return sources[0].reduce(moved_kernel(kernel, origin), *sources[1:])
 
 
 def _add(*partials: Partial) -> Partial:
@@ -100,18 +116,20 @@ def _name(step: str) -> str:
 
 
 def _merged(tasks: list[Task]) -> list[Task]:
+    """Return one level of the tree of sums: a task for each group of these tasks."""
     groups = (tasks[start : start + _FAN_IN] for start in range(0, len(tasks), _FAN_IN))
     add = dask.delayed(_add, name=_name("add"))
     return [(add(*(task for task, _ in group)), sum(n for _, n in group)) for group in groups]
 
 
 def _compute(tasks: list[Task], progress: Progress | None) -> Any:
-    while len(tasks) > _MAX_WATCHED:
+    while len(tasks) > _MAX_WATCHED_TASKS:
         tasks = _merged(tasks)
     top = tasks
     while len(top) > 1:
         top = _merged(top)
-    total, sizes = top[0][0], {task.key: size for task, size in tasks}
+    total, _ = top[0]
+    sizes = {task.key: size for task, size in tasks}
 
     def finished(key: Any, *_: Any) -> None:
         if progress and key in sizes:
@@ -127,7 +145,7 @@ def _compute(tasks: list[Task], progress: Progress | None) -> Any:
 def _compute_on(client: Any, total: Any, watched: list[Any], finished: Callable[..., None]) -> Any:
     from distributed import as_completed
 
-    # The caller asked for the other array to be compared there, so its size is no news.
+    # The user asked to compare an array in memory on the cluster, so a large graph is expected.
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
         answer, *parts = client.compute([total, *watched])
     try:

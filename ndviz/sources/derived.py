@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from ndviz.core.kinds import NUMBER_KINDS, kind_of
 from ndviz.sources.dask_chunks import map_chunks
 from ndviz.sources.source import EXACT_LIMIT, Array, Block, Partial, Progress, Source
 from ndviz.sources.sparse import SparseSource
-from ndviz.sources.windows import Index, Window, origin_of, whole
+from ndviz.sources.windows import Index, Window, origin_of
 
 
 class Derived(Source):
@@ -19,14 +20,20 @@ class Derived(Source):
     def __init__(
         self, parent: Source, convert: Callable[[Block], Array], dtype: np.dtype[Any]
     ) -> None:
-        self._parent, self._convert, self._rank = parent, convert, len(parent.shape)
-        self.shape, self.dtype = parent.shape + dtype.shape, dtype.base
-        self.names = parent.names and parent.names + (None,) * dtype.ndim
-        self.labels, self.absent = parent.labels, parent.absent
+        self._parent = parent
+        self._convert = convert
+        self._rank = len(parent.shape)
+        self.shape = parent.shape + dtype.shape
+        self.dtype = dtype.base
+        if parent.names:
+            self.names = parent.names + (None,) * dtype.ndim
+        self.labels = parent.labels
+        self.absent = parent.absent
         self.is_broadcast = parent.is_broadcast
         self.read_as(parent)
         self.quick_size = EXACT_LIMIT  # Converting the values takes longer than reading them.
-        self.chunks = parent.chunks and parent.chunks + dtype.shape
+        if parent.chunks:
+            self.chunks = parent.chunks + dtype.shape
 
     @property
     def in_memory(self) -> bool:  # type: ignore[override]
@@ -37,8 +44,10 @@ class Derived(Source):
         return _derive(self._convert, block, window[self._rank :])
 
     def graph(self) -> Array | None:
-        parent, inner = self._parent.graph(), self.shape[self._rank :]
-        return None if parent is None else map_chunks(self._convert, self.dtype, inner, parent)
+        parent = self._parent.graph()
+        if parent is None:
+            return None
+        return map_chunks(self._convert, self.dtype, self.shape[self._rank :], parent)
 
     def axis_order(self) -> Index:
         return (*self._parent.axis_order(), *range(self._rank, len(self.shape)))
@@ -64,7 +73,7 @@ class Derived(Source):
         return self._parent.reduce(
             lambda block, *rest: kernel(_derive(convert, block), *rest),
             *others,
-            window=whole(self.shape) if window is None else window,
+            window=window,
             progress=progress,
         )
 
@@ -74,35 +83,52 @@ def _derive(convert: Callable[[Block], Array], block: Block, inner: Window = ())
         values = convert(block)
     if inner:
         values = values[(..., *inner)]
-    if block.xp is not np and isinstance(values, np.ndarray):  # The device could not hold them.
+    if block.xp is not np and isinstance(values, np.ndarray):
+        # The device could not hold the new values, so `convert` moved them to the host.
         block = Block(values, block.origin)
     return replace(block, values=values, origin=block.origin + origin_of(inner))
 
 
 def masking(source: Source, missing: Any) -> Source:
-    """The source with every cell masked that holds `missing`, a value that stands for no data."""
+    """Mask every element that equals `missing`, which is a value that stands for no data."""
     if missing is None:
         return source
-    dtype, given = source.dtype, np.asarray(missing)
-    kinds = "biufc" if dtype.kind in "biufc" or dtype.type.__module__ == "ml_dtypes" else dtype.kind
-    if given.ndim or dtype.names or given.dtype.kind not in kinds.replace("T", "U"):
-        raise TypeError(f"missing must be one value such as {dtype} holds, not {missing!r}")
+    given = np.asarray(missing)
+    if given.ndim or not _can_hold(source.dtype, given.dtype):
+        raise TypeError(f"missing must be one value that {source.dtype} can hold, not {missing!r}")
     if source.size > EXACT_LIMIT and isinstance(source, SparseSource):
-        raise ValueError("missing= would visit every cell of this sparse array: pass a slice of it")
-    # A Python number is rounded to the array's type, as it was when the array was written.
-    value = given.item() if given.dtype.kind in "biufc" else given
-    return Derived(source, partial(_mask_equal, value), dtype)
+        raise ValueError(
+            "missing= would have to visit every element of this sparse array. Pass a slice of it."
+        )
+    value = given
+    if given.dtype.kind in "biufc":
+        # A Python number is rounded to the array's type, as it was when the array was written.
+        value = given.item()
+    return Derived(source, partial(_mask_equal, value), source.dtype)
+
+
+def _can_hold(dtype: np.dtype[Any], given: np.dtype[Any]) -> bool:
+    if dtype.names:
+        return False
+    if kind_of(dtype) in NUMBER_KINDS:
+        return given.kind in "biufc"
+    if dtype.kind == "T":  # A Python string arrives as a string of fixed width.
+        return given.kind == "U"
+    return given.kind == dtype.kind
 
 
 def _mask_equal(missing: Any, block: Block) -> Array:
     values = block.to_host(block.values)
     plain = np.asarray(values)
-    matches = plain == missing if missing == missing else plain != plain  # NaN, or NaT.
+    if missing != missing:  # NaN and NaT equal nothing, not even themselves.
+        matches = plain != plain
+    else:
+        matches = plain == missing
     return np.ma.MaskedArray(plain, matches | np.ma.getmaskarray(values))
 
 
 def fields(source: Source, prefix: str = "") -> Iterator[tuple[str, Source]]:
-    """The innermost fields of a record array, by dotted name."""
+    """Yield the innermost fields of a structured array, each with its dotted name."""
     for name in source.dtype.names or ():
         field = _field(source, name)
         if field.dtype.names:

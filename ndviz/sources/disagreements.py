@@ -5,39 +5,53 @@ from typing import Any
 
 import numpy as np
 
+from ndviz.core.formatting import axis_name
 from ndviz.sources.meaning import EvenCoordinates
 from ndviz.sources.source import HostArray, Source
 
-_ALIKE = ({"channel", "rgb"}, {"channel", "rgba"}, {"page", "z"}, {"page", "time"})
+_COMPATIBLE_NAMES = ({"channel", "rgb"}, {"channel", "rgba"}, {"page", "z"}, {"page", "time"})
 """A vague name agrees with a more exact one."""
 
 
 def disagreements(actual: Source, expected: Source) -> Iterator[str]:
-    """Why cells at one position of two arrays may not mean the same, as far as both say."""
+    """Yield each reason why elements at the same index of two arrays may mean different things.
+
+    Only what both arrays state is compared.
+    """
     if actual.unit and expected.unit and actual.unit != expected.unit:
         yield f"units differ, and are not converted: {actual.unit} against {expected.unit}"
     if len(actual.shape) != len(expected.shape):
         return
-    names = list(zip(actual.names or (), expected.names or (), strict=False))
-    if any(all(pair) and pair[0] != pair[1] and set(pair) not in _ALIKE for pair in names):
-        lists = (", ".join(name or "?" for name in side) for side in zip(*names, strict=True))
-        yield "axes differ, and are not aligned: ({}) against ({})".format(*lists)
+    if actual.names and expected.names and any(map(_names_clash, actual.names, expected.names)):
+        ours = ", ".join(name or "?" for name in actual.names)
+        theirs = ", ".join(name or "?" for name in expected.names)
+        yield f"axes differ, and are not aligned: ({ours}) against ({theirs})"
         return
     for axis in sorted(actual.labels.keys() & expected.labels.keys()):
-        name = (actual.names and actual.names[axis]) or f"axis {axis}"
-        units = [side.axis_units.get(axis) for side in (actual, expected)]
-        if all(units) and units[0] != units[1]:
-            yield f"the coordinates of {name} are in {units[0]} against {units[1]}"
+        name = axis_name(actual.names, axis)
+        our_unit = actual.axis_units.get(axis)
+        their_unit = expected.axis_units.get(axis)
+        if our_unit and their_unit and our_unit != their_unit:
+            yield f"the coordinates of {name} are in {our_unit} against {their_unit}"
         elif how := _difference(actual.labels[axis], expected.labels[axis]):
             yield f"the coordinates of {name} {how}, and are not aligned"
+
+
+def _names_clash(ours: str | None, theirs: str | None) -> bool:
+    if not ours or not theirs or ours == theirs:
+        return False
+    return {ours, theirs} not in _COMPATIBLE_NAMES
 
 
 def _difference(first: Sequence[Any], second: Sequence[Any]) -> str | None:
     if len(first) != len(second):
         return None
     if isinstance(first, EvenCoordinates) and isinstance(second, EvenCoordinates) and first:
-        first, second = [first[0], first[-1]], [second[0], second[-1]]
-    ours, theirs = np.asarray(first), np.asarray(second)
+        # Evenly spaced coordinates agree everywhere if they agree at both ends.
+        first = [first[0], first[-1]]
+        second = [second[0], second[-1]]
+    ours = np.asarray(first)
+    theirs = np.asarray(second)
     unequal = ~_same(ours, theirs)
     if not unequal.any():
         return None
@@ -47,7 +61,7 @@ def _difference(first: Sequence[Any], second: Sequence[Any]) -> str | None:
 
 
 def _same(first: HostArray, second: HostArray) -> HostArray:
-    """Floats may differ by float32's rounding, in which many files store coordinates."""
+    """Compare coordinates elementwise. Many files store float32, so its rounding is allowed."""
     same: HostArray = (first == second) | ((first != first) & (second != second))
     kinds = {first.dtype.kind, second.dtype.kind}
     if "f" in kinds and kinds <= set("iuf") and np.isfinite(first).all() and first.size:

@@ -21,15 +21,19 @@ class Elementwise(Source):
         empty = [np.empty(0, one.dtype) if isinstance(one, Source) else one for one in operands]
         self.dtype = function(*empty).dtype
         in_files = [source for source in sources if not source.in_memory] or sources
+        # Blocks follow the layout of a full-size operand in a file, which is the slowest to read.
         self._lead = next((one for one in in_files if one.shape == self.shape), None)
-        self.chunks = self._lead.chunks if self._lead else None
+        if self._lead:
+            self.chunks = self._lead.chunks
         self.read_as(self._lead or in_files[0])
         self.quick_size = EXACT_LIMIT  # Computing the values takes longer than reading them.
         self.lazy = any(source.lazy for source in sources)
         self.reads_on_any_thread = all(source.reads_on_any_thread for source in in_files)
 
     def axis_order(self) -> Index:
-        return self._lead.axis_order() if self._lead else super().axis_order()
+        if self._lead:
+            return self._lead.axis_order()
+        return super().axis_order()
 
     def block(self, window: Window) -> Block:
         parts = [self._part_of(operand, window) for operand in self._operands]
@@ -37,11 +41,14 @@ class Elementwise(Source):
             return host_block(self._function(*parts), window)
 
     def _part_of(self, operand: Any, window: Window) -> Any:
+        """Read the part of an operand that broadcasts to a window of the result."""
         if not isinstance(operand, Source):
             return operand
-        first = len(window) - len(operand.shape)
-        own = [
-            window[axis] if size == self.shape[axis] else slice(0, 1)
-            for axis, size in enumerate(operand.shape, first)
-        ]
-        return operand.read(tuple(own))
+        first_axis = len(window) - len(operand.shape)
+        operand_window = []
+        for axis, size in enumerate(operand.shape, first_axis):
+            if size == self.shape[axis]:
+                operand_window.append(window[axis])
+            else:
+                operand_window.append(slice(0, 1))
+        return operand.read(tuple(operand_window))

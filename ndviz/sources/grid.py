@@ -27,20 +27,24 @@ class Grid:
     def checked(
         cls, space: str | None, unit: str, origin: Any, steps: Mapping[int, Any]
     ) -> Self | None:
-        """None if these place nothing, as a header's zeros and NaNs do not."""
+        """Make a grid, or return None if the numbers locate nothing, as a header's zeros do."""
         vectors = {axis: np.array(step, float) for axis, step in steps.items()}
         matrix = np.array(list(vectors.values()))
         if not (np.isfinite(matrix).all() and np.isfinite(origin).all()):
             return None
-        is_flat = np.linalg.matrix_rank(matrix) < len(matrix)
-        return None if is_flat else cls(space, unit, np.array(origin, float), vectors)
+        if np.linalg.matrix_rank(matrix) < len(matrix):
+            return None
+        return cls(space, unit, np.array(origin, float), vectors)
 
     def position(self, index: Mapping[int, int]) -> HostArray:
         moves = (index.get(axis, 0) * step for axis, step in self.steps.items())
         return sum(moves, self.origin)
 
     def rearranged(self, order: Sequence[int | None]) -> Self | None:
-        """For an array whose axes were these of the old one. None if one in space is gone."""
+        """Return the grid of an array whose axes were the axes `order` of this one's array.
+
+        The result is None if an axis that runs through space is gone.
+        """
         if not self.steps.keys() <= set(order):
             return None
         return replace(self, steps={order.index(axis): self.steps[axis] for axis in self.steps})

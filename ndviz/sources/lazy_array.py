@@ -36,9 +36,9 @@ _AS_FUNCTIONS |= {"argmin", "argmax", "round", "conj", "conjugate"}
 _ON_A_COPY = {"argpartition", "argsort", "byteswap", "choose", "compress", "cumprod", "cumsum"}
 _ON_A_COPY |= {"diagonal", "dot", "flat", "flatten", "item", "nonzero", "repeat", "searchsorted"}
 _ON_A_COPY |= {"squeeze", "take", "tobytes", "tofile", "tolist", "trace", "view"}
-_BY_UFUNC = {np.add: "sum", np.multiply: "prod", np.minimum: "min", np.maximum: "max"}
-_OF_THE_SHAPE = (np.shape, np.ndim, np.size, np.iscomplexobj, np.isrealobj)
-_LIKE = (np.empty_like, np.zeros_like, np.ones_like, np.full_like)
+_UFUNC_REDUCTIONS = {np.add: "sum", np.multiply: "prod", np.minimum: "min", np.maximum: "max"}
+_READ_NO_VALUES = (np.shape, np.ndim, np.size, np.iscomplexobj, np.isrealobj)
+_MAKE_LIKE = (np.empty_like, np.zeros_like, np.ones_like, np.full_like)
 
 
 class LazyArray(NDArrayOperatorsMixin):
@@ -118,7 +118,9 @@ class LazyArray(NDArrayOperatorsMixin):
         )
         if is_whole_mask:
             return selected(self._source, _source_of(key))
-        part = indexed(self._source, _in_memory(key if isinstance(key, tuple) else (key,)))
+        if not isinstance(key, tuple):
+            key = (key,)
+        part = indexed(self._source, _in_memory(key))
         meaning = meaning_of(self)
         if meaning and self.shape and is_everything(key):
             return described(part, meaning.of_copy())
@@ -133,19 +135,21 @@ class LazyArray(NDArrayOperatorsMixin):
         return np.asanyarray(self._values(), dtype)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        written = options.get("out", inputs[:1] if method == "at" else ())
+        written = options.get("out", ())
+        if method == "at":
+            written = inputs[:1]
         if any(isinstance(array, LazyArray) for array in written):
             raise ValueError(_READ_ONLY)
         is_elementwise = method == "__call__" and ufunc.signature is None and ufunc.nout == 1
         if is_elementwise and options.keys() <= {"dtype", "casting"}:
             return _elementwise(partial(ufunc, **options), inputs)
-        if method == "reduce" and ufunc in _BY_UFUNC:
-            return getattr(np, _BY_UFUNC[ufunc])(*inputs, **({"axis": 0} | options))
+        if method == "reduce" and ufunc in _UFUNC_REDUCTIONS:
+            return getattr(np, _UFUNC_REDUCTIONS[ufunc])(*inputs, **({"axis": 0} | options))
         return getattr(ufunc, method)(*_in_memory(inputs), **_in_memory(options))
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if args and (args[0] is self or function is np.where):
-            result = _in_parts(function, args, kwargs)
+            result = _without_reading_all(function, args, kwargs)
             if result is not NotImplemented:
                 return result
         # The values are read before the function runs, so `np.save` may write over their file.
@@ -153,7 +157,7 @@ class LazyArray(NDArrayOperatorsMixin):
         return implementation(*_in_memory(args), **_in_memory(kwargs))
 
     def copy(self, order: Any = "C") -> Any:
-        """All the values, as a NumPy array in memory."""
+        """Read all the values into a NumPy array in memory."""
         meaning = meaning_of(self)
         return described(np.asanyarray(self._values(), order=order), meaning and meaning.of_copy())
 
@@ -186,7 +190,7 @@ class LazyArray(NDArrayOperatorsMixin):
         return self.transpose(np.empty(range(self.ndim)).swapaxes(first, second).shape)
 
     def reshape(self, *shape: Any, order: Any = "C") -> Any:
-        """It stays lazy if the file holds the values uncompressed and in row order."""
+        """Reshape. The result stays lazy if the file is uncompressed and in row-major order."""
         if order == "C" and isinstance(self._source, RawSource):
             source = self._source.reshaped(self._stand_in().reshape(*shape).shape)
             if source:
@@ -194,36 +198,44 @@ class LazyArray(NDArrayOperatorsMixin):
         return self._values().reshape(*shape, order=order)
 
     def ravel(self, order: Any = "C") -> Any:
-        return self.reshape(-1) if order == "C" else self._values().ravel(order)
+        if order == "C":
+            return self.reshape(-1)
+        return self._values().ravel(order)
 
     def _values(self) -> HostArray:
         values: HostArray = indexed(self._source, (...,))
         return values
 
     def _only_value(self) -> HostArray:
-        """With more values than one, a stand-in gets NumPy's own error and nothing is read."""
-        return self._values() if self.size == 1 else self._stand_in()
+        if self.size == 1:
+            return self._values()
+        # A stand-in makes NumPy raise its usual error, and nothing is read.
+        return self._stand_in()
 
     def _stand_in(self) -> HostArray:
-        """An array of this shape and type that takes no memory."""
+        """Return an array of this shape and type that takes no memory."""
         return np.broadcast_to(np.zeros((), self.dtype), self.shape)
 
 
 def _source_of(array: Any) -> Source:
-    return array._source if isinstance(array, LazyArray) else NumpySource(plain(array))
+    if isinstance(array, LazyArray):
+        return array._source
+    return NumpySource(plain(array))
 
 
 def _in_memory(x: Any) -> Any:
-    """An argument of NumPy's, with each lazy array in it read."""
+    """Return the arguments of a NumPy call, with each lazy array among them read into memory."""
     if type(x) in (list, tuple):
         return type(x)(map(_in_memory, x))
     if type(x) is dict:
         return {name: _in_memory(value) for name, value in x.items()}
-    return x._values() if isinstance(x, LazyArray) else x
+    if isinstance(x, LazyArray):
+        return x._values()
+    return x
 
 
 def _elementwise(function: Callable[..., Any], operands: Sequence[Any]) -> Any:
-    """A lazy result, unless an operand of its size is in memory anyway."""
+    """Apply a function lazily, unless an operand as large as the result is in memory anyway."""
     arrays = [one if _is_lazy_or_scalar(one) else np.asanyarray(one) for one in operands]
     shape = np.broadcast_shapes(*(getattr(array, "shape", ()) for array in arrays))
     is_eager = any(isinstance(one, np.ndarray) and one.size == prod(shape) > 0 for one in arrays)
@@ -231,7 +243,9 @@ def _elementwise(function: Callable[..., Any], operands: Sequence[Any]) -> Any:
     def operand(array: Any) -> Any:
         if isinstance(array, np.ndarray) and not is_eager:
             return _source_of(array.copy())  # The result must not follow later changes to it.
-        return _source_of(array) if isinstance(array, np.ndarray | LazyArray) else array
+        if isinstance(array, np.ndarray | LazyArray):
+            return _source_of(array)
+        return array
 
     source = Elementwise(function, list(map(operand, arrays)))
     result = _read_by_blocks(source) if is_eager else LazyArray(source)
@@ -249,29 +263,41 @@ def _read_by_blocks(source: Source) -> Any:
     return without_empty_mask(values)
 
 
-def _in_parts(function: Any, args: Any, kwargs: Any) -> Any:
-    """A function of NumPy's without reading all of its first argument, or else NotImplemented."""
+def _without_reading_all(function: Any, args: Any, kwargs: Any) -> Any:
+    """Run a NumPy function without holding its first argument whole, or return NotImplemented."""
     array, *rest = args
     has_plain_options = all(map(np.isscalar, kwargs.values()))
-    if function in _OF_THE_SHAPE:
+    if function in _READ_NO_VALUES:
         return function(array._stand_in(), *rest, **kwargs)
-    if function in _LIKE:
+    if function in _MAKE_LIKE:
         return function(array._stand_in(), *rest, **({"order": "C"} | kwargs))
+    if function is np.where and not rest:  # With one argument it is `nonzero`.
+        return NotImplemented
     if function in ELEMENTWISE_FUNCTIONS and has_plain_options:
-        is_nonzero = function is np.where and not rest
-        return NotImplemented if is_nonzero else _elementwise(partial(function, **kwargs), args)
+        return _elementwise(partial(function, **kwargs), args)
     if function is np.isin and len(rest) == 1:
         return _elementwise(partial(np.isin, test_elements=np.array(rest[0]), **kwargs), [array])
     if function is np.flip:
         axis = rest[0] if rest else kwargs.get("axis")
-        axes = normalize_axis_tuple(range(array.ndim) if axis is None else axis, array.ndim)
-        return LazyArray(Flipped(array._source, axes))
+        return LazyArray(Flipped(array._source, _axes_of(array, axis)))
     if function is np.allclose:
         return bool(np.isclose(*args, **kwargs).all())
     if function is np.array_equal and len(rest) == 1 and not kwargs:
         return np.shape(rest[0]) == array.shape and bool((array == rest[0]).all())
     if function in (np.transpose, np.swapaxes, np.reshape, np.ravel, np.astype) and not kwargs:
         return getattr(array, function.__name__)(*rest)
+    return _reduced_by_blocks(function, args, kwargs)
+
+
+def _axes_of(array: LazyArray, axis: Any) -> Index:
+    if axis is None:
+        return tuple(range(array.ndim))
+    return normalize_axis_tuple(axis, array.ndim)
+
+
+def _reduced_by_blocks(function: Any, args: Any, kwargs: Any) -> Any:
+    """Compute a reduction or a histogram, or return NotImplemented for other calls."""
+    array = args[0]
     is_reduction = function.__name__ in REDUCTIONS and function is getattr(np, function.__name__)
     if not (is_reduction or function is np.histogram) or not (array.size and array.ndim):
         return NotImplemented
@@ -288,7 +314,7 @@ def _in_parts(function: Any, args: Any, kwargs: Any) -> Any:
 def _reduction(
     array: LazyArray, name: str, axis: Any = None, keepdims: bool = False, **options: Any
 ) -> Any:
-    axes = tuple(range(array.ndim)) if axis is None else normalize_axis_tuple(axis, array.ndim)
+    axes = _axes_of(array, axis)
     result = reduced(array._source, name, axes, **options)
     if not keepdims:
         result = result.squeeze(axes)[()]

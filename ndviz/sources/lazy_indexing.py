@@ -1,4 +1,9 @@
-"""NumPy's indexing of a source. The result is a copy, and little more than it is ever held."""
+"""NumPy's indexing of a source. The result is a copy, and little more than it is ever held.
+
+An index is split in two: a window that is read from the source, and an inner index that NumPy
+applies to the values of that window. If integer arrays pick a few elements from a large window,
+the window is read in slabs, and only the slabs that hold a picked element.
+"""
 
 from math import prod
 from typing import Any
@@ -25,7 +30,7 @@ def indexed(source: Source, key: tuple[Any, ...]) -> Any:
 
 
 def selected(source: Source, mask: Source) -> HostArray:
-    """`x[mask]`, for a mask of the same shape that is itself read in parts."""
+    """Return `x[mask]`, for a mask of the same shape that is itself read in parts."""
     row_order = range(len(source.shape))
     windows = split(whole(source.shape), (1,) * len(row_order), row_order, _SLAB_VALUES)
     parts = [source.read(window)[np.ma.filled(mask.read(window), False)] for window in windows]
@@ -34,19 +39,25 @@ def selected(source: Source, mask: Source) -> HostArray:
 
 
 def without_empty_mask(values: Any) -> Any:
-    is_all_there = np.ma.isMaskedArray(values) and not values.mask.any()
-    return values.data if is_all_there else values
+    """Return a plain array in place of a masked array in which nothing is masked."""
+    if np.ma.isMaskedArray(values) and not values.mask.any():
+        return values.data
+    return values
 
 
 def _window_around(key: tuple[Any, ...], shape: Index) -> tuple[Window, list[Any], dict[int, int]]:
-    """A window that holds the elements of an index, and the index of them in that window.
+    """Split an index into a window that holds its elements, and their index in that window.
 
-    The third result maps each axis that has integers for an index to their place in that index.
+    If the index has integer arrays, the third result maps each axis that is indexed by integers to
+    its position in the inner index. Otherwise it is empty.
     """
     parts: list[Any] = []
     for part in key:
         is_mask = np.ndim(part) > 0 and np.asarray(part).dtype == bool
-        parts += np.nonzero(part) if is_mask else [part]
+        if is_mask:
+            parts += np.nonzero(part)
+        else:
+            parts.append(part)
     unmentioned = len(shape) - sum(map(_takes_an_axis, parts))
     window = list(whole(shape))
     inner_key: list[Any] = []
@@ -55,7 +66,8 @@ def _window_around(key: tuple[Any, ...], shape: Index) -> tuple[Window, list[Any
     for part in parts:
         if not _takes_an_axis(part):
             inner_key.append(part)
-            axis += unmentioned if part is ... else 0
+            if part is ...:
+                axis += unmentioned
             continue
         if not isinstance(part, slice):
             positions[axis] = len(inner_key)
@@ -63,7 +75,9 @@ def _window_around(key: tuple[Any, ...], shape: Index) -> tuple[Window, list[Any
         inner_key.append(inner)
         axis += 1
     has_arrays = any(np.ndim(inner_key[place]) for place in positions.values())
-    return tuple(window), inner_key, positions if has_arrays else {}
+    if not has_arrays:
+        positions = {}
+    return tuple(window), inner_key, positions
 
 
 def _takes_an_axis(part: Any) -> bool:
@@ -71,6 +85,7 @@ def _takes_an_axis(part: Any) -> bool:
 
 
 def _run_around(part: Any, size: int) -> tuple[slice, Any]:
+    """Split the index of one axis into a forward slice to read, and an index into that slice."""
     if isinstance(part, slice):
         run = range(size)[part]
         if not run:
@@ -80,9 +95,11 @@ def _run_around(part: Any, size: int) -> tuple[slice, Any]:
     positions = np.asarray(part, np.intp) % max(1, size)
     if not positions.size:
         return slice(0, 0), positions
-    first, last = int(positions.min()), int(positions.max())
-    inner = positions - first
-    return slice(first, last + 1), inner if inner.ndim else int(inner)
+    first = int(positions.min())
+    last = int(positions.max())
+    if positions.ndim == 0:
+        return slice(first, last + 1), 0
+    return slice(first, last + 1), positions - first
 
 
 def _picked(
@@ -97,9 +114,9 @@ def _picked(
     arrays = np.broadcast_arrays(*(inner_key[place] for place in positions.values()))
     picks = {axis: array.ravel() for axis, array in zip(axes, arrays, strict=True)}
     extent = shape_of(window)
-    lead = max(axes, key=lambda axis: extent[axis])
-    thickness = max(1, _SLAB_VALUES * extent[lead] // prod(extent))
-    slab_numbers = picks[lead] // thickness
+    slab_axis = max(axes, key=lambda axis: extent[axis])
+    thickness = max(1, _SLAB_VALUES * extent[slab_axis] // prod(extent))
+    slab_numbers = picks[slab_axis] // thickness
     by_slab = np.argsort(slab_numbers, kind="stable")
     groups = np.split(by_slab, np.flatnonzero(np.diff(slab_numbers[by_slab])) + 1)
 

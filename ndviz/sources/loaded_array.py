@@ -23,7 +23,7 @@ _REDUCTIONS |= {np.nansum, np.nanmean, np.nanstd, np.nanmin, np.nanmax, np.argmi
 
 
 def described(array: AnyArray, meaning: Meaning | None) -> AnyArray:
-    """The same values, as an array that brings this meaning to every picture of it."""
+    """Return the same values as an array that brings this meaning to every picture of it."""
     if meaning is None:
         return array
     if isinstance(array, np.ndarray) and (meaning.axes or meaning.dataset):
@@ -33,21 +33,25 @@ def described(array: AnyArray, meaning: Meaning | None) -> AnyArray:
 
 
 def plain(x: Any) -> Any:
-    """An argument of NumPy's, with each loaded array in it as an ordinary one."""
+    """Return the arguments of a NumPy call, with each loaded array as an ordinary one."""
     if isinstance(x, LoadedMaskedArray):
         return np.ndarray.view(x, np.ma.MaskedArray)
     if isinstance(x, LoadedArray):
         is_all_of_base = type(x.base) is np.ndarray and (
             x.base.__array_interface__ == x.__array_interface__ and x.base.dtype == x.dtype
         )
-        return x.base if is_all_of_base else np.ndarray.view(x, np.ndarray)
+        if is_all_of_base:  # The base itself is returned, so that it still counts as an owner.
+            return x.base
+        return np.ndarray.view(x, np.ndarray)
     if type(x) in (list, tuple):
         return type(x)(map(plain, x))
-    return {name: plain(value) for name, value in x.items()} if type(x) is dict else x
+    if type(x) is dict:
+        return {name: plain(value) for name, value in x.items()}
+    return x
 
 
 def placed_as(operands: Iterable[Any], result: Any) -> Any:
-    """An elementwise result, with the axes of its operands."""
+    """Give an elementwise result the axes of its operands."""
     if type(result) is tuple:
         return tuple(placed_as(operands, one) for one in result)
     if type(result) not in (np.ndarray, np.ma.MaskedArray):
@@ -56,7 +60,7 @@ def placed_as(operands: Iterable[Any], result: Any) -> Any:
 
 
 def reduced_from(array: Any, axis: Any, result: Any) -> Any:
-    """The result of a reduction along `axis`, with the axes that are left."""
+    """Give the result of a reduction along `axis` the axes that are left."""
     meaning = meaning_of(array)
     if not meaning or axis is None or type(result) not in (np.ndarray, np.ma.MaskedArray):
         return result
@@ -68,7 +72,7 @@ def reduced_from(array: Any, axis: Any, result: Any) -> Any:
 
 
 def dataset_fact(array: Any, name: str) -> Any:
-    """What an HDF5, netCDF or Zarr variable has besides its values, such as `attrs`."""
+    """Return an attribute of the HDF5, netCDF or Zarr variable behind an array, such as `attrs`."""
     meaning = meaning_of(array)
     if meaning is None or name not in meaning.dataset:
         raise AttributeError(f"this array has no attribute {name!r}")
@@ -76,7 +80,7 @@ def dataset_fact(array: Any, name: str) -> Any:
 
 
 def is_everything(key: Any) -> bool:
-    """Whether an index is one such as `[:]`, `[...]` or `[()]`."""
+    """Return whether an index selects the whole array, as `[:]`, `[...]` and `[()]` do."""
     parts = key if type(key) is tuple else (key,)
     return all(part is ... or (type(part) is slice and part == slice(None)) for part in parts)
 
@@ -86,10 +90,13 @@ class LoadedArray(np.ndarray[Any, Any]):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         result = getattr(ufunc, method)(*plain(inputs), **plain(options))
-        if given := options.get("out"):
-            results = result if type(result) is tuple else (result,)
-            outputs = [new if old is None else old for old, new in zip(given, results, strict=True)]
-            return outputs[0] if len(outputs) == 1 else tuple(outputs)
+        outputs = options.get("out", ())
+        # The caller gets back its own output arrays, and not our plain views of them.
+        if len(outputs) == 1:
+            return outputs[0]
+        if outputs:
+            pairs = zip(outputs, result, strict=True)
+            return tuple(made if given is None else given for given, made in pairs)
         if method == "__call__" and ufunc.signature is None:
             return placed_as(inputs, result)
         if method == "reduce":
@@ -114,7 +121,9 @@ class LoadedArray(np.ndarray[Any, Any]):
         # As in h5py and Zarr, a slice of a variable is a copy that may be changed.
         if meaning.dataset and np.may_share_memory(part, self):
             part = part.copy()
-        return described(part, meaning.of_copy()) if is_everything(key) else part
+        if is_everything(key):
+            return described(part, meaning.of_copy())
+        return part
 
     def __getattr__(self, name: str) -> Any:
         return dataset_fact(self, name)
@@ -148,7 +157,7 @@ class LoadedArray(np.ndarray[Any, Any]):
 
 
 class LoadedMaskedArray(LoadedArray, np.ma.MaskedArray[Any, Any]):  # type: ignore[misc]
-    """The same for integers of which some are missing."""
+    """A `LoadedArray` of integers, some of which are missing."""
 
 
 def _keeping_axes(name: str) -> Callable[..., HostArray]:

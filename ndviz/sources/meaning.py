@@ -15,10 +15,12 @@ AnyArray = TypeVar("AnyArray")
 
 
 class EvenCoordinates(Sequence[float]):
-    """Only those that are shown are computed: a sound has one for each sample."""
+    """Evenly spaced coordinates, computed on demand: a sound has one for each of its samples."""
 
     def __init__(self, start: float, step: float, size: int) -> None:
-        self._start, self._step, self._positions = start, step, range(size)
+        self._start = start
+        self._step = step
+        self._positions = range(size)
 
     def __len__(self) -> int:
         return len(self._positions)
@@ -26,12 +28,14 @@ class EvenCoordinates(Sequence[float]):
     def __getitem__(self, position: Any) -> Any:
         if isinstance(position, slice):
             return [self[inner] for inner in self._positions[position]]
-        # Rounded, so that the third step of 0.1 reads 0.3.
+        # The value is rounded, so that three steps of 0.1 read 0.3.
         return float(f"{self._start + self._step * self._positions[position]:.12g}")
 
 
 @dataclass(frozen=True, slots=True)
 class Axis:
+    """What is known of one axis of an array."""
+
     name: str | None = None
     coordinates: Any = None
     step: float | None = None
@@ -48,7 +52,7 @@ class Axis:
         direction: str | None = None,
         start: float = 0,
     ) -> Self:
-        """Files write a step of 0 or NaN for one that is not known."""
+        """Make an evenly spaced axis. Files write a step of 0 or NaN if they do not know it."""
         if not step or not np.isfinite(step):
             return cls(name, direction=direction)
         return cls(name, EvenCoordinates(start, step, size), abs(step), unit, direction)
@@ -56,7 +60,8 @@ class Axis:
     def is_same_as(self, other: "Axis") -> bool:
         if (self.name, self.direction) != (other.name, other.direction):
             return False
-        ours, theirs = self.coordinates, other.coordinates
+        ours = self.coordinates
+        theirs = other.coordinates
         if ours is theirs or ours is None or theirs is None:
             return ours is theirs
         if isinstance(ours, EvenCoordinates) and len(ours):
@@ -65,23 +70,27 @@ class Axis:
 
 
 def colour_axis(size: int) -> Axis:
-    """For the samples of a picture: its name says that they are colours, so nothing is guessed."""
+    """Return the axis of an image's channels. Its name says what it is, so nothing is guessed."""
     return Axis({3: "rgb", 4: "rgba"}.get(size, "channel"))
 
 
 def step_between(coordinates: Any) -> float | None:
-    """The distance between neighbours, if they are numbers and evenly spaced."""
+    """Return the distance between neighbours, if they are numbers and evenly spaced."""
     if not isinstance(coordinates, np.ndarray) or coordinates.dtype.kind not in "iuf":
         return None
     if len(coordinates) < 2 or not np.isfinite(coordinates).all():
         return None
     steps = np.diff(coordinates.astype(float))
     is_even = steps[0] != 0 and np.allclose(steps, steps.mean(), rtol=1e-3, atol=0)
-    return abs(float(f"{steps.mean():.6g}")) if is_even else None
+    if not is_even:
+        return None
+    return abs(float(f"{steps.mean():.6g}"))
 
 
 @dataclass(frozen=True, slots=True)
 class Meaning:
+    """What a file says of an array. `Source` describes the fields that have the same names."""
+
     axes: Sequence[Axis] = ()
     name: str | None = None
     unit: str | None = None
@@ -95,11 +104,11 @@ class Meaning:
     """The attributes that its own library gives a variable, such as `attrs`."""
 
     def of_copy(self) -> Self:
-        """A copy may be changed, and would then disagree with the file's coarser levels."""
+        """Return the meaning of a copy. It has no levels: a copy may change, and they would not."""
         return replace(self, levels=(), dataset={})
 
     def rearranged(self, order: Sequence[int | None]) -> "Meaning | None":
-        """The place of an array whose axes were these of the old one. None is a new axis."""
+        """Return the axes and grid of an array whose axes were `order` here. None is a new axis."""
         if not self.axes:
             return None
         axes = [Axis() if number is None else self.axes[number] for number in order]
@@ -111,28 +120,31 @@ class Meaning:
         return all(map(Axis.is_same_as, self.axes, other.axes))
 
     def given_to(self, source: Source) -> Source:
-        source.name, source.unit = self.name or source.name, self.unit or source.unit
+        """Write this meaning into a source, and return that source."""
+        source.name = self.name or source.name
+        source.unit = self.unit or source.unit
         source.reading_notes = (*source.reading_notes, *self.remarks)
         source.levels = self.levels or source.levels
         source.grid = self.grid or source.grid
         source.holds_integers = self.holds_integers or source.holds_integers
         source.least_is_white = self.least_is_white or source.least_is_white
-        if self.axes:
-            axes = dict(enumerate(self.axes))
-            source.names = usable_names([axis.name for axis in self.axes], len(source.shape))
-            source.labels = {n: a.coordinates for n, a in axes.items() if a.coordinates is not None}
-            source.axis_steps = {n: axis.step for n, axis in axes.items() if axis.step}
-            source.axis_units = {n: axis.unit for n, axis in axes.items() if axis.unit}
-            source.axis_directions = {n: a.direction for n, a in axes.items() if a.direction}
+        if not self.axes:
+            return source
+        axes = list(enumerate(self.axes))
+        source.names = usable_names([axis.name for axis in self.axes], len(source.shape))
+        source.labels = {n: axis.coordinates for n, axis in axes if axis.coordinates is not None}
+        source.axis_steps = {n: axis.step for n, axis in axes if axis.step}
+        source.axis_units = {n: axis.unit for n, axis in axes if axis.unit}
+        source.axis_directions = {n: axis.direction for n, axis in axes if axis.direction}
         return source
 
 
-# They are kept beside the arrays, so that no view can inherit one by accident.
+# Meanings are kept by the arrays' ids, not as attributes, so that no view inherits one by accident.
 _MEANINGS: dict[int, tuple[tuple[int, ...], Meaning]] = {}
 
 
 def attach(array: AnyArray, meaning: Meaning) -> AnyArray:
-    """The same object, which from now on brings this meaning to every view of it."""
+    """Record the meaning of this very object, for as long as it lives, and return the object."""
     _MEANINGS[id(array)] = (getattr(array, "shape", ()), meaning)
     weakref.finalize(array, _MEANINGS.pop, id(array), None)
     return array
@@ -140,12 +152,14 @@ def attach(array: AnyArray, meaning: Meaning) -> AnyArray:
 
 def meaning_of(array: Any) -> Meaning | None:
     shape, meaning = _MEANINGS.get(id(array), (None, None))
-    # NumPy can change an array's shape in place.
-    return None if meaning and isinstance(array, np.ndarray) and array.shape != shape else meaning
+    # NumPy can change an array's shape in place, and the axes then no longer fit.
+    if isinstance(array, np.ndarray) and array.shape != shape:
+        return None
+    return meaning
 
 
 def shared_place(operands: Iterable[Any], shape: Index) -> Meaning | None:
-    """The axes and the grid of an elementwise result. It has none if its operands disagree."""
+    """Return the axes and the grid of an elementwise result, or None if its operands disagree."""
     meanings = [meaning_of(one) for one in operands if getattr(one, "shape", None) == shape]
     placed = [meaning for meaning in meanings if meaning and meaning.axes]
     if not placed or not all(map(placed[0].has_same_place, placed[1:])):

@@ -25,10 +25,11 @@ _SHARED_MEMORY = (b"/dev/shm/", b"/dev/zero", b"/memfd:", b"/SYSV", b"/anon_huge
 
 
 def memory_order(values: HostArray) -> Index:
-    """The axes from slowest to fastest in memory. A broadcast axis counts as slowest."""
+    """Return the axes from slowest to fastest in memory. A broadcast axis counts as slowest."""
     if values.flags.c_contiguous:
         return tuple(range(values.ndim))
-    return tuple(sorted(range(values.ndim), key=lambda a: -(abs(values.strides[a]) or np.inf)))
+    distances = [abs(stride) or np.inf for stride in values.strides]
+    return tuple(sorted(range(values.ndim), key=lambda axis: -distances[axis]))
 
 
 class NumpySource(Source):
@@ -37,7 +38,9 @@ class NumpySource(Source):
         # A subclass may index in its own way: every slice of np.matrix has two axes.
         self._values = np.asarray(array)
         self._mask = np.ma.getmask(array)
-        self.shape, self.dtype, self.names = array.shape, self._values.dtype, names
+        self.shape = array.shape
+        self.dtype = self._values.dtype
+        self.names = names
         self.gives_views = self._mask is np.ma.nomask
 
     @cached_property
@@ -47,14 +50,16 @@ class NumpySource(Source):
     @cached_property
     def in_memory(self) -> bool:  # type: ignore[override]
         first, end = byte_bounds(self._values)
-        overlaps = end - first < self.nbytes  # As in a broadcast, or in sliding windows.
+        overlaps = end - first < self.nbytes  # Sliding windows overlap, for example.
         return not (overlaps or self.is_broadcast or _is_mapped(self._values))
 
     @cached_property
     def quick_size(self) -> int:  # type: ignore[override]
         """This matters for a map of a file. One with gaps or repeats is slower to scan."""
         is_contiguous = self._values.flags.c_contiguous or self._values.flags.f_contiguous
-        return UNCOMPRESSED.size_for(self.dtype) if is_contiguous else EXACT_LIMIT
+        if is_contiguous:
+            return UNCOMPRESSED.size_for(self.dtype)
+        return EXACT_LIMIT
 
     def block(self, window: Window) -> Block:
         # The ellipsis keeps an array of no axes an array.
@@ -68,25 +73,30 @@ class NumpySource(Source):
 
     def tags(self) -> list[str]:
         array = self._original
-        if self.library:  # NumPy's flags would describe our view of its array.
-            return [*self.remarks, "broadcast"] if self.is_broadcast else list(self.remarks)
-        tags = ["owner" if array.flags.owndata else "view"]
-        if type(array) is not np.ndarray:
-            tags.insert(0, type(array).__name__)
+        tags: list[str] = []
+        # For another library's array, NumPy's flags would describe only our view of it.
+        if self.library:
+            tags += self.remarks
+        else:
+            if type(array) is not np.ndarray:
+                tags.append(type(array).__name__)
+            tags.append("owner" if array.flags.owndata else "view")
         if self.is_broadcast:
             tags.append("broadcast")
-        return tags if array.flags.writeable else [*tags, "read-only"]
+        if not self.library and not array.flags.writeable:
+            tags.append("read-only")
+        return tags
 
     def layout(self) -> dict[str, str]:
-        array, flags = self._original, self._original.flags
+        array = self._original
+        flags = array.flags
         orders = {"row-major (C)": flags.c_contiguous, "column-major (F)": flags.f_contiguous}
         facts = {
             "strides": f"{array.strides} bytes, at {array.itemsize} per value",
             "order": " and ".join(name for name in orders if orders[name]) or "not contiguous",
-            "buffer": self._owner(),
         }
-        if self.library:
-            del facts["buffer"]
+        if not self.library:
+            facts["buffer"] = self._owner()
         if repeated := self._repeated_axes():
             facts["broadcast"] = f"axes {repeated} repeat the same memory"
         if not self.dtype.isnative:
@@ -96,10 +106,10 @@ class NumpySource(Source):
         return facts
 
     def _repeated_axes(self) -> list[int]:
-        if 0 not in self._values.strides:
+        if self.size == 0:
             return []
-        steps = enumerate(self._values.strides)
-        return [axis for axis, step in steps if not step and self.shape[axis] > 1 and self.size]
+        strides = enumerate(self._values.strides)
+        return [axis for axis, stride in strides if stride == 0 and self.shape[axis] > 1]
 
     def _owner(self) -> str:
         owner = self._original
@@ -113,10 +123,13 @@ class NumpySource(Source):
 
 
 def _is_mapped(values: HostArray) -> bool:
-    """Whether they lie in a file. Only the system knows of those that PyTorch or Arrow map."""
+    """Return whether the values lie in a memory-mapped file.
+
+    PyTorch and Arrow map files without Python's `mmap`, so only the operating system can tell.
+    """
     owner = values if values.base is None else values.base
-    if isinstance(owner, np.ndarray) and owner.flags.owndata:  # Asking takes milliseconds.
-        return False
+    if isinstance(owner, np.ndarray) and owner.flags.owndata:
+        return False  # NumPy allocated this memory itself.
     try:
         regions = _MAPS.read_bytes().splitlines()
     except OSError:
@@ -133,12 +146,15 @@ def _is_mapped(values: HostArray) -> bool:
 def _is_held_by_mmap(values: HostArray) -> bool:
     owner: object = values
     while owner is not None and not isinstance(owner, mmap):
-        owner = owner.obj if isinstance(owner, memoryview) else getattr(owner, "base", None)
+        if isinstance(owner, memoryview):
+            owner = owner.obj
+        else:
+            owner = getattr(owner, "base", None)
     return owner is not None
 
 
 def in_small_blocks(kernel: Callable[..., Partial], *blocks: Block) -> Partial:
-    """The kernel's result on blocks that may have been cut for a `Streaming` one."""
+    """Run a kernel that copies its values on the large blocks of a `Streaming` kernel."""
     if any(block.xp is not np for block in blocks):
         return kernel(*blocks)
     first, *others = (NumpySource(block.values) for block in blocks)

@@ -17,11 +17,11 @@ from ndviz.sources.stamp import Stamp
 from ndviz.sources.windows import Index, Window, shape_of
 
 _BYTES_PER_CALL = 2**13  # One more call of `read` takes as long as copying this many more bytes.
-_MAX_BUFFERED = 2**22  # Bytes that are held at a time while scattered values are picked out.
+_MAX_BUFFERED = 2**22  # This many bytes are held at a time while scattered values are picked out.
 
 
 def packed_strides(shape: Index, itemsize: int, order: str = "C") -> Index:
-    """The strides of values that follow each other with no gaps, in C or Fortran order."""
+    """Return the strides of values that follow each other with no gaps, in C or Fortran order."""
     if order == "F":
         return packed_strides(shape[::-1], itemsize)[::-1]
     return tuple(itemsize * prod(shape[axis + 1 :]) for axis in range(len(shape)))
@@ -53,7 +53,7 @@ class RawSource(Source):
         }
 
     def reshaped(self, shape: Index) -> Source | None:
-        """The same values in another shape, if they are stored in row order."""
+        """Return the same values in another shape, if they are stored in row-major order."""
         if self._strides != packed_strides(self.shape, self.dtype.itemsize):
             return None
         return RawSource(self._stamp, self._offset, shape, self.dtype)
@@ -95,7 +95,7 @@ def _is_packed(shape: Index, strides: Index, itemsize: int) -> bool:
 
 
 def _cheapest_runs(shape: Index, strides: Index, itemsize: int) -> tuple[int, int]:
-    """How many leading axes to loop over, and how many bytes to read in each iteration.
+    """Return how many leading axes to loop over, and how many bytes to read in each iteration.
 
     One long read copies the gaps between the values too, and many short ones cost a call each.
     """

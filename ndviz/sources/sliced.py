@@ -1,7 +1,7 @@
 """Arrays that stay in a file or a store, and give NumPy arrays when sliced."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,9 @@ from ndviz.sources.windows import Index, Window
 
 
 class SlicedSource(Source):
-    """`take` must be safe to call from two threads. `file` is named if a read fails.
+    """An array that is read by calling `take(window)`, which must be safe on two threads at once.
 
-    With a `stamp`, nothing is read from a file that has changed.
+    An error from a read names `file`. With a `stamp`, nothing is read from a file that has changed.
     """
 
     def __init__(
@@ -32,23 +32,29 @@ class SlicedSource(Source):
     ) -> None:
         self._stamp = stamp
         self.quick_size = quick_size
-        self._take, self.shape, self.dtype, self.chunks = take, tuple(shape), dtype, chunks
-        self._file, self.device = file, "remote" if remote else "on disk"
+        self._take = take
+        self._file = file
+        self.shape = tuple(shape)
+        self.dtype = dtype
+        self.chunks = chunks
+        self.device = "remote" if remote else "on disk"
         # A sample would be no quicker than a scan: it has to decode every chunk too.
         self.lazy = remote or (bool(chunks) and self.size > quick_size)
 
     def block(self, window: Window) -> Block:
-        with (
-            blaming(repr(self._file)) if self._file else nullcontext(),
-            self._stamp.unchanged() if self._stamp else nullcontext(),
-        ):
+        with ExitStack() as checks:
+            if self._file:
+                checks.enter_context(blaming(repr(self._file)))
+            if self._stamp:
+                checks.enter_context(self._stamp.unchanged())
             values = self._take(window)
-        # A scalar, which is what an array of no axes gives, may have forgotten its type.
-        return host_block(values if window else np.asanyarray(values, self.dtype), window)
+        if not window:  # An array with no axes gives a scalar, which may have lost its type.
+            values = np.asanyarray(values, self.dtype)
+        return host_block(values, window)
 
 
 def guarded(like: Source, take: Callable[[Window], Any], stamp: Stamp, file: str) -> Source:
-    """A source that describes itself as `like` does, and reads only while its file is unchanged."""
+    """Make a source that is described as `like` is, and reads only while its file is unchanged."""
     source = SlicedSource(
         take,
         like.shape,

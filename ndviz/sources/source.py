@@ -1,4 +1,10 @@
-"""The interface through which every view reads values."""
+"""The interface through which every picture and every statistic reads values.
+
+A `Source` stands for one array of any library or file. It says what the array is, and it reads a
+window of it as a `Block`. `Source.reduce` is how all the values are visited: it cuts the array into
+blocks, calls a kernel on each, and adds up the results with `+`. A kernel is any function from a
+block to such a result, so the same kernel runs on threads, on a GPU or in a Dask graph.
+"""
 
 from __future__ import annotations
 
@@ -27,17 +33,21 @@ Array: TypeAlias = Any
 """An array of any library that follows the array API."""
 HostArray: TypeAlias = NDArray[Any]
 Progress: TypeAlias = Callable[[int], object]
-"""Told how many more values have been read. It cancels the scan by raising."""
+"""A function that is told how many more values have been read. It cancels the scan by raising."""
 
-BLOCK_VALUES = 2**19  # Large enough to hide Python's overhead, small enough for the cache.
-BLOCK_BYTES = 2**21  # Wide types make blocks of fewer values.
-_STREAMED_BLOCKS = 8  # How many blocks a `Streaming` kernel takes as one.
-_STREAMED_READS = 4  # The same where each thread holds a copy of its blocks, read from a file.
-_MAX_READ_AHEAD = 2**24  # Bytes that may be read while the blocks before them are worked on.
-_MAX_WITH_MEMORY = 4  # Threads for a kernel that needs megabytes for each block.
-_MAX_REPEATED = 2**34  # Values of a broadcast or sparse array that may be read one by one.
-_MAX_SHARED = 2**24  # Values in a block that has to suit two grids of chunks.
-_DTYPE_NAMES = {dtype: str(dtype) for dtype in map(np.dtype, "?bhiqBHIQefd")}  # str() is slow.
+# A block is large enough to hide Python's overhead, and small enough to fit in the cache.
+BLOCK_VALUES = 2**19
+BLOCK_BYTES = 2**21
+# A `Streaming` kernel takes this many blocks as one: fewer if each is a copy read from a file.
+_STREAMED_BLOCKS_IN_MEMORY = 8
+_STREAMED_BLOCKS_FROM_FILE = 4
+_MAX_READ_AHEAD_BYTES = 2**24
+# A kernel that copies its blocks gets few threads, or its memory would grow with the machine.
+_MAX_THREADS_THAT_COPY = 4
+# A broadcast or sparse array can be far larger than memory. To visit more values would take hours.
+_MAX_IMPLICIT_VALUES = 2**34
+# A block that is made to suit the chunks of two arrays may grow to this many values.
+_MAX_SHARED_BLOCK_VALUES = 2**24
 EXACT_LIMIT = 2**27
 """A picture reads all of a larger array only if that is known to be quick, or is asked for."""
 
@@ -73,10 +83,12 @@ class Block:
     """The one way for anything computed from `values` to reach NumPy."""
 
     def on_host(self) -> Block:
-        return self if self.xp is np else Block(self.to_host(self.values), self.origin)
+        if self.xp is np:
+            return self
+        return Block(self.to_host(self.values), self.origin)
 
     def moved(self, offset: Index) -> Block:
-        """The block of a part of an array, as one of the whole. The part starts at `offset`."""
+        """Return this block of a sub-array as a block of the array that has it at `offset`."""
         return replace(self, origin=tuple(map(add, self.origin, offset)))
 
 
@@ -86,19 +98,21 @@ class Streaming(Generic[Partial]):
 
     kernel: Callable[..., Partial]
     needs_memory: bool = False
-    """It may keep a flag for each value, so that fewer threads should run it."""
+    """True if it keeps a flag for each value. Fewer threads then run it."""
 
     def __call__(self, *blocks: Block) -> Partial:
         return self.kernel(*blocks)
 
 
 def moved_kernel(kernel: Callable[..., Partial], offset: Index) -> Callable[..., Partial]:
-    """The kernel, for the blocks of a part of the array that starts at `offset`."""
+    """Adapt a kernel to the blocks of a sub-array that starts at `offset`."""
 
     def moved(*blocks: Block) -> Partial:
         return kernel(*(block.moved(offset) for block in blocks))
 
-    return replace(kernel, kernel=moved) if isinstance(kernel, Streaming) else moved
+    if isinstance(kernel, Streaming):
+        return replace(kernel, kernel=moved)
+    return moved
 
 
 class Source(ABC):
@@ -124,26 +138,26 @@ class Source(ABC):
     unit: str | None = None
     """The unit of the values."""
     holds_integers: bool = False
-    """Its floats were stored as integers, so they may be labels."""
+    """True if its floats were stored as integers, so that they may be labels."""
     least_is_white: bool = False
-    """Its file says that it is drawn so, as an X-ray film is."""
+    """True if its file says to draw the lowest value white, as on an X-ray film."""
     reading_notes: tuple[str, ...] = ()
-    """What was decoded, turned or left out when the file was read."""
+    """What was decoded, flipped or left out when the file was read."""
     library: str | None = None
-    """Named in the header unless it is NumPy or ndviz."""
+    """The name of the array's library, for the header. It is None for NumPy and ndviz."""
     device: str = "cpu(0)"
     chunks: Index | None = None
-    """The shape of a chunk; of the largest, if they differ."""
+    """The shape of a chunk. If chunks differ, it is that of the largest."""
     lazy: bool = False
-    """Reading starts a computation or a download, so it waits until the user asks."""
+    """True if reading starts a computation or a download, so that it waits until the user asks."""
     in_memory: bool = False
-    """Each value has a place of its own in memory: it is not in a file, nor repeated."""
+    """True if each value has its own place in memory: it is not in a file, and not repeated."""
     is_broadcast: bool = False
     is_sparse: bool = False
     gives_views: bool = False
-    """A block is a plain NumPy view, which costs nothing however large it is."""
+    """True if a block is a plain NumPy view, which costs nothing however large it is."""
     reads_on_any_thread: bool = False
-    """Several threads can read blocks at once, and gain by it."""
+    """True if it is safe, and faster, for several threads to read blocks at once."""
     quick_size: int = EXACT_LIMIT
     """How many values of this kind can be read in about two seconds."""
     absent: str | None = None
@@ -164,74 +178,76 @@ class Source(ABC):
     @property
     def dtype_name(self) -> str:
         """The type as its own library spells it."""
-        return self.own_dtype or _DTYPE_NAMES.get(self.dtype) or str(self.dtype)
+        return self.own_dtype or str(self.dtype)
 
     def read_as(self, parent: Source) -> None:
-        """Say that reading this costs what reading the parent does, since it is made from that."""
+        """Copy the cost of reading from the source that this one is computed from."""
         self.device = parent.device
         self.lazy = parent.lazy
         self.quick_size = parent.quick_size
         self.reads_on_any_thread = parent.reads_on_any_thread
 
     def tags(self) -> list[str]:
-        """A few words for the header, such as "view" or "read-only"."""
+        """Return a few words for the header, such as "view" or "read-only"."""
         return list(self.remarks)
 
     def layout(self) -> dict[str, str]:
-        """Facts about how the values are stored, by heading."""
+        """Return facts about how the values are stored, each under a heading."""
         return {}
 
     def chunk_starts(self, axis: int) -> Sequence[int]:
-        """Where each chunk begins along an axis."""
+        """Return the position at which each chunk begins along an axis."""
         return range(0, self.shape[axis], max(1, (self.chunks or self.shape)[axis]))
 
     def graph(self) -> Array | None:
-        """The same values as a Dask array, if they come from one."""
+        """Return the same values as a Dask array, if they come from one."""
         return None
 
     def stored_cells(self) -> Stored:
-        """Of a source that `is_sparse`."""
+        """Return the stored elements. Only a source that `is_sparse` has this."""
         raise NotImplementedError
 
     @abstractmethod
     def block(self, window: Window) -> Block:
-        """The values in a window, left on their device. The window may have steps."""
+        """Return the values in a window, left on their device. The window may have steps."""
 
     def read(self, window: Window | None = None) -> HostArray:
-        """The values in a window, on the host. This may be a view: never write to it."""
-        block = self.block(whole(self.shape) if window is None else window)
+        """Return the values in a window, on the host. This may be a view: never write to it."""
+        if window is None:
+            window = whole(self.shape)
+        block = self.block(window)
         return block.to_host(block.values)
 
     def value_at(self, index: Index) -> Any:
         return self.read(cell(index))[(0,) * len(index)]
 
     def check_readable(self, role: str) -> None:
-        """Refuse what cannot be read value by value in a person's time."""
+        """Raise if the values cannot all be read in a reasonable time. `role` names the array."""
         if self.absent:
             raise ValueError(f"{role} has no values to read: {self.absent}")
-        if self.size > _MAX_REPEATED and self.is_broadcast:
+        if self.size > _MAX_IMPLICIT_VALUES and self.is_broadcast:
             raise ValueError(
                 f"{role} is broadcast to {self.size:,} values, and each would be read. "
                 "Pass the array that it repeats."
             )
-        if self.size > _MAX_REPEATED and self.is_sparse:
+        if self.size > _MAX_IMPLICIT_VALUES and self.is_sparse:
             raise ValueError(
                 f"{role} is sparse, but each of its {self.size:,} values would be read. "
                 "Pass a slice of it, or its stored values."
             )
 
     def axis_order(self) -> Index:
-        """The axes from slowest to fastest in storage."""
+        """Return the axes in the order of storage, from the slowest to the fastest."""
         return tuple(range(len(self.shape)))
 
     def windows(self, within: Window) -> Iterator[Window]:
-        """The blocks in which a scan reads a window: whole chunks, in storage order."""
+        """Cut a window into the blocks that a scan reads: whole chunks, in storage order."""
         return split(
             within, self.chunks or (1,) * len(self.shape), self.axis_order(), self.block_size()
         )
 
     def block_size(self) -> int:
-        """How many values a scan should take at a time."""
+        """Return how many values a scan should take at a time."""
         return min(BLOCK_VALUES, BLOCK_BYTES // max(1, self.dtype.itemsize))
 
     def reduce(
@@ -243,77 +259,102 @@ class Source(ABC):
     ) -> Partial:
         """Add up `kernel(block)` over a window that is not empty, reading each value once.
 
-        Each of `others` has this shape, and gives the kernel its own block of the same cells.
+        Each of `others` has this shape, and gives the kernel its own block of the same window.
         `progress` is told on this thread, and most sources are read on it. The kernel may run on
         others, but the blocks and the order in which they are added do not depend on how many.
         With a Dask array among the sources, the kernel and its results may be pickled.
         """
-        sources, within = (self, *others), whole(self.shape) if window is None else window
+        if window is None:
+            window = whole(self.shape)
+        sources = (self, *others)
         graphs = [source.graph() for source in sources]
         if any(graph is not None for graph in graphs):
             from ndviz.sources.dask_scan import reduce_graphs
 
-            return reduce_graphs(kernel, sources, graphs, within, progress)
+            return reduce_graphs(kernel, sources, graphs, window, progress)
 
-        if isinstance(kernel, Streaming) and (joined := _blocks_streamed_as_one(sources)) > 1:
-            limit = joined * min([source.block_size() for source in sources])
-            windows = split(within, (1,) * len(within), self.axis_order(), limit)
+        joined = _blocks_to_join(kernel, sources)
+        if joined > 1:
+            limit = joined * min(source.block_size() for source in sources)
+            windows = split(window, (1,) * len(window), self.axis_order(), limit)
         else:
-            windows = _shared_windows(sources, within)
-        with np.errstate(all="ignore"), closing(_results(kernel, sources, windows)) as results:
-            return add_pairwise(_told(results, progress))
+            windows = _shared_windows(sources, window)
+        with (
+            np.errstate(all="ignore"),
+            closing(_kernel_results(kernel, sources, windows)) as results,
+        ):
+            return add_pairwise(_reporting_progress(results, progress))
 
 
 def _can_stream(source: Source) -> bool:
     return source.gives_views and not source.chunks
 
 
-def _blocks_streamed_as_one(sources: Sequence[Source]) -> int:
+def _blocks_to_join(kernel: Callable[..., Partial], sources: Sequence[Source]) -> int:
+    """Return how many blocks of the usual size the kernel should take as one."""
+    if not isinstance(kernel, Streaming):
+        return 1
     if all(map(_can_stream, sources)):
-        return _STREAMED_BLOCKS
-    is_plain_file = all(source.reads_on_any_thread and not source.chunks for source in sources)
-    return _STREAMED_READS if is_plain_file else 1
+        return _STREAMED_BLOCKS_IN_MEMORY
+    if all(source.reads_on_any_thread and not source.chunks for source in sources):
+        return _STREAMED_BLOCKS_FROM_FILE
+    return 1
 
 
 def _threads_for(kernel: Callable[..., Partial], sources: Sequence[Source]) -> int:
-    """Only a scan that needs no memory takes every core: another's would grow with the machine."""
-    if isinstance(kernel, Streaming) and not kernel.needs_memory and all(map(_can_stream, sources)):
+    copies_nothing = isinstance(kernel, Streaming) and not kernel.needs_memory
+    if copies_nothing and all(map(_can_stream, sources)):
         return thread_count()
-    return min(thread_count(), _MAX_WITH_MEMORY)
+    return min(thread_count(), _MAX_THREADS_THAT_COPY)
 
 
-def _results(
+def _kernel_results(
     kernel: Callable[..., Partial], sources: Sequence[Source], windows: Iterator[Window]
 ) -> Generator[tuple[Partial, int]]:
-    """The kernel's result for each window, and how many values that covers."""
+    """Yield the kernel's result for each window, with the number of values that it covers."""
+
+    def read(window: Window) -> list[Block]:
+        return [source.block(window) for source in sources]
 
     def work(blocks: list[Block]) -> tuple[Partial, int]:
         return kernel(*blocks), prod(blocks[0].values.shape)
 
     def read_and_work(window: Window) -> tuple[Partial, int]:
-        return work([source.block(window) for source in sources])
+        return work(read(window))
 
     first_two = list(islice(windows, 2))
     windows = chain(first_two, windows)
-    reads = ([source.block(part) for source in sources] for part in windows)
-    if len(first_two) < 2 or (threads := _threads_for(kernel, sources)) < 2:
-        yield from map(work, reads)
+    threads = _threads_for(kernel, sources)
+    if len(first_two) < 2 or threads < 2:
+        yield from map(read_and_work, windows)
         return
     ahead = 2 * threads
     if all(source.reads_on_any_thread for source in sources):
         # Copying from a file takes as long as the kernel does, so the threads share that too.
-        yield from in_order(((partial(read_and_work, w), False) for w in windows), threads, ahead)
+        jobs = ((partial(read_and_work, window), False) for window in windows)
+        yield from in_order(jobs, threads, ahead)
         return
     if not all(source.gives_views for source in sources):
-        yield work(next(reads))  # Reading costs: see whether the scan goes on before reading ahead.
-        cell_bytes = sum(max(1, source.dtype.itemsize) for source in sources)
-        ahead = min(ahead, max(2, _MAX_READ_AHEAD // (cell_bytes * prod(shape_of(first_two[0])))))
-    # A device's context belongs to this thread, and the device has threads of its own.
-    jobs = ((partial(work, blocks), any(b.xp is not np for b in blocks)) for blocks in reads)
+        # Reading is costly here, so the user can cancel after one block, before more are read.
+        yield read_and_work(next(windows))
+        ahead = min(ahead, _blocks_that_fit_ahead(sources, first_two[0]))
+    jobs = ((partial(work, blocks), _is_on_device(blocks)) for blocks in map(read, windows))
     yield from in_order(jobs, threads, ahead)
 
 
-def _told(results: Iterable[tuple[Partial, int]], progress: Progress | None) -> Iterator[Partial]:
+def _blocks_that_fit_ahead(sources: Sequence[Source], window: Window) -> int:
+    bytes_per_position = sum(max(1, source.dtype.itemsize) for source in sources)
+    return max(2, _MAX_READ_AHEAD_BYTES // (bytes_per_position * prod(shape_of(window))))
+
+
+def _is_on_device(blocks: list[Block]) -> bool:
+    """Such blocks stay on this thread, which holds the device's context."""
+    return any(block.xp is not np for block in blocks)
+
+
+def _reporting_progress(
+    results: Iterable[tuple[Partial, int]], progress: Progress | None
+) -> Iterator[Partial]:
     for result, size in results:
         if progress:
             progress(size)
@@ -321,25 +362,36 @@ def _told(results: Iterable[tuple[Partial, int]], progress: Progress | None) -> 
 
 
 def _shared_windows(sources: Sequence[Source], within: Window) -> Iterator[Window]:
-    """Blocks that divide no source's chunks, if those fit in memory; else that divide few."""
+    """Cut a window into blocks that suit the chunks of several sources.
+
+    The least common multiple of the chunk shapes divides no chunk. If such a block would be too
+    large, the largest chunk size along each axis divides only a few.
+    """
     chunked = [source for source in sources if source.chunks]
-    lead, grids = (chunked or sources)[0], {source.chunks or () for source in chunked}
-    if len(grids) <= 1:
-        return lead.windows(within)
+    first = (chunked or sources)[0]
+    chunk_shapes = {source.chunks or () for source in chunked}
+    if len(chunk_shapes) <= 1:
+        return first.windows(within)
     for merge in (lcm, max):
-        grain = tuple(
-            min(size, merge(*sizes)) for size, *sizes in zip(lead.shape, *grids, strict=True)
-        )
-        if prod(grain) <= _MAX_SHARED:
-            return split(within, grain, lead.axis_order(), lead.block_size())
-    return lead.windows(within)
+        merged = map(merge, *chunk_shapes)
+        chunks = tuple(map(min, merged, first.shape))
+        if prod(chunks) <= _MAX_SHARED_BLOCK_VALUES:
+            return split(within, chunks, first.axis_order(), first.block_size())
+    return first.windows(within)
 
 
 def usable_names(names: Iterable[object], rank: int) -> tuple[str | None, ...] | None:
-    """Another library's axis names, if there is one for each axis and no two are the same."""
-    texts = tuple(None if name is None else str(name) or None for name in names)
+    """Return another library's axis names, if there is one for each axis and none is repeated."""
+    texts: list[str | None] = []
+    for name in names:
+        if name is None or str(name) == "":
+            texts.append(None)
+        else:
+            texts.append(str(name))
     given = [text for text in texts if text]
-    return texts if len(texts) == rank and 0 < len(given) == len(set(given)) else None
+    if len(texts) != rank or not given or len(set(given)) < len(given):
+        return None
+    return tuple(texts)
 
 
 def host_block(values: Any, window: Window) -> Block:
@@ -348,10 +400,15 @@ def host_block(values: Any, window: Window) -> Block:
 
 
 def add_pairwise(partials: Iterable[Partial]) -> Partial:
-    """Add like a binary counter: results that grow as they merge are copied log(n) times."""
-    stack: list[Partial] = []
-    for count, result in enumerate(partials, start=1):
-        stack.append(result)
-        for _ in range((count & -count).bit_length() - 1):
-            stack[-2:] = [stack[-2] + stack[-1]]
-    return sum(stack[1:], stack[0])
+    """Add results as a balanced tree, so that those that grow are copied only log(n) times."""
+    # Each entry is a sum, with the number of results in it.
+    stack: list[tuple[Partial, int]] = []
+    for total in partials:
+        count = 1
+        while stack and stack[-1][1] == count:
+            earlier, _ = stack.pop()
+            total = earlier + total
+            count *= 2
+        stack.append((total, count))
+    sums = [total for total, _ in stack]
+    return sum(sums[1:], sums[0])

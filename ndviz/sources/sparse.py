@@ -1,4 +1,4 @@
-"""Arrays that store only some cells. The rest are zero, and exist only in the blocks read."""
+"""Arrays that store only some stored. The rest are zero, and exist only in the blocks read."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,26 +13,28 @@ from ndviz.sources.windows import Index, Window, shape_of
 
 @dataclass(frozen=True, slots=True)
 class Stored:
-    """Cells in row order, each once. `places` has a row of positions for each axis."""
+    """Stored elements in row-major order, each once. `places` has a row for each axis."""
 
     places: HostArray
     values: HostArray
 
     def at(self, places: HostArray, shape: Index) -> "Stored":
-        """The same values at other places, in an array of this shape."""
+        """Return the same values at other indices, in an array of this shape."""
         order = np.argsort(np.ravel_multi_index(tuple(places), shape), kind="stable")
         return Stored(places[:, order], self.values[order])
 
     def within(self, window: Window) -> "Stored":
-        """Those in a window, with positions counted in its own steps."""
+        """Return the elements in a window, with their indices in the window's own values."""
         if not window:
             return self
+        # The elements are sorted, so those in the window's rows are next to each other.
         first, last = np.searchsorted(self.places[0], [window[0].start, window[0].stop])
         starts = np.array([[part.start] for part in window])
         steps = np.array([[part.step or 1] for part in window])
-        places, between = np.divmod(self.places[:, first:last] - starts, steps)
-        inside = (between == 0) & (places >= 0) & (places < np.array(shape_of(window))[:, None])
-        kept = inside.all(axis=0)
+        sizes = np.array(shape_of(window))[:, None]
+        places, remainders = np.divmod(self.places[:, first:last] - starts, steps)
+        is_inside = (remainders == 0) & (places >= 0) & (places < sizes)
+        kept = is_inside.all(axis=0)
         return Stored(places[:, kept], self.values[first:last][kept])
 
 
@@ -42,7 +44,10 @@ class SparseSource(Source):
     def __init__(
         self, shape: Index, dtype: np.dtype[Any], form: str, count: int, fetch: Callable[[], Stored]
     ) -> None:
-        self.shape, self.dtype, self._count, self._fetch = shape, dtype, count, fetch
+        self.shape = shape
+        self.dtype = dtype
+        self._count = count
+        self._fetch = fetch
         self.remarks = ("sparse", form, f"{count:,} stored")
 
     @cached_property
@@ -57,7 +62,7 @@ class SparseSource(Source):
         return self._count * self.dtype.itemsize
 
     def block(self, window: Window) -> Block:
-        cells = self.stored.within(window)
+        stored = self.stored.within(window)
         dense = np.zeros((1, *shape_of(window)), self.dtype)  # The extra axis serves 0-d arrays.
-        dense[(np.zeros(cells.values.size, np.intp), *cells.places)] = cells.values
+        dense[(np.zeros(stored.values.size, np.intp), *stored.places)] = stored.values
         return host_block(dense[0, ...], window)

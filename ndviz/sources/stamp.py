@@ -13,7 +13,7 @@ FileState = tuple[int, int, int, int]
 
 
 def state_of(path: Path | str) -> FileState | None:
-    """Numbers that differ once a file has been written or replaced. None if there is no file."""
+    """Return numbers that change when a file is written or replaced, or None if it is missing."""
     try:
         status = os.stat(path)  # noqa: PTH116  A Zarr array has too many files to make a Path each.
     except (FileNotFoundError, NotADirectoryError):
@@ -36,7 +36,7 @@ class Stamp:
         self._states = {self.path: state_of(path)}
 
     def including(self, others: Iterable[Path]) -> "Stamp":
-        """One that also watches other files, which hold some of the values."""
+        """Return a stamp that also watches other files, which hold some of the values."""
         wider = copy(self)
         wider._states = {other.absolute(): state_of(other) for other in others} | self._states
         return wider
@@ -49,7 +49,7 @@ class Stamp:
 
     @contextmanager
     def unchanged(self) -> Iterator[None]:
-        """Surrounds a read. The second check catches a writer that began while it lasted."""
+        """Check the files before and after a read. The second check catches a write during it."""
         self.check()
         try:
             yield

@@ -1,37 +1,35 @@
-"""Runs a scan's kernels on several threads, and gives their results in order."""
+"""Runs the jobs of a scan on several threads, and gives their results in order."""
 
-import _thread
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from math import ceil
 from pathlib import Path
-from queue import Empty, SimpleQueue
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 Result = TypeVar("Result")
-_Task = tuple[Callable[[], Any], Future[Any]]
 
 limit: int | None = None
-"""What `options(threads=)` set."""
+"""The number of threads that `options(threads=)` set."""
 
 _this_thread = threading.local()
 
 
 def thread_count() -> int:
-    """How many threads a scan that starts here may use."""
+    """Return how many threads a scan that starts on this thread may use."""
     if getattr(_this_thread, "is_worker", False):
         return 1
     if limit:
         return limit
-    allowed = getattr(os, "sched_getaffinity", None)
-    cores = len(allowed(0)) if allowed else os.cpu_count() or 1
+    cores = os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        cores = len(os.sched_getaffinity(0))
     return min(cores, _container_cores() or cores)
 
 
@@ -46,8 +44,9 @@ def _container_cores() -> int | None:
 
 @contextmanager
 def as_worker() -> Iterator[None]:
-    """Scans in here stay on this thread, since other threads already share the work."""
-    was_worker, _this_thread.is_worker = getattr(_this_thread, "is_worker", False), True
+    """Keep any scan in this block on this thread, since other threads already share the work."""
+    was_worker = getattr(_this_thread, "is_worker", False)
+    _this_thread.is_worker = True
     try:
         yield
     finally:
@@ -57,70 +56,38 @@ def as_worker() -> Iterator[None]:
 def in_order(
     jobs: Iterable[tuple[Callable[[], Result], bool]], threads: int, ahead: int
 ) -> Iterator[Result]:
-    """Each job's result, with up to `ahead` jobs taken at once. Close it to drop those waiting.
+    """Yield each job's result, with up to `ahead` jobs under way at once.
 
-    Each job comes with whether it must stay on this thread, which is one of the `threads`. The
-    others last for this call only, so none is lost in a fork, and no scan waits for another's.
+    Each job comes with a flag that says whether it must run on the calling thread. Closing the
+    iterator cancels the jobs that have not begun, and waits for the others.
     """
-    waiting: deque[Future[Result]] = deque()
-    tasks: SimpleQueue[_Task | None] = SimpleQueue()
-    ends: list[threading.Event] = []
-    wanted = threads - 1
+    # Each scan has a pool of its own, so a fork loses no thread, and no scan waits for another.
+    pool = ThreadPoolExecutor(threads)
+    pending: deque[Future[Result]] = deque()
+    can_start_threads = True
     try:
         for job, must_stay in jobs:
-            if not must_stay:
-                waiting.append(Future())
-                tasks.put((job, waiting[-1]))
+            if can_start_threads and not must_stay:
                 try:
-                    ends += [_start_worker(tasks)] if len(ends) < wanted else []
+                    pending.append(pool.submit(_run_as_worker, job))
                 except RuntimeError:  # Pyodide has no threads, and a process can run out of them.
-                    wanted = 0
-            while waiting and (must_stay or not ends or len(waiting) >= ahead or waiting[0].done()):
-                yield _take_first(waiting, tasks)
-            if must_stay:
+                    can_start_threads = False
+            if must_stay or not can_start_threads:
+                yield from _oldest_results(pending, leave=0)
                 yield job()
-        while waiting:
-            yield _take_first(waiting, tasks)
+            else:
+                yield from _oldest_results(pending, leave=ahead - 1)
+        yield from _oldest_results(pending, leave=0)
     finally:
-        for future in waiting:
-            future.cancel()
-        for _ in range(threads):
-            tasks.put(None)
-        for end in ends if waiting else ():  # No job may outlive the scan.
-            end.wait()
+        pool.shutdown(cancel_futures=True)
 
 
-def _start_worker(tasks: SimpleQueue[_Task | None]) -> threading.Event:
-    """Gives what is set at its end. To wait for a `Thread` to start costs a tenth of a picture."""
-    end = threading.Event()
-
-    def serve() -> None:
-        try:
-            while task := tasks.get():
-                _run(*task, BaseException)
-                del task  # It holds a view of the user's array.
-        finally:
-            end.set()
-
-    _thread.start_new_thread(serve, ())
-    return end
+def _oldest_results(pending: deque[Future[Result]], leave: int) -> Iterator[Result]:
+    while len(pending) > leave:
+        yield pending.popleft().result()
 
 
-def _take_first(waiting: deque[Future[Result]], tasks: SimpleQueue[_Task | None]) -> Result:
-    """Until the first result is there, do the jobs that no other thread has begun."""
-    with suppress(Empty):
-        while not waiting[0].done() and (task := tasks.get_nowait()):
-            _run(*task, Exception)
-    result = waiting[0].result()
-    waiting.popleft()
-    return result
-
-
-def _run(job: Callable[[], Any], future: Future[Any], kept: type[BaseException]) -> None:
-    """An error of the `kept` kind is raised in its turn, so that it is always the same one."""
-    if future.set_running_or_notify_cancel():
-        try:
-            with as_worker(), np.errstate(all="ignore"):
-                future.set_result(job())
-        except kept as error:
-            future.set_exception(error)
+def _run_as_worker(job: Callable[[], Result]) -> Result:
+    # NumPy's error settings belong to a thread, so the caller's do not reach this one.
+    with as_worker(), np.errstate(all="ignore"):
+        return job()

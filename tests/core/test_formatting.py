@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ndviz.core.formatting import NumberFormat, byte_size, exact, exact_texts, printable
+from ndviz.core.formatting import NumberFormat, byte_size, exact, printable
 
 
 @given(st.sampled_from([16, 32, 64]), st.data())
@@ -12,13 +12,6 @@ def test_exact_text_reads_back_as_the_stored_value(width, data):
     value = kind(data.draw(st.floats(width=width, allow_nan=False)))
     with np.printoptions(legacy="1.13", precision=2):
         assert kind(exact(value)).tobytes() == value.tobytes()
-
-
-@given(st.lists(st.floats(width=32)), st.sampled_from([False, "1.13", "1.25"]))
-def test_an_arrays_exact_texts_are_those_of_its_values(numbers, legacy):
-    values = np.float32([*numbers, 1e-4, 0.00010001, 999_999.94, -9_999_999, 1e7, 0.12345678])
-    with np.printoptions(legacy=legacy):
-        assert exact_texts(values) == [exact(value) for value in values]
 
 
 @given(st.floats(allow_nan=False, min_value=-1e300, max_value=1e300), st.none() | st.integers(0, 6))

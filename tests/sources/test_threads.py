@@ -1,4 +1,3 @@
-import _thread
 import os
 import signal
 import subprocess
@@ -113,28 +112,25 @@ def test_a_cancelled_scan_reads_no_further_and_leaves_no_job_running():
     assert 0 < len(seen) == len(done) <= 6
 
 
-def test_a_scans_threads_end_with_it(monkeypatch):
-    start, ended = _thread.start_new_thread, threading.Semaphore(0)
-
-    def start_and_tell(serve, arguments):
-        start(lambda: (serve(*arguments), ended.release()), ())
-
-    monkeypatch.setattr(_thread, "start_new_thread", start_and_tell)
-    nv.summarize(X)
-    assert ended.acquire(timeout=30) and ended.acquire(timeout=30)
+def test_a_scans_threads_end_with_it():
+    workers = as_source(X).reduce(lambda _: [threading.current_thread()])
+    assert not any(worker.is_alive() for worker in workers)
 
 
 @pytest.mark.parametrize("allowed", [0, 1])
 def test_a_scan_works_where_threads_cannot_be_started(monkeypatch, allowed):
-    expected, start, started = nv.summarize(X), _thread.start_new_thread, []
+    expected = nv.summarize(X)
+    start = threading.Thread.start
+    started = []
 
-    def refuse(*arguments):
+    def refuse(thread):
         if len(started) >= allowed:
             raise RuntimeError("can't start new thread")
-        started.append(start(*arguments))
+        started.append(start(thread))
 
-    monkeypatch.setattr(_thread, "start_new_thread", refuse)
-    assert nv.summarize(X) == expected and len(started) == allowed
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    assert nv.summarize(X) == expected
+    assert len(started) == allowed
 
 
 def test_a_scan_works_inside_a_dask_task():

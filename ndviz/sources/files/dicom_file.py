@@ -14,18 +14,20 @@ from ndviz.sources.archive import Archive, Member, blaming, cause_of
 from ndviz.sources.files.formats import is_dicom
 from ndviz.sources.files.limits import check_whole, is_small
 from ndviz.sources.lazy_array import LazyArray
-from ndviz.sources.libraries.pydicom_source import (
-    PADDING_MASKED,
+from ndviz.sources.libraries.dicom_geometry import (
     corner_of,
     frame_count,
     grid_of,
+    position_of,
+    slice_axis,
+    tilt_remarks,
+)
+from ndviz.sources.libraries.pydicom_source import (
+    PADDING_MASKED,
     image_of,
     padding_of,
-    position_of,
     scaling_of,
-    slice_axis,
     stored_bytes,
-    tilt_remarks,
 )
 from ndviz.sources.loaded_array import described
 from ndviz.sources.meaning import Axis, Meaning
@@ -42,7 +44,9 @@ _SYNTAXES = {
 
 
 def read(path: Path, decode: bool) -> Any:
-    return _folder(path, decode) if path.is_dir() else described(*_image(path, decode))
+    if path.is_dir():
+        return _folder(path, decode)
+    return described(*_image(path, decode))
 
 
 def _dataset(path: Path, header_only: bool = False) -> Any:
@@ -95,13 +99,19 @@ def _kind_of(header: Any) -> str:
 
 
 def _series_key(header: Any) -> object:
-    """One series may hold a localizer too, which is of another size or lies in another plane."""
+    """Return a key that is equal for the slices of one volume.
+
+    The series' UID is not enough: a series may also hold a localizer, which is a preview image of
+    another size or in another plane. The orientation is rounded, since its last digits vary.
+    """
     names = ("SeriesInstanceUID", "Rows", "Columns", "NumberOfFrames", "PhotometricInterpretation")
-    cosines = np.round(np.array(header.get("ImageOrientationPatient") or [], float), 2)
-    return *(header.get(name) for name in names), *cosines.flat
+    attributes = tuple(header.get(name) for name in names)
+    orientation = np.array(header.get("ImageOrientationPatient") or [], float)
+    return attributes, tuple(orientation.round(2).flat)
 
 
 def _volume(headers: dict[Path, Any], decode: bool) -> Any:
+    """Stack the files of one series, in the order of their positions."""
     positions = {path: position_of(header) for path, header in headers.items()}
     paths = sorted(
         headers, key=lambda p: (positions[p] or 0, headers[p].get("InstanceNumber") or 0)
@@ -115,9 +125,11 @@ def _volume(headers: dict[Path, Any], decode: bool) -> Any:
     first, meaning = image(paths[0])
     if len(paths) == 1:
         return described(first, meaning)
-    dtype, remarks = first.dtype, list(meaning.remarks)
+    dtype = first.dtype
+    remarks = list(meaning.remarks)
     if decode and len(set(map(scaling_of, headers.values()))) > 1:
-        dtype, remarks = np.dtype(float), ["decoded: each slice's scale"]
+        dtype = np.dtype(float)
+        remarks = ["decoded: each slice's scale"]
     if decode and any(map(padding_of, headers.values())) and PADDING_MASKED not in remarks:
         remarks.append(f"any {PADDING_MASKED}")
     corners = [corner_of(headers[path]) for path in paths]
@@ -135,7 +147,9 @@ def _volume(headers: dict[Path, Any], decode: bool) -> Any:
             part = image(path)[0][window[1:]]
             np.copyto(values[number], part, casting="safe")
             is_padding[number] = np.ma.getmask(part)
-        return np.ma.MaskedArray(values, is_padding) if is_padding.any() else values
+        if is_padding.any():
+            return np.ma.MaskedArray(values, is_padding)
+        return values
 
     volume: Any = LazyArray(
         SlicedSource(take, (len(paths), *first.shape), dtype, (1, *first.shape))

@@ -26,6 +26,7 @@ from ndviz.sources.stamp import Stamp
 
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open}
 _DTYPES = {8: "u1", 16: ">i2", 32: ">i4", 64: ">i8", -32: ">f4", -64: ">f8"}
+_OTHER_SIGNS = {(8, -128): "i1", (16, 2**15): "u2", (32, 2**31): "u4", (64, 2**63): "u8"}
 
 
 def read(path: Path, decode: bool) -> Any:
@@ -34,21 +35,24 @@ def read(path: Path, decode: bool) -> Any:
         _check_stream(file)
         is_plain = file.read(6) == b"SIMPLE"
         file.seek(0)
-        with fits.open(file, memmap=False, do_not_scale_image_data=True) as units:
-            sizes = [_bytes_in(unit) for unit in units]
+        with fits.open(file, memmap=False, do_not_scale_image_data=True) as hdus:
+            sizes = [_bytes_in(hdu) for hdu in hdus]
             # astropy warns of a header that it cannot read, and leaves out the rest of the file.
             damage = [w for w in warned if "Error validating header" in str(w.message)]
             at_once = is_small(sum(sizes))
-            for number, unit in enumerate(units):
+            for number, hdu in enumerate(hdus):
                 if sizes[number]:
-                    name = _name(unit, number, [one.name for one in units])
-                    array = partial(_array, path, unit, is_plain, at_once, decode)
+                    name = _name(hdu, number, [one.name for one in hdus])
+                    array = partial(_array, path, hdu, is_plain, at_once, decode)
                     members[name] = Member.attempt(array)
     if damage:
         members["the rest"] = Member.failed("it is cut short or damaged: a header cannot be read")
     if not members:
         raise ValueError("it has headers, but no image or table")
-    return Archive(path, members) if len(members) > 1 else members.popitem()[1].array()
+    if len(members) > 1:
+        return Archive(path, members)
+    (only,) = members.values()
+    return only.array()
 
 
 def _check_stream(file: IO[bytes]) -> None:
@@ -66,50 +70,58 @@ def _check_stream(file: IO[bytes]) -> None:
     file.seek(0)
 
 
-def _name(unit: Any, number: int, names: list[str]) -> str:
-    return unit.name if unit.name and names.count(unit.name) == 1 else f"{unit.name}[{number}]"
+def _name(hdu: Any, number: int, names: list[str]) -> str:
+    if hdu.name and names.count(hdu.name) == 1:
+        return str(hdu.name)
+    return f"{hdu.name}[{number}]"
 
 
-def _is_image(unit: Any) -> bool:
-    return isinstance(unit, fits.PrimaryHDU | fits.ImageHDU) and not isinstance(
-        unit, fits.GroupsHDU
-    )
+def _is_image(hdu: Any) -> bool:
+    if isinstance(hdu, fits.GroupsHDU):
+        return False
+    return isinstance(hdu, fits.PrimaryHDU | fits.ImageHDU)
 
 
-def _bytes_in(unit: Any) -> int:
-    if _is_image(unit):  # Its `size` may be that of the compressed tiles.
-        return int(prod(unit.shape) * abs(unit.header["BITPIX"]) // 8) if unit.shape else 0
-    return int(unit.size)
+def _bytes_in(hdu: Any) -> int:
+    if not _is_image(hdu):
+        return int(hdu.size)
+    if not hdu.shape:
+        return 0
+    # An image's `size` may be that of its compressed tiles.
+    return int(prod(hdu.shape) * abs(hdu.header["BITPIX"]) // 8)
 
 
-def _array(path: Path, unit: Any, is_plain: bool, at_once: bool, decode: bool) -> Any:
-    if not _is_image(unit) and not hasattr(unit, "columns"):
+def _array(path: Path, hdu: Any, is_plain: bool, at_once: bool, decode: bool) -> Any:
+    if not _is_image(hdu) and not hasattr(hdu, "columns"):
         raise ValueError("it is neither a standard image nor a table")
-    is_in_place = is_plain and not isinstance(unit, fits.CompImageHDU)
+    is_in_place = is_plain and not isinstance(hdu, fits.CompImageHDU)
     if is_in_place:
-        check_claim(unit.size, path.stat().st_size - unit.fileinfo()["datLoc"])
-    if not _is_image(unit):
-        check_whole(_bytes_in(unit))
-        return _records(unit, decode)
-    header = unit.header
+        check_claim(hdu.size, path.stat().st_size - hdu.fileinfo()["datLoc"])
+    if not _is_image(hdu):
+        check_whole(_bytes_in(hdu))
+        return _records(hdu, decode)
+    header = hdu.header
     packing = _packing(header)
     if is_in_place and not at_once:
-        stamp, offset = Stamp(path), unit.fileinfo()["datLoc"]
-        values: Any = LazyArray(RawSource(stamp, offset, unit.shape, _DTYPES[header["BITPIX"]]))
+        offset = hdu.fileinfo()["datLoc"]
+        dtype = _DTYPES[header["BITPIX"]]
+        values: Any = LazyArray(RawSource(Stamp(path), offset, hdu.shape, dtype))
     else:
-        check_whole(_bytes_in(unit))
-        values = unit.data
-    remarks = packing.remarks
-    if decode and remarks:
+        check_whole(_bytes_in(hdu))
+        values = hdu.data
+    # FITS numbers its axes from 1, and starts with the fastest.
+    axes = [_axis(header, number) for number in range(len(hdu.shape), 0, -1)]
+    meaning = Meaning(axes, grid=_sky_grid(header, len(axes)))
+    if packing.remarks and not decode:
+        return described(values, meaning)  # The unit belongs to the decoded values.
+    if packing.remarks:
         values = packing.applied_to(values)
-    unit_name = header.get("BUNIT") if decode or not remarks else None
-    axes = [_axis(header, number) for number in range(len(unit.shape), 0, -1)]
-    meaning = Meaning(axes, None, str(unit_name or "") or None, remarks if decode else [])
-    return described(values, replace(meaning, grid=_sky_grid(header, len(axes))))
+    unit_name = str(header.get("BUNIT") or "") or None
+    return described(values, replace(meaning, unit=unit_name, remarks=packing.remarks))
 
 
 def _sky_grid(header: Any, rank: int) -> Grid | None:
-    """The sky's coordinates, taken as linear about the reference pixel."""
+    """Return the sky's coordinates, as if they were linear about the reference pixel."""
     if rank < 2 or "CRVAL1" not in header or "CRVAL2" not in header:
         return None
 
@@ -128,7 +140,7 @@ def _sky_grid(header: Any, rank: int) -> Grid | None:
             matrix *= numbers("CDELT%d", (1, 1))[:, None]
         # FITS counts pixels from 1.
         origin = numbers("CRVAL%d", (0, 0)) + matrix @ (1 - numbers("CRPIX%d", (0, 0)))
-    except (TypeError, ValueError):  # A keyword is not a number, which costs no values.
+    except (TypeError, ValueError):  # A keyword is not a number. The pixels can still be read.
         return None
     space = ", ".join(str(header.get(f"CTYPE{n}", ""))[:4].strip("- ") for n in (1, 2))
     steps = {rank - 1: matrix[:, 0], rank - 2: matrix[:, 1]}
@@ -138,47 +150,54 @@ def _sky_grid(header: Any, rank: int) -> Grid | None:
 
 
 def _packing(header: Any) -> Packing:
-    """With the types that astropy gives. An offset of half the range stands for the other sign."""
-    stored, bits = np.dtype(_DTYPES[header["BITPIX"]]), abs(header["BITPIX"])
-    scale, offset = header.get("BSCALE", 1), header.get("BZERO", 0)
+    """Return how to decode an image, to the same type as astropy does."""
+    stored = np.dtype(_DTYPES[header["BITPIX"]])
+    scale = header.get("BSCALE", 1)
+    offset = header.get("BZERO", 0)
     blank = header.get("BLANK")
-    fills = storable([blank], stored) if isinstance(blank, int) and stored.kind != "f" else ()
-    half_range = -128 if bits == 8 else 2 ** (bits - 1)
-    has_other_sign = stored.kind != "f" and scale == 1 and offset == half_range
-    if has_other_sign and not fills:
-        return Packing(np.dtype("i1" if bits == 8 else f"u{bits // 8}"), offset=int(offset))
+    fills: tuple[Any, ...] = ()
+    if isinstance(blank, int) and stored.kind != "f":
+        fills = storable([blank], stored)
+    # FITS has only unsigned bytes and signed wider integers. An offset stands for the other sign.
+    other_sign = _OTHER_SIGNS.get((header["BITPIX"], offset))
+    if other_sign and scale == 1 and not fills:
+        return Packing(np.dtype(other_sign), offset=int(offset))
     return Packing(np.result_type(stored, np.float32), scale, offset, fills)
 
 
 def _axis(header: Any, number: int) -> Axis:
     """The first pixel of an image is its lower left. A sky's coordinates are not linear."""
-    if number <= 2:
-        return Axis("x") if number == 1 else Axis("y", direction="up")
+    if number == 1:
+        return Axis("x")
+    if number == 2:
+        return Axis("y", direction="up")
     return Axis(str(header.get(f"CTYPE{number}", "")).lower() or None)
 
 
-def _records(unit: Any, decode: bool) -> Any:
-    stored = unit.data.view(np.ndarray)
+def _records(hdu: Any, decode: bool) -> Any:
+    stored = hdu.data.view(np.ndarray)
     if not decode:
         return np.array(stored)
 
     def values(number: int, null: Any) -> HostArray:
-        column, cells = np.asarray(unit.data.field(number)), stored[stored.dtype.names[number]]
-        if unit.columns[number].format.endswith("L"):
+        column = np.asarray(hdu.data.field(number))
+        cells = stored[stored.dtype.names[number]]
+        if hdu.columns[number].format.endswith("L"):
             null = 0  # A logical is stored as "T" or "F", or as a zero byte if it is undefined.
         if null in (None, "") or cells.shape != column.shape:
             return column
-        if cells.dtype.kind == "S":  # A table in text.
-            cells, null = np.strings.strip(cells), str(null).strip().encode()
+        if cells.dtype.kind == "S":  # An ASCII table pads its cells with spaces.
+            cells = np.strings.strip(cells)
+            null = str(null).strip().encode()
         is_null = cells == null
         if column.dtype == bool and not is_null.any():
             return column
         return np.ma.MaskedArray(column, is_null)
 
-    columns = [values(number, column.null) for number, column in enumerate(unit.columns)]
+    columns = [values(number, column.null) for number, column in enumerate(hdu.columns)]
     remarks = []
-    if any(column.bscale or column.bzero for column in unit.columns):
+    if any(column.bscale or column.bzero for column in hdu.columns):
         remarks.append("decoded: the columns' scaling")
     if any(map(np.ma.is_masked, columns)):
         remarks.append("nulls masked")
-    return described(as_records(unit.columns.names, columns), Meaning(remarks=remarks))
+    return described(as_records(hdu.columns.names, columns), Meaning(remarks=remarks))

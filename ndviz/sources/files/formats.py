@@ -12,6 +12,8 @@ from ndviz.sources.archive import blaming
 
 @dataclass(frozen=True, slots=True)
 class Format:
+    """A file format. `reader` names its module here, and `extra` installs its library."""
+
     reader: str
     extra: str | None
     suffixes: str
@@ -26,18 +28,20 @@ class Format:
         return start.startswith(self.signatures, self.offset)
 
 
-def _also_packed(suffixes: str) -> str:
+def _also_compressed(suffixes: str) -> str:
     return " ".join(name + packing for name in suffixes.split() for packing in ("", ".gz", ".bz2"))
 
 
-_ZIP, _HDF5, _NETCDF3 = b"PK\x03\x04", b"\x89HDF", (b"CDF\x01", b"CDF\x02", b"CDF\x05")
+_ZIP = b"PK\x03\x04"
+_HDF5 = b"\x89HDF"
+_NETCDF3 = (b"CDF\x01", b"CDF\x02", b"CDF\x05")
 _NUMPY = Format("numpy", None, ".npy .npz", (b"\x93NUMPY",))
 _ZARR = Format("zarr", "zarr", ".zarr")
 _DICOM = Format("dicom", "dicom", ".dcm .dicom .ima", (b"DICM",), 128)
 _SHARDS = Format("shards", None, ".index.json")
 # Before zip files, a checkpoint began with a pickle of this number.
 _TORCH = Format("torch", "torch", ".pt .pth .ckpt", (b"\x80\x02\x8a\x0al\xfc\x9cF\xf9 j\xa8P\x19",))
-_TABLE = Format("table", None, _also_packed(".csv .tsv .txt") + " .csv.xz .tsv.xz .txt.xz")
+_TABLE = Format("table", None, _also_compressed(".csv .tsv .txt") + " .csv.xz .tsv.xz .txt.xz")
 _FORMATS = (
     _NUMPY,
     _ZARR,
@@ -45,7 +49,7 @@ _FORMATS = (
     _TORCH,
     _DICOM,  # Its first 128 bytes may be a TIFF's.
     Format("hdf5", "hdf5", ".h5 .hdf5 .he5 .nc .nc4", (_HDF5,)),
-    Format("hdf5", "hdf5", "", (_HDF5,), 512),  # After MATLAB 7.3's own header.
+    Format("hdf5", "hdf5", "", (_HDF5,), 512),  # MATLAB 7.3 puts its own header first.
     Format("netcdf3", "netcdf", ".cdf", _NETCDF3),
     Format("matlab", "matlab", ".mat", (b"MATLAB 5",)),
     Format("tiff", "tiff", ".tif .tiff .btf", (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")),
@@ -56,21 +60,21 @@ _FORMATS = (
         (b"\x89PNG", b"\xff\xd8\xff", b"GIF8"),
     ),
     Format("jpeg2000", "jpeg2000", ".jp2 .j2k .jpx", (b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51")),
-    Format("fits", "fits", _also_packed(".fits .fit .fts") + " .fz", (b"SIMPLE  =",)),
-    Format("mrc", "mrc", _also_packed(".mrc .mrcs .map"), (b"MAP ",), 208),
+    Format("fits", "fits", _also_compressed(".fits .fit .fts") + " .fz", (b"SIMPLE  =",)),
+    Format("mrc", "mrc", _also_compressed(".mrc .mrcs .map"), (b"MAP ",), 208),
     Format("audio", "audio", ".wav .wave", (b"WAVE",), 8),
     Format("audio", "audio", ".flac", (b"fLaC",)),
-    Format("nibabel", "nifti", _also_packed(".nii .hdr .img .gii .brik"), (b"n+1\0",), 344),
+    Format("nibabel", "nifti", _also_compressed(".nii .hdr .img .gii .brik"), (b"n+1\0",), 344),
     Format("nibabel", "nifti", ".mgh .mgz .par .rec .head .v"),
     # MINC is netCDF or HDF5 with conventions of its own, so only its name tells it apart.
-    Format("nibabel", "nifti", _also_packed(".mnc"), (_HDF5, *_NETCDF3)),
+    Format("nibabel", "nifti", _also_compressed(".mnc"), (_HDF5, *_NETCDF3)),
     # It begins with the length of its JSON header.
     Format("safetensors", "safetensors", ".safetensors", (b'{"',), 8),
     _TABLE,
 )
 ZARR_MARKS = ("zarr.json", ".zarray", ".zgroup")
 _PICKLES = (".pkl", ".pickle", ".joblib")
-_START = 520  # Bytes that hold every signature.
+_START = 520  # Every signature lies within this many bytes.
 
 
 def open_file(
@@ -81,7 +85,11 @@ def open_file(
         path = path.parent
     path.stat()  # A missing file is the system's own error, with its name.
     with blaming(repr(str(path))):
-        form, inner = _format_of_folder(path) if path.is_dir() else (_format_of_file(path), path)
+        if path.is_dir():
+            form, inner = _format_of_folder(path)
+        else:
+            form = _format_of_file(path)
+            inner = path
         reader = import_reader(form.reader, form.extra)
         # Libraries warn of any departure from a standard. Readers refuse those that change values.
         with warnings.catch_warnings(action="ignore"):
@@ -104,7 +112,7 @@ def _start_of(path: Path) -> bytes:
 
 
 def is_array_file(name: str) -> bool:
-    """Whether a text ends as the files that ndviz reads do."""
+    """Return whether a name has the suffix of a format that ndviz reads."""
     return any(form.has_name(Path(name)) for form in _FORMATS)
 
 
@@ -113,7 +121,7 @@ def is_dicom(path: Path) -> bool:
 
 
 def _format_of_folder(path: Path) -> tuple[Format, Path]:
-    """The format, and what its reader opens."""
+    """Return the format of a folder, and the path that its reader opens."""
     if any((path / name).exists() for name in ZARR_MARKS):
         return _ZARR, path
     for pattern in ("*.safetensors.index.json", "*.safetensors", "*.bin.index.json"):
@@ -131,7 +139,8 @@ def _format_of_file(path: Path) -> Format:
     """What the file begins with counts for more than its name."""
     if not path.is_file():  # Reading a pipe might never end.
         raise ValueError("it is not a regular file")
-    if not (start := _start_of(path)):
+    start = _start_of(path)
+    if not start:
         raise ValueError("the file is empty")
     if start.startswith(_ZIP):
         return _format_of_zip(path)
@@ -139,7 +148,9 @@ def _format_of_file(path: Path) -> Format:
         raise ValueError("it is a Git LFS pointer, not the file itself: git lfs pull fetches that")
     by_start = [form for form in _FORMATS if form.has_start(start)]
     by_name = [form for form in _FORMATS if form.has_name(path)]
-    if matches := [form for form in by_start if form in by_name] or by_start or by_name:
+    by_both = [form for form in by_start if form in by_name]
+    matches = by_both or by_start or by_name
+    if matches:
         return matches[0]
     if path.suffix.lower() in _PICKLES:
         raise ValueError(
@@ -160,4 +171,6 @@ def _format_of_zip(path: Path) -> Format:
         raise ValueError(f"it is cut short or damaged: {error}") from error
     if "data.pkl" in names:
         return _TORCH
-    return _NUMPY if names.isdisjoint(ZARR_MARKS) else _ZARR
+    if names.isdisjoint(ZARR_MARKS):
+        return _NUMPY
+    return _ZARR

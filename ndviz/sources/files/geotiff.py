@@ -30,7 +30,9 @@ def map_grid(series: Any) -> Grid | None:
     # After a header of four numbers, each key has four: its number first, and its value last.
     directory = tags.valueof("GeoKeyDirectoryTag", ())
     keys = dict(zip(directory[4::4], directory[7::4], strict=False))
-    centre = corner if keys.get(_RASTER_TYPE) == _PIXEL_IS_POINT else corner + (across + down) / 2
+    centre = corner
+    if keys.get(_RASTER_TYPE) != _PIXEL_IS_POINT:
+        centre = corner + (across + down) / 2
     system = keys.get(_PROJECTED_SYSTEM, keys.get(_GEOGRAPHIC_SYSTEM, _USER_DEFINED))
     space = None if system == _USER_DEFINED else f"EPSG:{system}"
     steps = {series.axes.index("Y"): down, series.axes.index("X"): across}

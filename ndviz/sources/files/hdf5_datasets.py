@@ -18,13 +18,12 @@ from ndviz.sources.source import Source
 from ndviz.sources.stamp import Stamp
 from ndviz.sources.windows import Window
 
-_CHUNK_CACHE = (
-    2**25
-)  # Bytes. A chunk that fits is read in one call, however little of it is wanted.
+# A chunk that fits in this many bytes is read in one call, however little of it is wanted.
+_CHUNK_CACHE = 2**25
 
 
 class Datasets:
-    """Reads them at once if the file holds little, and else makes lazy arrays of them."""
+    """Reads a small file's datasets at once, and makes lazy arrays of a large file's."""
 
     def __init__(self, stamp: Stamp, every: list[Any]) -> None:
         self._stamp = stamp
@@ -36,7 +35,7 @@ class Datasets:
             self._at_once = False
 
     def stored(self, dataset: Any) -> Any:
-        """A NumPy array or a lazy one. If the values cannot be had, a source that says why."""
+        """Return a NumPy array, a lazy array, or a source that says why there are no values."""
         source = adapt(dataset)
         if source.absent:
             return source
@@ -44,11 +43,14 @@ class Datasets:
             return LazyArray(self._in_one_run(dataset) or self._reopening(dataset, source))
         try:
             return source.read()
-        except ValueError as error:  # Such as a damaged chunk.
+        except ValueError as error:  # A chunk may be damaged.
             return AbsentSource(source.shape, source.dtype, cause_of(error))
 
     def _in_one_run(self, dataset: Any) -> Source | None:
-        """Through a Python file, HDF5 would make a call for each value of a sample or a column."""
+        """Return a source that reads the file directly, if the values lie in it as one plain run.
+
+        Through a Python file, HDF5 would make a call for each value of a sample or a column.
+        """
         if dataset.dtype.kind not in "iuf" or dataset.chunks or dataset.external:
             return None
         is_as_numpys = dataset.id.get_type() == h5py.h5t.py_create(dataset.dtype)
@@ -59,6 +61,7 @@ class Datasets:
         return RawSource(self._stamp, offset, dataset.shape, dataset.dtype)
 
     def _reopening(self, dataset: Any, like: Source) -> Source:
+        """Return a source that opens the file again for each read."""
         path = self._stamp.path
         name = h5py.h5i.get_name(dataset.id)
         is_elsewhere = dataset.is_virtual or bool(dataset.external)
@@ -72,7 +75,7 @@ class Datasets:
 
 
 def _other_files(dataset: Any, folder: Path) -> list[Path]:
-    """Those that hold the values of a virtual dataset, or of one that is stored externally."""
+    """Return the files that hold the values of a virtual or external dataset."""
     names = [name for name, _, _ in dataset.external or ()]
     if dataset.is_virtual:
         names += [source.file_name for source in dataset.virtual_sources()]

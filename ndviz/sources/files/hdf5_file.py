@@ -45,7 +45,7 @@ def _begins_as_matlab(path: Path) -> bool:
 
 
 def _datasets_in(file: Any) -> dict[str, Any]:
-    """Each dataset by its path. In place of one that cannot be opened, a member says why."""
+    """Return each dataset by its path. One that cannot be opened is a member that says why."""
     links: dict[bytes, int] = {}
     # `visititems_links` fails on a name that is not UTF-8.
     file.id.links.visit(lambda name, link: links.update({name: link.type}), info=True)
@@ -60,7 +60,7 @@ def _datasets_in(file: Any) -> dict[str, Any]:
             if isinstance(node, h5py.Dataset) and not _is_bare_dimension(node):
                 _ = node.dtype  # This fails for a type that NumPy does not have.
                 found[key] = node
-        except Exception as error:  # Such as a link to itself.
+        except Exception as error:  # A link may point to itself, for example.
             found[key] = Member.failed(cause_of(error))
     return found
 
@@ -77,7 +77,7 @@ class _Variables:
         self._without_axes: dict[Any, Variable] = {}
 
     def of(self, dataset: Any, name: str) -> Variable:
-        variable = replace(self._bare(dataset), name=name)
+        variable = replace(self._variable_without_axes(dataset), name=name)
         if dataset.shape is None or dataset.dtype.shape:
             return variable
         if dataset.is_scale and dataset.ndim == 1:
@@ -85,17 +85,16 @@ class _Variables:
         scales = [_scale(axis) for axis in dataset.dims]
         if all(scale is None for scale in scales):
             scales = _nexus_axes(dataset) or scales
-        names = [
-            axis.label or (None if scale is None else PurePosixPath(scale.name).name)
-            for axis, scale in zip(dataset.dims, scales, strict=True)
-        ]
-        coordinates = [
-            None if scale is None or _is_bare_dimension(scale) else self._bare(scale)
-            for scale in scales
-        ]
+        names = list(map(_axis_name, dataset.dims, scales))
+        coordinates = list(map(self._coordinate, scales))
         return replace(variable, dimensions=names, coordinate=coordinates.__getitem__)
 
-    def _bare(self, dataset: Any) -> Variable:
+    def _coordinate(self, scale: Any) -> Variable | None:
+        if scale is None or _is_bare_dimension(scale):
+            return None
+        return self._variable_without_axes(scale)
+
+    def _variable_without_axes(self, dataset: Any) -> Variable:
         if dataset not in self._without_axes:
             fill = netcdf_fill(dataset.dtype)
             is_default_fill = fill is not None and dataset.fillvalue == fill
@@ -111,6 +110,14 @@ class _Variables:
         return self._without_axes[dataset]
 
 
+def _axis_name(axis: Any, scale: Any) -> str | None:
+    if axis.label:
+        return str(axis.label)
+    if scale is None:
+        return None
+    return PurePosixPath(scale.name).name
+
+
 def _nexus_axes(dataset: Any) -> list[Any]:
     """In NeXus a group names its `signal`, and the datasets that are the `axes` of that one.
 
@@ -118,7 +125,9 @@ def _nexus_axes(dataset: Any) -> list[Any]:
     """
     group = dataset.parent
     is_signal = text_attribute(group.attrs, "signal") == PurePosixPath(str(dataset.name)).name
-    stated = (group if is_signal and "axes" in group.attrs else dataset).attrs.get("axes")
+    stated = dataset.attrs.get("axes")
+    if is_signal and "axes" in group.attrs:
+        stated = group.attrs["axes"]
     if stated is None:
         return []
     texts = [text_attribute({"axis": one}, "axis") or "." for one in np.ravel(stated).tolist()]

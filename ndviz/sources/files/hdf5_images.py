@@ -12,7 +12,7 @@ from ndviz.sources.windows import Index
 
 
 def as_image(meaning: Meaning, attrs: Mapping[str, Any], shape: Index) -> Meaning:
-    """The meaning of any other dataset is returned as it is."""
+    """Add what an image's attributes say about drawing. Leave other datasets as they are."""
     if text_attribute(attrs, "CLASS") != "IMAGE" or len(shape) < 2:
         return meaning
     # The origin is one of UL, LL, UR and LR: upper or lower, and then left or right.
@@ -30,7 +30,7 @@ def as_image(meaning: Meaning, attrs: Mapping[str, Any], shape: Index) -> Meanin
 
 
 def _image_axes(attrs: Mapping[str, Any], shape: Index, direction: str | None) -> list[Axis]:
-    """There are none if the attributes do not tell which axes are the rows and the columns."""
+    """Return the axes, or none if the attributes do not tell which are rows and columns."""
     plane = [Axis("y", direction=direction), Axis("x")]
     kind = text_attribute(attrs, "IMAGE_SUBCLASS")
     if len(shape) == 2:

@@ -15,7 +15,7 @@ from ndviz.sources.source import HostArray
 
 # Pillow knows others, some of which it reads by running a program.
 _FORMATS = ("PNG", "JPEG", "GIF", "BMP", "WEBP", "PPM")
-_MAX_PIXELS = 2**29  # In all the frames of an animation.
+_MAX_PIXELS = 2**29  # This counts all the frames of an animation.
 # Pillow keeps only the high byte of these. Read in other modes, they give up both.
 _DEEP_COLOURS = {
     "RGB;16B": ("RGB;16B", "RGB;16L"),
@@ -47,7 +47,8 @@ def read(path: Path, decode: bool) -> HostArray:
         # A JPEG's further frames are previews or depth maps.
         count = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
         stretch = _STRETCHES.get(str(image.tile[0].args)) if image.format == "PNG" else None
-        mode, values = image.mode, _pixels(path, image, count, decode)
+        mode = image.mode
+        values = _pixels(path, image, count, decode)
         if stretch:
             values = values // stretch
         # A palette's transparency becomes an alpha channel. Other images can name one clear colour.
@@ -68,6 +69,7 @@ def read(path: Path, decode: bool) -> HostArray:
 
 
 def upright(values: Any, orientation: int, rows: int, columns: int) -> Any:
+    """Apply one of Exif's eight orientations to the axes `rows` and `columns`."""
     if orientation >= 5:
         values = values.swapaxes(rows, columns)
     flipped = {rows: orientation in (3, 4, 7, 8), columns: orientation in (2, 3, 6, 7)}
@@ -98,6 +100,8 @@ def _pixels(path: Path, image: ImageFile.ImageFile, count: int, decode: bool) ->
 
 
 def _deep_png(path: Path, modes: tuple[str, ...]) -> HostArray:
+    """Read 16-bit colours by decoding the file once for the high bytes and once for the low."""
+
     def decoded(mode: str) -> HostArray:
         with Image.open(path, formats=["PNG"]) as image:
             image.tile = [tile._replace(args=mode) for tile in image.tile]
@@ -113,8 +117,9 @@ def _unstretched(image: ImageFile.ImageFile) -> HostArray:
     if tile.codec_name == "raw" or not isinstance(tile.args, tuple) or image.mode == "1":
         values = pixels_of(image)
         return values.astype(np.uint16) if image.mode == "I" else values
-    top, wide = int(str(tile.args[-1])), np.iinfo(np.uint16 if image.mode == "I" else np.uint8)
-    if top > wide.max:
+    stated_max = int(str(tile.args[-1]))
+    limits = np.iinfo(np.uint16 if image.mode == "I" else np.uint8)
+    if stated_max > limits.max:
         raise ValueError("Pillow would cut its 16-bit colours to 8 bits. Save it as PNG or TIFF")
-    stored: HostArray = np.rint(pixels_of(image) * (top / wide.max)).astype(wide.dtype)
+    stored: HostArray = np.rint(pixels_of(image) * (stated_max / limits.max)).astype(limits.dtype)
     return stored

@@ -47,8 +47,8 @@ def _variable(file: Any, name: str, decode: bool) -> Iterator[tuple[str, Member]
 
 
 def _leaves(key: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """The arrays in a struct or a cell array. For one that cannot be read, a member says why."""
-    if isinstance(value, str):  # SciPy's report of a variable that it could not read.
+    """Yield the arrays in a struct or a cell array. An unreadable one is a failed Member."""
+    if isinstance(value, str):  # SciPy gives a text for a variable that it could not read.
         yield key, Member.failed(value)
     elif isinstance(value, MatlabFunction | MatlabOpaque):
         yield key, Member.failed("it is a function or an object that only MATLAB can read")

@@ -70,7 +70,9 @@ def _array(name: str, stored: Any, kind: str | None) -> Any:
 
 
 def _numbers(stored: HostArray) -> HostArray:
-    return stored["real"] + 1j * stored["imag"] if stored.dtype.names else stored
+    if stored.dtype.names:  # MATLAB stores a complex number as a record.
+        return np.asarray(stored["real"] + 1j * stored["imag"])
+    return stored
 
 
 def _sparse(rows: int, parts: dict[str, Any], kind: str | None) -> Any:

@@ -19,7 +19,7 @@ from ndviz.sources.stamp import Stamp
 
 _ANGLES = ("alpha", "beta", "gamma")
 _IMOD_STAMP = 1146047817
-_IMOD_STAMP_AT = 152  # Bytes into the header. The flags follow it.
+_IMOD_STAMP_AT = 152  # This is an offset in bytes. The flags follow the stamp.
 _SIGNED_BYTES = 1  # These are bits of IMOD's flags.
 _STANDARD_ORIGIN = 4
 _TWO_VALUES_IN_A_BYTE = 16
@@ -29,7 +29,8 @@ _MRC2014 = 20140
 def read(path: Path, decode: bool) -> Any:
     stamp = Stamp(path)
     with mrcfile.open(path, header_only=True) as file:
-        header, is_plain = file.header, type(file) is mrcfile.mrcfile.MrcFile
+        header = file.header
+        is_plain = type(file) is mrcfile.mrcfile.MrcFile  # Its subclasses are compressed.
         shape = tuple(map(int, data_shape_from_header(header)))
         dtype = data_dtype_from_header(header)
         axes = _axes(file, shape)
@@ -40,7 +41,8 @@ def read(path: Path, decode: bool) -> Any:
         remarks.append("read as uint8, as IMOD wrote it")
     if header.mode == 0 and (_imod_flags(header) or 0) & _TWO_VALUES_IN_A_BYTE:
         remarks.append("each byte holds two 4-bit values, which are not unpacked")
-    size, offset = prod(shape) * dtype.itemsize, header.nbytes + int(header.nsymbt)
+    size = prod(shape) * dtype.itemsize
+    offset = header.nbytes + int(header.nsymbt)
     if is_plain:
         check_claim(size, path.stat().st_size - offset)
     if is_plain and not is_small(size):
@@ -77,10 +79,12 @@ def _grid(file: Any, axes: list[Axis]) -> Grid | None:
 
 
 def _imod_flags(header: Any) -> int | None:
-    """None if IMOD did not write the file."""
+    """Return IMOD's flags, or None if IMOD did not write the file."""
     integers = np.frombuffer(header.tobytes(), header.mode.dtype)
     stamp, flags = integers[_IMOD_STAMP_AT // 4 :][:2]
-    return int(flags) if stamp == _IMOD_STAMP else None
+    if stamp != _IMOD_STAMP:
+        return None
+    return int(flags)
 
 
 def _has_unsigned_bytes(header: Any) -> bool:
@@ -98,7 +102,9 @@ def _has_top_row_first(header: Any) -> bool:
 def _axes(file: Any, shape: tuple[int, ...]) -> list[Axis]:
     """The header says which of x, y and z the sections, the rows and the columns run along."""
     order = [int(file.header[name]) for name in ("maps", "mapr", "mapc")]
-    names = ["xyz"[number - 1] for number in order] if sorted(order) == [1, 2, 3] else list("zyx")
+    if sorted(order) != [1, 2, 3]:
+        order = [3, 2, 1]
+    names = ["xyz"[number - 1] for number in order]
     directions = {"y": "down" if _has_top_row_first(file.header) else "up"}
     axes = [
         Axis.even(name, size, float(str(file.voxel_size[name])), "Å", directions.get(name))

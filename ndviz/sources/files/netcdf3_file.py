@@ -30,23 +30,27 @@ def read(path: Path, decode: bool) -> Archive:
             raise ValueError(f"it is cut short, damaged or not netCDF: {error}") from error
     variables: dict[str, Variable] = {}
 
-    def variable(name: str, own: Any) -> Variable:
-        stored = own.data if at_once else _in_file(own.data, dataset._mm_buf, stamp)
-        dimensions = list(map(_utf8, own.dimensions))
+    def variable(name: str, opened: Any) -> Variable:
+        stored = opened.data
+        if not at_once:
+            stored = _in_file(stored, dataset._mm_buf, stamp)
+        dimensions = list(map(_utf8, opened.dimensions))
 
         def coordinate(axis: int) -> Variable | None:
             return None if dimensions[axis] == name else variables.get(dimensions[axis])
 
         fill = netcdf_fill(stored.dtype)
-        return Variable(name, stored, own._attributes, dimensions, coordinate, fill, {"name": name})
+        return Variable(
+            name, stored, opened._attributes, dimensions, coordinate, fill, {"name": name}
+        )
 
-    for name, own in dataset.variables.items():
-        variables[_utf8(name)] = variable(_utf8(name), own)
+    for name, opened in dataset.variables.items():
+        variables[_utf8(name)] = variable(_utf8(name), opened)
     return Archive(path, {name: member_of(one, decode) for name, one in variables.items()})
 
 
 def _in_file(view: HostArray, whole_file: HostArray, stamp: Stamp) -> Any:
-    """The values that a view of the mapped file stands for."""
+    """Return a lazy array of the values that a view of the mapped file stands for."""
     if not view.size:
         return np.zeros(view.shape, view.dtype)
     offset = view.ctypes.data - whole_file.ctypes.data

@@ -19,6 +19,7 @@ from ndviz.sources.meaning import Meaning
 from ndviz.sources.raw import RawSource, packed_strides
 from ndviz.sources.stamp import Stamp
 
+# This is how much each compression can expand by, where that has a known limit.
 _RATIOS = {".gz": DEFLATE_RATIO, ".mgz": DEFLATE_RATIO, ".bz2": None, ".zst": None}
 
 
@@ -26,13 +27,15 @@ def read(path: Path, decode: bool) -> Any:
     image = _image(path)
     if isinstance(image, nibabel.GiftiImage):
         return _surface(path, image)
-    proxy, data = image.dataobj, Path(image.file_map["image"].filename)
+    proxy = image.dataobj
+    data = Path(image.file_map["image"].filename)
     if not data.is_file():
         raise ValueError(f"it is only a header: its values are in {data.name!r}, which is missing")
     is_ecat = isinstance(image, nibabel.ecat.EcatImage)  # It has a type for each frame.
     stored = np.dtype(image.get_data_dtype(0) if is_ecat else image.get_data_dtype())
     stored_bytes = prod(map(int, image.shape)) * stored.itemsize
-    offset, ratio = getattr(proxy, "offset", 0), _RATIOS.get(data.suffix.lower(), 1)
+    offset = getattr(proxy, "offset", 0)
+    ratio = _RATIOS.get(data.suffix.lower(), 1)
     if ratio and isinstance(proxy, ArrayProxy):
         check_claim(stored_bytes, data.stat().st_size * ratio - offset)
     decode = decode and not stored.names  # NIfTI says that colours are never scaled.
@@ -89,7 +92,9 @@ def _unscaled(proxy: Any) -> Any:
 def _scaling(proxy: Any, is_converted: bool) -> list[str]:
     """Some formats have a scale for each slice or volume."""
     stated = scaling_remarks(getattr(proxy, "slope", 1), getattr(proxy, "inter", 0))
-    return stated or (["decoded: the file's scaling"] if is_converted else [])
+    if is_converted and not stated:
+        return ["decoded: the file's scaling"]
+    return stated
 
 
 def _surface(path: Path, image: Any) -> Any:

@@ -20,46 +20,66 @@ def _symbol(unit: str | None) -> str | None:
 
 
 def zarr_axes(group_attrs: Mapping[str, Any], level: str, shape: Index) -> list[Axis]:
-    """Those of one level of a group's pyramid. There are none if the group does not say."""
+    """Return the axes of one level of a group's pyramid, or none if the group does not say."""
     try:
-        ome = group_attrs.get("ome", group_attrs)  # Version 0.5 moved it there.
-        ((image, dataset),) = [
-            (image, dataset)
-            for image in ome["multiscales"]
-            for dataset in image["datasets"]
-            if dataset["path"] == level
-        ]
-        moves = [
-            m for owner in (dataset, image) for m in owner.get("coordinateTransformations", [])
-        ]
-        axes = []
-        for number, (axis, size) in enumerate(zip(image["axes"], shape, strict=True)):
-            axis = {"name": axis} if isinstance(axis, str) else axis
-            start, step = 0.0, 1.0
-            for move in moves:
-                scale = move["scale"][number] if move["type"] == "scale" else 1
-                shift = move["translation"][number] if move["type"] == "translation" else 0
-                start, step = start * scale + shift, step * scale
-            name, unit = _NAMES.get(axis["name"].upper(), axis["name"]), _symbol(axis.get("unit"))
-            if name == "channel" and (labels := _channel_labels(ome, size)):
-                axes.append(Axis(name, labels))
-                continue
-            is_measured = name != "channel" and (unit or step != 1)
-            axes.append(Axis.even(name, size, step if is_measured else None, unit, start=start))
+        return _stated_zarr_axes(group_attrs, level, shape)
     except (LookupError, TypeError, ValueError, AttributeError):
         return []
+
+
+def _stated_zarr_axes(group_attrs: Mapping[str, Any], level: str, shape: Index) -> list[Axis]:
+    ome = group_attrs.get("ome", group_attrs)  # Version 0.5 moved the metadata there.
+    matches = [
+        (image, dataset)
+        for image in ome["multiscales"]
+        for dataset in image["datasets"]
+        if dataset["path"] == level
+    ]
+    ((image, dataset),) = matches
+    transforms = [
+        *dataset.get("coordinateTransformations", []),
+        *image.get("coordinateTransformations", []),
+    ]
+    axes = []
+    for number, (axis, size) in enumerate(zip(image["axes"], shape, strict=True)):
+        if isinstance(axis, str):  # Version 0.3 gives only a name.
+            axis = {"name": axis}
+        name = _NAMES.get(axis["name"].upper(), axis["name"])
+        unit = _symbol(axis.get("unit"))
+        start, step = _start_and_step(transforms, number)
+        if name == "channel":
+            axes.append(Axis(name, _channel_labels(ome, size) or None))
+        elif unit or step != 1:
+            axes.append(Axis.even(name, size, step, unit, start=start))
+        else:
+            axes.append(Axis(name))
     return axes
 
 
+def _start_and_step(transforms: list[Any], axis: int) -> tuple[float, float]:
+    """Apply scales and translations, in order, to the positions 0, 1, 2 and so on."""
+    start = 0.0
+    step = 1.0
+    for transform in transforms:
+        if transform["type"] == "scale":
+            start *= transform["scale"][axis]
+            step *= transform["scale"][axis]
+        elif transform["type"] == "translation":
+            start += transform["translation"][axis]
+    return start, step
+
+
 def _channel_labels(ome: Mapping[str, Any], count: int) -> list[str]:
-    """There are none unless each channel has one."""
+    """Return the channels' labels, or none unless each channel has one."""
     channels = (ome.get("omero") or {}).get("channels") or []
     labels = [channel.get("label") for channel in channels]
-    return list(map(str, labels)) if len(labels) == count and all(labels) else []
+    if len(labels) != count or not all(labels):
+        return []
+    return list(map(str, labels))
 
 
 def zarr_levels(group_attrs: Mapping[str, Any], level: str) -> list[str]:
-    """The paths of the levels that are coarser than one for which `zarr_axes` has axes."""
+    """Return the paths of the levels that are coarser than one for which `zarr_axes` has axes."""
     for image in group_attrs.get("ome", group_attrs)["multiscales"]:
         paths = [dataset["path"] for dataset in image["datasets"]]
         if level in paths:
@@ -84,7 +104,7 @@ def tiff_axes(file: Any, number: int) -> list[Axis]:
         if letter == "S":
             axes.append(_sample_axis(series))
         elif letter in "IQ" and series.axes[place + 1 :] == "YX":
-            axes.append(Axis("page"))  # Or three grey pages would be taken for colours.
+            axes.append(Axis("page"))  # The name stops three pages being taken for colours.
         elif letter == "C" and len(channels) == size and all(channels):
             axes.append(Axis(name, channels))
         else:
@@ -96,8 +116,9 @@ def tiff_axes(file: Any, number: int) -> list[Axis]:
 def _sample_axis(series: Any) -> Axis:
     page = series.keyframe
     kind = getattr(page.photometric, "name", "")
-    if kind == "YCBCR" and "JPEG" in getattr(page.compression, "name", ""):
-        kind = "RGB" if page.planarconfig == 1 else kind  # The decoder converts it.
+    is_jpeg = "JPEG" in getattr(page.compression, "name", "")
+    if kind == "YCBCR" and is_jpeg and page.planarconfig == 1:
+        kind = "RGB"  # The decoder converts it.
     # An extra sample of no stated kind is a band, such as infrared.
     if kind == "RGB" and all(page.extrasamples) and page.samplesperpixel <= 4:
         return colour_axis(page.samplesperpixel)
@@ -116,7 +137,8 @@ def _ome_steps(pixels: Mapping[str, str]) -> Steps:
 
 def _imagej_steps(stated: Mapping[str, Any], page: Any) -> Steps:
     steps: Steps = {"T": (stated.get("finterval"), stated.get("tunit", "s"))}
-    if (unit := stated.get("unit", "pixel")) != "pixel":
+    unit = stated.get("unit", "pixel")
+    if unit != "pixel":
         # ImageJ writes no spacing when it is 1.
         steps["Z"] = (stated.get("spacing", 1.0), stated.get("zunit", unit))
         for letter in "XY":

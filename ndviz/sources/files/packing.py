@@ -17,24 +17,26 @@ _NETCDF_FILLS |= dict.fromkeys(("float32", "float64"), 15 << 119)
 
 
 def netcdf_fill(dtype: np.dtype[Any]) -> Any:
-    """What netCDF leaves in a cell that was masked or never written, unless told another."""
+    """Return what netCDF stores for an element that was masked or never written, by default."""
     return dtype.type(_NETCDF_FILLS[dtype.name]) if dtype.name in _NETCDF_FILLS else None
 
 
 @dataclass(frozen=True, slots=True)
 class Packing:
+    """How to decode stored numbers: `stored * scale + offset`, except for missing values."""
+
     dtype: np.dtype[Any]
-    """Of the result. A fill is NaN in a float type, and masked in any other."""
+    """The type of the result. A missing value is NaN in a float type, and masked in any other."""
     scale: Any = 1
     offset: Any = 0
     fills: tuple[Any, ...] = ()
-    """In the stored type."""
+    """The stored values that mean "missing"."""
     stored_as: np.dtype[Any] | None = None
     """The type that the stored bits really have."""
     unwritten: Any = None
     """The fill that is the default of the format, whose number would tell nobody anything."""
-    least: Any = None
-    most: Any = None
+    valid_min: Any = None
+    valid_max: Any = None
     """These two bound the valid stored values, where the file does."""
 
     def unpack(self, stored: HostArray) -> HostArray:
@@ -46,10 +48,10 @@ class Packing:
             if self.offset != 0:
                 values += self.offset
         tests = [stored == fill for fill in self.fills]
-        if self.least is not None:
-            tests.append(numbers < self.least)
-        if self.most is not None:
-            tests.append(numbers > self.most)
+        if self.valid_min is not None:
+            tests.append(numbers < self.valid_min)
+        if self.valid_max is not None:
+            tests.append(numbers > self.valid_max)
         if not tests:
             return values
         missing = np.logical_or.reduce(tests)
@@ -69,27 +71,38 @@ class Packing:
     def remarks(self) -> list[str]:
         remarks = [f"read as {self.stored_as.name}"] if self.stored_as else []
         remarks += scaling_remarks(self.scale, self.offset)
-        fate = "as NaN" if self.dtype.kind == "f" else "masked"
+        outcome = "as NaN" if self.dtype.kind == "f" else "masked"
         for fill in self.fills:
             is_unwritten = fill == self.unwritten
             remarks.append(
-                f"any unwritten cell {fate}" if is_unwritten else f"fill {fill!s} {fate}"
+                f"unwritten elements {outcome}" if is_unwritten else f"fill {fill!s} {outcome}"
             )
-        bounds = {"below": self.least, "above": self.most}
-        if sides := [f"{side} {end:g}" for side, end in bounds.items() if end is not None]:
-            remarks.append(f"stored values {' or '.join(sides)} {fate}")
+        bounds = {"below": self.valid_min, "above": self.valid_max}
+        if sides := [f"{side} {limit:g}" for side, limit in bounds.items() if limit is not None]:
+            remarks.append(f"stored values {' or '.join(sides)} {outcome}")
         return remarks
 
 
 def scaling_remarks(scale: Any, offset: Any) -> list[str]:
-    steps = [f"× {scale:g}"] if scale != 1 else []
-    if offset != 0:
-        steps.append(f"{'−' if offset < 0 else '+'} {abs(offset):g}")
-    return [f"decoded: stored {' '.join(steps)}"] if steps else []
+    formula = "stored"
+    if scale != 1:
+        formula += f" × {scale:g}"
+    if offset < 0:
+        formula += f" − {-offset:g}"
+    elif offset != 0:
+        formula += f" + {offset:g}"
+    if formula == "stored":
+        return []
+    return [f"decoded: {formula}"]
 
 
 def storable(fills: Any, dtype: np.dtype[Any]) -> tuple[Any, ...]:
-    """Stated fill values in the stored type. NaN needs no decoding, and some can never occur."""
-    with np.errstate(all="ignore"):
-        pairs = [(fill, np.asarray(fill).astype(dtype)[()]) for fill in fills if fill == fill]
-    return tuple(dict.fromkeys(cast for fill, cast in pairs if dtype.kind == "f" or cast == fill))
+    """Cast fill values to the stored type. Drop NaN, and integers that the type cannot hold."""
+    kept = []
+    for fill in fills:
+        with np.errstate(all="ignore"):
+            cast = np.asarray(fill).astype(dtype)[()]
+        is_nan = fill != fill
+        if not is_nan and (dtype.kind == "f" or cast == fill) and cast not in kept:
+            kept.append(cast)
+    return tuple(kept)

@@ -28,7 +28,8 @@ def read(path: Path, decode: bool) -> Archive:
     shards = {name: _shard(file, at_once) for name, file in files.items()}
 
     def member(tensor: str, file: str) -> Member:
-        if isinstance(shard := shards[file], str):
+        shard = shards[file]
+        if isinstance(shard, str):
             return Member.failed(f"{file}: {shard}")
         return shard.get(tensor) or Member.failed(f"{file} does not hold it")
 
@@ -36,7 +37,7 @@ def read(path: Path, decode: bool) -> Archive:
 
 
 def _shard(path: Path, at_once: bool) -> Mapping[str, Member] | str:
-    """Its tensors, or why there are none."""
+    """Return a shard's tensors, or a text that says why there are none."""
     name = "safetensors" if path.suffix.lower() == ".safetensors" else "torch"
     reader = import_reader(name, extra=name)
     if not path.is_file():

@@ -47,7 +47,7 @@ class Body:
         self.count = 0
         self.empty_rows = 0
         self.numbers = np.zeros((0, columns.width))
-        """A column of text has zeros here."""
+        """The numbers of all the columns. A column of text has zeros here."""
         self.texts: dict[int, list[str]] = {int(n): [] for n in np.flatnonzero(~self.numeric)}
         self.left_out: list[int] = []
         self.text_counts: Counter[int] = Counter()
@@ -70,7 +70,7 @@ class Body:
         return bool(self.is_integer[column]) and column in self._wide_integers
 
     def column(self, number: int) -> HostArray:
-        """Its values, in the type that suits it alone."""
+        """Return a column's values, in the type that suits that column alone."""
         if number in self.texts:
             return np.array(self.texts[number])
         values = self.numbers[:, number]
@@ -87,7 +87,10 @@ class Body:
         return integers
 
     def _add_file(self, text: Text, first_line: int) -> bool:
-        """NumPy is twice as quick on a file as on a list of short lines."""
+        """Try to read the whole file with one call of NumPy, and return whether that worked.
+
+        NumPy is twice as quick on a file as on a list of short lines.
+        """
         characters = text.characters
         # NumPy would keep a byte order mark in a first cell that is text.
         if self._may_mislead_numpy(characters) or (first_line == 1 and 0 in self.texts):
@@ -103,7 +106,10 @@ class Body:
         return True
 
     def _add_batch(self, batch: list[str], line: int, later_lines: Iterator[str]) -> int:
-        """Gives the number of the next line. A quoted cell may take some of the later ones."""
+        """Read some lines, and return the number of the next one.
+
+        A quoted cell may go on beyond the batch, and then takes some of `later_lines`.
+        """
         end = line + len(batch)
         characters = "\n".join(batch)
         if not self._may_mislead_numpy(characters) and self._add_plain(batch, len(batch)):
@@ -124,7 +130,10 @@ class Body:
         return row.last_line + 1
 
     def _may_mislead_numpy(self, characters: str) -> bool:
-        """It accepts an open quote. As text it keeps a comment, and quotes that follow a space."""
+        """Return whether NumPy could misread this text without raising an error.
+
+        It accepts an open quote. In a column of text it keeps comments, and quotes after a space.
+        """
         if '"' in characters and characters.count('"') % 2:
             return True
         if not self.texts:
@@ -132,7 +141,7 @@ class Body:
         return "#" in characters or (not self._dialect.is_padded and ' "' in characters)
 
     def _add_plain(self, lines: Path | list[str], count: int, **options: Any) -> bool:
-        """False unless NumPy reads each of the `count` lines as one row."""
+        """Read lines with `np.loadtxt`. Return False unless each of the `count` lines is one row."""
         types = np.where(self.numeric, np.where(self.is_integer, "i8", "f8"), "O")
         is_uniform = (types == types[0]).all() and not self.texts
         try:
@@ -217,6 +226,6 @@ def _may_be_integers(sampled: Sequence[str]) -> bool:
 
 
 def _has_wide_values(numbers: HostArray, is_counted: HostArray) -> bool:
-    """Whether a float64 may have rounded an integer in the columns that are counted."""
+    """Return whether a float64 may have rounded an integer in the columns that are counted."""
     counted = numbers if is_counted.all() else numbers[:, is_counted]
     return bool(max(counted.max(), -counted.min()) >= _EXACT)

@@ -51,12 +51,12 @@ def is_spreadsheet_error(cell: str) -> bool:
 
 
 def stands_for_a_value(cell: str) -> bool:
-    """Whether a text is one that people write where a measurement failed, such as "<0.1"."""
+    """Return whether people write this text where a measurement failed, as in "<0.1"."""
     return is_spreadsheet_error(cell) or bool(_NO_VALUE.fullmatch(cell))
 
 
 def numbers_in(cells: Sequence[str], lines: Sequence[int]) -> tuple[HostArray, list[int]]:
-    """Integers if all are, else floats with NaN for the rest; and which cells hold text."""
+    """Return the cells as integers or as floats with NaN, and say which of them hold text."""
     joined = "".join(cells)
     if joined.isascii() and "_" not in joined:  # Python would read 1_2 as 12.
         for dtype in (np.int64, np.uint64):
@@ -106,7 +106,9 @@ def check_decimal_commas(
                 f"line {line} has {commas[line]!r}, whose comma may mark decimals or thousands. "
                 f"Save the numbers with no thousands separator; {AS_DECIMAL}"
             )
-    for cells in columns if has_commas else ():
+    if not has_commas:
+        columns = []
+    for cells in columns:
         for line, cell in _numbers_with(".", cells, lines).items():
             if _GROUPED.fullmatch(cell):
                 raise ValueError(

@@ -59,7 +59,7 @@ def read(
 
 
 def _columns_of_text(body: Body, decode: bool) -> set[int]:
-    """Those that were read as numbers, but hold more text; without `decode`, any text."""
+    """Return the columns read as numbers that are mostly text or, without `decode`, have any."""
 
     def is_mostly_text(column: int) -> bool:
         numbers = int(np.count_nonzero(~np.isnan(body.numbers[:, column])))
@@ -69,7 +69,7 @@ def _columns_of_text(body: Body, decode: bool) -> set[int]:
 
 
 def _lines_text(lines: list[int]) -> str:
-    """Such as "lines 1–3, 7"."""
+    """Return line numbers as a short text, such as "lines 1–3, 7"."""
     runs = np.split(lines, np.flatnonzero(np.diff(lines) > 1)[:_MAX_RUNS_NAMED] + 1)
     named = [f"{run[0]}–{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
     if len(runs) > _MAX_RUNS_NAMED:
@@ -94,7 +94,8 @@ def _table(header: list[str] | None, body: Body, remarks: list[str]) -> HostArra
     if table is None:
         table = joined(names, list(map(body.column, kept)))
     if body.count == 1 and not header and table.ndim == 2:  # As np.loadtxt gives it.
-        table, rows = table[0], Axis()
+        table = table[0]
+        rows = Axis()
     axes = [rows, Axis(coordinates=names if header else None)][: table.ndim]
     return described(table, Meaning(axes, remarks=remarks))
 
@@ -102,7 +103,7 @@ def _table(header: list[str] | None, body: Body, remarks: list[str]) -> HostArra
 def _row_labels(
     header: list[str] | None, body: Body, kept: list[int], remarks: list[str]
 ) -> tuple[Axis, list[int]]:
-    """The axis of the rows, and the columns that are left once those that label it are taken."""
+    """Return the axis of the rows, and the columns that are left once its labels are taken out."""
     first, *rest = kept
     levels = list(takewhile(lambda n: not header[n], kept[:-1])) if header else []
     if len(levels) > 1:  # pandas' index of several levels.
@@ -114,7 +115,8 @@ def _row_labels(
         return Axis(), kept
     if first in body.texts:
         remarks.append("the first column labels the rows")
-        return Axis(header[first] or None if header else None, body.texts[first]), rest
+        name = header[first] if header else ""
+        return Axis(name or None, body.texts[first]), rest
     labels = body.column(first).copy()
     if np.array_equal(labels, np.arange(body.count)):
         return Axis(), rest
@@ -122,7 +124,7 @@ def _row_labels(
 
 
 def _matrix(body: Body, kept: list[int]) -> HostArray | None:
-    """The columns with no more copies than are needed, if they are all ordinary numbers."""
+    """Return the columns as one matrix, with few copies, if they are all ordinary numbers."""
     if not body.numeric[kept].all() or any(map(body.has_wide_integers, kept)):
         return None
     numbers = body.numbers if len(kept) == len(body.numeric) else body.numbers.take(kept, axis=1)

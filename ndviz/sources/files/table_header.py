@@ -24,13 +24,15 @@ from ndviz.sources.files.table_cells import (
 )
 from ndviz.sources.files.table_text import SAMPLED_ROWS, Dialect, Row, begins_as_comment, spread
 
-_MAX_ABOVE = 1000  # Rows, other than comments, that are searched for a header.
-_MAX_CELLS_BELOW = 2**14  # Cells under the first row, with which it is compared.
+_MAX_ABOVE = 1000  # This many rows, other than comments, are searched for a header.
+_MAX_CELLS_BELOW = 2**14  # The first row is compared with this many cells under it.
 _RULE = re.compile(r"[-=:+]{2,}")
 
 
 @dataclass(frozen=True, slots=True)
 class Columns:
+    """What a sample of the lines shows of a table's columns."""
+
     numeric: Sequence[bool]
     sampled: Sequence[Sequence[str]]
     """Some cells of each column."""
@@ -60,7 +62,7 @@ class Columns:
         return [cell for cell in compress(row.cells, self.numeric) if is_meant_as_number(cell)]
 
     def is_comment(self, row: Row) -> bool:
-        """A label may begin as a comment does: "#ff0000", or "#1"."""
+        """Return whether a row is a comment. A label such as "#ff0000" begins like one."""
         if not row.begins_as_comment:
             return False
         is_label = not self.numeric[0] and row.cells[0][1:2].isalnum()
@@ -69,13 +71,15 @@ class Columns:
 
 @dataclass(slots=True)
 class Heading:
+    """What lies above a table's data."""
+
     names: list[str] | None = None
     first_line: int = 1
     """The first line that may be data."""
     left_out: list[int] = field(default_factory=list)
     """The lines above that which are not the header."""
     is_spreadsheet: bool = False
-    """It has a title or an empty row above its header, padded as a spreadsheet pads them."""
+    """True if it has a title or an empty row above its header, padded as a spreadsheet pads them."""
     remarks: list[str] = field(default_factory=list)
 
 
@@ -86,10 +90,11 @@ def find_heading(
     top = _top_rows(rows, columns)
     filled = [row for row in top if row.cells and not columns.is_comment(row)]
     start = next((n for n, row in enumerate(filled) if _is_plain_data(row, columns)), len(filled))
-    above, below = filled[:start], filled[start:]
+    above = filled[:start]
+    below = filled[start:]
     if above and below and header is not False:
-        above[-1] = _widened(above[-1], below, columns, dialect, header, decode)
-    names, data = _split(above, columns, header)
+        above[-1] = _with_index_cell(above[-1], below, columns, dialect, header, decode)
+    names, data = _split_header_from_data(above, columns, header)
     data += below
     if not data:
         raise ValueError("it is not a table of numbers: every row has text among them")
@@ -117,7 +122,7 @@ def find_heading(
 
 
 def _top_rows(rows: Iterator[Row], columns: Columns) -> list[Row]:
-    """Those down to the first plain row of numbers, and some more."""
+    """Return the rows down to the first plain row of numbers, and some more to compare it with."""
     top = []
     count = 0
     for row in rows:
@@ -140,51 +145,54 @@ def _is_padded_title(row: Row, columns: Columns) -> bool:
 
 
 def _has_only_gaps(row: Row, columns: Columns) -> bool:
-    """Whether it would be a row of data in which every number is missing."""
+    """Return whether a row could be data in which every number is missing."""
     return len(row.cells) == columns.width and all(
         map(is_missing, compress(row.cells, columns.numeric))
     )
 
 
-def _split(above: list[Row], columns: Columns, header: bool | None) -> tuple[list[Row], list[Row]]:
-    """Of the rows above the first plain one, those of the header and those that are data."""
+def _split_header_from_data(
+    above: list[Row], columns: Columns, header: bool | None
+) -> tuple[list[Row], list[Row]]:
+    """Divide the rows above the first plain row of numbers into the header and the data.
+
+    The rows are read from the top. A title is passed over, and a row of names joins the header or
+    replaces it. The first row that must be data ends the search.
+    """
     names: list[Row] = []
     data_from = 0
     wordy_lines = [row.line for row in above if _is_all_words(row, columns)]
     for position, row in enumerate(above):
         is_full = len(row.cells) == columns.width
-        is_next = bool(names) and names[-1].last_line == row.line - 1
+        follows_names = bool(names) and names[-1].last_line == row.line - 1
         # While a row of nothing but words is still to come, that one may be the header.
         is_last = row.line >= max(wordy_lines, default=0)
-        if is_next and _is_rule(row):
+        if follows_names and _is_rule(row):
             pass
-        elif is_next and len(names) > 1 and _names_the_index(row, above[position + 1 :]):
+        elif follows_names and len(names) > 1 and _names_the_index(row, above[position + 1 :]):
             names.append(row)
         elif _has_only_gaps(row, columns):
-            if is_next and any(row.cells):
+            if follows_names and any(row.cells):
                 break
             continue  # It is data, unless a header is still to come.
         elif not is_full or _is_padded_title(row, columns):
             if is_full and names and is_last:
                 break
             _check_title(row, columns)
+        elif (names and _is_data_under_names(row, columns, follows_names, is_last)) or (not names and header is False) or (not names and header is None and _is_first_row_data(row, columns, is_last)):
+            break
         else:
-            if names:
-                is_data = _is_data_under_names(row, columns, is_next, is_last)
-            elif header is None:
-                is_data = _is_first_row_data(row, columns, is_last)
-            else:
-                is_data = not header
-            if is_data:
-                break
             if columns.numbers(row) and not is_last:
                 _check_title(row, columns)
-            names = [*names, row] if is_next and columns.width > 1 else [row]
+            if not follows_names or columns.width == 1:
+                names = []
+            names.append(row)
         data_from = position + 1
     return names, above[data_from:]
 
 
 def _is_rule(row: Row) -> bool:
+    """Return whether a row is a line of dashes, as under the header of a Markdown table."""
     return any(row.cells) and all(map(_RULE.fullmatch, filter(None, row.cells)))
 
 
@@ -196,13 +204,13 @@ def _names_the_index(row: Row, later: list[Row]) -> bool:
 
 
 def _is_all_words(row: Row, columns: Columns) -> bool:
-    """Whether it could be nothing but names."""
+    """Return whether a row has only words, so that it can be nothing but names."""
     texts = columns.texts_among_numbers(row)
     has_names = not all(map(stands_for_a_value, texts)) and not _is_padded_title(row, columns)
     return len(row.cells) == columns.width and has_names and not columns.numbers(row)
 
 
-def _is_data_under_names(row: Row, columns: Columns, is_next: bool, is_last: bool) -> bool:
+def _is_data_under_names(row: Row, columns: Columns, follows_names: bool, is_last: bool) -> bool:
     """One bad cell must not make a row of data join the header, as a row of units does."""
     texts = columns.texts_among_numbers(row)
     has_label = not columns.numeric[0] and bool(row.cells[0])
@@ -211,8 +219,8 @@ def _is_data_under_names(row: Row, columns: Columns, is_next: bool, is_last: boo
         return not are_units  # A dash is also the unit of a pure number.
     if columns.numbers(row):
         # After a gap it may be a header such as "wavelength, 400, 410".
-        return is_last and (is_next or not _is_named_scale(row, columns))
-    return is_next and is_last and has_label and len(texts) == 1
+        return is_last and (follows_names or not _is_named_scale(row, columns))
+    return follows_names and is_last and has_label and len(texts) == 1
 
 
 def _is_first_row_data(row: Row, columns: Columns, is_last_with_words: bool) -> bool:
@@ -237,7 +245,7 @@ def _looks_like_data(row: Row, columns: Columns) -> bool:
 
 
 def _is_named_scale(row: Row, columns: Columns) -> bool:
-    """Such as "wavelength, 400, 410"."""
+    """Return whether a row is a name and then rising numbers, as in "wavelength, 400, 410"."""
     is_named = re.fullmatch(r"[^#\d]*", row.cells[0]) and not any(map(is_text, row.cells[1:]))
     numbers = as_numbers(list(filter(is_number, columns.numbers(row))))
     return bool(is_named and (np.diff(numbers.real) > 0).all())
@@ -245,8 +253,10 @@ def _is_named_scale(row: Row, columns: Columns) -> bool:
 
 def _check_title(row: Row, columns: Columns) -> None:
     """A damaged row of data must not be left out as a title."""
-    is_full = len(row.cells) == columns.width
-    is_data = _looks_like_data(row, columns) if is_full else _begins_as_data(row)
+    if len(row.cells) == columns.width:
+        is_data = _looks_like_data(row, columns)
+    else:
+        is_data = _begins_as_data(row)
     if is_data and not _is_named_scale(row, columns):
         text = next(filter(is_text, columns.texts_among_numbers(row) + row.cells))
         raise ValueError(f"line {row.line} has {text[:40]!r} among numbers, above the table")
@@ -259,7 +269,7 @@ def _refuse_in_doubt(row: Row) -> NoReturn:
     )
 
 
-def _widened(
+def _with_index_cell(
     row: Row,
     below: list[Row],
     columns: Columns,
@@ -267,7 +277,7 @@ def _widened(
     header: bool | None,
     decode: bool,
 ) -> Row:
-    """The row above the data. A header may have no cell for the index, as R's has not."""
+    """Add an empty first cell to a header that has none for the index, as R's headers do not."""
     if len(row.cells) != columns.width - 1:
         return row
     with_index = replace(row, cells=["", *row.cells])
@@ -290,11 +300,13 @@ def _widened(
             f"line {row.line} could be a title, or a header with no name for an index. "
             "Say which with header=True or header=False (--header or --no-header)"
         )
-    return with_index if is_numbered or (header and columns.width > 2) else row
+    if is_numbered or (header and columns.width > 2):
+        return with_index
+    return row
 
 
 def _comment_header(above: list[Row], columns: Columns) -> list[Row]:
-    """The last comment that has a word for each column, as `np.savetxt` writes its header."""
+    """Return the last comment that has a word for each column, as `np.savetxt` writes it."""
     for row in reversed(above):
         if columns.is_comment(row):
             first = row.cells[0].lstrip("# ")
@@ -319,8 +331,12 @@ def _counts_from(start: int, cells: list[str]) -> bool:
 
 
 def _is_header_of_numbers(data: list[Row], columns: Columns, remarks: list[str]) -> bool:
-    """pandas numbers the columns that have no names, and years head a column as well."""
-    first, rest = data[0].cells, data[1:]
+    """Return whether a first row of numbers is a header. Raise if that cannot be told.
+
+    pandas numbers the columns that have no names, and years may head columns too.
+    """
+    first = data[0].cells
+    rest = data[1:]
     if not rest or not all(map(is_number, filter(None, compress(first, columns.numeric)))):
         return False
     index = [row.cells[0] for row in rest]
@@ -344,7 +360,7 @@ def _is_header_of_numbers(data: list[Row], columns: Columns, remarks: list[str])
 
 
 def _is_scale(cells: list[str]) -> bool:
-    """Such as years, times or wavelengths: three or more numbers that rise or fall."""
+    """Return whether these are three or more numbers that rise or fall, as years or times do."""
     if len(cells) < 3 or not all(map(is_number, cells)):
         return False
     steps = np.diff(as_numbers(cells).real)

@@ -84,7 +84,7 @@ def lines_of(text: str) -> Iterator[str]:
 
 
 def sampled_lines(text: str) -> list[str]:
-    """All the lines of a short text, or some from each part of a long one."""
+    """Return all the lines of a short text, or some from each part of a long one."""
     if len(text) <= 2 * _PIECES * _PIECE:
         return list(lines_of(text))
     lines: list[str] = []
@@ -103,7 +103,7 @@ class Row:
     """The number of its first line, from 1."""
     last_line: int
     cells: list[str]
-    """A blank line has none."""
+    """Its cells. A blank line has none."""
     is_indented: bool = False
 
     @property
@@ -119,18 +119,18 @@ def begins_as_comment(cell: str) -> bool:
 class Dialect:
     separator: str
     is_padded: bool = False
-    """Any number of spaces separates two cells."""
+    """True if any number of spaces separates two cells."""
 
     def cells_of(self, line: str) -> list[str]:
-        """Of one line alone, which may be from the middle of a quoted cell."""
+        """Return the cells of one line, which may be from the middle of a quoted cell."""
         return [cell.strip() for cell in next(self._reader([line]), [])]
 
     def split(self, lines: list[str]) -> list[list[str]]:
-        """The cells of lines that hold no quote. They may end in spaces."""
+        """Return the cells of lines that hold no quote. The cells may end in spaces."""
         return list(self._reader(lines))
 
     def rows(self, lines: Iterable[str], first_line: int = 1) -> Iterator[Row]:
-        """It takes no more lines than the rows that are asked for need."""
+        """Yield the rows of these lines. A line is not taken until a row needs it."""
         remaining = iter(lines)
         number = first_line
         for line in remaining:
@@ -170,7 +170,7 @@ class Dialect:
 
 
 def dialect_of(sample: list[str]) -> Dialect:
-    """The separator that gives the most numbers. A comma may also be a decimal point."""
+    """Find the separator that gives the most numbers. A comma may also be a decimal point."""
     lines = [line for line in sample if line.strip() and not line.startswith("# ")]
     with_digits = [line for line in lines if re.search(r"\d", line) and line[0] != "#"]
     judged = spread(with_digits or lines)
@@ -186,19 +186,23 @@ def dialect_of(sample: list[str]) -> Dialect:
     candidates = [Dialect(separator) for separator in "\t;|," if is_in_most(separator)]
     if candidates:
         return max(candidates, key=merit) if len(candidates) > 1 else candidates[0]
-    padded, single = Dialect(" ", is_padded=True), Dialect(" ")
+    padded = Dialect(" ", is_padded=True)
+    single = Dialect(" ")
     # pandas writes a missing value as nothing, also between single spaces.
     rows = [line for line in sample if line and line[0] != "#"]
     if rows and " " in rows[0] and _agreement(padded, rows) < _agreement(single, rows) == len(rows):
         return single
-    return padded if is_in_most(" ") else Dialect(";")  # With neither, there is one column.
+    if is_in_most(" "):
+        return padded
+    return Dialect(";")  # There is only one column, so any separator that is absent will do.
 
 
 def _agreement(dialect: Dialect, lines: list[str]) -> int:
-    """How many of the lines have the commonest number of cells."""
+    """Count the lines that have the most common number of cells."""
     return max(Counter(len(dialect.cells_of(line)) for line in lines).values())
 
 
 def spread(items: list[Any]) -> list[Any]:
-    """Up to `SAMPLED_ROWS` of them, evenly spaced, with the last among them."""
-    return items[:: -(len(items) // SAMPLED_ROWS + 1)][::-1]
+    """Return up to `SAMPLED_ROWS` items, evenly spaced, with the last among them."""
+    step = len(items) // SAMPLED_ROWS + 1
+    return items[::-step][::-1]

@@ -33,7 +33,8 @@ def _as_imagej(values: Any, meaning: Meaning, stated: dict[str, Any]) -> tuple[A
         return values, meaning
     if stated["cf"] != _STRAIGHT_LINE:
         return values, replace(meaning, remarks=["ImageJ's calibration curve is not applied"])
-    offset, scale = float(stated.get("c0", 0)), float(stated.get("c1", 1))
+    offset = float(stated.get("c0", 0))
+    scale = float(stated.get("c1", 1))
     # ImageJ has no signed 16-bit type, and keeps one as unsigned with this calibration.
     if (offset, scale, values.dtype.name) == (-32768, 1, "uint16"):
         packing = Packing(np.dtype(np.int16), offset=-32768)
@@ -65,9 +66,9 @@ def _as_gdal(values: Any, meaning: Meaning, series: Any) -> tuple[Any, Meaning]:
     if set(scales) != {1} or set(offsets) != {0}:
         dtype = np.result_type(dtype, np.float32)
     is_shared = len(set(scales)) == len(set(offsets)) == 1
-    packing = (
-        Packing(dtype, scales[0], offsets[0], fills) if is_shared else Packing(dtype, fills=fills)
-    )
+    packing = Packing(dtype, fills=fills)
+    if is_shared:
+        packing = replace(packing, scale=scales[0], offset=offsets[0])
     remarks = packing.remarks
     if remarks:
         values = packing.applied_to(values)
@@ -110,7 +111,7 @@ def _of_each_band(page: Any, sidecar: Sidecar, role: str) -> list[str | None]:
 
 
 def _no_data(text: str, dtype: np.dtype[Any]) -> list[int | float]:
-    """GDAL writes it as text."""
+    """Return the numbers that GDAL's text for the no-data value may stand for."""
     text = text.strip().replace(",", ".")
     if not text or re.fullmatch(r"-?1\.#(QNAN|SNAN|IND)0*", text):  # Windows spelt NaN so.
         return []
@@ -120,5 +121,7 @@ def _no_data(text: str, dtype: np.dtype[Any]) -> list[int | float]:
     # The limit of a float type is often written with too few digits to give it back.
     if dtype.kind == "f" and abs(abs(value) / float(np.finfo(dtype).max) - 1) < 1e-5:
         limit = float(np.copysign(np.finfo(dtype).max, value))
-        return [limit, value] if abs(value) < abs(limit) else [limit]
+        if abs(value) < abs(limit):
+            return [limit, value]
+        return [limit]
     return [value]

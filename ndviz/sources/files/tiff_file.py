@@ -55,8 +55,10 @@ def _image(path: Path, file: Any, number: int, at_once: bool, decode: bool) -> A
     else:
         values = _through_zarr(path, number, stamp)
     meaning = Meaning(tiff_axes(file, number), grid=map_grid(series))
-    coarser = range(1, 1 if at_once else len(series.levels))
-    levels = [_through_zarr(path, number, stamp, level) for level in coarser]
+    levels = []
+    if not at_once:  # A small image is downsampled from its own values.
+        coarser = range(1, len(series.levels))
+        levels = [_through_zarr(path, number, stamp, level) for level in coarser]
     if decode:
         levels = [decoded(level, meaning, series)[0] for level in levels]
         values, meaning = decoded(values, meaning, series)
@@ -81,13 +83,14 @@ def _is_in_one_run(series: Any, file: Any) -> bool:
 
 
 def _files_of(series: Any) -> set[Path]:
-    """An OME series may span several."""
+    """Return the files that hold a series. An OME series may span several."""
     if not series.is_multifile:
         return set()
     return {Path(page.parent.filehandle.path) for page in series.pages if page is not None}
 
 
 def _check(series: Any, file: Any) -> None:
+    """Raise if the series claims more data than the file can hold, or needs a missing codec."""
     size = file.filehandle.size
     if series.dataoffset is not None:
         check_claim(series.nbytes, size - series.dataoffset)

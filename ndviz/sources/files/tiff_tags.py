@@ -20,46 +20,68 @@ _MEASURED = ("imagej", "ome", "lsm", "stk")
 
 
 def decoded(values: Any, meaning: Meaning, series: Any) -> tuple[Any, Meaning]:
-    page, axes, remarks = series.keyframe, list(meaning.axes), []
+    """Apply a series' tags to its values and their meaning. Lazy values stay lazy."""
+    page = series.keyframe
     is_in_memory = not isinstance(values, LazyArray)
     if page.photometric == PHOTOMETRIC.PALETTE and series.kind not in _MEASURED:
-        # A palette has 16 bits, though some programs fill only the low 8.
-        colours = (page.colormap.T >> (8 if page.colormap.max() > 255 else 0)).astype(np.uint8)
-        pixel = np.dtype((np.uint8, 3))
-        values = LazyArray(Derived(as_source(values), lambda b: colours.take(b.values, 0), pixel))
-        axes.append(colour_axis(3))
-        remarks.append("palette as RGB")
-        if no_data := page.tags.valueof("GDAL_NODATA", "").strip():
-            remarks.append(f"its no-data value, {no_data}, has the palette's colour")
+        values, meaning = _with_palette(values, meaning, page)
     elif _is_cmyk(page):
-        check_whole(series.nbytes)
-        samples = series.axes.index("S")
-        values = _from_inks(np.asarray(values), samples)
-        axes[samples] = colour_axis(values.shape[samples])
-        remarks.append("CMYK as RGB")
+        values, meaning = _cmyk_as_rgb(values, meaning, series)
     else:
         values, meaning = calibrated(values, meaning, series)
-        remarks += meaning.remarks
         if page.photometric == PHOTOMETRIC.MINISWHITE and values.dtype != bool:
             meaning = replace(meaning, least_is_white=True)
     if EXTRASAMPLE.ASSOCALPHA in page.extrasamples:
-        remarks.append("colours are stored multiplied by alpha, which is not undone")
+        remark = "colours are stored multiplied by alpha, which is not undone"
+        meaning = replace(meaning, remarks=[*meaning.remarks, remark])
+    if is_in_memory:
+        values = values[...]
+    return _oriented(values, meaning, series)
+
+
+def _with_palette(values: Any, meaning: Meaning, page: Any) -> tuple[Any, Meaning]:
+    palette = page.colormap.T
+    if palette.max() > 255:  # A palette has 16 bits, though some programs fill only the low 8.
+        palette = palette >> 8
+    colours = palette.astype(np.uint8)
+    pixel = np.dtype((np.uint8, 3))
+    rgb = LazyArray(Derived(as_source(values), lambda block: colours.take(block.values, 0), pixel))
+    remarks = ["palette as RGB"]
+    no_data = page.tags.valueof("GDAL_NODATA", "").strip()
+    if no_data:
+        remarks.append(f"its no-data value, {no_data}, has the palette's colour")
+    return rgb, replace(meaning, axes=[*meaning.axes, colour_axis(3)], remarks=remarks)
+
+
+def _cmyk_as_rgb(values: Any, meaning: Meaning, series: Any) -> tuple[Any, Meaning]:
+    check_whole(series.nbytes)
+    samples = series.axes.index("S")
+    rgb = _from_inks(np.asarray(values), samples)
+    axes = list(meaning.axes)
+    axes[samples] = colour_axis(rgb.shape[samples])
+    return rgb, replace(meaning, axes=axes, remarks=["CMYK as RGB"])
+
+
+def _oriented(values: Any, meaning: Meaning, series: Any) -> tuple[Any, Meaning]:
+    axes = list(meaning.axes)
     if meaning.grid:
         rows = series.axes.index("Y")
         east, north = meaning.grid.steps[rows]
         if north > abs(east):  # A few maps store their southern row first.
             axes[rows] = replace(axes[rows], direction="north")
-    if is_in_memory:
-        values = values[...]
-    if (orientation := page.tags.valueof("Orientation", 1)) in TURNED:
-        rows, columns = series.axes.index("Y"), series.axes.index("X")
-        values = upright(values, orientation, rows, columns)
-        if orientation >= 5:
-            down, across = axes[columns], axes[rows]
-            axes[rows], axes[columns] = replace(down, name="y"), replace(across, name="x")
-        remarks.append(TURNED[orientation])
-        meaning = replace(meaning, grid=None)
-    return values, replace(meaning, axes=axes, remarks=remarks)
+    orientation = series.keyframe.tags.valueof("Orientation", 1)
+    if orientation not in TURNED:
+        return values, replace(meaning, axes=axes)
+    rows = series.axes.index("Y")
+    columns = series.axes.index("X")
+    if orientation >= 5:  # These orientations swap the rows and the columns.
+        old_rows = axes[rows]
+        axes[rows] = replace(axes[columns], name="y")
+        axes[columns] = replace(old_rows, name="x")
+    meaning = replace(
+        meaning, axes=axes, remarks=[*meaning.remarks, TURNED[orientation]], grid=None
+    )
+    return upright(values, orientation, rows, columns), meaning
 
 
 def _is_cmyk(page: Any) -> bool:
@@ -68,7 +90,7 @@ def _is_cmyk(page: Any) -> bool:
 
 
 def _from_inks(inks: HostArray, axis: int) -> HostArray:
-    """Pillow's conversion, for any depth. Samples after the four inks, such as alpha, are kept."""
+    """Convert CMYK to RGB as Pillow does, at any depth. Extra samples, such as alpha, stay."""
     full = np.iinfo(inks.dtype).max
     colours, black, extras = np.split(inks, [3, 4], axis)
     light = np.rint((full - colours) * ((full - black) / np.float32(full)))

@@ -17,17 +17,19 @@ from ndviz.sources.archive import Archive, Member
 from ndviz.sources.files.limits import check_whole, is_small
 from ndviz.sources.files.shards_file import weight_member
 from ndviz.sources.libraries.torch_source import numpy_dtype
-from ndviz.sources.members import is_collection, members
 from ndviz.sources.numpy_source import NumpySource
 from ndviz.sources.raw import RawSource
 from ndviz.sources.stamp import Stamp
+from ndviz.sources.trees import members
 
 _FIRST_SAFE = "2.10"  # Before it, a file could run code even so: CVE-2026-24747.
 
 
 def read(path: Path, decode: bool) -> Any:
     leaves = members_of(path, is_small(path))
-    return leaves[""].array() if list(leaves) == [""] else Archive(path, leaves)
+    if list(leaves) == [""]:  # The file holds one tensor.
+        return leaves[""].array()
+    return Archive(path, leaves)
 
 
 def members_of(path: Path, at_once: bool) -> dict[str, Member]:
@@ -36,7 +38,7 @@ def members_of(path: Path, at_once: bool) -> dict[str, Member]:
         check_whole(path.stat().st_size)
     saved = _unpickled(path, records)
     leaves: dict[str, Member] = {}
-    for name, leaf in members(saved) if is_collection(saved) else [("", saved)]:
+    for name, leaf in members(saved):
         if name in leaves:
             raise ValueError(f"two of its entries have the path {name!r}")
         if records is None:
@@ -79,9 +81,11 @@ def _held(leaf: Any) -> Member:
 
 
 def _array(leaf: Any) -> Any:
-    """A dense tensor as a NumPy array. Anything else is as PyTorch gave it."""
-    if isinstance(leaf, torch.Tensor) and isinstance(source := as_source(leaf), NumpySource):
-        return source.read()
+    """Return a dense tensor as a NumPy array, and anything else as PyTorch gave it."""
+    if isinstance(leaf, torch.Tensor):
+        source = as_source(leaf)
+        if isinstance(source, NumpySource):
+            return source.read()
     return leaf
 
 
@@ -95,12 +99,12 @@ class _Records:
     def __init__(self, stamp: Stamp, sizes: dict[int, int]) -> None:
         self._stamp = stamp
         self._sizes = sizes
-        """Of each record, by where it begins in the file."""
+        """The size of each record, by the offset at which it begins in the file."""
         self._addresses: set[int] = set()
 
     @classmethod
     def of(cls, path: Path) -> "_Records | None":
-        """None unless the file holds its values just as they will be in memory."""
+        """Find the records. Return None unless the file holds values as memory does."""
         if not zipfile.is_zipfile(path):
             return None
         stamp = Stamp(path)
@@ -120,7 +124,7 @@ class _Records:
         return cls(stamp, sizes)
 
     def note(self, storage: Any, location: str) -> Any:
-        """As PyTorch's `map_location`, it is shown each storage, and leaves it on the CPU."""
+        """Note a storage's address, and leave it on the CPU. This is PyTorch's `map_location`."""
         if storage.nbytes():
             self._addresses.add(storage.data_ptr())
         return storage
@@ -133,7 +137,7 @@ class _Records:
         return address
 
     def source_of(self, leaf: Any) -> RawSource | None:
-        """For a dense tensor whose bytes NumPy reads as PyTorch does."""
+        """Return a source for a dense tensor whose bytes NumPy reads as PyTorch does, or None."""
         if not isinstance(leaf, torch.Tensor) or leaf.layout != torch.strided or leaf.is_nested:
             return None
         dtype = numpy_dtype(leaf.dtype)

@@ -31,7 +31,7 @@ _PICKLED = "its chunks are pickles, which can run code, and ndviz never unpickle
 
 
 class _Folder(LocalStore):  # type: ignore[misc]
-    """Refuses a chunk that is not as it was. Zarr would give new values, or the fill value."""
+    """A store that refuses a changed chunk. Zarr would give new values, or the fill value."""
 
     def watch(self, place: str) -> None:
         """Note the state of an array's files. Of very many, the rest are noted when first read."""
@@ -62,9 +62,11 @@ class _Folder(LocalStore):  # type: ignore[misc]
 def read(path: Path, decode: bool) -> Any:
     path = path.absolute()
     if path.is_dir():
-        store, places = _Folder(path, read_only=True), list(_places_in_folder(path))
+        store = _Folder(path, read_only=True)
+        places = list(_places_in_folder(path))
     elif zipfile.is_zipfile(path):
-        store, places = ZipStore(path, mode="r"), _places_in_zip(path)
+        store = ZipStore(path, mode="r")
+        places = _places_in_zip(path)
     else:
         raise ValueError("it is neither a Zarr folder nor a zip file of one")
     root, *places = places
@@ -75,7 +77,7 @@ def read(path: Path, decode: bool) -> Any:
         name = place.removeprefix(root).lstrip("/")
         try:
             nodes[name] = zarr.open(store, path=place, mode="r", use_consolidated=False)
-        except Exception as error:  # Such as a type or a codec that Zarr does not have.
+        except Exception as error:  # Zarr may lack the array's type or codec.
             members[name] = Member.failed(cause_of(error))
     arrays = {name: node for name, node in nodes.items() if isinstance(node, zarr.Array)}
     at_once = is_small(sum(array.nbytes for array in arrays.values()))
@@ -91,13 +93,13 @@ def read(path: Path, decode: bool) -> Any:
 
 
 def _stored(path: Path, array: Any, like: Source, at_once: bool) -> Any:
-    """A NumPy array or a lazy one. If the values cannot be had, a source that says why."""
+    """Return a NumPy array, a lazy array, or a source that says why there are no values."""
     if _is_pickled(array):
         return AbsentSource(array.shape, array.dtype, _PICKLED)
     if at_once:
         try:
             return like.read()
-        except Exception as error:  # Such as a damaged chunk.
+        except Exception as error:  # A chunk may be damaged.
             return AbsentSource(array.shape, array.dtype, cause_of(error))
     if path.is_dir():
         marks = (path / array.path / mark for mark in ZARR_MARKS)
@@ -109,7 +111,7 @@ def _stored(path: Path, array: Any, like: Source, at_once: bool) -> Any:
 
 
 def _places_in_folder(folder: Path, place: str = "", above: tuple[Path, ...] = ()) -> Iterator[str]:
-    """The path of each group and array. Zarr's own listing stops at one that it cannot open."""
+    """Yield the path of each group and array. Zarr's own listing stops at a damaged one."""
     if folder.resolve() in above or not any((folder / mark).exists() for mark in ZARR_MARKS):
         return
     yield place
@@ -120,7 +122,7 @@ def _places_in_folder(folder: Path, place: str = "", above: tuple[Path, ...] = (
 
 
 def _places_in_zip(path: Path) -> list[str]:
-    """The first is the root, which is a folder if the folder itself was zipped."""
+    """Return the path of each group and array, with the root first. A zipped folder is the root."""
     with zipfile.ZipFile(path) as archive:
         parts = [name.rpartition("/") for name in archive.namelist()]
     return sorted({place for place, _, name in parts if name in ZARR_MARKS}, key=len)
@@ -157,8 +159,10 @@ class _Variables:
         return as_variable(variable.stored, variable, Meaning(axes, levels=levels))
 
     def _variable(self, name: str) -> Variable:
-        array, place = self.nodes[name], PurePosixPath(name)
-        attrs, dimensions = dict(array.attrs), dimension_names(array) or (None,) * array.ndim
+        array = self.nodes[name]
+        place = PurePosixPath(name)
+        attrs = dict(array.attrs)
+        dimensions = dimension_names(array) or (None,) * array.ndim
         # xarray keeps _FillValue as Zarr's fill value in format 2, and a float's in base64 in 3.
         if "_ARRAY_DIMENSIONS" in attrs and array.metadata.fill_value is not None:
             attrs["_FillValue"] = array.metadata.fill_value

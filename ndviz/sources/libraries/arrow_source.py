@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ndviz.sources.columns import TEXT, table_source
+from ndviz.sources.columns import TEXT, dtypes_text, table_source
 from ndviz.sources.numpy_source import NumpySource
 from ndviz.sources.source import HostArray, Source
 
@@ -16,15 +16,17 @@ def adapt(x: Any) -> Source:
         source = table_source(x.column_names, list(map(column_values, x.columns)), x.num_rows)
         types = x.schema.types
     else:
-        source, types = NumpySource(column_values(x)), [x.type]
-    source.library, source.own_dtype = "pyarrow", ", ".join(dict.fromkeys(map(str, types)))
+        source = NumpySource(column_values(x))
+        types = [x.type]
+    source.library = "pyarrow"
+    source.own_dtype = dtypes_text(types)
     if any(getattr(kind, "tz", None) for kind in types):
         source.remarks = ("times in UTC",)
     return source
 
 
 def column_values(column: Any) -> HostArray:
-    """A null number is masked, so that no integer becomes a float."""
+    """Return a column as a NumPy array. Null numbers are masked, so no integer becomes a float."""
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     kind = column.type

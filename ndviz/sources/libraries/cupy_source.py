@@ -15,7 +15,7 @@ class CupySource(DeviceSource):
     """CuPy computes on the current device, which need not be the array's."""
 
     library = "cupy"
-    flushes = True  # It compiles with -ftz=true.
+    flushes = True  # CuPy compiles its kernels with -ftz=true.
 
     def _take(self, window: Window) -> Array:
         with self._array.device:

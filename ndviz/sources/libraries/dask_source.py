@@ -18,8 +18,10 @@ class DaskSource(Source):
     lazy = True
 
     def __init__(self, array: Array) -> None:
-        self._array, self.dtype = array, array.dtype
-        self.shape, self.chunks = tuple(map(int, array.shape)), tuple(map(int, array.chunksize))
+        self._array = array
+        self.dtype = array.dtype
+        self.shape = tuple(map(int, array.shape))
+        self.chunks = tuple(map(int, array.chunksize))
 
     def graph(self) -> Array:
         return self._array
@@ -42,5 +44,6 @@ def adapt(array: Any) -> Source:
         source = AbsentSource(array.shape, array.dtype, reason)
     else:
         source = DaskSource(array)
-    source.library, source.device = "dask", "lazy"
+    source.library = "dask"
+    source.device = "lazy"
     return source

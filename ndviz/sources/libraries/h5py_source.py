@@ -1,7 +1,6 @@
 """HDF5 datasets. h5py holds a lock of its own around every read."""
 
 import os
-from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from ndviz.sources.absent import AbsentSource
 from ndviz.sources.reading_speeds import UNCOMPRESSED_HDF5
 from ndviz.sources.sliced import SlicedSource
 from ndviz.sources.source import EXACT_LIMIT, Source, usable_names
-from ndviz.sources.windows import Window
+from ndviz.sources.windows import Window, count_chunks
 
 _MAYBE_REMOTE = ("ros3", "fileobj")
 
@@ -27,12 +26,14 @@ def adapt(dataset: Any) -> Source:
         source = AbsentSource(dataset.shape, dataset.dtype, reason)
     else:
         source = _sliced(dataset)
-    source.library, source.device = "h5py", source.device if not source.absent else "on disk"
+    source.library = "h5py"
+    if source.absent:
+        source.device = "on disk"
     return source
 
 
 def missing_filter(dataset: Any) -> str | None:
-    """Why the chunks cannot be decompressed, if they cannot."""
+    """Return why the chunks cannot be decompressed, or None if they can."""
     settings = dataset.id.get_create_plist()
     for code, _, _, name in map(settings.get_filter, range(settings.get_nfilters())):
         if not h5py.h5z.filter_avail(code):
@@ -42,14 +43,14 @@ def missing_filter(dataset: Any) -> str | None:
 
 
 def unstored_notes(dataset: Any) -> tuple[str, ...]:
-    """HDF5 gives the fill value for whatever was never written or cannot be found."""
+    """Return notes on values that are not stored. HDF5 gives its fill value for those, silently."""
     if dataset.is_virtual:
         return _lost_source_notes(dataset)
     if not dataset.chunks:
         if dataset.size and not dataset.external and not dataset.id.get_storage_size():
             return ("no values are stored: all read as its fill value",)
         return ()
-    count = prod(-(-size // step) for size, step in zip(dataset.shape, dataset.chunks, strict=True))
+    count = count_chunks(dataset.shape, dataset.chunks)
     stored = dataset.id.get_num_chunks()
     if stored >= count:
         return ()
@@ -66,7 +67,9 @@ def _lost_source_notes(dataset: Any) -> tuple[str, ...]:
         if name == "." or "%b" in name:  # These are the file itself, and a pattern of names.
             continue
         # HDF5 looks for a file that is not at its absolute path by its last name.
-        relative = Path(name).name if Path(name).is_absolute() else name
+        relative = name
+        if Path(name).is_absolute():
+            relative = Path(name).name
         if not Path(name).exists() and not any((one / relative).exists() for one in folders):
             lost.append(name)
     if not lost:
@@ -76,7 +79,8 @@ def _lost_source_notes(dataset: Any) -> tuple[str, ...]:
 
 
 def _sliced(dataset: Any) -> Source:
-    rank, inner = dataset.ndim, dataset.dtype.shape  # A type may have axes of its own.
+    rank = dataset.ndim
+    inner = dataset.dtype.shape  # A type may have axes of its own.
     text = h5py.check_string_dtype(dataset.dtype)
     is_text = text is not None and text.length is None  # h5py gives these as Python objects.
     dtype = np.dtypes.StringDType() if is_text else dataset.dtype.base
@@ -93,7 +97,9 @@ def _sliced(dataset: Any) -> Source:
         if is_text:
             return np.asarray(dataset.asstr("utf-8", "backslashreplace")[window], dtype)
         values = dataset[window[:rank]]
-        return values[(..., *window[rank:])] if inner else values
+        if inner:
+            return values[(..., *window[rank:])]
+        return values
 
     is_filtered = dataset.id.get_create_plist().get_nfilters() > 0
     source = SlicedSource(
@@ -106,5 +112,6 @@ def _sliced(dataset: Any) -> Source:
         quick_size=EXACT_LIMIT if is_filtered else UNCOMPRESSED_HDF5.size_for(dtype),
     )
     source.names = usable_names([axis.label for axis in dataset.dims], len(source.shape))
-    source.remarks = (dataset.compression,) if dataset.compression else ()
+    if dataset.compression:
+        source.remarks = (dataset.compression,)
     return source

@@ -33,28 +33,31 @@ class OnDevice(DeviceSource):
 
 
 class InShards(Source):
-    """Copies from each shard's own buffer, which needs no mesh and no word between devices."""
+    """An array on several devices. Each shard is copied alone, so no device waits for another."""
 
     def __init__(self, array: Array) -> None:
-        self.shape, self.dtype = array.shape, array.dtype
+        self.shape = array.shape
+        self.dtype = array.dtype
         self._shards = [shard for shard in array.addressable_shards if shard.replica_id == 0]
 
     def block(self, window: Window) -> Block:
         values = np.empty(shape_of(window), self.dtype)
         for shard in self._shards:
-            runs = [_shared(*axis) for axis in zip(window, shard.index, self.shape, strict=True)]
-            target, part = (tuple(run[side] for run in runs) for side in (0, 1))
-            if all(run.start < run.stop for run in target):
-                values[target] = _part_of(shard.data, part)
+            pairs = list(map(_overlap, window, shard.index, self.shape))
+            in_window = tuple(part for part, _ in pairs)
+            in_shard = tuple(part for _, part in pairs)
+            if all(part.start < part.stop for part in in_window):
+                values[in_window] = _part_of(shard.data, in_shard)
         return host_block(values, window)
 
 
-def _shared(wanted: slice, held: slice, size: int) -> tuple[slice, slice]:
-    """The positions that a shard holds of those wanted: among the wanted, and in the shard."""
-    positions, (start, stop, _) = range(size)[wanted], held.indices(size)
-    among = slice(bisect_left(positions, start), bisect_left(positions, stop))
-    run = positions[among]
-    return among, slice(run.start - start, run.stop - start, run.step)
+def _overlap(wanted: slice, held: slice, size: int) -> tuple[slice, slice]:
+    """Return where the wanted positions that a shard holds lie: in the window, and in the shard."""
+    positions = range(size)[wanted]
+    start, stop, _ = held.indices(size)
+    in_window = slice(bisect_left(positions, start), bisect_left(positions, stop))
+    shared = positions[in_window]
+    return in_window, slice(shared.start - start, shared.stop - start, shared.step)
 
 
 def _part_of(shard: Array, part: Window) -> Array:
@@ -66,29 +69,43 @@ def _part_of(shard: Array, part: Window) -> Array:
 
 def adapt(array: Any) -> Source:
     is_key = jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key)
-    dtype = np.dtype(np.uint32) if is_key else array.dtype
+    absence = _absence(array)
     source: Source
-    if absent := _absence(array):
-        source = AbsentSource(array.shape, dtype, absent[1])
-        source.device = absent[0]
-    else:
+    if absence:
+        header_word, reason = absence
+        source = AbsentSource(array.shape, np.dtype(np.uint32) if is_key else array.dtype, reason)
+        source.device = header_word
+    elif is_key:
         with jax.ensure_compile_time_eval():
-            values = jax.random.key_data(array) if is_key else array
-        first, *others = sorted(values.devices(), key=lambda device: device.id)
-        if first.platform == "cpu" and not others:
-            source = NumpySource(np.asarray(values))
-        elif others or values.sharding.memory_kind != "device":
-            source = InShards(values)
-        else:
-            source = OnDevice(values)
-        source.device = f"{len(others) + 1} {first.platform} devices" if others else str(first)
-        source.remarks = ("key data",) if is_key else ()
-    source.library, source.own_dtype = "jax", str(array.dtype)
+            key_data = jax.random.key_data(array)
+        source = _concrete_source(key_data)
+        source.remarks = ("key data",)
+    else:
+        source = _concrete_source(array)
+    source.library = "jax"
+    source.own_dtype = str(array.dtype)
+    return source
+
+
+def _concrete_source(array: Array) -> Source:
+    devices = sorted(array.devices(), key=lambda device: device.id)
+    source: Source
+    if len(devices) > 1:
+        source = InShards(array)
+        source.device = f"{len(devices)} {devices[0].platform} devices"
+        return source
+    if devices[0].platform == "cpu":
+        source = NumpySource(np.asarray(array))
+    elif array.sharding.memory_kind != "device":
+        source = InShards(array)
+    else:
+        source = OnDevice(array)
+    source.device = str(devices[0])
     return source
 
 
 def _absence(array: Any) -> tuple[str, str] | None:
-    """A word for the header, and a sentence, if the values cannot be had."""
+    """Return a word for the header and a sentence, if the array has no values to read."""
     if isinstance(array, jax.core.Tracer):
         return "traced", "a tracer has only a shape and a type: jax.debug.callback gets its values"
     if isinstance(array, jax.ShapeDtypeStruct):

@@ -13,12 +13,14 @@ from ndviz.sources.sparse import SparseSource, Stored
 def adapt(array: Any) -> Source:
     def stored() -> Stored:
         with jax.ensure_compile_time_eval():
-            cells = array.to_bcoo() if hasattr(array, "to_bcoo") else array
-            cells = cells.update_layout(n_batch=0, n_dense=0, on_inefficient=None).sum_duplicates()
-        places, values = np.asarray(cells.indices, np.int64), np.asarray(cells.data)
-        inside = np.flatnonzero((places < array.shape).all(axis=1))  # The others are padding.
-        order = inside[np.lexsort(places[inside].T[::-1])] if array.ndim else inside
-        return Stored(places[order].T, values[order])
+            coo = array.to_bcoo() if hasattr(array, "to_bcoo") else array
+            coo = coo.update_layout(n_batch=0, n_dense=0, on_inefficient=None).sum_duplicates()
+        indices = np.asarray(coo.indices, np.int64)
+        # Indices outside the shape are padding.
+        kept = np.flatnonzero((indices < array.shape).all(axis=1))
+        if array.ndim:
+            kept = kept[np.lexsort(indices[kept].T[::-1])]
+        return Stored(indices[kept].T, np.asarray(coo.data)[kept])
 
     source: Source
     if isinstance(array.data, jax.core.Tracer):

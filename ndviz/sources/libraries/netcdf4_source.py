@@ -15,8 +15,11 @@ def adapt(variable: Any) -> Source:
     source = protocol_source.adapt(variable)
     is_local = Path(variable.group().filepath()).is_file()
     if is_local:
-        source.lazy, source.device = False, "on disk"
-    axes = [_axis(one) if is_local else Axis(one.name) for one in variable.get_dims()]
+        source.lazy = False
+        source.device = "on disk"
+        axes = [_axis(dimension) for dimension in variable.get_dims()]
+    else:  # To read the coordinates would start a download.
+        axes = [Axis(dimension.name) for dimension in variable.get_dims()]
     unit = text_attribute(variable.__dict__, "units")
     return Meaning(axes, variable.name, unit).given_to(source)
 

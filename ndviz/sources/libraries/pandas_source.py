@@ -6,30 +6,40 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ndviz.sources.columns import TEXT, joined
+from ndviz.sources.columns import TEXT, dtypes_text, joined
 from ndviz.sources.conventions import coarsest_times
 from ndviz.sources.numpy_source import NumpySource
 from ndviz.sources.source import HostArray, Source, usable_names
 
 
 def adapt(x: Any) -> Source:
-    is_frame = isinstance(x, pd.DataFrame)
-    source = NumpySource(_frame_values(x) if is_frame else _column_values(x))
+    if isinstance(x, pd.DataFrame):
+        source = NumpySource(_frame_values(x))
+        dtypes = list(x.dtypes)
+    else:
+        source = NumpySource(_column_values(x))
+        dtypes = [x.dtype]
     source.library = "pandas"
-    source.own_dtype = ", ".join(dict.fromkeys(map(str, x.dtypes if is_frame else [x.dtype])))
-    if is_frame and source.dtype.kind == "f" and len(set(x.dtypes)) > 1:
+    source.own_dtype = dtypes_text(dtypes)
+    if source.dtype.kind == "f" and len(set(dtypes)) > 1:
         source.remarks = (f"as {source.dtype}",)
-    dtypes = x.dtypes if is_frame else [x.dtype]
-    if any(getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None) for dtype in dtypes):
+    if any(map(_has_time_zone, dtypes)):
         source.remarks = ("times in UTC",)
     indexes = getattr(x, "axes", [])[: len(source.shape)]
     source.names = usable_names([index.name for index in indexes], len(source.shape))
     source.labels = {
-        axis: labels_of(index)
-        for axis, index in enumerate(indexes)
-        if not (isinstance(index, pd.RangeIndex) and (index.start, index.step) == (0, 1))
+        axis: labels_of(index) for axis, index in enumerate(indexes) if not _is_default(index)
     }
     return source
+
+
+def _has_time_zone(dtype: Any) -> bool:
+    dtype = getattr(dtype, "pyarrow_dtype", dtype)
+    return bool(getattr(dtype, "tz", None))
+
+
+def _is_default(index: Any) -> bool:
+    return isinstance(index, pd.RangeIndex) and (index.start, index.step) == (0, 1)
 
 
 class _Texts(Sequence[str]):
@@ -45,18 +55,20 @@ class _Texts(Sequence[str]):
         entry = self._index[position]
         if isinstance(position, slice):
             return _Texts(entry)
-        return ", ".join(map(str, entry)) if isinstance(entry, tuple) else str(entry)
+        if isinstance(entry, tuple):  # It is an entry of a MultiIndex.
+            return ", ".join(map(str, entry))
+        return str(entry)
 
 
 def labels_of(index: Any) -> Any:
-    """An index as tick labels. Times are in the coarsest unit that loses nothing."""
+    """Return an index as tick labels. Times are in the coarsest unit that loses nothing."""
     if not isinstance(index.dtype, np.dtype) or index.dtype.kind == "O":
         return _Texts(index)
     return coarsest_times(index.to_numpy())
 
 
 def _column_values(column: Any) -> HostArray:
-    """A missing value of a nullable type is masked, so that no integer becomes a float."""
+    """Return a column as a NumPy array. Gaps are masked, so no integer becomes a float."""
     dtype = column.dtype
     if isinstance(dtype, np.dtype | pd.SparseDtype):
         return np.asarray(column)
@@ -67,20 +79,25 @@ def _column_values(column: Any) -> HostArray:
     if getattr(dtype, "tz", None):
         return np.asarray(column.to_numpy(f"M8[{dtype.unit}]"))
     if isinstance(dtype, pd.CategoricalDtype):
-        coded = pd.Categorical(column)
-        known = _column_values(coded.categories)
-        values = known[coded.codes] if known.size else np.zeros(len(coded))
-        return np.ma.MaskedArray(values, coded.codes < 0)
+        return _categorical_values(pd.Categorical(column))
     if isinstance(dtype, pd.StringDtype):
         return np.asarray(column.to_numpy(object, na_value=None), TEXT)
     plain = getattr(dtype, "numpy_dtype", np.dtype(object))
-    plain = plain if plain.kind in "biufc" else np.dtype(object)
+    if plain.kind not in "biufc":
+        plain = np.dtype(object)
     values = column.to_numpy(plain, na_value=plain.type(0))
     return np.ma.MaskedArray(values, np.asarray(pd.isna(column)))
 
 
+def _categorical_values(column: Any) -> HostArray:
+    categories = _column_values(column.categories)
+    if categories.size == 0:
+        return np.ma.MaskedArray(np.zeros(len(column)), True)
+    return np.ma.MaskedArray(categories[column.codes], column.codes < 0)
+
+
 def _frame_values(frame: Any) -> HostArray:
-    """A matrix if one type holds every value exactly; else a record for each row."""
+    """Return a matrix if one type holds every value exactly, or else a record for each row."""
     dtypes = set(frame.dtypes)
     if len(dtypes) <= 1 and all(isinstance(dtype, np.dtype) for dtype in dtypes):
         return np.asarray(frame.to_numpy())

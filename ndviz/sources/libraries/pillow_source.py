@@ -15,12 +15,16 @@ def pixels_of(image: Image.Image, as_rgb: bool = True) -> HostArray:
         image = image.convert("RGBA" if image.has_transparency_data else "RGB")
     values = np.asarray(image)
     # Pillow's true is the byte 255, which NumPy's arithmetic does not expect of a bool.
-    return values.view(np.uint8) != 0 if image.mode == "1" else values
+    if image.mode == "1":
+        return np.not_equal(values.view(np.uint8), 0)
+    return values
 
 
 def adapt(image: Image.Image) -> Source:
     values = pixels_of(image)
     source = NumpySource(values, ("y", "x", "channel")[: values.ndim])
     source.library = "Pillow"
-    source.remarks = (f"mode {image.mode}{', as RGB' * (image.mode in NOT_RGB)}",)
+    source.remarks = (f"mode {image.mode}",)
+    if image.mode in NOT_RGB:
+        source.remarks = (f"mode {image.mode}, as RGB",)
     return source

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ndviz.sources.columns import TEXT, table_source
+from ndviz.sources.columns import TEXT, dtypes_text, table_source
 from ndviz.sources.numpy_source import NumpySource
 from ndviz.sources.source import HostArray, Source
 
@@ -16,16 +16,18 @@ def adapt(x: Any) -> Source:
         source = table_source(x.columns, list(map(_column_values, x.get_columns())), x.height)
         types = x.dtypes
     else:
-        source, types = NumpySource(_column_values(x)), [x.dtype]
+        source = NumpySource(_column_values(x))
+        types = [x.dtype]
         source.name = x.name or None
-    source.library, source.own_dtype = "polars", ", ".join(dict.fromkeys(map(str, types)))
+    source.library = "polars"
+    source.own_dtype = dtypes_text(types)
     if any(getattr(kind, "time_zone", None) for kind in types):
         source.remarks = ("times in UTC",)
     return source
 
 
 def _column_values(column: Any) -> HostArray:
-    """A null number is masked, so that no integer becomes a float."""
+    """Return a column as a NumPy array. Null numbers are masked, so no integer becomes a float."""
     kind = column.dtype
     if kind in (pl.String, pl.Categorical, pl.Enum):
         return np.array(column.to_list(), TEXT)

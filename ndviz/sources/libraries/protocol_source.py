@@ -23,9 +23,9 @@ _ONE_AT_A_TIME = threading.RLock()
 def adapt(x: Any) -> Source:
     source: Source
     if hasattr(x, "__array_namespace__") and hasattr(x, "shape"):
-        source = _standard(x)
+        source = _array_api_source(x)
         source.device = str(getattr(x, "device", source.device))
-    elif stored := _stored(x):
+    elif stored := _sliced_handle(x):
         source = stored
     elif hasattr(x, "__array__") or hasattr(x, "__array_interface__"):
         source = NumpySource(np.asanyarray(x))
@@ -37,8 +37,11 @@ def adapt(x: Any) -> Source:
     return source
 
 
-def _stored(x: Any) -> Source | None:
-    """A handle that can only be sliced, as a netCDF variable can. `__array__` would load it all."""
+def _sliced_handle(x: Any) -> Source | None:
+    """Return a source for an object that reads its values when sliced, or None for other objects.
+
+    A netCDF variable is such a handle. Its `__array__` would load all of it.
+    """
     if any(hasattr(x, name) for name in _IN_MEMORY) or not getattr(x, "shape", None):
         return None
     if hasattr(x, "columns"):  # An empty part of a table says nothing of the type of the rest.
@@ -63,16 +66,17 @@ def _stored(x: Any) -> Source | None:
         if values.shape != shape_of(window) or not np.can_cast(values.dtype, nothing.dtype):
             raise ValueError(
                 f"the slices of this {type(x).__name__} disagree on its shape or its type, so "
-                "its values are not sure. Pass np.asarray(x)"
+                "its values cannot be trusted. Pass np.asarray(x)"
             )
         return values.astype(nothing.dtype, copy=False)
 
     source = SlicedSource(checked, shape, nothing.dtype)
-    source.lazy, source.device = True, "not loaded"
+    source.lazy = True
+    source.device = "not loaded"
     return source
 
 
-def _standard(x: Array) -> Source:
+def _array_api_source(x: Array) -> Source:
     if None in x.shape:
         source: Source = AbsentSource(x.shape, np.dtype(object), "its shape is not known yet")
     else:
@@ -90,4 +94,6 @@ def _to_host(x: Array) -> HostArray:
         return np.asarray(x.todense() if hasattr(x, "todense") else x)
     is_on_host = x.__dlpack_device__()[0] == 1
     # A producer older than the 2023 standard fails if it is asked for a device at all.
-    return np.from_dlpack(x) if is_on_host else exported_to_host(x)
+    if is_on_host:
+        return np.from_dlpack(x)
+    return exported_to_host(x)

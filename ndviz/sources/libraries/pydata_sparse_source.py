@@ -11,15 +11,17 @@ from ndviz.sources.sparse import SparseSource, Stored
 
 def adapt(array: Any) -> Source:
     def stored() -> Stored:
-        cells = array.asformat("coo")  # Always in row order, with each cell once.
-        return Stored(cells.coords.astype(np.int64), cells.data)
+        coo = array.asformat("coo")  # It is always in row-major order, with each element once.
+        return Stored(coo.coords.astype(np.int64), coo.data)
 
-    shape, form = tuple(map(int, array.shape)), type(array).__name__.lower()
+    shape = tuple(map(int, array.shape))
+    form = type(array).__name__.lower()
     source: Source = SparseSource(shape, array.dtype, form, int(array.nnz), stored)
-    if array.fill_value != 0:  # A SparseSource takes every other cell for zero.
+    if array.fill_value != 0:  # A SparseSource would read the other elements as zero.
         remarks = (*source.remarks, f"the rest {array.fill_value}")
         source = SlicedSource(lambda window: _dense(array[window]), shape, array.dtype)
-        source.remarks, source.device = remarks, Source.device
+        source.remarks = remarks
+        source.device = Source.device
     source.library = "sparse"
     return source
 

@@ -10,10 +10,14 @@ from ndviz.sources.source import Source
 
 def adapt(quantity: Any) -> Source:
     if isinstance(quantity, np.ndarray):
-        values, library, unit = quantity.value, "astropy", str(quantity.unit)  # type: ignore[attr-defined]
+        library = "astropy"
+        values = quantity.value  # type: ignore[attr-defined]
+        unit = str(quantity.unit)  # type: ignore[attr-defined]
     else:
-        values, library, unit = quantity.magnitude, "pint", f"{quantity.units:~P}"
-    if hasattr(values, "unmasked"):  # astropy's own masks, which NumPy does not see.
+        library = "pint"
+        values = quantity.magnitude
+        unit = f"{quantity.units:~P}"
+    if hasattr(values, "unmasked"):  # astropy has masks of its own, which NumPy does not see.
         values = np.ma.MaskedArray(values.unmasked, values.mask)
     source = as_source(values)
     source.library = f"{library} on {source.library}" if source.library else library

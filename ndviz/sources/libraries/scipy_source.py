@@ -10,10 +10,10 @@ from ndviz.sources.sparse import SparseSource, Stored
 
 def adapt(array: Any) -> Source:
     def stored() -> Stored:
-        cells = array.tocoo(copy=True)  # Sorting works in place.
-        cells.has_canonical_format = False  # Or another format's order might be taken on trust.
-        cells.sum_duplicates()
-        return Stored(np.array(cells.coords, np.int64), cells.data)
+        coo = array.tocoo(copy=True)  # Sorting works in place.
+        coo.has_canonical_format = False  # The flag may describe another format's order.
+        coo.sum_duplicates()
+        return Stored(np.array(coo.coords, np.int64), coo.data)
 
     shape = tuple(map(int, array.shape))
     source = SparseSource(shape, array.dtype, array.format, int(array.nnz), stored)

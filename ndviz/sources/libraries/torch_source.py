@@ -22,7 +22,8 @@ _COMPUTED_ON_HOST = ("uint16", "uint32", "uint64", "complex32")
 
 def adapt(tensor: Any) -> Source:
     source = _source_of(tensor)
-    source.library, source.own_dtype = "torch", str(tensor.dtype)
+    source.library = "torch"
+    source.own_dtype = str(tensor.dtype)
     source.device = str(tensor.device)
     if tensor.requires_grad:
         source.remarks += ("requires_grad",)
@@ -58,7 +59,9 @@ def _source_of(tensor: Any) -> Source:
         return AbsentSource(tensor.shape, dtype, reason)
     if tensor.is_quantized:
         tensor = tensor.dequantize()
-    return NumpySource(to_host(tensor)) if tensor.is_cpu else on_device(tensor)
+    if tensor.is_cpu:
+        return NumpySource(to_host(tensor))
+    return on_device(tensor)
 
 
 def _masked(tensor: Any) -> Source:
@@ -70,17 +73,18 @@ def _masked(tensor: Any) -> Source:
 
 
 def _distributed(tensor: Any, dtype: np.dtype[Any]) -> Source:
-    """Gathering the shards would wait for every other process to do the same."""
-    local, ranks = tensor.detach().to_local(), tensor.device_mesh.shape
-    places = zip(tensor.placements, ranks, strict=True)
-    if local.shape == tensor.shape and all(p.is_replicate() or n == 1 for p, n in places):
+    """Read a DTensor only if all of it is here: to gather it would wait for the other processes."""
+    local = tensor.detach().to_local()
+    placements = zip(tensor.placements, tensor.device_mesh.shape, strict=True)
+    is_all_here = all(placement.is_replicate() or ranks == 1 for placement, ranks in placements)
+    if local.shape == tensor.shape and is_all_here:
         return _source_of(local)
     reason = "a DTensor's other parts are in other processes: show x.to_local() or x.full_tensor()"
     return AbsentSource(tensor.shape, dtype, reason)
 
 
 def _lack_of_memory(tensor: Any) -> str | None:
-    """Why the values are not where the tensor's strides point, if they are not."""
+    """Return why the values are not where the tensor's strides point, or None if they are."""
     if not tensor.numel():
         return None
     reach = sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True))
@@ -134,8 +138,9 @@ def to_host(tensor: Any) -> HostArray:
 
 
 def _stored(tensor: Any) -> Stored:
-    cells = tensor.cpu().to_sparse_coo().coalesce()
-    places, values = to_host(cells.indices()), to_host(cells.values())
+    coo = tensor.cpu().to_sparse_coo().coalesce()
+    places = to_host(coo.indices())
+    values = to_host(coo.values())
     # Each entry of a hybrid tensor is a dense block, along its last axes.
     inner = np.indices(values.shape[1:]).reshape(values.ndim - 1, prod(values.shape[1:]))
     places = np.concatenate([places.repeat(inner.shape[1], 1), np.tile(inner, len(values))])

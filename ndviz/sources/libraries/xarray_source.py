@@ -16,7 +16,8 @@ from ndviz.sources.sliced import SlicedSource
 from ndviz.sources.source import Source
 from ndviz.sources.windows import Index
 
-_MAX_READ_UNASKED = 2**24  # Values, of a variable in a local file.
+# A variable in a local file that has more values than this is read only when the user asks.
+_MAX_READ_UNASKED = 2**24
 
 
 def adapt(array: Any) -> Source:
@@ -28,14 +29,7 @@ def adapt(array: Any) -> Source:
     elif is_array or variable._in_memory:
         source = as_source(variable.data)
     else:
-        source = SlicedSource(
-            lambda window: variable[window].values,
-            variable.shape,
-            variable.dtype,
-            _stored_chunks(variable),
-        )
-        if not _is_local(variable) or variable.size > _MAX_READ_UNASKED:
-            source.lazy, source.device = True, "not loaded"
+        source = _unloaded_source(variable)
     source.library = f"xarray on {source.library}" if source.library else "xarray"
     name = getattr(array, "name", None)
     axes = [_axis(array, dimension) for dimension in variable.dims]
@@ -48,9 +42,23 @@ def adapt(array: Any) -> Source:
     return meaning.given_to(source)
 
 
+def _unloaded_source(variable: Any) -> Source:
+    source = SlicedSource(
+        lambda window: variable[window].values,
+        variable.shape,
+        variable.dtype,
+        _stored_chunks(variable),
+    )
+    if not _is_local(variable) or variable.size > _MAX_READ_UNASKED:
+        source.lazy = True
+        source.device = "not loaded"
+    return source
+
+
 def _is_local(variable: Any) -> bool:
     """Some backends note where they opened a variable, which may be a URL."""
-    if isinstance(origin := variable.encoding.get("source"), str):
+    origin = variable.encoding.get("source")
+    if isinstance(origin, str):
         return os.path.exists(origin)  # noqa: PTH110  Path's raises for a long URL.
     stored = _innermost(variable)
     if is_instance(stored, "xarray.backends.zarr.ZarrArrayWrapper"):
@@ -60,8 +68,11 @@ def _is_local(variable: Any) -> bool:
 
 def _axis(array: Any, dimension: Any) -> Axis:
     coordinates = getattr(array, "coords", {})
-    coordinate = coordinates[dimension] if dimension in coordinates else None  # noqa: SIM401
-    if coordinate is None or coordinate.dims != (dimension,) or not coordinate.variable._in_memory:
+    # `coordinates.get` would make up positions for a dimension that has no coordinates.
+    if dimension not in coordinates:
+        return Axis(str(dimension))
+    coordinate = coordinates[dimension]
+    if coordinate.dims != (dimension,) or not coordinate.variable._in_memory:
         return Axis(str(dimension))
     index = coordinate.to_index()
     if is_instance(index, "xarray.CFTimeIndex"):
@@ -77,8 +88,10 @@ def _innermost(variable: Any) -> Any:
 
 
 def _stored_chunks(variable: Any) -> Index | None:
-    """The file's chunks, unless the variable is a part of the file's, which they may not fit."""
+    """Return the file's chunks, unless the variable is a slice, which they may not fit."""
     sizes = variable.encoding.get("preferred_chunks", {})
     chunks = tuple(sizes.get(name) for name in variable.dims)
     is_whole = _innermost(variable).shape == variable.shape
-    return chunks if is_whole and all(isinstance(size, int) for size in chunks) else None
+    if is_whole and all(isinstance(size, int) for size in chunks):
+        return chunks
+    return None

@@ -5,7 +5,6 @@ import re
 import zipfile
 from collections.abc import Iterator
 from itertools import islice
-from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +14,10 @@ from ndviz.sources.adapters import is_instance
 from ndviz.sources.reading_speeds import ZARR
 from ndviz.sources.sliced import SlicedSource
 from ndviz.sources.source import EXACT_LIMIT, Source, usable_names
-from ndviz.sources.windows import Index, Window
+from ndviz.sources.windows import Index, Window, count_chunks
 
 MAX_LISTED = 100_000
-"""Files of one array. To look at so many takes about a second."""
+"""At most this many files of one array are looked at, which takes about a second."""
 _CHUNK_NAME = re.compile(r"(^|[/\\])(c|(c\.)?[0-9.]*[0-9])$")
 
 
@@ -34,10 +33,8 @@ def adapt(array: Any) -> Source:
             raise ValueError("it has been moved or deleted since it was opened")
         return array[window]
 
-    chunks, shards = _grid(array)
-    codecs = [type(codec).__name__ for codec in (*array.filters, *array.compressors)]
-    is_usual = all(name.startswith(("Zstd", "Blosc")) for name in codecs)
-    is_usual = is_usual and isinstance(store, LocalStore | MemoryStore)
+    chunks, shards = _chunks_and_shards(array)
+
     source = SlicedSource(
         take,
         array.shape,
@@ -45,22 +42,31 @@ def adapt(array: Any) -> Source:
         chunks,
         remote=not is_local,
         file=folder and str(folder),
-        quick_size=ZARR.size_for(array.dtype) if is_usual else EXACT_LIMIT,
+        quick_size=_quick_size(array),
     )
-    source.library, source.names = "zarr", dimension_names(array)
+    source.library = "zarr"
+    source.names = dimension_names(array)
     if isinstance(store, MemoryStore):
         source.device = "in memory"
     if shards:
         source.remarks = (f"shards {shards}",)
-    source.reading_notes = _unstored_notes(
-        array, shards or chunks, "shards" if shards else "chunks"
-    )
+        source.reading_notes = _unstored_notes(array, shards, "shards")
+    else:
+        source.reading_notes = _unstored_notes(array, chunks, "chunks")
     return source
 
 
-def _unstored_notes(array: Any, grid: Index, noun: str) -> tuple[str, ...]:
+def _quick_size(array: Any) -> int:
+    codecs = [type(codec).__name__ for codec in (*array.filters, *array.compressors)]
+    has_fast_codecs = all(name.startswith(("Zstd", "Blosc")) for name in codecs)
+    if has_fast_codecs and isinstance(array.store, LocalStore | MemoryStore):
+        return ZARR.size_for(array.dtype)
+    return EXACT_LIMIT
+
+
+def _unstored_notes(array: Any, file_shape: Index, noun: str) -> tuple[str, ...]:
     """Zarr need not store a chunk that is all fill, so a lost one cannot be told from that."""
-    count = prod(-(-size // max(1, step)) for size, step in zip(array.shape, grid, strict=True))
+    count = count_chunks(array.shape, file_shape)
     if isinstance(array.store, LocalStore):
         names = list(islice(files_under(array.store.root / array.path), MAX_LISTED))
     elif isinstance(array.store, ZipStore):
@@ -82,8 +88,8 @@ def files_under(folder: Path) -> Iterator[str]:
         yield from (f"{parent}{os.sep}{name}" for name in names)
 
 
-def _grid(array: Any) -> tuple[Index, Index | None]:
-    """The shapes of a chunk and a shard. Of rectilinear chunks, which differ, the largest."""
+def _chunks_and_shards(array: Any) -> tuple[Index, Index | None]:
+    """Return the shapes of a chunk and of a shard. If chunks differ, give the largest."""
     try:
         return array.chunks, array.shards
     except NotImplementedError:

@@ -13,7 +13,7 @@ _LARGEST_TRIAL = 10**5
 
 
 def splits(size: int) -> list[int]:
-    """The sizes that the outer of two axes can have."""
+    """Return the sizes that the outer axis can have when an axis of this size is split in two."""
     small = [n for n in range(2, min(isqrt(size), _LARGEST_TRIAL) + 1) if size % n == 0]
     kept = small[: _MAX_SPLITS // 2]
     return sorted({*kept, *(size // n for n in kept)})
@@ -28,15 +28,19 @@ def _reshape(*sizes: int) -> str:
 
 
 def _swap(shape: Shape, axis: int) -> str:
-    return ".T" if len(shape) == 2 else f".swapaxes({axis}, {axis + 1})"
+    if len(shape) == 2:
+        return ".T"
+    return f".swapaxes({axis}, {axis + 1})"
 
 
 def offered(shape: Shape, axis: int) -> dict[str, Any]:
-    """The code that each action would add for this axis; an action that cannot be done is absent.
+    """Return the code that each possible action would add for this axis.
 
-    One that needs a choice has the code of each choice.
+    An action that needs a choice, such as "split", has a dict with the code for each choice.
     """
-    size, before, after = shape[axis], shape[:axis], shape[axis + 1 :]
+    size = shape[axis]
+    before = shape[:axis]
+    after = shape[axis + 1 :]
     codes: dict[str, Any] = {
         "flip": _index(axis, "::-1"),
         "add": _index(axis, "None"),
@@ -57,7 +61,7 @@ def offered(shape: Shape, axis: int) -> dict[str, Any]:
 
 
 def suffix(shape: Shape, action: str, axis: int, choice: str = "") -> str:
-    """The code for one gesture. An axis is added before `axis`, which may be one past the last."""
+    """Return the code for one action. "add" inserts before `axis`, which may be past the last."""
     if action == "add" and axis == len(shape):
         return "[..., None]"
     if not 0 <= axis < len(shape):
@@ -67,7 +71,8 @@ def suffix(shape: Shape, action: str, axis: int, choice: str = "") -> str:
             raise ValueError("type a position such as 0, or a slice such as 1:3 or ::2")
         return _index(axis, choice.strip())
     code = offered(shape, axis).get(action)
-    code = code.get(choice) if isinstance(code, dict) else code
+    if isinstance(code, dict):
+        code = code.get(choice)
     if code is None:
         raise ValueError(f"cannot {f'{action} {choice}'.strip()} axis {axis} of shape {shape}")
     return str(code)

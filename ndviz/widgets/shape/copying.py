@@ -29,22 +29,30 @@ class Subject:
 def subject_of(x: Any, code: str) -> Subject:
     code = bracketed(code)
     if is_instance(x, "torch.Tensor"):
-        code += ".to_dense()" if str(x.layout) != "torch.strided" else ""
-        # NumPy has no bfloat16 and no float8.
-        is_narrow = x.is_floating_point() and x.element_size() < 4
-        return Subject(code, "PyTorch", f"{code}{'.float()' * is_narrow}.numpy(force=True)")
+        return _tensor_subject(x, code)
     if is_instance(x, "jax.Array"):
         return Subject(code, "JAX", f"np.asarray({code})")
     if is_array(x):
         return Subject(code, "NumPy", code)
     if is_instance(x, "cupy.ndarray"):
         return Subject(code, "NumPy", f"{code}.get()")
-    method = next((name for name in _CONVERTERS if hasattr(type(x), name)), "")
-    return Subject(code, "NumPy", f"{code}.{method}()" if method else f"np.asarray({code})")
+    for method in _CONVERTERS:
+        if hasattr(type(x), method):
+            return Subject(code, "NumPy", f"{code}.{method}()")
+    return Subject(code, "NumPy", f"np.asarray({code})")
+
+
+def _tensor_subject(tensor: Any, code: str) -> Subject:
+    if str(tensor.layout) != "torch.strided":
+        code += ".to_dense()"
+    convertible = code
+    if tensor.is_floating_point() and tensor.element_size() < 4:
+        convertible += ".float()"  # NumPy has no bfloat16 and no float8.
+    return Subject(code, "PyTorch", f"{convertible}.numpy(force=True)")
 
 
 def code_to_copy(tree: ast.expr, steps: Steps, subject: Subject) -> tuple[str, str]:
-    """The library that the code is written for, and the code."""
+    """Return the name of the library that the code is written for, and the code."""
     if subject.library == "PyTorch":
         try:
             return "PyTorch", torch_code(tree, steps, subject.code)
@@ -67,6 +75,7 @@ def _has_array(node: ast.AST) -> bool:
 
 
 def _renamed(tree: ast.expr, array: str, module: str) -> str:
+    """Return the tree as code, with the user's names for the array and for the module."""
     tree = ast.parse(ast.unparse(tree), mode="eval").body
     for node in ast.walk(tree):
         if isinstance(node, ast.Name):  # An expression has no other names than these two.

@@ -1,4 +1,9 @@
-"""Reads typed text as array operations on `x`. The text is parsed and walked, never run."""
+"""Reads typed text as array operations on `x`.
+
+The text comes from the browser, so it is never given to `eval`. It is parsed, and `Evaluator` walks
+the tree and performs only the operations that are listed here. Before each one, `growth` bounds
+the size of its result, so that a slip such as `np.tile(x, 10**9)` cannot fill the memory.
+"""
 
 from __future__ import annotations
 
@@ -17,9 +22,9 @@ from ndviz.tracing.numpy.tracer import Tracer, step_of
 from ndviz.tracing.step import Step
 from ndviz.widgets.shape import growth
 
-LONGEST = 600
+MAX_LENGTH = 600
 _MIN_LIMIT = 2**24
-_DEEPEST = 120
+_MAX_DEPTH = 120
 _COPIES_ALLOWED = 16
 
 _REDUCTIONS = {"sum", "prod", "mean", "std", "var", "min", "max", "argmin", "argmax", "any", "all"}
@@ -41,8 +46,8 @@ _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
 
 
 def parse(text: str) -> ast.expr:
-    if len(text) > LONGEST:
-        raise ValueError(f"the expression is longer than {LONGEST} characters")
+    if len(text) > MAX_LENGTH:
+        raise ValueError(f"the expression is longer than {MAX_LENGTH} characters")
     try:
         return ast.parse(text.strip() or "x", mode="eval").body
     except (SyntaxError, RecursionError, MemoryError) as error:
@@ -55,7 +60,8 @@ class Evaluator:
 
     def __init__(self, tree: ast.expr, size: int, name: str = "x") -> None:
         """`name` is the user's variable, which stands for the array as `x` does."""
-        self.tree, self._name = tree, name
+        self.tree = tree
+        self._name = name
         self.steps: dict[ast.expr, Step] = {}
         """What each part of the tree gave, if that is an array."""
         self.texts: dict[int, str] = {}
@@ -72,18 +78,23 @@ class Evaluator:
         return result
 
     def _value(self, node: ast.expr, depth: int) -> Any:
-        if depth > _DEEPEST:
+        if depth > _MAX_DEPTH:
             raise ValueError("the expression is nested too deeply")
         value = self._walk(node, lambda child: self._value(child, depth + 1))
         if type(value) is Tracer:
-            self.steps[node] = step_of(value)
-        if type(value) is Tracer and (step := step_of(value)).number not in self.texts:
-            self.texts[step.number] = bracketed(ast.unparse(node))
-            self._allow(growth.extent(step.shape))
-            self._made += 0 if step.is_view else step.size
-            if self._made > _COPIES_ALLOWED * max(self._limit // 4, 1):
-                raise ValueError("the expression makes too many large arrays")
+            self._record(node, step_of(value))
         return value
+
+    def _record(self, node: ast.expr, step: Step) -> None:
+        self.steps[node] = step
+        if step.number in self.texts:
+            return
+        self.texts[step.number] = bracketed(ast.unparse(node))
+        self._check_size(growth.extent(step.shape))
+        if not step.is_view:
+            self._made += step.size
+        if self._made > _COPIES_ALLOWED * max(self._limit // 4, 1):
+            raise ValueError("the expression makes too many large arrays")
 
     def _walk(self, node: ast.expr, value: Callable[[ast.expr], Any]) -> Any:
         match node:
@@ -115,16 +126,21 @@ class Evaluator:
             case ast.Call(func=ast.Attribute(value=owner, attr=name)):
                 is_function = isinstance(owner, ast.Name) and owner.id == "np"
                 _check_call(node, name, FUNCTIONS if is_function else METHODS)
-                args = [*([] if is_function else [_array(value(owner))]), *map(value, node.args)]
+                args = []
+                if not is_function:
+                    args.append(_array(value(owner)))
+                args += map(value, node.args)
                 kwargs = {str(word.arg): value(word.value) for word in node.keywords}
                 return self._call(node, name, is_function, args, kwargs)
         raise ValueError(f"{printable(ast.unparse(node), 60)} is not an array operation on x")
 
     def _index(self, owner: Any, key: Any) -> Any:
         if type(owner) is not Tracer:
-            return owner[_plain(key)]  # as in x.shape[0]
-        if type(key) is not Tracer or key.dtype != bool:  # a mask never adds cells
-            self._allow(growth.of_index(owner.shape, _plain(key if type(key) is tuple else (key,))))
+            return owner[_without_arrays(key)]  # This is a tuple, as in x.shape[0].
+        if type(key) is not Tracer or key.dtype != bool:  # A mask never adds elements.
+            self._check_size(
+                growth.of_index(owner.shape, _without_arrays(key if type(key) is tuple else (key,)))
+            )
         return owner[key]
 
     def _operate(self, op: ast.AST, *operands: Any) -> Any:
@@ -135,7 +151,9 @@ class Evaluator:
         if not arrays and isinstance(op, ast.Pow):
             raise ValueError("write a power of plain numbers as the number itself")
         bound = growth.of_product if isinstance(op, ast.MatMult) else growth.of_broadcast
-        self._allow(bound(*(np.shape(each) if type(each) is Tracer else () for each in operands)))
+        self._check_size(
+            bound(*(np.shape(each) if type(each) is Tracer else () for each in operands))
+        )
         return _OPERATORS[type(op)](*operands)
 
     def _call(
@@ -146,32 +164,40 @@ class Evaluator:
         first = args[0] if name in ("concatenate", "stack") else _array(args[0])
         if type(first) is Tracer and first.dtype.hasobject and name in ("prod", "sum", "cumsum"):
             raise ValueError("arithmetic here takes numbers and arrays of numbers")
-        _plain((args[1:], kwargs))
+        _without_arrays((args[1:], kwargs))
         if name in growth.GROWTH:
-            self._allow(growth.GROWTH[name](*args, **kwargs))
+            self._check_size(growth.GROWTH[name](*args, **kwargs))
         if name == "reshape" and not is_function:
-            codes = args[1] if len(args) == 2 else args[1:]
-            reverse = bool(kwargs.pop("reverse", False))
-            sizes = resolve_shape(first.shape, codes, reverse)
-            node.keywords = [word for word in node.keywords if word.arg != "reverse"]
-            if reverse or any(code == 0 or code < -1 for code in leaves(codes)):
-                node.args = [ast.Constant(size) for size in sizes] or [ast.Tuple([], ast.Load())]
-            return first.reshape(sizes, **kwargs)
-        if name == "expand_dims" and not is_function:  # a method of NDArray only
+            return _reshape(node, first, args[1:], kwargs)
+        if name == "expand_dims" and not is_function:
+            # Only NDArray has this method, so the code is rewritten to call NumPy's function.
             assert isinstance(node.func, ast.Attribute)
             node.args.insert(0, node.func.value)
-            node.func.value, is_function = ast.Name("np", ast.Load()), True
+            node.func.value = ast.Name("np", ast.Load())
+            is_function = True
         if is_function:
             return getattr(np, name)(*args, **kwargs)
         return getattr(first, name)(*args[1:], **kwargs)
 
-    def _allow(self, cells: int) -> None:
-        if cells > self._limit:
-            count = count_text(cells) if cells < 10**18 else "more than 10**18"
+    def _check_size(self, size: int) -> None:
+        if size > self._limit:
+            count = count_text(size) if size < 10**18 else "more than 10**18"
             raise ValueError(
-                f"this would make {count} cells, and the explorer stops at "
+                f"this would make {count} elements, and the explorer stops at "
                 f"{count_text(self._limit)}"
             )
+
+
+def _reshape(node: ast.Call, array: Any, codes: Any, kwargs: dict[str, Any]) -> Any:
+    """Reshape with MXNet's codes, and rewrite the call with the plain sizes that NumPy needs."""
+    if len(codes) == 1:
+        codes = codes[0]
+    reverse = bool(kwargs.pop("reverse", False))
+    sizes = resolve_shape(array.shape, codes, reverse)
+    node.keywords = [word for word in node.keywords if word.arg != "reverse"]
+    if reverse or any(code == 0 or code < -1 for code in leaves(codes)):
+        node.args = [ast.Constant(size) for size in sizes] or [ast.Tuple([], ast.Load())]
+    return array.reshape(sizes, **kwargs)
 
 
 def _check_call(node: ast.Call, name: str, known: set[str]) -> None:
@@ -188,7 +214,7 @@ def _array(value: Any) -> Tracer:
     return value
 
 
-def _plain(tree: Any) -> Any:
+def _without_arrays(tree: Any) -> Any:
     """Sizes and positions that came from an array could not be bounded beforehand."""
     if any(type(leaf) is Tracer for leaf in leaves(tree)):
         raise ValueError("sizes, axes and positions must be plain numbers, not arrays")

@@ -1,4 +1,4 @@
-"""How many cells an operation can make, told from shapes alone, before it is run."""
+"""How many elements an operation can make, told from shapes alone, before it is run."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 
 
 def extent(shape: Any) -> int:
-    """The cells of a shape. An empty axis counts as 1, since a sum over it fills the others."""
+    """Count a shape's elements. An empty axis counts as 1, since a sum over it fills the rest."""
     return prod(max(int(size), 1) for size in np.ravel(np.array(shape, object)))
 
 
@@ -26,16 +26,17 @@ def _join(arrays: Any, *args: Any, **kwargs: Any) -> int:
 
 
 def _triangle(array: Any, k: int = 0) -> int:
+    """Bound `triu` and `tril`, which turn a vector into a square matrix."""
     return int(extent(np.shape(array)) ** (2 if np.ndim(array) == 1 else 1))
 
 
-def _most(counts: Any) -> int:
+def _largest(counts: Any) -> int:
     return max(map(int, np.ravel(np.array(counts, object))), default=1)
 
 
 GROWTH: dict[str, Callable[..., int]] = {
     "tile": lambda a, reps: extent(np.shape(a)) * extent(reps),
-    "repeat": lambda a, repeats, axis=None: extent(np.shape(a)) * _most(repeats),
+    "repeat": lambda a, repeats, axis=None: extent(np.shape(a)) * _largest(repeats),
     "broadcast_to": lambda array, shape: extent(shape),
     "pad": _pad,
     "triu": _triangle,
@@ -43,7 +44,7 @@ GROWTH: dict[str, Callable[..., int]] = {
     "concatenate": _join,
     "stack": _join,
 }
-"""For each function that can give more cells than it takes, a bound from its arguments."""
+"""For each function that can give more elements than it takes, a bound from its arguments."""
 
 
 def of_broadcast(*shapes: tuple[int, ...]) -> int:
@@ -55,9 +56,9 @@ def of_broadcast(*shapes: tuple[int, ...]) -> int:
 
 
 def of_product(left: tuple[int, ...], right: tuple[int, ...]) -> int:
-    """The cells of `left @ right`, or a share of its terms if those would take long."""
-    cells = of_broadcast(left[:-2], right[:-2]) * extent(left[-2:-1] + right[1:][-1:])
-    return cells * max(1, extent(left[-1:]) // 16)
+    """Return the size of `left @ right`, scaled up if its sums are long and so would be slow."""
+    elements = of_broadcast(left[:-2], right[:-2]) * extent(left[-2:-1] + right[1:][-1:])
+    return elements * max(1, extent(left[-1:]) // 16)
 
 
 def of_index(shape: tuple[int, ...], key: tuple[Any, ...]) -> int:

@@ -110,11 +110,13 @@ function render({ model, el }) {
   /** @type {() => Frame} */
   const frame = () => model.get("_frame");
   const send = requester(model, root);
-  /** Where the focus goes: with an axis that was moved, so that a second press moves it on. */
+  /** The control that gets the focus. It follows a moved axis, so that a second press moves it on. */
   let moved = "";
   /** @type {Report} */
   const report = (action, axis = 0, text = "") => {
-    moved = action === "earlier" ? `earlier ${axis - 1}` : action === "later" ? `later ${axis + 1}` : "";
+    moved = "";
+    if (action === "earlier") moved = `earlier ${axis - 1}`;
+    if (action === "later") moved = `later ${axis + 1}`;
     send({ action, axis, text });
   };
 

@@ -10,7 +10,7 @@ Steps = dict[ast.expr, Step]
 
 
 def shortened(node: ast.expr, steps: Steps) -> ast.expr:
-    """A tree that gives the same. Its new parts are added to `steps`."""
+    """Return a shorter tree that gives the same array. Its new parts are added to `steps`."""
     short = _shortened(node, steps)
     if node in steps:
         steps.setdefault(short, steps[node])
@@ -18,31 +18,49 @@ def shortened(node: ast.expr, steps: Steps) -> ast.expr:
 
 
 def _shortened(node: ast.expr, steps: Steps) -> ast.expr:
-    if (owner := _owner(node)) is None:
+    owner = _owner(node)
+    if owner is None:
         return node
+    if _order(node, steps) and _order(owner, steps):
+        return _as_one_transpose(node, steps)
     if _is_reshape(node):
+        # Only the last of several reshapes matters.
         while _is_reshape(owner) and (inner := _owner(owner)):
             owner = inner
-    elif (order := _order(node, steps)) and _order(owner, steps):
-        while (earlier := _order(owner, steps)) and (inner := _owner(owner)):
-            order, owner = [earlier[axis] for axis in order], inner
-        if order == sorted(order):
-            return shortened(owner, steps)
-        method = ast.Attribute(shortened(owner, steps), "transpose")
-        return ast.Call(method, [ast.Constant(axis) for axis in order], [])
+    return _with_owner(node, shortened(owner, steps))
+
+
+def _as_one_transpose(node: ast.expr, steps: Steps) -> ast.expr:
+    """Combine a run of swaps into one `transpose`, or into nothing if they cancel out."""
+    order = list(range(steps[node].ndim))
+    while (earlier := _order(node, steps)) and (owner := _owner(node)):
+        order = [earlier[axis] for axis in order]
+        node = owner
+    if order == sorted(order):
+        return shortened(node, steps)
+    method = ast.Attribute(shortened(node, steps), "transpose")
+    return ast.Call(method, [ast.Constant(axis) for axis in order], [])
+
+
+def _with_owner(node: ast.expr, owner: ast.expr) -> ast.expr:
+    """Return a copy of a method call, an attribute or an index that is taken of another array."""
     node = copy(node)
+    access = node
     if isinstance(node, ast.Call):
         node.func = copy(node.func)
-    step = node.func if isinstance(node, ast.Call) else node
-    assert isinstance(step, ast.Attribute | ast.Subscript)
-    step.value = shortened(owner, steps)
+        access = node.func
+    assert isinstance(access, ast.Attribute | ast.Subscript)
+    access.value = owner
     return node
 
 
 def _owner(node: ast.expr) -> ast.expr | None:
-    """What a method, an attribute or an index is taken of."""
-    step = node.func if isinstance(node, ast.Call) else node
-    return step.value if isinstance(step, ast.Attribute | ast.Subscript) else None
+    """Return the `x` in `x.method()`, `x.attribute` or `x[index]`, or None for other nodes."""
+    if isinstance(node, ast.Call):
+        node = node.func
+    if isinstance(node, ast.Attribute | ast.Subscript):
+        return node.value
+    return None
 
 
 def _is_reshape(node: ast.expr) -> bool:
@@ -53,7 +71,7 @@ def _is_reshape(node: ast.expr) -> bool:
 
 
 def _order(node: ast.expr, steps: Steps) -> list[int] | None:
-    """The permutation of a `.T` or a `.swapaxes`, which are what the controls write."""
+    """Return the permutation of a `.T` or a `.swapaxes`, which are what the controls write."""
     order = list(range(steps[node].ndim if node in steps else 0))
     match node:
         case ast.Attribute(attr="T"):

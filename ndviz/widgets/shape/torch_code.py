@@ -15,7 +15,7 @@ _METHODS = {
     "reshape": "reshape", "swapaxes": "swapaxes", "squeeze": "squeeze", "transpose": "permute",
     "expand_dims": "unsqueeze",
 }  # fmt: skip
-"""Those that take the same arguments by position."""
+"""PyTorch's names for the methods that take the same positional arguments as NumPy's."""
 _WITHOUT_ARGUMENTS = {"ravel": "ravel", "flatten": "flatten", "copy": "clone"}
 _REDUCTIONS = {"sum": "sum", "mean": "mean", "max": "amax", "min": "amin"}
 _KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
@@ -35,7 +35,7 @@ class _Writer:
     tensor: str
 
     def code(self, node: ast.expr) -> str:
-        """Code in brackets wherever it may need them."""
+        """Return a node as PyTorch code, in brackets wherever it may need them."""
         match node:
             case ast.Name():
                 return self.tensor
@@ -46,8 +46,9 @@ class _Writer:
             case ast.Attribute(value=owner, attr=name):
                 return self._attribute(owner, name)
             case ast.Subscript(value=owner, slice=key):
-                is_tensor = owner in self.steps  # It may also be a shape.
-                return self.code(owner) + (self._index(key) if is_tensor else _plain_index(key))
+                if owner in self.steps:
+                    return self.code(owner) + self._index(key)
+                return self.code(owner) + _plain_index(key)  # The owner is a shape.
             case ast.Call(func=ast.Attribute(value=ast.Name(id="np"), attr=name), args=args):
                 return self._method(args[0], name, args[1:], node.keywords)
             case ast.Call(func=ast.Attribute(value=owner, attr=name)):
@@ -66,7 +67,7 @@ class _Writer:
         raise NoTorchCode
 
     def _name(self, node: ast.expr) -> ast.Name:
-        """Finished code, as a part of a tree that is then unparsed."""
+        """Wrap a node's finished code as a name, so that it can be part of a larger tree."""
         return ast.Name(self.code(node))
 
     def _attribute(self, owner: ast.expr, name: str) -> str:
@@ -74,17 +75,21 @@ class _Writer:
             return "None"
         if name == "T":
             return self._reversed(owner)
-        return f"{self.code(owner)}.{'numel()' if name == 'size' else name}"
+        if name == "size":
+            return f"{self.code(owner)}.numel()"
+        return f"{self.code(owner)}.{name}"
 
     def _reversed(self, owner: ast.expr) -> str:
         """PyTorch's `.T` is only for matrices."""
         ndim = self.steps[owner].ndim
         if ndim > 2:
             return f"{self.code(owner)}.permute{tuple(range(ndim))[::-1]}"
-        return self.code(owner) + (".T" if ndim == 2 else "")
+        if ndim == 2:
+            return f"{self.code(owner)}.T"
+        return self.code(owner)
 
     def _index(self, key: ast.expr) -> str:
-        if key in self.steps:  # A mask.
+        if key in self.steps:  # The index is a mask.
             return f"[{self.code(key)}]"
         return as_flip(_basic_index(key)) or _plain_index(key)
 
@@ -96,12 +101,14 @@ class _Writer:
         words = [self.code(arg) for arg in args]
         if name in _REDUCTIONS:
             return self._reduction(owner, name, words, keywords)
-        is_several = name == "expand_dims" and isinstance(args[0] if args else None, ast.Tuple)
+        is_several = name == "expand_dims" and any(isinstance(arg, ast.Tuple) for arg in args)
         if keywords or is_several:
             raise NoTorchCode
         if name == "transpose" and not args:
             return self._reversed(owner)
-        method = _METHODS.get(name) or (None if args else _WITHOUT_ARGUMENTS.get(name))
+        method = _METHODS.get(name)
+        if method is None and not args:
+            method = _WITHOUT_ARGUMENTS.get(name)
         if method is None:
             raise NoTorchCode
         return f"{self.code(owner)}.{method}({', '.join(words)})"
@@ -115,8 +122,9 @@ class _Writer:
         if len(words) > 1 or axis in ("None", "()") or (options and axis is None):
             raise NoTorchCode
         words = words + [f"{_KEYWORDS[key]}={value}" for key, value in options.items()]
-        needs_floats = name == "mean" and kind_of(self.steps[owner].dtype) in ("int", "bool")
-        source = self.code(owner) + (".double()" if needs_floats else "")
+        source = self.code(owner)
+        if name == "mean" and kind_of(self.steps[owner].dtype) in ("int", "bool"):
+            source += ".double()"  # PyTorch takes the mean only of floats.
         return f"{source}.{_REDUCTIONS[name]}({', '.join(words)})"
 
 
@@ -125,7 +133,7 @@ def _plain_index(key: ast.expr) -> str:
 
 
 def _basic_index(key: ast.expr | None) -> Any:
-    """An index of written-out numbers and slices. With lists, PyTorch orders axes differently."""
+    """Return an index of plain numbers and slices. With lists, PyTorch orders axes differently."""
     match key:
         case None | ast.Attribute(attr="newaxis"):
             return None

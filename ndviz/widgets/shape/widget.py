@@ -11,16 +11,29 @@ from ndviz.widgets.shape.workbench import Attempt, Workbench
 
 
 class ShapeExplorer(LiveView[Workbench]):
-    """Change an array's shape by hand, and read the code that does it.
+    """A widget in which to change an array's shape by hand, and read the code that does it.
 
-    `expression` is settable and observable; one that cannot be worked out raises a ValueError.
-    `result` is the array that it gives.
+    `explore_shape` makes one.
+
+    Attributes
+    ----------
+    expression : str
+        The current expression. It can be set and observed. Setting one that does not work raises a
+        ValueError.
+
+    Examples
+    --------
+    >>> import ndviz as nv
+    >>> explorer = nv.explore_shape(nv.zeros((2, 3)), expression="x.T")
+    >>> explorer.result.shape
+    (3, 2)
+    >>> explorer.close()
     """
 
     _esm = script("../display/explain/explain.js", "shape/shape.js")
     _css = stylesheet("../display/explain/explain.css", "shape/shape.css")
 
-    # Not synced: the page asks by message, so that Python can refuse.
+    # This trait is not synced. The page asks by message, so that Python can refuse.
     expression = Unicode("x")
     _frame = Dict().tag(sync=True)
 
@@ -39,24 +52,28 @@ class ShapeExplorer(LiveView[Workbench]):
 
     @validate("expression")
     def _check(self, proposal: Any) -> str:
-        workbench, text = self._open(), str(proposal["value"])
-        self._checked = (
-            workbench.now if text == workbench.now.expression else workbench.attempt(text)
-        )
+        workbench = self._open()
+        text = str(proposal["value"])
+        if text == workbench.now.expression:
+            self._checked = workbench.now
+        else:
+            self._checked = workbench.attempt(text)
         return text
 
     @observe("expression")
     def _move(self, change: Any) -> None:
         with self._lock, self.hold_sync():
-            workbench, checked = self._open(), self._checked
-            is_checked = checked is not None and checked.expression == change["new"]
-            workbench.move_to(
-                checked if checked and is_checked else workbench.attempt(change["new"])
-            )
-            self._frame, self._error = workbench.frame(), ""
+            workbench = self._open()
+            attempt = self._checked
+            if attempt is None or attempt.expression != change["new"]:
+                attempt = workbench.attempt(change["new"])
+            workbench.move_to(attempt)
+            self._frame = workbench.frame()
+            self._error = ""
 
     def _perform(self, request: dict[str, Any]) -> None:
-        action, text = request.get("action"), str(request.get("text", ""))
+        action = request.get("action")
+        text = str(request.get("text", ""))
         with self._lock:
             if action == "undo":
                 self._open().undo()

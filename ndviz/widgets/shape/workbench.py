@@ -46,13 +46,17 @@ class Attempt:
 
 
 class Workbench:
+    """Holds the array, the current expression, and the earlier ones for Undo."""
+
     def __init__(
         self, array: Any, names: AxisNames, notes: Sequence[str], width: int, subject: Subject
     ) -> None:
         self._subject = subject
         self._wraps = isinstance(array, NDArray)
         self._array = np.asarray(array)
-        self._names, self._notes, self._width = names, notes, width
+        self._names = names
+        self._notes = notes
+        self._width = width
         self._has_photo = has_photo([self._array])
         self.history: list[str] = []
         self.now = self.attempt("x")
@@ -60,10 +64,11 @@ class Workbench:
     def attempt(self, expression: str) -> Attempt:
         """Work out an expression without moving to it. A ValueError says why it cannot be."""
         evaluator = Evaluator(parse(expression), self._array.size, self._subject.code)
-        with warnings.catch_warnings(action="ignore"):  # such as the mean of no cells
+        with warnings.catch_warnings(action="ignore"):  # The mean of an empty slice warns.
             record = trace(evaluator, [self._array], [self._names], self._has_photo, retry=False)
         named = tuple(_named(step, evaluator, record) for step in record.arrays)
-        if (error := error_view(diagnosed(record))) is not None:
+        error = error_view(diagnosed(record))
+        if error is not None:
             raise ValueError(" ".join(filter(None, (error.sentence, str(record.error)))))
         short = shortened(evaluator.tree, evaluator.steps)
         library, code = code_to_copy(short, evaluator.steps, self._subject)
@@ -79,7 +84,7 @@ class Workbench:
             self.now = self.attempt(self.history.pop())
 
     def after(self, action: str, axis: int, choice: str = "") -> str:
-        """The expression with one more action."""
+        """Return the current expression with one more action added."""
         added = actions.suffix(self.now.last.shape, action, axis, choice)
         return bracketed(ast.unparse(parse(self.now.expression))) + added
 
@@ -101,8 +106,8 @@ class Workbench:
                 "text": _part_text(last.effect.axes, axis, chip.size) or chip.text,
                 "tint": chip.tint,
                 "line": chip.line,
+                "offers": actions.offered(last.shape, axis),
             }
-            | {"offers": actions.offered(last.shape, axis)}
             for axis, chip in enumerate(chips_of(last))
         ]
         return {
@@ -116,15 +121,21 @@ class Workbench:
 
 
 def _part_text(axes: Axes, axis: int, size: int) -> str:
-    """For an axis that holds a piece of a named one, such as "H outer 4"."""
+    """Return a label such as "H outer 4" for an axis that holds a piece of a named one."""
     own = axes[axis]
     if all(part.whole for part in own) or not all(part.name for part in own):
         return ""
 
     def name(part: Part) -> str:
-        peers = [one.pitch for other in axes for one in other if one.origin == part.origin]
-        place = "inner" if part.pitch == 1 else "outer" if part.pitch == max(peers) else "middle"
-        return printable(part.name, 24) + ("" if part.whole else f" {place}")
+        label = printable(part.name, 24)
+        if part.whole:
+            return label
+        if part.pitch == 1:
+            return f"{label} inner"
+        pitches = [one.pitch for other in axes for one in other if one.origin == part.origin]
+        if part.pitch == max(pitches):
+            return f"{label} outer"
+        return f"{label} middle"
 
     return f"{'·'.join(map(name, own))} {size}"
 
@@ -137,4 +148,6 @@ def _named(step: Step, evaluator: Evaluator, record: Trace) -> Step:
         is_view = step.layout.buffer == record.inputs[0].layout.buffer
         return replace(step, code=printable(ast.unparse(evaluator.tree), 80), is_view=is_view)
     text = evaluator.texts.get(step.number, step.label)
-    return replace(step, label=text if len(text) <= _LONGEST_LABEL else "previous")
+    if len(text) > _LONGEST_LABEL:
+        text = "previous"
+    return replace(step, label=text)
