@@ -18,8 +18,8 @@ from ndviz.sources.trees import is_array, walk
 _RICH_METHODS = tuple(
     f"_repr_{kind}_" for kind in ("mimebundle", "markdown", "latex", "svg", "png", "jpeg")
 )
-# By module and name, as IPython matches them, so that no library is imported for this. Dask,
-# xarray, pandas and Pillow have displays of their own_html.
+# The types are given by module and name, as IPython matches them, so that no library is imported
+# for this. Dask, xarray, pandas and Pillow have displays of their own.
 _ARRAY_TYPES = (
     "builtins.dict",
     "numpy.ndarray",
@@ -37,7 +37,7 @@ _replaced: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 
 
 def _holds_only_arrays(mapping: dict[Any, Any]) -> bool:
-    """Return whether every leaf of nested dicts is an array. Any other dict keeps its own_html text."""
+    """Return whether every leaf of nested dicts is an array. Other dicts keep their text."""
     return all(
         is_array(leaf) and not np.isscalar(leaf)
         for _, leaf in walk(mapping, _open_dict, _MAX_DEPTH)
@@ -51,7 +51,7 @@ def _open_dict(x: Any) -> dict[Any, Any] | None:
 
 
 def _picture(array: Any) -> Any:
-    # A registered printer beats a subclass's own_html methods, so it has to defer to them itself.
+    # A registered printer beats a subclass's own methods, so it has to defer to them itself.
     if own_html := getattr(type(array), "_repr_html_", None):
         return own_html(array)
     if any(hasattr(type(array), method) for method in _RICH_METHODS):

@@ -229,7 +229,7 @@ def cell_format(values: Any, precision: int | None) -> NumberFormat:
 
 def _exponent(magnitude: Any) -> int:
     if isinstance(magnitude, np.longdouble):
-        return floor(np.log10(magnitude))
+        return int(np.floor(np.log10(magnitude)))
     return floor(log10(magnitude))
 
 

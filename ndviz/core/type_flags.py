@@ -6,7 +6,7 @@ import builtins
 from enum import IntEnum
 from typing import Any
 
-import ml_dtypes
+import ml_dtypes  # noqa: F401  It registers "bfloat16" with NumPy.
 import numpy as np
 
 
@@ -33,7 +33,7 @@ class TypeFlag(IntEnum):
     def dtype(self) -> np.dtype[Any]:
         """The NumPy dtype of this flag."""
         if self is TypeFlag.bfloat16:
-            return np.dtype(ml_dtypes.bfloat16)
+            return np.dtype("bfloat16")
         return np.dtype(self.name)
 
     def __bool__(self) -> builtins.bool:

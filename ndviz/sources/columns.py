@@ -33,7 +33,7 @@ def joined(labels: Iterable[object], columns: list[HostArray]) -> HostArray:
         return as_records(labels, columns)
     if any(map(np.ma.isMaskedArray, columns)):
         return np.asanyarray(np.ma.stack(columns).swapaxes(0, 1))
-    return np.stack(columns).swapaxes(0, 1)
+    return np.asarray(np.stack(columns).swapaxes(0, 1))
 
 
 def as_records(labels: Iterable[object], columns: list[HostArray]) -> HostArray:

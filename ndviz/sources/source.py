@@ -373,8 +373,8 @@ def _shared_windows(sources: Sequence[Source], within: Window) -> Iterator[Windo
     if len(chunk_shapes) <= 1:
         return first.windows(within)
     for merge in (lcm, max):
-        merged = map(merge, *chunk_shapes)
-        chunks = tuple(map(min, merged, first.shape))
+        along_axes = zip(first.shape, *chunk_shapes, strict=True)
+        chunks = tuple(min(size, merge(*chunk_sizes)) for size, *chunk_sizes in along_axes)
         if prod(chunks) <= _MAX_SHARED_BLOCK_VALUES:
             return split(within, chunks, first.axis_order(), first.block_size())
     return first.windows(within)

@@ -107,7 +107,8 @@ def fields_of(x: Any) -> Mapping[Any, Any] | None:
     names = getattr(type(x), "__match_args__", None)
     if isinstance(x, tuple) and names:
         return dict(zip(names, x, strict=False))
-    if is_dataclass(x) and not isinstance(x, type | Mapping):
+    # Zarr's arrays and groups are dataclasses too, but their fields are not their contents.
+    if is_dataclass(x) and not (isinstance(x, type) or is_array(x) or is_named(x)):
         return {field.name: getattr(x, field.name, None) for field in fields(x)}
     return None
 

@@ -117,7 +117,7 @@ def test_masked_integers_with_no_fill_value_equal_netcdf4s(form, tmp_path):
         assert_array_equal(loaded["packed"], file["packed"][:].filled(np.nan))
         assert loaded["counts"][:].tolist() == file["counts"][:].tolist() == [1, None, 3]
         assert nv.summarize(loaded["counts"]).mean == 2
-        assert "any unwritten cell masked" in repr(nv.show(loaded["counts"]))
+        assert "unwritten elements masked" in repr(nv.show(loaded["counts"]))
         assert loaded["counts"].dtype == np.int32
 
 

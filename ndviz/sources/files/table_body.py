@@ -141,7 +141,7 @@ class Body:
         return "#" in characters or (not self._dialect.is_padded and ' "' in characters)
 
     def _add_plain(self, lines: Path | list[str], count: int, **options: Any) -> bool:
-        """Read lines with `np.loadtxt`. Return False unless each of the `count` lines is one row."""
+        """Read lines with `np.loadtxt`. Return False unless that gives `count` rows."""
         types = np.where(self.numeric, np.where(self.is_integer, "i8", "f8"), "O")
         is_uniform = (types == types[0]).all() and not self.texts
         try:

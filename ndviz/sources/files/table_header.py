@@ -79,7 +79,7 @@ class Heading:
     left_out: list[int] = field(default_factory=list)
     """The lines above that which are not the header."""
     is_spreadsheet: bool = False
-    """True if it has a title or an empty row above its header, padded as a spreadsheet pads them."""
+    """True if a title or an empty row above the header is padded as a spreadsheet pads it."""
     remarks: list[str] = field(default_factory=list)
 
 
@@ -179,7 +179,9 @@ def _split_header_from_data(
             if is_full and names and is_last:
                 break
             _check_title(row, columns)
-        elif (names and _is_data_under_names(row, columns, follows_names, is_last)) or (not names and header is False) or (not names and header is None and _is_first_row_data(row, columns, is_last)):
+        elif names and _is_data_under_names(row, columns, follows_names, is_last):
+            break
+        elif not names and _is_first_row_data(row, columns, header, is_last):
             break
         else:
             if columns.numbers(row) and not is_last:
@@ -223,7 +225,11 @@ def _is_data_under_names(row: Row, columns: Columns, follows_names: bool, is_las
     return follows_names and is_last and has_label and len(texts) == 1
 
 
-def _is_first_row_data(row: Row, columns: Columns, is_last_with_words: bool) -> bool:
+def _is_first_row_data(
+    row: Row, columns: Columns, header: bool | None, is_last_with_words: bool
+) -> bool:
+    if header is not None:
+        return not header
     texts = columns.texts_among_numbers(row)
     numbers = columns.numbers(row)
     if all(map(is_spreadsheet_error, texts)):
