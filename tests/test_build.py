@@ -1,10 +1,12 @@
 import os
+from types import SimpleNamespace
 
 import pytest
 from packaging.tags import sys_tags
 from setuptools.errors import CompileError
 
 import run
+from tests import missing
 from tools.kernel import compile_kernel, wheel_tag
 
 
@@ -38,3 +40,11 @@ def test_going_back_to_an_older_source_rebuilds_the_kernel(tmp_path, monkeypatch
         source.write_text(version)
         run.install(extra)
     assert built == ["old", "new", "old"]
+
+
+@pytest.mark.parametrize(("module", "outcome"), [("torch", "skipped"), ("undeclared", "failed")])
+def test_only_a_declared_library_may_be_missing(monkeypatch, module, outcome):
+    monkeypatch.setattr(missing, "find_spec", lambda _: None)
+    report = SimpleNamespace(outcome="failed", fspath="test_something.py")
+    missing.skip_if_missing(report, ModuleNotFoundError(f"No module named '{module}'"))
+    assert report.outcome == outcome
