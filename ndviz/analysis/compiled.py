@@ -1,4 +1,4 @@
-"""The way in to the compiled loops: whether they are there, and which blocks they can read."""
+"""Access to the compiled loops: whether they are built, and which blocks they can read."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -29,11 +29,11 @@ _in_use = "numpy"
 
 
 def use(widest: str) -> str:
-    """Use "numpy", or the best instruction set up to this one. Gives what is now in use."""
+    """Use "numpy", or the best instruction set up to this one. Return what is now in use."""
     global _in_use
     if widest not in ("numpy", *INSTRUCTION_SETS):
         raise ValueError(
-            f"NDVIZ_KERNEL must be numpy or one of {', '.join(INSTRUCTION_SETS)}, not {widest!r}"
+            f"NDVIZ_KERNEL must be numpy or one of {', '.join(INSTRUCTION_SETS)}, not {widest!r}."
         )
     if IS_BUILT and widest != "numpy":
         _in_use = INSTRUCTION_SETS[loops.limit_instructions(INSTRUCTION_SETS.index(widest))]
@@ -49,7 +49,9 @@ def in_use() -> str:
 def description() -> str:
     if _in_use != "numpy":
         return f"compiled scan, {_in_use}"
-    return "NumPy scan: the compiled one is " + ("switched off" if IS_BUILT else "not built")
+    if IS_BUILT:
+        return "NumPy scan: the compiled one is switched off"
+    return "NumPy scan: the compiled one is not built"
 
 
 class Operand(NamedTuple):
@@ -61,7 +63,7 @@ class Operand(NamedTuple):
 
 
 def operand_of(block: Block) -> Operand | None:
-    """None for a masked block, one on a device, or a type that the loops do not have."""
+    """Return None for a masked block, a block on a device, or a type that the loops lack."""
     return array_operand(block.values)
 
 
@@ -69,22 +71,27 @@ def array_operand(values: Any) -> Operand | None:
     if _in_use == "numpy" or type(values) is not np.ndarray or not values.size:
         return None
     number = _TYPE_NUMBERS.get(values.dtype)
-    return None if number is None else Operand(values, number, memory_order(values))
+    if number is None:
+        return None
+    return Operand(values, number, memory_order(values))
 
 
 def operands_of(first: Block, second: Block) -> tuple[Operand, Operand] | None:
-    """Two blocks of one shape, both to be read in the order that suits the first."""
-    lead, other = operand_of(first), operand_of(second)
-    return (lead, other._replace(axis_order=lead.axis_order)) if lead and other else None
+    """Return two blocks of one shape, both to be read in the order that suits the first."""
+    first_operand = operand_of(first)
+    second_operand = operand_of(second)
+    if first_operand is None or second_operand is None:
+        return None
+    return first_operand, second_operand._replace(axis_order=first_operand.axis_order)
 
 
-def index_at(block: Block, place: int) -> Index:
-    """The index in the whole array of a block's cell, from its place in row order."""
-    return tuple(map(add, block.origin, unravel(place, block.values.shape)))
+def index_at(block: Block, position: int) -> Index:
+    """Return an element's index in the whole array, from its position in a block's row order."""
+    return tuple(map(add, block.origin, unravel(position, block.values.shape)))
 
 
-def laid_out(memory: bytearray, dtype: type, shape: Sequence[int], axis_order: Index) -> HostArray:
-    """What the loops wrote in a block's axis order, as an array with the axes in their own."""
+def as_array(memory: bytearray, dtype: type, shape: Sequence[int], axis_order: Index) -> HostArray:
+    """Return what the loops wrote in `axis_order` as an array, with its axes in their own order."""
     if list(axis_order) == sorted(axis_order):
         return np.ndarray(shape, dtype, memory)
     stored: HostArray = np.ndarray([shape[axis] for axis in axis_order], dtype, memory)
@@ -92,22 +99,29 @@ def laid_out(memory: bytearray, dtype: type, shape: Sequence[int], axis_order: I
 
 
 def with_fallback(
-    fused: Callable[..., Partial | None],
-    twin: Callable[..., Partial],
+    compiled_kernel: Callable[..., Partial | None],
+    array_kernel: Callable[..., Partial],
     *dtypes: np.dtype[Any],
     needs_memory: bool = False,
 ) -> Callable[..., Partial]:
-    """A kernel for blocks of these types. Where `fused` gives None, its NumPy `twin` takes over."""
+    """Return a kernel for blocks of these types.
+
+    It uses `compiled_kernel` where it can, and `array_kernel` wherever that returns None.
+    """
     if _in_use == "numpy" or not _TYPE_NUMBERS.keys() >= set(dtypes):
-        return twin
-    return Streaming(partial(_either, fused, twin), needs_memory)
+        return array_kernel
+    return Streaming(partial(_compiled_or_fallback, compiled_kernel, array_kernel), needs_memory)
 
 
-def _either(
-    fused: Callable[..., Partial | None], twin: Callable[..., Partial], *blocks: Block
+def _compiled_or_fallback(
+    compiled_kernel: Callable[..., Partial | None],
+    array_kernel: Callable[..., Partial],
+    *blocks: Block,
 ) -> Partial:
-    result = fused(*blocks)
-    return in_small_blocks(twin, *blocks) if result is None else result
+    result = compiled_kernel(*blocks)
+    if result is None:
+        return in_small_blocks(array_kernel, *blocks)
+    return result
 
 
 use(os.environ.get("NDVIZ_KERNEL") or INSTRUCTION_SETS[-1])

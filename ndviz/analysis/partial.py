@@ -1,4 +1,4 @@
-"""The kernel of a summary: what one block holds, in a form that adds up."""
+"""The statistics of one block, in a form that adds up to those of a whole array."""
 
 from __future__ import annotations
 
@@ -16,45 +16,52 @@ from ndviz.sources.windows import Index
 
 @dataclass(frozen=True, slots=True)
 class Extreme:
-    """A value, and the first place in row order where it is."""
+    """A value, and the first index in row order that has it."""
 
     value: Any
     index: Index
 
 
-def peak_of(cells: Cells, scores: Array) -> Extreme:
-    position = int(cells.xp.argmax(scores))
-    top = cells.value_at(position, scores)
-    if cells.in_row_order:
-        return Extreme(top.item(), cells.index_of(position))
-    return Extreme(top.item(), cells.first(scores == scores[position]))
+def max_of(elements: Cells, scores: Array) -> Extreme:
+    """Return the highest of some scores, which are in the order of `elements`."""
+    position = int(elements.xp.argmax(scores))
+    value = elements.value_at(position, scores).item()
+    if elements.in_row_order:
+        return Extreme(value, elements.index_of(position))
+    return Extreme(value, elements.first(scores == scores[position]))
 
 
 def higher(a: Extreme | None, b: Extreme | None) -> Extreme | None:
     if a is None or b is None:
         return a or b
-    return a if a.value > b.value or (a.value == b.value and a.index < b.index) else b
+    wins_tie = a.value == b.value and a.index < b.index
+    if a.value > b.value or wins_tie:
+        return a
+    return b
 
 
 def lower(a: Extreme | None, b: Extreme | None) -> Extreme | None:
     if a is None or b is None:
         return a or b
-    return a if a.value < b.value or (a.value == b.value and a.index < b.index) else b
+    wins_tie = a.value == b.value and a.index < b.index
+    if a.value < b.value or wins_tie:
+        return a
+    return b
 
 
 def earliest(*indices: Index | None) -> Index | None:
-    """The first in row order of those that there are."""
+    """Return the first of these indices in row order, ignoring None."""
     return min((index for index in indices if index is not None), default=None)
 
 
 @dataclass(frozen=True, slots=True)
 class PartialStatistics:
-    """What some blocks hold. Adding two describes their union."""
+    """The statistics of some blocks. The sum of two describes all their blocks."""
 
     counts: Counter[str] = field(default_factory=Counter)
     firsts: dict[str, Index] = field(default_factory=dict)
     moments: tuple[Moments, ...] = ()
-    """One for real values; for complex ones, the real and the imaginary part."""
+    """Real values have one entry. Complex values have one for each of their two parts."""
     low: Extreme | None = None
     high: Extreme | None = None
 
@@ -66,7 +73,7 @@ class PartialStatistics:
         return PartialStatistics(
             self.counts + other.counts,
             firsts,
-            tuple(mine + theirs for mine, theirs in pairs),
+            tuple(first + second for first, second in pairs),
             lower(self.low, other.low),
             higher(self.high, other.high),
         )
@@ -75,35 +82,53 @@ class PartialStatistics:
 _NO_MOMENTS = Moments()
 
 
-def block_statistics(cells: Cells) -> PartialStatistics:
-    counts = Counter({name: cells.count(where) for name, where in cells.specials.items()})
-    firsts = {name: cells.first(where) for name, where in cells.specials.items()}
-    if counts.total() == cells.size or cells.kind in ("text", "record", "object"):
+def block_statistics(elements: Cells) -> PartialStatistics:
+    counts = Counter({name: elements.count(where) for name, where in elements.specials.items()})
+    firsts = {name: elements.first(where) for name, where in elements.specials.items()}
+    if counts.total() == elements.size or elements.kind in ("text", "record", "object"):
         return PartialStatistics(counts, firsts)
-    counts["zeros"] = cells.count(cells.summable == 0) - counts.total()
-    if cells.kind == "complex":
-        parts = (cells.xp.real(cells.summable), cells.xp.imag(cells.summable))
-        return PartialStatistics(counts, firsts, tuple(_measure(cells, part)[0] for part in parts))
-    moments, low, high = _measure(cells, cells.summable)
+    counts["zeros"] = elements.count(elements.summable == 0) - counts.total()
+    if elements.kind == "complex":
+        parts = (elements.xp.real(elements.summable), elements.xp.imag(elements.summable))
+        return PartialStatistics(
+            counts, firsts, tuple(_measure(elements, part)[0] for part in parts)
+        )
+    moments, low, high = _measure(elements, elements.summable)
     return PartialStatistics(counts, firsts, (moments,), low, high)
 
 
-def _measure(cells: Cells, values: Array) -> tuple[Moments, Extreme, Extreme]:
-    """`values` has 0 in place of each special cell."""
-    xp, known = cells.xp, values
-    ends = cells.extremes if values is cells.flat else (xp.argmin(values), xp.argmax(values))
-    stood_in = cells.valid is not None and not all(cells.valid[int(end)] for end in ends)
-    if stood_in:  # A special value's 0 came out on top: let a real value stand in instead.
-        known = cells.filled(values, values[int(xp.argmax(xp.astype(cells.valid, xp.uint8)))])
-        ends = (xp.argmin(known), xp.argmax(known))
+def _measure(elements: Cells, values: Array) -> tuple[Moments, Extreme, Extreme]:
+    """Return the moments, the min and the max. `values` has 0 in place of each special value."""
+    xp = elements.xp
+    if values is elements.flat:
+        positions = elements.extremes
+    else:
+        positions = (int(xp.argmin(values)), int(xp.argmax(values)))
+    valid = elements.valid
+    if valid is None or all(valid[position] for position in positions):
+        low = _first_extreme(elements, values, positions[0], xp.min)
+        high = _first_extreme(elements, values, positions[1], xp.max)
+    else:
+        # The 0 of a special value came out as an extreme, so an ordinary value replaces it.
+        ordinary = values[int(xp.argmax(xp.astype(valid, xp.uint8)))]
+        refilled = elements.filled(values, ordinary)
+        low = _first_equal(elements, refilled, int(xp.argmin(refilled)))
+        high = _first_equal(elements, refilled, int(xp.argmax(refilled)))
+    return moments_of(elements, values, low.value, high.value), low, high
 
-    def extreme(position: int, outermost: Callable[[Array], Array]) -> Extreme:
-        value, is_last = cells.value_at(position, known), position == cells.size - 1
-        if not stood_in and (
-            cells.in_row_order or is_last or outermost(known[position + 1 :]) != value
-        ):
-            return Extreme(value, cells.index_of(position))
-        return Extreme(value, cells.first(cells.filled(known == known[position], False)))
 
-    low, high = extreme(int(ends[0]), xp.min), extreme(int(ends[1]), xp.max)
-    return moments_of(cells, values, low.value, high.value), low, high
+def _first_extreme(
+    elements: Cells, values: Array, position: int, reduction: Callable[[Array], Array]
+) -> Extreme:
+    """Return the extreme that is first in row order, given the one that is first in memory."""
+    value = elements.value_at(position, values)
+    is_last = position == elements.size - 1
+    if elements.in_row_order or is_last or reduction(values[position + 1 :]) != value:
+        return Extreme(value, elements.index_of(position))
+    return _first_equal(elements, values, position)
+
+
+def _first_equal(elements: Cells, values: Array, position: int) -> Extreme:
+    """Return the first ordinary element in row order that equals the one at this position."""
+    is_equal = elements.filled(values == values[position], False)
+    return Extreme(elements.value_at(position, values), elements.first(is_equal))

@@ -1,4 +1,7 @@
-"""The part that some blocks have in a pooled array, in a form that adds up."""
+"""What some blocks contribute to a downsampled array, in a form that adds up.
+
+A pixel can cover elements of several blocks, so the patches of two blocks may overlap.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,7 @@ from ndviz.sources.source import HostArray
 from ndviz.sources.windows import Index, window_at
 
 Layers = dict[str, HostArray]
-"""Arrays of one shape, by the names in `MERGES`. There is always a "share"."""
+"""Arrays of one shape, by the names in `MERGES`. "share" is the scaled sum, and is always there."""
 
 MERGES: dict[str, tuple[np.ufunc, float]] = {
     "share": (np.add, 0),
@@ -21,19 +24,19 @@ MERGES: dict[str, tuple[np.ufunc, float]] = {
     "high": (np.maximum, -np.inf),
     **dict.fromkeys(SPECIALS, (np.add, 0)),
 }
-"""How each layer merges, and its value where no block reaches."""
+"""How each layer is merged, and its value where no block has contributed."""
 
 
 @dataclass(frozen=True, slots=True)
 class Patch:
-    """Pieces of the box from `corner` to `end`. They are joined once, unless they pile up."""
+    """Pieces of the box from `corner` to `end`. They are joined at the end, or if they pile up."""
 
     corner: Index
     end: Index
     pieces: tuple[tuple[Index, Layers], ...]
-    """Each with its own corner."""
+    """Each piece has its own corner."""
     pixels: int
-    """Of all the pieces."""
+    """The number of pixels in all the pieces together."""
 
     @staticmethod
     def at(corner: Index, layers: Layers) -> Patch:
@@ -51,10 +54,12 @@ class Patch:
             self.pieces + other.pieces,
             self.pixels + other.pixels,
         )
-        return both if both.pixels < 2 * prod(both.shape) else Patch.at(both.corner, both.layers())
+        if both.pixels < 2 * prod(both.shape):
+            return both
+        return Patch.at(both.corner, both.layers())
 
     def layers(self) -> Layers:
-        """Of the whole box: new arrays, unless there is only one piece."""
+        """Return the layers of the whole box. They are new arrays, unless there is one piece."""
         if len(self.pieces) == 1:
             return self.pieces[0][1]
         layers: Layers = {}
@@ -63,11 +68,12 @@ class Patch:
         for corner, piece in self.pieces:
             place = window_at(tuple(map(sub, corner, self.corner)), piece["share"].shape) or ...
             for name, layer in piece.items():
-                merge, blank = MERGES[name]
-                if name not in layers:  # In the piece's own order, which is the quickest to copy.
+                merge, initial = MERGES[name]
+                # The layer gets the piece's memory order, which is the quickest to copy.
+                if name not in layers:
                     layers[name] = np.empty_like(layer, shape=self.shape)
                     if not (is_tiled and name == "share"):
-                        layers[name].fill(blank)
+                        layers[name].fill(initial)
                 if is_tiled:
                     layers[name][place] = layer
                 else:

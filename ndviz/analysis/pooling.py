@@ -1,4 +1,8 @@
-"""Shrinking an array to pixels without losing a NaN, an infinity or a masked cell."""
+"""Downsamples an array to pixels, without losing a NaN, an infinity or a masked element.
+
+Each block gives a `Patch`: for each pixel, the sum of its ordinary values, a count of each special
+value, and perhaps its min and max. `Pooling.finish` turns the sum of the patches into means.
+"""
 
 from __future__ import annotations
 
@@ -18,16 +22,21 @@ from ndviz.sources.source import Array, Block, HostArray, Progress, Source
 from ndviz.sources.sparse import SparseSource
 from ndviz.sources.windows import Index, Window, shape_of
 
-_SHORT_RUN = 64  # Sums this short lose nothing in float32 that a colour could show.
+# A sum of this many values loses nothing in float32 that a colour could show.
+_MAX_FLOAT32_RUN = 64
+
+
+NO_SAMPLE = (0, 1, None)
+"""This tells the compiled scan to take no sample."""
 
 
 @dataclass(frozen=True, slots=True)
 class Pooled:
-    """Pooled values. The value of a pixel that covers only special cells is meaningless."""
+    """A downsampled array. A pixel that covers only special values has a meaningless `mean`."""
 
     mean: HostArray
     count: HostArray
-    """How many ordinary cells each pixel covers."""
+    """How many ordinary elements each pixel covers."""
     specials: dict[str, HostArray]
     """Which pixels cover each special value. A special value that does not occur is left out."""
     low: HostArray | None = None
@@ -35,28 +44,28 @@ class Pooled:
 
     @property
     def ends(self) -> tuple[HostArray, HostArray]:
-        """Each pixel's least and greatest value, or its mean if those were not kept."""
-        return (
-            (self.mean, self.mean)
-            if self.low is None or self.high is None
-            else (self.low, self.high)
-        )
+        """Each pixel's min and max, or its mean twice if those were not kept."""
+        if self.low is None or self.high is None:
+            return self.mean, self.mean
+        return self.low, self.high
 
     def rearranged(self, move: Callable[[HostArray], HostArray]) -> Pooled:
-        """The pooled array with the same move made on each of its layers."""
+        """Apply one move, such as a transpose, to each of the arrays."""
         specials = {name: move(where) for name, where in self.specials.items()}
-        ends = () if self.low is None else [move(np.asarray(end)) for end in self.ends]
-        return Pooled(move(np.asarray(self.mean)), move(self.count), specials, *ends)
+        extremes = []
+        if self.low is not None:
+            extremes = [move(np.asarray(extreme)) for extreme in self.ends]
+        return Pooled(move(np.asarray(self.mean)), move(self.count), specials, *extremes)
 
 
 @dataclass(frozen=True, slots=True)
 class Pooling:
-    """Each pixel covers `factors` cells of `window`; those at its far edges may cover fewer."""
+    """Each pixel covers `factors` elements of `window`; those at its far edges may cover fewer."""
 
     window: Window
     factors: Index
     extremes: bool = False
-    """Whether to keep each pixel's least and greatest value as well as its mean."""
+    """Whether to keep each pixel's min and max as well as its mean."""
 
     @property
     def _divisor(self) -> float:
@@ -70,94 +79,102 @@ class Pooling:
     def run(self, source: Source, progress: Progress | None = None) -> Pooled:
         dtype = source.dtype
         if isinstance(source, SparseSource):
-            cells = source.stored.within(self.window)
-            return self.scattered(cells.places, Cells(Block(cells.values, (0,)), dtype))
+            elements = source.stored.within(self.window)
+            return self.scattered(elements.places, Cells(Block(elements.values, (0,)), dtype))
         kernel = compiled.with_fallback(
-            self._fused_patch, lambda block: self.patch(Cells(block, dtype)), dtype
+            self._compiled_patch, lambda block: self.patch(Cells(block, dtype)), dtype
         )
         return self.finish(source.reduce(kernel, window=self.window, progress=progress))
 
-    def _fused_patch(self, block: Block) -> Patch | None:
-        if (operand := compiled.operand_of(block)) is None:
+    def _compiled_patch(self, block: Block) -> Patch | None:
+        operand = compiled.operand_of(block)
+        if operand is None:
             return None
-        layers, is_done, _, _ = compiled.loops.scan(operand, 0, self.grid(block), (0, 1, None))
-        return self.patch_from(layers, block, operand.axis_order) if is_done else None
+        layers, is_done, _, _ = compiled.loops.scan(operand, 0, self.grid(block), NO_SAMPLE)
+        if not is_done:
+            return None
+        return self.patch_from(layers, block, operand.axis_order)
 
     def grid(self, block: Block) -> tuple[Index, Index, float, bool]:
-        """What the compiled loops need to pool a block."""
+        """Return what the compiled loops need to downsample a block."""
         phases = tuple(map(mod, self._starts(block.origin), self.factors))
         return tuple(self.factors), phases, 1 / self._divisor, self.extremes
 
     def patch_from(self, memory: dict[str, bytearray], block: Block, axis_order: Index) -> Patch:
-        """The patch that the compiled loops made of a block."""
+        """Return the patch that the compiled loops made of a block."""
         starts = self._starts(block.origin)
         spans = zip(starts, block.values.shape, self.factors, strict=True)
         shape = [(start % factor + size - 1) // factor + 1 for start, size, factor in spans]
         layers: dict[str, HostArray] = {}
         for name, pixels in memory.items():
-            layer = compiled.laid_out(pixels, np.float64, shape, axis_order)
-            layers[name] = layer.astype(self._count_dtype) if name in SPECIALS else layer
+            layer = compiled.as_array(pixels, np.float64, shape, axis_order)
+            if name in SPECIALS:
+                layers[name] = layer.astype(self._count_dtype)
+            else:
+                layers[name] = layer
         return Patch.at(self._corner(starts), layers)
 
     def _starts(self, origin: Index) -> list[int]:
-        """Where a block begins in the window."""
+        """Return where a block begins in the window."""
         return [start - part.start for start, part in zip(origin, self.window, strict=True)]
 
     def _corner(self, starts: list[int]) -> Index:
         return tuple(map(floordiv, starts, self.factors))
 
-    def patch(self, cells: Cells) -> Patch:
-        xp, starts = cells.xp, self._starts(cells.origin)
+    def patch(self, elements: Cells) -> Patch:
+        xp = elements.xp
+        starts = self._starts(elements.origin)
+        add = _sum_runs if xp is np else xp.sum
 
-        def pooled(values: Array, fold: Callable[..., Array]) -> HostArray:
-            return _pool(cells, values, fold, starts, self.factors)
+        def downsample(values: Array, reduction: Callable[..., Array]) -> HostArray:
+            return _downsample(elements, values, reduction, starts, self.factors)
 
-        values = cells.summable
-        if values.dtype != xp.float32 or max(self.factors, default=1) > _SHORT_RUN:
-            values = cells.widen(values)
-        add = _add_runs if xp is np else xp.sum
-        share = pooled(values, add)
+        values = elements.summable
+        if values.dtype != xp.float32 or max(self.factors, default=1) > _MAX_FLOAT32_RUN:
+            values = elements.widen(values)
+        share = downsample(values, add)
         share = share.astype(np.promote_types(share.dtype, np.float64))
         if self._divisor > 1:
             share /= self._divisor
-            if not np.isfinite(share).all():
-                share[...] = pooled(cells.widen(values) / self._divisor, add)
+            if not np.isfinite(share).all():  # A sum overflowed, so the division must come first.
+                share[...] = downsample(elements.widen(values) / self._divisor, add)
         layers = {"share": share}
-        for name, where in cells.specials.items():
-            counts = pooled(xp.astype(where, xp.int32) if self._divisor > 1 else where, add)
-            layers[name] = counts.astype(self._count_dtype)
+        for name, where in elements.specials.items():
+            if self._divisor > 1:
+                where = xp.astype(where, xp.int32)
+            layers[name] = downsample(where, add).astype(self._count_dtype)
         if self.extremes:
-            layers["low"] = pooled(cells.filled(cells.wide, xp.inf), xp.min)
-            layers["high"] = pooled(cells.filled(cells.wide, -xp.inf), xp.max)
+            layers["low"] = downsample(elements.filled(elements.wide, xp.inf), xp.min)
+            layers["high"] = downsample(elements.filled(elements.wide, -xp.inf), xp.max)
         return Patch.at(self._corner(starts), layers)
 
     @np.errstate(all="ignore")
-    def scattered(self, places: HostArray, cells: Cells) -> Pooled:
-        """Pool a window that is zero but for `cells`, which lie at `places` in it."""
+    def scattered(self, places: HostArray, elements: Cells) -> Pooled:
+        """Downsample a window that is zero except for `elements`, which lie at `places` in it."""
         shape = self._coverage().shape
-        pixels = np.zeros(cells.size, np.intp)
+        pixels = np.zeros(elements.size, np.intp)
         for positions, factor, size in zip(places, self.factors, shape, strict=True):
             pixels = pixels * size + positions // factor
 
-        def gathered(name: str, values: HostArray) -> HostArray:
-            merge, blank = MERGES[name]
-            layer = np.full(prod(shape), blank, values.dtype)
+        def gather(name: str, values: HostArray) -> HostArray:
+            merge, initial = MERGES[name]
+            layer = np.full(prod(shape), initial, values.dtype)
             merge.at(layer, pixels, values)
             return layer.reshape(shape)
 
-        layers = {"share": gathered("share", cells.widen(cells.summable) / self._divisor)}
-        for name, where in cells.specials.items():
-            layers[name] = gathered(name, where.astype(self._count_dtype))
+        layers = {"share": gather("share", elements.widen(elements.summable) / self._divisor)}
+        for name, where in elements.specials.items():
+            layers[name] = gather(name, where.astype(self._count_dtype))
         if self.extremes:
-            has_zero = gathered("share", np.ones(cells.size, np.int64)) < self._coverage()
+            has_zero = gather("share", np.ones(elements.size, np.int64)) < self._coverage()
             for name in ("low", "high"):
-                merge, blank = MERGES[name]
-                layer = gathered(name, cells.filled(cells.wide, blank))
+                merge, initial = MERGES[name]
+                layer = gather(name, elements.filled(elements.wide, initial))
                 layers[name] = np.where(has_zero, merge(layer, 0), layer)
         return self.finish(Patch.at((0,) * len(shape), layers))
 
     def _coverage(self) -> HostArray:
-        """How many cells each pixel covers."""
+        """Return how many elements each pixel covers."""
         if prod(self.factors) == 1:
             return np.ones(shape_of(self.window), np.uint8)
         sides = list(zip(shape_of(self.window), self.factors, strict=True))
@@ -170,47 +187,62 @@ class Pooling:
         return count
 
     def finish(self, patch: Patch) -> Pooled:
-        """Finish the sum of every block's patch."""
-        layers, count = patch.layers(), self._coverage()
+        """Turn the sum of every block's patch into the downsampled array."""
+        layers = patch.layers()
+        count = self._coverage()
         specials = {name: layers[name] for name in SPECIALS if name in layers}
         for layer in specials.values():
             count -= layer
         mean = layers["share"]
         if self._divisor > 1:
-            spare = mean if len(patch.pieces) > 1 else np.empty_like(mean)
-            mean = np.divide(mean, count | (count == 0) if specials else count, out=spare)
+            # Joined pieces are a new array, which may be overwritten. A single piece may not.
+            out = mean if len(patch.pieces) > 1 else np.empty_like(mean)
+            nonzero_count = count | (count == 0) if specials else count
+            mean = np.divide(mean, nonzero_count, out=out)
             mean *= self._divisor
         covered = {name: np.asarray(layer > 0) for name, layer in specials.items()}
         return Pooled(mean, count, covered, layers.get("low"), layers.get("high"))
 
 
-def _add_runs(runs: HostArray, axis: int) -> HostArray:
-    """`sum` over the third of four axes. NumPy's own is slow when they are short."""
+def _sum_runs(runs: HostArray, axis: int) -> HostArray:
+    """Sum over the third of four axes. NumPy's own `sum` is slow when that axis is short."""
     return np.asarray(np.einsum(runs, [0, 1, axis, 3], [0, 1, 3]))
 
 
-def _pool(
-    cells: Cells, values: Array, fold: Callable[..., Array], starts: list[int], factors: Index
+def _downsample(
+    elements: Cells,
+    values: Array,
+    reduction: Callable[..., Array],
+    starts: list[int],
+    factors: Index,
 ) -> HostArray:
-    """Fold flat values along each axis in turn. Slow axes go first: they fold whole rows."""
-    sizes = [cells.shape[axis] for axis in cells.axis_order]
-    for place, axis in enumerate(cells.axis_order):
+    """Reduce flat values along each axis. Slow axes go first, because they reduce whole rows."""
+    sizes = [elements.shape[axis] for axis in elements.axis_order]
+    for place, axis in enumerate(elements.axis_order):
         if factors[axis] > 1 and sizes[place] > 1:
-            lanes = cells.xp.reshape(values, (prod(sizes[:place]), sizes[place], -1))
-            values = _fold_runs(cells.xp, lanes, fold, -starts[axis], factors[axis])
+            values = elements.xp.reshape(values, (prod(sizes[:place]), sizes[place], -1))
+            values = _reduce_runs(elements.xp, values, reduction, -starts[axis], factors[axis])
             sizes[place] = values.shape[1]
-    stored = cells.to_host(values).reshape(sizes)
-    return stored.transpose([cells.axis_order.index(axis) for axis in range(len(sizes))])
+    stored = elements.to_host(values).reshape(sizes)
+    return stored.transpose([elements.axis_order.index(axis) for axis in range(len(sizes))])
 
 
-def _fold_runs(xp: Any, lanes: Array, fold: Callable[..., Array], edge: int, run: int) -> Array:
-    """Fold the middle of three axes in runs, one of which starts at `edge`."""
-    before, size, after = lanes.shape
-    head = min(size, edge % run)
-    tail = size - (size - head) % run
-    folded = [
-        fold(xp.reshape(lanes[:, start:stop, :], (before, -1, length, after)), axis=2)
-        for start, stop, length in ((0, head, head), (head, tail, run), (tail, size, size - tail))
-        if stop > start
-    ]
-    return folded[0] if len(folded) == 1 else xp.concat(folded, axis=1)
+def _reduce_runs(
+    xp: Any, values: Array, reduction: Callable[..., Array], run_start: int, run_length: int
+) -> Array:
+    """Reduce the middle of three axes in runs. The first and the last run may be cut short."""
+    before, size, after = values.shape
+    head = min(size, run_start % run_length)
+    tail = size - (size - head) % run_length
+    parts = []
+    for start, stop, length in (
+        (0, head, head),
+        (head, tail, run_length),
+        (tail, size, size - tail),
+    ):
+        if stop > start:
+            runs = xp.reshape(values[:, start:stop, :], (before, -1, length, after))
+            parts.append(reduction(runs, axis=2))
+    if len(parts) == 1:
+        return parts[0]
+    return xp.concat(parts, axis=1)

@@ -1,4 +1,4 @@
-"""The real number that colours a value which is not one: a magnitude, a length, a field."""
+"""The real number that is drawn for a value that is not one, such as a magnitude or a length."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -18,26 +18,29 @@ _FLOAT = np.dtype(np.float64)
 
 @dataclass(frozen=True, slots=True)
 class Quantity:
-    """A real number for each cell. It keeps the cell's special value, if it has one."""
+    """A real number for each element. An element that is NaN, infinite or masked stays so."""
 
     name: str
     dtype: np.dtype[Any]
     convert: Callable[[Block], Array] | None = None
-    """None where the values are real numbers already."""
+    """This is None if the values are real numbers already."""
 
     def of(self, source: Source) -> Source:
-        return Derived(source, self.convert, self.dtype) if self.convert else source
+        if self.convert is None:
+            return source
+        return Derived(source, self.convert, self.dtype)
 
     def cells(self, block: Block) -> Cells:
-        values = self.convert(block) if self.convert else block.values
-        return Cells(replace(block, values=values), self.dtype)
+        if self.convert:
+            block = replace(block, values=self.convert(block))
+        return Cells(block, self.dtype)
 
 
 NO_QUANTITY = "present"
 
 
 def quantities(dtype: np.dtype[Any]) -> Iterator[Quantity]:
-    """What can be drawn of this type. The first is the usual choice."""
+    """Yield the quantities that can be drawn for this type. The first is the usual choice."""
     kind = kind_of(dtype)
     if kind == "complex":
         real = np.finfo(working_dtype(dtype)).dtype
@@ -57,15 +60,17 @@ def quantities(dtype: np.dtype[Any]) -> Iterator[Quantity]:
 
 @lru_cache(maxsize=64)
 def overall_quantity(dtype: np.dtype[Any]) -> Quantity:
-    """The quantity for a single picture. One field of a record would hide the others' NaNs."""
+    """Return the quantity for a single picture. One field of a record would hide others' NaNs."""
     return next(quantities(np.dtype(object) if dtype.names else dtype))
 
 
 def _complex_part(name: str, block: Block) -> Array:
-    xp, z = block.xp, block.values
+    xp = block.xp
+    z = block.values
     if xp is np:
         z = np.asarray(z, working_dtype(z.dtype))
-    real, imaginary = xp.real(z), xp.imag(z)
+    real = xp.real(z)
+    imaginary = xp.imag(z)
     if name == "magnitude":  # Finite parts can have a magnitude that overflows.
         part = xp.clip(xp.abs(z), None, xp.finfo(real.dtype).max)
     elif name == "phase":
@@ -73,7 +78,9 @@ def _complex_part(name: str, block: Block) -> Array:
     else:
         part = real if name == "real" else imaginary
     part = xp.where(xp.isnan(z), xp.nan, xp.where(xp.isinf(z), xp.inf, part))
-    return with_mask_of(block.values, part) if xp is np else part
+    if xp is np:
+        return with_mask_of(block.values, part)
+    return part
 
 
 def _length(block: Block) -> Array:
@@ -89,10 +96,15 @@ def _field_quantities(
 ) -> Iterator[Quantity]:
     def convert(inner: Quantity, block: Block) -> Array:
         values = block.values[field][(..., *index)]
-        return inner.convert(replace(block, values=values)) if inner.convert else values
+        if inner.convert is None:
+            return values
+        return inner.convert(replace(block, values=values))
 
-    path = f"{field}{list(index)}" if index else field
+    path = field
+    if index:
+        path += str(list(index))
     for inner in quantities(dtype):
-        plain = inner.name in ("value", NO_QUANTITY)
-        name = path if plain else f"{path}.{inner.name}"
+        name = path
+        if inner.name not in ("value", NO_QUANTITY):
+            name += f".{inner.name}"
         yield Quantity(name, inner.dtype, partial(convert, inner))

@@ -1,4 +1,7 @@
-"""Everything a picture needs, from one pass over the values."""
+"""Everything that a picture needs, from one pass over the values.
+
+That is the statistics, a sample for the histogram and the colour scale, and the downsampled array.
+"""
 
 from __future__ import annotations
 
@@ -26,31 +29,31 @@ from ndviz.sources.windows import Index, Window, shape_of, strided, whole
 
 SAMPLE_SIZE = 2**14
 _MAX_BINS = 256
-_MIN_PAIRED = 400
+_MIN_SIZE_FOR_NEIGHBOURS = 400
 _NO_NEIGHBOURS: HostArray = np.zeros((0, 2))
 
 SpecialBins = frozenset[tuple[str, int, int]]
-"""Each entry is a special value, an axis, and a bin of that axis that holds it."""
+"""Each entry names a special value, an axis, and a bin of that axis in which the value occurs."""
 
 
 class Scan(NamedTuple):
     statistics: Statistics
     drawn: Statistics
-    """The statistics of the quantity that is drawn: the same, for real numbers."""
+    """The statistics of the quantity that is drawn. For real numbers they are the same."""
     sample: HostArray
-    """Finite values of that quantity from all over the array, in storage order."""
+    """Finite values of that quantity from all over the array, in memory order."""
     firsts: Mapping[str, Index]
     """Where each special value first occurs."""
     pooled: Pooled | None = None
     special_bins: SpecialBins = frozenset()
     neighbours: HostArray = _NO_NEIGHBOURS
-    """Of integers, some values each with the next one along an axis."""
+    """For integers, some pairs of a value and the next one along an axis."""
     steps: Index | None = None
-    """If the array was sampled, the step along each axis. All else describes the sample."""
+    """If only a sample was scanned, this is its step along each axis."""
 
 
 @dataclass(frozen=True, slots=True)
-class _Partial:
+class _PartialScan:
     statistics: PartialStatistics
     drawn: PartialStatistics | None
     sample: tuple[HostArray, ...]
@@ -58,8 +61,8 @@ class _Partial:
     special_bins: SpecialBins = frozenset()
     neighbours: tuple[HostArray, ...] = ()
 
-    def __add__(self, other: _Partial) -> _Partial:
-        return _Partial(
+    def __add__(self, other: _PartialScan) -> _PartialScan:
+        return _PartialScan(
             self.statistics + other.statistics,
             self.drawn and other.drawn and self.drawn + other.drawn,
             self.sample + other.sample,
@@ -77,68 +80,97 @@ def scan_array(
     *,
     locate: bool = False,
 ) -> Scan:
-    """Read each value once: of the pooling's window, or else of the whole array.
+    """Read each value once, in the window of `pooling` or else in the whole array.
 
-    `locate` also finds which positions along each axis hold special values.
+    With `locate`, also find which parts of each axis hold special values.
     """
     window = pooling.window if pooling else whole(source.shape)
-    shape, dtype = shape_of(window), source.dtype
+    shape = shape_of(window)
     step = coprime_step(prod(shape) // SAMPLE_SIZE, max(1, prod(shape)))
-    source_shape = source.shape  # A kernel that held the source would take it to a cluster.
-
-    def fused(block: Block) -> _Partial | None:
-        if (scanned := scan_block(block, pooling, sampled_positions(block.origin, step))) is None:
-            return None
-        bins: SpecialBins = frozenset()
-        if locate and scanned.statistics.firsts:
-            located = in_small_blocks(
-                lambda b: [*_special_bins(Cells(b, dtype), source_shape)], block
-            )
-            bins = frozenset(located)
-        return _Partial(scanned.statistics, None, (scanned.sample,), scanned.patch, bins)
-
-    def twin(block: Block) -> _Partial:
-        cells = Cells(block, dtype)
-        drawn = quantity.cells(block) if quantity.convert else cells
-        return _Partial(
-            block_statistics(cells),
-            None if drawn is cells else block_statistics(drawn),
-            (_sample(drawn, step),),
-            pooling.patch(drawn) if pooling else None,
-            _special_bins(cells, source_shape) if locate else frozenset(),
-        )
-
+    pooled = None
     if 0 in shape:
-        total, pooled = _Partial(PartialStatistics(), None, (np.zeros(0),)), None
+        total = _PartialScan(PartialStatistics(), None, (np.zeros(0),))
     elif isinstance(source, SparseSource):
         total, pooled = _scan_sparse(source, quantity, window, pooling, step)
     else:
-        kernel = twin if quantity.convert else with_fallback(fused, twin, dtype)
-        if dtype.kind in "iu":
-            kernel = _with_neighbours(kernel, step)
+        kernel = _ScanKernel(source.dtype, source.shape, quantity, pooling, step, locate).choose()
         total = source.reduce(kernel, window=window, progress=progress)
-        pooled = pooling.finish(total.patch) if pooling and total.patch else None
-    statistics = finish_statistics(total.statistics, shape, dtype)
-    drawn = finish_statistics(total.drawn, shape, quantity.dtype) if total.drawn else statistics
-    sample, firsts = np.concatenate(total.sample), total.statistics.firsts
-    neighbours = np.concatenate(total.neighbours) if total.neighbours else _NO_NEIGHBOURS
+        if pooling and total.patch:
+            pooled = pooling.finish(total.patch)
+
+    statistics = drawn = finish_statistics(total.statistics, shape, source.dtype)
+    if total.drawn:
+        drawn = finish_statistics(total.drawn, shape, quantity.dtype)
+    neighbours = _NO_NEIGHBOURS
+    if total.neighbours:
+        neighbours = np.concatenate(total.neighbours)
+    sample = np.concatenate(total.sample)
+    firsts = total.statistics.firsts
     return Scan(statistics, drawn, sample, firsts, pooled, total.special_bins, neighbours)
+
+
+@dataclass(frozen=True, slots=True)
+class _ScanKernel:
+    """Scans one block. It does not hold the source, which would be sent to a cluster with it."""
+
+    dtype: np.dtype[Any]
+    array_shape: Index
+    quantity: Quantity
+    pooling: Pooling | None
+    sample_step: int
+    locates_specials: bool
+
+    def choose(self) -> Callable[[Block], _PartialScan]:
+        kernel: Callable[[Block], _PartialScan] = self._scan_with_arrays
+        if not self.quantity.convert:
+            kernel = with_fallback(self._scan_compiled, kernel, self.dtype)
+        if self.dtype.kind in "iu":
+            kernel = _with_neighbours(kernel, self.sample_step)
+        return kernel
+
+    def _scan_compiled(self, block: Block) -> _PartialScan | None:
+        scanned = scan_block(block, self.pooling, sampled_positions(block.origin, self.sample_step))
+        if scanned is None:
+            return None
+        bins: SpecialBins = frozenset()
+        if self.locates_specials and scanned.statistics.firsts:
+            bins = frozenset(in_small_blocks(self._list_special_bins, block))
+        return _PartialScan(scanned.statistics, None, (scanned.sample,), scanned.patch, bins)
+
+    def _list_special_bins(self, block: Block) -> list[tuple[str, int, int]]:
+        return list(_special_bins(Cells(block, self.dtype), self.array_shape))
+
+    def _scan_with_arrays(self, block: Block) -> _PartialScan:
+        elements = drawn = Cells(block, self.dtype)
+        drawn_statistics = None
+        if self.quantity.convert:
+            drawn = self.quantity.cells(block)
+            drawn_statistics = block_statistics(drawn)
+        bins: SpecialBins = frozenset()
+        if self.locates_specials:
+            bins = _special_bins(elements, self.array_shape)
+        sample = (_sample(drawn, self.sample_step),)
+        patch = self.pooling.patch(drawn) if self.pooling else None
+        return _PartialScan(block_statistics(elements), drawn_statistics, sample, patch, bins)
 
 
 @np.errstate(all="ignore")
 def _scan_sparse(
     source: SparseSource, quantity: Quantity, window: Window, pooling: Pooling | None, step: int
-) -> tuple[_Partial, Pooled | None]:
-    """Every quantity of a number is zero where the number is."""
-    stored, drawn = source.stored, None
+) -> tuple[_PartialScan, Pooled | None]:
+    """Scan only the stored elements. That works because every quantity of a zero is zero."""
+    stored = source.stored
+    drawn = None
     if quantity.convert:
         converted = quantity.cells(Block(stored.values, (0,))).flat
         drawn = sparse_statistics(replace(stored, values=converted), window)
     inside = stored.within(window)
-    cells = quantity.cells(Block(inside.values, (0,)))
-    sample = (_sample(cells, step), np.zeros((prod(shape_of(window)) - cells.size) // step))
-    pooled = pooling.scattered(inside.places, cells) if pooling else None
-    return _Partial(sparse_statistics(stored, window), drawn, sample), pooled
+    elements = quantity.cells(Block(inside.values, (0,)))
+    sample = (_sample(elements, step), np.zeros((prod(shape_of(window)) - elements.size) // step))
+    pooled = None
+    if pooling:
+        pooled = pooling.scattered(inside.places, elements)
+    return _PartialScan(sparse_statistics(stored, window), drawn, sample), pooled
 
 
 def scan_sample(source: Source, quantity: Quantity, steps: Index) -> Scan:
@@ -148,46 +180,48 @@ def scan_sample(source: Source, quantity: Quantity, steps: Index) -> Scan:
 
 
 def scan_of_sample(scan: Scan, window: Window, steps: Index) -> Scan:
-    """The scan of every `steps`-th value of a window, with the indices of the whole array."""
+    """Give the scan of every `steps`-th value of a window the indices of the whole array."""
 
     def in_array(index: Index) -> Index:
         places = zip(window, index, steps, strict=True)
         return tuple(part.start + position * step for part, position, step in places)
 
-    def placed(statistics: Statistics) -> Statistics:
-        indices: dict[str, Any] = {
-            name: in_array(index)
-            for name in ("argmin", "argmax", "first_nan", "first_inf")
-            if (index := getattr(statistics, name))
-        }
+    def with_array_indices(statistics: Statistics) -> Statistics:
+        indices: dict[str, Any] = {}
+        for name in ("argmin", "argmax", "first_nan", "first_inf"):
+            if index := getattr(statistics, name):
+                indices[name] = in_array(index)
         return replace(statistics, **indices)
 
     firsts = {name: in_array(index) for name, index in scan.firsts.items()}
-    statistics, drawn = placed(scan.statistics), placed(scan.drawn)
+    statistics = with_array_indices(scan.statistics)
+    drawn = with_array_indices(scan.drawn)
     return scan._replace(statistics=statistics, drawn=drawn, firsts=firsts, steps=steps)
 
 
 def thinned(scan: Scan) -> Scan:
-    """With a sample that is just enough for a small histogram, to be kept by the thousand."""
-    sample = scan.sample[:: scan.sample.size // 512 | 1].copy()
-    return scan._replace(sample=sample, neighbours=_NO_NEIGHBOURS)
+    """Cut the sample to what a small histogram needs, so that thousands of scans can be kept."""
+    odd_step = scan.sample.size // 512 | 1
+    return scan._replace(sample=scan.sample[::odd_step].copy(), neighbours=_NO_NEIGHBOURS)
 
 
 def needs_sampling(source: Source) -> bool:
-    """Whether a picture that need not be exact would take too long to read every value."""
+    """Return whether reading every value would take too long for a picture."""
     return source.size > EXACT_LIMIT and not (source.in_memory or source.is_sparse)
 
 
 def even_steps(shape: Index, limit: int) -> Index:
-    """Steps that leave at most `limit` values, thinning the longest axes first."""
+    """Return steps that leave at most `limit` values. Long axes are thinned first."""
     steps = [1] * len(shape)
-    while prod(kept := shape_of(strided(shape, steps))) > limit:
+    kept = shape
+    while prod(kept) > limit:
         steps[kept.index(max(kept))] *= 2
+        kept = shape_of(strided(shape, steps))
     return tuple(map(coprime_step, steps, shape))
 
 
 def coprime_step(at_least: int, size: int) -> int:
-    """A step that cannot fall in with the array's own rhythm, such as one colour channel."""
+    """Return a step that cannot follow a pattern of the array, such as one colour channel."""
     step = max(1, at_least)
     while gcd(step, size) > 1:
         step += 1
@@ -195,35 +229,39 @@ def coprime_step(at_least: int, size: int) -> int:
 
 
 def sampled_positions(origin: Index, step: int) -> slice:
-    """Which of a block's values, in storage order, are in the sample."""
+    """Return the positions of a block, in memory order, that are in the sample."""
     return slice(hash(origin) % step, None, step)
 
 
-def _sample(cells: Cells, step: int) -> HostArray:
-    positions = sampled_positions(cells.origin, step)
-    if positions.start >= cells.size:
+def _sample(elements: Cells, step: int) -> HostArray:
+    positions = sampled_positions(elements.origin, step)
+    if positions.start >= elements.size:
         return np.zeros(0)
-    picked = cells.to_host(cells.flat[positions])
-    picked = picked.astype(np.promote_types(picked.dtype, np.float64))
-    return picked if cells.valid is None else picked[cells.to_host(cells.valid[positions])]
+    sample = elements.to_host(elements.flat[positions])
+    sample = sample.astype(np.promote_types(sample.dtype, np.float64))
+    if elements.valid is None:
+        return sample
+    return np.asarray(sample[elements.to_host(elements.valid[positions])])
 
 
-def _with_neighbours(kernel: Callable[[Block], _Partial], step: int) -> Callable[[Block], _Partial]:
-    def paired(block: Block) -> _Partial:
+def _with_neighbours(
+    kernel: Callable[[Block], _PartialScan], step: int
+) -> Callable[[Block], _PartialScan]:
+    def paired(block: Block) -> _PartialScan:
         return replace(kernel(block), neighbours=(_neighbours(block, step),))
 
-    return Streaming(paired) if isinstance(kernel, Streaming) else paired
+    if isinstance(kernel, Streaming):
+        return Streaming(paired)
+    return paired
 
 
 def _neighbours(block: Block, step: int) -> HostArray:
-    """Pairs along the block's longest axis, about a quarter as many as its share of the sample."""
+    """Return pairs along the block's longest axis, a quarter as many as its sampled values."""
     shape = tuple(block.values.shape)
-    if prod(shape) < _MIN_PAIRED:
+    if prod(shape) < _MIN_SIZE_FOR_NEIGHBOURS:
         return _NO_NEIGHBOURS
-    axis, window = (
-        shape.index(max(shape)),
-        strided(shape, even_steps(shape, max(4, prod(shape) // step // 4))),
-    )
+    axis = shape.index(max(shape))
+    window = strided(shape, even_steps(shape, max(4, prod(shape) // step // 4)))
     pair = []
     for start in (0, 1):
         along = slice(start, shape[axis] - 1 + start, window[axis].step)
@@ -233,17 +271,21 @@ def _neighbours(block: Block, step: int) -> HostArray:
 
 
 def bin_size(size: int) -> int:
-    """How many positions of an axis share a bin: one, unless the axis is long."""
+    """Return how many indices of an axis share a bin. That is one, unless the axis is long."""
     return max(1, -(-size // _MAX_BINS))
 
 
-def _special_bins(cells: Cells, shape: Index) -> SpecialBins:
+def _special_bins(elements: Cells, shape: Index) -> SpecialBins:
     entries = set()
-    for special in cells.specials.keys() - {"masked"}:
-        where = cells.unflatten(cells.specials[special])
+    for special in elements.specials.keys() - {"masked"}:
+        where = elements.unflatten(elements.specials[special])
         for axis, size in enumerate(shape):
-            others = tuple(other for other in range(len(shape)) if other != axis)
-            held = cells.to_host(cells.xp.any(where, axis=others) if others else where)
-            bins = np.unique((np.flatnonzero(held) + cells.origin[axis]) // bin_size(size))
+            other_axes = tuple(other for other in range(len(shape)) if other != axis)
+            if other_axes:
+                along_axis = elements.xp.any(where, axis=other_axes)
+            else:
+                along_axis = where
+            indices = np.flatnonzero(elements.to_host(along_axis)) + elements.origin[axis]
+            bins = np.unique(indices // bin_size(size))
             entries |= {(special, axis, number) for number in bins.tolist()}
     return frozenset(entries)

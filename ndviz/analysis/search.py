@@ -1,4 +1,4 @@
-"""The next cell of some kind after a given one, reading no further than it must."""
+"""Finds the next element of some kind after a given one, and reads no further than it must."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from ndviz.sources.source import BLOCK_VALUES, Array, Block, Progress, Source
 from ndviz.sources.windows import Index, Window, cell, whole
 
 Test = Callable[[Cells], list[Array]]
-"""Gives masks over a block's flat values. A cell that is true in any of them is a match."""
+"""A test gives masks over a block's flat values. An element matches if any of them is true."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,44 +28,47 @@ class _Earliest:
 
 
 def is_special(*specials: str) -> Test:
-    return lambda cells: [
-        cells.specials[special] for special in specials if special in cells.specials
+    return lambda elements: [
+        elements.specials[special] for special in specials if special in elements.specials
     ]
 
 
 def is_equal_to(value: Any) -> Test:
     number = np.asarray(value).astype(working_dtype(value.dtype)).item()
-    return lambda cells: [cells.filled(cells.flat == number, False)]
+    return lambda elements: [elements.filled(elements.flat == number, False)]
 
 
 def next_match(
     source: Source, test: Test, after: Index, progress: Progress | None = None
 ) -> Index | None:
-    """The first match after an index in row order, wrapping round to that index itself."""
+    """Return the first match after an index in row order. The search wraps around to that index."""
     dtype = source.dtype
 
     def kernel(block: Block) -> _Earliest:
-        cells = Cells(block, dtype)
-        firsts = (cells.first(where) for where in test(cells) if cells.xp.any(where))
+        elements = Cells(block, dtype)
+        firsts = (elements.first(where) for where in test(elements) if elements.xp.any(where))
         return _Earliest(min(firsts, default=None))
 
-    for window in _onwards(source, after):
-        if (match := source.reduce(kernel, window=window, progress=progress).index) is not None:
+    for window in _windows_after(source, after):
+        match = source.reduce(kernel, window=window, progress=progress).index
+        if match is not None:
             return match
     return None
 
 
-def _onwards(source: Source, index: Index) -> Iterator[Window]:
-    """Windows that hold every cell once, in row order from the one after `index`."""
+def _windows_after(source: Source, index: Index) -> Iterator[Window]:
+    """Yield windows that hold every element once, in row order from the one after `index`."""
     shape = source.shape
     axes = range(len(shape))
     runs = [(axis, index[axis] + 1, shape[axis]) for axis in reversed(axes)]
     runs += [(axis, 0, index[axis]) for axis in axes]
     for axis, start, stop in runs:
-        grain = source.chunks[axis] if source.chunks else 1
+        chunk = source.chunks[axis] if source.chunks else 1
         step = max(1, BLOCK_VALUES // prod(shape[axis + 1 :]))
-        while start < stop:  # Steps double: a near match is quick, and a far one takes few scans.
-            end = min(stop, -(-(start + step) // grain) * grain)
+        # The step doubles, so a near match is found quickly, and a far one takes few scans.
+        while start < stop:
+            end = min(stop, -(-(start + step) // chunk) * chunk)
             yield (*cell(index[:axis]), slice(start, end), *whole(shape[axis + 1 :]))
-            start, step = end, 2 * step
+            start = end
+            step = 2 * step
     yield cell(index)

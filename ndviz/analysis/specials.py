@@ -1,4 +1,4 @@
-"""The values that no colour scale can place: NaN, the infinities, and masked cells."""
+"""The values that no colour scale can place: NaN, the infinities, and masked elements."""
 
 from decimal import Decimal
 from typing import Any
@@ -9,11 +9,11 @@ from ndviz.core.kinds import kind_of
 from ndviz.sources.source import HostArray
 
 SPECIALS = ("nan", "posinf", "neginf", "masked")
-"""In order of precedence, where one pixel covers several."""
+"""If one pixel covers several special values, it shows the one that comes first here."""
 
 
 def stand_ins(values: HostArray) -> HostArray:
-    """Floats for values that are not plain numbers: NaN or infinite where they are, else 0.
+    """Return a float for each value: NaN or an infinity if the value is one, and otherwise 0.
 
     NaT and a missing string count as NaN. A record takes the special value of its worst field.
     """
@@ -44,15 +44,19 @@ def stand_ins(values: HostArray) -> HostArray:
 
 def with_mask_of(original: HostArray, derived: HostArray) -> HostArray:
     mask = mask_of(original)
-    return np.asarray(derived) if mask is None else np.ma.MaskedArray(derived, mask)
+    if mask is None:
+        return np.asarray(derived)
+    return np.ma.MaskedArray(derived, mask)
 
 
 def mask_of(values: Any) -> HostArray | None:
-    """Which cells are masked, or None. A record is masked if any of its fields is."""
+    """Return which elements are masked, or None. A record is masked if any of its fields is."""
     if not isinstance(values, np.ma.MaskedArray) or values.mask is np.ma.nomask:
         return None
     mask = np.asarray(values.mask)
-    return mask != np.zeros((), mask.dtype) if mask.dtype.names else mask
+    if mask.dtype.names:
+        return np.asarray(mask != np.zeros((), mask.dtype))
+    return mask
 
 
 def _worse(first: HostArray, second: HostArray) -> HostArray:
@@ -63,9 +67,15 @@ def _stand_in(item: object, missing: object) -> float:
     if item is missing and not isinstance(item, str):
         return np.nan
     if isinstance(item, float | np.floating):
-        return 0 if np.isfinite(item) else float(item)
+        if np.isfinite(item):
+            return 0
+        return float(item)
     if isinstance(item, Decimal):
-        return 0 if item.is_finite() else np.nan if item.is_nan() else float(item)
+        if item.is_nan():
+            return np.nan  # float() refuses a signalling NaN.
+        if item.is_finite():
+            return 0
+        return float(item)
     if isinstance(item, complex | np.generic):
         return float(stand_ins(np.asarray(item)))
     return 0

@@ -23,7 +23,7 @@ from ndviz.sources.windows import Index, Window, shape_of, whole
 
 @dataclass(frozen=True, slots=True)
 class Statistics:
-    """Extremes, mean and std are over finite, unmasked values, and None where undefined."""
+    """The min, max, mean and std cover the finite, unmasked values, and are None if undefined."""
 
     shape: Index
     dtype: np.dtype[Any]
@@ -43,19 +43,19 @@ class Statistics:
     first_inf: Index | None = None
 
 
-_FINER = {"Y": ("M", 12), "W": ("D", 7), "D": ("h", 24), "h": ("m", 60), "m": ("s", 60)} | {
+_FINER_UNITS = {"Y": ("M", 12), "W": ("D", 7), "D": ("h", 24), "h": ("m", 60), "m": ("s", 60)} | {
     unit: (finer, 1000) for unit, finer in pairwise(("s", "ms", "us", "ns", "ps", "fs", "as"))
 }
 
 
 def finish_statistics(total: PartialStatistics, shape: Index, dtype: np.dtype[Any]) -> Statistics:
-    figures: dict[str, Any] = {name: total.counts[name] for name in (*SPECIALS, "zeros")}
+    fields: dict[str, Any] = {name: total.counts[name] for name in (*SPECIALS, "zeros")}
     for name, extreme in (("min", total.low), ("max", total.high)):
         if extreme:
-            figures[name] = np.asarray(extreme.value).astype(dtype)[()]
-            figures[f"arg{name}"] = extreme.index
+            fields[name] = np.asarray(extreme.value).astype(dtype)[()]
+            fields[f"arg{name}"] = extreme.index
     if total.moments and dtype.kind != "M":
-        figures["mean"], figures["std"] = mean_and_std(total.moments, dtype)
+        fields["mean"], fields["std"] = mean_and_std(total.moments, dtype)
     infinities = [total.firsts[name] for name in ("posinf", "neginf") if name in total.firsts]
     return Statistics(
         shape,
@@ -63,7 +63,7 @@ def finish_statistics(total: PartialStatistics, shape: Index, dtype: np.dtype[An
         prod(shape),
         first_nan=total.firsts.get("nan"),
         first_inf=min(infinities, default=None),
-        **figures,
+        **fields,
     )
 
 
@@ -71,9 +71,10 @@ def compute_statistics(
     source: Source, window: Window | None = None, progress: Progress | None = None
 ) -> Statistics:
     """Read every value of a source, or of a window of it, once."""
-    shape, dtype = source.shape if window is None else shape_of(window), source.dtype
+    shape = source.shape if window is None else shape_of(window)
+    dtype = source.dtype
     if source.absent:
-        raise ValueError(f"this array has no values to read: {source.absent}")
+        raise ValueError(f"This array has no values to read: {source.absent}")
     if 0 in shape:
         return finish_statistics(PartialStatistics(), shape, dtype)
     if isinstance(source, SparseSource):
@@ -84,8 +85,10 @@ def compute_statistics(
 
 
 def mean_and_std(parts: tuple[Moments, ...], dtype: np.dtype[Any]) -> tuple[Any, Any]:
+    """Return the mean and the std, from the moments of the real and perhaps the imaginary part."""
     variance = sum((part.variance for part in parts[1:]), parts[0].variance)
-    mean, std = nearest_float(parts[0].mean), nearest_float(variance, root=True)
+    mean = nearest_float(parts[0].mean)
+    std = nearest_float(variance, root=True)
     if kind_of(dtype) == "complex":
         return mean + 1j * nearest_float(parts[1].mean), std
     if kind_of(dtype) == "time":
@@ -94,9 +97,10 @@ def mean_and_std(parts: tuple[Moments, ...], dtype: np.dtype[Any]) -> tuple[Any,
 
 
 def _duration(ticks: Fraction, dtype: np.dtype[Any]) -> Any:
-    """In a finer unit than the array's if need be, so that half a day is not 0 days."""
+    """Return a duration, in a finer unit if that is needed so that half a day is not 0 days."""
     unit, count = np.datetime_data(dtype)
-    while unit in _FINER and ticks.denominator > 1 and abs(ticks) < 10:
-        unit, ratio = _FINER[unit]
-        ticks, dtype = ticks * ratio, np.dtype(f"m8[{count}{unit}]")
+    while unit in _FINER_UNITS and ticks.denominator > 1 and abs(ticks) < 10:
+        unit, ratio = _FINER_UNITS[unit]
+        ticks = ticks * ratio
+        dtype = np.dtype(f"m8[{count}{unit}]")
     return np.array(min(round(ticks), np.iinfo(np.int64).max)).astype(dtype)[()]

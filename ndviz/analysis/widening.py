@@ -1,4 +1,4 @@
-"""A block's numbers as floats that hold them exactly, on its device where that can be done."""
+"""Converts a block's numbers to floats that hold them exactly, on its own device if possible."""
 
 from typing import Any
 
@@ -16,28 +16,32 @@ def has_float64(block: Block) -> bool:
     return "float64" in block.xp.__array_namespace_info__().dtypes(device=block.values.device)
 
 
-def number_cells(block: Block, dtype: np.dtype[Any]) -> Cells:
-    """Integers stay on a device only if a float there can hold them."""
+def numeric_elements(block: Block, dtype: np.dtype[Any]) -> Cells:
+    """Return a block's elements. Integers stay on a device only if a float there can hold them."""
     if block.xp is not np and kind_of(dtype) == "int" and dtype.itemsize > 2:
-        cells = Cells(block, dtype)
-        if dtype.kind == "i" and has_float64(block) and fits_float64(cells):
-            return cells
+        elements = Cells(block, dtype)
+        if dtype.kind == "i" and has_float64(block) and fits_float64(elements):
+            return elements
         block = block.on_host()
     return Cells(block, dtype)
 
 
-def fits_float64(cells: Cells) -> bool:
-    if cells.kind != "int":
+def fits_float64(elements: Cells) -> bool:
+    if elements.kind != "int":
         return True
-    return all(abs(int(cells.value_at(place))) <= 2**53 for place in cells.extremes)
+    return all(abs(int(elements.value_at(position))) <= 2**53 for position in elements.extremes)
 
 
-def masked_cells(block: Block, cells: Cells) -> Array | None:
-    return None if mask_of(block.values) is None else cells.specials.get("masked")
+def masked_elements(block: Block, elements: Cells) -> Array | None:
+    if mask_of(block.values) is None:
+        return None
+    return elements.specials.get("masked")
 
 
-def as_floats(cells: Cells, dtype: np.dtype[Any]) -> Array:
-    """The cells in a float type that holds them exactly, if `fits_float64`."""
-    if cells.kind in ("float", "complex"):
-        return cells.flat
-    return cells.xp.astype(cells.flat, cells.xp.float32) if dtype.itemsize <= 2 else cells.wide
+def as_floats(elements: Cells, dtype: np.dtype[Any]) -> Array:
+    """Return the elements in a float type that holds them exactly, provided `fits_float64`."""
+    if elements.kind in ("float", "complex"):
+        return elements.flat
+    if dtype.itemsize <= 2:
+        return elements.xp.astype(elements.flat, elements.xp.float32)
+    return elements.wide

@@ -1,4 +1,4 @@
-"""A comparison for a test."""
+"""Compare two arrays in a test."""
 
 from dataclasses import replace
 from typing import Any
@@ -10,7 +10,8 @@ from ndviz.api.compare import comparison_by
 from ndviz.api.options import current_style
 from ndviz.sources.source import Progress, Source
 
-__unittest = True  # As `__tracebackhide__` does for pytest, it leaves our frame out of a failure.
+# This hides our frame in unittest's report, as `__tracebackhide__` does in pytest's.
+__unittest = True
 
 
 def assert_close(
@@ -23,16 +24,32 @@ def assert_close(
     check_metadata: bool = True,
     msg: str | None = None,
 ) -> None:
-    """Raise `AssertionError` with the whole report of `compare`, unless the two are close.
+    """Raise `AssertionError` with the whole report of `compare`, unless two arrays are close.
 
     By default integers must be equal, and floats may differ only by what rounding in the coarser
     type explains. When in doubt it fails, and the report ends with a tolerance that would pass.
 
-    With `rtol` or `atol`, each value must satisfy
-    `abs(actual - expected) <= atol + rtol * abs(expected)`, and the one that is not given is 0.
-    With `check_metadata`, units, column labels, coordinates or axis names that both arrays have
-    must agree too. `msg` is put before the report.
+    Parameters
+    ----------
+    actual, expected : array_like or collection of arrays
+        The result to check, and what it should be.
+    rtol, atol : float, optional
+        If either is given, each value must satisfy
+        `abs(actual - expected) <= atol + rtol * abs(expected)`, and the other one is 0.
+    equal_nan : bool, default False
+        Whether a NaN matches a NaN.
+    check_metadata : bool, default True
+        Whether units, column labels, coordinates and axis names must agree, if both have them.
+    msg : str, optional
+        A message to put before the report.
 
+    Raises
+    ------
+    AssertionError
+        If the arrays are not close.
+
+    Examples
+    --------
     >>> import numpy as np, ndviz as nv
     >>> x = np.linspace(0, 2 * np.pi, 9)
     >>> nv.assert_close(np.cos(x - np.pi / 2), np.sin(x))
@@ -40,13 +57,13 @@ def assert_close(
     Traceback (most recent call last):
     AssertionError: 8 of 9 values differ (88.9%)
     ...
-    hint: scaled: actual is expected / 8
+    Hint: The values are scaled: actual is expected / 8
     ...
     If this difference is acceptable, atol=6 would pass.
     """
     __tracebackhide__ = True
     if not isinstance(msg, str | None):
-        raise TypeError(f"msg must be a string, not {type(msg).__name__}")
+        raise TypeError(f"msg must be a string, not {type(msg).__name__}.")
     given = None
     if rtol is not None or atol is not None:
         relative = 0 if rtol is None else checked_bound("rtol", rtol)

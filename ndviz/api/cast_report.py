@@ -1,4 +1,4 @@
-"""What a cast would do to an array."""
+"""Report what a cast would do to an array."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -17,22 +17,43 @@ from ndviz.core.axes import Axis
 from ndviz.display.dtypes.cast import CastView, cast_view
 from ndviz.display.dtypes.ranking import ranked, ranking_view
 from ndviz.scene.defaults import open_view
-from ndviz.sources.adapters import as_source, is_named
-from ndviz.sources.members import distinct_paths, member_source, members
+from ndviz.sources.adapters import as_source
 from ndviz.sources.source import Source
+from ndviz.sources.trees import (
+    as_tree,
+    distinct_paths,
+    is_collection,
+    is_stack,
+    member_source,
+    members,
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class CastReport(Result):
-    """What `cast_report` found. It keeps no reference to the array.
+    """The result of `cast_report`. It keeps no reference to the array.
 
-    `exact`, `rounded`, `underflowed`, `overflowed` and `invalid` count the unmasked values.
-    `max_abs_error` is over the rounded and underflowed ones, and `worst` is the index of the
-    first that has it; if there are none, they are 0 and `None`. `rel_error` is the L2 norm of the
-    error over that of the values, leaving out those for which the cast stores no finite number.
+    Attributes
+    ----------
+    exact, rounded, underflowed, overflowed, invalid : int
+        How many of the unmasked values the cast changes in each way. `cast_report` defines them.
+    max_abs_error : float
+        The largest error among the rounded and underflowed values, or 0 if there are none.
+    worst : tuple of int or None
+        The index of the first value with that error. It is None for a collection.
+    rel_error : float
+        The L2 norm of the errors, divided by that of the values. It leaves out the values for
+        which the cast stores no finite number.
+    members : mapping of str to CastReport
+        For a collection, the report on each array, from the one that loses most. The numbers above
+        then cover all the arrays.
 
-    For a mapping the figures cover all its arrays, `worst` is `None`, and `members` holds each
-    array's own report, from the one that loses most.
+    Examples
+    --------
+    >>> import ndviz as nv
+    >>> report = nv.cast_report({"small": [1.0, 2.0], "large": [1.0, 1e6]}, "float16")
+    >>> list(report.members), report.overflowed
+    (['large', 'small'], 1)
     """
 
     _html: str
@@ -68,53 +89,93 @@ def cast_report(
     group: int | None = None,
     width: int | None = None,
 ) -> CastReport:
-    """Count and picture what a cast to `dtype` would do to each value, without making the copy.
+    """Count and draw what a cast to `dtype` would do to each value, without making the copy.
 
-    A value stays `exact` (NaN to NaN too); is `overflowed` if it is finite but out of range after
-    rounding, or for an integer type truncation; `underflowed` if it becomes zero in a float type;
-    `invalid` if it is a NaN, an infinity, a zero or a negative that the type does not have; and
-    `rounded` if it changes in any other way. `width` is the room for the picture, in pixels.
+    Each value is counted as one of these:
 
-    With a `scale`, values are divided by it, rounded to nearest, clipped and multiplied back. It
-    is numbers, or "absmax", which takes the largest size to the type's largest value. There is one
-    for the array, or one for each position along `axis`; with `group`, one for each run of that
-    many values at such a position. A mapping's arrays are ranked by what they lose.
+    - `exact`: it does not change. A NaN that stays NaN is exact too.
+    - `overflowed`: it is finite, but out of range after rounding (or truncation, for integers).
+    - `underflowed`: it becomes zero in a float type.
+    - `invalid`: it is a NaN, an infinity, a zero or a negative value that the type does not have.
+    - `rounded`: it changes in any other way.
 
+    Parameters
+    ----------
+    x : array_like or collection of arrays
+        The values. The arrays of a collection, such as a model, are ranked by what they lose.
+    dtype : dtype or str
+        The type to cast to.
+    scale : "absmax" or array_like, optional
+        Quantise: divide each value by its scale, round it, clip it, and multiply it back. "absmax"
+        chooses the scale that turns the largest absolute value into the type's max.
+    axis : int or str, optional
+        Use one scale for each index of this axis, instead of one for the whole array.
+    group : int, optional
+        Use one scale for each run of this many values, within each index of `axis`.
+    width : int, optional
+        The width of the picture, in pixels.
+
+    Returns
+    -------
+    CastReport
+        The counts and the errors, and their picture.
+
+    Examples
+    --------
     >>> import ndviz as nv
     >>> r = nv.cast_report([1.0, 0.1, 65520.0, 1e-9], "float16")
     >>> r.exact, r.rounded, r.overflowed, r.underflowed, r.worst
     (1, 1, 1, 1, (1,))
     """
-    target, width = as_dtype(dtype), current_style(None, None, width).width
+    target = as_dtype(dtype)
+    width = current_style(None, None, width).width
     if scale is not None:
         check_scaling(target, scale, group)
-        scale = scale if isinstance(scale, str) else as_source(scale)
+        if not isinstance(scale, str):
+            scale = as_source(scale)
     elif axis is not None or group is not None:
-        raise ValueError("axis= and group= say which values share a scale: give scale='absmax' too")
+        raise ValueError("axis= and group= say which values share a scale, so give scale= too.")
 
     def view_of(source: Source, axis: Axis | None) -> CastView:
-        scaled = None if scale is None else quantisation_of(source, target, scale, axis, group)
+        scaled = None
+        if scale is not None:
+            scaled = quantisation_of(source, target, scale, axis, group)
         return cast_view(open_view(source, width=width), target, scaled)
 
-    if not is_named(x):
+    x = as_tree(x)
+    if not is_collection(x) or is_stack(x):
         source = as_source(x)
         check_castable(source, target)
-        return _single(view_of(source, axis), width)
-    format_of(target)  # It refuses what is no number type.
-    views, skipped = {}, {}
-    for key, item in distinct_paths(members(x)):
-        source = member_source(item)
+        return _array_report(view_of(source, axis), width)
+    sources, skipped = _castable_members(x, target)
+    views = {}
+    for key, source in sources.items():
+        # A vector ignores `axis`, because a scale for each value would hide what it loses.
+        is_vector = len(source.shape) <= 1
+        try:
+            views[key] = view_of(source, None if is_vector else axis)
+        except (TypeError, ValueError, IndexError) as error:
+            error.add_note(f"This is about the member {key!r}.")
+            raise
+    return _collection_report(ranked(views), skipped, target, width)
+
+
+def _castable_members(
+    collection: Any, target: np.dtype[Any]
+) -> tuple[dict[str, Source], dict[str, str]]:
+    """Return the members that hold numbers, and the reason why each of the others is left out."""
+    format_of(target)  # This raises if the target is not a number type.
+    sources = {}
+    skipped = {}
+    for key, member in distinct_paths(members(collection)):
+        source = member_source(member)
         try:
             check_castable(source, target)
         except (TypeError, ValueError) as error:
             skipped[key] = source.absent or str(error)
-            continue
-        try:  # A scale for each value of a bias would hide what it loses.
-            views[key] = view_of(source, axis if len(source.shape) > 1 else None)
-        except (TypeError, ValueError, IndexError) as error:
-            error.add_note(f"This is about the member {key!r}.")
-            raise
-    return _ranking(ranked(views), skipped, target, width)
+        else:
+            sources[key] = source
+    return sources, skipped
 
 
 def _report(html: str, text: str, cast: CastCounts, width: int) -> CastReport:
@@ -125,7 +186,7 @@ def _report(html: str, text: str, cast: CastCounts, width: int) -> CastReport:
     )
 
 
-def _single(view: CastView, width: int) -> CastReport:
+def _array_report(view: CastView, width: int) -> CastReport:
     report = _report(view.html, view.text, view.counts, width)
     if not (view.worst and view.counts.worst):
         return report
@@ -133,12 +194,12 @@ def _single(view: CastView, width: int) -> CastReport:
     return replace(report, max_abs_error=error, worst=view.worst.index)
 
 
-def _ranking(
+def _collection_report(
     views: dict[str, CastView], skipped: dict[str, str], target: np.dtype[Any], width: int
 ) -> CastReport:
     parts = (CastCounts(view.counts.counts, norms=view.counts.norms) for view in views.values())
     total = sum(parts, CastCounts())
-    reports = {key: _single(view, width) for key, view in views.items()}
+    reports = {key: _array_report(view, width) for key, view in views.items()}
     error = max((report.max_abs_error for report in reports.values()), default=0.0)
     report = _report(*ranking_view(views, skipped, target, total), total, width)
     return replace(report, max_abs_error=error, _members=tuple(reports.items()))

@@ -1,4 +1,4 @@
-"""Why two arrays differ."""
+"""Find whether, where and why two arrays differ."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from ndviz.analysis.comparison.hints import Hint
-from ndviz.analysis.comparison.keys import NOT_COMPARED, Keys, Outcomes, differs, first_difference
+from ndviz.analysis.comparison.keys import NOT_COMPARED, Keys, NotCompared, Outcomes, differs
 from ndviz.analysis.comparison.limits import default_rtol
 from ndviz.analysis.comparison.metadata import metadata_conflicts
-from ndviz.analysis.comparison.renaming import Renaming, renamings
+from ndviz.analysis.comparison.renaming import renamings
 from ndviz.analysis.comparison.texts import objects_as_text
 from ndviz.analysis.comparison.tolerance import Tolerance, checked_bound
 from ndviz.analysis.comparison.verdict import Verdict, check_comparable, verdict_on
@@ -26,102 +26,158 @@ from ndviz.display.progress import progress_bar
 from ndviz.scene.checks import Style
 from ndviz.sources.adapters import as_source
 from ndviz.sources.derived import fields
-from ndviz.sources.members import distinct_paths, is_collection, member_source, members
 from ndviz.sources.source import Progress, Source
+from ndviz.sources.trees import (
+    as_tree,
+    distinct_paths,
+    is_collection,
+    join_path,
+    member_source,
+    members,
+    with_matching_paths,
+)
 
 if TYPE_CHECKING:
     from ipywidgets import DOMWidget
 
+Rule = Callable[[Source, Source, Progress | None], Verdict]
+"""A rule chooses the tolerance for two arrays, and compares them with it."""
+
 
 class Comparison(Result):
-    """What `compare` found. It is true if the arrays are `close`.
-
-    `mismatches` counts the values beyond the tolerance. `max_abs` and `max_ulp` are the largest
-    difference, absolute and in steps of the coarser type, and `worst` is the index of the first.
-    A NaN, an infinity or a mask that has no match is infinitely far off. All four are `None` if
-    the shapes differ. `hints` are the reasons that hold on every value, the simplest first.
-    `rel_error` is the L2 norm of the difference over that of expected, and `cosine` that of the
-    angle between the two. Both are over the cells that are finite in both, and `None` if undefined.
-
-    For collections, `members` holds the comparison of each key that both have, and
-    `first_difference` is the first key that differs, in actual's order. `worst` and `hints` are
-    that key's; the other figures cover all keys, and are `None` if some key cannot be compared.
-    `skipped` says why, for each such key. `diverges` is the first key, in expected's order, whose
-    error is more than rounding explains, or `None`. Its hints stand in if the first key has none
-    but rounding.
+    """The result of `compare`. It is true if the arrays are close.
 
     It keeps the arrays, and draws them when it is first shown.
+
+    Attributes
+    ----------
+    close : bool
+        Whether the shapes, the values and the metadata all match.
+    mismatches : int or None
+        How many values differ by more than the tolerance.
+    max_abs : number or None
+        The largest absolute difference. A NaN, an infinity or a mask that has no match counts as
+        an infinite difference.
+    max_ulp : number or None
+        The largest difference in ULP: steps from one value of the coarser type to the next.
+    worst : tuple of int or None
+        The index of the largest absolute difference.
+    rel_error : float or None
+        The L2 norm of the difference, divided by that of expected.
+    cosine : float or None
+        The cosine similarity. It and `rel_error` cover the elements that are finite in both.
+    hints : tuple of Hint
+        The reasons that hold for every value, the simplest first.
+    members : mapping of str to Comparison
+        For collections, the comparison of each key that both have.
+    first_difference : str or None
+        For collections, the first key that differs, in actual's order.
+    diverges : str or None
+        For collections, the first key, in expected's order, whose error rounding cannot explain.
+    skipped : dict of str to str
+        For collections, the reason for each key that could not be compared.
+
+    Notes
+    -----
+    A number is None where it is undefined, as when the shapes differ. For collections, the numbers
+    cover all the keys, and are None if some key could not be compared. But `worst` and `hints`
+    belong to `first_difference`. If that key has no hint but rounding, `diverges` gives them.
+
+    Examples
+    --------
+    >>> import ndviz as nv
+    >>> result = nv.compare({"w": [1, 2], "b": [3]}, {"w": [1, 2], "b": [4]})
+    >>> result.close, result.first_difference, result.members["w"].close
+    (False, 'b', True)
     """
 
-    _renamed: tuple[Hint, ...] = ()
-    _pairs: tuple[Renaming, ...] = ()
-    _reference_order: tuple[str, ...] = ()
-    _plain = False
-
-    def __init__(self, outcome: Verdict | Outcomes, style: Style, plain: bool = False) -> None:
-        self._outcome, self._style, self._plain = outcome, style, plain
-        outcomes = {"": outcome} if isinstance(outcome, Verdict) else outcome
-        verdicts = {key: one for key, one in outcomes.items() if isinstance(one, Verdict)}
-        first = first_difference(outcomes)
-        self._lead = None if first is None else verdicts.get(first)
-        if isinstance(outcome, Verdict):
-            self._lead, first = outcome, None
-        self.first_difference = first
-        self.skipped = {key: one for key, one in outcomes.items() if isinstance(one, str)}
+    def __init__(self, outcome: Verdict | Keys, style: Style, plain: bool = False) -> None:
+        self._outcome = outcome
+        self._style = style
+        self._plain = plain
+        outcomes = self._outcomes
         self.close = not any(map(differs, outcomes.values()))
-        self.worst = self._lead.worst if self._lead else None
+        self.skipped = {key: str(one) for key, one in outcomes.items() if isinstance(one, str)}
+        self.first_difference = None
+        first: Verdict | str | None
+        if isinstance(outcome, Verdict):
+            first = outcome
+        else:
+            self.first_difference = outcome.first
+            first = None
+            if outcome.first is not None:
+                first = outcomes[outcome.first]
+        self.worst = first.worst if isinstance(first, Verdict) else None
+
         self.mismatches: int | None = None
         self.max_abs: Any = None
         self.max_ulp: int | float | None = None
-        counts = [one.found.mismatches for one in verdicts.values() if one.found]
+        verdicts = [one for one in outcomes.values() if isinstance(one, Verdict)]
+        counts = [one.differences.mismatches for one in verdicts if one.differences]
         if len(counts) == len(outcomes):
-            measured = [one for one in verdicts.values() if one.max_abs is not None]
+            numeric = [one for one in verdicts if one.max_abs is not None]
             self.mismatches = sum(counts)
-            self.max_abs = max((one.max_abs for one in measured), default=None)
-            self.max_ulp = max((one.max_ulp or 0 for one in measured), default=None)
+            self.max_abs = max((one.max_abs for one in numeric), default=None)
+            self.max_ulp = max((one.max_ulp or 0 for one in numeric), default=None)
 
-    @cached_property
-    def _keys(self) -> Keys:
-        outcomes = {} if isinstance(self._outcome, Verdict) else self._outcome
-        order = [key for key in self._reference_order or outcomes if key in outcomes]
-        ordered = {key: outcomes[key] for key in order}
-        return Keys(ordered, self._renamed, tuple(outcomes), self._pairs)
+    @property
+    def _outcomes(self) -> Outcomes:
+        """The outcome of each key, in actual's order. Two single arrays have the one key ""."""
+        if isinstance(self._outcome, Verdict):
+            return {"": self._outcome}
+        return {key: self._outcome.outcomes[key] for key in self._outcome.actual_order}
 
     @property
     def hints(self) -> tuple[Hint, ...]:
-        return (self._outcome if isinstance(self._outcome, Verdict) else self._keys).hints
+        return self._outcome.hints
 
     @property
     def diverges(self) -> str | None:
-        return self._keys.diverges
+        if isinstance(self._outcome, Keys):
+            return self._outcome.diverges
+        return None
 
     @property
     def rel_error(self) -> float | None:
-        return None if self._norms is None else self._norms.rel_error
+        if self._norms is None:
+            return None
+        return self._norms.rel_error
 
     @property
     def cosine(self) -> float | None:
-        return None if self._norms is None else self._norms.cosine
+        if self._norms is None:
+            return None
+        return self._norms.cosine
 
     @cached_property
     def _norms(self) -> Norms | None:
-        outcomes = [self._outcome] if isinstance(self._outcome, Verdict) else self._outcome.values()
-        found = [one.measured for one in outcomes if isinstance(one, Verdict)]
-        norms = [one.norms for one in found if one and one.gap]
-        return sum(norms, Norms()) if norms and self.mismatches is not None else None
+        found = [one.differences for one in self._outcomes.values() if isinstance(one, Verdict)]
+        norms = [one.norms for one in found if one and one.max_error]
+        if self.mismatches is None or not norms:
+            return None
+        return sum(norms, Norms())
 
     @cached_property
     def members(self) -> Mapping[str, Comparison]:
-        outcomes = {} if isinstance(self._outcome, Verdict) else self._outcome
-        verdicts = ((key, one) for key, one in outcomes.items() if isinstance(one, Verdict))
-        own = {key: Comparison(one, self._style, self._plain) for key, one in verdicts}
-        return MappingProxyType(own)
+        members = {}
+        if isinstance(self._outcome, Keys):
+            for key, outcome in self._outcomes.items():
+                if isinstance(outcome, Verdict):
+                    members[key] = Comparison(outcome, self._style, self._plain)
+        return MappingProxyType(members)
 
     def explore(self) -> DOMWidget:
-        """Explorers of both arrays and their difference, with one cursor and one viewport.
+        """Open explorers of both arrays and their difference, with one cursor and one viewport.
 
-        For collections, those of the key that is drawn.
+        For collections, they show the key that the report draws.
 
+        Returns
+        -------
+        ipywidgets.DOMWidget
+            A box whose `children` are the three explorers.
+
+        Examples
+        --------
         >>> import ndviz as nv
         >>> views = nv.compare([[1, 2], [3, 4]], [[1, 2], [3, 5]]).explore()
         >>> [view.index for view in views.children]
@@ -131,16 +187,22 @@ class Comparison(Result):
         from ndviz.api.explore import explore
         from ndviz.widgets.comparison import linked_explorers
 
-        lead = self._outcome if isinstance(self._outcome, Verdict) else self._keys.lead_verdict
-        if lead is None:
-            raise ValueError("there is no first pair of arrays that differ: use .members[key]")
-        return linked_explorers(lead, explore, self._style, self._repr_html_)
+        verdict: Verdict | None
+        if isinstance(self._outcome, Verdict):
+            verdict = self._outcome
+        else:
+            verdict = self._outcome.highlighted_verdict
+        if verdict is None:
+            raise ValueError(
+                "No pair of arrays stands out here. Choose one with .members[key].explore()."
+            )
+        return linked_explorers(verdict, explore, self._style, self._repr_html_)
 
     @cached_property
     def _html(self) -> str:
         if isinstance(self._outcome, Verdict):
             return str(verdict_html(self._outcome, self._style, self._plain))
-        return str(collection_html(self._keys, self._style, self._plain))
+        return str(collection_html(self._outcome, self._style, self._plain))
 
     def _repr_html_(self) -> str:
         return self._html
@@ -148,13 +210,11 @@ class Comparison(Result):
     def __repr__(self) -> str:
         if isinstance(self._outcome, Verdict):
             return verdict_text(self._outcome, self._plain)
-        return collection_text(self._keys, self._plain)
+        return collection_text(self._outcome, self._plain)
 
     def _advice(self) -> str:
-        """The tolerance that would pass, for a test that fails."""
-        if isinstance(self._outcome, Verdict):
-            return advice_text({"": self._outcome})
-        return advice_text(self._outcome)
+        """Name the tolerance with which a failed test would pass."""
+        return advice_text(self._outcomes)
 
     @property
     def _page_width(self) -> int:
@@ -175,95 +235,133 @@ def compare(
     width: int | None = None,
     plain: bool = False,
 ) -> Comparison:
-    """Find whether, where and why two arrays differ. Mappings and records go key by key.
+    """Find whether, where and why two arrays differ.
 
-    Values match if `abs(actual - expected) <= atol + rtol * abs(expected)`. The default `rtol` is
-    0 for integers, and else a few roundings of the coarser float type: 1.1e-13 for float64, and
-    4.8e-7 for float32. Shapes are never broadcast. With `check_metadata`, units, column labels,
-    coordinates or axis names that both arrays have must agree too.
+    Two values match if `abs(actual - expected) <= atol + rtol * abs(expected)`. Shapes are never
+    broadcast. Collections of arrays and records are compared key by key.
 
-    `width` is the room for the picture, in pixels. A `plain` report, for an exercise, leaves out
-    what needs a knowledge of floats: tolerances, relative errors and ULP.
+    Parameters
+    ----------
+    actual, expected : array_like or collection of arrays
+        The result to check, and what it should be. A collection is a mapping, a list, a tuple, a
+        dataclass or a model.
+    rtol : float, optional
+        The relative tolerance. The default is 0 for integers. For floats it is a few roundings of
+        the coarser type: 1.1e-13 for float64, and 4.8e-7 for float32.
+    atol : float, default 0
+        The absolute tolerance.
+    equal_nan : bool, default True
+        Whether a NaN matches a NaN.
+    check_metadata : bool, default True
+        Whether units, column labels, coordinates and axis names must agree, if both have them.
+    width : int, optional
+        The width of the picture, in pixels.
+    plain : bool, default False
+        Leave out what needs a knowledge of floats: tolerances, relative errors and ULP. This is
+        meant for exercises.
 
+    Returns
+    -------
+    Comparison
+        The report, which is true if the arrays are close.
+
+    Examples
+    --------
     >>> import numpy as np, ndviz as nv
     >>> x = np.array([[1, 5], [2, 9]])
     >>> c = nv.compare(x.T, x)
     >>> bool(c), c.mismatches, c.max_abs, c.worst
     (False, 2, 3, (0, 1))
     >>> c.hints[0].text
-    'the axes are permuted: actual is expected.transpose(1, 0)'
+    'The axes are in a different order: actual is expected.transpose(1, 0)'
     """
     style = current_style(None, None, width)
-    relative = None if rtol is None else checked_bound("rtol", rtol)
-    absolute = checked_bound("atol", atol)
+    if rtol is not None:
+        rtol = checked_bound("rtol", rtol)
+    atol = checked_bound("atol", atol)
 
     def rule(a: Source, b: Source, progress: Progress | None) -> Verdict:
-        usual = default_rtol(a.dtype, b.dtype)
-        tolerance = Tolerance(usual if relative is None else relative, absolute, bool(equal_nan))
-        return verdict_on(a, b, tolerance, progress)
+        if rtol is None:
+            relative = default_rtol(a.dtype, b.dtype)
+        else:
+            relative = rtol
+        return verdict_on(a, b, Tolerance(relative, atol, bool(equal_nan)), progress)
 
     return comparison_by(rule, actual, expected, style, bool(check_metadata), bool(plain))
 
 
 def comparison_by(
-    rule: Callable[[Source, Source, Progress | None], Verdict],
-    actual: Any,
-    expected: Any,
-    style: Style,
-    check_metadata: bool,
-    plain: bool = False,
+    rule: Rule, actual: Any, expected: Any, style: Style, check_metadata: bool, plain: bool = False
 ) -> Comparison:
     def judge(a: Any, b: Any) -> Verdict:
         a, b = objects_as_text(as_source(a), as_source(b))
         check_comparable(a, b)
         with progress_bar(a) as progress:
             verdict = rule(a, b, progress)
-        conflicts = metadata_conflicts(a, b) if check_metadata else ()
-        return replace(verdict, conflicts=conflicts) if conflicts else verdict
+        if check_metadata:
+            return replace(verdict, conflicts=metadata_conflicts(a, b))
+        return verdict
 
-    sides = [x if is_collection(x) else as_source(x) for x in (actual, expected)]
-    keyed = [not isinstance(side, Source) or bool(side.dtype.names) for side in sides]
-    if all(keyed):
-        ours, theirs = map(_leaves, sides)
-        result = Comparison(_by_key(ours, theirs, judge), style, plain)
-        result._reference_order = tuple(theirs | ours)
-        result._pairs = tuple(renamings(_only(ours, theirs), _only(theirs, ours), judge))
-        result._renamed = tuple(pair.hint for pair in result._pairs)
-    elif any(isinstance(side, Mapping) for side in sides):
-        raise TypeError("cannot compare a mapping with one array: pick one of its values")
+    sides = with_matching_paths(as_tree(actual), as_tree(expected))
+    actual, expected = map(_collection_or_source, sides)
+    outcome: Verdict | Keys
+    if _has_keys(actual) and _has_keys(expected):
+        outcome = _compare_by_key(_arrays_by_key(actual), _arrays_by_key(expected), judge)
+    elif all(isinstance(side, Source | list | tuple) for side in (actual, expected)):
+        outcome = judge(actual, expected)
     else:
-        result = Comparison(judge(*sides), style, plain)
-    _ = result.hints  # Diagnose the values as they are now.
-    return result
+        raise TypeError(
+            "A mapping or a model cannot be compared with one array. Pick one of its arrays."
+        )
+    _ = outcome.hints  # The hints are cached now, because the arrays may change later.
+    return Comparison(outcome, style, plain)
 
 
-def _leaves(collection: Any) -> dict[str, Any]:
-    def named() -> Iterator[tuple[str, Any]]:
-        for key, item in (
-            [("", collection)] if isinstance(collection, Source) else members(collection)
-        ):
-            if getattr(getattr(item, "dtype", None), "names", None):
-                yield from fields(as_source(item), f"{key}." if key else "")
-            else:
-                yield key, item
-
-    return dict(distinct_paths(named()))
+def _collection_or_source(x: Any) -> Any:
+    if is_collection(x):
+        return x
+    return as_source(x)
 
 
-def _only(leaves: dict[str, Any], others: dict[str, Any]) -> dict[str, Source]:
-    return {key: member_source(leaf) for key, leaf in leaves.items() if key not in others}
+def _has_keys(side: Any) -> bool:
+    return not isinstance(side, Source) or bool(side.dtype.names)
 
 
-def _by_key(
+def _arrays_by_key(side: Any) -> dict[str, Any]:
+    return dict(distinct_paths(_members_and_fields(side)))
+
+
+def _members_and_fields(side: Any) -> Iterator[tuple[str, Any]]:
+    """Yield the members of a collection, with each array of records split into its fields."""
+    if isinstance(side, Source):
+        yield from fields(side, "")
+        return
+    for path, member in members(side):
+        if getattr(getattr(member, "dtype", None), "names", None):
+            for name, field in fields(as_source(member), ""):
+                yield join_path(path, name), field
+        else:
+            yield path, member
+
+
+def _compare_by_key(
     actual: dict[str, Any], expected: dict[str, Any], judge: Callable[[Any, Any], Verdict]
-) -> Outcomes:
+) -> Keys:
     outcomes: dict[str, Verdict | str] = {}
     for key in actual | expected:
-        if key not in actual or key not in expected:
-            outcomes[key] = f"only in {'actual' if key in actual else 'expected'}"
+        if key not in expected:
+            outcomes[key] = "only in actual"
+        elif key not in actual:
+            outcomes[key] = "only in expected"
         elif actual[key] is not None or expected[key] is not None:
             try:
                 outcomes[key] = judge(actual[key], expected[key])
             except (TypeError, ValueError) as error:
-                outcomes[key] = f"{NOT_COMPARED}: {error}"
-    return outcomes
+                outcomes[key] = NotCompared(f"{NOT_COMPARED}: {error}")
+    in_expected_order = {key: outcomes[key] for key in expected | actual if key in outcomes}
+    renamed = renamings(_unpaired(actual, expected), _unpaired(expected, actual), judge)
+    return Keys(in_expected_order, tuple(outcomes), tuple(renamed))
+
+
+def _unpaired(arrays: dict[str, Any], others: dict[str, Any]) -> dict[str, Source]:
+    return {key: member_source(array) for key, array in arrays.items() if key not in others}

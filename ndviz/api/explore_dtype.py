@@ -23,9 +23,20 @@ if TYPE_CHECKING:
 def explore_dtype(x: Any = "float32", dtype: Any = None) -> DtypeExplorer:
     """Flip the bits of a number, try casts of an array, and see how NumPy promotes types.
 
-    `x` is a dtype, a number (or its text, which is read exactly), or an array. `dtype` is the type
-    to store the number in at first, or the first target for the array.
+    Parameters
+    ----------
+    x : dtype, number, str or array_like, default "float32"
+        A type to try numbers in, a number or its text (which is read exactly), or an array.
+    dtype : dtype or str, optional
+        The type that the number is stored in at first, or the first target for the array.
 
+    Returns
+    -------
+    DtypeExplorer
+        A widget, which needs a running kernel.
+
+    Examples
+    --------
     >>> import ndviz as nv
     >>> w = nv.explore_dtype(0.1, "float16")
     >>> w.bits, w.stored
@@ -38,23 +49,31 @@ def explore_dtype(x: Any = "float32", dtype: Any = None) -> DtypeExplorer:
 
     chosen = None if dtype is None else as_number_type(dtype)
     if _is_dtype(x):
-        own = as_number_type(x)
-        example = "0.1" if isinstance(format_of(own), FloatFormat) else min(100, format_of(own).max)
-        return DtypeExplorer(pane_of(example or -1, chosen or own))
+        named = as_number_type(x)
+        return DtypeExplorer(pane_of(_example_number(named), chosen or named))
     if isinstance(x, str | int | float | complex | Fraction | np.generic):
         return DtypeExplorer(pane_of(x, chosen or _usual_type(x)))
     source = as_source(x)
     check_castable(source, chosen or source.dtype)
     if not source.size:
-        raise ValueError("the array is empty, so there is nothing to cast: explore its .dtype")
+        raise ValueError(
+            "The array is empty, so there is nothing to cast. Explore its .dtype instead."
+        )
     array = ArrayPane(open_view(source, **current_style(None, None, None).keywords), chosen)
     return DtypeExplorer(pane_of(0, array.target), array)
+
+
+def _example_number(dtype: np.dtype[Any]) -> str | int:
+    form = format_of(dtype)
+    if isinstance(form, FloatFormat):
+        return "0.1"
+    return min(100, form.max) or -1  # int1 has only -1 and 0.
 
 
 def _is_dtype(x: Any) -> bool:
     if isinstance(x, str):
         with suppress(ValueError):
-            parts_of(x)  # It refuses text that is no number.
+            parts_of(x)  # This raises if the text is not a number.
             return False
         return x.strip()[:1] not in tuple("+-.0123456789")
     return isinstance(x, type | TypeFlag | np.dtype) or type(x).__name__ == "dtype"

@@ -1,4 +1,4 @@
-"""Exact figures of an array."""
+"""Compute the exact statistics of an array."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -16,22 +16,44 @@ from ndviz.display.markup import render
 from ndviz.display.progress import progress_bar
 from ndviz.scene.legend import special_swatches, special_texts
 from ndviz.scene.palettes import SEQUENTIAL, palette
-from ndviz.sources.adapters import as_source, is_named
+from ndviz.sources.adapters import as_source
 from ndviz.sources.derived import masking
-from ndviz.sources.members import distinct_paths, member_source, members
 from ndviz.sources.source import Source
+from ndviz.sources.trees import (
+    as_tree,
+    distinct_paths,
+    is_collection,
+    is_stack,
+    member_source,
+    members,
+)
 
-_figures_of = attrgetter(*(field.name for field in fields(Statistics)))
+_fields_of = attrgetter(*(field.name for field in fields(Statistics)))
 
 
 @dataclass(frozen=True, repr=False)
 class Summary(Statistics, Result):
-    """What `summarize` found.
+    """The result of `summarize`.
 
-    `min`, `max`, `mean` and `std` (with ddof=0) are over the finite, unmasked values, and `None`
-    where undefined; `min` and `max` are exact, in the array's own type. `nan`, `posinf`, `neginf`,
-    `zeros` and `masked` are counts. `argmin`, `argmax`, `first_nan` and `first_inf` are index
-    tuples, the first in row order, or `None`.
+    Attributes
+    ----------
+    shape, dtype, size
+        Those of the array.
+    min, max : scalar or None
+        The exact extremes of the finite, unmasked values, in the array's own type.
+    mean, std : number or None
+        The mean and the standard deviation (ddof=0) of the finite, unmasked values.
+    nan, posinf, neginf, zeros, masked : int
+        How many values there are of each kind.
+    argmin, argmax, first_nan, first_inf : tuple of int or None
+        The index of the first such value in row order.
+
+    Examples
+    --------
+    >>> import ndviz as nv
+    >>> summary = nv.summarize([3, 0, 7])
+    >>> int(summary.max), summary.argmax, summary.zeros
+    (7, (2,), 1)
     """
 
     def __repr__(self) -> str:
@@ -51,8 +73,8 @@ class Summary(Statistics, Result):
         return str(html)
 
 
-def summary_from(figures: Statistics) -> Summary:
-    return Summary(*_figures_of(figures))
+def summary_from(statistics: Statistics) -> Summary:
+    return Summary(*_fields_of(statistics))
 
 
 @overload
@@ -60,14 +82,25 @@ def summarize(x: Mapping[Any, Any], *, missing: Any = None) -> dict[str, Summary
 @overload
 def summarize(x: Any, *, missing: Any = None) -> Summary: ...
 def summarize(x: Any, *, missing: Any = None) -> Summary | dict[str, Summary | None]:
-    """Read every value of an array once, in blocks, and give its exact figures.
+    """Compute the exact statistics of an array. Each value is read once, in blocks.
 
-    `missing` is a value that stands for no data, such as -9999. Its cells count as masked.
+    Parameters
+    ----------
+    x : array_like or collection of arrays
+        An array, or a mapping, a list, a tuple, a dataclass or a model that holds arrays. A plain
+        list of arrays of one shape counts as one array, as it does in NumPy.
+    missing : scalar, optional
+        A value that stands for no data, such as -9999. It is counted as masked. In a collection,
+        it applies to the arrays whose type could hold it.
 
-    A mapping gives a dict with a summary for each key, or `None` where there are no values to
-    read. The key of a nested member is its path, such as "encoder.layers[0]". `missing` applies
-    to the members whose type could hold it.
+    Returns
+    -------
+    Summary or dict
+        A collection gives a dict with a summary for each path, such as "encoder.layers[0]". A
+        member that has no values to read gets None.
 
+    Examples
+    --------
     >>> import ndviz as nv
     >>> s = nv.summarize([[1.0, 3.0], [float("nan"), 5.0]])
     >>> s.mean, s.argmax, s.first_nan
@@ -77,10 +110,11 @@ def summarize(x: Any, *, missing: Any = None) -> Summary | dict[str, Summary | N
     >>> nv.summarize({"weight": [2.0, 4.0], "bias": [0.5]})["weight"].mean
     3.0
     """
-    if not is_named(x):
+    x = as_tree(x)
+    if not is_collection(x) or is_stack(x):
         return _summary(masking(as_source(x), missing))
     if np.ndim(missing):
-        raise TypeError(f"missing must be one value, not {missing!r}")
+        raise TypeError(f"missing must be one value, not {missing!r}.")
     sources = ((path, member_source(member)) for path, member in distinct_paths(members(x)))
     return {path: _member_summary(source, missing) for path, source in sources}
 
@@ -88,7 +122,8 @@ def summarize(x: Any, *, missing: Any = None) -> Summary | dict[str, Summary | N
 def _member_summary(source: Source, missing: Any) -> Summary | None:
     if source.absent:
         return None
-    with suppress(TypeError):  # A file's labels and times lie beside its numbers.
+    # A file's labels and times cannot hold the missing value, so they stay as they are.
+    with suppress(TypeError):
         source = masking(source, missing)
     return _summary(source)
 

@@ -1,4 +1,4 @@
-"""Run a model or a training step, and name the step that broke it."""
+"""Run a model or a training step, and name the operation that made a NaN or an infinity."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from ndviz.api.explore import explore
 from ndviz.api.result import Result
 from ndviz.core.formatting import byte_size
 from ndviz.diagnosis.diagnose import diagnose_error
-from ndviz.display.explain.chips import listed
+from ndviz.display.grammar import listed
 from ndviz.display.markup import shortened
 from ndviz.display.watch.view import RunView
 from ndviz.tracing.naming import parameter_names
@@ -26,16 +26,15 @@ from ndviz.watching.libraries import reachable
 from ndviz.watching.record import Record, output_key
 from ndviz.watching.run import watched
 from ndviz.watching.step import Step
-from ndviz.watching.stored import migrate
 
 if TYPE_CHECKING:
     from ipywidgets import DOMWidget
 
 KEEP = 2**30
 _MAX_LISTED = 12
-_cells = count(1)
+_cell_counter = count(1)
 _unseen_errors: dict[int, weakref.finalize[Any, Any]] = {}
-"""By the id of the run."""
+"""These log the error of each run that nobody has looked at, by the id of the run."""
 
 
 class _Outputs(Mapping[str, Any]):
@@ -44,19 +43,20 @@ class _Outputs(Mapping[str, Any]):
     def __init__(self, arrays: Mapping[str, Any], keep: int) -> None:
         """An array that did not fit into `keep` is None."""
         self._arrays = {path: array for path, array in arrays.items() if array is not None}
-        self._gone = [path for path in arrays if path not in self._arrays]
+        self._not_kept = [path for path in arrays if path not in self._arrays]
         self._keep = keep
 
     def __getitem__(self, path: str) -> Any:
         if path in self._arrays:
             return self._arrays[path]
-        if path in self._gone:
-            raise KeyError(
-                f"{path} was let go, since it did not fit into keep={byte_size(self._keep)}"
-            )
+        if path in self._not_kept:
+            limit = byte_size(self._keep)
+            raise KeyError(f"{path} was not kept, because it did not fit into keep={limit}.")
         paths = get_close_matches(str(path), self._arrays) or list(self._arrays)
-        known = f"The paths include {listed(paths[:_MAX_LISTED])}" if paths else "There are none"
-        raise KeyError(f"this run has no array at the path {path!r}. {known}")
+        known = "There are none."
+        if paths:
+            known = f"The paths include {listed(paths[:_MAX_LISTED])}."
+        raise KeyError(f"This run has no array at the path {path!r}. {known}")
 
     def __contains__(self, path: object) -> bool:
         return path in self._arrays
@@ -68,18 +68,39 @@ class _Outputs(Mapping[str, Any]):
         return len(self._arrays)
 
     def __repr__(self) -> str:
-        gone = f"; let go: {', '.join(self._gone)}" if self._gone else ""
-        return shortened(f"<arrays at {', '.join(self._arrays) or 'no path'}{gone}>")
+        text = f"arrays at {', '.join(self._arrays) or 'no path'}"
+        if self._not_kept:
+            text += f"; not kept: {', '.join(self._not_kept)}"
+        return shortened(f"<{text}>")
 
 
 class Run(Result):
-    """What `watch` saw. `result` is what the function returned, and `error` what it raised.
+    """The result of `watch`.
 
-    A run is false if it has a culprit or an error, or if a part of its outcome could not be read.
+    A run is false if it has a culprit or an error, or if a part of its results could not be read.
     So `assert nv.watch(step)` is a test.
 
-    `outputs` has each module's first output by its path, and `gradients` a copy of each
-    parameter's gradient, both in order of running. A module's second call is "path#2".
+    Attributes
+    ----------
+    result : object
+        What the function returned.
+    error : Exception or None
+        What the function raised.
+    culprit : Step or None
+        The operation that made a harmful NaN or infinity.
+    steps : tuple of Step
+        Every operation that made values, in order.
+    outputs : mapping of str to array
+        Each module's first output by its path, in order. A module's second call is "path#2".
+    gradients : mapping of str to array
+        A copy of each parameter's gradient, by its path.
+
+    Examples
+    --------
+    >>> import numpy as np, ndviz as nv
+    >>> run = nv.watch(lambda x: np.sqrt(x).sum(), np.array([1.0, 4.0]))
+    >>> bool(run), float(run.result), [step.name for step in run.steps]
+    (True, 3.0, ['sqrt', 'sum'])
     """
 
     def __init__(self, result: Any, error: Exception | None, record: Record, keep: int) -> None:
@@ -95,14 +116,6 @@ class Run(Result):
             # The log gets text, since the traceback may refer back to this run and keep it alive.
             text = "".join(format_exception(error))
             _unseen_errors[id(self)] = weakref.finalize(self, _log_unseen_error, id(self), text)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        migrate(state["_record"])
-        state.pop("_view", None)
-        state.setdefault("_failure", None)
-        if "error" in state:
-            state["_error"] = state.pop("error")
-        vars(self).update(state)
 
     def __bool__(self) -> bool:
         return self._error is None and self.culprit is None and not self._record.unread_outcome
@@ -130,21 +143,47 @@ class Run(Result):
         It has `inputs` and `output`, as arrays. A bad argument or weight is a step named "input".
         If no watched operation made the value, the step is named "unwatched".
         """
-        return self._record.culprit.step if self._record.culprit else None
+        if self._record.culprit:
+            return self._record.culprit.step
+        return None
 
     def explore(self, path: str | None = None, **keywords: Any) -> DOMWidget:
-        """The explorer on one module's output. With no path, a list chooses among them all."""
+        """Open the explorer on a module's output.
+
+        Parameters
+        ----------
+        path : str, optional
+            A key of `outputs`. Without it, a list lets you choose among all the outputs.
+        **keywords
+            These are passed on to `explore`.
+
+        Returns
+        -------
+        ipywidgets.DOMWidget
+            The explorer, or a box that holds the list and the explorer.
+
+        Examples
+        --------
+        >>> import numpy as np, ndviz as nv
+        >>> box = nv.watch(np.log, np.array([1.0, -1.0])).explore()
+        >>> box.choice.value
+        "the culprit's output"
+        >>> box.close()
+        """
         if path is not None:
             return explore(self.outputs[path], **{"title": path, **keywords})
         from ndviz.widgets.chooser import Chooser
 
-        arrays, culprit = dict(self.outputs), self.culprit
-        first = output_key(culprit.scope, culprit.where.call) if culprit else None
-        if culprit and culprit.output is not None:
-            arrays["the culprit's output"] = culprit.output
+        arrays = dict(self.outputs)
+        first = None
+        if culprit := self.culprit:
+            key = output_key(culprit.scope, culprit.where.call)
+            if key in arrays:
+                first = key
+            if culprit.output is not None:
+                arrays["the culprit's output"] = culprit.output
         if not arrays:
-            raise ValueError("there is no output to explore: no module ran, or keep= is too small")
-        first = first if first in arrays else None
+            raise ValueError("There is no output to explore. No module ran, or keep= is too small.")
         return Chooser(arrays, first, lambda name: explore(arrays[name], **keywords))
 
     @cached_property
@@ -169,12 +208,27 @@ def _log_unseen_error(key: int, traceback: str) -> None:
 def watch(fn: Callable[..., Any], *args: Any, keep: int = KEEP, **kwargs: Any) -> Run:
     """Run `fn(*args, **kwargs)`, and say which operation made a harmful NaN or infinity.
 
-    `fn` is a module, or any PyTorch, JAX or NumPy function. It may call `backward`, or be a
-    `jax.grad`. It really runs, once, so weights and gradients are updated. If it raises, the error
-    is drawn and kept in `error`. `keep` limits the bytes of outputs and gradients that are held.
+    The function really runs, once, so weights and gradients are updated. If it raises an error,
+    the error is drawn, and kept in `Run.error`.
 
-    >>> import numpy as np
-    >>> run = watch(lambda p: (p * np.log(p)).sum(), np.array([0.5, 0.0, 0.5]))
+    Parameters
+    ----------
+    fn : callable
+        A module, or any PyTorch, JAX or NumPy function. It may call `backward`, or be a `jax.grad`.
+    *args, **kwargs
+        The arguments for `fn`.
+    keep : int, default 1 GiB
+        How many bytes of outputs and gradients to keep.
+
+    Returns
+    -------
+    Run
+        The verdict, the function's result, and what was measured on the way.
+
+    Examples
+    --------
+    >>> import numpy as np, ndviz as nv
+    >>> run = nv.watch(lambda p: (p * np.log(p)).sum(), np.array([0.5, 0.0, 0.5]))
     >>> run.culprit
     <log: float64 (3,), 1 inf>
     """
@@ -184,9 +238,9 @@ def watch(fn: Callable[..., Any], *args: Any, keep: int = KEEP, **kwargs: Any) -
             "For example: watch(model, x)"
         )
     if index(keep) < 0:
-        raise ValueError(f"keep is a number of bytes, so it cannot be {keep}")
+        raise ValueError(f"keep is a number of bytes, so it cannot be {keep}.")
     names = parameter_names(getattr(fn, "forward", fn), len(args))
-    names = [name if name not in kwargs else f"argument {n}" for n, name in enumerate(names)]
+    names = [f"argument {number}" if name in kwargs else name for number, name in enumerate(names)]
     given = dict(zip(names, args, strict=True)) | kwargs
 
     def call(prepare: Callable[[Any], Any]) -> Any:
@@ -196,20 +250,22 @@ def watch(fn: Callable[..., Any], *args: Any, keep: int = KEEP, **kwargs: Any) -
 
 
 def watch_cell(source: str, namespace: dict[str, Any], cell: int | None = None) -> Run:
-    """The result is the last expression. The outcome has the variables that are assigned too.
+    """Watch the code of a notebook cell, whose number is `cell`.
 
-    `cell` is the notebook's number for the cell.
+    The result is the last expression. The variables that the cell assigns are checked too.
     """
-    name = f"<watch {next(_cells)}>" if cell is None else f"<watch {next(_cells)} of cell {cell}>"
-    filename = named_source(name, source)
+    name = f"watch {next(_cell_counter)}"
+    if cell is not None:
+        name += f" of cell {cell}"
+    filename = named_source(f"<{name}>", source)
     body = ast.parse(source, filename)
     used = [node for node in ast.walk(body) if isinstance(node, ast.Name)]
     stored = {node.id for node in used if isinstance(node.ctx, ast.Store)}
     given = {node.id: namespace[node.id] for node in used if node.id in namespace}
     last = ast.parse("None", mode="eval")
-    if body.body and isinstance(statement := body.body[-1], ast.Expr):
+    if body.body and isinstance(body.body[-1], ast.Expr):
+        last = ast.Expression(body.body[-1].value)
         body.body.pop()
-        last = ast.Expression(statement.value)
     statements = compile(body, filename, "exec")
     expression = compile(last, filename, "eval")
 

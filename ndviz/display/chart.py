@@ -1,9 +1,15 @@
-"""A small bar chart: an image over a row of ticks."""
+"""The one bar chart, which `compare`, `watch` and `cast_report` all draw.
+
+A report paints its bars on a `Canvas`, and places them with a `LogAxis`, which also chooses the
+ticks. `Canvas.chart` then gives a `Chart`, which the macro `chart` of report_parts.html lays out.
+Only the bars are an image. The labels are text, so they follow the page's theme.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from math import ceil, floor, log10
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -11,12 +17,28 @@ from PIL import Image
 from ndviz.display import theme
 from ndviz.display.png import data_url
 from ndviz.scene.layout import DIGIT_WIDTH
-from ndviz.scene.palettes import Codes, bytes_of
+from ndviz.scene.legend import Swatch
+from ndviz.scene.palettes import bytes_of
 from ndviz.scene.ticks import round_steps
 
-_LOG_HEIGHT = 130
-_LEVEL_ROOM = 20
-_HALF_LINE = 7  # Of a label, which is centred on its level.
+_SERIES_HEIGHT = 130
+_MIN_X_SPACING = 40
+_MIN_Y_SPACING = 20
+_X_LABEL_WIDTH = 30
+_HALF_LABEL_HEIGHT = 7
+_PIXEL_RATIO = 2  # The image has twice the pixels that it takes, so it is sharp on dense screens.
+
+
+class Tick(NamedTuple):
+    text: str
+    position: int
+    """The distance in pixels from the left edge of the canvas, or from its top."""
+
+
+class Label(NamedTuple):
+    text: str
+    length: int
+    """The distance in pixels to the next label. Labels are stacked, so they need no positions."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,62 +46,153 @@ class Chart:
     url: str
     width: int
     height: int
-    ticks: list[tuple[str, int]]
-    """Each label, and the pixels from its place to the next one's."""
-    key: str
-    levels: Sequence[tuple[str, int]] = ()
-    """The same down the left side."""
+    title: str
+    """The name of the quantity on the log axis, such as "largest absolute value"."""
+    x_labels: Sequence[Label]
+    y_labels: Sequence[Label]
+    legend: Sequence[Swatch]
+    notes: Sequence[str]
 
 
-def spans(marks: Sequence[tuple[str, int]], length: int) -> list[tuple[str, int]]:
-    """From each label and its place."""
-    ends = pairwise([("", 0), *marks, ("", length)])
-    return [(text, stop - start) for (text, start), (_, stop) in ends if stop > start]
+@dataclass(frozen=True, slots=True)
+class LogAxis:
+    """An axis from 10**low to 10**high that is `length` pixels long."""
+
+    low: float
+    high: float
+    length: int
+
+    def position(self, exponent: float) -> int:
+        """Return the pixels from the low end to 10**exponent, clipped to the axis."""
+        share = (exponent - self.low) / (self.high - self.low)
+        return round(min(max(share, 0), 1) * self.length)
+
+    def x_ticks(self) -> list[Tick]:
+        """Return the ticks of a horizontal axis, where each label is to the right of its tick."""
+        ticks = self._decades(_MIN_X_SPACING)
+        return [tick for tick in ticks if tick.position < self.length - _X_LABEL_WIDTH]
+
+    def y_ticks(self) -> list[Tick]:
+        """Return the ticks of a vertical axis from the top down. Each label is centred."""
+        upwards = self._decades(_MIN_Y_SPACING)
+        ticks = [Tick(text, self.length - position) for text, position in reversed(upwards)]
+        rows_that_fit = range(_HALF_LABEL_HEIGHT, self.length - _HALF_LABEL_HEIGHT)
+        return [tick for tick in ticks if tick.position in rows_that_fit]
+
+    def _decades(self, min_spacing: int) -> list[Tick]:
+        decade_length = self.length / (self.high - self.low)
+        step = next(step for step in round_steps() if step * decade_length >= min_spacing)
+        exponents = range(ceil(self.low / step) * step, floor(self.high) + 1, step)
+        return [Tick(_power_of_ten(exponent), self.position(exponent)) for exponent in exponents]
 
 
-def chart_of(
-    rgba: Codes, ticks: list[tuple[str, int]], key: str, levels: Sequence[tuple[str, int]] = ()
-) -> Chart:
-    url = data_url(Image.fromarray(rgba.repeat(2, 0).repeat(2, 1)))
-    return Chart(url, rgba.shape[1], rgba.shape[0], ticks, key, levels)
+def _power_of_ten(exponent: int) -> str:
+    if abs(exponent) > 2:
+        return f"1e{exponent}"
+    return f"{10.0**exponent:g}"
 
 
-def decade_text(exponent: int) -> str:
-    return f"1e{exponent}" if abs(exponent) > 2 else f"{10.0**exponent:g}"
+class Canvas:
+    """A transparent image to paint rectangles on. Row 0 is at the top."""
+
+    def __init__(self, width: int, height: int) -> None:
+        self.width = width
+        self.height = height
+        self._rgba = np.zeros((height, width, 4), np.uint8)
+
+    def fill(
+        self,
+        colour: str,
+        *,
+        left: int = 0,
+        right: int | None = None,
+        top: int = 0,
+        bottom: int | None = None,
+    ) -> None:
+        """Paint a rectangle in "#rrggbb" or "#rrggbbaa". A side that is not given is the edge."""
+        self._rgba[top:bottom, left:right] = bytes_of(colour.ljust(len("#rrggbbaa"), "f"))
+
+    def line(self, colour: str, row: int) -> None:
+        self.fill(colour, top=row, bottom=row + 1)
+
+    def dashed_line(self, colour: str, row: int) -> None:
+        for left in range(0, self.width, 6):
+            self.fill(colour, left=left, right=left + 4, top=row, bottom=row + 1)
+
+    def chart(
+        self,
+        title: str,
+        *,
+        x_ticks: Sequence[Tick] = (),
+        y_ticks: Sequence[Tick] = (),
+        legend: Sequence[Swatch] = (),
+        notes: Sequence[str] = (),
+    ) -> Chart:
+        image = Image.fromarray(self._rgba.repeat(_PIXEL_RATIO, 0).repeat(_PIXEL_RATIO, 1))
+        # A long label, such as the name of a layer, may reach beyond the right edge.
+        label_ends = [position + round((len(text) + 2) * DIGIT_WIDTH) for text, position in x_ticks]
+        x_labels = _stacked(x_ticks, max([self.width, *label_ends]))
+        y_labels = []
+        if y_ticks:
+            centred = [Tick(text, row - _HALF_LABEL_HEIGHT) for text, row in y_ticks]
+            y_labels = _stacked(centred, self.height)
+        url = data_url(image)
+        return Chart(url, self.width, self.height, title, x_labels, y_labels, legend, notes)
 
 
-class LogBars:
-    """A canvas for a row of sizes, from 10**low to 10**high. `merged` of them share a bar."""
+def _stacked(ticks: Sequence[Tick], length: int) -> list[Label]:
+    labels = []
+    for tick, following in pairwise([Tick("", 0), *ticks, Tick("", length)]):
+        if following.position > tick.position:
+            labels.append(Label(tick.text, following.position - tick.position))
+    return labels
 
-    def __init__(self, count: int, room: int, low: float, high: float, pitches: range) -> None:
-        self.merged = ceil(count * pitches[0] / room)
-        self.parts = [slice(n, n + self.merged) for n in range(0, count, self.merged)]
-        self.pitch = min(room // len(self.parts), pitches[-1])
-        self.canvas = np.zeros((_LOG_HEIGHT, len(self.parts) * self.pitch, 4), np.uint8)
-        self._low, self._high = low, high
-        every = next(n for n in round_steps() if n * _LOG_HEIGHT >= _LEVEL_ROOM * (high - low))
-        decades = range(floor(high / every) * every, floor(low), -every)
-        levels = ((decade_text(d), self._row(d)) for d in decades)
-        self._levels = [
-            level for level in levels if _HALF_LINE <= level[1] < _LOG_HEIGHT - _HALF_LINE
-        ]
 
-    def _row(self, decades: float) -> int:
-        share = (self._high - decades) / (self._high - self._low)
-        return min(round(min(max(share, 0), 1) * _LOG_HEIGHT), _LOG_HEIGHT - 1)
+class Bar(NamedTuple):
+    items: slice
+    """The items of the series that share this bar."""
+    left: int
+    right: int
 
-    def top(self, size: float) -> int:
-        return self._row(log10(size) if size else self._low)
 
-    def rule(self) -> None:
-        """Draws a line across at each labelled level."""
-        self.canvas[[place for _, place in self._levels]] = bytes_of(theme.LINE)
+class SeriesCanvas(Canvas):
+    """A canvas for one bar for each item of a series, on a vertical log axis.
 
-    def chart(self, key: str, marked: int | None, label: str) -> Chart:
-        """`label` points at the bar of the `marked` size."""
-        marks = [] if marked is None else [(f"↑ {label}", marked // self.merged * self.pitch)]
-        ends = (place + round((len(text) + 2) * DIGIT_WIDTH) for text, place in marks)
-        key += f"; a bar shows the largest of {self.merged:,}" * (self.merged > 1)
-        levels = [(text, place - _HALF_LINE) for text, place in self._levels]
-        ticks = spans(marks, max([self.canvas.shape[1], *ends]))
-        return chart_of(self.canvas, ticks, key, spans(levels, _LOG_HEIGHT))
+    If there are too many items for `max_width`, neighbours share a bar.
+    """
+
+    def __init__(
+        self, count: int, max_width: int, low: float, high: float, bar_widths: range
+    ) -> None:
+        self._items_per_bar = ceil(count * bar_widths[0] / max_width)
+        starts = range(0, count, self._items_per_bar)
+        self.bar_width = min(max_width // len(starts), bar_widths[-1])
+        super().__init__(len(starts) * self.bar_width, _SERIES_HEIGHT)
+        self._axis = LogAxis(low, high, self.height)
+        self.bars = []
+        for number, start in enumerate(starts):
+            left = number * self.bar_width
+            items = slice(start, start + self._items_per_bar)
+            self.bars.append(Bar(items, left, left + self.bar_width))
+
+    def row_of(self, value: float) -> int:
+        """Return the top row of a bar for this value. Even a zero gets one row of pixels."""
+        bottom_row = self.height - 1
+        if not value:
+            return bottom_row
+        return min(self.height - self._axis.position(log10(value)), bottom_row)
+
+    def draw_grid(self) -> None:
+        for tick in self._axis.y_ticks():
+            self.line(theme.LINE, tick.position)
+
+    def arrow_at(self, item: int, text: str) -> Tick:
+        return Tick(f"↑ {text}", self.bars[item // self._items_per_bar].left)
+
+    def series_chart(
+        self, title: str, arrows: Sequence[Tick], legend: Sequence[Swatch], notes: Sequence[str]
+    ) -> Chart:
+        if self._items_per_bar > 1:
+            notes = [*notes, f"Each bar shows the largest of {self._items_per_bar:,} neighbours."]
+        y_ticks = self._axis.y_ticks()
+        return self.chart(title, x_ticks=arrows, y_ticks=y_ticks, legend=legend, notes=notes)

@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections import Counter
 from math import prod
 
-from ndviz.watching.fates import Fate
+from ndviz.watching.fates import FaultFate
 from ndviz.watching.record import Doubt, Record
 from ndviz.watching.step import Step
 from ndviz.watching.taint import Birth, Taint, earliest
 
 
 def blame(record: Record) -> None:
-    """The culprit is the earliest birth that reaches the outcome, or that was used."""
+    """Find the culprit, which is the earliest birth that reaches the outcome or was used."""
     ledger = record.ledger
     reaching = [birth for _, taint in record.outcome for birth in taint.faults]
     used = [*ledger.read]
     unread: list[Birth] = []
-    for taint, step in ledger.loose.items():
+    for taint, step in ledger.unread.items():
         # Printing runs no operation. A number that nothing else reads is there to be printed.
         if prod(step.shape) == 1:
             used += taint.non_finite_faults
@@ -36,7 +36,7 @@ def blame(record: Record) -> None:
 
 
 def _excused_by_scaler(record: Record, births: list[Birth]) -> set[Step]:
-    """A GradScaler lets gradients overflow on purpose, and then skips the step."""
+    """Return the overflows that a GradScaler allows on purpose, because it skips that update."""
     if not record.scaled_losses:
         return set()
     spoiling = set()
@@ -47,7 +47,7 @@ def _excused_by_scaler(record: Record, births: list[Birth]) -> set[Step]:
     for birth in sorted(births, key=lambda birth: birth.number):
         is_scaled = birth.step.backward or birth.step in record.scaled_losses
         # No scale cures 0 / 0. But inside a fused operation, an overflow can come out as NaN.
-        may_be_overflow = birth.is_overflow or not birth.is_cellwise
+        may_be_overflow = birth.is_overflow or not birth.is_elementwise
         if is_scaled and may_be_overflow and birth not in spoiling:
             excused.append(birth.step)
     if excused:
@@ -68,15 +68,16 @@ def _accuse(record: Record, culprit: Birth, excused: set[Step]) -> None:
     # A number in the call, such as the 2 of `x * 2`, is no input unless all operands are numbers.
     step.inputs = tuple(x for x in culprit.operands if x.ndim or not step.shape)
     step.output = culprit.output
-    if culprit.open_up:  # Only for the culprit is it worth running a fused operator as its parts.
-        culprit.inside = culprit.open_up()
-        culprit.open_up = None
+    # Only the culprit is worth the cost of running a fused operator again in parts.
+    if culprit.decompose:
+        culprit.inside = culprit.decompose()
+        culprit.decompose = None
 
 
 def _list_doubts(record: Record, unread: list[Birth], excused: set[Step]) -> None:
     doubts: dict[Step, Doubt] = {}
     for born, ending in record.ledger.endings.items():
-        if ending.fate is Fate.UNCLEAR:
+        if ending.fate is FaultFate.UNCLEAR:
             doubts[born] = Doubt("unclear", born, ending.step)
     for birth in unread:
         doubts.setdefault(birth.step, Doubt("unread", birth.step))

@@ -10,42 +10,50 @@ from typing import Any
 from ndviz.sources.trees import is_array
 from ndviz.tracing.sites import sites_of
 from ndviz.watching.record import Record
-from ndviz.watching.step import where_of
+from ndviz.watching.step import RAISE, where_of
 
 
 def checked_values(error: Exception) -> list[Any]:
-    """What a check that failed may have looked at: the arrays and numbers where it was raised."""
+    """Return what a failed check may have looked at: the arrays and floats where it raised."""
     frame = sites_of(error)[-1][0]
     if not isinstance(error, AssertionError | ArithmeticError | ValueError | RuntimeError):
         return []
-    code, variables = frame.f_code, frame.f_locals
+    code = frame.f_code
+    variables = frame.f_locals
     names = code.co_names if variables is frame.f_globals else variables
     values = (variables[name] for name in names if name in variables)
     return [x for x in values if type(x) is float or is_array(x)]
 
 
 def note_refusal(record: Record, error: Exception) -> None:
-    """For an error that came before any operator ran, as JAX's do: from the line's variables."""
+    """Note an error that came before any operator ran, as JAX's do, from the line's variables."""
     calls = sites_of(error)[::-1]
     where = where_of("", ((site.code, site.instruction.offset) for _, site in calls))
     if where.place is None:
         record.refused = None
         return
     frame, site = next(call for call in calls if call[1].code is where.place[0])
-    variables, shapes = {**frame.f_globals, **frame.f_locals}, []
-    for part in ast.iter_child_nodes(site.node) if site.node else ():
+    shapes = []
+    if site.node:
+        shapes = _operand_shapes(site.node, {**frame.f_globals, **frame.f_locals})
+    record.refuse(error, site.name or RAISE, site.name, where, shapes)
+
+
+def _operand_shapes(node: ast.AST, variables: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    shapes = []
+    for part in ast.iter_child_nodes(node):
         with suppress(LookupError, AttributeError, TypeError, ValueError):
-            shapes.append((ast.unparse(part), tuple(_looked_up(part, variables).shape)))
-    record.refuse(error, site.name or "raise", site.name, where, shapes)
+            shapes.append((ast.unparse(part), tuple(_look_up(part, variables).shape)))
+    return shapes
 
 
-def _looked_up(node: ast.AST, variables: Mapping[str, Any]) -> Any:
-    """Such as `self.weight` or `params["w"]`. Nothing is called."""
+def _look_up(node: ast.AST, variables: Mapping[str, Any]) -> Any:
+    """Return the value of code such as `self.weight` or `params["w"]`, without calling anything."""
     match node:
         case ast.Name(id=name):
             return variables[name]
         case ast.Attribute(value=owner, attr=name):
-            return getattr(_looked_up(owner, variables), name)
+            return getattr(_look_up(owner, variables), name)
         case ast.Subscript(value=owner, slice=ast.Constant(value=key)):
-            return _looked_up(owner, variables)[key]
+            return _look_up(owner, variables)[key]
     raise LookupError

@@ -21,26 +21,23 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend import source_info_util
 
+from ndviz.analysis.ranges import ValueRange, value_range
 from ndviz.sources.adapters import is_instance
 from ndviz.sources.trees import named_arrays
 from ndviz.tracing.jax import jaxprs, private
 from ndviz.tracing.jax.equation import bound, dtype_of
+from ndviz.tracing.module_paths import ModulePaths
+from ndviz.tracing.operators import is_elementwise
 from ndviz.tracing.sites import site_at
-from ndviz.watching.operators import Role, role_of
-from ndviz.watching.outcome import arrays_in_variables
+from ndviz.watching.outcome import arrays_in_variables, is_member
 from ndviz.watching.record import Output, Record
-from ndviz.watching.step import Figures, Step, Where, figures_of, running_frames, where_of
+from ndviz.watching.roles import Role, operator_name, role_of
+from ndviz.watching.step import Step, Where, running_frames, where_of
 from ndviz.watching.taint import Birth, Operand, Taint, number_operand
 
-_CELLWISE = {
-    "add", "add_any", "sub", "mul", "div", "pow", "integer_pow", "square", "neg", "exp", "log",
-    "log1p", "sqrt", "rsqrt", "max", "min", "select_n", "convert_element_type", "acos", "asin",
-    "eq", "ne", "lt", "le", "gt", "ge", "and", "or", "not", "abs", "tanh", "logistic", "expm1",
-    "atanh", "erf_inv", "exp2", "sinh", "cosh", "copy", "stop_gradient",
-}  # fmt: skip
 _LIBRARIES = (jnp, jnp.linalg, jax.nn, jax.lax, jax.random)
-_MAX_IN_A_LOOP = 20_000
-"""Equations. A longer loop is one step."""
+_MAX_LOOP_EQUATIONS = 20_000
+"""A loop that runs more equations than this is recorded as one step."""
 
 
 class _Context(NamedTuple):
@@ -51,32 +48,31 @@ class _Context(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Made:
+class _Known:
+    """What the watcher knows about one array."""
+
     taint: Taint
-    figures: Figures
+    statistics: ValueRange
     context: _Context
     is_input: bool = False
 
 
 class JaxWatcher:
     def __init__(self, record: Record, variables: Mapping[str, Any], top: CodeType) -> None:
-        self._record, self._top = record, top
-        self._made: dict[int, _Made] = {}
+        self._record = record
+        self._top = top
+        self._known: dict[int, _Known] = {}
         self._residuals: weakref.WeakKeyDictionary[Birth, Where] = weakref.WeakKeyDictionary()
         self._gradients: set[int] = set()
         arrays = arrays_in_variables(variables).items()
         self._numpy_arrays = {
             name: x for name, x in arrays if type(x) is np.ndarray and x.dtype.kind in "fc"
         }
-        self._left: set[tuple[str, ...]] = set()
-        self._models = [x for x in variables.values() if is_instance(x, "flax.nnx.Module")]
-        self._paths: dict[int, tuple[Any, tuple[str, ...]]] = {}
-        for model in sorted(self._models, key=lambda one: -len(_modules_in(one))):
-            self._admit(model)
-
-    def _admit(self, model: Any) -> None:
-        for path, module in _modules_in(model):
-            self._paths.setdefault(id(module), (module, tuple(map(str, path))))
+        self._finished_scopes: set[tuple[str, ...]] = set()
+        self._paths = ModulePaths.for_flax()
+        models = [x for x in variables.values() if is_instance(x, "flax.nnx.Module")]
+        for model in sorted(models, key=self._paths.count_modules, reverse=True):
+            self._paths.add_model(model)
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -87,9 +83,10 @@ class JaxWatcher:
         return isinstance(value, jax.Array)
 
     def _handle(self, primitive: Any, args: list[Any], params: Any, run: Callable[[], Any]) -> Any:
-        record, name = self._record, primitive.name
+        record = self._record
+        name = primitive.name
         had_failed = record.failure is not None
-        # It is opened first, since it may consume its arguments.
+        # The equations inside are run first, because the primitive may consume its arguments.
         begun = record.guarded(self._begin, name, args, params)
         try:
             results = run()
@@ -98,27 +95,32 @@ class JaxWatcher:
                 record.failure = None
             raise
         if begun:
-            context, opened = begun
+            context, inner_results = begun
             record.guarded(
-                self._apply, name, args, params, context, partial(_listed, results), opened
+                self._apply, name, args, params, context, partial(_listed, results), inner_results
             )
         return results
 
     def _begin(self, name: str, args: list[Any], params: Any) -> tuple[_Context, Any]:
-        context = self._context(source_info_util.current(), _Context(Where(), self._running()))
-        if _is_small(name, params):
+        context = self._context(
+            source_info_util.current(), _Context(Where(), self._running_module())
+        )
+        if _is_builtin_function(name, params):
             return context, None
-        return context, self._opened(name, args, params, context)
+        return context, self._run_inside(name, args, params, context)
 
-    def _running(self) -> tuple[str, ...]:
-        """The path of the NNX module that is being called. Unlike Linen's, it names no scope."""
-        frames = running_frames(self._top) if "flax.nnx" in sys.modules else ()
-        owners = (one.f_locals.get("self") for one in frames if one.f_code.co_name == "__call__")
+    def _running_module(self) -> tuple[str, ...]:
+        """Return the path of the NNX module that is running. Unlike Linen, NNX names no scope."""
+        if "flax.nnx" not in sys.modules:
+            return ()
+        calls = [frame for frame in running_frames(self._top) if frame.f_code.co_name == "__call__"]
+        owners = [frame.f_locals.get("self") for frame in calls]
         modules = [owner for owner in owners if is_instance(owner, "flax.nnx.Module")]
+        if not modules:
+            return ()
         for module in reversed(modules):
-            if id(module) not in self._paths:  # Such as the copy that a transform makes.
-                self._admit(module)
-        return self._paths[id(modules[0])][1] if modules else ()
+            self._paths.add_model(module)  # A transform calls a copy, which is not known yet.
+        return tuple(filter(None, self._paths.path_of(modules[0]).split(".")))
 
     def _context(self, source: Any, around: _Context) -> _Context:
         frames = private.places_of(source)
@@ -126,7 +128,7 @@ class JaxWatcher:
         places = list(takewhile(lambda place: not self._is_boundary(place[0]), frames))
         names, transforms = private.scopes_and_transforms(source)
         if not around.scopes and any("linen" in code.co_filename for code, _ in places):
-            names = names[1:]  # The outermost module's class.
+            names = names[1:]  # Linen's first scope is the outermost module's class.
         scopes = (
             *around.scopes,
             *(name for name in names if name.isidentifier() and name != "rematted_computation"),
@@ -150,68 +152,82 @@ class JaxWatcher:
         params: Any,
         context: _Context,
         run: Callable[[], Any],
-        opened: Any = None,
+        inner_results: Any = None,
     ) -> list[Any]:
-        """`opened` has the results of the equations inside, if they were run."""
+        """Run and record a primitive. `inner_results` are from its equations, if they ran."""
         self._note_uses(args, context)
         results: list[Any] = run()
-        figures = list(map(_figures, results))
-        is_finite = all(one.is_finite for one in figures)
+        statistics = list(map(_measure, results))
+        is_finite = all(one.is_finite for one in statistics)
         is_suspect = not is_finite or any(map(self._is_faulty, args))
-        # What `nanmedian` and its like do with a NaN on the way to a finite result is their job.
+        # A function such as `nanmedian` is meant to handle NaN on the way to a finite result.
         is_guard = is_finite and role_of(str(params.get("name", "")).strip("_")) is Role.GUARDS
-        if _is_small(name, params) and is_suspect and not is_guard:
-            opened = self._opened(name, args, params, context)
-        operator = params.get("name", name).strip("_") if name in jaxprs.WRAPPERS else name
-        for position, (result, own) in enumerate(zip(results, figures, strict=True)):
-            twin = self._made.get(id(opened[position])) if opened else None
-            if opened and (own.is_finite or (twin and not twin.figures.is_finite)):
-                self._note(result, _Made(twin.taint, own, twin.context) if twin else None)
+        if _is_builtin_function(name, params) and is_suspect and not is_guard:
+            inner_results = self._run_inside(name, args, params, context)
+        for position, (result, measured) in enumerate(zip(results, statistics, strict=True)):
+            if inner_results and self._inherit(result, measured, inner_results[position]):
                 continue
-            called = _called(context.where, operator) or operator
-            shape, dtype = np.shape(result), dtype_of(result)
-            step = Step(called, shape, dtype, own, context.where, context.backward, operator)
-            operands = [self._operand(x, step) for x in args] if is_suspect else []
-            is_cellwise = name in _CELLWISE
-            taint = self._record.ledger.record(step, result, operands, is_cellwise, position > 0)
-            self._note(result, _Made(taint, own, context))
+            step = _step_of(name, params, result, measured, context)
+            operands = []
+            if is_suspect:
+                operands = self._operands(name, args, params, step)
+            ledger = self._record.ledger
+            taint = ledger.record(step, result, operands, is_elementwise(name, "jax"), position > 0)
+            self._note(result, _Known(taint, measured, context))
             if context.is_differentiated and not context.backward:
-                self._residuals |= {b: context.where for b in taint.faults if b.step is step}
+                born_here = [birth for birth in taint.faults if birth.step is step]
+                self._residuals |= dict.fromkeys(born_here, context.where)
         return results
 
-    def _note(self, array: Any, made: _Made | None) -> None:
-        if made and isinstance(array, jax.Array):
-            if id(array) not in self._made:
+    def _inherit(self, result: Any, statistics: ValueRange, inner_result: Any) -> bool:
+        """Give a result the taint that its equations gave. Return False if that misses a NaN."""
+        inner = self._known.get(id(inner_result))
+        if inner is None:
+            return statistics.is_finite
+        if inner.statistics.is_finite and not statistics.is_finite:
+            return False
+        self._note(result, _Known(inner.taint, statistics, inner.context))
+        return True
+
+    def _operands(self, name: str, args: list[Any], params: Any, step: Step) -> list[Operand]:
+        operands = [self._operand(x, step) for x in args]
+        if name == "integer_pow":  # The exponent of `x ** 2` is a parameter here.
+            operands.append(number_operand(params["y"]))
+        return operands
+
+    def _note(self, array: Any, known: _Known) -> None:
+        if isinstance(array, jax.Array):
+            if id(array) not in self._known:
                 weakref.finalize(array, _forget, weakref.ref(self), id(array))
-            self._made[id(array)] = made
+            self._known[id(array)] = known
 
     def _is_faulty(self, value: Any) -> bool:
         """An input is measured when it is first used, since a comparison would hide its NaN."""
-        if made := self._made.get(id(value)):
-            return bool(made.taint.faults)
+        if known := self._known.get(id(value)):
+            return bool(known.taint.faults)
         is_number = not np.ndim(value) and not isinstance(value, jax.Array)
         if is_number or not jnp.issubdtype(dtype_of(value), jnp.inexact):
             return False
-        figures = _figures(value)
-        if figures.is_finite:
-            self._note(value, _Made(Taint(), figures, _Context(Where()), is_input=True))
-        return not figures.is_finite
+        statistics = _measure(value)
+        if statistics.is_finite:
+            self._note(value, _Known(Taint(), statistics, _Context(Where()), is_input=True))
+        return not statistics.is_finite
 
     def _operand(self, value: Any, user: Step | None) -> Operand:
-        if made := self._made.get(id(value)):
-            return Operand(value, made.figures, made.taint, used_at=made.taint.used_at)
+        if known := self._known.get(id(value)):
+            return Operand(value, known.statistics, known.taint, used_at=known.taint.used_at)
         if dtype_of(value).hasobject:
             return Operand(0)
         if not np.ndim(value) and not isinstance(value, jax.Array):
             return number_operand(float(np.real(value)))
         name = self._record.names.get(id(value)) or self._name_of_converted(value)
-        operand = Operand(value, _figures(value), None, name, "." in name)
+        operand = Operand(value, _measure(value), None, name, is_member(name))
         taint = self._record.ledger.admit(operand, user)
-        self._note(value, _Made(taint, operand.figures, _Context(Where()), is_input=True))
+        self._note(value, _Known(taint, operand.statistics, _Context(Where()), is_input=True))
         return operand._replace(taint=taint)
 
     def _name_of_converted(self, value: Any) -> str:
-        """JAX copies a NumPy argument to its own type before any primitive sees it."""
+        """Find the name of a NumPy argument, which JAX copies before any primitive sees it."""
         if isinstance(value, jax.Array):
             return ""
         finite = np.isfinite(np.asarray(value))
@@ -221,58 +237,81 @@ class JaxWatcher:
         return ""
 
     def _note_uses(self, args: Sequence[Any], context: _Context) -> None:
-        """A module's output is what leaves its scope.
-
-        JAX works out a derivative's factors in the forward pass: those are the values that nothing
-        but the backward pass uses.
-        """
         for array in args:
-            if (made := self._made.get(id(array))) is None:
-                continue
-            for birth in (b for b in made.taint.faults if b in self._residuals):
-                if context.backward or self._residuals[birth].place != context.where.place:
-                    birth.step.backward = context.backward
-                    self._residuals.pop(birth, None)
-            scopes = () if context.backward or made.context.backward else made.context.scopes
-            for path in (scopes[:depth] for depth in range(len(scopes), 0, -1)):
-                if path != context.scopes[: len(path)] and path not in self._left:
-                    self._left.add(path)
-                    output = Output("", array.shape, str(array.dtype), array)
-                    self._record.add_output(".".join(path), output, array.nbytes, True)
+            known = self._known.get(id(array))
+            if known is not None:
+                self._settle_residuals(known, context)
+                self._keep_outputs(array, known, context)
 
-    def _opened(self, name: str, args: list[Any], params: Any, context: _Context) -> Any:
-        """The results of the equations inside, or None if the primitive is one step."""
+    def _settle_residuals(self, known: _Known, context: _Context) -> None:
+        """Decide whether a fault belongs to the backward pass, now that its value is used.
+
+        JAX works out a derivative's factors in the forward pass. They can be recognised because
+        nothing but the backward pass uses them.
+        """
+        for birth in known.taint.faults:
+            where = self._residuals.get(birth)
+            if where is not None and (context.backward or where.place != context.where.place):
+                birth.step.backward = context.backward
+                del self._residuals[birth]
+
+    def _keep_outputs(self, array: Any, known: _Known, context: _Context) -> None:
+        """Keep an array as the output of each module whose scope it is the first to leave."""
+        if context.backward or known.context.backward:
+            return
+        scopes = known.context.scopes
+        for depth in range(len(scopes), 0, -1):
+            path = scopes[:depth]
+            if path != context.scopes[:depth] and path not in self._finished_scopes:
+                self._finished_scopes.add(path)
+                output = Output("", array.shape, str(array.dtype), array)
+                self._record.add_output(".".join(path), output, array.nbytes, may_wait=True)
+
+    def _run_inside(self, name: str, args: list[Any], params: Any, context: _Context) -> Any:
+        """Run the equations inside a primitive. Return None if it is to be one step."""
         if name in jaxprs.WRAPPERS:
             return self._run(jaxprs.wrapped(params), args, context)
         if name == "cond":
             return self._run(jaxprs.chosen_branch(params, args[0]), args[1:], context)
         if name == "while":
-            turns = repeat(context)
-            carry, is_over = jaxprs.looped(params, args, turns, _itself, self._run, _MAX_IN_A_LOOP)
-            return carry if is_over else None
-        if not jaxprs.is_short_scan(name, params, _MAX_IN_A_LOOP):
+            contexts = repeat(context)
+            carry, is_over = jaxprs.looped(
+                params, args, contexts, _itself, self._run, _MAX_LOOP_EQUATIONS
+            )
+            if is_over:
+                return carry
             return None
-        carry, ys = jaxprs.scanned(params, args, repeat(context), self._item, self._run)
-        return [*carry, *(self._moved("stack", items, context, jnp.stack(items)) for items in ys)]
+        if not jaxprs.is_short_scan(name, params, _MAX_LOOP_EQUATIONS):
+            return None
+        carry, ys = jaxprs.scanned(params, args, repeat(context), self._take_item, self._run)
+        return [
+            *carry,
+            *(self._record_move("stack", items, context, jnp.stack(items)) for items in ys),
+        ]
 
     def _run(self, closed: Any, args: Sequence[Any], around: _Context) -> list[Any]:
         def evaluate(equation: Any, given: list[Any]) -> list[Any]:
-            if not equation.outvars:  # A print is not made twice.
+            # An equation without a result, such as a print, must not run twice.
+            if not equation.outvars:
                 return []
-            name, params = equation.primitive.name, equation.params
+            name = equation.primitive.name
+            params = equation.params
             context = self._context(equation.source_info, around)
             run = partial(bound, equation, given)
-            opened = None if _is_small(name, params) else self._opened(name, given, params, context)
-            return self._apply(name, given, params, context, run) if opened is None else opened
+            if not _is_builtin_function(name, params):
+                inner_results = self._run_inside(name, given, params, context)
+                if inner_results is not None:
+                    return list(inner_results)
+            return self._apply(name, given, params, context, run)
 
         return jaxprs.evaluated(closed, args, _itself, _itself, evaluate)
 
-    def _moved(self, name: str, args: list[Any], context: _Context, result: Any) -> Any:
+    def _record_move(self, name: str, args: list[Any], context: _Context, result: Any) -> Any:
         return self._apply(name, args, {}, context, lambda: [result])[0]
 
-    def _item(self, x: Any, position: int, context: _Context) -> Any:
+    def _take_item(self, x: Any, position: int, context: _Context) -> Any:
         item = jax.lax.dynamic_index_in_dim(x, position, keepdims=False)
-        return self._moved("slice", [x], context, item)
+        return self._record_move("slice", [x], context, item)
 
     def finish(
         self, result: Any, outcome: Sequence[tuple[str, Any]], variables: Mapping[str, Any]
@@ -282,25 +321,27 @@ class JaxWatcher:
         arrays = [(kind, x) for kind, x in outcome if self.owns(x)]
         given = {id(x) for _, x in arrays}
         for x in variables.values():
-            made = self._made.get(id(x))
+            made = self._known.get(id(x))
             if made and not made.is_input and id(x) not in given:
                 arrays.append(("weight", x))
                 given.add(id(x))
         for kind, array in arrays:
             if isinstance(array, jax.core.Tracer) or array.is_deleted():
-                record.unread_outcome += kind == "result"
+                if kind == "result":
+                    record.unread_outcome += 1
                 continue
             is_gradient = kind == "result" and id(array) in self._gradients
-            operand = self._operand(array, None)._replace(figures=_figures(array))
+            operand = self._operand(array, None)._replace(statistics=_measure(array))
             record.add_outcome("gradient" if is_gradient else kind, operand)
 
     def _find_gradients(self, result: Any) -> None:
-        """The gradients are the part of the result that a backward pass made."""
+        """Keep the gradients, which are the parts of the result that a backward pass made."""
         record = self._record
         self._note_uses([array for _, array in named_arrays(result)], _Context(Where()))
-        for part in result if type(result) is tuple else (result,):
+        parts = result if type(result) is tuple else (result,)
+        for part in parts:
             arrays = {path: x for path, x in named_arrays(part) if self.owns(x)}
-            made = [self._made[id(x)] for x in arrays.values() if id(x) in self._made]
+            made = [self._known[id(x)] for x in arrays.values() if id(x) in self._known]
             if not any(one.context.backward for one in made):
                 continue
             for path, array in arrays.items():
@@ -314,17 +355,12 @@ class JaxWatcher:
                     # A JAX array cannot change, but a later step may donate its memory.
                     record.gradients[path] = jnp.array(array, copy=True)
                 else:
-                    record.let_gradient_go(path, array)
-
-
-def _modules_in(model: Any) -> list[tuple[Any, Any]]:
-    nnx = sys.modules["flax.nnx"]
-    return [(path, node) for path, node in nnx.iter_graph(model) if isinstance(node, nnx.Module)]
+                    record.drop_gradient(path, array)
 
 
 def _forget(watcher: weakref.ref[JaxWatcher], key: int) -> None:
     if alive := watcher():
-        alive._made.pop(key, None)
+        alive._known.pop(key, None)
 
 
 def _itself(array: Any) -> Any:
@@ -332,16 +368,20 @@ def _itself(array: Any) -> Any:
 
 
 def _listed(results: Any) -> list[Any]:
-    return list(results) if isinstance(results, list | tuple) else [results]
+    if isinstance(results, list | tuple):
+        return list(results)
+    return [results]
 
 
-def _figures(array: Any) -> Figures:
+def _measure(array: Any) -> ValueRange:
     is_plain = hasattr(array, "shape") and not dtype_of(array).hasobject
-    return figures_of(np.asarray(array)) if is_plain else Figures()
+    if is_plain:
+        return value_range(np.asarray(array))
+    return ValueRange()
 
 
-def _is_small(name: str, params: Any) -> bool:
-    """Whether it is a compiled function of JAX's own, which is one step unless it goes wrong."""
+def _is_builtin_function(name: str, params: Any) -> bool:
+    """Return whether it is a compiled function of JAX's, which is one step unless it goes wrong."""
     return name in ("jit", "pjit") and private.is_part_of_jax(params["jaxpr"])
 
 
@@ -349,13 +389,30 @@ def _is_library(name: str) -> bool:
     return any(callable(vars(library).get(name.strip("_"))) for library in _LIBRARIES)
 
 
-def _called(where: Where, operator: str) -> str:
-    """The function of JAX's that the user called, such as `softmax`."""
+def _called_function(where: Where, operator: str) -> str:
+    """Return the name of the JAX function that the user called, such as `softmax`, or ""."""
     site = where.place and site_at(*where.place)
     if not site or site.symbol:
         return ""
     name = site.name or getattr(getattr(site.node, "func", None), "attr", "")
-    if operator == "stage":  # This only turns a number into an array, for the call that follows.
+    if operator == "stage":  # This only contexts a number into an array, for the call that follows.
         return name
     is_transform = name in ("scan", "cond", "while_loop", "fori_loop", "switch")
-    return name if _is_library(name) and not is_transform else ""
+    if _is_library(name) and not is_transform:
+        return name
+    return ""
+
+
+def _step_of(
+    name: str, params: Any, result: Any, statistics: ValueRange, context: _Context
+) -> Step:
+    if name in jaxprs.WRAPPERS:
+        name = params.get("name", name).strip("_")
+        operator = operator_name(name, "numpy")  # JAX's own functions have NumPy's names.
+    else:
+        operator = operator_name(name, "jax")
+    name = _called_function(context.where, name) or name
+    shape = np.shape(result)
+    return Step(
+        name, shape, dtype_of(result), statistics, context.where, context.backward, operator
+    )

@@ -15,12 +15,13 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from ndviz.analysis.ranges import ValueRange
 from ndviz.sources.adapters import as_source
 from ndviz.watching import births
-from ndviz.watching.fates import Fate, fate_of_infinity, fate_of_nan, is_guard
-from ndviz.watching.operators import Role, role_of
+from ndviz.watching.fates import FaultFate, fate_of_infinity, fate_of_nan, is_guard
 from ndviz.watching.positions import carried_over
-from ndviz.watching.step import INPUT, UNWATCHED, Figures, Step, Where, host_copy
+from ndviz.watching.roles import Role, role_of
+from ndviz.watching.step import INPUT, UNWATCHED, Step, Where, host_copy
 from ndviz.watching.taint import Birth, Operand, Taint, earliest, on_host
 
 _ALWAYS_COPIED = 2
@@ -31,7 +32,7 @@ _MAX_COPIED = 32
 class Ending(NamedTuple):
     """What became of a NaN or an infinity, and in which step."""
 
-    fate: Fate
+    fate: FaultFate
     step: Step
 
 
@@ -43,10 +44,13 @@ class Ledger:
         self.reduced_masks: dict[Birth, Step] = {}
         """The masks that came through a reduction such as `max`, with that step."""
         self.faults: list[Step] = []
-        """The steps at which a NaN or an infinity was born that is no mask."""
+        """The steps that made a NaN or an infinity that is not a mask."""
         self.endings: dict[Step, Ending] = {}
-        """By the step of birth. An unclear ending is not replaced by a harmless one."""
-        self.loose: dict[Taint, Step] = {}
+        """The ending of each fault, by its step.
+
+        A harmless ending never replaces an unclear one.
+        """
+        self.unread: dict[Taint, Step] = {}
         """The faulty arrays that no operation has read yet, with the steps that made them."""
         self.read: dict[Birth, Step] = {}
         """The births whose values went to Python or were backpropagated, and where that was."""
@@ -58,50 +62,50 @@ class Ledger:
         step: Step,
         output: Any,
         operands: Sequence[Operand],
-        is_cellwise: bool = False,
+        is_elementwise: bool = False,
         is_extra: bool = False,
     ) -> Taint:
-        """Adds a step, and gives its output's taint.
+        """Add a step, and return its output's taint.
 
         `is_extra` marks a further output, such as the indices of `max`, which is often left unread.
         """
-        operands = [self._admitted(operand, step) for operand in operands]
+        operands = [self._with_known_taint(operand, step) for operand in operands]
         for operand in operands:
             self.settle(operand.taint)
         with np.errstate(all="ignore"):
-            taint = self._non_finite(step, output, operands, is_cellwise)
+            taint = self._taint_of_non_finite(step, output, operands, is_elementwise)
             if any(one.taint and one.taint.faults for one in operands):
-                self._add_wrong_values(taint, step, output, operands, is_cellwise, is_extra)
+                self._add_wrong_values(taint, step, output, operands, is_elementwise, is_extra)
         if taint.faults and not is_extra:
-            self.loose[taint] = step
+            self.unread[taint] = step
         self.steps.append(step)
         return taint
 
     def admit(self, operand: Operand, user: Step | None = None) -> Taint:
-        """An operand's taint, with a birth for any NaN or infinity that no known step made.
+        """Return an operand's taint, with a birth for any NaN or infinity that no known step made.
 
         The caller keeps the answer, so that an input gets one step however often it is used.
         """
-        figures = operand.figures
+        statistics = operand.statistics
         taint = operand.taint or Taint()
         # A NaN that is written as a number is born in the step that writes it.
-        lacks_nan = figures.nan and not taint.nan and not operand.is_number
-        lacks_inf = figures.inf and not taint.inf
+        lacks_nan = statistics.nan and not taint.nan and not operand.is_number
+        lacks_inf = statistics.inf and not taint.inf
         if not lacks_nan and not lacks_inf:
             return taint
         is_input = operand.taint is None and bool(operand.name)
         where = user.where if user else Where()
         source = as_source(np.nan if operand.values is None else operand.values)
-        step = Step(UNWATCHED, source.shape, source.dtype, figures, where)
+        step = Step(UNWATCHED, source.shape, source.dtype, statistics, where)
         if is_input:
             step.name = INPUT
             step.where = where._replace(scope=operand.name)
         if operand.is_number or births.is_mask(operand):
-            birth = self._mask(step)
+            birth = self._new_mask(step)
         else:
-            birth = self._born(step, operand.values, ())
+            birth = self._new_fault(step, operand.values, ())
             # Of an infinity that nobody saw being made, the worst is assumed.
-            birth.is_overflow = bool(figures.inf) and not is_input
+            birth.is_overflow = bool(statistics.inf) and not is_input
             self.steps.append(step)
         self.settle(taint)
         if lacks_nan:
@@ -111,12 +115,12 @@ class Ledger:
         return taint
 
     def settle(self, taint: Taint | None) -> None:
-        """Notes that an array was read by an operation, was overwritten, or is in the outcome."""
+        """Note that an array was read by an operation, was overwritten, or is in the outcome."""
         if taint is not None:
-            self.loose.pop(taint, None)
+            self.unread.pop(taint, None)
 
     def merge(self, written: Taint, rest: Taint | None) -> Taint:
-        """The taint of an array after a part of it was overwritten."""
+        """Return the taint of an array after a part of it was overwritten."""
         rest = rest or Taint()
         merged = Taint(
             earliest([written.nan, rest.nan]),
@@ -127,13 +131,13 @@ class Ledger:
         if rest.inf and not rest.inf.is_mask:  # A mask must not hide a fault.
             merged.inf = rest.inf
         for part in (rest, written):
-            if part in self.loose:
-                self.loose[merged] = self.loose.pop(part)
+            if part in self.unread:
+                self.unread[merged] = self.unread.pop(part)
         return merged
 
     def note_read(self, operand: Operand, reader: Step) -> None:
-        """Notes that values left their library as a number or a text, or were backpropagated."""
-        operand = self._admitted(operand, reader)
+        """Note that values left their library as a number or a text, or were backpropagated."""
+        operand = self._with_known_taint(operand, reader)
         present = operand.present()
         # A whole array may have been printed only to look at it, before its NaN was removed.
         if operand.size == 1 or role_of(reader.operator) is Role.COMPARES:
@@ -144,34 +148,34 @@ class Ledger:
         for birth in faults:
             self.read.setdefault(birth, reader)
 
-    def likely_origin(self, figures: Figures) -> Taint | None:
-        """For values that came by a way that is not followed, as through `.numpy()` or a list."""
-        candidates = [birth for taint in self.loose for birth in taint.non_finite_faults]
+    def likely_origin(self, statistics: ValueRange) -> Taint | None:
+        """Guess the taint of values that came by a way that is not followed, such as a list."""
+        candidates = [birth for taint in self.unread for birth in taint.non_finite_faults]
         for birth in (*self.read, *reversed(candidates)):
-            if figures.nan or birth.step.inf:
+            if statistics.nan or birth.step.inf:
                 # What happened to the values on that way is not known, so neither is their scale.
                 return Taint(nan=birth, inf=birth, scale=0.0)
         return None
 
     def close(self) -> None:
-        """Frees the values of all the births that nothing else refers to."""
-        self.loose.clear()
+        """Free the values of all the births that nothing else refers to."""
+        self.unread.clear()
         self.read.clear()
         self.reduced_masks.clear()
         self._copied = None
 
-    def _admitted(self, operand: Operand, user: Step) -> Operand:
-        is_only_compared = operand.is_number and user.figures.is_finite
-        if operand.figures.is_finite or is_only_compared:
+    def _with_known_taint(self, operand: Operand, user: Step) -> Operand:
+        is_only_compared = operand.is_number and user.statistics.is_finite
+        if operand.statistics.is_finite or is_only_compared:
             return operand
         return operand._replace(taint=self.admit(operand, user))
 
-    def _non_finite(
-        self, step: Step, output: Any, operands: Sequence[Operand], is_cellwise: bool
+    def _taint_of_non_finite(
+        self, step: Step, output: Any, operands: Sequence[Operand], is_elementwise: bool
     ) -> Taint:
-        if step.figures.is_finite:
+        if step.statistics.is_finite:
             return Taint()
-        taint = births.inherited(step, output, operands, is_cellwise)
+        taint = births.inherited(step, output, operands, is_elementwise)
         if taint.inf and taint.inf.is_mask and births.is_reduction(step, operands):
             self.reduced_masks.setdefault(taint.inf, step)
         lacks_nan = step.nan and not taint.nan
@@ -179,16 +183,16 @@ class Ledger:
         if not lacks_nan and not lacks_inf:
             return taint
         if births.is_overflowed_mask(step, operands):
-            birth = self._mask(step)
+            birth = self._new_mask(step)
         else:
-            birth = self._born(step, output, operands)
-            birth.is_cellwise = is_cellwise
-            birth.is_overflow = births.is_overflow(step, output, operands, is_cellwise)
+            birth = self._new_fault(step, output, operands)
+            birth.is_elementwise = is_elementwise
+            birth.is_overflow = births.is_overflow(step, output, operands, is_elementwise)
         if lacks_nan:
             taint.nan = birth
         if lacks_inf:
             taint.inf = birth
-            if any(operand.figures.inf for operand in operands):  # It may not be an overflow.
+            if any(operand.statistics.inf for operand in operands):  # It may not be an overflow.
                 taint.scale = 0.0
         return taint
 
@@ -198,30 +202,32 @@ class Ledger:
         step: Step,
         output: Any,
         operands: Sequence[Operand],
-        is_cellwise: bool,
+        is_elementwise: bool,
         is_extra: bool,
     ) -> None:
-        """Sets `taint.used` if the output has values that are finite but wrong."""
-        can_look = births.can_line_up(step, output, operands, is_cellwise)
+        """Set `taint.used` if the output has values that are finite but wrong."""
+        is_lined_up = births.can_line_up(step, output, operands, is_elementwise)
         causes = []
         positions: Any = np.False_
         earlier = earliest(operand.present().used for operand in operands)
         is_test = is_guard(step, operands) and step.dtype == bool
         if earlier and not is_test:
-            positions = carried_over(step, operands, is_cellwise)
+            positions = carried_over(step, operands, is_elementwise)
             if positions.any():
                 causes.append(earlier)
             else:
-                self._end(earlier, Fate.REMOVED, step)
+                self._note_ending(earlier, FaultFate.REMOVED, step)
         # A by-product, such as the mask of a dropout, need not depend on the operands' values.
-        is_by_product = is_extra and role_of(step.operator) is Role.OTHER
-        for operand in [] if is_by_product else operands:
-            for birth, fate, is_special in _fates(step, operands, operand, can_look):
-                if fate is not Fate.USED:
-                    self._end(birth, fate, step)
+        judged = operands
+        if is_extra and role_of(step.operator) is Role.OTHER:
+            judged = []
+        for operand in judged:
+            for birth, fate, is_special in _fates(step, operands, operand, is_lined_up):
+                if fate is not FaultFate.USED:
+                    self._note_ending(birth, fate, step)
                     continue
                 wrong: Any = np.True_
-                if can_look:
+                if is_lined_up:
                     wrong = is_special(on_host(operand.values)) & np.isfinite(on_host(output))
                 if wrong.any():
                     birth.used_by = birth.used_by or step
@@ -231,17 +237,17 @@ class Ledger:
         if taint.used and not positions.all():
             taint.used_at = np.broadcast_to(positions, step.shape)
 
-    def _end(self, birth: Birth, fate: Fate, step: Step) -> None:
+    def _note_ending(self, birth: Birth, fate: FaultFate, step: Step) -> None:
         earlier = self.endings.get(birth.step)
-        if earlier is None or earlier.fate is not Fate.UNCLEAR:
+        if earlier is None or earlier.fate is not FaultFate.UNCLEAR:
             self.endings[birth.step] = Ending(fate, step)
 
-    def _mask(self, step: Step) -> Birth:
+    def _new_mask(self, step: Step) -> Birth:
         self.masks += 1
-        self.has_positive_masks |= bool(step.figures.posinf)
+        self.has_positive_masks |= bool(step.statistics.posinf)
         return Birth(step, len(self.steps), is_mask=True)
 
-    def _born(self, step: Step, output: Any, operands: Sequence[Operand]) -> Birth:
+    def _new_fault(self, step: Step, output: Any, operands: Sequence[Operand]) -> Birth:
         self.faults.append(step)
         birth = Birth(step, len(self.steps), is_mask=False)
         arrays = [output, *(operand.values for operand in operands)]
@@ -264,20 +270,20 @@ class Ledger:
 
 
 def _fates(
-    step: Step, operands: Sequence[Operand], operand: Operand, can_look: bool
-) -> list[tuple[Birth, Fate, Any]]:
-    """What a step did with one operand's NaN and infinities, each with the test that finds it."""
+    step: Step, operands: Sequence[Operand], operand: Operand, is_lined_up: bool
+) -> list[tuple[Birth, FaultFate, Any]]:
+    """Return what a step did with an operand's NaN and infinities, with a test that finds each."""
     # A division can turn some infinities into zeros while it passes others on.
-    is_partial = can_look and role_of(step.operator) is Role.DIVIDES
+    is_partial = is_lined_up and role_of(step.operator) is Role.DIVIDES
     present = operand.present()
-    fates: list[tuple[Birth, Fate, Any]] = []
-    if present.nan and step.figures.is_finite:
+    fates: list[tuple[Birth, FaultFate, Any]] = []
+    if present.nan and step.statistics.is_finite:
         fates.append((present.nan, fate_of_nan(step, operands), np.isnan))
-    elif present.nan and step.operator in ("sort", "partition", "topk", "top_k"):
+    elif present.nan and step.operator in ("sort", "partition", "topk"):
         # NaN goes to the end, and so moves the other values to other ranks.
-        fates.append((present.nan, Fate.UNCLEAR, np.isnan))
-    if present.inf and not present.inf.is_mask and (step.figures.is_finite or is_partial):
+        fates.append((present.nan, FaultFate.UNCLEAR, np.isnan))
+    if present.inf and not present.inf.is_mask and (step.statistics.is_finite or is_partial):
         fate = fate_of_infinity(step, operands, operand, present.inf)
-        if step.figures.is_finite or fate is Fate.USED:
+        if step.statistics.is_finite or fate is FaultFate.USED:
             fates.append((present.inf, fate, np.isinf))
     return fates

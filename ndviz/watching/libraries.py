@@ -25,24 +25,25 @@ class Watcher(Protocol):
     """Reports one library's operations to a `Record`. It never changes their results."""
 
     def watching(self) -> AbstractContextManager[None]:
-        """The function runs inside this."""
+        """Return the context in which the function runs."""
 
     def owns(self, value: Any) -> bool:
-        """Whether a value is an array of this library."""
+        """Return whether a value is an array of this library."""
 
     def finish(
         self, result: Any, outcome: Sequence[tuple[str, Any]], variables: Mapping[str, Any]
     ) -> None:
-        """Measures its own arrays in the outcome, and those of the variables that it saw change."""
+        """Measure this library's arrays in the outcome, and the variables that it saw change."""
 
 
 def reachable(function: Any, depth: int = _MAX_DEPTH) -> dict[str, Any]:
-    """The variables that a function refers to, and those of the user's functions among them."""
+    """Return the variables that a function refers to, also through the user's other functions."""
     variables = variables_of(function)
     if hasattr(function, "__wrapped__"):  # jax.jit and jax.grad set this.
         variables = reachable(function.__wrapped__, depth) | variables
     owner = variables.get("")
-    if owner is not None and not hasattr(owner, "named_modules"):  # Such as a trainer's model.
+    # A method's object, such as a trainer, may hold the model.
+    if owner is not None and not hasattr(owner, "named_modules"):
         variables = dict(getattr(owner, "__dict__", {})) | variables
     if not depth:
         return variables
@@ -55,7 +56,7 @@ def reachable(function: Any, depth: int = _MAX_DEPTH) -> dict[str, Any]:
 
 
 def libraries_of(values: Iterable[Any]) -> set[str]:
-    """Which of "torch" and "jax" these arrays, modules and functions belong to."""
+    """Return which of "torch" and "jax" these arrays, modules and functions belong to."""
 
     def packages(value: Any) -> Iterator[str]:
         if isinstance(value, ModuleType):
@@ -71,7 +72,7 @@ def libraries_of(values: Iterable[Any]) -> set[str]:
 def watchers_for(
     used: set[str], record: Record, variables: Mapping[str, Any], top: CodeType
 ) -> list[Watcher]:
-    """The watchers of PyTorch and JAX.
+    """Return the watchers of PyTorch and JAX.
 
     A library that is only imported may yet be used, deep in the function. It is watched if it can
     be, but nothing that is wrong with it may stop a function that does not seem to use it.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from types import BuiltinFunctionType, ModuleType
 from typing import Any
@@ -13,17 +13,18 @@ import numpy as np
 from ndviz.core.ndarray import NDArray
 from ndviz.tracing.call import memory_of
 from ndviz.tracing.code import ARITHMETIC, COMPARISONS
+from ndviz.tracing.operators import is_elementwise
 from ndviz.tracing.sites import Place, site_at
 from ndviz.watching.probes import Operation
+from ndviz.watching.roles import operator_name
 
 _OPERATORS = {symbol: ufunc for _, ufunc, symbol in (*ARITHMETIC, *COMPARISONS)}
 _IN_PLACE = {f"{symbol}=": ufunc for _, ufunc, symbol in ARITHMETIC}
 _UNARY = {"UNARY_NEGATIVE": "negative", "UNARY_INVERT": "invert"}
-_CELLWISE = {"where", "clip", "astype", "nan_to_num", "abs", "round", "copy", "isclose"}
 _WRITERS = {"fill", "sort", "partition", "put", "putmask", "place", "copyto", "shuffle"}
 _WRITERS |= {"fill_diagonal", "put_along_axis"}
 _OVERWRITERS = {"fill", "copyto", "setitem"}
-_QUESTIONS = {
+_READ_NO_VALUES = {
     "shape", "ndim", "size", "isscalar", "iscomplexobj", "isrealobj", "result_type", "iterable",
     "shares_memory", "may_share_memory", "can_cast",
 }  # fmt: skip
@@ -39,7 +40,7 @@ class ArrayCall:
     place: Place
     operands: list[Any]
     """The arrays and the numbers whose values it reads."""
-    is_cellwise: bool = False
+    is_elementwise: bool = False
     target: Any = None
     """The array that it writes to."""
     key: Any = None
@@ -50,9 +51,13 @@ class ArrayCall:
     earlier: Any = None
     """A copy of the target, if that is an operand too."""
 
+    @property
+    def operator(self) -> str:
+        return operator_name(self.name, "numpy")
+
 
 def as_numpy(value: Any) -> Any:
-    """The NumPy array or scalar that a value is, or None. It asks the value nothing."""
+    """Return the NumPy array or scalar that a value is, or None. No code of the value's is run."""
     kind = type(value)
     if issubclass(kind, np.ndarray | np.generic):
         return value
@@ -62,12 +67,14 @@ def as_numpy(value: Any) -> Any:
 
 
 def is_foreign_array(value: Any) -> bool:
-    """Whether it does NumPy's arithmetic in its own way, as a DataFrame or a lazy array does."""
+    """Return whether a value does NumPy's arithmetic in its own way, as a DataFrame does."""
     return as_numpy(value) is None and getattr(type(value), "__array_ufunc__", None) is not None
 
 
 def package_of(callee: Any) -> str:
-    owner = getattr(callee, "__self__", None) if isinstance(callee, BuiltinFunctionType) else None
+    owner = None
+    if isinstance(callee, BuiltinFunctionType):
+        owner = getattr(callee, "__self__", None)
     if owner is not None and not isinstance(owner, ModuleType):
         callee = type(owner)
     module = getattr(callee, "__module__", None) or type(callee).__module__
@@ -90,7 +97,9 @@ def read_operator(operation: Operation) -> ArrayCall | None:
     name = _UNARY.get(opname) or _OPERATORS.get(symbol) or _IN_PLACE[symbol]
     if isinstance(args[0], str):
         name = "format"
-    call = ArrayCall(name, place, list(_values_in(args)), is_cellwise=name != "matmul")
+    call = ArrayCall(
+        name, place, list(_values_in(args)), is_elementwise=is_elementwise(name, "numpy")
+    )
     if any(map(is_foreign_array, args)):
         call.has_hidden_operands = True
         call.is_numpy = False
@@ -103,36 +112,47 @@ def read_call(operation: Operation) -> ArrayCall | None:
     place, _, callee, args, kwargs = operation
     name = str(getattr(callee, "__name__", type(callee).__name__))
     package = package_of(callee)
-    owner = getattr(callee, "__self__", None)
     is_python = package in ("builtins", "collections", "_collections", "itertools", "_operator")
-    if name in _QUESTIONS or (is_python and name not in _PYTHON_ARITHMETIC | _PYTHON_READERS):
+    if name in _READ_NO_VALUES or (is_python and name not in _PYTHON_ARITHMETIC | _PYTHON_READERS):
         return None
+    owner = getattr(callee, "__self__", None)
     if as_numpy(owner) is not None:
         args = (owner, *args)
-    given = [*args, *(value for key, value in kwargs.items() if key != "out")]
-    call = ArrayCall(name, place, [], name in _CELLWISE, is_numpy=package in ("numpy", "ndviz"))
+    is_numpy = package in ("numpy", "ndviz")
+    call = ArrayCall(name, place, [], is_elementwise(name, "numpy"), is_numpy=is_numpy)
+    inputs = [*args, *(value for key, value in kwargs.items() if key != "out")]
     call.target = next(_arrays_in([kwargs.get("out")]), None)
     if isinstance(callee, np.ufunc):
-        call.is_cellwise = callee.signature is None
-        given = list(args[: callee.nin])
+        call.is_elementwise = callee.signature is None
+        inputs = list(args[: callee.nin])
         call.target = next(_arrays_in([args[callee.nin :]]), call.target)
     elif isinstance(owner, np.ufunc):
         call.name = f"{owner.__name__}.{name}"
     elif isinstance(callee, type) and issubclass(callee, np.generic):
-        call.name, call.is_cellwise = "astype", True
-    is_writer = name in _WRITERS and (name not in ("sort", "partition") or owner is not None)
-    is_writer = is_writer or (name == "at" and isinstance(owner, np.ufunc))
-    if call.is_numpy and args and (is_writer or kwargs.get("copy") is False):
-        call.target = as_numpy(args[0]) if is_writer or name == "nan_to_num" else call.target
-    if name.endswith("_like") or (name in _OVERWRITERS and call.target is not None):
-        given = given[1:]
-    call.operands = list(_values_in(given))
-    call.has_hidden_operands = not call.is_numpy or any(map(_is_opaque, given))
+        call.name = "astype"
+        call.is_elementwise = True
+    if is_numpy and args and _writes_to_first_argument(name, owner, kwargs):
+        call.target = as_numpy(args[0])
+    ignores_first = name.endswith("_like") or (name in _OVERWRITERS and call.target is not None)
+    if ignores_first:
+        inputs = inputs[1:]
+    call.operands = list(_values_in(inputs))
+    call.has_hidden_operands = not is_numpy or any(map(_is_opaque, inputs))
     return call
 
 
+def _writes_to_first_argument(name: str, owner: Any, kwargs: Mapping[str, Any]) -> bool:
+    if name in ("sort", "partition"):
+        return owner is not None  # The method works in place, but the function makes a copy.
+    if name == "at":
+        return isinstance(owner, np.ufunc)
+    if name == "nan_to_num":
+        return kwargs.get("copy") is False
+    return name in _WRITERS
+
+
 def _values_in(items: Iterable[Any], depth: int = 0) -> Iterator[Any]:
-    """The arrays and the numbers. Of the numbers in a list, only those that are not finite."""
+    """Yield the arrays and the numbers, but of the numbers in a list only the non-finite ones."""
     for item in items:
         if (array := as_numpy(item)) is not None:
             yield array

@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ndviz.watching.positions import Layout, seen_through
+from ndviz.analysis.ranges import ValueRange, value_range
+from ndviz.watching.outcome import is_member
+from ndviz.watching.positions import MemoryLayout, seen_through
 from ndviz.watching.record import Record
-from ndviz.watching.step import Figures, Step, figures_of
+from ndviz.watching.step import Step
 from ndviz.watching.taint import Operand, Taint
 
 _MAX_SCALARS = 4096
@@ -23,18 +25,18 @@ class _Memory:
 
     owner: weakref.ref[Any]
     taint: Taint
-    layout: Layout | None = None
-    """That of the array in which `taint.used_at` counts its positions."""
+    layout: MemoryLayout | None = None
+    """The layout of the array in which `taint.used_at` counts its positions."""
     is_written: bool = False
 
 
-class Lineage:
+class NumpyLineage:
     def __init__(self, record: Record) -> None:
         self._record = record
         self._memories: dict[int, _Memory] = {}
         self._scalars: dict[int, tuple[Any, Taint]] = {}
         self._latest: Taint | None = None
-        """That of the latest faulty array, which a loop may be taking its scalars from."""
+        """The taint of the latest faulty array, which a loop may be taking its scalars from."""
 
     def is_known(self, value: Any) -> bool:
         return self.taint_of(value) is not None or id(value) in self._record.names
@@ -45,32 +47,39 @@ class Lineage:
 
     def taint_of(self, value: Any) -> Taint | None:
         if not isinstance(value, np.ndarray):
-            return self._scalars[id(value)][1] if id(value) in self._scalars else None
+            if id(value) in self._scalars:
+                return self._scalars[id(value)][1]
+            return None
         memory = self._memories.get(id(owner_of(value)))
-        return memory.taint if memory else None
+        if memory:
+            return memory.taint
+        return None
 
     def operand(self, value: Any, user: Step | None, earlier: Any = None) -> Operand:
-        """It is measured afresh. `earlier` is a copy, if the step has overwritten the array."""
+        """Measure a value again. `earlier` is a copy, if the step has overwritten the array."""
         values = value if earlier is None else earlier
-        operand = self.part(value, values, figures_of(values), user)
+        operand = self.part(value, values, value_range(values), user)
         return operand._replace(used_at=self.used_at(value))
 
-    def part(self, value: Any, values: Any, figures: Figures, user: Step | None) -> Operand:
-        """An operand for some `values` that were taken from the array `value`."""
+    def part(self, value: Any, values: Any, statistics: ValueRange, user: Step | None) -> Operand:
+        """Return an operand for some `values` that were taken from the array `value`."""
         ledger = self._record.ledger
         taint = self.taint_of(value)
         name = self._name_of(value)
-        if figures.is_finite:
-            return Operand(values, figures, taint, name)
+        if statistics.is_finite:
+            return Operand(values, statistics, taint, name)
         if taint is None and isinstance(value, np.generic) and not name:
             taint = self._latest
         if taint is None:
-            whole = values if np.shape(values) == np.shape(value) else value
-            is_weight = "." in name
-            taint = ledger.admit(Operand(whole, figures_of(whole), None, name, is_weight), user)
-        taint = ledger.admit(Operand(values, figures, taint), user)
+            if np.shape(values) == np.shape(value):
+                whole = values
+            else:
+                whole = value
+            is_weight = is_member(name)
+            taint = ledger.admit(Operand(whole, value_range(whole), None, name, is_weight), user)
+        taint = ledger.admit(Operand(values, statistics, taint), user)
         self._remember(value, taint)
-        return Operand(values, figures, taint, name)
+        return Operand(values, statistics, taint, name)
 
     def used_at(self, value: Any) -> Any:
         memory = self._memories.get(id(owner_of(value)))
@@ -79,7 +88,7 @@ class Lineage:
         return seen_through(memory.taint.used_at, memory.layout, _layout_of(value))
 
     def add(self, value: Any, taint: Taint, is_whole: bool = True) -> None:
-        """Notes that a step made the array, or wrote to it."""
+        """Note that a step made the array, or wrote to it."""
         earlier = self.taint_of(value)
         if isinstance(value, np.ndarray) and (not is_whole or value.size < owner_of(value).size):
             taint = self._record.ledger.merge(taint, earlier)
@@ -87,15 +96,17 @@ class Lineage:
             self._record.ledger.settle(earlier)
         if memory := self._remember(value, taint):
             memory.is_written = True
-            memory.layout = None if taint.used_at is None else _layout_of(value)
+            memory.layout = None
+            if taint.used_at is not None:
+                memory.layout = _layout_of(value)
 
     def note_iteration(self, array: Any) -> None:
         operand = self.operand(array, None)
-        if not operand.figures.is_finite:
+        if not operand.statistics.is_finite:
             self._latest = operand.taint
 
     def forget(self, array: Any) -> None:
-        """`resize` refuses an array that has a weak reference."""
+        """Drop the weak reference to an array, because `resize` refuses an array that has one."""
         self._memories.pop(id(array), None)
 
     def _remember(self, value: Any, taint: Taint) -> _Memory | None:
@@ -125,18 +136,18 @@ class Lineage:
         return next((record.names[key] for key in keys if key in record.names), "")
 
 
-def _drop(lineage: weakref.ref[Lineage], key: int) -> None:
+def _drop(lineage: weakref.ref[NumpyLineage], key: int) -> None:
     if alive := lineage():
         alive._memories.pop(key, None)
 
 
 def owner_of(value: Any) -> Any:
-    """The array that owns a view's memory."""
+    """Return the array that owns a view's memory."""
     while isinstance(value, np.ndarray) and isinstance(value.base, np.ndarray):
         value = value.base
     return value
 
 
-def _layout_of(array: Any) -> Layout:
+def _layout_of(array: Any) -> MemoryLayout:
     address = array.__array_interface__["data"][0]
-    return Layout(address, array.shape, array.strides, array.itemsize)
+    return MemoryLayout(address, array.shape, array.strides, array.itemsize)

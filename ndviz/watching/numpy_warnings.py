@@ -37,7 +37,7 @@ class FloatWarnings:
         self.settle(is_explained=False)
 
     def settle(self, is_explained: bool) -> None:
-        """Called after an operation, for any warning that came during it."""
+        """Decide about any warning that came during the operation that has just ended."""
         doubts = self._record.doubts
         is_first = not any(doubt.kind == "warning" for doubt in doubts)
         if self._pending and is_first and not is_explained:

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ndviz.analysis.ranges import ValueRange, value_range
 from ndviz.tracing.sites import Place, is_users
 from ndviz.watching import probes
 from ndviz.watching.numpy_calls import (
@@ -25,24 +26,22 @@ from ndviz.watching.numpy_calls import (
     read_call,
     read_operator,
 )
-from ndviz.watching.numpy_lineage import Lineage, owner_of
+from ndviz.watching.numpy_lineage import NumpyLineage, owner_of
 from ndviz.watching.numpy_warnings import FloatWarnings
-from ndviz.watching.operators import Role, role_of
 from ndviz.watching.outcome import is_users_class
 from ndviz.watching.probes import Operation
 from ndviz.watching.record import Record
+from ndviz.watching.roles import Role, role_of
 from ndviz.watching.step import (
-    Figures,
     Step,
     Where,
-    figures_of,
     running_places,
     where_of,
 )
 from ndviz.watching.taint import Operand, Taint, number_operand
 
 _TAKE_CALLBACKS = ("numpy", "scipy", "builtins", "functools", "_functools")
-"""Others may compile a function or send it away, so they must get it without probes."""
+"""Other packages may compile a function or send it away, so they must get it without probes."""
 _CAN_HIDE_A_NAN = (Role.COMPARES, Role.ORDERS, Role.CONVERTS)
 _PYTHON_RESULTS = (bool, int, float, complex, str)
 _READERS = ("print", "tolist")
@@ -51,19 +50,19 @@ _READERS = ("print", "tolist")
 class _Running(NamedTuple):
     call: ArrayCall
     faults: int
-    """How many faults there were before it."""
+    """How many faults there were before the call."""
 
 
 class NumpyWatcher:
     def __init__(self, record: Record, warnings: FloatWarnings, top: CodeType) -> None:
         self._record = record
         self._top = top
-        self._lineage = Lineage(record)
+        self._lineage = NumpyLineage(record)
         self._running: dict[int, _Running] = {}
-        """By the id of the frame."""
+        """The call that each frame is running, by the id of the frame."""
         self._classes: set[type] = set()
         self._packages: set[str] = set()
-        """Those whose functions are followed although they are installed."""
+        """The installed packages whose functions are followed as if they were the user's."""
         self._warnings = warnings
 
     def watching(self) -> AbstractContextManager[None]:
@@ -73,7 +72,7 @@ class NumpyWatcher:
         return as_numpy(value) is not None
 
     def prepare(self, target: Any) -> Any:
-        """The function or the cell's code that the user asked to watch, ready to be run."""
+        """Return the function or the cell's code that the user asked to watch, ready to be run."""
         if isinstance(target, CodeType):
             return probes.probed(target)
         function = getattr(target, "__func__", target)
@@ -90,16 +89,20 @@ class NumpyWatcher:
             self._record.guarded(self._end, running, result)
 
     def note_error(self, error: Exception) -> None:
-        """Finds the operation that raised the function's error, if it was one on arrays."""
+        """Find the operation that raised the function's error, if it was one on arrays."""
         for frame, _ in reversed(list(walk_tb(error.__traceback__))):
-            call = self._running[id(frame)].call if id(frame) in self._running else None
-            arrays = [x for x in call.operands if isinstance(x, np.ndarray)] if call else []
-            if call and arrays:
-                shapes = [(self._record.names.get(id(x), ""), x.shape) for x in arrays]
-                self._record.refuse(error, call.name, call.name, where_of("", [call.place]), shapes)
-                self._record.refused_operands = arrays
-            if call or is_users(frame.f_code.co_filename):
+            if id(frame) in self._running:
+                self._refuse(self._running[id(frame)].call, error)
                 return
+            if is_users(frame.f_code.co_filename):
+                return
+
+    def _refuse(self, call: ArrayCall, error: Exception) -> None:
+        arrays = [x for x in call.operands if isinstance(x, np.ndarray)]
+        if arrays:
+            shapes = [(self._record.names.get(id(x), ""), x.shape) for x in arrays]
+            self._record.refuse(error, call.name, call.operator, where_of("", [call.place]), shapes)
+            self._record.refused_operands = arrays
 
     def finish(
         self, result: Any, outcome: Sequence[tuple[str, Any]], variables: Mapping[str, Any]
@@ -127,10 +130,11 @@ class NumpyWatcher:
             return
         for value in chain(operation.args, operation.kwargs.values()):
             self._follow_class(type(value))
-        if operation.callee is None:
-            call = None if operation.opname.startswith("CALL") else read_operator(operation)
-        else:
+        call = None
+        if operation.callee is not None:
             call = self._read_call(operation)
+        elif not operation.opname.startswith("CALL"):
+            call = read_operator(operation)
         if call is None:
             return
         if call.target is not None and any(x is call.target for x in call.operands):
@@ -147,7 +151,7 @@ class NumpyWatcher:
         return read_call(operation)
 
     def _follow(self, callee: Any) -> bool:
-        """Adds probes to whatever the user wrote of a callee. Says whether there was any."""
+        """Add probes to whatever the user wrote of a callee. Return whether there was any."""
         kind = type(callee)
         if kind is FunctionType:
             is_own = is_users(callee.__code__.co_filename) or package_of(callee) in self._packages
@@ -165,7 +169,7 @@ class NumpyWatcher:
         return is_users_class(owner)
 
     def _follow_class(self, kind: type) -> None:
-        """Python calls operators, properties and `super()`'s methods out of a probe's sight."""
+        """Add probes to all of a class, since no probe sees calls of operators or properties."""
         if kind in self._classes:
             return
         self._classes.add(kind)
@@ -195,16 +199,20 @@ class NumpyWatcher:
         elif type(result) in _PYTHON_RESULTS or call.name in _READERS:
             self._add_read(call)
         else:
-            is_several = isinstance(result, tuple | list)
-            for position, value in enumerate(map(as_numpy, result if is_several else [result])):
+            if isinstance(result, tuple | list):
+                results = result
+            else:
+                results = [result]
+            for position, value in enumerate(map(as_numpy, results)):
                 if value is not None:
                     self._add_result(running, value, is_extra=position > 0)
-        has_made_one = any(not step.figures.is_finite for step in steps[count:])
+        has_made_one = any(not step.statistics.is_finite for step in steps[count:])
         was_given_one = len(steps) > count and self._has_faulty_operand(call)
         self._warnings.settle(is_explained=has_made_one or was_given_one)
 
     def _add_result(self, running: _Running, value: Any, is_extra: bool) -> None:
-        call, lineage = running.call, self._lineage
+        call = running.call
+        lineage = self._lineage
         owner = owner_of(value)
         is_view = isinstance(value, np.ndarray) and any(owner is owner_of(x) for x in call.operands)
         if not is_view and lineage.is_known(value):
@@ -221,25 +229,28 @@ class NumpyWatcher:
     def _add_write(self, running: _Running) -> None:
         call = running.call
         is_part = call.name == "setitem"
-        written = np.asarray(call.target)[call.key] if is_part else call.target
+        if is_part:
+            written = np.asarray(call.target)[call.key]
+        else:
+            written = call.target
         if as_numpy(written) is None:
             return  # An array of objects may hold anything.
         step = self._step(call, written)
-        if is_part and step.figures.is_finite and not self._has_faulty_operand(call):
+        if is_part and step.statistics.is_finite and not self._has_faulty_operand(call):
             taint = Taint()  # A loop that fills an array would drown the other steps.
         else:
             taint = self._taint(running, step, written)
         self._lineage.add(call.target, taint, is_whole=not is_part)
 
     def _add_read(self, call: ArrayCall) -> None:
-        """For a call that makes a Python value, or prints."""
+        """Record a call that prints its operands or turns them into a Python value."""
         ledger = self._record.ledger
-        role = role_of(call.name)
+        role = role_of(call.operator)
         for value in call.operands:
             if not self.owns(value) or not (role is Role.COMPARES or self._is_faulty(value)):
                 continue
             reader = Step(call.name, (), np.dtype(bool), where=self._where(call.place))
-            reader.operator = call.name
+            reader.operator = call.operator
             operand = self._lineage.operand(value, reader)
             if role is Role.GUARDS:
                 ledger.record(reader, None, [operand])
@@ -247,31 +258,36 @@ class NumpyWatcher:
                 ledger.note_read(operand, reader)
 
     def _taint(self, running: _Running, step: Step, output: Any, is_extra: bool = False) -> Taint:
-        call, ledger = running.call, self._record.ledger
-        is_finite = step.figures.is_finite
-        can_hide = role_of(call.name) in _CAN_HIDE_A_NAN and step.dtype.kind in "biu"
+        call = running.call
+        ledger = self._record.ledger
+        is_finite = step.statistics.is_finite
+        can_hide = role_of(call.operator) in _CAN_HIDE_A_NAN and step.dtype.kind in "biu"
         if is_finite and not can_hide and not self._has_faulty_operand(call):
             ledger.steps.append(step)
             return Taint()
         operands = self._operands(call, step, output)
-        is_unexplained = not is_finite and all(one.figures.is_finite for one in operands)
+        is_unexplained = not is_finite and all(one.statistics.is_finite for one in operands)
         was_born_inside = len(ledger.faults) > running.faults
         # A callback of the user's may have made the NaN during the call. And another library's
         # object, such as a DataFrame, may hold one that was made earlier.
         may_be_hidden = call.has_hidden_operands and (was_born_inside or not call.is_numpy)
-        if is_unexplained and may_be_hidden and (origin := ledger.likely_origin(step.figures)):
-            operands.append(Operand(output, step.figures, origin))
-        return ledger.record(step, output, operands, call.is_cellwise, is_extra)
+        if is_unexplained and may_be_hidden:
+            origin = ledger.likely_origin(step.statistics)
+            if origin:
+                operands.append(Operand(output, step.statistics, origin))
+        return ledger.record(step, output, operands, call.is_elementwise, is_extra)
 
     def _operands(self, call: ArrayCall, step: Step, output: Any) -> list[Operand]:
-        lineage, operands = self._lineage, []
+        lineage = self._lineage
+        operands = []
         for value in call.operands:
             if not self.owns(value):
                 operands.append(number_operand(value))
             elif call.name == "getitem" and not operands:
                 # To measure all of the array would make a loop over its elements quadratic.
-                taken = lineage.part(value, output, step.figures, step)
-                if (positions := lineage.used_at(value)) is not None:
+                taken = lineage.part(value, output, step.statistics, step)
+                positions = lineage.used_at(value)
+                if positions is not None:
                     taken = taken._replace(used_at=np.asarray(positions[call.key]))
                 operands.append(taken)
             else:
@@ -289,9 +305,12 @@ class NumpyWatcher:
         return any(map(self._is_faulty, call.operands))
 
     def _step(self, call: ArrayCall, value: Any) -> Step:
-        figures = Figures() if value.dtype.hasobject else figures_of(value)
+        if value.dtype.hasobject:
+            statistics = ValueRange()
+        else:
+            statistics = value_range(value)
         where = self._where(call.place)
-        return Step(call.name, value.shape, value.dtype, figures, where, operator=call.name)
+        return Step(call.name, value.shape, value.dtype, statistics, where, operator=call.operator)
 
     def _where(self, place: Place) -> Where:
         return where_of("", chain([place], running_places(self._top)))

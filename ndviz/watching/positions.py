@@ -18,11 +18,11 @@ from ndviz.sources.source import HostArray
 from ndviz.watching.step import Step
 from ndviz.watching.taint import Operand, on_host
 
-_PRODUCTS = {"mul", "multiply", "and", "bitwise_and", "logical_and"}
-_UNIONS = {"or", "bitwise_or", "logical_or"}
+_PRODUCTS = {"multiply", "bitwise_and", "logical_and"}
+_UNIONS = {"bitwise_or", "logical_or"}
 
 
-class Layout(NamedTuple):
+class MemoryLayout(NamedTuple):
     """Where an array lies in its memory. The offset and the strides count bytes."""
 
     offset: int
@@ -34,13 +34,15 @@ class Layout(NamedTuple):
     def extent(self) -> tuple[int, int]:
         """The offsets of its lowest and its highest element."""
         axes = zip(self.shape, self.strides, strict=True)
-        reaches = [(size - 1) * stride for size, stride in axes]
-        lowest = self.offset + sum(reach for reach in reaches if reach < 0)
-        return lowest, self.offset + sum(reach for reach in reaches if reach > 0)
+        spans = [(size - 1) * stride for size, stride in axes]
+        lowest = self.offset + sum(span for span in spans if span < 0)
+        return lowest, self.offset + sum(span for span in spans if span > 0)
 
 
-def seen_through(positions: HostArray | None, array: Layout, view: Layout) -> HostArray | None:
-    """Positions in an array, as positions in a view of the same memory."""
+def seen_through(
+    positions: HostArray | None, array: MemoryLayout, view: MemoryLayout
+) -> HostArray | None:
+    """Turn a mask over an array into a mask over a view of the same memory."""
     if positions is None or view == array:
         return positions
     size = array.itemsize
@@ -51,7 +53,7 @@ def seen_through(positions: HostArray | None, array: Layout, view: Layout) -> Ho
     end = max(array.extent[1], view.extent[1])
     memory = np.zeros((end - start) // size + 1, bool)
 
-    def laid_over(layout: Layout) -> HostArray:
+    def laid_over(layout: MemoryLayout) -> HostArray:
         strides = [stride // size for stride in layout.strides]
         return as_strided(memory[(layout.offset - start) // size :], layout.shape, strides)
 
@@ -59,8 +61,8 @@ def seen_through(positions: HostArray | None, array: Layout, view: Layout) -> Ho
     return laid_over(view).copy()
 
 
-def carried_over(step: Step, operands: Sequence[Operand], is_cellwise: bool) -> Any:
-    """Which elements of a step's result come from wrong ones. A lone True stands for all."""
+def carried_over(step: Step, operands: Sequence[Operand], is_elementwise: bool) -> Any:
+    """Return which elements of a step's result come from wrong ones. One True stands for all."""
     if any(operand.values is None for operand in operands):
         return np.True_
     wrong = [_wrong_in(operand) for operand in operands]
@@ -68,7 +70,7 @@ def carried_over(step: Step, operands: Sequence[Operand], is_cellwise: bool) -> 
         return wrong[0]  # The NumPy watcher gives only the part that was taken.
     if step.operator == "index" and _is_masking(operands) and not wrong[1].any():
         return wrong[0][on_host(operands[1].values)]
-    if not is_cellwise or not all(broadcasts(one.shape, step.shape) for one in wrong):
+    if not is_elementwise or not all(broadcasts(one.shape, step.shape) for one in wrong):
         return np.True_
     if step.operator in ("where", "select_n", "masked_fill") and len(operands) == 3:
         condition, if_true, if_false = _BRANCHES[step.operator]
@@ -100,7 +102,7 @@ def _wrong_in(operand: Operand) -> HostArray:
 
 
 def _is_masking(operands: Sequence[Operand]) -> bool:
-    """Whether they are an array and a mask of its leading axes."""
+    """Return whether the operands are an array and a mask of its leading axes."""
     if len(operands) != 2:
         return False
     mask = on_host(operands[1].values)

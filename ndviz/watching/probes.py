@@ -35,9 +35,9 @@ _OPERAND_COUNTS = {
     "GET_ITER": 1, "UNPACK_SEQUENCE": 1,
 }  # fmt: skip
 ITERATIONS = ("GET_ITER", "UNPACK_SEQUENCE")
-"""These are only announced. No probe follows them."""
+"""The listener is only told that these begin. No probe follows them."""
 RESIZE = "RESIZE"
-"""Announces the owner of a `resize`, which refuses an array that a bound method refers to."""
+"""This announces a `resize`, which refuses an array that a bound method refers to."""
 _STORES = ("STORE_SUBSCR", "STORE_SLICE")
 _CALLS = ("CALL", "CALL_KW", "CALL_FUNCTION_EX")
 _BEGIN_A_CALL = ("KW_NAMES", "PRECALL")
@@ -76,7 +76,7 @@ _replaced: WeakKeyDictionary[FunctionType, CodeType] = WeakKeyDictionary()
 
 @contextmanager
 def listening(listener: Listener) -> Iterator[None]:
-    """Gives this thread's operations to the listener."""
+    """Give this thread's operations to the listener."""
     global _runs
     outer = _thread.listener
     _thread.listener = listener
@@ -94,7 +94,7 @@ def listening(listener: Listener) -> Iterator[None]:
 
 
 def add_probes(function: FunctionType) -> None:
-    """Until the run ends. Another thread that calls the function meanwhile notices nothing."""
+    """Add probes until the run ends. Another thread that calls the function notices nothing."""
     with _lock:
         if function not in _replaced:
             code = function.__code__
@@ -115,16 +115,20 @@ class _Before:
             _tell(listener.before, id(sys._getframe(1)), self._operation(stack))
 
     def _operation(self, stack: tuple[Any, ...]) -> Operation:
-        callee, args, kwargs = None, stack, {}
+        callee = None
+        args = stack
+        kwargs = {}
         keywords = self.keywords
         if self.opname == "CALL_FUNCTION_EX":
             callee, given, *named = stack
             args = tuple(given) if type(given) in (tuple, list) else ()  # Never use up an iterator.
             kwargs = dict(*named)
         elif self.opname in _CALLS:
-            callee, args = stack[0], stack[1:]
+            callee = stack[0]
+            args = stack[1:]
             if self.opname == "CALL_KW":
-                args, keywords = args[:-1], args[-1]
+                keywords = args[-1]
+                args = args[:-1]
             if keywords:
                 kwargs = dict(zip(keywords, args[-len(keywords) :], strict=True))
                 args = args[: -len(keywords)]
@@ -157,7 +161,8 @@ def _tell(method: Callable[[int, Any], None], frame: int, news: Any) -> None:
 
 
 def probed(code: CodeType) -> CodeType:
-    return _probed(code, code.co_filename, code.co_qualname)  # Code objects compare without these.
+    # The names are part of the cache's key, because code objects compare equal without them.
+    return _probed(code, code.co_filename, code.co_qualname)
 
 
 @lru_cache(maxsize=1024)
@@ -216,7 +221,7 @@ def _with_probes(
 
 
 def _depths(instruction: Instr, previous: Any) -> list[int]:
-    """Where the operands lie on the stack, in order. The top is 1.
+    """Return where the operands lie on the stack, in order. The top is 1.
 
     Under a call's arguments are two slots, for the function and its `self`. The arguments of
     `f(*args, **kwargs)` are one sequence and one dict.
@@ -240,7 +245,7 @@ def _depths(instruction: Instr, previous: Any) -> list[int]:
 
 
 def _probe(receiver: object, depths: Sequence[int], at: Instr) -> list[Instr]:
-    """Instructions that hand copies from the stack to the receiver, and leave it as it was."""
+    """Return instructions that hand copies from the stack to the receiver, and change nothing."""
     steps: list[tuple[Any, ...]] = [("COPY", depth + copied) for copied, depth in enumerate(depths)]
     steps.append(("BUILD_TUPLE", len(depths)))
     steps.append(("LOAD_CONST", receiver))

@@ -10,11 +10,12 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from ndviz.analysis.quantities import overall_quantity
+from ndviz.analysis.ranges import value_range
 from ndviz.analysis.scan import Scan, scan_array, thinned
 from ndviz.analysis.statistics import Statistics, compute_statistics
 from ndviz.sources.adapters import as_source
 from ndviz.watching.ledger import Ledger
-from ndviz.watching.step import UNWATCHED, Step, Where, figures_of
+from ndviz.watching.step import UNWATCHED, Step, Where
 from ndviz.watching.taint import Birth, Operand, Taint
 
 T = TypeVar("T")
@@ -29,7 +30,7 @@ class Refusal(NamedTuple):
     error: Exception
     step: Step
     shapes: list[tuple[str, tuple[int, ...]]]
-    """Those of its operands, with their names."""
+    """The name and the shape of each of its operands."""
 
 
 class Doubt(NamedTuple):
@@ -49,7 +50,7 @@ class Doubt(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Output:
-    """One call of a module. One that was let go has a scan instead, unless it was on a device."""
+    """One call of a module. If its array was not kept, it has a scan, unless it was on a device."""
 
     kind: str
     shape: tuple[int, ...]
@@ -61,15 +62,15 @@ class Output:
 @dataclass(slots=True, eq=False)
 class Record:
     keep: int
-    """The bytes that may yet be held."""
+    """How many more bytes may be kept."""
     names: Mapping[int, str]
     """What the user calls the arguments and the variables, by id."""
     ledger: Ledger = field(default_factory=Ledger)
     outputs: dict[str, Output] = field(default_factory=dict)
     gradients: dict[str, Any] = field(default_factory=dict)
-    """By path. One that did not fit into `keep` is None."""
+    """The gradients by path. One that did not fit into `keep` is None."""
     gradient_statistics: dict[str, Statistics] = field(default_factory=dict)
-    """Of those that were let go. The others are measured when they are drawn."""
+    """The statistics of the gradients that were not kept. The others are measured when drawn."""
     outcome: list[tuple[str, Taint]] = field(default_factory=list)
     """Each array of the "result", each "gradient", each changed "weight", each tensor of an
     optimiser's "state", and the arrays at an "error"."""
@@ -82,7 +83,7 @@ class Record:
     scaled_losses: set[Step] = field(default_factory=set)
     """The steps in which a GradScaler multiplied a loss."""
     scaler_checked: bool = False
-    """Whether it looked for infinities in the gradients, and so skipped a step that has any."""
+    """Whether the scaler checked the gradients, and so skipped the update if any was infinite."""
     scaler_overflow: Step | None = None
     refused: Refusal | None = None
     refused_operands: list[Any] = field(default_factory=list)
@@ -100,7 +101,7 @@ class Record:
     _calls: Counter[str] = field(default_factory=Counter)
 
     def guarded(self, function: Callable[..., T], *args: Any) -> T | None:
-        """Does a watcher's own work, whose errors must not pass through the user's code."""
+        """Run a watcher's own work, whose errors must not pass through the user's code."""
         if self.failure is not None:
             return None
         try:
@@ -122,30 +123,34 @@ class Record:
         self.refused = Refusal(error, step, list(shapes))
 
     def add_outcome(self, kind: str, operand: Operand) -> None:
-        """`operand` has figures that were measured after the run."""
+        """Add an array to the outcome. Its statistics must have been measured after the run."""
         taint = self.ledger.admit(operand)
         self.ledger.settle(taint)
         self.outcome.append((kind, operand._replace(taint=taint).present()))
 
     def add_stray_outcome(self, kind: str, value: Any) -> None:
-        """For a number or an array that no watcher saw being made, as by `.item()` or pandas."""
+        """Add a number or an array that no watcher saw being made, as by `.item()` or pandas."""
         source = as_source(value)
         if source.absent or source.lazy:  # To read a lazy array would start a computation.
-            self.unread_outcome += kind != "error"
+            if kind != "error":
+                self.unread_outcome += 1
             return
-        name = "" if id(value) in self.finite_at_start else self.names.get(id(value), "")
-        operand = Operand(source, figures_of(source), name=name)
-        if not operand.figures.is_finite and not name:
-            origin = self.ledger.likely_origin(operand.figures)
+        if id(value) in self.finite_at_start:
+            name = ""
+        else:
+            name = self.names.get(id(value), "")
+        operand = Operand(source, value_range(source), name=name)
+        if not operand.statistics.is_finite and not name:
+            origin = self.ledger.likely_origin(operand.statistics)
             if origin is None and kind == "error":
                 return  # Nothing says that the error is about it.
-            if origin is None and source.size == operand.figures.inf == 1:
+            if origin is None and source.size == operand.statistics.inf == 1:
                 # It may be meant, as in `best = math.inf`.
                 self.doubts.append(Doubt("number", Step(UNWATCHED, (), source.dtype)))
             operand = operand._replace(taint=origin)
         self.add_outcome(kind, operand)
 
-    def let_gradient_go(self, path: str, gradient: Any) -> None:
+    def drop_gradient(self, path: str, gradient: Any) -> None:
         self.gradients[path] = None
         self.gradient_statistics[path] = compute_statistics(as_source(gradient))
 
@@ -165,7 +170,7 @@ class Record:
         return False
 
     def add_output(self, path: str, output: Output, size: int, may_wait: bool) -> None:
-        """`size` is the bytes that holding its array costs. A module's second call is "path#2"."""
+        """Add a module's output, whose array costs `size` bytes to keep."""
         path = path or ROOT
         self._calls[path] += 1
         if not self.may_keep(size):
@@ -176,7 +181,11 @@ class Record:
 
 
 def output_key(path: str, call: int) -> str:
-    return (path or ROOT) if call == 1 else f"{path or ROOT}#{call}"
+    """Return the key of a module's output. That of its second call is "path#2"."""
+    path = path or ROOT
+    if call == 1:
+        return path
+    return f"{path}#{call}"
 
 
 def thin_scan(array: Any) -> Scan:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ndviz.analysis.ranges import value_range
 from ndviz.tracing.internal import InternalError
 from ndviz.tracing.outcome import led_to, outcome_of
 from ndviz.watching.blame import blame
@@ -19,7 +20,6 @@ from ndviz.watching.numpy_warnings import FloatWarnings
 from ndviz.watching.numpy_watcher import NumpyWatcher
 from ndviz.watching.outcome import arrays_in_variables, values_in_result
 from ndviz.watching.record import Record
-from ndviz.watching.step import figures_of
 
 # Arguments beyond these may be a whole data set, of which the function reads only a little.
 _MAX_CHECKED_BYTES = 2**26
@@ -32,7 +32,7 @@ def watched(
     variables: Callable[[], Mapping[str, Any]],
     keep: int,
 ) -> tuple[Any, Exception | None, Record]:
-    """Gives the function's result, its error and the record of the run.
+    """Return the function's result, its error and the record of the run.
 
     `call` runs the user's function or code, after passing it through the function that it is given.
     `variables` gives what that code refers to. It is asked before and after the run.
@@ -44,8 +44,9 @@ def watched(
     used = libraries_of([*known.values(), *arrays.values()])
     watchers = watchers_for(used, record, known, watched.__code__)
     warnings = FloatWarnings(record, watched.__code__)
-    numpy = None if used else NumpyWatcher(record, warnings, watched.__code__)
-    if numpy:
+    numpy = None
+    if not used:
+        numpy = NumpyWatcher(record, warnings, watched.__code__)
         watchers.append(numpy)
     finite = record.guarded(_finite_arguments, arguments) or []
     record.finite_at_start = set(map(id, finite))
@@ -57,7 +58,9 @@ def watched(
         stack.enter_context(warnings.caught())
         for watcher in watchers:
             record.guarded(stack.enter_context, watcher.watching())
-        result, error = outcome_of(call, [prepare]) if not record.failure else (None, None)
+        result = error = None
+        if not record.failure:
+            result, error = outcome_of(call, [prepare])
     if numpy and error:
         record.guarded(numpy.note_error, error)
     stored = arrays_in_variables({**variables(), **arguments})
@@ -72,14 +75,14 @@ def watched(
 
 
 def _finite_arguments(arguments: Mapping[str, Any]) -> list[Any]:
-    """The arrays in which a NaN must later be one that was made during the run."""
+    """Return the arguments that are finite now, so that any later NaN in them is from this run."""
     trees = {name: x for name, x in arguments.items() if not hasattr(x, "named_parameters")}
     finite = []
     for x in islice(arrays_in_variables(trees).values(), _MAX_CHECKED_ARRAYS):
         is_ordinary_tensor = type(x).__name__ == "Tensor" and x.is_cpu and not x.is_nested
         if is_ordinary_tensor or isinstance(x, np.ndarray):
             is_small = np.prod(x.shape) * x.itemsize <= _MAX_CHECKED_BYTES
-            if is_small and figures_of(x).is_finite:
+            if is_small and value_range(x).is_finite:
                 finite.append(x)
     return finite
 
@@ -99,7 +102,7 @@ def _measure_outcome(
         outcome = [("error", x) for x in _values_at(error, record)]
     given = {id(x) for _, x in outcome}
     for x in finite_arguments:
-        if id(x) not in given and not figures_of(x).is_finite:
+        if id(x) not in given and not value_range(x).is_finite:
             outcome.append(("weight", x))
     for watcher in watchers:
         watcher.finish(result, outcome, variables)
@@ -109,8 +112,9 @@ def _measure_outcome(
 
 
 def _values_at(error: Exception, record: Record) -> list[Any]:
-    """The arrays that an operation refused, or else those that a failed check may have seen."""
-    refused, record.refused_operands = record.refused_operands, []
+    """Return the arrays that an operation refused, or else those that a failed check saw."""
+    refused = record.refused_operands
+    record.refused_operands = []
     if record.refused and led_to(record.refused.error, error):
         return refused
     note_refusal(record, error)

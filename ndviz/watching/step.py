@@ -1,4 +1,4 @@
-"""One operation of a watched run: where it was asked for, and a few figures of what it gave."""
+"""One operation of a watched run: where it was called, and a few statistics of its result."""
 
 from __future__ import annotations
 
@@ -8,8 +8,6 @@ import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
-from math import isfinite, isnan
-from math import nan as NAN
 from pathlib import PurePath
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
@@ -17,8 +15,7 @@ from typing import Any, NamedTuple
 import ml_dtypes
 import numpy as np
 
-from ndviz.analysis.quantities import overall_quantity
-from ndviz.analysis.statistics import compute_statistics
+from ndviz.analysis.ranges import ValueRange
 from ndviz.sources.adapters import as_source
 from ndviz.sources.source import HostArray
 from ndviz.tracing.sites import Place, Site, is_packaged, is_users, site_at, span_of
@@ -27,55 +24,15 @@ INPUT = "input"
 """The name of the step for an argument or a weight that has a NaN or an infinity."""
 UNWATCHED = "unwatched"
 """The name of the step for a NaN or an infinity that no watched operation made."""
+RAISE = "raise"
+"""The name of the step for an error that no operation raised."""
 
-_USUAL_FILL = -1e9
 _FRAMEWORKS = {"torch", "jax", "jaxlib", "flax", "numpy", "einops", "opt_einsum", "ndviz"}
-
-
-class Figures(NamedTuple):
-    """The extremes are of the finite values, and NaN if there are none."""
-
-    min: float = NAN
-    max: float = NAN
-    nan: int = 0
-    posinf: int = 0
-    neginf: int = 0
-
-    @property
-    def inf(self) -> int:
-        return self.posinf + self.neginf
-
-    @property
-    def is_finite(self) -> bool:
-        return not (self.nan or self.posinf or self.neginf)
-
-
-def figures_of(array: Any) -> Figures:
-    """For complex numbers, the extremes are those of the magnitude."""
-    if isinstance(array, float):
-        return _figures_of_number(float(array))
-    source = as_source(array)
-    if source.absent or source.dtype.kind in "OSUTMm" or source.dtype.names:
-        return Figures()
-    found = compute_statistics(overall_quantity(source.dtype).of(source))
-    low, high = (NAN if end is None else float(end) for end in (found.min, found.max))
-    return Figures(low, high, found.nan, found.posinf, found.neginf)
-
-
-def _figures_of_number(number: float) -> Figures:
-    if isfinite(number):
-        return Figures(number, number)
-    return Figures(nan=int(isnan(number)), posinf=int(number > 0), neginf=int(number < 0))
 
 
 @cache
 def largest_of(dtype: np.dtype[Any]) -> float:
     return float(ml_dtypes.finfo(dtype).max)
-
-
-def is_mask_fill(value: float, dtype: np.dtype[Any]) -> bool:
-    """Whether a value is what masks use in place of -inf: the lowest of its type, or -1e9."""
-    return value < -0.99 * largest_of(dtype) or abs(value / _USUAL_FILL - 1) < 1e-3
 
 
 def host_copy(array: Any) -> HostArray:
@@ -87,7 +44,7 @@ class Where(NamedTuple):
     place: Place | None = None
     """The innermost call outside the framework, which may be in a library of models."""
     users: Place | None = None
-    """The innermost one in the user's own code."""
+    """The innermost call in the user's own code."""
     call: int = 1
     """Which call of the module that is the scope, counted from 1."""
     is_in_hook: bool = False
@@ -95,7 +52,7 @@ class Where(NamedTuple):
 
 
 def running_frames(top: CodeType) -> Iterator[FrameType]:
-    """Innermost first, up to the call of `top`. To hold that frame would pin its arrays."""
+    """Yield the frames from the innermost to the call of `top`, which would pin its arrays."""
     frame: FrameType | None = sys._getframe(1).f_back
     while frame is not None and frame.f_code is not top:
         yield frame
@@ -107,7 +64,7 @@ def running_places(top: CodeType) -> Iterator[Place]:
 
 
 def running_where(scope: str, top: CodeType) -> Where:
-    """`where_of` the running calls. This runs for each operator, so it makes no generator."""
+    """Return `where_of` the running calls. This runs for each operator, so it uses no generator."""
     first = None
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and (code := frame.f_code) is not top:
@@ -121,13 +78,15 @@ def running_where(scope: str, top: CodeType) -> Where:
 
 
 def where_of(scope: str, places: Iterable[Place]) -> Where:
-    """`places` are the running calls, innermost first."""
-    first = None
+    """Find the model's line and the user's line among the running calls, innermost first."""
+    in_model = None
     for place in places:
-        if is_users(place[0].co_filename):
-            return Where(scope, first or place, place)
-        first = first or (place if _is_model(place[0].co_filename) else None)
-    return Where(scope, first)
+        code, _ = place
+        if is_users(code.co_filename):
+            return Where(scope, in_model or place, place)
+        if in_model is None and _is_model(code.co_filename):
+            in_model = place
+    return Where(scope, in_model)
 
 
 @cache
@@ -137,27 +96,44 @@ def _is_model(filename: str) -> bool:
 
 @dataclass(slots=True, eq=False, repr=False)
 class Step:
-    """`min` and `max` are of the finite values. `nan` and `inf` are counts.
+    """One operation of a watched run. `Run.steps` holds these.
 
-    A step of the backward pass has the name, the `scope` and the `line` of its forward operation.
-    Only the culprit has its `inputs` and its `output`, as NumPy arrays.
+    Attributes
+    ----------
+    name : str
+        The operation. A step of the backward pass has the name, the `scope` and the `line` of its
+        forward operation.
+    shape, dtype
+        Those of its result.
+    min, max : float
+        The extremes of the result's finite values.
+    nan, inf : int
+        How many values of the result are NaN, and how many are infinite.
+    scope : str
+        The path of the module that it ran in.
+    line : str
+        The code that called it.
+    backward : bool
+        Whether it belongs to the backward pass.
+    inputs, output : numpy.ndarray
+        Its operands and its result. Only the culprit has these.
     """
 
     name: str
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
-    figures: Figures = field(default_factory=Figures)
+    statistics: ValueRange = field(default_factory=ValueRange)
     where: Where = field(default_factory=Where)
     backward: bool = False
     operator: str = ""
-    """What was computed, as a backward pass of `sqrt` computes a `div`."""
+    """What was computed, by its `operator_name`. The backward pass of `sqrt` computes a divide."""
     inputs: tuple[HostArray, ...] = ()
     output: HostArray | None = None
 
-    min = property(lambda self: self.figures.min)
-    max = property(lambda self: self.figures.max)
-    nan = property(lambda self: self.figures.nan)
-    inf = property(lambda self: self.figures.inf)
+    min = property(lambda self: self.statistics.min)
+    max = property(lambda self: self.statistics.max)
+    nan = property(lambda self: self.statistics.nan)
+    inf = property(lambda self: self.statistics.inf)
 
     @property
     def scope(self) -> str:
@@ -178,8 +154,11 @@ class Step:
         return self.name
 
     def __repr__(self) -> str:
+        title = self.title
+        if self.scope:
+            title += f" in {self.scope}"
         facts = filter(None, (f"{self.dtype} {self.shape}", specials_text(self.nan, self.inf)))
-        return f"<{self.title}{self.scope and ' in '}{self.scope}: {', '.join(facts)}>"
+        return f"<{title}: {', '.join(facts)}>"
 
 
 def specials_text(nan: int, inf: int) -> str:

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ndviz.analysis.ranges import ValueRange, value_range
 from ndviz.sources.adapters import as_source
 from ndviz.sources.source import HostArray
-from ndviz.watching.step import Figures, Step, figures_of
+from ndviz.watching.step import Step
 
 
 @dataclass(slots=True, weakref_slot=True, eq=False)
@@ -26,16 +27,16 @@ class Birth:
     is_mask: bool
     """Whether it is an infinity that was written on purpose."""
     operands: tuple[HostArray, ...] = ()
-    """Numbers too, as arrays of no axes."""
+    """The step's operands. A number is stored as an array with no axes."""
     output: HostArray | None = None
-    is_cellwise: bool = False
+    is_elementwise: bool = False
     is_overflow: bool = False
     """Whether it is an infinity in place of a finite value. That of `log(0)` is exact."""
     became_nan: Step | None = None
     used_by: Step | None = None
     """The first step that computed wrong but finite values from it."""
-    open_up: Callable[[], Birth | None] | None = None
-    """Runs a fused operation again as its parts."""
+    decompose: Callable[[], Birth | None] | None = None
+    """This runs a fused operation again in its parts, and gives the birth among those."""
     inside: Birth | None = None
 
 
@@ -46,11 +47,11 @@ class Taint:
     nan: Birth | None = None
     inf: Birth | None = None
     scale: float = 1.0
-    """What an overflow was multiplied by since its birth, at least. 0 if that is not known."""
+    """A lower bound on what an overflow was multiplied by since its birth, or 0 if unknown."""
     used: Birth | None = None
     """The birth behind values that are finite but wrong, such as the `argmax` of a NaN."""
     used_at: HostArray | None = None
-    """Which elements those are. None stands for all of them."""
+    """Which elements are wrong. None stands for all of them."""
 
     @property
     def non_finite_faults(self) -> list[Birth]:
@@ -58,15 +59,17 @@ class Taint:
 
     @property
     def faults(self) -> list[Birth]:
-        return self.non_finite_faults + ([self.used] if self.used else [])
+        if self.used:
+            return [*self.non_finite_faults, self.used]
+        return self.non_finite_faults
 
 
 class Operand(NamedTuple):
     values: Any
     """An array of any library, or a number. None if it has been let go."""
-    figures: Figures = Figures()
+    statistics: ValueRange = ValueRange()
     taint: Taint | None = None
-    """None for what no step made: an argument, a weight, or a number in the call."""
+    """This is None for what no step made: an argument, a weight, or a number in the call."""
     name: str = ""
     is_weight: bool = False
     used_at: HostArray | None = None
@@ -81,12 +84,12 @@ class Operand(NamedTuple):
         return prod(getattr(self.values, "shape", ()))
 
     def present(self) -> Taint:
-        """The births of only those kinds of value that this view of the array has."""
+        """Return the births of only those kinds of value that this view of the array has."""
         taint = self.taint or Taint()
         has_wrong_values = self.used_at is None or self.used_at.any()
         return Taint(
-            taint.nan if self.figures.nan else None,
-            taint.inf if self.figures.inf else None,
+            taint.nan if self.statistics.nan else None,
+            taint.inf if self.statistics.inf else None,
             taint.scale,
             taint.used if has_wrong_values else None,
         )
@@ -94,7 +97,7 @@ class Operand(NamedTuple):
 
 def number_operand(number: float) -> Operand:
     is_finite = isinstance(number, int) or np.isfinite(number)
-    return Operand(number, Figures() if is_finite else figures_of(number))
+    return Operand(number, ValueRange() if is_finite else value_range(number))
 
 
 def earliest(births: Iterable[Birth | None]) -> Birth | None:

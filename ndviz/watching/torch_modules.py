@@ -12,53 +12,51 @@ from typing import Any
 import torch
 from torch.nn.modules.module import register_module_forward_hook, register_module_forward_pre_hook
 
+from ndviz.tracing.module_paths import ModulePaths
 from ndviz.tracing.torch import private
 
 
 class Modules:
-    """The largest model's paths are its own. Another's begin with its variable's name."""
+    """Follows the modules. Paths in any model but the largest begin with its variable's name."""
 
     def __init__(self, variables: Mapping[str, Any]) -> None:
-        self.weights: dict[int, str] = {}
-        """The paths of parameters and buffers, by id."""
+        self.paths = ModulePaths.for_torch()
         self._running: defaultdict[int, list[str]] = defaultdict(list)
-        """By thread, since a checkpoint may run its modules again on a thread of autograd's."""
+        """Each thread's running modules. A checkpoint may rerun them on a thread of autograd's."""
         self._calls: Counter[str] = Counter()
-        self._paths: dict[int, tuple[Any, str]] = {}
         models = [pair for pair in variables.items() if isinstance(pair[1], torch.nn.Module)]
-        for name, model in sorted(models, key=lambda pair: -sum(1 for _ in pair[1].modules())):
-            self._admit(model, name)
+        for name, model in sorted(models, key=lambda pair: -self.paths.count_modules(pair[1])):
+            self._add_model(model, name)
 
     def running_call(self) -> tuple[str, int]:
-        """The path of this thread's innermost module, and which call of it this is."""
+        """Return this thread's innermost module's path, and the number of this call."""
         running = self._running[get_ident()]
-        return (running[-1], self._calls[running[-1]]) if running else ("", 1)
+        if running:
+            return (running[-1], self._calls[running[-1]])
+        return ("", 1)
 
     def state(self) -> Iterator[Any]:
-        """The parameters and buffers as they are now, since a module may have replaced one."""
-        for module, _ in self._paths.values():
+        """Yield the current parameters and buffers, since a module may have replaced one."""
+        for module in self.paths.modules():
             yield from (*module.parameters(recurse=False), *module.buffers(recurse=False))
 
-    def _admit(self, model: Any, name: str) -> None:
-        if id(model) in self._paths:
-            return
-        prefix = name if any(True for _ in self.weights) else ""
-        for path, module in model.named_modules(prefix=prefix):
-            self._paths.setdefault(id(module), (module, path.replace("_orig_mod.", "")))
-        for path, tensor in (*model.named_parameters(prefix), *model.named_buffers(prefix)):
-            self.weights.setdefault(id(tensor), path.replace("_orig_mod.", ""))
+    def _add_model(self, model: Any, name: str) -> None:
+        self.paths.add_model(model, prefix=name if self.paths.has_weights else "")
 
     @contextmanager
     def followed(
         self, is_watched: Callable[[], bool], on_output: Callable[[str, Any, Any], None]
     ) -> Iterator[None]:
-        """Hooks on a module itself would turn off its fused path, and change the result."""
+        """Follow every module through global hooks.
+
+        Hooks on a module itself would turn off its fused path, and change the result.
+        """
 
         def enter(module: Any, _: Any) -> None:
             if is_watched():
                 scope, _ = self.running_call()
-                self._admit(module, ".".join(filter(None, (scope, type(module).__name__))))
-                path = self._paths[id(module)][1]
+                self._add_model(module, ".".join(filter(None, (scope, type(module).__name__))))
+                path = self.paths.path_of(module)
                 if private.running_node() is None:  # A checkpoint's repeat is no further call.
                     self._calls[path] += 1
                 self._running[get_ident()].append(path)

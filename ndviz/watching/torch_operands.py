@@ -10,14 +10,15 @@ from weakref import WeakSet
 
 import torch
 
+from ndviz.analysis.ranges import ValueRange
 from ndviz.sources.libraries.torch_source import numpy_dtype
 from ndviz.tracing.torch import private
 from ndviz.watching.record import Record
-from ndviz.watching.step import Figures, Step
+from ndviz.watching.step import Step
 from ndviz.watching.taint import number_operand
-from ndviz.watching.torch_figures import dense, measured
-from ndviz.watching.torch_kinds import Kind
-from ndviz.watching.torch_lineage import Lineage, Use
+from ndviz.watching.torch_figures import dense, measure
+from ndviz.watching.torch_kinds import OperatorKind
+from ndviz.watching.torch_lineage import TorchLineage, Use
 from ndviz.watching.torch_modules import Modules
 from ndviz.watching.torch_places import Origin
 
@@ -25,26 +26,28 @@ dtype_of = cache(numpy_dtype)
 
 
 @dataclass(slots=True)
-class Call:
+class OperatorCall:
     """One call of an operator."""
 
     op: Any
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
-    kind: Kind
+    kind: OperatorKind
     origin: Origin
     targets: Sequence[Any] = ()
     """The tensors that it writes to."""
     before: Mapping[int, Any] = field(default_factory=dict)
-    """Those as they were, by id: a `Use`, or a copy that is measured only if it is needed."""
+    """The targets as they were, by id: a `Use`, or a copy that is measured only if needed."""
 
-    def step(self, shape: Sequence[int], dtype: Any, figures: Any) -> Step:
+    def step(self, shape: Sequence[int], dtype: Any, statistics: Any) -> Step:
         name, where, backward, _ = self.origin
-        return Step(name, tuple(shape), dtype_of(dtype), figures, where, backward, self.kind.name)
+        return Step(
+            name, tuple(shape), dtype_of(dtype), statistics, where, backward, self.kind.operator
+        )
 
 
 class Operands:
-    def __init__(self, record: Record, modules: Modules, lineage: Lineage) -> None:
+    def __init__(self, record: Record, modules: Modules, lineage: TorchLineage) -> None:
         self._record = record
         self._modules = modules
         self._lineage = lineage
@@ -52,13 +55,13 @@ class Operands:
         """The storages of tensors that PyTorch made from a number in the user's code."""
 
     def name_of(self, tensor: Any, otherwise: str = "a tensor") -> str:
-        if (path := self._modules.weights.get(id(tensor))) is not None:
-            return path
-        return self._record.names.get(id(tensor), otherwise)
+        path = self._modules.paths.weight_path(tensor)
+        return path or self._record.names.get(id(tensor), otherwise)
 
-    def of(self, call: Call, position: int) -> Iterator[Any]:
-        """The readable tensors, and the numbers, whose values enter one output."""
-        kind, signature = call.kind, call.kind.signature
+    def of(self, call: OperatorCall, position: int) -> Iterator[Any]:
+        """Yield the readable tensors and the numbers that one output is computed from."""
+        kind = call.kind
+        signature = call.kind.signature
         if private.is_higher_order(call.op):
             yield from (x for x in tensors_in(call.args) if dense(x) is not None)
             return
@@ -66,7 +69,10 @@ class Operands:
         for name in signature.defaults:
             if name in signature.outs or (kind.ignores_self and name == "self"):
                 continue
-            items = given[name] if type(given[name]) in (list, tuple) else [given[name]]
+            if type(given[name]) in (list, tuple):
+                items = given[name]
+            else:
+                items = [given[name]]
             if kind.is_foreach and position < len(items):
                 items = [items[position]]
             for item in items:
@@ -75,30 +81,30 @@ class Operands:
                 if is_tensor or (is_value and name != "alpha"):
                     yield item
 
-    def uses(self, call: Call, position: int) -> list[Use]:
-        uses = []
-        for operand in self.of(call, position):
-            if not isinstance(operand, torch.Tensor):
-                uses.append(Use(number_operand(operand)))
-            elif self._is_written_number(operand):
-                uses.append(Use(number_operand(operand.item())))
-            elif isinstance(earlier := call.before.get(id(operand)), torch.Tensor):
-                uses.append(self.use(operand, measured(earlier)).holding(earlier))
-            else:
-                uses.append(earlier or self.use(operand))
-        return uses
+    def uses(self, call: OperatorCall, position: int) -> list[Use]:
+        return [self._use_in(call, operand) for operand in self.of(call, position)]
+
+    def _use_in(self, call: OperatorCall, operand: Any) -> Use:
+        if not isinstance(operand, torch.Tensor):
+            return Use(number_operand(operand))
+        if self._is_written_number(operand):
+            return Use(number_operand(operand.item()))
+        earlier = call.before.get(id(operand))
+        if isinstance(earlier, torch.Tensor):
+            return self.use(operand, measure(earlier)).holding(earlier)
+        return earlier or self.use(operand)
 
     def _is_written_number(self, tensor: Any) -> bool:
-        """In `h[0] = float("nan")`, the operator gets the number as a tensor."""
+        """Return whether a tensor is a number from the code, as in `h[0] = float("nan")`."""
         is_real = tensor.is_floating_point() and tensor.is_cpu
         return is_real and dense(tensor).untyped_storage() in self.written_numbers
 
-    def use(self, tensor: Any, figures: Figures | None = None) -> Use:
+    def use(self, tensor: Any, statistics: ValueRange | None = None) -> Use:
         base = private.base_of(tensor)
         name = self.name_of_operand(tensor)
         if not self._record.finite_at_start.isdisjoint((id(tensor), id(base))):
             name = ""  # A NaN that it has now did not come in with it.
-        return self._lineage.use(dense(tensor), name, base, figures)
+        return self._lineage.use(dense(tensor), name, base, statistics)
 
     def name_of_operand(self, tensor: Any) -> str:
         leaf = getattr(private.running_node(), "variable", None)

@@ -11,8 +11,8 @@ import torch
 
 from ndviz.tracing.torch import private
 from ndviz.watching.record import Record
-from ndviz.watching.torch_figures import dense, is_readable, measured
-from ndviz.watching.torch_lineage import Lineage, Use
+from ndviz.watching.torch_figures import dense, is_readable, measure
+from ndviz.watching.torch_lineage import TorchLineage, Use
 from ndviz.watching.torch_modules import Modules
 from ndviz.watching.torch_operands import Operands, tensors_in
 
@@ -27,18 +27,18 @@ class _Gradient:
     """A copy, if the function zeroed the gradient after its backward pass."""
 
 
-class Outcome:
+class TorchOutcome:
     def __init__(
-        self, record: Record, modules: Modules, lineage: Lineage, operands: Operands
+        self, record: Record, modules: Modules, lineage: TorchLineage, operands: Operands
     ) -> None:
         self._record = record
         self._modules = modules
         self._lineage = lineage
         self._operands = operands
         self._gradients: dict[int, _Gradient] = {}
-        """By the id of the leaf."""
+        """The gradients, by the id of their leaf."""
         self._by_tensor: dict[int, _Gradient] = {}
-        """By the id of the leaf's `grad`. It is made when it is needed."""
+        """The same, by the id of the leaf's `grad`. This is made when it is needed."""
         self._changed: dict[int, Any] = {}
         self._optimizers: dict[int, Any] = {}
 
@@ -52,11 +52,11 @@ class Outcome:
         self._optimizers[id(optimizer)] = optimizer
 
     def note_write(self, tensor: Any) -> None:
-        if id(tensor) in self._modules.weights or id(tensor) in self._record.names:
+        if self._modules.paths.weight_path(tensor) or id(tensor) in self._record.names:
             self._changed[id(tensor)] = tensor
 
     def before_zeroing(self, tensor: Any) -> None:
-        """Saves a gradient that `zero_grad(set_to_none=False)` is about to overwrite."""
+        """Save a gradient that `zero_grad(set_to_none=False)` is about to overwrite."""
         if not self._by_tensor:
             self._by_tensor = {id(one.leaf.grad): one for one in self._gradients.values()}
         gradient = self._by_tensor.get(id(tensor))
@@ -72,9 +72,9 @@ class Outcome:
         uses = self._gradient_uses()
         for kind, tensor in tensors:
             if dense(tensor) is not None:
-                uses.append((kind, self._operands.use(tensor, measured(dense(tensor)))))
-            else:
-                self._record.unread_outcome += not is_readable(tensor)
+                uses.append((kind, self._operands.use(tensor, measure(dense(tensor)))))
+            elif not is_readable(tensor):
+                self._record.unread_outcome += 1
         for kind, operand in self._lineage.finish(uses):
             self._record.add_outcome(kind, operand)
 
@@ -96,10 +96,12 @@ class Outcome:
         return {"weight": list(weights.values()), "state": state}
 
     def _gradient_uses(self) -> list[tuple[str, Use]]:
-        """Measures each gradient afresh, and keeps a copy that a later step cannot change."""
-        record, uses = self._record, []
+        """Measure each gradient again, and keep a copy that a later step cannot change."""
+        record = self._record
+        uses = []
         for gradient in self._gradients.values():
-            leaf, saved = gradient.leaf, gradient.saved
+            leaf = gradient.leaf
+            saved = gradient.saved
             name = self._operands.name_of(leaf, f"tensor {len(record.gradients)}")
             is_live = leaf.grad is not None and saved is None
             tensor = leaf.grad if is_live else gradient.accumulated
@@ -108,20 +110,23 @@ class Outcome:
             values = dense(tensor)
             if values is None:
                 record.gradients[name] = None
-                record.unread_outcome += not is_readable(tensor)
+                if not is_readable(tensor):
+                    record.unread_outcome += 1
                 continue
             if not record.may_keep(values.nbytes):
-                record.let_gradient_go(name, tensor if tensor.is_sparse else values)
+                record.drop_gradient(name, tensor if tensor.is_sparse else values)
+            elif is_live:
+                record.gradients[name] = _copy_of(gradient)
             else:
-                record.gradients[name] = _copy_of(gradient) if is_live else tensor.detach()
-            uses.append(("gradient", saved or self._operands.use(tensor, measured(values))))
+                record.gradients[name] = tensor.detach()
+            uses.append(("gradient", saved or self._operands.use(tensor, measure(values))))
         return uses
 
 
 def _copy_of(gradient: _Gradient) -> Any:
-    """On the CPU, a copy of all gradients can take as long as the step. Most are never needed.
+    """Copy a gradient, lazily if that is safe. Copying them all can take as long as the step.
 
-    So the copy is put off until a write. That write moves the gradient to other memory, which is
+    A lazy copy is put off until a write. That write moves the gradient to other memory, which is
     safe only if nothing else points at the old memory. So it must have been allocated during this
     run, and never given to NumPy, after which PyTorch marks it as not resizable.
     """

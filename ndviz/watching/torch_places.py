@@ -39,10 +39,10 @@ class Places:
         self._top = top
         self._name_of = name_of
         self._forward: dict[int, dict[int, Where]] = {}
-        """By the node's number, and then by the backward pass that was running when it was made."""
+        """Each node's forward line, by its number and then by the backward pass that made it."""
 
     def origin(self, operator: str) -> Origin:
-        """That of the operator that is about to run."""
+        """Return the origin of the operator that is about to run."""
         node = private.running_node()
         if node is None:
             return self._in_forward_pass(operator)
@@ -50,7 +50,10 @@ class Places:
         if torch.is_grad_enabled() and any(map(_is_checkpoint, places)):
             return self._in_forward_pass(operator)  # A checkpoint runs its forward pass again.
         leaf = getattr(node, "variable", None)
-        forward = self._forward_place(node) if leaf is None else Where(self._name_of(leaf))
+        if leaf is None:
+            forward = self._forward_place(node)
+        else:
+            forward = Where(self._name_of(leaf))
         own = where_of(forward.scope, places)
         if own.place:
             return Origin(operator, own._replace(call=forward.call, is_in_hook=True), True)
@@ -59,7 +62,10 @@ class Places:
         return Origin(plain_name(node.name()), forward, True)
 
     def note_view(self) -> None:
-        """A view is no step, but its node may run steps in the backward pass."""
+        """Note a view's line.
+
+        A view is no step, but its node may run steps in the backward pass.
+        """
         made_in = self._forward.get(private.last_node_number(), ())
         if torch.is_grad_enabled() and private.running_backward_pass() not in made_in:
             self.origin("")
@@ -84,9 +90,10 @@ class Places:
         return Origin(operator, where)
 
     def _forward_place(self, node: Any) -> Where:
-        """Each thread numbers its nodes from 0, so a checkpoint's nodes may repeat numbers.
+        """Return where a node was made.
 
-        Those never run in the backward pass that made them, but in one that is nested in it.
+        Each thread numbers its nodes from 0, so a checkpoint's nodes may repeat numbers. Those
+        never run in the backward pass that made them, but in one that is nested in it.
         """
         candidates = self._forward.get(private.number_of(node), {})
         running = private.running_backward_pass()

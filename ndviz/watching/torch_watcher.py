@@ -12,27 +12,27 @@ from weakref import WeakKeyDictionary
 import torch
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
+from ndviz.analysis.ranges import ValueRange
 from ndviz.sources.trees import identity_of
 from ndviz.tracing.call import mapped
 from ndviz.tracing.outcome import outcome_of
 from ndviz.tracing.torch import private
 from ndviz.tracing.torch.dispatch import Operators
-from ndviz.watching.operators import Role
 from ndviz.watching.record import Output, Record
-from ndviz.watching.step import Figures
+from ndviz.watching.roles import Role
 from ndviz.watching.taint import Birth, earliest, number_operand
 from ndviz.watching.torch_figures import (
     are_finite,
     dense,
     is_on_host,
     is_readable,
-    measured,
+    measure,
 )
-from ndviz.watching.torch_kinds import Kind, kind_of
-from ndviz.watching.torch_lineage import Lineage, Use
+from ndviz.watching.torch_kinds import OperatorKind, kind_of
+from ndviz.watching.torch_lineage import TorchLineage, Use
 from ndviz.watching.torch_modules import Modules
-from ndviz.watching.torch_operands import Call, Operands, dtype_of, tensors_in
-from ndviz.watching.torch_outcome import Outcome
+from ndviz.watching.torch_operands import Operands, OperatorCall, dtype_of, tensors_in
+from ndviz.watching.torch_outcome import TorchOutcome
 from ndviz.watching.torch_places import Places
 
 _CAN_HIDE_A_NAN = (Role.COMPARES, Role.ORDERS)
@@ -48,10 +48,10 @@ class TorchWatcher:
     def __init__(self, record: Record, variables: Mapping[str, Any], top: CodeType) -> None:
         self._record = record
         self._modules = Modules(variables)
-        self._lineage = Lineage(record)
+        self._lineage = TorchLineage(record)
         self._operands = Operands(record, self._modules, self._lineage)
         self._places = Places(self._modules, top, self._operands.name_of)
-        self._outcome = Outcome(record, self._modules, self._lineage, self._operands)
+        self._outcome = TorchOutcome(record, self._modules, self._lineage, self._operands)
         self._held: WeakKeyDictionary[Any, list[Output]] = WeakKeyDictionary()
         """The modules' outputs that are kept, by their storage."""
         self._is_paused = False
@@ -96,30 +96,31 @@ class TorchWatcher:
             record.guarded(self._end, call, result)
         return result
 
-    def _begin(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
+    def _begin(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> OperatorCall | None:
         kind = kind_of(op)
         # Half of all operators are views. They matter only if they bring in a number or a gradient.
         if kind.is_view and kind.name != "lift_fresh" and not self._places.is_accumulating():
             self._places.note_view()
             return None
-        call = Call(op, args, kwargs, kind, self._places.origin(kind.name))
+        call = OperatorCall(op, args, kwargs, kind, self._places.origin(kind.name))
         if not kind.is_view and (kind.signature.written or "batch_norm" in kind.name):
             call.targets = kind.signature.targets(kind.signature.bind(args, kwargs))
             call.before = self._before_write(kind, call.targets)
         return call
 
     def _refuse(self, op: Any, args: Sequence[Any], error: Exception) -> None:
-        operator = kind_of(op).name
-        name, where, backward, _ = self._places.origin(operator)
+        kind = kind_of(op)
+        name, where, backward, _ = self._places.origin(kind.name)
         tensors = tensors_in(args)
         shapes = [
             (self._operands.name_of_operand(x), tuple(x.shape)) for x in tensors if not x.is_nested
         ]
-        self._record.refuse(error, name, operator, where, shapes, backward)
+        self._record.refuse(error, name, kind.operator, where, shapes, backward)
         self._record.refused_operands = tensors
 
-    def _end(self, call: Call, result: Any) -> None:
-        kind, leaf = call.kind, call.origin.leaf
+    def _end(self, call: OperatorCall, result: Any) -> None:
+        kind = call.kind
+        leaf = call.origin.leaf
         if leaf is not None and isinstance(result, torch.Tensor):
             self._outcome.note_gradient(leaf, result)
         if kind.is_view:
@@ -135,15 +136,20 @@ class TorchWatcher:
         made = tensors_in((result,))
         returned = set(map(id, made))
         made += [x for x in call.targets if id(x) not in returned]
-        positions = _positions_in_lists(call.args) if kind.is_foreach and call.targets else {}
+        positions = {}
+        if kind.is_foreach and call.targets:
+            positions = _positions_in_lists(call.args)
         for position, tensor in enumerate(made):
             self._add(call, tensor, positions.get(id(tensor), position))
 
-    def _add(self, call: Call, tensor: Any, position: int) -> None:
-        """Records one output. `position` counts among the outputs, or within its own list."""
-        kind, lineage = call.kind, self._lineage
-        if (values := dense(tensor)) is None:
-            self._record.unread_steps += not is_readable(tensor)
+    def _add(self, call: OperatorCall, tensor: Any, position: int) -> None:
+        """Record one output. `position` counts among the outputs, or within its own list."""
+        kind = call.kind
+        lineage = self._lineage
+        values = dense(tensor)
+        if values is None:
+            if not is_readable(tensor):
+                self._record.unread_steps += 1
             return
         if kind.is_uninitialised:
             lineage.add_uninitialised(values)
@@ -151,26 +157,28 @@ class TorchWatcher:
         if kind.has_scratch and position:
             lineage.add_scratch(values)
             return
-        figures = _figures_of_output(call, values)
+        statistics = _statistics_of_output(call, values)
         shape = tensor.shape if tensor.is_sparse else values.shape
-        step = call.step(shape, tensor.dtype, figures)
+        step = call.step(shape, tensor.dtype, statistics)
         if kind.name == "mul" and not shape and self._places.is_in_scaler():
             self._record.scaled_losses.add(step)
-        if are_finite(figures) and not self._may_hide_a_fault(call, tensor, position):
+        if are_finite(statistics) and not self._may_hide_a_fault(call, tensor, position):
             lineage.add_clean(step, values)
             return
         uses = self._operands.uses(call, position)
         fills_in = kind.role is Role.SELECTS and call.targets and lineage.is_uninitialised(values)
-        if fills_in and all(are_finite(use.operand.figures) for use in uses):
+        if fills_in and all(are_finite(use.operand.statistics) for use in uses):
             return  # Only some elements were written, and a NaN among the others means nothing.
         is_extra = position > 0 and not kind.is_foreach
-        birth = lineage.add(step, values, uses, kind.is_cellwise, is_extra)
-        is_fused = not (kind.is_cellwise or call.targets or private.is_higher_order(call.op))
+        birth = lineage.add(step, values, uses, kind.is_elementwise, is_extra)
+        is_fused = not (kind.is_elementwise or call.targets or private.is_higher_order(call.op))
         if birth and birth.output is not None and is_fused:
-            birth.open_up = partial(_born_inside, call.op, *mapped((call.args, call.kwargs), _copy))
+            birth.decompose = partial(
+                _born_inside, call.op, *mapped((call.args, call.kwargs), _copy)
+            )
 
-    def _may_hide_a_fault(self, call: Call, output: Any, position: int) -> bool:
-        """Whether the operands of a finite output have to be looked at."""
+    def _may_hide_a_fault(self, call: OperatorCall, output: Any, position: int) -> bool:
+        """Return whether the operands of a finite output have to be looked at."""
         role = call.kind.role
         is_integer = not output.is_floating_point()
         can_hide = role in _CAN_HIDE_A_NAN or (role is Role.CONVERTS and is_integer)
@@ -184,22 +192,23 @@ class TorchWatcher:
                     return True
         return False
 
-    def _note_reads(self, call: Call, name: str) -> None:
+    def _note_reads(self, call: OperatorCall, name: str) -> None:
         is_comparison = call.kind.role is Role.COMPARES
         for tensor in tensors_in(call.args):
             values = dense(tensor)
             if values is not None and (is_comparison or self._lineage.is_suspect(values)):
-                reader = call.step((), tensor.dtype, Figures())
+                reader = call.step((), tensor.dtype, ValueRange())
                 reader.name = name
                 self._lineage.add_read(reader, self._operands.use(tensor))
 
-    def _before_write(self, kind: Kind, targets: Sequence[Any]) -> dict[int, Any]:
-        """Copies the outputs that would be spoilt, and the operands that a culprit would show."""
+    def _before_write(self, kind: OperatorKind, targets: Sequence[Any]) -> dict[int, Any]:
+        """Copy the kept outputs that a write would spoil, and the operands that a culprit shows."""
         before: dict[int, Any] = {}
         copies: dict[Hashable, Any] = {}
 
         def shared_copy(tensor: Any) -> Any:
-            if (key := identity_of(tensor)) not in copies or key is None:
+            key = identity_of(tensor)
+            if key is None or key not in copies:
                 copies[key] = tensor.detach().clone()
             return copies[key]
 
@@ -229,7 +238,8 @@ class TorchWatcher:
         self._is_paused = True
         try:
             tensor = next((x for x in tensors if x.ndim), tensors[0]).detach()
-            storage, kind = tensor.untyped_storage(), type(module).__name__
+            storage = tensor.untyped_storage()
+            kind = type(module).__name__
             size = 0 if storage in self._held else storage.nbytes()
             kept = Output(kind, tuple(tensor.shape), str(dtype_of(tensor.dtype)), tensor)
             self._record.add_output(path, kept, size, is_on_host(tensor))
@@ -239,13 +249,13 @@ class TorchWatcher:
             self._is_paused = False
 
 
-def _figures_of_output(call: Call, values: Any) -> Any:
-    """The gradient of an embedding is often the largest tensor, but most of its rows are zero."""
+def _statistics_of_output(call: OperatorCall, values: Any) -> Any:
+    """Measure an output. An embedding's gradient is huge, so only its nonzero rows are read."""
     if call.kind.name == "embedding_dense_backward" and is_on_host(values):
         indices = call.args[1].flatten()
         if indices.numel() < len(values):
-            return measured(torch.cat([values[indices], values.new_zeros(1, values.shape[1])]))
-    return measured(values)
+            return measure(torch.cat([values[indices], values.new_zeros(1, values.shape[1])]))
+    return measure(values)
 
 
 def _positions_in_lists(args: Sequence[Any]) -> dict[int, int]:
@@ -254,11 +264,13 @@ def _positions_in_lists(args: Sequence[Any]) -> dict[int, int]:
 
 
 def _copy(leaf: Any) -> Any:
-    return leaf.detach().clone() if isinstance(leaf, torch.Tensor) else leaf
+    if isinstance(leaf, torch.Tensor):
+        return leaf.detach().clone()
+    return leaf
 
 
 def _born_inside(op: Any, args: Any, kwargs: Any) -> Birth | None:
-    """By PyTorch's own decomposition, if it has one and that goes wrong too."""
+    """Find the birth inside a fused operator, by running PyTorch's own decomposition of it."""
     if (decomposition := private.decomposition(op)) is None:
         return None
     record = Record(0, {})
@@ -267,4 +279,6 @@ def _born_inside(op: Any, args: Any, kwargs: Any) -> Birth | None:
         result, _ = outcome_of(partial(decomposition, *args, **kwargs), ())
     watcher.finish(result, [("result", x) for x in tensors_in((result,))], {})
     birth = earliest(birth for _, taint in record.outcome for birth in taint.faults)
-    return birth if birth and birth.is_cellwise else None
+    if birth and birth.is_elementwise:
+        return birth
+    return None

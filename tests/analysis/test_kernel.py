@@ -1,6 +1,5 @@
-"""The compiled loops give what their NumPy twins give, on every instruction set at hand."""
+"""The compiled loops give what their NumPy versions give, on every instruction set at hand."""
 
-import zlib
 from contextlib import contextmanager
 from dataclasses import astuple, replace
 from fractions import Fraction
@@ -13,9 +12,9 @@ from hypothesis import strategies as st
 
 import ndviz as nv
 from ndviz.analysis import compiled
+from ndviz.analysis.comparison.locations import locations_at, locations_from_flags
 from ndviz.analysis.comparison.measure import differences_of
 from ndviz.analysis.comparison.pooling import pooled_pair
-from ndviz.analysis.comparison.spread import spread_at, spread_of_flags
 from ndviz.analysis.comparison.tolerance import Tolerance
 from ndviz.analysis.dtypes.casts import count_cast
 from ndviz.analysis.pooling import Pooling
@@ -23,7 +22,6 @@ from ndviz.analysis.quantities import overall_quantity
 from ndviz.analysis.scan import scan_array
 from ndviz.analysis.statistics import compute_statistics
 from ndviz.core.kinds import kind_of
-from ndviz.display.deflate import deflate_runs
 from ndviz.scene.scale import Scale
 from ndviz.sources.adapters import as_source
 from ndviz.sources.source import Block
@@ -163,6 +161,7 @@ def test_statistics(seed):
     assert_same_statistics(*both_ways(random, lambda: compute_statistics(source)))
 
 
+@pytest.mark.slow
 @many
 @given(SEEDS)
 def test_scans_and_their_pixels(seed):
@@ -192,21 +191,24 @@ def any_pair(random):
 
 
 def assert_same_differences(ours, theirs):
-    assert replace(ours, ulps=None) == replace(theirs, ulps=None)
-    assert (ours.ulps is None) == (theirs.ulps is None)
-    if theirs.ulps and isinstance(theirs.ulps.value, int):
-        assert ours.ulps == theirs.ulps
-    elif theirs.ulps:  # Both round a count that has a fraction.
-        assert ours.ulps.value == pytest.approx(theirs.ulps.value, rel=1e-12, abs=1e-300)
+    assert replace(ours, max_ulps=None) == replace(theirs, max_ulps=None)
+    assert (ours.max_ulps is None) == (theirs.max_ulps is None)
+    if theirs.max_ulps and isinstance(theirs.max_ulps.value, int):
+        assert ours.max_ulps == theirs.max_ulps
+    elif theirs.max_ulps:  # Both round a count that has a fraction.
+        assert ours.max_ulps.value == pytest.approx(theirs.max_ulps.value, rel=1e-12, abs=1e-300)
     assert ours.nans == theirs.nans
     # A build that does not vectorise adds 2,048 float32 squares in a row.
     assert ours.norms.rel_error == pytest.approx(theirs.norms.rel_error, rel=2e-4, abs=0)
     assert ours.norms.cosine == pytest.approx(theirs.norms.cosine, abs=2e-4)
     if theirs.mismatches:
-        for field in ("low", "high", "profiles", "depth"):
-            np.testing.assert_equal(getattr(ours.spread, field), getattr(theirs.spread, field))
+        for field in ("low", "high", "counts", "edge_distance"):
+            np.testing.assert_equal(
+                getattr(ours.locations, field), getattr(theirs.locations, field)
+            )
 
 
+@pytest.mark.slow
 @many
 @given(SEEDS)
 def test_comparisons_and_their_panels(seed):
@@ -246,6 +248,7 @@ def test_a_tie_that_was_rounded_the_wrong_way_is_not_taken_for_a_cast():
     assert sides == ["actual", None]
 
 
+@pytest.mark.slow
 @many
 @given(SEEDS)
 def test_casts(seed):
@@ -315,6 +318,7 @@ def mistaken(random, x):
     )
 
 
+@pytest.mark.slow
 @many
 @given(SEEDS)
 def test_hints(seed):
@@ -334,32 +338,9 @@ def test_hints(seed):
 def test_many_mismatches_spread_as_their_list_does(shape, order):
     flags = np.zeros((shape[0] - 1, shape[1] - 3), bool, order)
     flags[1:, 5:-2] = np.random.default_rng(0).random(flags[1:, 5:-2].shape) < 0.5
-    summed = spread_of_flags(Block(flags, (1, 3)), int(flags.sum()), shape)
-    listed = spread_at((np.argwhere(flags) + np.array([1, 3])).T, shape)
+    summed = locations_from_flags(Block(flags, (1, 3)), int(flags.sum()), shape)
+    listed = locations_at((np.argwhere(flags) + np.array([1, 3])).T, shape)
     np.testing.assert_equal(astuple(summed), astuple(listed))
-
-
-@many
-@given(SEEDS)
-def test_deflated_bytes_come_back_and_are_as_few_as_zlibs(seed):
-    random = np.random.default_rng(seed)
-    size = pick(random, [1, 2, 3, 4, 300, 32_768, 32_769, 70_000])
-    # Odds that halve from byte to byte would give codes longer than deflate allows.
-    choices = [random.integers(0, 256, size), random.geometric(0.5, size), np.zeros(size)]
-    longest = pick(random, [1, 5, 600 if size < 1000 else 9])
-    data = pick(random, choices).astype(np.uint8).repeat(random.integers(1, longest + 1, size))
-    ours, theirs = both_ways(random, lambda: deflate_runs(data))
-    assert zlib.decompress(ours) == zlib.decompress(theirs) == data.tobytes()
-    assert len(ours) < 1.03 * len(theirs) + 200
-
-
-def test_deflate_shortens_the_codes_of_rare_bytes():
-    counts = [1, 2]
-    while len(counts) < 19:  # Fibonacci's numbers make the deepest tree.
-        counts.append(counts[-1] + counts[-2])
-    data = np.arange(19, dtype=np.uint8).repeat(counts)
-    data = np.stack(np.split(data[: data.size // 2 * 2], 2), axis=1).reshape(-1)  # No runs.
-    assert zlib.decompress(deflate_runs(data)) == data.tobytes()
 
 
 @many

@@ -117,7 +117,7 @@ def test_a_mapping_gives_a_summary_for_each_key():
     x = np.array([1.0, np.nan, 4.0])
     summaries = nv.summarize({"w": x, "layers": [{"b": x[:1]}], "hook": object()})
     assert summaries == {"w": nv.summarize(x), "layers[0].b": nv.summarize(x[:1]), "hook": None}
-    with pytest.raises(ValueError, match=r"two members have the path 'a\.b'"):
+    with pytest.raises(ValueError, match=r"Two members have the path 'a\.b'"):
         nv.summarize({"a.b": x, "a": {"b": x}})
 
 

@@ -74,7 +74,9 @@ def test_zeros_take_the_scale_of_the_few_other_values():
 def test_nans_match_only_if_asked(size):
     x = np.full(size, np.nan)
     assert passes(x, x, equal_nan=True) and passes(np.full(size, np.inf), np.full(size, np.inf))
-    with pytest.raises(AssertionError, match="NaN in both, which match only with equal_nan=True"):
+    with pytest.raises(
+        AssertionError, match=r"NaN in both arrays\. Two NaNs match only with equal_nan=True"
+    ):
         nv.assert_close(x, x)
 
 
@@ -155,6 +157,7 @@ def test_trees_of_any_library(convert):
     assert not passes({"a": X}, {"a": X, "b": X})
 
 
+@pytest.mark.slow
 def test_under_pytest_the_whole_report_stands_at_the_users_line(tmp_path):
     (tmp_path / "test_port.py").write_text(
         "import numpy as np, ndviz as nv\n"

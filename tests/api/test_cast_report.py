@@ -37,7 +37,7 @@ def test_a_lone_overflow_is_drawn():
 def test_the_report_leads_to_the_worst_overflow():
     x = np.arange(1, 257, dtype="i2").reshape(16, 16)[::-1].copy()
     x[9, 4] = 30000
-    assert repr(cast_report(x, "uint8")).splitlines()[2].startswith("worst overflow at [9, 4]")
+    assert "Worst overflow: at [9, 4], 30000 becomes 48" in repr(cast_report(x, "uint8"))
 
 
 @pytest.mark.parametrize("wrap", [np.asarray, np.ma.array])
@@ -45,14 +45,14 @@ def test_the_relative_error_is_that_of_the_real_cast(wrap):
     x = WEIGHTS * 1000
     report = cast_report(wrap(np.append(x, [np.nan, 1e9])), "float16")
     assert report.rel_error == pytest.approx(norm(x.astype("f2").astype(float) - x) / norm(x))
-    assert "without the 1 that cannot be stored" in repr(report)
+    assert "Without the 1 value that cannot be stored" in repr(report)
 
 
 def test_a_cast_that_leaves_only_zeros_says_so():
-    assert "every value becomes 0: try scale" in text_of(cast_report(WEIGHTS, "int8"))
-    assert "every value becomes 0" in repr(cast_report(WEIGHTS * 1e-9, "float16"))
+    assert "Every value becomes 0. Try scale" in text_of(cast_report(WEIGHTS, "int8"))
+    assert "Every value becomes 0" in repr(cast_report(WEIGHTS * 1e-9, "float16"))
     assert "too large" in repr(cast_report(WEIGHTS, "int8", scale=1))
-    assert "every value" not in repr(cast_report(np.append(WEIGHTS, 1), "int8"))
+    assert "Every value" not in repr(cast_report(np.append(WEIGHTS, 1), "int8"))
 
 
 @pytest.mark.parametrize("order", "CF")
@@ -117,7 +117,7 @@ def test_a_model_is_ranked_by_what_each_array_loses():
     [
         ("int8", {"axis": 0}, "give scale"),
         ("int8", {"scale": "minmax"}, "'absmax' or numbers"),
-        ("int8", {"scale": [1, 2], "axis": 0}, "has 2 numbers, but 24"),
+        ("int8", {"scale": [1, 2], "axis": 0}, "has 2 numbers, but this array needs 24"),
         ("int8", {"scale": 0}, "positive"),
         ("int8", {"scale": "absmax", "group": 0}, "at least 1"),
         ("float32", {"scale": "absmax"}, "narrow type"),

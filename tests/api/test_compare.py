@@ -59,7 +59,7 @@ def test_arrays_of_unequal_shapes_are_each_drawn_with_their_marks():
     actual[7, 9] = np.nan
     html = compare(actual, expected)._repr_html_()
     assert ["#ff1fc8" in colours for colours in colours_in(html)] == [True, False]
-    assert "1 NaN at [7, 9]" in html and "a scale of its own" in html
+    assert "1 NaN at [7, 9]" in html and "its own colour scale" in html
     assert len(html.encode()) <= 150_000
 
 
@@ -72,15 +72,17 @@ def test_any_array_can_meet_one_of_another_shape():
 
 def test_a_collection_is_called_equal_only_if_every_value_is():
     x = np.ones(3)
-    assert repr(compare({"a": x}, {"a": x})).startswith("equal: 1 key")
-    assert repr(compare({"a": x, "b": x}, {"a": x, "b": x + 1e-14})).startswith("close: 2 keys")
+    assert repr(compare({"a": x}, {"a": x})).startswith("The only key is equal")
+    assert repr(compare({"a": x, "b": x}, {"a": x, "b": x + 1e-14})).startswith(
+        "Both keys are close"
+    )
 
 
 def test_mappings_go_key_by_key_and_keys_stay_text():
     x = np.arange(4.0)
     c = compare({"a": x, MARKUP: {"w": x * 2}, "z": x}, {"a": x, MARKUP: {"w": x}})
     assert (c.close, c.first_difference, c.hints[0].kind) == (False, f"{MARKUP}.w", "scaled")
-    assert c.members["a"] and "only in actual" in repr(c)
+    assert c.members["a"] and "Only in actual" in repr(c)
     assert MARKUP not in c._repr_html_()
 
 
@@ -125,7 +127,7 @@ def test_rounding_is_called_that_and_the_tolerance_that_it_names_passes(outlier)
         x * (1 + noise(60, 60, dtype="f4", seed=1) / 1e6) + noise(60, 60, dtype="f4", seed=2) / 1e6
     )
     (hint,) = compare(noisy, x).hints
-    bounds = eval(f"dict({hint.text.removeprefix('only rounding: ').removesuffix(' would pass')})")
+    bounds = eval(f"dict({hint.expression})")
     assert hint.kind == "noise" and bounds["atol"] < 1e-4 and compare(noisy, x, **bounds)
     noisy[5, 5] += 2e-4
     assert not compare(noisy, x).hints and "small overall" in repr(compare(noisy, x))
@@ -172,5 +174,5 @@ def test_an_offset_does_not_make_timestamps_close():
 def test_a_mistake_as_small_as_rounding_is_not_called_rounding():
     x = noise(40, 40, dtype="f4")
     found = compare({"a": x * np.float32(1.000002)}, {"a": x})
-    assert found.hints[0].kind == "scaled" and "only" not in repr(found)
-    assert "it has a pattern" in repr(found)
+    assert found.hints[0].kind == "scaled" and "only" not in repr(found).lower()
+    assert "the errors have a pattern" in repr(found)

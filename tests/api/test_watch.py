@@ -88,8 +88,13 @@ def test_a_norm_at_zero_is_born_in_the_backward_pass(anywhere):
     culprit = run.culprit
     assert (culprit.name, culprit.scope, culprit.line) == ("sqrt", "blocks.0.norm", "var.sqrt()")
     assert culprit.backward and np.argwhere(np.isnan(culprit.output)).tolist() == [[1, 3, 0]]
-    assert repr(run).startswith("NaN born in the backward of sqrt, in blocks.0.norm, at test_watch")
-    assert "0 / 0 at [1, 3, 0], where var is 0. It reaches 1 of 11 gradients." in repr(run)
+    headline, explanation, *_ = repr(run).splitlines()
+    assert headline.startswith("A NaN was made by the backward pass of sqrt, in blocks.0.norm, at ")
+    assert explanation.startswith(
+        "At [1, 3, 0] it computes 0 / 0, which is NaN. "
+        "That is because sqrt has no finite derivative where var is 0. "
+        "The NaN reaches 1 of 11 gradients. Make sure that the input of sqrt is never 0."
+    )
 
 
 def test_a_fully_masked_row(anywhere):
@@ -107,7 +112,7 @@ def test_an_overflow_is_blamed_for_the_nan_that_it_leads_to(anywhere):
         model.blocks[2].qkv.weight *= 1000
     run = nv.watch(model, x.half(), mask)
     assert (run.culprit.name, run.culprit.scope) == ("bmm", "blocks.2") and run.culprit.inf
-    assert "overflows float16" in repr(run) and "became NaN in softmax" in repr(run)
+    assert "overflows float16" in repr(run) and "becomes a NaN in softmax" in repr(run)
 
 
 @pytest.mark.parametrize("bad", [torch.nan, torch.inf, -torch.inf])
@@ -118,7 +123,7 @@ def test_a_bad_weight_or_input_is_a_step_named_input(bad, anywhere):
     culprit = nv.watch(model, x, mask).culprit
     assert (culprit.name, culprit.scope, culprit.shape) == ("input", "head.weight", (3, 8))
     x[0, 1, 2] = bad
-    assert "came in with x" in repr(nv.watch(model, x, mask))
+    assert "was already in x" in repr(nv.watch(model, x, mask))
 
 
 def test_a_gradient_that_an_earlier_run_spoilt_is_named(anywhere):
@@ -127,7 +132,7 @@ def test_a_gradient_that_an_earlier_run_spoilt_is_named(anywhere):
     run = nv.watch(lambda x: model(x).sum().backward(), torch.ones(3))
     assert (run.culprit.name, run.culprit.scope) == ("input", "weight.grad")
     assert "call zero_grad() first" in repr(run)
-    assert "each on a scale" not in run._repr_html_()  # There is one panel.
+    assert "its own colour scale" not in run._repr_html_()  # There is one panel.
 
 
 def where_log(library):
@@ -137,7 +142,7 @@ def where_log(library):
 def test_log_under_where_is_harmless_forward_and_not_backward(anywhere):
     x, function = torch.tensor([1.0, 0.0, 2.0], requires_grad=True), where_log(torch)
     run = nv.watch(function, x)
-    assert run.culprit is None and "was harmless: where removed it" in repr(run)
+    assert run.culprit is None and "was harmless, because where removed it" in repr(run)
     culprit = nv.watch(lambda x: function(x).backward(), x).culprit
     assert (culprit.name, culprit.backward, culprit.nan) == ("log", True, 1)
 
@@ -212,8 +217,8 @@ def test_keep_bounds_what_is_held_and_says_what_was_let_go():
     )
     run = nv.watch(model, torch.ones(100), keep=1000)
     assert list(run.outputs) == ["0", "1"] and alive[0]() is None
-    assert "4 outputs let go, from 2" in repr(run) and "0.472" in text_of(run)
-    with pytest.raises(KeyError, match="was let go"):
+    assert "4 outputs were not kept, starting with '2'" in repr(run) and "0.472" in text_of(run)
+    with pytest.raises(KeyError, match="was not kept"):
         run.outputs["3"]
 
 
@@ -230,6 +235,7 @@ def test_two_runs_are_compared_and_any_output_is_explored():
     box.close()
 
 
+@pytest.mark.slow
 def test_a_long_run_is_drawn_in_few_bytes():
     model = nn.Sequential(
         *(nn.Sequential(*[nn.Linear(2, 2 + n % 2), nn.Linear(2 + n % 2, 2)]) for n in range(300))
@@ -274,7 +280,11 @@ def test_a_failed_check_names_the_birth_behind_it(library):
         assert library.isfinite(loss)
 
     run = nv.watch(function, library.asarray([1.0, -1.0]))
-    assert run.result is None and run.culprit.name == "log" and "reaches the error" in repr(run)
+    assert (
+        run.result is None
+        and run.culprit.name == "log"
+        and "reaches the code that raised the error" in repr(run)
+    )
     assert repr(run).startswith("AssertionError was raised at test_watch.py")
 
 

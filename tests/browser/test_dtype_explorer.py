@@ -38,7 +38,7 @@ def test_an_arrays_cast_is_chosen_and_its_cells_give_their_bits(lab):
     expect(root).to_contain_text("uint16 is the smallest that loses nothing")
     root.get_by_label("cast to").select_option("uint8")
     expect(root.locator(".counts")).to_contain_text("344 overflowed")
-    index = root.get_by_label("index of the cell")
+    index = root.get_by_label("index of the element")
     expect(index).to_have_value("19, 29")
     index.fill("0, 0")
     index.press("Enter")

@@ -129,7 +129,7 @@ def test_what_did_no_harm_gets_a_check_mark(case, watch):
 @pytest.mark.parametrize("case", UNCLEAR)
 def test_what_cannot_be_told_gets_neither_and_is_named(case, watch):
     run = watch(*UNCLEAR[case])
-    assert text_of(run).startswith("? Cannot tell whether the"), repr(run)
+    assert text_of(run).startswith("? watch cannot tell whether the"), repr(run)
     assert "from mul" in repr(run) or "from log" in repr(run)
     assert run.culprit is None
     assert run
@@ -137,12 +137,12 @@ def test_what_cannot_be_told_gets_neither_and_is_named(case, watch):
 
 def test_a_fully_masked_row_in_the_result_gets_no_check_mark(watch):
     run = watch(lambda xp, x: xp.amax(xp.where(x > 5, x, -INF), 1), SIGNED)
-    assert text_of(run).startswith("? The outcome has an infinity from a mask")
+    assert text_of(run).startswith("? The results have an infinity that comes from a mask")
 
 
 def test_an_infinite_feature_that_saturates_a_layer_gets_no_check_mark(watch):
     run = watch(lambda xp, x: xp.tanh(x @ xp.ones((3, 2))), np.float32([[1, -INF, 2], [1, 2, 3]]))
-    assert text_of(run).startswith("? Cannot tell whether the infinity in x")
+    assert text_of(run).startswith("? watch cannot tell whether the infinity in x")
 
 
 def test_a_mask_of_plus_infinity_is_called_that(watch):
@@ -151,22 +151,46 @@ def test_a_mask_of_plus_infinity_is_called_that(watch):
 
 
 def test_the_chart_marks_an_overflow_that_is_no_culprit(watch):
-    assert "magenta: NaN or infinity" in text_of(watch(*HARMLESS["sigmoid"]))
+    assert "■ has a NaN or an infinity" in text_of(watch(*HARMLESS["sigmoid"]))
 
 
 def test_the_verdict_names_the_operation_that_used_it(watch):
     run = watch(*USED["argmax of NaN"])
-    assert "It was used by argmax, at test_fates.py" in repr(run)
-    assert "The error reaches the result." in repr(run)
+    assert "The NaN is used by argmax, at test_fates.py" in repr(run)
+    assert "That mistake reaches the result." in repr(run)
 
 
 def test_a_later_nan_in_the_result_is_named_beside_a_hidden_culprit(watch):
     run = watch(lambda xp, x: (xp.log(x) > 0, xp.sqrt(x)), SIGNED)
     assert run.culprit.name == "log"
-    assert "The outcome also has the NaN from sqrt" in repr(run)
+    assert "The results also have the NaN from sqrt" in repr(run)
 
 
 def test_complex_values_are_measured_by_their_magnitude(watch):
     run = watch(lambda xp, x: (x + x) * 2, np.complex64([3 + 4j, 1j]))
     assert (run.steps[-1].min, run.steps[-1].max) == (4, 20)
-    assert "largest magnitude by step" in run._repr_html_()
+    assert "largest absolute value" in run._repr_html_()
+
+
+FAULTS = {
+    "arctanh(2), which is NaN": (lambda xp, x: xp.arctanh(x), 2),
+    "arctanh(1), which is inf": (lambda xp, x: xp.arctanh(x), 1),
+    "arccos(2), which is NaN": (lambda xp, x: xp.arccos(x), 2),
+    "log(0), which is -inf": (lambda xp, x: xp.log(x), 0),
+    "log1p(-2), which is NaN": (lambda xp, x: xp.log1p(x), -2),
+    "sqrt(-1), which is NaN": (lambda xp, x: xp.sqrt(x), -1),
+    "0 / 0, which is NaN": (lambda xp, x: x / x, 0),
+    "expm1(100), which overflows float32": (lambda xp, x: xp.expm1(x), 100),
+    "1e30 × 1e30, which overflows float32": (lambda xp, x: x * x, 1e30),
+    "1e30 ** 3, which overflows float32": (lambda xp, x: x**3, 1e30),
+    "3e38 − -3e38, which overflows float32": (lambda xp, x: 3e38 - x, -3e38),
+}
+
+
+@pytest.mark.parametrize("words", FAULTS)
+def test_one_fault_is_worded_alike_in_every_library(words, watch):
+    function, bad_value = FAULTS[words]
+    values = np.float32([0.5, bad_value])
+    in_numpy = repr(nv.watch(function, np, values)).splitlines()[1]
+    assert in_numpy.startswith(f"At [1] it computes {words}")
+    assert repr(watch(function, values)).splitlines()[1] == in_numpy

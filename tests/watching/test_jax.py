@@ -52,6 +52,7 @@ def test_jax_masks_loops_branches_and_bad_inputs():
     assert "overflows float16" in repr(run)
 
 
+@pytest.mark.slow
 def test_flax_modules_have_paths_and_may_change():
     class Two(linen.Module):
         @linen.compact
@@ -129,6 +130,7 @@ def test_an_error_inside_compiled_code_is_the_users():
     assert run.error is not None
 
 
+@pytest.mark.slow
 def test_the_manuals_example_names_the_softmax():
     page = (Path(__file__).parents[2] / "docs/watch.md").read_text(encoding="utf-8")
     (example,) = re.findall(r"```python\n(import jax\n.*?)```", page, re.DOTALL)

@@ -187,7 +187,7 @@ def test_a_nan_that_is_overwritten_is_harmless():
 
 def test_a_warning_that_no_step_explains_prevents_the_check_mark():
     run = nv.watch(lambda x: x // 0, np.arange(3))
-    assert text_of(run).startswith("? The outcome is finite, but NumPy gave a warning")
+    assert text_of(run).startswith("? The results are finite, but NumPy gave a warning")
     assert "divide by zero" in repr(run)
 
 
@@ -200,7 +200,7 @@ def test_a_table_in_the_result_is_measured():
 def test_an_operation_of_pandas_prevents_the_check_mark():
     series = pytest.importorskip("pandas").Series([1, np.nan])
     run = nv.watch(lambda series: (series > 0).sum(), series)
-    assert text_of(run).startswith("? Could not read the results of 1 operation")
+    assert text_of(run).startswith("? watch could not read the results of 1 operation")
 
 
 def test_a_result_that_has_not_been_computed_is_not_passed():
@@ -229,7 +229,9 @@ def test_numpy_changes_what_it_changes():
 def test_a_numpy_product_that_overflows_is_not_taken_for_one_of_two_cells(product, width):
     a = np.full((3, width), 200, "f2")
     run = nv.watch(product, a, a.T)
-    assert "It overflows float16" in text_of(run) and "its inputs are 200 and 200" in repr(run)
+    assert "overflows float16 (its max is 65504)" in text_of(
+        run
+    ) and "its inputs are 200 and 200" in repr(run)
 
 
 def test_numpy_weights_are_watched_and_left_plain_wherever_they_are_stored():

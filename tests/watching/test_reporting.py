@@ -83,6 +83,7 @@ def test_a_known_mistake_gets_its_fix(library):
     assert "Try q @ k.mT" in text_of(run)
 
 
+@pytest.mark.slow
 def test_a_broken_jax_does_not_affect_numpy():
     code = """
 import sys, types, numpy as np, ndviz as nv

@@ -28,7 +28,7 @@ def test_an_overflow_under_rsqrt_is_blamed_for_a_result_of_zeros(anywhere):
     assert not run.result.any()
     assert run.culprit.name == "pow"
     assert "overflows float16" in repr(run)
-    assert "It was used by rsqrt" in repr(run)
+    assert "The infinity is used by rsqrt" in repr(run)
 
 
 def test_a_model_that_generates_from_nan_logits_is_blamed(anywhere):
@@ -118,7 +118,7 @@ def write_in_a_thread(x):
 def test_a_nan_that_was_not_seen_being_made_is_reported_as_that(function):
     run = nv.watch(function, signed())
     assert run.culprit.name == "unwatched"
-    assert repr(run).startswith("NaN from a call that could not be watched")
+    assert repr(run).startswith("A NaN comes from a call that could not be watched")
 
 
 @pytest.fixture
@@ -155,10 +155,10 @@ def test_tensors_that_cannot_be_read_are_counted_and_get_no_check_mark():
     run = nv.watch(lambda x: (x + 1, x + 2), torch.ones(2, device="meta"))
     assert not run
     assert run.culprit is None
-    assert text_of(run).startswith("? Could not read 2 parts of the outcome")
+    assert text_of(run).startswith("? watch could not read 2 parts of the results")
     run = nv.watch(lambda x: (x.to_mkldnn() * 2).to_dense(), signed())
     assert run
-    assert text_of(run).startswith("? Could not read the results of")
+    assert text_of(run).startswith("? watch could not read the results of")
 
 
 def test_a_nan_inside_the_users_own_object_is_found():
@@ -198,7 +198,7 @@ def test_the_cache_of_an_encoder_and_a_decoder_is_searched(monkeypatch):
     classes = SimpleNamespace(Cache=Cache, EncoderDecoderCache=EncoderDecoderCache)
     monkeypatch.setitem(sys.modules, "transformers.cache_utils", classes)
     run = nv.watch(lambda x: {"past": EncoderDecoderCache(x.log())}, signed())
-    assert "It reaches the result" in repr(run)
+    assert "The NaN reaches the result" in repr(run)
     assert "cross_attention_cache" in repr(nv.show(run.result))
 
 
@@ -228,7 +228,7 @@ def test_a_healthy_ctc_loss_gets_a_check_mark():
 
 def test_a_nan_in_numpy_code_beside_pytorch_prevents_the_check_mark():
     run = nv.watch(lambda x: torch.tensor(np.log(x.numpy()).argmax(1)) + 1, signed())
-    assert text_of(run).startswith("? The outcome is finite, but NumPy gave a warning")
+    assert text_of(run).startswith("? The results are finite, but NumPy gave a warning")
 
 
 @pytest.mark.parametrize(
@@ -265,7 +265,7 @@ def test_gradients_count_against_keep():
     model = nn.Linear(100, 100)
     run = nv.watch(lambda x: model(x).sum().backward(), torch.ones(100), keep=1000)
     assert list(run.gradients) == ["bias"]
-    with pytest.raises(KeyError, match="was let go"):
+    with pytest.raises(KeyError, match="was not kept"):
         run.gradients["weight"]
 
 
@@ -278,7 +278,7 @@ def test_a_nan_that_is_written_names_its_line_and_layer(index, anywhere):
 
     run = nv.watch(nn.Sequential(nn.Linear(2, 2), Spoil()), signed())
     assert (run.culprit.scope, run.culprit.line) == ("1", "h[index] = float('nan')")
-    assert run.culprit.output is None or "This line writes NaN as a number" in repr(run)
+    assert run.culprit.output is None or "This line writes the number NaN itself" in repr(run)
 
 
 def test_a_nan_from_the_users_own_backward_code_names_that_line(anywhere):
@@ -302,7 +302,7 @@ def test_a_nan_from_the_users_own_backward_code_names_that_line(anywhere):
     assert (culprit.line, culprit.backward) == ("(-gradient).sqrt()", True)
     run = nv.watch(hooked, signed().requires_grad_())
     assert run.culprit.line == "(-gradient).log()"
-    assert "born in log, during the backward pass" in repr(run)
+    assert "made by log, during the backward pass" in repr(run)
 
 
 def scaled_step(loss_of, calls_step=True, **options):
@@ -331,7 +331,7 @@ def test_a_step_that_the_scaler_skips_is_no_fault(options, anywhere):
     run, scaler = scaled_step(lambda y: y.square().mean(), **options)
     assert scaler.get_scale() == 2.0**23
     assert text_of(run).startswith("✓"), repr(run)
-    assert "GradScaler skips such a step" in repr(run)
+    assert "GradScaler then skips the update" in repr(run)
 
 
 def test_the_scaler_excuses_only_the_overflow_of_gradients(anywhere):
@@ -420,8 +420,8 @@ def test_a_fused_optimiser_is_measured_in_linear_time(anywhere, monkeypatch):
         nv.watch(torch.optim.AdamW(weights, fused=True).step)
         return len(uses)
 
-    uses, use = [], torch_watcher.Lineage.use
-    monkeypatch.setattr(torch_watcher.Lineage, "use", lambda *a: uses.append(1) or use(*a))
+    uses, use = [], torch_watcher.TorchLineage.use
+    monkeypatch.setattr(torch_watcher.TorchLineage, "use", lambda *a: uses.append(1) or use(*a))
     assert 0 < operands_looked_at(40) <= 4 * operands_looked_at(10)
 
 

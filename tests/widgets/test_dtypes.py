@@ -44,7 +44,7 @@ def test_a_click_on_a_picture_finds_the_overflow_under_it():
     w = explore_dtype(x, "float16")
     assert act(w, "point", {"at": [1, 0], "after": True})["cells"]["index"] == "999, 1"
     assert w.stored == "inf"
-    assert "not a cell" in act(w, "cell", {"index": "1000, 0", "after": True})["error"]
+    assert "not an index" in act(w, "cell", {"index": "1000, 0", "after": True})["error"]
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_a_click_on_a_picture_finds_the_overflow_under_it():
         ({}, "uint8 44", "true answer is 300"),
         ({"right_type": "int8"}, "int16 300", ""),
         ({"right_type": "Python int", "right": "300"}, "", "OverflowError"),
-        ({"left_type": "float16", "right_type": "Python float"}, "float16 300", "Python scalar"),
+        ({"left_type": "float16", "right_type": "Python float"}, "float16 300", "Python number"),
         ({"left": "256"}, "", "cannot hold"),
     ],
 )

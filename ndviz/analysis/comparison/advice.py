@@ -13,7 +13,7 @@ from ndviz.analysis.comparison.tolerance import rounded_up
 from ndviz.analysis.partial import Extreme
 from ndviz.sources.source import Block, Source
 
-_MARGIN = 1.00001  # The errors may be computed in float32.
+_MARGIN = 1.00001  # The margin covers errors that were computed in float32.
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,41 +23,46 @@ class Bounds:
 
 
 @dataclass(frozen=True, slots=True)
-class _Largest:
+class _Max:
     value: float
 
-    def __add__(self, other: _Largest) -> _Largest:
-        return _Largest(max(self.value, other.value))
+    def __add__(self, other: _Max) -> _Max:
+        return _Max(max(self.value, other.value))
 
 
 def passing_bounds(
-    actual: Source, expected: Source, gap: Extreme, size_at_gap: float, rtol: float
+    actual: Source, expected: Source, max_error: Extreme, size_at_max_error: float, rtol: float
 ) -> Bounds:
-    """`atol` alone, unless this `rtol` would allow a much smaller one. `gap` is the largest error.
+    """Return an `atol` alone, unless adding this `rtol` would allow a much smaller `atol`.
 
     An `atol` that suits the largest values would excuse any error in the smaller ones.
     """
+    atol_alone = Bounds(0, max_error.value)
     rtol = float(rounded_up(rtol))
-    if rtol * size_at_gap < gap.value / 2:
-        return Bounds(0, gap.value)
+    if rtol * size_at_max_error < max_error.value / 2:
+        return atol_alone
     if are_sparse(actual, expected):
         actual, expected = sparse_pair(actual, expected).sources
-    kernel = partial(_largest_excess, (actual.dtype, expected.dtype), rtol / _MARGIN)
+    kernel = partial(_max_error_beyond_rtol, (actual.dtype, expected.dtype), rtol / _MARGIN)
     atol = actual.reduce(kernel, expected).value * _MARGIN
-    return Bounds(rtol, atol) if atol < gap.value / 10 else Bounds(0, gap.value)
+    if atol < max_error.value / 10:
+        return Bounds(rtol, atol)
+    return atol_alone
 
 
-def _largest_excess(types: Types, rtol: float, *blocks: Block) -> _Largest:
+def _max_error_beyond_rtol(types: Types, rtol: float, *blocks: Block) -> _Max:
     pair = Pair(types, *blocks)
     xp = pair.xp
-    excess = pair.gaps - rtol * xp.abs(pair.expected)
-    if pair.measured is not None:
-        excess = xp.where(pair.measured, excess, 0)
-    return _Largest(max(0, float(xp.max(excess))))
+    excess = pair.errors - rtol * xp.abs(pair.expected)
+    if pair.measurable is not None:
+        excess = xp.where(pair.measurable, excess, 0)
+    return _Max(max(0, float(xp.max(excess))))
 
 
 def bounds_text(bounds: Sequence[Bounds]) -> str:
-    """The keywords that pass them all, as they are written in a call."""
+    """Return the keywords that cover all these bounds, as they are written in a call."""
     rtol = max(one.rtol for one in bounds)
-    atol = f"atol={rounded_up(max(one.atol for one in bounds))}"
-    return f"rtol={rtol:g}, {atol}".replace("e-0", "e-") if rtol else atol
+    atol = rounded_up(max(one.atol for one in bounds))
+    if not rtol:
+        return f"atol={atol}"
+    return f"rtol={rtol:g}, atol={atol}".replace("e-0", "e-")

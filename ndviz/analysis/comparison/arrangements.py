@@ -1,31 +1,59 @@
-"""Orders in which one array in memory may list the values of another. Probes suggest them."""
+"""Finds an order in which one array in memory lists the values of another.
+
+A few probed values suggest an `Arrangement`, and `search.py` then checks it on every value. There
+are two searches here.
+
+`strided_orders` finds what flips, reshapes and a transpose can give. Every such order is a strided
+view of expected. The search builds that view one axis at a time, the fastest first. It splits the
+array's size into prime factors, and for each factor it keeps the strides at which the probes match.
+
+`axis_permutations` finds any order along one axis. It samples the same few elements of each slice
+of both arrays, and pairs the slices whose samples match.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import chain, combinations, count, pairwise
+from itertools import combinations, pairwise
 from math import isqrt, prod, sqrt
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ndviz.analysis.comparison.hints import HintKind, Names, holds_colours, named_axis, reversal
-from ndviz.analysis.comparison.samples import wide
+from ndviz.analysis.comparison.hints import (
+    TRANSPOSED,
+    HintKind,
+    Names,
+    axes_code,
+    flip_reason,
+    holds_colours,
+    named_axis,
+)
+from ndviz.analysis.comparison.samples import as_doubles
 from ndviz.analysis.comparison.views import Reshaped, Taken
 from ndviz.sources.numpy_source import NumpySource
 from ndviz.sources.source import HostArray, Source
 from ndviz.sources.windows import Index, long_axes
 
-Digits = tuple[tuple[int, int], ...]
-"""The size of each axis of a view, and its step in expected's row order. The slowest is first."""
-
 _PROBES = 12
-_BUDGET = 600  # Steps of the search for an order. With axes reversed, it gets a sixth of that.
-_MAX_FLIPPED = 4
-_LONGEST_LIST = 2**16
+_MAX_ATTEMPTS = 600
+_MAX_ATTEMPTS_WITH_FLIPS = 100
+_MAX_FLIPPED_AXES = 4
+_MAX_PERMUTED_LENGTH = 2**16
 _MAX_PAIRED = 1024
-_LANE_CELLS = 2**15
+_SAMPLE_SIZE = 2**15
+_REORDERED = "the values are in a different order"
+
+
+class StridedAxis(NamedTuple):
+    size: int
+    stride: int
+    """The step between neighbours along this axis, in expected's row order."""
+
+
+Strides = tuple[StridedAxis, ...]
+"""The axes of a view of expected, the slowest first."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,243 +62,346 @@ class Arrangement:
 
     kind: HintKind
     reason: str
+    """A clause that names the change of order, or "" if there is none."""
     code: str
-    """With `{}` for the array."""
+    """The code of the change, with `{}` in place of the array."""
     source: Source
-    at: Callable[[HostArray], HostArray]
-    """The values at some positions in row order."""
+    values_at: Callable[[HostArray], HostArray]
+    """This reads the values at some positions in row order."""
     undo: str = ""
-    spent: int = 1
-    """How many cells it takes to choose this order, which are then no evidence for it."""
-    margin: float = 0.1
-    """How much of the difference may be left over as noise."""
+    free_parameters: int = 1
+    """How many values it takes to choose this order. Those values are no evidence for it."""
+    max_residual: float = 0.1
+    """The share of the difference that may remain as noise."""
 
 
 @dataclass(frozen=True, slots=True)
-class Match:
-    """Whether values may be the same, once expected's have been scaled and offset."""
+class Matcher:
+    """Decides whether values may be the same, once expected's have been scaled and offset."""
 
     rtol: float
     atol: float
     precision: float
-    """A relative error for which no constant should get another digit."""
+    """A constant gets no further digit to remove a relative error as small as this."""
     factor: float = 1
     offset: float = 0
 
-    def mapped(self, expected: HostArray) -> HostArray:
-        values = wide(expected)
-        return (
-            values if (self.factor, self.offset) == (1, 0) else values * self.factor + self.offset
-        )
+    def transform(self, expected: HostArray) -> HostArray:
+        values = as_doubles(expected)
+        if self.factor == 1 and self.offset == 0:
+            return values
+        return values * self.factor + self.offset
 
-    def near(self, ours: HostArray, theirs: HostArray) -> HostArray:
-        """Of doubles, with expected's `mapped`."""
-        is_near = np.abs(ours - theirs) - self.rtol * np.abs(theirs) <= self.atol
-        return np.asarray(is_near | (ours == theirs) | ((ours != ours) & (theirs != theirs)))
+    def are_near(self, actual: HostArray, transformed: HostArray) -> HostArray:
+        is_near = np.abs(actual - transformed) - self.rtol * np.abs(transformed) <= self.atol
+        both_nan = np.isnan(actual) & np.isnan(transformed)
+        return np.asarray(is_near | (actual == transformed) | both_nan)
 
 
-def _viewed(
+def _from_view(
     kind: HintKind, reason: str, code: str, view: HostArray, shape: Index, undo: str = ""
 ) -> Arrangement:
-    source = NumpySource(view) if view.shape == shape else Reshaped(NumpySource(view), shape)
+    source: Source = NumpySource(view)
+    if view.shape != shape:
+        source = Reshaped(source, shape)
     return Arrangement(kind, reason, code, source, lambda positions: view.flat[positions], undo)
 
 
-def in_place(expected: HostArray, shape: Index) -> Arrangement:
+def same_order(expected: HostArray, shape: Index) -> Arrangement:
     if shape == expected.shape:
-        return _viewed("scaled", "", "{}", expected, shape)
-    return _viewed("reshaped", "reshaped", f"{{}}.reshape({shape})", expected, shape)
+        return _from_view("scaled", "", "{}", expected, shape)
+    return _from_view("reshaped", "the shape differs", f"{{}}.reshape({shape})", expected, shape)
 
 
 def channel_moves(
     expected: HostArray, shape: Index
 ) -> Iterator[tuple[Arrangement, HostArray, int]]:
-    """Channels last against channels first, as the shapes suggest: the view, and its channels."""
-    rank = expected.ndim
-    for old, new in ((rank - 1, rank - 3), (rank - 3, rank - 1)) if rank >= 3 else ():
-        order = [axis for axis in range(rank) if axis != old]
+    """Yield each move between channels last and channels first that gives this shape.
+
+    With each comes the moved array, and the axis that now holds its channels.
+    """
+    ndim = expected.ndim
+    if ndim < 3 or shape == expected.shape:
+        return
+    for old, new in ((ndim - 1, ndim - 3), (ndim - 3, ndim - 1)):
+        order = [axis for axis in range(ndim) if axis != old]
         order.insert(new, old)
-        if (view := expected.transpose(order)).shape == shape != expected.shape:
+        view = expected.transpose(order)
+        if view.shape == shape:
             code = f"{{}}.transpose{tuple(order)}"
-            yield _viewed("transposed", "the axes are permuted", code, view, shape), view, new
+            yield _from_view("transposed", TRANSPOSED, code, view, shape), view, new
 
 
 def strided_orders(
-    actual: HostArray, expected: HostArray, match: Match, names: Names
+    actual: HostArray, expected: HostArray, matcher: Matcher, names: Names
 ) -> Iterator[Arrangement]:
-    """What flips, a reshape, a transpose and another reshape can give."""
-    long = long_axes(expected.shape)[-_MAX_FLIPPED:]
-    for flips in chain.from_iterable(combinations(long, n) for n in range(len(long) + 1)):
-        flipped = np.flip(expected, flips)
-        for digits in _search(actual, flipped, match, _BUDGET // 6 if flips else _BUDGET):
-            if flips or len(digits) > 1:
-                yield _strided(flipped, flips, _cut(digits, expected.shape), actual.shape, names)
+    """Yield the likely orders among those of flips, a reshape, a transpose and another reshape."""
+    flippable = long_axes(expected.shape)[-_MAX_FLIPPED_AXES:]
+    for count in range(len(flippable) + 1):
+        for flips in combinations(flippable, count):
+            flipped = np.flip(expected, flips)
+            if flips:
+                attempts = _MAX_ATTEMPTS_WITH_FLIPS
+            else:
+                attempts = _MAX_ATTEMPTS
+            for strides in _StrideSearch(actual, flipped, matcher, attempts).results():
+                if flips or len(strides) > 1:
+                    strides = _split_at_axes(strides, expected.shape)
+                    yield _strided_arrangement(flipped, flips, strides, actual.shape, names)
 
 
-def _search(actual: HostArray, expected: HostArray, match: Match, budget: int) -> Iterator[Digits]:
-    """Adds one prime axis at a time, fastest first. Those so far place the first and last cells."""
-    size, random, spent, seen = actual.size, np.random.default_rng(0), count(), set[Digits]()
+class _StrideSearch:
+    """A depth-first search for the views of expected whose probed values match actual's."""
 
-    def fit(ours: HostArray, theirs: HostArray) -> HostArray:
-        ours, theirs = (np.concatenate([at, size - 1 - at], -1) for at in (ours, theirs))
-        near = match.near(wide(actual.flat[ours]), match.mapped(expected.flat[theirs]))
-        return np.asarray(near.all(-1))
+    def __init__(
+        self, actual: HostArray, expected: HostArray, matcher: Matcher, attempts: int
+    ) -> None:
+        self._actual = actual
+        self._expected = expected
+        self._matcher = matcher
+        self._attempts_left = attempts
+        self._size = actual.size
+        self._random = np.random.default_rng(0)
+        self._seen: set[Strides] = set()
 
-    if not fit(np.zeros(1, np.intp), np.zeros(1, np.intp)):
-        return
-    small = np.flatnonzero(size % np.arange(1, isqrt(size) + 1) == 0) + 1
-    divisors = np.union1d(small, size // small)
-    primes = [int(n) for n in divisors[1:] if np.count_nonzero(n % divisors == 0) == 2]
-
-    def extended(digits: Digits) -> Iterator[Digits]:
-        sizes, steps = ([digit[part] for digit in digits] for part in (0, 1))
-        covered, onward = prod(sizes), sizes[0] * steps[0] if digits else 1
-        if covered == size:
-            yield digits
+    def results(self) -> Iterator[Strides]:
+        start = np.zeros(1, np.intp)
+        if not self._probes_match(start, start):
             return
-        for prime in (prime for prime in primes if size // covered % prime == 0):
-            is_free = size % (divisors * prime) == 0
-            for length, step in digits:
-                is_free &= (divisors % (length * step) == 0) | (step % (divisors * prime) == 0)
-            if not (free := divisors[is_free]).size or next(spent) > budget:
+        small = np.flatnonzero(self._size % np.arange(1, isqrt(self._size) + 1) == 0) + 1
+        divisors = np.union1d(small, self._size // small)
+        primes = [int(n) for n in divisors[1:] if np.count_nonzero(n % divisors == 0) == 2]
+        yield from self._complete((), divisors, primes)
+
+    def _probes_match(self, in_actual: HostArray, in_expected: HostArray) -> HostArray:
+        # The axes so far also fix the mirror image of each position, at the end of the array.
+        in_actual = np.concatenate([in_actual, self._size - 1 - in_actual], -1)
+        in_expected = np.concatenate([in_expected, self._size - 1 - in_expected], -1)
+        actual = as_doubles(self._actual.flat[in_actual])
+        expected = self._matcher.transform(self._expected.flat[in_expected])
+        return np.asarray(self._matcher.are_near(actual, expected).all(-1))
+
+    def _complete(self, axes: Strides, divisors: HostArray, primes: list[int]) -> Iterator[Strides]:
+        remaining = self._size // prod(axis.size for axis in axes)
+        if remaining == 1:
+            yield axes
+            return
+        for prime in primes:
+            if remaining % prime:
                 continue
-            inner, outer = random.integers([[0], [1]], [[covered], [prime]], (2, _PROBES))
-            places = np.dot(steps, np.unravel_index(inner, sizes)) if digits else inner
-            fitting = free[fit(outer * covered + inner, free[:, None] * outer + places)].tolist()
-            for step in sorted(fitting, key=lambda step: step != onward):
-                longer = ((prime, step), *digits)
-                if digits and step == onward:
-                    longer = ((prime * sizes[0], steps[0]), *digits[1:])
-                if longer not in seen:
-                    seen.add(longer)
-                    yield from extended(longer)
+            strides = self._matching_strides(axes, prime, divisors)
+            for longer in _with_slower_axis(axes, prime, strides):
+                if longer not in self._seen:
+                    self._seen.add(longer)
+                    yield from self._complete(longer, divisors, primes)
 
-    yield from extended(())
+    def _matching_strides(self, axes: Strides, new_size: int, divisors: HostArray) -> list[int]:
+        """Return the strides with which a new slowest axis of this size matches the probes."""
+        # The new axis must lie wholly above or wholly below each of the others in memory.
+        extents = divisors * new_size
+        is_free = self._size % extents == 0
+        for size, stride in axes:
+            is_free &= (divisors % (size * stride) == 0) | (stride % extents == 0)
+        candidates = divisors[is_free]
+        if not candidates.size or self._attempts_left < 0:
+            return []
+        self._attempts_left -= 1
+
+        sizes = [axis.size for axis in axes]
+        covered = prod(sizes)
+        inner, outer = self._random.integers([[0], [1]], [[covered], [new_size]], (2, _PROBES))
+        offsets = inner
+        if axes:
+            offsets = np.dot([axis.stride for axis in axes], np.unravel_index(inner, sizes))
+        matches = self._probes_match(outer * covered + inner, candidates[:, None] * outer + offsets)
+        return list(candidates[matches].tolist())
 
 
-def _cut(digits: Digits, shape: Index) -> Digits:
-    """Parted where expected's own axes part, so that the reader knows their sizes."""
-    ends, parts = [prod(shape[axis:]) for axis in range(1, len(shape))], list[tuple[int, int]]()
-    for size, step in digits:
-        for end in ends:
-            if step < end < size * step and not end % step and not size * step % end:
-                parts.append((size * step // end, end))
-                size = end // step
-        parts.append((size, step))
+def _with_slower_axis(axes: Strides, size: int, strides: list[int]) -> Iterator[Strides]:
+    """Yield the axes with a new one for each stride. One that continues the slowest comes first."""
+    continuing = 1
+    if axes:
+        continuing = axes[0].size * axes[0].stride
+    for stride in sorted(strides, key=lambda stride: stride != continuing):
+        if axes and stride == continuing:
+            yield (StridedAxis(size * axes[0].size, axes[0].stride), *axes[1:])
+        else:
+            yield (StridedAxis(size, stride), *axes)
+
+
+def _split_at_axes(axes: Strides, shape: Index) -> Strides:
+    """Split the axes where expected's own axes meet, so that the reader recognises their sizes."""
+    boundaries = [prod(shape[axis:]) for axis in range(1, len(shape))]
+    parts = []
+    for size, stride in axes:
+        for boundary in boundaries:
+            extent = size * stride
+            if stride < boundary < extent and boundary % stride == 0 and extent % boundary == 0:
+                parts.append(StridedAxis(extent // boundary, boundary))
+                size = boundary // stride
+        parts.append(StridedAxis(size, stride))
     return tuple(parts)
 
 
-def _moves(before: Index, split: Index, order: Index, after: Index) -> str:
-    """PyTorch has no such `transpose`, but it has `swapaxes`."""
-    moved = tuple(axis for axis, origin in enumerate(order) if axis != origin)
-    turn = f".swapaxes{moved}" if len(moved) == 2 else f".transpose{order}" if moved else ""
-    if turn and before == split and after == tuple(split[axis] for axis in order):
+def _moved_axes(order: Index) -> Index:
+    return tuple(axis for axis, origin in enumerate(order) if axis != origin)
+
+
+def _moves_code(before: Index, split: Index, order: Index, after: Index) -> str:
+    """Return the calls that reshape `before` to `split`, transpose, and reshape to `after`."""
+    moved = _moved_axes(order)
+    if not moved:
+        if after == before:
+            return ""
+        return f".reshape({after})"
+    transposed = tuple(split[axis] for axis in order)
+    if before == split and after == transposed:
         return f".transpose{order}"
-    first = f".reshape({split})" if turn and split != before else ""
-    turned = tuple(split[axis] for axis in order) if turn else before
-    return first + turn + (f".reshape({after})" if after != turned else "")
+    code = ""
+    if split != before:
+        code += f".reshape({split})"
+    if len(moved) == 2:
+        code += f".swapaxes{moved}"  # This also works in PyTorch, whose `transpose` differs.
+    else:
+        code += f".transpose{order}"
+    if after != transposed:
+        code += f".reshape({after})"
+    return code
 
 
-def _strided(
-    flipped: HostArray, flips: Index, digits: Digits, shape: Index, names: Names
+def _strided_arrangement(
+    flipped: HostArray, flips: Index, axes: Strides, shape: Index, names: Names
 ) -> Arrangement:
-    stored = sorted(digits, key=lambda digit: -digit[1])
-    split, order = tuple(size for size, _ in stored), tuple(map(stored.index, digits))
-    view, undo = flipped.reshape(split).transpose(order), ""
-    code = f"np.flip({{}}, {flips if flips[1:] else flips[0]})" if flips else "{}"
-    code += _moves(flipped.shape, split, order, shape)
-    reasons = [reversal(flipped.shape, names, flips)] if flips else []
-    kind: HintKind = "flipped"
-    if order != tuple(range(len(order))):
+    in_memory = sorted(axes, key=lambda axis: -axis.stride)
+    split = tuple(axis.size for axis in in_memory)
+    order = tuple(map(in_memory.index, axes))
+    view = flipped.reshape(split).transpose(order)
+    code = "{}"
+    reasons = []
+    if flips:
+        code = f"np.flip({{}}, {axes_code(flips)})"
+        reasons.append(flip_reason(flipped.shape, names, flips))
+    code += _moves_code(flipped.shape, split, order, shape)
+
+    kind: HintKind
+    undo = ""
+    long_shapes = [tuple(size for size in full if size > 1) for full in (flipped.shape, shape)]
+    if not _moved_axes(order):
+        kind = "flipped"
+    elif long_shapes == [split, view.shape]:
+        kind = "transposed"
+        reasons.append(TRANSPOSED)
+    else:
         kind = "permuted"
-        long = [tuple(size for size in full if size > 1) for full in (flipped.shape, shape)]
-        if long == [split, view.shape]:
-            kind = "transposed"
-            reasons.append("the axes are permuted")
-        else:
-            reasons.append(_interleaving(stored, order, flipped.shape, names))
-            back = _moves(shape, view.shape, tuple(np.argsort(order).tolist()), flipped.shape)
-            undo = "" if flips else f"actual{back}"
-    return _viewed(kind, ", and ".join(reasons), code, view, shape, undo)
+        reasons.append(_permutation_reason(in_memory, order, flipped.shape, names))
+        if not flips:
+            inverse = tuple(np.argsort(order).tolist())
+            undo = "actual" + _moves_code(shape, view.shape, inverse, flipped.shape)
+    return _from_view(kind, ", and ".join(reasons), code, view, shape, undo)
 
 
-def _interleaving(stored: list[tuple[int, int]], order: Index, shape: Index, names: Names) -> str:
-    moved = [axis for axis, origin in enumerate(order) if axis != origin]
-    (outer, top), (inner, bottom) = stored[moved[0]], stored[moved[-1]]
-    ends = pairwise(prod(shape[axis:]) for axis in range(len(shape) + 1))
-    for axis, (end, step) in enumerate(ends):
-        is_inside = step <= bottom and outer * top <= end
-        if is_inside and moved[-1] - moved[0] == 1 and 2 in (outer, inner):
-            how = "halves are interleaved" if outer == 2 else "pairs are parted into halves"
-            return f"{how} along {named_axis(names, axis)}, as rotary layouts differ"
-    return "the same values in another order"
+def _permutation_reason(
+    in_memory: list[StridedAxis], order: Index, shape: Index, names: Names
+) -> str:
+    """Name the two layouts of rotary embeddings if the order is one of them."""
+    moved = _moved_axes(order)
+    outer = in_memory[moved[0]]
+    inner = in_memory[moved[-1]]
+    swaps_neighbours = moved[-1] - moved[0] == 1
+    if not swaps_neighbours or 2 not in (outer.size, inner.size):
+        return _REORDERED
+    boundaries = pairwise(prod(shape[axis:]) for axis in range(len(shape) + 1))
+    for axis, (extent, stride) in enumerate(boundaries):
+        if stride <= inner.stride and outer.size * outer.stride <= extent:
+            how = "pairs are split into two halves"
+            if outer.size == 2:
+                how = "the two halves are interleaved"
+            return f"{how} along {named_axis(names, axis)}, as in another rotary embedding layout"
+    return _REORDERED
 
 
-def lanes(values: HostArray, axis: int) -> HostArray:
-    """A row for each position of an axis, holding the same few cells of each of those slices."""
+def slice_samples(values: HostArray, axis: int) -> HostArray:
+    """Return a row for each index of an axis, with the same few elements of each of its slices."""
     moved = np.moveaxis(values, axis, 0)[..., None]
-    others = values.size // len(moved)
-    wanted = min(others, _MAX_PAIRED, max(16, _LANE_CELLS // len(moved)))
-    chosen = np.random.default_rng(0).choice(others, wanted, replace=False)
+    slice_size = values.size // len(moved)
+    count = min(slice_size, _MAX_PAIRED, max(16, _SAMPLE_SIZE // len(moved)))
+    chosen = np.random.default_rng(0).choice(slice_size, count, replace=False)
     index: Any = (slice(None), *np.unravel_index(chosen, moved.shape[1:]))
     return np.asarray(moved[index])
 
 
-def axis_orders(
-    actual: HostArray, expected: HostArray, match: Match, names: Names
+def axis_permutations(
+    actual: HostArray, expected: HostArray, matcher: Matcher, names: Names
 ) -> Iterator[Arrangement]:
-    """Any permutation along one axis, of arrays of one shape."""
+    """Yield the likely permutations along one axis. The arrays have one shape."""
     for axis in long_axes(actual.shape):
-        if actual.shape[axis] > _LONGEST_LIST:
+        if actual.shape[axis] > _MAX_PERMUTED_LENGTH:
             continue
-        ours, theirs = wide(lanes(actual, axis)), match.mapped(lanes(expected, axis))
-        if ours.shape[1] == 1 and np.unique(ours).size < 0.9 * len(ours):
+        actual_rows = as_doubles(slice_samples(actual, axis))
+        expected_rows = matcher.transform(slice_samples(expected, axis))
+        if actual_rows.shape[1] == 1 and np.unique(actual_rows).size < 0.9 * len(actual_rows):
             continue  # Vectors of a few labels often hold the same ones by chance.
-        order = _paired(ours, theirs, match)
+        order = _pair_rows(actual_rows, expected_rows, matcher)
         if order is not None and (order != np.arange(len(order))).any():
-            yield _taken(expected, axis, order, names)
+            yield _permuted_arrangement(expected, axis, order, names)
 
 
-def _paired(ours: HostArray, theirs: HostArray, match: Match) -> HostArray | None:
-    """For each of our rows, which of theirs it is: by rank, or where noise swaps ranks, by gap."""
-    order, moved = np.arange(len(ours)), np.flatnonzero((ours != theirs).any(axis=1))
-    weights = np.random.default_rng(0).standard_normal(ours.shape[1])
+def _pair_rows(actual: HostArray, expected: HostArray, matcher: Matcher) -> HostArray | None:
+    """Return the row of expected that each row of actual matches, or None if one matches none."""
+    order = np.arange(len(actual))
+    moved = np.flatnonzero((actual != expected).any(axis=1))
+    weights = np.random.default_rng(0).standard_normal(actual.shape[1])
 
     def ranked(rows: HostArray) -> HostArray:
         keys = np.nan_to_num(rows[moved], nan=0.3, posinf=0.5, neginf=0.7) * weights
         return np.asarray(moved[np.argsort(keys.sum(axis=1), kind="stable")])
 
-    order[ranked(ours)] = ranked(theirs)
-    wrong = np.flatnonzero(~match.near(ours, theirs[order]).all(axis=1))
-    if wrong.size > _MAX_PAIRED:
+    # Equal rows have the same random projection, so sorting by it pairs most of them.
+    order[ranked(actual)] = ranked(expected)
+    unpaired = np.flatnonzero(~matcher.are_near(actual, expected[order]).all(axis=1))
+    if unpaired.size > _MAX_PAIRED:
         return None
-    free = order[wrong]
-    for row in wrong:
-        fitting = np.flatnonzero(match.near(ours[row], theirs[free]).all(axis=1))
-        if not fitting.size:
+    # Noise can swap two ranks. Each row that is left takes the nearest free one.
+    free = order[unpaired]
+    for row in unpaired:
+        matching = np.flatnonzero(matcher.are_near(actual[row], expected[free]).all(axis=1))
+        if not matching.size:
             return None
-        best = fitting[np.nansum(np.abs(ours[row] - theirs[free[fitting]]), axis=1).argmin()]
-        order[row], free = free[best], np.delete(free, best)
+        distances = np.nansum(np.abs(actual[row] - expected[free[matching]]), axis=1)
+        nearest = matching[distances.argmin()]
+        order[row] = free[nearest]
+        free = np.delete(free, nearest)
     return order
 
 
-def _taken(expected: HostArray, axis: int, order: HostArray, names: Names) -> Arrangement:
-    length, shape, name = len(order), expected.shape, named_axis(names, axis)
-    reason = f"the same values in another order along {name}"
-    code = f"{{}}[{':, ' * axis}{order.tolist()}{', ...' * (axis == 0)}]"
+def _permuted_arrangement(
+    expected: HostArray, axis: int, order: HostArray, names: Names
+) -> Arrangement:
+    length = len(order)
+    name = named_axis(names, axis)
     if (order == (np.arange(length) + order[0]) % length).all():
         shift = (length // 2 - int(order[0])) % length - length // 2
-        reason, code = f"rolled along {name}", f"np.roll({{}}, {shift}, {axis})"
-    elif order.tolist() == [2, 1, 0, 3] and holds_colours(shape, axis):
-        reason += ", as RGBA is in BGRA"
+        reason = f"the values are rolled along {name}"
+        code = f"np.roll({{}}, {shift}, {axis})"
+    else:
+        reason = f"{_REORDERED} along {name}"
+        if order.tolist() == [2, 1, 0, 3] and holds_colours(expected.shape, axis):
+            reason += ", as when RGBA is read as BGRA"
+        subscripts = [":"] * axis + [str(order.tolist())]
+        if axis == 0:
+            subscripts.append("...")
+        code = f"{{}}[{', '.join(subscripts)}]"
 
-    def at(positions: HostArray) -> HostArray:
-        index = list(np.unravel_index(positions, shape))
+    def values_at(positions: HostArray) -> HostArray:
+        index = list(np.unravel_index(positions, expected.shape))
         index[axis] = order[index[axis]]
         return np.asarray(expected[tuple(index)])
 
     source = Taken(NumpySource(expected), axis, order)
     if length < expected.size:
-        return Arrangement("permuted", reason, code, source, at, spent=length)
-    # Any two vectors of one distribution are alike once they are sorted.
-    return Arrangement("permuted", reason, code, source, at, spent=0, margin=0.01 / sqrt(length))
+        return Arrangement("permuted", reason, code, source, values_at, free_parameters=length)
+    # Any two vectors from one distribution are alike once they are sorted, so little may remain.
+    max_residual = 0.01 / sqrt(length)
+    return Arrangement(
+        "permuted", reason, code, source, values_at, free_parameters=0, max_residual=max_residual
+    )

@@ -9,7 +9,7 @@ from ndviz.analysis.comparison.limits import Limits
 from ndviz.analysis.comparison.scales import MIN_VALUES, Scales
 from ndviz.sources.source import HostArray
 
-COMMON = 0.1  # If this share of the values differ at all, errors are common.
+COMMON = 0.1  # Errors are called common if this share of the values differ at all.
 _LEAN_COUNTING_MATCHES = 0.8  # Values that match count too, so most values must be off.
 _LEAN_AMONG_MISMATCHES = 0.9  # Only the values that are off count, however few they are.
 _LEAN_AT_ZEROS = 0.5
@@ -17,7 +17,7 @@ _CHANCE_SIGMAS = 4
 
 
 def is_shifted_or_scaled(scales: Scales, drift: float) -> bool:
-    """Whether nearly every value is off the same way, and by more than `drift` of itself.
+    """Return whether nearly every value is off the same way, by more than `drift` of itself.
 
     Each such error may be within the value's own rounding, as 151 for 150 is in bfloat16.
     """
@@ -36,7 +36,7 @@ def is_shifted_or_scaled(scales: Scales, drift: float) -> bool:
 
 
 def is_biased(scales: Scales, limits: Limits, atol: float) -> bool:
-    """Whether the errors beyond own rounding and `atol` have one sign, in all or by size."""
+    """Return whether the errors beyond rounding and `atol` have one sign, overall or by size."""
     actual = scales.whole.actual.real.ravel()
     expected = scales.whole.expected.real.ravel()
     errors = actual - expected
@@ -50,37 +50,37 @@ def is_biased(scales: Scales, limits: Limits, atol: float) -> bool:
         return True
     if scales.has_offset:
         # Rounding an offset moves a whole row of logits the same way, but stretches nothing.
-        return abs(stretch_of(scales)) > limits.rtol + limits.noise
+        return abs(error_slope(scales)) > limits.rtol + limits.noise
 
     # After a ReLU, noise can move a zero only upwards. But it moves few of them.
     at_zeros = signs[expected == 0]
     if at_zeros.size and _leans(at_zeros.sum(), at_zeros.size, _LEAN_AT_ZEROS):
         return True
 
-    is_telling = is_off & is_ordinary & np.isfinite(actual)
-    values, signs = _without_repeats(actual[is_telling], expected[is_telling])
+    is_evidence = is_off & is_ordinary & np.isfinite(actual)
+    values, signs = _without_repeats(actual[is_evidence], expected[is_evidence])
     # The largest values are often one feature, whose weight is rounded the same way for all.
     is_small = np.abs(values) <= scales.magnitude
     if _some_size_leans(values[is_small], signs[is_small]):
         return True
-    is_spread_out = np.count_nonzero(is_telling) >= COMMON * np.count_nonzero(is_ordinary)
+    is_spread_out = np.count_nonzero(is_evidence) >= COMMON * np.count_nonzero(is_ordinary)
     return bool(is_spread_out and _leans(np.sum(signs * np.sign(values)), signs.size))
 
 
 def are_errors_random(scales: Scales) -> bool:
-    """Whether there are many errors, and neither their mean nor their slope is beyond chance."""
+    """Return whether there are many errors, with no mean and no slope beyond chance."""
     is_ordinary = ~np.isnan(scales.whole.ordinary)
     values = scales.whole.expected[is_ordinary].real / scales.magnitude
     errors = scales.whole.actual[is_ordinary].real / scales.magnitude - values
     if values.size < MIN_VALUES:
         return False
     chance = _CHANCE_SIGMAS * errors.std() / np.sqrt(errors.size)
-    trend = stretch_of(scales) * values.std()
+    trend = error_slope(scales) * values.std()
     return bool(abs(errors.mean()) <= chance and abs(trend) <= chance)
 
 
-def stretch_of(scales: Scales) -> float:
-    """The slope of the errors against expected: -1 if actual does not follow expected at all."""
+def error_slope(scales: Scales) -> float:
+    """Return the slope of the errors against expected. It is -1 if actual ignores expected."""
     is_ordinary = ~np.isnan(scales.whole.ordinary)
     values = scales.whole.expected[is_ordinary].real
     errors = scales.whole.actual[is_ordinary].real - values
@@ -90,14 +90,14 @@ def stretch_of(scales: Scales) -> float:
 
 
 def _without_repeats(actual: HostArray, expected: HostArray) -> tuple[HostArray, HostArray]:
-    """Each expected value and the sign of its error. A pair that is repeated counts once."""
+    """Return each expected value and the sign of its error. A repeated pair counts once."""
     pairs = np.unique(np.column_stack([actual, expected]), axis=0)
     distinct_actual, distinct_expected = pairs.T
     return distinct_expected, np.sign(distinct_actual - distinct_expected)
 
 
 def _some_size_leans(values: HostArray, signs: HostArray) -> bool:
-    """Whether the errors lean among the values of one sign that lie within one power of four."""
+    """Return whether the errors lean among values of one sign within one power of four."""
     _, powers_of_two = np.frexp(values)
     powers_of_four = powers_of_two // 2
     for has_this_sign in (values > 0, values < 0):
@@ -109,8 +109,8 @@ def _some_size_leans(values: HostArray, signs: HostArray) -> bool:
 
 
 def _leans(
-    total: HostArray, count: HostArray | int, least: float = _LEAN_AMONG_MISMATCHES
+    total: HostArray, count: HostArray | int, min_lean: float = _LEAN_AMONG_MISMATCHES
 ) -> HostArray:
-    """Whether a total of signs is most of their count, and far more than chance would give."""
-    is_most = np.abs(total) >= least * count
+    """Return whether a sum of signs is most of their count, and far more than chance gives."""
+    is_most = np.abs(total) >= min_lean * count
     return np.asarray(is_most & (np.abs(total) >= _CHANCE_SIGMAS * np.sqrt(count)))

@@ -1,4 +1,4 @@
-"""Tests a claim that two arrays are equal on every value, and gives up at the first that is not."""
+"""Checks a claim that two arrays are equal, and stops at the first value that disproves it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,81 +17,100 @@ from ndviz.analysis.dtypes.rounding import after_cast, cast_block
 from ndviz.sources.source import Block, Source
 from ndviz.sources.windows import Index, cell
 
-_MAX_WITNESSES = 6
+_MAX_PROBES = 6
 
 
 class RefutedError(Exception):
-    """Ends a scan. Its argument, if any, is the index of a counterexample."""
+    """Stops a scan early. Its argument, if it has one, is the index of a counterexample."""
 
 
 @dataclass(frozen=True, slots=True)
 class _Agreed:
+    """The result for a block that agrees. A block that does not agree raises instead."""
+
     def __add__(self, other: "_Agreed") -> "_Agreed":
         return self
 
 
 class Checker:
-    """A cell that refuted one claim tends to refute the next, so those cells are tried first."""
+    """Checks claims on every value, but tries the `probes` first.
 
-    def __init__(self, tolerance: Tolerance, witnesses: list[Index]) -> None:
-        self.tolerance, self._witnesses = tolerance, witnesses
+    An element that disproved one claim tends to disprove the next, so it becomes a probe.
+    """
+
+    def __init__(self, tolerance: Tolerance, probes: list[Index]) -> None:
+        self.tolerance = tolerance
+        self._probes = probes
 
     def agree(self, claimed: Source, known: Source) -> bool:
         return self._holds(claimed, known, partial(self._scan, claimed, known))
 
     def is_cast(self, origin: Source, dtype: np.dtype[Any], known: Source) -> bool:
-        """Whether `known` agrees with `origin` after a cast to this type."""
-        claimed, form = after_cast(origin, dtype), format_of(dtype)
+        """Return whether `known` agrees with `origin` after a cast to this type."""
+        claimed = after_cast(origin, dtype)
+        form = format_of(dtype)
         if not (isinstance(form, FloatFormat) and form.has_inf) or are_sparse(origin, known):
             return self.agree(claimed, known)
-        before, agree = origin.dtype, partial(_agree, (known.dtype, claimed.dtype), self.tolerance)
+        # The kernels may be sent to a cluster, so they must not refer to a whole array.
+        origin_dtype = origin.dtype
+        check = partial(_check_with_arrays, (known.dtype, claimed.dtype), self.tolerance)
 
-        def fused(block: Block, result: Block) -> _Agreed | None:
-            return _Agreed() if is_cast(result, block, form) else None
+        def compiled_kernel(block: Block, result: Block) -> _Agreed | None:
+            if is_cast(result, block, form):
+                return _Agreed()
+            return None
 
-        def twin(block: Block, result: Block) -> _Agreed:
-            return agree(cast_block(block, before, dtype), result)
+        def array_kernel(block: Block, result: Block) -> _Agreed:
+            return check(cast_block(block, origin_dtype, dtype), result)
 
-        kernel = with_fallback(fused, twin, before, known.dtype)
+        kernel = with_fallback(compiled_kernel, array_kernel, origin_dtype, known.dtype)
         return self._holds(claimed, known, partial(origin.reduce, kernel, known))
 
     def _kernel(self, claimed: Source, known: Source) -> Callable[[Block, Block], _Agreed]:
-        types = known.dtype, claimed.dtype
-        fused, twin = partial(_agree_fused, self.tolerance), partial(_agree, types, self.tolerance)
-        return with_fallback(fused, twin, *types)
+        types = (known.dtype, claimed.dtype)
+        compiled_kernel = partial(_check_compiled, self.tolerance)
+        array_kernel = partial(_check_with_arrays, types, self.tolerance)
+        return with_fallback(compiled_kernel, array_kernel, *types)
 
     def _scan(self, claimed: Source, known: Source) -> None:
         if not are_sparse(known, claimed):
             claimed.reduce(self._kernel(claimed, known), known)
-        elif first := sparse_pair(known, claimed).differences(self.tolerance, known.shape).first:
-            raise RefutedError(first)
+            return
+        differences = sparse_pair(known, claimed).differences(self.tolerance, known.shape)
+        if differences.first:
+            raise RefutedError(differences.first)
 
     def _holds(self, claimed: Source, known: Source, scan: Callable[[], object]) -> bool:
-        kernel, shape = self._kernel(claimed, known), known.shape
         try:
-            for witness in self._witnesses:
-                if len(witness) == len(shape):
-                    window = cell([min(i, n - 1) for i, n in zip(witness, shape, strict=True)])
-                    with np.errstate(all="ignore"):
-                        kernel(claimed.block(window), known.block(window))
+            self._check_probes(claimed, known)
             scan()
         except RefutedError as refuted:
-            self._witnesses = list(dict.fromkeys([*refuted.args, *self._witnesses]))
-            del self._witnesses[_MAX_WITNESSES:]
+            self._probes = list(dict.fromkeys([*refuted.args, *self._probes]))[:_MAX_PROBES]
             return False
         return True
 
+    @np.errstate(all="ignore")
+    def _check_probes(self, claimed: Source, known: Source) -> None:
+        kernel = self._kernel(claimed, known)
+        for probe in self._probes:
+            if len(probe) == len(known.shape):
+                inside = [min(at, size - 1) for at, size in zip(probe, known.shape, strict=True)]
+                kernel(claimed.block(cell(inside)), known.block(cell(inside)))
 
-def _agree_fused(tolerance: Tolerance, claimed: Block, known: Block) -> _Agreed | None:
-    if (compared := compare_blocks(known, claimed, tolerance)) is None:
+
+def _check_compiled(tolerance: Tolerance, claimed: Block, known: Block) -> _Agreed | None:
+    compared = compare_blocks(known, claimed, tolerance)
+    if compared is None:
         return None
-    if compared[0].mismatches:
-        raise RefutedError(compared[0].first)
+    differences, _ = compared
+    if differences.mismatches:
+        raise RefutedError(differences.first)
     return _Agreed()
 
 
-def _agree(types: Types, tolerance: Tolerance, claimed: Block, known: Block) -> _Agreed:
+def _check_with_arrays(types: Types, tolerance: Tolerance, claimed: Block, known: Block) -> _Agreed:
     pair = Pair(types, known, claimed)
-    if pair.xp.any(bad := pair.mismatched(tolerance)):
-        raise RefutedError(pair.cells.first(bad))
+    is_mismatch = pair.mismatched(tolerance)
+    if pair.xp.any(is_mismatch):
+        raise RefutedError(pair.elements.first(is_mismatch))
     return _Agreed()

@@ -1,4 +1,4 @@
-"""Counts and extremes of the differences between two blocks, in a form that adds up."""
+"""The counts and the extremes of the differences between two blocks, in a form that adds up."""
 
 from __future__ import annotations
 
@@ -8,121 +8,147 @@ from typing import Any
 
 import numpy as np
 
+from ndviz.analysis.comparison.locations import Locations, locations_in_block
 from ndviz.analysis.comparison.pair import Pair, Types
-from ndviz.analysis.comparison.spread import Spread, spread_of
 from ndviz.analysis.comparison.tolerance import Tolerance, coarser_float
-from ndviz.analysis.comparison.ulps import ulp_peak
+from ndviz.analysis.comparison.ulps import max_ulps
 from ndviz.analysis.moments import fraction
 from ndviz.analysis.norms import Norms, norms_of
-from ndviz.analysis.partial import Extreme, earliest, higher, peak_of
-from ndviz.sources.source import Block
+from ndviz.analysis.partial import Extreme, earliest, higher, max_of
+from ndviz.sources.source import Array, Block
 from ndviz.sources.windows import Index, cell
 
 
 @dataclass(frozen=True, slots=True)
 class Differences:
-    """How some blocks differ. Adding two describes their union."""
+    """How some blocks differ. The sum of two describes all their blocks."""
 
     mismatches: int = 0
     first: Index | None = None
     unmatched: int = 0
-    """Mismatches with no measure: a NaN, an infinity or a mask against something else."""
+    """The mismatches whose error has no size: a NaN, an infinity or a mask on one side."""
     first_unmatched: Index | None = None
     masked: int = 0
-    """Cells masked on both sides, which are left out."""
-    gap: Extreme | None = None
-    ulps: Extreme | None = None
-    spread: Spread | None = field(default=None, compare=False)
+    """The elements that are masked on both sides. They are not compared."""
+    max_error: Extreme | None = None
+    """This is None if no element is finite on both sides."""
+    max_ulps: Extreme | None = None
+    locations: Locations | None = field(default=None, compare=False)
     rounded_side: str | None = field(default=None, compare=False)
-    """The side, by name, that is known to be the other one cast to its type."""
-    quoted: dict[Index, tuple[Any, Any]] = field(default_factory=dict, compare=False)
-    """Both values at the `places`, if `quoting` has kept them."""
+    """This names a side that is known to be the other side, cast to its type."""
+    values_at: dict[Index, tuple[Any, Any]] = field(default_factory=dict, compare=False)
+    """The values of both sides at the `indices`, if `with_values` has kept them."""
     nans: int = field(default=0, compare=False)
-    """Cells that are NaN on both sides."""
+    """The elements that are NaN on both sides."""
     norms: Norms = field(default_factory=Norms, compare=False)
-    """Over the cells that are finite on both sides."""
+    """The norms cover the elements that are finite on both sides."""
 
     @property
-    def places(self) -> set[Index]:
-        """The cells that these figures point to."""
-        peaks = (peak.index for peak in (self.gap, self.ulps) if peak)
-        return {index for index in (self.first, self.first_unmatched, *peaks) if index is not None}
+    def has_error(self) -> bool:
+        """Whether any two finite values are unequal, even within the tolerance."""
+        return bool(self.max_error and self.max_error.value)
 
-    def quoting(self, actual: Block, expected: Block) -> Differences:
-        """Keep the values of its places, since to read one later may cost a whole chunk."""
+    @property
+    def indices(self) -> set[Index]:
+        """The elements that the other fields point to."""
+        extremes = [extreme.index for extreme in (self.max_error, self.max_ulps) if extreme]
+        return {at for at in (self.first, self.first_unmatched, *extremes) if at is not None}
 
-        def value(block: Block, index: Index) -> Any:
-            window = cell(tuple(map(sub, index, block.origin)))
-            return block.to_host(block.values[window or ...])[(0,) * len(index)]
-
-        quoted = {index: (value(actual, index), value(expected, index)) for index in self.places}
-        return replace(self, quoted=quoted)
+    def with_values(self, actual: Block, expected: Block) -> Differences:
+        """Keep the values at the `indices`, because to read one later may cost a whole chunk."""
+        values = {at: (_value_in(actual, at), _value_in(expected, at)) for at in self.indices}
+        return replace(self, values_at=values)
 
     def __add__(self, other: Differences) -> Differences:
-        both = Differences(
-            self.mismatches + other.mismatches,
-            earliest(self.first, other.first),
-            self.unmatched + other.unmatched,
-            earliest(self.first_unmatched, other.first_unmatched),
-            self.masked + other.masked,
-            higher(self.gap, other.gap),
-            higher(self.ulps, other.ulps),
-            self.spread + other.spread
-            if self.spread and other.spread
-            else self.spread or other.spread,
-            self.rounded_side if self.rounded_side == other.rounded_side else None,
+        locations = self.locations or other.locations
+        if self.locations and other.locations:
+            locations = self.locations + other.locations
+        total = Differences(
+            mismatches=self.mismatches + other.mismatches,
+            first=earliest(self.first, other.first),
+            unmatched=self.unmatched + other.unmatched,
+            first_unmatched=earliest(self.first_unmatched, other.first_unmatched),
+            masked=self.masked + other.masked,
+            max_error=higher(self.max_error, other.max_error),
+            max_ulps=higher(self.max_ulps, other.max_ulps),
+            locations=locations,
+            rounded_side=self.rounded_side if self.rounded_side == other.rounded_side else None,
             nans=self.nans + other.nans,
             norms=self.norms + other.norms,
         )
-        quoted = self.quoted | other.quoted
-        return replace(both, quoted={index: quoted[index] for index in both.places & quoted.keys()})
+        known = self.values_at | other.values_at
+        return replace(total, values_at={at: known[at] for at in total.indices & known.keys()})
+
+
+def _value_in(block: Block, index: Index) -> Any:
+    window = cell(tuple(map(sub, index, block.origin)))
+    return block.to_host(block.values[window or ...])[(0,) * len(index)]
 
 
 def count_differences(
-    pair: Pair, bad: Any, types: Types, shape: Index, tolerance: Tolerance
+    pair: Pair, is_mismatch: Array, types: Types, shape: Index, tolerance: Tolerance
 ) -> Differences:
-    cells, counted = pair.cells, Differences()
-    if count := cells.count(bad):
-        counted = Differences(count, cells.first(bad), spread=spread_of(cells, bad, shape))
-        unmatched = pair.unmatched(tolerance.equal_nan)
-        if unmatched is not None and (count := cells.count(unmatched)):
-            counted = replace(counted, unmatched=count, first_unmatched=cells.first(unmatched))
-    if pair.masks[0] is not None and pair.masks[1] is not None:
-        counted = replace(counted, masked=cells.count(pair.masks[0] & pair.masks[1]))
-    if pair.is_numeric and pair.measured is not None:
-        nans = pair.xp.isnan(pair.actual) & pair.xp.isnan(pair.expected) & ~pair.masked
-        counted = replace(counted, nans=cells.count(nans))
-    if not pair.is_numeric or not (gap := _gap_peak(pair)):
-        return counted
+    """Describe one pair of blocks. `shape` is that of the whole array."""
+    elements = pair.elements
+    result = _count_mismatches(pair, is_mismatch, shape, tolerance.equal_nan)
+    actual_mask, expected_mask = pair.masks
+    if actual_mask is not None and expected_mask is not None:
+        result = replace(result, masked=elements.count(actual_mask & expected_mask))
+    if not pair.is_numeric:
+        return result
+    if pair.measurable is not None:
+        both_nan = pair.xp.isnan(pair.actual) & pair.xp.isnan(pair.expected) & ~pair.masked
+        result = replace(result, nans=elements.count(both_nan))
+    max_error = _max_error(pair)
+    if max_error is None:
+        return result
+    result = replace(result, max_error=max_error, norms=_norms(pair))
     form = coarser_float(*types)
-    ulps = ulp_peak(pair, form) if form and gap.value else None
-    return replace(counted, gap=gap, ulps=ulps, norms=_norms(pair))
+    if form and max_error.value:
+        result = replace(result, max_ulps=max_ulps(pair, form))
+    return result
+
+
+def _count_mismatches(pair: Pair, is_mismatch: Array, shape: Index, equal_nan: bool) -> Differences:
+    elements = pair.elements
+    count = elements.count(is_mismatch)
+    if not count:
+        return Differences()
+    locations = locations_in_block(elements, is_mismatch, shape)
+    result = Differences(count, elements.first(is_mismatch), locations=locations)
+    is_unmatched = pair.unmatched(equal_nan)
+    if is_unmatched is None or not pair.xp.any(is_unmatched):
+        return result
+    return replace(
+        result, unmatched=elements.count(is_unmatched), first_unmatched=elements.first(is_unmatched)
+    )
 
 
 def _norms(pair: Pair) -> Norms:
-    xp, a, b = pair.xp, pair.actual, pair.expected
-    if pair.measured is not None:
-        a, b = xp.where(pair.measured, a, 0), xp.where(pair.measured, b, 0)
-    if xp.all(xp.isfinite(pair.gaps)):
-        return norms_of(pair.cells, pair.gaps, b, a)
-    halved = norms_of(pair.cells, a / 2 - b / 2, b, a)
+    actual, expected = pair.measurable_values()
+    if pair.xp.all(pair.xp.isfinite(pair.errors)):
+        return norms_of(pair.elements, pair.errors, expected, actual)
+    # The difference of two finite values overflowed. That of their halves cannot.
+    halved = norms_of(pair.elements, actual / 2 - expected / 2, expected, actual)
     return replace(halved, error=4 * halved.error)
 
 
-def _gap_peak(pair: Pair) -> Extreme | None:
-    """The value is a fraction, so that it is exact for large integers and cannot overflow."""
-    xp, cells, gaps = pair.xp, pair.cells, pair.gaps
-    if pair.measured is not None:
-        gaps = xp.where(pair.measured, gaps, -1)
-    peak = peak_of(cells, gaps)
-    if peak.value < 0:
+def _max_error(pair: Pair) -> Extreme | None:
+    """Return the largest error as a fraction, which is exact for integers and cannot overflow."""
+    xp = pair.xp
+    errors = pair.errors
+    if pair.measurable is not None:
+        errors = xp.where(pair.measurable, errors, -1)
+    largest = max_of(pair.elements, errors)
+    if largest.value < 0:
         return None
-    if np.isinf(peak.value):
+    if np.isinf(largest.value):
         quarters = xp.abs(pair.actual / 4 - pair.expected / 4)
-        peak = peak_of(cells, xp.where(gaps == xp.inf, quarters, 0))
-        return Extreme(4 * fraction(peak.value), peak.index)
+        largest = max_of(pair.elements, xp.where(errors == xp.inf, quarters, 0))
+        return Extreme(4 * fraction(largest.value), largest.index)
     if pair.residue is None:
-        return Extreme(fraction(peak.value), peak.index)
+        return Extreme(fraction(largest.value), largest.index)
+    # Large integer errors may tie as floats. What rounding took from them breaks the tie.
     extra = pair.residue * xp.sign(pair.difference)
-    finer = peak_of(cells, xp.where(gaps == peak.value, extra, -xp.inf))
-    return Extreme(fraction(peak.value) + fraction(finer.value), finer.index)
+    winner = max_of(pair.elements, xp.where(errors == largest.value, extra, -xp.inf))
+    return Extreme(fraction(largest.value) + fraction(winner.value), winner.index)

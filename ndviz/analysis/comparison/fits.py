@@ -1,13 +1,14 @@
-"""Whether one factor or one offset turns every expected value into the actual one.
+"""Finds whether one factor or one offset turns every expected value into the actual one.
 
-Each cell allows a small interval of constants. The claim holds if all the intervals overlap.
+Each element allows a small interval of constants. The claim holds if all the intervals overlap.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -21,19 +22,23 @@ from ndviz.core.kinds import kind_of
 from ndviz.sources.source import Array, Block, HostArray, Source
 from ndviz.sources.windows import Index, cell
 
-_EXACT_RATIOS = 2**49  # Below this, float64 tells a ratio of integers from its neighbours.
-_ENOUGH_CELLS = 16
+_MAX_EXACT_INTEGER = 2**49  # Below this, float64 tells a ratio of integers from its neighbours.
+_ENOUGH_EVIDENCE = 16
 
 
 @dataclass(frozen=True, slots=True)
 class Allowed:
-    """Bounds on a constant's two parts: real and imaginary, or an integer's bulk and rest."""
+    """The interval in which a constant must lie. Making an empty one raises `RefutedError`.
+
+    `low` and `high` have two entries: a real and an imaginary part, or the rounded value of a large
+    integer and what rounding took from it.
+    """
 
     low: HostArray
     high: HostArray
-    cells: int
-    """How many cells have narrowed them."""
-    telling: int = 0
+    count: int
+    """How many elements have narrowed the interval."""
+    evidence: int = 0
     """How many of those differ by more than rounding, and so speak for a constant."""
 
     def __post_init__(self) -> None:
@@ -41,33 +46,38 @@ class Allowed:
             raise RefutedError
 
     def __add__(self, other: Allowed) -> Allowed:
-        low, high = np.maximum(self.low, other.low), np.minimum(self.high, other.high)
-        return Allowed(low, high, self.cells + other.cells, self.telling + other.telling)
+        low = np.maximum(self.low, other.low)
+        high = np.minimum(self.high, other.high)
+        return Allowed(low, high, self.count + other.count, self.evidence + other.evidence)
 
 
 def allowed_constants(
-    actual: Source, expected: Source, rounding: Tolerance, witnesses: list[Index], *, factor: bool
+    actual: Source, expected: Source, rounding: Tolerance, probes: list[Index], *, factor: bool
 ) -> Allowed | None:
-    types = actual.dtype, expected.dtype
+    """Return the factors, or else the offsets, that every element allows. None means none."""
+    types = (actual.dtype, expected.dtype)
     kernel: Callable[..., Allowed] = partial(_factors if factor else _offsets, types, rounding)
     if not any(kind_of(dtype) == "int" and dtype.itemsize == 8 for dtype in types):
-        kernel = compiled.with_fallback(partial(_fused, factor, rounding), kernel, *types)
+        kernel = compiled.with_fallback(partial(_fit_compiled, factor, rounding), kernel, *types)
     try:
+        # Most claims already fail on the probes, whose intervals do not overlap.
         with np.errstate(all="ignore"):
-            early = [kernel(actual.block(cell(i)), expected.block(cell(i))) for i in witnesses]
-            sum(early[1:], early[0])
+            windows = map(cell, probes)
+            reduce(add, [kernel(actual.block(at), expected.block(at)) for at in windows])
         if are_sparse(actual, expected):
             actual, expected = sparse_pair(actual, expected).sources
         allowed = actual.reduce(kernel, expected)
     except RefutedError:
         return None
-    # One value always has a factor and an offset, and a few in a crowd of noise agree by chance.
-    convincing = allowed.telling >= max(2, min(allowed.cells / 2, _ENOUGH_CELLS))
-    return allowed if convincing and np.isfinite([allowed.low, allowed.high]).all() else None
+    # One value always has a factor and an offset, and a few among noise agree by chance.
+    is_convincing = allowed.evidence >= max(2, min(allowed.count / 2, _ENOUGH_EVIDENCE))
+    if is_convincing and np.isfinite([allowed.low, allowed.high]).all():
+        return allowed
+    return None
 
 
-def plainest(low: Any, high: Any) -> float:
-    """The number with the fewest digits between two bounds."""
+def shortest_between(low: Any, high: Any) -> float:
+    """Return the number with the fewest digits between two bounds."""
     for plain in (0.0, -1.0):
         if low <= plain <= high:
             return plain
@@ -76,45 +86,57 @@ def plainest(low: Any, high: Any) -> float:
     return next((number for number in shortened if low <= number <= high), middle)
 
 
-def _fused(factor: bool, rounding: Tolerance, actual: Block, expected: Block) -> Allowed | None:
-    if (operands := compiled.operands_of(actual, expected)) is None:
+def _fit_compiled(
+    factor: bool, rounding: Tolerance, actual: Block, expected: Block
+) -> Allowed | None:
+    operands = compiled.operands_of(actual, expected)
+    if operands is None:
         return None
-    is_done, low, high, *counts = compiled.loops.fit(
-        *operands, factor, rounding.rtol, rounding.atol
-    )
-    return Allowed(np.array([low, 0]), np.array([high, 0]), *counts) if is_done else None
+    fitted = compiled.loops.fit(*operands, factor, rounding.rtol, rounding.atol)
+    is_done, low, high, count, evidence = fitted
+    if not is_done:
+        return None
+    return Allowed(np.array([low, 0]), np.array([high, 0]), count, evidence)
 
 
 def _offsets(types: Types, rounding: Tolerance, *blocks: Block) -> Allowed:
     pair = Pair(types, *blocks)
     xp = pair.xp
     _refute_if(xp, pair.unmatched(equal_nan=True))
-    sizes = pair.cells.widen(xp.maximum(xp.abs(pair.actual), xp.abs(pair.expected)))
+    sizes = pair.elements.widen(xp.maximum(xp.abs(pair.actual), xp.abs(pair.expected)))
     slack = rounding.rtol * sizes + rounding.atol
-    return _overlap(pair, pair.difference, 0, slack, pair.measured, pair.residue)
+    return _intersection(pair, pair.difference, 0, slack, pair.measurable, pair.residue)
 
 
 def _factors(types: Types, rounding: Tolerance, *blocks: Block) -> Allowed:
     pair = Pair(types, *blocks)
-    xp, a, b = pair.xp, pair.actual, pair.expected
-    if not xp.isdtype(a.dtype, "complex floating"):
-        a, b = pair.cells.widen(a), pair.cells.widen(b)
+    xp = pair.xp
+    actual = pair.actual
+    expected = pair.expected
+    if not xp.isdtype(actual.dtype, "complex floating"):
+        actual = pair.elements.widen(actual)
+        expected = pair.elements.widen(expected)
     if pair.are_integers:
-        _refute_if(xp, xp.maximum(xp.abs(a), xp.abs(b)) > _EXACT_RATIOS)
-    used, signs = b != 0, Allowed(np.full(2, -np.inf), np.full(2, np.inf), 0)
-    _refute_if(xp, ~used & (a != 0) & ~pair.masked)
-    if (unmatched := pair.unmatched(equal_nan=True)) is not None:
-        endless = xp.isinf(b) & ~pair.masked
-        _refute_if(xp, unmatched & ~(endless & (a == -b)))
-        # An infinity keeps its sign under a positive factor, and changes it under a negative.
-        tiny = np.finfo(float).tiny
-        low = tiny if xp.any(endless & ~unmatched) else -np.inf
-        high = -tiny if xp.any(unmatched) else np.inf
-        signs = Allowed(np.array([low, -np.inf]), np.array([high, np.inf]), 0)
-        used = used & pair.measured
-    ratios = a / b
-    slack = rounding.rtol * xp.abs(ratios) + rounding.atol / xp.abs(b)
-    return signs + _overlap(pair, ratios, 1, slack, used)
+        _refute_if(xp, xp.maximum(xp.abs(actual), xp.abs(expected)) > _MAX_EXACT_INTEGER)
+    is_used = expected != 0
+    _refute_if(xp, ~is_used & (actual != 0) & ~pair.masked)
+
+    low = -np.inf
+    high = np.inf
+    is_unmatched = pair.unmatched(equal_nan=True)
+    if is_unmatched is not None:
+        # An infinity keeps its sign under a positive factor, and changes it under a negative one.
+        is_infinite = xp.isinf(expected) & ~pair.masked
+        _refute_if(xp, is_unmatched & ~(is_infinite & (actual == -expected)))
+        if xp.any(is_infinite & ~is_unmatched):
+            low = float(np.finfo(float).tiny)
+        if xp.any(is_unmatched):
+            high = -float(np.finfo(float).tiny)
+        is_used = is_used & pair.measurable
+    allowed_by_signs = Allowed(np.array([low, -np.inf]), np.array([high, np.inf]), 0)
+    ratios = actual / expected
+    slack = rounding.rtol * xp.abs(ratios) + rounding.atol / xp.abs(expected)
+    return allowed_by_signs + _intersection(pair, ratios, 1, slack, is_used)
 
 
 def _refute_if(xp: Any, where: Array | None) -> None:
@@ -122,23 +144,35 @@ def _refute_if(xp: Any, where: Array | None) -> None:
         raise RefutedError
 
 
-def _overlap(
+def _intersection(
     pair: Pair,
-    values: Array,
+    centres: Array,
     neutral: int,
     slack: Array,
-    used: Array | None,
-    second: Array | None = None,
+    is_used: Array | None,
+    residue: Array | None = None,
 ) -> Allowed:
-    """`neutral` is the constant that changes nothing."""
-    xp, low, high = pair.xp, np.zeros(2), np.zeros(2)
-    telling = xp.abs(values - neutral) > slack
-    if xp.isdtype(values.dtype, "complex floating"):
-        values, second = xp.real(values), xp.imag(values)
-    count = pair.cells.size if used is None else pair.cells.count(used)
-    for number, part in enumerate((values,) if second is None else (values, second)):
-        least, most = part - slack, part + slack
-        if count < pair.cells.size:
-            least, most = xp.where(used, least, -xp.inf), xp.where(used, most, xp.inf)
-        low[number], high[number] = float(xp.max(least)), float(xp.min(most))
-    return Allowed(low, high, count, pair.cells.count(telling if used is None else telling & used))
+    """Intersect the intervals `centres ± slack`. `neutral` is the constant that changes nothing."""
+    xp = pair.xp
+    is_evidence = xp.abs(centres - neutral) > slack
+    count = pair.elements.size
+    if is_used is not None:
+        is_evidence = is_evidence & is_used
+        count = pair.elements.count(is_used)
+    parts = [centres]
+    if xp.isdtype(centres.dtype, "complex floating"):
+        parts = [xp.real(centres), xp.imag(centres)]
+    elif residue is not None:
+        parts.append(residue)
+
+    low = np.zeros(2)
+    high = np.zeros(2)
+    for number, part in enumerate(parts):
+        starts = part - slack
+        ends = part + slack
+        if count < pair.elements.size:
+            starts = xp.where(is_used, starts, -xp.inf)
+            ends = xp.where(is_used, ends, xp.inf)
+        low[number] = float(xp.max(starts))
+        high[number] = float(xp.min(ends))
+    return Allowed(low, high, count, pair.elements.count(is_evidence))

@@ -1,14 +1,15 @@
-"""How two blocks differ, and their pooled panels, from one pass of the compiled loops."""
+"""Compares two blocks, and downsamples them for the pictures, in one pass of the compiled loops."""
 
 from fractions import Fraction
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from ndviz.analysis import compiled
 from ndviz.analysis.comparison.differences import Differences
+from ndviz.analysis.comparison.locations import locations_from_flags
 from ndviz.analysis.comparison.pair import Types
-from ndviz.analysis.comparison.spread import spread_of_flags
 from ndviz.analysis.comparison.tolerance import Tolerance, coarser_float
 from ndviz.analysis.dtypes.formats import FloatFormat
 from ndviz.analysis.norms import Norms
@@ -20,7 +21,17 @@ from ndviz.sources.source import Block
 from ndviz.sources.windows import Index
 
 _PANELS = ("mismatches", "actual", "expected", "difference")
-_SIDES = {0: "actual", 1: "expected"}
+_SIDE_NAMES = {0: "actual", 1: "expected"}
+_NO_SIDE = -1
+
+
+class _CoarserType(NamedTuple):
+    """The coarser of two float types, as kernel/compare.h takes it."""
+
+    eps: float
+    smallest: float
+    largest: float
+    side_to_test_as_cast: int
 
 
 def compare_blocks(
@@ -30,57 +41,59 @@ def compare_blocks(
     shape: Index | None = None,
     pooling: Pooling | None = None,
 ) -> tuple[Differences, dict[str, Patch]] | None:
-    """None if the loops cannot do it exactly. The spread needs the whole array's `shape`."""
-    if (operands := compiled.operands_of(actual, expected)) is None:
+    """Return None if the compiled loops cannot compare these blocks exactly.
+
+    The mismatches are located only if `shape`, that of the whole array, is given.
+    """
+    operands = compiled.operands_of(actual, expected)
+    if operands is None:
         return None
     first, second = operands
-    coarser = _coarser((first.values.dtype, second.values.dtype))
+    coarser = _coarser_type((first.values.dtype, second.values.dtype))
     (
         panels,
         is_done,
         flags,
-        mismatches,
-        unmatched,
-        gap,
-        steps,
-        step_eps,
+        (mismatches, first_mismatch),
+        (unmatched, first_unmatched),
+        (error, error_position),
+        (ulps, ulps_position),
+        ulps_eps,
         rounded_side,
         nans,
         sums,
     ) = compiled.loops.compare(
         first,
         second,
-        (tolerance.rtol, tolerance.least_atol, tolerance.equal_nan),
+        (tolerance.rtol, tolerance.min_atol, tolerance.equal_nan),
         coarser,
         pooling.grid(actual) if pooling else None,
         shape is not None,
     )
     if not is_done:
         return None
-    if mismatches[0] and tolerance.least_atol < tolerance.atol:
+    if mismatches and tolerance.min_atol < tolerance.atol:
         return None  # The loops take one atol, and some of these elements may have a larger one.
 
-    def first_of(count: int, place: int) -> Index | None:
-        return compiled.index_at(actual, place) if count else None
-
-    widest = ulps = spread = None
-    if gap[1] >= 0:
-        widest = Extreme(Fraction(gap[0]), compiled.index_at(actual, gap[1]))
-    if steps[1] >= 0:
-        count = steps[0] if step_eps == coarser[0] else steps[0] * (step_eps / coarser[0])
-        ulps = Extreme(count, compiled.index_at(actual, steps[1]))
+    max_error = max_ulps = locations = None
+    if error_position >= 0:
+        max_error = Extreme(Fraction(error), compiled.index_at(actual, error_position))
+    if ulps_position >= 0:
+        if ulps_eps != coarser.eps:
+            ulps *= ulps_eps / coarser.eps
+        max_ulps = Extreme(ulps, compiled.index_at(actual, ulps_position))
     if flags and shape is not None:
-        where = compiled.laid_out(flags, np.bool_, actual.values.shape, first.axis_order)
-        spread = spread_of_flags(Block(where, actual.origin), mismatches[0], shape)
+        is_mismatch = compiled.as_array(flags, np.bool_, actual.values.shape, first.axis_order)
+        locations = locations_from_flags(Block(is_mismatch, actual.origin), mismatches, shape)
     differences = Differences(
-        mismatches=mismatches[0],
-        first=first_of(*mismatches),
-        unmatched=unmatched[0],
-        first_unmatched=first_of(*unmatched),
-        gap=widest,
-        ulps=ulps,
-        spread=spread,
-        rounded_side=None if unmatched[0] else _SIDES.get(rounded_side),
+        mismatches=mismatches,
+        first=_first_index(actual, mismatches, first_mismatch),
+        unmatched=unmatched,
+        first_unmatched=_first_index(actual, unmatched, first_unmatched),
+        max_error=max_error,
+        max_ulps=max_ulps,
+        locations=locations,
+        rounded_side=None if unmatched else _SIDE_NAMES.get(rounded_side),
         nans=nans,
         norms=Norms(*map(Fraction, sums)),
     )
@@ -90,24 +103,34 @@ def compare_blocks(
     return differences, dict(zip(_PANELS, patches, strict=True))
 
 
+def _first_index(block: Block, count: int, position: int) -> Index | None:
+    if count:
+        return compiled.index_at(block, position)
+    return None
+
+
 def is_cast(result: Block, origin: Block, form: FloatFormat) -> bool:
-    """Whether the loops can tell that one block is the other cast to a type with infinities."""
-    if (operands := compiled.operands_of(result, origin)) is None:
+    """Return whether the loops confirm that `result` is a cast of `origin` to this format."""
+    operands = compiled.operands_of(result, origin)
+    if operands is None:
         return False
-    anything = 0, np.inf, True
-    _, is_done, _, _, unmatched, *_, rounded_side, _, _ = compiled.loops.compare(
-        *operands, anything, _described(form, side=0), None, False
+    any_error = (0, np.inf, True)
+    _, is_done, _, _, (unmatched, _), *_, rounded_side, _, _ = compiled.loops.compare(
+        *operands, any_error, _describe(form, side=0), None, False
     )
-    return bool(is_done) and not unmatched[0] and rounded_side == 0
+    return bool(is_done) and not unmatched and rounded_side == 0
 
 
 @lru_cache(maxsize=256)
-def _coarser(types: Types) -> tuple[float, float, float, int]:
-    if (form := coarser_float(*types)) is None:
-        return 0, 0, 0, -1
+def _coarser_type(types: Types) -> _CoarserType:
+    form = coarser_float(*types)
+    if form is None:
+        return _CoarserType(0, 0, 0, _NO_SIDE)
     may_be_cast = types[0] != types[1] and all(kind_of(dtype) == "float" for dtype in types)
-    return _described(form, types.index(form.dtype) if may_be_cast else -1)
+    if may_be_cast:
+        return _describe(form, types.index(form.dtype))
+    return _describe(form, _NO_SIDE)
 
 
-def _described(form: FloatFormat, side: int) -> tuple[float, float, float, int]:
-    return float(form.eps), float(form.smallest), float(form.max), side
+def _describe(form: FloatFormat, side: int) -> _CoarserType:
+    return _CoarserType(float(form.eps), float(form.smallest), float(form.max), side)

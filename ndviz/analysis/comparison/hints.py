@@ -1,6 +1,7 @@
-"""A reason why two arrays differ, and how the expression in it is spelled."""
+"""A reason why two arrays differ, and the pieces that its sentence and its code are made of."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any, Literal
@@ -8,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ndviz.analysis.dtypes.formats import format_of, holds
+from ndviz.analysis.photographs import may_hold_colours
 from ndviz.core.kinds import kind_of
 from ndviz.sources.windows import Index
 
@@ -26,59 +28,140 @@ HintKind = Literal[
     "renumbered",
 ]
 Names = tuple[str | None, ...] | None
-UNDO = "; undo it with "
-"""Stands between a reason and the expression that restores the order."""
-_MIN_PHOTOGRAPH = 8
+
+TRANSPOSED = "the axes are in a different order"
+_INTEGER_OPERATION = re.compile(r"[*+-] -?\d+")
 
 
 @dataclass(frozen=True, slots=True)
 class Hint:
-    """One reason why two arrays differ: its `kind`, and a sentence in `text`."""
+    """One reason why two arrays differ. `Comparison.hints` holds these.
+
+    Attributes
+    ----------
+    kind : str
+        The kind of mistake, such as "transposed", "scaled" or "noise".
+    text : str
+        The reason as a sentence. It is written for people, so programs should read the other
+        attributes.
+    expression : str
+        The code in the sentence, or "" if there is none. Usually it is a NumPy expression that is
+        equal to `subject`. For the kinds "noise" and "keepdims" it is keyword arguments.
+    subject : str
+        What the expression is equal to, such as "actual". It is "" for keyword arguments.
+    undo : str
+        An expression that puts actual's values back in expected's order, or "".
+
+    Examples
+    --------
+    >>> import ndviz as nv
+    >>> hint = nv.compare([2, 4, 6], [1, 2, 3]).hints[0]
+    >>> hint.kind, hint.subject, hint.expression
+    ('scaled', 'actual', 'expected * 2')
+    >>> hint.text
+    'The values are scaled: actual is expected * 2'
+    """
 
     kind: HintKind
     text: str
+    expression: str = ""
+    subject: str = ""
+    undo: str = ""
 
 
-def spelled(real: float, imaginary: float = 0) -> str:
-    return str(complex(real, imaginary)) if imaginary else str(real + 0.0).removesuffix(".0")
+def equation_hint(
+    kind: HintKind,
+    reason: str,
+    expression: str,
+    *,
+    subject: str = "actual",
+    undo: str = "",
+    ending: str = "",
+) -> Hint:
+    """Return the hint "Reason: subject is expression". `reason` is a clause in lower case."""
+    text = f"{reason[0].upper()}{reason[1:]}: {subject} is {expression}{ending}"
+    return Hint(kind, text, expression, subject, undo)
+
+
+def number_code(real: float, imaginary: float = 0) -> str:
+    if imaginary:
+        return str(complex(real, imaginary))
+    return str(real + 0.0).removesuffix(".0")  # Adding 0.0 turns -0.0 into 0.0.
+
+
+def axes_code(axes: Index) -> str:
+    """Return the value of an `axis` argument: "1" or "(0, 2)"."""
+    if len(axes) == 1:
+        return str(axes[0])
+    return str(axes)
 
 
 def named_axis(names: Names, axis: int) -> str:
-    return f"axis {axis} ({names[axis]})" if names and names[axis] else f"axis {axis}"
+    if names and names[axis]:
+        return f"axis {axis} ({names[axis]})"
+    return f"axis {axis}"
+
+
+def named_axes(names: Names, axes: Index) -> str:
+    return " and ".join(named_axis(names, axis) for axis in axes)
 
 
 def holds_colours(shape: Index, axis: int) -> bool:
-    """Whether an axis lies where images keep their channels. Three planes may be three images."""
-    others = shape[:axis] + shape[axis + 1 :]
-    is_in_place = axis == len(shape) - 1 or (axis == 1 and len(shape) == 4)
-    return is_in_place and len(others) >= 2 and min(others[-2:]) >= _MIN_PHOTOGRAPH
+    """Return whether an axis surely holds colours. The first axis of (3, H, W) may be a batch."""
+    return axis > 0 and may_hold_colours(shape, axis)
 
 
-def reversal(shape: Index, names: Names, axes: Index) -> str:
-    which = " and ".join(named_axis(names, axis) for axis in axes)
-    if axes[1:]:
-        return f"{which} are reversed"
-    is_colour = shape[axes[0]] == 3 and holds_colours(shape, axes[0])
-    return f"{which} is reversed{', as RGB is in BGR' * is_colour}"
+def flip_reason(shape: Index, names: Names, axes: Index) -> str:
+    if len(axes) > 1:
+        return f"{named_axes(names, axes)} are reversed"
+    (axis,) = axes
+    reason = f"{named_axis(names, axis)} is reversed"
+    if shape[axis] == 3 and holds_colours(shape, axis):
+        reason += ", as when RGB is read as BGR"
+    return reason
 
 
-def widening(expected: np.dtype[Any], actual: np.dtype[Any], *steps: str) -> str:
-    """The cast that expected needs, if steps such as "- 128" would wrap, raise or round in it."""
-    kind, form = kind_of(expected), format_of(expected)
-    is_vast = any(not 1e-18 < abs(complex(step[2:])) < 1e18 and step[2:] != "0" for step in steps)
-    if is_vast and kind_of(actual) != "int" and not holds(expected, actual):
-        return ".astype('complex128')" if kind == "complex" else ".astype('float64')"
+def cast_code(expected: np.dtype[Any], actual: np.dtype[Any], *operations: str) -> str:
+    """Return the `.astype(...)` that expected needs before operations such as "- 128", or "".
+
+    In expected's own type they might wrap around, raise an error or round.
+    """
+    kind = kind_of(expected)
+    constants = [abs(complex(operation[2:])) for operation in operations]
+    has_extreme_constant = any(size and not 1e-18 < size < 1e18 for size in constants)
+    if has_extreme_constant and kind_of(actual) != "int" and not holds(expected, actual):
+        return _astype("complex128" if kind == "complex" else "float64")
     if kind == "float" and expected.itemsize < 4:
-        fits = all(abs(complex(step[2:])) <= form.max for step in steps)
-        return "" if fits and holds(expected, actual) else ".astype('float32')"
-    whole = list(takewhile(re.compile(r"[*+-] -?\d+").fullmatch, steps))  # A float widens the rest.
-    if kind not in ("int", "bool") or not whole:
+        constants_fit = all(size <= format_of(expected).max for size in constants)
+        if constants_fit and holds(expected, actual):
+            return ""
+        return _astype("float32")
+    if kind in ("int", "bool"):
+        return _integer_cast_code(expected, actual, operations)
+    return ""
+
+
+def _integer_cast_code(
+    expected: np.dtype[Any], actual: np.dtype[Any], operations: Sequence[str]
+) -> str:
+    # After a division or a float constant, NumPy computes in floats without being asked.
+    in_integers = list(takewhile(_INTEGER_OPERATION.fullmatch, operations))
+    if not in_integers:
         return ""
-    if kind_of(actual) != "int" or len(whole) < len(steps):
-        return "" if expected == np.int64 else ".astype('float64')"
+    if kind_of(actual) != "int" or len(in_integers) < len(operations):
+        if expected == np.int64:
+            return ""
+        return _astype("float64")
     # Integers wrap around, so it is enough that the type holds the constants and the result.
+    constants = [int(operation[2:]) for operation in in_integers]
     for dtype in (expected, actual, np.dtype(np.int64)):
-        own = format_of(dtype)
-        if holds(dtype, actual) and all(own.min <= int(step[2:]) <= own.max for step in whole):
-            return "" if dtype == expected else f".astype({dtype.name!r})"
-    return ".astype('object')"
+        form = format_of(dtype)
+        if holds(dtype, actual) and all(form.min <= number <= form.max for number in constants):
+            if dtype == expected:
+                return ""
+            return _astype(dtype.name)
+    return _astype("object")
+
+
+def _astype(name: str) -> str:
+    return f".astype({name!r})"

@@ -1,7 +1,8 @@
-"""Whether a reduction's figures were broadcast along the wrong axes, for want of `keepdims`.
+"""Finds whether the result of a reduction was broadcast along the wrong axes.
 
-With `r = x.sum(axis=1)`, the cell [i, j] of `x - r` loses r[j] where it should lose r[i]. It is
-then off by r[i] - r[j], whatever `x` was. For `x / r`, it is off by the factor r[i] / r[j].
+With `r = x.sum(axis=1)`, the element [i, j] of `x - r` loses r[j] where it should lose r[i]. It is
+then off by r[i] - r[j], whatever `x` was. For `x / r`, it is off by the factor r[i] / r[j]. So this
+module recovers `r` from the errors, and checks that it explains all of them.
 """
 
 from collections.abc import Iterator
@@ -11,93 +12,113 @@ from typing import Any
 
 import numpy as np
 
-from ndviz.analysis.comparison.hints import Hint, Names, named_axis
+from ndviz.analysis.comparison.hints import Hint, Names, axes_code, named_axes
 from ndviz.analysis.comparison.limits import search_rtol
-from ndviz.analysis.comparison.samples import typical_size, wide
+from ndviz.analysis.comparison.samples import as_doubles, typical_size
 from ndviz.sources.source import HostArray, Source
 from ndviz.sources.windows import Index, long_axes
 
-_MAX_CELLS = 2**20
+_MAX_SIZE = 2**20
 _MAX_AXES = 5
-_MIN_MISMATCHES = 4  # Two that are opposite could be chance.
+_MIN_MISMATCHES = 4  # Two opposite errors could be chance.
 _PASSES = 4
 
 
 @np.errstate(all="ignore")
 def forgotten_keepdims(actual: Source, expected: Source) -> Hint | None:
-    """Of two arrays of one shape."""
-    shape, rtol = actual.shape, max(search_rtol(actual.dtype, expected.dtype), 1e-12)
-    is_small = actual.size <= _MAX_CELLS and len(shape) <= _MAX_AXES
-    if not (is_small and (placings := list(_placings(shape)))):
+    """Return a hint if a missing `keepdims=True` explains two arrays of one shape."""
+    shape = actual.shape
+    if actual.size > _MAX_SIZE or len(shape) > _MAX_AXES:
         return None
-    ours, theirs = wide(actual.read()), wide(expected.read())
+    misalignments = list(_misalignments(shape))
+    if not misalignments:
+        return None
+    wrong = as_doubles(actual.read())
+    right = as_doubles(expected.read())
+    rtol = max(search_rtol(actual.dtype, expected.dtype), 1e-12)
     atol = rtol * typical_size(expected)
 
-    def differ(claimed: HostArray) -> HostArray:
-        return np.asarray(~np.isclose(claimed, ours, rtol, atol, equal_nan=True))
+    def mismatches(claimed: HostArray) -> HostArray:
+        return np.asarray(~np.isclose(claimed, wrong, rtol, atol, equal_nan=True))
 
-    bad = differ(theirs)
-    if np.count_nonzero(bad) < _MIN_MISMATCHES:
+    is_mismatch = mismatches(right)
+    if np.count_nonzero(is_mismatch) < _MIN_MISMATCHES:
         return None
-    first = np.unravel_index(bad.argmax(), shape)
-    for kept, met in placings:
-        meant, used = _numbers(shape, kept, kept), _numbers(shape, kept, met)
-        if bad[meant == used].any():
+    first = np.unravel_index(is_mismatch.argmax(), shape)
+    for kept, aligned in misalignments:
+        meant = _positions_in_reduced(shape, kept, kept)
+        used = _positions_in_reduced(shape, kept, aligned)
+        if is_mismatch[meant == used].any():
             continue
-        # Along an axis that stayed in its place, each position has figures of its own.
-        stayed = {a for a, b in zip(kept, met, strict=True) if a == b}
-        seeds = meant[tuple(slice(None) if a in stayed else at for a, at in enumerate(first))]
-        for do, undo in ((np.add, np.subtract), (np.multiply, np.divide)):
-            gaps = undo(ours, theirs)
-            figures = _figures(gaps, meant, used, seeds, do, undo)
-            claimed = do(theirs, undo(figures[meant], figures[used]))
+        # Along an axis that stayed in its place, each index needs a starting point of its own.
+        start: list[Any] = list(first)
+        for axis, place in zip(kept, aligned, strict=True):
+            if axis == place:
+                start[axis] = slice(None)
+        for apply, undo in ((np.add, np.subtract), (np.multiply, np.divide)):
+            reduced = _recover(undo(wrong, right), meant, used, meant[tuple(start)], apply, undo)
+            claimed = apply(right, undo(reduced[meant], reduced[used]))
             # Errors near the tolerance would be within it of almost any claim.
-            left, before = (np.nansum(np.abs(ours - x)) for x in (claimed, theirs))
-            if not differ(claimed).any() and left < before / 10:
-                return _hint(actual.names or expected.names, shape, kept, met)
+            explains_most = (
+                np.nansum(np.abs(wrong - claimed)) < np.nansum(np.abs(wrong - right)) / 10
+            )
+            if explains_most and not mismatches(claimed).any():
+                return _hint(actual.names or expected.names, shape, kept, aligned)
     return None
 
 
-def _placings(shape: Index) -> Iterator[tuple[Index, Index]]:
-    """The axes that a reduction keeps, and those that its result may have met.
+def _misalignments(shape: Index) -> Iterator[tuple[Index, Index]]:
+    """Yield the axes that a reduction keeps, and the wrong axes they can be lined up with.
 
     The fewest come first, since a slip of one axis by two places is also one of two axes by one.
     """
-    for count in range(1, len(shape)):
-        for kept in combinations(range(len(shape)), count):
-            for start in reversed(range(len(shape) - count + 1)):
-                met = tuple(range(start, start + count))
-                moved = [(a, b) for a, b in zip(kept, met, strict=True) if a != b and shape[a] > 1]
-                if moved and all(shape[a] == shape[b] for a, b in moved):
-                    yield kept, met
+    ndim = len(shape)
+    for count in range(1, ndim):
+        for kept in combinations(range(ndim), count):
+            for start in reversed(range(ndim - count + 1)):
+                aligned = tuple(range(start, start + count))
+                pairs = zip(kept, aligned, strict=True)
+                moved = [(old, new) for old, new in pairs if old != new and shape[old] > 1]
+                if moved and all(shape[old] == shape[new] for old, new in moved):
+                    yield kept, aligned
 
 
-def _numbers(shape: Index, kept: Index, places: Index) -> HostArray:
-    """Which of the figures each cell gets, if their axes stand at these places."""
-    sizes = {place: shape[axis] for place, axis in zip(places, kept, strict=True)}
-    numbers = np.arange(prod(sizes.values()))
-    return np.broadcast_to(numbers.reshape([sizes.get(a, 1) for a in range(len(shape))]), shape)
+def _positions_in_reduced(shape: Index, kept: Index, aligned: Index) -> HostArray:
+    """Return the flat position in `r` that each element gets, if `r` is aligned with these axes."""
+    broadcast_shape = [1] * len(shape)
+    for axis, place in zip(kept, aligned, strict=True):
+        broadcast_shape[place] = shape[axis]
+    return np.broadcast_to(np.arange(prod(broadcast_shape)).reshape(broadcast_shape), shape)
 
 
-def _figures(
-    gaps: HostArray, meant: HostArray, used: HostArray, seeds: Any, do: np.ufunc, undo: np.ufunc
+def _recover(
+    errors: HostArray,
+    meant: HostArray,
+    used: HostArray,
+    start: Any,
+    apply: np.ufunc,
+    undo: np.ufunc,
 ) -> HostArray:
-    """Against the `seeds`. A cell that has one known figure gives its other one."""
-    figures = np.full(meant.max() + 1, do.identity, gaps.dtype)
-    known = np.isin(np.arange(figures.size), seeds)
-    is_usable = np.isfinite(gaps) & np.isfinite(undo(do.identity, gaps))
-    for new, old, apply in ((meant, used, do), (used, meant, undo)) * _PASSES:
-        cells = is_usable & known[old] & ~known[new]
-        figures[new[cells]] = apply(figures[old[cells]], gaps[cells])
-        known[new[cells]] = True
-    return figures
+    """Return `r`, relative to its values at the positions `start`.
+
+    Each error links two values of `r`. So wherever one of them is known, it gives the other.
+    """
+    reduced = np.full(meant.max() + 1, apply.identity, errors.dtype)
+    is_known = np.isin(np.arange(reduced.size), start)
+    is_usable = np.isfinite(errors) & np.isfinite(undo(apply.identity, errors))
+    for _ in range(_PASSES):
+        for new, old, operation in ((meant, used, apply), (used, meant, undo)):
+            links = is_usable & is_known[old] & ~is_known[new]
+            reduced[new[links]] = operation(reduced[old[links]], errors[links])
+            is_known[new[links]] = True
+    return reduced
 
 
-def _hint(names: Names, shape: Index, kept: Index, met: Index) -> Hint:
-    meant, used = (" and ".join(named_axis(names, axis) for axis in axes) for axes in (kept, met))
-    gone = tuple(axis for axis in long_axes(shape) if axis not in kept)
-    return Hint(
-        "keepdims",
-        f"values that belong along {meant} were lined up with {used}. If a sum or a mean made "
-        f"them, keep its axes: axis={gone if gone[1:] else gone[0]}, keepdims=True",
+def _hint(names: Names, shape: Index, kept: Index, aligned: Index) -> Hint:
+    reduced_axes = tuple(axis for axis in long_axes(shape) if axis not in kept)
+    keywords = f"axis={axes_code(reduced_axes)}, keepdims=True"
+    text = (
+        f"Values that belong along {named_axes(names, kept)} were lined up with "
+        f"{named_axes(names, aligned)}. If a sum or a mean made them, keep its axes: {keywords}"
     )
+    return Hint("keepdims", text, keywords)

@@ -1,6 +1,6 @@
-"""What two collections show as a whole: where they part, and which key to look at."""
+"""What two collections show as a whole: where they diverge, and which key to look at."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,26 +10,25 @@ from ndviz.analysis.comparison.renaming import Renaming, odd_ones_out
 from ndviz.analysis.comparison.verdict import Verdict, noise_hint
 
 Outcomes = Mapping[str, Verdict | str]
-"""For each key, its verdict, or why there is none. A key with no verdict differs."""
+"""The verdict on each key, or the reason why it has none. A key with no verdict differs."""
 NOT_COMPARED = "not compared"
+
+
+class NotCompared(str):
+    """The reason why a key that both collections have could not be compared."""
 
 
 def differs(outcome: Verdict | str) -> bool:
     return isinstance(outcome, str) or not outcome.close
 
 
-def first_difference(outcomes: Outcomes) -> str | None:
-    return next((key for key, outcome in outcomes.items() if differs(outcome)), None)
-
-
 @dataclass(frozen=True)
 class Keys:
     outcomes: Outcomes
-    renamed: tuple[Hint, ...] = ()
-    order: tuple[str, ...] = ()
-    """The keys in actual's order, which says what is `first`. `outcomes` has expected's."""
-    pairs: tuple[Renaming, ...] = ()
-    """What the `renamed` hints say, as fields."""
+    """These are in expected's order, which decides where two runs diverge."""
+    actual_order: tuple[str, ...] = ()
+    """The same keys in actual's order, which decides the `first` difference."""
+    renamings: tuple[Renaming, ...] = ()
 
     @cached_property
     def verdicts(self) -> dict[str, Verdict]:
@@ -37,48 +36,61 @@ class Keys:
 
     @cached_property
     def first(self) -> str | None:
-        return first_difference({key: self.outcomes[key] for key in self.order or self.outcomes})
+        return self._first_difference(self.actual_order)
+
+    def _first_difference(self, keys: Iterable[str]) -> str | None:
+        return next((key for key in keys if differs(self.outcomes[key])), None)
 
     @cached_property
     def diverges(self) -> str | None:
         return diverging_key(self.verdicts)
 
     @cached_property
-    def paired(self) -> dict[str, Renaming]:
-        """By its key on either side, each pair that differs in name."""
-        return {key: pair for pair in self.pairs for key in (pair.actual_key, pair.expected_key)}
+    def renaming_of(self) -> dict[str, Renaming]:
+        """Each renaming, under both of its keys."""
+        return {key: one for one in self.renamings for key in (one.actual_key, one.expected_key)}
 
     @cached_property
-    def odd(self) -> dict[str, str]:
-        return odd_ones_out(self.pairs)
+    def odd_ones_out(self) -> dict[str, str]:
+        return odd_ones_out(self.renamings)
 
     @cached_property
-    def lead(self) -> str | None:
-        """The key to look at. One that differs only in name is never that."""
+    def highlighted(self) -> str | None:
+        """The key to look at. A key that differs only in its name is never chosen."""
         if self.diverges is not None and not self.verdicts[self.diverges].close:
             return self.diverges
-        if self.odd:
-            return next(iter(self.odd))
-        unpaired = (key for key in self.order or self.outcomes if key not in self.paired)
-        return first_difference({key: self.outcomes[key] for key in unpaired})
+        if self.odd_ones_out:
+            return next(iter(self.odd_ones_out))
+        not_renamed = [key for key in self.actual_order if key not in self.renaming_of]
+        return self._first_difference(not_renamed)
 
     @property
-    def lead_verdict(self) -> Verdict | None:
-        return None if self.lead is None else self.verdicts.get(self.lead)
+    def highlighted_verdict(self) -> Verdict | None:
+        if self.highlighted is None:
+            return None
+        return self.verdicts.get(self.highlighted)
 
     @cached_property
-    def noise(self) -> Hint | None:
-        """If rounding is all that makes them differ."""
+    def noise_hint(self) -> Hint | None:
+        """The hint for all the keys together, if they differ only by rounding."""
         verdicts = self.verdicts.values()
         if self.first is None or len(verdicts) < len(self.outcomes):
             return None
-        is_noise = all(one.is_only_rounding for one in verdicts)
-        return noise_hint([one for one in verdicts if one.max_abs]) if is_noise else None
+        if not all(verdict.is_only_rounding for verdict in verdicts):
+            return None
+        return noise_hint([verdict for verdict in verdicts if verdict.max_abs])
 
     @cached_property
     def hints(self) -> tuple[Hint, ...]:
-        """That one key differs only by rounding must not be taken for all of them."""
-        verdicts = (self.verdicts[key] for key in (self.first, self.lead) if key in self.verdicts)
-        lists = [[hint for hint in one.hints if hint.kind != "noise"] for one in verdicts]
-        own = next(filter(None, lists), [self.noise] if self.noise else [])
-        return (*own, *self.renamed)
+        return (*self._hints_on_values(), *(renaming.hint for renaming in self.renamings))
+
+    def _hints_on_values(self) -> list[Hint]:
+        for key in (self.first, self.highlighted):
+            if key in self.verdicts:
+                # One key may differ only by rounding, but that must not be said of all of them.
+                hints = [hint for hint in self.verdicts[key].hints if hint.kind != "noise"]
+                if hints:
+                    return hints
+        if self.noise_hint:
+            return [self.noise_hint]
+        return []

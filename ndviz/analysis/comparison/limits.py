@@ -13,41 +13,43 @@ _FLOAT64_EPS = 2.0**-52
 _FLOAT32_EPS = 2.0**-23
 _FLOAT16_EPS = 2.0**-10
 _BFLOAT16_EPS = 2.0**-7
-_MAX_PEAK = 16
-_MIN_USUAL_BITS = 7  # Of bfloat16's mantissa. A type with fewer is only used for storage.
+_MAX_SINGLE_NOISE = 16
+# bfloat16 has this many mantissa bits. A type with fewer is only used for storage.
+_MIN_USUAL_BITS = 7
 
 
 @dataclass(frozen=True, slots=True)
 class Limits:
-    """All are 0 for integers."""
+    """The errors that rounding in one type explains. For integers, all are 0."""
 
     rtol: float = 0
-    """What one value may be off by, as a share of itself."""
+    """One value may be off by this share of itself."""
     drift: float = 0
-    """The same for errors that all go one way, as they do when a shared factor is rounded."""
+    """This replaces `rtol` for errors that all go one way, as when a shared factor is rounded."""
     noise: float = 0
-    """What the errors beyond that may be on average, as a share of the array's spread."""
+    """The errors beyond `rtol` may, on average, be this share of the array's spread."""
     row_noise: float = 0
-    """The same within a row of values that share a large offset, once that is taken away."""
+    """This replaces `noise` within a row whose values share a large offset, once that is removed.
+    """
     cancellation: float = 0
-    """What is left of a sum that should be zero, as a share of the array's spread."""
-    most_cancellation: float = 0
-    """A bound on that which holds however large the spread is."""
+    """A sum that should be zero may leave this share of the array's spread."""
+    max_cancellation: float = 0
+    """A sum that should be zero may never leave more than this, however large the spread is."""
 
     @property
-    def most_noise(self) -> float:
+    def max_noise(self) -> float:
         """The limit of `noise` for a single value."""
-        return _MAX_PEAK * self.noise
+        return _MAX_SINGLE_NOISE * self.noise
 
 
-# No `rtol` and no `most_cancellation` exceeds the default of `torch.testing.assert_close`.
+# No `rtol` and no `max_cancellation` exceeds the default of `torch.testing.assert_close`.
 _FLOAT64 = Limits(
     rtol=512 * _FLOAT64_EPS,
     drift=512 * _FLOAT64_EPS,
     noise=4096 * _FLOAT64_EPS,
     row_noise=4096 * _FLOAT64_EPS,
     cancellation=16384 * _FLOAT64_EPS,
-    most_cancellation=1e-7,
+    max_cancellation=1e-7,
 )
 _FLOAT32 = Limits(
     rtol=10 * _FLOAT32_EPS,
@@ -55,7 +57,7 @@ _FLOAT32 = Limits(
     noise=64 * _FLOAT32_EPS,
     row_noise=128 * _FLOAT32_EPS,
     cancellation=128 * _FLOAT32_EPS,
-    most_cancellation=1e-5,
+    max_cancellation=1e-5,
 )
 # Half precision adds up in float32, so it cancels as float32 does.
 # Its `drift` is a little more than the half epsilon by which a stored factor can be off.
@@ -80,7 +82,7 @@ _BY_MANTISSA_BITS = {52: _FLOAT64, 23: _FLOAT32, 10: _FLOAT16, 7: _BFLOAT16}
 
 @lru_cache(maxsize=256)
 def rounding_format(actual: np.dtype[Any], expected: np.dtype[Any]) -> FloatFormat | None:
-    """The type whose rounding is allowed for: the coarser one.
+    """Return the type whose rounding is allowed for, which is the coarser one.
 
     A result in float8 is a mistake unless float8 was expected, so it gets no allowance for that.
     """
@@ -102,7 +104,7 @@ def limits_of(actual: np.dtype[Any], expected: np.dtype[Any]) -> Limits:
 
 
 def default_rtol(actual: np.dtype[Any], expected: np.dtype[Any]) -> float:
-    """That of `compare`. It is never more than the own rounding that `assert_close` allows."""
+    """Return the default of `compare`. It is never more than `assert_close` allows each value."""
     limits = limits_of(actual, expected)
     if limits is _FLOAT32:
         return 4 * _FLOAT32_EPS
@@ -110,6 +112,6 @@ def default_rtol(actual: np.dtype[Any], expected: np.dtype[Any]) -> float:
 
 
 def search_rtol(actual: np.dtype[Any], expected: np.dtype[Any]) -> float:
-    """How far off one value may be from what a hint claims, when there is noise as well."""
+    """Return how far one value may be from what a hint claims, when there is noise as well."""
     limits = limits_of(actual, expected)
     return max(limits.rtol, 4 * limits.noise)

@@ -13,20 +13,24 @@ def differences_of(
     actual: Source, expected: Source, tolerance: Tolerance, progress: Progress | None = None
 ) -> Differences:
     """Read each value of two arrays of one shape once."""
-    types, shape = (actual.dtype, expected.dtype), actual.shape
+    types = (actual.dtype, expected.dtype)
+    shape = actual.shape
     if not actual.size:
         return Differences()
     if are_sparse(actual, expected):
         return sparse_pair(actual, expected).differences(tolerance, shape)
 
-    def fused(first: Block, second: Block) -> Differences | None:
+    def compiled_kernel(first: Block, second: Block) -> Differences | None:
         compared = compare_blocks(first, second, tolerance, shape)
-        return compared[0].quoting(first, second) if compared else None
+        if compared is None:
+            return None
+        differences, _ = compared
+        return differences.with_values(first, second)
 
-    def twin(*blocks: Block) -> Differences:
-        pair = Pair(types, *blocks)
-        counted = count_differences(pair, pair.mismatched(tolerance), types, shape, tolerance)
-        return counted.quoting(*blocks)
+    def array_kernel(first: Block, second: Block) -> Differences:
+        pair = Pair(types, first, second)
+        differences = count_differences(pair, pair.mismatched(tolerance), types, shape, tolerance)
+        return differences.with_values(first, second)
 
-    kernel = with_fallback(fused, twin, *types, needs_memory=True)
+    kernel = with_fallback(compiled_kernel, array_kernel, *types, needs_memory=True)
     return actual.reduce(kernel, expected, progress=progress)

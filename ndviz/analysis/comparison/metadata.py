@@ -14,7 +14,7 @@ from ndviz.sources.source import Source
 
 _TABLE_LIBRARIES = ("pandas", "polars")
 _NO_UNIT = "dimensionless"
-_PLACEHOLDER = re.compile(r"(phony_)?dim_\d+")  # What xarray calls an axis that has no name.
+_PLACEHOLDER = re.compile(r"(phony_)?dim_\d+")  # xarray gives such a name to an axis that has none.
 _FACTOR = re.compile(r"(/?)\s*([^\s\d/*·.^()+-]+)(?:\*\*|\^)?([+-]?\d+)?[\s*·.]*")
 _SPELLINGS = {
     "m": ("meter", "metre"),
@@ -36,8 +36,13 @@ _SYMBOLS = {name: symbol for symbol, names in _SPELLINGS.items() for name in nam
 
 
 def metadata_conflicts(actual: Source, expected: Source) -> tuple[str, ...]:
-    """A sentence for each. Two spellings of one unit, such as m/s and m s-1, are no conflict."""
-    actual, expected = _spelled_out(actual, expected), _spelled_out(expected, actual)
+    """Return a sentence for each conflict.
+
+    Two spellings of a unit, such as m/s and m s-1, agree.
+    """
+    original_actual = actual
+    actual = _with_implied_metadata(actual, expected)
+    expected = _with_implied_metadata(expected, original_actual)
     if _is_same_unit(actual.unit, expected.unit):
         expected.unit = actual.unit
     expected.axis_units = {
@@ -48,21 +53,27 @@ def metadata_conflicts(actual: Source, expected: Source) -> tuple[str, ...]:
     return tuple(disagreements(actual, expected))
 
 
-def _spelled_out(source: Source, other: Source) -> Source:
-    """A copy that states what its library leaves unsaid, and drops what it makes up."""
-    spelled = copy(source)
+def _with_implied_metadata(source: Source, other: Source) -> Source:
+    """Return a copy with the metadata that its library implies, and without the made-up names."""
+    result = copy(source)
     if source.names:
-        spelled.names = tuple(None if _PLACEHOLDER.fullmatch(n or "") else n for n in source.names)
+        result.names = tuple(map(_real_name, source.names))
     if not source.unit and (source.library or "").startswith(("pint", "astropy")):
-        spelled.unit = _NO_UNIT
+        result.unit = _NO_UNIT
     is_table = source.library in _TABLE_LIBRARIES and len(source.shape) == 2
     if is_table and not (source.names or other.names):
-        spelled.names = ("the rows", "the columns")
+        result.names = ("the rows", "the columns")
     if source.library == other.library == "pandas" and source.shape == other.shape:
         # The default index is 0, 1, 2 and so on, which other whole numbers can contradict.
         numbered = (axis for axis, labels in other.labels.items() if _are_integers(labels))
-        spelled.labels = {**{axis: range(source.shape[axis]) for axis in numbered}, **source.labels}
-    return spelled
+        result.labels = {**{axis: range(source.shape[axis]) for axis in numbered}, **source.labels}
+    return result
+
+
+def _real_name(name: str | None) -> str | None:
+    if name and _PLACEHOLDER.fullmatch(name):
+        return None
+    return name
 
 
 def _are_integers(labels: Sequence[Any]) -> bool:
@@ -77,7 +88,7 @@ def _is_same_unit(first: str | None, second: str | None) -> bool:
 
 
 def _powers(unit: str) -> Counter[str] | None:
-    """The exponent of each symbol in a plain product of units. None for any other text."""
+    """Return the exponent of each symbol in a product of units, or None for any other text."""
     # This turns superscripts into digits, and the micro sign into the Greek letter.
     text = unicodedata.normalize("NFKC", unit).replace("−", "-").strip()
     if text in ("1", _NO_UNIT):
@@ -87,5 +98,8 @@ def _powers(unit: str) -> Counter[str] | None:
     powers = Counter[str]()
     for slash, name, exponent in _FACTOR.findall(text):
         symbol = _SYMBOLS.get(name.lower()) or _SYMBOLS.get(name.lower().removesuffix("s"), name)
-        powers[symbol] += int(exponent or 1) * (-1 if slash else 1)
+        if slash:
+            powers[symbol] -= int(exponent or 1)
+        else:
+            powers[symbol] += int(exponent or 1)
     return powers

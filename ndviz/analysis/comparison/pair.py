@@ -1,4 +1,8 @@
-"""The same cells of two arrays, and their difference with no integer wrapped or rounded."""
+"""The same block of two arrays, and their difference, with no integer wrapped or rounded.
+
+Both blocks are turned into floats. A 64-bit integer that a float cannot hold is split into a float
+and a small remainder, so that the difference of two such integers is still exact.
+"""
 
 from dataclasses import replace
 from functools import cached_property
@@ -8,7 +12,7 @@ import numpy as np
 
 from ndviz.analysis.cells import Cells
 from ndviz.analysis.comparison.tolerance import Tolerance
-from ndviz.analysis.widening import as_floats, fits_float64, masked_cells, number_cells
+from ndviz.analysis.widening import as_floats, fits_float64, masked_elements, numeric_elements
 from ndviz.core.kinds import NUMBER_KINDS, kind_of
 from ndviz.sources.numpy_source import memory_order
 from ndviz.sources.source import Array, Block
@@ -17,70 +21,77 @@ Types = tuple[np.dtype[Any], np.dtype[Any]]
 
 
 class Pair:
-    """`actual` and `expected` are flat floats of one type that lie as `cells` does."""
+    """`actual` and `expected` are flat arrays of one float type, in the order of `elements`."""
 
     def __init__(self, types: Types, first: Block, second: Block) -> None:
+        self._blocks, self._sides = _on_one_device(types, first, second)
+        self.elements = self._sides[0]
+        self.xp = self.elements.xp
+        self.masks = list(map(masked_elements, self._blocks, self._sides))
         self.is_numeric = kind_of(types[0]) in NUMBER_KINDS
-        device = getattr(first.values, "device", None)
-        if first.xp is not second.xp or device != getattr(second.values, "device", None):
-            first, second = first.on_host(), second.on_host()
-        both = number_cells(first, types[0]), number_cells(_laid_like(second, first), types[1])
-        if both[0].xp is not both[1].xp:
-            first, second = first.on_host(), second.on_host()
-            both = Cells(first, types[0]), Cells(_laid_like(second, first), types[1])
-        self.cells, self._both, self._blocks = both[0], both, (first, second)
-        self.xp = xp = self.cells.xp
-        self.masks = [masked_cells(*side) for side in zip(self._blocks, both, strict=True)]
-        self.are_integers = all(cells.kind in ("bool", "int") for cells in both)
-        self._rest: Array | None = None
-        self.is_whole = self.is_numeric and all(map(fits_float64, both))
-        """Whether `actual` and `expected` are the values themselves, with no rest."""
+        self.are_integers = all(side.kind in ("bool", "int") for side in self._sides)
+        self.is_exact = self.is_numeric and all(map(fits_float64, self._sides))
+        """Whether `actual` and `expected` are the values themselves, with no remainder."""
+        self._remainder: Array | None = None
         if not self.is_numeric:
             return
-        if self.is_whole:
-            a, b = (as_floats(cells, dtype) for cells, dtype in zip(both, types, strict=True))
+        if self.is_exact:
+            actual, expected = map(as_floats, self._sides, types)
+            if self.are_integers and max(dtype.itemsize for dtype in types) == 8:
+                # The values fit a float, but their difference may still exceed 2**53.
+                self._remainder = self.xp.zeros_like(self.elements.widen(actual))
         else:
-            (a, a_rest), (b, b_rest) = map(_split, both)
-            self._rest = a_rest - b_rest
-        if self._rest is None and self.are_integers and max(t.itemsize for t in types) == 8:
-            self._rest = xp.zeros_like(self.cells.widen(a))  # The difference may pass 2**53.
-        common = xp.result_type(a.dtype, b.dtype)
-        self.actual, self.expected = (xp.astype(x, common, copy=False) for x in (a, b))
+            actual, actual_remainder = _split(self._sides[0])
+            expected, expected_remainder = _split(self._sides[1])
+            self._remainder = actual_remainder - expected_remainder
+        common = self.xp.result_type(actual.dtype, expected.dtype)
+        self.actual = self.xp.astype(actual, common, copy=False)
+        self.expected = self.xp.astype(expected, common, copy=False)
 
     @cached_property
     def difference(self) -> Array:
         """actual - expected, rounded once. It is zero only if they are equal."""
         rough = self.actual - self.expected
-        return rough if self._rest is None else rough + self._rest
+        if self._remainder is None:
+            return rough
+        return rough + self._remainder
 
     @cached_property
     def residue(self) -> Array | None:
         """What rounding took from the difference of large integers."""
-        if self._rest is None or not self.are_integers:
+        if self._remainder is None or not self.are_integers:
             return None
         rough = self.actual - self.expected
         # Knuth's two-sum recovers the error of the first subtraction.
         shadow = rough - self.actual
         lost = (self.actual - (rough - shadow)) - (self.expected + shadow)
-        return (rough - self.difference) + self._rest + lost
+        return (rough - self.difference) + self._remainder + lost
 
     @cached_property
-    def gaps(self) -> Array:
-        """The size of each difference; zero where a pair cannot be `measured`."""
-        gaps = self._raw_gaps
-        return gaps if self.measured is None else self.xp.where(self.measured, gaps, 0)
+    def errors(self) -> Array:
+        """The absolute differences, with zero where a pair is not `measurable`."""
+        return self._zero_if_unmeasurable(self._raw_errors)
 
     @cached_property
-    def _raw_gaps(self) -> Array:
+    def _raw_errors(self) -> Array:
         return self.xp.abs(self.difference)
 
     @cached_property
-    def measured(self) -> Array | None:
+    def measurable(self) -> Array | None:
         """Where both values are finite and unmasked, or None if that is everywhere."""
         xp = self.xp
-        if all(mask is None for mask in self.masks) and xp.isfinite(xp.max(self._raw_gaps)):
+        if all(mask is None for mask in self.masks) and xp.isfinite(xp.max(self._raw_errors)):
             return None
         return xp.isfinite(self.actual) & xp.isfinite(self.expected) & ~self.masked
+
+    def measurable_values(self) -> tuple[Array, Array]:
+        """Return actual and expected, with zero where a pair is not `measurable`."""
+        return self._zero_if_unmeasurable(self.actual), self._zero_if_unmeasurable(self.expected)
+
+    def _zero_if_unmeasurable(self, values: Array) -> Array:
+        if self.measurable is None:
+            return values
+        return self.xp.where(self.measurable, values, 0)
 
     @cached_property
     def masked(self) -> Array:
@@ -88,60 +99,94 @@ class Pair:
         return self._mask(0) | self._mask(1)
 
     def _mask(self, side: int) -> Array:
-        mask = self.masks[side]
-        return self.xp.zeros_like(self.cells.flat, dtype=self.xp.bool) if mask is None else mask
+        if self.masks[side] is None:
+            return self.xp.zeros_like(self.elements.flat, dtype=self.xp.bool)
+        return self.masks[side]
 
     def unmatched(self, equal_nan: bool) -> Array | None:
-        """Pairs that differ by no measurable amount: a NaN, an infinity, a mask, other text."""
-        if self.is_numeric and self.measured is None:
+        """Return where the values differ by no measurable amount, or None if that is nowhere.
+
+        Such a pair has a NaN, an infinity or a mask, or it holds unequal text or times.
+        """
+        if not self.is_numeric:
+            is_same = self._are_same_without_numbers(equal_nan)
+        elif self.measurable is None:
             return None
-        if self.is_numeric:
-            a, b, missing = self.actual, self.expected, self.xp.isnan
-            same = self.measured | (a == b) | (missing(a) & missing(b) & equal_nan)
         else:
-            axis_order = self.cells.axis_order
-            a, b = (np.asarray(x.values).transpose(axis_order).reshape(-1) for x in self._blocks)
-            gone, also_gone = (cells.specials.get("nan", np.False_) for cells in self._both)
-            same = np.where(gone | also_gone, gone & also_gone & equal_nan, _equal(a, b))
-        return (self._mask(0) ^ self._mask(1)) | ~(same | self.masked)
+            both_nan = self.xp.isnan(self.actual) & self.xp.isnan(self.expected)
+            is_same = self.measurable | (self.actual == self.expected) | (both_nan & equal_nan)
+        is_masked_on_one_side = self._mask(0) ^ self._mask(1)
+        return is_masked_on_one_side | ~(is_same | self.masked)
+
+    def _are_same_without_numbers(self, equal_nan: bool) -> Array:
+        order = self.elements.axis_order
+        flats = [np.asarray(block.values).transpose(order).reshape(-1) for block in self._blocks]
+        first_nan, second_nan = (side.specials.get("nan", np.False_) for side in self._sides)
+        return np.where(first_nan | second_nan, first_nan & second_nan & equal_nan, _equal(*flats))
 
     def mismatched(self, tolerance: Tolerance) -> Array:
-        unmatched = self.unmatched(tolerance.equal_nan)
+        is_unmatched = self.unmatched(tolerance.equal_nan)
         if not self.is_numeric:
-            return unmatched
-        xp = self.xp
-        allowed = atol = tolerance.atol_of(self.cells)
-        if tolerance.rtol:
-            sizes = xp.abs(self.expected)
-            allowed = tolerance.rtol * (self.cells.widen(sizes) if self.are_integers else sizes)
-            allowed = allowed + atol if tolerance.atol else allowed
-        beyond = self.gaps > allowed
+            return is_unmatched
+        allowed = self._allowed_errors(tolerance)
+        is_beyond = self.errors > allowed
         if self.residue is not None:
-            beyond = beyond | ((self.gaps == allowed) & (self.residue * self.difference > 0))
-        return beyond if unmatched is None else beyond | unmatched
+            was_rounded_down = self.residue * self.difference > 0
+            is_beyond = is_beyond | ((self.errors == allowed) & was_rounded_down)
+        if is_unmatched is None:
+            return is_beyond
+        return is_beyond | is_unmatched
+
+    def _allowed_errors(self, tolerance: Tolerance) -> Array:
+        atol = tolerance.atol_of(self.elements)
+        if not tolerance.rtol:
+            return atol
+        sizes = self.xp.abs(self.expected)
+        if self.are_integers:
+            sizes = self.elements.widen(sizes)
+        if not tolerance.atol:
+            return tolerance.rtol * sizes
+        return tolerance.rtol * sizes + atol
+
+
+def _on_one_device(
+    types: Types, first: Block, second: Block
+) -> tuple[tuple[Block, Block], tuple[Cells, Cells]]:
+    """Return both blocks and their elements, moved to the host unless one device can hold both."""
+    devices = [getattr(block.values, "device", None) for block in (first, second)]
+    if first.xp is not second.xp or devices[0] != devices[1]:
+        first = first.on_host()
+        second = second.on_host()
+    actual = numeric_elements(first, types[0])
+    expected = numeric_elements(_in_memory_order_of(first, second), types[1])
+    if actual.xp is not expected.xp:
+        return _on_one_device(types, first.on_host(), second.on_host())
+    return (first, second), (actual, expected)
 
 
 def _equal(a: Array, b: Array) -> Array:
-    """NumPy compares times in the finer unit, where a distant one wraps around."""
     if a.dtype.kind not in "mM" or a.dtype == b.dtype:
         return a == b
+    # NumPy compares times in the finer unit, in which a distant time wraps around.
     return (a == b) & (a.astype(b.dtype) == b) & (b.astype(a.dtype) == a)
 
 
-def _laid_like(block: Block, model: Block) -> Block:
-    """The block with its axes in the model's memory order, so that both flatten alike."""
-    if block.xp is not np or (axis_order := memory_order(model.values)) == memory_order(
-        block.values
-    ):
+def _in_memory_order_of(model: Block, block: Block) -> Block:
+    """Return the block with its axes in the model's memory order, so that both flatten alike."""
+    if block.xp is not np:
+        return block
+    axis_order = memory_order(model.values)
+    if axis_order == memory_order(block.values):
         return block
     copy = block.values.transpose(axis_order).copy(order="C")
     return replace(block, values=copy.transpose(np.argsort(axis_order)))
 
 
-def _split(cells: Cells) -> tuple[Array, Array]:
-    """Values as a float and a small rest, both exact."""
-    values = cells.flat
-    if cells.kind != "int" or values.itemsize < 8:
-        return cells.wide, np.zeros(cells.size)
-    rest = np.where((values > 2**53) | (values < -(2**53)), values & 2047, 0)
-    return (values - rest).astype(np.float64), rest.astype(np.float64)
+def _split(elements: Cells) -> tuple[Array, Array]:
+    """Return the values as a float and a small remainder, both of which are exact."""
+    values = elements.flat
+    if elements.kind != "int" or values.itemsize < 8:
+        return elements.wide, np.zeros(elements.size)
+    # Without its lowest 11 bits, a 64-bit integer fits the 53 bits of a float.
+    remainder = np.where((values > 2**53) | (values < -(2**53)), values & 2047, 0)
+    return (values - remainder).astype(np.float64), remainder.astype(np.float64)

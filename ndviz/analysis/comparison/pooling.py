@@ -1,4 +1,4 @@
-"""Two arrays, their difference and their mismatches, pooled to pixels in one pass."""
+"""Downsamples two arrays, their difference and their mismatches to pixels, in one pass."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ndviz.analysis.cells import Cells, cells_like
+from ndviz.analysis.cells import Cells, elements_like
 from ndviz.analysis.comparison.differences import Differences, count_differences
 from ndviz.analysis.comparison.fused import compare_blocks
 from ndviz.analysis.comparison.pair import Pair, Types
@@ -24,13 +24,13 @@ from ndviz.sources.windows import Index, origin_of
 
 
 @dataclass(frozen=True, slots=True)
-class _Partial:
+class _PartialPanels:
     differences: Differences
     patches: dict[str, Patch]
 
-    def __add__(self, other: _Partial) -> _Partial:
+    def __add__(self, other: _PartialPanels) -> _PartialPanels:
         patches = {name: patch + other.patches[name] for name, patch in self.patches.items()}
-        return _Partial(self.differences + other.differences, patches)
+        return _PartialPanels(self.differences + other.differences, patches)
 
 
 def pooled_pair(
@@ -40,25 +40,33 @@ def pooled_pair(
     pooling: Pooling,
     progress: Progress | None = None,
 ) -> tuple[Differences, dict[str, Pooled]]:
-    """Pooled arrays named "mismatches" and of numbers "actual", "expected", "difference"."""
-    types, shape = (actual.dtype, expected.dtype), actual.shape
+    """Return the differences, and the downsampled panels by name.
+
+    There is always the panel "mismatches". Numbers also get "actual", "expected" and "difference".
+    """
+    types = (actual.dtype, expected.dtype)
+    shape = actual.shape
     if are_sparse(actual, expected):
         return _pooled_sparse(
             sparse_pair(actual, expected, pooling.window), shape, tolerance, pooling
         )
 
-    def fused(first: Block, second: Block) -> _Partial | None:
+    def compiled_kernel(first: Block, second: Block) -> _PartialPanels | None:
         compared = compare_blocks(first, second, tolerance, shape, pooling)
-        return _Partial(*compared) if compared else None
+        if compared is None:
+            return None
+        return _PartialPanels(*compared)
 
-    def twin(*blocks: Block) -> _Partial:
+    def array_kernel(*blocks: Block) -> _PartialPanels:
         pair = Pair(types, *blocks)
-        bad = pair.mismatched(tolerance)
-        panels = _panels(types, pair, bad, tolerance, pooling, blocks)
-        patches = {name: pooler.patch(cells) for name, pooler, cells in panels}
-        return _Partial(count_differences(pair, bad, types, shape, tolerance), patches)
+        is_mismatch = pair.mismatched(tolerance)
+        panels = _panels(types, pair, is_mismatch, tolerance, pooling, blocks)
+        patches = {name: panel_pooling.patch(elements) for name, panel_pooling, elements in panels}
+        return _PartialPanels(
+            count_differences(pair, is_mismatch, types, shape, tolerance), patches
+        )
 
-    kernel = with_fallback(fused, twin, *types, needs_memory=True)
+    kernel = with_fallback(compiled_kernel, array_kernel, *types, needs_memory=True)
     total = actual.reduce(kernel, expected, window=pooling.window, progress=progress)
     return total.differences, {name: pooling.finish(patch) for name, patch in total.patches.items()}
 
@@ -71,28 +79,33 @@ def _pooled_sparse(
     pair = Pair(types, *listed.blocks)
     panels = _panels(types, pair, pair.mismatched(tolerance), tolerance, pooling, listed.blocks)
     places = listed.places - np.array(origin_of(pooling.window))[:, None]
-    pooled = {name: pooler.scattered(places, cells) for name, pooler, cells in panels}
+    pooled = {
+        name: panel_pooling.scattered(places, elements) for name, panel_pooling, elements in panels
+    }
     return listed.differences(tolerance, shape), pooled
 
 
 def _panels(
     types: Types,
     pair: Pair,
-    bad: Array,
+    is_mismatch: Array,
     tolerance: Tolerance,
     pooling: Pooling,
     blocks: Sequence[Block],
 ) -> Iterator[tuple[str, Pooling, Cells]]:
-    """Each panel's name, how it is pooled, and its cells."""
-    flags = cells_like(pair.cells, pair.xp.astype(bad, pair.xp.float32), np.dtype(np.float32))
+    """Yield each panel's name, how it is downsampled, and its elements."""
+    flags = elements_like(
+        pair.elements, pair.xp.astype(is_mismatch, pair.xp.float32), np.dtype(np.float32)
+    )
     yield "mismatches", replace(pooling, extremes=False), flags
     if not pair.is_numeric:
         return
     for name, block, dtype in zip(("actual", "expected"), blocks, types, strict=True):
-        cells = overall_quantity(dtype).cells(block)
+        elements = overall_quantity(dtype).cells(block)
         if kind_of(dtype) != "complex" and "complex" in map(kind_of, types):
-            cells.flat = cells.xp.abs(cells.widen(cells.flat))  # To share a magnitude's scale.
-        yield name, pooling, cells
+            # A real array shows its magnitude too, so that both share one scale.
+            elements.flat = elements.xp.abs(elements.widen(elements.flat))
+        yield name, pooling, elements
     # A mean would let differences of both signs cancel, and hide a lone one.
     signed = Cells(difference_block(pair, tolerance.equal_nan), np.dtype(np.longdouble))
     yield "difference", replace(pooling, extremes=True), signed

@@ -1,4 +1,4 @@
-"""Two masks or two label images, whose values name regions and so have no size to compare."""
+"""Compares two masks or two label images. Their values name regions, so an error has no size."""
 
 from __future__ import annotations
 
@@ -9,17 +9,17 @@ from functools import cached_property
 import numpy as np
 
 from ndviz.analysis.comparison.checks import RefutedError
-from ndviz.analysis.comparison.hints import Hint
+from ndviz.analysis.comparison.hints import Hint, equation_hint
 from ndviz.analysis.comparison.sparse import are_sparse
 from ndviz.core.kinds import REAL_KINDS, kind_of
 from ndviz.sources.source import Block, HostArray, Source
 
 _MAX_PAIRS = 2**16
-_GLANCE = 4096  # Runs that are looked at before a whole block is sorted.
+_FIRST_RUNS = 4096  # This many runs are checked before a whole block is sorted.
 _MAX_SCATTERED_PAIRS = 1024
-_LARGEST_ID = 2**53  # A double holds every whole number below this.
-_MIN_RUN = 4  # The mean length of a run of one label, in an image of regions.
-_MIN_REGION = 4  # The mean number of elements with one label.
+_MAX_LABEL = 2**53  # A double holds every whole number below this.
+_MIN_RUN = 4  # In an image of regions, runs of one label have at least this mean length.
+_MIN_REGION = 4  # On average, each label must cover this many elements.
 _MAX_LISTED = 6
 
 
@@ -30,7 +30,7 @@ class Region:
     label: int
     shared: int
     missing: int
-    """They have it in expected, but not in actual."""
+    """The elements that have this label in expected, but not in actual."""
     extra: int
 
     @property
@@ -40,7 +40,7 @@ class Region:
 
 @dataclass(frozen=True)
 class Overlap:
-    """Adding two describes both of their blocks."""
+    """How the labels of two blocks overlap. The sum of two describes both of their blocks."""
 
     counts: Counter[tuple[int, int]]
     """How many elements have each pair of values: actual's, then expected's."""
@@ -55,15 +55,18 @@ class Overlap:
 
     @cached_property
     def regions(self) -> list[Region]:
-        """One for each label but 0, which is the background."""
-        ours, theirs = Counter[int](), Counter[int]()
+        """The region of each label but 0, which is the background."""
+        in_actual = Counter[int]()
+        in_expected = Counter[int]()
         for (actual, expected), count in self.counts.items():
-            ours[actual] += count
-            theirs[expected] += count
+            in_actual[actual] += count
+            in_expected[expected] += count
         regions = []
-        for label in sorted((ours.keys() | theirs.keys()) - {0}):
+        for label in sorted((in_actual.keys() | in_expected.keys()) - {0}):
             shared = self.counts[label, label]
-            regions.append(Region(label, shared, theirs[label] - shared, ours[label] - shared))
+            regions.append(
+                Region(label, shared, in_expected[label] - shared, in_actual[label] - shared)
+            )
         return regions
 
     @property
@@ -81,8 +84,8 @@ class Overlap:
         renumbering = {expected: actual for actual, expected in self.counts}
         is_one_to_one = len(self.counts) == len(set(renumbering.values())) == len(renumbering)
         # Any two arrays of distinct values match one to one.
-        is_telling = self.counts.total() >= _MIN_REGION * len(renumbering)
-        if is_one_to_one and is_telling and len(renumbering) > 1:
+        is_convincing = self.counts.total() >= _MIN_REGION * len(renumbering)
+        if is_one_to_one and is_convincing and len(renumbering) > 1:
             return dict(sorted(renumbering.items()))
         return None
 
@@ -90,16 +93,18 @@ class Overlap:
         if self.renumbering is None:
             return None
         if self.renumbering == {0: 1, 1: 0}:
-            return Hint("renumbered", "the mask is inverted: actual is (expected == 0)")
+            return equation_hint("renumbered", "the mask is inverted", "(expected == 0)")
         changes = [f"{old} → {new}" for old, new in self.renumbering.items() if old != new]
         listed = ", ".join(changes[:_MAX_LISTED])
         if len(changes) > _MAX_LISTED:
             listed += f" and {len(changes) - _MAX_LISTED:,} more"
-        return Hint("renumbered", f"the same regions, renumbered from expected to actual: {listed}")
+        return Hint(
+            "renumbered", f"The regions are the same, but expected's labels have changed: {listed}"
+        )
 
 
 def overlap_of(actual: Source, expected: Source) -> Overlap | None:
-    """None unless both hold whole numbers, and few enough of them to be labels."""
+    """Return None unless both hold whole numbers, and few enough of them to be labels."""
     kinds = {kind_of(actual.dtype), kind_of(expected.dtype)}
     if not kinds <= set(REAL_KINDS) or are_sparse(actual, expected):
         return None
@@ -112,29 +117,29 @@ def overlap_of(actual: Source, expected: Source) -> Overlap | None:
 def _overlap(actual: Block, expected: Block) -> Overlap:
     sides = [block.to_host(block.values) for block in (actual, expected)]
     is_masked = np.ma.getmaskarray(sides[0]) | np.ma.getmaskarray(sides[1])
-    ours, theirs = (np.asarray(side)[~is_masked] for side in sides)
-    if not ours.size:
+    in_actual, in_expected = (np.asarray(side)[~is_masked] for side in sides)
+    if not in_actual.size:
         return Overlap(Counter(), 0)
 
     # Regions make long runs, and it is much quicker to sort those than their elements.
-    is_new_label = np.append(True, theirs[1:] != theirs[:-1])
-    starts = np.flatnonzero(is_new_label | np.append(True, ours[1:] != ours[:-1]))
-    pairs = _ids(ours[starts]) + 1j * _ids(theirs[starts])
-    is_scattered = 2 * starts.size > ours.size
-    if is_scattered and np.unique(pairs[:_GLANCE]).size > _MAX_SCATTERED_PAIRS:
+    is_new_label = np.append(True, in_expected[1:] != in_expected[:-1])
+    starts = np.flatnonzero(is_new_label | np.append(True, in_actual[1:] != in_actual[:-1]))
+    pairs = _as_labels(in_actual[starts]) + 1j * _as_labels(in_expected[starts])
+    is_scattered = 2 * starts.size > in_actual.size
+    if is_scattered and np.unique(pairs[:_FIRST_RUNS]).size > _MAX_SCATTERED_PAIRS:
         raise RefutedError
     distinct, members = np.unique(pairs, return_inverse=True)
     if distinct.size > _MAX_PAIRS:
         raise RefutedError
-    totals = np.bincount(members, np.diff(starts, append=ours.size))
+    totals = np.bincount(members, np.diff(starts, append=in_actual.size))
     counts = Counter[tuple[int, int]]()
     for pair, total in zip(distinct.tolist(), totals.tolist(), strict=True):
         counts[int(pair.real), int(pair.imag)] = int(total)
-    return Overlap(counts, int(np.count_nonzero(is_new_label & (theirs != 0))))
+    return Overlap(counts, int(np.count_nonzero(is_new_label & (in_expected != 0))))
 
 
-def _ids(values: HostArray) -> HostArray:
+def _as_labels(values: HostArray) -> HostArray:
     ids = values.astype(float)
-    if not ((ids == np.round(ids)) & (np.abs(ids) < _LARGEST_ID)).all():
+    if not ((ids == np.round(ids)) & (np.abs(ids) < _MAX_LABEL)).all():
         raise RefutedError
     return ids

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from math import isclose
 
-from ndviz.analysis.comparison.hints import Hint
+from ndviz.analysis.comparison.hints import Hint, equation_hint
 from ndviz.analysis.comparison.limits import limits_of
 from ndviz.analysis.comparison.verdict import Verdict
 from ndviz.analysis.statistics import Statistics, compute_statistics
@@ -15,9 +15,10 @@ from ndviz.core.kinds import REAL_KINDS, kind_of
 from ndviz.sources.source import Source
 from ndviz.sources.windows import Index
 
-_NEIGHBOURS = 64  # On each side, in the order of their maxima. More would take quadratic time.
+# Only this many keys with the nearest max on each side are tried. All would take quadratic time.
+_MAX_NEIGHBOURS = 64
 _MAX_CANDIDATES = 4
-_MOVES = ("transposed", "reshaped", "permuted", "flipped")
+_REORDERING_KINDS = ("transposed", "reshaped", "permuted", "flipped")
 _TIED = 1e-5  # Statistics that differ by less than this share of the std are the same.
 
 
@@ -28,7 +29,7 @@ class Renaming:
     actual_key: str
     expected_key: str
     move: str
-    """The code that gives actual's array, with `expected` for the other one."""
+    """The code that gives actual's array, with `expected` in place of the other array."""
     shape: Index
 
     @property
@@ -36,8 +37,13 @@ class Renaming:
         return self.move.replace("expected", self.expected_key)
 
     @property
+    def equation(self) -> str:
+        return f"{self.actual_key} is {self.expression}"
+
+    @property
     def hint(self) -> Hint:
-        return Hint("renamed", f"the keys differ in name: {self.actual_key} is {self.expression}")
+        reason = "the keys have different names"
+        return equation_hint("renamed", reason, self.expression, subject=self.actual_key)
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,12 +61,14 @@ def renamings(
     expected: Mapping[str, Source],
     judge: Callable[[Source, Source], Verdict],
 ) -> Iterator[Renaming]:
+    """Pair the keys of actual with those of expected that hold the same values, in any order."""
     sizes = {source.size for source in actual.values()} & {x.size for x in expected.values()}
     unpaired = defaultdict[int, list[_Entry]](list)
-    for entry in sorted(_varied(expected, sizes), key=lambda entry: entry.maximum):
+    for entry in sorted(_non_constant(expected, sizes), key=lambda entry: entry.maximum):
         unpaired[entry.statistics.size].append(entry)
-    for ours in _varied(actual, sizes):
-        others, source = unpaired[ours.statistics.size], actual[ours.key]
+    for ours in _non_constant(actual, sizes):
+        others = unpaired[ours.statistics.size]
+        source = actual[ours.key]
         for position in _candidates(ours, others):
             other = others[position].key
             if move := _move(judge(source, expected[other])):
@@ -70,7 +78,7 @@ def renamings(
 
 
 def odd_ones_out(pairs: Sequence[Renaming]) -> dict[str, str]:
-    """Actual's keys that were not moved as most of their kind were, each with the usual move.
+    """Return actual's keys that were not moved as most of their kind were, with the usual move.
 
     Only an array with two axes of one length counts, since no shape gives its mistake away.
     """
@@ -80,7 +88,8 @@ def odd_ones_out(pairs: Sequence[Renaming]) -> dict[str, str]:
     odd = {}
     for members in kinds.values():
         usual, count = Counter(pair.move for pair in members).most_common(1)[0]
-        if 3 * count < 2 * len(members) or "reshape" in usual:
+        is_clear_majority = 3 * count >= 2 * len(members)
+        if not is_clear_majority or "reshape" in usual:
             continue
         for pair in members:
             if pair.move != usual and len(set(pair.shape)) < len(pair.shape):
@@ -88,8 +97,8 @@ def odd_ones_out(pairs: Sequence[Renaming]) -> dict[str, str]:
     return odd
 
 
-def _varied(sources: Mapping[str, Source], sizes: set[int]) -> Iterator[_Entry]:
-    """Constant arrays, such as new biases, are all the same and so tell nothing."""
+def _non_constant(sources: Mapping[str, Source], sizes: set[int]) -> Iterator[_Entry]:
+    """Yield the arrays that vary. Constant ones, such as new biases, all match each other."""
     for key, source in sources.items():
         if source.size in sizes and kind_of(source.dtype) in REAL_KINDS and not source.absent:
             statistics = compute_statistics(source)
@@ -98,9 +107,9 @@ def _varied(sources: Mapping[str, Source], sizes: set[int]) -> Iterator[_Entry]:
 
 
 def _candidates(ours: _Entry, others: Sequence[_Entry]) -> list[int]:
-    """The positions of the likeliest matches, the best first."""
+    """Return the positions of the likeliest matches, the best first."""
     middle = bisect_left(others, ours.maximum, key=lambda entry: entry.maximum)
-    nearby = range(max(0, middle - _NEIGHBOURS), min(len(others), middle + _NEIGHBOURS))
+    nearby = range(max(0, middle - _MAX_NEIGHBOURS), min(len(others), middle + _MAX_NEIGHBOURS))
     alike = [at for at in nearby if _are_alike(ours.statistics, others[at].statistics)]
     alike.sort(key=lambda at: _distance(ours, others[at]))
     return alike[:_MAX_CANDIDATES]
@@ -108,24 +117,25 @@ def _candidates(ours: _Entry, others: Sequence[_Entry]) -> list[int]:
 
 def _are_alike(ours: Statistics, theirs: Statistics) -> bool:
     slack = max(1e-3, limits_of(ours.dtype, theirs.dtype).rtol)
-    ends = (ours.min, theirs.min), (ours.max, theirs.max)
-    return all(isclose(a, b, rel_tol=slack, abs_tol=slack * ours.std) for a, b in ends)
+    extremes = (ours.min, theirs.min), (ours.max, theirs.max)
+    return all(isclose(a, b, rel_tol=slack, abs_tol=slack * ours.std) for a, b in extremes)
 
 
 def _distance(ours: _Entry, theirs: _Entry) -> tuple[float, float]:
-    """Tied weights have the same statistics, and there the name decides."""
-    first, second = ours.statistics, theirs.statistics
-    apart = (abs(first.mean - second.mean) + abs(first.std - second.std)) / first.std
-    if apart >= _TIED:
-        return apart, 0
+    """Return a sort key. Tied weights have the same statistics, so there the name decides."""
+    first = ours.statistics
+    second = theirs.statistics
+    distance = (abs(first.mean - second.mean) + abs(first.std - second.std)) / first.std
+    if distance >= _TIED:
+        return distance, 0
     return 0, -SequenceMatcher(None, ours.key, theirs.key).ratio()
 
 
 def _move(verdict: Verdict) -> str | None:
+    """Return the code that turns expected into actual, if that only moves its values."""
     if verdict.values_match or verdict.is_rounding:
         return "expected"
     for hint in verdict.hints:
-        side, _, code = hint.text.rpartition(": ")[2].partition(" is ")
-        if hint.kind in _MOVES and side == "actual":
-            return code.replace(".transpose(1, 0)", ".T")
+        if hint.kind in _REORDERING_KINDS and hint.subject == "actual":
+            return hint.expression.replace(".transpose(1, 0)", ".T")
     return None

@@ -23,9 +23,9 @@ import numpy as np
 from ndviz.analysis.comparison.bias import (
     COMMON,
     are_errors_random,
+    error_slope,
     is_biased,
     is_shifted_or_scaled,
-    stretch_of,
 )
 from ndviz.analysis.comparison.limits import Limits, limits_of, rounding_format
 from ndviz.analysis.comparison.scales import MIN_VALUES, Sample, Scales
@@ -41,13 +41,15 @@ Doubt = Literal["tiny", "flat", "drifting", "half"]
 
 _BANDS = 8
 _SLICE_MARGIN = 2  # A sample may miss a slice's largest value.
-_MAX_CANCELLED = 0.01  # Of a slice's largest value. More would hide an error in a small slice.
-_MAX_SUMMING_ERROR = 1 / 256  # Of the spread.
-_SHORT_CALCULATION = 1 / 32  # Of the limit for cancellation. In float32 that leaves 4 epsilons.
+# This is a share of a slice's largest value. More would hide an error in a small slice.
+_MAX_CANCELLED = 0.01
+_MAX_SUMMING_ERROR = 1 / 256  # This is a share of the spread.
+# This is a share of the limit for cancellation. In float32 it leaves 4 epsilons.
+_SHORT_CALCULATION = 1 / 32
 _LOST_VARIATION = 0.5  # The share of the spread that an error must reach to hide it.
-_STEP_TO_RMS = 1 / sqrt(12)  # The rms error of rounding, in steps.
+_STEP_TO_RMS = 1 / sqrt(12)  # Rounding has this rms error, in steps of the type.
 _MAX_SIGMAS = 10
-_FLOAT8_LEVELS = 16  # The most mantissas that a float8 has, from 0 to 1.
+_FLOAT8_LEVELS = 16  # A float8 has at most this many mantissas from 0 to 1.
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,19 +86,24 @@ class _Errors:
     """
 
     def __init__(self, scales: Scales, limits: Limits, form: FloatFormat) -> None:
-        self._scales, self._limits, self._form = scales, limits, form
+        self._scales = scales
+        self._limits = limits
+        self._form = form
         # Below the normal range, a type's steps stop shrinking with its values. But an array
         # that lies wholly down there has been lost, and not merely rounded.
         underflow = float(form.smallest) * limits.rtol / float(form.eps)
         self._underflow = min(underflow, _MAX_CANCELLED * scales.largest)
         # Larger values have larger errors, but the part of them that is an offset does not count.
-        self._varying_share = min(1, scales.spread / scales.magnitude) if scales.magnitude else 0
-        self._gaps = np.abs(scales.whole.actual - scales.whole.ordinary)
+        self._varying_share = 0.0
+        if scales.magnitude:
+            self._varying_share = min(1, scales.spread / scales.magnitude)
+        self._errors = np.abs(scales.whole.actual - scales.whole.ordinary)
 
     @cached_property
     def _cancelled(self) -> float:
         """What a sum may leave behind in any value, however small that value is."""
-        limits, scales = self._limits, self._scales
+        limits = self._limits
+        scales = self._scales
         # Values that are all the same have no spread, and their magnitude stands in for it.
         cancelled = limits.cancellation * (scales.spread or scales.magnitude)
         if self._do_only_tiny_values_differ:
@@ -108,15 +115,15 @@ class _Errors:
             summed = limits.cancellation * scales.magnitude
             if are_errors_random(scales):
                 cancelled = max(cancelled, min(summed, _MAX_SUMMING_ERROR * scales.spread))
-        return min(cancelled, limits.most_cancellation)
+        return min(cancelled, limits.max_cancellation)
 
     @cached_property
     def _do_only_tiny_values_differ(self) -> bool:
         """Whether some tiny value has no correct digit, while all the larger values are exact."""
         sizes = np.abs(self._scales.whole.ordinary)
         is_tiny = sizes < self._limits.cancellation * self._scales.largest
-        is_lost = is_tiny & (self._gaps > sizes / 2 + self._underflow)
-        is_inexact = ~is_tiny & (self._gaps > self._steps / 2)
+        is_lost = is_tiny & (self._errors > sizes / 2 + self._underflow)
+        is_inexact = ~is_tiny & (self._errors > self._steps / 2)
         return bool(is_lost.any() and not is_inexact.any())
 
     def tolerance(self, level: float) -> Tolerance:
@@ -127,16 +134,18 @@ class _Errors:
             own = self._atol(level, self._scales.largest_in_slices(axis))
             if own.min() < atol:
                 atols[axis] = own
-        return LocalTolerance(rtol, atol, atols=atols) if atols else Tolerance(rtol, atol)
+        if atols:
+            return LocalTolerance(rtol, atol, atols=atols)
+        return Tolerance(rtol, atol)
 
     def _atol(self, level: float, largest: HostArray) -> HostArray:
-        """For slices with these largest values."""
+        """Return the `atol` of slices that have these largest values."""
         cancelled = np.minimum(self._cancelled, _MAX_CANCELLED * largest)
         noise = level * np.minimum(self._scales.spread, _SLICE_MARGIN * largest)
         return np.asarray(self._underflow + cancelled + noise)
 
     def pattern(self, expected_rtol: float) -> Objection | None:
-        """What shows the errors to be no accident, even if each is within its own rounding.
+        """Return a sign that the errors are no accident, even if each is within its own rounding.
 
         `expected_rtol` is the own rounding of expected's type, which may be the finer one.
         """
@@ -146,20 +155,23 @@ class _Errors:
         if is_shifted_or_scaled(scales, self._limits.drift):
             return "biased"
         # The spread may be mere rounding, as in the sums of a softmax, or too fine for actual.
-        least_spread = max(expected_rtol, float(self._form.eps) / 4) * scales.magnitude
-        if scales.has_offset and scales.spread > least_spread:
-            return "large" if stretch_of(scales) < -_LOST_VARIATION else None
+        min_spread = max(expected_rtol, float(self._form.eps) / 4) * scales.magnitude
+        varies = scales.has_offset and scales.spread > min_spread
+        if varies and error_slope(scales) < -_LOST_VARIATION:
+            return "large"
         return None
 
     def doubt(self) -> Doubt | None:
         if self._do_only_tiny_values_differ:
             return "tiny"
         spread = self._scales.spread
-        if spread and _rms(self._gaps / spread) > _LOST_VARIATION:
+        if spread and _rms(self._errors / spread) > _LOST_VARIATION:
             return "flat"
         if is_shifted_or_scaled(self._scales, drift=0):
             return "drifting"
-        return "half" if self._form.eps >= np.finfo(np.float16).eps else None
+        if self._form.eps >= np.finfo(np.float16).eps:
+            return "half"
+        return None
 
     def objection(self) -> Objection | None:
         whole = self._scales.whole
@@ -177,25 +189,26 @@ class _Errors:
         return None
 
     def level(self) -> float:
-        """How much noise one value may have, judging by that of the others."""
-        limits, scales = self._limits, self._scales
+        """Return how much noise one value may have, judging by the noise of the others."""
+        limits = self._limits
+        scales = self._scales
         are_errors_common = self._are_errors_common()
         if self._has_coarse_offset and are_errors_common:
-            return limits.most_noise  # It is known to be no more than a shift of each row.
+            return limits.max_noise  # It is known to be no more than a shift of each row.
         samples = [scales.whole]
         # Rounding an offset moves a whole row of logits, so there the rows may be uneven.
         if not scales.has_offset:
             samples += scales.slices.values()
         # Sums of a few roundings have long tails, so the level falls slowly as noise gets rarer.
-        level = limits.most_noise * sqrt(min(map(self._evidence, samples)))
+        level = limits.max_noise * sqrt(min(map(self._evidence, samples)))
         if scales.spread and are_errors_common:
             # Among many errors of one rounding, a few will be of two.
             typical_rounding = limits.rtol * scales.magnitude + self._cancelled
             level += typical_rounding / (2 * scales.spread)
-        return min(level, limits.most_noise)
+        return min(level, limits.max_noise)
 
     def _evidence(self, sample: Sample) -> float:
-        """From 0 to 1, how common and how large the noise is in a typical band of slices.
+        """Return, from 0 to 1, how common and how large the noise is in a typical band of slices.
 
         One wrong value or a few wrong slices add nothing, so they cannot excuse themselves.
         """
@@ -205,10 +218,12 @@ class _Errors:
             if excess.size >= MIN_VALUES:
                 share_off = max(np.count_nonzero(excess) - 1, 0) / excess.size
                 evidence.append(min(share_off, _rms(excess) / self._limits.noise))
-        return median(evidence) if evidence else 1
+        if evidence:
+            return median(evidence)
+        return 1
 
     def _excess(self, sample: Sample) -> HostArray:
-        """The noise of each value: what its error exceeds its own rounding by, over its scale.
+        """Return each value's noise: its error beyond its own rounding, divided by its scale.
 
         It is NaN for zeros and masks that match, since enough of them would hide any error.
         """
@@ -220,13 +235,13 @@ class _Errors:
         return np.asarray(np.where(beyond > 0, beyond / scale, matching))
 
     def _are_errors_common(self) -> bool:
-        """Whether many values are not the nearest to expected's that the type has."""
-        count = np.count_nonzero(self._gaps > self._steps / 2)
+        """Return whether many values are not the nearest to expected's that the type has."""
+        count = np.count_nonzero(self._errors > self._steps / 2)
         return bool(count > max(1, COMMON * self._scales.whole.counts[0]))
 
     @cached_property
     def _steps(self) -> HostArray:
-        """From each ordinary value of the whole sample to the next one that the type has."""
+        """The distance from each ordinary value of the sample to the next one that the type has."""
         sizes = np.abs(self._scales.whole.ordinary)
         steps = np.ldexp(float(self._form.eps) / 2, np.frexp(sizes)[1])
         return np.where(np.isnan(sizes), np.nan, steps)
@@ -235,12 +250,13 @@ class _Errors:
     def _has_coarse_offset(self) -> bool:
         """Whether merely storing the offset costs more than all the noise that is allowed."""
         storing_error = np.nanmedian(self._steps) * _STEP_TO_RMS
-        most = self._limits.noise * self._scales.spread
-        return self._scales.has_offset and bool(storing_error > most)
+        max_error = self._limits.noise * self._scales.spread
+        return self._scales.has_offset and bool(storing_error > max_error)
 
     def _are_rows_only_shifted(self) -> bool:
-        """Whether actual is expected, rounded, after a constant is added to each row."""
-        whole, length = self._scales.whole, self._scales.row_length
+        """Return whether actual is expected, rounded, after a constant is added to each row."""
+        whole = self._scales.whole
+        length = self._scales.row_length
         unit = self._scales.magnitude  # The squares of the errors themselves could overflow.
         errors = ((whole.actual - whole.ordinary) / unit).reshape(-1, length)
         errors = errors[np.count_nonzero(~np.isnan(errors), axis=1) >= MIN_VALUES]
@@ -259,5 +275,5 @@ def _fits_float8(values: HostArray) -> bool:
 
 
 def _rms(values: HostArray) -> float:
-    """NaNs are left out."""
+    """Return the root mean square, leaving out NaNs."""
     return sqrt(np.nanmean(values**2))

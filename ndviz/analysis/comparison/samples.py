@@ -5,6 +5,7 @@ from math import hypot, inf, sqrt
 import numpy as np
 
 from ndviz.analysis.comparison.sparse import are_sparse, sparse_pair
+from ndviz.analysis.fills import smallest_fill
 from ndviz.analysis.scan import even_steps
 from ndviz.analysis.statistics import compute_statistics
 from ndviz.core.kinds import kind_of
@@ -12,15 +13,14 @@ from ndviz.sources.numpy_source import NumpySource
 from ndviz.sources.source import HostArray, Source
 from ndviz.sources.windows import strided
 
-_SAMPLE = 2048
-_MIN_FILL = 999
-_FILL_JUMP = 100
+_SAMPLE_SIZE = 2048
 
 
-def sample_of(source: Source, limit: int = _SAMPLE) -> HostArray:
-    """Evenly spaced values, the same cells for any array of this shape."""
-    is_small = source.size <= limit
-    return source.read(None if is_small else strided(source.shape, even_steps(source.shape, limit)))
+def sample_of(source: Source, limit: int = _SAMPLE_SIZE) -> HostArray:
+    """Return evenly spaced values. Any array of this shape gives the same elements."""
+    if source.size <= limit:
+        return source.read()
+    return source.read(strided(source.shape, even_steps(source.shape, limit)))
 
 
 def paired_sample(actual: Source, expected: Source, limit: int) -> tuple[HostArray, HostArray]:
@@ -29,29 +29,35 @@ def paired_sample(actual: Source, expected: Source, limit: int) -> tuple[HostArr
     return sample_of(actual, limit), sample_of(expected, limit)
 
 
-def wide(values: HostArray) -> HostArray:
-    """As doubles, with NaN where they are masked."""
+def as_doubles(values: HostArray) -> HostArray:
+    """Return a copy in float64 or complex128, with NaN where the values are masked."""
     doubles = values.astype(complex if kind_of(values.dtype) == "complex" else float)
-    return doubles.filled(np.nan) if isinstance(doubles, np.ma.MaskedArray) else doubles
+    if isinstance(doubles, np.ma.MaskedArray):
+        return np.asarray(doubles.filled(np.nan))
+    return doubles
 
 
 def typical_size(source: Source) -> float:
-    """The rms of the values other than zero, without the fill values and the largest hundredth."""
+    """Return the rms of the nonzero values, without fill values and without the largest 1%."""
     if source.is_sparse:
         source = NumpySource(source.stored_cells().values)
     size = _typical_size(sample_of(source))
-    if size or source.size <= _SAMPLE:
+    if size or source.size <= _SAMPLE_SIZE:
         return size
-    seen = compute_statistics(source)  # The sample held only zeros.
-    count = seen.size - seen.nan - seen.posinf - seen.neginf - seen.masked
-    others = count - seen.zeros
-    return hypot(abs(seen.mean), seen.std) * sqrt(count / others) if others else 0
+    statistics = compute_statistics(source)  # The sample held only zeros.
+    count = (
+        statistics.size - statistics.nan - statistics.posinf - statistics.neginf - statistics.masked
+    )
+    nonzero = count - statistics.zeros
+    if nonzero:
+        return hypot(abs(statistics.mean), statistics.std) * sqrt(count / nonzero)
+    return 0
 
 
 @np.errstate(all="ignore")
 def _typical_size(sample: HostArray) -> float:
-    sizes = sorted_sizes(wide(sample))
-    sizes = sizes[sizes < least_fill(sizes)]
+    sizes = sorted_sizes(as_doubles(sample))
+    sizes = sizes[sizes < smallest_fill(sizes)]
     sizes = sizes[: sizes.size - sizes.size // 100]
     if not sizes.size:
         return 0
@@ -61,13 +67,6 @@ def _typical_size(sample: HostArray) -> float:
 
 
 def sorted_sizes(values: HostArray) -> HostArray:
-    """The absolute values that are finite and not zero, the smallest first."""
+    """Return the absolute values that are finite and not zero, the smallest first."""
     sizes = np.abs(values).ravel()
     return np.sort(sizes[(sizes > 0) & (sizes < inf)])
-
-
-def least_fill(sizes: HostArray) -> float:
-    """Where fill values begin among sorted sizes, such as a mask of -1e9. Infinity if none do."""
-    smaller, larger = sizes[:-1], sizes[1:]
-    is_jump = (larger >= _MIN_FILL) & (larger / _FILL_JUMP > smaller)
-    return float(larger[is_jump.argmax()]) if is_jump.any() else inf

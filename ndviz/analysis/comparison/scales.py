@@ -10,17 +10,19 @@ from math import log2
 
 import numpy as np
 
-from ndviz.analysis.comparison.samples import least_fill, sorted_sizes, typical_size, wide
+from ndviz.analysis.comparison.samples import as_doubles, sorted_sizes, typical_size
+from ndviz.analysis.fills import smallest_fill
 from ndviz.analysis.scan import even_steps
 from ndviz.sources.numpy_source import NumpySource
 from ndviz.sources.source import HostArray, Source
 from ndviz.sources.windows import shape_of, strided
 
 MIN_VALUES = 16  # Among fewer, noise cannot be told from a mistake.
-_SAMPLE = 2**14  # Values for the whole array, and for each axis unless it is very long.
-_IN_LONG_AXIS_SLICE = 16  # Values that are read of each slice, at most, along such an axis.
-_MAX_SLICES = 2048  # From which the spread and the noise are measured.
-_LONGEST_AXIS = 2**16  # The slices of a longer axis are not measured.
+# The whole array gets a sample of this size, and so does each axis that is not very long.
+_SAMPLE_SIZE = 2**14
+_MIN_SAMPLE_PER_SLICE = 16  # Along a very long axis, each slice still gets up to this many values.
+_MAX_SLICES = 2048  # The spread and the noise are measured on at most this many slices.
+_MAX_AXIS_LENGTH = 2**16  # The slices of a longer axis are not measured.
 _MAX_READ_WHOLE = 2**20
 _MAD_TO_STD = 1.48  # For normal data, the median absolute deviation times this is the std.
 _OFFSET = 2  # Values that are this many spreads from zero have an offset.
@@ -33,7 +35,7 @@ class Sample:
     actual: HostArray
     expected: HostArray
     ordinary: HostArray
-    """`expected`, with NaN for what says nothing of its scale: zeros, masks and infinities."""
+    """This is `expected`, with NaN for what says nothing of its scale: zeros, masks, infinities."""
 
     @cached_property
     def counts(self) -> HostArray:
@@ -41,12 +43,12 @@ class Sample:
 
     @cached_property
     def spreads(self) -> HostArray:
-        """Like each slice's standard deviation, but a few huge values do not change it."""
+        """Each slice's standard deviation, estimated so that a few huge values do not change it."""
         centres = self._medians(self.ordinary)
         return _MAD_TO_STD * self._medians(np.abs(self.ordinary - centres[:, None]))
 
     def _medians(self, values: HostArray) -> HostArray:
-        """`np.nanmedian` would go through the rows one by one."""
+        """Return the median of each row. `np.nanmedian` would loop over the rows, which is slow."""
         middles = np.maximum(self.counts - 1, 0) // 2
         return np.asarray(np.sort(values, axis=1)[np.arange(len(values)), middles])
 
@@ -57,15 +59,18 @@ class Scales:
     def __init__(self, actual: Source, expected: Source) -> None:
         if actual.size <= _MAX_READ_WHOLE:
             # Each read of a lazy array would compute it again.
-            actual, expected = NumpySource(actual.read()), NumpySource(expected.read())
+            actual = NumpySource(actual.read())
+            expected = NumpySource(expected.read())
         self._sources = actual, expected
-        window = strided(actual.shape, even_steps(actual.shape, _SAMPLE))
-        ours, theirs = (wide(side.read(window)).reshape(1, -1) for side in self._sources)
+        window = strided(actual.shape, even_steps(actual.shape, _SAMPLE_SIZE))
+        actual_values, expected_values = (
+            as_doubles(side.read(window)).reshape(1, -1) for side in self._sources
+        )
         self.row_length = shape_of(window)[-1] if window else 1
         """How many neighbours in the `whole` sample lie along the last axis."""
-        self._least_fill = least_fill(sorted_sizes(theirs))
-        self._mask_value = _mask_value(theirs)
-        self.whole = self._sample(ours, theirs)
+        self._smallest_fill = smallest_fill(sorted_sizes(expected_values))
+        self._mask_value = _mask_value(expected_values)
+        self.whole = self._sample(actual_values, expected_values)
         self.slices = dict(self._slices())
 
     @cached_property
@@ -96,37 +101,40 @@ class Scales:
         return self.magnitude > _OFFSET * self.spread
 
     def largest_in_slices(self, axis: int) -> HostArray:
-        """Each slice's largest absolute value, or infinity if too few of its values are known."""
+        """Return each slice's largest absolute value, or infinity if too few values are known."""
         length = self._sources[1].shape[axis]
         ordinary = self.slices[axis].ordinary
         if len(ordinary) < length:
-            ordinary = self._ordinary(_slices_of(self._sources[1], axis, most=length))
+            ordinary = self._ordinary(_slices_of(self._sources[1], axis, max_slices=length))
         largest = np.fmax.reduce(np.abs(ordinary), axis=1)
         return np.where(_are_enough(_counts(ordinary)), largest, np.inf)
 
-    def _sample(self, ours: HostArray, theirs: HostArray) -> Sample:
-        return Sample(ours, theirs, self._ordinary(theirs))
+    def _sample(self, actual_values: HostArray, expected_values: HostArray) -> Sample:
+        return Sample(actual_values, expected_values, self._ordinary(expected_values))
 
     def _ordinary(self, values: HostArray) -> HostArray:
         sizes = np.abs(values)
-        is_ordinary = (sizes > 0) & (sizes < self._least_fill) & (values != self._mask_value)
+        is_ordinary = (sizes > 0) & (sizes < self._smallest_fill) & (values != self._mask_value)
         return np.where(is_ordinary, values, np.nan)
 
     def _slices(self) -> Iterator[tuple[int, Sample]]:
-        shape, size = self._sources[0].shape, self._sources[0].size
+        shape = self._sources[0].shape
+        size = self._sources[0].size
         for axis, length in enumerate(shape):
-            if 1 < length <= _LONGEST_AXIS and length < size:
-                ours, theirs = (_slices_of(side, axis, _MAX_SLICES) for side in self._sources)
-                yield axis, self._sample(ours, theirs)
+            if 1 < length <= _MAX_AXIS_LENGTH and length < size:
+                actual_values, expected_values = (
+                    _slices_of(side, axis, _MAX_SLICES) for side in self._sources
+                )
+                yield axis, self._sample(actual_values, expected_values)
 
 
-def _slices_of(source: Source, axis: int, most: int) -> HostArray:
-    """A row of sampled values for each position of an axis, or for at most so many of them."""
+def _slices_of(source: Source, axis: int, max_slices: int) -> HostArray:
+    """Return a row of sampled values for each index of an axis, up to `max_slices` of them."""
     shape = source.shape
     others = (*shape[:axis], 1, *shape[axis + 1 :])
-    steps = list(even_steps(others, max(_IN_LONG_AXIS_SLICE, _SAMPLE // shape[axis])))
-    (steps[axis],) = even_steps((shape[axis],), most)
-    values = np.moveaxis(wide(source.read(strided(shape, steps))), axis, 0)
+    steps = list(even_steps(others, max(_MIN_SAMPLE_PER_SLICE, _SAMPLE_SIZE // shape[axis])))
+    (steps[axis],) = even_steps((shape[axis],), max_slices)
+    values = np.moveaxis(as_doubles(source.read(strided(shape, steps))), axis, 0)
     return values.reshape(len(values), -1)
 
 
@@ -135,15 +143,17 @@ def _counts(ordinary: HostArray) -> HostArray:
 
 
 def _are_enough(counts: HostArray) -> HostArray:
-    """Which slices have enough values that, among so many slices, none is small by chance."""
+    """Return which slices have so many values that none of the slices is small by chance."""
     return counts >= max(2, log2(len(counts)) / 2)
 
 
 def _mask_value(values: HostArray) -> float:
-    """The lowest value if it fills a tenth of an array of many others, as -100 may. Else NaN."""
+    """Return the min if it fills a tenth of an array with other values, as -100 may. Else NaN."""
     finite = values[np.isfinite(values)].real
     if not finite.size:
         return np.nan
     lowest = float(finite.min())
     is_common = np.count_nonzero(finite == lowest) > max(1, finite.size / 10)
-    return lowest if is_common and finite.max() > lowest else np.nan
+    if is_common and finite.max() > lowest:
+        return lowest
+    return np.nan

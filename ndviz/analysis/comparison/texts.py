@@ -11,13 +11,17 @@ from ndviz.sources.source import Array, Block, Source
 
 
 def objects_as_text(actual: Source, expected: Source) -> tuple[Source, Source]:
-    """Objects beside objects or text are taken for text. Reading any that is not raises."""
+    """Read objects as text if the other array has objects or text.
+
+    Other objects raise when read.
+    """
 
     def converted(role: str, source: Source) -> Source:
         if source.dtype.kind != "O":
             return source
         texts = Derived(source, partial(_texts, role), TEXT)
-        texts.library, texts.own_dtype = source.library, source.dtype_name
+        texts.library = source.library
+        texts.own_dtype = source.dtype_name
         texts.remarks = tuple(source.tags())
         return texts
 
@@ -33,8 +37,8 @@ def _texts(role: str, block: Block) -> Array:
         if isinstance(value, float) and value != value:
             return None
         raise TypeError(
-            f"{role} holds Python objects, such as {type(value).__name__}, which cannot be "
-            "compared as numbers, times or text. Convert it with astype."
+            f"`{role}` holds Python objects, such as {type(value).__name__}, which cannot be "
+            "compared as numbers, times or text. Convert it with .astype() first."
         )
 
     texts = [text(value) for value in np.ma.filled(block.values, "").flat]

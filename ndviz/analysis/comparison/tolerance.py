@@ -23,11 +23,11 @@ class Tolerance:
     equal_nan: bool = True
 
     @property
-    def least_atol(self) -> float:
+    def min_atol(self) -> float:
         return self.atol
 
-    def atol_of(self, cells: Cells) -> Array:
-        """One number, or one for each of a block's elements."""
+    def atol_of(self, elements: Cells) -> Array:
+        """Return one `atol`, or one for each of a block's elements."""
         return self.atol
 
 
@@ -36,32 +36,32 @@ class LocalTolerance(Tolerance):
     """A tolerance whose `atol` is smaller in the rows and columns that hold only small values."""
 
     atols: Mapping[int, HostArray] = field(default_factory=dict, compare=False)
-    """For some axes, the `atol` at each position. An element gets the smallest that applies."""
+    """Some axes have an `atol` for each index. An element gets the smallest that applies."""
 
     @property
-    def least_atol(self) -> float:
+    def min_atol(self) -> float:
         return min([self.atol, *(float(atols.min()) for atols in self.atols.values())])
 
-    def atol_of(self, cells: Cells) -> Array:
-        allowed = np.full(cells.shape, self.atol)
+    def atol_of(self, elements: Cells) -> Array:
+        allowed = np.full(elements.shape, self.atol)
         for axis, atols in self.atols.items():
-            start = cells.origin[axis]
+            start = elements.origin[axis]
             along_axis = np.moveaxis(allowed, axis, -1)
-            np.minimum(along_axis, atols[start : start + cells.shape[axis]], out=along_axis)
-        flat = allowed.transpose(cells.axis_order).reshape(-1)
-        widest = cells.widen(cells.xp.abs(cells.flat[:1]))
-        return cells.xp.asarray(flat, dtype=widest.dtype, device=widest.device)
+            np.minimum(along_axis, atols[start : start + elements.shape[axis]], out=along_axis)
+        flat = allowed.transpose(elements.axis_order).reshape(-1)
+        widest = elements.widen(elements.xp.abs(elements.flat[:1]))
+        return elements.xp.asarray(flat, dtype=widest.dtype, device=widest.device)
 
 
 def coarser_float(*dtypes: np.dtype[Any]) -> FloatFormat | None:
-    """The float format with the fewest digits, if any of these types has one."""
+    """Return the float format with the fewest digits, or None if these are not float types."""
     forms = [format_of(dtype) for dtype in dtypes if kind_of(dtype) in ("float", "complex")]
     floats = [form for form in forms if isinstance(form, FloatFormat)]
     return max(floats, key=lambda form: (form.eps, form.smallest), default=None)
 
 
 def own_rounding(*dtypes: np.dtype[Any]) -> Tolerance:
-    """What rounding in these types explains. Four steps of a float8 would excuse anything."""
+    """Return what four roundings explain. A float8 gets less, or it would excuse anything."""
     form = coarser_float(*dtypes)
     if form is None:
         return Tolerance()
@@ -70,15 +70,18 @@ def own_rounding(*dtypes: np.dtype[Any]) -> Tolerance:
 
 
 def rounded_up(bound: Any) -> str:
-    """A number of one digit that is no less, as Python spells it."""
-    top, bottom = bound.as_integer_ratio()
-    number = Context(1, ROUND_CEILING).divide(top, bottom).normalize(Context())
-    return f"{number:f}" if -3 < number.adjusted() < 4 else f"{number:e}".replace("+", "")
+    """Round a number up to one significant digit, and return it as Python code."""
+    number = Context(1, ROUND_CEILING).divide(*bound.as_integer_ratio()).normalize(Context())
+    if -3 < number.adjusted() < 4:
+        return f"{number:f}"
+    return f"{number:e}".replace("+", "")
 
 
 def checked_bound(name: str, value: Any) -> float:
     if not isinstance(value, Real):
-        raise TypeError(f"{name} must be one real number, not {type(value).__name__}")
+        raise TypeError(
+            f"{name} must be one real number, but it has the type {type(value).__name__}."
+        )
     if not 0 <= float(value) < np.inf:
-        raise ValueError(f"{name} must be finite and not negative, but it is {value}")
+        raise ValueError(f"{name} must be finite and not negative, but it is {value}.")
     return float(value)

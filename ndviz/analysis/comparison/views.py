@@ -1,4 +1,4 @@
-"""Sources that move or combine the cells of others, and copy no more than a block."""
+"""Sources that move or combine the elements of other sources, and copy no more than a block."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -26,11 +26,13 @@ from ndviz.sources.windows import (
 
 
 class _Moved(Source):
-    """Scanned in blocks that suit the parent's device and chunks."""
+    """A view of a parent, which is scanned in blocks that suit the parent's device and chunks."""
 
     def __init__(self, parent: Source) -> None:
-        self._parent, self.dtype = parent, parent.dtype
-        self.is_sparse, self.gives_views = parent.is_sparse, parent.gives_views
+        self._parent = parent
+        self.dtype = parent.dtype
+        self.is_sparse = parent.is_sparse
+        self.gives_views = parent.gives_views
 
     def block_size(self) -> int:
         return self._parent.block_size()
@@ -51,40 +53,45 @@ class Permuted(_Moved):
 
     def graph(self) -> Array | None:
         graph = self._parent.graph()
-        return None if graph is None else graph.transpose(self._order)
+        if graph is None:
+            return None
+        return graph.transpose(self._order)
 
     def stored_cells(self) -> Stored:
-        cells = self._parent.stored_cells()
-        return cells.at(cells.places[list(self._order)], self.shape)
+        elements = self._parent.stored_cells()
+        return elements.at(elements.places[list(self._order)], self.shape)
 
 
 class Flipped(_Moved):
-    """Its windows have no steps."""
+    """An array with some axes reversed. It can only be read in windows without a step."""
 
     def __init__(self, parent: Source, axes: Index) -> None:
         super().__init__(parent)
-        self._axes, self.shape = axes, parent.shape
+        self._axes = axes
+        self.shape = parent.shape
         self.chunks = parent.chunks
 
     def block(self, window: Window) -> Block:
-        mirrored = tuple(
-            slice(size - part.stop, size - part.start) if axis in self._axes else part
-            for axis, (part, size) in enumerate(zip(window, self.shape, strict=True))
-        )
-        block = self._parent.block(mirrored)
+        mirrored = list(window)
+        for axis in self._axes:
+            size = self.shape[axis]
+            mirrored[axis] = slice(size - window[axis].stop, size - window[axis].start)
+        block = self._parent.block(tuple(mirrored))
         values = block.xp.flip(block.values, axis=self._axes)
         return replace(block, values=values, origin=origin_of(window))
 
     def graph(self) -> Array | None:
         graph = self._parent.graph()
-        return None if graph is None else np.flip(graph, self._axes)
+        if graph is None:
+            return None
+        return np.flip(graph, self._axes)
 
     def stored_cells(self) -> Stored:
-        cells = self._parent.stored_cells()
-        places = cells.places.astype(np.int64)
+        elements = self._parent.stored_cells()
+        places = elements.places.astype(np.int64)
         for axis in self._axes:
             places[axis] = self.shape[axis] - 1 - places[axis]
-        return cells.at(places, self.shape)
+        return elements.at(places, self.shape)
 
 
 class Taken(_Moved):
@@ -92,13 +99,17 @@ class Taken(_Moved):
 
     def __init__(self, parent: Source, axis: int, order: HostArray) -> None:
         super().__init__(parent)
-        self._axis, self._order = axis, order
-        self.shape, self.gives_views = parent.shape, False
+        self._axis = axis
+        self._order = order
+        self.shape = parent.shape
+        self.gives_views = False
 
     def block(self, window: Window) -> Block:
         axis = self._axis
-        lanes = self._parent.read((*window[:axis], slice(0, self.shape[axis]), *window[axis + 1 :]))
-        return host_block(lanes[(slice(None),) * axis + (self._order[window[axis]],)], window)
+        whole_axis = self._parent.read(
+            (*window[:axis], slice(0, self.shape[axis]), *window[axis + 1 :])
+        )
+        return host_block(whole_axis[(slice(None),) * axis + (self._order[window[axis]],)], window)
 
 
 class Trimmed(_Moved):
@@ -106,12 +117,14 @@ class Trimmed(_Moved):
 
     def __init__(self, parent: Source, axis: int, *, first: bool) -> None:
         super().__init__(parent)
-        self._axis, self._start = axis, int(first)
+        self._axis = axis
+        self._start = int(first)
         self.shape = tuple(size - (number == axis) for number, size in enumerate(parent.shape))
         self.chunks = parent.chunks
 
     def _in_parent(self, window: Window) -> Window:
-        part, moved = window[self._axis], list(window)
+        part = window[self._axis]
+        moved = list(window)
         moved[self._axis] = slice(part.start + self._start, part.stop + self._start, part.step)
         return tuple(moved)
 
@@ -122,61 +135,76 @@ class Trimmed(_Moved):
         return self._parent.stored_cells().within(self._in_parent(whole(self.shape)))
 
     def graph(self) -> Array | None:
-        graph, kept = self._parent.graph(), slice(1, None) if self._start else slice(-1)
-        return None if graph is None else graph[(slice(None),) * self._axis + (kept,)]
+        graph = self._parent.graph()
+        if graph is None:
+            return None
+        return graph[self._in_parent(whole(self.shape))]
 
 
 class Reshaped(_Moved):
-    """Its own windows are runs in row order. Any other is cut from the run that holds it."""
+    """An array in another shape. A window is cut from the run in row order that holds it."""
 
     def __init__(self, parent: Source, shape: Index) -> None:
         super().__init__(parent)
-        self.shape, self.gives_views = shape, False
+        self.shape = shape
+        self.gives_views = False
 
     def block(self, window: Window) -> Block:
         first_long = next((a for a, size in enumerate(shape_of(window)) if size > 1), len(window))
         run = window[: first_long + 1] + whole(self.shape[first_long + 1 :])
-        start, extent = ravel(origin_of(run), self.shape), shape_of(run)
+        start = ravel(origin_of(run), self.shape)
+        extent = shape_of(run)
         parts = _boxes(start, start + prod(extent), self._parent.shape)
         blocks = [self._parent.block(part) for part in parts]
         if any(block.xp is np for block in blocks):
             blocks = [block.on_host() for block in blocks]
         xp = blocks[0].xp
         flats = [xp.reshape(block.values, (-1,)) for block in blocks]
-        join = np.ma.concatenate if isinstance(flats[0], np.ma.MaskedArray) else xp.concat
+        join = xp.concat
+        if isinstance(flats[0], np.ma.MaskedArray):
+            join = np.ma.concatenate
         values = xp.reshape(join(flats), extent)[(*relative(window, run), ...)]
         return replace(blocks[0], values=values, origin=origin_of(window))
 
     def graph(self) -> Array | None:
         graph = self._parent.graph()
         # Dask can merge axes or split one, but not do both in one step.
-        return None if graph is None else graph.reshape(-1).reshape(self.shape)
+        if graph is None:
+            return None
+        return graph.reshape(-1).reshape(self.shape)
 
     def stored_cells(self) -> Stored:
-        cells = self._parent.stored_cells()
-        numbers = np.ravel_multi_index(tuple(cells.places), self._parent.shape)
-        return Stored(np.array(np.unravel_index(numbers, self.shape)), cells.values)
+        elements = self._parent.stored_cells()
+        positions = np.ravel_multi_index(tuple(elements.places), self._parent.shape)
+        return Stored(np.array(np.unravel_index(positions, self.shape)), elements.values)
 
 
 def _boxes(start: int, stop: int, shape: Index) -> Iterator[Window]:
-    """A run in row order as a few rectangles, each the largest that starts where the last ended."""
+    """Yield a run in row order as a few boxes. Each is the largest that starts after the last."""
     while start < stop:
-        window, cells, whole_rows = [], 1, True
-        for place, size in zip(reversed(unravel(start, shape)), reversed(shape), strict=True):
-            count = min(size - place, (stop - start) // cells) if whole_rows else 1
-            window.append(slice(place, place + count))
-            cells, whole_rows = cells * count, whole_rows and count == size
-        yield tuple(reversed(window))
-        start += cells
+        corner = unravel(start, shape)
+        window = [slice(at, at + 1) for at in corner]
+        box_size = 1
+        for axis in reversed(range(len(shape))):
+            count = min(shape[axis] - corner[axis], (stop - start) // box_size)
+            window[axis] = slice(corner[axis], corner[axis] + count)
+            box_size *= count
+            if count < shape[axis]:
+                break
+        yield tuple(window)
+        start += box_size
 
 
 class Difference(Source):
-    """actual - expected: zero where two NaNs or infinities match, and a magnitude if complex."""
+    """actual - expected. It is 0 where two NaNs or infinities match, and a magnitude if complex."""
 
     def __init__(self, actual: Source, expected: Source, tolerance: Tolerance) -> None:
-        self._sides, self._equal_nan = (actual, expected), tolerance.equal_nan
-        self.shape, self.device = actual.shape, actual.device
-        self.names, self.labels = actual.names or expected.names, actual.labels or expected.labels
+        self._sides = (actual, expected)
+        self._equal_nan = tolerance.equal_nan
+        self.shape = actual.shape
+        self.device = actual.device
+        self.names = actual.names or expected.names
+        self.labels = actual.labels or expected.labels
         self.lazy = actual.lazy or expected.lazy
         self.chunks = actual.chunks or expected.chunks
         parts = (working_dtype(format_of(side.dtype).dtype) for side in self._sides)
@@ -200,7 +228,8 @@ class Difference(Source):
         first, second = (side.graph() for side in self._sides)
         if first is None or second is None:
             return None
-        types, equal_nan = (self._sides[0].dtype, self._sides[1].dtype), self._equal_nan
+        types = (self._sides[0].dtype, self._sides[1].dtype)
+        equal_nan = self._equal_nan
 
         def convert(*blocks: Block) -> Array:
             return difference_block(Pair(types, *blocks), equal_nan).values
@@ -209,12 +238,16 @@ class Difference(Source):
 
 
 def difference_block(pair: Pair, equal_nan: bool) -> Block:
-    xp, cells = pair.xp, pair.cells
+    xp = pair.xp
+    elements = pair.elements
     values: Array = pair.difference
-    values = cells.widen(xp.abs(values) if xp.isdtype(values.dtype, "complex floating") else values)
-    if (unmatched := pair.unmatched(equal_nan)) is not None:
-        values = xp.where(pair.measured | unmatched, values, 0)
-    values = cells.unflatten(values)
+    if xp.isdtype(values.dtype, "complex floating"):
+        values = xp.abs(values)
+    values = elements.widen(values)
+    is_unmatched = pair.unmatched(equal_nan)
+    if is_unmatched is not None:
+        values = xp.where(pair.measurable | is_unmatched, values, 0)
+    values = elements.unflatten(values)
     if any(mask is not None for mask in pair.masks):
-        values = np.ma.MaskedArray(values, cells.unflatten(pair.masked))
-    return Block(values, cells.origin, xp, cells.to_host)
+        values = np.ma.MaskedArray(values, elements.unflatten(pair.masked))
+    return Block(values, elements.origin, xp, elements.to_host)

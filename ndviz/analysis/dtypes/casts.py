@@ -1,26 +1,30 @@
-"""How many values a cast keeps, changes and loses, and where, in one pass."""
+"""Counts in one pass how many values a cast keeps, changes and loses, and finds where they are.
+
+The fate of a value is what the cast does to it: it stays exact, is rounded, overflows, and so on.
+"""
 
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ndviz.analysis import compiled
-from ndviz.analysis.cells import Cells, cells_like
-from ndviz.analysis.dtypes.formats import Fate, IntFormat, format_of, scalar_of
+from ndviz.analysis.cells import Cells, elements_like
+from ndviz.analysis.dtypes.formats import Fate, IntFormat, format_of, part_count, scalar_of
 from ndviz.analysis.dtypes.numerals import Number, distance, is_finite, parts_of
 from ndviz.analysis.dtypes.rounding import MASKED, Outcome, outcome_of
 from ndviz.analysis.norms import Norms, norms_of
-from ndviz.analysis.partial import Extreme, higher, peak_of
+from ndviz.analysis.partial import Extreme, higher, max_of
 from ndviz.analysis.patch import Patch
 from ndviz.analysis.pooling import Pooling
 from ndviz.analysis.scan import SAMPLE_SIZE, coprime_step, sampled_positions
-from ndviz.analysis.widening import masked_cells, number_cells
+from ndviz.analysis.widening import masked_elements, numeric_elements
 from ndviz.core.kinds import NUMBER_KINDS, kind_of
 from ndviz.sources.source import Array, Block, Progress, Source
 from ndviz.sources.windows import Index, Window
@@ -28,24 +32,24 @@ from ndviz.sources.windows import Index, Window
 _TO_FLOAT = 0
 _TO_INTEGER = 1
 _TO_BOOL = 2
-_EXPONENTS = range(-1074, 1024)  # Those of float64, as kernel/cast.h counts them.
+_EXPONENTS = range(-1074, 1024)  # These are the exponents of float64, as kernel/cast.h counts them.
 
 
 @dataclass(frozen=True, slots=True)
 class CastCounts:
-    """What a cast does to some blocks. Adding two describes their union."""
+    """What a cast does to some blocks. The sum of two describes all their blocks."""
 
     counts: Counter[int] = field(default_factory=Counter)
-    """By fate, and `MASKED`."""
+    """The number of values with each fate, and of those that are `MASKED`."""
     firsts: dict[int, Index] = field(default_factory=dict)
     worst: Extreme | None = None
     magnitudes: Counter[tuple[int, int]] = field(default_factory=Counter)
-    """Sampled values by binary exponent and fate. Each block's extremes count as 0 but appear."""
+    """A sample, counted by binary exponent and fate. Each block's min and max get a key too."""
     patch: Patch | None = None
     furthest: Extreme | None = None
-    """The overflowed value that is furthest out of range, and by how much."""
+    """The overflowed value that is furthest out of range, with its distance from that range."""
     norms: Norms = field(default_factory=Norms)
-    """Over the finite values for which the cast defines a finite one."""
+    """The norms cover the finite values for which the cast stores a finite value."""
 
     def __add__(self, other: CastCounts) -> CastCounts:
         magnitudes = self.magnitudes.copy()
@@ -67,28 +71,37 @@ class CastCounts:
 
     @property
     def notable(self) -> list[Index]:
-        """The first cell of each fate, but the worst of the overflows."""
-        worst = {int(Fate.overflowed): self.furthest.index} if self.furthest else {}
+        """The first element with each fate, except that for overflows it is the worst one."""
+        worst = {}
+        if self.furthest:
+            worst = {int(Fate.overflowed): self.furthest.index}
         return list((self.firsts | worst).values())
 
     @property
     def most_harmed(self) -> Index:
         fate = max(self.firsts)
-        peak = self.furthest if fate == Fate.overflowed else self.worst
-        return peak.index if peak and fate != Fate.invalid else self.firsts[fate]
+        if fate == Fate.invalid:
+            return self.firsts[fate]
+        if fate == Fate.overflowed:
+            extreme = self.furthest
+        else:
+            extreme = self.worst
+        if extreme:
+            return extreme.index
+        return self.firsts[fate]
 
     @property
     def vanishes(self) -> bool:
-        """Whether every value becomes zero, of which some were not. It needs the `magnitudes`."""
+        """Whether every value becomes zero, though some were not. This needs the `magnitudes`."""
         is_lost = (fate == Fate.underflowed or exponent < 0 for exponent, fate in self.magnitudes)
-        is_whole = self.counts[Fate.overflowed] + self.counts[Fate.invalid] == 0
-        return is_whole and abs(self.norms.rel_error - 1) < 1e-9 and all(is_lost)
+        are_all_stored = self.counts[Fate.overflowed] + self.counts[Fate.invalid] == 0
+        return are_all_stored and abs(self.norms.rel_error - 1) < 1e-9 and all(is_lost)
 
 
 def check_castable(source: Source, target: np.dtype[Any]) -> None:
     for role, dtype in (("the array holds", source.dtype), ("the target is", target)):
         if kind_of(dtype) not in NUMBER_KINDS:
-            raise TypeError(f"casts are judged between number types, but {role} {str(dtype)[:80]}")
+            raise TypeError(f"A cast report needs number types, but {role} {str(dtype)[:80]}.")
     source.check_readable("the array")
 
 
@@ -103,136 +116,182 @@ def count_cast(
     progress: Progress | None = None,
     window: Window | None = None,
 ) -> CastCounts:
-    """With `pooling`, also gather each pixel's worst fate and the magnitudes, for a picture."""
+    """Count the fates. With `pooling`, also gather each pixel's worst fate, and the magnitudes."""
     if not source.size:
         return CastCounts()
     step = sample_step(source.size)
-    fused = partial(_fused_tally, target, pooling, step)
-    twin = partial(_tally, source.dtype, target, pooling, step)
-    kernel = compiled.with_fallback(fused, twin, source.dtype) if _is_compiled(target) else twin
+    kernel: Callable[..., CastCounts]
+    kernel = partial(_count_with_arrays, source.dtype, target, pooling, step)
+    if format_of(target).dtype.itemsize <= 8:  # The compiled loops describe a type in doubles.
+        compiled_kernel = partial(_count_compiled, target, pooling, step)
+        kernel = compiled.with_fallback(compiled_kernel, kernel, source.dtype)
     return source.reduce(kernel, window=window, progress=progress)
 
 
-def _is_compiled(target: np.dtype[Any]) -> bool:
-    """The compiled loops describe a type in doubles."""
-    return format_of(target).dtype.itemsize <= 8
+class _Target(NamedTuple):
+    """A type as kernel/cast.h takes it. For an integer type, `high` is one more than its max."""
+
+    kind: int
+    low: float
+    high: float
+    eps: float = 0
+    smallest: float = 0
+    has_inf: bool = False
+    has_nan: bool = False
+    is_signed: bool = True
+    has_zero: bool = True
 
 
 @cache
-def _described(
-    target: np.dtype[Any],
-) -> tuple[int, float, float, float, float, bool, bool, bool, bool]:
-    """A `Target` of kernel/cast.h."""
+def _describe(target: np.dtype[Any]) -> _Target:
     form = format_of(target)
     if isinstance(form, IntFormat):
         kind = _TO_BOOL if form.dtype.kind == "b" else _TO_INTEGER
-        return kind, float(form.min), float(form.max + 1), 0, 0, False, False, True, True
-    limits = float(form.min), float(form.max), float(form.eps), float(form.smallest)
-    return (
+        return _Target(kind, float(form.min), float(form.max + 1))
+    return _Target(
         _TO_FLOAT,
-        *limits,
-        form.has_inf,
-        form.nan_pattern is not None,
-        form.signed,
-        form.has_zero,
+        float(form.min),
+        float(form.max),
+        float(form.eps),
+        float(form.smallest),
+        has_inf=form.has_inf,
+        has_nan=form.nan_pattern is not None,
+        is_signed=form.signed,
+        has_zero=form.has_zero,
     )
 
 
-def _fused_tally(
+def _count_compiled(
     target: np.dtype[Any], pooling: Pooling | None, step: int, block: Block
 ) -> CastCounts | None:
-    if (operand := compiled.operand_of(block)) is None:
+    operand = compiled.operand_of(block)
+    if operand is None:
         return None
-    table = np.zeros(len(_EXPONENTS) * len(Fate), np.int64) if pooling else None
-    layers, is_done, tallies, (error, worst_place), beyond, sums, ends = compiled.loops.cast(
-        operand,
-        _described(target),
-        pooling.grid(block) if pooling else None,
-        (sampled_positions(block.origin, step).start, step, table),
-    )
+    grid = table = None
+    if pooling:
+        grid = pooling.grid(block)
+        table = np.zeros(len(_EXPONENTS) * len(Fate), np.int64)
+    sampling = (sampled_positions(block.origin, step).start, step, table)
+    scanned = compiled.loops.cast(operand, _describe(target), grid, sampling)
+    layers, is_done, tallies, largest_error, furthest_overflow, sums, extreme_entries = scanned
     if not is_done:
         return None
-    counts, firsts = Counter[int](), {}
-    for fate, (count, place) in enumerate(tallies):
+
+    counts = Counter[int]()
+    firsts = {}
+    for fate, (count, position) in enumerate(tallies):
         if count:
-            counts[fate], firsts[fate] = count, compiled.index_at(block, place)
-    worst = Extreme(error, compiled.index_at(block, worst_place)) if error else None
-    furthest = Extreme(beyond[0], compiled.index_at(block, beyond[1])) if beyond[1] >= 0 else None
-    tally = CastCounts(counts, firsts, worst, furthest=furthest, norms=Norms(*map(Fraction, sums)))
+            counts[fate] = count
+            firsts[fate] = compiled.index_at(block, position)
+    worst = furthest = None
+    error, position = largest_error
+    if error:
+        worst = Extreme(error, compiled.index_at(block, position))
+    excess, position = furthest_overflow
+    if position >= 0:
+        furthest = Extreme(excess, compiled.index_at(block, position))
+    result = CastCounts(counts, firsts, worst, furthest=furthest, norms=Norms(*map(Fraction, sums)))
     if pooling is None or table is None:
-        return tally
+        return result
+
     magnitudes = Counter[tuple[int, int]]()
-    for entry in sorted({*np.flatnonzero(table).tolist(), *ends} - {-1}):
-        magnitudes[_EXPONENTS[entry // len(Fate)], entry % len(Fate)] = int(table[entry])
+    for entry in sorted({*np.flatnonzero(table).tolist(), *extreme_entries} - {-1}):
+        exponent_number, fate = divmod(entry, len(Fate))
+        magnitudes[_EXPONENTS[exponent_number], fate] = int(table[entry])
     patch = pooling.patch_from(layers, block, operand.axis_order)
-    return replace(tally, magnitudes=magnitudes, patch=patch)
+    return replace(result, magnitudes=magnitudes, patch=patch)
 
 
-def _tally(
+def _count_with_arrays(
     dtype: np.dtype[Any], target: np.dtype[Any], pooling: Pooling | None, step: int, block: Block
 ) -> CastCounts:
-    cells = number_cells(block, dtype)
-    outcome = outcome_of(cells, dtype, target)
-    return tally_of(block, cells, outcome, cells, target, pooling, step)
+    elements = numeric_elements(block, dtype)
+    outcome = outcome_of(elements, dtype, target)
+    return count_fates(block, elements, outcome, elements, target, pooling, step)
 
 
-def tally_of(
+def count_fates(
     block: Block,
-    cells: Cells,
+    elements: Cells,
     outcome: Outcome,
-    offered: Cells,
+    scaled: Cells,
     target: np.dtype[Any],
     pooling: Pooling | None,
     step: int,
 ) -> CastCounts:
-    """`offered` are the values that meet the target's range: the cells, or the cells scaled."""
-    xp, fates, errors = cells.xp, outcome.fates, outcome.errors
-    if (masked := masked_cells(block, cells)) is not None:
-        fates, errors = xp.where(masked, MASKED, fates), xp.where(masked, 0, errors)
-    counts, firsts = Counter[int](), {}
+    """Summarise an outcome. `scaled` is what is cast: the elements, divided by any scales."""
+    xp = elements.xp
+    fates = outcome.fates
+    errors = outcome.errors
+    masked = masked_elements(block, elements)
+    if masked is not None:
+        fates = xp.where(masked, MASKED, fates)
+        errors = xp.where(masked, 0, errors)
+    counts = Counter[int]()
+    firsts = {}
     for fate in range(int(xp.min(fates)), int(xp.max(fates)) + 1):
-        if count := cells.count(where := fates == fate):
-            counts[fate], firsts[fate] = count, cells.first(where)
-    worst = None
-    if counts[Fate.rounded] or counts[Fate.underflowed]:  # A clipped value has an error too.
-        worst = peak_of(cells, xp.where(fates < int(Fate.overflowed), errors, 0))
-    if worst and not worst.value:  # Only NaN imaginary parts were lost.
-        worst = replace(worst, index=firsts[Fate.rounded])
-    values = cells.flat if cells.kind == "complex" else cells.wide
-    is_held = (
-        xp.isfinite(values) & (fates != MASKED) & ((fates < int(Fate.overflowed)) | (errors > 0))
-    )
-    measured = xp.where(xp.isfinite(errors), errors, 0) if cells.kind == "complex" else errors
-    norms = norms_of(cells, measured, xp.where(is_held, values, 0))
-    furthest = _furthest(offered, fates, target) if counts[Fate.overflowed] else None
-    tally = CastCounts(counts, firsts, worst, furthest=furthest, norms=norms)
+        has_fate = fates == fate
+        if count := elements.count(has_fate):
+            counts[fate] = count
+            firsts[fate] = elements.first(has_fate)
+
+    worst = furthest = None
+    if counts[Fate.rounded] or counts[Fate.underflowed]:
+        # A clipped value has an error too, but it is reported as an overflow.
+        worst = max_of(elements, xp.where(fates < int(Fate.overflowed), errors, 0))
+        if not worst.value:  # Only NaN imaginary parts were lost.
+            worst = replace(worst, index=firsts[Fate.rounded])
+    if counts[Fate.overflowed]:
+        furthest = _furthest(scaled, fates, target)
+    norms = _norms(elements, fates, errors)
+    result = CastCounts(counts, firsts, worst, furthest=furthest, norms=norms)
     if not pooling:
-        return tally
-    patch = pooling.patch(cells_like(cells, fates, np.dtype(np.int8)))
-    return replace(tally, magnitudes=_magnitudes(offered, fates, step), patch=patch)
+        return result
+    patch = pooling.patch(elements_like(elements, fates, np.dtype(np.int8)))
+    return replace(result, magnitudes=_magnitudes(scaled, fates, step), patch=patch)
 
 
-def _furthest(cells: Cells, fates: Array, target: np.dtype[Any]) -> Extreme:
-    xp, form = cells.xp, format_of(target)
-    values = xp.abs(cells.flat) if cells.kind == "complex" else cells.wide
-    excesses = xp.abs(xp.maximum(values - float(form.max), float(form.min) - values))
-    return peak_of(cells, xp.where(fates == int(Fate.overflowed), excesses, -1))
-
-
-def _magnitudes(cells: Cells, fates: Array, step: int) -> Counter[tuple[int, int]]:
-    xp = cells.xp
-    sizes = xp.abs(cells.flat if cells.kind in ("float", "complex") else cells.wide)
-    drawn = (sizes > 0) & (sizes < xp.inf) & (fates != MASKED)
-    if xp.all(drawn):
-        ends = xp.argmin(sizes), xp.argmax(sizes)
+def _norms(elements: Cells, fates: Array, errors: Array) -> Norms:
+    xp = elements.xp
+    is_stored_or_clipped = (fates < int(Fate.overflowed)) | (errors > 0)
+    if elements.kind == "complex":
+        values = elements.flat
+        errors = xp.where(xp.isfinite(errors), errors, 0)
     else:
-        ends = xp.argmin(xp.where(drawn, sizes, xp.inf)), xp.argmax(xp.where(drawn, sizes, 0))
+        values = elements.wide
+    is_measured = xp.isfinite(values) & (fates != MASKED) & is_stored_or_clipped
+    return norms_of(elements, errors, xp.where(is_measured, values, 0))
+
+
+def _furthest(elements: Cells, fates: Array, target: np.dtype[Any]) -> Extreme:
+    xp = elements.xp
+    form = format_of(target)
+    if elements.kind == "complex":
+        values = xp.abs(elements.flat)
+    else:
+        values = elements.wide
+    excesses = xp.abs(xp.maximum(values - float(form.max), float(form.min) - values))
+    return max_of(elements, xp.where(fates == int(Fate.overflowed), excesses, -1))
+
+
+def _magnitudes(elements: Cells, fates: Array, step: int) -> Counter[tuple[int, int]]:
+    xp = elements.xp
+    sizes = xp.abs(elements.flat if elements.kind in ("float", "complex") else elements.wide)
+    is_drawn = (sizes > 0) & (sizes < xp.inf) & (fates != MASKED)
+    smallest = int(xp.argmin(xp.where(is_drawn, sizes, xp.inf)))
+    largest = int(xp.argmax(xp.where(is_drawn, sizes, 0)))
+    start = min(sampled_positions(elements.origin, step).start, elements.size)
+    # The extremes have the weight 0. They get a bar, but they do not distort the sample.
+    selections = [
+        (slice(smallest, smallest + 1), 0),
+        (slice(largest, largest + 1), 0),
+        (slice(start, None, step), 1),
+    ]
     magnitudes = Counter[tuple[int, int]]()
-    picks = [(slice(int(end), int(end) + 1), 0) for end in ends]
-    sample = slice(min(sampled_positions(cells.origin, step).start, cells.size), None, step)
-    for pick, weight in (*picks, (sample, 1)):
-        size, fate, kept = (cells.to_host(values[pick]) for values in (sizes, fates, drawn))
-        keys = (np.frexp(size[kept])[1] - 1) * len(Fate) + fate[kept]
+    for positions, weight in selections:
+        kept = elements.to_host(is_drawn[positions])
+        exponents = np.frexp(elements.to_host(sizes[positions])[kept])[1] - 1
+        keys = exponents * len(Fate) + elements.to_host(fates[positions])[kept]
         for key, count in zip(*np.unique(keys, return_counts=True), strict=True):
             magnitudes[divmod(int(key), len(Fate))] += int(count) * weight
     return magnitudes
@@ -247,12 +306,12 @@ class Change:
     after: Any
     """A scalar of the target type, or None where no standard says what is stored."""
     error: Any
-    """None unless the value is finite on both sides."""
+    """This is None unless the value is finite before and after."""
 
 
 @dataclass(frozen=True, slots=True)
 class PlainCast:
-    """A cast with no scale. A `Quantisation` answers the same calls."""
+    """A cast with no scale. `Quantisation` has the same methods."""
 
     source: Source
     target: np.dtype[Any]
@@ -276,12 +335,20 @@ def change_at(source: Source, target: np.dtype[Any], index: Index) -> Change:
 
 
 def stored_scalar(parts: tuple[Number, ...], target: np.dtype[Any], *, wraps: bool = False) -> Any:
-    """A scalar of the target type, or None. `wraps`: as one integer type does in another."""
-    form, kind = format_of(target), kind_of(target)
+    """Return a number as a scalar of the target type, or None if no standard says what is stored.
+
+    With `wraps`, an integer that is out of range keeps its low bits.
+    """
+    form = format_of(target)
+    kind = kind_of(target)
     if kind == "bool" and all(map(is_finite, parts)):
         return np.bool_(any(parts))
     if wraps and kind == "int":
         return scalar_of(int(parts[0]) % 2**form.bits, form.dtype)
-    patterns = [form.store(part)[1] for part in (*parts, Fraction(0))[: 1 + (kind == "complex")]]
-    scalars = [scalar_of(pattern, form.dtype) for pattern in patterns if pattern is not None]
-    return np.array(scalars, form.dtype).view(target.type)[0] if None not in patterns else None
+    scalars = []
+    for part in (*parts, Fraction(0))[: part_count(target)]:
+        _, pattern = form.store(part)
+        if pattern is None:
+            return None
+        scalars.append(scalar_of(pattern, form.dtype))
+    return np.array(scalars, form.dtype).view(target.type)[0]

@@ -1,16 +1,28 @@
-"""Bit patterns and the numbers they stand for, in exact arithmetic. Nothing here casts."""
+"""Bit patterns and the numbers that they stand for, in exact arithmetic. Nothing here casts.
 
-from dataclasses import dataclass
+The rank of a value is the number of steps from zero to it, among the values that a type has. For a
+float, the rank is also its bit pattern without the sign, which is how patterns are decoded here.
+"""
+
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from fractions import Fraction
 from functools import cache
 from math import copysign, inf, isnan, nan, trunc
+from sys import byteorder
 from typing import Any, TypeAlias, cast
 
 import ml_dtypes
 import numpy as np
 
-from ndviz.analysis.dtypes.numerals import Number, binary_exponent, is_finite, is_negative, parts_of
+from ndviz.analysis.dtypes.numerals import (
+    Number,
+    binary_exponent,
+    is_finite,
+    is_negative,
+    negated,
+    parts_of,
+)
 from ndviz.core.kinds import NUMBER_KINDS, kind_of
 
 TWO = Fraction(2)
@@ -44,7 +56,7 @@ class IntFormat:
         return _fields(self.bits, widths)
 
     @property
-    def whole_limit(self) -> int:
+    def max_exact_integer(self) -> int:
         return self.max
 
     def decode(self, pattern: int) -> Number:
@@ -53,16 +65,22 @@ class IntFormat:
     def store(self, number: Number) -> Stored:
         if not is_finite(number):
             return Fate.invalid, None
-        whole = int(number != 0) if self.dtype.kind == "b" else trunc(number)
+        if self.dtype.kind == "b":
+            whole = int(number != 0)
+        else:
+            whole = trunc(number)
         if not self.min <= whole <= self.max:
             return Fate.overflowed, None
-        return Fate.exact if whole == number else Fate.rounded, whole % 2**self.bits
+        fate = Fate.exact if whole == number else Fate.rounded
+        return fate, whole % 2**self.bits
 
     def rank(self, number: Fraction) -> Fraction:
         return number
 
     def at_rank(self, rank: int) -> Fraction | None:
-        return Fraction(rank) if self.min <= rank <= self.max else None
+        if self.min <= rank <= self.max:
+            return Fraction(rank)
+        return None
 
 
 @dataclass(frozen=True)
@@ -71,7 +89,7 @@ class FloatFormat:
     bits: int
     exponent_bits: int
     mantissa_bits: int
-    least_exponent: int
+    min_exponent: int
     min: Fraction
     max: Fraction
     has_inf: bool = True
@@ -87,7 +105,7 @@ class FloatFormat:
         return self.min <= 0
 
     @property
-    def spells_one(self) -> bool:
+    def has_explicit_one(self) -> bool:
         """Whether the leading 1 has a bit of its own, as in the x87's 80-bit type."""
         return self.mantissa_bits == 63
 
@@ -95,12 +113,12 @@ class FloatFormat:
     def fields(self) -> dict[str, int]:
         """The width of each field, from the highest bit down."""
         widths = {"sign": int(self.signed), "exponent": self.exponent_bits}
-        widths["mantissa"] = self.mantissa_bits + self.spells_one
+        widths["mantissa"] = self.mantissa_bits + self.has_explicit_one
         return _fields(self.bits, widths)
 
     @property
     def bias(self) -> int:
-        return self.has_zero - self.least_exponent
+        return self.has_zero - self.min_exponent
 
     @property
     def eps(self) -> Fraction:
@@ -108,81 +126,98 @@ class FloatFormat:
 
     @property
     def smallest_normal(self) -> Fraction:
-        return TWO**self.least_exponent
+        return TWO**self.min_exponent
 
     @property
     def smallest(self) -> Fraction:
-        """The least positive value."""
+        """The smallest positive value."""
         return self.smallest_normal * self.eps
 
     @property
-    def whole_limit(self) -> int:
-        """Every whole number from 1 to this one is held."""
+    def max_exact_integer(self) -> int:
+        """The type holds every whole number from 1 to this one."""
         return min(int(2 / self.eps), int(self.max))
 
     def rank(self, number: Fraction) -> Fraction:
-        """How many steps from zero a number is; between two values, part of a step."""
+        """Return how many steps from zero a number is. Between two values, that is a fraction."""
         size = abs(number)
         exponent = binary_exponent(max(size, self.smallest_normal))
-        steps = (exponent - self.least_exponent + size / TWO**exponent) / self.eps
-        return -steps if number < 0 else steps
+        steps = (exponent - self.min_exponent + size / TWO**exponent) / self.eps
+        if number < 0:
+            return -steps
+        return steps
 
     def at_rank(self, rank: int) -> Fraction | None:
-        """The value that many steps from zero, if the type has it."""
+        """Return the value that is this many steps from zero, or None if it is out of range."""
         doublings, steps = divmod(abs(rank), 2**self.mantissa_bits)
         size = steps * self.smallest
         if doublings:
             size = (size + self.smallest_normal) * TWO ** (doublings - 1)
-        number = -size if rank < 0 else size
-        return number if self.min <= number <= self.max else None
+        number: Fraction = -size if rank < 0 else size
+        if self.min <= number <= self.max:
+            return number
+        return None
 
     def split(self, pattern: int) -> tuple[int, int, int]:
-        """The sign, exponent and mantissa fields."""
-        rest, mantissa = divmod(pattern, 2 ** (self.mantissa_bits + self.spells_one))
+        """Return the sign, exponent and mantissa fields."""
+        rest, mantissa = divmod(pattern, 2 ** (self.mantissa_bits + self.has_explicit_one))
         sign, exponent = divmod(rest, 2**self.exponent_bits)
         return sign & self.signed, exponent, mantissa
 
     def decode(self, pattern: int) -> Number:
         sign, exponent, mantissa = self.split(pattern)
         one, mantissa = divmod(mantissa, 2**self.mantissa_bits)
-        if pattern == self.nan_pattern or (self.spells_one and exponent and not one):
+        if pattern == self.nan_pattern or (self.has_explicit_one and exponent and not one):
             return nan
         rank = ((exponent or one) << self.mantissa_bits) + mantissa + (not self.has_zero)
         size: Number | None = self.at_rank(rank)
         if size is None:
             size = inf if self.has_inf and not mantissa else nan
-        return -size or -0.0 if sign else size
+        if sign:
+            return negated(size)
+        return size
 
     def store(self, number: Number) -> Stored:
-        """Round to the nearest value, and from halfway to the one with an even mantissa."""
-        negative = is_negative(number)
-        if isinstance(number, float) and isnan(number):
-            if self.nan_pattern is None:
-                return Fate.invalid, None
-            return Fate.exact, self.nan_pattern | self._sign_bit * (negative and self.signed)
+        """Round to the nearest value. A tie goes to the value with an even mantissa."""
         if not is_finite(number):
-            return (Fate.exact, self._infinity(negative)) if self.has_inf else (Fate.invalid, None)
+            return self._store_nonfinite(float(number))
         if (number < 0 and not self.signed) or (number == 0 and not self.has_zero):
             return Fate.invalid, None
+        negative = is_negative(number)
         size = abs(Fraction(number))
         step = TWO ** binary_exponent(max(size, self.smallest_normal)) * self.eps
         nearest = max(round(size / step) * step, self.min)
         if nearest > self.max:
-            return Fate.overflowed, self._infinity(negative) if self.has_inf else None
-        fate = Fate.exact if nearest == size else Fate.rounded if nearest else Fate.underflowed
-        negative = negative and (self.has_negative_zero or nearest > 0)
-        return fate, self._pattern(negative, int(self.rank(nearest)))
+            pattern = self._infinity(negative) if self.has_inf else None
+            return Fate.overflowed, pattern
+        if nearest == size:
+            fate = Fate.exact
+        elif nearest:
+            fate = Fate.rounded
+        else:
+            fate = Fate.underflowed
+        keeps_sign = self.has_negative_zero or nearest > 0
+        return fate, self._pattern(negative and keeps_sign, int(self.rank(nearest)))
+
+    def _store_nonfinite(self, number: float) -> Stored:
+        if isnan(number) and self.nan_pattern is not None:
+            if self.signed and is_negative(number):
+                return Fate.exact, self.nan_pattern | self._sign_bit
+            return Fate.exact, self.nan_pattern
+        if not isnan(number) and self.has_inf:
+            return Fate.exact, self._infinity(is_negative(number))
+        return Fate.invalid, None
 
     @property
     def _sign_bit(self) -> int:
-        return 1 << self.exponent_bits + self.mantissa_bits + self.spells_one
+        return 1 << self.exponent_bits + self.mantissa_bits + self.has_explicit_one
 
     def _infinity(self, negative: bool) -> int:
         return self._pattern(negative, int(self.rank(self.max)) + 1)
 
     def _pattern(self, negative: bool, rank: int) -> int:
         exponent, mantissa = divmod(rank - (not self.has_zero), 1 << self.mantissa_bits)
-        if self.spells_one:
+        if self.has_explicit_one:
             exponent = 2 * exponent + (exponent > 0)
         return self._sign_bit * negative | exponent << self.mantissa_bits | mantissa
 
@@ -191,28 +226,31 @@ Format: TypeAlias = IntFormat | FloatFormat
 
 
 def _fields(bits: int, widths: dict[str, int]) -> dict[str, int]:
-    """The fields that have a width, after the bits that none of them uses."""
+    """Return the fields that have a width, after the bits that none of them uses."""
     widths = {"unused": bits - sum(widths.values())} | widths
     return {name: width for name, width in widths.items() if width}
 
 
 def as_dtype(spec: Any) -> np.dtype[Any]:
-    """Whatever NumPy takes for a dtype, the names of ml_dtypes, or another library's dtype."""
+    """Convert whatever NumPy takes as a dtype, a name of ml_dtypes, or another library's dtype."""
     if spec is None:
-        raise TypeError("expected a dtype such as 'float32', not None")
+        raise TypeError("None is not a dtype. Give one such as 'float32'.")
     if type(spec).__name__ == "dtype" and not isinstance(spec, np.dtype):
-        spec = str(spec).rpartition(".")[2]  # As in torch.bfloat16.
+        spec = str(spec).rpartition(".")[2]  # This turns torch.bfloat16 into "bfloat16".
     try:
         return cast("np.dtype[Any]", np.dtype(spec))
     except (TypeError, ValueError, SyntaxError):
-        shown = repr(spec[:60]) if isinstance(spec, str) else f"this {type(spec).__name__}"
+        if isinstance(spec, str):
+            shown = repr(spec[:60])
+        else:
+            shown = f"This {type(spec).__name__}"
         raise TypeError(
             f"{shown} is not a dtype. Try 'float32', 'bfloat16', 'uint8' or an array's .dtype."
         ) from None
 
 
 def as_number_type(spec: Any) -> np.dtype[Any]:
-    """Like `as_dtype`, but only a number type is taken, and it comes in native byte order."""
+    """Convert like `as_dtype`, but accept only a number type, and give it native byte order."""
     dtype = as_dtype(spec)
     format_of(dtype)  # It refuses any other type.
     return np.dtype(dtype.type)
@@ -220,66 +258,94 @@ def as_number_type(spec: Any) -> np.dtype[Any]:
 
 @cache
 def format_of(dtype: np.dtype[Any]) -> Format:
-    """The format of a number type; of a complex one, that of each part."""
+    """Return the format of a number type. For a complex type, that is the format of each part."""
     kind = kind_of(dtype)
     if kind not in NUMBER_KINDS:
-        raise TypeError(f"{str(dtype)[:80]} is not a number type")
+        raise TypeError(f"{str(dtype)[:80]} is not a number type.")
     native = np.dtype(dtype.type)
     if kind == "bool":
         return IntFormat(native, 8, 0, 1)
     if kind == "int":
-        whole = ml_dtypes.iinfo(native)
-        return IntFormat(native, whole.bits, int(whole.min), int(whole.max))
+        limits = ml_dtypes.iinfo(native)
+        return IntFormat(native, limits.bits, int(limits.min), int(limits.max))
     info = ml_dtypes.finfo(native)
-    part = np.dtype(info.dtype)
-    low, high = (Fraction(parts_of(end)[0]) for end in (info.min, info.max))
-    shape = (part, info.bits, int(info.nexp), int(info.nmant), int(info.minexp), low, high)
-    ieee = FloatFormat(*shape)
-    # finfo is silent on special values, so look at the patterns where they would be.
-    beyond = ieee._infinity(False)
-    after_max = scalar_of(beyond, part) if beyond < ieee._sign_bit else 0.0
-    minus_zero = scalar_of(ieee._sign_bit, part) if ieee.signed else 0.0
+    form = FloatFormat(
+        np.dtype(info.dtype),
+        info.bits,
+        exponent_bits=int(info.nexp),
+        mantissa_bits=int(info.nmant),
+        min_exponent=int(info.minexp),
+        min=Fraction(parts_of(info.min)[0]),
+        max=Fraction(parts_of(info.max)[0]),
+    )
+    return _with_special_values(form)
+
+
+def _with_special_values(form: FloatFormat) -> FloatFormat:
+    """Read the patterns where special values would be, since `finfo` says nothing about them."""
+    pattern_after_max = form._infinity(False)
+    after_max = signed_zero = 0.0
+    if pattern_after_max < form._sign_bit:
+        after_max = scalar_of(pattern_after_max, form.dtype)
     if np.isinf(after_max):
-        return FloatFormat(*shape, nan_pattern=beyond | 1 << ieee.mantissa_bits - 1)
-    nan_pattern = beyond if np.isnan(after_max) else ieee._sign_bit if isnan(minus_zero) else None
-    return FloatFormat(*shape, False, minus_zero == 0 and copysign(1, minus_zero) < 0, nan_pattern)
+        quiet_bit = 1 << (form.mantissa_bits - 1)
+        return replace(form, nan_pattern=pattern_after_max | quiet_bit)
+    if form.signed:
+        signed_zero = scalar_of(form._sign_bit, form.dtype)
+    nan_pattern = None
+    if np.isnan(after_max):
+        nan_pattern = pattern_after_max
+    elif isnan(signed_zero):
+        nan_pattern = form._sign_bit
+    has_negative_zero = signed_zero == 0 and copysign(1, signed_zero) < 0
+    return replace(
+        form, has_inf=False, has_negative_zero=has_negative_zero, nan_pattern=nan_pattern
+    )
+
+
+def part_count(dtype: np.dtype[Any]) -> int:
+    """Return 2 for a complex type, and 1 for any other."""
+    if kind_of(dtype) == "complex":
+        return 2
+    return 1
 
 
 def scalar_of(pattern: int, dtype: np.dtype[Any]) -> Any:
-    """The NumPy scalar that has these bits."""
-    data = pattern.to_bytes(dtype.itemsize, "little" if np.little_endian else "big")
-    return np.frombuffer(data, dtype)[0]
+    """Return the NumPy scalar that has these bits."""
+    return np.frombuffer(pattern.to_bytes(dtype.itemsize, byteorder), dtype)[0]
 
 
 def patterns_of(scalar: Any) -> tuple[int, ...]:
-    """The bits of each part of a NumPy scalar, with a NaN's payload and without padding."""
-    form, data = format_of(scalar.dtype), np.asarray(scalar, scalar.dtype.type).tobytes()
-    size, used = form.dtype.itemsize, form.bits - form.fields.get("unused", 0)
-    order: Any = "little" if np.little_endian else "big"
+    """Return the bits of each part of a NumPy scalar, with a NaN's payload but without padding."""
+    form = format_of(scalar.dtype)
+    data = np.asarray(scalar, scalar.dtype.type).tobytes()
+    size = form.dtype.itemsize
+    used_bits = form.bits - form.fields.get("unused", 0)
     parts = (data[start : start + size] for start in range(0, len(data), size))
-    return tuple(int.from_bytes(part, order) % 2**used for part in parts)
+    return tuple(int.from_bytes(part, byteorder) % 2**used_bits for part in parts)
 
 
 def holds(target: np.dtype[Any], source: np.dtype[Any]) -> bool:
-    """Whether every value of one type survives in another."""
-    wide, narrow = format_of(target), format_of(source)
-    if kind_of(source) == "complex" != kind_of(target):
+    """Return whether a cast to `target` keeps every value of `source`."""
+    wide = format_of(target)
+    narrow = format_of(source)
+    if part_count(source) > part_count(target):
         return False
     if not wide.min <= narrow.min <= narrow.max <= wide.max:
         return False
+    if isinstance(wide, IntFormat):
+        return isinstance(narrow, IntFormat)
     if isinstance(narrow, IntFormat):
-        return max(narrow.max, -narrow.min) <= wide.whole_limit + isinstance(wide, IntFormat)
-    return (
-        isinstance(wide, FloatFormat)
-        and (wide.eps <= narrow.eps and wide.smallest <= narrow.smallest)
-        and wide.has_inf >= narrow.has_inf
-        and (wide.nan_pattern is not None or narrow.nan_pattern is None)
-    )
+        return max(narrow.max, -narrow.min) <= wide.max_exact_integer
+    is_as_precise = wide.eps <= narrow.eps and wide.smallest <= narrow.smallest
+    keeps_inf = wide.has_inf or not narrow.has_inf
+    keeps_nan = wide.nan_pattern is not None or narrow.nan_pattern is None
+    return is_as_precise and keeps_inf and keeps_nan
 
 
 @cache
 def number_types() -> tuple[np.dtype[Any], ...]:
-    """Every number type of NumPy and ml_dtypes, by kind and then by width."""
+    """Return every number type of NumPy and ml_dtypes, by kind and then by width."""
     extra = [getattr(ml_dtypes, name) for name in ml_dtypes.__all__]
     extra = [item for item in extra if isinstance(item, type) and issubclass(item, np.generic)]
     named = {np.dtype(item).name: np.dtype(item) for item in (*"?bBhHiIqQlLegfdGFD", *extra)}

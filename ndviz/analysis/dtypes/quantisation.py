@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ndviz.analysis.cells import Cells
-from ndviz.analysis.dtypes.casts import CastCounts, Change, sample_step, tally_of
+from ndviz.analysis.dtypes.casts import CastCounts, Change, count_fates, sample_step
 from ndviz.analysis.dtypes.formats import Fate, FloatFormat, format_of
 from ndviz.analysis.dtypes.numerals import distance
 from ndviz.analysis.dtypes.rounding import Outcome, spacing
@@ -21,12 +21,12 @@ from ndviz.sources.source import Block, HostArray, Progress, Source
 from ndviz.sources.windows import Index, Window, cell, origin_of, whole
 
 SCALE_BYTES = 4
-_WIDEST = 16  # Bits. A wider type needs no scale.
+_MAX_BITS = 16  # A wider type needs no scale.
 
 
 @dataclass(frozen=True, slots=True)
 class Grouping:
-    """Which values share a scale: those at one position of `axis`, in runs of `group`."""
+    """Which values share a scale: those at one index of `axis`, in runs of `group` values."""
 
     shape: Index
     axis: int | None
@@ -34,20 +34,25 @@ class Grouping:
 
     @property
     def counts(self) -> tuple[int, int]:
-        """The positions, and the groups at each."""
+        """The number of indices along `axis`, and the number of groups at each index."""
         others = prod(size for axis, size in enumerate(self.shape) if axis != self.axis)
         positions = 1 if self.axis is None else self.shape[self.axis]
         return positions, ceil(others / self.group) if self.group else 1
 
-    def numbers(self, origin: Index, extent: Index) -> HostArray:
-        """The number of each cell's scale, in an array that broadcasts to the block."""
-        grids = np.ix_(*(np.arange(at, at + n) for at, n in zip(origin, extent, strict=True)))
-        numbers = np.zeros((1,) * len(extent), np.intp)
+    def scale_numbers(self, origin: Index, shape: Index) -> HostArray:
+        """Return the number of each element's scale, in an array that broadcasts to the block."""
+        ranges = [np.arange(start, start + size) for start, size in zip(origin, shape, strict=True)]
+        indices = np.ix_(*ranges)
+        numbers = np.zeros((1,) * len(shape), np.intp)
         if self.group:
-            for axis, grid in enumerate(grids):
-                numbers = numbers if axis == self.axis else numbers * self.shape[axis] + grid
+            for axis, along_axis in enumerate(indices):
+                if axis != self.axis:
+                    numbers = numbers * self.shape[axis] + along_axis
             numbers //= self.group
-        return numbers if self.axis is None else numbers + grids[self.axis] * self.counts[1]
+        if self.axis is None:
+            return numbers
+        _, groups_per_index = self.counts
+        return numbers + indices[self.axis] * groups_per_index
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,20 +71,24 @@ class Quantisation:
         if not self.source.size:
             return CastCounts()
         # The kernel may go to a cluster, and must not take the array along.
-        dtype, target, grouping, scales = self.source.dtype, self.target, self.grouping, self.scales
+        dtype = self.source.dtype
+        target = self.target
+        grouping = self.grouping
+        scales = self.scales
         step = sample_step(self.source.size)
 
         def kernel(block: Block) -> CastCounts:
             block = block.on_host()
-            cells, offered, outcome = _quantised(block, dtype, target, grouping, scales)
-            return tally_of(block, cells, outcome, offered, target, pooling, step)
+            elements, scaled, outcome = _quantised(block, dtype, target, grouping, scales)
+            return count_fates(block, elements, outcome, scaled, target, pooling, step)
 
         return self.source.reduce(kernel, window=window, progress=progress)
 
     @np.errstate(all="ignore")
     def change_at(self, index: Index) -> Change:
-        """`after` is the stored value times its scale."""
-        block, dtype = self.source.block(cell(index)).on_host(), self.source.dtype
+        """Return one element's change, where `after` is the stored value times its scale."""
+        block = self.source.block(cell(index)).on_host()
+        dtype = self.source.dtype
         *_, outcome = _quantised(block, dtype, self.target, self.grouping, self.scales)
         before = block.values[(0,) * len(index)]
         if outcome.fates[0] == Fate.invalid:
@@ -91,39 +100,49 @@ class Quantisation:
 def _quantised(
     block: Block, dtype: np.dtype[Any], target: np.dtype[Any], grouping: Grouping, scales: HostArray
 ) -> tuple[Cells, Cells, Outcome]:
-    """The cells, the same over their scales, and what becomes of them."""
-    cells, form = Cells(block, dtype), format_of(target)
-    own = scales[grouping.numbers(block.origin, cells.shape)]
-    own = np.broadcast_to(own, cells.shape).transpose(cells.axis_order).reshape(-1)
-    values, offered = cells.wide, Cells(block, dtype)
-    offered.flat, offered.kind = values / own, "float"
+    """Return the elements, the elements divided by their scales, and what becomes of them."""
+    elements = Cells(block, dtype)
+    form = format_of(target)
+    element_scales = scales[grouping.scale_numbers(block.origin, elements.shape)]
+    element_scales = (
+        np.broadcast_to(element_scales, elements.shape).transpose(elements.axis_order).reshape(-1)
+    )
+    values = elements.wide
+    scaled = Cells(block, dtype)
+    scaled.flat = values / element_scales
+    scaled.kind = "float"
     if isinstance(form, FloatFormat):
-        step = spacing(np, np.abs(offered.flat), form)
-        nearest = np.round(offered.flat / step) * step
-        lacks = np.where(np.isnan(values), form.nan_pattern is None, not form.has_inf)
+        step = spacing(np, np.abs(scaled.flat), form)
+        nearest = np.round(scaled.flat / step) * step
+        is_unsupported = np.where(np.isnan(values), form.nan_pattern is None, not form.has_inf)
     else:
-        nearest, lacks = np.round(offered.flat), np.ones(1, bool)
+        nearest = np.round(scaled.flat)
+        is_unsupported = np.ones(1, bool)
     is_finite = np.isfinite(values)
-    nearest = np.where(np.isinf(offered.flat), offered.flat, nearest)
-    codes = np.clip(nearest, float(form.min), float(form.max))
-    # Scaled back in the array's own precision, as a program would.
+    nearest = np.where(np.isinf(scaled.flat), scaled.flat, nearest)
+    clipped = np.clip(nearest, float(form.min), float(form.max))
+    # The values are scaled back in the array's own precision, as a program would do it.
     precision = np.promote_types(working_dtype(dtype), np.float32)
-    top = np.finfo(precision).max
-    stored = np.where(is_finite, np.clip(codes * own, -top, top), cells.flat).astype(precision)
+    limit = np.finfo(precision).max
+    stored = np.where(
+        is_finite, np.clip(clipped * element_scales, -limit, limit), elements.flat
+    ).astype(precision)
     errors = np.where(is_finite, np.abs(stored - values), 0)
-    fates = (errors > 0).astype(np.int8) + ((codes == 0) & (errors > 0))
-    fates[(codes != nearest) & is_finite] = Fate.overflowed
-    fates[~is_finite & lacks] = Fate.invalid
-    return cells, offered, Outcome(fates, errors, (stored,))
+    fates = (errors > 0).astype(np.int8) + ((clipped == 0) & (errors > 0))
+    fates[(clipped != nearest) & is_finite] = Fate.overflowed
+    fates[~is_finite & is_unsupported] = Fate.invalid
+    return elements, scaled, Outcome(fates, errors, (stored,))
 
 
 def quantisation_of(
     source: Source, target: np.dtype[Any], scale: str | Source, axis: Axis | None, group: Any
 ) -> Quantisation:
-    """Of arguments that passed `check_scaling`. With "absmax" it reads every value."""
+    """Choose the scales, for arguments that passed `check_scaling`. "absmax" reads every value."""
     if kind_of(source.dtype) not in REAL_KINDS:
-        raise TypeError(f"only real values can be scaled, but the array holds {source.dtype}")
-    number = None if axis is None else axis_number(axis, source.names, len(source.shape))
+        raise TypeError(f"Only real values can be scaled, but the array holds {source.dtype}.")
+    number = None
+    if axis is not None:
+        number = axis_number(axis, source.names, len(source.shape))
     grouping = Grouping(source.shape, number, group and int(group))
     if group and len(source.shape) == 1:  # The groups of a vector can only lie along it.
         grouping = replace(grouping, axis=None)
@@ -136,37 +155,44 @@ def quantisation_of(
 def check_scaling(target: np.dtype[Any], scale: Any, group: Any) -> None:
     form = format_of(target)
     is_usable = kind_of(target) in ("int", "float") and form.min <= 0 < form.max
-    if not is_usable or form.bits > _WIDEST:
-        raise ValueError(f"a scale goes with a narrow type such as int8 or a float8, not {target}")
+    if not is_usable or form.bits > _MAX_BITS:
+        raise ValueError(f"scale= needs a narrow type such as int8 or a float8, not {target}.")
     if isinstance(scale, str) and scale != "absmax":
-        raise ValueError(f"scale must be 'absmax' or numbers, not {scale[:40]!r}")
+        raise ValueError(f"scale must be 'absmax' or numbers, not {scale[:40]!r}.")
     if group is not None and (not isinstance(group, Integral) or isinstance(group, bool)):
-        raise TypeError(f"group must be a whole number, not {type(group).__name__}")
+        raise TypeError(f"group must be a whole number, not {type(group).__name__}.")
     if group is not None and int(group) < 1:
-        raise ValueError(f"group must be at least 1, but it is {group}")
+        raise ValueError(f"group must be at least 1, but it is {group}.")
 
 
 def _given_scales(scale: Source, grouping: Grouping) -> HostArray:
     if kind_of(scale.dtype) not in ("int", "float"):
-        raise TypeError(f"scale must be 'absmax' or real numbers, not values of {scale.dtype}")
-    wanted = prod(grouping.counts)
-    if scale.size not in (1, wanted):
-        advice = ": give axis= too" if grouping.axis is None and not grouping.group else ""
-        raise ValueError(f"scale has {scale.size:,} numbers, but {wanted:,} fit this array{advice}")
+        raise TypeError(f"scale must be 'absmax' or real numbers, not values of {scale.dtype}.")
+    needed = prod(grouping.counts)
+    if scale.size not in (1, needed):
+        message = f"scale has {scale.size:,} numbers, but this array needs {needed:,}."
+        if grouping.axis is None and not grouping.group:
+            message += " For one scale at each index of an axis, give axis= too."
+        raise ValueError(message)
     scales = np.ma.filled(scale.read().astype(float), np.nan).reshape(-1)
     if not ((scales > 0) & (scales < np.inf)).all():
-        raise ValueError("every scale must be positive and finite")
-    return np.broadcast_to(scales, wanted)
+        raise ValueError("Every scale must be positive and finite.")
+    return np.broadcast_to(scales, needed)
 
 
 @np.errstate(all="ignore")
 def _largest_sizes(source: Source, grouping: Grouping) -> HostArray:
-    """Of the finite values of each group. One table is filled, since it may be large."""
+    """Return each group's largest finite magnitude.
+
+    The table may be large, so there is only one.
+    """
     largest = np.zeros(prod(grouping.counts))
-    for window in source.windows(whole(source.shape)) if source.size else ():
+    if not source.size:
+        return largest
+    for window in source.windows(whole(source.shape)):
         sizes = np.ma.filled(np.abs(source.read(window).astype(float)), 0)
         sizes = np.where(sizes < np.inf, sizes, 0)
-        numbers = grouping.numbers(origin_of(window), sizes.shape)
-        shared = tuple(axis for axis, size in enumerate(numbers.shape) if size == 1)
-        np.maximum.at(largest, numbers.ravel(), sizes.max(shared, keepdims=True).ravel())
+        scale_numbers = grouping.scale_numbers(origin_of(window), sizes.shape)
+        shared = tuple(axis for axis, size in enumerate(scale_numbers.shape) if size == 1)
+        np.maximum.at(largest, scale_numbers.ravel(), sizes.max(shared, keepdims=True).ravel())
     return largest

@@ -1,12 +1,13 @@
-/* What a cast does to a block. The NumPy twins are `outcome_of` and the tally in casts.py. */
+/* This file finds what a cast does to a block. `outcome_of` and `count_fates` do the same in
+ * NumPy. */
 
 #ifndef CAST_H
 #define CAST_H
 
 enum { EXACT, ROUNDED, UNDERFLOWED, OVERFLOWED, INVALID, FATE_COUNT };
 enum { TO_FLOAT, TO_INTEGER, TO_BOOL };
-#define LEAST_EXPONENT (-1074)
-#define EXPONENT_COUNT (1024 - LEAST_EXPONENT)
+#define MIN_EXPONENT (-1074)
+#define EXPONENT_COUNT (1024 - MIN_EXPONENT)
 
 typedef struct {
     int kind;
@@ -18,22 +19,23 @@ typedef struct {
 typedef struct {
     Target target;
     Tally fates[FATE_COUNT];
-    Peak worst, furthest; /* The largest error and overflow. A score is the bits of a double. */
-    Norms norms;          /* Of the error, and of the values that have one. */
+    /* These are the largest error and the largest overflow. A score is the bits of a double. */
+    Peak worst, furthest;
+    Norms norms; /* These are the norms of the errors, and of the values that have an error. */
     Patch patch;
     isize next_sampled, sample_step;
-    int64_t *magnitudes;  /* Sampled values by exponent and fate. May be NULL. */
-    double end_sizes[2];  /* The least and the greatest finite size other than zero, */
-    isize end_entries[2]; /* and their entries in `magnitudes`. */
+    int64_t *magnitudes; /* This counts the sample by exponent and fate. It may be NULL. */
+    double end_sizes[2]; /* These are the min and the max of the finite sizes other than zero. */
+    isize end_entries[2]; /* These are their entries in `magnitudes`. */
 } Cast;
 
 static isize magnitude_entry(double value, uint8_t fate) {
-    return (ilogb(value) - LEAST_EXPONENT) * FATE_COUNT + fate;
+    return (ilogb(value) - MIN_EXPONENT) * FATE_COUNT + fate;
 }
 
 #endif
 
-/* The nearest value of a float type that has this epsilon and least value, and no greatest. */
+/* Returns the nearest value of a float type with this epsilon and smallest value, but no max. */
 INLINE real TYPED(rounded)(real value, real eps, real smallest) {
     real power = TYPED(from_bits)(TYPED(bits_of)(value) & TYPED(bits_of)((real)INFINITY));
     real step = MAX(power * eps, smallest);
@@ -118,7 +120,7 @@ static void TYPED(count_magnitudes)(Cast *cast, const Run *run, const real *x,
     }
 }
 
-/* How far out of range each overflowed value is. The others get 0. */
+/* Finds how far out of range each overflowed value is. The others get 0. */
 VECTORISED(TYPED(measure_overflows),
            (const Target *target, const real *restrict x, const uint8_t *restrict fates, int n,
             double *restrict excesses),
@@ -135,7 +137,7 @@ static void TYPED(find_furthest)(Cast *cast, const Run *run, const real *x, cons
     ALIGNED uint8_t flags[RUN];
     double most;
     TYPED(measure_overflows)(&cast->target, x, fates, run->count, excesses);
-    greatest_size_f64(excesses, run->count, &most);
+    max_size_f64(excesses, run->count, &most);
     if (!contends(&cast->furthest, run, bits_of_f64(most))) return;
     for (int i = 0; i < run->count; i++) flags[i] = excesses[i] == most && fates[i] == OVERFLOWED;
     find_first(run, flags, 1, &cast->furthest.place);
@@ -150,7 +152,7 @@ VECTORISED(TYPED(keep_held),
     }
 }
 
-/* Gives false if `real` cannot hold these values, or a double their squares. */
+/* Returns false if `real` cannot hold these values, or a double cannot hold their squares. */
 static bool TYPED(cast)(const Reader *reader, Run *run, Cast *cast) {
     Scratch scratch;
     ALIGNED uint8_t fates[RUN];
@@ -167,7 +169,7 @@ static bool TYPED(cast)(const Reader *reader, Run *run, Cast *cast) {
         if (!TYPED(careful_norms)(errors, held, run->count, 0, &sums)) return false;
         add_norms(&cast->norms, (Norms){sums.actual, sums.expected, 0, 0});
         real error;
-        TYPED(greatest_size)(errors, run->count, &error);
+        TYPED(max_size)(errors, run->count, &error);
         if (error > 0 && contends(&cast->worst, run, bits_of_f64(error)))
             TYPED(find_value)(run, errors, error, &cast->worst.place);
         if (cast->magnitudes) TYPED(count_magnitudes)(cast, run, x, fates);

@@ -1,4 +1,5 @@
-/* How two blocks differ. The NumPy twins are `Pair`, `count_differences` and `ulp_peak`. */
+/* This file finds how two blocks differ. `Pair`, `count_differences` and `max_ulps` do the same in
+ * NumPy. */
 
 #ifndef COMPARE_H
 #define COMPARE_H
@@ -8,20 +9,25 @@ enum { MISMATCHES, ACTUAL, EXPECTED, DIFFERENCE, PANEL_COUNT };
 typedef struct {
     double rtol, atol;
     int equal_nan;
-    double eps, smallest, max; /* Of the float type whose steps are counted. All 0: count none. */
-    int rounded_side; /* 0 or 1 while that side is the other one rounded to this type, or -1. */
+    /* These describe the float type whose steps (ULP) are counted. If all are 0, no steps are
+     * counted. */
+    double eps, smallest, max;
+    /* This is 0 or 1 as long as that side is the other side rounded to this type. Otherwise it is
+     * -1. */
+    int rounded_side;
     Tally mismatches, unmatched;
-    isize nans; /* Pairs of them. */
+    isize nans; /* This counts the pairs of two NaNs. */
     Norms norms;
     Peak gap, steps; /* The scores are the bits of doubles, or whole steps of `real`. */
     int wants_flags;
-    uint8_t *flags; /* 1 at each mismatch, in memory order. NULL until there is one. */
+    /* This has a 1 at each mismatch, in memory order. It is NULL until there is one. */
+    uint8_t *flags;
     PyObject *flag_memory;
     Patch panels[PANEL_COUNT];
 } Comparison;
 
 typedef struct {
-    double gap; /* Not finite if some value is not. */
+    double gap; /* This is the largest error. It is not finite if some value is not. */
     uint64_t steps;
     bool has_mismatch;
     Norms norms;
@@ -29,7 +35,7 @@ typedef struct {
 
 enum { MEASURED, MATCHED, UNMATCHED }; /* Only a pair of finite values is measured. */
 
-static double least_normal(const Comparison *how) {
+static double min_normal(const Comparison *how) {
     return how->eps ? how->smallest / how->eps : 0;
 }
 
@@ -66,16 +72,16 @@ VECTORISED(TYPED(measure_gaps),
            (how, a, b, n, gaps)) {
     const real rtol = (real)how->rtol, atol = (real)how->atol;
     signed_bits widest = 0;
-    bits most_steps = 0, margins = 0, crossings = 0; /* Only the sign of the last two matters. */
+    bits max_steps = 0, margins = 0, crossings = 0; /* Only the sign of the last two matters. */
     real error = 0, expected = 0, actual = 0, product = 0;
-    SIMD(reduction(max : widest, most_steps) reduction(| : margins, crossings)
+    SIMD(reduction(max : widest, max_steps) reduction(| : margins, crossings)
              reduction(+ : error, expected, actual, product))
     for (int i = 0; i < n; i++) {
         const bits first = TYPED(bits_of)(a[i]), second = TYPED(bits_of)(b[i]);
         const bits gap = TYPED(bits_of)(MATH(fabs)(a[i] - b[i]));
         const bits steps = MAX(first, second) - MIN(first, second);
         widest = MAX(widest, (signed_bits)gap);
-        most_steps = MAX(most_steps, steps);
+        max_steps = MAX(max_steps, steps);
         margins |= TYPED(bits_of)(TYPED(allowed)(b[i], rtol, atol)) - gap;
         crossings |= first ^ second;
         error += (a[i] - b[i]) * (a[i] - b[i]);
@@ -84,17 +90,17 @@ VECTORISED(TYPED(measure_gaps),
         product += a[i] * b[i];
     }
     if ((signed_bits)crossings < 0) { /* Some pair lies on both sides of zero. */
-        most_steps = 0;
+        max_steps = 0;
         for (int i = 0; i < n; i++) {
             const bits steps = TYPED(steps_between)(a[i], b[i], 0);
-            most_steps = MAX(most_steps, steps);
+            max_steps = MAX(max_steps, steps);
         }
     }
-    *gaps = (Gaps){TYPED(from_bits)((bits)widest), most_steps, (signed_bits)margins < 0,
+    *gaps = (Gaps){TYPED(from_bits)((bits)widest), max_steps, (signed_bits)margins < 0,
                    {error, expected, actual, product}};
 }
 
-/* Sorts the pairs, and copies them with zeros in place of those that cannot be measured. */
+/* Classifies the pairs, and copies them with zeros in place of those that cannot be measured. */
 VECTORISED(TYPED(sort_pairs),
            (const real *restrict a, const real *restrict b, int n, int equal_nan,
             uint8_t *restrict sorts, real *restrict clean_a, real *restrict clean_b, isize *nans),
@@ -138,7 +144,8 @@ VECTORISED(TYPED(flag_steps),
     for (int i = 0; i < n; i++) flags[i] = TYPED(steps_between)(a[i], b[i], 0) == steps;
 }
 
-/* In steps of `real`, for a type that turns subnormal sooner: there its steps stop shrinking. */
+/* Counts steps for a type that becomes subnormal sooner than `real` does. Below `floor`, its steps
+ * stop shrinking. The result is in steps of `real`. */
 VECTORISED(TYPED(coarse_steps),
            (const real *restrict a, const real *restrict b, int n, real floor,
             double *restrict steps),
@@ -174,10 +181,10 @@ VECTORISED(TYPED(check_rounding),
     if (others) result->rounded_side = -1;
 }
 
-static void TYPED(find_most_steps)(Comparison *result, const Run *run, const real *a, const real *b,
+static void TYPED(find_max_steps)(Comparison *result, const Run *run, const real *a, const real *b,
                                    uint64_t own_steps) {
     ALIGNED uint8_t flags[RUN];
-    if (least_normal(result) <= LEAST_NORMAL) {
+    if (min_normal(result) <= MIN_NORMAL) {
         if (!contends(&result->steps, run, own_steps)) return;
         TYPED(flag_steps)(a, b, run->count, (bits)own_steps, flags);
     } else {
@@ -187,15 +194,15 @@ static void TYPED(find_most_steps)(Comparison *result, const Run *run, const rea
             return;
         ALIGNED double steps[RUN];
         double most;
-        TYPED(coarse_steps)(a, b, run->count, (real)least_normal(result), steps);
-        greatest_size_f64(steps, run->count, &most);
+        TYPED(coarse_steps)(a, b, run->count, (real)min_normal(result), steps);
+        max_size_f64(steps, run->count, &most);
         if (!contends(&result->steps, run, bits_of_f64(most))) return;
         flag_equal_f64(steps, run->count, most, flags);
     }
     find_first(run, flags, 1, &result->steps.place);
 }
 
-/* Gives false if a difference overflows, or a square leaves the range of a double. */
+/* Returns false if a difference overflows, or a square leaves the range of a double. */
 static bool TYPED(compare_run)(Comparison *result, const Run *run, const real *actual,
                                const real *expected) {
     static const uint8_t all_measured[RUN] = {MEASURED};
@@ -226,7 +233,7 @@ static bool TYPED(compare_run)(Comparison *result, const Run *run, const real *a
     }
     if (result->rounded_side == 0) TYPED(check_rounding)(result, a, b, n);
     if (result->rounded_side == 1) TYPED(check_rounding)(result, b, a, n);
-    if (result->eps && gaps.gap) TYPED(find_most_steps)(result, run, a, b, gaps.steps);
+    if (result->eps && gaps.gap) TYPED(find_max_steps)(result, run, a, b, gaps.steps);
     if (gaps.has_mismatch) {
         TYPED(flag_mismatches)(result, a, b, sorts, n, flags);
         add_to_tally(&result->mismatches, run, flags, 1);
@@ -246,7 +253,7 @@ static bool TYPED(compare_run)(Comparison *result, const Run *run, const real *a
     return true;
 }
 
-/* Gives false if `real` cannot hold these values, their differences or their sums. */
+/* Returns false if `real` cannot hold these values, their differences or their sums. */
 static bool TYPED(compare)(const Reader *actual, const Reader *expected, Run *run,
                            Comparison *result) {
     Scratch scratch[2];

@@ -1,18 +1,20 @@
-/* The factors or offsets that every pair of two blocks allows. The NumPy twin is fits.py. */
+/* This file finds the factors or offsets that every pair of values allows. fits.py does the same in
+ * NumPy. */
 
 typedef struct {
     int is_factor;
     double rtol, atol;
     double low, high;
-    isize cells, telling;
-    isize unusual; /* Pairs left to the twin: an infinity, a lone NaN, a multiple of zero. */
+    isize count, evidence;
+    /* These pairs are left to NumPy: an infinity, a lone NaN, or a multiple of zero. */
+    isize unusual;
 } Fit;
 
 INLINE void narrow_fit_as(bool is_factor, Fit *fit, const double *a, const double *b, int n) {
     const double rtol = fit->rtol, atol = fit->atol;
     Key_f64 low = key_of_f64(fit->low), high = key_of_f64(fit->high);
-    int64_t cells = 0, telling = 0, silent = 0;
-    SIMD(reduction(max : low) reduction(min : high) reduction(+ : cells, telling, silent))
+    int64_t count = 0, evidence = 0, silent = 0;
+    SIMD(reduction(max : low) reduction(min : high) reduction(+ : count, evidence, silent))
     for (int i = 0; i < n; i++) {
         double constant = is_factor ? a[i] / b[i] : a[i] - b[i];
         double slack = is_factor ? rtol * fabs(constant) + atol / fabs(b[i])
@@ -22,15 +24,15 @@ INLINE void narrow_fit_as(bool is_factor, Fit *fit, const double *a, const doubl
         Key_f64 most = key_of_f64(counts ? constant + slack : INFINITY);
         low = MAX(low, least);
         high = MIN(high, most);
-        cells += counts;
-        telling += counts & (fabs(constant - is_factor) > slack);
+        count += counts;
+        evidence += counts & (fabs(constant - is_factor) > slack);
         silent += ((a[i] != a[i]) & (b[i] != b[i])) | (is_factor & (a[i] == 0) & (b[i] == 0));
     }
     fit->low = from_key_f64(low);
     fit->high = from_key_f64(high);
-    fit->cells += (isize)cells;
-    fit->telling += (isize)telling;
-    fit->unusual += (isize)(n - cells - silent);
+    fit->count += (isize)count;
+    fit->evidence += (isize)evidence;
+    fit->unusual += (isize)(n - count - silent);
 }
 
 VECTORISED(narrow_fit, (Fit * fit, const double *a, const double *b, int n), (fit, a, b, n)) {

@@ -1,5 +1,5 @@
-/* The sums of a run of float16 or bfloat16, on x86. No compiler fuses the conversion into them,
- * and apart they take longer than floats do. */
+/* This file sums a run of float16 or bfloat16 on x86. No compiler fuses the conversion into the
+ * sums, and as two loops they take longer than floats do. */
 
 #define HALVES_AT_ONCE 32
 

@@ -1,4 +1,5 @@
-/* Doubles as bytes along a linear scale. The NumPy twin is in `Scale.levels`. */
+/* This file turns doubles into colour indices along a linear scale. `Scale.levels` does the same in
+ * NumPy. */
 
 typedef struct {
     double low, high, top, offset;

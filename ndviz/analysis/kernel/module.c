@@ -1,5 +1,5 @@
-/* ndviz.analysis._kernel: one pass over a block, without the GIL. _kernel.pyi says what each
- * function takes and gives, and compiled.py is the way in. */
+/* This is ndviz.analysis._kernel. Each function makes one pass over a block, without the GIL.
+ * _kernel.pyi says what each takes and returns, and Python calls them through compiled.py. */
 
 #define Py_LIMITED_API 0x030B0000
 #define PY_SSIZE_T_CLEAN
@@ -22,12 +22,11 @@
 #include "typed.h"
 #include "fit.h"
 #include "levels.h"
-#include "deflate.h"
 
-/* A block as Python passes it: (values, type, axis order). */
+/* Python passes a block as (values, type, axis order). */
 typedef struct {
     Py_buffer view;
-    isize order[MOST_AXES];
+    isize order[MAX_AXES];
     Reader reader;
 } Block;
 
@@ -50,10 +49,10 @@ static int plan_reader(Block *block, int type, PyObject *order) {
     const Py_buffer *view = &block->view;
     if (type < 0 || type >= TYPE_COUNT || TYPE_SIZES[type] != view->itemsize)
         return refuse("the values are not of the type given");
-    if (!view->len || view->ndim > MOST_AXES - 2) return refuse("the block has no usable shape");
+    if (!view->len || view->ndim > MAX_AXES - 2) return refuse("the block has no usable shape");
     if (!read_integers(order, view->ndim, block->order)) return 0;
     block->reader = (Reader){view->buf, NO_AXES, (Type)type};
-    bool seen[MOST_AXES] = {false};
+    bool seen[MAX_AXES] = {false};
     for (int i = 0; i < view->ndim; i++) {
         isize axis = block->order[i];
         if (axis >= view->ndim || seen[axis]) return refuse("the order must name each axis once");
@@ -63,7 +62,7 @@ static int plan_reader(Block *block, int type, PyObject *order) {
     return 1;
 }
 
-/* A converter for "O&". Python calls it again with NULL if a later argument is refused. */
+/* This is a converter for "O&". Python calls it again with NULL if a later argument is refused. */
 static int open_block(PyObject *given, void *address) {
     Block *block = address;
     PyObject *values, *order;
@@ -80,7 +79,7 @@ static int open_block(PyObject *given, void *address) {
 static Run first_run(const Block *block) {
     const Py_buffer *view = &block->view;
     Run run = {NO_AXES, 1, 0, 0};
-    isize steps[MOST_AXES];
+    isize steps[MAX_AXES];
     for (int axis = view->ndim - 1; axis >= 0; axis--) {
         steps[axis] = run.block_size;
         run.block_size *= view->shape[axis];
@@ -95,15 +94,15 @@ static int open_patch(PyObject *given, const Block *block, Grid *grid, Patch *pa
     if (given == Py_None) return 1;
     const int count = block->view.ndim;
     PyObject *factor_tuple, *phase_tuple;
-    isize factors[MOST_AXES], phases[MOST_AXES];
-    PooledAxis axes[MOST_AXES];
+    isize factors[MAX_AXES], phases[MAX_AXES];
+    PooledAxis axes[MAX_AXES];
     int extremes;
     if (!PyArg_Parse(given, "(OOdp)", &factor_tuple, &phase_tuple, &grid->share, &extremes) ||
         !read_integers(factor_tuple, count, factors) || !read_integers(phase_tuple, count, phases))
         return 0;
     for (int i = 0; i < count; i++) {
         isize axis = block->order[count - 1 - i];
-        if (phases[axis] >= factors[axis] || factors[axis] > NOWHERE / (4 * LEAST_VECTOR))
+        if (phases[axis] >= factors[axis] || factors[axis] > NOWHERE / (4 * MIN_VECTOR))
             return refuse("a factor is out of range");
         axes[i] = (PooledAxis){block->view.shape[axis], factors[axis], phases[axis], 0};
     }
@@ -120,7 +119,7 @@ static int open_output(PyObject *given, isize bytes, Py_buffer *view) {
     return view->len >= bytes || refuse("the output is too short");
 }
 
-/* The layers by name, or NULL after any error. Either way, the patch lets go of them. */
+/* Returns the layers by name, or NULL after any error. Either way, the patch releases them. */
 static PyObject *take_layers(Patch *patch) {
     PyObject *layers = PyErr_Occurred() ? NULL : PyDict_New();
     for (int i = 0; i < LAYER_COUNT; i++) {
@@ -205,7 +204,7 @@ static PyObject *compare(PyObject *Py_UNUSED(module), PyObject *arguments) {
     }
     PyBuffer_Release(&actual.view);
     PyBuffer_Release(&expected.view);
-    const bool are_whole = least_normal(&result) <= (in_floats ? FLT_MIN : DBL_MIN);
+    const bool are_whole = min_normal(&result) <= (in_floats ? FLT_MIN : DBL_MIN);
     const uint64_t steps = result.steps.score;
     return Py_BuildValue(
         "(NNNN)iN(nn)(nn)(dn)(Nn)din(dddd)", take_layers(&panels[MISMATCHES]),
@@ -235,8 +234,8 @@ static PyObject *fit(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyBuffer_Release(&actual.view);
     PyBuffer_Release(&expected.view);
     if (PyErr_Occurred()) return NULL;
-    return Py_BuildValue("iddnn", !result.unusual, result.low, result.high, result.cells,
-                         result.telling);
+    return Py_BuildValue("iddnn", !result.unusual, result.low, result.high, result.count,
+                         result.evidence);
 }
 
 static PyObject *cast(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -296,27 +295,6 @@ static PyObject *levels(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
 }
 
-static PyObject *deflate_runs(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    Py_buffer data;
-    if (!PyArg_ParseTuple(arguments, "y*", &data)) return NULL;
-    uint16_t *tokens = PyMem_Malloc((BLOCK_TOKENS + 1) * sizeof *tokens);
-    uint8_t *output = PyMem_Malloc((size_t)deflated_bound(data.len));
-    PyObject *result = NULL;
-    if (!tokens || !output) {
-        PyErr_NoMemory();
-    } else if (data.len || refuse("there are no bytes")) {
-        isize size;
-        Py_BEGIN_ALLOW_THREADS
-        size = deflate_bytes(data.buf, data.len, tokens, output);
-        Py_END_ALLOW_THREADS
-        result = PyBytes_FromStringAndSize((const char *)output, size);
-    }
-    PyMem_Free(tokens);
-    PyMem_Free(output);
-    PyBuffer_Release(&data);
-    return result;
-}
-
 static PyObject *limit_instructions(PyObject *Py_UNUSED(module), PyObject *arguments) {
     int widest;
     if (!PyArg_ParseTuple(arguments, "i", &widest)) return NULL;
@@ -330,7 +308,6 @@ static PyMethodDef methods[] = {
     {"fit", fit, METH_VARARGS, NULL},
     {"cast", cast, METH_VARARGS, NULL},
     {"levels", levels, METH_VARARGS, NULL},
-    {"deflate", deflate_runs, METH_VARARGS, NULL},
     {"limit_instructions", limit_instructions, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
 };

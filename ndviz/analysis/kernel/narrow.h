@@ -1,5 +1,5 @@
-/* The sums of a run of 8 or 16 bits a value, taken as it is stored. They are about zero, and
- * with so few digits they are exact whenever the values lie close enough to cancel. */
+/* This file sums a run of 8-bit or 16-bit values without converting them first. The sums are not
+ * centred. With so few digits, they are exact whenever the values are close enough to cancel. */
 
 #define SUM_INTEGERS(Stored, least, greatest)                                           \
     {                                                                                   \
@@ -37,7 +37,7 @@ VECTORISED(sum_integers, (Type type, const void *stored, int n, Sums *sums),
 #include "halves.h"
 #endif
 
-/* Gives false, and adds nothing, unless the run is narrow, finite, and holds no new extreme. */
+/* Returns false, and adds nothing, unless the run is narrow, finite, and has no new extreme. */
 static bool measure_narrow(Statistics *statistics, const Run *run, Type type, const void *stored) {
     const int n = run->count;
     Sums sums = {.total = NAN};

@@ -1,13 +1,15 @@
-/* The sums behind a relative error and a cosine. The NumPy twin is norms.py. */
+/* This file computes the sums behind a relative error and a cosine. norms.py does the same in
+ * NumPy. */
 
 #ifndef NORMS_H
 #define NORMS_H
 
 typedef struct {
-    double error, expected, actual, product; /* Three sums of squares, and one of products. */
+    /* These are three sums of squares, and one sum of products. */
+    double error, expected, actual, product;
 } Norms;
 
-/* Whether a double holds the square of this size, and the sum of any number of such squares. */
+/* Returns whether a double holds the square of this size, and the sum of many such squares. */
 static bool can_square(double size) { return size == 0 || (size > 1e-140 && size < 1e140); }
 
 static void add_norms(Norms *total, Norms more) {
@@ -17,7 +19,7 @@ static void add_norms(Norms *total, Norms more) {
 
 #endif
 
-/* Whether a sum of squares, taken in `real`, has lost nothing to overflow or underflow. */
+/* Returns whether a sum of squares in `real` has lost nothing to overflow or underflow. */
 static bool TYPED(is_sound)(double sum) {
     return IS_DOUBLE ? sum > 1e-280 && sum < 1e280 : sum > 1e-25 && sum < 1e37;
 }
@@ -36,11 +38,11 @@ VECTORISED(TYPED(sum_in_doubles), (const real *a, const real *b, int n, Norms *n
     *norms = (Norms){error, expected, actual, product};
 }
 
-/* Of finite values. Gives false if even doubles do not hold their squares. */
+/* Computes the norms of finite values. Returns false if even doubles cannot hold their squares. */
 static bool TYPED(careful_norms)(const real *a, const real *b, int n, double gap, Norms *norms) {
     real sizes[2];
-    TYPED(greatest_size)(a, n, &sizes[0]);
-    TYPED(greatest_size)(b, n, &sizes[1]);
+    TYPED(max_size)(a, n, &sizes[0]);
+    TYPED(max_size)(b, n, &sizes[1]);
     *norms = (Norms){0, 0, 0, 0};
     if (sizes[0] || sizes[1]) TYPED(sum_in_doubles)(a, b, n, norms);
     return can_square(sizes[0]) && can_square(sizes[1]) && can_square(gap);

@@ -1,39 +1,41 @@
-/* Runs pooled into the layers of a patch. The NumPy twin is `Pooling.patch`.
+/* This file downsamples runs into the layers of a patch. `Pooling.patch` does the same in NumPy.
  *
  * The block is seen as rows. Consecutive rows that fall on the same pixels are a band. A band is
- * merged column by column into a line, which vectorises, and only the line is folded across. */
+ * first merged column by column into one line, which vectorises well. Only that line is then
+ * reduced along its length. */
 
 #ifndef POOL_H
 #define POOL_H
 
-#define LEAST_VECTOR 16 /* A shorter loop costs more to start than it saves. */
-#define LONGEST_LINE 65536
+#define MIN_VECTOR 16 /* A shorter loop costs more to start than it saves. */
+#define MAX_LINE 65536
 #define LANES 64
 #define SIDE_BY_SIDE 4
-#define MOST_IN_LINE 64 /* Sums this short lose nothing in a float that a colour could show. */
+/* A sum of this many rows loses nothing in a float that a colour could show. */
+#define MAX_IN_LINE 64
 
-typedef enum { ADD, LEAST, GREATEST } Merge;
+typedef enum { ADD, TAKE_MIN, TAKE_MAX } Merge;
 enum { FINITE, NOT_A_NUMBER, POSINF, NEGINF, CLASS_COUNT };
 
-/* The layer of each class but FINITE counts its cells. */
+/* The layer of each class but FINITE counts its elements. */
 enum { SHARE = FINITE, LOW = CLASS_COUNT, HIGH, LAYER_COUNT };
 static const char *const LAYER_NAMES[] = {"share", "nan", "posinf", "neginf", "low", "high"};
 
 typedef struct {
     isize size, factor;
-    isize phase;  /* How many cells of the first pixel lie before the block. */
-    isize stride; /* From one pixel to the next. */
+    isize phase; /* This many elements of the first pixel lie before the block. */
+    isize stride; /* This is the step from one pixel to the next. */
 } PooledAxis;
 
 typedef struct {
-    PooledAxis outer[MOST_AXES]; /* The axes that count rows, from the fastest. */
+    PooledAxis outer[MAX_AXES]; /* These axes count the rows, the fastest first. */
     int outer_count;
-    PooledAxis across; /* The axis that is folded within a row. Its factor is 1 if none is. */
-    isize channels;    /* The values at one position across, each with a pixel of its own. */
+    PooledAxis across; /* This axis is reduced within a row. If none is, its factor is 1. */
+    isize channels; /* Each position across has this many values, each with its own pixel. */
     isize row, pixels;
     bool has_line, has_extremes;
-    double
-        share; /* What sums are multiplied by at the end, so that patches add without overflow. */
+    /* The sums are multiplied by this at the end, so that patches add without overflow. */
+    double share;
 } Grid;
 
 /* `axes` run from the fastest in memory. */
@@ -49,27 +51,29 @@ static void plan_grid(Grid *grid, const PooledAxis *axes, int count) {
         grid->pixels *= (axis.phase + axis.size - 1) / axis.factor + 1;
         bool is_in_row = !grid->outer_count && grid->across.factor == 1;
         if (is_in_row && axis.factor == 1) grid->channels *= axis.size;
-        else if (is_in_row && grid->channels < LEAST_VECTOR) grid->across = axis;
+        else if (is_in_row && grid->channels < MIN_VECTOR) grid->across = axis;
         else grid->outer[grid->outer_count++] = axis;
     }
     grid->row = grid->across.size * grid->channels;
     grid->has_line =
-        grid->across.factor > 1 && grid->outer[0].factor > 1 && grid->row <= LONGEST_LINE;
+        grid->across.factor > 1 && grid->outer[0].factor > 1 && grid->row <= MAX_LINE;
 }
 
-/* A run must not end between the channels of one position that is folded. */
+/* A run must not end between the channels of one position that is reduced. */
 static int run_length(const Grid *grid, int most) {
     return grid && grid->across.factor > 1 ? most - most % (int)grid->channels : most;
 }
 
 typedef struct {
-    PyObject *memory; /* A bytearray: the pixels, and then the line. NULL until it is needed. */
+    /* This bytearray holds the pixels and then the line. It is NULL until it is needed. */
+    PyObject *memory;
     double *pixels;
-    void *line;  /* Of `real` values. */
-    int in_line; /* How many rows have been merged into it. */
+    void *line; /* The line holds `real` values. */
+    int in_line; /* This many rows have been merged into the line. */
     Merge merge;
-    isize corner, band_end; /* The first pixel of the current band, and the position after it. */
-    isize rows_left;        /* After that band, on the fastest outer axis. */
+    /* These are the first pixel of the current band, and the position after the band. */
+    isize corner, band_end;
+    isize rows_left; /* This many rows follow that band along the fastest outer axis. */
 } Layer;
 
 typedef struct {
@@ -78,10 +82,12 @@ typedef struct {
 } Patch;
 
 INLINE double blank_of(Merge merge) {
-    return merge == ADD ? 0 : merge == LEAST ? INFINITY : -INFINITY;
+    if (merge == ADD) return 0;
+    return merge == TAKE_MIN ? INFINITY : -INFINITY;
 }
 
-#define MERGED(merge, a, b) ((merge) == ADD ? (a) + (b) : (merge) == LEAST ? MIN(a, b) : MAX(a, b))
+#define MERGED(merge, a, b) \
+    ((merge) == ADD ? (a) + (b) : (merge) == TAKE_MIN ? MIN(a, b) : MAX(a, b))
 
 VECTORISED(scale_sums, (double *sums, isize n, double share, int64_t *overflows),
            (sums, n, share, overflows)) {
@@ -131,13 +137,13 @@ static void TYPED(open_layer)(Layer *layer, const Grid *grid, Merge merge) {
     TYPED(clear)(merge, layer->line, grid->row);
 }
 
-/* Opens what every block needs, before the GIL is let go: to take it back would mean a wait. */
+/* Allocates what every block needs before the GIL is released. Taking it back would mean a wait. */
 static void TYPED(open_values)(Patch *patch) {
     if (!patch->grid) return;
     TYPED(open_layer)(&patch->layers[SHARE], patch->grid, ADD);
     if (!patch->grid->has_extremes) return;
-    TYPED(open_layer)(&patch->layers[LOW], patch->grid, LEAST);
-    TYPED(open_layer)(&patch->layers[HIGH], patch->grid, GREATEST);
+    TYPED(open_layer)(&patch->layers[LOW], patch->grid, TAKE_MIN);
+    TYPED(open_layer)(&patch->layers[HIGH], patch->grid, TAKE_MAX);
 }
 
 INLINE void TYPED(merge_to_line)(Merge merge, real *restrict line, const real *restrict x,
@@ -145,7 +151,7 @@ INLINE void TYPED(merge_to_line)(Merge merge, real *restrict line, const real *r
     for (isize i = 0; i < n; i++) line[i] = MERGED(merge, line[i], x[i]);
 }
 
-/* Two rows that follow each other, for half the stores. */
+/* Merges two rows that follow each other, which needs half as many stores. */
 INLINE void TYPED(merge_two_to_line)(Merge merge, real *restrict line, const real *restrict x,
                                      isize n) {
     for (isize i = 0; i < n; i++) {
@@ -159,8 +165,8 @@ INLINE void TYPED(merge_to_pixels)(Merge merge, double *restrict pixels, const r
     for (isize i = 0; i < n; i++) pixels[i] = MERGED(merge, pixels[i], (double)x[i]);
 }
 
-/* Folds `count` spans of values, whose channels alternate, into as many pixels. One fold waits
- * for each of its steps, so several are done side by side. */
+/* Reduces `count` spans of values, whose channels alternate, to as many pixels. Each step of one
+ * reduction waits for the step before, so several reductions run side by side. */
 INLINE void TYPED(fold_spans)(Merge merge, int count, double *pixels, isize channels, const real *x,
                               isize span) {
     for (isize channel = 0; channel < channels; channel++) {
@@ -175,7 +181,7 @@ INLINE void TYPED(fold_spans)(Merge merge, int count, double *pixels, isize chan
     }
 }
 
-/* The same for one channel. With a constant `span`, the compiler folds a vector of them at once. */
+/* Does the same for one channel. With a constant `span`, the compiler can vectorise it. */
 INLINE void TYPED(fold_short_spans)(Merge merge, isize count, double *restrict pixels,
                                     const real *restrict x, int span) {
     for (isize k = 0; k < count; k++) {
@@ -185,7 +191,7 @@ INLINE void TYPED(fold_short_spans)(Merge merge, isize count, double *restrict p
     }
 }
 
-/* Folds `n` values of one row, from `column` on, into that row's pixels. */
+/* Reduces `n` values of one row, from `column` on, to that row's pixels. */
 INLINE void TYPED(fold)(Merge merge, const Grid *grid, double *pixel, isize column, const real *x,
                         isize n) {
     const isize channels = grid->channels, lane_count = LANES - LANES % channels;
@@ -223,8 +229,8 @@ VECTORISED(TYPED(fold_band),
            (Layer * layer, const Grid *grid, isize column, const real *x, isize n),
            (layer, grid, column, x, n)) {
     double *pixels = layer->pixels + layer->corner;
-    if (layer->merge == LEAST) TYPED(fold)(LEAST, grid, pixels, column, x, n);
-    else if (layer->merge == GREATEST) TYPED(fold)(GREATEST, grid, pixels, column, x, n);
+    if (layer->merge == TAKE_MIN) TYPED(fold)(TAKE_MIN, grid, pixels, column, x, n);
+    else if (layer->merge == TAKE_MAX) TYPED(fold)(TAKE_MAX, grid, pixels, column, x, n);
     else TYPED(fold)(ADD, grid, pixels, column, x, n);
 }
 
@@ -240,7 +246,7 @@ INLINE void TYPED(pool_by)(Merge merge, Layer *layer, const Grid *grid, const Ru
     isize column = run->start % grid->row;
     for (isize done = 0, count; done < run->count; done += count, column = 0) {
         const bool ends_band = run->start + done >= layer->band_end;
-        if (ends_band || layer->in_line > MOST_IN_LINE) TYPED(flush)(layer, grid);
+        if (ends_band || layer->in_line > MAX_IN_LINE) TYPED(flush)(layer, grid);
         if (ends_band) enter_band(layer, grid, run->start + done - column);
         count = MIN(run->count - done, grid->row - column);
         const isize next = done + count;
@@ -263,12 +269,12 @@ INLINE void TYPED(pool_by)(Merge merge, Layer *layer, const Grid *grid, const Ru
 VECTORISED(TYPED(pool), (Patch * patch, int which, const Run *run, const real *x),
            (patch, which, run, x)) {
     const Grid *grid = patch->grid;
-    const Merge merge = which == LOW ? LEAST : which == HIGH ? GREATEST : ADD;
+    const Merge merge = which == LOW ? TAKE_MIN : which == HIGH ? TAKE_MAX : ADD;
     Layer *layer = &patch->layers[which];
     if (!layer->pixels) TYPED(open_layer)(layer, grid, merge);
     if (!layer->pixels) return;
-    if (merge == LEAST) TYPED(pool_by)(LEAST, layer, grid, run, x);
-    else if (merge == GREATEST) TYPED(pool_by)(GREATEST, layer, grid, run, x);
+    if (merge == TAKE_MIN) TYPED(pool_by)(TAKE_MIN, layer, grid, run, x);
+    else if (merge == TAKE_MAX) TYPED(pool_by)(TAKE_MAX, layer, grid, run, x);
     else TYPED(pool_by)(ADD, layer, grid, run, x);
 }
 
@@ -291,7 +297,7 @@ VECTORISED(TYPED(ones_at), (const uint8_t *restrict codes, int n, uint8_t code, 
     for (int i = 0; i < n; i++) to[i] = codes[i] == code ? 1 : 0;
 }
 
-/* Pools a run into every layer of a patch. Unless `all_finite`, it may hold special values. */
+/* Adds a run to every layer of a patch. Unless `all_finite`, the run may hold special values. */
 static void TYPED(draw)(Patch *patch, const Run *run, const real *x, bool all_finite) {
     static const int value_layers[] = {SHARE, LOW, HIGH};
     const real fillers[] = {0, (real)INFINITY, -(real)INFINITY};
@@ -310,7 +316,7 @@ static void TYPED(draw)(Patch *patch, const Run *run, const real *x, bool all_fi
     }
 }
 
-/* Gives false if a sum has overflowed. */
+/* Returns false if a sum has overflowed. */
 static bool TYPED(finish_patch)(Patch *patch) {
     for (int i = 0; i < LAYER_COUNT; i++) TYPED(flush)(&patch->layers[i], patch->grid);
     double *sums = patch->layers[SHARE].pixels;

@@ -1,9 +1,9 @@
-/* A run of any type and layout, as `real` values side by side. */
+/* This file reads a run of any type and layout as contiguous `real` values. */
 
 #ifndef READ_H
 #define READ_H
 
-/* In the order of `_TYPES` in compiled.py. Up to F32, a float holds every value. */
+/* These are in the order of `_TYPES` in compiled.py. Up to F32, a float holds every value. */
 typedef enum { B8, I8, U8, I16, U16, F16, BF16, F32, I32, U32, F64, I64, U64, TYPE_COUNT } Type;
 
 static const isize TYPE_SIZES[TYPE_COUNT] = {1, 1, 1, 2, 2, 2, 2, 4, 4, 4, 8, 8, 8};
@@ -14,7 +14,7 @@ typedef struct {
     Type type;
 } Reader;
 
-/* Room for a run as it is stored, and as it is converted. */
+/* This has room for a run as it is stored, and as it is converted. */
 typedef struct {
     ALIGNED char stored[RUN_BYTES];
     ALIGNED char converted[RUN_BYTES];
@@ -44,7 +44,7 @@ INLINE void gather(const Reader *reader, const Run *run, char *to, isize width) 
     }
 }
 
-/* The run's stored values: where they lie, if that is side by side and aligned. */
+/* Returns the run's stored values. They are copied unless they are contiguous and aligned. */
 static const void *fetch(const Reader *reader, const Run *run, Scratch *scratch) {
     const Axes *axes = &reader->axes;
     const isize width = TYPE_SIZES[reader->type], row = axes->size[axes->count - 1];
@@ -69,7 +69,7 @@ INLINE float from_float16(uint16_t half) {
 }
 
 #ifdef HAS_X86_LOOPS
-/* Compilers do not find this instruction by themselves. Gives how many it converted. */
+/* Compilers do not find this instruction by themselves. Returns how many it converted. */
 FOR_AVX2 static int convert_float16(const uint16_t *halves, int n, float *to) {
     int i = 0;
     for (; i + 8 <= n; i += 8)
@@ -78,10 +78,11 @@ FOR_AVX2 static int convert_float16(const uint16_t *halves, int n, float *to) {
 }
 #endif
 
-/* What to flip in a 64-bit integer, so that it sorts as an unsigned one. */
+/* Returns the bits to flip in a 64-bit integer, so that it sorts as an unsigned one. */
 static uint64_t sign_flip(Type type) { return type == I64 ? SIGN_BIT : 0; }
 
-/* a - b, rounded once. Each half is set in the mantissa of 2**52, which any vector unit can do. */
+/* Returns a - b, rounded once. Each half is put in the mantissa of 2**52, which any vector unit can
+ * do. */
 INLINE double integer_difference(uint64_t a, uint64_t b) {
     const uint64_t base = bits_of_f64(0x1p52), half = 0xffffffff;
     double upper = from_bits_f64(base | a >> 32) - from_bits_f64(base | b >> 32);
@@ -133,7 +134,7 @@ static const real *TYPED(read)(const Reader *reader, const Run *run, Scratch *sc
 
 INLINE int TYPED(is_finite)(real value) { return MATH(fabs)(value) < (real)INFINITY; }
 
-/* A value as a loop should keep its least or greatest. Clang vectorises that only for integers. */
+/* A loop keeps its min and max as keys. Clang vectorises a min or a max only for integers. */
 #ifdef __clang__
 typedef signed_bits TYPED(Key);
 INLINE bits TYPED(sorting_bits)(bits pattern) {
@@ -162,7 +163,7 @@ static void TYPED(find_value)(const Run *run, const real *x, real wanted, isize 
     find_first(run, flags, 1, place);
 }
 
-VECTORISED(TYPED(greatest_size), (const real *x, int n, real *size), (x, n, size)) {
+VECTORISED(TYPED(max_size), (const real *x, int n, real *size), (x, n, size)) {
     signed_bits greatest = 0; /* Sizes sort as their bits do, with NaN above infinity. */
     for (int i = 0; i < n; i++) {
         signed_bits pattern = (signed_bits)TYPED(bits_of)(MATH(fabs)(x[i]));
@@ -171,9 +172,9 @@ VECTORISED(TYPED(greatest_size), (const real *x, int n, real *size), (x, n, size
     *size = TYPED(from_bits)((bits)greatest);
 }
 
-/* Whether reading may have rounded these values, or subtracting two of them would. */
+/* Returns whether reading may have rounded these values, or subtracting two of them would. */
 static bool TYPED(are_too_large)(const Reader *reader, const real *x, int n) {
     real size = 0;
-    if (reader->type >= I64) TYPED(greatest_size)(x, n, &size);
+    if (reader->type >= I64) TYPED(max_size)(x, n, &size);
     return size > 0x1p52;
 }

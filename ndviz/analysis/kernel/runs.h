@@ -1,16 +1,17 @@
 /* A block is read in memory order, in runs that fit the nearest cache.
  *
- * A cell's `position` counts in memory order, and its `place` counts in row order. */
+ * An element's `position` counts in memory order, and its `place` counts in row order. */
 
-#define MOST_AXES 66 /* NumPy's 64, and the two of `NO_AXES`. */
+#define MAX_AXES 66 /* NumPy allows 64 axes, and `NO_AXES` adds two. */
 #define RUN_BYTES 8192
 #define NOWHERE PY_SSIZE_T_MAX
 #define SIGN_BIT ((uint64_t)1 << 63)
 
-/* The axes from slowest to fastest in memory. Neighbours that step as one axis are joined. */
+/* These axes run from the slowest to the fastest in memory. Neighbours that step as one axis are
+ * joined. */
 typedef struct {
     int count;
-    isize size[MOST_AXES], step[MOST_AXES];
+    isize size[MAX_AXES], step[MAX_AXES];
 } Axes;
 
 static const Axes NO_AXES = {2, {1, 1}, {0, 0}};
@@ -44,7 +45,7 @@ static bool advance(Run *run, int length) {
     return run->count > 0;
 }
 
-/* Whether the run may hold a cell that comes before this place. */
+/* Returns whether the run may hold an element that comes before this place. */
 static bool may_precede(const Run *run, isize place) {
     const isize *size = run->places.size, last = run->start + run->count - 1;
     isize span = 1;
@@ -55,7 +56,7 @@ static bool may_precede(const Run *run, isize place) {
     return offset_at(&run->places, run->start - run->start % span) < place;
 }
 
-/* Lowers `place` to that of the run's first cell with this code. */
+/* Lowers `place` to that of the run's first element with this code. */
 static void find_first(const Run *run, const uint8_t *codes, uint8_t code, isize *place) {
     if (!may_precede(run, *place)) return;
     isize row = run->places.size[run->places.count - 1];
@@ -68,8 +69,8 @@ static void find_first(const Run *run, const uint8_t *codes, uint8_t code, isize
     }
 }
 
-/* Memory that Python will own, from a thread without the GIL. On failure this gives NULL, and
- * Python's error is set. */
+/* Allocates memory that Python will own, from a thread without the GIL. On failure this returns
+ * NULL, and Python's error is set. */
 static void *allocate(PyObject **bytearray, isize size) {
     PyGILState_STATE state = PyGILState_Ensure();
     *bytearray = PyErr_Occurred() ? NULL : PyByteArray_FromStringAndSize(NULL, size);
@@ -78,7 +79,7 @@ static void *allocate(PyObject **bytearray, isize size) {
     return memory;
 }
 
-/* The cells that have some code: how many, and the first. */
+/* A tally counts the elements that have some code, and keeps the place of the first. */
 typedef struct {
     isize count, place;
 } Tally;
@@ -100,7 +101,7 @@ static int add_to_tally(Tally *tally, const Run *run, const uint8_t *codes, uint
     return count;
 }
 
-/* The greatest score so far, and the first cell that has it. */
+/* A peak is the highest score so far, and the first element that has it. */
 typedef struct {
     uint64_t score;
     isize place;
@@ -108,13 +109,13 @@ typedef struct {
 
 static const Peak NO_PEAK = {0, NOWHERE};
 
-/* Takes a run's best score. If this gives true, the caller must `find_first` its cell. */
+/* Takes a run's best score. If this returns true, the caller must `find_first` its element. */
 static bool contends(Peak *peak, const Run *run, uint64_t score) {
     if (score > peak->score) *peak = (Peak){score, NOWHERE};
     return score == peak->score && may_precede(run, peak->place);
 }
 
-/* An integer that sorts as the number does, and is the same for both zeros. */
+/* Returns an integer that sorts as the number does, and is the same for both zeros. */
 static uint64_t score_of(double value) {
     uint64_t pattern = bits_of_f64(value == 0 ? 0 : value);
     return pattern & SIGN_BIT ? ~pattern : pattern | SIGN_BIT;

@@ -1,20 +1,21 @@
-/* A block's statistics, patch and sample. The NumPy twin of the first is `block_statistics`. */
+/* This file computes a block's statistics, patch and sample. `block_statistics` computes the same
+ * statistics in NumPy. */
 
 #ifndef SCAN_H
 #define SCAN_H
 
-/* Of one run's finite values. The sums are of value * scale - centre. */
+/* These describe one run's finite values. The sums are of value * scale - centre. */
 typedef struct {
     double low, high, total, squares;
     int zeros;
 } Sums;
 
 typedef struct {
-    double scale;  /* A power of two that keeps squares in range. */
-    double centre; /* It stays from run to run, until sums about it would cancel. */
+    double scale; /* This power of two keeps the squares in range. */
+    double centre; /* The centre stays from run to run, until sums about it would cancel. */
     isize count;
-    double origin, total; /* The sum of value * scale - origin. */
-    double deviation;     /* The sum of the squared distances from the mean. */
+    double origin, total; /* `total` is the sum of value * scale - origin. */
+    double deviation; /* This is the sum of the squared distances from the mean. */
 } Moments;
 
 typedef struct {
@@ -24,7 +25,7 @@ typedef struct {
     Moments moments;
 } Statistics;
 
-/* Every `step`-th value from position `next` on, if it is finite. */
+/* A sample takes every `step`-th value from position `next` on, if it is finite. */
 typedef struct {
     isize next, step, count;
     double *values;
@@ -34,7 +35,7 @@ static bool would_cancel(const Sums *sums, int count) {
     return sums->total * sums->total > 0.99 * count * sums->squares;
 }
 
-/* Chan, Golub and LeVeque's update. */
+/* Adds a run to the moments, by the update of Chan, Golub and LeVeque. */
 static void add_sums(Moments *moments, const Sums *sums, int count, double centre) {
     if (!moments->count) moments->origin = centre;
     double before = (double)moments->count, shift = centre - moments->origin;
@@ -78,7 +79,7 @@ VECTORISED(TYPED(sum), (const real *x, int n, bool all_finite, const Moments *mo
     else TYPED(sum_if)(false, false, x, n, moments, sums);
 }
 
-/* Adds a run's sums, of `count` finite values. Takes them again if they would lose digits. */
+/* Adds the sums of a run with `count` finite values. It sums again if they would lose digits. */
 static void TYPED(add_moments)(Moments *moments, const real *x, int n, int count, Sums sums) {
     if (sums.low == sums.high) {
         sums.total = sums.squares = 0;
@@ -92,7 +93,7 @@ static void TYPED(add_moments)(Moments *moments, const real *x, int n, int count
     add_sums(moments, &sums, count, moments->centre);
 }
 
-/* Gives whether every value is finite. Only a run whose sum is not takes the careful path. */
+/* Returns whether every value is finite. The values are classified only if their sum is not. */
 static bool TYPED(measure)(Statistics *statistics, const Run *run, const real *x) {
     int n = run->count, count = n;
     Sums sums;
@@ -120,7 +121,7 @@ static bool TYPED(measure)(Statistics *statistics, const Run *run, const real *x
 #endif
 
 /* `statistics` may be NULL, the patch may have no grid, and the sample no values.
- * Gives false if a pixel's sum overflows. */
+ * Returns false if a pixel's sum overflows. */
 static bool TYPED(scan)(const Reader *reader, Run *run, Statistics *statistics, Patch *patch,
                         Sample *sample) {
     Scratch scratch;
@@ -140,7 +141,7 @@ static bool TYPED(scan)(const Reader *reader, Run *run, Statistics *statistics, 
             all_finite = TYPED(measure)(statistics, run, x);
         } else if (!statistics) {
             real size;
-            TYPED(greatest_size)(x, run->count, &size);
+            TYPED(max_size)(x, run->count, &size);
             all_finite = TYPED(is_finite)(size);
         }
         if (patch->grid) TYPED(draw)(patch, run, x, all_finite);

@@ -1,4 +1,4 @@
-/* Everything that is compiled twice: for `real` values that are doubles, and then floats. */
+/* This file is included twice: first with `real` as double, and then as float. */
 
 #if IS_DOUBLE
 #define real double
@@ -8,7 +8,7 @@
 #define MATH(name) name
 #define REAL_TYPE F64
 #define EPSILON DBL_EPSILON
-#define LEAST_NORMAL DBL_MIN
+#define MIN_NORMAL DBL_MIN
 #else
 #define real float
 #define bits uint32_t
@@ -17,7 +17,7 @@
 #define MATH(name) name##f
 #define REAL_TYPE F32
 #define EPSILON FLT_EPSILON
-#define LEAST_NORMAL FLT_MIN
+#define MIN_NORMAL FLT_MIN
 #endif
 #define RUN (RUN_BYTES / (int)sizeof(real))
 
@@ -35,6 +35,6 @@
 #undef MATH
 #undef REAL_TYPE
 #undef EPSILON
-#undef LEAST_NORMAL
+#undef MIN_NORMAL
 #undef RUN
 #undef IS_DOUBLE

@@ -1,4 +1,4 @@
-/* Loops in plain C, compiled once for each instruction set and chosen at run time. */
+/* The loops are plain C. Each is compiled once for each instruction set, and chosen at run time. */
 
 typedef Py_ssize_t isize;
 
@@ -44,7 +44,7 @@ static int instruction_set = BASELINE;
 
 static bool has_all(unsigned flags, unsigned wanted) { return (flags & wanted) == wanted; }
 
-/* Asks the processor itself: not every toolchain links what `__builtin_cpu_supports` needs. */
+/* Asks the processor itself, because some toolchains cannot link `__builtin_cpu_supports`. */
 static int best_instruction_set(void) {
     const unsigned avx2_registers = 0x06, avx512_registers = 0xe6;
     unsigned a, b, c, d, saved_by_system;

@@ -1,5 +1,6 @@
-"""The errors of two arrays against the tolerance, and those of two collections key by key."""
+"""The two charts of a comparison: a histogram of the errors, and the error of each key."""
 
+from dataclasses import dataclass
 from math import ceil, floor, log10
 
 import numpy as np
@@ -10,116 +11,183 @@ from ndviz.analysis.comparison.samples import paired_sample
 from ndviz.analysis.comparison.verdict import Verdict
 from ndviz.core.formatting import count_text, printable
 from ndviz.display import theme
-from ndviz.display.chart import Chart, LogBars, chart_of, decade_text, spans
-from ndviz.scene.palettes import bytes_of
-from ndviz.scene.ticks import round_steps
+from ndviz.display.chart import Canvas, Chart, LogAxis, SeriesCanvas, Tick
+from ndviz.scene.legend import Swatch
 from ndviz.sources.source import Block, HostArray
 
-_WITHIN = "#9aa3b0ff"
-_BEYOND = "#ee6f5cff"
-_LEAD = "#c22525ff"
-_ENDLESS = "#7a3cffff"
+_GREY = "#9aa3b0"
+_RED = "#ee6f5c"
+_DARK_RED = "#c22525"
+_VIOLET = "#7a3cff"
 _SHADE = theme.GREY + "30"
-_SAMPLE = 2**13
+
+_SAMPLE_SIZE = 2**13
 _HEIGHT = 56
 _WIDTH = 280
-_BARS = 36
-_MIN_BAR = 2
-_ENDLESS_ROOM = 24
-_TICK_ROOM = 38
-_KEY_PITCHES = range(2, 37)
+_BINS_WIDTH = 256  # The rest of the width is for the bar of infinite errors.
+_INFINITE_BAR_LEFT = 264
+_MAX_BINS = 36
+_MIN_BAR_HEIGHT = 2
+_KEY_BAR_WIDTHS = range(2, 37)
 
 
-@np.errstate(all="ignore")
-def _ratios(verdict: Verdict, ours: HostArray, theirs: HostArray) -> tuple[HostArray, HostArray]:
-    """The logarithm of each error over its tolerance, and whether it is a mismatch."""
-    types, origin = (ours.dtype, theirs.dtype), (0,) * ours.ndim
-    pair, tolerance = Pair(types, Block(ours, origin), Block(theirs, origin)), verdict.tolerance
-    bad, ratios = pair.mismatched(tolerance), np.log10(pair.cells.widen(pair.gaps))
-    kept = bad | (pair.gaps > 0)
-    if tolerance.rtol or tolerance.atol:
-        ratios -= np.log10(
-            tolerance.atol + tolerance.rtol * np.abs(pair.cells.widen(pair.expected))
-        )
-    return np.where(np.isfinite(ratios), ratios, np.inf)[kept].astype(float), bad[kept]
+@dataclass(frozen=True)
+class _Bins:
+    """The bins of a histogram of log10(error ÷ tolerance). Bin 0 starts at the tolerance."""
+
+    decades_per_bin: float
+    first: int
+    counts: list[int]
 
 
 def error_histogram(verdict: Verdict) -> Chart | None:
-    """None for lazy arrays, since to sample them is to compute them again."""
-    actual, expected, found = verdict.actual, verdict.expected, verdict.found
-    if not (found and found.gap and found.gap.value) or actual.lazy or expected.lazy:
+    """Return None if there is no error, or if an array is lazy: a sample would compute it again."""
+    differences = verdict.differences
+    if not (differences and differences.has_error) or verdict.actual.lazy or verdict.expected.lazy:
         return None
-    parts = [_ratios(verdict, *paired_sample(actual, expected, _SAMPLE))]
-    if is_sampled := actual.size > _SAMPLE:
-        cells = [(one.actual, one.expected) for one in verdict.examples if one.gap]
-        parts += [_ratios(verdict, np.array([a]), np.array([b])) for a, b in cells]
-    ratios, bad = map(np.concatenate, zip(*parts, strict=True))
-    is_finite, has_tolerance = np.isfinite(ratios), verdict.tolerance.rtol or verdict.tolerance.atol
-    ends = np.append(ratios[is_finite], [-0.5, 0.5] if has_tolerance else [])
-    low, high = floor(ends.min(initial=0)), floor(ends.max(initial=0)) + 1
-    # A bar never lies across the tolerance.
-    step = 1 / (_BARS // (high - low)) if high - low <= _BARS else ceil((high - low) / _BARS)
-    first = floor(low / step)
-    bars = ceil(high / step - 1e-9) - first
-    pitch = (_WIDTH - _ENDLESS_ROOM) // bars
-    places = np.clip(np.floor(ratios[is_finite] / step), first, first + bars - 1)
+    has_tolerance = bool(verdict.tolerance.rtol or verdict.tolerance.atol)
+    ratios, is_mismatch = _sampled_ratios(verdict)
+    is_finite = np.isfinite(ratios)
+    bins = _binned(ratios[is_finite], is_mismatch[is_finite], has_tolerance)
+    # The sample may have missed a lone NaN, which must still get its bar.
+    infinite_count = max(int(np.count_nonzero(~is_finite)), min(differences.unmatched, 1))
+
+    bar_width = _BINS_WIDTH // len(bins.counts)
+    canvas = Canvas(_WIDTH, _HEIGHT)
+    canvas.line(theme.LINE, _HEIGHT - 1)
     if has_tolerance:
-        places = np.where(bad[is_finite], np.maximum(places, 0), np.minimum(places, -1))
-    counts = np.bincount(places.astype(int) - first, minlength=bars).tolist()
-    endless = max(int(np.count_nonzero(~is_finite)), min(found.unmatched, 1))
+        canvas.fill(_SHADE, right=-bins.first * bar_width)
+    bars = [(_INFINITE_BAR_LEFT, infinite_count, _VIOLET)]
+    for number, count in enumerate(bins.counts):
+        passes = has_tolerance and bins.first + number < 0
+        bars.append((number * bar_width, count, _GREY if passes else _RED))
+    tallest = max(*bins.counts, infinite_count)
+    bars = [(left, count, colour) for left, count, colour in bars if count]
+    for left, count, colour in bars:
+        height = max(_MIN_BAR_HEIGHT, round(count / tallest * (_HEIGHT - 4)))
+        canvas.fill(colour, left=left, right=left + bar_width - 1, top=_HEIGHT - height)
 
-    canvas, most = np.zeros((_HEIGHT, _WIDTH, 4), np.uint8), max(*counts, endless)
-    limit = -first * pitch if has_tolerance else 0
-    canvas[-1] = bytes_of(theme.LINE)
-    canvas[:, :limit] = bytes_of(_SHADE)
-    lefts = [*range(0, bars * pitch, pitch), _WIDTH - _ENDLESS_ROOM + 8]
-    for left, count in zip(lefts, [*counts, endless], strict=True):
-        if count:
-            colour = _WITHIN if left < limit else _BEYOND if left < lefts[-1] else _ENDLESS
-            top = _HEIGHT - max(_MIN_BAR, round(count / most * (_HEIGHT - 4)))
-            canvas[top:, left : left + pitch - 1] = bytes_of(colour)
-    every = next(n for n in round_steps() if n / step * pitch >= _TICK_ROOM)
-    decades = range(ceil(low / every) * every, high, every)
-    marks = [(decade_text(d), round((d / step - first) * pitch)) for d in decades]
-    marks = [mark for mark in marks if mark[1] < lefts[-1] - 30] + [("∞", lefts[-1])] * bool(
-        endless
-    )
-    key = "in tolerances; shaded: passes" if has_tolerance else "by size"
-    key += "; zeros left out" + "; from a sample and the extremes" * is_sampled
-    return chart_of(canvas, spans(marks, _WIDTH), key)
+    low = bins.first * bins.decades_per_bin
+    high = low + len(bins.counts) * bins.decades_per_bin
+    ticks = LogAxis(round(low, 9), round(high, 9), len(bins.counts) * bar_width).x_ticks()
+    if infinite_count:
+        ticks.append(Tick("∞", _INFINITE_BAR_LEFT))
+    meanings = {_GREY: "within the tolerance", _RED: "mismatch", _VIOLET: "infinite or NaN"}
+    legend = _legend(meanings, {colour for _, _, colour in bars})
+    notes = ["The bars count the values that are not exactly equal."]
+    if has_tolerance:
+        notes.append("Those in the shaded area pass.")
+    if verdict.actual.size > _SAMPLE_SIZE:
+        notes.append("The counts come from a sample and the largest errors.")
+    title = "error ÷ tolerance" if has_tolerance else "absolute error"
+    return canvas.chart(title, x_ticks=ticks, legend=legend, notes=notes)
 
 
-def key_plot(keys: Keys, room: int) -> Chart | None:
-    """A bar for each key's relative error. Where keys share a bar, it shows the largest."""
-    names, verdicts = list(keys.verdicts), list(keys.verdicts.values())
-    errors = np.array([_error(verdict) for verdict in verdicts])
-    limits = np.array([max(verdict.limits.noise, verdict.limits.rtol) for verdict in verdicts])
+def _legend(meanings: dict[str, str], used: set[str]) -> list[Swatch]:
+    return [Swatch(colour, meaning) for colour, meaning in meanings.items() if colour in used]
+
+
+def _sampled_ratios(verdict: Verdict) -> tuple[HostArray, HostArray]:
+    samples = [paired_sample(verdict.actual, verdict.expected, _SAMPLE_SIZE)]
+    if verdict.actual.size > _SAMPLE_SIZE:
+        for example in verdict.examples:
+            if example.error:
+                samples.append((np.array([example.actual]), np.array([example.expected])))
+    ratios, is_mismatch = zip(*(_log_ratios(verdict, *sample) for sample in samples), strict=True)
+    return np.concatenate(ratios), np.concatenate(is_mismatch)
+
+
+@np.errstate(all="ignore")
+def _log_ratios(
+    verdict: Verdict, actual: HostArray, expected: HostArray
+) -> tuple[HostArray, HostArray]:
+    """Return log10(error ÷ tolerance) of each unequal pair, and whether it is a mismatch."""
+    origin = (0,) * actual.ndim
+    pair = Pair((actual.dtype, expected.dtype), Block(actual, origin), Block(expected, origin))
+    tolerance = verdict.tolerance
+    is_mismatch = pair.mismatched(tolerance)
+    ratios = np.log10(pair.elements.widen(pair.errors))
+    if tolerance.rtol or tolerance.atol:
+        allowed = tolerance.atol + tolerance.rtol * np.abs(pair.elements.widen(pair.expected))
+        ratios -= np.log10(allowed)
+    ratios = np.where(np.isfinite(ratios), ratios, np.inf).astype(float)
+    is_unequal = is_mismatch | (pair.errors > 0)
+    return ratios[is_unequal], is_mismatch[is_unequal]
+
+
+def _binned(ratios: HostArray, is_mismatch: HostArray, has_tolerance: bool) -> _Bins:
+    low = floor(ratios.min(initial=0))
+    high = floor(ratios.max(initial=0)) + 1
+    if has_tolerance:
+        low = min(low, -1)
+    # A bin is a whole number of decades or a whole fraction of one, so none spans the tolerance.
+    decades_per_bin: float = ceil((high - low) / _MAX_BINS)
+    if high - low <= _MAX_BINS:
+        decades_per_bin = 1 / (_MAX_BINS // (high - low))
+    first = floor(low / decades_per_bin)
+    stop = ceil(high / decades_per_bin - 1e-9)
+    numbers = np.clip(np.floor(ratios / decades_per_bin), first, stop - 1)
+    if has_tolerance:
+        # Rounding in the logarithm must not put a value on the wrong side of the tolerance.
+        numbers = np.where(is_mismatch, np.maximum(numbers, 0), np.minimum(numbers, -1))
+    counts = np.bincount(numbers.astype(int) - first, minlength=stop - first)
+    return _Bins(decades_per_bin, first, counts.tolist())
+
+
+def error_by_key_chart(keys: Keys, max_width: int) -> Chart | None:
+    """Return a bar for the relative error of each key, in front of what rounding explains."""
+    names = list(keys.verdicts)
+    verdicts = list(keys.verdicts.values())
+    errors = np.array([_relative_error(verdict) for verdict in verdicts])
+    rounding = np.array([max(verdict.limits.noise, verdict.limits.rtol) for verdict in verdicts])
     if len(names) < 2 or not errors.any():
         return None
-    seen = [log10(size) for size in (*errors, *limits) if 0 < size < np.inf] or [0]
-    bars = LogBars(len(names), room, min(seen) - 0.7, max(seen) + 0.7, _KEY_PITCHES)
-    canvas, pitch = bars.canvas, bars.pitch
-    for bar, part in enumerate(bars.parts):
-        canvas[bars.top(limits[part].max()) :, bar * pitch : (bar + 1) * pitch] = bytes_of(_SHADE)
-    bars.rule()
-    lead = None if keys.diverges is None else names.index(keys.diverges)
-    gap = ceil(pitch / 6) * (pitch > 3)
-    for bar, part in enumerate(bars.parts):
-        error, is_rounding = errors[part].max(), all(one.is_rounding for one in verdicts[part])
-        colour = (
-            _WITHIN
-            if is_rounding or part.stop <= (len(names) if lead is None else lead)
-            else _BEYOND
+    exponents = [log10(value) for value in (*errors, *rounding) if 0 < value < np.inf] or [0]
+    canvas = SeriesCanvas(
+        len(names), max_width, min(exponents) - 0.7, max(exponents) + 0.7, _KEY_BAR_WIDTHS
+    )
+    for bar in canvas.bars:
+        top = canvas.row_of(rounding[bar.items].max())
+        canvas.fill(_SHADE, left=bar.left, right=bar.right, top=top)
+    canvas.draw_grid()
+
+    diverging = len(names)
+    arrows = []
+    if keys.diverges is not None:
+        diverging = names.index(keys.diverges)
+        arrows.append(canvas.arrow_at(diverging, printable(keys.diverges, 60)))
+    gap = ceil(canvas.bar_width / 6) if canvas.bar_width > 3 else 0
+    colours = set()
+    for bar in canvas.bars:
+        error = errors[bar.items].max()
+        numbers = range(len(names))[bar.items]
+        if error == np.inf:
+            colour = _VIOLET
+        elif diverging in numbers:
+            colour = _DARK_RED
+        elif numbers[-1] < diverging or all(one.is_rounding for one in verdicts[bar.items]):
+            colour = _GREY
+        else:
+            colour = _RED
+        colours.add(colour)
+        left = bar.left + gap // 2
+        canvas.fill(
+            colour, left=left, right=left + canvas.bar_width - gap, top=canvas.row_of(error)
         )
-        colour = _ENDLESS if error == np.inf else _LEAD if keys.diverges in names[part] else colour
-        left = bar * pitch + gap // 2
-        canvas[bars.top(error) :, left : left + pitch - gap] = bytes_of(colour)
 
-    key = f"relative error of each of {count_text(len(names))} keys, in order"
-    key += "; shaded: the size of rounding errors" * bool(limits.any())
-    key += "; violet: no measure, as for an infinity on one side" * bool(np.isinf(errors).any())
-    return bars.chart(key, lead, printable(keys.diverges or "", 60))
+    meanings = {
+        _GREY: "rounding can explain it",
+        _DARK_RED: "first large error",
+        _RED: "later errors",
+        _VIOLET: "no finite error, as when only one array has a NaN",
+    }
+    notes = [f"The bars are the {count_text(len(names))} keys, in order."]
+    if rounding.any():
+        notes.append("The shaded area is the usual size of rounding errors.")
+    return canvas.series_chart("relative error", arrows, _legend(meanings, colours), notes)
 
 
-def _error(verdict: Verdict) -> float:
-    return np.inf if verdict.found is None or verdict.found.unmatched else verdict.rel_error or 0.0
+def _relative_error(verdict: Verdict) -> float:
+    if verdict.differences is None or verdict.differences.unmatched:
+        return np.inf
+    return verdict.rel_error or 0.0

@@ -1,164 +1,249 @@
-"""The view of two collections: where they part, a table of keys, and one pair drawn."""
+"""The report on two collections: where they diverge, a table of the keys, and one key drawn."""
 
 from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from ndviz.analysis.comparison.keys import NOT_COMPARED, Keys, differs
+from ndviz.analysis.comparison.keys import Keys, NotCompared, differs
 from ndviz.analysis.comparison.verdict import Verdict
 from ndviz.core.formatting import brief, count_text, counted, printable, shape_text
 from ndviz.display.comparison import wording
-from ndviz.display.comparison.charts import key_plot
+from ndviz.display.comparison.charts import error_by_key_chart
 from ndviz.display.comparison.view import verdict_html
-from ndviz.display.dtypes.errors import error_text
+from ndviz.display.grammar import verb_for
 from ndviz.display.markup import HTML_LIMIT, render, within_limit
+from ndviz.display.relative_error import error_text
 from ndviz.scene.checks import Style
 
-_TABLE_LIMIT = 55_000
-_MAX_LINES = 40
+_TABLE_BYTES = 55_000
+_MAX_HTML_ROWS = 200
+_MAX_TEXT_ROWS = 40
 _MAX_RENAMED = 12
+_MAX_LISTED_TOLERANCES = 3
 
 
 @dataclass(frozen=True, slots=True)
-class _Row:
+class _KeyRow:
     key: str
+    outcome: str
     differs: bool
     is_serious: bool
-    """It differs, and by more than rounding."""
-    is_lead: bool
-    cells: tuple[str, str, str, str, str]
-    """The shape, the outcome, the relative error, the largest difference and the most ULP."""
+    """The key differs by more than rounding or a change of name."""
+    is_highlighted: bool
+    shape: str = ""
+    rel_error: str = ""
+    max_error: str = ""
+    max_ulp: str = ""
+
+    @property
+    def text_mark(self) -> str:
+        if self.is_highlighted:
+            return ">"
+        if self.is_serious:
+            return "!"
+        if self.differs:
+            return "~"
+        return " "
 
 
-def _row(keys: Keys, key: str) -> _Row:
+def _row(keys: Keys, key: str) -> _KeyRow:
     outcome = keys.outcomes[key]
     name = printable(key, 80)
-    is_lead = key == keys.lead and not keys.noise
-    if pair := keys.paired.get(key):
-        words = f"is {pair.expression}" if key == pair.actual_key else f"became {pair.actual_key}"
-        if key in keys.odd:
-            words += f", not {keys.odd[key]}"
-        return _Row(name, True, key in keys.odd, is_lead, ("", printable(words, 120), "", "", ""))
+    is_highlighted = key == keys.highlighted and not keys.noise_hint
+    if key in keys.renaming_of:
+        words = printable(_renaming_text(keys, key), 160)
+        return _KeyRow(name, words, True, key in keys.odd_ones_out, is_highlighted)
     if isinstance(outcome, str):
-        return _Row(name, True, True, is_lead, ("", printable(outcome, 120), "", "", ""))
-    shapes = dict.fromkeys(shape_text(x.shape) for x in (outcome.actual, outcome.expected))
-    is_noise = not outcome.close and outcome.is_only_rounding
+        return _KeyRow(
+            name, printable(outcome[0].upper() + outcome[1:], 160), True, True, is_highlighted
+        )
+
+    is_rounding = not outcome.close and outcome.is_only_rounding
     words = wording.headline(outcome)
-    if is_noise:
-        words = "may be rounding" if outcome.allowance.doubt else "only rounding"
-    cells = (
-        printable(" against ".join(shapes), 80),
-        "; ".join((words, *wording.meaning_notes(outcome))),
-        error_text(outcome.rel_error) if outcome.rel_error else "",
-        "" if outcome.max_abs is None else brief(outcome.max_abs),
-        wording.ulp_text(outcome.max_ulp),
+    if is_rounding:
+        if outcome.allowance.doubt:
+            words = "May be rounding"
+        else:
+            words = "Only rounding"
+    shapes = dict.fromkeys(shape_text(side.shape) for side in (outcome.actual, outcome.expected))
+    return _KeyRow(
+        name,
+        ". ".join([words, *wording.metadata_remarks(outcome)]),
+        differs=not outcome.close,
+        is_serious=not (outcome.close or is_rounding),
+        is_highlighted=is_highlighted,
+        shape=printable(" and ".join(shapes), 80),
+        rel_error=error_text(outcome.rel_error) if outcome.rel_error else "",
+        max_error="" if outcome.max_abs is None else brief(outcome.max_abs),
+        max_ulp=wording.ulp_text(outcome.max_ulp),
     )
-    return _Row(name, not outcome.close, not (outcome.close or is_noise), is_lead, cells)
 
 
-def _rows(keys: Keys, most: int) -> list[_Row]:
-    """Keys that differ are the last to be left out, and of those the ones around the lead."""
+def _renaming_text(keys: Keys, key: str) -> str:
+    renaming = keys.renaming_of[key]
+    if key != renaming.actual_key:
+        return f"Called {renaming.actual_key} in actual"
+    if key in keys.odd_ones_out:
+        return f"Equal to {renaming.expression}, but should probably be {keys.odd_ones_out[key]}"
+    return f"Equal to {renaming.expression} of expected"
+
+
+def _rows(keys: Keys, max_rows: int) -> list[_KeyRow]:
+    """Return the rows in order. Keys that differ are kept first, nearest the highlighted one."""
     names = list(keys.outcomes)
-    lead = 0 if keys.lead is None else names.index(keys.lead)
-    kept = sorted(
-        range(len(names)), key=lambda n: (not differs(keys.outcomes[names[n]]), abs(n - lead))
-    )
-    return [_row(keys, names[number]) for number in sorted(kept[:most])]
+    centre = 0
+    if keys.highlighted is not None:
+        centre = names.index(keys.highlighted)
+
+    def priority(position: int) -> tuple[bool, int]:
+        return not differs(keys.outcomes[names[position]]), abs(position - centre)
+
+    kept = sorted(range(len(names)), key=priority)[:max_rows]
+    return [_row(keys, names[position]) for position in sorted(kept)]
 
 
 def _headline(keys: Keys) -> str:
-    outcomes, verdicts = keys.outcomes.values(), keys.verdicts.values()
-    count, total = sum(map(differs, outcomes)), counted(len(outcomes), "key")
     if keys.first is None:
-        nans = sum(one.measured.nans for one in verdicts if one.measured)
-        words = f"{'close' if any(one.max_abs for one in verdicts) else 'equal'}: {total}"
-        return words + wording.nan_text(nans, sum(one.actual.size for one in verdicts))
-    if count == sum(one.startswith(NOT_COMPARED) for one in outcomes if isinstance(one, str)):
-        return f"{count_text(count)} of {total} could not be compared"
-    words = f"{count_text(count)} of {total} {'differs' if count == 1 else 'differ'}"
-    if keys.noise:
-        return f"{words}, only by rounding"
-    if keys.lead in keys.odd:
-        return f"{words}; '{printable(keys.lead, 80)}' is not arranged like the others"
-    if count == 2 * len(keys.renamed):
-        return f"{words}, in their names"
-    where = "they part at" if _role(keys) == "diverges" else "the first is"
-    return f"{words}; {where} '{printable(keys.lead, 80)}'"
+        return _passing_headline(keys)
+    outcomes = keys.outcomes.values()
+    count = sum(map(differs, outcomes))
+    share = f"{count_text(count)} of {counted(len(outcomes), 'key')}"
+    if count == sum(isinstance(outcome, NotCompared) for outcome in outcomes):
+        return f"{share} could not be compared"
+    start = f"{share} {verb_for(count, 'differs', 'differ')}"
+    highlighted = f"'{printable(keys.highlighted, 80)}'"
+    if keys.noise_hint:
+        return f"{start}, but only by rounding"
+    if keys.highlighted in keys.odd_ones_out:
+        return f"{start}. {highlighted} is not arranged like the others"
+    if count == 2 * len(keys.renamings):
+        return f"{start}, but only in their names"
+    if _diverges_after_first(keys):
+        return f"{start}. The first that differs by more than rounding is {highlighted}"
+    return f"{start}. The first is {highlighted}"
 
 
-def _role(keys: Keys) -> str:
-    """Why the lead is marked."""
-    if keys.lead in keys.odd:
-        return "odd one out"
-    return "diverges" if keys.lead == keys.diverges != keys.first else "first"
+def _passing_headline(keys: Keys) -> str:
+    verdicts = keys.verdicts.values()
+    if any(verdict.max_abs for verdict in verdicts):
+        how = "close"
+    else:
+        how = "equal"
+    nans = sum(verdict.differences.nans for verdict in verdicts if verdict.differences)
+    size = sum(verdict.actual.size for verdict in verdicts)
+    return wording.all_match_text(len(keys.outcomes), "key", how) + wording.nan_clause(nans, size)
+
+
+def _diverges_after_first(keys: Keys) -> bool:
+    return keys.highlighted == keys.diverges and keys.diverges != keys.first
+
+
+def _highlight_label(keys: Keys) -> str:
+    if keys.highlighted in keys.odd_ones_out:
+        return "not like the others"
+    if _diverges_after_first(keys):
+        return "first large error"
+    return "first difference"
 
 
 def _tolerances(keys: Keys) -> str:
     used = dict.fromkeys(filter(None, map(wording.tolerance_text, keys.verdicts.values())))
-    return "; ".join(used) if len(used) <= 3 else "each key has a tolerance of its own"
+    if len(used) > _MAX_LISTED_TOLERANCES:
+        return "Each key has its own tolerance."
+    if not used:
+        return ""
+    return f"Tolerance: {'; '.join(used)}"
 
 
-def _hint(keys: Keys) -> str:
-    """About the whole. The lead's own stand with its picture."""
-    if keys.noise:
-        return keys.noise.text
-    if keys.lead in keys.odd:
-        usual = f"{keys.lead} should probably be {keys.odd[keys.lead]}"
-        return f"most keys of this kind are arranged in another way: {usual}"
-    failed = (one for one in keys.verdicts.values() if not one.close)
-    has_drifted = any(not one.is_rounding for one in failed) and keys.diverges is None
-    return "no key stands out: the error grows as rounding adds up" if has_drifted else ""
+def _overall_hint(keys: Keys) -> tuple[str, str]:
+    """Return a sentence about all the keys, and the code in it. A key's own hints come later."""
+    if keys.noise_hint:
+        return keys.noise_hint.text, keys.noise_hint.expression
+    if keys.highlighted in keys.odd_ones_out:
+        usual = keys.odd_ones_out[keys.highlighted]
+        reason = "Most keys of this kind are arranged in another way"
+        return f"{reason}: {keys.highlighted} should probably be {usual}", usual
+    failed = [verdict for verdict in keys.verdicts.values() if not verdict.close]
+    if keys.diverges is None and not all(verdict.is_rounding for verdict in failed):
+        return "No key has a sudden error. The error grows slowly, as rounding errors add up.", ""
+    return "", ""
 
 
-def _renamed(keys: Keys) -> list[str]:
-    claims = [hint.text.partition(": ")[2] for hint in keys.renamed[:_MAX_RENAMED]]
-    more = len(keys.renamed) - len(claims)
-    return claims + [f"and {count_text(more)} more, in .hints"] * (more > 0)
+def _renaming_lines(keys: Keys) -> list[str]:
+    listed = keys.renamings[:_MAX_RENAMED]
+    lines = [renaming.equation for renaming in listed]
+    unlisted = len(keys.renamings) - len(listed)
+    if unlisted:
+        lines.append(f"and {count_text(unlisted)} more, which .hints lists")
+    return lines
 
 
-def _detailed(keys: Keys) -> Verdict | None:
-    """Where all is rounding, the first key's own advice would not pass the others."""
-    return None if keys.noise else keys.lead_verdict
+def _drawn_verdict(keys: Keys) -> Verdict | None:
+    # If all is rounding, the tolerance that one key's report names might not pass the others.
+    if keys.noise_hint:
+        return None
+    return keys.highlighted_verdict
 
 
-def _left_out(keys: Keys, rows: list[_Row]) -> str:
-    hidden = sum(map(differs, keys.outcomes.values())) - sum(row.differs for row in rows)
-    more = len(keys.outcomes) - len(rows)
-    return f"{more:,} more keys are not listed; {hidden:,} of them differ" if more else ""
+def _unlisted_note(keys: Keys, rows: list[_KeyRow]) -> str:
+    unlisted = len(keys.outcomes) - len(rows)
+    if not unlisted:
+        return ""
+    differing = sum(map(differs, keys.outcomes.values())) - sum(row.differs for row in rows)
+    return (
+        f"The table leaves out {counted(unlisted, 'key')}, "
+        f"of which {count_text(differing)} {verb_for(differing, 'differs', 'differ')}."
+    )
 
 
 def collection_html(keys: Keys, style: Style, plain: bool) -> Markup:
-    verdict = _detailed(keys)
-    parts = {
-        "close": keys.first is None,
-        "headline": _headline(keys),
-        "plain": plain,
-        "tolerance": "" if plain else _tolerances(keys),
-        "hint": _hint(keys),
-        "renamed": _renamed(keys),
-        "plot": None if plain else key_plot(keys, max(200, style.width - 60)),
-        "lead": keys.lead,
-        "role": _role(keys),
-        "detail": verdict and verdict_html(verdict, style, plain, HTML_LIMIT - _TABLE_LIMIT),
-    }
+    detail = None
+    if verdict := _drawn_verdict(keys):
+        detail = verdict_html(verdict, style, plain, HTML_LIMIT - _TABLE_BYTES)
+    chart = None
+    if not plain:
+        chart = error_by_key_chart(keys, max(200, style.width - 60))
+    hint, hint_code = _overall_hint(keys)
 
     def draw(allowance: int) -> str:
-        rows = _rows(keys, allowance * 200 // HTML_LIMIT)
-        return render("compare_keys.html", **parts, rows=rows, more=_left_out(keys, rows))
+        rows = _rows(keys, allowance * _MAX_HTML_ROWS // HTML_LIMIT)
+        return render(
+            "compare_keys.html",
+            close=keys.first is None,
+            headline=_headline(keys),
+            plain=plain,
+            tolerance=_tolerances(keys),
+            hint=hint,
+            hint_code=hint_code,
+            renamings=_renaming_lines(keys),
+            chart=chart,
+            highlighted=keys.highlighted,
+            highlight_label=_highlight_label(keys),
+            detail=detail,
+            rows=rows,
+            unlisted=_unlisted_note(keys, rows),
+        )
 
     return Markup(within_limit(draw))
 
 
 def collection_text(keys: Keys, plain: bool) -> str:
-    rows = _rows(keys, _MAX_LINES)
-    hints = [_hint(keys), *(f"the keys differ in name: {claim}" for claim in _renamed(keys))]
-    lines = [_headline(keys), *(f"hint: {printable(text, 600)}" for text in hints if text)]
-    width = max((len(row.key) for row in rows), default=0)
+    lines = [_headline(keys)]
+    hint, _ = _overall_hint(keys)
+    if hint:
+        lines.append(f"Hint: {printable(hint, 600)}")
+    for line in _renaming_lines(keys):
+        lines.append(f"Hint: The keys have different names: {printable(line, 600)}")
+
+    rows = _rows(keys, _MAX_TEXT_ROWS)
+    key_width = max((len(row.key) for row in rows), default=0)
     for row in rows:
-        mark = ">" if row.is_lead else "!" if row.is_serious else "~" if row.differs else " "
-        error = f", relative error {row.cells[2]}" if row.cells[2] and not plain else ""
-        lines.append(f"{mark} {row.key:<{width}}  {row.cells[1]}{error}")
-    lines += filter(None, [_left_out(keys, rows)])
-    if verdict := _detailed(keys):
-        lines += ["", f"{printable(keys.lead, 80)}: {wording.verdict_text(verdict, plain)}"]
+        line = f"{row.text_mark} {row.key:<{key_width}}  {row.outcome}"
+        if row.rel_error and not plain:
+            line += f"  (relative error {row.rel_error})"
+        lines.append(line)
+    if unlisted := _unlisted_note(keys, rows):
+        lines.append(unlisted)
+    if verdict := _drawn_verdict(keys):
+        lines += ["", f"{printable(keys.highlighted, 80)}: {wording.verdict_text(verdict, plain)}"]
     return "\n".join(lines)

@@ -1,10 +1,9 @@
-"""Both arrays on one scale, their difference, and where it exceeds the tolerance."""
+"""The four pictures of a comparison: both arrays on one scale, their difference, the mismatches."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 from math import prod
-from operator import add
+from typing import Any
 
 import numpy as np
 from markupsafe import Markup
@@ -34,12 +33,13 @@ from ndviz.scene.view import View
 from ndviz.sources.source import Source
 from ndviz.sources.windows import Index, whole
 
-_MAX_NUMBERS = 60
-_MAX_DRAWN_APART = 2**22  # The verdict needed no value, so the picture must not cost much either.
+_MAX_PRINTED_SIZE = 60
+# Unequal shapes are judged without reading a value, so their pictures must be cheap too.
+_MAX_SEPARATE_SIZE = 2**22
 _MATCH = FATE_COLOURS[0]
 _SOME = "#ee6f5c"
 _ALL = "#a81c1c"
-# Few mismatches take the codes of special values, so that they are ringed.
+# A few mismatches get the colour indices of special values, so that they are ringed.
 _MISMATCH_PALETTE = palette_with(
     {0: _MATCH, 1: _SOME, 2: _ALL, SPECIAL_CODES["posinf"]: _SOME, SPECIAL_CODES["nan"]: _ALL}
 )
@@ -64,35 +64,45 @@ def _panel(title: str, figure: Figure, specials: Sequence[Swatch] = ()) -> Panel
     return Panel(title, figure.html, replace(legend, swatches=(*legend.swatches, *specials)))
 
 
-def panels_apart(sides: dict[str, Source], width: int, cmap: str | None, limit: int) -> Panels:
-    """Arrays of different shapes, each as `show` draws it, since no cells can be paired."""
-    if not all(0 < x.size <= _MAX_DRAWN_APART and not (x.lazy or x.chunks) for x in sides.values()):
+def separate_panels(sides: dict[str, Source], width: int, cmap: str | None, limit: int) -> Panels:
+    """Draw each array as `show` does. This is for arrays whose elements cannot be paired."""
+    if not all(map(_is_cheap_to_draw, sides.values())):
         return Panels([], [])
-    panels = Panels([], ["each on a scale of its own"] if len(sides) > 1 else [])
-    for role, source in sides.items():
+    panels = Panels([], [])
+    if len(sides) > 1:
+        panels.notes.append("Each picture has its own colour scale.")
+    for title, source in sides.items():
         view = open_view(source, channel_axis="auto", width=max(200, width // 2), cmap=cmap)
-        view = replace(view, height=view.width, guessed=frozenset())
-        drawing = Drawing.of_array(view)
-        figure, texts = drawing.figure(limit // 2), drawing.special_texts()
-        panels.items.append(_panel(role, figure, special_swatches(texts, drawing.raster.palette)))
-        if notes := (*figure.findings, *figure.notes):
-            panels.notes.append(f"{role}: {'; '.join(notes)}")
+        drawing = Drawing.of_array(replace(view, height=view.width, guessed=frozenset()))
+        figure = drawing.figure(limit // 2)
+        specials = special_swatches(drawing.special_texts(), drawing.raster.palette)
+        panels.items.append(_panel(title, figure, specials))
+        notes = [*figure.findings, *figure.notes]
+        if notes:
+            panels.notes.append(f"In {title}: {' '.join(notes)}")
     return panels
 
 
+def _is_cheap_to_draw(source: Source) -> bool:
+    return 0 < source.size <= _MAX_SEPARATE_SIZE and not (source.lazy or source.chunks)
+
+
 def quarter_view(view: View) -> tuple[View, int]:
-    """The view for each of four panels, and how many go in a row: four if that costs little."""
+    """Return the view of each of four panels, and how many go in a row: four if they fit well."""
     width = view.width
     half = panel_view(view, width // 2 - 20, width // 3)
-    if prod(view.shape) <= _MAX_NUMBERS:
-        return replace(half, width=width), 4  # They wrap if they must.
+    if prod(view.shape) <= _MAX_PRINTED_SIZE:
+        return replace(half, width=width), 4  # Grids of numbers wrap if they must.
     if half.is_line or half.facets or lay_out(half, Screen()).size[1] > width // 3:
         return half, 2
     return panel_view(view, width // 4 + 19, width // 3), 4
 
 
 class PairPictures:
-    """Reads both arrays once. The facets of the `notable` cells are among those drawn."""
+    """The pictures of two arrays of one shape, which are read once.
+
+    If only some facets fit, those that hold the `notable` indices are among them.
+    """
 
     def __init__(
         self,
@@ -102,100 +112,143 @@ class PairPictures:
         tolerance: Tolerance,
         notable: Sequence[Index] = (),
     ) -> None:
-        self._view, self._tolerance = view, tolerance
+        self._view = view
+        self._tolerance = tolerance
         self._sources = {"actual": actual, "expected": expected}
         self._is_complex = "complex" in (kind_of(actual.dtype), kind_of(expected.dtype))
-        self.layout = layout = lay_out(view, Screen(largest_cell=28), notable)
+        self.layout = lay_out(view, Screen(largest_cell=28), notable)
+        self._differences = Differences()
+        parts = []
         with progress_bar(actual) as progress:
-            poolings = (Pooling(window, layout.factors, True) for window in layout.windows)
-            parts = [pooled_pair(actual, expected, tolerance, one, progress) for one in poolings]
-        self._differences: Differences = reduce(add, (differences for differences, _ in parts))
-        names = parts[0][1]
-        self._pooled = {name: joined(view, [part[name] for _, part in parts]) for name in names}
+            for window in self.layout.windows:
+                pooling = Pooling(window, self.layout.factors, extremes=True)
+                differences, part = pooled_pair(actual, expected, tolerance, pooling, progress)
+                self._differences += differences
+                parts.append(part)
+        self._pooled = {name: joined(view, [part[name] for part in parts]) for name in parts[0]}
 
     def agrees_with(self, differences: Differences) -> bool:
-        """Whether the values are still those that gave these differences, as far as was read."""
+        """Return whether the values that were read could still give these differences."""
         if self.layout.window == whole(self._view.shape):
             return self._differences == differences
         return self._differences.mismatches <= differences.mismatches
 
     @np.errstate(all="ignore")
     def panels(self, limit: int, *, plain: bool = False) -> Panels:
-        """With `plain`, every panel is a heat map of the same layout."""
-        where, notes = self._mismatches(limit // 4)
+        """Draw the panels in `limit` bytes. With `plain`, all are heat maps of one layout."""
+        mismatch_panel, mismatch_notes = self._mismatch_panel(limit // 4)
         if "difference" not in self._pooled:
-            return Panels([where], notes)
+            return Panels([mismatch_panel], mismatch_notes)
         rasters = self._rasters()
         figures = {} if plain else self._grids(rasters)
-        figures = figures or {
-            n: raster_figure(self._view, r, limit * 3 // 10) for n, r in rasters.items()
-        }
-        if not plain and (photographs := self._photographs(limit // 4)):
-            figures |= photographs
-        bars = "|{}|" if self._is_complex else "{}"
-        items = []
-        for name, figure in figures.items():
-            labels = {one: special_labels(_FLOAT)[one] for one in self._pooled[name].specials}
-            title = name if name in self._sources else bars.format("actual − expected")
-            items.append(_panel(title, figure, special_swatches(labels, rasters[name].palette)))
-        notes = [*(note for figure in figures.values() for note in figure.notes), *notes]
-        if self._is_complex:
-            notes.append("colours show magnitudes")
-        return Panels([*items, where], list(dict.fromkeys(notes)))
+        if not figures:
+            for name, raster in rasters.items():
+                figures[name] = raster_figure(self._view, raster, limit * 3 // 10)
+        if not plain:
+            figures |= self._photographs(limit // 4)
 
-    def _mismatches(self, limit: int) -> tuple[Panel, list[str]]:
-        view, share = replace(self._view, lines=False), self._pooled["mismatches"].mean
+        items = []
+        notes: list[str] = []
+        for name, figure in figures.items():
+            labels = {key: special_labels(_FLOAT)[key] for key in self._pooled[name].specials}
+            specials = special_swatches(labels, rasters[name].palette)
+            items.append(_panel(self._title(name), figure, specials))
+            notes += figure.notes
+        notes += mismatch_notes
+        if self._is_complex:
+            notes.append("The colours show the magnitudes of the complex values.")
+        return Panels([*items, mismatch_panel], list(dict.fromkeys(notes)))
+
+    def _title(self, name: str) -> str:
+        if name in self._sources:
+            return name
+        if self._is_complex:
+            return "|actual − expected|"
+        return "actual − expected"
+
+    def _mismatch_panel(self, limit: int) -> tuple[Panel, list[str]]:
+        view = replace(self._view, lines=False)
         layout = self.layout
         if self._view.is_line:
             layout = replace(layout, facet=(24, layout.facet[1]), pixel=(24, layout.pixel[1]))
-        codes, notes = (share > 0).astype(np.uint8) + (share > 1 - 1e-9), []
-        count = np.count_nonzero(codes)
+        share = self._pooled["mismatches"].mean
+        # A pixel gets 0 if none of its elements differ, 1 if some do, and 2 if all do.
+        indices = (share > 0).astype(np.uint8) + (share > 1 - 1e-9)
+        count = np.count_nonzero(indices)
+        notes = []
         if count <= MAX_RINGS:
-            codes = np.array([0, SPECIAL_CODES["posinf"], SPECIAL_CODES["nan"]], np.uint8)[codes]
-        elif count < codes.size / 20 and min(layout.pixel) <= 2:
-            codes, notes = _thickened(codes), ["mismatches are drawn thicker, to be seen"]
-        raster = coded_map(view, layout, codes, _MISMATCH_PALETTE, None)
-        is_pooled = prod(layout.factors) > 1
-        key = (
-            {_MATCH: "none", _SOME: "some", _ALL: "all"}
-            if is_pooled
-            else {_MATCH: "no", _ALL: "yes"}
+            indices = np.array([0, SPECIAL_CODES["posinf"], SPECIAL_CODES["nan"]], np.uint8)[
+                indices
+            ]
+        elif count < indices.size / 20 and min(layout.pixel) <= 2:
+            indices = _thickened(indices)
+            notes.append(
+                "The mismatches are drawn thicker than they are, so that you can see them."
+            )
+
+        swatches = [Swatch(_MATCH, "match"), Swatch(_ALL, "differ")]
+        if prod(layout.factors) > 1:
+            swatches = [
+                Swatch(_MATCH, "all match"),
+                Swatch(_SOME, "some differ"),
+                Swatch(_ALL, "all differ"),
+            ]
+        raster = coded_map(view, layout, indices, _MISMATCH_PALETTE, None)
+        figure = raster_figure(
+            view, replace(raster, legend=Legend(swatches=tuple(swatches))), limit
         )
-        legend = Legend(swatches=tuple(map(Swatch, key, key.values())))
-        figure = raster_figure(view, replace(raster, legend=legend), limit)
-        return _panel("mismatch", figure), [*figure.notes, *notes]
+        return _panel("mismatches", figure), [*figure.notes, *notes]
 
     def _rasters(self) -> dict[str, Raster]:
-        view, layout, signed = self._view, self.layout, self._pooled["difference"]
-        low, high = signed.ends
+        view = self._view
+        layout = self.layout
+        difference = self._pooled["difference"]
+        low, high = difference.ends
         largest = np.where(-low > high, low, high)
-        reach = np.abs(drawn_values(signed, largest)).max(initial=0)
-        apart = Scale(0 * reach, reach) if self._is_complex else Scale(0 - reach, reach, DIVERGING)
-        is_whole = all(kind_of(side.dtype) in ("int", "bool") for side in self._sources.values())
-        dtype = np.dtype(np.int64) if is_whole else _FLOAT
+        limit = np.abs(drawn_values(difference, largest)).max(initial=0)
+        # The zeros are computed so that they have the limit's type, which may be a long double.
+        difference_scale = Scale(0 - limit, limit, DIVERGING)
+        if self._is_complex:
+            difference_scale = Scale(0 * limit, limit)
+        dtype: np.dtype[Any] = _FLOAT
+        if all(kind_of(source.dtype) in ("int", "bool") for source in self._sources.values()):
+            dtype = np.dtype(np.int64)
         sides = {name: self._pooled[name] for name in self._sources}
-        values = np.concatenate([drawn_values(s, end) for s in sides.values() for end in s.ends])
+        values = np.concatenate(
+            [drawn_values(side, extreme) for side in sides.values() for extreme in side.ends]
+        )
+
+        rasters = {}
         if view.is_line:
-            shared = fit_line_scale(values, vmin=None, vmax=None, log=False)
-            rasters = {n: line_plot(view, layout, side, shared, dtype) for n, side in sides.items()}
-            return rasters | {"difference": line_plot(view, layout, signed, apart, dtype)}
-        shared = fit_scale(values, cmap=view.layer.cmap, log=False)
-        how = "mean (difference: the largest)"
-        rasters = {n: heat_map(view, layout, side, shared, dtype, how) for n, side in sides.items()}
-        difference = heat_map(view, layout, replace(signed, mean=largest), apart, dtype, how)
-        return rasters | {"difference": difference}
+            shared_scale = fit_line_scale(values, vmin=None, vmax=None, log=False)
+            for name, side in sides.items():
+                rasters[name] = line_plot(view, layout, side, shared_scale, dtype)
+            rasters["difference"] = line_plot(view, layout, difference, difference_scale, dtype)
+            return rasters
+        shared_scale = fit_scale(values, cmap=view.layer.cmap, log=False)
+        how = "the mean, or for the difference the largest,"
+        for name, side in sides.items():
+            rasters[name] = heat_map(view, layout, side, shared_scale, dtype, how)
+        difference = replace(difference, mean=largest)
+        rasters["difference"] = heat_map(view, layout, difference, difference_scale, dtype, how)
+        return rasters
 
     def _grids(self, rasters: dict[str, Raster]) -> dict[str, Figure]:
-        """Numbers in every panel, or in none."""
+        """Return a grid of numbers for every panel, or for none if one does not fit."""
         actual, expected = self._sources.values()
-        if actual.size > _MAX_NUMBERS:
+        if actual.size > _MAX_PRINTED_SIZE:
             return {}
         sources = self._sources | {"difference": Difference(actual, expected, self._tolerance)}
-        grids = {n: number_grid(self._view, sources[n].read(), r) for n, r in rasters.items()}
-        return {name: grid for name, grid in grids.items() if grid} if all(grids.values()) else {}
+        grids = {}
+        for name, raster in rasters.items():
+            grid = number_grid(self._view, sources[name].read(), raster)
+            if not grid:
+                return {}
+            grids[name] = grid
+        return grids
 
     def _photographs(self, limit: int) -> dict[str, Figure]:
-        """Both arrays as they look, since that is where RGB against BGR is plain to see."""
+        """Draw two colour images in colour, where a swap of RGB and BGR is easy to see."""
         views = {name: self._view.with_fields(source=x) for name, x in self._sources.items()}
         channel, other = map(guess_channel, views.values())
         if channel is None or channel != other or channel not in self._view.facets:
@@ -206,15 +259,15 @@ class PairPictures:
             for name, view in views.items()
         }
         first, second = (drawing.raster.scale for drawing in drawings.values())
-        return (
-            {n: drawing.figure(limit) for n, drawing in drawings.items()} if first == second else {}
-        )
+        if first != second:
+            return {}
+        return {name: drawing.figure(limit) for name, drawing in drawings.items()}
 
 
-def _thickened(codes: Codes) -> Codes:
-    """Codes other than 0 spread two pixels over their neighbours."""
-    for _ in range(2):
-        turned = codes.swapaxes(1, 2)
-        for facets in (codes, codes[:, ::-1], turned, turned[:, ::-1]):
-            facets[:, 1:] = np.where(facets[:, 1:], facets[:, 1:], facets[:, :-1])
-    return codes
+def _thickened(indices: Codes) -> Codes:
+    """Spread each colour index other than 0 over two pixels in every direction, in place."""
+    transposed = indices.swapaxes(1, 2)
+    directions = (indices, indices[:, ::-1], transposed, transposed[:, ::-1])
+    for facets in directions * 2:
+        facets[:, 1:] = np.where(facets[:, 1:], facets[:, 1:], facets[:, :-1])
+    return indices

@@ -1,4 +1,4 @@
-"""Puts together the view of two arrays."""
+"""The HTML report on two arrays."""
 
 from dataclasses import replace
 
@@ -7,45 +7,48 @@ from markupsafe import Markup
 from ndviz.analysis.comparison.verdict import Verdict
 from ndviz.display.comparison import wording
 from ndviz.display.comparison.charts import error_histogram
-from ndviz.display.comparison.panels import PairPictures, Panels, panels_apart, quarter_view
+from ndviz.display.comparison.panels import PairPictures, Panels, quarter_view, separate_panels
 from ndviz.display.comparison.regions import overlap_text
 from ndviz.display.header import header_of
 from ndviz.display.markup import HTML_LIMIT, render, within_limit
 from ndviz.scene.checks import Style
 from ndviz.scene.defaults import open_view
 
-_CHANGED = "the arrays have changed since they were compared, so they are not drawn: compare again"
+_CHANGED = "The arrays have changed since they were compared, so they are not drawn. Compare again."
+_TEXT_BYTES = 10_000
+_HISTOGRAM_BYTES = 5_000
 
 
 def verdict_html(verdict: Verdict, style: Style, plain: bool, limit: int = HTML_LIMIT) -> Markup:
     sides = {"actual": verdict.actual, "expected": verdict.expected}
-    pictures, columns = None, 2
-    if verdict.found and verdict.actual.size:
-        labels = {**verdict.expected.labels, **verdict.actual.labels}
-        view = open_view(verdict.actual, names=wording.names_of(verdict), **style.keywords)
-        view, columns = quarter_view(replace(view, labels=labels))
-        notable = [example.index for example in verdict.examples]
-        pictures = PairPictures(view, verdict.actual, verdict.expected, verdict.tolerance, notable)
-    is_current = bool(pictures and verdict.found and pictures.agrees_with(verdict.found))
+    pictures = None
+    columns = 2
+    notes = []
+    if verdict.differences and verdict.actual.size:
+        pictures, columns = _pair_pictures(verdict, style)
+        if not pictures.agrees_with(verdict.differences):
+            pictures = None
+            notes = [_CHANGED]
     histogram = None
-    # The size of an error in a label means nothing.
-    if is_current and not plain and not overlap_text(verdict):
+    # Labels get no histogram, because the size of an error in a label means nothing.
+    if pictures and not plain and not overlap_text(verdict):
         histogram = error_histogram(verdict)
 
     def draw(allowance: int) -> str:
-        if not verdict.found:
-            panels = panels_apart(sides, style.width, style.cmap, allowance - 10_000)
-        elif pictures and is_current:
-            panels = pictures.panels(allowance - 15_000)
+        if not verdict.differences:
+            panels = separate_panels(sides, style.width, style.cmap, allowance - _TEXT_BYTES)
+        elif pictures:
+            panels = pictures.panels(allowance - _TEXT_BYTES - _HISTOGRAM_BYTES)
         else:
-            panels = Panels([], [_CHANGED] if pictures else [])
+            panels = Panels([], notes)
         return render(
             "compare.html",
             close=verdict.close,
+            plain=plain,
             headline=wording.headline(verdict),
-            tolerance="" if plain else wording.tolerance_text(verdict),
+            tolerance=wording.tolerance_text(verdict),
             headers={role: header_of(side, side.names) for role, side in sides.items()},
-            distance="" if plain else wording.distance_text(verdict),
+            distance=wording.distance_text(verdict),
             hints=verdict.hints,
             histogram=histogram,
             remarks=list(wording.remarks(verdict, plain)),
@@ -55,3 +58,12 @@ def verdict_html(verdict: Verdict, style: Style, plain: bool, limit: int = HTML_
         )
 
     return Markup(within_limit(draw, limit))
+
+
+def _pair_pictures(verdict: Verdict, style: Style) -> tuple[PairPictures, int]:
+    """Return the pictures, and how many of them go in a row."""
+    labels = {**verdict.expected.labels, **verdict.actual.labels}
+    view = open_view(verdict.actual, names=wording.names_of(verdict), **style.keywords)
+    view, columns = quarter_view(replace(view, labels=labels))
+    notable = [example.index for example in verdict.examples]
+    return PairPictures(view, verdict.actual, verdict.expected, verdict.tolerance, notable), columns

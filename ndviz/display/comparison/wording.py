@@ -1,15 +1,16 @@
-"""A comparison in sentences, the same in a notebook and in a terminal."""
+"""The sentences of a comparison, which are the same in a notebook and in a terminal."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
 from ndviz.analysis.comparison.advice import bounds_text
+from ndviz.analysis.comparison.differences import Differences
 from ndviz.analysis.comparison.keys import Outcomes
 from ndviz.analysis.comparison.limits import rounding_format
+from ndviz.analysis.comparison.locations import Cluster, clusters
 from ndviz.analysis.comparison.metadata import metadata_conflicts
-from ndviz.analysis.comparison.spread import gatherings
 from ndviz.analysis.comparison.tolerance import coarser_float
 from ndviz.analysis.comparison.verdict import Verdict
 from ndviz.core.formatting import (
@@ -25,23 +26,23 @@ from ndviz.core.formatting import (
 )
 from ndviz.display.comparison.regions import overlap_text
 from ndviz.display.dtypes.cast import distinct_texts
-from ndviz.display.dtypes.errors import error_text, size_words
+from ndviz.display.grammar import verb_for
+from ndviz.display.relative_error import error_text, meaning_of_error
 
 _OBJECTIONS = {
-    None: "some values are off by more than is usual for {rounding}",
-    "large": "beside the spread of the values it is more than is usual for {rounding}",
-    "few": "some values are off by more than is usual for {rounding} in so small an array",
-    "biased": "the errors tend to have the same sign, which is unusual for {rounding}",
+    None: "some values have a larger error than is usual for {rounding}",
+    "large": "the values vary so little that it is more than is usual for {rounding}",
+    "few": "some values have a larger error than is usual for {rounding} in so small an array",
+    "biased": "most errors have the same sign, which is unusual for {rounding}",
     "coarse": "actual has only the precision of a float8, which {rounding} does not explain",
 }
-_ROLES = {
-    "unmatched": "first unmatched value",
-    "largest": "largest difference",
-    "most ULP": "most float steps (ULP) apart",
-    "first": "first mismatch",
+_EXAMPLE_TITLES = {
+    "unmatched": "First NaN, infinity or mask that differs",
+    "largest": "Largest difference",
+    "most ULP": "Most float steps (ULP) apart",
+    "first": "First mismatch",
 }
-_LONG_SUM = ". A long sum or a large intermediate value can lose that much"
-_MAX_LOST = 1e-4  # A larger relative error is seldom the result of either.
+_MAX_ERROR_OF_LONG_SUM = 1e-4  # A larger relative error seldom comes from a long sum.
 
 
 def names_of(verdict: Verdict) -> Names:
@@ -49,71 +50,95 @@ def names_of(verdict: Verdict) -> Names:
 
 
 def headline(verdict: Verdict) -> str:
-    counts, size = verdict.measured, verdict.actual.size
-    if counts is None:
-        return "shapes differ"
-    size -= counts.masked
-    values = counted(size, "value")
-    if counts.mismatches:
-        share = share_text(counts.mismatches, size)
-        verb = "differs" if counts.mismatches == 1 else "differ"
-        return f"{count_text(counts.mismatches)} of {values} {verb} ({share})"
+    differences = verdict.differences
+    if differences is None:
+        return "The shapes differ"
+    size = verdict.actual.size - differences.masked
+    if count := differences.mismatches:
+        verb = verb_for(count, "differs", "differ")
+        return f"{count_text(count)} of {counted(size, 'value')} {verb} ({share_text(count, size)})"
+    how = "close" if verdict.max_abs else "equal"
     if verdict.conflicts:
-        return f"the values are {'close' if verdict.max_abs else 'equal'}, but the metadata differ"
-    if not size:
-        return "no values to compare"
-    words = f"{'close' if verdict.max_abs else 'equal'}: {'all ' if size > 1 else ''}{values}"
-    return words + nan_text(counts.nans, size)
+        return f"The values are {how}, but their units, labels or coordinates differ"
+    return all_match_text(size, "value", how) + nan_clause(differences.nans, size)
 
 
-def nan_text(nans: int, size: int) -> str:
-    if nans == size > 0:
-        return f", but {'all are' if size > 1 else 'it is'} NaN"
-    return f", but {count_text(nans)} {'are' if nans > 1 else 'is'} NaN in both" if nans else ""
+def all_match_text(count: int, noun: str, how: str) -> str:
+    """Return a sentence such as "All 9 values are close"."""
+    if not count:
+        return f"There are no {noun}s to compare"
+    if count == 1:
+        return f"The only {noun} is {how}"
+    if count == 2:
+        return f"Both {noun}s are {how}"
+    return f"All {counted(count, noun)} are {how}"
+
+
+def nan_clause(nans: int, size: int) -> str:
+    """Return the warning that ends a passing headline if NaNs were counted as equal."""
+    if not nans:
+        return ""
+    if nans == size:
+        return ", but every value is NaN"
+    return f", but {counted(nans, 'value')} {verb_for(nans, 'is', 'are')} NaN in both"
 
 
 def distance_text(verdict: Verdict) -> str:
-    """The relative error and what it means, or for masks and labels, how they overlap."""
+    """Return the relative error and what it means, or how two masks or label images overlap."""
     if text := overlap_text(verdict):
         return text
-    found, error = verdict.measured, verdict.rel_error
-    if not (found and found.gap and found.gap.value) or error is None:
+    differences = verdict.differences
+    error = verdict.rel_error
+    if not (differences and differences.has_error) or error is None:
         return ""
-    form = rounding_format(verdict.actual.dtype, verdict.expected.dtype)
-    text, cosine = f"relative error {error_text(error)}", found.norms.cosine
+    subject = "The relative error"
+    if differences.unmatched:
+        subject = "Where both arrays are finite, the relative error"
+    sentences = [f"{subject} is {error_text(error)}, {meaning_of_error(error)}."]
+    cosine = differences.norms.cosine
     if error > 0.1 and cosine is not None:
-        text += f", cosine {round(cosine, 2) + 0.0:g}"
-    text += " where both are finite" * bool(found.unmatched)
-    if form is None or error >= 0.5:
-        return f"{text}: {size_words(error)}"
+        # Adding 0.0 turns -0.0 into 0.0.
+        sentences.append(f"The cosine similarity is {round(cosine, 2) + 0.0:g}.")
+    if error < 0.5:
+        sentences += _rounding_sentences(verdict, differences, error)
+    return " ".join(sentences)
+
+
+def _rounding_sentences(verdict: Verdict, differences: Differences, error: float) -> Iterator[str]:
+    """Say whether rounding can explain this relative error."""
+    form = rounding_format(verdict.actual.dtype, verdict.expected.dtype)
+    if form is None:
+        return
     rounding = f"rounding in {form.dtype}"
     if verdict.is_rounding:
         if verdict.conflicts or verdict.is_only_rounding:
-            return f"{text}: no more than {rounding} explains"
-        return f"{text}: as small as {rounding}, but it has a pattern"
-    if found.unmatched:
-        return f"{text}: {size_words(error)}"
-    if error > max(verdict.limits.noise, verdict.limits.rtol):
-        text += f": {size_words(error)}, which is a larger error than is usual for {rounding}"
+            yield f"That is no more than {rounding} explains."
+        else:
+            yield f"That is as small as {rounding}, but the errors have a pattern."
+        return
+    if differences.unmatched:
+        return
+    limits = verdict.limits
+    objection = verdict.allowance.objection
+    if error > max(limits.noise, limits.rtol):
+        yield f"That is a larger error than is usual for {rounding}."
     else:
-        reason = _OBJECTIONS[verdict.allowance.objection].format(rounding=rounding)
-        text += f": small overall, but {reason}"
-    is_near_rounding = error < min(_MAX_LOST, 100 * verdict.limits.most_noise)
-    if is_near_rounding and not verdict.hints and verdict.allowance.objection in (None, "large"):
-        text += _LONG_SUM
-    return text
+        yield f"That is small overall, but {_OBJECTIONS[objection].format(rounding=rounding)}."
+    is_near_rounding = error < min(_MAX_ERROR_OF_LONG_SUM, 100 * limits.max_noise)
+    if is_near_rounding and not verdict.hints and objection in (None, "large"):
+        yield "A long sum or a large intermediate value can cause such an error."
 
 
 def advice_text(outcomes: Outcomes) -> str:
-    """The keywords with which it would pass. Empty if no tolerance would."""
-    verdicts = [one for one in outcomes.values() if isinstance(one, Verdict)]
-    bounds = [one.bounds for one in verdicts if one.bounds]
+    """Name the keywords with which a failed test would pass. Return "" if no tolerance would."""
+    verdicts = [outcome for outcome in outcomes.values() if isinstance(outcome, Verdict)]
+    bounds = [verdict.bounds for verdict in verdicts if verdict.bounds]
     if len(bounds) < len(outcomes):
         return ""
     keywords = []
-    if not all(one.values_match for one in verdicts):
+    if not all(verdict.values_match for verdict in verdicts):
         keywords.append(bounds_text(bounds))
-    if any(one.conflicts for one in verdicts):
+    if any(verdict.conflicts for verdict in verdicts):
         keywords.append("check_metadata=False")
     return f"If this difference is acceptable, {', '.join(keywords)} would pass."
 
@@ -122,92 +147,159 @@ def tolerance_text(verdict: Verdict) -> str:
     if verdict.max_abs is None:
         return ""
     tolerance = verdict.tolerance
-    text = f"rtol {brief(float(tolerance.rtol))}, atol {brief(float(tolerance.atol))}"
-    if tolerance.least_atol < tolerance.atol:
-        text += f" (down to {brief(tolerance.least_atol)} in rows or columns of small values)"
-    return text if tolerance.equal_nan else f"{text}, NaN never matches"
+    text = f"rtol={brief(float(tolerance.rtol))}, atol={brief(float(tolerance.atol))}"
+    if tolerance.min_atol < tolerance.atol:
+        text += f" (down to {brief(tolerance.min_atol)} in rows or columns of small values)"
+    if not tolerance.equal_nan:
+        text += ", equal_nan=False"
+    return text
 
 
-def meaning_notes(verdict: Verdict) -> list[str]:
-    return [printable(note) for note in metadata_conflicts(verdict.actual, verdict.expected)]
+def metadata_remarks(verdict: Verdict) -> list[str]:
+    return [printable(remark) for remark in metadata_conflicts(verdict.actual, verdict.expected)]
 
 
 def remarks(verdict: Verdict, plain: bool) -> Iterator[str]:
-    """Where the mismatches gather, and whatever else the counts do not say."""
-    counts, shape, names = verdict.measured, verdict.actual.shape, names_of(verdict)
-    yield from meaning_notes(verdict)
-    if counts is None:
+    """Say where the mismatches are, and whatever else the headline does not say."""
+    yield from metadata_remarks(verdict)
+    differences = verdict.differences
+    shape = verdict.actual.shape
+    if differences is None:
         yield from _shape_remarks(shape, verdict.expected.shape, plain)
         return
-    is_strict = not verdict.tolerance.equal_nan
-    if (lone := counts.unmatched - counts.nans * is_strict) and verdict.max_abs is not None:
-        yield f"{count_text(lone)} unmatched: NaN, infinite or masked on one side"
-    if counts.nans and counts.mismatches:
-        advice = "which match only with equal_nan=True" if is_strict else "counted as equal"
-        yield f"{count_text(counts.nans)} NaN in both, {advice}"
-    if counts.masked:
-        yield f"{count_text(counts.masked)} masked in both, left out"
-    for place in gatherings(counts.spread, counts.mismatches, shape) if counts.spread else ():
-        is_all = place.count == counts.mismatches
-        lead = "all" if is_all else share_text(place.count, counts.mismatches)
-        axes = " and ".join(axis_name(names, axis) for axis in place.axes)
-        if place.depth:
-            reach = "on" if place.depth == 1 else f"within {place.depth} of"
-            yield f"{lead} lie {reach} the edge of {axes}"
-        elif place.first == place.last:
-            role = {0: " (one row)", 1: " (one column)"}[place.axes[0]] if len(shape) == 2 else ""
-            yield f"{lead} lie at {axes} = {place.first}{role}"
+    yield from _special_value_remarks(verdict, differences)
+    if differences.locations:
+        for cluster in clusters(differences.locations, differences.mismatches, shape):
+            share = "All"
+            if cluster.count < differences.mismatches:
+                share = share_text(cluster.count, differences.mismatches)
+            yield f"{share} of the mismatches are {_cluster_place(cluster, verdict)}."
+
+
+def _special_value_remarks(verdict: Verdict, differences: Differences) -> Iterator[str]:
+    equal_nan = verdict.tolerance.equal_nan
+    one_sided = differences.unmatched
+    if not equal_nan:
+        one_sided -= differences.nans
+    if one_sided and verdict.max_abs is not None:
+        yield (
+            f"At {counted(one_sided, 'element')}, one array is NaN, infinite or masked, "
+            "and the other has a different value."
+        )
+    if differences.nans and differences.mismatches:
+        start = f"{_values_are(differences.nans)} NaN in both arrays."
+        if equal_nan:
+            yield f"{start} Two NaNs count as equal."
         else:
-            yield f"{lead} lie at {axes} = {place.first} to {place.last}"
+            yield f"{start} Two NaNs match only with equal_nan=True."
+    if differences.masked:
+        yield f"{_values_are(differences.masked)} masked in both arrays, and not compared."
 
 
-def _shape_remarks(mine: tuple[int, ...], theirs: tuple[int, ...], plain: bool) -> Iterator[str]:
-    if len(mine) == len(theirs):
-        unequal = [axis for axis in range(len(mine)) if mine[axis] != theirs[axis]]
+def _values_are(count: int) -> str:
+    return f"{counted(count, 'value')} {verb_for(count, 'is', 'are')}"
+
+
+def _cluster_place(cluster: Cluster, verdict: Verdict) -> str:
+    names = names_of(verdict)
+    axes = " and ".join(axis_name(names, axis) for axis in cluster.axes)
+    if cluster.edge_width == 1:
+        return f"on the edge of {axes}"
+    if cluster.edge_width:
+        return f"within {cluster.edge_width} elements of the edge of {axes}"
+    if cluster.first != cluster.last:
+        return f"at indices {cluster.first} to {cluster.last} of {axes}"
+    place = f"at index {cluster.first} of {axes}"
+    if len(verdict.actual.shape) == 2:
+        line = ("row", "column")[cluster.axes[0]]
+        place += f", which is one {line}"
+    return place
+
+
+def _shape_remarks(
+    actual: tuple[int, ...], expected: tuple[int, ...], plain: bool
+) -> Iterator[str]:
+    if len(actual) == len(expected):
+        unequal = [axis for axis in range(len(actual)) if actual[axis] != expected[axis]]
         if len(unequal) == 1:
-            yield f"axis {unequal[0]} has size {mine[unequal[0]]} against {theirs[unequal[0]]}"
-    if not plain:
-        with suppress(ValueError, RuntimeError):
-            joint = np.broadcast_shapes(mine, theirs)
-            yield f"NumPy would broadcast them to {joint}; compare never does"
-    elif len(mine) != len(theirs):
-        yield f"actual has too {'many' if len(mine) > len(theirs) else 'few'} axes"
+            (axis,) = unequal
+            sizes = f"{actual[axis]} in actual, but {expected[axis]} in expected"
+            yield f"Axis {axis} has size {sizes}."
+    elif plain:
+        yield f"Actual has too {'many' if len(actual) > len(expected) else 'few'} axes."
+    if plain:
+        return
+    try:
+        broadcast = np.broadcast_shapes(actual, expected)
+    except (ValueError, RuntimeError):
+        return
+    yield f"NumPy would broadcast both to {broadcast}, but compare never broadcasts."
 
 
-def example_rows(verdict: Verdict, plain: bool) -> list[list[str]]:
-    """Role, index, actual, expected, difference and ULP. Each element gets only its first role."""
-    rows: dict[tuple[int, ...], list[str]] = {}
-    has_ulps = not plain and coarser_float(verdict.actual.dtype, verdict.expected.dtype)
-    for one in verdict.examples:
-        if (plain and verdict.close) or (one.role == "most ULP" and not has_ulps):
+class ExampleRow(NamedTuple):
+    title: str
+    place: str
+    actual: str
+    expected: str
+    error: str
+    ulps: str
+
+
+def example_rows(verdict: Verdict, plain: bool) -> list[ExampleRow]:
+    """Return a row for each example. An element is listed once, under its first title."""
+    if plain and verdict.close:
+        return []
+    shows_ulps = not plain and coarser_float(verdict.actual.dtype, verdict.expected.dtype)
+    rows: dict[tuple[int, ...], ExampleRow] = {}
+    for example in verdict.examples:
+        if example.index in rows or (example.role == "most ULP" and not shows_ulps):
             continue
-        if one.index in rows:
-            continue
-        gap = "" if one.gap is None else brief(one.gap)
-        ulps = ulp_text(one.ulps) if has_ulps else ""
-        texts = [brief(one.actual), brief(one.expected)]
-        if not plain or texts[0] == texts[1]:
-            texts = distinct_texts(one.actual, one.expected)
-        rows[one.index] = [_ROLES[one.role], index_text(one.index), *texts, gap, ulps]
+        actual = brief(example.actual)
+        expected = brief(example.expected)
+        if not plain or actual == expected:
+            actual, expected = distinct_texts(example.actual, example.expected)
+        rows[example.index] = ExampleRow(
+            _EXAMPLE_TITLES[example.role],
+            index_text(example.index),
+            actual,
+            expected,
+            error="" if example.error is None else brief(example.error),
+            ulps=ulp_text(example.ulps) if shows_ulps else "",
+        )
     return list(rows.values())
 
 
 def ulp_text(ulps: float | None) -> str:
     if ulps is None:
         return ""
-    return count_text(ulps) if isinstance(ulps, int) and ulps < 10**7 else brief(float(ulps))
+    if isinstance(ulps, int) and ulps < 10**7:
+        return count_text(ulps)
+    return brief(float(ulps))
 
 
 def verdict_text(verdict: Verdict, plain: bool) -> str:
-    sides = [
+    facts = [
         f"{role} {printable(side.dtype_name, 40)} {shape_text(side.shape, side.names)}"
         for role, side in (("actual", verdict.actual), ("expected", verdict.expected))
     ]
-    tolerance, distance = ("", "") if plain else (tolerance_text(verdict), distance_text(verdict))
-    lines = [headline(verdict), "  ".join([*sides, tolerance]).rstrip(), *filter(None, [distance])]
-    lines += [f"hint: {printable(hint.text, 600)}" for hint in verdict.hints]
+    distance = ""
+    if not plain:
+        facts.append(tolerance_text(verdict))
+        distance = distance_text(verdict)
+    lines = [headline(verdict), "  ".join(facts).rstrip(), distance]
+    for hint in verdict.hints:
+        lines.append(f"Hint: {printable(hint.text, 600)}")
+        if hint.undo:
+            lines.append(f"To undo it, use {printable(hint.undo, 600)}")
     lines += remarks(verdict, plain)
-    for role, index, actual, expected, gap, ulps in example_rows(verdict, plain):
-        apart = (f", off by {gap}" if gap else "") + (f" ({ulps} ULP)" if ulps else "")
-        lines.append(f"{role} at {index}: {actual} against {expected}{apart}")
-    return "\n".join(lines)
+    lines += map(_example_line, example_rows(verdict, plain))
+    return "\n".join(filter(None, lines))
+
+
+def _example_line(row: ExampleRow) -> str:
+    line = f"{row.title}: at {row.place}, actual is {row.actual} and expected is {row.expected}."
+    if row.error and row.ulps:
+        return f"{line} They differ by {row.error}, or {row.ulps} float steps (ULP)."
+    if row.error:
+        return f"{line} They differ by {row.error}."
+    return line

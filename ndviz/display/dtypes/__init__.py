@@ -1,1 +1,1 @@
-"""Cards of types and pictures of casts."""
+"""The card of a dtype, and the report on a cast."""

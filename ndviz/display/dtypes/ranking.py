@@ -1,7 +1,7 @@
-"""The casts of many arrays, as a table in order of what they lose."""
+"""The report on the cast of many arrays: a table, with the array that loses most at the top."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,29 +9,32 @@ from ndviz.analysis.dtypes.candidates import width_of
 from ndviz.analysis.dtypes.casts import CastCounts
 from ndviz.analysis.dtypes.formats import Fate
 from ndviz.core.formatting import brief, byte_size, count_text, counted, printable
-from ndviz.display.dtypes.cast import CastView, loss_text
-from ndviz.display.dtypes.errors import error_text
+from ndviz.display.dtypes.cast import FATE_WORDS, CastView, loss_text
 from ndviz.display.markup import HTML_LIMIT, render, within_limit
+from ndviz.display.relative_error import error_text
 
-_MAX_LINES = 40
-_MAX_ROWS = 200
-_BAR = 120
+_MAX_TEXT_ROWS = 40
+_MAX_HTML_ROWS = 200
+_MAX_SKIPPED = 5
+_MAX_BAR_WIDTH = 120
+
+
+class _RankingRow(NamedTuple):
+    key: str
+    shape: str
+    rel_error: str
+    bar_width: int
+    max_error: str
+    lost: str
 
 
 def ranked(views: Mapping[str, CastView]) -> dict[str, CastView]:
-    """A value with no counterpart is worse than any error."""
+    """Sort by loss. A value that cannot be stored is worse than any error."""
 
     def loss(key: str) -> tuple[bool, float]:
-        return bool(views[key].left_out), views[key].counts.norms.rel_error
+        return bool(views[key].unstorable), views[key].counts.norms.rel_error
 
     return {key: views[key] for key in sorted(views, key=loss, reverse=True)}
-
-
-def _harm(view: CastView) -> str:
-    if view.counts.vanishes:
-        return "every value becomes 0"
-    counts = view.counts.counts
-    return ", ".join(f"{count_text(counts[f])} {f.name}" for f in Fate if f > 1 and counts[f])
 
 
 def ranking_view(
@@ -40,37 +43,59 @@ def ranking_view(
     target: np.dtype[Any],
     total: CastCounts,
 ) -> tuple[str, str]:
-    """The HTML and the text. `views` are `ranked`."""
-    before, after = (sum(view.sizes[side] for view in views.values()) for side in (0, 1))
+    """Return the HTML and the text. `views` must be `ranked`."""
     title = f"{counted(len(views), 'array')} → {target.name}"
-    memory = f"{byte_size(before)} → {byte_size(after)}{' if packed' * (width_of(target) < 8)}"
-    loss = loss_text(total, sum(view.left_out for view in views.values()))
-    largest = max((view.counts.norms.rel_error for view in views.values()), default=0) or 1
-    rows = [
-        {
-            "key": printable(key, 80),
-            "shape": view.shape,
-            "error": error_text(view.counts.norms.rel_error),
-            "bar": round(_BAR * min(1, view.counts.norms.rel_error / largest)),
-            "largest": brief(view.counts.worst.value) if view.counts.worst else "0",
-            "harm": _harm(view),
-        }
-        for key, view in views.items()
-    ]
-
-    def notes(listed: int) -> list[str]:
-        more = [f"{counted(len(rows) - listed, 'more array')} lose less"] * (len(rows) > listed)
-        reasons = [
-            f"{printable(key, 80)} is left out: {printable(why)}" for key, why in skipped.items()
-        ]
-        return more + reasons[:5] + [f"and {len(reasons) - 5:,} more"] * (len(reasons) > 5)
+    before = sum(view.bytes_before for view in views.values())
+    after = sum(view.bytes_after for view in views.values())
+    memory = f"{byte_size(before)} → {byte_size(after)}"
+    if width_of(target) < 8:
+        memory += " if packed"
+    loss = loss_text(total, sum(view.unstorable for view in views.values()))
+    max_rel_error = max((view.counts.norms.rel_error for view in views.values()), default=0) or 1
+    rows = [_row(key, view, max_rel_error) for key, view in views.items()]
 
     def draw(allowance: int) -> str:
-        listed = rows[: allowance * _MAX_ROWS // HTML_LIMIT]
-        parts = {"title": title, "memory": memory, "loss": loss, "notes": notes(len(listed))}
-        return render("cast_ranking.html", **parts, rows=listed)
+        listed = rows[: allowance * _MAX_HTML_ROWS // HTML_LIMIT]
+        notes = _notes(len(rows) - len(listed), skipped)
+        return render(
+            "cast_ranking.html", title=title, memory=memory, loss=loss, notes=notes, rows=listed
+        )
 
-    width = max((len(str(row["key"])) for row in rows[:_MAX_LINES]), default=0)
-    lines = [f"{row['key']:<{width}}  {row['error']:<7}  {row['harm']}".rstrip() for row in rows]
-    text = [f"{title}  {memory}", loss, *lines[:_MAX_LINES], *notes(_MAX_LINES)]
-    return str(within_limit(draw)), "\n".join(filter(None, text))
+    listed = rows[:_MAX_TEXT_ROWS]
+    key_width = max((len(row.key) for row in listed), default=0)
+    lines = [f"{title}  {memory}", loss]
+    for row in listed:
+        line = f"{row.key:<{key_width}}  relative error {row.rel_error:<7}  {row.lost}"
+        lines.append(line.rstrip())
+    lines += _notes(len(rows) - len(listed), skipped)
+    return str(within_limit(draw)), "\n".join(filter(None, lines))
+
+
+def _row(key: str, view: CastView, max_rel_error: float) -> _RankingRow:
+    counts = view.counts
+    return _RankingRow(
+        printable(key, 80),
+        view.shape,
+        error_text(counts.norms.rel_error),
+        bar_width=round(_MAX_BAR_WIDTH * min(1, counts.norms.rel_error / max_rel_error)),
+        max_error=brief(counts.worst.value) if counts.worst else "0",
+        lost=_lost_values(counts),
+    )
+
+
+def _lost_values(counts: CastCounts) -> str:
+    if counts.vanishes:
+        return "Every value becomes 0."
+    lost = [fate for fate in Fate if fate > Fate.rounded and counts.counts[fate]]
+    return ", ".join(f"{count_text(counts.counts[fate])} {FATE_WORDS[fate]}" for fate in lost)
+
+
+def _notes(unlisted: int, skipped: Mapping[str, str]) -> list[str]:
+    notes = []
+    if unlisted:
+        notes.append(f"The table leaves out the {counted(unlisted, 'array')} with the least loss.")
+    for key, reason in list(skipped.items())[:_MAX_SKIPPED]:
+        notes.append(f"{printable(key, 80)} is left out: {printable(reason).removesuffix('.')}.")
+    if len(skipped) > _MAX_SKIPPED:
+        notes.append(f"In all, {len(skipped):,} members are left out.")
+    return notes

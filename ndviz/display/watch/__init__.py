@@ -1,1 +1,1 @@
-"""A watched run: its verdict, its chart and its tree of modules."""
+"""The report on a watched run: its verdict, its chart and its tree of modules."""

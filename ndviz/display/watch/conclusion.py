@@ -2,99 +2,90 @@
 
 from ndviz.core.formatting import counted, printable
 from ndviz.display.watch.places import place_text, step_text, value_text
-from ndviz.watching.fates import Fate
+from ndviz.watching.fates import FaultFate
 from ndviz.watching.record import Doubt, Record
-from ndviz.watching.step import Step
 
 _MAX_LISTED = 2
-_ENDINGS = {
-    Fate.REMOVED: "{user} removed it",
-    Fate.GUARDED: "{user} guarded against it",
-    Fate.LIMIT: "{user} gave the right limit for it",
+_WHY_HARMLESS = {
+    FaultFate.REMOVED: "{operation} removed it",
+    FaultFate.GUARDED: "{operation} is made to handle it",
+    FaultFate.LIMIT: "{operation} still gave the right result",
+}
+_DOUBT_HEADLINES = {
+    "warning": "The results are finite, but NumPy gave a warning",
+    "number": "The result has an infinite number, and watch did not see what made it",
+    "mask": "The results have an infinity that comes from a mask",
+    "unchecked": "The gradients overflowed under a GradScaler",
 }
 
 
 def is_certain(record: Record) -> bool:
-    """Whether `watch` saw and read everything, and can account for each NaN and infinity."""
+    """Return whether `watch` saw everything, and can account for each NaN and infinity."""
     has_gaps = record.unread_outcome or record.unread_steps or not record.ledger.steps
     return not has_gaps and not record.doubts
 
 
 def headline(record: Record) -> str:
     if record.unread_outcome:
-        return f"Could not read {counted(record.unread_outcome, 'part')} of the outcome"
+        return f"watch could not read {counted(record.unread_outcome, 'part')} of the results"
     if record.doubts:
-        return _doubt_headline(record.doubts[0])
+        doubt = record.doubts[0]
+        if doubt.kind in _DOUBT_HEADLINES:
+            return _DOUBT_HEADLINES[doubt.kind]
+        return f"watch cannot tell whether the {value_text(doubt.step, is_short=True)} did harm"
     if record.unread_steps:
-        return f"Could not read the results of {counted(record.unread_steps, 'operation')}"
+        return f"watch could not read the results of {counted(record.unread_steps, 'operation')}"
     if not record.ledger.steps:
-        return "The outcome is finite, but no array operation was seen"
+        return "The results are finite, but watch saw no array operation"
     if record.ledger.faults or record.ledger.masks:
-        return "No harmful NaN or infinity"
-    return "No NaN or infinity"
+        return "No NaN or infinity did any harm"
+    return "No NaN or infinity appeared"
 
 
 def sentences(record: Record) -> list[str]:
-    said = [_doubt_text(doubt) for doubt in record.doubts[:_MAX_LISTED]]
-    if more := record.doubts[_MAX_LISTED:]:
-        said.append(f"There is the same doubt about {counted(len(more), 'more operation')}.")
+    result = [_doubt_text(doubt) for doubt in record.doubts[:_MAX_LISTED]]
+    if unlisted := record.doubts[_MAX_LISTED:]:
+        result.append(f"There is a similar doubt about {counted(len(unlisted), 'more operation')}.")
     if record.unread_outcome or record.unread_steps:
-        said.append(
-            "A NaN could hide there: watch does not follow pandas, xarray, lazy arrays, "
+        result.append(
+            "A NaN could hide there, because watch does not follow pandas, xarray, lazy arrays, "
             "generators, meta tensors or most tensor subclasses. The rest had nothing harmful."
         )
     elif not record.ledger.steps:
-        said.append("Work in another thread, or in plain Python numbers, is not watched.")
+        result.append("Work in another thread, or on plain Python numbers, is not watched.")
     if record.scaler_overflow and record.scaler_checked:
-        said.append(
+        result.append(
             f"The scaled gradients overflowed, first in {step_text(record.scaler_overflow)}. "
-            "GradScaler skips such a step and lowers its scale, as it is meant to."
+            "GradScaler then skips the update and lowers its scale, as it is meant to."
         )
     elif is_certain(record) and record.ledger.faults:
-        said += _harmless(record)
-    return said
+        result += _harmless_faults(record)
+    return result
 
 
-def _harmless(record: Record) -> list[str]:
+def _harmless_faults(record: Record) -> list[str]:
     first, *others = record.ledger.faults
-    ending = record.ledger.endings.get(first)
-    how = "it was sliced off or overwritten"
-    if ending:
-        how = _ENDINGS[ending.fate].format(user=_user_text(ending.step))
-    said = [f"The {value_text(first)} was harmless: {how}."]
+    why = "it was sliced off or overwritten"
+    if ending := record.ledger.endings.get(first):
+        why = _WHY_HARMLESS[ending.fate].format(operation=printable(ending.step.title, 60))
+    result = [f"The {value_text(first)} was harmless, because {why}."]
     if others:
-        said.append(
-            f"{counted(len(others), 'other operation')} made a harmless NaN or infinity too."
-        )
-    return said
-
-
-def _user_text(step: Step) -> str:
-    return printable(step.title, 60)
-
-
-def _doubt_headline(doubt: Doubt) -> str:
-    if doubt.kind == "warning":
-        return "The outcome is finite, but NumPy gave a warning"
-    if doubt.kind == "number":
-        return "The result has an infinite number that was not seen being made"
-    if doubt.kind == "mask":
-        return "The outcome has an infinity from a mask"
-    if doubt.kind == "unchecked":
-        return "The gradients overflowed under a GradScaler"
-    return f"Cannot tell whether the {value_text(doubt.step, is_short=True)} did harm"
+        count = counted(len(others), "other operation")
+        result.append(f"{count} made a harmless NaN or infinity too.")
+    return result
 
 
 def _doubt_text(doubt: Doubt) -> str:
     if doubt.kind == "warning":
-        place = doubt.step.where.users or doubt.step.where.place
-        at = f", at {place_text(place)}" if place else ""
-        return f'NumPy said "{printable(doubt.detail)}"{at}. Check the values that this line makes.'
+        sentence = f'NumPy said "{printable(doubt.detail)}"'
+        if place := doubt.step.where.users or doubt.step.where.place:
+            sentence += f", at {place_text(place)}"
+        return f"{sentence}. Check the values that this line computes."
     if doubt.kind == "number":
         return "That is fine if you wrote it yourself, as in best = math.inf."
     if doubt.kind == "unchecked":
         return (
-            f"That began in {step_text(doubt.step)}. It is normal in a few steps, which "
+            f"That began in {step_text(doubt.step)}. It is normal in a few training steps, which "
             "scaler.step then skips. Call scaler.step in the watched function to have that checked."
         )
     if doubt.kind == "mask":
@@ -108,6 +99,6 @@ def _doubt_text(doubt: Doubt) -> str:
             "Check that the finite values which came out are right."
         )
     return (
-        f"No watched operation removed the {value_text(doubt.step)}, and it is not in the outcome. "
+        f"No watched operation removed the {value_text(doubt.step)}, and it is not in the results. "
         "It may have been printed, stored or passed on. Return it to have it checked."
     )

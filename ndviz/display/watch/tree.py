@@ -1,11 +1,11 @@
-"""The modules of a run as a tree, in which like layers that follow each other are one branch."""
+"""The modules of a run as a tree. Repeated layers that follow each other are one branch."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
 from math import hypot, isfinite, nan, sqrt
-from operator import itemgetter
+from string import digits
 
 from ndviz.analysis.statistics import Statistics
 from ndviz.core.formatting import brief, printable, shape_text
@@ -14,7 +14,7 @@ from ndviz.display.look.rows import Row, row_from_scan
 from ndviz.watching.record import ROOT, Output, thin_scan
 from ndviz.watching.step import specials_text
 
-_MIN_FOLDED = 3
+_MIN_REPEATS = 3
 
 
 @dataclass
@@ -22,34 +22,41 @@ class Branch:
     name: str
     kind: str = ""
     rows: list[Row] = field(default_factory=list)
-    """One for each call of each of the layers that it stands for."""
+    """There is a row for each call of each of the layers that the branch stands for."""
     gradient: float | None = None
-    """The L2 norm of its parameters' gradients. Of several layers, the largest."""
+    """The L2 norm of its parameters' gradients. For several layers, it is the largest one."""
     children: list["Branch"] = field(default_factory=list)
     count: int = 1
-    is_marked: bool = False
+    leads_to_culprit: bool = False
 
     @cached_property
     def row(self) -> Row | None:
-        return merged_row(self.name, self.rows) if self.rows else None
+        if self.rows:
+            return merged_row(self.name, self.rows)
+        return None
 
     @property
     def remarks(self) -> str:
-        """With no indices, for which there is no room."""
-        if not (row := self.row) or not (known := row.statistics):
-            return row.note if row else ""
-        return specials_text(known.nan, known.posinf + known.neginf) or row.note
+        """The counts of NaN and infinities, without their indices, for which there is no room."""
+        if self.row is None:
+            return ""
+        statistics = self.row.statistics
+        if statistics is None:
+            return self.row.note
+        return specials_text(statistics.nan, statistics.posinf + statistics.neginf) or self.row.note
 
     @property
     def gradient_text(self) -> str:
         if self.gradient is None:
             return ""
-        return brief(self.gradient) if isfinite(self.gradient) else "NaN or inf"
+        if isfinite(self.gradient):
+            return brief(self.gradient)
+        return "NaN or inf"
 
     @property
-    def form(self) -> Hashable:
+    def structure(self) -> Hashable:
         own = [(row.shape, row.dtype) for row in self.rows[:1]]
-        return self.kind, *own, *((child.name, child.form) for child in self.children)
+        return self.kind, *own, *((child.name, child.structure) for child in self.children)
 
     def walk(self, depth: int = 0) -> Iterator[tuple[int, "Branch"]]:
         yield depth, self
@@ -60,29 +67,31 @@ class Branch:
 def tree_of(
     outputs: Mapping[str, Output], gradients: Mapping[str, Statistics], culprit: str | None
 ) -> Branch:
-    """The branches on the way to the `culprit`'s scope are marked, and never folded."""
+    """Build the tree. The branches that lead to the scope `culprit` are never merged."""
     branches = {"": Branch(ROOT)}
 
-    def branch(path: str) -> Branch:
+    def branch_at(path: str) -> Branch:
         if path not in branches:
             parent, _, name = path.rpartition(".")
             branches[path] = Branch(printable(name, 40))
-            branch(parent).children.append(branches[path])
+            branch_at(parent).children.append(branches[path])
         return branches[path]
+
+    def branches_above(path: str) -> list[Branch]:
+        return [branches[prefix] for prefix in _prefixes(path) if prefix in branches]
 
     for key, output in outputs.items():
         path = key.partition("#")[0]
-        own = branch("" if path == ROOT else path)
-        own.kind = printable(output.kind, 40)
-        own.rows.append(_row(key, output))
-    for path, found in gradients.items():
-        size = nan if found.nan or found.posinf or found.neginf else _norm(found)
-        for own in (branches[prefix] for prefix in _prefixes(path) if prefix in branches):
-            own.gradient = hypot(own.gradient or 0, size)
-    for prefix in _prefixes(culprit) if culprit else ():
-        if prefix in branches:
-            branches[prefix].is_marked = True
-    return _folded(branches[""])
+        branch = branch_at("" if path == ROOT else path)
+        branch.kind = printable(output.kind, 40)
+        branch.rows.append(_row(key, output))
+    for path, statistics in gradients.items():
+        for branch in branches_above(path):
+            branch.gradient = hypot(branch.gradient or 0, _norm(statistics))
+    if culprit:
+        for branch in branches_above(culprit):
+            branch.leads_to_culprit = True
+    return _merge_repeats(branches[""])
 
 
 def _prefixes(path: str) -> list[str]:
@@ -90,55 +99,76 @@ def _prefixes(path: str) -> list[str]:
     return [".".join(parts[:depth]) for depth in range(len(parts) + 1)]
 
 
-def _norm(found: Statistics) -> float:
-    return sqrt(found.size) * hypot(abs(found.mean or 0), found.std or 0)
+def _norm(statistics: Statistics) -> float:
+    if statistics.nan or statistics.posinf or statistics.neginf:
+        return nan
+    return sqrt(statistics.size) * hypot(abs(statistics.mean or 0), statistics.std or 0)
 
 
 def _row(name: str, output: Output) -> Row:
     facts = (name, output.dtype, shape_text(output.shape), 0, 0)
-    scan = output.scan if output.array is None else thin_scan(output.array)
-    return row_from_scan(facts, scan) if scan else Row(*facts, note="let go")
+    if output.array is None:
+        scan = output.scan
+    else:
+        scan = thin_scan(output.array)
+    if scan:
+        return row_from_scan(facts, scan)
+    return Row(*facts, note="not kept")
 
 
-def _folded(branch: Branch) -> Branch:
+def _merge_repeats(branch: Branch) -> Branch:
     children = []
-    for _, run in groupby(map(_folded, branch.children), _likeness):
-        layers = list(run)
-        columns = zip(
-            *([one.row for _, one in layer.walk() if one.rows] for layer in layers), strict=True
-        )
-        odd = (
-            {number for column in columns for number in standing_out(column)}
-            if layers[1:]
-            else set()
-        )
-        apart = [number in odd or layer.is_marked for number, layer in enumerate(layers)]
-        for is_odd, part in groupby(zip(apart, layers, strict=True), itemgetter(0)):
-            alike = [layer for _, layer in part]
-            children += alike if is_odd or len(alike) < _MIN_FOLDED else [_merged(alike)]
+    for _, similar in groupby(map(_merge_repeats, branch.children), _similarity_key):
+        children += _merge_unless_unusual(list(similar))
     branch.children = children
-    if len(children) == 1 and not branch.rows and branch.name != ROOT:  # Such as a ModuleList.
+    is_only_a_container = len(children) == 1 and not branch.rows and branch.name != ROOT
+    if is_only_a_container:  # A ModuleList is never called, so it needs no line of its own.
         children[0].name = f"{branch.name}.{children[0].name}"
         return children[0]
     return branch
 
 
-def _likeness(branch: Branch) -> Hashable:
-    stem = branch.name.rstrip("0123456789")
-    return (stem, branch.form) if stem != branch.name else id(branch)
+def _merge_unless_unusual(layers: list[Branch]) -> list[Branch]:
+    """Merge each run of similar layers, but keep apart those that stand out."""
+    if len(layers) < _MIN_REPEATS:
+        return layers
+    unusual = {number for number, layer in enumerate(layers) if layer.leads_to_culprit}
+    rows_by_layer = [[part.row for _, part in layer.walk() if part.rows] for layer in layers]
+    for same_part in zip(*rows_by_layer, strict=True):
+        unusual.update(standing_out(same_part))
+    result = []
+    for is_unusual, numbers in groupby(range(len(layers)), unusual.__contains__):
+        run = [layers[number] for number in numbers]
+        if is_unusual or len(run) < _MIN_REPEATS:
+            result += run
+        else:
+            result.append(_merged(run))
+    return result
+
+
+def _similarity_key(branch: Branch) -> Hashable:
+    """Return a key that is equal for numbered layers of one name and structure."""
+    stem = branch.name.rstrip(digits)
+    if stem == branch.name:
+        return id(branch)
+    return stem, branch.structure
 
 
 def _merged(layers: Sequence[Branch]) -> Branch:
-    first, last = layers[0], layers[-1]
-    sizes = [layer.gradient for layer in layers if layer.gradient is not None]
-    is_run = first.name != last.name
+    first = layers[0]
+    last = layers[-1]
+    name = first.name
+    count = first.count
+    if last.name != first.name:
+        name += "–" + last.name.removeprefix(first.name.rstrip(digits))
+        count = len(layers)
+    norms = [layer.gradient for layer in layers if layer.gradient is not None]
+    same_children = zip(*(layer.children for layer in layers), strict=True)
     return Branch(
-        f"{first.name}–{last.name.removeprefix(first.name.rstrip('0123456789'))}"
-        if is_run
-        else first.name,
+        name,
         first.kind,
-        [row for layer in layers for row in layer.rows],
-        max(sizes, key=lambda size: (not isfinite(size), size), default=None),
-        [_merged(same) for same in zip(*(layer.children for layer in layers), strict=True)],
-        len(layers) if is_run else first.count,
+        rows=[row for layer in layers for row in layer.rows],
+        gradient=max(norms, key=lambda norm: (not isfinite(norm), norm), default=None),
+        children=list(map(_merged, same_children)),
+        count=count,
     )

@@ -1,113 +1,135 @@
 """A watched run as HTML and as text: the verdict, the culprit, the chart and the tree."""
 
 from collections.abc import Sequence
-from itertools import zip_longest
 
 import numpy as np
 
 from ndviz.core.formatting import brief, count_text, counted, index_text, one_line, printable
 from ndviz.display.clash import Clash
-from ndviz.display.comparison.panels import Panels, panels_apart
-from ndviz.display.explain.chips import chip_of
+from ndviz.display.comparison.panels import Panels, separate_panels
 from ndviz.display.explain.error import failure_view
+from ndviz.display.grammar import verb_for
 from ndviz.display.markup import HTML_LIMIT, TEXT_LIMIT, render, within_limit
+from ndviz.display.watch.cause import first_true
 from ndviz.display.watch.chart import magnitude_chart
 from ndviz.display.watch.conclusion import is_certain
-from ndviz.display.watch.places import step_text
+from ndviz.display.watch.places import place_text, step_text
+from ndviz.display.watch.shapes import clash_of
 from ndviz.display.watch.tree import Branch, tree_of
 from ndviz.display.watch.verdict import headline, sentences
 from ndviz.sources.adapters import as_source
 from ndviz.sources.source import HostArray
+from ndviz.sources.windows import Index
 from ndviz.tracing.failure import Failure
 from ndviz.watching.record import Record
-from ndviz.watching.step import Step, specials_text
+from ndviz.watching.step import RAISE, Step, specials_text
 
-_PRODUCTS = {"mm", "bmm", "addmm", "baddbmm", "mv", "matmul", "dot", "dot_general", "linear"}
 _MAX_DRAWN = 2**18
+_MAX_DRAWN_WITH_FACETS = 64 * 64
 _LISTED_STEPS = 12
-_BRANCH_BYTES = 1100
+_HTML_BYTES_PER_BRANCH = 1100
+_TEXT_BYTES_PER_BRANCH = 160
 _CHART_MARGIN = 50
+_TREE_HEADINGS = ["module", "", "shape", "dtype", "min", "max", "gradient norm", ""]
 
 
 class RunView:
     def __init__(
         self, record: Record, error: Exception | None, failure: Failure | None, width: int
     ) -> None:
-        self._record, self._width = record, width
+        self._record = record
+        self._width = width
         self.culprit = record.culprit.step if record.culprit else None
-        self.headline, self.sentences = headline(record), sentences(record)
-        self.line = printable(self.culprit.line) if self.culprit else ""
+        self.headline = headline(record)
+        self.sentences = sentences(record)
+        self.line = ""
         self.clash: Clash | None = None
+        self.fixes: Sequence[tuple[str, str]] = []
         self.is_alarm = bool(error or self.culprit)
         self.is_well = not self.is_alarm and is_certain(record)
         if error:
-            self._blame_error(error)
-        self.fixes = failure_view(error, failure).fixes if error else []
-        if failure and failure.cause:
-            self.sentences.insert(1, printable(failure.cause, 400))
+            self._describe_error(error, failure)
+        elif self.culprit:
+            self.line = printable(self.culprit.line)
         scope = self.culprit.scope if self.culprit else None
         self.tree = tree_of(record.outputs, record.statistics_of_gradients(), scope)
 
-    def _blame_error(self, error: Exception) -> None:
-        before = [f"Before that: {self.headline}.", *self.sentences] if self.culprit else []
-        self.headline, self.line = f"{type(error).__name__} was raised", ""
-        self.sentences = list(filter(None, (one_line(error), *before)))
-        if self.sentences and self.sentences[0][-1:] not in ".!?":
-            self.sentences[0] += "."
-        if refused := self._record.refused:
-            _, step, shapes = refused
-            self.headline += f" by {step_text(step)}".removeprefix(" by raise,")
-            self.line, self.clash = printable(step.line), _clash(step, shapes)
+    def _describe_error(self, error: Exception, failure: Failure | None) -> None:
+        """Make the error the headline. The verdict on any culprit follows it."""
+        about_error = []
+        if message := one_line(error):
+            about_error.append(message if message[-1] in ".!?" else f"{message}.")
+        if failure and failure.cause:
+            about_error.append(printable(failure.cause, 400))
+        if self.culprit:
+            earlier = self.headline[0].lower() + self.headline[1:]
+            about_error += [f"Before that, {earlier}.", *self.sentences]
+        self.sentences = about_error
+        self.fixes = failure_view(error, failure).fixes
+        self.headline = f"{type(error).__name__} was raised"
+        if self._record.refused is None:
+            return
+        _, step, shapes = self._record.refused
+        if step.name != RAISE:
+            self.headline += f" by {step_text(step)}"
+        elif step.where.place:
+            self.headline += f" at {place_text(step.where.place)}"
+        self.line = printable(step.line)
+        self.clash = clash_of(step, shapes)
 
     @property
     def totals(self) -> str:
         record = self._record
         steps = record.ledger.steps
-        gone = [path for path, one in record.outputs.items() if one.array is None]
-        backward = sum(step.backward for step in steps)
-        parts = [
-            counted(len(steps), "step") + f", {count_text(backward)} backward" * bool(backward)
-        ]
-        parts += [counted(len(record.gradients), "gradient")] * bool(record.gradients)
-        if gone:
-            count, first = counted(len(gone), "output"), printable(gone[0], 60)
-            parts.append(f"{count} let go, from {first}: a larger keep= holds them")
-        if dropped := [path for path, gradient in record.gradients.items() if gradient is None]:
-            parts.append(f"{counted(len(dropped), 'gradient')} let go: a larger keep= holds them")
+        seen = f"watch saw {counted(len(steps), 'operation')}"
+        if backward := sum(step.backward for step in steps):
+            seen += f" ({count_text(backward)} in the backward pass)"
+        if record.gradients:
+            seen += f" and {counted(len(record.gradients), 'gradient')}"
+        result = [f"{seen}.", *self._not_kept()]
         if record.unread_outcome and self.is_alarm:
-            parts.append(
-                f"{counted(record.unread_outcome, 'part')} of the outcome could not be read"
-            )
-        return " · ".join(parts)
+            parts = counted(record.unread_outcome, "part")
+            result.append(f"It could not read {parts} of the results.")
+        return " ".join(result)
 
-    def _steps(self) -> list[list[str]]:
-        """Those that led to the culprit, or else the last."""
+    def _not_kept(self) -> list[str]:
+        outputs = [path for path, output in self._record.outputs.items() if output.array is None]
+        gradients = [path for path, array in self._record.gradients.items() if array is None]
+        result = []
+        for noun, paths in (("output", outputs), ("gradient", gradients)):
+            if paths:
+                subject = f"{counted(len(paths), noun)} {verb_for(len(paths), 'was', 'were')}"
+                result.append(f"{subject} not kept, starting with '{printable(paths[0], 60)}'.")
+        if result:
+            result.append("To keep more, give watch a larger keep=.")
+        return result
+
+    def _step_rows(self) -> list[list[str]]:
+        """Return rows for the steps that led to the culprit, or else for the last steps."""
         steps = self._record.ledger.steps
-        end = (
-            steps.index(self.culprit) + 1
-            if self.culprit in steps and not self.clash
-            else len(steps)
-        )
-        return [_step_cells(step) for step in steps[max(0, end - _LISTED_STEPS) : end]]
+        end = len(steps)
+        if self.culprit is not None and self.culprit in steps and not self.clash:
+            end = steps.index(self.culprit) + 1
+        return [_step_row(step) for step in steps[max(0, end - _LISTED_STEPS) : end]]
 
     def _panels(self, limit: int) -> Panels:
+        """Draw the culprit's two largest inputs and its output."""
         if not self.culprit or self.culprit.output is None:
             return Panels([], [])
-        every, output = self.culprit.inputs, self.culprit.output
-        largest = sorted(sorted(range(len(every)), key=lambda n: -every[n].size)[:2])
-        inputs = [every[n] for n in largest]
-        titles = [f"input {n}" if every[1:] else "input" for n in largest]
-        bad = np.isnan(output) if self.culprit.nan else np.isinf(output)
-        first = list(map(int, np.unravel_index(np.argmax(bad), bad.shape)))
-        sides = {}
-        for title, array in zip(
-            (*titles, "output" if inputs else "values"), (*inputs, output), strict=True
-        ):
-            part, index = _part(array, output.shape, first)
-            sides[f"{title} {array.shape}{index}"] = as_source(part)
-        sides = {title: source for title, source in sides.items() if source.size}
-        width = 2 * (self._width // max(2, min(3, len(sides))) - 24)
-        return panels_apart(sides, width, None, 2 * limit // max(1, len(sides)))
+        output = self.culprit.output
+        first_bad = first_true(np.isnan(output) if self.culprit.nan else np.isinf(output))
+        sources = {}
+        for title, array in _titled_arrays(self.culprit.inputs, output).items():
+            if array.size:
+                part, index = _part_to_draw(array, output.shape, first_bad)
+                title += f" {array.shape}"
+                if index:
+                    title += f" at {index_text(index)}"
+                sources[title] = as_source(part)
+        columns = max(2, len(sources))
+        # `separate_panels` gives each panel half of the width and half of the bytes.
+        width = 2 * (self._width // columns - 24)
+        return separate_panels(sources, width, None, 2 * limit // max(1, len(sources)))
 
     def html(self) -> str:
         steps = self._record.ledger.steps
@@ -115,100 +137,114 @@ class RunView:
         chart = magnitude_chart(steps, self.culprit, faults, self._width - _CHART_MARGIN)
 
         def draw(allowance: int) -> str:
-            shown = _shown(self.tree, allowance // 2 // _BRANCH_BYTES)
             return render(
                 "watch.html",
                 view=self,
                 panels=self._panels(allowance // 3),
                 chart=chart,
-                shown=shown,
-                steps=self._steps(),
+                shown=_branches_to_show(self.tree, allowance // 2 // _HTML_BYTES_PER_BRANCH),
+                steps=self._step_rows(),
             )
 
         return str(within_limit(draw, HTML_LIMIT))
 
     def text(self) -> str:
         lines = [f"{self.headline}  {self.line}".rstrip(), " ".join(self.sentences)]
-        lines += self.clash.lines() if self.clash else []
+        if self.clash:
+            lines += self.clash.lines()
         lines += [f"Try {code}: {outcome}." for code, outcome in self.fixes]
         lines.append(self.totals)
-        shown = _shown(self.tree, TEXT_LIMIT // 160)
-        table = [_branch_cells(depth, one) for depth, one in self.tree.walk() if id(one) in shown]
         if self._record.outputs:
+            shown = _branches_to_show(self.tree, TEXT_LIMIT // _TEXT_BYTES_PER_BRANCH)
+            rows = [_branch_row(depth, one) for depth, one in self.tree.walk() if id(one) in shown]
+            lines += _aligned([_TREE_HEADINGS, *rows], text_columns=4)
+        elif rows := self._step_rows():
             lines += _aligned(
-                [["module", "", "shape", "dtype", "min", "max", "|gradient|", ""], *table], 4
+                [["operation", "where", "result", "min", "max", ""], *rows], text_columns=3
             )
-        elif steps := self._steps():
-            lines += _aligned(steps, 3)
         return "\n".join(filter(None, lines))
 
 
-def _clash(step: Step, shapes: Sequence[tuple[str, tuple[int, ...]]]) -> Clash | None:
-    if len(shapes) < 2:
-        return None
-    is_product = step.operator in _PRODUCTS
-    shapes = shapes[-2:] if is_product else shapes[:4]
-    rows: list[list[int | None]] = [list(shape) for _, shape in shapes]
-    if is_product and rows[0] and rows[1]:  # The first's last axis meets the second's rows.
-        (*stack, inner), second = rows[0], rows[1] + [None] * (len(rows[1]) == 1)
-        rows = [[*stack, inner, None], [*second[:-2], *[None] * bool(stack), *second[-2:]]]
-    length = max(map(len, rows))
-    rows = [[None] * (length - len(row)) + row for row in rows]
-    free = {None} if is_product else {None, 1}
-    columns = [n for n, sizes in enumerate(zip_longest(*rows)) if len(set(sizes) - free) > 1]
-    is_lined_up = is_product or step.operator not in ("convolution", "cat", "embedding", "index")
-    names = [printable(name, 40) or f"input {n}" for n, (name, _) in enumerate(shapes)]
-    chips = [[None if size is None else chip_of((), size) for size in row] for row in rows]
-    return Clash(list(zip(names, chips, strict=True)), tuple(columns) if is_lined_up else ())
+def _titled_arrays(inputs: Sequence[HostArray], output: HostArray) -> dict[str, HostArray]:
+    if not inputs:
+        return {"values": output}
+    if len(inputs) == 1:
+        return {"input": inputs[0], "output": output}
+    largest = sorted(range(len(inputs)), key=lambda number: -inputs[number].size)[:2]
+    return {f"input {number}": inputs[number] for number in sorted(largest)} | {"output": output}
 
 
-def _part(array: HostArray, shape: tuple[int, ...], first: Sequence[int]) -> tuple[HostArray, str]:
-    """Of a large array, the plane or the rows at the output's first bad cell."""
+def _part_to_draw(
+    array: HostArray, output_shape: Index, first_bad: Index
+) -> tuple[HostArray, list[int | str]]:
+    """Cut a large array to the plane or the rows at the output's first bad element."""
     index: list[int | str] = []
-    if not array.size:
-        return array, ""
-    while (array.ndim > 2 and array.size > 64 * 64) or (
-        array.ndim > 1 and array[0].size > _MAX_DRAWN
-    ):
+
+    def position_of_interest() -> int:
         axis = len(index)
-        is_shared = axis < len(shape) and len(array) == shape[axis]
-        index.append(int(first[axis]) if is_shared else 0)
-        array = array[index[-1]]
+        is_shared_with_output = axis < len(output_shape) and len(array) == output_shape[axis]
+        if is_shared_with_output:
+            return first_bad[axis]
+        return 0
+
+    while _has_too_many_axes(array):
+        position = position_of_interest()
+        index.append(position)
+        array = array[position]
     if array.size > _MAX_DRAWN:
-        count, axis = _MAX_DRAWN // array[0].size, len(index)
-        start = (
-            int(first[axis]) // count * count if shape[axis : axis + 1] == array.shape[:1] else 0
-        )
+        count = _MAX_DRAWN // array[0].size
+        start = position_of_interest() // count * count
         array = array[start : start + count]
         index.append(f"{start}:{start + len(array)}")
-    return array, f" at {index_text(index)}" if index else ""
+    return array, index
 
 
-def _shown(tree: Branch, most: int) -> set[int]:
-    """The ids of that many branches: those on the way to the culprit, then the shallowest."""
-    ranked = sorted(tree.walk(), key=lambda pair: (not pair[1].is_marked, pair[0]))
-    return {id(branch) for _, branch in ranked[:most]}
+def _has_too_many_axes(array: HostArray) -> bool:
+    if array.ndim > 2 and array.size > _MAX_DRAWN_WITH_FACETS:
+        return True
+    return array.ndim > 1 and array[0].size > _MAX_DRAWN
 
 
-def _branch_cells(depth: int, branch: Branch) -> list[str]:
-    row, name = branch.row, "  " * depth + branch.name + f" ×{branch.count}" * (branch.count > 1)
+def _branches_to_show(tree: Branch, count: int) -> set[int]:
+    """Return the ids of the branches that lead to the culprit, and then of the shallowest."""
+    ranked = sorted(tree.walk(), key=lambda pair: (not pair[1].leads_to_culprit, pair[0]))
+    return {id(branch) for _, branch in ranked[:count]}
+
+
+def _branch_row(depth: int, branch: Branch) -> list[str]:
+    name = "  " * depth + branch.name
+    if branch.count > 1:
+        name += f" ×{branch.count}"
+    row = branch.row
     if row is None:
         return [name, branch.kind, "", "", "", "", branch.gradient_text, ""]
-    ends = [number.text if number else "" for number in row.numbers[:2]]
-    return [name, branch.kind, row.shape, row.dtype, *ends, branch.gradient_text, branch.remarks]
-
-
-def _step_cells(step: Step) -> list[str]:
-    ends = ["" if np.isnan(end) else brief(end) for end in (step.min, step.max)]
-    name, where = printable(step.title, 40), printable(step.scope or step.line, 48)
-    return [name, where, f"{step.dtype} {step.shape}", *ends, specials_text(step.nan, step.inf)]
-
-
-def _aligned(table: Sequence[Sequence[str]], words: int) -> list[str]:
-    """The first `words` columns, and the last, are set to the left."""
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    is_left = [n < words or n == len(widths) - 1 for n in range(len(widths))]
-    formats = [
-        f"{'<' if left else '>'}{width}" for left, width in zip(is_left, widths, strict=True)
+    extremes = [number.text if number else "" for number in row.numbers[:2]]
+    return [
+        name,
+        branch.kind,
+        row.shape,
+        row.dtype,
+        *extremes,
+        branch.gradient_text,
+        branch.remarks,
     ]
-    return ["  ".join(map(format, line, formats)).rstrip() for line in table]
+
+
+def _step_row(step: Step) -> list[str]:
+    extremes = ["" if np.isnan(value) else brief(value) for value in (step.min, step.max)]
+    return [
+        printable(step.title, 40),
+        printable(step.scope or step.line, 48),
+        f"{step.dtype} {step.shape}",
+        *extremes,
+        specials_text(step.nan, step.inf),
+    ]
+
+
+def _aligned(table: Sequence[Sequence[str]], text_columns: int) -> list[str]:
+    """Pad a table. The first `text_columns` and the last are aligned left, and the rest right."""
+    formats = []
+    for number, column in enumerate(zip(*table, strict=True)):
+        is_text = number < text_columns or number == len(table[0]) - 1
+        formats.append(f"{'<' if is_text else '>'}{max(map(len, column))}")
+    return ["  ".join(map(format, row, formats)).rstrip() for row in table]

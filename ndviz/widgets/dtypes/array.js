@@ -1,16 +1,17 @@
 import { h } from "../dom.js";
 import { menu, refill, showText, textBox, typeTable } from "./controls.js";
 
-/** @typedef {{index: string, texts: string[], hovers: string[], colour: string}} CastCell */
+/** @typedef {{index: string, texts: string[], hovers: string[], colour: string}} CastElement */
 
 const SIDES = ["before", "after", "error"];
 
 /**
- * @param {{index: string, rows: string[], cols: string[], cells: CastCell[]}} page
+ * Return a table of the elements around the cursor, for one of the `SIDES`.
+ * @param {{index: string, rows: string[], cols: string[], cells: CastElement[]}} page
  * @param {number} side
  * @param {import("./controls.js").Report} report
  */
-function cellTable(page, side, report) {
+function elementTable(page, side, report) {
   const cells = page.cells.map(({ index, texts, hovers, colour }) => {
     const state = {
       "aria-pressed": String(index === page.index),
@@ -31,6 +32,7 @@ function cellTable(page, side, report) {
 }
 
 /**
+ * Build the pane that shows an array before and after a cast.
  * @param {string[]} types
  * @param {import("./controls.js").Report} report
  */
@@ -41,7 +43,7 @@ export function arrayPane(types, report) {
   const counts = h("div", { class: "row counts", "aria-live": "polite" });
   const panels = h("div", { class: "panels" });
   const notes = h("div", { class: "caption quiet" });
-  const index = textBox("index of the cell", 12, (text) => report("cell", { index: text, after: true }));
+  const index = textBox("index of the element", 12, (text) => report("cell", { index: text, after: true }));
   const tables = h("div", { class: "panels" });
   const candidates = h("div", { class: "scroll" });
   const summary = h("summary");
@@ -53,7 +55,7 @@ export function arrayPane(types, report) {
     h("details", {}, summary, candidates),
     panels,
     notes,
-    h("div", { class: "row" }, "Cell", index, h("span", { class: "quiet" }, "click a cell or a picture for its bits")),
+    h("div", { class: "row" }, "Element", index, h("span", { class: "quiet" }, "Click a number or a picture to see its bits.")),
     tables,
   );
 
@@ -78,7 +80,7 @@ export function arrayPane(types, report) {
       });
     });
     const best = overview.candidates.find((/** @type {any} */ row) => row.smallest);
-    summary.textContent = `candidates: ${best.cells[0]} is the smallest that loses nothing`;
+    summary.textContent = `Of the usual types, ${best.cells[0]} is the smallest that loses nothing.`;
     const heads = ["type", "memory", "loss"];
     refill(candidates, [typeTable(heads, overview.candidates, overview.target, (name) => report("target", name))]);
   }
@@ -86,7 +88,7 @@ export function arrayPane(types, report) {
   /** @param {any} page */
   function paint(page) {
     showText(index, page.index);
-    refill(tables, SIDES.map((_, side) => cellTable(page, side, report)));
+    refill(tables, SIDES.map((_, side) => elementTable(page, side, report)));
   }
   return { element, paint, paintOverview };
 }

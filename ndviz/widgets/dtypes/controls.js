@@ -14,7 +14,7 @@ export function menu(label, names, choose) {
 }
 
 /**
- * A text box that reports on Enter, or when it loses the focus.
+ * Return a text box that reports on Enter, or when it loses the focus.
  * @param {string} label
  * @param {number} size
  * @param {(text: string) => void} commit
@@ -26,7 +26,7 @@ export function textBox(label, size, commit) {
 }
 
 /**
- * Show Python's text, unless that has not changed: the user may be typing.
+ * Show Python's text, but only if it has changed, because the user may be typing.
  * @param {HTMLInputElement} input
  * @param {string} text
  */
@@ -48,7 +48,7 @@ export function refill(parent, children) {
 }
 
 /**
- * A table whose first column holds a button for each type.
+ * Return a table whose first column holds a button for each type.
  * @param {string[]} heads
  * @param {{cells: string[], smallest?: boolean}[]} rows
  * @param {string} current

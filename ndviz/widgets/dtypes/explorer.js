@@ -4,6 +4,7 @@ import { menu, showText, textBox } from "./controls.js";
 import { numberPane } from "./number.js";
 
 /**
+ * Build the pane that shows the type and the value that NumPy gives for two operands.
  * @param {string[]} types
  * @param {import("./controls.js").Report} report
  */
@@ -15,7 +16,8 @@ function promotionPane(types, report) {
     value: textBox(`${side} value`, 6, change(side)),
   }));
   const operator = menu("operator", ["+", "−", "×"], change("operator"));
-  const [result, note] = [h("code", { class: "result" }), h("span", { class: "note" })];
+  const result = h("code", { class: "result" });
+  const note = h("span", { class: "note" });
   const element = h(
     "div",
     { class: "pane" },
@@ -47,16 +49,24 @@ function render({ model, el }) {
   const number = numberPane(types, report, !array);
   const promotion = promotionPane([...model.get("_python_types"), ...types], report);
   const error = h("div", { class: "error", role: "alert" });
-  root.append(...(array ? [array.element] : []), error, number.element, promotion.element);
+  if (array) root.append(array.element);
+  root.append(error, number.element, promotion.element);
 
   const paintOverview = () => array?.paintOverview(model.get("_overview"));
   // A press on a button may commit a text box. Its answer must not replace the button before the click.
   let isPressed = false;
   root.addEventListener("pointerdown", ({ target }) => {
     isPressed = target instanceof HTMLButtonElement;
-    const release = () => setTimeout(() => isPressed && ((isPressed = false), paint()));
-    for (const event of ["pointerup", "pointercancel"]) addEventListener(event, release, { once: true });
+    // The timeout lets the click, which follows the pointer's release, come first.
+    for (const event of ["pointerup", "pointercancel"]) {
+      addEventListener(event, () => setTimeout(endPress), { once: true });
+    }
   });
+  function endPress() {
+    if (!isPressed) return;
+    isPressed = false;
+    paint();
+  }
   function paint() {
     if (isPressed) return;
     const frame = model.get("_frame");

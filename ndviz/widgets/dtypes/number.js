@@ -7,6 +7,7 @@ import { menu, refill, showText, textBox, typeTable } from "./controls.js";
  */
 
 /**
+ * Return one field of a number, with a button for each bit.
  * @param {Field} field
  * @param {import("./controls.js").Report} report
  */
@@ -21,6 +22,7 @@ function bitField(field, report) {
 }
 
 /**
+ * Return the marks on a line of the neighbouring values that the type has.
  * @param {{ticks: Tick[], wanted: number | null}} line
  * @param {import("./controls.js").Report} report
  */
@@ -35,6 +37,7 @@ function numberLine(line, report) {
 }
 
 /**
+ * Build the pane that shows one number, bit by bit.
  * @param {string[]} types
  * @param {import("./controls.js").Report} report
  * @param {boolean} open Whether the other types show at first.
@@ -69,7 +72,7 @@ export function numberPane(types, report, open) {
     line.hidden = !frame.line;
     refill(line, frame.line ? numberLine(frame.line, report) : []);
     const rows = frame.others.map((/** @type {string[]} */ cells) => ({ cells }));
-    refill(others, [typeTable(["type", "stored", "error", "fate"], rows, frame.dtype, (name) => report("dtype", name))]);
+    refill(others, [typeTable(["type", "stored", "error", "what happens"], rows, frame.dtype, (name) => report("dtype", name))]);
   }
   return { element, paint };
 }

@@ -1,13 +1,13 @@
-"""Two operands, the type that NumPy gives their result, and whether that result is right."""
+"""The explorer's pane for promotion: the type and the value that NumPy gives for two operands."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from ndviz.analysis.dtypes.formats import format_of
 from ndviz.analysis.dtypes.numerals import in_full, is_finite, parts_of
-from ndviz.analysis.dtypes.promotion import PYTHON_TYPES, operand, promote
+from ndviz.analysis.dtypes.promotion import PYTHON_TYPES, Promotion, parse_operand, promote
 from ndviz.core.formatting import exact, printable
-from ndviz.display.dtypes.bits import short
+from ndviz.display.dtypes.bits import short_text
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,32 +19,46 @@ class PromotionPane:
     right: str = "100"
 
     def frame(self) -> dict[str, Any]:
-        return asdict(self) | dict(zip(("result", "note"), self._outcome(), strict=True))
+        result, note = self._outcome()
+        return asdict(self) | {"result": result, "note": note}
 
     def _outcome(self) -> tuple[str, str]:
         try:
-            operands = operand(self.left_type, self.left), operand(self.right_type, self.right)
+            left = parse_operand(self.left_type, self.left)
+            right = parse_operand(self.right_type, self.right)
         except ValueError as error:
             return "", printable(error)
         try:
-            promoted = promote(operands[0], self.operator, operands[1])
-        except (TypeError, OverflowError) as error:
-            kind = "TypeError" if isinstance(error, TypeError) else "OverflowError"
-            return "", printable(f"NumPy raises {kind}: {error}")
-        dtype, parts, notes = promoted.result.dtype, parts_of(promoted.result), []
-        if promoted.true is not None and not promoted.is_exact:
-            true = short(promoted.true, 17)
-            if promoted.wraps:
-                notes.append(
-                    f"wraps around: the true answer is {true}, and only its low "
-                    f"{format_of(dtype).bits} bits are kept"
-                )
-            else:
-                how = "rounded" if is_finite(parts[0]) else "overflows"
-                notes.append(f"{'logic' if dtype.kind == 'b' else how}: the true answer is {true}")
+            promotion = promote(left, self.operator, right)
+        except TypeError as error:
+            return "", printable(f"NumPy raises TypeError: {error}")
+        except OverflowError as error:
+            return "", printable(f"NumPy raises OverflowError: {error}")
+        notes = [_inexact_note(promotion)]
         if (self.left_type in PYTHON_TYPES) != (self.right_type in PYTHON_TYPES):
-            notes.append("a Python scalar takes the array's type where its kind allows")
-        full = in_full(parts[0])
-        is_brief = len(parts) == 1 and len(full) <= 30 and dtype.kind != "b"
-        value = full if is_brief else exact(promoted.result)
-        return f"{dtype.name} {value}", " · ".join(notes)
+            notes.append("A Python number takes the array's dtype, unless it is of a higher kind.")
+        result = promotion.result
+        return f"{result.dtype.name} {_value_text(result)}", " ".join(filter(None, notes))
+
+
+def _inexact_note(promotion: Promotion) -> str:
+    if promotion.true is None or promotion.is_exact:
+        return ""
+    dtype = promotion.result.dtype
+    true_answer = f"The true answer is {short_text(promotion.true, 17)}"
+    if promotion.wraps:
+        bits = format_of(dtype).bits
+        return f"The result wraps around. {true_answer}, but only its low {bits} bits are kept."
+    if dtype.kind == "b":
+        return f"For bools, + means or. {true_answer}."
+    if is_finite(parts_of(promotion.result)[0]):
+        return f"The result is rounded. {true_answer}."
+    return f"The result overflows. {true_answer}."
+
+
+def _value_text(result: Any) -> str:
+    parts = parts_of(result)
+    all_digits = in_full(parts[0])
+    if len(parts) == 1 and len(all_digits) <= 30 and result.dtype.kind != "b":
+        return all_digits
+    return exact(result)

@@ -22,10 +22,26 @@ from ndviz.widgets.dtypes.promotion_pane import PromotionPane
 
 
 class DtypeExplorer(LiveView[ArrayPane]):
-    """What `explore_dtype` gives.
+    """The widget that `explore_dtype` returns.
 
-    The trait `dtype` names the type that the number is stored in or, for an array, the target of
-    the cast. `bits` and `stored` give the number on view.
+    Attributes
+    ----------
+    dtype : str
+        The type that the number is stored in or, for an array, the target of the cast. You can
+        set it, and observe it.
+    bits : str
+        The bits of the number that is shown.
+    stored : str
+        Every digit of the value that those bits hold.
+
+    Examples
+    --------
+    >>> import ndviz as nv
+    >>> explorer = nv.explore_dtype(0.1, "float16")
+    >>> explorer.dtype = "bfloat16"
+    >>> explorer.stored
+    '0.10009765625'
+    >>> explorer.close()
     """
 
     _esm = script("dtypes/controls.js", "dtypes/number.js", "dtypes/array.js", "dtypes/explorer.js")
@@ -38,7 +54,8 @@ class DtypeExplorer(LiveView[ArrayPane]):
     _frame: Any = Dict().tag(sync=True)
 
     def __init__(self, number: NumberPane, array: ArrayPane | None = None) -> None:
-        self._number, self._promotion = number, PromotionPane()
+        self._number = number
+        self._promotion = PromotionPane()
         super().__init__(array, dtype=(array.target if array else number.dtype).name)
 
     @property
@@ -61,10 +78,11 @@ class DtypeExplorer(LiveView[ArrayPane]):
             dtype = np.dtype(self.dtype)
             if self._model:
                 if self._model.target != dtype:
-                    self._model.aim(dtype)
+                    self._model.set_target(dtype)
                 self._overview = self._model.overview()
                 self._inspect(after=True)
-            self._number, self._error = self._number.retyped(dtype), ""
+            self._number = self._number.retyped(dtype)
+            self._error = ""
             self._publish()
 
     def _perform(self, request: dict[str, Any]) -> None:
@@ -77,7 +95,8 @@ class DtypeExplorer(LiveView[ArrayPane]):
             self._error = error
 
     def _apply(self, action: str, value: Any) -> None:
-        number, array = self._number, self._model
+        number = self._number
+        array = self._model
         if action == "promote":
             self._promotion = replace(self._promotion, **value)
         elif action == "target" or (action == "dtype" and not array):
@@ -89,16 +108,22 @@ class DtypeExplorer(LiveView[ArrayPane]):
             self._inspect(after=value["after"])
         elif array and action == "cell":
             if not re.fullmatch(r"[\s\[(]*(-?\d{1,20}\b[\s,]*)*[\])]?", value["index"]):
-                raise ValueError("an index is whole numbers with commas between, such as 2, 0")
+                raise ValueError(
+                    "An index is whole numbers with commas between them, such as 2, 0."
+                )
             array.move(tuple(map(int, re.findall(r"-?\d+", value["index"]))))
             self._inspect(after=value["after"])
         else:
-            moves: dict[str, Any] = {"type": number.typed, "flip": number.flipped}
-            moves |= {"step": number.stepped, "part": number.with_part}
+            moves: dict[str, Any] = {
+                "type": number.typed,
+                "flip": number.flipped,
+                "step": number.stepped,
+                "part": number.with_part,
+            }
             self._number = moves[action](value)
 
     def _inspect(self, *, after: bool) -> None:
-        """Put the cell under the cursor in the number pane. The array itself is never written."""
+        """Show the element under the cursor in the number pane. The array is never written."""
         assert self._model
         value = self._model.source.value_at(self._model.index)
         if value is not np.ma.masked:
@@ -109,7 +134,7 @@ class DtypeExplorer(LiveView[ArrayPane]):
         self._frame = {
             "number": self._number.frame(),
             "promotion": self._promotion.frame(),
-            "cells": self._model and self._model.cells(),
+            "cells": self._model and self._model.page(),
         }
 
     def _still_html(self) -> str:
@@ -117,8 +142,8 @@ class DtypeExplorer(LiveView[ArrayPane]):
             return cast_view(open_view(self._model.source), self._model.target).html
         number = self._frame["number"]
         fields = [BitField(**field) for field in number["fields"]]
-        example = f"{printable(number['text'])}: {number['note']}; "
-        example += f"{number['label']} {printable(number['stored'], 1200)}"
+        stored = printable(number["stored"], 1200)
+        example = f"{printable(number['text'])} is stored as {stored} ({number['note']})."
         card = replace(card_of(self._number.dtype), fields=fields, example=example)
         return card.html() + str(render("dtype_number.html", rows=number["others"]))
 

@@ -29,7 +29,7 @@ MISTAKES = {
 def claim_holds(hint, actual, expected):
     """A hint ends in Python: run it."""
     names = {"actual": actual, "expected": expected, "np": np}
-    left, right = (eval(side, names) for side in hint.text.rpartition(": ")[2].split(" is "))
+    left, right = (eval(side, names) for side in (hint.subject, hint.expression))
     return left.shape == right.shape and np.allclose(left, right.astype(left.dtype), 1e-6, 1e-6)
 
 
@@ -95,7 +95,7 @@ def test_a_negation_in_a_coarse_type_is_called_one():
 def test_integers_that_wrapped_around_are_named(kept_in):
     true = np.arange(-20, 400, 7)
     (hint,) = compare(true.astype("u1").astype(kept_in), true).hints
-    assert hint.text == "wrapped around in uint8: actual is expected.astype('uint8')"
+    assert hint.text == "The values wrapped around in uint8: actual is expected.astype('uint8')"
 
 
 @pytest.mark.parametrize("combine", [np.subtract, np.add, np.divide, np.multiply])
@@ -114,7 +114,7 @@ def test_a_forgotten_keepdims_is_named_with_its_axes(shape, axis, dtype, combine
     x = np.random.default_rng(3).uniform(1, 99, shape).astype(dtype)
     actual, expected = (combine(x, x.sum(axis, keepdims=keeps)) for keeps in (False, True))
     (hint,) = compare(actual, expected).hints
-    assert hint.kind == "keepdims" and hint.text.endswith(f": axis={axis}, keepdims=True")
+    assert hint.kind == "keepdims" and hint.expression == f"axis={axis}, keepdims=True"
     actual.flat[-shape[-1] - 1] *= 2
     assert compare(actual, expected).hints == ()
 

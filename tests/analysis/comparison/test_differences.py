@@ -73,10 +73,10 @@ def test_another_namespace_gives_the_same_result(dtype):
 @pytest.mark.parametrize(
     ("where", "phrase"),
     [
-        (np.s_[7], "all lie at axis 0 = 7"),
-        (np.s_[..., 2], "all lie at axis 2 = 2"),
-        (np.s_[:, [0, -1]], "all lie on the edge of axis 0 and axis 1"),
-        (np.s_[:, 280:], "all lie at axis 1 = 280 to 299"),
+        (np.s_[7], "All of the mismatches are at index 7 of axis 0."),
+        (np.s_[..., 2], "All of the mismatches are at index 2 of axis 2."),
+        (np.s_[:, [0, -1]], "All of the mismatches are on the edge of axis 0 and axis 1"),
+        (np.s_[:, 280:], "All of the mismatches are at indices 280 to 299 of axis 1."),
     ],
 )
 def test_gatherings_are_named(where, phrase):
@@ -87,7 +87,7 @@ def test_gatherings_are_named(where, phrase):
 
 def test_scattered_mismatches_are_not_said_to_gather():
     a = np.random.default_rng(0).random((300, 300)) < 0.01
-    assert " lie " not in repr(compare(a, np.zeros_like(a)))
+    assert "of the mismatches are" not in repr(compare(a, np.zeros_like(a)))
 
 
 @pytest.mark.parametrize("dtype", ["float8_e4m3fn", "float8_e5m2", "float4_e2m1fn"])
@@ -120,9 +120,11 @@ def test_a_relative_error_that_is_undefined():
 
 def test_matching_nans_are_counted_in_the_verdict():
     nans, some = np.full(4, np.nan), np.array([1, np.nan, np.nan])
-    assert repr(compare(nans, nans)).startswith("equal: all 4 values, but all are NaN")
-    assert repr(compare({"a": some}, {"a": some})).startswith("equal: 1 key, but 2 are NaN in both")
-    assert "2 NaN in both" in repr(compare(some * 2, some))
+    assert repr(compare(nans, nans)).startswith("All 4 values are equal, but every value is NaN")
+    assert repr(compare({"a": some}, {"a": some})).startswith(
+        "The only key is equal, but 2 values are NaN in both"
+    )
+    assert "2 values are NaN in both" in repr(compare(some * 2, some))
 
 
 def test_a_date_that_wraps_in_the_finer_unit_is_a_mismatch():

@@ -26,7 +26,9 @@ def test_runs_part_at_the_first_infinity_and_not_at_the_first_rounding():
 
     c = nv.compare(run("f2", change=grown), run("f4", change=grown))
     assert (c.first_difference, c.diverges) == ("layer0", "layer3")
-    assert "they part at 'layer3'" in repr(c) and "layer3 ← diverges" in text_of(c)
+    assert "by more than rounding is 'layer3'" in repr(
+        c
+    ) and "layer3 ← first large error" in text_of(c)
     assert "noise" not in [hint.kind for hint in c.hints]
 
 
@@ -55,7 +57,7 @@ def test_drift_beyond_what_one_layer_explains_is_said_to_be_that():
     x = X.astype("f4")
     steps = {f"layer{n}": x + x[::-1] * np.float32(1e-6 * 2**n) for n in range(6)}
     found = nv.compare(steps, dict.fromkeys(steps, x))
-    assert found.diverges is None and "no key stands out" in repr(found)
+    assert found.diverges is None and "No key has a sudden error" in repr(found)
 
 
 def test_a_wide_output_inherits_the_rounding_of_narrow_layers():
@@ -76,7 +78,7 @@ def test_keys_go_in_the_order_of_the_reference():
     expected = {name: X.astype("f4") for name in ("embed", "mlp", "attention")}
     actual = jax.jit(lambda tree: tree)(expected | {"mlp": X + 1, "attention": X + 2})
     c = nv.compare(actual, expected)
-    assert c.diverges == "mlp" and "they part at 'mlp'" in repr(c)
+    assert c.diverges == "mlp" and "by more than rounding is 'mlp'" in repr(c)
     assert [*c.members] == [*actual] and c.first_difference == "attention"
     assert c.hints == c.members["attention"].hints
 
@@ -98,7 +100,7 @@ def test_the_one_square_weight_that_was_not_transposed_is_marked(forgotten):
     found = nv.compare(ours | {"embedding": X}, theirs | {"table.weight": X})
     marked = [line.split()[1] for line in repr(found).splitlines() if line[0] in ">!"]
     assert marked == ([f"{forgotten}.kernel"] if forgotten else [])
-    assert (f"{forgotten}.kernel ← odd one out" in text_of(found)) == bool(forgotten)
+    assert (f"{forgotten}.kernel ← not like the others" in text_of(found)) == bool(forgotten)
 
 
 def test_each_unrelated_key_is_held_against_a_bounded_number_of_others(monkeypatch):

@@ -57,7 +57,7 @@ def test_equal_values_whose_metadata_disagree_are_a_mismatch(name, wrap):
     ],
 )
 def test_what_one_side_lacks_or_spells_otherwise_is_no_mismatch(actual, expected):
-    assert repr(nv.compare(actual, expected)).startswith("equal")
+    assert repr(nv.compare(actual, expected)).splitlines()[0].endswith(" equal")
 
 
 def test_a_quantity_without_a_dimension_is_not_one_in_metres():
@@ -69,4 +69,4 @@ def test_a_quantity_without_a_dimension_is_not_one_in_metres():
 def test_other_units_are_not_called_rounding():
     nudged = grid(units="m") * (1 + np.array([[2, -3], [-2, 3]]) * 1e-13)
     found = nv.compare({"t": nudged.assign_attrs(units="m")}, {"t": grid(units="km")})
-    assert found.mismatches and "only" not in repr(found)
+    assert found.mismatches and "only" not in repr(found).lower()

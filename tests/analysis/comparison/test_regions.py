@@ -15,7 +15,7 @@ def test_renumbered_regions_are_called_that(convert):
     found = nv.compare(convert(LABELS * 7 % 16), convert(LABELS))
     (hint,) = found.hints
     assert not found and hint.kind == "renumbered"
-    assert "the same regions, renumbered" in hint.text and "1 → 7, 2 → 14, 3 → 5" in hint.text
+    assert "The regions are the same" in hint.text and "1 → 7, 2 → 14, 3 → 5" in hint.text
     assert "digit" not in repr(found) and "16 labels match one to one" in text_of(found)
 
 
@@ -31,7 +31,10 @@ def test_two_masks_get_dice_and_what_is_missing_or_extra(convert):
     actual, expected = np.zeros((2, 30, 30), bool)
     expected[10:20, 10:20] = True
     actual[12:23, 10:20] = True
-    words = "Dice 0.761: actual is missing 20 of expected's 100 elements, and has 30 extra"
+    words = (
+        "Dice score of 0.761, where 1 is a full overlap. "
+        "Actual is missing 20 of expected's 100 elements, and has 30 extra."
+    )
     found = nv.compare(convert(actual), convert(expected))
     assert words in repr(found) and words in text_of(found)
 
@@ -40,7 +43,7 @@ def test_masks_that_differ_never_have_a_dice_of_one():
     expected = np.ones((300, 300), bool)
     actual = expected.copy()
     actual[5, 5] = False
-    assert "Dice 0.999:" in repr(nv.compare(actual, expected))
+    assert "Dice score of 0.999," in repr(nv.compare(actual, expected))
 
 
 def test_an_inverted_mask_is_called_that():
@@ -51,8 +54,8 @@ def test_label_images_name_the_lost_the_new_and_the_worst_label():
     actual = np.where(LABELS == 5, 20, LABELS)
     actual[48:52, 48:] = 0
     report = repr(nv.compare(actual, LABELS))
-    assert "missing from actual: label 5; extra in actual: label 20" in report
-    assert "label 15 has Dice 0.857: actual is missing 64 of expected's 256" in report
+    assert "Only expected has label 5. Only actual has label 20." in report
+    assert "Label 15 has a score of 0.857: actual is missing 64 of expected's 256" in report
 
 
 def test_quantities_keep_their_relative_error():
@@ -60,4 +63,4 @@ def test_quantities_keep_their_relative_error():
     distinct = np.arange(30)
     for pair in ((first, second), (distinct**2, distinct), (LABELS * 2.0, LABELS)):
         report = repr(nv.compare(*pair))
-        assert "relative error" in report and "Dice" not in report and "renumbered" not in report
+        assert "relative error" in report and "Dice" not in report and "labels" not in report

@@ -194,15 +194,15 @@ def test_a_long_sum_passes_and_a_small_bias_in_it_does_not(seed):
     ],
 )
 def test_what_cannot_be_told_from_a_mistake_is_not_called_only_rounding(actual, expected):
-    assert nv.compare(actual, expected).hints[0].text.startswith("this may be rounding")
-    assert "only rounding" not in repr(nv.compare({"a": actual}, {"a": expected}))
+    assert nv.compare(actual, expected).hints[0].text.startswith("The difference may be rounding")
+    assert "only rounding" not in repr(nv.compare({"a": actual}, {"a": expected})).lower()
 
 
 def test_the_report_admits_that_rounding_can_be_larger_than_usual():
     positions, i = f32(np.arange(512))[:, None], f32(np.arange(0, 64, 2))
     actual = np.sin(positions * np.exp(-i * f32(np.log(1e4)) / 64))
     report = repr(nv.compare(actual, np.sin(positions / f32(1e4) ** (i / 64))))
-    assert "a large intermediate value can lose that much" in report
+    assert "a large intermediate value can cause such an error" in report
 
 
 def test_an_offset_beside_large_values_keeps_its_digits():

@@ -1,5 +1,3 @@
-import re
-
 import ml_dtypes
 import numpy as np
 import pytest
@@ -8,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ndviz as nv
+from tests.pages import text_of
 
 RANDOM = np.random.default_rng(0)
 A = RANDOM.standard_normal((48, 48), "f4")
@@ -24,11 +23,11 @@ HALVES = np.concatenate([X[..., ::2], X[..., 1::2]], -1)
 # Actual, expected, the hint's kind, and words in it.
 MISTAKES = {
     "heads": (HEADS, X, "permuted", ".reshape((2, 6, 4, 8)).swapaxes(1, 2)"),
-    "patches": (PATCHES, IMAGE, "permuted", "undo it"),
+    "patches": (PATCHES, IMAGE, "permuted", "in a different order"),
     "halves": (HALVES, X, "permuted", "halves along axis 2"),
     "pairs": (X, HALVES, "permuted", "interleaved along axis 2"),
     "shuffled": (X[..., RANDOM.permutation(32)], X, "permuted", "along axis 2"),
-    "shuffled, with noise": (NOISY[RANDOM.permutation(48)], A, "permuted", "to noise of"),
+    "shuffled, with noise": (NOISY[RANDOM.permutation(48)], A, "permuted", "noise of up to"),
     "sorted": (np.sort(A[0]), A[0], "permuted", "along axis 0"),
     "rolled": (np.roll(A, -5, 1), A, "permuted", "np.roll(expected, -5, 1)"),
     "BGRA": (RGBA[..., [2, 1, 0, 3]], RGBA, "permuted", "BGRA"),
@@ -38,13 +37,13 @@ MISTAKES = {
     "shuffle and scale": (X[:, [4, 0, 3, 1, 5, 2]] / 8, X, "permuted", "/ 8"),
     "BGR, planar, 0 to 1": (IMAGE[..., ::-1].transpose(2, 0, 1) / 255, IMAGE, "transposed", "255"),
     "normalised": ((FLOATS - MEAN) / STD, FLOATS, "scaled", "[0.485, 0.456, 0.406]"),
-    "planar and normalised": (PLANAR, IMAGE, "transposed", "for each position of axis 0"),
+    "planar and normalised": (PLANAR, IMAGE, "transposed", "for each index of axis 0"),
     "a batch of them": (IMAGE[None], PLANAR[None], "transposed", ".transpose(0, 2, 3, 1)"),
     "centred": (FLOATS - MEAN, FLOATS, "offset", "-0.456"),
-    "gains": (X * np.float32([2, 0.5, 1, 3, 1, 7])[:, None], X, "scaled", "position of axis 1"),
+    "gains": (X * np.float32([2, 0.5, 1, 3, 1, 7])[:, None], X, "scaled", "index of axis 1"),
     "-1 to 1": (FLOATS * 2 - 1, FLOATS, "scaled", "* 2 - 1"),
     "noisy offset": (NOISY + 0.5, A, "offset", "+ 0.5"),
-    "noisy shift": (np.pad(NOISY[1:], [(0, 1), (0, 0)]), A, "shifted", "to noise of"),
+    "noisy shift": (np.pad(NOISY[1:], [(0, 1), (0, 0)]), A, "shifted", "noise of up to"),
     "signed": (IMAGE.astype("i2") - 128, IMAGE, "offset", "- 128"),
     "unsigned": ((IMAGE // 8 + 200), (IMAGE // 8).astype("i1"), "offset", "+ 200"),
     "16 bits": (IMAGE.astype("u2") * 257, IMAGE, "scaled", "* 257"),
@@ -67,7 +66,10 @@ def test_a_mistake_is_named_and_its_expression_gives_actual(name):
     actual, expected, kind, words = MISTAKES[name]
     hint = nv.compare(actual, expected).hints[0]
     assert hint.kind == kind and words in hint.text
-    np.testing.assert_allclose(*sides(hint.text.rpartition(": ")[2], actual, expected), 1e-6, 1e-5)
+    assert hint.text.endswith(f": {hint.subject} is {hint.expression}")
+    np.testing.assert_allclose(
+        *sides(f"{hint.subject} is {hint.expression}", actual, expected), 1e-6, 1e-5
+    )
 
 
 @pytest.mark.parametrize("name", MISTAKES)
@@ -88,19 +90,21 @@ def test_a_value_beyond_the_sample_withdraws_it_too():
 
 @pytest.mark.parametrize("actual", [NOISY.T, NOISY / 8, NOISY[::-1]])
 def test_a_hint_says_how_closely_it_holds(actual):
-    assert ", to the tolerance: " in nv.compare(actual, A, atol=1e-4).hints[0].text
+    assert ", within the tolerance: " in nv.compare(actual, A, atol=1e-4).hints[0].text
     words, _, code = nv.compare(actual, A).hints[0].text.rpartition(": ")
     left, right = sides(code, actual, A)
-    noise = float(words.partition("to noise of ")[2])
+    noise = float(words.partition("noise of up to ")[2])
     assert noise / 2 < np.abs(left - right).max() <= noise
 
 
 def test_a_scramble_and_its_undoing_run_on_tensors():
     actual, expected = torch.from_numpy(HEADS), torch.from_numpy(X)
-    text = nv.compare(actual, expected).hints[0].text
-    undo, code = re.fullmatch(r".*undo it with (.*): (.*)", text).groups()
-    assert torch.equal(*sides(code, actual, expected))
-    assert torch.equal(*sides(f"expected is {undo}", actual, expected))
+    comparison = nv.compare(actual, expected)
+    hint = comparison.hints[0]
+    assert torch.equal(*sides(f"actual is {hint.expression}", actual, expected))
+    assert torch.equal(*sides(f"expected is {hint.undo}", actual, expected))
+    assert f"To undo it, use {hint.undo}" in repr(comparison)
+    assert f"To undo it, use {hint.undo}" in text_of(comparison)
 
 
 @settings(max_examples=40)

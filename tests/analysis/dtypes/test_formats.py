@@ -19,6 +19,7 @@ def every_value(dtype):
         return np.arange(count).astype(f"u{dtype.itemsize}").view(dtype).astype(np.float64)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", SMALL, ids=str)
 def test_every_pattern_decodes_to_the_value_numpy_reads_and_back(dtype):
     form = format_of(dtype)

@@ -1,11 +1,13 @@
 """What each operator does with a NaN or an infinity that it is given.
 
-The names are those of PyTorch's ATen operators, JAX's primitives and NumPy's functions. Most
-operators are not listed: they pass a NaN on, and then there is nothing to decide.
+The operators have their common names from `tracing/operators.py`. Most are not listed: they pass a
+NaN on, and then there is nothing to decide.
 """
 
 from enum import Enum, auto
 from functools import cache
+
+from ndviz.tracing.operators import Library, common_name
 
 
 class Role(Enum):
@@ -33,43 +35,49 @@ _NAMES = {
         threshold_backward hardtanh_backward nll_loss nll_loss2d nll_loss_backward
         nll_loss2d_backward""",
     Role.GUARDS: """
-        isnan isinf isposinf isneginf isfinite is_finite fmax fmin masked_invalid fix_invalid
+        isnan isinf isposinf isneginf isfinite fmax fmin masked_invalid fix_invalid
         amp_foreach_non_finite_check_and_unscale""",
     Role.SATURATES: """
-        exp exp2 expm1 tanh sigmoid logistic expit erf erfc ndtr atan arctan atan2 arctan2 sign
-        sgn relu elu softplus hardtanh hardsigmoid threshold clamp clamp_min clamp_max clip
-        maximum minimum max min amax amin reduce_max reduce_min maximum.reduce minimum.reduce
-        softmax log_softmax logsumexp logaddexp logaddexp2 logaddexp.reduce
-        softmax_backward_data log_softmax_backward_data""",
-    Role.DIVIDES: """
-        div divide floor_divide reciprocal rsqrt pow power float_power integer_pow addcdiv""",
+        exp exp2 expm1 tanh sigmoid expit erf erfc ndtr arctan arctan2 sign sgn relu elu softplus
+        hardtanh hardsigmoid threshold clamp clamp_min clamp_max clip maximum minimum max min
+        maximum.reduce minimum.reduce softmax log_softmax logsumexp logaddexp logaddexp2
+        logaddexp.reduce softmax_backward_data log_softmax_backward_data""",
+    Role.DIVIDES: "divide floor_divide reciprocal rsqrt power float_power addcdiv",
     Role.COMPARES: """
-        eq ne lt le gt ge equal not_equal less less_equal greater greater_equal isclose allclose
-        array_equal heaviside""",
+        equal not_equal less less_equal greater greater_equal isclose allclose array_equal
+        heaviside""",
     Role.ORDERS: """
-        argmax argmin sort argsort topk top_k kthvalue median partition argpartition searchsorted
+        argmax argmin sort argsort topk kthvalue median partition argpartition searchsorted
         bucketize digitize""",
-    Role.CONVERTS: "to copy astype convert_element_type",
+    Role.CONVERTS: "copy astype",
 }
 _ROLES = {name: role for role, names in _NAMES.items() for name in names.split()}
 
-KEEP_MAGNITUDE = frozenset(
-    {"add", "add_any", "sub", "subtract", "rsub", "neg", "negative", "abs", "absolute", "sum"}
-    | {"reduce_sum", "square", "clone", "cat", "concatenate", "stack", "reshape", "transpose"}
-    | {"broadcast_in_dim", "squeeze", "stop_gradient"}
-)
+SUMS = frozenset({"add", "subtract", "rsub"})
+KEEP_MAGNITUDE = SUMS | {
+    "negative", "absolute", "sum", "square", "concatenate", "stack", "reshape", "transpose",
+    "broadcast_in_dim", "squeeze",
+}  # fmt: skip
 """After these, a value that overflowed is still known to be huge."""
 TAKE_ROOTS = frozenset({"sqrt", "rsqrt", "cbrt", "log", "log1p", "log2", "log10"})
 """These bring even the overflow of an exponential back to an ordinary size."""
 EXPONENTIALS = frozenset({"exp", "exp2", "expm1", "cosh", "sinh"})
-S_CURVES = frozenset({"tanh", "sigmoid", "logistic", "expit", "erf", "erfc", "ndtr"})
+S_CURVES = frozenset({"tanh", "sigmoid", "expit", "erf", "erfc", "ndtr"})
 POLES = {
-    **dict.fromkeys(("div", "divide", "floor_divide", "reciprocal", "rsqrt", "addcdiv"), 0),
-    **dict.fromkeys(("pow", "power", "integer_pow", "log", "log2", "log10", "xlogy"), 0),
-    **dict.fromkeys(("atanh", "arctanh", "logit", "erfinv", "erf_inv"), 1),
-    "log1p": 1,
+    **dict.fromkeys(("divide", "floor_divide", "reciprocal", "rsqrt", "addcdiv", "power"), 0),
+    **dict.fromkeys(("log", "log2", "log10", "xlogy"), 0),
+    **dict.fromkeys(("arctanh", "logit", "erfinv", "log1p"), 1),
 }
 """The magnitude of an operand at which an operator's exact answer is infinite."""
+
+
+@cache
+def operator_name(name: str, library: Library) -> str:
+    """Return the name under which the watchers know the operator that `library` calls `name`."""
+    # These take their operands in another order than `subtract` and `where` do.
+    if name in ("rsub", "select_n"):
+        return name
+    return common_name(name, library)
 
 
 @cache
