@@ -1,4 +1,4 @@
-"""Defaults for every picture, and for the scans behind them."""
+"""The function `options`, which sets defaults for every picture and for the scans behind them."""
 
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -11,54 +11,17 @@ from ndviz.scene.checks import Style, is_several
 from ndviz.sources import threads as scan_threads
 
 _current = Style()
-_open_blocks: list["_Restorer"] = []
+_open_blocks: list["_OptionsBlock"] = []
 _lock = Lock()
 
 
 def current_style(cmap: str | None, precision: int | None, width: int | None) -> Style:
-    """The defaults, under whatever one call asked for."""
+    """Return the style of one call. Each argument that is None takes the user's default."""
     return _current.with_given(cmap=cmap, precision=precision, width=width)
 
 
-class _Restorer(AbstractContextManager[None]):
-    def __init__(self, style: Style, threads: int | None) -> None:
-        self._previous = style, threads
-        self._text = (
-            f"options(cmap={_current.cmap!r}, precision={_current.precision}, "
-            f"width={_current.width}, threads={scan_threads.limit})"
-        )
-
-    def __enter__(self) -> Any:
-        _open_blocks.append(self)
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        """Blocks on two threads can end out of turn. The later one then restores for both."""
-        global _current
-        with _lock:
-            at = [*_open_blocks, self].index(self)  # `ExitStack.push` exits without entering.
-            del _open_blocks[at : at + 1]
-            if at < len(_open_blocks):
-                _open_blocks[at]._previous = self._previous
-            else:
-                _current, scan_threads.limit = self._previous
-
-    def __repr__(self) -> str:
-        return self._text
-
-
-def _checked_threads(threads: object) -> int | None:
-    if threads is None:
-        return None
-    if not isinstance(threads, Integral) or isinstance(threads, bool):
-        raise TypeError(f"threads must be a whole number or None, not {type(threads).__name__}")
-    if int(threads) < 1:
-        raise ValueError(f"threads must be at least 1, but it is {threads}")
-    return int(threads)
-
-
 def style_keywords(cmap: Any, precision: int | None, width: int | None) -> dict[str, Any]:
-    """The same as keywords of a view, which may have a colour map for each channel."""
+    """Return the same as keywords of a view, which may have a colour map for each channel."""
     if is_several(cmap):
         return current_style(None, precision, width).keywords | {"cmap": cmap}
     return current_style(cmap, precision, width).keywords
@@ -71,12 +34,29 @@ def options(
     width: int | EllipsisType | None = ...,
     threads: int | EllipsisType | None = ...,
 ) -> AbstractContextManager[None]:
-    """Set defaults; as a `with` block, for that block only. `None` restores ndviz's own choice.
+    """Set defaults for all later pictures, or only for those inside a `with` block.
 
-    `cmap` names a colour map, `precision` is the number of digits after the point in a cell,
-    and `width` is in pixels. `threads` is how many a scan may use: by default, as many as the
-    process may. The figures are the same for any number.
+    An option that is left out stays as it is. None gives back ndviz's own choice.
 
+    Parameters
+    ----------
+    cmap : str or None, optional
+        The name of a colour map.
+    precision : int or None, optional
+        The number of digits after the point in printed values.
+    width : int or None, optional
+        The room for a picture, in pixels.
+    threads : int or None, optional
+        How many threads a scan may use. By default, it uses as many as the process may. The
+        statistics are the same for any number of threads.
+
+    Returns
+    -------
+    context manager
+        If it is used in a `with` statement, it restores the earlier options at the end.
+
+    Examples
+    --------
     >>> import ndviz as nv
     >>> with nv.options(precision=1):
     ...     ">3.1<" in nv.show([3.14159])._repr_html_()
@@ -85,10 +65,52 @@ def options(
     global _current
     asked = {"cmap": cmap, "precision": precision, "width": width}
     given = {name: value for name, value in asked.items() if value is not ...}
-    unset = {name: getattr(Style(), name) for name in given}
-    style = replace(_current, **unset).with_given(**given)
-    previous = _current, scan_threads.limit
+    own_choices = {name: getattr(Style(), name) for name in given}
+    style = replace(_current, **own_choices).with_given(**given)
+    previous = (_current, scan_threads.limit)
     if threads is not ...:
         scan_threads.limit = _checked_threads(threads)
     _current = style
-    return _Restorer(*previous)
+    return _OptionsBlock(previous)
+
+
+def _checked_threads(threads: object) -> int | None:
+    if threads is None:
+        return None
+    if not isinstance(threads, Integral) or isinstance(threads, bool):
+        raise TypeError(f"threads must be a whole number or None, not {type(threads).__name__}.")
+    if int(threads) < 1:
+        raise ValueError(f"threads must be at least 1, but it is {threads}.")
+    return int(threads)
+
+
+class _OptionsBlock(AbstractContextManager[None]):
+    """Restores the earlier options when its `with` block ends."""
+
+    def __init__(self, previous: tuple[Style, int | None]) -> None:
+        self._previous = previous
+        self._text = (
+            f"options(cmap={_current.cmap!r}, precision={_current.precision}, "
+            f"width={_current.width}, threads={scan_threads.limit})"
+        )
+
+    def __enter__(self) -> Any:
+        _open_blocks.append(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        global _current
+        with _lock:
+            later_blocks = []
+            # `ExitStack.push` calls this without having entered the block.
+            if self in _open_blocks:
+                later_blocks = _open_blocks[_open_blocks.index(self) + 1 :]
+                _open_blocks.remove(self)
+            if later_blocks:
+                # Blocks on two threads can end out of order. The later one then restores for both.
+                later_blocks[0]._previous = self._previous
+            else:
+                _current, scan_threads.limit = self._previous
+
+    def __repr__(self) -> str:
+        return self._text

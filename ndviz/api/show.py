@@ -1,40 +1,56 @@
-"""A static picture of any array."""
+"""The function `show`, which draws a static picture of any array."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from markupsafe import Markup
 from PIL import Image
 
 from ndviz.analysis.statistics import compute_statistics
+from ndviz.api.keywords import DEFAULTS, takes_picture_keywords, with_defaults
 from ndviz.api.options import style_keywords
 from ndviz.api.result import Result
 from ndviz.api.summarize import Summary, summary_from
-from ndviz.core.axes import Axis
 from ndviz.core.formatting import printable
+from ndviz.display import budget
 from ndviz.display.look.folding import folded, marked
 from ndviz.display.look.page import Page, look
-from ndviz.display.look.rows import rows_of, table_html, table_text, totals
-from ndviz.display.markup import HTML_LIMIT, TEXT_LIMIT, render, shortened
+from ndviz.display.look.rows import Row, rows_of, table_html, table_text, totals
+from ndviz.display.markup import render, shortened
 from ndviz.display.terminal import encodable
 from ndviz.scene.defaults import open_view
 from ndviz.scene.legend import special_texts
 from ndviz.scene.raster import Raster
 from ndviz.sources.adapters import as_source
-from ndviz.sources.members import is_collection
+from ndviz.sources.models import gradient_of
 from ndviz.sources.source import Source
-from ndviz.sources.trees import as_tree, gradient_of
+from ndviz.sources.trees import as_tree, is_collection, is_stack
 
-_FOR_ANY_ARRAY = ("channel_axis", "cmap", "precision", "width", "title")
-_ROW_BYTES = 900
+_ALLOWED_FOR_TABLES = ("channel_axis", "cmap", "precision", "width", "title")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Picture(Result):
-    """What `show` drew. It keeps no reference to the array, and does not follow later changes.
+    """A picture that `show` has drawn.
 
-    `summary` holds the array's figures if every value was read, else `None`. For a collection,
-    `summaries` holds the same for each member, by name. `notes` are the caption's phrases.
+    It keeps no reference to the array, so it does not change if the array does.
+
+    Attributes
+    ----------
+    summary : Summary or None
+        The statistics of the array if every value was read, and otherwise None.
+    summaries : mapping of str to Summary or None
+        For a collection, the same for each member, by its path.
+    notes : tuple of str
+        The sentences of the caption.
+
+    Examples
+    --------
+    >>> import ndviz as nv
+    >>> picture = nv.show([[1, 2, 3], [4, 5, 6]])
+    >>> int(picture.summary.max)
+    6
     """
 
     _html: str
@@ -45,18 +61,27 @@ class Picture(Result):
     _raster: Raster | None = None
     _width: int = 0
     _brief: str = ""
-    """The text with fewer rows, if all of them would swell a notebook."""
+    """This is the text with fewer rows, for a table whose full text would swell a notebook."""
 
     def to_image(self) -> Image.Image:
-        """The data area as drawn, in RGBA: planes, rings, and clear gaps between facets.
+        """Return the pixels of the picture, without any text or margin.
 
+        Returns
+        -------
+        PIL.Image.Image
+            An RGBA image with the planes and their rings. The gaps between facets are transparent.
+
+        Examples
+        --------
         >>> import numpy as np, ndviz as nv
         >>> nv.show(np.eye(128)).to_image().size
         (512, 512)
         """
         if self._raster is None:
-            reason = self.notes[0] if self.notes else "it is a table of arrays: show one of them"
-            raise ValueError(f"this picture has no values to make an image of: {reason}")
+            reason = "It is a table of arrays, so show one of them."
+            if self.notes:
+                reason = self.notes[0]
+            raise ValueError(f"This picture has no values to make an image of. {reason}")
         return self._raster.coloured(*self._raster.compose())
 
     def _repr_html_(self) -> str:
@@ -70,71 +95,33 @@ class Picture(Result):
 
 
 def picture_of(page: Page) -> Picture:
-    summary = summary_from(page.scan.statistics) if page.scan and not page.scan.steps else None
+    summary = None
+    if page.scan and not page.scan.steps:
+        summary = summary_from(page.scan.statistics)
     return Picture(page.html, page.text, summary, {}, page.notes, page.raster, page.width)
 
 
-def show(
-    x: Any,
-    *,
-    names: Sequence[str | None] | None = None,
-    labels: Mapping[Any, Sequence[Any]] | None = None,
-    rows: Axis | None = None,
-    cols: Axis | None = None,
-    channel_axis: Axis | None = "auto",
-    cmap: str | Sequence[str | None] | None = None,
-    vmin: float | Sequence[float | None] | None = None,
-    vmax: float | Sequence[float | None] | None = None,
-    precision: int | None = None,
-    width: int | None = None,
-    title: str | None = None,
-    exact: bool = False,
-    index: Sequence[int] | Mapping[Any, int] | None = None,
-    collapse: Mapping[Any, str] | None = None,
-    facets: Axis | Iterable[Axis] = (),
-    viewport: Mapping[Any, tuple[int, int]] | None = None,
-    region: Mapping[Any, tuple[int, int]] | None = None,
-    profile: Axis | None = None,
-    part: str | None = None,
-    per_slice: bool = False,
-    log_scale: bool | None = None,
-    pool: str = "auto",
-    missing: Any = None,
-    scale_by: Axis | None = "auto",
-    channels: Iterable[int] | None = None,
-    overlay: Any = None,
-    opacity: float | Sequence[float] | None = None,
-    spacing: Sequence[float | str | None] | Mapping[Any, float | str] | None = None,
-    origin: str = "auto",
-    view: str = "slice",
-    depth: Axis | None = None,
-    turn: tuple[float, float] | None = None,
-    translucent: bool = False,
-) -> Picture:
-    """Picture an array, or tabulate a model, a mapping, a dataclass or a list of arrays.
+@takes_picture_keywords
+def show(x: Any, **given: Any) -> Picture:
+    """Draw a picture of an array, or a table of a collection of arrays.
 
-    `names` names the axes, and `labels` maps an axis to its tick labels. `rows`, `cols` and
-    `channel_axis` choose axes by number or name; `channel_axis=None` never draws a colour image.
-    `index={"z": 3}` fixes axes, `collapse` maps axes to "max", "min", "mean" or "sum", and the
-    rest are laid out side by side, or only those in `facets`. `viewport` crops and `region`
-    outlines and measures: each maps axes to a start and a stop. `profile` plots an axis through
-    `index`. `part` is a record's field, or "magnitude", "phase", "real" or "imaginary".
+    ndviz chooses the picture from the shape and the values, and the caption says what it chose.
+    Axes that no keyword places are drawn side by side. A very large array is sampled, and a lazy
+    array is not read, unless `exact` is true.
 
-    `cmap`, `vmin`, `vmax` and `log_scale` set the colour scale, which spans the whole array unless
-    `per_slice` fits it to what is drawn, or `scale_by` to each position along an axis. `pool` is
-    what a pixel shows of many cells: their "mean", "max" or "min", or with "auto" the mean unless
-    one is an outlier. `missing` is a value that stands for no data, and counts as masked.
+    Parameters
+    ----------
+    x : array or collection of arrays
+        An array of any library. A model, a mapping, a dataclass or a list of arrays gets a table.
+    {keywords}
 
-    The channels of a `channel_axis` that is no plain photograph's are added, or only those in
-    `channels`; `cmap`, `vmin` and `vmax` then take one each. `overlay` lays labels or heat maps
-    over the array, with an `opacity`. `spacing` is the step of each axis, as a number or as
-    "0.5 mm", and `origin` says whether row 0 is "upper" or "lower". `view="ortho"` draws three
-    planes through `index`, and `view="volume"` a maximum projection or a `translucent` body,
-    at a `turn` of azimuth and elevation. `depth` is the third axis of both.
+    Returns
+    -------
+    Picture
+        The result, which displays itself in a notebook and prints as text in a terminal.
 
-    `precision` is the digits after the point, and `width` the room in pixels. A vast array is
-    sampled, and a lazy one not read, unless `exact` is true.
-
+    Examples
+    --------
     >>> import ndviz as nv
     >>> nv.show([[1, 2, 3], [4, 5, 6]], names=["y", "x"])
     int64  (y 2, x 3)  48 B  cpu(0)  owner
@@ -143,63 +130,74 @@ def show(
     0  1  2  3
     1  4  5  6
     >>> nv.show([[1, 2, 3], [4, 5, 6]], names=["y", "x"], collapse={"y": "sum"}).notes[0]
-    'showing sum over y of x[:, :]'
+    'The picture shows sum over y of x[:, :].'
     """
-    keywords = locals() | style_keywords(cmap, precision, width)
-    del keywords["x"], keywords["exact"]
+    keywords = with_defaults("show", given)
+    keywords |= style_keywords(keywords["cmap"], keywords["precision"], keywords["width"])
+    exact = keywords.pop("exact")
+    for_one_array = _keywords_for_one_array(keywords)
     tree = as_tree(x)
-    if not is_collection(tree) or ((asked := _for_one_array(keywords)) and _is_stack(tree)):
-        return picture_of(look(open_view(_noting_gradient(x), **keywords), exact=exact))
-    if asked:
+    if not is_collection(tree) or (for_one_array and is_stack(tree)):
+        return picture_of(look(open_view(_source_with_remarks(x), **keywords), exact=exact))
+    if for_one_array:
         raise ValueError(
-            f"{asked[0]}= applies to one array, but this {type(x).__name__} is a collection "
-            "of them. Show one of its members, or stack them."
+            f"{for_one_array[0]}= applies to one array, but this {type(x).__name__} is a "
+            "collection of them. Show one of its members, or stack them."
         )
-    return _table(tree, title, exact, gradients=hasattr(x, "named_parameters"))
+    rows = marked(rows_of(tree, exact=exact, gradients=hasattr(x, "named_parameters")))
+    return _table(rows, keywords["title"])
 
 
-def _for_one_array(keywords: Mapping[str, Any]) -> list[str]:
-    """Those that were given and do not apply to a table."""
-    defaults = (show.__kwdefaults__ or {}).items()
-    given = (name for name, usual in defaults if keywords.get(name, usual) is not usual)
-    return [name for name in given if name not in _FOR_ANY_ARRAY]
+def _keywords_for_one_array(keywords: Mapping[str, Any]) -> list[str]:
+    """Return the keywords that were given, and that make no sense for a table."""
+    given = [name for name, value in keywords.items() if value is not DEFAULTS[name]]
+    return [name for name in given if name not in _ALLOWED_FOR_TABLES]
 
 
-def _is_stack(x: Any) -> bool:
-    """Whether it lists arrays of one shape, such as each layer's attention."""
-    shapes = [getattr(item, "shape", None) for item in x] if isinstance(x, list | tuple) else [None]
-    return shapes[0] is not None and all(shape == shapes[0] for shape in shapes)
-
-
-def _noting_gradient(x: Any) -> Source:
+def _source_with_remarks(x: Any) -> Source:
+    """Return the array's source, with a warning if its gradient has a NaN or an infinity."""
     source = as_source(x)
-    if (gradient := gradient_of(x)) is not None and not (own := as_source(gradient)).absent:
-        texts = special_texts(compute_statistics(own)).values()
-        source.remarks += tuple(f"⚠ its .grad has {text}" for text in texts)
+    gradient = gradient_of(x)
+    if gradient is None:
+        return source
+    gradient_source = as_source(gradient)
+    if not gradient_source.absent:
+        texts = special_texts(compute_statistics(gradient_source)).values()
+        source.remarks += tuple(f"⚠ Its .grad has {text}." for text in texts)
     return source
 
 
-def _table(collection: Any, title: str | None, exact: bool, gradients: bool) -> Picture:
-    rows = marked(rows_of(collection, exact=exact, gradients=gradients))
-    short = folded(rows)
-    table, every = table_html(short, "name", HTML_LIMIT - 3000) if rows else "", ""
-    if len(short) < len(rows) <= (room := HTML_LIMIT - 3000 - len(table)) // _ROW_BYTES:
-        every = table_html(rows, "name", room)
+def _table(rows: Sequence[Row], title: str | None) -> Picture:
+    short_rows = folded(rows)
+    is_folded = len(short_rows) < len(rows)
+    room = budget.HTML_LIMIT - budget.TABLE_HEADER
+    table = Markup()
+    if rows:
+        table = table_html(short_rows, "name", room)
+    room -= len(table)
+    full_table = Markup()
+    if is_folded and len(rows) * budget.TYPICAL_TABLE_ROW <= room:
+        full_table = table_html(rows, "name", room)
     html = render(
         "collection.html",
         title=title,
         totals=totals(rows),
         table=table,
-        every=every,
-        is_folded=len(short) < len(rows),
+        full_table=full_table,
+        is_folded=is_folded,
     )
-    head = (printable(title or ""), "  ".join(totals(rows)))
-    text, brief = (
-        "\n".join(filter(None, (*head, table_text(*listed))))
-        for listed in ((rows, None), (short, TEXT_LIMIT))
-    )
-    summaries = {
-        row.name: summary_from(row.statistics) if row.statistics and row.is_read else None
-        for row in rows
-    }
+
+    def text_with(table_lines: str) -> str:
+        lines = (printable(title or ""), "  ".join(totals(rows)), table_lines)
+        return "\n".join(line for line in lines if line)
+
+    text = text_with(table_text(rows, None))
+    brief = text_with(table_text(short_rows, budget.TEXT_LIMIT))
+    summaries = {row.name: _summary_of(row) for row in rows}
     return Picture(str(html), text, None, summaries, (), _brief=brief)
+
+
+def _summary_of(row: Row) -> Summary | None:
+    if row.statistics and row.is_read:
+        return summary_from(row.statistics)
+    return None

@@ -1,1 +1,1 @@
-"""Colour scales, number formats, layout, HTML and PNG."""
+"""This package turns a raster, a table or a graph into HTML and text."""

@@ -8,17 +8,28 @@ from ndviz.display.explain.chips import Chip
 @dataclass(frozen=True, slots=True)
 class Clash:
     rows: list[tuple[str, list[Chip | None]]]
-    """Each operand's name, and its axis in each column."""
+    """Each operand has a name, and an axis or nothing in each column."""
     columns: tuple[int, ...]
-    """Those whose sizes do not agree."""
+    """The sizes in these columns do not agree."""
 
     def lines(self) -> list[str]:
-        indent = max((len(label) for label, _ in self.rows), default=0)
-        width = 2 + max((len(str(c.size)) for _, row in self.rows for c in row if c), default=0)
-        table = [(label, [chip.size if chip else "" for chip in row]) for label, row in self.rows]
+        """Return the shapes as aligned text, with a ^ under each column that does not agree."""
+        table = [(name, [_size_text(chip) for chip in chips]) for name, chips in self.rows]
+        name_width = max((len(name) for name, _ in table), default=0)
+        width = 2 + max((len(size) for _, sizes in table for size in sizes), default=0)
         if self.columns:
-            table.append(("", ["^" * (n in self.columns) for n in range(max(self.columns) + 1)]))
-        return [
-            (label.ljust(indent) + "".join(f"{cell:>{width}}" for cell in cells)).rstrip()
-            for label, cells in table
-        ]
+            markers = [""] * (max(self.columns) + 1)
+            for column in self.columns:
+                markers[column] = "^"
+            table.append(("", markers))
+        lines = []
+        for name, texts in table:
+            line = name.ljust(name_width) + "".join(text.rjust(width) for text in texts)
+            lines.append(line.rstrip())
+        return lines
+
+
+def _size_text(chip: Chip | None) -> str:
+    if chip is None:
+        return ""
+    return str(chip.size)

@@ -1,4 +1,4 @@
-"""A view's own HTML as a PNG or a PDF, drawn by PlutoPrint."""
+"""Draws the HTML of a result as a PNG or a PDF, with PlutoPrint."""
 
 import re
 from base64 import b64decode, b64encode
@@ -9,13 +9,14 @@ from math import ceil
 import plutoprint as pluto
 from PIL import Image, ImageChops, ImageOps
 
+from ndviz.display.markup import render
 from ndviz.display.png import data_url
 
 _SCALE = 2
-"""Pixels of a PNG for each pixel of the page."""
+"""A PNG has this many pixels along each pixel of the page."""
 _MARGIN = 12
-_BAND = 4096
-"""Rows that are drawn at once. Cairo refuses a surface of more than 32,767."""
+_BAND_HEIGHT = 4096
+"""This many rows are drawn at once, because Cairo refuses a surface of more than 32,767."""
 
 # The templates escape every quote and bracket in a user's text, so these match only markup.
 _STYLE = re.compile(r' style="[^"]*"')
@@ -27,18 +28,18 @@ Box = tuple[int, int, int, int]
 
 
 def png_of(html: str, width: int) -> bytes:
-    """The view in `width` pixels of room, on white, cropped to what it draws."""
+    """Return a PNG of the HTML in `width` pixels of room, on white, cropped to what it draws."""
     image = _painted(_laid_out(html, width))
-    cropped = image.crop(_inked(image))
+    cropped = image.crop(_content_box(image))
     file = BytesIO()
     ImageOps.expand(cropped, _MARGIN * _SCALE, "white").save(file, "png", dpi=(96 * _SCALE,) * 2)
     return file.getvalue()
 
 
 def pdf_of(html: str, width: int, title: str) -> bytes:
-    """What `png_of` gives, as one page with real text."""
+    """Return the same picture as one PDF page with real text."""
     book = _laid_out(html, width)
-    left, top, right, bottom = (edge / _SCALE for edge in _inked(_painted(book)))
+    left, top, right, bottom = (edge / _SCALE for edge in _content_box(_painted(book)))
     size = _page_size(right - left + 2 * _MARGIN, bottom - top + 2 * _MARGIN)
     file = BytesIO()
     with pluto.PDFCanvas.create_for_stream(file, size) as canvas:
@@ -50,7 +51,7 @@ def pdf_of(html: str, width: int, title: str) -> bytes:
 
 
 class _NoFetching(pluto.ResourceFetcher):
-    """A view's pictures are `data:` URLs, which PlutoPrint reads without a fetcher."""
+    """Refuses every URL. Our pictures are `data:` URLs, which PlutoPrint reads by itself."""
 
     def fetch_url(self, url: str) -> pluto.ResourceData:
         return pluto.ResourceData(b"")
@@ -67,7 +68,8 @@ def _laid_out(html: str, width: int) -> pluto.Book:
     html = _PICTURE.sub(_enlarged, html)
     style = files("ndviz.display").joinpath("export.css").read_text(encoding="utf-8")
     # Screen media give one long page, and a table that is too wide widens it.
-    size = _page_size(width + 8, 1)  # with the body's margins, which leave room for outlines
+    # The 8 pixels are the body's margins, which leave room for outlines.
+    size = _page_size(width + 8, 1)
     book = pluto.Book(size, pluto.PAGE_MARGINS_NONE, pluto.MEDIA_TYPE_SCREEN)
     book.custom_resource_fetcher = _NoFetching()
     book.load_html(f"<!doctype html>{html}", user_style=style)
@@ -75,26 +77,24 @@ def _laid_out(html: str, width: int) -> pluto.Book:
 
 
 def _stripes_as_image(gradient: re.Match[str]) -> str:
-    """PlutoPrint has no CSS gradients. Each pair of stops is the edge between two stripes."""
+    """Return a CSS gradient of stripes as an image, because PlutoPrint draws no gradients."""
+    # Each pair of stops is the edge between two stripes.
     stops = re.findall(r"(#\w+) (\d+)%", gradient[1])
     starts = [(stops[0][0], "0"), *stops[1::2]]
     ends = [end for _, end in stops[::2]] + ["100"]
-    stripes = "".join(
-        f'<rect x="{start}" width="{int(end) - int(start)}" height="1" fill="{colour}"/>'
-        for (colour, start), end in zip(starts, ends, strict=True)
-    )
-    svg = '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 100 1" preserveAspectRatio="none">'
-    encoded = b64encode(f"{svg}{stripes}</svg>".encode()).decode()
+    pairs = zip(starts, ends, strict=True)
+    stripes = [(colour, int(start), int(end)) for (colour, start), end in pairs]
+    encoded = b64encode(render("stripes.html", stripes=stripes).encode()).decode()
     return f"url(data:image/svg+xml;base64,{encoded}) 0 0/100% 100% no-repeat"
 
 
 def _enlarged(url: re.Match[str]) -> str:
-    """PlutoPrint blurs a picture that it enlarges, which would make colours that no cell has."""
+    """Enlarge a picture in advance. PlutoPrint would blur it, and so make false colours."""
     picture = Image.open(BytesIO(b64decode(url[1]))).convert("RGBA")
     # Cairo makes a wholly clear pixel black, and PDF viewers then draw a dark fringe around it.
     image = Image.alpha_composite(Image.new("RGBA", picture.size, "#ffffff01"), picture)
     times = _SCALE * ceil(int(url[2] or image.width) / image.width)
-    size = image.width * times, image.height * times
+    size = (image.width * times, image.height * times)
     return data_url(image.resize(size, Image.Resampling.NEAREST), compress_level=1)
 
 
@@ -102,8 +102,8 @@ def _painted(book: pluto.Book) -> Image.Image:
     width = ceil(book.get_document_width()) * _SCALE
     height = ceil(book.get_document_height()) * _SCALE
     image = Image.new("RGB", (width, height))
-    for top in range(0, height, _BAND):
-        size = width, min(_BAND, height - top)
+    for top in range(0, height, _BAND_HEIGHT):
+        size = (width, min(_BAND_HEIGHT, height - top))
         canvas = pluto.ImageCanvas(*size)
         canvas.clear_surface(1, 1, 1)
         canvas.translate(0, -top)
@@ -113,6 +113,6 @@ def _painted(book: pluto.Book) -> Image.Image:
     return image
 
 
-def _inked(image: Image.Image) -> Box:
-    """The box around all that is not white."""
+def _content_box(image: Image.Image) -> Box:
+    """Return the box around everything that is not white."""
     return ImageChops.invert(image).getbbox() or (0, 0, 1, 1)

@@ -41,26 +41,33 @@ class Header(NamedTuple):
 
 
 def header_of(source: Source, names: Names) -> Header:
-    facts = [source.device, *source.tags()]
-    if not any(size is UNKNOWN for size in source.shape):
-        facts.insert(0, byte_size(source.nbytes))
+    facts = _quantity_facts(source)
     if source.library:
-        facts.insert(0, source.library)
+        facts.append(source.library)
+    if not any(size is UNKNOWN for size in source.shape):
+        facts.append(byte_size(source.nbytes))
+    facts += [source.device, *source.tags()]
     if source.chunks:
         facts.append(f"chunks {shape_text(source.chunks)}")
-    facts = [*_quantity_facts(source), *facts, *_axis_facts(source, names), *source.reading_notes]
+    facts += [*_unit_facts(source, names), *source.reading_notes]
     dtype = printable(source.dtype_name, 80)
-    return Header(dtype, source.shape, names, tuple(map(printable, facts)))
+    return Header(dtype, source.shape, names, tuple(printable(fact) for fact in facts))
 
 
 def _quantity_facts(source: Source) -> list[str]:
-    """The variable's name and unit, as in "t [K]"."""
-    words = [source.name, source.unit and f"[{source.unit}]"]
-    return [" ".join(filter(None, words))] if any(words) else []
+    """Return the variable's name and unit, as in "t [K]"."""
+    words = []
+    if source.name:
+        words.append(source.name)
+    if source.unit:
+        words.append(f"[{source.unit}]")
+    if not words:
+        return []
+    return [" ".join(words)]
 
 
-def _axis_facts(source: Source, names: Names) -> list[str]:
-    """What the coordinates are measured in. Axes with one unit are listed together."""
+def _unit_facts(source: Source, names: Names) -> list[str]:
+    """Return the units of the coordinates. Axes that share a unit are listed together."""
     by_unit: dict[str, list[str]] = {}
     for axis, unit in source.axis_units.items():
         by_unit.setdefault(unit, []).append(axis_name(names, axis))
@@ -68,26 +75,28 @@ def _axis_facts(source: Source, names: Names) -> list[str]:
 
 
 class Rounded(NamedTuple):
-    """A rounded statistic, and all its digits for hovering."""
+    """A rounded statistic, with all its digits for when the pointer rests on it."""
 
     text: str
     exact: str
 
 
 def rounded_statistics(statistics: Statistics) -> dict[str, Rounded]:
-    """Those of min, max, mean and std that are defined, with digits enough to differ."""
-    rounded = brief
+    """Return those of min, max, mean and std that exist, with enough digits to differ."""
+    in_range = brief
     if statistics.min is not None and kind_of(statistics.dtype) != "time":
-        rounded = range_format(as_float(statistics.min), as_float(statistics.max))
-
-    return {
-        name: Rounded(text(value), exact(value))
-        for name, text in (("min", rounded), ("max", rounded), ("mean", rounded), ("std", brief))
-        if (value := getattr(statistics, name)) is not None
-    }
+        in_range = range_format(as_float(statistics.min), as_float(statistics.max))
+    formats = {"min": in_range, "max": in_range, "mean": in_range, "std": brief}
+    rounded = {}
+    for name, number_format in formats.items():
+        value = getattr(statistics, name)
+        if value is not None:
+            rounded[name] = Rounded(number_format(value), exact(value))
+    return rounded
 
 
 def zero_text(statistics: Statistics) -> str:
+    """Say how many values are zero, or for bools how many are True and False."""
     if kind_of(statistics.dtype) == "bool":
         trues = statistics.size - statistics.zeros - statistics.masked
         return f"{count_text(trues)} True, {count_text(statistics.zeros)} False"
@@ -99,45 +108,68 @@ def zero_text(statistics: Statistics) -> str:
 
 
 def statistics_text(statistics: Statistics) -> str:
-    """The statistics on one line of a terminal."""
+    """Return the statistics as one line for a terminal."""
     return _joined(rounded_statistics(statistics), zero_text(statistics), special_texts(statistics))
 
 
 def _joined(rounded: Mapping[str, Rounded], zeros: str, specials: Mapping[str, str]) -> str:
-    figures = [f"{name} {value.text}" for name, value in rounded.items()]
-    return "  ".join(filter(None, (*figures, zeros, *specials.values())))
+    parts = [f"{name} {value.text}" for name, value in rounded.items()]
+    if zeros:
+        parts.append(zeros)
+    return "  ".join((*parts, *specials.values()))
+
+
+class Distribution(NamedTuple):
+    """A small histogram between the min and the max."""
+
+    min: Rounded
+    url: str
+    max: Rounded
+    quantity: str
+    """This names what is counted, such as "magnitude". It is empty for the values themselves."""
 
 
 class StatisticsLine(NamedTuple):
-    range: tuple[Rounded, str, Rounded] | None
-    """The least value, the histogram's URL, and the greatest value."""
-    of: str
-    """What the range is of, if not the values themselves."""
-    moments: list[tuple[str, Rounded]]
+    distribution: Distribution | None
+    mean_and_std: dict[str, Rounded]
     zeros: str
     specials: dict[str, str]
-    sampled: str
+    sample_warning: str
     text: str
+    """This is the whole line, for a terminal."""
 
 
 def statistics_line(scan: Scan, quantity: Quantity, size: int) -> StatisticsLine:
-    statistics, stored = scan.statistics, rounded_statistics(scan.statistics)
-    drawn = stored if scan.drawn is statistics else rounded_statistics(scan.drawn)
-    zeros, specials = zero_text(statistics), special_texts(statistics, scan.firsts)
-    ends, text, sampled = None, _joined(stored, zeros, specials), ""
+    """Return the line of statistics. `size` is that of the array, which may have been sampled."""
+    statistics = scan.statistics
+    stored = rounded_statistics(statistics)
+    zeros = zero_text(statistics)
+    specials = special_texts(statistics, scan.firsts)
+    text = _joined(stored, zeros, specials)
+
+    draws_values = scan.drawn is statistics
+    drawn = stored if draws_values else rounded_statistics(scan.drawn)
+    distribution = None
     if "min" in drawn and quantity.name != NO_QUANTITY and quantity.dtype.kind != "b":
         heights = bar_heights(scan)
-        ends = (drawn["min"], histogram_image(heights), drawn["max"])
-        if drawn is stored:
+        name = "" if quantity.name == "value" else quantity.name
+        distribution = Distribution(drawn["min"], histogram_image(heights), drawn["max"], name)
+        if draws_values:
             text = f"{sparkline(heights)}  {text}"
-    if scan.steps:
-        missed = "an extreme" if statistics.dtype.kind in "biu" else "an extreme or a NaN"
-        sampled = (
-            f"sampled: {count_text(statistics.size)} of {count_text(size)} values, "
-            f"so {missed} may be missed. exact=True reads them all."
-        )
-    moments: list[tuple[str, Rounded]] = [
-        (name, stored[name]) for name in ("mean", "std") if name in stored
-    ]
-    of = "" if quantity.name == "value" else quantity.name
-    return StatisticsLine(ends, of, moments, zeros, specials, sampled, text)
+    mean_and_std: dict[str, Rounded] = {
+        name: stored[name] for name in ("mean", "std") if name in stored
+    }
+    warning = _sample_warning(scan, size)
+    return StatisticsLine(distribution, mean_and_std, zeros, specials, warning, text)
+
+
+def _sample_warning(scan: Scan, size: int) -> str:
+    if not scan.steps:
+        return ""
+    missed = "the min or the max"
+    if scan.statistics.dtype.kind not in "biu":
+        missed = "the min, the max or a NaN"
+    return (
+        f"Only {count_text(scan.statistics.size)} of the {count_text(size)} values were sampled, "
+        f"so {missed} may be missed. Use exact=True to read them all."
+    )

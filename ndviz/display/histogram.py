@@ -1,94 +1,126 @@
-"""The small histogram that stands between an array's least and greatest value."""
+"""The small histogram that stands between the min and the max of an array."""
 
 from base64 import b64encode
-from operator import add, getitem
+from math import ceil
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ndviz.analysis.scan import Scan
-from ndviz.display import theme
+from ndviz.display.markup import render
 from ndviz.scene.colouring import scale_basis
+from ndviz.scene.palettes import GREY
 from ndviz.scene.scale import Scale, as_float, fit_scale
 
-_BINS = 24
+_BAR_COUNT = 24
 _HEIGHT = 16
 _BREAK = -1
-_WIDEST = 12  # Standard deviations. A narrower range has several bars, outliers and all.
-# By a bar's place and height: its path in the image, and with its neighbour's, their character.
-_PATHS = [
-    {0: "", _BREAK: f"M{x},9v-1"} | {n: f"M{x},16v-{n}" for n in range(1, _HEIGHT + 1)}
-    for x in range(1, 3 * _BINS, 3)
-]
-_BARS = {2 * _BREAK: "…"} | {n: " ▁▂▃▄▅▆▇█"[-(-n // 4)] for n in range(2 * _HEIGHT + 1)}
+"""A bar of this height is drawn as a dot, and stands for a part of the range that is left out."""
+_BARS_FOR_OUTLIERS = 4
+"""The outliers on one side take two bars, and the break before them takes two more."""
+_MAX_WIDTH_IN_STDS = 12
+"""A narrower range spreads the values over several bars, even with its outliers."""
+_BLOCKS = " ▁▂▃▄▅▆▇█"
 
 
 def bin_counts(values: NDArray[Any], scale: Scale, bins: int) -> NDArray[np.intp]:
-    """How many finite values fall in each of `bins` equal parts of a scale.
+    """Return how many finite values fall in each of `bins` equal parts of a scale.
 
-    Parts that span fewer whole numbers than the others are made up for it, if the values are
-    whole: even counts would otherwise look like a comb.
+    Some parts may span fewer integers than others. If the values are integers, the counts of those
+    parts are scaled up, or else an even distribution would look like a comb.
     """
-    counts = _counted(values, scale, bins)
-    is_few = not scale.log and scale.low + bins <= scale.high < scale.low + 32 * bins
-    if not is_few or not _are_whole(values):
+    counts = _plain_counts(values, scale, bins)
+    spans_few_integers = not scale.log and scale.low + bins <= scale.high < scale.low + 32 * bins
+    if not spans_few_integers or not _are_integers(values):
         return counts
-    spanned = _counted(np.arange(np.ceil(scale.low), np.floor(scale.high) + 1), scale, bins)
+    spanned = _plain_counts(np.arange(np.ceil(scale.low), np.floor(scale.high) + 1), scale, bins)
     return np.asarray(counts * spanned.max() // np.maximum(spanned, 1))
 
 
-def _are_whole(values: NDArray[Any]) -> bool:
-    """The first value usually tells."""
-    if values.size and values.flat[0] % 1:
-        return False
+def _are_integers(values: NDArray[Any]) -> bool:
     return bool((values == np.rint(values)).all())
 
 
-def _counted(values: NDArray[Any], scale: Scale, bins: int) -> NDArray[np.intp]:
+def _plain_counts(values: NDArray[Any], scale: Scale, bins: int) -> NDArray[np.intp]:
     counts = np.bincount(scale.levels(values, bins), minlength=bins + 1)
-    counts[-2] += counts[-1]  # The greatest value belongs to the last part.
+    # The max lies on the far edge of the last part, and belongs to it.
+    counts[-2] += counts[-1]
     return counts[:-1]
 
 
 def bar_heights(scan: Scan) -> list[int]:
-    """The histogram from the least to the greatest value, in pixels. There is a least value.
+    """Return the height of each bar in pixels. The scan must have a min.
 
-    Outliers get a bar of their own beyond a `_BREAK`, so that the rest have the room.
+    Outliers get a bar of their own beyond a break, so that the other values have the room.
     """
-    values, low, high = scan.sample, as_float(scan.drawn.min), as_float(scan.drawn.max)
-    inner, std = Scale(low, high), scan.drawn.std
-    if not isinstance(std, float) or high / 2 - low / 2 > _WIDEST / 2 * std:
-        inner = fit_scale(scale_basis(scan), cmap="gray", log=False)
-    inside, below, above = values, int(low < inner.low), int(high > inner.high)
-    bins = room = _BINS - 4 * (below + above)
+    values = scan.sample
+    inner = _range_without_outliers(scan)
+    # The sample may have missed the outliers, but the min and the max show that they are there.
+    below = int(as_float(scan.drawn.min) < inner.low)
+    above = int(as_float(scan.drawn.max) > inner.high)
+    bar_count = _BAR_COUNT - _BARS_FOR_OUTLIERS * (below + above)
     if below or above:
-        inside = values[(values >= inner.low) & (values <= inner.high)]
         below = max(below, int(np.count_nonzero(values < inner.low)))
         above = max(above, int(np.count_nonzero(values > inner.high)))
-    if _are_whole(values):  # Or the bars would alternate with false gaps.
-        bins = int(min(room, float(inner.high) - float(inner.low) + 1))
-    counts = bin_counts(inside, inner, bins).tolist()
-    if inner.low != inner.high:  # The sample may have missed the extremes, but they are there.
-        counts[0], counts[-1] = counts[0] or 1, counts[-1] or 1
-    if bins < room:
-        counts = [counts[bar * bins // room] for bar in range(room)]
-    most = max(*counts, below, above, 1)
-    first, *heights, last = [-(-count * _HEIGHT // most) for count in (below, *counts, above)]
+    counts = _inner_counts(values, inner, bar_count)
+
+    tallest = max(*counts, below, above, 1)
+
+    def height(count: int) -> int:
+        return ceil(count * _HEIGHT / tallest)
+
+    heights = [height(count) for count in counts]
     if below:
-        heights = [first, first, _BREAK, _BREAK, *heights]
-    return [*heights, _BREAK, _BREAK, last, last] if above else heights
+        heights = [height(below), height(below), _BREAK, _BREAK, *heights]
+    if above:
+        heights = [*heights, _BREAK, _BREAK, height(above), height(above)]
+    return heights
+
+
+def _range_without_outliers(scan: Scan) -> Scale:
+    low = as_float(scan.drawn.min)
+    high = as_float(scan.drawn.max)
+    std = scan.drawn.std
+    # The difference of halves cannot overflow.
+    if isinstance(std, float) and high / 2 - low / 2 <= _MAX_WIDTH_IN_STDS / 2 * std:
+        return Scale(low, high)
+    return fit_scale(scale_basis(scan), cmap=GREY, log=False)
+
+
+def _inner_counts(values: NDArray[Any], inner: Scale, bar_count: int) -> list[int]:
+    bins = bar_count
+    if _are_integers(values):
+        # With more bins than integers, the bars would alternate with false gaps.
+        bins = int(min(bar_count, float(inner.high) - float(inner.low) + 1))
+    inside = values[(values >= inner.low) & (values <= inner.high)]
+    counts: list[int] = bin_counts(inside, inner, bins).tolist()
+    if inner.low != inner.high:
+        # The sample may have missed the min and the max, but they are there.
+        counts[0] = max(counts[0], 1)
+        counts[-1] = max(counts[-1], 1)
+    return [counts[bar * bins // bar_count] for bar in range(bar_count)]
 
 
 def histogram_image(heights: list[int]) -> str:
-    """A `data:` URL. An SVG is safe inside an `img`, even in an untrusted notebook."""
-    bars = "".join(map(getitem, _PATHS, heights))
-    svg = (
-        '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 72 16">'
-        f'<path stroke="{theme.GREY}" stroke-width="2" d="{bars}"/></svg>'
-    )
+    """Return a `data:` URL. An SVG is safe inside an `img`, even in an untrusted notebook."""
+    strokes = []
+    for number, height in enumerate(heights):
+        x = 1 + 3 * number
+        if height == _BREAK:
+            strokes.append(f"M{x},9v-1")
+        elif height > 0:
+            strokes.append(f"M{x},{_HEIGHT}v-{height}")
+    svg = render("histogram.html", path="".join(strokes))
     return f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}"
 
 
 def sparkline(heights: list[int]) -> str:
-    return "".join([_BARS[both] for both in map(add, heights[::2], heights[1::2])])
+    """Return the histogram as text, with one character for every two bars."""
+    characters = []
+    for left, right in zip(heights[::2], heights[1::2], strict=True):
+        if left == _BREAK:
+            characters.append("…")
+        else:
+            characters.append(_BLOCKS[ceil((left + right) / 4)])
+    return "".join(characters)

@@ -1,38 +1,39 @@
-"""HTML from templates. Everything is escaped unless it is already `Markup`."""
+"""Makes HTML from the templates. Every value is escaped, unless it is already `Markup`."""
 
 import re
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from importlib.resources import files
-from inspect import getmembers, isfunction
 from typing import Any, TypeVar
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from ndviz.core import formatting
-from ndviz.display import parts, theme
+from ndviz.display import budget, theme
+from ndviz.display.budget import HTML_LIMIT as HTML_LIMIT
+from ndviz.display.budget import TEXT_LIMIT as TEXT_LIMIT
 from ndviz.display.png import colour_bar
 
 Html = TypeVar("Html", bound=str)
 
-HTML_LIMIT = 138_000
-TEXT_LIMIT = 10_000
-"""Bytes that a view may add to a notebook, as HTML and as text: under 150 kB in all."""
-_MIN_ALLOWANCE = 4000
-# A module's imports of its neighbours, its exports but the default, and its comments.
-_MODULE_SYNTAX = re.compile(
-    r'^import [^;]*? from "\.[^"]*";$|^export (?!default)|^ */\*.*?\*/|^ *//[^\n]*$',
-    re.MULTILINE | re.DOTALL,
+_DROPPED_FROM_MODULES = re.compile(
+    r"""
+    ^import\ [^;]*?\ from\ "\.[^"]*";$  # The neighbours of a module are in the same bundle.
+    | ^export\ (?!default)              # The host needs only the default export.
+    | ^\ */\*.*?\*/ | ^\ *//[^\n]*$     # Every saved notebook would keep the comments.
+    | /\*\*\ @type\ [^\n]*?\*/\ ?       # That includes the types inside a line.
+    """,
+    re.MULTILINE | re.DOTALL | re.VERBOSE,
 )
 
 
 class _CompactLoader(PackageLoader):
-    """Drops the templates' line breaks and indents, which every saved notebook would keep."""
+    """Drops the line breaks and indents of the templates, which every notebook would save."""
 
     def get_source(self, environment: Environment, template: str) -> tuple[str, str, Any]:
         source, path, is_current = super().get_source(environment, template)
-        # The theme's constants need no escaping, so they are filled in once, not at each use.
+        # The theme's constants need no escaping, so they are filled in once and not at each use.
         source = re.sub(r"{{ theme\.([A-Z]+) }}", lambda found: getattr(theme, found[1]), source)
         return re.sub(r"\n\s*", "", source), path, is_current
 
@@ -45,7 +46,6 @@ def _environment() -> Environment:
         undefined=StrictUndefined,
         auto_reload=False,
     )
-    environment.globals |= {"parts": _parts_as_markup(), "theme": theme}
     environment.filters |= {
         "colour_bar": colour_bar,
         "count": formatting.count_text,
@@ -53,51 +53,53 @@ def _environment() -> Environment:
         "index": formatting.index_text,
         "printable": formatting.printable,
     }
+    environment.globals["theme"] = theme
+    environment.globals["parts"] = environment.get_template("parts.html").module
     return environment
 
 
-def _parts_as_markup() -> dict[str, Callable[..., Markup]]:
-    def as_markup(part: Callable[..., str], /, *arguments: Any, **keywords: Any) -> Markup:
-        return Markup(part(*arguments, **keywords))
-
-    return {name: partial(as_markup, part) for name, part in getmembers(parts, isfunction)}
-
-
 def render(template: str, **values: Any) -> Markup:
-    """Fill a file of `templates/`."""
+    """Fill in a file of `templates/`. Each can use `theme`, and the macros of `parts.html`."""
     return Markup(_environment().get_template(template).render(values))
 
 
 def page(body: str, title: str) -> str:
-    """A whole document around a view's HTML, light or dark as the reader's system is."""
+    """Return a whole document around some HTML. It is light or dark, as the reader's system is."""
     return str(render("page.html", body=Markup(body), title=title))
 
 
 def within_limit(draw: Callable[[int], Html], limit: int = HTML_LIMIT) -> Html:
-    """The HTML that `draw` makes with an allowance of bytes, which is cut until it fits."""
+    """Call `draw` with an allowance of bytes, and cut the allowance until its result fits."""
     allowance = limit
     while True:
         html = draw(allowance)
-        size = 4 * len(html)  # At most.
-        if size > limit:
-            encoded = html.encode()
-            size = len(encoded) + encoded.count(b'"')  # A notebook escapes each quote.
-        if size <= limit or allowance <= _MIN_ALLOWANCE:
+        size = _saved_size(html)
+        if size <= limit or allowance <= budget.MIN_ALLOWANCE:
             return html
         allowance = int(allowance * min(0.9, max(0.5, limit / size)))
 
 
+def _saved_size(html: str) -> int:
+    """Return the bytes that a text takes in a notebook, which escapes each quote."""
+    encoded = html.encode()
+    return len(encoded) + encoded.count(b'"')
+
+
 def shortened(text: str) -> str:
-    """The text form of a view, cut to its limit."""
+    """Return the text form of a result, cut to its limit."""
     cut = text.encode()[:TEXT_LIMIT].decode(errors="ignore")
-    return text if cut == text else f"{cut}\n…"
+    if cut == text:
+        return text
+    return f"{cut}\n…"
 
 
 @cache
 def bundle(*paths: str) -> str:
-    """Stylesheets or ES modules of the package as one compact text, each after those it imports.
+    """Join stylesheets or ES modules of the package into one compact text.
 
-    Modules come to share one scope, so their top-level names must differ.
+    List each module after those that it imports. The modules end up in one scope, so their
+    top-level names must differ. `tests/widgets/test_bundles.py` checks that.
     """
-    texts = (files("ndviz").joinpath(path).read_text(encoding="utf-8") for path in paths)
-    return re.sub(r"\n\s+", "\n", _MODULE_SYNTAX.sub("", "\n".join(texts))).strip()
+    texts = [files("ndviz").joinpath(path).read_text(encoding="utf-8") for path in paths]
+    joined = _DROPPED_FROM_MODULES.sub("", "\n".join(texts))
+    return re.sub(r"\n\s+", "\n", joined).strip()

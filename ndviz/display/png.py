@@ -1,9 +1,13 @@
-"""Pixels as `data:` URLs, which survive an untrusted notebook."""
+"""Encodes pixels as `data:` URLs, which survive in an untrusted notebook.
+
+A picture has a limit in bytes. `encode` tries one method after another, from the truest to the
+smallest, and takes the first that fits. No method changes the colour of a special value.
+"""
 
 import zlib
 from base64 import b64encode
 from collections.abc import Callable, Iterator
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from io import BytesIO
 from math import prod
 from typing import Any, NamedTuple
@@ -11,18 +15,39 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image, features
 
-from ndviz.scene.palettes import FRAME, LEVELS, Codes, palette
+from ndviz.display import budget
+from ndviz.scene.palettes import FRAME, GREY, LEVELS, Codes, palette
 from ndviz.scene.raster import Raster
 
 _MIN_FAITHFUL_LEVELS = 32
-_HEADER = 1500  # Bytes of a URL that do not grow with the image: mostly its palette.
+_MAX_PIXELS_WITH_SHARP_RINGS = 150_000
+_MAX_SMALL_IMAGE = 20_000
+_OPAQUE_FRAME = (150, 150, 150, 255)
 
 
 class Encoded(NamedTuple):
     url: str
     note: str
-    """What was lost to make it small enough."""
+    """If something was lost to make the image small enough, this sentence says what."""
     is_faithful: bool
+
+
+class _Pixels(NamedTuple):
+    indices: Codes
+    rgb: Codes | None
+
+    def every_eighth_row(self) -> "_Pixels":
+        """Return bands of four rows, which compress about as well as the whole image does."""
+        rows = np.arange(len(self.indices)) % 32 < 4
+        if self.rgb is None:
+            return _Pixels(self.indices[rows], None)
+        return _Pixels(self.indices[rows], self.rgb[rows])
+
+
+class _Method(NamedTuple):
+    url_of: Callable[[_Pixels], str]
+    note: str = ""
+    is_faithful: bool = True
 
 
 def data_url(image: Image.Image, kind: str = "png", **options: Any) -> str:
@@ -38,95 +63,110 @@ def colour_bar(cmap: str) -> str:
 
 
 def encode(raster: Raster, limit: int) -> Encoded:
-    """The truest image of at most `limit` bytes, or else the smallest."""
-    # A browser may smooth what it enlarges, so it is left to do that only up to twice the size.
-    down, across = raster.layout.pixel
-    is_worth_it = not raster.rings or prod(raster.layout.size) > 150_000
-    is_even = down == across <= 2 and not (raster.sheets or raster.others)
-    codes, rgb = raster.compose(down if is_even and is_worth_it else 1)
-    *attempts, last = _attempts(raster, codes, rgb)
-    bands = np.arange(len(codes)) % 32 < 4  # An eighth, which tells early if the whole can fit.
-    may_overflow = codes.size * (1.4 if rgb is None else 5) > limit and len(codes) >= 128
-    for make, note, is_faithful in attempts:
-        if may_overflow and 8 * (len(make(bands)) - _HEADER) > 0.97 * limit:
+    """Return the truest image of at most `limit` bytes, or else the smallest."""
+    pixels = _Pixels(*raster.compose(_browser_magnification(raster)))
+    *methods, smallest = _methods(raster, pixels)
+    for method in methods:
+        if _is_surely_too_large(method, pixels, limit):
             continue
-        if len(url := make(slice(None))) <= limit:
-            return Encoded(url, note, is_faithful)
-    return Encoded(last[0](slice(None)), *last[1:])
+        url = method.url_of(pixels)
+        if len(url) <= limit:
+            return Encoded(url, method.note, method.is_faithful)
+    return Encoded(smallest.url_of(pixels), smallest.note, smallest.is_faithful)
 
 
-def _attempts(
-    raster: Raster, codes: Codes, rgb: Codes | None
-) -> Iterator[tuple[Callable[[Any], str], str, bool]]:
-    """Ways to encode some rows, the truest first. None changes the colour of a special value."""
-    rgba = raster.palette.rgba
+def _browser_magnification(raster: Raster) -> float:
+    """Return how much to let the browser enlarge the image. It may blur, so this is 2 at most."""
+    height, width = raster.layout.pixel
+    if height != width or height > 2 or raster.overlays or raster.other_planes:
+        return 1
+    if raster.rings and prod(raster.layout.size) <= _MAX_PIXELS_WITH_SHARP_RINGS:
+        return 1
+    return height
 
-    def with_levels(levels: int, rows: Any) -> str:
-        return _palette_png(_coarsened(codes[rows], levels), rgba)
 
-    def in_full_colour(rows: Any, **options: Any) -> str:
-        colours = None if rgb is None else rgb[rows]
-        return data_url(raster.coloured(codes[rows], colours), **options)
+def _is_surely_too_large(method: _Method, pixels: _Pixels, limit: int) -> bool:
+    """Try a method on an eighth of the rows, which saves encoding a whole image in vain."""
+    worst_bytes_per_pixel = 1.4 if pixels.rgb is None else 5
+    if pixels.indices.size * worst_bytes_per_pixel <= limit or len(pixels.indices) < 128:
+        return False
+    estimate = 8 * (len(method.url_of(pixels.every_eighth_row())) - budget.PNG_HEADER)
+    return estimate > 0.97 * limit
 
-    def quantized(count: int, rows: Any) -> str:
-        assert rgb is not None
-        reduced = Image.fromarray(rgb[rows]).quantize(count, Image.Quantize.FASTOCTREE)
-        table, chosen = rgba.copy(), np.reshape(reduced.getpalette() or (), (-1, 3))[:count]
-        table[: len(chosen), :3] = chosen
-        return _palette_png(
-            np.where(codes[rows] >= LEVELS, codes[rows], np.asarray(reduced)), table
-        )
 
-    if rgb is None:
-        yield partial(with_levels, LEVELS), "", True
+def _methods(raster: Raster, pixels: _Pixels) -> Iterator[_Method]:
+    """Yield the ways to encode a picture, from the truest to the smallest."""
+    if pixels.rgb is None:
+        yield _Method(partial(_with_levels, raster, LEVELS))
     else:
-        yield partial(in_full_colour, compress_level=3), "", True
-    is_grey = raster.legend is not None and raster.legend.cmap == "gray"
-    if (
-        (rgb is not None or is_grey)
-        and not ((codes >= LEVELS) & (codes < FRAME)).any()
-        and not any(one.rings for one in (raster, *raster.others))
-        and features.check("webp")
-    ):
+        yield _Method(partial(_in_full_colour, raster, compress_level=3))
+    if _may_be_lossy(raster, pixels):
         for quality in (88, 70, 40, 10):
-            lossy = partial(in_full_colour, kind="webp", quality=quality, method=1)
-            yield lossy, "compressed with loss", True
-    if raster.scale and not raster.is_line and rgb is None:
-        for levels in (96, 48, 32, 16, 8, 3):
-            is_faithful = levels >= _MIN_FAITHFUL_LEVELS
-            yield partial(with_levels, levels), f"in {levels} colours", is_faithful
-    elif rgb is not None:
+            lossy = partial(_in_full_colour, raster, kind="webp", quality=quality, method=1)
+            yield _Method(lossy, "To keep the notebook small, the image is compressed with loss.")
+    if pixels.rgb is not None:
         for count in (LEVELS, 48, 16, 4):
-            yield partial(quantized, count), f"in {count} colours", count == LEVELS
+            yield _Method(partial(_quantised, raster, count), _count_note(count), count == LEVELS)
+    elif raster.scale and not raster.is_plot:
+        for count in (96, 48, 32, 16, 8, 3):
+            is_faithful = count >= _MIN_FAITHFUL_LEVELS
+            yield _Method(partial(_with_levels, raster, count), _count_note(count), is_faithful)
 
 
-def _coarsened(codes: Codes, levels: int) -> Codes:
-    """Fewer of a scale's colours, which compress better. Its ends and all other codes stay."""
-    if levels == LEVELS:
-        return codes
-    coarse = codes.tobytes().translate(_coarse_codes(levels))
-    return np.frombuffer(coarse, np.uint8).reshape(codes.shape)
+def _count_note(count: int) -> str:
+    return f"To keep the notebook small, the image has only {count} colours."
 
 
-@cache
-def _coarse_codes(levels: int) -> bytes:
-    step, table = (LEVELS - 1) / (levels - 1), np.arange(256, dtype=np.uint8)
-    table[:LEVELS] = np.round(np.round(table[:LEVELS] / step) * step)
-    return table.tobytes()
+def _may_be_lossy(raster: Raster, pixels: _Pixels) -> bool:
+    """Return whether the picture is like a photograph, with no mark that a loss could blur."""
+    is_grey = raster.legend is not None and raster.legend.cmap == GREY
+    if pixels.rgb is None and not is_grey:
+        return False
+    has_specials = ((pixels.indices >= LEVELS) & (pixels.indices < FRAME)).any()
+    has_rings = any(plane.rings for plane in raster.planes)
+    return not has_specials and not has_rings and bool(features.check("webp"))
 
 
-def _palette_png(codes: Codes, rgba: Codes) -> str:
+def _in_full_colour(raster: Raster, pixels: _Pixels, **options: Any) -> str:
+    return data_url(raster.coloured(*pixels), **options)
+
+
+def _with_levels(raster: Raster, count: int, pixels: _Pixels) -> str:
+    """Use only `count` of the scale's colours, which compresses better. Its limits stay."""
+    image = Image.fromarray(pixels.indices)
+    if count < LEVELS:
+        step = (LEVELS - 1) / (count - 1)
+        table = np.arange(256)
+        table[:LEVELS] = np.round(np.round(table[:LEVELS] / step) * step)
+        image = image.point(table.tolist())
+    return _palette_png(image, raster.palette.rgba)
+
+
+def _quantised(raster: Raster, count: int, pixels: _Pixels) -> str:
+    """Reduce a colour image to `count` colours. Special values keep their own."""
+    assert pixels.rgb is not None
+    reduced = Image.fromarray(pixels.rgb).quantize(count, Image.Quantize.FASTOCTREE)
+    chosen = np.reshape(reduced.getpalette() or (), (-1, 3))[:count]
+    rgba = raster.palette.rgba.copy()
+    rgba[: len(chosen), :3] = chosen
+    indices = np.where(pixels.indices >= LEVELS, pixels.indices, np.asarray(reduced))
+    return _palette_png(Image.fromarray(indices), rgba)
+
+
+def _palette_png(indices: Image.Image, rgba: Codes) -> str:
+    # Most programs read only one transparent colour, so the frame is made opaque.
     rgba = rgba.copy()
-    rgba[FRAME] = (150, 150, 150, 255)  # One clear code is the transparency that most tools read.
-    image = Image.fromarray(codes)
-    image.putpalette(rgba.tobytes(), "RGBA")
-    if codes.size < 20_000 or _has_repeats(codes):
-        return data_url(image, compress_level=3)
-    return data_url(image, compress_type=zlib.Z_RLE)
+    rgba[FRAME] = _OPAQUE_FRAME
+    indices.putpalette(rgba.tobytes(), "RGBA")
+    if prod(indices.size) < _MAX_SMALL_IMAGE or _has_repeated_rows(np.asarray(indices)):
+        return data_url(indices, compress_level=3)
+    # In noise, zlib's search for repeats takes most of the picture's time and finds nothing.
+    return data_url(indices, compress_type=zlib.Z_RLE)
 
 
-def _has_repeats(codes: Codes) -> bool:
-    """Whether the slow search for them pays, as in an enlarged picture. Gaps are mere runs."""
-    pixels, below = codes[:-1:13], codes[1::13]
-    is_drawn = pixels < FRAME
-    return bool(2 * np.count_nonzero((pixels == below) & is_drawn) >= np.count_nonzero(is_drawn))
+def _has_repeated_rows(indices: Codes) -> bool:
+    """Return whether most drawn pixels equal the one below them, as in an enlarged picture."""
+    some = indices[:-1:13]
+    below = indices[1::13]
+    is_drawn = some < FRAME
+    return bool(2 * np.count_nonzero((some == below) & is_drawn) >= np.count_nonzero(is_drawn))

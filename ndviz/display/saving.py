@@ -9,47 +9,52 @@ from pathlib import Path
 from types import ModuleType
 from uuid import uuid4
 
+from ndviz.scene.phrases import listed
+
 PAGE_SUFFIXES = (".html", ".htm")
 SUFFIXES = (*PAGE_SUFFIXES, ".png", ".pdf")
 
 
 def checked_suffix(path: str | os.PathLike[str], known: Sequence[str] = SUFFIXES) -> str:
-    """The suffix in lower case. A name that has none is a page's."""
+    """Return the suffix in lower case. A name without one is saved as a page."""
     suffix = Path(path).suffix.lower() or ".html"
     if suffix not in known:
         raise ValueError(
-            f"cannot save {os.fspath(path)!r}: the name must end in "
-            f"{', '.join(known[:-1])} or {known[-1]}, not {suffix!r}"
+            f"Cannot save {os.fspath(path)!r}. "
+            f"The name must end in {listed(known, 'or')}, not {suffix!r}."
         )
     return suffix
 
 
 def renderer(suffix: str) -> ModuleType:
-    """`export.py`, which draws a view as a PNG or a PDF."""
+    """Import and return `export.py`, which draws HTML as a PNG or a PDF."""
     try:
         return import_module("ndviz.display.export")
     except ModuleNotFoundError as error:
         raise ImportError(
-            f"cannot save a {suffix} file: it needs ndviz's extra [export]. "
-            "Run: pip install plutoprint",
+            f"Saving a {suffix} file needs ndviz's extra [export]. "
+            "To get it, run: pip install plutoprint",
             name=error.name,
         ) from error
 
 
 def write_safely(path: str | os.PathLike[str], content: str | bytes) -> None:
     """Replace a file at once, or leave it as it was. Text is written as UTF-8."""
-    data = content.encode() if isinstance(content, str) else content
+    if isinstance(content, str):
+        content = content.encode()
     file = Path(path).expanduser()
     try:
-        if file.exists() and not file.is_file():  # A pipe or a device must not be replaced.
-            file.write_bytes(data)
+        if file.exists() and not file.is_file():
+            # A pipe or a device must not be replaced.
+            file.write_bytes(content)
         else:
-            _replace(file.resolve(), data)
-    except OSError as error:  # Its own message would name the temporary file.
+            _replace(file.resolve(), content)
+    except OSError as error:
+        # The error's own message would name the temporary file.
         cause = error.strerror
         if isinstance(error, FileNotFoundError):
             cause = f"there is no folder {str(file.resolve().parent)!r}"
-        raise OSError(error.errno, f"cannot save {os.fspath(path)!r}: {cause}") from None
+        raise OSError(error.errno, f"Cannot save {os.fspath(path)!r}: {cause}.") from None
 
 
 def _replace(file: Path, data: bytes) -> None:

@@ -1,7 +1,8 @@
-"""The colours and type that every view shares.
+"""The colours and fonts that every view shares.
 
 Text inherits the page's colour, and lines are translucent grey, so no view has to detect a dark
-theme. No one colour is legible as text on both white and black: accents go on lines and tints.
+theme. No single colour is legible as text on both white and black, so the accents go on lines and
+tints only.
 """
 
 ACCENTS = ("#3d8bdc", "#e5882a", "#2fa67c", "#b06ad6", "#dd5a6e", "#a39a22", "#2aa7bd", "#9a7b66")
@@ -22,4 +23,5 @@ ROW = "background:none;border:0"
 
 
 def accent(axis: int) -> str:
+    """Return the colour that an axis has everywhere."""
     return ACCENTS[axis % len(ACCENTS)]

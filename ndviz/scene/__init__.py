@@ -1,1 +1,1 @@
-"""What to draw, and then the pixels: a view becomes a raster."""
+"""This package decides what to draw, and makes the pixels. `driver.py` is the place to start."""

@@ -1,4 +1,10 @@
-"""Changes to a view, and the rules that keep its settings consistent."""
+"""Changes the settings of a view, and keeps them consistent.
+
+`checks.py` checks each new value by itself. Settings also depend on each other: an axis that
+becomes the rows can no longer be collapsed, for example. So `changed` then applies one rule after
+another. A setting that was just given wins, and an older one gives way. If two settings that were
+just given conflict, that is an error.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -7,216 +13,137 @@ from typing import Any
 
 from ndviz.analysis.collapse import folds_of
 from ndviz.core.formatting import counted
-from ndviz.scene.checks import CHECKS, colour_obstacle
-from ndviz.scene.geometry import is_scan, parsed_step, upright_first
+from ndviz.scene.checks import CHECKS, why_not_channels
+from ndviz.scene.geometry import is_medical_scan, parsed_step, upright_first
 from ndviz.scene.guesses import depth_axis, is_photograph
 from ndviz.scene.layers import named_overlays, overlay_layer, stretched_source
-from ndviz.scene.view import BY_CHANNEL, WIDTH, Spaced, View, each_of, parts_of, usual_part
+from ndviz.scene.phrases import listed
+from ndviz.scene.view import (
+    DEFAULT_WIDTH,
+    PER_CHANNEL_SETTINGS,
+    SpacedCoordinates,
+    View,
+    default_part,
+    one_for_each,
+    parts_of,
+)
 from ndviz.sources.source import Source
 from ndviz.sources.windows import Index
 
-ROLES = ("rows", "cols", "channel_axis", "collapse", "facets")
+_ROLES = ("rows", "cols", "channel_axis", "collapse", "facets")
+Given = Mapping[str, Any]
+"""These are the settings that one call of `changed` was given, after their checks."""
 
 
 def changed(view: View, /, **settings: Any) -> View:
-    """The view with these settings, and with whatever they displace moved out of their way."""
-    checked = {name: CHECKS[name](view, value) for name, value in settings.items()}
-    new = view.with_fields(**checked, guessed=view.guessed.difference(checked))
-    if roles := [role for role in ROLES if role in checked]:
-        new = _with_one_role_each(new, view, roles)
-        if "region" not in checked:  # An axis that leaves the plane takes its span along.
-            gone = [axis for axis in view.plane if axis not in new.plane]
-            new = replace(new, region=_without(new.region, gone))
-    if "width" in checked:
-        new = replace(new, fills=new.width == WIDTH)
-    if roles or checked.keys() & {*BY_CHANNEL, "channels"}:
-        new = _with_channels(new, view, checked)
-    if checked.keys() & {"vmin", "vmax"}:
-        new = _with_ordered_range(new, checked)
-    if roles or checked.keys() & {"view", "depth"}:
-        new = _with_depth(new, view, checked)
-    if "overlay" in checked:
+    """Return the view with these settings. Older settings that conflict with them give way."""
+    given = {name: CHECKS[name](view, value) for name, value in settings.items()}
+
+    def has_any(*names: str) -> bool:
+        return not given.keys().isdisjoint(names)
+
+    new = view.with_fields(**given, guessed=view.guessed.difference(given))
+    if has_any(*_ROLES):
+        new = _with_one_role_each(new, view, given)
+    if has_any("width"):
+        new = replace(new, fills_page=new.width == DEFAULT_WIDTH)
+    if has_any(*_ROLES, *PER_CHANNEL_SETTINGS, "channels"):
+        new = _with_channels(new, view, given)
+    if has_any("vmin", "vmax"):
+        new = _with_ordered_limits(new, given)
+    if has_any(*_ROLES, "view", "depth"):
+        new = _with_depth(new, view, given)
+    if has_any("overlay"):
         new = _with_overlays(new, named_overlays(new.overlay))
-    if checked.keys() & {"overlay", "opacity"}:
-        new = _with_one_each(new, "opacity", len(new.layers) - 1, "overlay", checked)
-    if "spacing" in checked:
+    if has_any("overlay", "opacity"):
+        new = _with_one_opacity_each(new, given)
+    if has_any("spacing"):
         new = _with_spaced_labels(new)
-    if "index" in checked and "viewport" not in checked:
+    if has_any("index") and not has_any("viewport"):
         new = _following_cursor(new, view.index)
-    for fold in new.collapse.values():
-        if fold not in folds_of(dtype := new.layer.quantity.dtype):
-            raise ValueError(f"{dtype} values have no {fold}: use max or min")
+    _check_reductions(new)
     return new
 
 
 def with_source(view: View, source: Source) -> View:
-    """The same view of another array of as many axes, less whatever no longer applies."""
-    shape, old = source.shape, view.layer
-    given_labels = {
-        axis: ticks
-        for axis, ticks in view.labels.items()
-        if len(ticks) == shape[axis] and ticks is not old.source.labels.get(axis)
+    """Return the same view of another array, without the settings that no longer apply."""
+    shape = source.shape
+    old = view.layer
+    users_labels = {
+        axis: labels
+        for axis, labels in view.labels.items()
+        if len(labels) == shape[axis] and labels is not old.source.labels.get(axis)
     }
-    has_own_names = source.names and view.names == old.source.names
-    new = view.with_fields(
-        source=source,
-        names=source.names if has_own_names else view.names,
-        labels={**source.labels, **given_labels},
-        index=tuple(max(0, min(at, size - 1)) for at, size in zip(view.index, shape, strict=True)),
-        part=old.part if old.part in parts_of(source.dtype) else usual_part(source.dtype),
-    )
-    if old.channel_axis is not None and colour_obstacle(new, old.channel_axis):
+    names = view.names
+    if source.names and names == old.source.names:
+        names = source.names
+    part = old.part
+    if part not in parts_of(source.dtype):
+        part = default_part(source.dtype)
+    index = tuple(max(0, min(at, size - 1)) for at, size in zip(view.index, shape, strict=True))
+    labels = {**source.labels, **users_labels}
+    new = view.with_fields(source=source, names=names, labels=labels, index=index, part=part)
+
+    if old.channel_axis is not None and why_not_channels(new, old.channel_axis):
         new = changed(new, channel_axis=None)
     new = _with_spaced_labels(_with_channels(new, new, {}))
     overlays = [(layer.name, stretched_source(layer).parent) for layer in view.layers[1:]]
     new = _with_overlays(new, overlays)
-    folds = folds_of(new.layer.quantity.dtype)
+    possible = folds_of(new.layer.quantity.dtype)
     return changed(
         new,
-        collapse={axis: fold for axis, fold in view.collapse.items() if fold in folds},
+        collapse={axis: how for axis, how in view.collapse.items() if how in possible},
         viewport={axis: span for axis, span in view.viewport.items() if span[0] < shape[axis]},
         region={axis: span for axis, span in view.region.items() if span[0] < shape[axis]},
     )
 
 
-def _with_overlays(view: View, overlays: list[tuple[str, Source]]) -> View:
-    layers = (overlay_layer(view, *one, number) for number, one in enumerate(overlays))
-    return replace(view, layers=(view.layer, *layers))
+def _check_reductions(view: View) -> None:
+    for reduction in view.collapse.values():
+        dtype = view.layer.quantity.dtype
+        if reduction not in folds_of(dtype):
+            raise ValueError(f"{dtype} values have no {reduction}. Collapse with 'max' or 'min'.")
 
 
-def _with_channels(view: View, old: View, given: Mapping[str, Any]) -> View:
-    """What was set for the channels of another axis is dropped."""
-    axis, channels = view.layer.channel_axis, view.layer.channels
-    count, is_new = 0 if axis is None else view.shape[axis], axis != old.layer.channel_axis
-    if is_new:
-        view = view.with_fields(is_photograph=axis is not None and is_photograph(view, axis))
-    for name in BY_CHANNEL:
-        if is_new and name not in given and isinstance(view.get(name), tuple):
-            view = view.with_fields(**{name: None})
-        view = _with_one_each(view, name, count, "channel", given)
-    if channels is None:
-        return view
-    is_inside = axis is not None and all(-count <= one < count for one in channels)
-    if "channels" in given and not is_inside:
-        reason = "there is no channel_axis" if axis is None else f"there are {count}"
-        raise ValueError(f"channels {list(channels)} cannot be shown: {reason}")
-    is_kept = "channels" in given or (is_inside and not is_new)
-    return view.with_fields(
-        channels=tuple(sorted({one % count for one in channels})) if is_kept else None
-    )
+def _with_one_role_each(view: View, old: View, given: Given) -> View:
+    """Take the axes that got a new role out of their old roles."""
+    new_roles = [role for role in _ROLES if role in given]
+    claimed = [axis for role in new_roles for axis in _axes_in(view.get(role))]
+    for axis in claimed:
+        if claimed.count(axis) > 1:
+            roles = listed(f"{role}=" for role in new_roles if axis in _axes_in(view.get(role)))
+            raise ValueError(
+                f"One axis cannot have two roles, but {view.phrase(axis)} is in {roles}."
+            )
+    old_roles = {role: _without(view.get(role), claimed) for role in _ROLES if role not in given}
+    new = view.with_fields(**old_roles)
 
+    for role, other_role in (("rows", "cols"), ("cols", "rows")):
+        has_lost_its_axis = view.get(role) is not None and new.get(role) is None
+        if not has_lost_its_axis:
+            continue
+        spare = [axis for axis in new.fixed if view.shape[axis] > 1]
+        if new.get(other_role) == old.get(role):
+            # The rows have become the columns or the reverse, so the two swap.
+            spare = [old.get(other_role)]
+        if spare and spare[-1] not in claimed:
+            new = new.with_fields(**{role: spare[-1]})
+    if new.cols is None:
+        new = replace(new, rows=None, cols=new.rows)
 
-def _with_one_each(view: View, name: str, count: int, noun: str, given: Mapping[str, Any]) -> View:
-    values = view.get(name)
-    if not isinstance(values, tuple) or (len(values) == count and count):
-        return view
-    if name not in given:
-        return view.with_fields(**{name: None})
-    if len(values) == 1 and noun == "channel" and not count:  # One channel is a grey image.
-        return view.with_fields(**{name: values[0]})
-    advice = ": give channel_axis= too" if noun == "channel" and not count else ""
-    raise ValueError(
-        f"{name} has {counted(len(values), 'value')}, one for each {noun}, "
-        f"but the view has {counted(count, noun)}{advice}"
-    )
-
-
-def _with_ordered_range(view: View, given: Mapping[str, Any]) -> View:
-    ends = {name: view.get(name) for name in ("vmin", "vmax")}
-    count = max((len(end) for end in ends.values() if isinstance(end, tuple)), default=0)
-    lows, highs = (each_of(end, count or 1) for end in ends.values())
-    crossed = [None not in pair and pair[0] >= pair[1] for pair in zip(lows, highs, strict=True)]
-    if not any(crossed):
-        return view
-    if given.keys() >= ends.keys():
-        vmin, vmax = ends.values()
-        raise ValueError(f"vmin must be less than vmax, but they are {vmin} and {vmax}")
-    # Ends are set one after the other, so the first may pass the old second.
-    name, olds = ("vmax", highs) if "vmin" in given else ("vmin", lows)
-    kept = tuple(None if is_crossed else old for old, is_crossed in zip(olds, crossed, strict=True))
-    return view.with_fields(**{name: kept if count else None})
-
-
-def _with_depth(view: View, old: View, given: Mapping[str, Any]) -> View:
-    """An ortho or a volume view has three axes and no facets."""
-    if view.mode == "slice":
-        if given.get("depth") is not None:
-            raise ValueError("depth is the third axis of view='ortho' or view='volume'")
-        return replace(view, depth=None)
-    if given.get("facets"):
-        raise ValueError(f"view={view.mode!r} draws one volume, so it takes no facets")
-    flat = replace(view, depth=None, facets=())
-    if (depth := given.get("depth")) is not None and depth not in flat.fixed:
-        if depth not in flat.plane or old.depth is None:
-            raise ValueError(f"{view.name(depth)} cannot be the depth: it has another role")
-        flat = flat.with_fields(**{"rows" if depth == flat.rows else "cols": old.depth})
-    free = [axis for axis in flat.fixed if view.shape[axis] > 1]
-    if flat.rows is None and len(free) > 1:
-        raise ValueError(f"view={view.mode!r} starts from a plane, not a line: choose rows first")
-    if flat.rows is None or (depth is None and not free):
-        raise ValueError(
-            f"view={view.mode!r} needs three axes that are longer than 1, besides channels and "
-            f"collapsed ones, and shape {view.shape} has fewer"
-        )
-    if depth is None:
-        held = [axis for axis in old.spatial if axis in free and old.depth is not None]
-        depth = held[-1] if held else depth_axis(view, free)
-    new = replace(flat, depth=depth)
-    if old.mode == "slice" and is_scan(new) and not given.keys() & {"rows", "cols", "depth"}:
-        rows, depth, cols = upright_first(new, new.spatial)  # So that no plane lies on its side.
-        new = replace(new, rows=rows, cols=cols, depth=depth)
-    moved = {axis for axis in new.spatial if new.index[axis]}  # A slider alone places no cursor.
-    is_placed = len(moved) > 1 or (old.mode == "slice" and not moved.isdisjoint(old.plane))
-    if new.mode == "ortho" and old.mode != "ortho" and not (is_placed or "index" in given):
-        middle = {axis: view.shape[axis] // 2 for axis in new.spatial if not new.index[axis]}
-        new = replace(new, index=CHECKS["index"](new, middle))
-    return new
-
-
-def _with_spaced_labels(view: View) -> View:
-    """A step gives coordinates to an axis that has none. One with a unit replaces a file's."""
-    own = view.layer.source.labels
-    labels = {**own, **{a: one for a, one in view.labels.items() if not isinstance(one, Spaced)}}
-    for axis, given in view.spacing.items():
-        size, unit = parsed_step(given)
-        if (axis not in labels and (unit or size != 1)) or (unit and labels[axis] is own.get(axis)):
-            labels[axis] = Spaced(size, view.shape[axis], unit)
-    return replace(view, labels=labels)
-
-
-def _with_one_role_each(view: View, old: View, given: list[str]) -> View:
-    claimed = [axis for role in given for axis in _axes_in(view.get(role))]
-    if twice := [axis for axis in claimed if claimed.count(axis) > 1]:
-        roles = " and ".join(role for role in given if twice[0] in _axes_in(view.get(role)))
-        raise ValueError(f"one axis cannot have two roles: {view.name(twice[0])} is in {roles}")
-    others = {role: _without(view.get(role), claimed) for role in ROLES if role not in given}
-    new = view.with_fields(**others)
-    for role, other in (("rows", "cols"), ("cols", "rows")):
-        if view.get(role) is not None and new.get(role) is None:  # It lost its axis.
-            spare = [axis for axis in new.fixed if view.shape[axis] > 1]
-            if new.get(other) == old.get(role):
-                spare = [old.get(other)]
-            if spare and spare[-1] not in claimed:
-                new = new.with_fields(**{role: spare[-1]})
-    return new if new.cols is not None else replace(new, rows=None, cols=new.rows)
-
-
-def _following_cursor(view: View, before: Index) -> View:
-    """Pans just far enough to keep a cursor that has moved in sight."""
-    viewport = dict(view.viewport)
-    for axis, (start, stop) in view.viewport.items():
-        if (at := view.index[axis]) != before[axis]:
-            shift = min(0, at - start) + max(0, at + 1 - stop)
-            if abs(shift) > 1:  # After a jump, its surroundings matter too.
-                shift = min(max(at - (start + stop) // 2, -start), view.shape[axis] - stop)
-            viewport[axis] = (start + shift, stop + shift)
-    return replace(view, viewport=MappingProxyType(viewport))
+    if "region" in given:
+        return new
+    # An axis that leaves the plane loses its part of the selection.
+    gone = [axis for axis in old.plane if axis not in new.plane]
+    return replace(new, region=_without(new.region, gone))
 
 
 def _axes_in(role: Any) -> list[int]:
     if role is None:
         return []
-    return [role] if isinstance(role, int) else list(role)
+    if isinstance(role, int):
+        return [role]
+    return list(role)
 
 
 def _without(role: Any, axes: list[int]) -> Any:
@@ -224,4 +151,179 @@ def _without(role: Any, axes: list[int]) -> Any:
         return MappingProxyType({axis: role[axis] for axis in role if axis not in axes})
     if isinstance(role, tuple):
         return tuple(axis for axis in role if axis not in axes)
-    return None if role in axes else role
+    if role in axes:
+        return None
+    return role
+
+
+def _with_channels(view: View, old: View, given: Given) -> View:
+    """Drop what was set for the channels of another axis, and check what was given."""
+    axis = view.layer.channel_axis
+    count = 0 if axis is None else view.shape[axis]
+    is_new_axis = axis != old.layer.channel_axis
+    if is_new_axis:
+        view = view.with_fields(is_photograph=axis is not None and is_photograph(view, axis))
+    for name in PER_CHANNEL_SETTINGS:
+        values = view.get(name)
+        if not isinstance(values, tuple):
+            continue
+        fits = count > 0 and len(values) == count
+        if name not in given and (is_new_axis or not fits):
+            view = view.with_fields(**{name: None})
+        elif count == 0 and len(values) == 1:
+            # An image with one channel is drawn in grey, without a channel axis.
+            view = view.with_fields(**{name: values[0]})
+        elif not fits:
+            message = _count_mismatch(name, values, count, "channel")
+            if count == 0:
+                message += " Pass channel_axis= too."
+            raise ValueError(message)
+    return _with_visible_channels(view, count, is_new_axis, given)
+
+
+def _with_visible_channels(view: View, count: int, is_new_axis: bool, given: Given) -> View:
+    channels = view.layer.channels
+    if channels is None:
+        return view
+    all_exist = count > 0 and all(-count <= channel < count for channel in channels)
+    if "channels" in given and not all_exist:
+        reason = f"there are only {count}" if count else "there is no channel_axis"
+        raise ValueError(f"The channels {list(channels)} cannot be shown, because {reason}.")
+    if "channels" in given or (all_exist and not is_new_axis):
+        return view.with_fields(channels=tuple(sorted({channel % count for channel in channels})))
+    return view.with_fields(channels=None)
+
+
+def _with_overlays(view: View, overlays: list[tuple[str, Source]]) -> View:
+    layers = [
+        overlay_layer(view, name, source, number) for number, (name, source) in enumerate(overlays)
+    ]
+    return replace(view, layers=(view.layer, *layers))
+
+
+def _with_one_opacity_each(view: View, given: Given) -> View:
+    count = len(view.layers) - 1
+    if not isinstance(view.opacity, tuple) or 0 < count == len(view.opacity):
+        return view
+    if "opacity" in given:
+        raise ValueError(_count_mismatch("opacity", view.opacity, count, "overlay"))
+    return replace(view, opacity=None)
+
+
+def _count_mismatch(name: str, values: tuple[Any, ...], count: int, noun: str) -> str:
+    return (
+        f"{name} has {counted(len(values), 'value')}, one for each {noun}, "
+        f"but the view has {counted(count, noun)}."
+    )
+
+
+def _with_ordered_limits(view: View, given: Given) -> View:
+    """Keep vmin below vmax. They are set one at a time, so a new one may pass the old other."""
+    vmin = view.layer.vmin
+    vmax = view.layer.vmax
+    lengths = [len(limit) for limit in (vmin, vmax) if isinstance(limit, tuple)]
+    count = max(lengths, default=0)
+    pairs = zip(one_for_each(vmin, count or 1), one_for_each(vmax, count or 1), strict=True)
+    crossed = [
+        channel
+        for channel, (low, high) in enumerate(pairs)
+        if low is not None and high is not None and low >= high
+    ]
+    if not crossed:
+        return view
+    if "vmin" in given and "vmax" in given:
+        raise ValueError(f"vmin must be less than vmax, but they are {vmin} and {vmax}.")
+    older = "vmax" if "vmin" in given else "vmin"
+    if count == 0:
+        return view.with_fields(**{older: None})
+    kept = list(one_for_each(view.get(older), count))
+    for channel in crossed:
+        kept[channel] = None
+    return view.with_fields(**{older: tuple(kept)})
+
+
+def _with_depth(view: View, old: View, given: Given) -> View:
+    """Give a third axis to a kind of picture that has depth, and take it from any other."""
+    if not view.kind.has_depth:
+        if given.get("depth") is not None:
+            raise ValueError("depth= is the third axis of view='ortho' or view='volume'. Pass one.")
+        return replace(view, depth=None)
+    if given.get("facets"):
+        raise ValueError(f"view={view.kind_keyword!r} draws one volume, so it takes no facets.")
+    new = _with_third_axis(view, old, given.get("depth"))
+    has_chosen_axes = not given.keys().isdisjoint(("rows", "cols", "depth"))
+    if not old.kind.has_depth and is_medical_scan(new) and not has_chosen_axes:
+        # In this order, none of the three planes lies on its side.
+        rows, depth, cols = upright_first(new, new.spatial)
+        new = replace(new, rows=rows, cols=cols, depth=depth)
+    starts_crossing = new.kind.crosses_at_cursor and not old.kind.crosses_at_cursor
+    if starts_crossing and "index" not in given and not _has_placed_cursor(new, old):
+        middle = {axis: new.shape[axis] // 2 for axis in new.spatial if new.index[axis] == 0}
+        new = replace(new, index=CHECKS["index"](new, middle))
+    return new
+
+
+def _with_third_axis(view: View, old: View, depth: int | None) -> View:
+    flat = replace(view, depth=None, facets=())
+    if depth is not None and depth not in flat.fixed:
+        if depth not in flat.plane or old.depth is None:
+            raise ValueError(f"The depth cannot be {view.phrase(depth)}, which has another role.")
+        # The old depth takes the place on the plane that the new one leaves.
+        role = "rows" if depth == flat.rows else "cols"
+        flat = flat.with_fields(**{role: old.depth})
+
+    free = [axis for axis in flat.fixed if view.shape[axis] > 1]
+    asked = f"view={view.kind_keyword!r}"
+    if flat.rows is None and len(free) > 1:
+        raise ValueError(f"{asked} starts from a plane, and this is a line. Choose rows first.")
+    if flat.rows is None or (depth is None and not free):
+        raise ValueError(
+            f"{asked} needs three axes that are longer than 1, but shape {view.shape} has fewer. "
+            "A channel axis or a collapsed axis does not count."
+        )
+    if depth is None and old.depth is not None:
+        depth = next((axis for axis in reversed(old.spatial) if axis in free), None)
+    if depth is None:
+        depth = depth_axis(view, free)
+    return replace(flat, depth=depth)
+
+
+def _has_placed_cursor(view: View, old: View) -> bool:
+    """Return whether the user has pointed at an element. Moving one slider does not count."""
+    moved = {axis for axis in view.spatial if view.index[axis] != 0}
+    was_moved_on_plane = not old.kind.has_depth and not moved.isdisjoint(old.plane)
+    return len(moved) > 1 or was_moved_on_plane
+
+
+def _with_spaced_labels(view: View) -> View:
+    """Give coordinates to each axis that has a step. A step with a unit replaces a file's."""
+    of_source = view.layer.source.labels
+    labels = dict(of_source)
+    for axis, axis_labels in view.labels.items():
+        if not isinstance(axis_labels, SpacedCoordinates):
+            labels[axis] = axis_labels
+    for axis, given in view.spacing.items():
+        size, unit = parsed_step(given)
+        if axis in labels:
+            is_wanted = bool(unit) and labels[axis] is of_source.get(axis)
+        else:
+            is_wanted = bool(unit) or size != 1
+        if is_wanted:
+            labels[axis] = SpacedCoordinates(size, view.shape[axis], unit)
+    return replace(view, labels=labels)
+
+
+def _following_cursor(view: View, before: Index) -> View:
+    """Pan just far enough to keep the cursor in sight, if it has moved."""
+    viewport = dict(view.viewport)
+    for axis, (start, stop) in view.viewport.items():
+        at = view.index[axis]
+        if at == before[axis]:
+            continue
+        shift = min(0, at - start) + max(0, at + 1 - stop)
+        if abs(shift) > 1:
+            # After a jump, the surroundings matter too, so the cursor goes to the centre.
+            shift = at - (start + stop) // 2
+            shift = min(max(shift, -start), view.shape[axis] - stop)
+        viewport[axis] = (start + shift, stop + shift)
+    return replace(view, viewport=MappingProxyType(viewport))

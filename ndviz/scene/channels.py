@@ -1,28 +1,29 @@
 """Channels that are added as light is, each with its own range and colour."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from math import prod
+from math import ceil, prod
 
 import numpy as np
 
 from ndviz.analysis.quantities import Quantity
 from ndviz.analysis.scan import even_steps, scan_array
+from ndviz.scene import thresholds
 from ndviz.scene.colouring import scale_basis
 from ndviz.scene.legend import Legend, scale_legend
-from ndviz.scene.palettes import channel_cmaps, palette
+from ndviz.scene.maps import LOG_NOTE
+from ndviz.scene.palettes import SEQUENTIAL, Palette, channel_cmaps, palette
 from ndviz.scene.pyramid import has_pyramid, overview
 from ndviz.scene.ranges import Ranges
 from ndviz.scene.reader import Reader
-from ndviz.scene.scale import NO_FENCES, Scale, fit_brightness, with_ends
-from ndviz.scene.view import View, each_of
+from ndviz.scene.scale import NO_FENCES, Scale, fit_brightness, with_limits
+from ndviz.scene.view import View, one_for_each
 from ndviz.sources.adapters import as_source
 from ndviz.sources.source import EXACT_LIMIT, HostArray, Source
 from ndviz.sources.windows import strided
 
-_MAX_UNDIMMED = 8
-_MAX_LISTED = 12
-_MAX_SAMPLED = 2**18
+_MAX_IN_LEGEND = 12
+_SAMPLE_SIZE = 2**18
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,107 +31,147 @@ class Channel:
     name: str
     scale: Scale
     domain: Scale
-    """The scale that it has with no ends given."""
+    """This is the scale that the channel would have without vmin and vmax."""
     basis: HostArray
+    """This is a sample of its values, with their min and max."""
     is_on: bool = True
 
 
-def array_channels(reader: Reader, view: View) -> list[Channel] | None:
-    """Fitted to the whole array, unless that is not asked for or would have to be computed."""
-    layer, source = view.layer, reader.stored
+def channels_of_array(reader: Reader, view: View) -> list[Channel] | None:
+    """Fit each channel to the whole array. Return None if that is unwanted or would be slow."""
+    layer = view.layer
+    source = reader.stored
     if view.has_own_range or (source.lazy and not has_pyramid(view)):
         return None
-    source = overview(view) if source.lazy else source
+    if source.lazy:
+        source = overview(view)
 
-    def work() -> list[tuple[Scale, HostArray]]:
-        bases = (_basis(source, view, number) for number in range(_count(view)))
-        return [(fit_brightness(basis, bool(layer.log_scale)), basis) for basis in bases]
+    def fit() -> list[tuple[Scale, HostArray]]:
+        return _fitted(view, [_basis_of(values, layer.quantity) for values in _read(source, view)])
 
     key = (layer.channel_axis, layer.part, layer.log_scale)
-    return _coloured(view, reader.remembered("channels", key, work))
+    return _with_settings(view, reader.remembered("channels", key, fit))
 
 
-def view_channels(view: View, drawn: Sequence[HostArray]) -> list[Channel]:
-    """Fitted to the finite values that are drawn of each."""
-    bases = (basis_of(values, Quantity("value", values.dtype)) for values in drawn)
-    log = bool(view.layer.log_scale)
-    return _coloured(view, [(fit_brightness(basis, log), basis) for basis in bases])
+def channels_of_view(view: View, drawn: Sequence[HostArray]) -> list[Channel]:
+    """Fit each channel to those of its values that are drawn."""
+    bases = [_basis_of(values, Quantity("value", values.dtype)) for values in drawn]
+    return _with_settings(view, _fitted(view, bases))
 
 
-def basis_of(values: HostArray, quantity: Quantity) -> HostArray:
+def _read(source: Source, view: View) -> Iterator[HostArray]:
+    """Yield the values of each channel: all of them if that is cheap, and else a sample."""
+    axis = view.layer.channel_axis
+    shape = list(source.shape)
+    if axis is not None:
+        shape[axis] = 1
+    count = _SAMPLE_SIZE
+    if source.size <= EXACT_LIMIT and source.device.startswith(("cpu", "on disk", "in ")):
+        count = prod(shape)
+    window = strided(tuple(shape), even_steps(tuple(shape), count))
+    if axis is None:
+        yield source.read(window)
+        return
+    for channel in range(view.shape[axis]):
+        yield source.read((*window[:axis], slice(channel, channel + 1), *window[axis + 1 :]))
+
+
+def _basis_of(values: HostArray, quantity: Quantity) -> HostArray:
     return scale_basis(scan_array(as_source(values), quantity))
 
 
-def _count(view: View) -> int:
-    return 1 if view.layer.channel_axis is None else view.shape[view.layer.channel_axis]
+def _fitted(view: View, bases: Sequence[HostArray]) -> list[tuple[Scale, HostArray]]:
+    return [(fit_brightness(basis, bool(view.layer.log_scale)), basis) for basis in bases]
 
 
-def _basis(source: Source, view: View, number: int) -> HostArray:
-    axis = view.layer.channel_axis
-    shape = tuple(1 if other == axis else size for other, size in enumerate(source.shape))
-    is_cheap = source.size <= EXACT_LIMIT and source.device.startswith(("cpu", "on disk", "in "))
-    window = list(strided(shape, even_steps(shape, prod(shape) if is_cheap else _MAX_SAMPLED)))
-    if axis is not None:
-        window[axis] = slice(number, number + 1)
-    return basis_of(source.read(tuple(window)), view.layer.quantity)
-
-
-def _coloured(view: View, fitted: Sequence[tuple[Scale, HostArray]]) -> list[Channel]:
-    layer, count, axis = view.layer, len(fitted), view.layer.channel_axis
-    cmaps = channel_cmaps(layer.cmap, count)
-    lows, highs = each_of(layer.vmin, count), each_of(layer.vmax, count)
+def _with_settings(view: View, fitted: Sequence[tuple[Scale, HostArray]]) -> list[Channel]:
+    """Return the channels with the colours, the limits and the switches that the user gave."""
+    layer = view.layer
+    cmaps = channel_cmaps(layer.cmap, len(fitted))
+    lows = one_for_each(layer.vmin, len(fitted))
+    highs = one_for_each(layer.vmax, len(fitted))
     channels = []
     for number, (domain, basis) in enumerate(fitted):
-        scale = replace(with_ends(domain, lows[number], highs[number]), cmap=cmaps[number])
-        name = layer.name if axis is None else view.label(axis, number, 24)
-        if axis is not None and not view.has_words(axis):
-            name = f"{view.name(axis) if view.names and view.names[axis] else 'channel'} {name}"
+        scale = replace(with_limits(domain, lows[number], highs[number]), cmap=cmaps[number])
         is_on = layer.channels is None or number in layer.channels
-        channels.append(Channel(name, scale, domain, basis, is_on))
+        channels.append(Channel(_channel_name(view, number), scale, domain, basis, is_on))
     return channels
 
 
+def _channel_name(view: View, number: int) -> str:
+    axis = view.layer.channel_axis
+    if axis is None:
+        return view.layer.name
+    label = view.label(axis, number, 24)
+    if view.has_words(axis):
+        return label
+    if view.is_named(axis):
+        return f"{view.name(axis)} {label}"
+    return f"channel {label}"
+
+
 def gain_of(channels: Sequence[Channel]) -> float:
-    """Many channels are dimmed, or their sum would be white everywhere."""
+    """Return the factor by which every channel is dimmed."""
     count = sum(channel.is_on for channel in channels)
-    return 1 if count <= _MAX_UNDIMMED else 2 / count
+    if count <= thresholds.MAX_UNDIMMED_CHANNELS:
+        return 1
+    return 2 / count
 
 
 def channel_fences(channels: Sequence[Channel]) -> Ranges | None:
-    """None unless some channel has a value beyond its own."""
-    fences = np.array([one.scale.fences if one.is_on else NO_FENCES for one in channels], float)
-    if not any(one.is_on and one.scale.is_outlier(one.basis).any() for one in channels):
+    """Return the range and the fences of each channel, or None if no channel has an outlier."""
+    visible = [channel for channel in channels if channel.is_on]
+    if not any(channel.scale.is_outlier(channel.basis).any() for channel in visible):
         return None
-    low, high = np.array([(one.scale.low, one.scale.high) for one in channels], float).T
-    return Ranges(low, high, (fences[:, 0], fences[:, 1]), False)
+    fences = [channel.scale.fences if channel.is_on else NO_FENCES for channel in channels]
+    lower, upper = np.array(fences, float).T
+    low, high = np.array([(channel.scale.low, channel.scale.high) for channel in channels], float).T
+    return Ranges(low, high, (lower, upper), log=False)
 
 
-def added(channels: Sequence[Channel], values: HostArray, has_value: HostArray) -> HostArray:
-    """The colours of pixels whose last axis is the channel's."""
-    light = np.full((*values.shape[:-1], 4), 0.5, np.float32)  # Rows of four are copied fastest.
+def add_channels(channels: Sequence[Channel], values: HostArray, has_value: HostArray) -> HostArray:
+    """Return the RGB colours of pixels whose last axis holds the channels."""
+    # NumPy copies rows of four floats much faster than rows of three. The 0.5 rounds the sum.
+    light = np.full((*values.shape[:-1], 4), 0.5, np.float32)
     for number, channel in enumerate(channels):
         if channel.is_on:
             ramp = palette(channel.scale.cmap).rgba * np.float32(gain_of(channels))
-            codes = channel.scale.codes(values[..., number])
-            light += ramp.take(codes * has_value[..., number], axis=0)
-    return np.ascontiguousarray(np.minimum(light, 255, out=light).astype(np.uint8)[..., :3])
+            indices = channel.scale.colour_indices(values[..., number])
+            light += ramp.take(indices * has_value[..., number], axis=0)
+    np.minimum(light, 255, out=light)
+    return np.ascontiguousarray(light.astype(np.uint8)[..., :3])
+
+
+def composite_palette(view: View, common: frozenset[str]) -> Palette:
+    """Return a palette whose NaN avoids every mixture of two channels. Three can mix any colour."""
+    count = view.shape[view.layer.channel_axis or 0]
+    if count == 2:
+        return palette(channel_cmaps(view.layer.cmap, count), common)
+    return palette(SEQUENTIAL, common)
 
 
 def channel_legend(view: View, channels: Sequence[Channel]) -> Legend:
-    """An end has a sign if some of the values lie beyond it."""
+    """Return a colour bar for each visible channel, or for an even spread of many."""
+    visible = [channel for channel in channels if channel.is_on]
+    step = max(1, ceil(len(visible) / _MAX_IN_LEGEND))
     legends = []
-    shown = [channel for channel in channels if channel.is_on]
-    for one in shown[:: -(-len(shown) // _MAX_LISTED) or 1]:
-        beyond = (one.basis < one.scale.low).sum(), (one.basis > one.scale.high).sum()
-        legend = scale_legend(one.scale, view.layer.quantity.dtype, *beyond)
-        legends.append(replace(legend, name=one.name))
+    for channel in visible[::step]:
+        below = (channel.basis < channel.scale.low).sum()
+        above = (channel.basis > channel.scale.high).sum()
+        legend = scale_legend(channel.scale, view.layer.quantity.dtype, below, above)
+        legends.append(replace(legend, name=channel.name))
     return Legend(others=tuple(legends))
 
 
 def channel_notes(view: View, channels: Sequence[Channel]) -> list[str]:
     assert view.layer.channel_axis is not None
-    count, total = sum(channel.is_on for channel in channels), len(channels)
-    some = f"{count} of {total}" if count < total else str(total)
-    note = f"{view.name(view.layer.channel_axis)} as {some} channels, added"
-    notes = [note if gain_of(channels) == 1 else f"{note} at 1/{count / 2:g} brightness"]
-    return [*notes, "log scale"] if view.layer.log_scale else notes
+    count = sum(channel.is_on for channel in channels)
+    which = f"the {len(channels)} channels"
+    if count < len(channels):
+        which = f"{count} of {which}"
+    notes = [f"The picture adds up {which} of {view.phrase(view.layer.channel_axis)}."]
+    if gain_of(channels) != 1:
+        notes.append(f"Each is dimmed to 1/{count / 2:g} brightness.")
+    if view.layer.log_scale:
+        notes.append(LOG_NOTE)
+    return notes

@@ -1,4 +1,7 @@
-"""Each setting of a view, from the forms that a user may give to the one that is kept."""
+"""Checks each setting of a view, and converts it from what the user gave to the form that is kept.
+
+A check takes the view and the value. `CHECKS`, at the end, has the check of each setting.
+"""
 
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -13,281 +16,355 @@ import numpy as np
 
 from ndviz.analysis.collapse import FOLDS
 from ndviz.core.kinds import REAL_KINDS, kind_of
+from ndviz.scene import kinds
 from ndviz.scene.geometry import parsed_step
 from ndviz.scene.palettes import palette
-from ndviz.scene.view import TURN, WIDTH, Spans, View, parts_of, usual_part
+from ndviz.scene.phrases import choices
+from ndviz.scene.view import DEFAULT_TURN, DEFAULT_WIDTH, Spans, View, default_part, parts_of
 from ndviz.sources.derived import masking
 from ndviz.sources.windows import Index
 
-POOLS = ("auto", "mean", "max", "min")
-ORIGINS = ("auto", "upper", "lower")
-MODES = ("slice", "ortho", "volume")
+_POOLS = ("auto", "mean", "max", "min")
+_ORIGINS = ("auto", "upper", "lower")
+_MAX_LISTED_PARTS = 12
 Check = Callable[[View, Any], Any]
 
 
 @dataclass(frozen=True, slots=True)
 class Style:
-    """The settings that suit any array, and so can have defaults of the user's own."""
+    """The settings that suit any array, for which the user can set defaults."""
 
     cmap: str | None = None
     precision: int | None = None
-    width: int = WIDTH
+    width: int = DEFAULT_WIDTH
 
     def __post_init__(self) -> None:
         if self.cmap is not None:
             if not isinstance(self.cmap, str):
-                raise TypeError(f"cmap is the name of a colour map, not {self.cmap!r}")
+                raise TypeError(f"cmap must be the name of a colour map, not {self.cmap!r}.")
+            # This raises if no colour map has the name.
             palette(self.cmap)
         if self.precision is not None:
-            _check_whole("precision", self.precision, 0, 20)
-        _check_whole("width", self.width, 200, 4000)
+            _check_integer("precision", self.precision, 0, 20)
+        _check_integer("width", self.width, 200, 4000)
 
     @property
     def keywords(self) -> dict[str, Any]:
         return {"cmap": self.cmap, "precision": self.precision, "width": self.width}
 
     def with_given(self, **changes: Any) -> "Style":
+        """Return the style with those of the changes that are not None."""
         given = {name: value for name, value in changes.items() if value is not None}
-        return replace(self, **given) if given else self
+        return replace(self, **given)
 
 
-def _check_whole(name: str, value: Any, least: int, most: int) -> None:
+def _check_integer(name: str, value: Any, low: int, high: int) -> None:
     if not isinstance(value, Integral):
-        raise TypeError(f"{name} must be a whole number, not {value!r}")
-    if not least <= int(value) <= most:
-        raise ValueError(f"{name} must be from {least} to {most}, not {value}")
+        raise TypeError(f"{name} must be a whole number, not {value!r}.")
+    if not low <= int(value) <= high:
+        raise ValueError(f"{name} must be from {low} to {high}, not {value}.")
+
+
+def is_several(given: Any) -> bool:
+    """Return whether a value is a list, a tuple or a vector."""
+    return isinstance(given, list | tuple) or (hasattr(given, "shape") and len(given.shape) == 1)
+
+
+def _or_none(check: Check) -> Check:
+    """Return a check that also lets None through."""
+
+    def check_unless_none(view: View, given: Any) -> Any:
+        if given is None:
+            return None
+        return check(view, given)
+
+    return check_unless_none
+
+
+def _or_several(check: Check) -> Check:
+    """Return a check that also takes one value for each channel, or for each overlay."""
+
+    def check_each(view: View, given: Any) -> Any:
+        if is_several(given):
+            return tuple(check(view, value) for value in given)
+        return check(view, given)
+
+    return check_each
+
+
+def _integers(given: Any) -> tuple[int, ...]:
+    if not np.iterable(given):
+        given = [given]
+    return tuple(operator.index(value) for value in given)
 
 
 def _index(view: View, index: Any) -> Index:
     shape = view.shape
     if index is None:
         return (0,) * len(shape)
-    if isinstance(index, Mapping):  # The other axes stay where they are.
+    if isinstance(index, Mapping):
         moves = {view.axis(axis): at for axis, at in index.items()}
         index = [moves.get(axis, at) for axis, at in enumerate(view.index)]
     try:
-        positions = tuple(map(operator.index, index if np.iterable(index) else [index]))
+        positions = _integers(index)
     except TypeError:
-        raise TypeError(f"index takes one whole number per axis, not {index!r}") from None
+        raise TypeError(f"index must have one whole number per axis, not {index!r}.") from None
     if len(positions) != len(shape):
         raise IndexError(
-            f"index {positions} does not fit shape {shape}: give one position per axis, "
-            "or a mapping such as {0: 3}"
+            f"The index {positions} does not fit shape {shape}. Give one position per axis, "
+            "or a mapping such as {0: 3}."
         )
     for axis, (at, size) in enumerate(zip(positions, shape, strict=True)):
         if not -size <= at < max(1, size):
-            name = view.name(axis)
-            raise IndexError(f"index {at} is out of bounds for {name}, which has size {size}")
+            raise IndexError(
+                f"The index {at} is out of bounds for {view.phrase(axis)}, which has size {size}."
+            )
     return tuple(at % max(1, size) for at, size in zip(positions, shape, strict=True))
 
 
-def _axis_or_none(view: View, axis: Any) -> int | None:
-    return None if axis is None else view.axis(axis)
-
-
-def colour_obstacle(view: View, axis: int) -> str:
-    """Why an axis cannot be the channel axis, or "" if it can."""
-    if not view.shape[axis]:
+def why_not_channels(view: View, axis: int) -> str:
+    """Return the reason why an axis cannot be the channel axis, or "" if it can."""
+    dtype = view.layer.source.dtype
+    if view.shape[axis] == 0:
         return "it is empty"
     if len(view.shape) < 2:
         return "an image needs another axis beside it"
-    if kind_of(dtype := view.layer.source.dtype) not in REAL_KINDS:
+    if kind_of(dtype) not in REAL_KINDS:
         return f"colour needs real numbers, not {dtype}"
     return ""
 
 
-def _channel(view: View, given: Any) -> int | None:
-    axis = _axis_or_none(view, given)
-    if axis is None or view.shape[axis] == 1:  # One channel is a grey image.
+def _channel_axis(view: View, given: Any) -> int | None:
+    axis = view.axis(given)
+    # An image with one channel is drawn in grey.
+    if view.shape[axis] == 1:
         return None
-    if reason := colour_obstacle(view, axis):
-        raise ValueError(f"{view.name(axis)} cannot be the channel_axis: {reason}")
+    if reason := why_not_channels(view, axis):
+        raise ValueError(f"The channel_axis cannot be {view.phrase(axis)}, because {reason}.")
     return axis
 
 
-def _by_axis(view: View, given: Any, example: str) -> dict[int, Any]:
+def _by_axis(name: str, view: View, given: Any, example: str) -> dict[int, Any]:
     if not isinstance(given, Mapping | None):
-        raise TypeError(f"expected a mapping by axis, such as {example}, not {given!r}")
+        raise TypeError(f"{name} must be a mapping by axis, such as {example}, not {given!r}.")
     by_number = {view.axis(axis): value for axis, value in (given or {}).items()}
     return dict(sorted(by_number.items()))
 
 
 def _collapse(view: View, given: Any) -> Mapping[int, str]:
-    folds = _by_axis(view, given, "{0: 'max'}")
-    for fold in folds.values():
-        if fold not in FOLDS:
-            raise ValueError(f"an axis is collapsed by {', '.join(FOLDS)}; not by {fold!r}")
-    return MappingProxyType(folds)
+    reductions = _by_axis("collapse", view, given, "{0: 'max'}")
+    for reduction in reductions.values():
+        if reduction not in FOLDS:
+            raise ValueError(f"An axis can be collapsed by {choices(FOLDS)}, not by {reduction!r}.")
+    return MappingProxyType(reductions)
 
 
 def _facets(view: View, given: Any) -> tuple[int, ...]:
-    many = isinstance(given, Iterable) and not isinstance(given, str)
-    return tuple(sorted({view.axis(a) for a in (given if many else [given]) if a is not None}))
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        given = [given]
+    return tuple(sorted({view.axis(axis) for axis in given if axis is not None}))
 
 
-def _spans(view: View, given: Any) -> Spans:
-    spans = {}
-    for axis, ends in _by_axis(view, given, "{1: (96, 112)}").items():
-        if isinstance(ends, slice) and ends.step not in (None, 1):
-            raise ValueError(f"a span has a start and a stop but no step, not {ends!r}")
-        size = view.shape[axis]
-        try:
-            start, stop = (ends.start, ends.stop) if isinstance(ends, slice) else ends
-            start, stop, _ = slice(start, stop).indices(size)
-        except (TypeError, ValueError):
-            raise TypeError(f"expected a start and a stop, not {ends!r}") from None
-        if start >= stop:
-            raise ValueError(f"{ends} holds nothing of {view.name(axis)}, which has size {size}")
-        spans[axis] = (start, stop)
-    return MappingProxyType(spans)
+def _spans(name: str, view: View, given: Any) -> Spans:
+    by_axis = _by_axis(name, view, given, "{1: (96, 112)}")
+    return MappingProxyType({axis: _span(name, view, axis, by_axis[axis]) for axis in by_axis})
+
+
+def _span(name: str, view: View, axis: int, given: Any) -> tuple[int, int]:
+    size = view.shape[axis]
+    pair = given
+    if isinstance(given, slice):
+        if given.step not in (None, 1):
+            raise ValueError(f"{name} takes a start and a stop but no step, not {given!r}.")
+        pair = (given.start, given.stop)
+    try:
+        start, stop = pair
+        start, stop, _ = slice(start, stop).indices(size)
+    except (TypeError, ValueError):
+        raise TypeError(f"{name} takes a start and a stop for each axis, not {given!r}.") from None
+    if start >= stop:
+        raise ValueError(
+            f"The {name} {given} holds nothing of {view.phrase(axis)}, which has size {size}."
+        )
+    return start, stop
 
 
 def _viewport(view: View, given: Any) -> Spans:
-    spans = _spans(view, given).items()
-    return MappingProxyType({a: span for a, span in spans if span != (0, view.shape[a])})
+    spans = _spans("viewport", view, given)
+    cropped = {axis: span for axis, span in spans.items() if span != (0, view.shape[axis])}
+    return MappingProxyType(cropped)
 
 
 def _part(view: View, given: Any) -> str:
     dtype = view.layer.source.dtype
-    parts = list(parts_of(dtype))
     if given is None:
-        return usual_part(dtype)
-    if not isinstance(given, str) or given not in parts:
-        choices = ", ".join(map(repr, parts[:12])) + (", …" if len(parts) > 12 else "")
-        raise ValueError(f"{dtype} values have no part {given!r}: choose from {choices}")
-    return str(given)
+        return default_part(dtype)
+    parts = list(parts_of(dtype))
+    if isinstance(given, str) and given in parts:
+        return str(given)
+    offered = choices(parts)
+    if len(parts) > _MAX_LISTED_PARTS:
+        offered = f"{', '.join(map(repr, parts[:_MAX_LISTED_PARTS]))} or another field"
+    raise ValueError(f"{dtype} values have no part {given!r}. Choose {offered}.")
 
 
-def _range_end(name: str, view: View, end: Any) -> float | None:
-    """Where vmin or vmax lies among the array's values. A time counts in their unit."""
+def _limit(name: str, view: View, given: Any) -> float:
+    """Return vmin or vmax as a float. A date or a duration is counted in the array's unit."""
     dtype = view.layer.source.dtype
-    if end is None:
-        return None
-    if isinstance(end, np.datetime64 | np.timedelta64):
-        if end.dtype.kind != dtype.kind:
-            raise TypeError(f"{name} is a {end.dtype}, but the array holds {dtype}")
-        number = np.nan if np.isnat(end) else float(end.astype(dtype).astype(np.int64))
-    elif not hasattr(end, "__float__") or np.ndim(end) or isinstance(end, complex | str):
-        raise TypeError(f"{name} must be a number, not {end!r}")
+    if isinstance(given, np.datetime64 | np.timedelta64):
+        if given.dtype.kind != dtype.kind:
+            raise TypeError(f"{name} is a {given.dtype}, but the array holds {dtype}.")
+        number = np.nan
+        if not np.isnat(given):
+            number = float(given.astype(dtype).astype(np.int64))
+    elif not hasattr(given, "__float__") or np.ndim(given) or isinstance(given, complex | str):
+        raise TypeError(f"{name} must be a number, not {given!r}.")
     else:
-        number = float(end)
+        number = float(given)
     if not isfinite(number):
-        raise ValueError(f"{name} must be finite, not {end}")
+        raise ValueError(f"{name} must be finite, not {given}.")
     return number
 
 
-def _choice(name: str, choices: Sequence[str], _: View, given: Any) -> str:
-    if given is not None and not (isinstance(given, str) and given in choices):
-        raise ValueError(f"{name} is one of {', '.join(map(repr, choices))}; not {given!r}")
-    return given or choices[0]
+def _choice(name: str, allowed: Sequence[str], view: View, given: Any) -> str:
+    if given is None:
+        return allowed[0]
+    if not isinstance(given, str) or given not in allowed:
+        raise ValueError(f"{name} must be {choices(allowed)}, not {given!r}.")
+    return given
 
 
-def is_several(given: Any) -> bool:
-    return isinstance(given, list | tuple) or (hasattr(given, "shape") and len(given.shape) == 1)
+def _kind_keyword(view: View, given: Any) -> str:
+    return _choice("view", kinds.keywords(), view, given)
 
 
-def _one_or_each(check: Check, view: View, given: Any) -> Any:
-    return tuple(check(view, one) for one in given) if is_several(given) else check(view, given)
-
-
-def _cmap(_: View, given: Any) -> str | None:
+def _cmap(view: View, given: Any) -> str | None:
     return Style(cmap=given).cmap
 
 
-def _channels(_: View, given: Any) -> tuple[int, ...] | None:
+def _width(view: View, given: Any) -> int:
+    return int(Style().with_given(width=given).width)
+
+
+def _channels(view: View, given: Any) -> tuple[int, ...]:
     try:
-        several = given if np.iterable(given) else [given]
-        return None if given is None else tuple(sorted(set(map(operator.index, several))))
+        return tuple(sorted(set(_integers(given))))
     except TypeError:
-        raise TypeError(f"channels are positions on the channel axis, not {given!r}") from None
+        raise TypeError(f"channels must be positions on the channel axis, not {given!r}.") from None
 
 
-def _opacity(_: View, given: Any) -> float:
+def _opacity(view: View, given: Any) -> float:
     if not isinstance(given, Real):
-        raise TypeError(f"opacity is a number from 0 to 1, or one for each overlay; not {given!r}")
+        raise TypeError(
+            f"opacity must be a number from 0 to 1, or one for each overlay, not {given!r}."
+        )
     if not 0 <= float(given) <= 1:
-        raise ValueError(f"opacity must be from 0 to 1, not {given}")
+        raise ValueError(f"opacity must be from 0 to 1, not {given}.")
     return float(given)
 
 
 def _spacing(view: View, given: Any) -> Mapping[int, float | str]:
-    if is_several(given):  # For all axes, or for all but the channel axis.
-        axes = range(len(view.shape))
-        plain = [a for a in axes if len(given) == len(axes) or a != view.layer.channel_axis]
-        if len(given) != len(plain):
-            raise ValueError(
-                f"spacing has {len(given)} steps, but shape {view.shape} needs one for each axis. "
-                "A mapping such as {0: 5} gives some."
-            )
-        given = dict(zip(plain, given, strict=True))
-    steps = _by_axis(view, given, "{0: 5}, or a step for each axis").items()
-    parsed = {axis: (parsed_step(step), step) for axis, step in steps if step is not None}
-    return MappingProxyType({a: text if s.unit else s.size for a, (s, text) in parsed.items()})
+    if is_several(given):
+        given = _steps_by_axis(view, given)
+    spacing = {}
+    for axis, text in _by_axis("spacing", view, given, "{0: 5}, or a step for each axis").items():
+        if text is not None:
+            step = parsed_step(text)
+            spacing[axis] = text if step.unit else step.size
+    return MappingProxyType(spacing)
 
 
-def _turn(_: View, given: Any) -> tuple[float, float]:
+def _steps_by_axis(view: View, steps: Any) -> dict[int, Any]:
+    """Pair a sequence of steps with all axes, or with all but the channel axis."""
+    axes = list(range(len(view.shape)))
+    if len(steps) != len(axes):
+        axes = [axis for axis in axes if axis != view.layer.channel_axis]
+    if len(steps) != len(axes):
+        raise ValueError(
+            f"spacing has {len(steps)} steps, but shape {view.shape} needs one for each axis. "
+            "To give only some, use a mapping such as {0: 5}."
+        )
+    return dict(zip(axes, steps, strict=True))
+
+
+def _turn(view: View, given: Any) -> tuple[float, float]:
+    if given is None:
+        return DEFAULT_TURN
     try:
-        azimuth, elevation = map(float, TURN if given is None else given)
+        azimuth, elevation = map(float, given)
     except (TypeError, ValueError):
-        raise TypeError(f"turn is an azimuth and an elevation in degrees, not {given!r}") from None
+        raise TypeError(
+            f"turn must be an azimuth and an elevation in degrees, not {given!r}."
+        ) from None
     if not (isfinite(azimuth) and -90 <= elevation <= 90):
-        raise ValueError(f"turn needs a finite azimuth, and an elevation of -90 to 90: not {given}")
+        raise ValueError(f"turn needs a finite azimuth and an elevation of -90 to 90, not {given}.")
     return azimuth, elevation
 
 
 def _missing(view: View, given: Any) -> Any:
-    masking(view.layer.source, given)  # It refuses what the array could not hold.
-    return np.nan if isinstance(given, float | np.floating) and np.isnan(given) else given
+    # This raises if the array's dtype could not hold the value.
+    masking(view.layer.source, given)
+    # Every NaN becomes the same object, so that two views with it compare equal.
+    if isinstance(given, float | np.floating) and np.isnan(given):
+        return np.nan
+    return given
 
 
-def checked_labels(view: View, labels: Any) -> dict[int, Sequence[Any]]:
-    if not isinstance(labels, Mapping):
-        raise TypeError("labels maps an axis to its tick labels, as in labels={0: ['a', 'b']}")
+def _flag(view: View, given: Any) -> bool:
+    return bool(given)
+
+
+def checked_labels(view: View, given: Any) -> dict[int, Sequence[Any]]:
+    if not isinstance(given, Mapping):
+        raise TypeError("labels must map an axis to its tick labels, as in labels={0: ['a', 'b']}.")
     checked: dict[int, Sequence[Any]] = {}
-    for key, ticks in labels.items():
+    for key, labels in given.items():
         axis = view.axis(key)
-        if not np.iterable(ticks):
-            raise TypeError(f"the labels of {view.name(axis)} must be a sequence, not {ticks!r}")
-        checked[axis] = list(ticks)
+        if not np.iterable(labels):
+            raise TypeError(
+                f"The labels of {view.phrase(axis)} must be a sequence, not {labels!r}."
+            )
+        checked[axis] = list(labels)
         if len(checked[axis]) != view.shape[axis]:
             raise ValueError(
-                f"{view.name(axis)} has size {view.shape[axis]}, "
-                f"but {len(checked[axis])} labels were given for it"
+                f"The size of {view.phrase(axis)} is {view.shape[axis]}, "
+                f"but {len(checked[axis])} labels were given for it."
             )
     return checked
 
 
 CHECKS: dict[str, Check] = {
     "index": _index,
-    "rows": _axis_or_none,
-    "cols": _axis_or_none,
-    "channel_axis": _channel,
+    "rows": _or_none(View.axis),
+    "cols": _or_none(View.axis),
+    "channel_axis": _or_none(_channel_axis),
     "collapse": _collapse,
     "facets": _facets,
     "viewport": _viewport,
-    "region": _spans,
-    "profile": _axis_or_none,
+    "region": partial(_spans, "region"),
+    "profile": _or_none(View.axis),
     "part": _part,
-    "cmap": partial(_one_or_each, _cmap),
-    "vmin": partial(_one_or_each, partial(_range_end, "vmin")),
-    "vmax": partial(_one_or_each, partial(_range_end, "vmax")),
-    "log_scale": lambda _, value: None if value is None else bool(value),
-    "per_slice": lambda _, value: bool(value),
-    "pool": partial(_choice, "pool", POOLS),
+    "cmap": _or_several(_cmap),
+    "vmin": _or_several(_or_none(partial(_limit, "vmin"))),
+    "vmax": _or_several(_or_none(partial(_limit, "vmax"))),
+    "log_scale": _or_none(_flag),
+    "per_slice": _flag,
+    "pool": partial(_choice, "pool", _POOLS),
     "missing": _missing,
-    "scale_by": _axis_or_none,
-    "precision": lambda _, value: Style(precision=value).precision,
-    "width": lambda _, value: WIDTH if value is None else int(Style(width=value).width),
-    "title": lambda _, value: None if value is None else str(value),
-    "channels": _channels,
-    "overlay": lambda _, value: value,  # `changed` fits it to the other settings.
-    "opacity": lambda view, value: None if value is None else _one_or_each(_opacity, view, value),
+    "scale_by": _or_none(View.axis),
+    "precision": lambda view, given: Style(precision=given).precision,
+    "width": _width,
+    "title": _or_none(lambda view, given: str(given)),
+    "channels": _or_none(_channels),
+    # An overlay is checked by `changed`, because it has to fit the other settings.
+    "overlay": lambda view, given: given,
+    "opacity": _or_none(_or_several(_opacity)),
     "spacing": _spacing,
-    "origin": partial(_choice, "origin", ORIGINS),
-    "view": partial(_choice, "view", MODES),
-    "depth": _axis_or_none,
+    "origin": partial(_choice, "origin", _ORIGINS),
+    "view": _kind_keyword,
+    "depth": _or_none(View.axis),
     "turn": _turn,
-    "translucent": lambda _, value: bool(value),
+    "translucent": _flag,
 }
 SETTINGS = tuple(CHECKS)
-"""The keywords that `show` and `explore` share, each also a trait of the explorer."""
+"""These keywords of `show` and `explore` can be changed later, as traits of the explorer."""

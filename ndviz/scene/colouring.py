@@ -1,91 +1,76 @@
-"""How a view's values become colours. It depends on the values and never on the pixels, so it is
-the same at every size: still, live, saved and exported."""
+"""How the values of a view become colours.
+
+The colours depend on the values and never on the pixels. So a value has the same colour at every
+size: in `show`, in the explorer, in a saved page and in an export.
+"""
+
+from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ndviz.analysis.photographs import is_photograph_plane
 from ndviz.analysis.scan import Scan
 from ndviz.analysis.specials import SPECIALS
 from ndviz.analysis.statistics import Statistics
-from ndviz.scene.geometry import is_scan
+from ndviz.scene import thresholds
+from ndviz.scene.geometry import is_medical_scan
+from ndviz.scene.kinds import plane_kind_for
 from ndviz.scene.labels import Labels, find_labels
-from ndviz.scene.palettes import (
-    GREY,
-    HEAT,
-    SEQUENTIAL,
-    Palette,
-    channel_cmaps,
-    line_palette,
-    palette,
-)
-from ndviz.scene.scale import NO_FENCES, Scale, as_float, fit_exposure, fit_line_scale, fit_scale
+from ndviz.scene.palettes import GREY, Palette
+from ndviz.scene.scale import NO_FENCES, Scale, as_float
 from ndviz.scene.view import View
 from ndviz.sources.source import HostArray
 from ndviz.sources.windows import Index
 
-_MIN_PHOTOGRAPH = 24  # Cells along each of two sides.
+if TYPE_CHECKING:
+    from ndviz.scene.kinds.plane import PlaneKind
 
 
 class Colouring(NamedTuple):
+    kind: PlaneKind
+    """This kind paints the plane. Unlike `View.plane_kind`, it knows if the values are labels."""
     scan: Scan
-    """Of the values that it was fitted to."""
+    """The colours were fitted to these statistics."""
     scale: Scale
     palette: Palette
     labels: Labels | None
-    """If the values are labels, each has a colour of its own and the scale gives only fences."""
     outliers: dict[str, Index]
-    """Where the "min" and the "max" are, if they lie beyond the fences."""
+    """This says where the "min" and the "max" are, if they are outliers."""
 
 
 def colouring_for(view: View, scan: Scan, array_scan: Scan | None = None) -> Colouring:
-    """Whether values are labels is judged from the whole array, if its scan is given."""
-    layer, values, statistics = view.layer, scale_basis(scan), scan.drawn
-    labels, common = find_labels(view, array_scan or scan), common_specials(scan.statistics)
-    if view.is_line:
-        scale = fit_line_scale(values, vmin=layer.vmin, vmax=layer.vmax, log=layer.log_scale)
-        colours = line_palette(common)
-    elif layer.is_composite:  # Each channel has a scale of its own.
-        scale, colours = Scale(0.0, 1.0), composite_palette(view, common)
-    elif layer.channel_axis is not None:
-        scale = fit_exposure(values, statistics.dtype, layer.vmin, layer.vmax)
-        colours = palette(SEQUENTIAL, common)
-    elif view.is_scaled_by_position:
-        scale = fit_scale(values, cmap=layer.cmap or SEQUENTIAL, log=bool(layer.log_scale))
-        colours = palette(scale.cmap, common)
-    else:
-        # Nothing could turn an overlay's log scale off, and it makes faint saliency look strong.
-        log = False if labels or layer.is_overlay else layer.log_scale
-        cmap = layer.cmap or (grey_of(view) if grey_reason(view, statistics.max) else None)
-        scale = fit_scale(values, cmap=cmap, vmin=layer.vmin, vmax=layer.vmax, log=log)
-        if layer.is_overlay:
-            cmap = HEAT if scale.cmap == SEQUENTIAL else scale.cmap
-            scale = replace(scale, cmap=cmap, clears_zero=2 * statistics.zeros > statistics.size)
-        colours = palette(None if labels else scale.cmap, common)
-    if view.is_scaled_by_position:  # Each position has fences of its own.
+    """Fit colours to a scan. If `array_scan` is given, it decides whether values are labels."""
+    labels = find_labels(view, array_scan or scan)
+    kind = plane_kind_for(view, has_labels=labels is not None)
+    scale, colours = kind.fit_colours(view, scan, common_specials(scan.statistics))
+    if view.is_scaled_by_position:
+        # Each position has fences of its own.
         scale = replace(scale, fences=NO_FENCES)
+    statistics = scan.drawn
+    lower_fence, upper_fence = scale.fences
     outliers = {}
-    if statistics.argmin is not None and as_float(statistics.min) < scale.fences[0]:
+    if statistics.argmin is not None and as_float(statistics.min) < lower_fence:
         outliers["min"] = statistics.argmin
-    if statistics.argmax is not None and as_float(statistics.max) > scale.fences[1]:
+    if statistics.argmax is not None and as_float(statistics.max) > upper_fence:
         outliers["max"] = statistics.argmax
-    return Colouring(scan, scale, colours, labels, outliers)
-
-
-def composite_palette(view: View, common: frozenset[str]) -> Palette:
-    """A NaN avoids the colours that two channels can mix. Three can mix any."""
-    count = view.shape[view.layer.channel_axis or 0]
-    return palette(channel_cmaps(view.layer.cmap, count) if count == 2 else SEQUENTIAL, common)
+    return Colouring(kind, scan, scale, colours, labels, outliers)
 
 
 def scale_basis(scan: Scan) -> HostArray:
-    """A sample of the values that includes their extremes."""
+    """Return a sample of the values that includes their min and max."""
     statistics = scan.drawn
     if scan.sample.size == statistics.size - _special_count(statistics):
         return scan.sample
-    ends = [as_float(end) for end in (statistics.min, statistics.max) if end is not None]
-    return np.append(scan.sample, ends)
+    extremes = [as_float(one) for one in (statistics.min, statistics.max) if one is not None]
+    return np.append(scan.sample, extremes)
+
+
+def without_places(scan: Scan) -> Scan:
+    """Return the scan without its argmin and argmax, for an array that has other indices."""
+    return scan._replace(drawn=replace(scan.drawn, argmin=None, argmax=None))
 
 
 def _special_count(statistics: Statistics) -> int:
@@ -93,28 +78,34 @@ def _special_count(statistics: Statistics) -> int:
 
 
 def common_specials(statistics: Statistics) -> frozenset[str]:
-    """Those that fill a fiftieth of an array, or a quarter of a small one, but not all of it."""
+    """Return the special values that fill a good part of an array, but not all of it."""
     size = statistics.size
-    least = max(6, size / 50, min(41, size / 4))
-    if not least <= _special_count(statistics) < size:
+    in_small_array = min(thresholds.MAX_RINGS + 1, size * thresholds.COMMON_IN_SMALL_ARRAY_SHARE)
+    in_large_array = size * thresholds.COMMON_SPECIAL_SHARE
+    needed = max(thresholds.MIN_COMMON_SPECIALS, in_small_array, in_large_array)
+    if not needed <= _special_count(statistics) < size:
         return frozenset()
-    return frozenset(name for name in SPECIALS if getattr(statistics, name) >= least)
+    return frozenset(name for name in SPECIALS if getattr(statistics, name) >= needed)
 
 
-def grey_of(view: View) -> str:
-    return f"{GREY}_r" if view.layer.source.least_is_white else GREY
+def grey_cmap(view: View) -> str:
+    if view.layer.source.least_is_white:
+        return f"{GREY}_r"
+    return GREY
 
 
-def grey_reason(view: View, greatest: Any) -> str | None:
-    """Why a plane is drawn in grey, if it is."""
+def grey_reason(view: View, maximum: Any) -> str | None:
+    """Return the words that finish "The picture is grey, ...", or None if it is in colour."""
     if view.layer.is_overlay:
         return None
     if view.layer.source.least_is_white:
-        return "with the min white, as the file says"
+        return "and the min is white, because the file says so"
     if view.layers[1:]:
-        return "under the overlay"
-    if is_scan(view):
-        return "as a scan"
-    if view.layer.quantity.dtype != np.uint8 or (greatest or 0) < 32:
-        return None
-    return "as a photograph" if sum(n >= _MIN_PHOTOGRAPH for n in view.shape) >= 2 else None
+        return "so that the overlay stands out"
+    if is_medical_scan(view):
+        return "because it is a medical scan"
+    is_bytes = view.layer.quantity.dtype == np.uint8
+    is_bright = is_bytes and (maximum or 0) >= thresholds.MIN_BYTE_BRIGHTNESS
+    if is_bright and is_photograph_plane(view.shape):
+        return "because it looks like a photograph"
+    return None

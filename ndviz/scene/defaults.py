@@ -1,30 +1,51 @@
-"""The first view of an array: what the keywords ask, and a choice for all that they leave open."""
+"""Makes the first view of an array: what the keywords ask for, and a choice for everything else.
+
+The settings are applied in three stages, because later ones depend on earlier ones.
+
+1. The settings that need nothing else, such as `collapse` or `rows`, are applied as given.
+2. The axes that are still free get roles: perhaps channels, then the rows and the columns.
+3. The settings that need the plane or the channel axis follow, such as `overlay`.
+
+Any axis that is still free then gets a slider in an explorer, and becomes facets in `show`.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 from ndviz.core.axes import checked_names
 from ndviz.core.formatting import Names
+from ndviz.scene import thresholds
 from ndviz.scene.changes import changed
 from ndviz.scene.checks import CHECKS, checked_labels, is_several
-from ndviz.scene.geometry import letters_of, upright_first
+from ndviz.scene.geometry import patient_letters, upright_first
 from ndviz.scene.guesses import (
-    channel_axis_of,
+    axis_with_size,
+    columns_differ_in_scale,
     guess_channel,
-    has_unlike_scales,
     image_axes,
     line_axes,
 )
 from ndviz.scene.layers import named_overlays
-from ndviz.scene.view import BY_CHANNEL, MAX_NUMBERS, Layer, View, usual_part
+from ndviz.scene.view import PER_CHANNEL_SETTINGS, Layer, View, default_part
 from ndviz.sources.source import Source
 from ndviz.sources.windows import long_axes
 
-_TINY = 100  # Values. So few keep their axes of size 1, which tell a column from a row.
-# These are set once the plane and the channel axis are known.
-_ON_THE_PLANE = ("overlay", "opacity", "channels", "spacing", "view", "depth")
+_NEED_THE_PLANE = ("overlay", "opacity", "channels", "spacing", "view", "depth")
+_PLANE_ROLES = ("rows", "cols", "facets")
+_CAN_BE_GUESSED = ("channel_axis", "scale_by")
+
+
+class _Keywords(NamedTuple):
+    """The keywords of one call, sorted by when they are applied."""
+
+    given: dict[str, Any]
+    """These are all that are not None."""
+    to_guess: list[str]
+    first: dict[str, Any]
+    on_plane: dict[str, Any]
+    per_channel: dict[str, Any]
 
 
 def open_view(
@@ -35,129 +56,165 @@ def open_view(
     labels: Mapping[Any, Sequence[Any]] | None = None,
     **keywords: Any,
 ) -> View:
-    """The axes that no keyword places get sliders in a `live` view, and else become facets."""
-    view = _bare_view(source, live, names, labels)
-    given = {name: value for name, value in keywords.items() if value is not None}
-    automatic = [
-        name
-        for name in ("channel_axis", "scale_by")
-        if isinstance(given.get(name), str) and given[name] == "auto"
-    ]
-    settings = {k: one for k, one in given.items() if k not in automatic and one is not view.get(k)}
-    by_channel, later, is_solid = {}, {}, False
-    if settings:
-        by_channel = {k: settings.pop(k) for k in BY_CHANNEL if is_several(settings.get(k))}
-        later = {name: settings.pop(name) for name in _ON_THE_PLANE if name in settings}
-        is_solid = CHECKS["view"](view, later.get("view")) != "slice"
-        view = changed(view, **settings) if settings else view
-    rows, cols = [view.axis(given[role]) if role in given else None for role in ("rows", "cols")]
+    """Return the first view of an array. A `live` view is for an explorer."""
+    view = _view_without_roles(source, live, names, labels)
+    asked = _sorted_keywords(view, keywords)
+    has_depth = _asks_for_depth(view, asked)
+    if asked.first:
+        view = changed(view, **asked.first)
 
-    index = given.get("index")
-    free = list(view.fixed if settings else range(len(view.index)))
+    index = asked.given.get("index")
     if view.profile is not None and isinstance(index, Mapping) and len(index) == len(view.shape):
-        index = view.index  # It places the profile, and leaves the plane to be drawn.
-    if isinstance(index, Mapping) and not live and not is_solid:
-        free = [axis for axis in free if axis not in map(view.axis, index)]
-    if "depth" in later:
-        free = [axis for axis in free if axis != view.axis(later["depth"])]
-    if "channel_axis" in automatic:
-        view = _with_guessed_channel(view, free, by_channel, later)
+        # Such an index only places the profile. It leaves the plane to be drawn.
+        index = view.index
+    free = list(view.fixed)
+    if isinstance(index, Mapping) and not live and not has_depth:
+        indexed = [view.axis(axis) for axis in index]
+        free = [axis for axis in free if axis not in indexed]
+    if "depth" in asked.on_plane:
+        free = [axis for axis in free if axis != view.axis(asked.on_plane["depth"])]
+
+    if "channel_axis" in asked.to_guess:
+        view = _with_guessed_channel_axis(view, free, asked, has_depth)
         free = [axis for axis in free if axis != view.layer.channel_axis]
-    long = long_axes(view.shape)
-    is_table = len(long) == 2 and set(long) <= set(free)
-    view = _with_plane(view, free, rows, cols, live)
-    if is_table and automatic and not later and prod(view.shape) > MAX_NUMBERS and not view.facets:
-        view = _as_table(view, "scale_by" in automatic)
-    if later or by_channel:
-        if is_solid:
-            return _as_solid(view, later | by_channel, given, index)
-        view = changed(view, **later, **by_channel)
-    if live and index is None:  # A scan's first slice is mostly air.
-        scanned = [axis for axis in view.fixed if letters_of(view, axis)]
-        view = changed(view, index={axis: view.shape[axis] // 2 for axis in scanned})
-    if not live and not view.facets and isinstance(index, Mapping | None):
-        rest = tuple(axis for axis in free if axis not in view.plane and view.shape[axis] > 1)
-        view = view.with_fields(facets=rest) if rest else view
-    return view
+    view = _with_plane(view, free, asked, live)
+    if asked.to_guess and not asked.on_plane and _is_large_table(view, free):
+        view = _as_table(view, may_scale="scale_by" in asked.to_guess)
+
+    if has_depth:
+        return _as_solid(view, asked, index)
+    if asked.on_plane or asked.per_channel:
+        view = changed(view, **asked.on_plane, **asked.per_channel)
+    if live:
+        return _at_middle_of_scan(view) if index is None else view
+    if view.facets or not isinstance(index, Mapping | None):
+        return view
+    rest = tuple(axis for axis in free if axis not in view.plane and view.shape[axis] > 1)
+    return replace(view, facets=rest)
 
 
 def panel_view(view: View, width: int, height: int) -> View:
-    """The view as one of several small pictures that lie side by side."""
-    return replace(view, width=width, height=height, lines=view.lines and prod(view.shape) > 60)
+    """Return the view as one of several small pictures that lie side by side."""
+    is_long = prod(view.shape) > thresholds.MAX_STRIP_IN_PANEL
+    return replace(view, width=width, height=height, lines=view.lines and is_long)
 
 
-def _bare_view(
+def _view_without_roles(
     source: Source, live: bool, names: Names, labels: Mapping[Any, Sequence[Any]] | None
 ) -> View:
-    """With names and labels, and no axis placed."""
-    rank = len(source.shape)
-    names = source.names if names is None else checked_names(names, rank)
-    layer = Layer(source, usual_part(source.dtype) if live else None)
-    view = View((layer,), (0,) * rank, names, source.labels)
-    if labels is None:
-        return view
-    return replace(view, labels={**source.labels, **checked_labels(view, labels)})
+    ndim = len(source.shape)
+    layer = Layer(source)
+    if live:
+        layer = Layer(source, default_part(source.dtype))
+    view = View((layer,), (0,) * ndim, source.names, source.labels)
+    if names is not None:
+        view = replace(view, names=checked_names(names, ndim))
+    if labels is not None:
+        view = replace(view, labels={**source.labels, **checked_labels(view, labels)})
+    return view
 
 
-def _as_solid(
-    view: View, settings: Mapping[str, Any], given: Mapping[str, Any], index: Any
+def _sorted_keywords(view: View, keywords: Mapping[str, Any]) -> _Keywords:
+    given = {name: value for name, value in keywords.items() if value is not None}
+    asked = _Keywords(given, [], {}, {}, {})
+    for name, value in given.items():
+        if name in _CAN_BE_GUESSED and isinstance(value, str) and value == "auto":
+            asked.to_guess.append(name)
+        elif value is view.get(name):
+            continue
+        elif name in PER_CHANNEL_SETTINGS and is_several(value):
+            asked.per_channel[name] = value
+        elif name in _NEED_THE_PLANE:
+            asked.on_plane[name] = value
+        else:
+            asked.first[name] = value
+    return asked
+
+
+def _asks_for_depth(view: View, asked: _Keywords) -> bool:
+    if "view" not in asked.on_plane:
+        return False
+    return view.with_fields(view=CHECKS["view"](view, asked.on_plane["view"])).kind.has_depth
+
+
+def _with_guessed_channel_axis(
+    view: View, free: list[int], asked: _Keywords, has_depth: bool
 ) -> View:
-    """Three planes or a volume, which cross in the middle of each axis that `index` leaves out."""
-    placing = {name: given[name] for name in ("rows", "cols", "facets") if name in given}
+    """Guess the channel axis, unless a volume or an overlay needs every axis of the array."""
+    overlays = named_overlays(asked.on_plane.get("overlay"))
+    overlay_has_all_axes = any(source.shape == view.shape for _, source in overlays)
+    volume_needs_all_axes = has_depth and len(long_axes(view.shape)) <= 3
+    if overlay_has_all_axes or volume_needs_all_axes:
+        return view
+    axis = guess_channel(view)
+    if axis in free:
+        return _with_guess(view, channel_axis=axis)
+    if asked.per_channel:
+        axis = axis_with_size(view, max(len(values) for values in asked.per_channel.values()))
+        if axis in free:
+            return _with_guess(view, channel_axis=axis).with_fields(is_photograph=False)
+    return view
+
+
+def _with_guess(view: View, **settings: Any) -> View:
+    return view.with_fields(**settings, guessed=view.guessed.union(settings))
+
+
+def _with_plane(view: View, free: list[int], asked: _Keywords, live: bool) -> View:
+    """Keep the rows and the columns that were given, and choose the others from the free axes."""
+    plane = {role: view.axis(asked.given[role]) for role in ("rows", "cols") if role in asked.given}
+    spare = [axis for axis in free if view.shape[axis] > 1] or free[-1:]
+    if not live and _is_tiny(view):
+        spare = list(free)
+    if not plane:
+        spare = upright_first(view, image_axes(view, spare))
+    for role in ("cols", "rows"):
+        if role not in plane and spare:
+            plane[role] = spare.pop()
+    if "cols" not in plane:
+        return replace(view, cols=plane.get("rows"))
+    return replace(view, rows=plane.get("rows"), cols=plane["cols"])
+
+
+def _is_tiny(view: View) -> bool:
+    longest_side = max(view.shape[-2:], default=0)
+    return prod(view.shape) <= thresholds.MAX_TINY_SIZE and longest_side <= thresholds.MAX_TINY_SIDE
+
+
+def _is_large_table(view: View, free: list[int]) -> bool:
+    """Return whether the array has two long axes, and the user gave a role to neither."""
+    long = long_axes(view.shape)
+    is_table = len(long) == 2 and set(long) <= set(free)
+    return is_table and prod(view.shape) > thresholds.MAX_NUMBERS and not view.facets
+
+
+def _as_table(view: View, may_scale: bool) -> View:
+    """Draw a few long columns as lines, and give columns in different units a range each."""
+    assert view.cols is not None
+    series = view.cols
+    if axes := line_axes(view, view.plane):
+        series, along = axes
+        view = _with_guess(view, rows=None, cols=along, facets=(series,))
+    has_automatic_scale = view.layer.has_automatic_limits and not view.layer.log_scale
+    if may_scale and has_automatic_scale and columns_differ_in_scale(view, series):
+        view = _with_guess(view, scale_by=series)
+    return view
+
+
+def _as_solid(view: View, asked: _Keywords, index: Any) -> View:
+    """Apply a kind with depth. The cursor goes to the middle of each axis that `index` omits."""
+    # These are given once more, so that `changed` knows that the user chose them.
+    chosen = {name: value for name, value in asked.given.items() if name in _PLANE_ROLES}
     if not isinstance(index, Mapping | None):
-        placing["index"] = index
-    view = changed(view, **settings, **placing)
+        chosen["index"] = index
+    view = changed(view, **asked.on_plane, **asked.per_channel, **chosen)
     if not isinstance(index, Mapping):
         return view
     middle = {axis: view.shape[axis] // 2 for axis in view.spatial}
     return changed(view, index=middle | {view.axis(axis): index[axis] for axis in index})
 
 
-def _with_guessed_channel(
-    view: View, free: list[int], by_channel: Mapping[str, Any], later: Mapping[str, Any]
-) -> View:
-    """No guess is made against an overlay of the array's shape, or against a volume of it."""
-    overlays = named_overlays(later.get("overlay"))
-    is_needed = later.get("view", "slice") != "slice" and len(long_axes(view.shape)) <= 3
-    if is_needed or any(source.shape == view.shape for _, source in overlays):
-        return view
-    if (channel := guess_channel(view)) in free:
-        return _guessing(view, channel_axis=channel)
-    channel = channel_axis_of(view, max(map(len, by_channel.values()))) if by_channel else None
-    if channel not in free:
-        return view
-    return _guessing(view, channel_axis=channel).with_fields(is_photograph=False)
-
-
-def _guessing(view: View, **settings: Any) -> View:
-    return view.with_fields(**settings, guessed=view.guessed.union(settings))
-
-
-def _with_plane(
-    view: View, free: list[int], rows: int | None, cols: int | None, live: bool
-) -> View:
-    """The rows and the columns that were asked for, and for the others the best free axes."""
-    shape = view.shape
-    spare = [axis for axis in free if shape[axis] > 1] or free[-1:]
-    if not live and prod(shape) <= _TINY and max(shape[-2:], default=0) <= 25:
-        spare = list(free)
-    if rows is None and cols is None:
-        spare = upright_first(view, image_axes(view, spare))
-    if cols is None and spare:
-        cols = spare.pop()
-    if rows is None and spare:
-        rows = spare.pop()
-    return view.with_fields(cols=rows) if cols is None else view.with_fields(rows=rows, cols=cols)
-
-
-def _as_table(view: View, may_scale: bool) -> View:
-    """A few long columns are lines, and columns of unlike scales get a range each."""
-    assert view.cols is not None
-    series = view.cols
-    if axes := line_axes(view, view.plane):
-        series = axes[0]
-        view = _guessing(view, rows=None, cols=axes[1], facets=(series,))
-    is_free = view.layer.has_free_range and not view.layer.log_scale
-    if may_scale and is_free and has_unlike_scales(view, series):
-        view = _guessing(view, scale_by=series)
-    return view
+def _at_middle_of_scan(view: View) -> View:
+    """Move to the middle slice of a medical scan, because its first slice is mostly air."""
+    axes = [axis for axis in view.fixed if patient_letters(view, axis)]
+    return changed(view, index={axis: view.shape[axis] // 2 for axis in axes})

@@ -1,184 +1,247 @@
-"""Integers that name things. An id has one colour everywhere, and is never averaged."""
+"""Integers that name things, such as the classes of a segmentation.
 
+A label has the same colour everywhere, and labels are never averaged. To downsample them, each
+label is replaced by its rank, from the commonest to the rarest. The max of the ranks under a pixel
+then gives the rarest label there.
+"""
+
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from math import prod
-from typing import Any
 
 import numpy as np
 
 from ndviz.analysis.pooling import Pooled, Pooling
 from ndviz.analysis.scan import Scan
 from ndviz.analysis.specials import with_mask_of
+from ndviz.scene import thresholds
 from ndviz.scene.palettes import LEVELS, Codes
 from ndviz.scene.view import View
 from ndviz.sources.derived import Derived
 from ndviz.sources.source import Block, HostArray, Progress, Source
 from ndviz.sources.sparse import SparseSource
 
-_FEW = 9
-_OWN_COLOURS = LEVELS - 3  # The last two colours are for 255 and -1, which often mean "ignore".
-_RARE = 1e-3  # A share of the values.
-_MAX_MIXED = 0.25  # Of the pixels. If more cover several labels, the rarest would swamp them.
+# The last two colours belong to the labels 255 and -1, which often mean "ignore".
+_COLOUR_OF_255 = LEVELS - 2
+_COLOUR_OF_MINUS_ONE = LEVELS - 1
+_LAST_OWN_COLOUR = LEVELS - 3
+_MAX_EXACT_IN_FLOAT = 2**53
+_MAX_LISTED_RANGE = 4096
+_QUICK_LOOK_SIZE = 256
 
 
 @dataclass(frozen=True, slots=True)
 class Labels:
     ids: tuple[int, ...]
-    """Those that are known to occur, the commonest first. A sample may have missed a rare one."""
+    """These are known to occur, and the commonest is first. A sample may have missed a rare one."""
     common: int
-    """How many of them are not rare."""
+    """This many of the ids are not rare."""
     low: int
     high: int
 
     def ranking(self, pool: str) -> Codes:
-        """Every colour's code. Of those under one pixel, the last in this order is drawn."""
-        if pool in ("max", "min"):
-            order = sorted({*self.ids, *range(-1, _OWN_COLOURS + 1), 255}, reverse=pool == "min")
-            order.sort(key=lambda one: self.low <= one <= self.high)
-            codes = reversed(dict.fromkeys(reversed(_codes_of(order))))
-            return np.array(list(codes), np.uint8)
-        return np.array(list(dict.fromkeys([*_codes_of(self.ids), *range(LEVELS)])), np.uint8)
+        """Return every colour index. Of those under one pixel, the last in this order is drawn."""
+        if pool not in ("max", "min"):
+            order = [*_colour_indices_of(self.ids), *range(LEVELS)]
+            return np.array(list(dict.fromkeys(order)), np.uint8)
+        ids = sorted({*self.ids, *range(-1, _LAST_OWN_COLOUR + 1), 255}, reverse=pool == "min")
+        # If two ids share a colour, the rank of the one that can occur must count.
+        ids.sort(key=lambda label: self.low <= label <= self.high)
+        last_first = dict.fromkeys(reversed(_colour_indices_of(ids)))
+        return np.array(list(reversed(last_first)), np.uint8)
 
-    def by_code(self) -> dict[int, list[int]]:
-        """The ids that have each colour: the known ones, or else all that could occur."""
-        possible = range(self.low, self.high + 1) if self.high - self.low <= 4096 else ()
-        merged: dict[int, list[int]] = {}
-        for ids in (possible, sorted(self.ids)):
-            sharing: dict[int, list[int]] = {}
-            for code, one in zip(_codes_of(ids), ids, strict=True):
-                sharing.setdefault(code, []).append(one)
-            merged |= sharing
-        return merged
+    def by_colour(self) -> dict[int, list[int]]:
+        """Return the ids that have each colour: the known ones, or else all that could occur."""
+        known = _grouped_by_colour(sorted(self.ids))
+        if self.high - self.low > _MAX_LISTED_RANGE:
+            return known
+        return _grouped_by_colour(list(range(self.low, self.high + 1))) | known
 
 
-def label_codes(ids: HostArray) -> Codes:
-    """The colour of each id. Past 245 they repeat."""
+def _grouped_by_colour(ids: list[int]) -> dict[int, list[int]]:
+    groups: dict[int, list[int]] = {}
+    for colour_index, label in zip(_colour_indices_of(ids), ids, strict=True):
+        groups.setdefault(colour_index, []).append(label)
+    return groups
+
+
+def label_colour_indices(ids: HostArray) -> Codes:
+    """Return the colour index of each id. Past 245 the colours repeat."""
     if ids.dtype.kind == "f":
         ids = np.where(np.isfinite(ids), ids, 0).astype(np.int64)
-    others = (ids < 0) | (ids > _OWN_COLOURS)
-    codes = np.where(others, 0, ids).astype(np.uint8)
-    if others.any():
-        is_narrow = ids.dtype != object and ids.dtype.itemsize < 8  # A pointer may have 4 bytes.
-        rest = ids[others].astype(np.int64 if is_narrow else ids.dtype)
-        repeating = (rest % _OWN_COLOURS + _OWN_COLOURS - 1) % _OWN_COLOURS + 1
-        ignored = np.where(rest == 255, LEVELS - 2, LEVELS - 1)
-        codes[others] = np.where((rest == 255) | (rest == -1), ignored, repeating)
-    return codes
+    is_outside = (ids < 0) | (ids > _LAST_OWN_COLOUR)
+    indices = np.where(is_outside, 0, ids).astype(np.uint8)
+    if is_outside.any():
+        outside = ids[is_outside]
+        # An object may have a pointer of 4 bytes, but it must not be converted.
+        if ids.dtype != object and ids.dtype.itemsize < 8:
+            outside = outside.astype(np.int64)
+        repeating = (outside % _LAST_OWN_COLOUR + _LAST_OWN_COLOUR - 1) % _LAST_OWN_COLOUR + 1
+        repeating[outside == 255] = _COLOUR_OF_255
+        repeating[outside == -1] = _COLOUR_OF_MINUS_ONE
+        indices[is_outside] = repeating
+    return indices
 
 
-def _codes_of(ids: Any) -> list[int]:
-    """Python's integers, which may be too large for any one NumPy type."""
-    return [int(code) for code in label_codes(np.array(list(ids), object))]
+def _colour_indices_of(ids: Iterable[int]) -> list[int]:
+    """Do the same for Python's integers, which may be too large for any one NumPy dtype."""
+    return [int(index) for index in label_colour_indices(np.array(list(ids), object))]
 
 
 def allows_labels(view: View) -> bool:
-    """Whether the view draws whole numbers as they are, on no scale that was asked for."""
-    layer, kind = view.layer, view.layer.quantity.dtype.kind
-    is_free = (
-        layer.has_free_range and not (layer.cmap or layer.log_scale) and layer.scale_by is None
-    )
-    is_heat_map = layer.channel_axis is None and not view.is_line
+    """Return whether a view draws integers as they are, with no colour scale asked for."""
+    layer = view.layer
+    asks_for_scale = layer.cmap or layer.log_scale or layer.scale_by is not None
+    if asks_for_scale or not layer.has_automatic_limits or not view.plane_kind.has_one_colour_map:
+        return False
     keeps_values = set(view.collapse.values()) <= {"max", "min"}
-    is_whole = kind in "iu" or layer.source.holds_integers or (kind == "b" and layer.pool != "mean")
-    return is_free and is_heat_map and keeps_values and is_whole
+    kind = layer.quantity.dtype.kind
+    is_mask = kind == "b" and layer.pool != "mean"
+    return keeps_values and (kind in "iu" or layer.source.holds_integers or is_mask)
 
 
 def find_labels(view: View, scan: Scan) -> Labels | None:
-    """Bools are labels. So are a few integers that repeat, and any number that form regions."""
-    statistics, sample = scan.drawn, scan.sample
+    """Return the labels, or None if the values are quantities.
+
+    Bools are labels. So are a few integers that repeat, and any integers that form regions.
+    """
+    statistics = scan.drawn
+    sample = scan.sample
     if view.layer.is_label_overlay:
         return _overlay_labels(scan)
     if not allows_labels(view) or statistics.min is None:
         return None
     if statistics.dtype.kind == "f" and not _are_integers(scan):
         return None
-    low, high = int(statistics.min), int(statistics.max)
     has_regions = _has_regions(scan.neighbours[np.isfinite(scan.neighbours).all(axis=1)])
-    if not has_regions and np.unique(sample[:: sample.size // 256 | 1]).size > _FEW:
+    # The step is odd, so that it does not fall in with the length of a row.
+    quick_look = sample[:: sample.size // _QUICK_LOOK_SIZE | 1]
+    if not has_regions and np.unique(quick_look).size > thresholds.MAX_SCATTERED_LABELS:
         return None
+
+    low = int(statistics.min)
+    high = int(statistics.max)
+    commonest_first, common_count = _by_frequency(sample)
+    ids = tuple(dict.fromkeys((*commonest_first, low, high)))
+    repeating = statistics.size // thresholds.MIN_ELEMENTS_PER_LABEL
+    are_few = len(ids) <= min(thresholds.MAX_SCATTERED_LABELS, repeating)
+    have_own_colours = len(set(_colour_indices_of(ids))) == len(ids)
+    if has_regions or statistics.dtype.kind == "b" or (are_few and have_own_colours):
+        return Labels(ids, common_count, low, high)
+    return None
+
+
+def _by_frequency(sample: HostArray) -> tuple[list[int], int]:
+    """Return the distinct values with the commonest first, and how many of them are not rare."""
     values, counts = np.unique(sample, return_counts=True)
     commonest_first = values[np.argsort(-counts, kind="stable")]
-    exact = (int(value) for value in commonest_first if abs(value) < 2**53)
-    ids = tuple(dict.fromkeys((*exact, low, high)))
-    is_few = statistics.dtype.kind == "b" or len(ids) <= min(_FEW, statistics.size // 3)
-    is_told_apart = len(ids) > _OWN_COLOURS / 8 or len(set(_codes_of(ids))) == len(ids)
-    if not (is_few or has_regions) or not (is_told_apart or has_regions):
-        return None
-    return Labels(ids, int(np.count_nonzero(counts > _RARE * sample.size)), low, high)
+    exact = [int(value) for value in commonest_first if abs(value) < _MAX_EXACT_IN_FLOAT]
+    return exact, int(np.count_nonzero(counts > thresholds.RARE_LABEL_SHARE * sample.size))
 
 
 def _are_integers(scan: Scan) -> bool:
-    """An array may have been changed since its file said that it held integers."""
+    """Check the values, since an array may have changed after its file said it held integers."""
     values = np.append(scan.sample, [scan.drawn.min, scan.drawn.max])
     return bool((values % 1 == 0).all())
 
 
 def _overlay_labels(scan: Scan) -> Labels:
-    """However many there are. 0 is clear, so it comes first and any other label beats it."""
-    low, high = int(scan.drawn.min or 0), int(scan.drawn.max or 0)
-    values, counts = np.unique(scan.sample[abs(scan.sample) < 2**53], return_counts=True)
-    commonest_first = values[np.argsort(-counts, kind="stable")].astype(np.int64).tolist()
+    """Return an overlay's labels. 0 is transparent, so it is first and every other label wins."""
+    low = int(scan.drawn.min or 0)
+    high = int(scan.drawn.max or 0)
+    commonest_first, common_count = _by_frequency(scan.sample)
     ids = tuple(dict.fromkeys((0, *commonest_first, low, high)))
-    return Labels(ids, max(1, int(np.count_nonzero(counts > _RARE * scan.sample.size))), low, high)
+    return Labels(ids, max(1, common_count), low, high)
 
 
 def _has_regions(neighbours: HostArray) -> bool:
-    """Whether cells mostly equal the next, even off the background, and borders are not steps.
-
-    A border between levels of a quantity, such as contours, nearly always goes to the next level.
-    """
-    if len(neighbours) < 100:
+    """Return whether elements mostly equal their neighbours, and borders are not steps of 1."""
+    if len(neighbours) < thresholds.MIN_NEIGHBOUR_PAIRS:
         return False
     here, beside = neighbours.T
     values, counts = np.unique(here, return_counts=True)
-    inside, border = here != values[counts.argmax()], here != beside
-    if np.count_nonzero(inside) < 12 or np.mean(border[inside]) > 0.25:
+    is_foreground = here != values[counts.argmax()]
+    is_border = here != beside
+    if np.count_nonzero(is_foreground) < thresholds.MIN_FOREGROUND_PAIRS or not is_border.any():
         return False
-    return bool(border.any() and np.mean(abs(here - beside)[border] == 1) < 0.6)
+    if np.mean(is_border[is_foreground]) > thresholds.MAX_BORDER_SHARE:
+        return False
+    unit_step_share = np.mean(abs(here - beside)[is_border] == 1)
+    return bool(unit_step_share < thresholds.MAX_UNIT_STEP_SHARE)
 
 
-def pool_labels(
+def downsample_labels(
     source: Source, labels: Labels, pool: str, pooling: Pooling, progress: Progress | None
 ) -> tuple[Pooled, bool]:
-    """Pool to the code of the winning label in each pixel, which takes the place of the mean.
+    """Return the colour index of the winning label in each pixel, in place of the mean.
 
-    Also says whether labels were too mixed for that, so that a pixel shows any one of its cells
-    unless it covers a rare label.
+    The second result is true if the labels were too mixed for that. A pixel then shows any one of
+    its elements, unless it covers a rare label.
     """
     is_float = source.dtype.kind == "f"
-    if prod(pooling.factors) == 1 and not (isinstance(source, SparseSource) or is_float):
-        ids = source.read(pooling.window)
-        masked = np.ma.getmaskarray(ids)
-        specials = {"masked": masked} if masked.any() else {}
-        return Pooled(label_codes(np.asarray(ids)), (~masked).view(np.uint8), specials), False
-    codes, pooling = labels.ranking(pool), replace(pooling, extremes=True)
-    ranks = np.argsort(codes).astype(np.uint8)
-    if isinstance(source, SparseSource):  # Its cells are never visited one by one.
+    is_sparse = isinstance(source, SparseSource)
+    if prod(pooling.factors) == 1 and not is_sparse and not is_float:
+        return _one_label_per_pixel(source.read(pooling.window)), False
+
+    by_rank = labels.ranking(pool)
+    ranks = np.argsort(by_rank).astype(np.uint8)
+    pooling = replace(pooling, extremes=True)
+    if is_sparse:
+        # A sparse array's elements are never visited one by one, so its min and max compete.
         pooled = pooling.run(source, progress)
-        ends = (np.where(pooled.count, end, 0).astype(np.int64) for end in pooled.ends)
-        winners = np.maximum(*(ranks[label_codes(end)] for end in ends))
-        return Pooled(codes[winners], pooled.count, pooled.specials), False
-    ranked = Derived(source, partial(_ranks_of, ranks), source.dtype if is_float else ranks.dtype)
+        low, high = (label_colour_indices(one) for one in _extremes_as(pooled, np.int64))
+        winners = np.maximum(ranks[low], ranks[high])
+        return Pooled(by_rank[winners], pooled.count, pooled.specials), False
+
+    ranked_dtype = source.dtype if is_float else ranks.dtype
+    ranked = Derived(source, partial(_ranks_of, ranks), ranked_dtype)
     pooled = pooling.run(ranked, progress)
-    lowest, winners = (np.where(pooled.count, end, 0).astype(np.uint8) for end in pooled.ends)
-    is_mixed = pool not in ("max", "min") and bool(np.mean(lowest != winners) > _MAX_MIXED)
-    if is_mixed and len(labels.ids) == 2:  # By lot, so that no pattern falls in with the pixels.
-        winners = (np.random.default_rng(0).random(winners.shape) < pooled.mean).astype(np.uint8)
-    elif is_mixed:
-        spans = zip(pooling.window, pooling.factors, strict=True)
-        firsts = ranked.read(tuple(slice(part.start, part.stop, step) for part, step in spans))
-        keeps = (winners >= labels.common) | np.ma.getmaskarray(firsts) | ~np.isfinite(firsts)
-        winners = np.where(keeps, winners, firsts).astype(np.uint8)
-    return Pooled(codes[winners], pooled.count, pooled.specials), is_mixed
+    commonest, winners = _extremes_as(pooled, np.uint8)
+    mixed_share = float(np.mean(commonest != winners))
+    is_mixed = pool not in ("max", "min") and mixed_share > thresholds.MAX_MIXED_PIXEL_SHARE
+    if is_mixed:
+        winners = _any_one_label(ranked, labels, pooling, pooled, winners)
+    return Pooled(by_rank[winners], pooled.count, pooled.specials), is_mixed
+
+
+def _one_label_per_pixel(ids: HostArray) -> Pooled:
+    is_masked = np.ma.getmaskarray(ids)
+    specials = {}
+    if is_masked.any():
+        specials["masked"] = is_masked
+    return Pooled(label_colour_indices(np.asarray(ids)), (~is_masked).view(np.uint8), specials)
+
+
+def _extremes_as(pooled: Pooled, dtype: type) -> list[HostArray]:
+    return [np.where(pooled.count, extreme, 0).astype(dtype) for extreme in pooled.ends]
+
+
+def _any_one_label(
+    ranked: Source, labels: Labels, pooling: Pooling, pooled: Pooled, rarest: HostArray
+) -> HostArray:
+    """Return the rank of one element of each pixel. A pixel with a rare label keeps that."""
+    if len(labels.ids) == 2:
+        # The choice is random, so that no pattern in the array can fall in with the pixels.
+        return (np.random.default_rng(0).random(rarest.shape) < pooled.mean).astype(np.uint8)
+    spans = zip(pooling.window, pooling.factors, strict=True)
+    firsts = ranked.read(tuple(slice(span.start, span.stop, step) for span, step in spans))
+    first_is_special = np.ma.getmaskarray(firsts) | ~np.isfinite(firsts)
+    return np.where((rarest >= labels.common) | first_is_special, rarest, firsts).astype(np.uint8)
 
 
 def _ranks_of(ranks: Codes, block: Block) -> HostArray:
     values = block.to_host(block.values)
     ids = np.asarray(values)
-    if ids.dtype.kind == "f":  # A NaN stays one, so that it is drawn as any NaN is.
-        return with_mask_of(values, np.where(np.isfinite(ids), ranks.take(label_codes(ids)), ids))
-    if ids.itemsize == 1:  # A table of every byte is far quicker.
-        every = np.arange(256, dtype=np.uint8).view(np.int8 if ids.dtype.kind == "i" else np.uint8)
-        return with_mask_of(values, ranks[label_codes(every)].take(ids.view(np.uint8)))
-    return with_mask_of(values, ranks.take(label_codes(ids)))
+    if ids.dtype.kind == "f":
+        # A NaN stays a NaN, so that it is drawn like any other.
+        ranked = np.where(np.isfinite(ids), ranks.take(label_colour_indices(ids)), ids)
+    elif ids.itemsize == 1:
+        # This runs on every element, and a table of all 256 bytes is far quicker.
+        every_byte = np.arange(256, dtype=np.uint8)
+        if ids.dtype.kind == "i":
+            every_byte = every_byte.view(np.int8)
+        ranked = ranks[label_colour_indices(every_byte)].take(ids.view(np.uint8))
+    else:
+        ranked = ranks.take(label_colour_indices(ids))
+    return with_mask_of(values, ranked)

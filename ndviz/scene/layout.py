@@ -1,4 +1,14 @@
-"""Which facets are drawn, where they lie, and how many cells share a pixel. Pure geometry."""
+"""Decides which facets are drawn, where they lie, and how many elements share a pixel.
+
+This is pure geometry, and reads no values. `lay_out` goes from the outside in:
+
+1. `page_window` picks the facets. Facets are never blended, so many of them come in pages.
+2. `_arrangement` tries each number of facets per line, and keeps the one that draws them largest.
+3. The kind of picture says how large an element should be in the space that a facet gets.
+4. If an element is smaller than a pixel, `_pixels` lets several of them share one.
+
+Every pair of lengths here is a height and then a width.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,68 +16,78 @@ from itertools import product
 from math import ceil, floor, prod
 from typing import NamedTuple
 
-from ndviz.scene.geometry import cell_sides
-from ndviz.scene.view import HEIGHT, WIDTH, Spans, View
+from ndviz.scene.geometry import element_sides
+from ndviz.scene.view import DEFAULT_HEIGHT, DEFAULT_WIDTH, Spans, View
 from ndviz.sources.windows import Index, Window, shape_of, whole
 
-# Lengths in CSS pixels.
+# These lengths are in CSS pixels.
 DIGIT_WIDTH = 6.7
 TEXT_HEIGHT = 13
-_MARGIN = 64  # For the ticks on the left.
+_TICK_MARGIN = 64
 _WORD_MARGIN = 112
 _WORD_PITCH = 11
-_THIN_CELL = 24
-_LINE_HEIGHT = 200
-_MIN_FACET = 32
-_LEGIBLE_FACET = 48  # A larger plane is not drawn smaller than this.
-_LEGIBLE_PHOTOGRAPH = 72
+_MIN_ROOM = 60
+_GAP = 4
+_MAX_STRETCHED_ELEMENT = 24
+_MIN_FACET_SIDE = 32
+# A plane that has more elements than this along a side is never drawn smaller than this.
+_LEGIBLE_FACET_SIDE = 48
+_LEGIBLE_PHOTOGRAPH_SIDE = 72
 
 MAX_FACETS = 256
 SAMPLES_PER_POINT = 256
-_KERNEL = 7  # Cells along a side.
+EXTRA_HEIGHT = 1.25
+"""A picture may be this many times as tall as its room, if that avoids downsampling."""
+_MAX_KERNEL_SIDE = 7
 _MAX_KERNELS = 4096
+"""Tiny facets, such as a convolution's weights, are read as one pattern. So many stay together."""
 _MAX_WORDS = 80
-_LARGEST_CANVAS = 4096  # iOS draws nothing on a larger one.
-TALLER = 1.25  # Than its room, if that saves pooling.
-_MAX_TABLE_CELLS = 64  # Along the short side of a table, which may then fill its room.
-_THIN = 4  # A plane more times as long as it is wide is a table, and may be stretched.
+_MAX_CANVAS_SIDE = 4096
+"""iOS draws nothing on a larger canvas."""
+_THIN_RATIO = 4
+"""A plane that is more than this many times as long as it is wide is a table, and is stretched."""
+_MAX_TABLE_SIDE = 64
+"""A side of a table with up to this many elements may be stretched to fill its room."""
 
 
 class Screen(NamedTuple):
-    """Where a view is drawn. Lengths are in CSS pixels, each `density` device pixels long."""
+    """The place where a view is drawn. Lengths are in CSS pixels."""
 
     height: float = 512
     width: float = 4000
     density: float = 1
+    """One CSS pixel is this many device pixels long."""
     has_webgl: bool = False
     is_live: bool = False
     grain: int = 1
-    """The fewest device pixels along each side of a value."""
+    """Each drawn value is at least this many device pixels wide and high."""
     largest_cell: int = 56
+    """An element is drawn no larger than this, unless the user has zoomed in."""
 
 
 @dataclass(frozen=True, slots=True)
 class Layout:
-    """Lengths are in device pixels, and pairs go down and then across."""
+    """Where everything lies in a picture. Lengths are in device pixels."""
 
     windows: tuple[Window, ...]
-    """The page of facets that is drawn, then single facets from beyond it."""
+    """The first is the page of facets. Any others are single facets from beyond that page."""
     factors: Index
-    """How many cells along each axis share one value of the raster."""
+    """This many elements along each axis share one value of the raster."""
     pixel: tuple[float, float]
-    """The size at which such a value is drawn."""
+    """One value of the raster is drawn at this size."""
     facet: tuple[int, int]
-    positions: tuple[Index, ...]
-    """Where each facet lies on the facet axes."""
-    columns: int
-    gap: int
-    label: int
-    """The height of the line of text over each facet, if there is one."""
-    is_grid: bool
-    """Whether the last facet axis runs across, and the others down."""
-    density: float
+    """Each facet is drawn at this size."""
+    positions: tuple[Index, ...] = ((),)
+    """Each facet has a position on each of the facet axes."""
+    columns: int = 1
+    gap: int = 0
+    label: int = 0
+    """This is the height of the text over each facet, or 0 if there is none."""
+    is_grid: bool = False
+    """In a grid, the last facet axis runs across and the others run down."""
+    density: float = 1
     offset: tuple[int, int] = (0, 0)
-    """Where it lies among the planes of an ortho view."""
+    """If a picture has several planes, this is where the plane lies."""
 
     @property
     def window(self) -> Window:
@@ -75,76 +95,104 @@ class Layout:
 
     @property
     def size(self) -> tuple[int, int]:
-        bottom = self.corner(len(self.positions) - 1)[0] + self.facet[0]
-        return bottom, self.corner(self.columns - 1)[1] + self.facet[1]
+        last_top, _ = self.corner(len(self.positions) - 1)
+        _, last_left = self.corner(self.columns - 1)
+        return last_top + self.facet[0], last_left + self.facet[1]
 
     def corner(self, number: int) -> tuple[int, int]:
-        """The top left of a facet."""
+        """Return the top and the left of a facet."""
         line, column = divmod(number, self.columns)
         top = line * (self.facet[0] + self.label + self.gap) + self.label
-        return self.offset[0] + top, self.offset[1] + column * (self.facet[1] + self.gap)
+        left = column * (self.facet[1] + self.gap)
+        return self.offset[0] + top, self.offset[1] + left
 
-    def cell(self, side: int, axis: int | None) -> float:
-        return self.pixel[side] / (1 if axis is None else self.factors[axis])
+    def element_size(self, side: int, axis: int | None) -> float:
+        """Return an element's height (side 0) or width (side 1). `axis` runs along that side."""
+        if axis is None:
+            return self.pixel[side]
+        return self.pixel[side] / self.factors[axis]
+
+
+class Box(NamedTuple):
+    top: float
+    left: float
+    height: float
+    width: float
 
 
 def room_for(view: View, screen: Screen) -> tuple[float, float]:
-    """The height and width for the picture, in CSS pixels. A wider view may be taller."""
+    """Return the room for the picture without its ticks, in CSS pixels."""
     if view.bare:
         return view.height, view.width
-    height = min(screen.height, view.height) * max(1, view.width / WIDTH)
-    width = min(screen.width, view.width)
-    if view.fills and screen.is_live:
-        height, width = screen.height, screen.width
-    margin = _WORD_MARGIN if view.has_words(view.rows) else _MARGIN
-    if view.has_words(view.cols):  # The last words reach past the right edge.
-        margin += _WORD_MARGIN - _MARGIN
-    return height, max(60, width - margin)
+    if view.fills_page and screen.is_live:
+        height = screen.height
+        width = screen.width
+    else:
+        # A view that is wider than usual may be taller too.
+        height = min(screen.height, view.height) * max(1, view.width / DEFAULT_WIDTH)
+        width = min(screen.width, view.width)
+    margin = _TICK_MARGIN
+    # Words on the left are wider than numbers, and words on top reach past the right edge.
+    for axis in view.plane:
+        if view.has_words(axis):
+            margin += _WORD_MARGIN - _TICK_MARGIN
+    return height, max(_MIN_ROOM, width - margin)
 
 
-def _cell_counts(view: View) -> list[int]:
+def device_room(view: View, screen: Screen) -> list[float]:
+    """Return the same room in device pixels."""
+    return [min(_MAX_CANVAS_SIDE, side * screen.density) for side in room_for(view, screen)]
+
+
+def _element_counts(view: View) -> list[int]:
     return [len(view.positions(view.rows)), len(view.positions(view.cols))]
 
 
-def _aspect(view: View, counts: Sequence[int]) -> float:
-    """A facet's height over its width."""
-    if view.is_line:
-        return 0.25
-    aspect = counts[0] / counts[1]
-    if sides := cell_sides(view):
-        return aspect * sides[0] / sides[1]
-    return aspect if view.bare else min(_THIN, max(1 / _THIN, aspect))
-
-
 def facet_pages(view: View) -> dict[int, int]:
-    """How many positions of each facet axis are drawn together. Facets are never pooled."""
+    """Return how many positions of each facet axis are drawn together."""
     pages = {axis: max(1, view.shape[axis]) for axis in view.facets}
-    if view.bare or not pages:
+    if not pages or view.bare or not view.kind.is_plane or _fit_as_kernels(view, pages):
         return pages
-    counts, room = _cell_counts(view), room_for(view, Screen())
-    if len(pages) > 1 and max(counts) <= _KERNEL and prod(pages.values()) <= _MAX_KERNELS:
-        # Such as a convolution's weights, which are read as one pattern.
-        across = pages[view.facets[-1]]
-        sides = zip((prod(pages.values()) // across, across), counts, room, strict=True)
-        if all(facets * (2 * cells + 2) - 2 <= length for facets, cells, length in sides):
-            return pages
-    legible = _LEGIBLE_FACET if view.layer.channel_axis is None else _LEGIBLE_PHOTOGRAPH
-    area = max(_MIN_FACET, min(legible, max(counts))) ** 2
-    aspect = _aspect(view, [max(1, count) for count in counts])
-    lines = room[0] // ((area * aspect) ** 0.5 + TEXT_HEIGHT + 4)
-    columns = room[1] // ((area / aspect) ** 0.5 + 4)
-    most = min(MAX_FACETS, max(4, int(lines * columns)))
-    for axis in sorted(pages, key=lambda axis: -pages[axis]):  # Short axes stay whole.
-        others = prod(pages.values()) // pages[axis]
-        if pages[axis] > (fitting := max(1, most // others)):
-            pages[axis] = fitting - fitting % 10 if fitting > 40 else fitting
+    capacity = _facet_capacity(view)
+    # The longest axis is cut first, so that short axes stay whole.
+    for axis in sorted(pages, key=lambda axis: -pages[axis]):
+        of_other_axes = prod(pages.values()) // pages[axis]
+        fitting = max(1, capacity // of_other_axes)
+        if pages[axis] > fitting:
+            if fitting > 40:
+                # Long pages start at round numbers.
+                fitting -= fitting % 10
+            pages[axis] = fitting
     return pages
 
 
+def _fit_as_kernels(view: View, pages: dict[int, int]) -> bool:
+    """Return whether the facets are tiny, and all fit in a grid at 2 pixels for each element."""
+    counts = _element_counts(view)
+    total = prod(pages.values())
+    if len(pages) < 2 or max(counts) > _MAX_KERNEL_SIDE or total > _MAX_KERNELS:
+        return False
+    across = pages[view.facets[-1]]
+    sides = zip((total // across, across), counts, room_for(view, Screen()), strict=True)
+    return all(facets * (2 * count + 2) - 2 <= room for facets, count, room in sides)
+
+
+def _facet_capacity(view: View) -> int:
+    """Return how many facets fit on a page at a size that can still be read."""
+    counts = _element_counts(view)
+    height, width = room_for(view, Screen())
+    legible = _LEGIBLE_FACET_SIDE
+    if view.layer.channel_axis is not None:
+        legible = _LEGIBLE_PHOTOGRAPH_SIDE
+    area = max(_MIN_FACET_SIDE, min(legible, max(counts))) ** 2
+    aspect = view.plane_kind.facet_aspect(view, [max(1, count) for count in counts])
+    lines = height // ((area * aspect) ** 0.5 + TEXT_HEIGHT + _GAP)
+    columns = width // ((area / aspect) ** 0.5 + _GAP)
+    return min(MAX_FACETS, max(4, int(lines * columns)))
+
+
 def page_window(view: View) -> Window:
-    """The cells of the page of facets that holds the cursor."""
-    if not view.facets:
-        return view.window
+    """Return the elements of the page of facets that holds the cursor."""
     window = list(view.window)
     for axis, page in facet_pages(view).items():
         start = view.index[axis] // page * page
@@ -153,204 +201,274 @@ def page_window(view: View) -> Window:
 
 
 def covers_array(view: View) -> bool:
-    """Whether every value is drawn, as it is stored."""
-    return not view.collapse and view.depth is None and page_window(view) == whole(view.shape)
+    """Return whether a plane or its facets show every element, as it is stored."""
+    return view.kind.is_plane and not view.collapse and page_window(view) == whole(view.shape)
 
 
 def lay_out(
     view: View, screen: Screen, notable: Sequence[Index] = (), text_width: float = 0
 ) -> Layout:
-    """The facets of the `notable` cells are drawn too. `text_width` is what a cell's text needs."""
-    window, density = page_window(view), screen.density
+    """Return the layout of a page of facets, and of the facets that hold the `notable` elements.
+
+    If there is room, each element is made `text_width` CSS pixels wide, for its printed value.
+    """
+    window = page_window(view)
     page = list(product(*(range(window[axis].start, window[axis].stop) for axis in view.facets)))
     wanted = {tuple(index[axis] for axis in view.facets) for index in notable}
     beyond = sorted(wanted.difference(page))
-    windows = [window]
-    for position in beyond:
-        at = dict(zip(view.facets, position, strict=True))
-        windows.append(
-            tuple(slice(at[a], at[a] + 1) if a in at else p for a, p in enumerate(window))
-        )
+    total = len(page) + len(beyond)
 
-    counts, total = _cell_counts(view), len(page) + len(beyond)
+    grid_columns = 0
+    if len(view.facets) > 1 and not beyond:
+        grid_columns = shape_of(window)[view.facets[-1]]
     room = device_room(view, screen)
-    gap = 0
-    if total > 1:
-        gap = round(_gap(view, total) * density)
-    inner = shape_of(window)[view.facets[-1]] if len(view.facets) > 1 and not beyond else 0
-    columns, label = _arrangement(view, total, inner, room, gap, density)
+    gap = round(_gap(view, total) * screen.density)
+    columns, label = _arrangement(view, total, grid_columns, room, gap, screen.density)
+
     space = _facet_room(room, total, columns, gap, label)
-    cell = _cell_size(view, counts, space, screen)
-    is_to_scale = cell_sides(view) is not None
-    if text_width * density * counts[1] <= space[1] and not view.is_line and not is_to_scale:
-        cell[1] = max(cell[1], ceil(text_width * density))
-    factors, pixel, facet = _pixels(view, cell, screen, not (view.is_line or is_to_scale))
-    is_grid = columns == inner and not label
-    positions = (*page, *beyond)
+    size = view.plane_kind.element_size(view, space, screen)
+    is_adjustable = not view.plane_kind.has_value_axis and element_sides(view) is None
+    text_pixels = text_width * screen.density
+    if is_adjustable and text_pixels * len(view.positions(view.cols)) <= space[1]:
+        size[1] = max(size[1], ceil(text_pixels))
+    factors, pixel, facet = _pixels(view, size, screen, may_shrink=is_adjustable)
     return Layout(
-        tuple(windows), factors, pixel, facet, positions, columns, gap, label, is_grid, density
+        windows=(window, *(_facet_window(view, window, position) for position in beyond)),
+        factors=factors,
+        pixel=pixel,
+        facet=facet,
+        positions=(*page, *beyond),
+        columns=columns,
+        gap=gap,
+        label=label,
+        is_grid=columns == grid_columns and not label,
+        density=screen.density,
     )
 
 
 def lay_out_plane(
-    view: View, screen: Screen, cell: Sequence[float], offset: tuple[int, int]
+    view: View, screen: Screen, element_size: Sequence[float], offset: tuple[int, int]
 ) -> Layout:
-    """One plane whose cells have a given height and width."""
-    factors, pixel, facet = _pixels(view, cell, screen, False)
-    return Layout(
-        (view.window,), factors, pixel, facet, ((),), 1, 0, 0, False, screen.density, offset
-    )
+    """Return the layout of one plane whose elements have a given size."""
+    factors, pixel, facet = _pixels(view, element_size, screen, may_shrink=False)
+    return Layout((view.window,), factors, pixel, facet, density=screen.density, offset=offset)
 
 
-def device_room(view: View, screen: Screen) -> list[float]:
-    return [min(_LARGEST_CANVAS, side * screen.density) for side in room_for(view, screen)]
+def _facet_window(view: View, window: Window, position: Index) -> Window:
+    spans = list(window)
+    for axis, at in zip(view.facets, position, strict=True):
+        spans[axis] = slice(at, at + 1)
+    return tuple(spans)
 
 
-def _pixels(
-    view: View, cell: Sequence[float], screen: Screen, may_shrink: bool
-) -> tuple[Index, tuple[float, float], tuple[int, int]]:
-    """The factors, the pixel and the facet of a `Layout`."""
-    factors, pixel, facet = [1] * len(view.shape), [], []
-    for axis, count, length in zip((view.rows, view.cols), _cell_counts(view), cell, strict=True):
-        factor = min(count, ceil(screen.grain / length - 1e-9))
-        if factor > 64 * SAMPLES_PER_POINT:  # So that a sample can take as many for each point.
-            factor += -factor % SAMPLES_PER_POINT
-        if axis is not None:
-            factors[axis] = factor
-        size = max(1, length * factor)
-        pixel.append(whole_pixels(size) if may_shrink else size)
-        facet.append(round(ceil(count / factor) * pixel[-1]))
-    return tuple(factors), (pixel[0], pixel[1]), (facet[0], facet[1])
-
-
-def whole_pixels(length: float) -> float:
-    """Whole pixels make every cell alike, and are worth a somewhat smaller picture."""
-    whole = floor(length + 1e-9) or 1 / ceil(1 / length - 1e-9)
-    return whole if whole >= 0.8 * length else length
-
-
-def _gap(view: View, facets: int) -> int:
+def _gap(view: View, facet_count: int) -> int:
+    """Return the CSS pixels between facets. Many small facets get narrower gaps."""
+    if facet_count == 1:
+        return 0
     if view.bare:
-        return 1 if facets > 36 else 3
-    return 2 if facets > MAX_FACETS + 20 else 4
+        return 1 if facet_count > 36 else 3
+    # Only kernels come in larger numbers than a page with its notable facets.
+    if facet_count > MAX_FACETS + 20:
+        return 2
+    return _GAP
 
 
 def _facet_room(
     room: Sequence[float], total: int, columns: int, gap: int, label: int
 ) -> tuple[float, float]:
     lines = ceil(total / columns)
-    return max(1, (room[0] + gap) / lines - gap - label), max(1, (room[1] + gap) / columns - gap)
+    height = (room[0] + gap) / lines - gap - label
+    width = (room[1] + gap) / columns - gap
+    return max(1, height), max(1, width)
 
 
 def _arrangement(
-    view: View, total: int, inner: int, room: Sequence[float], gap: int, density: float
+    view: View, total: int, grid_columns: int, room: Sequence[float], gap: int, density: float
 ) -> tuple[int, int]:
-    """The facets in each line, and the height of their labels. A grid has ticks instead."""
-    label = round(TEXT_HEIGHT * density) if view.facets and not view.bare else 0
+    """Return the number of facets in a line, and the height of the label over each.
+
+    `grid_columns` is the size of the last facet axis, or 0 if the facets cannot form a grid.
+    A grid has ticks along its edges, so its facets need no labels.
+    """
+    label = 0
+    if view.facets and not view.bare:
+        label = round(TEXT_HEIGHT * density)
     if total == 1:
         return 1, label
-    counts = _cell_counts(view)
-    aspect = _aspect(view, counts)
-
-    def breadth(columns: int, label: int) -> float:
-        height, width = _facet_room(room, total, columns, gap, label)
-        fullness = total / (ceil(total / columns) * columns)  # Worth slightly smaller facets.
-        roundness = 1 if columns < 8 or columns % 4 == 0 or columns % 5 == 0 else 0.9
-        return float(min(height / aspect, width) * fullness**0.5 * roundness)
-
-    if inner and (view.bare or total > MAX_FACETS):
-        return inner, 0
-    if view.is_line and total <= 8:
+    if grid_columns and (view.bare or total > MAX_FACETS):
+        return grid_columns, 0
+    if total <= view.plane_kind.max_stacked_facets:
         return 1, label
-    if view.has_words(view.cols) and view.has_words(view.rows) and counts[1] <= _MAX_WORDS:
-        return max(1, min(total, int(room[1] // (counts[1] * _WORD_PITCH * density + gap)))), label
-    fitting = [n for n in range(1, total + 1) if not inner or n % inner == 0 or inner % n == 0]
-    columns = max(fitting, key=lambda count: breadth(count, label))
-    if inner and breadth(inner, 0) >= 0.8 * breadth(columns, label):
-        return inner, 0
+    counts = _element_counts(view)
+    if view.has_words(view.rows) and view.has_words(view.cols) and counts[1] <= _MAX_WORDS:
+        width_for_words = counts[1] * _WORD_PITCH * density + gap
+        return max(1, min(total, int(room[1] // width_for_words))), label
+
+    aspect = view.plane_kind.facet_aspect(view, counts)
+
+    def score(columns: int, label: int) -> float:
+        """Return a facet's width, less a little for a short last line or an odd count."""
+        height, width = _facet_room(room, total, columns, gap, label)
+        fullness = total / (ceil(total / columns) * columns)
+        result = float(min(height / aspect, width) * fullness**0.5)
+        is_round = columns < 8 or columns % 4 == 0 or columns % 5 == 0
+        return result if is_round else 0.9 * result
+
+    candidates = list(range(1, total + 1))
+    if grid_columns:
+        candidates = [n for n in candidates if n % grid_columns == 0 or grid_columns % n == 0]
+    columns = max(candidates, key=lambda count: score(count, label))
+    # A grid is easier to read, so it is worth somewhat smaller facets.
+    if grid_columns and score(grid_columns, 0) >= 0.8 * score(columns, label):
+        return grid_columns, 0
     return columns, label
 
 
-def _cell_size(
-    view: View, counts: Sequence[int], space: Sequence[float], screen: Screen
-) -> list[float]:
-    """Cells are square, unless they have a true shape, the plane is thin, or words need room."""
-    density = screen.density
-    if view.is_line:
-        return [min(space[0], _LINE_HEIGHT * density, space[1] / 2), space[1] / counts[1]]
-    sides = cell_sides(view)
-    down, across = (n * side for n, side in zip(counts, sides or (1, 1), strict=True))
-    square = min(space[0] / down, space[1] / across)
-    if not view.viewport.keys() & set(view.plane):
-        square = min(square, screen.largest_cell * density)
-    if square < 1 and not view.facets and view.height == HEIGHT:  # Fill the width before pooling.
-        square = max(square, 1 / ceil(max(down / (TALLER * space[0]), across / space[1]) - 1e-9))
+def image_aspect(view: View, counts: Sequence[int]) -> float:
+    """Return the height of a facet of rectangles, divided by its width."""
+    aspect = counts[0] / counts[1]
+    if sides := element_sides(view):
+        return aspect * sides[0] / sides[1]
+    if view.bare:
+        return aspect
+    return min(_THIN_RATIO, max(1 / _THIN_RATIO, aspect))
+
+
+def rectangle_size(view: View, space: Sequence[float], screen: Screen) -> list[float]:
+    """Return the size of an element that is drawn as a rectangle.
+
+    It is square, unless it has a true shape, or the plane is thin, or words need more room.
+    """
+    counts = _element_counts(view)
+    sides = element_sides(view)
+    square = _square_size(view, sides or (1, 1), space, screen)
     if sides:
         return [whole_pixels(square) * side for side in sides]
-    cell = [square, square]
-    is_photograph = view.layer.channel_axis is not None
-    if max(counts) > (2 * _THIN if is_photograph else _THIN) * min(counts) and not view.bare:
-        cell = [
-            max(
-                square,
-                min(
-                    _THIN_CELL * density,
-                    side
-                    / count
-                    / (1 if count <= _MAX_TABLE_CELLS and not is_photograph else _THIN),
-                ),
-            )
-            for count, side in zip(counts, space, strict=True)
-        ]
+    height = width = square
+    if _is_thin(view, counts):
+        height = max(square, _stretched_size(view, counts[0], space[0], screen))
+        width = max(square, _stretched_size(view, counts[1], space[1], screen))
+    word_pitch = _WORD_PITCH * screen.density
     if view.has_words(view.rows) and counts[0] <= _MAX_WORDS:
-        cell[0] = max(cell[0], _WORD_PITCH * density)
+        height = max(height, word_pitch)
     if view.has_words(view.cols) and counts[1] <= _MAX_WORDS:
-        cell[1] = max(cell[1], min(_WORD_PITCH * density, space[1] / counts[1]))
-    return cell
+        width = max(width, min(word_pitch, space[1] / counts[1]))
+    return [height, width]
+
+
+def _square_size(
+    view: View, sides: Sequence[float], space: Sequence[float], screen: Screen
+) -> float:
+    """Return the length of an element's shorter side at which the whole plane fits."""
+    down, across = (count * side for count, side in zip(_element_counts(view), sides, strict=True))
+    size = min(space[0] / down, space[1] / across)
+    is_zoomed = any(axis in view.viewport for axis in view.plane)
+    if not is_zoomed:
+        size = min(size, screen.largest_cell * screen.density)
+    if size < 1 and not view.facets and view.height == DEFAULT_HEIGHT:
+        # A single plane may grow a little taller, if it then needs less downsampling.
+        factor = ceil(max(down / (EXTRA_HEIGHT * space[0]), across / space[1]) - 1e-9)
+        size = max(size, 1 / factor)
+    return size
+
+
+def _is_thin(view: View, counts: Sequence[int]) -> bool:
+    ratio = _THIN_RATIO
+    if view.layer.channel_axis is not None:
+        # A panorama is still a photograph, which must not be distorted.
+        ratio *= 2
+    return max(counts) > ratio * min(counts) and not view.bare
+
+
+def _stretched_size(view: View, count: int, length: float, screen: Screen) -> float:
+    size = length / count
+    if count > _MAX_TABLE_SIDE or view.layer.channel_axis is not None:
+        size /= _THIN_RATIO
+    return min(_MAX_STRETCHED_ELEMENT * screen.density, size)
+
+
+def _pixels(
+    view: View, element_size: Sequence[float], screen: Screen, may_shrink: bool
+) -> tuple[Index, tuple[float, float], tuple[int, int]]:
+    """Return the `factors`, the `pixel` and the `facet` of a layout."""
+    factors = [1] * len(view.shape)
+    pixel = []
+    facet = []
+    sides = zip((view.rows, view.cols), _element_counts(view), element_size, strict=True)
+    for axis, count, length in sides:
+        factor = min(count, ceil(screen.grain / length - 1e-9))
+        if factor > 64 * SAMPLES_PER_POINT:
+            # With a multiple, a sample can take the same number of elements for each point.
+            factor += -factor % SAMPLES_PER_POINT
+        if axis is not None:
+            factors[axis] = factor
+        size = max(1, length * factor)
+        if may_shrink:
+            size = whole_pixels(size)
+        pixel.append(size)
+        facet.append(round(ceil(count / factor) * size))
+    return tuple(factors), (pixel[0], pixel[1]), (facet[0], facet[1])
+
+
+def whole_pixels(length: float) -> float:
+    """Round down to n or 1/n pixels, which makes all elements alike, unless that costs much."""
+    rounded = floor(length + 1e-9) or 1 / ceil(1 / length - 1e-9)
+    if rounded >= 0.8 * length:
+        return rounded
+    return length
 
 
 def window_at_point(view: View, layout: Layout, y: float, x: float) -> Window | None:
-    """The cells under a point of the picture. None in a gap."""
+    """Return the elements under a point of the picture, or None if it lies in a gap."""
     for number, position in enumerate(layout.positions):
-        offsets = [at - edge for at, edge in zip((y, x), layout.corner(number), strict=True)]
-        if all(0 <= offset < side for offset, side in zip(offsets, layout.facet, strict=True)):
-            row, col = (int(at / size) for at, size in zip(offsets, layout.pixel, strict=True))
+        top, left = layout.corner(number)
+        if 0 <= y - top < layout.facet[0] and 0 <= x - left < layout.facet[1]:
+            row = int((y - top) / layout.pixel[0])
+            col = int((x - left) / layout.pixel[1])
             return window_of_pixel(view, layout, position, row, col)
     return None
 
 
 def window_of_pixel(view: View, layout: Layout, position: Index, row: int, col: int) -> Window:
-    """The cells behind one value of a facet."""
-    window = list(layout.window)
+    """Return the elements behind one value of a facet."""
     if view.is_flipped and view.rows is not None:
-        row = max(0, ceil(_cell_counts(view)[0] / layout.factors[view.rows]) - 1 - row)
-    for outer, at in zip(view.facets, position, strict=True):
-        window[outer] = slice(at, at + 1)
+        row_count = ceil(len(view.positions(view.rows)) / layout.factors[view.rows])
+        row = max(0, row_count - 1 - row)
+    window = list(_facet_window(view, layout.window, position))
     for axis, at in ((view.rows, row), (view.cols, col)):
         if axis is not None:
-            factor, part = layout.factors[axis], window[axis]
-            start = min(part.start + at * factor, part.stop - 1)
-            window[axis] = slice(start, min(start + factor, part.stop))
+            span = window[axis]
+            start = min(span.start + at * layout.factors[axis], span.stop - 1)
+            window[axis] = slice(start, min(start + layout.factors[axis], span.stop))
     return tuple(window)
 
 
-def boxes_around(view: View, layout: Layout, spans: Spans) -> list[tuple[float, ...]]:
-    """The top, left, height and width of some cells, in each facet that passes through them."""
-    sides = []
-    for side, axis in enumerate((view.rows, view.cols)):
-        if axis is None or axis not in spans:
-            sides.append((0.0, float(layout.facet[side])))
-        else:
-            part, cell = layout.window[axis], layout.cell(side, axis)
-            start, stop = max(spans[axis][0], part.start), min(spans[axis][1], part.stop)
-            sides.append(((start - part.start) * cell, (stop - start) * cell))
-    (top, height), (left, width) = sides
+def boxes_around(view: View, layout: Layout, spans: Spans) -> list[Box]:
+    """Return a box around some elements, in each facet that passes through them."""
+    top, height = _extent_of_span(layout, 0, view.rows, spans)
+    left, width = _extent_of_span(layout, 1, view.cols, spans)
+    if min(height, width) <= 0:
+        return []
     if view.is_flipped:
         top = layout.facet[0] - top - height
-    boxes: list[tuple[float, ...]] = []
+    boxes = []
     for number, position in enumerate(layout.positions):
-        at = {a: view.index[a] for a in view.fixed} | dict(zip(view.facets, position, strict=True))
-        if min(height, width) > 0 and all(at[a] in range(*spans[a]) for a in at if a in spans):
+        place = {axis: view.index[axis] for axis in view.fixed}
+        place.update(zip(view.facets, position, strict=True))
+        if all(place[axis] in range(*spans[axis]) for axis in place if axis in spans):
             y, x = layout.corner(number)
-            boxes.append((y + top, x + left, height, width))
+            boxes.append(Box(y + top, x + left, height, width))
     return boxes
+
+
+def _extent_of_span(
+    layout: Layout, side: int, axis: int | None, spans: Spans
+) -> tuple[float, float]:
+    """Return where the visible part of a span starts in a facet, and how long it is."""
+    if axis is None or axis not in spans:
+        return 0.0, float(layout.facet[side])
+    visible = layout.window[axis]
+    start = max(spans[axis][0], visible.start)
+    stop = min(spans[axis][1], visible.stop)
+    size = layout.element_size(side, axis)
+    return (start - visible.start) * size, (stop - start) * size

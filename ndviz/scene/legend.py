@@ -1,7 +1,7 @@
-"""The key to a picture's colours."""
+"""The key to the colours of a picture."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,12 +16,13 @@ from ndviz.scene.scale import Scale
 from ndviz.sources.windows import Index
 
 _SPECIAL_LABELS = {"nan": "NaN", "posinf": "+inf", "neginf": "−inf", "masked": "masked"}
-_LABELS_BY_KIND = {
+_SPECIAL_LABELS_BY_KIND = {
     "time": {"nan": "NaT"},
     "text": {"nan": "missing"},
     "complex": {"posinf": "infinite"},
     "record": {"nan": "with NaN", "posinf": "with +inf", "neginf": "with −inf"},
 }
+_MAX_IDS_PER_SWATCH = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,42 +33,79 @@ class Swatch:
 
 @dataclass(frozen=True, slots=True)
 class Legend:
-    """A bar of a colour map between two labels, or a swatch for each category."""
+    """A colour bar between two limits, or a swatch for each label."""
 
     low: str = ""
     cmap: str = ""
     high: str = ""
     swatches: tuple[Swatch, ...] = ()
     has_more: bool = False
+    """This is true if some swatches were left out."""
     name: str = ""
     others: tuple["Legend", ...] = ()
-    """Those of the channels and the overlays."""
+    """These are the legends of the channels and the overlays."""
+
+    def with_other(self, other: "Legend") -> "Legend":
+        return replace(self, others=(*self.others, other))
 
 
 def scale_legend(scale: Scale, dtype: np.dtype[Any], below: int = 0, above: int = 0) -> Legend:
-    """`below` and `above` count what lies beyond the scale's ends."""
-    label = scale_labeller(scale, dtype)
+    """Return the colour bar of a scale. `below` and `above` count the values that it clips."""
     if scale.low == scale.high and not below and not above:
-        return Legend(swatches=(Swatch(palette(scale.cmap).fills[LEVELS // 2], label(scale.low)),))
-    low, high = label(scale.low), label(scale.high)
-    return Legend(f"≤ {low}" if below else low, scale.cmap, f"≥ {high}" if above else high)
+        colour = palette(scale.cmap).fills[LEVELS // 2]
+        return Legend(swatches=(Swatch(colour, scale_labeller(scale, dtype)(scale.low)),))
+    low, high = limit_texts(scale, dtype, below, above)
+    return Legend(low, scale.cmap, high)
 
 
-def label_legend(labels: Labels, codes: Codes, is_bool: bool, rare: Mapping[int, Any]) -> Legend:
-    """A swatch for each label that is drawn. `rare` are some that were looked up, by code."""
+def limit_texts(scale: Scale, dtype: np.dtype[Any], below: int, above: int) -> tuple[str, str]:
+    """Return the two limits of a scale as text. A limit that clips values gets ≤ or ≥."""
+    low, high = map(scale_labeller(scale, dtype), (scale.low, scale.high))
+    if below:
+        low = f"≤ {low}"
+    if above:
+        high = f"≥ {high}"
+    return low, high
+
+
+def label_legend(labels: Labels, indices: Codes, is_bool: bool, rare: Mapping[int, Any]) -> Legend:
+    """Return a swatch for each label that is drawn. `rare` has the labels that were looked up."""
     fills = palette(None).fills
     if is_bool:
         return Legend(swatches=(Swatch(fills[0], "False"), Swatch(fills[1], "True")))
-    drawn = np.flatnonzero(np.bincount(codes.reshape(-1))[:LEVELS]).tolist()
-    known = labels.by_code() | {code: [int(one)] for code, one in rare.items()}
-    named = sorted((known.get(code, []), code) for code in drawn)
-    texts = [(fills[code], " or ".join(map(str, ids[:3])) or "another") for ids, code in named]
-    return Legend(swatches=tuple(Swatch(*pair) for pair in texts))
+    drawn = np.flatnonzero(np.bincount(indices.reshape(-1))[:LEVELS]).tolist()
+    known = labels.by_colour() | {index: [int(label)] for index, label in rare.items()}
+    swatches = []
+    for ids, index in sorted((known.get(index, []), index) for index in drawn):
+        text = " or ".join(str(label) for label in ids[:_MAX_IDS_PER_SWATCH])
+        swatches.append(Swatch(fills[index], text or "another label"))
+    return Legend(swatches=tuple(swatches))
+
+
+def merged_legend(legends: Sequence[Legend | None]) -> Legend | None:
+    """Return one legend for several planes, with every label and every ≤ or ≥ of any of them."""
+    present = [legend for legend in legends if legend]
+    if not present:
+        return None
+    swatches = {swatch for legend in present for swatch in legend.swatches}
+    by_layer = zip(*(legend.others for legend in present), strict=True)
+    others = [merged_legend(of_one_layer) for of_one_layer in by_layer]
+    # The longest limit is the one with a sign, and the shortest name has no "none in view".
+    return Legend(
+        low=max((legend.low for legend in present), key=len),
+        cmap=max(legend.cmap for legend in present),
+        high=max((legend.high for legend in present), key=len),
+        swatches=tuple(sorted(swatches, key=lambda swatch: (len(swatch.text), swatch.text))),
+        has_more=any(legend.has_more for legend in present),
+        name=min((legend.name for legend in present), key=len),
+        others=tuple(other for other in others if other),
+    )
 
 
 def scale_labeller(scale: Scale, dtype: np.dtype[Any]) -> Callable[[Any], str]:
-    """Names a place on a scale in the array's own terms: a date, if it holds dates."""
-    rounded, kind = range_format(scale.low, scale.high), kind_of(dtype)
+    """Return a function that writes a place on a scale in the array's own terms, such as dates."""
+    rounded = range_format(scale.low, scale.high)
+    kind = kind_of(dtype)
 
     def label(value: Any) -> str:
         if kind == "time":
@@ -81,25 +119,34 @@ def scale_labeller(scale: Scale, dtype: np.dtype[Any]) -> Callable[[Any], str]:
 
 
 def special_labels(dtype: np.dtype[Any]) -> dict[str, str]:
-    return _SPECIAL_LABELS | _LABELS_BY_KIND.get(kind_of(dtype), {})
+    """Return the word for each special value in an array of this dtype."""
+    return _SPECIAL_LABELS | _SPECIAL_LABELS_BY_KIND.get(kind_of(dtype), {})
 
 
 def special_texts(
     statistics: Statistics, firsts: Mapping[str, Index] | None = None
 ) -> dict[str, str]:
-    """A phrase for each special value that occurs: how many, and where the first is."""
-    first = {"nan": statistics.first_nan}
+    """Return a text for each special value that occurs: how often, and where it is first."""
+    first_of = {"nan": statistics.first_nan}
+    # The statistics know only the first infinity, which says nothing if both signs occur.
     if not (statistics.posinf and statistics.neginf):
-        first |= dict.fromkeys(("posinf", "neginf"), statistics.first_inf)
-    first |= {name: index for name, index in (firsts or {}).items() if name != "masked"}
-    common, texts = common_specials(statistics), {}
+        first_of["posinf"] = first_of["neginf"] = statistics.first_inf
+    first_of |= {name: index for name, index in (firsts or {}).items() if name != "masked"}
+
+    common = common_specials(statistics)
+    texts = {}
     for name, label in special_labels(statistics.dtype).items():
-        if count := getattr(statistics, name):
-            texts[name] = f"{count_text(count)} {label}"
-            if name in common:
-                texts[name] += f" ({share_text(count, statistics.size)})"
-            if index := first.get(name):
-                texts[name] += f"{', first' if count > 1 else ''} at {index_text(index)}"
+        count = getattr(statistics, name)
+        if count == 0:
+            continue
+        text = f"{count_text(count)} {label}"
+        if name in common:
+            text += f" ({share_text(count, statistics.size)})"
+        if index := first_of.get(name):
+            if count > 1:
+                text += ", first"
+            text += f" at {index_text(index)}"
+        texts[name] = text
     return texts
 
 

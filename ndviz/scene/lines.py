@@ -1,4 +1,9 @@
-"""Values along one axis as the pixels of a line plot."""
+"""Makes the pixels of a line plot.
+
+Each column of pixels is inked between two heights. For the line, they are the lowest and the
+highest that it reaches in that column. For the paler band, they are the min and the max of the
+elements under the column. A pixel that is partly covered gets less ink, which smooths the line.
+"""
 
 from collections.abc import Sequence
 from math import prod
@@ -9,7 +14,7 @@ import numpy as np
 from ndviz.analysis.pooling import Pooled
 from ndviz.core.formatting import count_text
 from ndviz.scene.layout import Layout
-from ndviz.scene.legend import scale_labeller
+from ndviz.scene.legend import limit_texts
 from ndviz.scene.maps import clipping, facet_notes, special_pixels
 from ndviz.scene.palettes import INK_LEVELS, SPECIAL_CODES, ZERO_LINE, Codes, line_palette
 from ndviz.scene.raster import Raster
@@ -18,13 +23,18 @@ from ndviz.scene.ticks import Tick, edge_ticks, facet_labels
 from ndviz.scene.view import View
 from ndviz.sources.source import HostArray
 
-_LONGEST_TICK = 9  # Characters. The ends of a line's scale go in the caption if they are longer.
-_SPREAD_INK = 0.7
-# In CSS pixels.
-INSET = 6  # A plateau at the top would pass for the axis line.
-_HALF_WIDTH = 0.8
+MIN_MEAN_MAX = "the min, mean and max"
+_MAX_TICK_LENGTH = 9
+"""If the limits of the scale have more characters than this, they go in the caption."""
+_BAND_INK = 0.7
+# These lengths are in CSS pixels.
+INSET = 6
+"""The line keeps this far from the top and the bottom, where it would pass for an axis."""
+_MIN_HEIGHT_FOR_TICKS = 36
+_HALF_LINE_WIDTH = 0.8
 _DOT_RADIUS = 2.6
-_PIN = 5
+_MIN_DOT_SPACING = 7
+_MARKER_HEIGHT = 5
 
 
 def line_plot(
@@ -33,116 +43,162 @@ def line_plot(
     pooled: Pooled,
     scale: Scale,
     dtype: np.dtype[Any],
-    how: str = "least, mean and greatest of",
+    *,
+    how: str = MIN_MEAN_MAX,
     common: frozenset[str] = frozenset(),
-    foot: int = 0,
-    ranges: Sequence[Scale] | None = None,
+    text_room: int = 0,
+    facet_scales: Sequence[Scale] | None = None,
 ) -> Raster:
-    """`foot` is room for text under each line. `ranges` label the facets, if each has its own."""
-    heights = [scale.position(values) for values in (pooled.ends[0], pooled.mean, pooled.ends[1])]
-    zero = float(scale.position(0.0)) if scale.low < 0 < scale.high else None
-    codes = _line_codes(layout, pooled, heights, zero, foot)
+    """Return a line for each facet. `how` says what a column of pixels shows of its elements.
+
+    `text_room` pixels stay free under each line. If each facet has its own range, `facet_scales`
+    are those ranges, and `pooled` holds the positions within them.
+    """
+    indices = _ink(layout, pooled, scale, text_room)
     specials, gap_notes = special_pixels(pooled, layout)
-    for lane, (name, where) in enumerate(specials.items()):
-        pin = 0 if name in common else round(_PIN * layout.density)
-        _draw_special(codes[:, : layout.facet[0] - foot], where, SPECIAL_CODES[name], lane, pin)
+    above_text = indices[:, : layout.facet[0] - text_room]
+    for level, (name, where) in enumerate(specials.items()):
+        marker_height = 0 if name in common else round(_MARKER_HEIGHT * layout.density)
+        _draw_special(above_text, where, SPECIAL_CODES[name], level, marker_height)
 
-    factor, notes = prod(layout.factors), facet_notes(view, layout)
+    notes = facet_notes(view, layout)
+    factor = prod(layout.factors)
+    noun = "value"
     if factor > 1:
-        notes.append(f"each column: {how} {count_text(factor)} values")
-    below, above, clipped = clipping(pooled, pooled.ends, scale, "peak" if factor > 1 else "value")
+        noun = "peak"
+        notes.append(f"Each column of pixels shows {how} of {count_text(factor)} elements.")
+    clipped = clipping(pooled, pooled.ends, scale, noun)
 
-    def ends_of(scale: Scale) -> tuple[str, str]:
-        if not scale.low <= scale.high:  # It has no values.
-            return "", ""
-        high, low = map(scale_labeller(scale, dtype), (scale.high, scale.low))
-        return f"≥ {high}" if above else high, f"≤ {low}" if below else low
-
-    left = edge_ticks(view, layout, 0)
+    left_ticks = edge_ticks(view, layout, 0)
     if pooled.count.any():
-        ends = [ends_of(one) for one in ranges or [scale] * len(codes)][:: layout.columns]
-        is_short = max(len(text) for pair in ends for text in pair) <= _LONGEST_TICK
-        has_room = not left and layout.facet[0] >= 36 * layout.density
-        if has_room and (layout.columns == 1 if ranges else is_short):
-            left = _height_ticks(layout, ends, foot)
-        elif not ranges:
-            notes.append(f"height: from {ends[0][1]} to {ends[0][0]}")
+        scales = facet_scales or [scale] * len(indices)
+        limits = [_limits(one, dtype, clipped.below, clipped.above) for one in scales]
+        limits = limits[:: layout.columns]
+        if not left_ticks and _can_tick(layout, limits, has_own_ranges=bool(facet_scales)):
+            left_ticks = _value_ticks(layout, limits, text_room)
+        elif not facet_scales:
+            low, high = limits[0]
+            notes.append(f"The heights run from {low} to {high}.")
     return Raster(
         layout,
-        codes,
+        indices,
         line_palette(common),
-        ticks=(left, edge_ticks(view, layout, 1)),
+        ticks=(left_ticks, edge_ticks(view, layout, 1)),
         facet_labels=facet_labels(view, layout),
-        colour_notes=(*notes, *clipped, *gap_notes),
+        colour_notes=(*notes, *clipped.notes, *gap_notes),
         scale=scale,
-        is_line=True,
+        is_plot=True,
     )
 
 
-def _height_ticks(layout: Layout, ends: Sequence[tuple[str, str]], foot: int) -> list[Tick]:
-    """The top and the bottom of the scale, for each line of facets."""
+def _limits(scale: Scale, dtype: np.dtype[Any], below: int, above: int) -> tuple[str, str]:
+    has_values = scale.low <= scale.high
+    if not has_values:
+        return "", ""
+    return limit_texts(scale, dtype, below, above)
+
+
+def _can_tick(layout: Layout, limits: Sequence[tuple[str, str]], has_own_ranges: bool) -> bool:
+    """Return whether the limits can stand beside each line of facets."""
+    if layout.facet[0] < _MIN_HEIGHT_FOR_TICKS * layout.density:
+        return False
+    if has_own_ranges:
+        return layout.columns == 1
+    return max(len(text) for pair in limits for text in pair) <= _MAX_TICK_LENGTH
+
+
+def _value_ticks(layout: Layout, limits: Sequence[tuple[str, str]], text_room: int) -> list[Tick]:
     inset = INSET * layout.density
-    return [
-        Tick(layout.corner(line * layout.columns)[0] + offset, text)
-        for line, pair in enumerate(ends)
-        for offset, text in zip((inset, layout.facet[0] - foot - inset), pair, strict=True)
-    ]
+    ticks = []
+    for line, (low, high) in enumerate(limits):
+        top, _ = layout.corner(line * layout.columns)
+        ticks.append(Tick(top + inset, high))
+        ticks.append(Tick(top + (layout.facet[0] - text_room - inset), low))
+    return ticks
 
 
-def _line_codes(
-    layout: Layout, pooled: Pooled, heights: list[HostArray], zero: float | None, foot: int
-) -> Codes:
-    """`heights` are each point's least, mean and greatest value, and `zero` that of 0, from 0 to 1.
+def _ink(layout: Layout, pooled: Pooled, scale: Scale, text_room: int) -> Codes:
+    """Return how much ink each pixel gets, by facet, row and column."""
+    height, width = layout.facet
+    point_count = pooled.mean.shape[2]
+    inset = INSET * layout.density
+    plot_height = height - text_room - 2 * inset
 
-    The lowest `foot` pixels stay empty.
-    """
-    (height, width), density = layout.facet, layout.density
-    inset, points = INSET * density, pooled.mean.shape[2]
-    depth = height - foot - 2 * inset
-    present = pooled.count[:, 0] > 0
-    low, mean, high = (np.where(present, inset + (1 - h[:, 0]) * depth, np.nan) for h in heights)
-    places = (np.arange(width) + 0.5) * points / width - 0.5  # Of each column, in points.
-    nearest = np.rint(places).astype(int).clip(0, points - 1)
+    def y_of(values: Any) -> HostArray:
+        """Return distances from the top. A point without a value gets NaN."""
+        y = inset + (1 - scale.position(values)[:, 0]) * plot_height
+        return np.where(pooled.count[:, 0] > 0, y, np.nan)
 
-    def level_at(places: HostArray) -> HostArray:
-        """Between two points, or beside a gap the level of the nearest."""
-        before = np.floor(places).astype(int)
-        left, right = (mean[:, at.clip(0, points - 1)] for at in (before, before + 1))
-        between = left + (right - left) * (places - before)
-        return np.where(np.isnan(between), mean[:, nearest], between)
+    # Each column of pixels lies at one of these places, measured in points.
+    places = (np.arange(width) + 0.5) * point_count / width - 0.5
+    nearest = np.rint(places).astype(int).clip(0, point_count - 1)
+    top, bottom = _stroke(y_of(pooled.mean), places, nearest, layout.density)
+    ink = _coverage(top, bottom, height)
+    if point_count > width / 2:
+        y_of_min, y_of_max = (y_of(extreme)[:, nearest] for extreme in pooled.ends)
+        band = _coverage(y_of_max - 0.5, y_of_min + 0.5, height)
+        ink = np.maximum(ink, band * np.float32(_BAND_INK))
+    indices: Codes = (ink * (INK_LEVELS - 1) + 0.5).astype(np.uint8)
 
-    reach = _HALF_WIDTH * density * points / width
-    levels = np.stack([level_at(places + shift) for shift in (-reach, 0, reach)])
-    # A point narrower than the stroke may lie between those three places.
-    levels[1] = mean[:, nearest] if reach > 0.25 else levels[1]
-    top, bottom = levels.min(axis=0), levels.max(axis=0)
-    top, bottom = top - _HALF_WIDTH * density, bottom + _HALF_WIDTH * density
-    if width > 7 * density * points:
-        dot = np.sqrt((_DOT_RADIUS * density) ** 2 - ((places - nearest) * width / points) ** 2)
-        top, bottom = np.fmin(top, mean[:, nearest] - dot), np.fmax(bottom, mean[:, nearest] + dot)
-    spread = _coverage(high[:, nearest] - 0.5, low[:, nearest] + 0.5, height)
-    spread *= np.float32(_SPREAD_INK if points > width / 2 else 0)
-    ink = np.maximum(_coverage(top, bottom, height), spread)
-    codes: Codes = (ink * (INK_LEVELS - 1) + 0.5).astype(np.uint8)
-    if zero is not None:
-        dots = codes[:, int(inset + (1 - zero) * depth), :: round(3 * density)]
+    if scale.low < 0 < scale.high:
+        zero_row = int(inset + (1 - float(scale.position(0.0))) * plot_height)
+        dots = indices[:, zero_row, :: round(3 * layout.density)]
         dots[dots == 0] = ZERO_LINE
-    return codes
+    return indices
+
+
+def _stroke(
+    y: HostArray, places: HostArray, nearest: HostArray, density: float
+) -> tuple[HostArray, HostArray]:
+    """Return the top and the bottom of the line in each column of pixels."""
+    point_count = y.shape[1]
+    width = len(places)
+    nearest_y = y[:, nearest]
+
+    def y_at(places: HostArray) -> HostArray:
+        """Interpolate between two points. Beside a gap, take the nearest point."""
+        before = np.floor(places).astype(int)
+        left = y[:, before.clip(0, point_count - 1)]
+        right = y[:, (before + 1).clip(0, point_count - 1)]
+        between = left + (right - left) * (places - before)
+        return np.where(np.isnan(between), nearest_y, between)
+
+    half_width = _HALF_LINE_WIDTH * density
+    reach = half_width * point_count / width
+    samples = np.stack([y_at(places + shift) for shift in (-reach, 0, reach)])
+    if reach > 0.25:
+        # A point that is narrower than the line could lie between those three samples.
+        samples[1] = nearest_y
+    top = samples.min(axis=0) - half_width
+    bottom = samples.max(axis=0) + half_width
+    if width > _MIN_DOT_SPACING * density * point_count:
+        from_centre = (places - nearest) * width / point_count
+        half_dot = np.sqrt((_DOT_RADIUS * density) ** 2 - from_centre**2)
+        top = np.fmin(top, nearest_y - half_dot)
+        bottom = np.fmax(bottom, nearest_y + half_dot)
+    return top, bottom
 
 
 def _coverage(top: HostArray, bottom: HostArray, height: int) -> HostArray:
-    """How much of each pixel lies between two levels. Those of a gap are NaN, and cover nothing."""
-    top, bottom = (np.nan_to_num(level).astype(np.float32)[:, None] for level in (top, bottom))
+    """Return how much of each pixel lies between two heights. NaN heights cover nothing."""
+    top = np.nan_to_num(top).astype(np.float32)[:, None]
+    bottom = np.nan_to_num(bottom).astype(np.float32)[:, None]
     rows = np.arange(height, dtype=np.float32)[:, None]
     return np.asarray((np.minimum(bottom, rows + 1) - np.maximum(top, rows)).clip(0, 1))
 
 
-def _draw_special(codes: Codes, where: HostArray, code: int, lane: int, pin: int) -> None:
-    """A bar behind the line wherever a special value is, under a pinhead in a lane of its own."""
-    width, points = codes.shape[2], where.shape[2]
-    columns = where[:, 0, ((np.arange(width) + 0.5) * points / width).astype(int)]
-    codes[columns[:, None] & (codes == 0)] = code
-    for row in reversed(range(lane * pin, min((lane + 1) * pin, codes.shape[1]))):
-        codes[:, row][columns] = code
+def _draw_special(
+    indices: Codes, where: HostArray, colour_index: int, level: int, marker_height: int
+) -> None:
+    """Draw a bar behind the line at each special value, and a triangle above it.
+
+    Each special value has its triangles at its own `level`, so that they do not cover each other.
+    """
+    _, height, width = indices.shape
+    point_of_column = ((np.arange(width) + 0.5) * where.shape[2] / width).astype(int)
+    columns = where[:, 0, point_of_column]
+    indices[columns[:, None] & (indices == 0)] = colour_index
+    for row in reversed(range(level * marker_height, min((level + 1) * marker_height, height))):
+        indices[:, row][columns] = colour_index
         padded = np.pad(columns, ((0, 0), (1, 1)))
         columns = padded[:, :-2] | columns | padded[:, 2:]

@@ -1,6 +1,7 @@
-"""Rasters in which each value is a coloured cell: their codes, rings, ticks and notes."""
+"""Rasters in which each value is a coloured rectangle, with their rings, ticks and notes."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from math import prod
 from typing import Any, NamedTuple
 
@@ -8,52 +9,66 @@ import numpy as np
 
 from ndviz.analysis.pooling import Pooled
 from ndviz.core.formatting import count_text, counted
+from ndviz.scene import thresholds
 from ndviz.scene.geometry import flip_notes, scale_bar, shape_notes
 from ndviz.scene.layout import Layout
 from ndviz.scene.legend import scale_legend
-from ndviz.scene.palettes import SPECIAL_CODES, Codes, Palette, paint_specials, palette
-from ndviz.scene.raster import MAX_RINGS, RING_NOTE, Raster, rings_around
+from ndviz.scene.palettes import Codes, Palette, paint_specials, palette
+from ndviz.scene.phrases import listed, verb
+from ndviz.scene.raster import RING_NOTE, Raster, rings_around
 from ndviz.scene.scale import Scale
 from ndviz.scene.ticks import edge_ticks, facet_labels, side_letters
 from ndviz.scene.view import View
 from ndviz.sources.source import HostArray
+from ndviz.sources.windows import Index
 
-_LONGEST_BAR = 140  # CSS pixels.
-_MAX_COVERED = 0.1  # The share of pixels that a special value may take from the values in them.
+LOG_NOTE = "The picture uses a log scale."
+_GAP_NOTE = "A pixel that covers both gaps and values shows the values."
+_MAX_SCALE_BAR = 140
+"""A scale bar is at most this many CSS pixels long."""
 
 
 def coded_map(
     view: View,
     layout: Layout,
-    codes: Codes,
+    indices: Codes,
     colours: Palette,
     how: str | None,
     rare: Mapping[int, HostArray] | None = None,
-    **more: Any,
+    **fields: Any,
 ) -> Raster:
-    """`how` says what a pixel shows of its cells. `rare` pixels are ringed, as special ones are.
+    """Return a raster of colour indices. `fields` are further fields of the raster.
 
-    `more` are further fields of the raster.
+    `how` says what a pixel shows of its elements, such as "the mean". The `rare` pixels get rings,
+    as rare special values do.
     """
-    most = codes.max()
-    loud = (code for name, code in SPECIAL_CODES.items() if name not in colours.common)
-    specials = {code: codes == code for code in loud if code <= most}
+    highest = indices.max()
+    specials = {index: indices == index for index in colours.rare_specials if index <= highest}
     rings = rings_around(layout, {**specials, **(rare or {})})
+
     notes = facet_notes(view, layout)
     if how and prod(layout.factors) > 1:
-        cover = "×".join(count_text(layout.factors[axis]) for axis in view.plane)
-        notes.append(f"each pixel: {how} of {cover}")
+        block = "×".join(count_text(layout.factors[axis]) for axis in view.plane)
+        notes.append(f"Each pixel shows {how} of {block} elements.")
     if rings:
         notes.append(RING_NOTE)
-    ticks = edge_ticks(view, layout, 0), edge_ticks(view, layout, 1)
-    labels = facet_labels(view, layout)
-    marks, bar = tuple(side_letters(view, layout)), None
+    bar = None
     if not view.bare:
         notes += [*shape_notes(view), *flip_notes(view)]
-        most = min(layout.size[1] / 2, _LONGEST_BAR * layout.density)
-        bar = scale_bar(view, layout.cell(1, view.cols), most)
-    more |= {"layout_notes": tuple(notes), "marks": marks, "scale_bar": bar}
-    return Raster(layout, codes, colours, rings=rings, ticks=ticks, facet_labels=labels, **more)
+        max_pixels = min(layout.size[1] / 2, _MAX_SCALE_BAR * layout.density)
+        bar = scale_bar(view, layout.element_size(1, view.cols), max_pixels)
+    return Raster(
+        layout,
+        indices,
+        colours,
+        rings=rings,
+        ticks=(edge_ticks(view, layout, 0), edge_ticks(view, layout, 1)),
+        facet_labels=facet_labels(view, layout),
+        layout_notes=tuple(notes),
+        marks=tuple(side_letters(view, layout)),
+        scale_bar=bar,
+        **fields,
+    )
 
 
 def heat_map(
@@ -66,52 +81,73 @@ def heat_map(
     colours: Palette | None = None,
     rare: Mapping[int, HostArray] | None = None,
 ) -> Raster:
+    """Return a raster in which a scale gives each pixel's mean its colour."""
     specials, gap_notes = special_pixels(pooled, layout)
-    codes = paint_specials(scale.codes(pooled.mean), specials)
-    unit = "pixel" if prod(layout.factors) > 1 else "value"
-    below, above, notes = clipping(pooled, (pooled.mean, pooled.mean), scale, unit)
-    legend = scale_legend(scale, dtype, below, above) if np.count_nonzero(pooled.count) else None
-    key = {"legend": legend, "scale": scale, "colour_notes": (*notes, *gap_notes)}
-    return coded_map(view, layout, codes, colours or palette(scale.cmap), how, rare, **key)
+    indices = paint_specials(scale.colour_indices(pooled.mean), specials)
+    noun = "pixel" if prod(layout.factors) > 1 else "value"
+    clipped = clipping(pooled, (pooled.mean, pooled.mean), scale, noun)
+    raster = coded_map(view, layout, indices, colours or palette(scale.cmap), how, rare)
+    legend = None
+    if pooled.count.any():
+        legend = scale_legend(scale, dtype, clipped.below, clipped.above)
+    return replace(raster, legend=legend, scale=scale, colour_notes=(*clipped.notes, *gap_notes))
 
 
 def special_pixels(pooled: Pooled, layout: Layout) -> tuple[dict[str, HostArray], list[str]]:
-    """The pixels that each special value takes, and a note if it gives way to the values.
+    """Return the pixels that each special value takes, and a note if it gives way to the values.
 
-    One that is scattered over much of the picture takes only the pixels that have no value, and
-    whole rows and columns, which chance would not fill.
+    A special value usually takes every pixel that covers it. If it is scattered over much of the
+    picture, it takes only the pixels that have no value, and any whole rows and columns.
     """
-    taken, notes = dict(pooled.specials), []
-    if prod(layout.factors) > 1:
-        for name, where in pooled.specials.items():
-            if np.count_nonzero(where) > max(MAX_RINGS, _MAX_COVERED * where.size):
-                taken[name] = where & (pooled.count == 0)
-                for axis in (1, 2):
-                    if where.mean() ** where.shape[axis] < 1e-9:
-                        taken[name] |= where.all(axis, keepdims=True)
-                notes = ["a pixel with gaps shows the values that it has"]
+    taken = dict(pooled.specials)
+    notes: list[str] = []
+    if prod(layout.factors) == 1:
+        return taken, notes
+    for name, where in pooled.specials.items():
+        allowed = max(thresholds.MAX_RINGS, thresholds.MAX_SPECIAL_PIXEL_SHARE * where.size)
+        if np.count_nonzero(where) <= allowed:
+            continue
+        taken[name] = where & (pooled.count == 0)
+        for axis in (1, 2):
+            chance_of_full_line = where.mean() ** where.shape[axis]
+            if chance_of_full_line < 1e-9:
+                taken[name] |= where.all(axis, keepdims=True)
+        notes = [_GAP_NOTE]
     return taken, notes
 
 
 def facet_notes(view: View, layout: Layout) -> list[str]:
     if not view.facets or view.bare:
         return []
-    notes = (
-        [f"each facet: {' by '.join(map(view.name, view.plane))}"] if view.rows is not None else []
-    )
-    drawn, total = len(layout.positions), prod(view.shape[axis] for axis in view.facets)
+    notes = []
+    if view.rows is not None and view.cols is not None:
+        notes.append(
+            f"Each facet has {view.name(view.rows)} down and {view.name(view.cols)} across."
+        )
+    drawn = len(layout.positions)
+    total = prod(view.shape[axis] for axis in view.facets)
     if drawn < total:
-        note = f"{count_text(drawn)} of {count_text(total)} facets are drawn"
-        if beyond := layout.positions[drawn - len(layout.windows) + 1 :]:
-            places = "; ".join(",".join(map(str, position)) for position in beyond)
-            note += f", with {places} for what {'they hold' if beyond[1:] else 'it holds'}"
-        notes.append(note)
+        notes.append(f"The picture shows {count_text(drawn)} of the {count_text(total)} facets.")
+    if added_count := len(layout.windows) - 1:
+        added = listed(_position_text(position) for position in layout.positions[-added_count:])
+        if added_count == 1:
+            notes.append(f"Facet {added} is included, because it contains something rare.")
+        else:
+            notes.append(f"Facets {added} are included, because they contain something rare.")
     return notes
 
 
+def _position_text(position: Index) -> str:
+    if len(position) == 1:
+        return str(position[0])
+    return str(position)
+
+
 def drawn_values(pooled: Pooled, values: HostArray) -> HostArray:
-    """Those of the pixels' `values` that stand for at least one ordinary cell."""
-    return values[pooled.count > 0] if pooled.specials else values.reshape(-1)
+    """Return those of the pixels' `values` that stand for at least one ordinary element."""
+    if pooled.specials:
+        return np.asarray(values[pooled.count > 0])
+    return values.reshape(-1)
 
 
 class Clipping(NamedTuple):
@@ -120,13 +156,15 @@ class Clipping(NamedTuple):
     notes: list[str]
 
 
-def clipping(pooled: Pooled, ends: Sequence[HostArray], scale: Scale, unit: str) -> Clipping:
-    """`ends` are the least and the greatest value that each pixel draws."""
-    below, above = (
-        int(np.count_nonzero(beyond) and np.count_nonzero(pooled.count[beyond]))
-        for beyond in (ends[0] < scale.low, ends[1] > scale.high)
-    )
-    notes = ["log scale"] if scale.log else []
-    if below or above:
-        notes.append(f"{counted(below + above, unit)} beyond the scale, clipped")
+def clipping(pooled: Pooled, extremes: Sequence[HostArray], scale: Scale, noun: str) -> Clipping:
+    """Count the pixels beyond a scale. `extremes` are the min and the max that each one draws."""
+    low, high = extremes
+    below = int(np.count_nonzero(pooled.count[low < scale.low]))
+    above = int(np.count_nonzero(pooled.count[high > scale.high]))
+    notes = []
+    if scale.log:
+        notes.append(LOG_NOTE)
+    if count := below + above:
+        are = verb(count, "is", "are")
+        notes.append(f"{counted(count, noun)} {are} beyond the scale, and {are} clipped.")
     return Clipping(below, above, notes)

@@ -1,4 +1,4 @@
-"""Which facets hold something rare, and so are drawn on whatever page they lie."""
+"""Finds the facets that hold something rare. They are drawn on whatever page they lie."""
 
 from math import prod
 
@@ -6,49 +6,60 @@ import numpy as np
 
 from ndviz.analysis.pooling import Pooling
 from ndviz.analysis.scan import Scan
+from ndviz.scene import thresholds
 from ndviz.scene.colouring import Colouring, colouring_for
 from ndviz.scene.layout import page_window
 from ndviz.scene.reader import Reader
 from ndviz.scene.view import View
 from ndviz.sources.windows import Index, origin_of, shape_of
 
-MAX_NOTABLE = 12
-_MAX_SEARCHED = 2**22  # Facets.
+_MAX_SEARCHED_FACETS = 2**22
 
 
-def notable_cells(reader: Reader, view: View, scan: Scan | None, *, wait: bool) -> list[Index]:
-    """A cell of each such facet. Unless it may `wait` for a long pass, only of those known."""
-    if scan is None or page_window(view) == (window := view.window):
+def notable_elements(
+    reader: Reader, view: View, scan: Scan | None, *, may_wait: bool
+) -> list[Index]:
+    """Return an element of each such facet.
+
+    The scan knows only the first of each rare value. Another pass finds the others, if it is quick
+    or the caller `may_wait` for it.
+    """
+    window = view.window
+    if scan is None or page_window(view) == window:
         return []
     colouring = colouring_for(view, scan)
-    firsts = [at for name, at in scan.firsts.items() if name not in colouring.palette.common]
-    known = [*firsts, *(() if view.collapse else colouring.outliers.values())]
+    known = [index for name, index in scan.firsts.items() if name not in colouring.palette.common]
+    if not view.collapse:
+        known += colouring.outliers.values()
     in_view = [at for at in known if all(at[axis] == view.index[axis] for axis in view.fixed)]
-    source, count = reader.stored, prod(view.shape[axis] for axis in view.facets)
-    can_search = reader.is_quick(view, window) or (wait and not (scan.steps or source.lazy))
-    if not known or not can_search or count > _MAX_SEARCHED:
+
+    may_read_all = may_wait and not scan.steps and not reader.stored.lazy
+    can_search = reader.is_quick(view, window) or may_read_all
+    facet_count = prod(view.shape[axis] for axis in view.facets)
+    if not known or not can_search or facet_count > _MAX_SEARCHED_FACETS:
         return in_view
-    key = (
-        origin_of(window),
-        shape_of(window),
-        view.facets,
-        view.layer.part,
-        *view.collapse.items(),
-    )
-    return [*in_view, *reader.remembered("notable", key, lambda: _search(reader, view, colouring))]
+    place = (origin_of(window), shape_of(window))
+    key = (place, view.facets, view.layer.part, *view.collapse.items())
+    found = reader.remembered("notable", key, lambda: _search(reader, view, colouring))
+    return [*in_view, *found]
 
 
 def _search(reader: Reader, view: View, colouring: Colouring) -> list[Index]:
-    """One pass, with a pixel for each facet. Of many such facets it gives an even spread."""
-    window = view.window
-    factors = tuple(1 if axis in view.facets else n for axis, n in enumerate(shape_of(window)))
-    pooled = Pooling(window, factors, extremes=True).run(reader.drawn(view, window))
-    holds = np.zeros(pooled.mean.shape, bool)
+    """Downsample each facet to one pixel, and return an even spread of the rare ones."""
+    factors = list(shape_of(view.window))
+    for axis in view.facets:
+        factors[axis] = 1
+    pooling = Pooling(view.window, tuple(factors), extremes=True)
+    pooled = pooling.run(reader.drawn(view, view.window))
+    is_notable = np.zeros(pooled.mean.shape, bool)
     for name in pooled.specials.keys() - colouring.palette.common:
-        holds |= pooled.specials[name]
-    if not view.collapse:  # The fences are those of the values as they are stored.
-        (low, high), (below, above) = pooled.ends, colouring.scale.fences
-        holds |= (pooled.count > 0) & ((low < below) | (high > above))
-    places = np.argwhere(holds)
-    picks = np.linspace(0, len(places) - 1, min(len(places), MAX_NOTABLE)).round().astype(int)
+        is_notable |= pooled.specials[name]
+    # The fences belong to the values as they are stored, and say nothing about sums of them.
+    if not view.collapse:
+        low, high = pooled.ends
+        lower_fence, upper_fence = colouring.scale.fences
+        is_notable |= (pooled.count > 0) & ((low < lower_fence) | (high > upper_fence))
+    places = np.argwhere(is_notable)
+    count = min(len(places), thresholds.MAX_NOTABLE_FACETS)
+    picks = np.linspace(0, len(places) - 1, count).round().astype(int)
     return [tuple(place) for place in places[picks].tolist()]

@@ -1,5 +1,6 @@
-"""An overlay's raster laid over the array's: labels as outlines with a tint, floats as a wash."""
+"""Lays an overlay's raster over the array's: labels as tinted outlines, and floats as a wash."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -7,91 +8,144 @@ import numpy as np
 from ndviz.scene.layers import stretched_source
 from ndviz.scene.legend import Legend, special_labels, special_swatches
 from ndviz.scene.palettes import CLEAR, LEVELS, SPECIAL_CODES, Codes, Palette, palette
-from ndviz.scene.raster import RING_NOTE, Raster, Sheet
+from ndviz.scene.raster import RING_NOTE, OverlayPixels, Raster
 from ndviz.scene.view import View
 
-_OUTLINE_GAIN = 4  # Its opacity over that of the tint.
-_BOLD_CELL = 3  # CSS pixels. Larger cells get an outline of 2.
+_OUTLINE_OPACITY_GAIN = 4
+"""An outline is this many times as opaque as the tint inside it."""
+_MIN_SIZE_FOR_THICK_OUTLINE = 3
+"""Elements of at least this many CSS pixels get an outline of 2 pixels, and not of 1."""
 
 
-def overlaid(raster: Raster, over: View, painted: Raster | None, opacity: float) -> Raster:
-    """`painted` is the overlay by itself, or None if it is switched off."""
-    name, layout, legend = over.layer.name, raster.layout, raster.legend or Legend()
-    if painted is None:
-        return raster.noting(f"{name} is hidden")
-    loud = _loud_codes(painted)
-    is_drawn = np.isin(np.arange(256), [*range(over.layer.is_label_overlay, LEVELS), *loud])
-    hints = []
-    if painted.scale and painted.scale.clears_zero:
-        is_drawn[painted.scale.codes(np.zeros(1))] = False
-        hints.append("clear near 0")
-    elif painted.legend and painted.legend.has_more and _is_speckled(painted.codes):
-        hints.append("as floats it would be a heat map")
-    codes: Codes = np.where(is_drawn, np.arange(256), CLEAR).astype(np.uint8).take(painted.codes)
-    if not raster.is_line and raster.codes.max() >= LEVELS:  # A rare NaN stays on top.
-        codes[np.isin(raster.codes, list(_loud_codes(raster)))] = CLEAR
-    rgba = layer_colours(over, painted.palette)
-    rgba[:LEVELS, 3] = round(255 * opacity)
-    sheet = Sheet(codes, rgba)
-    if over.layer.is_label_overlay:
-        is_bold = min(layout.pixel) >= _BOLD_CELL * layout.density
-        alpha = round(255 * min(1, _OUTLINE_GAIN * opacity))
-        sheet = Sheet(codes, rgba, round((2 if is_bold else 1) * layout.density) or 1, alpha)
-    else:
-        rgba[LEVELS:] = raster.palette.rgba[LEVELS:]  # Its NaN has the colour of the array's.
-    rings = [*raster.rings, *painted.rings]
-    ringing = (RING_NOTE,) if rings and not raster.rings else ()
-    notes = [
-        note
-        for note in (*painted.notes, *overlay_notes(over), *hints)
-        if note not in (*raster.notes, RING_NOTE)
-    ]
-    key = overlay_legend(over, painted.legend)
-    present = {one: special_labels(np.dtype(float))[one] for c, one in loud.items() if c in codes}
-    key = replace(key, swatches=(*key.swatches, *special_swatches(present, raster.palette)))
+def overlaid(raster: Raster, overlay: View, painted: Raster, opacity: float) -> Raster:
+    """Return the raster with an overlay on top. `painted` is the overlay by itself."""
+    indices = _visible_indices(raster, overlay, painted)
+    pixels = _overlay_pixels(raster, overlay, indices, painted.palette, opacity)
+
+    labels = special_labels(np.dtype(float))
+    present = {
+        name: labels[name] for name in _rare_specials(painted) if SPECIAL_CODES[name] in indices
+    }
+    legend = overlay_legend(overlay, painted.legend)
+    legend = replace(
+        legend, swatches=(*legend.swatches, *special_swatches(present, raster.palette))
+    )
+
+    own_notes = (*painted.notes, *overlay_notes(overlay), *_hints(painted))
+    notes = about_overlay(overlay, [n for n in own_notes if n not in (*raster.notes, RING_NOTE)])
+    if painted.rings and not raster.rings:
+        notes.insert(0, RING_NOTE)
     return replace(
-        raster,
-        sheets=(*raster.sheets, sheet),
-        rings=rings,
-        legend=replace(legend, others=(*legend.others, key)),
-        findings=(*raster.findings, *(f"{name}: {text}" for text in painted.findings)),
-    ).noting(*ringing, *([f"{name}: {', '.join(notes)}"] if notes else []))
+        raster.with_notes(*notes),
+        overlays=(*raster.overlays, pixels),
+        rings=[*raster.rings, *painted.rings],
+        legend=(raster.legend or Legend()).with_other(legend),
+        findings=(*raster.findings, *about_overlay(overlay, painted.findings)),
+    )
 
 
-def layer_colours(over: View, colours: Palette) -> Codes:
+def _visible_indices(raster: Raster, overlay: View, painted: Raster) -> Codes:
+    """Return the overlay's colour indices, with CLEAR wherever the array must show through."""
+    table = np.full(256, CLEAR, np.uint8)
+    drawn = [*range(LEVELS), *(SPECIAL_CODES[name] for name in _rare_specials(painted))]
+    table[drawn] = drawn
+    if overlay.layer.is_label_overlay:
+        table[0] = CLEAR
+    if painted.scale and painted.scale.clears_zero:
+        table[painted.scale.colour_indices(np.zeros(1))] = CLEAR
+    indices: Codes = table.take(painted.indices)
+    # A rare NaN of the array stays on top.
+    if not raster.is_plot and raster.indices.max() >= LEVELS:
+        on_top = [SPECIAL_CODES[name] for name in _rare_specials(raster)]
+        indices[np.isin(raster.indices, on_top)] = CLEAR
+    return indices
+
+
+def _rare_specials(raster: Raster) -> list[str]:
+    """Return the special values that must be seen. Masked and common ones are only holes."""
+    holes = {"masked", *raster.palette.common}
+    return [name for name in SPECIAL_CODES if name not in holes]
+
+
+def _overlay_pixels(
+    raster: Raster, overlay: View, indices: Codes, colours: Palette, opacity: float
+) -> OverlayPixels:
+    rgba = overlay_colours(overlay, colours)
+    rgba[:LEVELS, 3] = round(255 * opacity)
+    if not overlay.layer.is_label_overlay:
+        # A NaN in a heat map gets the colour that a NaN in the array has.
+        rgba[LEVELS:] = raster.palette.rgba[LEVELS:]
+        return OverlayPixels(indices, rgba)
+    layout = raster.layout
+    thickness = layout.density
+    if min(layout.pixel) >= _MIN_SIZE_FOR_THICK_OUTLINE * layout.density:
+        thickness *= 2
+    outline_alpha = round(255 * min(1, _OUTLINE_OPACITY_GAIN * opacity))
+    return OverlayPixels(indices, rgba, max(1, round(thickness)), outline_alpha)
+
+
+def overlay_colours(overlay: View, colours: Palette) -> Codes:
+    """Return a copy of the palette's colours, in which True has this overlay's own colour."""
     rgba = colours.rgba.copy()
-    rgba[1] = rgba[over.layer.true_label]
+    rgba[1] = rgba[overlay.layer.true_label]
     return rgba
 
 
-def _is_speckled(codes: Codes) -> bool:
-    """Whether most labels differ from the next, as those of an image in bytes do."""
-    here, beside = codes[:, ::8, :-1], codes[:, ::8, 1:]
+def _hints(painted: Raster) -> list[str]:
+    if painted.scale and painted.scale.clears_zero:
+        return ["Values near 0 are transparent."]
+    if painted.legend and painted.legend.has_more and _is_speckled(painted.indices):
+        return ["Each integer is drawn as a label. Convert it to floats for a heat map."]
+    return []
+
+
+def _is_speckled(indices: Codes) -> bool:
+    """Return whether most labels differ from their neighbours, as the bytes of an image do."""
+    here = indices[:, ::8, :-1]
+    beside = indices[:, ::8, 1:]
     return bool(2 * np.count_nonzero((here != beside) & (here > 0)) > np.count_nonzero(here))
 
 
-def _loud_codes(raster: Raster) -> dict[int, str]:
-    """An overlay's masked cells and common NaN are holes in it."""
-    calm = {"masked", *raster.palette.common}
-    return {code: name for name, code in SPECIAL_CODES.items() if name not in calm}
+def overlay_legend(overlay: View, legend: Legend | None) -> Legend:
+    """Return an overlay's legend with its name, and without the transparent label 0."""
+    layer = overlay.layer
+    legend = legend or Legend()
+    fills = palette(None).fills
+    swatches = legend.swatches
+    if layer.is_label_overlay:
+        swatches = tuple(swatch for swatch in swatches if swatch.colour != fills[0])
+    if layer.true_label > 1:
+        swatches = tuple(replace(swatch, colour=fills[layer.true_label]) for swatch in swatches)
+    name = layer.name
+    if not swatches and not legend.cmap:
+        name += ": none in view"
+    return replace(legend, swatches=swatches, name=name)
 
 
-def overlay_legend(over: View, legend: Legend | None) -> Legend:
-    legend, clear = legend or Legend(), palette(None).fills[0]
-    if over.layer.is_label_overlay:
-        legend = replace(legend, swatches=tuple(s for s in legend.swatches if s.colour != clear))
-    if over.layer.true_label > 1:
-        fill = palette(None).fills[over.layer.true_label]
-        legend = replace(legend, swatches=tuple(replace(s, colour=fill) for s in legend.swatches))
-    is_empty = not (legend.swatches or legend.cmap)
-    return replace(legend, name=f"{over.layer.name}{': none in view' if is_empty else ''}")
-
-
-def overlay_notes(over: View) -> list[str]:
-    own = stretched_source(over.layer).own_shape
-    notes = [f"its {fold} over {over.name(axis)}" for axis, fold in over.collapse.items()]
-    if any(1 < own[axis] < over.shape[axis] for axis in over.spatial):
-        notes.append(f"stretched from {'×'.join(str(own[axis]) for axis in over.spatial)}")
-    if stretched_source(over.layer).is_matched_by_position:
-        notes.append("matched by position, as it does not say where it lies")
+def overlay_notes(overlay: View) -> list[str]:
+    """Say how an overlay was fitted to the array."""
+    source = stretched_source(overlay.layer)
+    notes = [
+        f"The picture shows the {how} over {overlay.phrase(axis)}."
+        for axis, how in overlay.collapse.items()
+    ]
+    if any(1 < source.own_shape[axis] < overlay.shape[axis] for axis in overlay.spatial):
+        own_size = "×".join(str(source.own_shape[axis]) for axis in overlay.spatial)
+        notes.append(f"The values are stretched from {own_size} elements.")
+    if source.is_matched_by_position:
+        notes.append(
+            "The elements are matched by position, because there are no coordinates to check."
+        )
     return notes
+
+
+def about_overlay(overlay: View, sentences: Iterable[str]) -> list[str]:
+    """Return the sentences so that they name the overlay: "For mask, each pixel shows ..."."""
+    name = overlay.layer.name
+    if name == "overlay":
+        name = "the overlay"
+    return [f"For {name}, {text[0].lower()}{text[1:]}" for text in sentences]
+
+
+def hidden_note(overlay: View) -> str:
+    return f"The opacity of {overlay.layer.name} is 0, so it is hidden."

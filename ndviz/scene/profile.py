@@ -1,31 +1,37 @@
-"""The values along one axis through the cursor, as a line plot."""
+"""A profile: the values along one axis through the cursor, as a line plot."""
 
-from ndviz.scene.expressions import part_words, window_code
-from ndviz.scene.layout import Screen, lay_out
-from ndviz.scene.paint import paint
+from ndviz.scene.driver import paint_contents, read_view
+from ndviz.scene.expressions import window_code
+from ndviz.scene.kinds import DEFAULT_KEYWORD
+from ndviz.scene.kinds.interface import Request
+from ndviz.scene.layout import Screen
 from ndviz.scene.raster import Raster
 from ndviz.scene.reader import Reader
-from ndviz.scene.reading import read
 from ndviz.scene.view import View
 from ndviz.sources.source import Progress
 
-_HEIGHT = 110  # CSS pixels for each line.
+_HEIGHT = 110
+"""A profile is this many CSS pixels high, and twice that if it has a line for each channel."""
 
 
 def profile_view(view: View, axis: int) -> View:
-    """It plots what is drawn: the part, the collapsed values, or a line for each channel."""
+    """Return a view that plots what `view` draws: its part, its projection or its channels."""
+    facets: tuple[int, ...] = ()
+    height = _HEIGHT
     channel = view.layer.channel_axis
-    facets = () if channel in (None, axis) else (channel,)
+    if channel is not None and channel != axis:
+        facets = (channel,)
+        height *= 2
     return view.with_fields(
         layers=view.layers[:1],
-        mode="slice",
+        view=DEFAULT_KEYWORD,
         depth=None,
         cmap=None,
         rows=None,
         cols=axis,
         channel_axis=None,
         facets=facets,
-        collapse={other: fold for other, fold in view.collapse.items() if other != axis},
+        collapse={other: how for other, how in view.collapse.items() if other != axis},
         viewport={},
         region={},
         vmin=None,
@@ -36,15 +42,16 @@ def profile_view(view: View, axis: int) -> View:
         scale_by=None,
         is_profile=True,
         guessed=frozenset(),
-        height=2 * _HEIGHT if facets else _HEIGHT,
+        height=height,
     )
 
 
-def profile_raster(reader: Reader, lane: View, screen: Screen, progress: Progress | None) -> Raster:
-    return paint(lane, read(reader, lane, lay_out(lane, screen), None, progress))
+def profile_raster(
+    reader: Reader, profile: View, screen: Screen, progress: Progress | None
+) -> Raster:
+    return paint_contents(read_view(Request(reader, profile, screen, progress=progress)), screen)
 
 
-def lane_code(lane: View) -> str:
-    """Such as `max over z of phase of x[:, 5, :]`."""
-    *folds, code = window_code(lane, lane.window).rsplit(" of ", 1)
-    return " of ".join((*folds, *part_words(lane), code))
+def profile_code(profile: View) -> str:
+    """Return a text such as `max over z of phase of x[:, 5, :]`."""
+    return window_code(profile, profile.window, with_part=True)

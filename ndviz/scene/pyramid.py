@@ -1,12 +1,11 @@
 """A file's coarser copies of an image, which stand in for it in a view that is zoomed out."""
 
-from dataclasses import replace
 from math import prod
-from operator import le
 from typing import NamedTuple
 
 from ndviz.analysis.scan import Scan, even_steps, scan_sample
-from ndviz.scene.reader import QUICK, Reader
+from ndviz.scene.colouring import without_places
+from ndviz.scene.reader import QUICK_SIZE, SAMPLE_SIZE, Reader
 from ndviz.scene.view import View
 from ndviz.sources.derived import masking
 from ndviz.sources.source import Source
@@ -16,58 +15,72 @@ from ndviz.sources.windows import Index, Window, shape_of
 
 class Level(NamedTuple):
     source: Source
-    """In the shape of the array."""
+    """The level is stretched to the shape of the array."""
     note: str
 
 
 def has_pyramid(view: View) -> bool:
-    """Whether the view can be drawn at once from the levels of a file on this machine."""
+    """Return whether the view can be drawn at once from the levels of a file on this machine."""
     source = view.layer.source
-    if not source.levels or source.device == "remote" or view.collapse or view.is_profile:
+    if not source.levels or source.device == "remote":
+        return False
+    if view.collapse or view.is_profile or not view.kind.can_sample:
         return False
     coarsest = _stretched(source.levels[-1], view)
-    is_large = source.lazy or prod(shape_of(view.window)) > QUICK
-    return is_large and _cost(coarsest, view.window) <= QUICK
+    is_large = source.lazy or prod(shape_of(view.window)) > QUICK_SIZE
+    return is_large and _cost(coarsest, view.window) <= QUICK_SIZE
 
 
 def level_for(view: View, window: Window, factors: Index) -> Level | None:
-    """The coarsest that has a value for each pixel, or a coarser one if that would be slow."""
+    """Return the coarsest level that has a value for each pixel, or None for the array itself.
+
+    If that level would be slow to read, a coarser one is taken.
+    """
     if not has_pyramid(view):
         return None
     source = view.layer.source
-    levels = [_stretched(one, view) for one in (source, *source.levels)]
-    shrinks = [[view.shape[a] / one.own_shape[a] for a in view.spatial] for one in levels]
-    wanted = [factors[axis] for axis in view.spatial]
-    fitting = (n for n, shrink in enumerate(shrinks) if all(map(le, map(round, shrink), wanted)))
-    number = max(fitting, default=0)
-    while _cost(levels[number], window) > QUICK:
+    levels = [_stretched(level, view) for level in (source, *source.levels)]
+    number = 0
+    for candidate, level in enumerate(levels):
+        if all(_shrinkage(level, axis) <= factors[axis] for axis in view.spatial):
+            number = candidate
+    while _cost(levels[number], window) > QUICK_SIZE:
         number += 1
-    if not number:
+    if number == 0:
         return None
-    note = f"from level {number} of the file's pyramid, at 1/{round(max(shrinks[number]))} size"
-    return Level(
-        masking(levels[number], view.layer.missing), f"{note}, which may lack a rare value"
+    shrinkage = max(_shrinkage(levels[number], axis) for axis in view.spatial)
+    note = (
+        f"The picture comes from level {number} of the file's pyramid, at 1/{shrinkage} size, "
+        "so it may lack a rare value."
     )
+    return Level(masking(levels[number], view.layer.missing), note)
 
 
 def overview(view: View) -> Source:
+    """Return the coarsest level."""
     return masking(view.layer.source.levels[-1], view.layer.missing)
 
 
 def overview_scan(reader: Reader, view: View) -> Scan:
-    """Of the coarsest level, so that the colours stay as the view moves. It names no cell."""
+    """Return the statistics of the coarsest level, so that the colours stay as the view moves."""
 
-    def work() -> Scan:
+    def scan_overview() -> Scan:
         source = overview(view)
-        scan = scan_sample(source, view.layer.quantity, even_steps(source.shape, 2**20))
-        return scan._replace(drawn=replace(scan.drawn, argmin=None, argmax=None))
+        steps = even_steps(source.shape, SAMPLE_SIZE)
+        return without_places(scan_sample(source, view.layer.quantity, steps))
 
-    return reader.remembered("overview", view.layer.part, work)
+    return reader.remembered("overview", view.layer.part, scan_overview)
 
 
 def _stretched(level: Source, view: View) -> Stretched:
-    """An overlay's levels are so already."""
-    return level if isinstance(level, Stretched) else Stretched(level, view.shape)
+    # The levels of an overlay are stretched already.
+    if isinstance(level, Stretched):
+        return level
+    return Stretched(level, view.shape)
+
+
+def _shrinkage(level: Stretched, axis: int) -> int:
+    return round(level.shape[axis] / level.own_shape[axis])
 
 
 def _cost(level: Stretched, window: Window) -> int:

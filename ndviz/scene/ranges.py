@@ -1,21 +1,21 @@
-"""A range of its own for each position along the `scale_by` axis."""
+"""Gives each position along the `scale_by` axis a range of its own."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ndviz.analysis.pooling import Pooled
+from ndviz.scene import thresholds
 from ndviz.scene.layout import Layout
-from ndviz.scene.scale import FENCE, Fences
+from ndviz.scene.scale import Fences
 from ndviz.scene.view import View
 from ndviz.sources.source import HostArray
-
-_MIN_FENCED = 100  # Pixels at one position. Among fewer, none is called an outlier.
 
 
 @dataclass(frozen=True, slots=True)
 class Ranges:
-    """Each array broadcasts against the pixels."""
+    """Several ranges at once. Each of these arrays broadcasts against the pixels."""
 
     low: HostArray
     high: HostArray
@@ -23,50 +23,76 @@ class Ranges:
     log: bool
 
     def position(self, values: HostArray) -> HostArray:
-        """Where values lie in their own ranges, from 0 to 1."""
-        warp = np.log if self.log else np.asarray
-        low, high = warp(self.low) / 2, warp(self.high) / 2  # Halves cannot overflow.
-        places = np.nan_to_num((warp(values) / 2 - low) / (high - low)).clip(0, 1)
-        return np.where(high > low, places, 0.5)
+        """Return where values lie in their own ranges, from 0 to 1."""
+        parts = [self.low, self.high, values]
+        if self.log:
+            parts = [np.log(part) for part in parts]
+        # The differences of halves cannot overflow.
+        low, high, values = (np.asarray(part) / 2 for part in parts)
+        positions = np.nan_to_num((values - low) / (high - low)).clip(0, 1)
+        return np.where(high > low, positions, 0.5)
+
+
+class _Range(NamedTuple):
+    low: float
+    high: float
+    lower_fence: float = -np.inf
+    upper_fence: float = np.inf
 
 
 @np.errstate(all="ignore")
-def own_ranges(view: View, layout: Layout, pooled: Pooled) -> Ranges | None:
-    """From the least to the greatest value in view, leaving out outliers unless it is a line."""
-    layer, inner = view.layer, (view.rows, view.cols, view.layer.channel_axis)
+def ranges_by_position(view: View, layout: Layout, pooled: Pooled) -> Ranges | None:
+    """Return ranges from the min to the max in view. Outliers are left out, except from lines."""
     if not view.is_scaled_by_position:
         return None
-    assert layer.scale_by is not None
-    kept = inner.index(layer.scale_by) + 1 if layer.scale_by in inner else 0
-    positions = np.arange(pooled.mean.shape[kept])
-    if not kept:  # Several facets may share a position along one of their axes.
-        positions = np.array(layout.positions)[:, view.facets.index(layer.scale_by)]
-    is_placed = (pooled.count > 0) & ((pooled.ends[0] > 0) | (not layer.log_scale))
-    lows, highs = (np.moveaxis(np.where(is_placed, end, np.nan), kept, 0) for end in pooled.ends)
-    is_fenced = not (view.is_line or layer.log_scale)
+    layer = view.layer
+    pixel_axis, positions = _positions(view, layout, pooled)
+    has_value = pooled.count > 0
+    if layer.log_scale:
+        has_value &= pooled.ends[0] > 0
+    lows, highs = (
+        np.moveaxis(np.where(has_value, extreme, np.nan), pixel_axis, 0) for extreme in pooled.ends
+    )
+    has_fences = not view.plane_kind.has_value_axis and not layer.log_scale
     fitted = {
-        at: _range(lows[positions == at], highs[positions == at], is_fenced)
+        at: _fit_range(lows[positions == at], highs[positions == at], has_fences)
         for at in set(positions.tolist())
     }
-    shape = [-1 if axis == kept else 1 for axis in range(pooled.mean.ndim)]
-    low, high, below, above = np.array([fitted[at] for at in positions.tolist()]).T.reshape(
-        4, *shape
-    )
+
+    shape = [1] * pooled.mean.ndim
+    shape[pixel_axis] = -1
+    table = np.array([fitted[at] for at in positions.tolist()])
+    low, high, lower_fence, upper_fence = table.T.reshape(4, *shape)
     if layer.vmin is not None:
         low = np.full_like(low, layer.vmin)
     if layer.vmax is not None:
         high = np.full_like(high, layer.vmax)
-    return Ranges(low, high, (below, above), bool(layer.log_scale))
+    return Ranges(low, high, (lower_fence, upper_fence), bool(layer.log_scale))
 
 
-def _range(lows: HostArray, highs: HostArray, is_fenced: bool) -> tuple[float, ...]:
-    """The two ends and the two fences, from the extremes of some pixels."""
-    lows, highs = (np.sort(ends[~np.isnan(ends)]) for ends in (lows, highs))
+def _positions(view: View, layout: Layout, pooled: Pooled) -> tuple[int, HostArray]:
+    """Return the axis of the pixels that `scale_by` runs along, and the position of each entry."""
+    axis = view.layer.scale_by
+    if axis is not None and axis in view.facets:
+        # Several facets may share a position along one of the facet axes.
+        return 0, np.array(layout.positions)[:, view.facets.index(axis)]
+    pixel_axis = 1 + (view.rows, view.cols, view.layer.channel_axis).index(axis)
+    return pixel_axis, np.arange(pooled.mean.shape[pixel_axis])
+
+
+def _fit_range(lows: HostArray, highs: HostArray, has_fences: bool) -> _Range:
+    """Return the range of some pixels, from the min and the max of each."""
+    lows = np.sort(lows[~np.isnan(lows)])
+    highs = np.sort(highs[~np.isnan(highs)])
     if not lows.size:
-        return np.inf, -np.inf, -np.inf, np.inf
-    trim = lows.size // 50
-    first, last = lows[trim], highs[-1 - trim]
-    if not is_fenced or lows.size < _MIN_FENCED or first == last:
-        return lows[0], highs[-1], -np.inf, np.inf
-    below, above = first - FENCE * (last - first), last + FENCE * (last - first)
-    return lows[lows >= below][0], highs[highs <= above][-1], below, above
+        return _Range(np.inf, -np.inf)
+    trimmed = lows.size // 50
+    first = lows[trimmed]
+    last = highs[-1 - trimmed]
+    if not has_fences or lows.size < thresholds.MIN_PIXELS_FOR_FENCES or first == last:
+        return _Range(lows[0], highs[-1])
+    lower_fence = first - thresholds.FENCE * (last - first)
+    upper_fence = last + thresholds.FENCE * (last - first)
+    low = lows[lows >= lower_fence][0]
+    high = highs[highs <= upper_fence][-1]
+    return _Range(low, high, lower_fence, upper_fence)

@@ -1,79 +1,95 @@
-"""A view's pixels, with all that a page or a canvas needs to present them."""
+"""The pixels of a picture, with everything that a page or a canvas needs to present them.
+
+A raster keeps one colour index for each drawn value, and the size at which to draw it. The explorer
+sends that to its canvas as it is. For a static image, `compose` enlarges the facets, puts them in
+their places, and draws the overlays and the rings. A raster never refers to the user's array.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from math import hypot
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from ndviz.scene.layout import Layout
 from ndviz.scene.legend import Legend
-from ndviz.scene.palettes import CLEAR, FRAME, HALO, LEVELS, OUTLIER, SPECIAL_CODES, Codes, Palette
+from ndviz.scene.palettes import CLEAR, FRAME, HALO, LEVELS, OUTLIER, Codes, Palette
 from ndviz.scene.scale import Scale
+from ndviz.scene.thresholds import MAX_RINGS as MAX_RINGS
 from ndviz.scene.ticks import Mark, Tick
 from ndviz.sources.source import HostArray
 
-MAX_RINGS = 40
-RING_NOTE = "rings mark rare cells"
-# In CSS pixels. paint.js draws the same rings.
-_LARGEST_RINGED = 6
-RADIUS = 7
+RING_NOTE = "Rings mark rare values."
+# These lengths are in CSS pixels. paint.js draws the same rings.
+RING_RADIUS = 7
 _RING_WIDTH = 2.4
 _HALO_WIDTH = 4.8
+_RING_SPACING = 3.5
+_MAX_RINGED_SIZE = 6
+_MAX_RINGED_OUTLIER_SIZE = 24
+"""An outlier has the colour of the scale's limit, so it needs a ring even when it is larger."""
+_MIN_GAP_FOR_FRAME = 4
 
 
 class Ring(NamedTuple):
-    """In device pixels."""
+    """A ring around a rare value. Its lengths are in device pixels."""
 
     y: float
     x: float
     radius: float
-    code: int
+    colour_index: int
 
 
-class Sheet(NamedTuple):
-    """An overlay's pixels. paint.js draws the same outlines."""
+class OverlayPixels(NamedTuple):
+    """The pixels of one overlay. paint.js draws the same outlines."""
 
-    codes: Codes
+    indices: Codes
     rgba: Codes
     outline: int = 0
-    """How many device pixels of each label's rim are drawn with `outline_alpha`."""
+    """This many device pixels at the edge of each label are drawn with `outline_alpha`."""
     outline_alpha: int = 0
 
 
 @dataclass(frozen=True, slots=True)
 class Raster:
     layout: Layout
-    codes: Codes
-    """Palette codes by facet, row and column. Each facet is stretched to its size in the layout."""
+    indices: Codes
+    """The colour indices go by facet, row and column."""
     palette: Palette
     rgb: HostArray | None = None
-    """A photograph's colours, in the same order. Its codes then mark only special values."""
+    """A colour image has these colours. Its indices then mark only the special values."""
     rings: list[Ring] = field(default_factory=list)
     ticks: tuple[list[Tick], list[Tick]] = ([], [])
-    """Along the left edge and the top."""
+    """These lie along the left edge and along the top."""
     facet_labels: list[str] = field(default_factory=list)
     legend: Legend | None = None
     layout_notes: tuple[str, ...] = ()
-    """Whatever was pooled, left out or ringed."""
+    """These sentences say what was downsampled, left out or ringed."""
     colour_notes: tuple[str, ...] = ()
-    """Whatever was clipped or guessed, and how colours are spaced."""
+    """These sentences say what was clipped or guessed, and how the colours are spaced."""
     findings: tuple[str, ...] = ()
-    """The rare values, each with its index."""
+    """These sentences name the rare values, each with its index."""
     scale: Scale | None = None
-    is_line: bool = False
-    sheets: tuple[Sheet, ...] = ()
+    is_plot: bool = False
+    """In a plot, the indices are amounts of ink on the screen's pixels, and not values."""
+    overlays: tuple[OverlayPixels, ...] = ()
     marks: tuple[Mark, ...] = ()
     scale_bar: tuple[float, str] | None = None
-    """Its length in device pixels, and its text."""
-    others: tuple["Raster", ...] = ()
-    """The second and third plane of an ortho view. The first has the ticks and caption of all."""
+    """This is a length in device pixels, and its text."""
+    other_planes: tuple["Raster", ...] = ()
+    """A picture may have further planes. The first has the ticks and the caption of all."""
+    axis_titles: tuple[str, ...] = ()
+    """If the picture's axes are not axes of the array, these name them."""
+
+    @property
+    def planes(self) -> tuple["Raster", ...]:
+        return (self, *self.other_planes)
 
     @property
     def size(self) -> tuple[int, int]:
-        heights, widths = zip(*(one.layout.size for one in (self, *self.others)), strict=True)
+        heights, widths = zip(*(plane.layout.size for plane in self.planes), strict=True)
         return max(heights), max(widths)
 
     @property
@@ -82,123 +98,151 @@ class Raster:
 
     @property
     def is_framed(self) -> bool:
-        """Whether a line runs round each facet, whose edge may have the colour of the page."""
-        return self.layout.gap >= 4 * self.layout.density and not self.is_line
+        """Whether a line runs around each facet, whose edge may have the colour of the page."""
+        return self.layout.gap >= _MIN_GAP_FOR_FRAME * self.layout.density and not self.is_plot
 
-    def noting(self, *notes: str) -> "Raster":
+    def with_notes(self, *notes: str) -> "Raster":
         return replace(self, colour_notes=(*self.colour_notes, *notes))
 
     def compose(self, shrink: float = 1) -> tuple[Codes, HostArray | None]:
-        """The whole picture's codes, and its colours if a palette cannot give them.
+        """Return the whole picture as colour indices, and as colours if a palette is not enough.
 
-        `shrink` divides its sides.
+        The sides of the picture are divided by `shrink`.
         """
-        planes = (self, *self.others)
-        codes = _tiled([(one, one.codes) for one in planes], CLEAR, shrink)
+        indices = self._tiled([plane.indices for plane in self.planes], shrink, is_indices=True)
         colours = None
-        if self.sheets:
-            colours, codes = self._overlaid(codes)
-        elif self.rgb is not None:
-            colours = _tiled([(one, one.rgb) for one in planes], 0, shrink)
-        loud = [c for name, c in SPECIAL_CODES.items() if name not in self.palette.common]
-        is_loud, strokes = np.bincount(np.array(loud, int), minlength=256) > 0, []
-        for width in (_HALO_WIDTH, _RING_WIDTH):
-            for ring in (ring for one in planes for ring in one.rings):
-                pixels = _ring_pixels(ring, width * self.layout.density, shrink, codes.shape)
-                is_free = ~is_loud[codes[pixels]]  # A ring covers no other rare cell.
-                strokes.append((tuple(along[is_free] for along in pixels), width, ring.code))
-        for pixels, width, code in strokes:
-            codes[pixels] = HALO if width == _HALO_WIDTH else code
-        return codes, colours
+        if self.rgb is not None:
+            colours = self._tiled([np.asarray(plane.rgb) for plane in self.planes], shrink)
+        if self.overlays:
+            indices, colours = self._with_overlays(indices, colours)
+        self._draw_rings(indices, shrink)
+        return indices, colours
 
-    def coloured(self, codes: Codes, colours: HostArray | None) -> Image.Image:
-        """What `compose` gave as an image, transparent between its facets."""
-        rgba = self.palette.rgba.view(np.uint32)[codes].view(np.uint8)
+    def coloured(self, indices: Codes, colours: HostArray | None) -> Image.Image:
+        """Return the result of `compose` as an image that is transparent between the facets."""
+        rgba = _looked_up(self.palette.rgba, indices)
         if colours is not None:
-            np.copyto(rgba[..., : colours.shape[-1]], colours, where=(codes < LEVELS)[..., None])
+            is_ordinary = (indices < LEVELS)[..., None]
+            np.copyto(rgba[..., : colours.shape[-1]], colours, where=is_ordinary)
         return Image.fromarray(rgba)
 
-    def _overlaid(self, codes: Codes) -> tuple[HostArray, Codes]:
-        """The colours with the sheets over them, and the codes less those that a sheet covers."""
-        planes = (self, *self.others)
-        rgb = None if self.rgb is None else _tiled([(one, one.rgb) for one in planes], 0, 1)
-        image = self.coloured(codes, rgb)
-        for number in range(len(self.sheets)):
-            over = _tiled([(one, _sheet_pixels(one, one.sheets[number])) for one in planes], 0, 1)
-            image.alpha_composite(Image.fromarray(over))
-            codes = np.where(over[..., 3], 0, codes)
-        return np.asarray(image), codes
+    def _with_overlays(self, indices: Codes, colours: HostArray | None) -> tuple[Codes, HostArray]:
+        """Blend the overlays in. Where one is drawn, the index no longer decides the colour."""
+        image = self.coloured(indices, colours)
+        for number in range(len(self.overlays)):
+            by_plane = [
+                _overlay_rgba(plane.overlays[number], plane.layout) for plane in self.planes
+            ]
+            rgba = self._tiled(by_plane, 1)
+            image.alpha_composite(Image.fromarray(rgba))
+            indices = np.where(rgba[..., 3], 0, indices)
+        return indices, np.asarray(image)
+
+    def _draw_rings(self, indices: Codes, shrink: float) -> None:
+        """Draw all the halos and then all the rings. Neither covers another rare value."""
+        rings = [ring for plane in self.planes for ring in plane.rings]
+        strokes = [(ring, _HALO_WIDTH, HALO) for ring in rings]
+        strokes += [(ring, _RING_WIDTH, ring.colour_index) for ring in rings]
+        # All pixels are found before any is drawn, because a ring has a rare value's colour too.
+        to_draw = []
+        for ring, width, colour_index in strokes:
+            rows, cols = _ring_pixels(ring, width * self.layout.density, shrink, indices.shape)
+            is_free = ~np.isin(indices[rows, cols], self.palette.rare_specials)
+            to_draw.append((rows[is_free], cols[is_free], colour_index))
+        for rows, cols, colour_index in to_draw:
+            indices[rows, cols] = colour_index
+
+    def _tiled(
+        self, by_plane: Sequence[HostArray], shrink: float, is_indices: bool = False
+    ) -> HostArray:
+        """Return one image with the facets of every plane, each at its size and in its place."""
+        tiles = []
+        for plane, facets in zip(self.planes, by_plane, strict=True):
+            height, width = (round(side / shrink) for side in plane.layout.facet)
+            for number, facet in enumerate(_resized(facets, (height, width))):
+                top, left = (round(edge / shrink) for edge in plane.layout.corner(number))
+                tiles.append((facet, top, left, top + height, left + width))
+        *_, bottoms, rights = zip(*tiles, strict=True)
+        shape = (max(bottoms), max(rights), *by_plane[0].shape[3:])
+        image = np.full(shape, CLEAR if is_indices else 0, np.uint8)
+        is_framed = is_indices and self.is_framed
+        for facet, top, left, bottom, right in tiles:
+            if is_framed:
+                image[max(0, top - 1) : bottom + 1, max(0, left - 1) : right + 1] = FRAME
+            image[top:bottom, left:right] = facet
+        return image
 
 
-def _sheet_pixels(raster: Raster, sheet: Sheet) -> HostArray:
-    codes, reach = _enlarged(sheet.codes, raster.layout.facet), sheet.outline
-    rgba = sheet.rgba.view(np.uint32)[codes].view(np.uint8)
-    if reach:
-        is_rim = np.zeros(codes.shape, bool)
-        for lanes, rim in ((codes, is_rim), (codes.swapaxes(1, 2), is_rim.swapaxes(1, 2))):
-            differs = lanes[:, reach:] != lanes[:, :-reach]
-            rim[:, reach:] |= differs
-            rim[:, :-reach] |= differs
-        rgba[is_rim & (codes != CLEAR), 3] = sheet.outline_alpha
+def _looked_up(rgba: Codes, indices: Codes) -> Codes:
+    """Return `rgba[indices]`. Copying each colour as one word is several times as fast."""
+    return np.asarray(rgba.view(np.uint32)[indices].view(np.uint8))
+
+
+def _overlay_rgba(overlay: OverlayPixels, layout: Layout) -> HostArray:
+    indices = _resized(overlay.indices, layout.facet)
+    rgba = _looked_up(overlay.rgba, indices)
+    if reach := overlay.outline:
+        is_edge = np.zeros(indices.shape, bool)
+        for axis in (1, 2):
+            along = indices.swapaxes(1, axis)
+            edge_along = is_edge.swapaxes(1, axis)
+            differs = along[:, reach:] != along[:, :-reach]
+            edge_along[:, reach:] |= differs
+            edge_along[:, :-reach] |= differs
+        rgba[is_edge & (indices != CLEAR), 3] = overlay.outline_alpha
     return rgba
 
 
-def _enlarged(planes: HostArray, size: Sequence[int]) -> HostArray:
-    for side in (1, 0):
-        if size[side] != (count := planes.shape[side + 1]):
-            places = (2 * np.arange(size[side]) + 1) * count // (2 * size[side])
-            planes = planes.take(places, side + 1)
-    return planes
-
-
-def _tiled(parts: Sequence[tuple[Raster, Any]], blank: int, shrink: float) -> HostArray:
-    """The facets of some rasters, each at its size and in its place."""
-    tiles = []
-    for raster, planes in parts:
-        height, width = (round(side / shrink) for side in raster.layout.facet)
-        for number, plane in enumerate(_enlarged(planes, (height, width))):
-            y, x = raster.layout.corner(number)
-            top, left = round(y / shrink), round(x / shrink)
-            tiles.append((plane, top, left, top + height, left + width))
-    *_, bottoms, rights = zip(*tiles, strict=True)
-    canvas = np.full((max(bottoms), max(rights), *planes.shape[3:]), blank, np.uint8)
-    is_framed = blank == CLEAR and raster.is_framed
-    for plane, top, left, bottom, right in tiles:
-        if is_framed:
-            canvas[max(0, top - 1) : bottom + 1, max(0, left - 1) : right + 1] = FRAME
-        canvas[top:bottom, left:right] = plane
-    return canvas
+def _resized(facets: HostArray, size: Sequence[int]) -> HostArray:
+    """Return the facets at another size. Each pixel takes the nearest value."""
+    for axis, length in ((2, size[1]), (1, size[0])):
+        count = facets.shape[axis]
+        if length != count:
+            nearest = (2 * np.arange(length) + 1) * count // (2 * length)
+            facets = facets.take(nearest, axis)
+    return facets
 
 
 def _ring_pixels(
     ring: Ring, width: float, shrink: float, size: tuple[int, ...]
-) -> tuple[HostArray, ...]:
+) -> tuple[HostArray, HostArray]:
     reach = ring.radius + width
-    rows, cols = (
-        np.arange(max(0, int((at - reach) / shrink)), min(length, int((at + reach) / shrink) + 1))
-        for at, length in zip(ring[:2], size, strict=True)
-    )
-    down, across = (rows + 0.5) * shrink - ring.y, (cols + 0.5) * shrink - ring.x
-    inside = np.nonzero(abs(np.hypot(down[:, None], across) - ring.radius) <= width / 2)
-    return rows[inside[0]], cols[inside[1]]
+
+    def near(centre: float, length: int) -> HostArray:
+        start = max(0, int((centre - reach) / shrink))
+        return np.arange(start, min(length, int((centre + reach) / shrink) + 1))
+
+    rows = near(ring.y, size[0])
+    cols = near(ring.x, size[1])
+    distances = np.hypot((rows[:, None] + 0.5) * shrink - ring.y, (cols + 0.5) * shrink - ring.x)
+    on_rows, on_cols = np.nonzero(abs(distances - ring.radius) <= width / 2)
+    return rows[on_rows], cols[on_cols]
 
 
 def rings_around(layout: Layout, rare: dict[int, HostArray]) -> list[Ring]:
-    """A ring of each code's colour round its pixels, if they are few and too small to find."""
+    """Return rings around the pixels of each colour index, if they are few and hard to find."""
     rings: list[Ring] = []
-    radius = RADIUS * layout.density
-    for code, where in rare.items():
-        # An outlier has the colour of the scale's end, so a larger cell needs a ring too.
-        largest = _LARGEST_RINGED * layout.density * (4 if code == OUTLIER else 1)
-        if min(layout.pixel) < largest and 0 < np.count_nonzero(where) <= MAX_RINGS:
-            for number, row, col in zip(
-                *np.unravel_index(np.flatnonzero(where), where.shape), strict=True
-            ):
-                top, left = layout.corner(int(number))
-                y = top + (row + 0.5) * layout.facet[0] / where.shape[1]
-                x = left + (col + 0.5) * layout.facet[1] / where.shape[2]
-                near = (r for r in rings if r.code == code and hypot(r.y - y, r.x - x) < radius - 1)
-                if not any(near):  # One ring does for a cluster, which more would bury.
-                    rings.append(Ring(float(y), float(x), radius, code))
-            radius += 3.5 * layout.density  # Rings of two kinds never cover each other.
+    radius = RING_RADIUS * layout.density
+    for colour_index, where in rare.items():
+        max_size = _MAX_RINGED_OUTLIER_SIZE if colour_index == OUTLIER else _MAX_RINGED_SIZE
+        is_small = min(layout.pixel) < max_size * layout.density
+        if is_small and 0 < np.count_nonzero(where) <= MAX_RINGS:
+            rings += _rings_of_one_colour(layout, where, radius, colour_index)
+            # The next colour gets larger rings, so that two colours never cover each other.
+            radius += _RING_SPACING * layout.density
+    return rings
+
+
+def _rings_of_one_colour(
+    layout: Layout, where: HostArray, radius: float, colour_index: int
+) -> list[Ring]:
+    rings: list[Ring] = []
+    places = np.unravel_index(np.flatnonzero(where), where.shape)
+    for number, row, col in zip(*places, strict=True):
+        top, left = layout.corner(int(number))
+        y = top + (row + 0.5) * layout.facet[0] / where.shape[1]
+        x = left + (col + 0.5) * layout.facet[1] / where.shape[2]
+        # One ring serves a whole cluster, which more rings would bury.
+        if not any(hypot(ring.y - y, ring.x - x) < radius - 1 for ring in rings):
+            rings.append(Ring(float(y), float(x), radius, colour_index))
     return rings

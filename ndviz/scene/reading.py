@@ -1,4 +1,9 @@
-"""Reads the cells in view and pools them to the raster's pixels."""
+"""Reads the elements in view, downsamples them to pixels, and fits colours to them.
+
+Each layer is read with as few passes as possible. If the colours need statistics that are not yet
+known, one pass gives both the statistics and the pixels. A second pass is made only when the
+statistics show that plain means will not do: for labels, or to keep an outlier visible.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,45 +14,59 @@ import numpy as np
 
 from ndviz.analysis.pooling import Pooled, Pooling
 from ndviz.analysis.quantities import Quantity
-from ndviz.analysis.scan import (
-    Scan,
-    even_steps,
-    scan_array,
-    scan_of_sample,
-    scan_sample,
-)
-from ndviz.scene.channels import Channel, array_channels, channel_fences, view_channels
-from ndviz.scene.colouring import Colouring, colouring_for
-from ndviz.scene.exceptions import Exceptions, Finder, outliers, rare_labels
-from ndviz.scene.labels import pool_labels
+from ndviz.analysis.scan import Scan, even_steps, scan_array, scan_of_sample, scan_sample
+from ndviz.scene.channels import Channel
+from ndviz.scene.colouring import Colouring, colouring_for, without_places
+from ndviz.scene.highlights import Finder, Highlights
+from ndviz.scene.labels import downsample_labels
 from ndviz.scene.layers import overlay_views, stretched_source
-from ndviz.scene.layout import SAMPLES_PER_POINT, Layout, covers_array
+from ndviz.scene.layout import Layout, covers_array
 from ndviz.scene.pyramid import has_pyramid, level_for, overview_scan
-from ndviz.scene.ranges import Ranges, own_ranges
-from ndviz.scene.reader import Reader, is_sampled
+from ndviz.scene.ranges import Ranges, ranges_by_position
+from ndviz.scene.reader import SAMPLE_SIZE, Reader, is_sampled
 from ndviz.scene.view import View
 from ndviz.sources.adapters import as_source
-from ndviz.sources.source import HostArray, Progress, Source
-from ndviz.sources.windows import Index, whole
+from ndviz.sources.source import Progress, Source
+from ndviz.sources.windows import Index, Window, whole
+
+SAMPLED_NOTE = "The values were sampled, so a NaN may be missed."
 
 
 class Reading(NamedTuple):
+    """One plane, or one page of facets, that is ready to be painted."""
+
     layout: Layout
     pooled: Pooled
-    """By facet, row, column and perhaps channel. Labels are pooled to their colours' codes."""
+    """The pixels go by facet, row, column and perhaps channel. Labels are colour indices here."""
     colouring: Colouring
     spans_array: bool
-    """Whether the colours were fitted to the whole array, or only to the cells in view."""
+    """This is false if the colours were fitted only to the elements in view."""
     ranges: Ranges | None
-    exceptions: Exceptions
+    highlights: Highlights
     is_sampled: bool
-    is_mixed: bool
-    """Whether labels were so mixed that a pixel shows one of its cells."""
+    is_mixed: bool = False
+    """This is true if labels were so mixed that a pixel shows just one of its elements."""
     channels: Sequence[Channel] = ()
-    """Of a composite."""
+    """Only a composite has these."""
     overlays: Sequence["Reading"] = ()
-    level: str = ""
-    """Says which level of a pyramid was read in the array's place."""
+    pyramid_note: str = ""
+    """If a level of a pyramid was read in place of the array, this says which."""
+
+
+class Piece(NamedTuple):
+    """One window of values, and how to downsample it."""
+
+    source: Source
+    quantity: Quantity
+    pooling: Pooling
+
+    @property
+    def numbers(self) -> Source:
+        return self.quantity.of(self.source)
+
+    def pooling_with(self, extremes: bool) -> Pooling:
+        """Return the pooling, which also keeps each pixel's min and max if they are wanted."""
+        return replace(self.pooling, extremes=extremes and prod(self.pooling.factors) > 1)
 
 
 def read(
@@ -59,43 +78,55 @@ def read(
     *,
     sample: bool = False,
 ) -> Reading:
-    """With no `array_scan`, the cells in view are scanned as they are pooled.
+    """Read a plane and its overlays. Without `array_scan`, the colours span the elements in view.
 
-    `sample` reads a cell for each pixel, from a pyramid's level if there is one.
+    With `sample`, only one element is read for each pixel, from a pyramid if there is one.
     """
     reading = _read_layer(reader, view, layout, array_scan, progress, sample)
-    overlays = []
-    for number, over in enumerate(overlay_views(view)):
-        own, axis = overlay_reader(reader, number, over), view.layer.channel_axis
-        windows = tuple(
-            tuple(slice(0, 1) if other == axis else part for other, part in enumerate(window))
-            for window in layout.windows
-        )
-        is_slow = has_pyramid(over) or (sample and not own.is_quick(over, windows[0]))
-        scan, placed = overlay_scan(own, over), replace(layout, windows=windows)
-        overlays.append(_read_layer(own, over, placed, scan, None, is_slow))
-    return reading._replace(overlays=overlays) if overlays else reading
+    overlays = [
+        _read_overlay(overlay_reader(reader, number, overlay), view, overlay, layout, sample)
+        for number, overlay in enumerate(overlay_views(view))
+    ]
+    return reading._replace(overlays=overlays)
 
 
-def overlay_reader(reader: Reader, number: int, over: View) -> Reader:
-    return reader.other(number, over.layer.source)
+def overlay_reader(reader: Reader, number: int, overlay: View) -> Reader:
+    return reader.companion(number, overlay.layer.source)
 
 
-def overlay_scan(reader: Reader, over: View) -> Scan | None:
-    """A heat map has one range for all its slices. A label needs none."""
-    source, quantity = stretched_source(over.layer).parent, over.layer.quantity
-    if over.layer.is_label_overlay or source.lazy or over.has_own_range:
+def samples_overlay(reader: Reader, overlay: View, window: Window, may_sample: bool) -> bool:
+    """Return whether to sample an overlay. One that is quick to read is always read in full."""
+    return has_pyramid(overlay) or (may_sample and not reader.is_quick(overlay, window))
+
+
+def _read_overlay(
+    reader: Reader, view: View, overlay: View, layout: Layout, may_sample: bool
+) -> Reading:
+    channel = view.layer.channel_axis
+    if channel is not None:
+        windows = [(*one[:channel], slice(0, 1), *one[channel + 1 :]) for one in layout.windows]
+        layout = replace(layout, windows=tuple(windows))
+    sample = samples_overlay(reader, overlay, layout.window, may_sample)
+    return _read_layer(reader, overlay, layout, _overlay_scan(reader, overlay), None, sample)
+
+
+def _overlay_scan(reader: Reader, overlay: View) -> Scan | None:
+    """Return the statistics that give a heat map one range in all its slices. Labels need none."""
+    source = stretched_source(overlay.layer).parent
+    quantity = overlay.layer.quantity
+    if overlay.layer.is_label_overlay or source.lazy or overlay.has_own_range:
         return None
 
-    def work() -> Scan:
-        is_large = is_sampled(source)
-        steps = even_steps(source.shape, 2**20)
-        scan = scan_sample(source, quantity, steps) if is_large else scan_array(source, quantity)
-        if source.shape == over.shape:
+    def scan_overlay() -> Scan:
+        if is_sampled(source):
+            scan = scan_sample(source, quantity, even_steps(source.shape, SAMPLE_SIZE))
+        else:
+            scan = scan_array(source, quantity)
+        if source.shape == overlay.shape:
             return scan
-        return scan._replace(drawn=replace(scan.drawn, argmin=None, argmax=None))
+        return without_places(scan)
 
-    return reader.remembered("scan", None, work)
+    return reader.remembered("scan", None, scan_overlay)
 
 
 def _read_layer(
@@ -106,60 +137,129 @@ def _read_layer(
     progress: Progress | None,
     sample: bool,
 ) -> Reading:
-    layer, level = view.layer, level_for(view, layout.window, layout.factors) if sample else None
-    if sample and has_pyramid(view):
-        sample, array_scan = bool(level), array_scan or overview_scan(reader, view)
-    steps = _sample_steps(view, layout) if sample else None
-    if not sample and not view.is_profile:
-        reader.hold(view, layout.window, progress)
-    stored = level.source if level else reader.stored
-    parts = [
-        to_pool(reader, stored, view, Pooling(window, layout.factors), steps, progress)
-        for window in layout.windows
-    ]
-    if view.collapse:  # The lanes under the pixels report the progress.
-        progress = None
-    # An outlier needs each pixel's extremes. They are kept from the start if a second pass is slow.
-    is_pooled = prod(layout.factors) > 1
-    is_slow = is_pooled and not (sample or reader.is_at_hand(view, layout.window))
-    is_asked = view.is_line or layer.pool in ("max", "min") or layer.scale_by is not None
-    is_asked = is_asked or layer.is_composite
-    scan, done = array_scan, []
-    if scan is None or view.has_own_range:
-        source, quantity, pooling = parts[0]
-        scan = scan_array(source, quantity, _with_extremes(pooling, is_asked or is_slow), progress)
-        done = [scan.pooled] if scan.pooled else []
-        scan = (scan_of_sample(scan, layout.window, steps) if steps else scan)._replace(pooled=None)
-    colouring, is_mixed = colouring_for(view, scan, array_scan), False
-    drawn = [(quantity.of(source), pooling) for source, quantity, pooling in parts]
-    if labels := colouring.labels:
-        results = [pool_labels(x, labels, layer.pool, pooling, progress) for x, pooling in drawn]
-        done, is_mixed = [pooled for pooled, _ in results], results[0][1]
-    else:
-        has_outliers = bool(colouring.outliers) and layer.pool == "auto"
-        if has_outliers and is_pooled and not (is_asked or is_slow):
-            done = []
-        extremes = is_asked or is_slow or has_outliers
-        done += [_with_extremes(one, extremes).run(x, progress) for x, one in drawn[len(done) :]]
-    spans_array = scan is array_scan or covers_array(view)
-    pooled = joined(view, done)
-    reading = _reading(reader, view, layout, pooled, colouring, spans_array, sample, is_mixed)
-    return reading._replace(level=level.note) if level else reading
+    """Read one layer, from a level of its pyramid if that may stand in for it."""
+    if not (sample and has_pyramid(view)):
+        return _LayerRead(reader, view, layout, reader.stored, progress, sample).run(array_scan)
+    level = level_for(view, layout.window, layout.factors)
+    scan = array_scan or overview_scan(reader, view)
+    if level is None:
+        return _LayerRead(reader, view, layout, reader.stored, progress, False).run(scan)
+    reading = _LayerRead(reader, view, layout, level.source, progress, True).run(scan)
+    return reading._replace(pyramid_note=level.note)
+
+
+class _LayerRead:
+    """The passes over one layer."""
+
+    def __init__(
+        self,
+        reader: Reader,
+        view: View,
+        layout: Layout,
+        source: Source,
+        progress: Progress | None,
+        sample: bool,
+    ) -> None:
+        self._reader = reader
+        self._view = view
+        self._layout = layout
+        self._steps: Index | None = None
+        self._is_sampled = sample
+        if sample:
+            self._steps = tuple(view.plane_kind.sample_step(factor) for factor in layout.factors)
+        elif not view.is_profile:
+            reader.hold(view, layout.window, progress)
+        self._pieces = [
+            piece_of(reader, source, view, Pooling(window, layout.factors), self._steps, progress)
+            for window in layout.windows
+        ]
+        # A collapsed source reports its own progress, which must not be counted twice.
+        self._progress = None if view.collapse else progress
+        self._keeps_extremes = self._needs_extremes_at_once()
+
+    def run(self, array_scan: Scan | None) -> Reading:
+        view = self._view
+        if array_scan is None or view.has_own_range:
+            scan, first_pixels = self._scan_and_downsample()
+        else:
+            scan = array_scan
+            first_pixels = None
+        colouring = colouring_for(view, scan, array_scan)
+        is_mixed = False
+        if colouring.labels:
+            parts, is_mixed = self._downsample_labels(colouring)
+        else:
+            parts = self._downsample_numbers(colouring, first_pixels)
+        spans_array = scan is array_scan or covers_array(view)
+        pooled = joined(view, parts)
+        reading = _finished(
+            self._reader, view, self._layout, pooled, colouring, spans_array, self._is_sampled
+        )
+        return reading._replace(is_mixed=is_mixed)
+
+    def _needs_extremes_at_once(self) -> bool:
+        """Return whether each pixel keeps its min and max, before any outlier is known."""
+        view = self._view
+        layer = view.layer
+        is_asked = layer.pool in ("max", "min") or layer.scale_by is not None
+        if is_asked or view.plane_kind.needs_extremes:
+            return True
+        if prod(self._layout.factors) == 1 or self._is_sampled:
+            return False
+        # An outlier would need them, and a second pass to get them would be slow.
+        return not self._reader.is_at_hand(view, self._layout.window)
+
+    def _scan_and_downsample(self) -> tuple[Scan, Pooled | None]:
+        """Measure the first window and downsample it, in one pass."""
+        piece = self._pieces[0]
+        pooling = piece.pooling_with(self._keeps_extremes)
+        scan = scan_array(piece.source, piece.quantity, pooling, self._progress)
+        pixels = scan.pooled
+        if self._steps:
+            scan = scan_of_sample(scan, self._layout.window, self._steps)
+        return scan._replace(pooled=None), pixels
+
+    def _downsample_labels(self, colouring: Colouring) -> tuple[list[Pooled], bool]:
+        assert colouring.labels
+        pool = self._view.layer.pool
+        results = [
+            downsample_labels(piece.numbers, colouring.labels, pool, piece.pooling, self._progress)
+            for piece in self._pieces
+        ]
+        _, is_mixed = results[0]
+        return [pooled for pooled, _ in results], is_mixed
+
+    def _downsample_numbers(self, colouring: Colouring, first: Pooled | None) -> list[Pooled]:
+        """Downsample each window. `first` is the result for the first one, if it is known."""
+        has_outliers = bool(colouring.outliers) and self._view.layer.pool == "auto"
+        is_downsampled = prod(self._layout.factors) > 1
+        first_lacks_extremes = has_outliers and is_downsampled and not self._keeps_extremes
+        parts = []
+        if first is not None and not first_lacks_extremes:
+            parts.append(first)
+        for piece in self._pieces[len(parts) :]:
+            pooling = piece.pooling_with(self._keeps_extremes or has_outliers)
+            parts.append(pooling.run(piece.numbers, self._progress))
+        return parts
 
 
 def recoloured(reader: Reader, view: View, old: Reading, array_scan: Scan | None) -> Reading:
-    """An earlier reading under the view's colours, and under a scan that has ended since."""
-    if old.colouring.labels:  # Its pixels are the codes of labels already.
+    """Return an earlier reading with the view's colours, and with a scan that has ended since."""
+    # The pixels of labels are colour indices already.
+    if old.colouring.labels:
         return old
-    has_scan = array_scan is not None and not view.has_own_range
-    scan = array_scan if array_scan and has_scan else old.colouring.scan
-    colouring, spans_array = colouring_for(view, scan, array_scan), has_scan or old.spans_array
-    new = _reading(reader, view, old.layout, old.pooled, colouring, spans_array, old.is_sampled)
-    return new._replace(overlays=old.overlays, level=old.level)
+    scan = old.colouring.scan
+    spans_array = old.spans_array
+    if array_scan is not None and not view.has_own_range:
+        scan = array_scan
+        spans_array = True
+    colouring = colouring_for(view, scan, array_scan)
+    new = _finished(reader, view, old.layout, old.pooled, colouring, spans_array, old.is_sampled)
+    return new._replace(overlays=old.overlays, pyramid_note=old.pyramid_note)
 
 
 @np.errstate(all="ignore")
-def _reading(
+def _finished(
     reader: Reader,
     view: View,
     layout: Layout,
@@ -167,80 +267,52 @@ def _reading(
     colouring: Colouring,
     spans_array: bool,
     is_sampled: bool,
-    is_mixed: bool = False,
 ) -> Reading:
-    finder, ranges = Finder(reader, view, layout, not is_sampled), own_ranges(view, layout, pooled)
-    channels: Sequence[Channel] = ()
-    if view.layer.is_composite:
-        channels = array_channels(reader, view) or ()
-        spans_array = bool(channels) or covers_array(view)
-        channels = channels or view_channels(view, _drawn_ends(pooled))
-        fences = channel_fences(channels)
-        exceptions = outliers(finder, view, pooled, colouring, fences)
-    elif view.layer.is_label_overlay:  # Small objects are no exception there.
-        exceptions = Exceptions(pooled.mean, {}, (), {})
-    elif colouring.labels:
-        exceptions = rare_labels(finder, pooled, view.layer.quantity.dtype.kind == "b")
-    else:
-        exceptions = outliers(finder, view, pooled, colouring, ranges)
-    return Reading(
-        layout, pooled, colouring, spans_array, ranges, exceptions, is_sampled, is_mixed, channels
-    )
+    ranges = ranges_by_position(view, layout, pooled)
+    nothing_rare = Highlights(pooled.mean, {}, (), {})
+    reading = Reading(layout, pooled, colouring, spans_array, ranges, nothing_rare, is_sampled)
+    finder = Finder(reader, view, layout, may_read=not is_sampled)
+    return colouring.kind.highlighted(reader, view, reading, finder)
 
 
-def _drawn_ends(pooled: Pooled) -> list[HostArray]:
-    """For each channel, the least and the greatest value of each pixel that has any."""
-    return [
-        np.concatenate([end[..., number][pooled.count[..., number] > 0] for end in pooled.ends])
-        for number in range(pooled.mean.shape[-1])
-    ]
-
-
-def _with_extremes(pooling: Pooling, extremes: bool) -> Pooling:
-    return Pooling(pooling.window, pooling.factors, extremes and prod(pooling.factors) > 1)
-
-
-def _sample_steps(view: View, layout: Layout) -> Index:
-    """One cell for each pixel, or many for each point of a line."""
-    return tuple(
-        factor // SAMPLES_PER_POINT if view.is_line and not factor % SAMPLES_PER_POINT else factor
-        for factor in layout.factors
-    )
-
-
-def to_pool(
+def piece_of(
     reader: Reader,
     source: Source,
     view: View,
     pooling: Pooling,
     steps: Index | None,
     progress: Progress | None,
-) -> tuple[Source, Quantity, Pooling]:
-    """What to read for one window of `source`, and how to pool that."""
-    quantity, window, factors = view.layer.quantity, pooling.window, pooling.factors
+) -> Piece:
+    """Return what to read for one window of `source`. With `steps`, a sample is read at once."""
+    quantity = view.layer.quantity
     if view.collapse:
-        source = reader.drawn(view, window, progress)
+        source = reader.drawn(view, pooling.window, progress)
         quantity = Quantity(quantity.name, source.dtype)
     if steps:
-        thinned = tuple(slice(p.start, p.stop, n) for p, n in zip(window, steps, strict=True))
-        source = as_source(source.read(thinned))
-        window = whole(source.shape)
-        factors = tuple(factor // step for factor, step in zip(factors, steps, strict=True))
-    return source, quantity, Pooling(window, factors)
+        sample = as_source(source.read(with_steps(pooling.window, steps)))
+        pairs = zip(pooling.factors, steps, strict=True)
+        factors = tuple(factor // step for factor, step in pairs)
+        return Piece(sample, quantity, Pooling(whole(sample.shape), factors))
+    return Piece(source, quantity, pooling)
+
+
+def with_steps(window: Window, steps: Index) -> Window:
+    pairs = zip(window, steps, strict=True)
+    return tuple(slice(span.start, span.stop, step) for span, step in pairs)
 
 
 def joined(view: View, parts: list[Pooled]) -> Pooled:
-    """The pooled windows of a layout as one array, facet after facet."""
+    """Return the downsampled windows of a layout as one array, facet after facet."""
     parts = [part.rearranged(view.arranged) for part in parts]
     if len(parts) == 1:
         return parts[0]
-    layers = {
+    arrays = {
         name: np.concatenate([getattr(part, name) for part in parts])
         for name in ("mean", "count", "low", "high")
         if getattr(parts[0], name) is not None
     }
-    specials = {
-        name: np.concatenate([p.specials.get(name, np.zeros(p.mean.shape, bool)) for p in parts])
-        for name in sorted({name for part in parts for name in part.specials})
-    }
-    return Pooled(**layers, specials=specials)
+    specials = {}
+    for name in sorted({name for part in parts for name in part.specials}):
+        masks = [part.specials.get(name, np.zeros(part.mean.shape, bool)) for part in parts]
+        specials[name] = np.concatenate(masks)
+    return Pooled(**arrays, specials=specials)

@@ -1,4 +1,4 @@
-"""Whether an overlay lies where the array does, as far as their files and coordinates say.
+"""Checks that an overlay lies where the array does, as far as their files and coordinates say.
 
 Two grids are compared as a whole, which covers an origin, a rotation and a shear. Without them,
 each axis is compared by its direction and its coordinates.
@@ -11,24 +11,25 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ndviz.core.formatting import brief, printable
-from ndviz.scene.geometry import Step
+from ndviz.scene.geometry import AxisStep
 from ndviz.scene.view import View
 from ndviz.sources.grid import Grid
 from ndviz.sources.meaning import EvenCoordinates
 from ndviz.sources.source import Source
 
 
-def is_placed(view: View, overlay: Source, axes: Sequence[int]) -> bool:
-    """Whether its place could be checked. One that lies elsewhere is refused.
+def check_placement(view: View, overlay: Source, axes: Sequence[int]) -> bool:
+    """Raise if the overlay lies elsewhere, and return whether that could be checked.
 
-    `axes` has the array's axis for each of the overlay's.
+    `axes` has the array's axis for each axis of the overlay.
     """
     array = view.layer.source
     pairs = [(own, axis) for own, axis in enumerate(axes) if overlay.shape[own] > 1]
     for own, axis in pairs:
-        theirs, ours = overlay.axis_directions.get(own), array.axis_directions.get(axis)
+        theirs = overlay.axis_directions.get(own)
+        ours = array.axis_directions.get(axis)
         if theirs and ours and theirs != ours:
-            _refuse(f"{view.name(axis)} runs towards {theirs}, and the array's towards {ours}")
+            _refuse(f"{view.name(axis)} runs towards {theirs}, but the array's runs towards {ours}")
         if overlay.shape[own] == array.shape[axis]:
             _check_dates_and_names(view.name(axis), overlay.labels.get(own), array.labels.get(axis))
     if array.grid and overlay.grid:
@@ -54,13 +55,13 @@ def has_geometry(source: Source) -> bool:
 
 def _refuse(how: str) -> NoReturn:
     raise ValueError(
-        f"the overlay's {how}. Resample it to the array's grid. To match the two by position "
+        f"The overlay's {how}. Resample it to the array's grid. To match the two by position "
         "anyway, pass np.asarray(overlay)."
     )
 
 
 def _check_dates_and_names(name: str, their_labels: Any, our_labels: Any) -> None:
-    """Dates must agree to half a step. Texts may differ, but not be the same in another order."""
+    """Refuse dates that differ by half a step, and the same names in another order."""
     for labels in (their_labels, our_labels):
         if labels is None or isinstance(labels, EvenCoordinates | range):
             return
@@ -81,17 +82,17 @@ def _check_dates_and_names(name: str, their_labels: Any, our_labels: Any) -> Non
         at = int(differs.argmax())
         their_label = printable(str(theirs[at]), 40)
         our_label = printable(str(ours[at]), 40)
-        _refuse(f"{name} is {their_label} at [{at}], and the array's {our_label}")
+        _refuse(f"{name} is {their_label} at [{at}], but the array's is {our_label}")
 
 
 def _check_grids(
     array: Source, ours: Grid, overlay: Source, theirs: Grid, axes: Sequence[int]
 ) -> None:
-    """Each corner element of the overlay must lie on the array's corner that it is drawn over."""
+    """Refuse an overlay whose corners do not lie on the array's corners."""
     is_named = ours.space and theirs.space
     if len(ours.origin) != len(theirs.origin) or (is_named and ours.space != theirs.space):
         spaces = [printable(grid.space or "a map", 40) for grid in (theirs, ours)]
-        _refuse(f"positions are those of {spaces[0]}, and the array's of {spaces[1]}")
+        _refuse(f"positions are those of {spaces[0]}, but the array's are those of {spaces[1]}")
     own_axis = {axis: own for own, axis in enumerate(axes)}
     in_space = sorted({*ours.steps, *(axes[own] for own in theirs.steps)})
     gaps = []
@@ -115,12 +116,18 @@ def _check_grids(
 
 
 def _tolerance(own_size: int, size: int) -> float:
-    """In the overlay's elements. A coarser one may share the array's edge or its first centre."""
-    return 0.5 if own_size in (size, 1) else 1.0
+    """Return the allowed shift, measured in the overlay's elements."""
+    if own_size in (size, 1):
+        return 0.5
+    # A coarser overlay may share either the array's edge or the centre of its first element.
+    return 1.0
 
 
 def _check_coordinates(view: View, axis: int, overlay: Source, own: int, from_start: bool) -> bool:
-    """Whether both have numbers along an axis. With `from_start`, only distances count."""
+    """Refuse other coordinates along an axis, and return whether both have any.
+
+    With `from_start`, only the distances from the first coordinate are compared.
+    """
     array = view.layer.source
     is_same_size = overlay.shape[own] == array.shape[axis]
     theirs = _coordinates(overlay, own, every=is_same_size)
@@ -129,38 +136,49 @@ def _check_coordinates(view: View, axis: int, overlay: Source, own: int, from_st
     if theirs is None or ours is None or scale is None:
         return False
     theirs = theirs * scale
-    gaps = np.abs(abs(theirs - theirs[0]) - abs(ours - ours[0]) if from_start else theirs - ours)
-    step = (
-        np.abs(np.diff(theirs)).min() if is_same_size else np.ptp(theirs) / (overlay.shape[own] - 1)
-    )
+    if from_start:
+        gaps = np.abs(abs(theirs - theirs[0]) - abs(ours - ours[0]))
+    else:
+        gaps = np.abs(theirs - ours)
+    if is_same_size:
+        step = np.abs(np.diff(theirs)).min()
+    else:
+        step = np.ptp(theirs) / (overlay.shape[own] - 1)
     if gaps.max() == 0 or gaps.max() < step * _tolerance(overlay.shape[own], array.shape[axis]):
         return True
     if max(gaps[0], gaps[-1]) < gaps.max() / 2:
         at = int(gaps.argmax())
-        _refuse(
-            f"{view.name(axis)} is {brief(theirs[at])} at [{at}], and the array's {brief(ours[at])}"
-        )
+        theirs_there = f"{view.name(axis)} is {brief(theirs[at])} at [{at}]"
+        _refuse(f"{theirs_there}, but the array's is {brief(ours[at])}")
     spans = [f"{brief(one[0])} to {brief(one[-1])}" for one in (theirs, ours)]
-    _refuse(f"{view.name(axis)} runs from {spans[0]}, and the array's from {spans[1]}")
+    _refuse(f"{view.name(axis)} runs from {spans[0]}, but the array's runs from {spans[1]}")
 
 
 def _coordinates(source: Source, axis: int, *, every: bool) -> Any:
-    """All of them or only the first and the last, if they are finite numbers."""
+    """Return every coordinate or only the first and the last, if they are finite numbers."""
     labels = source.labels.get(axis)
     if isinstance(labels, EvenCoordinates):
-        return np.linspace(labels[0], labels[-1], len(labels) if every else 2)
+        count = len(labels) if every else 2
+        return np.linspace(labels[0], labels[-1], count)
     if not isinstance(labels, np.ndarray) or labels.dtype.kind not in "iuf":
         return None
-    numbers = np.asarray(labels if every else labels[[0, -1]], float)
-    return numbers if np.isfinite(numbers).all() else None
+    if not every:
+        labels = labels[[0, -1]]
+    numbers = np.asarray(labels, float)
+    if not np.isfinite(numbers).all():
+        return None
+    return numbers
 
 
 def _ratio_of_units(theirs: str | None, ours: str | None) -> float | None:
-    """None if they cannot be compared. An axis that names no unit has the other's."""
+    """Return None if the units cannot be compared. A missing unit is taken as the other."""
     if not theirs or not ours:
         return 1.0
-    their_metres, our_metres = Step(1, theirs).metres, Step(1, ours).metres
+    their_metres = AxisStep(1, theirs).metres
+    our_metres = AxisStep(1, ours).metres
     if their_metres and our_metres:
         return their_metres / our_metres
     is_same = theirs == ours or (theirs.startswith("deg") and ours.startswith("deg"))
-    return 1.0 if is_same else None
+    if is_same:
+        return 1.0
+    return None

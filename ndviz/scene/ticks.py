@@ -1,4 +1,4 @@
-"""The labels along a picture's edges and over its facets."""
+"""The labels along the edges of a picture, and over its facets."""
 
 from collections.abc import Iterator, Sequence
 from itertools import count, pairwise
@@ -9,24 +9,28 @@ from typing import NamedTuple
 import numpy as np
 
 from ndviz.core.formatting import NumberFormat, printable, range_format
-from ndviz.scene.geometry import letters_of
+from ndviz.scene.geometry import patient_letters
 from ndviz.scene.layout import DIGIT_WIDTH, Layout
 from ndviz.scene.view import View
 
-_WORD_HEIGHT = 11  # CSS pixels, like the next.
-_MIN_TICKED_FACET = 120
+LEFT = 0
+TOP = 1
+# These lengths are in CSS pixels.
+_LINE_HEIGHT = 11
+_MIN_FACET_FOR_TICKS = 120
+_MIN_FACET_FOR_AXIS_NAME = 110
 
 
 class Tick(NamedTuple):
     offset: float
-    """Of its middle, from the picture's top or left, in device pixels."""
+    """The middle of the text lies this many device pixels from the picture's top or left."""
     text: str
     level: int = 0
-    """Words too long to stand side by side go down in steps. 0 if these do not."""
+    """Words that are too long to stand side by side form stairs. Other ticks have level 0."""
 
 
 class Mark(NamedTuple):
-    """A few letters on the picture, by where their middle is in device pixels."""
+    """A few letters on the picture. Their middle is given in device pixels."""
 
     y: float
     x: float
@@ -34,60 +38,68 @@ class Mark(NamedTuple):
 
 
 def text_width(text: str) -> int:
-    """In CSS pixels. A tick has two lines if it gives a coordinate and an index."""
-    return ceil(max(map(len, text.split("\n"))) * DIGIT_WIDTH)
+    """Return the width in CSS pixels. A tick with a coordinate and an index has two lines."""
+    return ceil(max(len(line) for line in text.split("\n")) * DIGIT_WIDTH)
 
 
 def round_steps() -> Iterator[int]:
+    """Yield 1, 2, 5, 10, 20, 50 and so on."""
     return (digit * 10**power for power in count() for digit in (1, 2, 5))
 
 
 def tick_label(view: View, axis: int, position: int) -> str:
-    """A coordinate such as 0.30000000000000004 keeps the digits that set it apart."""
-    labels, text = view.labels.get(axis), view.label(axis, position)
+    """Return a position's label. A float keeps only the digits that tell it from its neighbours."""
+    text = view.label(axis, position)
+    labels = view.labels.get(axis)
     if labels is None:
         return text
     if not all(isinstance(labels[at], float | np.floating) for at in (0, position, -1)):
         return text
+    candidates = [text]
+    source = view.layer.source
+    step = source.axis_steps.get(axis)
+    if step and labels is source.labels.get(axis):
+        # This rounds to a tenth of a step or finer. Adding 0 turns -0.0 into 0.0.
+        rounded = round(float(labels[position]), 1 - floor(log10(step))) + 0
+        candidates.append(f"{rounded:.15g}")
     digits = range_format(*sorted((labels[0], labels[-1]))).digits + len(str(len(labels)))
-    is_sources = labels is view.layer.source.labels.get(axis)
-    if step := is_sources and view.layer.source.axis_steps.get(axis):
-        decimals = 1 - floor(log10(step))  # To a tenth of a step, or finer.
-        text = min(text, f"{round(float(labels[position]), decimals) + 0:.15g}", key=len)
-    return min(text, NumberFormat(digits=digits)(labels[position]), key=len)
+    candidates.append(NumberFormat(digits=digits)(labels[position]))
+    return min(candidates, key=len)
 
 
 def side_letters(view: View, layout: Layout) -> list[Mark]:
-    """A patient's sides, inside the edges of the first facet."""
-    (top, left), (height, width) = layout.corner(0), layout.facet
-    inset, marks = _WORD_HEIGHT * 0.8 * layout.density, []
-    if view.bare or view.is_line or min(height, width) < 4 * inset:
+    """Return the letters for a patient's sides, inside the edges of the first facet."""
+    top, left = layout.corner(0)
+    height, width = layout.facet
+    inset = _LINE_HEIGHT * 0.8 * layout.density
+    if view.bare or min(height, width) < 4 * inset:
         return []
-    if letters := letters_of(view, view.rows):
-        ends = (top + inset, top + height - inset)[:: -1 if view.is_flipped else 1]
-        marks += [Mark(y, left + width / 2, text) for y, text in zip(ends, letters, strict=True)]
-    if letters := letters_of(view, view.cols):
-        ends = (left + inset, left + width - inset)
-        marks += [Mark(top + height / 2, x, text) for x, text in zip(ends, letters, strict=True)]
+    marks = []
+    if letters := patient_letters(view, view.rows):
+        ys = [top + inset, top + height - inset]
+        if view.is_flipped:
+            ys.reverse()
+        marks += [Mark(y, left + width / 2, text) for y, text in zip(ys, letters, strict=True)]
+    if letters := patient_letters(view, view.cols):
+        xs = [left + inset, left + width - inset]
+        marks += [Mark(top + height / 2, x, text) for x, text in zip(xs, letters, strict=True)]
     return marks
 
 
 def axis_title(view: View, axis: int) -> str:
-    """Its name, and the unit of its ticks."""
-    unit = view.unit(axis) if axis in view.labels else None
-    return f"{view.name(axis)} ({printable(unit, 24)})" if unit else view.name(axis)
+    """Return the name of an axis, with the unit of its ticks."""
+    unit = view.unit(axis)
+    if unit and axis in view.labels:
+        return f"{view.name(axis)} ({printable(unit, 24)})"
+    return view.name(axis)
 
 
 def facet_labels(view: View, layout: Layout) -> list[str]:
-    """The text over each facet, if they have room for one."""
+    """Return the text over each facet, if the layout has room for it."""
     if not layout.label:
         return []
-    columns = [
-        [tick_label(view, axis, at) for at in along] if axis in view.labels else map(str, along)
-        for axis, along in zip(view.facets, zip(*layout.positions, strict=True), strict=True)
-    ]
-    texts = list(map(",".join, zip(*columns, strict=True)))
-    if len(view.facets) == 1 and layout.facet[1] > 110 * layout.density:
+    texts = [_position_text(view, view.facets, position) for position in layout.positions]
+    if len(view.facets) == 1 and layout.facet[1] > _MIN_FACET_FOR_AXIS_NAME * layout.density:
         return [f"{view.name(view.facets[0])}: {text}" for text in texts]
     return texts
 
@@ -97,67 +109,115 @@ def _position_text(view: View, axes: Sequence[int], position: Sequence[int]) -> 
 
 
 def edge_ticks(view: View, layout: Layout, side: int) -> list[Tick]:
-    """The ticks of the left edge (side 0) or the top, for each line or column of facets."""
+    """Return the ticks along the `LEFT` or the `TOP` edge, for each line or column of facets."""
     if view.bare:
         return []
-    axis, total = (view.rows, view.cols)[side], len(layout.positions)
-    firsts = range(layout.columns) if side else range(0, total, layout.columns)
-    starts = [layout.corner(number)[side] for number in firsts]
+    facet_count = len(layout.positions)
+    if side == TOP:
+        at_edge = range(layout.columns)
+    else:
+        at_edge = range(0, facet_count, layout.columns)
     if layout.is_grid:
-        part = slice(-1, None) if side else slice(-1)
-        texts = (_position_text(view, view.facets[part], layout.positions[n][part]) for n in firsts)
-        ticks = [Tick(at + layout.facet[side] / 2, t) for at, t in zip(starts, texts, strict=True)]
-        space = (
-            max(len(tick.text) for tick in ticks) * DIGIT_WIDTH + 4 if side else _WORD_HEIGHT + 2
-        )
-        pitch = (layout.facet[side] + layout.gap) / layout.density
-        return ticks[:: next(step for step in round_steps() if step * pitch >= space)]
-    is_small = total > 1 and layout.facet[side] < _MIN_TICKED_FACET * layout.density
+        return _grid_ticks(view, layout, side, at_edge)
+
+    axis = (view.rows, view.cols)[side]
+    is_small = facet_count > 1 and layout.facet[side] < _MIN_FACET_FOR_TICKS * layout.density
     if axis is None or (is_small and not view.has_words(axis)):
         return []
-    ticks = _plane_ticks(view, layout, side, axis)
-    ticks = [tick._replace(offset=start + tick.offset) for start in starts for tick in ticks]
-    if side and view.has_words(axis) and len(ticks) > 1:
-        widest = (max(len(tick.text) for tick in ticks) * DIGIT_WIDTH + 6) * layout.density
-        if (levels := ceil(widest / min(b.offset - a.offset for a, b in pairwise(ticks)))) > 1:
-            return [tick._replace(level=levels - n % levels) for n, tick in enumerate(ticks)]
+    in_one_facet = _plane_ticks(view, layout, side, axis)
+    ticks = [
+        tick._replace(offset=layout.corner(number)[side] + tick.offset)
+        for number in at_edge
+        for tick in in_one_facet
+    ]
+    if side == TOP and view.has_words(axis) and len(ticks) > 1:
+        return _as_stairs(ticks, layout.density)
     return ticks
+
+
+def _grid_ticks(view: View, layout: Layout, side: int, at_edge: range) -> list[Tick]:
+    """Return the positions of the facets. The last facet axis is on top, and the others left."""
+    which = slice(-1, None) if side == TOP else slice(-1)
+    ticks = []
+    for number in at_edge:
+        middle = layout.corner(number)[side] + layout.facet[side] / 2
+        text = _position_text(view, view.facets[which], layout.positions[number][which])
+        ticks.append(Tick(middle, text))
+    needed: float = _LINE_HEIGHT + 2
+    if side == TOP:
+        needed = max(len(tick.text) for tick in ticks) * DIGIT_WIDTH + 4
+    pitch = (layout.facet[side] + layout.gap) / layout.density
+    return ticks[:: _round_step(pitch, needed)]
+
+
+def _round_step(pitch: float, needed: float) -> int:
+    """Return the smallest round step at which ticks lie at least `needed` pixels apart."""
+    return next(step for step in round_steps() if step * pitch >= needed)
+
+
+def _as_stairs(ticks: list[Tick], density: float) -> list[Tick]:
+    """Put words at different heights, if they would overlap side by side."""
+    widest = (max(len(tick.text) for tick in ticks) * DIGIT_WIDTH + 6) * density
+    closest = min(after.offset - before.offset for before, after in pairwise(ticks))
+    levels = ceil(widest / closest)
+    if levels <= 1:
+        return ticks
+    return [tick._replace(level=levels - number % levels) for number, tick in enumerate(ticks)]
 
 
 def _plane_ticks(view: View, layout: Layout, side: int, axis: int) -> list[Tick]:
-    part, cell = layout.window[axis], layout.cell(side, axis)
-    pitch, is_worded = cell / layout.density, view.has_words(axis)
-    some = [part.stop - 1]
+    """Return the ticks along one side of one facet."""
+    span = layout.window[axis]
+    size = layout.element_size(side, axis)
+    shows_index = _could_pass_for_indices(view, axis)
+
+    def tick_at(position: int) -> Tick:
+        text = tick_label(view, axis, position)
+        if shows_index:
+            text += f"\n[{position}]"
+        return Tick((position - span.start + 0.5) * size, text)
+
+    examples = [span.stop - 1]
     if axis in view.labels:
-        some += range(part.start, part.stop, max(1, (part.stop - part.start) // 32))
-    is_measured = _is_measured(view, axis)
+        examples += range(span.start, span.stop, max(1, (span.stop - span.start) // 32))
+    widest = max(text_width(tick_at(position).text) for position in examples)
+    tallest = 2 * _LINE_HEIGHT if shows_index else _LINE_HEIGHT
+    if side == TOP:
+        needed = widest + 6
+        overhang = widest / 2 + 8
+    else:
+        needed = tallest + 2
+        overhang = tallest - _LINE_HEIGHT / 2
 
-    def text(at: int) -> str:
-        return tick_label(view, axis, at) + (f"\n[{at}]" if is_measured else "")
-
-    widest = max(text_width(text(at)) for at in some)
-    tallest = _WORD_HEIGHT * (2 if is_measured else 1)
-    space: float = widest + 6 if side else tallest + 2
-    if is_worded:
-        space = min(space, _WORD_HEIGHT - 1)
-    elif pitch < space:
-        space = 1.5 * space + 16
-    step = next(step for step in round_steps() if step * pitch >= space)
-    positions = range(ceil(part.start / step) * step, part.stop, step)
-    ticks = [Tick((at - part.start + 0.5) * cell, text(at)) for at in positions]
-    if step > 1 and not is_worded:  # The last must not run into the next facet's first.
-        reach = (widest / 2 + 8 if side else tallest - _WORD_HEIGHT / 2) * layout.density
-        ticks = [tick for tick in ticks if tick.offset + reach <= layout.facet[side]]
-    ticks = ticks or [Tick(cell / 2, text(part.start))]
-    if view.is_flipped and not side:
-        clear = [t for t in ticks if t.offset >= 1.5 * _WORD_HEIGHT * layout.density * is_measured]
-        last = Tick((part.stop - part.start - 0.5) * cell, text(part.stop - 1))
-        return [t._replace(offset=layout.facet[0] - t.offset) for t in reversed(clear or [last])]
+    step = _tick_step(size / layout.density, needed, view.has_words(axis))
+    ticks = [tick_at(at) for at in range(ceil(span.start / step) * step, span.stop, step)]
+    if step > 1 and not view.has_words(axis):
+        # The last tick must not run into the first tick of the next facet.
+        length = layout.facet[side]
+        ticks = [tick for tick in ticks if tick.offset + overhang * layout.density <= length]
+    ticks = ticks or [tick_at(span.start)]
+    if side == LEFT and view.is_flipped:
+        if shows_index:
+            # A tick of two lines would hang below the picture.
+            ticks = [tick for tick in ticks if tick.offset >= 1.5 * _LINE_HEIGHT * layout.density]
+        ticks = ticks or [tick_at(span.stop - 1)]
+        return [tick._replace(offset=layout.facet[0] - tick.offset) for tick in reversed(ticks)]
     return ticks
 
 
-def _is_measured(view: View, axis: int) -> bool:
-    """Whether its labels are numbers that could be taken for indices, and are not those."""
+def _tick_step(pitch: float, needed: float, are_words: bool) -> int:
+    """Return every how many positions a tick goes. `pitch` is the size of one position."""
+    if are_words:
+        # Every word matters, so words stand as close together as they can.
+        return _round_step(pitch, min(needed, _LINE_HEIGHT - 1))
+    if pitch >= needed:
+        return 1
+    # If some numbers have to go anyway, the rest get generous space.
+    return _round_step(pitch, 1.5 * needed + 16)
+
+
+def _could_pass_for_indices(view: View, axis: int) -> bool:
+    """Return whether the labels of an axis are numbers, but not its indices."""
     labels = view.labels.get(axis)
     if labels is None or not isinstance(labels[0], Real) or isinstance(labels[0], np.timedelta64):
         return False

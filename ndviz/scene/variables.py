@@ -1,4 +1,4 @@
-"""The name that the user has for an array."""
+"""Finds the name that the user's code has for an array."""
 
 import sys
 from collections.abc import Mapping
@@ -6,33 +6,40 @@ from inspect import CO_OPTIMIZED
 from types import FrameType
 from typing import Any
 
-_PLUMBING = ("ndviz", "traitlets", "ipywidgets", "anywidget")
+_LIBRARY_PACKAGES = ("ndviz", "traitlets", "ipywidgets", "anywidget")
 
 
 def variable_name(array: Any) -> str | None:
-    """A variable of the calling code that holds this very object: the newest, if several do."""
+    """Return the newest variable of the calling code that holds this very object."""
     frame = users_frame()
-    return name_among({**frame.f_globals, **dict(locals_of(frame))}, array) if frame else None
+    if frame is None:
+        return None
+    return name_among({**frame.f_globals, **locals_of(frame)}, array)
 
 
 def name_among(variables: Mapping[str, Any], value: Any) -> str | None:
-    """The newest variable that holds this very object. IPython's `_` and `_3` do not count."""
-    names = (name for name, held in reversed(list(variables.items())) if held is value)
-    return next((name for name in names if name.isidentifier() and name[0] != "_"), None)
+    """Return the newest variable that holds this very object. IPython's `_3` does not count."""
+    for name, held in reversed(list(variables.items())):
+        if held is value and name.isidentifier() and not name.startswith("_"):
+            return str(name)
+    return None
 
 
 def users_frame() -> FrameType | None:
-    """The frame of the code that called ndviz, or that set a trait of one of its widgets."""
+    """Return the frame of the code that called ndviz, or that set a trait of one of its widgets."""
     frame: FrameType | None = sys._getframe(1)
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _PLUMBING:
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _LIBRARY_PACKAGES:
         frame = frame.f_back
     return frame
 
 
-def locals_of(frame: FrameType) -> list[tuple[str, Any]]:
-    """Before Python 3.13, a look leaves a copy in the frame, which would keep arrays alive."""
-    copy = frame.f_locals
-    variables, is_ours = list(copy.items()), sys.getrefcount(copy) <= 3
-    if sys.version_info < (3, 13) and frame.f_code.co_flags & CO_OPTIMIZED and is_ours:
-        copy.clear()
+def locals_of(frame: FrameType) -> dict[str, Any]:
+    """Return the local variables of a frame, without keeping them alive afterwards."""
+    snapshot = frame.f_locals
+    variables = dict(snapshot)
+    # Before Python 3.13, a function's frame keeps the snapshot, and with it every array. It is
+    # emptied unless someone else holds it too, such as a caller of `locals()`.
+    is_kept_by_frame = sys.version_info < (3, 13) and frame.f_code.co_flags & CO_OPTIMIZED
+    if is_kept_by_frame and sys.getrefcount(snapshot) <= 3:
+        snapshot.clear()
     return variables

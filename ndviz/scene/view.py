@@ -1,50 +1,56 @@
-"""A view: which cells are drawn, and how. The keywords of `show` and `explore` are its fields."""
+"""A view says which elements of an array are drawn, and how.
+
+The keywords of `show` and `explore` are its fields. A view is frozen: `changes.changed` returns a
+new one with checked settings.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, lru_cache
-from itertools import starmap
-from operator import attrgetter
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ndviz.analysis.quantities import Quantity, overall_quantity, quantities
 from ndviz.core.axes import axis_number
-from ndviz.core.formatting import Names, axis_name, exact, printable
+from ndviz.core.formatting import Names, axis_name, exact, index_text, printable
 from ndviz.core.kinds import kind_of
+from ndviz.scene import kinds
 from ndviz.sources.derived import masking
 from ndviz.sources.meaning import EvenCoordinates
 from ndviz.sources.source import HostArray, Source
 from ndviz.sources.windows import Index, Window
 
+if TYPE_CHECKING:
+    from ndviz.scene.kinds.interface import PictureKind
+    from ndviz.scene.kinds.plane import PlaneKind
+
 Spans = Mapping[int, tuple[int, int]]
-"""A start and a stop, for those axes that are not taken whole."""
-WIDTH = 700
-HEIGHT = 512
-MAX_NUMBERS = 400
-"""So few cells are shown as numbers, if those fit the page."""
-TURN = (30.0, 20.0)
-_UPWARDS = ("north", "up", "anterior", "superior")
+"""This maps an axis to a start and a stop. An axis that is left out is taken whole."""
+DEFAULT_WIDTH = 700
+DEFAULT_HEIGHT = 512
+DEFAULT_TURN = (30.0, 20.0)
+PER_CHANNEL_SETTINGS = ("cmap", "vmin", "vmax")
+"""Each of these settings is one value, or a tuple with one value for each channel."""
+_UPWARD_DIRECTIONS = ("north", "up", "anterior", "superior")
 
 
-def _empty() -> Any:
+def _empty_mapping() -> Any:
     return field(default_factory=lambda: MappingProxyType({}))
 
 
 @dataclass(frozen=True, slots=True)
 class Layer:
-    """An array, and how its values become colours."""
+    """An array, and the settings that turn its values into colours."""
 
     source: Source
     part: str | None = None
-    """What is drawn of each value. None draws a record as a whole."""
+    """This names what is drawn of each value, such as a field. None draws a whole record."""
     channel_axis: int | None = None
     cmap: Any = None
-    """This and the next two are one value, or a tuple with one for each channel."""
     vmin: Any = None
     vmax: Any = None
     log_scale: bool | None = None
@@ -53,15 +59,15 @@ class Layer:
     missing: Any = None
     scale_by: int | None = None
     channels: tuple[int, ...] | None = None
-    """Those that are switched on, unless all are."""
-    # The rest are not keywords.
+    """These channels are switched on. None means all of them."""
+    # The fields below are not keywords.
     name: str = "x"
-    """The user's variable."""
+    """The user's code calls the array by this name."""
     is_overlay: bool = False
     true_label: int = 1
-    """The label whose colour True has in an overlay, so that two masks can be told apart."""
+    """In an overlay, True has the colour of this label, so that two masks can be told apart."""
     is_photograph: bool = True
-    """Whether the channels hold red, green, blue and perhaps alpha, on one scale."""
+    """This is true if the channels hold red, green, blue and perhaps alpha, on one scale."""
 
     @property
     def values(self) -> Source:
@@ -70,11 +76,13 @@ class Layer:
 
     @property
     def quantity(self) -> Quantity:
-        dtype = self.source.dtype
-        return overall_quantity(dtype) if self.part is None else parts_of(dtype)[self.part]
+        """The real number that is drawn for each element."""
+        if self.part is None:
+            return overall_quantity(self.source.dtype)
+        return parts_of(self.source.dtype)[self.part]
 
     @property
-    def has_free_range(self) -> bool:
+    def has_automatic_limits(self) -> bool:
         return self.vmin is None and self.vmax is None
 
     @property
@@ -82,59 +90,71 @@ class Layer:
         """Whether the channels are added, each with its own range and colour."""
         if self.channel_axis is None:
             return False
-        is_by_channel = any(isinstance(getattr(self, name), tuple) for name in BY_CHANNEL)
-        return is_by_channel or not self.is_photograph or self.channels is not None
+        is_per_channel = any(
+            isinstance(getattr(self, name), tuple) for name in PER_CHANNEL_SETTINGS
+        )
+        return is_per_channel or not self.is_photograph or self.channels is not None
 
     @property
     def is_label_overlay(self) -> bool:
-        is_whole = kind_of(self.source.dtype) in ("bool", "int") or self.source.holds_integers
-        return self.is_overlay and is_whole
+        holds_integers = kind_of(self.source.dtype) in ("bool", "int") or self.source.holds_integers
+        return self.is_overlay and holds_integers
 
 
 @dataclass(frozen=True)
 class View:
-    """Each axis is on the plane, the channel axis, collapsed, laid out as facets, or fixed."""
+    """Each axis has one role: rows, columns, depth, channels, collapsed, facets, or fixed."""
 
     layers: tuple[Layer, ...]
+    """The first layer is the array, and the others are its overlays."""
     index: Index
-    """The position of each fixed axis, and the cursor on the others."""
+    """This gives the position on each fixed axis, and the cursor on the other axes."""
     names: Names = None
     labels: Mapping[int, Sequence[Any]] = field(default_factory=dict, compare=False)
     rows: int | None = None
     cols: int | None = None
-    collapse: Mapping[int, str] = _empty()
+    collapse: Mapping[int, str] = _empty_mapping()
     facets: tuple[int, ...] = ()
-    viewport: Spans = _empty()  # noqa: RUF009
-    region: Spans = _empty()  # noqa: RUF009
+    viewport: Spans = _empty_mapping()  # noqa: RUF009
+    region: Spans = _empty_mapping()  # noqa: RUF009
     profile: int | None = None
     precision: int | None = None
-    width: int = WIDTH
+    width: int = DEFAULT_WIDTH
     title: str | None = None
     overlay: Any = field(default=None, compare=False)
-    """As it was given. The layers after the first are made from it."""
+    """This is the keyword as it was given. The layers after the first are made from it."""
     opacity: float | tuple[float, ...] | None = None
-    spacing: Mapping[int, float | str] = _empty()
+    spacing: Mapping[int, float | str] = _empty_mapping()
     origin: str = "auto"
-    mode: str = "slice"
-    """The keyword `view`."""
+    kind_keyword: str = kinds.DEFAULT_KEYWORD
+    """This is the keyword `view`. Code asks `kind` what to do, and does not test this text."""
     depth: int | None = None
-    """The third axis of an ortho or a volume view."""
-    turn: tuple[float, float] = TURN
+    turn: tuple[float, float] = DEFAULT_TURN
     translucent: bool = False
-    # The rest are not keywords.
-    fills: bool = False
-    """Whether it takes all the room of a live page, whatever its `width`."""
-    height: int = HEIGHT
+    # The fields below are not keywords.
+    fills_page: bool = False
+    """If this is true, an explorer takes all the room that its page has, whatever `width` is."""
+    height: int = DEFAULT_HEIGHT
     lines: bool = True
-    """Whether numbers along one axis are a line plot, or a strip of colours."""
+    """If this is false, a vector is drawn as a strip of colours and not as a line."""
     bare: bool = False
-    """No ticks and no labels, so every facet is drawn, however small."""
+    """A bare picture has no ticks and no labels, so every facet is drawn, however small."""
     is_profile: bool = False
-    """It is drawn beside another view, whose values stay in the cache."""
+    """A profile is drawn beside another view, whose values must stay in the cache."""
     guessed: frozenset[str] = frozenset()
-    """The settings that were chosen from the values, which the caption has to say."""
+    """These settings were guessed from the values, so the caption has to mention them."""
 
     @cached_property
+    def kind(self) -> PictureKind:
+        """The kind of picture that draws this view."""
+        return kinds.kind_for(self)
+
+    @cached_property
+    def plane_kind(self) -> PlaneKind:
+        """The kind of picture that would draw the rows and columns alone."""
+        return kinds.plane_kind_for(self)
+
+    @property
     def layer(self) -> Layer:
         """The first layer, whose array gives the view its shape."""
         return self.layers[0]
@@ -145,47 +165,60 @@ class View:
 
     @cached_property
     def plane(self) -> tuple[int, ...]:
-        return tuple([axis for axis in (self.rows, self.cols) if axis is not None])
+        """The axes of the rows and the columns. A vector has only columns."""
+        return tuple(axis for axis in (self.rows, self.cols) if axis is not None)
 
     @cached_property
     def spatial(self) -> tuple[int, ...]:
-        """The plane's axes, and the depth if there is one."""
-        return self.plane if self.depth is None else (*self.plane, self.depth)
+        """The axes of the plane, and then the depth if there is one."""
+        if self.depth is None:
+            return self.plane
+        return (*self.plane, self.depth)
 
     @cached_property
     def is_flipped(self) -> bool:
         """Whether row 0 is at the bottom."""
-        if self.rows is None or self.origin != "auto":
-            return self.rows is not None and self.origin == "lower"
-        return self.layer.source.axis_directions.get(self.rows) in _UPWARDS
+        if self.rows is None:
+            return False
+        if self.origin == "auto":
+            return self.layer.source.axis_directions.get(self.rows) in _UPWARD_DIRECTIONS
+        return self.origin == "lower"
+
+    @property
+    def row_arrow(self) -> str:
+        """The arrow that shows which way the rows run."""
+        return "↑" if self.is_flipped else "↓"
 
     @cached_property
     def fixed(self) -> tuple[int, ...]:
-        """The axes of which one position is drawn. In an explorer they have sliders."""
+        """The axes of which only one position is drawn. In an explorer they have sliders."""
         taken = {*self.spatial, self.layer.channel_axis, *self.collapse, *self.facets}
-        return tuple([axis for axis in range(len(self.index)) if axis not in taken])
+        return tuple(axis for axis in range(len(self.index)) if axis not in taken)
 
-    @cached_property
+    @property
     def is_line(self) -> bool:
-        has_numbers = kind_of(self.layer.source.dtype) not in ("text", "object")
-        is_vector = len(self.plane) == 1 and self.layer.channel_axis is None
-        return self.lines and is_vector and has_numbers
+        """Whether the values are drawn as heights. Comparisons ask this for their panels."""
+        return self.plane_kind.has_value_axis
 
     @property
     def is_scaled_by_position(self) -> bool:
-        """Whether `scale_by` gives parts of one picture different ranges."""
-        drawn = (*self.facets, *(() if self.is_line else self.plane), self.layer.channel_axis)
-        is_asked = self.layer.scale_by is not None and self.layer.scale_by in drawn
-        return is_asked and not self.layer.is_composite and self.depth is None
+        """Whether `scale_by` gives different ranges to parts of one picture."""
+        layer = self.layer
+        if layer.scale_by is None or layer.is_composite or self.depth is not None:
+            return False
+        if layer.scale_by in self.plane:
+            # With a range for each of its points, a line would be flat.
+            return not self.plane_kind.has_value_axis
+        return layer.scale_by in self.facets or layer.scale_by == layer.channel_axis
 
     @property
     def has_own_range(self) -> bool:
-        """Whether colours span the view. A sum, for one, is not within the array's range."""
+        """Whether the colours span only the view. A sum, for example, leaves the array's range."""
         return self.layer.per_slice or bool(self.collapse) or self.layer.scale_by in self.fixed
 
     @cached_property
     def window(self) -> Window:
-        """The cells in view, in all facets. A collapsed axis has the one position 0."""
+        """The elements in view, in all facets. A collapsed axis has only the position 0."""
         spans = [(0, size) for size in self.shape]
         for axis in self.spatial:
             spans[axis] = self.viewport.get(axis, spans[axis])
@@ -193,113 +226,132 @@ class View:
             spans[axis] = (self.index[axis], self.index[axis] + 1)
         for axis in self.collapse:
             spans[axis] = (0, 1)
-        return tuple(starmap(slice, spans))
+        return tuple(slice(start, stop) for start, stop in spans)
 
     def axis(self, axis: int | str) -> int:
+        """Return the number of an axis that the user gave by number or by name."""
         return axis_number(axis, self.names, len(self.shape))
 
     def name(self, axis: int) -> str:
+        """Return the name of an axis, such as "time" or "axis 2"."""
         return axis_name(self.names, axis)
 
+    def is_named(self, axis: int) -> bool:
+        return bool(self.names and self.names[axis])
+
+    def phrase(self, axis: int) -> str:
+        """Return the words for an axis inside a sentence: "the time axis" or "axis 2"."""
+        if self.is_named(axis):
+            return f"the {self.name(axis)} axis"
+        return self.name(axis)
+
     def label(self, axis: int, position: int, limit: int = 16) -> str:
-        """A position's label, which is its number unless the axis has labels."""
+        """Return the label of a position. That is its number, unless the axis has labels."""
         if axis not in self.labels:
             return str(position)
         label = self.labels[axis][position]
-        return printable(label, limit) if isinstance(label, str) else exact(label, limit)
+        if isinstance(label, str):
+            return printable(label, limit)
+        return exact(label, limit)
 
     def positions(self, axis: int | None) -> range:
-        """Those in view. A plane's missing side has one."""
-        return range(1) if axis is None else range(self.window[axis].start, self.window[axis].stop)
+        """Return the positions in view along an axis. The missing rows of a vector have one."""
+        if axis is None:
+            return range(1)
+        return range(self.window[axis].start, self.window[axis].stop)
 
     def labels_at(self, axis: int, positions: range, limit: int = 16) -> list[str]:
-        if axis not in self.labels:
-            return list(map(str, positions))
         return [self.label(axis, position, limit) for position in positions]
 
     def unit(self, axis: int) -> str | None:
-        """That of an axis's labels. Labels that the user gave have none."""
-        source, labels = self.layer.source, self.labels.get(axis)
-        if isinstance(labels, Spaced):
+        """Return the unit of an axis's labels. Labels that the user gave have none."""
+        source = self.layer.source
+        labels = self.labels.get(axis)
+        if isinstance(labels, SpacedCoordinates):
             return labels.unit
-        return source.axis_units.get(axis) if labels is source.labels.get(axis) else None
+        if labels is source.labels.get(axis):
+            return source.axis_units.get(axis)
+        return None
 
     def coordinate(self, axis: int, position: int) -> str:
-        """A label with its unit, for hover and sliders."""
-        label, unit = self.label(axis, position, 40), self.unit(axis)
-        return f"{label} {printable(unit, 40)}" if unit else label
+        """Return a label with its unit, for the readout and the sliders."""
+        label = self.label(axis, position, 40)
+        if unit := self.unit(axis):
+            return f"{label} {printable(unit, 40)}"
+        return label
+
+    def index_text(self, index: Sequence[object], whole_axes: Container[int]) -> str:
+        """Return an index such as "[3, :, 5]", which has a colon for each of `whole_axes`."""
+        return index_text([":" if axis in whole_axes else at for axis, at in enumerate(index)])
 
     def has_words(self, axis: int | None) -> bool:
-        """Whether an axis is labelled with texts, which all matter, rather than with numbers."""
-        return axis is not None and isinstance(self.labels.get(axis, [0])[0], str)
-
-    @cached_property
-    def _drawing_order(self) -> list[int]:
-        inner = [axis for axis in (*self.plane, self.layer.channel_axis) if axis is not None]
-        return [axis for axis in range(len(self.index)) if axis not in inner] + inner
+        """Return whether the labels of an axis are texts. Unlike numbers, every text matters."""
+        return axis in self.labels and axis is not None and isinstance(self.labels[axis][0], str)
 
     def arranged(self, values: HostArray) -> HostArray:
-        """Values with the array's axes, by facet, row, column and, if there is one, channel."""
-        shape, channel = values.shape, self.layer.channel_axis
-        planes = values.transpose(self._drawing_order).reshape(
-            -1,
-            1 if self.rows is None else shape[self.rows],
-            1 if self.cols is None else shape[self.cols],
-            *(() if channel is None else (shape[channel],)),
-        )
-        return planes[:, ::-1] if self.is_flipped else planes
+        """Return values that have the array's axes by facet, row, column and perhaps channel."""
+        channel = self.layer.channel_axis
+        inner = list(self.plane)
+        sizes = [1] * (2 - len(inner)) + [values.shape[axis] for axis in inner]
+        if channel is not None:
+            inner.append(channel)
+            sizes.append(values.shape[channel])
+        outer = [axis for axis in range(len(self.index)) if axis not in inner]
+        planes = values.transpose(outer + inner).reshape(-1, *sizes)
+        if self.is_flipped:
+            return planes[:, ::-1]
+        return planes
 
     def get(self, setting: str) -> Any:
-        return getattr(
-            self.layer if setting in LAYER_SETTINGS else self, _FIELDS.get(setting, setting)
-        )
+        """Return the value of a keyword."""
+        if setting in _LAYER_FIELDS:
+            return getattr(self.layer, setting)
+        return getattr(self, _FIELD_OF_KEYWORD.get(setting, setting))
 
     def with_fields(self, **settings: Any) -> View:
-        """Fields of the view and of its first layer, unchecked. See `changes.changed`."""
-        settings = {_FIELDS.get(name, name): value for name, value in settings.items()}
-        if in_layer := {name: settings.pop(name) for name in settings.keys() & _LAYER_FIELDS}:
-            first, *others = settings.get("layers", self.layers)
-            settings["layers"] = (replace(first, **in_layer), *others)
-        view = object.__new__(View)  # `replace` takes ten times as long, with so many fields.
-        vars(view).update(zip(_VIEW_FIELDS, _fields_of(self), strict=True), **settings)
-        return view
-
-    def as_cells(self) -> View:
-        """Bare, and never a line. No axis moves, so what has been worked out of them is kept."""
-        view = object.__new__(View)
-        vars(view).update(vars(self), bare=True, lines=False, is_line=False)
-        return view
+        """Return a copy with new fields of the view or its first layer. Nothing is checked."""
+        of_layer = {}
+        of_view = {}
+        for name, value in settings.items():
+            if name in _LAYER_FIELDS:
+                of_layer[name] = value
+            else:
+                of_view[_FIELD_OF_KEYWORD.get(name, name)] = value
+        if of_layer:
+            first, *overlays = of_view.get("layers", self.layers)
+            of_view["layers"] = (replace(first, **of_layer), *overlays)
+        return replace(self, **of_view)
 
 
-_VIEW_FIELDS = [setting.name for setting in fields(View)]
-_fields_of = attrgetter(*_VIEW_FIELDS)
 _LAYER_FIELDS = {setting.name for setting in fields(Layer)}
-LAYER_SETTINGS = _LAYER_FIELDS - {"source"}
-BY_CHANNEL = ("cmap", "vmin", "vmax")
-_FIELDS = {"view": "mode"}
+_FIELD_OF_KEYWORD = {"view": "kind_keyword"}
 
 
-class Spaced(EvenCoordinates):
-    """The coordinates that follow from `spacing`."""
+class SpacedCoordinates(EvenCoordinates):
+    """The coordinates that follow from the keyword `spacing`."""
 
     def __init__(self, step: float, size: int, unit: str | None) -> None:
         super().__init__(0, step, size)
         self.unit = unit
 
 
-@lru_cache(maxsize=16)  # A field that holds an image has a part for each pixel.
+# The cache is small, because a field that holds an image has a part for each pixel.
+@lru_cache(maxsize=16)
 def parts_of(dtype: np.dtype[Any]) -> Mapping[str, Quantity]:
-    """What can be drawn of each value, by name."""
+    """Return the quantities that can be drawn of each element, by name."""
     parts = {quantity.name: quantity for quantity in quantities(dtype)}
     return parts or parts_of(np.dtype(object))
 
 
-def usual_part(dtype: np.dtype[Any]) -> str:
-    """A record's numbers say more than the lengths of its texts."""
-    parts = parts_of(dtype)
-    return next((name for name in parts if not name.endswith(".length")), next(iter(parts)))
+def default_part(dtype: np.dtype[Any]) -> str:
+    """Return the part to draw first. A record's numbers say more than the lengths of its texts."""
+    parts = list(parts_of(dtype))
+    numbers = [name for name in parts if not name.endswith(".length")]
+    return (numbers or parts)[0]
 
 
-def each_of(setting: Any, count: int) -> tuple[Any, ...]:
-    """A setting that is one value for all, or one for each."""
-    return setting if isinstance(setting, tuple) else (setting,) * count
+def one_for_each(setting: Any, count: int) -> tuple[Any, ...]:
+    """Return `count` values from a setting that is either one value or a tuple of them."""
+    if isinstance(setting, tuple):
+        return setting
+    return (setting,) * count

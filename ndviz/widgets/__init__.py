@@ -1,1 +1,1 @@
-"""The live explorers. Python decides; JavaScript paints and reports gestures."""
+"""This package has the explorers. Python decides, and JavaScript paints and reports gestures."""

@@ -1,4 +1,9 @@
-"""An argument as the user wrote it, and whether that code still gives the same array."""
+"""Finds an argument as the user wrote it, and tells whether that code still gives the same array.
+
+The explorer calls an array by the user's own expression, such as `x[4:]`. That is only honest if
+running the expression again would give the same values. So the expression must be free of random
+or unknown calls, and each variable in it must still hold the object that it held at first.
+"""
 
 from __future__ import annotations
 
@@ -16,6 +21,7 @@ from typing import Any
 import numpy as np
 
 from ndviz.scene.variables import locals_of, name_among, users_frame
+from ndviz.sources.trees import children_of, fields_of
 from ndviz.tracing.sites import package_of, site_of
 from ndviz.widgets.variables import UNKNOWN, is_predictable, look_up, lookups_in
 
@@ -31,23 +37,28 @@ _UNREPEATABLE_NODES = (ast.NamedExpr, ast.Lambda, ast.comprehension, ast.Await, 
 def argument_node(
     caller: FrameType, function: str, keyword: str, *, is_first: bool = False
 ) -> ast.expr | None:
-    """One argument of the call that `caller` is making, if the call's source is known."""
+    """Return one argument of the call that `caller` is making, if the call's source is known."""
     if package_of(caller) == "ndviz":
         return None
     call = site_of(caller).node
     if not isinstance(call, ast.Call) or _function_name(call) != function:
         return None
     if is_first and call.args:
-        return None if isinstance(call.args[0], ast.Starred) else call.args[0]
+        if isinstance(call.args[0], ast.Starred):
+            return None
+        return call.args[0]
     return next((given.value for given in call.keywords if given.arg == keyword), None)
 
 
 def assigned_node(attribute: str) -> ast.expr | None:
-    """The right side of `w.<attribute> = ...`, if that is what the user's code is running."""
+    """Return the right side of `w.<attribute> = ...`, if the user's code is running that."""
     frame = users_frame()
-    target = site_of(frame).node if frame else None
+    if frame is None:
+        return None
+    target = site_of(frame).node
     if isinstance(target, ast.Attribute) and target.attr == attribute:
-        return getattr(target, "assigned", None)  # `tracing/sites.py` adds this to each target.
+        # `tracing/sites.py` adds this attribute to each target.
+        return getattr(target, "assigned", None)
     return None
 
 
@@ -56,18 +67,18 @@ class Scope:
 
     def __init__(self) -> None:
         frame = users_frame()
-        self.globals: dict[str, Any] = frame.f_globals if frame else {}
-        # To hold the frame would keep its variables alive, so it is found again by these.
+        self.globals: dict[str, Any] = getattr(frame, "f_globals", {})
+        # Holding the frame would keep its variables alive, so it is found again by these three.
         self._frame_id = id(frame)
-        self._code = frame.f_code if frame else None
+        self._code = getattr(frame, "f_code", None)
         self._thread = get_ident()
 
     def variables(self) -> Mapping[str, Any]:
-        """The globals, and the locals too if the function that made the call is still running."""
+        """Return the globals, and the locals too if the calling function is still running."""
         frame = sys._current_frames().get(self._thread)
         while frame is not None:
             if id(frame) == self._frame_id and frame.f_code is self._code:
-                return ChainMap(dict(locals_of(frame)), self.globals)
+                return ChainMap(locals_of(frame), self.globals)
             frame = frame.f_back
         return self.globals
 
@@ -80,18 +91,19 @@ class Argument:
         self.scope = Scope()
         variables = self.scope.variables()
         self._written = node
-        """The expression in the user's call."""
+        """This is the expression in the user's call."""
         if node is None or not _is_repeatable(node, variables):
             name = name_among(dict(variables), value)
             node = ast.Name(name) if name else None
         self._repeatable = node
-        """That expression if it gives the same values again, or else a variable that holds them."""
-        found = lookups_in(node, variables) if node else ()
-        self._parts = [(part, _reference(held)) for part, held in found]
-        """Each variable, item or attribute in it, with what that held."""
+        """This is that expression if it can be repeated, or else a variable with the value."""
+        self._parts: list[tuple[ast.AST, Callable[[], Any]]] = []
+        """Each variable, item or attribute in it is kept with the object that it held."""
+        if node:
+            self._parts = [(part, _reference(held)) for part, held in lookups_in(node, variables)]
 
     def code(self) -> str | None:
-        """Code that gives the value now, or None if none is known.
+        """Return code that gives the value now, or None if none is known.
 
         The expression no longer counts once one of its parts holds something else.
         """
@@ -102,16 +114,21 @@ class Argument:
         return name_among(self.scope.globals, self.value)
 
     def forget_computation(self) -> None:
-        """Arrays may have changed in place, and then `m > 0` no longer gives this value."""
+        """Drop an expression such as `m > 0`, because `m` may have changed in place."""
         if self._repeatable and look_up(self._repeatable, self.scope.variables()) is not self.value:
             self._repeatable = None
 
     def items(self) -> list[Argument]:
-        """The items of a list, or the values of a mapping, each with its own code."""
-        is_mapping = isinstance(self.value, Mapping)
-        pairs = list(self.value.items() if is_mapping else enumerate(self.value))
-        nodes = _item_nodes(self._repeatable or self._written, [key for key, _ in pairs])
-        return [Argument(value, node) for (_, value), node in zip(pairs, nodes, strict=True)]
+        """Return what a container holds, each item with its own code."""
+        children = children_of(self.value) or ()
+        if not isinstance(children, Mapping):
+            children = dict(enumerate(children))
+        node = self._repeatable or self._written
+        if fields_of(self.value) is None:
+            nodes = _item_nodes(node, list(children))
+        else:
+            nodes = [node and ast.Attribute(node, name) for name in children]
+        return [Argument(value, node) for value, node in zip(children.values(), nodes, strict=True)]
 
 
 def _item_nodes(node: ast.expr | None, keys: list[Any]) -> list[ast.expr | None]:
@@ -124,14 +141,17 @@ def _item_nodes(node: ast.expr | None, keys: list[Any]) -> list[ast.expr | None]
     if isinstance(node, ast.Call) and _function_name(node) == "dict":
         by_key = {given.arg: given.value for given in node.keywords}
         return [by_key.get(key) for key in keys]
-    return [
-        ast.Subscript(node, ast.Constant(key)) if node and type(key) in (int, str) else None
-        for key in keys
-    ]
+    return [_subscript(node, key) for key in keys]
+
+
+def _subscript(node: ast.expr | None, key: Any) -> ast.expr | None:
+    if node is None or type(key) not in (int, str):
+        return None
+    return ast.Subscript(node, ast.Constant(key))
 
 
 def _reference(value: Any) -> Callable[[], Any]:
-    """It is weak if it can be, so that exploring `x.mean(0)` does not keep `x` alive."""
+    """Return a weak reference if possible, so that exploring `x.mean(0)` does not keep `x`."""
     with suppress(TypeError):
         return weakref.ref(value)
     return lambda: value
@@ -140,13 +160,15 @@ def _reference(value: Any) -> Callable[[], Any]:
 def _function_name(call: ast.Call) -> str:
     if isinstance(call.func, ast.Attribute):
         return call.func.attr
-    return call.func.id if isinstance(call.func, ast.Name) else ""
+    if isinstance(call.func, ast.Name):
+        return call.func.id
+    return ""
 
 
 def _is_repeatable(node: ast.expr, variables: Mapping[str, Any]) -> bool:
-    """Whether it gives the same values again, unlike `rng.random(3)` or `next(loader)`.
+    """Return whether an expression gives the same values again, unlike `rng.random(3)`.
 
-    A function that is not known, such as a model with dropout, may not.
+    An unknown function is not trusted, since it could be a model with dropout.
     """
     is_only_looked_up = look_up(node, variables) is not UNKNOWN
     if not is_only_looked_up and not all(is_predictable(x) for _, x in lookups_in(node, variables)):
@@ -154,15 +176,19 @@ def _is_repeatable(node: ast.expr, variables: Mapping[str, Any]) -> bool:
     for part in ast.walk(node):
         if isinstance(part, _UNREPEATABLE_NODES):
             return False
-        if isinstance(part, ast.Call):
-            is_bare = isinstance(part.func, ast.Name)
-            if _function_name(part) not in (_PURE_BUILTINS if is_bare else _pure_functions()):
-                return False
+        if isinstance(part, ast.Call) and not _is_pure(part):
+            return False
     return True
+
+
+def _is_pure(call: ast.Call) -> bool:
+    if isinstance(call.func, ast.Name):
+        return call.func.id in _PURE_BUILTINS
+    return _function_name(call) in _pure_functions()
 
 
 @cache
 def _pure_functions() -> frozenset[str]:
-    numpys = {*dir(np), *dir(np.ndarray), *dir(np.fft), *dir(np.linalg), *dir(np.ma)}
-    changing = {*dir(np.random.Generator), "empty", "empty_like", "fromfile", "fromiter"}
-    return frozenset((numpys - changing).union(_OTHER_PURE_FUNCTIONS.split()))
+    of_numpy = {*dir(np), *dir(np.ndarray), *dir(np.fft), *dir(np.linalg), *dir(np.ma)}
+    impure = {*dir(np.random.Generator), "empty", "empty_like", "fromfile", "fromiter"}
+    return frozenset((of_numpy - impure).union(_OTHER_PURE_FUNCTIONS.split()))

@@ -1,5 +1,10 @@
-"""The shell that the explorers share: a model under a lock, requests, and a still picture."""
+"""The shell that the explorers share: a model under a lock, requests, and a static picture.
 
+A "still" is the static picture that an explorer leaves in the notebook. It is what a reader sees
+when there is no kernel.
+"""
+
+import re
 from threading import RLock
 from typing import Any, Generic, TypeVar
 from uuid import uuid4
@@ -14,13 +19,17 @@ from ndviz.display.markup import bundle, render
 from ndviz.widgets.boxes import watch_boxes
 
 Model = TypeVar("Model")
-_VIEW = "application/vnd.jupyter.widget-view+json"
+_WIDGET_MIME_TYPE = "application/vnd.jupyter.widget-view+json"
+# A line is left alone from its first quote or slash to its last, which protects every string.
+_QUOTED_OR_PADDED = re.compile(r"""(?P<quoted>["'`/].*["'`/])| *(?P<sign>[=,;:?{}()<>|&*]) *""")
 _NEEDS_A_NOTEBOOK = "This is a widget, which needs a notebook. In a terminal, try nv.show."
 
 
 def script(*paths: str) -> str:
-    """Modules under `widgets/`, as text: given a path, anywidget keeps every instance alive."""
-    return bundle(*(f"widgets/{path}" for path in ("dom.js", *paths)))
+    """Return modules under `widgets/` as text. Given a path, anywidget would keep every widget."""
+    code = bundle(*(f"widgets/{path}" for path in ("dom.js", *paths)))
+    # A notebook saves the script of every widget, so the spaces beside punctuation are dropped.
+    return _QUOTED_OR_PADDED.sub(lambda found: found["quoted"] or found["sign"], code)
 
 
 def stylesheet(*paths: str) -> str:
@@ -28,34 +37,38 @@ def stylesheet(*paths: str) -> str:
 
 
 def still_bundle(uid: str, picture: str, text: str, number: int = 0) -> dict[str, str]:
-    """The output that shows a picture for as long as the widget `uid` is not on the page."""
+    """Return an output that shows a picture for as long as the widget `uid` is not on the page."""
     html = render("still.html", uid=uid, picture=Markup(picture), number=number)
     return {"text/html": str(html), "text/plain": f"{text}\n{_NEEDS_A_NOTEBOOK}"}
 
 
 def error_text(error: BaseException) -> str:
-    """A refusal explains itself. Any other error needs its type."""
-    is_refusal = type(error) in (ValueError, TypeError, IndexError)
-    return one_line(error if is_refusal else f"{type(error).__name__}: {error}", 500)
+    """Return an error as one line. A refusal explains itself, but other errors need their type."""
+    text = str(error)
+    if type(error) not in (ValueError, TypeError, IndexError):
+        text = f"{type(error).__name__}: {text}"
+    return one_line(text, 500)
 
 
 def _with_nones(value: Any) -> Any:
-    """JupyterLite hands over JavaScript's null as an object of Pyodide's own."""
+    """Convert JavaScript's null to None. JupyterLite hands it over as an object of Pyodide's."""
     if isinstance(value, dict):
         return {key: _with_nones(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_with_nones(item) for item in value]
-    return None if type(value).__name__ == "JsNull" else value
+    if type(value).__name__ == "JsNull":
+        return None
+    return value
 
 
 class LiveView(anywidget.AnyWidget, Generic[Model]):
     """A widget around a plain model, which holds the arrays until `close`.
 
-    The page sends requests, so that Python can refuse them: `_perform` carries one out, and
-    `_answer` then tells the page.
+    The page changes nothing itself. It sends requests, so that Python can refuse them. `_perform`
+    carries a request out, and `_answer` then tells the page what happened.
 
-    JupyterLab never falls back from a widget to its HTML, so the still picture is an output of its
-    own. CSS hides it while an element of class `ndviz-live-<uid>` is on the page: `mount` in
+    JupyterLab never falls back from a widget to its HTML, so the static picture is an output of its
+    own. CSS hides it while an element of class `ndviz-live-<uid>` is on the page. `mount` in
     dom.js makes that element.
     """
 
@@ -63,8 +76,9 @@ class LiveView(anywidget.AnyWidget, Generic[Model]):
     _error = Unicode().tag(sync=True)
 
     def __init__(self, model: Model | None, **traits: Any) -> None:
-        self._model, self._lock = model, RLock()
-        self._stills: DisplayHandle | None = None
+        self._model = model
+        self._lock = RLock()
+        self._still_output: DisplayHandle | None = None
         self._still_number = 0
         super().__init__(_uid=uuid4().hex[:12], **traits)
         self.on_msg(self._on_request)
@@ -81,7 +95,7 @@ class LiveView(anywidget.AnyWidget, Generic[Model]):
 
     def _open(self) -> Model:
         if self._model is None:
-            raise ValueError("this explorer has been closed")
+            raise ValueError("This explorer has been closed. Open a new one.")
         return self._model
 
     def _on_request(self, widget: Any, request: dict[str, Any], buffers: Any) -> None:
@@ -91,7 +105,8 @@ class LiveView(anywidget.AnyWidget, Generic[Model]):
         wants_receipt = request.pop("receipt", False)
         try:
             self._perform(request)
-        except Exception as error:  # A refusal, a library's error, or the user's own observer.
+        except Exception as error:
+            # This may be a refusal, a library's error, or an error in the user's own observer.
             self._answer(request, error_text(error))
         else:
             self._answer(request, "")
@@ -103,26 +118,33 @@ class LiveView(anywidget.AnyWidget, Generic[Model]):
             return still_bundle(self._uid, self._still_html(), repr(self), self._still_number)
 
     def _update_still(self) -> None:
-        if self._stills and self.comm is not None:
+        if self._still_output and self.comm is not None:
             self._still_number += 1
-            self._stills.update(self._still(), raw=True)
+            self._still_output.update(self._still(), raw=True)
             self.send({"kind": "still", "number": self._still_number})
 
     def _leave_still(self) -> None:
-        self._stills = display(self._still(), raw=True, display_id=self._uid)
+        self._still_output = display(self._still(), raw=True, display_id=self._uid)
 
     def _ipython_display_(self) -> None:
         self._leave_still()
         self._display_live(self)
 
     def _display_live(self, widget: Any) -> None:
-        """This widget, or a box around it: anywidget's metadata is what Colab needs for both."""
+        """Display this widget or a box around it. Colab needs anywidget's metadata for both."""
         data, metadata = self._repr_mimebundle_() or ({}, {})
-        live = {_VIEW: data[_VIEW] | {"model_id": widget.model_id}}
+        live = {_WIDGET_MIME_TYPE: data[_WIDGET_MIME_TYPE] | {"model_id": widget.model_id}}
         display(live | {"text/html": "", "text/plain": ""}, metadata=metadata, raw=True)
 
     def close(self) -> None:
-        """Remove the widget from the page and release what it holds."""
+        """Remove the widget from the page, and release the arrays that it holds.
+
+        Examples
+        --------
+        >>> import ndviz as nv
+        >>> w = nv.explore_shape((2, 3))
+        >>> w.close()
+        """
         with self._lock:
             self._model = None
         if self.comm is not None:

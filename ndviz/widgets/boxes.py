@@ -1,7 +1,6 @@
-"""Still pictures for the explorers in a box of ipywidgets, which never displays its children."""
+"""Leaves static pictures for the explorers in a box, which never displays its children itself."""
 
 from collections.abc import Iterable, Iterator
-from itertools import zip_longest
 from typing import Any
 
 from IPython.core.getipython import get_ipython
@@ -9,7 +8,7 @@ from ipywidgets import Box
 
 
 def watch_boxes() -> None:
-    """From now on, displaying a box first displays the still of each explorer in it."""
+    """From now on, display the static picture of each explorer in a box before the box itself."""
     shell: Any = get_ipython()
     if shell:
         shell.display_formatter.ipython_display_formatter.for_type(Box, _display)
@@ -19,31 +18,41 @@ def _display(box: Any) -> None:
     if not getattr(box, "_leaves_one_still", False):
         for explorer in _explorers([box]):
             explorer._leave_still()
-    if not hasattr(box, "_ipython_display_"):  # Only ipywidgets 7 and some subclasses have it.
-        raise NotImplementedError  # IPython then displays the box as it would have.
+    # Only ipywidgets 7 and some subclasses have this method.
+    if not hasattr(box, "_ipython_display_"):
+        # On this error, IPython displays the box as it would have without us.
+        raise NotImplementedError
     box._ipython_display_()
 
 
 def _explorers(widgets: Iterable[Any]) -> Iterator[Any]:
-    """Those at any depth. A box that holds some is followed from then on."""
+    """Yield the explorers at any depth, and start to observe each box that holds some."""
     for widget in widgets:
         if hasattr(widget, "_leave_still"):
             yield widget
-        # A Stack puts only one child on the page, so nothing would hide the others' stills.
+        # A Stack puts only one child on the page, so nothing would hide the others' pictures.
         elif isinstance(widget, Box) and widget._model_name != "StackModel":
-            if found := list(_explorers(widget.children)):
-                widget.observe(_pass_on, "children")
+            found = list(_explorers(widget.children))
+            if found:
+                widget.observe(_pass_on_outputs, "children")
             yield from found
 
 
-def _pass_on(change: Any) -> None:
-    """The still of an explorer that leaves would come into sight. A newcomer takes its place."""
-    now = list(_explorers(change["new"]))
-    gone = [one for one in _explorers(change["old"]) if one._stills and one not in now]
-    for old, new in zip_longest(gone, [one for one in now if not one._stills][: len(gone)]):
-        stills, old._stills = old._stills, None
-        if new is None:
-            stills.update({"text/plain": ""}, raw=True)
+def _pass_on_outputs(change: Any) -> None:
+    """Give the output of each explorer that leaves a box to a new one, or else empty it.
+
+    Otherwise its static picture would come into sight.
+    """
+    present = list(_explorers(change["new"]))
+    newcomers = [explorer for explorer in present if not explorer._still_output]
+    for explorer in _explorers(change["old"]):
+        output = explorer._still_output
+        if not output or explorer in present:
+            continue
+        explorer._still_output = None
+        if newcomers:
+            newcomer = newcomers.pop(0)
+            newcomer._still_output = output
+            newcomer._update_still()
         else:
-            new._stills = stills
-            new._update_still()
+            output.update({"text/plain": ""}, raw=True)

@@ -7,12 +7,13 @@ from ipywidgets import Dropdown, VBox
 
 
 class Chooser(VBox):  # type: ignore[misc]
-    """`explorer` is the one in sight. Choosing another array closes it."""
+    """A drop-down list above `explorer`. Choosing another array closes that and opens a new one."""
 
     def __init__(
         self, names: Iterable[str], first: str | None, explore: Callable[[str], Any]
     ) -> None:
-        self._explore, options = explore, list(names)
+        self._explore = explore
+        options = list(names)
         self.choice = Dropdown(
             options=options, value=first or options[-1], layout={"width": "auto"}
         )
@@ -21,7 +22,8 @@ class Chooser(VBox):  # type: ignore[misc]
         self.choice.observe(self._show, "value")
 
     def _show(self, change: Any) -> None:
-        old, self.explorer = self.explorer, self._explore(change["new"])
+        old = self.explorer
+        self.explorer = self._explore(change["new"])
         self.children = (self.choice, self.explorer)
         old.close()
 

@@ -24,7 +24,7 @@ _GAP = 16
 
 
 class LinkedExplorers(Box):  # type: ignore[misc]
-    """Its `children` explore actual, expected and their difference."""
+    """A box whose three `children` explore actual, expected and their difference."""
 
     _leaves_one_still = True
 
@@ -33,14 +33,14 @@ class LinkedExplorers(Box):  # type: ignore[misc]
         self._still: Callable[[], str] | None = still
 
     def _ipython_display_(self) -> None:
-        # As for one explorer, the still picture is hidden while the first of them is on the page.
+        # As for one explorer, the static picture is hidden while the first of them is on the page.
         if self._still:
             still = still_bundle(self.children[0]._uid, self._still(), "<linked explorers>")
             display(still, raw=True)
             self.children[0]._display_live(self)
 
     def _display_(self) -> Any:
-        """Called by marimo, which shows anywidgets but not the boxes of ipywidgets."""
+        """Return the explorers for marimo, which shows anywidgets but no box of ipywidgets."""
         return sys.modules["marimo"].hstack(list(self.children), justify="start", wrap=True)
 
     def close(self) -> None:
@@ -55,40 +55,53 @@ class LinkedExplorers(Box):  # type: ignore[misc]
 def linked_explorers(
     verdict: Verdict, explore: Callable[..., Any], style: Style, still: Callable[[], str]
 ) -> LinkedExplorers:
-    actual, expected = verdict.actual, verdict.expected
+    """Return three linked explorers. `still` gives the HTML to show when they are not live."""
+    actual = verdict.actual
+    expected = verdict.expected
     if verdict.found is None:
         raise ValueError(
-            f"shapes {actual.shape} and {expected.shape} have no cells in common to explore. "
-            "Give them one shape first; .hints may say how."
+            f"The shapes {actual.shape} and {expected.shape} have no elements in common. "
+            "To explore them, give both one shape first. The comparison's .hints may say how."
         )
     if verdict.max_abs is None or not actual.size:
-        raise ValueError("these arrays hold no numbers to subtract: explore each by itself")
+        raise ValueError("These arrays hold no numbers to subtract. Explore each one by itself.")
     difference = Difference(actual, expected, verdict.tolerance)
     width = max(200, (style.width - _GAP) // 2)
     common = {"width": width, "channel_axis": None, "names": difference.names}
-    shared = _shared_range(actual, expected, style.cmap)
-    reach = next((float(one.gap) for one in verdict.examples if one.role == "largest"), 0)
-    own = {"cmap": DIVERGING, "vmin": -reach, "vmax": reach} if 0 < reach < np.inf else {}
-    views = [
-        explore(actual, title="actual", **common, **shared),
-        explore(expected, title="expected", **common, **shared),
-        explore(difference, title="actual − expected", **common, **own),
+    shared_colours = _shared_colours(actual, expected, style.cmap)
+    explorers = [
+        explore(actual, title="actual", **common, **shared_colours),
+        explore(expected, title="expected", **common, **shared_colours),
+        explore(difference, title="actual − expected", **common, **_difference_colours(verdict)),
     ]
-    link_views(*views)
+    link_views(*explorers)
     for name in ("cmap", "vmin", "vmax"):
-        link((views[0], name), (views[1], name))
+        link((explorers[0], name), (explorers[1], name))
     if verdict.worst is not None:
-        views[0].index = verdict.worst
-    return LinkedExplorers(views, still)
+        explorers[0].index = verdict.worst
+    return LinkedExplorers(explorers, still)
 
 
-def _shared_range(actual: Source, expected: Source, cmap: str | None) -> dict[str, Any]:
+def _shared_colours(actual: Source, expected: Source, cmap: str | None) -> dict[str, Any]:
+    """Return keywords that put both arrays on one scale, which is fitted to a sample of each."""
     steps = even_steps(actual.shape, 16 * SAMPLE_SIZE)
-    surveys = [scan_sample(x, overall_quantity(x.dtype), steps) for x in (actual, expected)]
+    samples = [scan_sample(x, overall_quantity(x.dtype), steps).sample for x in (actual, expected)]
     with np.errstate(all="ignore"):
-        scale = fit_scale(np.concatenate([one.sample for one in surveys]), cmap=cmap, log=False)
-        low, high = float(scale.low), float(scale.high)
+        scale = fit_scale(np.concatenate(samples), cmap=cmap, log=False)
+        low = float(scale.low)
+        high = float(scale.high)
     if low == high:
-        low, high = low - max(1, abs(low)), high + max(1, abs(high))
-    ends = {"vmin": low, "vmax": high} if np.isfinite([low, high]).all() else {}
-    return {"cmap": scale.cmap, **ends}
+        margin = max(1, abs(low))
+        low -= margin
+        high += margin
+    if not np.isfinite([low, high]).all():
+        return {"cmap": scale.cmap}
+    return {"cmap": scale.cmap, "vmin": low, "vmax": high}
+
+
+def _difference_colours(verdict: Verdict) -> dict[str, Any]:
+    """Return keywords for a scale that is symmetric about 0 and reaches the largest difference."""
+    largest = next((float(one.gap) for one in verdict.examples if one.role == "largest"), 0)
+    if not 0 < largest < np.inf:
+        return {}
+    return {"cmap": DIVERGING, "vmin": -largest, "vmax": largest}

@@ -1,5 +1,5 @@
 /**
- * The part of anywidget's model that the explorers use. JupyterLite leaves out each field whose
+ * The explorers use this part of anywidget's model. JupyterLite leaves out each field whose
  * value is None, so what comes from Python is compared with null by `==`.
  * @typedef {object} Model
  * @property {(name: string) => any} get
@@ -8,7 +8,7 @@
  * @property {(event: string, listener: (...args: any[]) => void) => void} on
  * @property {(event: string, listener: (...args: any[]) => void) => void} off
  * @property {(content: any) => void} send
- * @property {any} [widget_manager] That of the host. JupyterLab's has the `kernel`.
+ * @property {any} [widget_manager] This belongs to the host. In JupyterLab it has the `kernel`.
  */
 
 export const NO_ANSWER = "The kernel is busy or has stopped. The explorer goes on when it answers.";
@@ -16,7 +16,7 @@ const GONE = "The kernel has gone, so this no longer responds. Run the cell agai
 const UNSAVED = "The page was reloaded, so a saved notebook keeps the view from before. Run the cell again to save this one.";
 
 /**
- * Make an element. A string child is always text, never markup.
+ * Makes an element. A string child is always text, never markup.
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
  * @param {Record<string, any>} [attributes] One whose name starts with "on" is a listener.
@@ -34,15 +34,17 @@ export function h(tag, attributes = {}, ...children) {
 }
 
 /**
- * Such as Ctrl+S and Shift+Enter.
+ * Returns whether a key is one of the notebook's own shortcuts, such as Ctrl+S or Shift+Enter.
  * @param {KeyboardEvent} event
  */
 function isForNotebook({ key, ctrlKey, metaKey, shiftKey }) {
-  return key === "Enter" ? ctrlKey || metaKey || shiftKey : (ctrlKey || metaKey) && !key.startsWith("Arrow");
+  const hasCommand = ctrlKey || metaKey;
+  if (key === "Enter") return hasCommand || shiftKey;
+  return hasCommand && !key.startsWith("Arrow");
 }
 
 /**
- * Stop the notebook from taking keys as its shortcuts: "x" on a button would cut the cell.
+ * Stops the notebook from taking keys as shortcuts. An "x" on a button would cut the cell.
  * @param {HTMLElement} root
  */
 function keepKeys(root) {
@@ -55,13 +57,15 @@ function keepKeys(root) {
   };
   root.addEventListener("focusin", () => addEventListener("keydown", mark, true));
   root.addEventListener("focusout", () => removeEventListener("keydown", mark, true));
-  root.addEventListener("keydown", (event) => isForNotebook(event) || event.stopPropagation());
+  root.addEventListener("keydown", (event) => {
+    if (!isForNotebook(event)) event.stopPropagation();
+  });
 }
 
 /**
- * Add an explorer's root element, which also hides the still picture above it.
+ * Adds an explorer's root element, which also hides the static picture above it.
  * @param {HTMLElement} parent
- * @param {string} uid Or "" to leave the still picture in sight.
+ * @param {string} uid With "", the static picture stays in sight.
  * @param {string} className
  * @param {string} label
  */
@@ -84,7 +88,7 @@ export function mount(parent, uid, className, label) {
 }
 
 /**
- * Gives a way to send requests. While one goes unanswered, a notice says so and the rest is dimmed.
+ * Returns a function that sends a request. While one goes unanswered, a notice says so and the rest is dimmed.
  * @param {Model} model
  * @param {HTMLElement} root
  */
@@ -95,7 +99,8 @@ export function requester(model, root) {
   model.on("msg:custom", ({ kind }) => {
     if (kind !== "receipt") return;
     clearTimeout(patience);
-    [patience, notice.hidden] = [0, true];
+    patience = 0;
+    notice.hidden = true;
   });
   return (/** @type {object} */ request) => {
     patience ||= setTimeout(() => (notice.hidden = false), 700);
@@ -108,7 +113,7 @@ export function requester(model, root) {
 }
 
 /**
- * Says when the kernel has gone, or the still picture is no longer kept up: JupyterLab updates an
+ * Says when the kernel has gone, or the static picture is no longer kept up. JupyterLab updates an
  * output only in the page that ran its cell.
  * @param {Pick<Model, "get" | "on" | "widget_manager">} model
  * @param {HTMLElement} root
@@ -126,14 +131,14 @@ export function watchKernel(model, root) {
   model.on("msg:custom", ({ kind, number }) => {
     if (kind !== "still") return;
     setTimeout(() => {
-      const still = document.querySelector(`.ndviz-still-${model.get("_uid")}`)?.getAttribute("data-number");
-      notice.hidden = !still || +still >= number;
+      const shown = document.querySelector(`.ndviz-still-${model.get("_uid")}`)?.getAttribute("data-number");
+      notice.hidden = !shown || Number(shown) >= number;
     }, 1000);
   });
 }
 
 /**
- * A button that copies text, and says whether it did.
+ * Returns a button that copies text, and says whether it did.
  * @param {() => string} text
  * @param {string} [label]
  */
@@ -144,7 +149,7 @@ export function copyButton(text, label = "Copy") {
       await navigator.clipboard.writeText(text());
       button.textContent = "Copied";
     } catch {
-      button.textContent = "The browser refused: select the text";
+      button.textContent = "The browser refused. Select the text instead.";
     }
     setTimeout(() => (button.textContent = label), 1500);
   });

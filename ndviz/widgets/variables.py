@@ -13,11 +13,11 @@ from ndviz.sources.adapters import adapter_of
 from ndviz.watching.outcome import is_users_class
 
 UNKNOWN = object()
-_PLAIN = (Number, str, slice, range, list, tuple, PurePath, type(None), type, ModuleType)
+_PLAIN_TYPES = (Number, str, slice, range, list, tuple, PurePath, type(None), type, ModuleType)
 
 
 def look_up(node: ast.AST, variables: Mapping[str, Any]) -> Any:
-    """The value of `x`, `batch["image"]` or `self.weights`. UNKNOWN if code would have to run."""
+    """Return the value of `x`, `batch["image"]` or `self.w`, or UNKNOWN if code has to run."""
     match node:
         case ast.Constant(value=value):
             return value
@@ -34,12 +34,13 @@ def look_up(node: ast.AST, variables: Mapping[str, Any]) -> Any:
                 return container.get(position, UNKNOWN)
             if type(container) in (list, tuple) and type(position) is int:
                 is_inside = -len(container) <= position < len(container)
-                return container[position] if is_inside else UNKNOWN
+                if is_inside:
+                    return container[position]
     return UNKNOWN
 
 
 def lookups_in(node: ast.AST, variables: Mapping[str, Any]) -> Iterator[tuple[ast.AST, Any]]:
-    """The longest parts of an expression that can be looked up, with their values."""
+    """Yield the longest parts of an expression that can be looked up, with their values."""
     value = look_up(node, variables)
     if value is UNKNOWN:
         for part in ast.iter_child_nodes(node):
@@ -49,10 +50,10 @@ def lookups_in(node: ast.AST, variables: Mapping[str, Any]) -> Iterator[tuple[as
 
 
 def is_predictable(value: Any) -> bool:
-    """Whether indexing it, or asking for an attribute, gives the same each time.
+    """Return whether indexing a value, or asking for an attribute, gives the same each time.
 
     An array does. A data set need not, since it may crop each item at random.
     """
     if value is UNKNOWN or is_users_class(type(value)):
         return False
-    return isinstance(value, (*_PLAIN, Mapping)) or adapter_of(value) is not None
+    return isinstance(value, (*_PLAIN_TYPES, Mapping)) or adapter_of(value) is not None

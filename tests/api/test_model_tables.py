@@ -12,7 +12,9 @@ import ndviz as nv
 from tests.pages import parsed, text_of
 
 
-@pytest.mark.parametrize(("factor", "note"), [(1e4, "times the size of its like"), (0, "all zero")])
+@pytest.mark.parametrize(
+    ("factor", "note"), [(1e4, "times as large as similar arrays"), (0, "all zero")]
+)
 @pytest.mark.parametrize("pattern", ["layers.{}.weight", "w{}"])
 def test_like_layers_fold_and_the_one_that_stands_out_stays(factor, note, pattern):
     rng = np.random.default_rng(0)
@@ -37,7 +39,7 @@ def test_a_module_has_its_buffers_and_gradients_and_tied_weights_count_once():
     assert "tied to 0.weight" in text_of(picture)
     for table in (picture, nv.show(model.named_parameters())):
         assert "1.bias.grad ■ 1 NaN at [2]" in text_of(table)
-    assert "its .grad has 1 NaN at [2]" in text_of(nv.show(model[1].bias))
+    assert "Its .grad has 1 NaN at [2]" in text_of(nv.show(model[1].bias))
 
 
 @dataclass
@@ -63,14 +65,16 @@ def test_layers_are_stacked_if_their_axes_are_named_and_a_softmax_is_pointed_out
     attentions = tuple(torch.randn(2, 9, 9).softmax(-1) for _ in range(3))
     picture = nv.show(attentions, names=["layer", "head", "query", "key"])
     assert picture.summary.shape == (3, 2, 9, 9)
-    assert [note for note in picture.notes if "sums" in note] == ["sums to 1 along key"]
+    assert [note for note in picture.notes if "sum to" in note] == [
+        "The values sum to 1 along the key axis."
+    ]
 
 
 def test_a_labelled_vector_names_its_peaks():
     x = np.zeros(5000)
     x[[4321, 7]] = 0.75, 0.25
     picture = nv.show(x, labels={0: [f"word {n}" for n in range(5000)]})
-    assert "highest: “word 4321” 0.75, “word 7” 0.25" in picture.notes
+    assert "The highest are “word 4321” (0.75) and “word 7” (0.25)." in picture.notes
 
 
 @pytest.mark.filterwarnings("ignore:.*(deprecated|quantiz)")
@@ -81,3 +85,18 @@ def test_a_dynamically_quantised_model_shows_its_weights():
     assert summaries["head.weight"].max == pytest.approx(
         model["head"].weight.max().item(), abs=0.01
     )
+
+
+def test_similar_arrays_of_huge_values_fold_into_their_true_std():
+    noise = np.random.default_rng(0).standard_normal((45, 100))
+    picture = nv.show({f"layer{n}": row * 1e200 for n, row in enumerate(noise)})
+    *_, folded_row = repr(picture).splitlines()
+    assert "×45" in folded_row
+    assert float(folded_row.split()[-1]) == pytest.approx(noise.std() * 1e200, rel=0.01)
+
+
+def test_a_folded_row_of_complex_arrays_says_that_it_measures_magnitudes():
+    picture = nv.show({f"layer{n}": np.full(4, 3 + 4j) for n in range(45)})
+    *_, folded_row = repr(picture).splitlines()
+    assert "×45" in folded_row
+    assert folded_row.endswith("The statistics are those of the magnitude.")

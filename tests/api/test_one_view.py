@@ -45,9 +45,9 @@ def test_show_draws_what_numpy_selects(keywords, expected):
     x = ramp(2, 3, 4, 5)
     picture = nv.show(x, names=NAMES, **keywords)
     assert numbers(picture) == np.ravel(expected(x)).tolist()
-    assert picture.summary.size == x.size and picture.notes[0].removeprefix("showing ") in text_of(
-        picture
-    )
+    assert picture.summary.size == x.size and picture.notes[0].removeprefix(
+        "The picture shows "
+    ).rstrip(".") in text_of(picture)
 
 
 def test_a_slice_has_the_arrays_range_unless_asked_and_mentions_a_nan_elsewhere():
@@ -94,9 +94,9 @@ def test_values_are_the_selection_as_on_screen():
 
 def test_the_log_scale_trait_is_the_spacing_in_use():
     w = nv.explore(np.geomspace(1e-8, 1e8, 900).reshape(30, 30))
-    assert w.log_scale is True and "log scale" in w.show().notes
+    assert w.log_scale is True and "log scale" in text_of(w.show())
     w.log_scale = False
-    assert "log scale" not in w.show().notes
+    assert "log scale" not in text_of(w.show())
     w.log_scale = None
     w.update(ramp(30, 30))
     assert w.log_scale is False

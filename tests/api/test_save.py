@@ -160,7 +160,7 @@ def test_a_full_disk_leaves_the_old_file_and_no_other(tmp_path):
     picture, limits = nv.show(NOISE), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
     try:
-        with pytest.raises(OSError, match=r"cannot save 'a\.html'") as raised:
+        with pytest.raises(OSError, match=r"Cannot save 'a\.html'") as raised:
             picture.save("a.html")
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)

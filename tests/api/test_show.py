@@ -107,12 +107,12 @@ def test_a_masked_value_is_neither_shown_nor_counted():
 @pytest.mark.parametrize(
     ("name", "phrase"),
     [
-        ("one_nan_in_millions", "each pixel: mean of 4×4"),
-        ("one_huge_outlier", "1 value beyond the scale, clipped"),
+        ("one_nan_in_millions", "Each pixel shows the mean of 4×4 elements."),
+        ("one_huge_outlier", "1 value is beyond the scale, and is clipped."),
         ("many_decades", "log scale"),
-        ("uint8_rgb", "axis 2 as RGB (a guess"),
-        ("complex128", "showing magnitude"),
-        ("long_1d", "least, mean and greatest of"),
+        ("uint8_rgb", "The RGB colours come from axis 2. That is a guess"),
+        ("complex128", "shows the magnitude"),
+        ("long_1d", "the min, mean and max of"),
         ("broadcast_1e12", "sampled"),
         ("empty_middle_axis", "empty"),
     ],
@@ -216,7 +216,7 @@ def test_a_list_of_lists_or_of_scalars_is_one_array():
             ValueError,
             "2 values, one for each channel, but.* 5",
         ),
-        ({"labels": {0: "ab"}}, ValueError, "size 4, but 2 labels"),
+        ({"labels": {0: "ab"}}, ValueError, "is 4, but 2 labels"),
         ({"vmin": 2, "vmax": 1}, ValueError, "less than vmax"),
         ({"vmin": "low"}, TypeError, "must be a number"),
         ({"width": 5}, ValueError, "width must be from 200"),
@@ -260,14 +260,14 @@ def test_importing_loads_no_display_library():
 @pytest.mark.parametrize(
     ("shape", "facet"),
     [
-        ((64, 48, 3), "axis 0 by axis 1"),
-        ((2, 200, 200, 9), "axis 1 by axis 2"),
-        ((32, 32, 10), "axis 1 by axis 2"),
-        ((200, 8, 3), "axis 1 by axis 2"),
+        ((64, 48, 3), "axis 0 down and axis 1 across"),
+        ((2, 200, 200, 9), "axis 1 down and axis 2 across"),
+        ((32, 32, 10), "axis 1 down and axis 2 across"),
+        ((200, 8, 3), "axis 1 down and axis 2 across"),
     ],
 )
 def test_a_few_bands_behind_an_image_become_facets(shape, facet):
-    assert f"each facet: {facet}" in nv.show(noise(*shape)).notes
+    assert f"Each facet has {facet}." in nv.show(noise(*shape)).notes
 
 
 def test_a_line_says_at_its_scale_that_a_spike_goes_beyond():
@@ -279,9 +279,9 @@ def test_a_loss_that_blows_up_keeps_the_shape_of_its_descent():
     loss = np.r_[np.geomspace(3, 0.03, 280), np.geomspace(1, 1e12, 20)]
     picture = nv.show(loss)
     inked = image_of(picture)[..., 3] > 128
-    assert "log scale" in picture.notes
+    assert "log scale" in text_of(picture)
     assert inked[:, 580].argmax() - inked[:, 0].argmax() > 10
-    assert "log scale" not in nv.show(loss, vmax=3).notes + nv.show(loss[:280]).notes
+    assert "log scale" not in text_of(nv.show(loss, vmax=3)) + text_of(nv.show(loss[:280]))
 
 
 def test_a_plateau_stays_clear_of_the_axis_line():

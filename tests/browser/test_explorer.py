@@ -159,7 +159,7 @@ def test_sliders_planes_and_roles(lab):
     view.enter("go to an index", "3, 9, -1")
     view.paints(X[:, 9])
     view.enter("go to an index", "3, 99, 0")
-    expect(view.root.get_by_role("alert")).to_contain_text("99 is out of bounds for y")
+    expect(view.root.get_by_role("alert")).to_contain_text("99 is out of bounds for the y axis")
     view["axis on rows"].select_option("line")
     view.shows("x[3, 9, :]")
     assert (view.painted() == (0x3D, 0x8B, 0xDC)).all(axis=-1).sum() > 300
@@ -380,7 +380,7 @@ nv.explore(x, collapse={0: "max"})"""
     box = view.canvas.bounding_box()
     view.canvas.hover(position={"x": box["width"] * 15 / 16, "y": box["height"] * 7 / 16})
     expect(view.readout).to_have_text(re.compile(r"max of x\[:, \d+, \d+\] = 381.0"))
-    expect(live.page.locator("[class^=ndviz-still]")).to_contain_text("range of this view")
+    expect(live.page.locator("[class^=ndviz-still]")).to_contain_text("only the values in this view")
     page = lab.open(live.save()).page
     expect(page.get_by_text("max over axis 0 of x[:, :, :]")).to_be_visible()
     assert pixels(page.locator(PICTURE)).std() > 30

@@ -55,7 +55,7 @@ def test_north_is_up(size, dims, step):
     x = xr.DataArray(lat[:, None] * np.ones(size), {"lat": lat}, ("lat", "lon")).transpose(*dims)
     picture = nv.show(x, cmap="gray")
     close(cell_colours(picture)[0, 0], 255)
-    assert ("lat runs upwards" in text_of(picture)) == (step == 1)
+    assert ("along the lat axis run upwards" in text_of(picture)) == (step == 1)
     close(cell_colours(nv.show(x, cmap="gray", origin="upper"))[0, 0], 255 * (step == -1))
 
 
@@ -63,7 +63,7 @@ def test_a_pooled_picture_upside_down_still_names_and_rings_the_right_cell():
     x = noise(2001, 2001)
     x[100, 300] = 500
     upper, lower = (nv.show(x, origin=origin) for origin in ("upper", "lower"))
-    assert "outlier 500 at [100, 300]" in lower.notes
+    assert "There is an outlier of 500 at [100, 300]." in lower.notes
     np.testing.assert_array_equal(np.asarray(upper.to_image())[::-1], lower.to_image())
 
 
@@ -99,13 +99,16 @@ def test_ortho_has_three_planes_through_the_cursor_on_one_scale():
     x = np.random.default_rng(0).random((10, 12, 14)) * np.arange(14)
     for keywords, top in (({}, x.max()), ({"per_slice": True}, max(x[3].max(), x[:, 4].max()))):
         picture = nv.show(x, view="ortho", index=(3, 4, 5), cmap="gray", vmin=0, **keywords)
-        drawn, rasters = np.asarray(picture.to_image()), (picture._raster, *picture._raster.others)
+        drawn, rasters = (
+            np.asarray(picture.to_image()),
+            (picture._raster, *picture._raster.other_planes),
+        )
         for raster, plane in zip(rasters, (x[3], x[:, :, 5].T, x[:, 4]), strict=True):
             (y, left), cell = raster.layout.corner(0), int(raster.layout.pixel[0])
             cells = drawn[y::cell, left::cell, 0][: plane.shape[0], : plane.shape[1]]
             close(cells, 255 * plane / top)
     assert (
-        "planes through axis 0 at 5, axis 1 at 2, axis 2 at 7"
+        "The planes cross at axis 0 = 5, axis 1 = 2 and axis 2 = 7."
         in nv.show(x, view="ortho", index={1: 2}).notes
     )
 
@@ -138,7 +141,7 @@ def test_a_pooled_volume_keeps_one_bright_voxel_a_nan_and_a_label(turn):
     assert (
         (abs(drawn / drawn.max(-1, keepdims=True).clip(1) - LABELS[4] / 230) < 0.03).all(-1).any()
     )
-    assert "each voxel: largest of 1×3×2" in picture.notes
+    assert "Each voxel shows the max of 1×3×2 elements." in picture.notes
 
 
 def test_a_translucent_volume_hides_what_is_behind():

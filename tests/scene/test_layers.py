@@ -33,7 +33,7 @@ def test_a_label_is_an_outline_with_a_tint_and_0_is_clear():
     close(drawn[100:200, [200, 299]], LABELS[7])
     close(image(x, overlay=ids, opacity=1, **GREY)[ids == 7], LABELS[7])
     close(image(x, overlay=ids, opacity=0, **GREY), 102)
-    assert "ids ■ 3 ■ 7 in grey" in text_of(nv.show(x, overlay=ids))
+    assert "ids ■ 3 ■ 7 The picture is grey" in text_of(nv.show(x, overlay=ids))
 
 
 def test_pooling_keeps_a_lone_label_and_blends_none():
@@ -67,7 +67,7 @@ def test_a_coarse_heat_map_is_stretched_over_each_photograph_on_one_scale():
     picture = nv.show(photos, channel_axis=1, overlay=heat)
     codes = np.round(heat * 247).astype(int).repeat(4, 1).repeat(4, 2)
     close(cell_colours(picture), (51 + palette("inferno").rgb[codes].astype(int)) / 2)
-    assert "heat: stretched from 7×7" in picture.notes
+    assert "For heat, the values are stretched from 7×7 elements." in picture.notes
     second = nv.show(photos, channel_axis=1, overlay=heat, index={0: 1})
     close(cell_colours(second)[0], cell_colours(picture)[1])
 
@@ -79,7 +79,8 @@ def test_a_thresholded_heat_map_does_not_veil_the_array(low):
     picture = nv.show(x, overlay=heat, **GREY)
     drawn = cell_colours(picture)[0].astype(int)
     close(drawn[10:], 102)
-    assert (abs(drawn[:10] - 102).max(-1) > 20).all() and "heat: clear near 0" in picture.notes
+    assert (abs(drawn[:10] - 102).max(-1) > 20).all()
+    assert "For heat, values near 0 are transparent." in picture.notes
 
 
 def test_a_thresholded_heat_map_does_not_fill_a_volume():
@@ -109,8 +110,8 @@ def test_two_masks_have_two_colours():
 
 def test_a_heat_map_in_bytes_is_told_how_to_be_one():
     x, ids = noise(80, 80), np.arange(100).reshape(10, 10).repeat(8, 0).repeat(8, 1)
-    assert "as floats" in text_of(nv.show(x, overlay=(x * 40).astype("i1")))
-    assert "as floats" not in text_of(nv.show(x, overlay=ids))
+    assert "Convert it to floats" in text_of(nv.show(x, overlay=(x * 40).astype("i1")))
+    assert "Convert it to floats" not in text_of(nv.show(x, overlay=ids))
 
 
 def test_a_nan_shows_through_and_in_an_overlay_and_a_masked_overlay_has_holes():
@@ -183,7 +184,7 @@ def test_a_channel_keeps_its_range_from_slice_to_slice_and_a_hot_pixel_is_ringed
     x = np.stack([np.full((2, 60, 60), level, "u2") for level in (0, 100, 400)])
     x[0, 0, 5, 5] = 60_000
     close(cell_colours(nv.show(x, channel_axis=1, index={0: 1})), 64)
-    assert "outlier 60000 at [0, 0, 5, 5]" in nv.show(x, channel_axis=1, index={0: 0}).notes
+    assert "outlier of 60000 at [0, 0, 5, 5]" in text_of(nv.show(x, channel_axis=1, index={0: 0}))
 
 
 def test_many_channels_do_not_add_up_to_white_and_a_nan_in_one_shows():
@@ -198,9 +199,13 @@ def test_many_channels_do_not_add_up_to_white_and_a_nan_in_one_shows():
 def test_an_overlay_that_lies_elsewhere_is_refused():
     x = xr.DataArray(noise(30, 40), {"lat": np.arange(30), "lon": np.arange(40)})
     assert "stretched from 10×10" in text_of(nv.show(x, overlay=x.coarsen(lat=3, lon=4).mean()))
-    with pytest.raises(ValueError, match="lat runs towards south, and the array's towards north"):
+    with pytest.raises(
+        ValueError, match="lat runs towards south, but the array's runs towards north"
+    ):
         nv.show(x, overlay=x[::-1] > 0)
-    with pytest.raises(ValueError, match="lon runs from 0 to 19, and the array's from 0 to 39"):
+    with pytest.raises(
+        ValueError, match="lon runs from 0 to 19, but the array's runs from 0 to 39"
+    ):
         nv.show(x, overlay=x[:, :20])
 
 

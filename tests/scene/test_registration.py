@@ -47,7 +47,7 @@ def assert_checked(array, twin, *others):
     assert NOTE not in notes(array, twin > 0) and NOTE in notes(array, np.asarray(twin) > 0)
     for other in others:
         for overlay in (other, other > 0):
-            with pytest.raises(ValueError, match=r"the overlay's .* Resample"):
+            with pytest.raises(ValueError, match=r"The overlay's .* Resample"):
                 nv.show(array, overlay=overlay)
 
 

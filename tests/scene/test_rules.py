@@ -54,7 +54,7 @@ def test_an_outlier_survives_pooling_and_is_ringed_and_named(value):
     picture = nv.show(x)
     assert centre(where(pixels(picture), VIRIDIS[OUTLIER])) == pytest.approx([0.2, 0.6], abs=0.01)
     assert where(pixels(picture), palette("vik").rgb[LEVELS - 1 if value > 0 else 0]).any()
-    assert f"outlier {value} at [300, 900]" in text_of(picture) and "outlier" in repr(picture)
+    assert f"outlier of {value} at [300, 900]" in text_of(picture) and "outlier" in repr(picture)
     w = nv.explore(x)
     page = Page(w)
     assert len(page.frame["rings"]) == 1 and "at [300, 900]" in page.frame["caption"]
@@ -78,7 +78,7 @@ def test_the_rarer_bool_wins_and_is_named(background):
     picture = nv.show(x)
     line = where(pixels(picture), LABELS[int(not background)])
     assert line.any(axis=1).all() and centre(line)[1] == pytest.approx(0.6, abs=0.01)
-    assert f"{not background} first at [0, 901]" in picture.notes
+    assert f"{not background} is rare. It first occurs at [0, 901]." in picture.notes
 
 
 def test_a_dense_mask_keeps_its_share():
@@ -131,7 +131,7 @@ def test_a_missing_value_counts_as_masked(dtype, missing):
     [
         ({"missing": "none"}, TypeError, "missing must be one value"),
         ({"missing": [1, 2]}, TypeError, "missing must be one value"),
-        ({"pool": "median"}, ValueError, "pool is one of"),
+        ({"pool": "median"}, ValueError, "pool must be 'auto'"),
         ({"scale_by": "z"}, ValueError, "no axis named 'z'"),
     ],
 )
@@ -170,7 +170,9 @@ def test_facets_are_never_blended_and_the_rare_ones_are_drawn():
     x[1500, 3, 3] = 500
     picture = nv.show(x, vmin=0, vmax=16)
     drawn = [at for (at,) in picture._raster.layout.positions]
-    assert drawn[-3:] == [900, 1300, 1500] and "900; 1300; 1500" in text_of(picture)
+    assert drawn[-3:] == [900, 1300, 1500] and "Facets 900, 1300 and 1500 are included" in text_of(
+        picture
+    )
     expected = VIRIDIS[np.round(x[drawn[:-3]] / 16 * (LEVELS - 1)).astype(int)]
     np.testing.assert_array_equal(cell_colours(picture)[:-3], expected)
     assert picture.summary.size == x.size
@@ -201,7 +203,7 @@ def test_a_little_negative_noise_is_not_signed_data():
 def test_a_long_tail_gets_a_log_scale():
     x = np.abs(np.fft.fft2(data.grass()[:128, :128] * np.outer(*[np.hanning(128)] * 2))) ** 2
     greens = [np.median(pixels(nv.show(x, log_scale=log))[..., 1]) for log in (None, False)]
-    assert greens[0] > 40 > 10 > greens[1] and "log scale" in nv.show(x).notes
+    assert greens[0] > 40 > 10 > greens[1] and "log scale" in text_of(nv.show(x))
 
 
 def test_columns_of_unlike_scales_get_their_own():
@@ -262,7 +264,7 @@ def test_a_picture_fills_its_width_before_it_pools():
 def test_the_plane_is_the_one_that_reads_best(shape, names, plane):
     w = nv.explore(noise(*shape), names=names)
     assert w.values.shape == plane
-    assert len(nv.show(noise(*shape), names=names)._raster.codes) == shape[2]
+    assert len(nv.show(noise(*shape), names=names)._raster.indices) == shape[2]
     w.close()
 
 
@@ -292,27 +294,28 @@ def ringed(picture):
 def test_an_outlier_in_a_column_with_its_own_range_is_still_the_news():
     x = put(noise(3000, 30) * 10.0 ** (np.arange(30) % 5), (1777, 0), 1e6)
     picture = nv.show(x)
-    assert ringed(picture) and "outlier 1e6 at [1777, 0]" in picture.notes
+    assert ringed(picture) and "There is an outlier of 1e6 at [1777, 0]." in picture.notes
     assert len(np.unique(cell_colours(picture)[0, :, 0], axis=0)) > 30
 
 
 def test_an_outlier_in_a_batch_of_photographs_is_drawn_and_ringed():
     x = put(np.repeat(data.astronaut()[None, ::8, ::8] / 255, 300, 0), (250, 5, 5, 1), 50)
     picture = nv.show(x)
-    assert ringed(picture) and "outlier 50 at [250, 5, 5, 1]" in picture.notes
+    assert ringed(picture) and "There is an outlier of 50 at [250, 5, 5, 1]." in picture.notes
 
 
 def test_the_outlier_that_is_ringed_is_the_one_that_is_named():
     x = put(put(noise(40, 100, 120), (3, 5, 5), 90), (10, 7, 7), 30)
     notes = nv.show(x, index={0: 10}).notes
-    assert {"outlier 30 at [10, 7, 7]", "out of view: 90 at [3, 5, 5]"} <= set(notes)
+    assert "There is an outlier of 30 at [10, 7, 7]." in notes
+    assert "Outside this view, there is an outlier of 90 at [3, 5, 5]." in notes
     close = nv.show(put(np.ones((1000, 1000), "f4"), (5, 500), 1.0000001))
-    assert "outlier 1.0000001 at [5, 500]" in close.notes
+    assert "There is an outlier of 1.0000001 at [5, 500]." in close.notes
 
 
 def test_a_lone_value_among_nan_is_ringed_and_named():
     picture = nv.show(put(np.full((1500, 1500), np.nan), (700, 700), 1))
-    assert ringed(picture) and "a value, 1, at [700, 700]" in picture.notes
+    assert ringed(picture) and "Finite values are rare. One is 1, at [700, 700]." in picture.notes
 
 
 def test_a_missing_row_shows_among_scattered_gaps():
@@ -339,15 +342,22 @@ def test_a_photograph_is_drawn_by_a_pillow_that_lacks_webp(monkeypatch):
     assert "image/webp" in nv.show(data.chelsea())._repr_html_()
     monkeypatch.setitem(sys.modules, "PIL._webp", None)
     picture = nv.show(data.chelsea())
-    assert "image/webp" not in picture._repr_html_() and "in 248 colours" in text_of(picture)
+    assert "image/webp" not in picture._repr_html_() and "only 248 colours" in text_of(picture)
 
 
 def test_a_comparison_of_noise_has_the_range_of_its_values_and_enough_colours():
     x = noise(512, 512)
     text = text_of(nv.compare(x * 1.1, x))
-    assert f"{1.1 * abs(x).max():.3g}" in text and not re.search(r"in (3|8|16) colours", text)
+    assert f"{1.1 * abs(x).max():.3g}" in text and not re.search(r"only (3|8|16) colours", text)
 
 
 def test_an_axis_named_rgb_is_colour_whatever_its_values():
     dark = RNG.integers(0, 9, (5, 6, 3), dtype="u2")
     assert cell_colours(nv.show(dark, names=["y", "x", "rgb"])).shape == (1, 5, 6, 3)
+
+
+@pytest.mark.parametrize(("side", "is_photograph"), [(15, False), (16, True), (23, True)])
+def test_grey_and_colour_photographs_need_the_same_size(side, is_photograph):
+    pixels = np.random.default_rng(0).integers(0, 256, (side, 40, 3), "u1")
+    assert ("RGB" in text_of(nv.show(pixels))) == is_photograph
+    assert ("looks like a photograph" in text_of(nv.show(pixels[..., 0]))) == is_photograph

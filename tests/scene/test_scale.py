@@ -25,7 +25,7 @@ def test_a_lone_value_among_zeros_is_not_an_outlier():
 @pytest.mark.parametrize("name", ["subnormals", "full_range_float64", "many_decades"])
 def test_extreme_ranges_still_use_the_whole_scale(name):
     values = CASES[name]().ravel()
-    codes = fit_scale(values).codes(values)
+    codes = fit_scale(values).colour_indices(values)
     assert np.allclose(codes, np.linspace(0, LEVELS - 1, values.size), atol=1)
 
 

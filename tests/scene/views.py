@@ -78,6 +78,6 @@ def sampled(pixels, corners, facet, shape):
 
 def cell_colours(picture):
     """The same, of a picture's image."""
-    layout, (count, *shape) = picture._raster.layout, picture._raster.codes.shape
+    layout, (count, *shape) = picture._raster.layout, picture._raster.indices.shape
     corners = map(layout.corner, range(count))
     return sampled(np.asarray(picture.to_image()), corners, layout.facet, shape)

@@ -1,1 +1,1 @@
-"""The static picture of an array, or of a collection of them."""
+"""This package makes the static picture of an array, or the table of a collection of arrays."""

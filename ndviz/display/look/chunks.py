@@ -1,9 +1,10 @@
-"""An array that has not been read, as a box cut into its chunks."""
+"""Draws an array that has not been read, as a box that is cut into its chunks."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 from math import ceil, prod
+from typing import NamedTuple
 
 from PIL import Image, ImageColor, ImageDraw
 
@@ -17,26 +18,44 @@ from ndviz.scene.view import View
 from ndviz.sources.source import Source
 from ndviz.sources.windows import long_axes
 
-_LONGEST = 170  # Pixels along a side of the box.
-_SHORTEST = 16
-_CLOSEST = 4  # Pixels between cuts.
-_ROOMY = 8
-_DENSITY = 3
+# These lengths are in CSS pixels.
+_MAX_SIDE = 170
+_MIN_SIDE = 16
+_MIN_CUT_DISTANCE = 4
+_COMFORTABLE_CUT_DISTANCE = 8
 _MARGIN = 2
-_DIRECTIONS = {"↓": (0.0, 1.0), "→": (1.0, 0.0), "↗": (0.55, -0.4)}
+_DENSITY = 3
+"""The image has this many pixels along each CSS pixel, so that its slanted lines are smooth."""
+
+_DOWN, _ACROSS, _AWAY = range(3)
+_ARROWS = ("↓", "→", "↗")
+_DIRECTIONS = ((0.0, 1.0), (1.0, 0.0), (0.55, -0.4))
+"""Each of the three sides runs this far right and down, for each pixel of its length."""
+
+
+class _Face(NamedTuple):
+    sides: tuple[int, int]
+    corner: Mapping[int, float]
+    """The face lies at this place, from 0 to 1, along the third side."""
+    alpha: int
+
+
+_FRONT = _Face((_DOWN, _ACROSS), {_AWAY: 0.0}, 40)
+_TOP = _Face((_ACROSS, _AWAY), {_DOWN: 0.0}, 22)
+_RIGHT = _Face((_DOWN, _AWAY), {_ACROSS: 1.0}, 70)
 
 
 @dataclass(frozen=True, slots=True)
 class _Side:
     axis: int | None
     length: float
-    cuts: list[float]
-    """Where the drawn boundaries are, from 0 to 1."""
-    every: int = 1
+    cuts: Sequence[float] = (0, 1)
+    """Lines are drawn at these places, from 0 to 1."""
+    chunks_per_cut: int = 1
 
 
 @dataclass(frozen=True, slots=True)
-class _Line:
+class _AxisRow:
     axis: int
     name: str
     arrow: str
@@ -46,111 +65,134 @@ class _Line:
 
 
 def chunk_figure(view: View, reason: str) -> Figure:
-    """The rows, the columns and one more axis make the box. A table beside it lists them all."""
-    source, shape, rows, cols = view.layer.source, view.shape, view.rows, view.cols
-    if not shape:
+    """Return a box of the rows, the columns and one more axis, beside a table of all axes."""
+    source = view.layer.source
+    if not view.shape:
         return Figure(notes=(reason,))
-    spare = (axis for axis in long_axes(shape) if axis not in (rows, cols))
-    depth = max(spare, key=lambda axis: _count(source, axis), default=None)
-    drawn = (rows, cols, depth)
-    longest = max((shape[axis] for axis in drawn if axis is not None), default=1)
+    spare = [axis for axis in long_axes(view.shape) if axis not in view.plane]
+    depth = max(spare, key=lambda axis: _chunk_count(source, axis), default=None)
+    drawn = (view.rows, view.cols, depth)
+    longest = max((view.shape[axis] for axis in drawn if axis is not None), default=1)
     sides = [_side(source, axis, longest) for axis in drawn]
-    image = _box(sides[0], sides[1], sides[2] if depth is not None else None)
-
-    arrows = dict(zip(drawn, _DIRECTIONS, strict=True))
-    lines = [_line(source, view, axis, arrows.get(axis, "")) for axis in range(len(shape))]
-    notes = [reason]
-    if any(
-        side.axis is not None and side.length > _LONGEST * shape[side.axis] / longest
-        for side in sides
-    ):
-        notes.append("not to scale")
-    notes += [
-        f"{view.name(side.axis)}: one boundary in {count_text(side.every)} is drawn"
-        for side in sides
-        if side.axis is not None and side.every > 1
-    ]
+    if depth is None:
+        sides[_AWAY] = _Side(None, 0)
+    image = _draw_box(sides)
+    arrows = dict(zip(drawn, _ARROWS, strict=True))
     html = render(
         "chunks.html",
         url=data_url(image),
         size=[length // _DENSITY for length in image.size],
-        total=chunk_total(source),
-        lines=lines,
+        total=_chunk_total(source),
+        lines=[_axis_row(view, axis, arrows.get(axis, "")) for axis in range(len(view.shape))],
     )
-    return Figure(html, notes=tuple(notes))
+    return Figure(html, notes=(reason, *_box_notes(view, sides, longest)))
 
 
-def chunk_total(source: Source) -> str:
+def _box_notes(view: View, sides: Sequence[_Side], longest: int) -> list[str]:
+    by_axis = {side.axis: side for side in sides if side.axis is not None}
+    notes = []
+    if any(side.length > _MAX_SIDE * view.shape[axis] / longest for axis, side in by_axis.items()):
+        notes.append("The box is not to scale.")
+    for axis, side in by_axis.items():
+        if side.chunks_per_cut > 1:
+            count = count_text(side.chunks_per_cut)
+            notes.append(f"Along {view.phrase(axis)}, there is a line after every {count} chunks.")
+    return notes
+
+
+def _chunk_total(source: Source) -> str:
     if not source.chunks:
         return ""
-    count = prod(_count(source, axis) for axis in range(len(source.shape)))
+    count = prod(_chunk_count(source, axis) for axis in range(len(source.shape)))
     largest = prod(map(min, source.chunks, source.shape)) * source.dtype.itemsize
-    size = byte_size(largest) if largest * count == source.nbytes else f"up to {byte_size(largest)}"
+    size = byte_size(largest)
+    if largest * count != source.nbytes:
+        size = f"up to {size}"
     return f"{counted(count, 'chunk')} of {size}"
 
 
-def _count(source: Source, axis: int) -> int:
+def _chunk_count(source: Source, axis: int) -> int:
     return len(source.chunk_starts(axis))
 
 
-def _line(source: Source, view: View, axis: int, arrow: str) -> _Line:
-    size, span = source.shape[axis], ""
+def _axis_row(view: View, axis: int, arrow: str) -> _AxisRow:
+    source = view.layer.source
+    size = view.shape[axis]
+    span = ""
     if axis in view.labels:
-        span = " to ".join(dict.fromkeys(tick_label(view, axis, end) for end in (0, size - 1)))
-    chunks = _lengths_text(source.chunk_starts(axis), size) if source.chunks else ""
-    return _Line(axis, view.name(axis), arrow, count_text(size), chunks, span)
+        span = " to ".join(dict.fromkeys(tick_label(view, axis, at) for at in (0, size - 1)))
+    chunks = ""
+    if source.chunks:
+        chunks = _lengths_text(source.chunk_starts(axis), size)
+    return _AxisRow(axis, view.name(axis), arrow, count_text(size), chunks, span)
 
 
 def _lengths_text(starts: Sequence[int], size: int) -> str:
-    """Such as "12 × 30 + 5"."""
-    if isinstance(starts, range):  # There may be too many to list.
+    """Return the lengths of the chunks along an axis, such as "12 × 30 + 5"."""
+    if len(starts) == 1:
+        return "whole"
+    if isinstance(starts, range):
+        # There may be too many chunks to go through them.
         runs = [(size // starts.step, starts.step), (1, size % starts.step)]
     else:
-        lengths = (end - start for start, end in pairwise([*starts, size]))
+        lengths = (stop - start for start, stop in pairwise([*starts, size]))
         runs = [(len(list(run)), length) for length, run in groupby(lengths)]
     runs = [(count, length) for count, length in runs if count and length]
     if len(runs) > 3:
-        least, most = (count_text(end(length for _, length in runs)) for end in (min, max))
-        return f"{count_text(len(starts))} of {least} to {most}"
-    terms = (f"{n:,} × {length:,}" if n > 1 else f"{length:,}" for n, length in runs)
-    return "whole" if len(starts) == 1 else " + ".join(terms)
+        shortest = min(length for _, length in runs)
+        longest = max(length for _, length in runs)
+        return f"{len(starts):,} of {shortest:,} to {longest:,}"
+    return " + ".join(_run_text(count, length) for count, length in runs)
+
+
+def _run_text(count: int, length: int) -> str:
+    if count == 1:
+        return f"{length:,}"
+    return f"{count:,} × {length:,}"
 
 
 def _side(source: Source, axis: int | None, longest: int) -> _Side:
     if axis is None:
-        return _Side(None, _SHORTEST, [0, 1])
-    size, starts = source.shape[axis], source.chunk_starts(axis)
-    # A short side is stretched, up to a point, to show its chunks.
-    length = max(_SHORTEST, _LONGEST * size / longest, min(_LONGEST / 2, len(starts) * _ROOMY))
-    every = ceil(len(starts) * _CLOSEST / length)
-    return _Side(axis, length, [*(start / size for start in starts[::every]), 1], every)
+        return _Side(None, _MIN_SIDE)
+    size = source.shape[axis]
+    starts = source.chunk_starts(axis)
+    # A short side is stretched, up to a point, so that its chunks can be seen.
+    for_chunks = min(_MAX_SIDE / 2, len(starts) * _COMFORTABLE_CUT_DISTANCE)
+    length = max(_MIN_SIDE, _MAX_SIDE * size / longest, for_chunks)
+    chunks_per_cut = ceil(len(starts) * _MIN_CUT_DISTANCE / length)
+    cuts = [start / size for start in starts[::chunks_per_cut]]
+    return _Side(axis, length, [*cuts, 1], chunks_per_cut)
 
 
-def _box(down: _Side, across: _Side, away: _Side | None) -> Image.Image:
-    """Translucent, so that it suits a light page and a dark one."""
-    sides = (down, across, away or _Side(None, 0, [0, 1]))
-    spans = [
-        (x * side.length, y * side.length)
-        for (x, y), side in zip(_DIRECTIONS.values(), sides, strict=True)
+def _draw_box(sides: Sequence[_Side]) -> Image.Image:
+    """Draw the box in a translucent grey, which suits both a light page and a dark one."""
+    vectors = [
+        (right * side.length, down * side.length)
+        for (right, down), side in zip(_DIRECTIONS, sides, strict=True)
     ]
-    (_, height), (width, _), (right, up) = spans
-    size = (ceil(width + right) + 2 * _MARGIN, ceil(height - up) + 2 * _MARGIN)
-    image = Image.new("RGBA", (size[0] * _DENSITY, size[1] * _DENSITY))
-    pen, grey = ImageDraw.Draw(image), ImageColor.getrgb(theme.GREY)
+    slant_right, slant_down = vectors[_AWAY]
+    width = ceil(sides[_ACROSS].length + slant_right) + 2 * _MARGIN
+    height = ceil(sides[_DOWN].length - slant_down) + 2 * _MARGIN
+    image = Image.new("RGBA", (width * _DENSITY, height * _DENSITY))
+    pen = ImageDraw.Draw(image)
+    grey = ImageColor.getrgb(theme.GREY)
 
-    def point(place: dict[int, float]) -> tuple[float, float]:
-        x, y = (sum(spans[side][part] * at for side, at in place.items()) for part in (0, 1))
-        return (_MARGIN + x) * _DENSITY, (_MARGIN - up + y) * _DENSITY
+    def point(place: Mapping[int, float]) -> tuple[float, float]:
+        """Return the pixel at a place that is given from 0 to 1 along each side."""
+        x = sum(vectors[side][0] * at for side, at in place.items())
+        y = sum(vectors[side][1] * at for side, at in place.items())
+        return (_MARGIN + x) * _DENSITY, (_MARGIN - slant_down + y) * _DENSITY
 
-    # Each face: the two sides that span it, where it lies on the third, and how dense it is.
-    faces = [(0, 1, {2: 0.0}, 40), (1, 2, {0: 0.0}, 22), (0, 2, {1: 1.0}, 70)][: 3 if away else 1]
-    for a, b, fixed, alpha in faces:
-        corners = ((0, 0), (0, 1), (1, 1), (1, 0))
-        pen.polygon([point({a: p, b: q} | fixed) for p, q in corners], (*grey, alpha))
-    for a, b, fixed, _ in faces:
-        for cut, along in ((a, b), (b, a)):
-            for at in sides[cut].cuts:
-                ends = [point({cut: at, along: end} | fixed) for end in (0, 1)]
+    faces = [_FRONT]
+    if sides[_AWAY].axis is not None:
+        faces += [_TOP, _RIGHT]
+    for (first, second), corner, alpha in faces:
+        outline = [{first: a, second: b, **corner} for a, b in ((0, 0), (0, 1), (1, 1), (1, 0))]
+        pen.polygon([point(place) for place in outline], (*grey, alpha))
+    for (first, second), corner, _ in faces:
+        for cut_side, along in ((first, second), (second, first)):
+            for at in sides[cut_side].cuts:
+                ends = [point({cut_side: at, along: end, **corner}) for end in (0, 1)]
                 pen.line(ends, (*grey, 230), _DENSITY)
     for number, side in enumerate(sides):
         if side.axis is not None:

@@ -1,118 +1,111 @@
-"""Like layers as one row, less those that stand out from the others."""
+"""Shortens the table of a model: repeated layers become one row, unless one of them stands out.
+
+Rows are similar if they have the same dtype and shape, and their names differ only in numbers.
+"""
 
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import median
-from typing import Any
 
 import numpy as np
 
+from ndviz.analysis.merging import merge_statistics
 from ndviz.analysis.scan import Scan
-from ndviz.analysis.specials import SPECIALS
-from ndviz.analysis.statistics import Statistics
 from ndviz.core.formatting import brief
 from ndviz.display.look.rows import Row, row_from_scan
 
-_LONGEST_UNFOLDED = 40
-_MIN_ALIKE = 3
-_ODD = 20  # Times the magnitude that is usual among its like, or a part that small.
-_NUMBER = re.compile(r"(?<![^._/\[a-z])\d+(?=[._/\]]|$)")
-
-
-def _magnitude(row: Row) -> float | None:
-    known = row.statistics
-    if known is None or known.min is None or np.asarray(known.min).dtype.kind in "mMb":
-        return None
-    return max(-float(known.min), float(known.max))
+_MAX_UNFOLDED_ROWS = 40
+_MIN_SIMILAR = 3
+"""Fewer rows than this are not merged, and cannot tell what is usual among them."""
+_UNUSUAL_RATIO = 20
+"""A row stands out if its values are this many times larger or smaller than is usual."""
+_NUMBER_IN_NAME = re.compile(r"(?<![^._/\[a-z])\d+(?=[._/\]]|$)")
 
 
 def standing_out(rows: Sequence[Row | None]) -> dict[int, str]:
-    """Those whose magnitude or health is not that of most, by position, each with the reason."""
-    known = {n: row for n, row in enumerate(rows) if row}
-    is_rare = 2 * sum(row.unhealthy for row in known.values()) <= len(rows)
-    odd = {n: "" for n, row in known.items() if row.unhealthy == is_rare}
-    sizes = {n: size for n, row in known.items() if (size := _magnitude(row)) is not None}
-    usual = median(sizes.values()) if len(sizes) >= _MIN_ALIKE else None
-    for n, size in sizes.items() if usual is not None else ():
-        if not (usual and size):
-            odd |= {n: ""} if usual != size else {}
-        elif not 1 / _ODD < size / usual < _ODD:
-            odd[n] = f"{brief(size / usual)} times the size of its like"
-    return odd
+    """Return the positions of the rows that differ from most, each with a sentence or ""."""
+    present = {position: row for position, row in enumerate(rows) if row}
+    most_are_healthy = 2 * sum(row.unhealthy for row in present.values()) <= len(rows)
+    unusual = {at: "" for at, row in present.items() if row.unhealthy == most_are_healthy}
+
+    sizes = {position: _largest_magnitude(row) for position, row in present.items()}
+    known = {position: size for position, size in sizes.items() if size is not None}
+    if len(known) < _MIN_SIMILAR:
+        return unusual
+    usual = median(known.values())
+    for position, size in known.items():
+        if usual == 0 or size == 0:
+            if size != usual:
+                unusual[position] = ""
+        elif not 1 / _UNUSUAL_RATIO < size / usual < _UNUSUAL_RATIO:
+            unusual[position] = f"It is {brief(size / usual)} times as large as similar arrays."
+    return unusual
+
+
+def _largest_magnitude(row: Row) -> float | None:
+    statistics = row.statistics
+    if statistics is None or statistics.min is None:
+        return None
+    if np.asarray(statistics.min).dtype.kind in "mMb":
+        return None
+    return max(-float(statistics.min), float(statistics.max))
 
 
 def merged_row(name: str, rows: Sequence[Row]) -> Row:
-    """The figures of all their values together."""
-    first, scans = rows[0], [row.scan for row in rows if row.scan]
+    """Return one row with the statistics of all the values of these rows together."""
+    first = rows[0]
+    scans = [row.scan for row in rows if row.scan]
     if len(rows) == 1 or len(scans) < len(rows):
         return replace(first, name=name, count=len(rows))
-    parts = [scan.drawn for scan in scans]
-    counts: dict[str, Any] = {
-        key: sum(getattr(part, key) for part in parts) for key in ("size", "zeros", *SPECIALS)
-    }
-    whole = Statistics(parts[0].shape, parts[0].dtype, **counts)
-    if finite := [
-        p
-        for p in parts
-        if p.min is not None and p.mean is not None and _magnitude(first) is not None
-    ]:
-        weights = [p.size - sum(getattr(p, key) for key in SPECIALS) for p in finite]
-        means, stds = np.array([(p.mean, p.std) for p in finite], float).T
-        with np.errstate(all="ignore"):
-            mean = float(np.average(means, weights=weights))
-            std = float(np.average(stds**2 + (means - mean) ** 2, weights=weights) ** 0.5)
-        whole = replace(
-            whole,
-            min=min(p.min for p in finite),
-            max=max(p.max for p in finite),
-            mean=mean,
-            std=std,
-        )
-    scan = Scan(
-        whole, whole, np.concatenate([one.sample for one in scans]), {}, steps=scans[0].steps
-    )
-    facts = (name, first.dtype, first.shape, sum(r.size for r in rows), sum(r.nbytes for r in rows))
-    return replace(row_from_scan(facts, scan), count=len(rows))
+    merged = merge_statistics([scan.drawn for scan in scans])
+    sample = np.concatenate([scan.sample for scan in scans])
+    scan = Scan(merged, merged, sample, {}, steps=scans[0].steps)
+    size = sum(row.size for row in rows)
+    nbytes = sum(row.nbytes for row in rows)
+    row = row_from_scan((name, first.dtype, first.shape, size, nbytes), scan, first.quantity)
+    return replace(row, count=len(rows))
 
 
 def marked(rows: Sequence[Row]) -> list[Row]:
-    """The same rows, with a note on each that stands out among those named and shaped as it is."""
+    """Return the same rows, with a mark and a note on each that stands out among similar rows."""
     rows = list(rows)
-    for numbers in _groups(rows):
-        for at, reason in standing_out([rows[number] for number in numbers]).items():
-            row = rows[numbers[at]]
-            rows[numbers[at]] = replace(
-                row, is_odd=True, note=", ".join(filter(None, (row.note, reason)))
-            )
+    for group in _similar_groups(rows):
+        for position, reason in standing_out([rows[number] for number in group]).items():
+            row = rows[group[position]]
+            rows[group[position]] = replace(row, is_odd=True, note=f"{row.note} {reason}".strip())
     return rows
 
 
 def folded(rows: Sequence[Row]) -> list[Row]:
-    """Of a long table that has been `marked`. A row that stands out follows its like."""
-    if len(rows) <= _LONGEST_UNFOLDED:
+    """Merge the similar rows of a long table, after `marked`. Any that stands out follows them."""
+    if len(rows) <= _MAX_UNFOLDED_ROWS:
         return list(rows)
     short = []
-    for numbers in _groups(rows):
+    for numbers in _similar_groups(rows):
         group = [rows[number] for number in numbers]
-        is_apart = [row.is_odd or row.unhealthy or row.is_tied for row in group]
-        plain = [row for row, apart in zip(group, is_apart, strict=True) if not apart]
-        if len(plain) >= _MIN_ALIKE:
-            plain = [merged_row(f"{_pattern(plain)} ×{len(plain):,}", plain)]
-        short += [*plain, *(row for row, apart in zip(group, is_apart, strict=True) if apart)]
+        ordinary = [row for row in group if not _needs_own_row(row)]
+        if len(ordinary) >= _MIN_SIMILAR:
+            ordinary = [merged_row(f"{_name_pattern(ordinary)} ×{len(ordinary):,}", ordinary)]
+        short += ordinary
+        short += [row for row in group if _needs_own_row(row)]
     return short
 
 
-def _groups(rows: Sequence[Row]) -> list[list[int]]:
+def _needs_own_row(row: Row) -> bool:
+    return row.is_odd or row.unhealthy or row.is_tied
+
+
+def _similar_groups(rows: Sequence[Row]) -> list[list[int]]:
     groups = defaultdict(list)
     for number, row in enumerate(rows):
-        groups[_NUMBER.sub("*", row.name), row.dtype, row.shape].append(number)
+        groups[_NUMBER_IN_NAME.sub("*", row.name), row.dtype, row.shape].append(number)
     return list(groups.values())
 
 
-def _pattern(rows: Sequence[Row]) -> str:
-    """A star for each number that differs, as in "layer2.*.conv1.weight"."""
-    columns = zip(*(_NUMBER.findall(row.name) for row in rows), strict=True)
+def _name_pattern(rows: Sequence[Row]) -> str:
+    """Return the name with a star for each number that differs, as in "layer2.*.conv1.weight"."""
+    columns = zip(*(_NUMBER_IN_NAME.findall(row.name) for row in rows), strict=True)
     texts = (column[0] if len(set(column)) == 1 else "*" for column in columns)
-    return _NUMBER.sub(lambda _: next(texts), rows[0].name)
+    return _NUMBER_IN_NAME.sub(lambda _: next(texts), rows[0].name)

@@ -1,8 +1,12 @@
-"""A view as a static page: its header, picture, caption and corner values, and the same as text."""
+"""Makes the static page of a view: its header, picture, caption and corner values.
+
+`look` decides how much of the array to read. `Drawing` gets the picture from `scene/driver.py`.
+`draw_page` puts the rest around it, both as HTML and as text.
+"""
 
 from dataclasses import replace
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from markupsafe import Markup
@@ -10,41 +14,35 @@ from markupsafe import Markup
 from ndviz.analysis.quantities import NO_QUANTITY
 from ndviz.analysis.scan import Scan, even_steps, scan_array, scan_sample
 from ndviz.analysis.statistics import compute_statistics
-from ndviz.core.formatting import exact_texts, printable
-from ndviz.display import parts
+from ndviz.core.formatting import printable
+from ndviz.display import budget
 from ndviz.display.figure import Figure, raster_figure
 from ndviz.display.header import header_of, statistics_line, statistics_text
 from ndviz.display.look.chunks import chunk_figure
-from ndviz.display.look.edges import edge_values, edge_windows
-from ndviz.display.look.frame import framed
+from ndviz.display.look.corners import corner_values, corner_windows
+from ndviz.display.look.frame import Details, framed
 from ndviz.display.look.grid import number_grid
-from ndviz.display.look.probabilities import peak_texts, summing_notes
+from ndviz.display.look.probabilities import highest_labels, summing_notes
 from ndviz.display.look.rows import row_of, table_html, unread_reason
-from ndviz.display.markup import HTML_LIMIT, render, within_limit
+from ndviz.display.markup import render, within_limit
 from ndviz.display.progress import progress_bar
+from ndviz.scene import thresholds
 from ndviz.scene.cost import is_lazy, is_quick
+from ndviz.scene.driver import cheap_request, paint_static, read_view
 from ndviz.scene.expressions import index_code, selected_window, selection, window_code
-from ndviz.scene.layout import Screen, covers_array, lay_out, page_window
+from ndviz.scene.kinds.interface import Request
+from ndviz.scene.layout import Screen, covers_array, page_window
 from ndviz.scene.legend import special_texts
-from ndviz.scene.notable import notable_cells
-from ndviz.scene.ortho import paint_ortho, read_ortho
-from ndviz.scene.paint import paint
 from ndviz.scene.palettes import LEVELS
-from ndviz.scene.profile import lane_code, profile_raster, profile_view
-from ndviz.scene.projection import volume_raster
+from ndviz.scene.profile import profile_code, profile_raster, profile_view
 from ndviz.scene.pyramid import has_pyramid
 from ndviz.scene.raster import Raster
-from ndviz.scene.reader import Reader, is_sampled
-from ndviz.scene.reading import read
-from ndviz.scene.view import MAX_NUMBERS, View
-from ndviz.scene.volume import read_volume
+from ndviz.scene.reader import SAMPLE_SIZE, Reader, is_sampled
+from ndviz.scene.view import View
 from ndviz.sources.derived import fields
-from ndviz.sources.source import HostArray, Progress
 from ndviz.sources.windows import shape_of, whole
 
-_FIELDS_LIMIT = 40_000
-_PROFILE_LIMIT = 25_000
-_SAMPLE = 2**20
+_LAZY_OVERLAY = "The values were not read, because the overlay is lazy. Use exact=True to read it."
 
 
 class Page(NamedTuple):
@@ -54,194 +52,199 @@ class Page(NamedTuple):
     width: int
     raster: Raster | None = None
     scan: Scan | None = None
-    """Of the whole array."""
+    """These are the statistics of the whole array, if they are known."""
 
 
 def look(view: View, *, exact: bool) -> Page:
-    """Read the array as little as its picture allows, and draw it."""
-    source, quantity = view.layer.source, view.layer.quantity
+    """Read as little of the array as its picture allows, and draw it."""
+    source = view.layer.source
     may_read = exact or not is_lazy(view)
     reason = unread_reason(source, exact=may_read)
     if reason or not may_read:
-        return unread_page(view, reason or "not read: the overlay is lazy, and exact=True reads it")
-    reader = Reader(view.layer.values, edge_windows(view))
-    sample, scan = is_sampled(source) and not exact, None
+        return unread_page(view, reason or _LAZY_OVERLAY)
+    reader = Reader(view.layer.values, corner_windows(view))
     with progress_bar(source) as progress:
+        request = Request(reader, view, progress=progress)
         if has_pyramid(view) and not exact:
-            return draw_page(reader, view, None, progress, sample=True, wait=False)
-        if covers_array(view) or (source.lazy and view.layer.per_slice):
-            pass  # The pass that pools the pixels is the only one.
-        elif sample:
-            scan = scan_sample(reader.stored, quantity, even_steps(source.shape, _SAMPLE))
-        else:
-            scan = scan_array(reader.stored, quantity, progress=progress)
-        if view.collapse or (scan and is_quick(reader, view)):
-            sample = False
-        return draw_page(reader, view, scan, progress, sample=sample, exact=exact)
+            return draw_page(replace(request, sample=True))
+        may_sample = is_sampled(source) and not exact
+        scan = _scan_ahead(request, may_sample)
+        # A projection needs every element, and a view that is quick to read needs no sample.
+        sample = may_sample and not view.collapse and not (scan and is_quick(reader, view))
+        return draw_page(replace(request, scan=scan, sample=sample, may_wait=True), exact=exact)
+
+
+def _scan_ahead(request: Request, may_sample: bool) -> Scan | None:
+    """Measure the whole array, unless the pass that makes the pixels is to be the only one."""
+    view = request.view
+    layer = view.layer
+    if covers_array(view) or (layer.source.lazy and layer.per_slice):
+        return None
+    if may_sample:
+        steps = even_steps(view.shape, SAMPLE_SIZE)
+        return scan_sample(request.reader.stored, layer.quantity, steps)
+    return scan_array(request.reader.stored, layer.quantity, progress=request.progress)
 
 
 def unread_page(view: View, reason: str) -> Page:
+    """Return the page of an array whose values are not read. `reason` says why they are not."""
     source = view.layer.source
-    has_values = source.size and not source.absent
-    figure = chunk_figure(view, reason) if has_values else Figure(notes=(reason,))
-    header, title = header_of(source, view.names), printable(view.title or "")
-    code = window_code(view, view.window) if has_values and view.window != whole(view.shape) else ""
-    html = framed(figure, title, header, code=code, memory=_memory(view))
-    return Page(
-        html,
-        "\n".join(filter(None, (title, str(header), code, reason))),
-        figure.notes,
-        view.width,
-    )
-
-
-def _memory(view: View) -> str:
-    facts = view.layer.source.layout().items()
-    return "\n".join([f"{name:<11}{printable(fact, 600)}" for name, fact in facts])
+    figure = Figure(notes=(reason,))
+    code = ""
+    if source.size and not source.absent:
+        figure = chunk_figure(view, reason)
+        if view.window != whole(view.shape):
+            code = window_code(view, view.window)
+    header = header_of(source, view.names)
+    title = printable(view.title or "")
+    html = framed(figure, title, header, details=Details(code=code, memory=_memory_text(view)))
+    return Page(html, _lines(title, str(header), code, reason), figure.notes, view.width)
 
 
 class Drawing:
-    """A view that has been read: as numbers on coloured cells if they fit, else as an image."""
+    """A view that has been read. It becomes a grid of numbers if that fits, and else an image."""
 
-    def __init__(
-        self,
-        reader: Reader,
-        view: View,
-        scan: Scan | None,
-        progress: Progress | None = None,
-        sample: bool = False,
-        wait: bool = True,
-    ) -> None:
-        self._reader, self._view, self.scan, self._sample = reader, view, scan, sample
-        self._wait = wait
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._view = request.view
+        self.scan = request.scan
         self._grid: Figure | None = None
-        self.texts: HostArray | None = None
-        """The exact text of each number in view, if they are few."""
-        window = view.window
-        is_small = prod(shape_of(window)) <= MAX_NUMBERS and window == page_window(view)
-        is_plain = not view.spacing and view.depth is None
-        if is_small and is_plain and view.layer.channel_axis is None:
-            bare = view.as_cells()
-            self.raster = self._rasterize(bare, Screen())
-            values = reader.printed(view, window).read(window)
-            texts = np.array(exact_texts(values), object).reshape(values.shape)
-            self._grid = number_grid(bare, values, self.raster, texts)
-            self.texts = texts if values.dtype.kind in "biuf" else None  # Others may be cut short.
+        if _may_print_numbers(self._view):
+            # The grid needs exactly one colour for each element.
+            plain = replace(self._view, bare=True, lines=False)
+            self.raster = self._draw(view=plain, progress=None)
+            values = request.reader.printed(plain, plain.window).read(plain.window)
+            self._grid = number_grid(plain, values, self.raster)
         if self._grid is None:
-            self.raster = self._rasterize(view, Screen(), progress)
+            self.raster = self._draw()
 
     @classmethod
     def of_array(cls, view: View) -> "Drawing":
-        """Of an array that is cheap to read."""
-        reader = Reader(view.layer.values)
-        scan = None if covers_array(view) else scan_array(reader.stored, view.layer.quantity)
-        return cls(reader, view, scan)
+        """Draw a view of an array that is cheap to read as a whole."""
+        return cls(cheap_request(view, Screen()))
 
     def special_texts(self) -> dict[str, str]:
-        return special_texts(self.scan.statistics, self.scan.firsts) if self.scan else {}
+        if self.scan is None:
+            return {}
+        return special_texts(self.scan.statistics, self.scan.firsts)
 
     def figure(self, limit: int) -> Figure:
-        if self._grid and len(self._grid.html) <= limit:
-            return self._grid
+        """Return the best figure of about `limit` bytes at most."""
+        view = self._view
         if self._grid:
-            self._grid, self.raster = None, self._rasterize(self._view, Screen())
-        if self._view.layer.quantity.name == NO_QUANTITY and self.raster.codes.max() < LEVELS:
-            return Figure()  # Objects have no colours, and none of these is a NaN.
-        figure = raster_figure(self._view, self.raster, limit)
-        if not figure.is_faithful and is_quick(self._reader, self._view):
-            self.raster = self._rasterize(self._view, Screen(grain=2))
-            figure = raster_figure(self._view, self.raster, limit)
+            if len(self._grid.html) <= limit:
+                return self._grid
+            self._grid = None
+            self.raster = self._draw(progress=None)
+        # Objects have no colours, so there is nothing to draw unless one of them is a NaN.
+        if view.layer.quantity.name == NO_QUANTITY and self.raster.indices.max() < LEVELS:
+            return Figure()
+        figure = raster_figure(view, self.raster, limit)
+        if not figure.is_faithful and is_quick(self._request.reader, view):
+            self.raster = self._draw(screen=Screen(grain=2), progress=None)
+            figure = raster_figure(view, self.raster, limit)
         return figure
 
-    def _rasterize(self, view: View, screen: Screen, progress: Progress | None = None) -> Raster:
-        reader, scan, sample = self._reader, self.scan, self._sample
-        if view.mode == "volume":
-            return volume_raster(
-                view, read_volume(reader, view, scan, progress, sample=sample), screen
-            )
-        if view.mode == "ortho":
-            raster = paint_ortho(*read_ortho(reader, view, screen, scan, progress, sample=sample))
-            places = (f"{view.name(axis)} at {view.index[axis]}" for axis in sorted(view.spatial))
-            return raster.noting(f"planes through {', '.join(places)}")
-        layout = lay_out(view, screen, notable_cells(reader, view, scan, wait=self._wait))
-        reading = read(reader, view, layout, scan, progress, sample=sample)
-        if scan is None and covers_array(view) and not (sample and has_pyramid(view)):
-            self.scan = reading.colouring.scan
-        return paint(view, reading)
+    def _draw(self, **changes: Any) -> Raster:
+        request = replace(self._request, scan=self.scan, **changes)
+        contents = read_view(request)
+        self.scan = self.scan or contents.scan
+        return paint_static(contents, request.screen)
+
+
+def _may_print_numbers(view: View) -> bool:
+    if not view.kind.is_plane or view.spacing or view.layer.channel_axis is not None:
+        return False
+    is_small = prod(shape_of(view.window)) <= thresholds.MAX_NUMBERS
+    return is_small and view.window == page_window(view)
 
 
 @np.errstate(all="ignore")
-def draw_page(
-    reader: Reader,
-    view: View,
-    scan: Scan | None,
-    progress: Progress | None = None,
-    *,
-    sample: bool = False,
-    exact: bool = False,
-    wait: bool = True,
-    limit: int = HTML_LIMIT,
-) -> Page:
-    """`scan` is of the whole array. Without one, the colours span the view.
-
-    `wait` allows long reads beyond the picture itself, as of its corner values.
-    """
-    source, drawing = view.layer.source, Drawing(reader, view, scan, progress, sample, wait)
-    scan, window = drawing.scan, page_window(view)
-    header, title = header_of(source, view.names), printable(view.title or "")
-    statistics = statistics_line(scan, view.layer.quantity, source.size) if scan else None
-    code = "" if covers_array(view) else window_code(view, window)
-    is_cheap = wait or not (view.collapse or source.lazy) or reader.is_quick(view, window)
-    edges = edge_values(view, reader.printed(view, view.window), drawing.texts) if is_cheap else ""
-    region = _region_text(reader, view, progress)
-    extras = _profile_html(reader, view, progress)
-    if source.dtype.names and view.layer.part is None:
-        rows = [row_of(name, field, exact=exact) for name, field in fields(source)]
-        extras += table_html(rows, "field", _FIELDS_LIMIT)
-    peaks, sums = peak_texts(reader, view), summing_notes(reader, view, scan)
-    notes: tuple[str, ...] = ()
+def draw_page(request: Request, *, exact: bool = False, limit: int = budget.HTML_LIMIT) -> Page:
+    """Read a view and return its page. `exact` applies to the table of a record's fields."""
+    view = request.view
+    source = view.layer.source
+    drawing = Drawing(request)
+    header = header_of(source, view.names)
+    title = printable(view.title or "")
+    statistics = None
+    if drawing.scan:
+        statistics = statistics_line(drawing.scan, view.layer.quantity, source.size)
+    details = _details(request, exact)
+    highest = highest_labels(request.reader, view)
+    sums = summing_notes(request.reader, view, drawing.scan)
+    # Escaping may double the length of the corner values.
+    reserved = budget.HEADER_AND_CAPTION + len(details.tables) + 2 * len(details.corners)
+    figure = Figure()
 
     def html_with(allowance: int) -> str:
-        nonlocal notes
-        figure = drawing.figure(allowance - len(extras) - 2 * len(edges) - 5000)
-        if peaks or sums:
-            figure = replace(
-                figure, findings=(*peaks, *figure.findings), notes=(*figure.notes, *sums)
-            )
-        notes = (*figure.findings, *figure.notes)
-        return framed(
-            figure,
-            title,
-            header,
-            statistics,
-            drawing.raster.palette,
-            code=code,
-            below=f"{parts.code(region)}{extras}" if region else extras,
-            edges=edges,
-            memory=_memory(view),
+        nonlocal figure
+        figure = drawing.figure(allowance - reserved)
+        figure = replace(
+            figure, findings=(*highest, *figure.findings), notes=(*sums, *figure.notes)
         )
+        return framed(figure, title, header, statistics, drawing.raster.palette, details)
 
     html = within_limit(html_with, limit)
-    line, sampled = (statistics.text, statistics.sampled) if statistics else ("", "")
-    findings = "  ".join((*peaks, *drawing.raster.findings, *sums))
-    text = "\n".join(
-        filter(None, (title, str(header), line, sampled, findings, code, edges, region))
-    )
-    notes = tuple(filter(None, (sampled, code and f"showing {code}", *notes)))
-    return Page(html, text, notes, view.width, drawing.raster, scan)
+    lines = [title, str(header)]
+    notes = []
+    if statistics:
+        lines += [statistics.text, statistics.sample_warning]
+        notes.append(statistics.sample_warning)
+    lines.append(" ".join((*highest, *drawing.raster.findings, *sums)))
+    lines += [details.code, details.corners, details.region]
+    if details.code:
+        notes.append(f"The picture shows {details.code}.")
+    notes += [*figure.findings, *figure.notes]
+    sentences = tuple(note for note in notes if note)
+    return Page(html, _lines(*lines), sentences, view.width, drawing.raster, drawing.scan)
 
 
-def _region_text(reader: Reader, view: View, progress: Progress | None) -> str:
+def _details(request: Request, exact: bool) -> Details:
+    reader = request.reader
+    view = request.view
+    window = page_window(view)
+    code = ""
+    if not covers_array(view):
+        code = window_code(view, window)
+    corners = ""
+    may_be_slow = view.collapse or view.layer.source.lazy
+    if request.may_wait or not may_be_slow or reader.is_quick(view, window):
+        corners = corner_values(view, reader.printed(view, view.window))
+    tables = _profile_html(request) + _field_table(view, exact)
+    return Details(code, _region_text(request), tables, corners, _memory_text(view))
+
+
+def _region_text(request: Request) -> str:
+    view = request.view
     if not view.region:
         return ""
-    source = view.layer.quantity.of(reader.stored)
-    statistics = compute_statistics(source, selected_window(view), progress)
+    source = view.layer.quantity.of(request.reader.stored)
+    statistics = compute_statistics(source, selected_window(view), request.progress)
     return f"{index_code(view, selection(view))}  {statistics_text(statistics)}"
 
 
-def _profile_html(reader: Reader, view: View, progress: Progress | None) -> Markup:
-    if view.profile is None:
+def _profile_html(request: Request) -> Markup:
+    if request.view.profile is None:
         return Markup()
-    lane = profile_view(view, view.profile)
-    figure = raster_figure(lane, profile_raster(reader, lane, Screen(), progress), _PROFILE_LIMIT)
-    return render("profile.html", code=lane_code(lane), figure=figure)
+    profile = profile_view(request.view, request.view.profile)
+    raster = profile_raster(request.reader, profile, Screen(), request.progress)
+    figure = raster_figure(profile, raster, budget.PROFILE_LIMIT)
+    return render("profile.html", code=profile_code(profile), figure=figure)
+
+
+def _field_table(view: View, exact: bool) -> Markup:
+    source = view.layer.source
+    if not source.dtype.names or view.layer.part is not None:
+        return Markup()
+    rows = [row_of(name, field, exact=exact) for name, field in fields(source)]
+    return table_html(rows, "field", budget.FIELD_TABLE_LIMIT)
+
+
+def _memory_text(view: View) -> str:
+    facts = view.layer.source.layout()
+    return "\n".join(f"{name:<11}{printable(fact, 600)}" for name, fact in facts.items())
+
+
+def _lines(*lines: str) -> str:
+    return "\n".join(line for line in lines if line)

@@ -1,4 +1,4 @@
-"""What is said of scores and probabilities: which axis sums to 1, and which labels lead."""
+"""Remarks on scores and probabilities: which axis sums to 1, and which labels are highest."""
 
 from math import prod
 
@@ -9,52 +9,62 @@ from ndviz.analysis.collapse import Collapsed
 from ndviz.analysis.scan import Scan
 from ndviz.core.formatting import brief, printable
 from ndviz.core.kinds import kind_of
+from ndviz.scene.phrases import listed, verb
 from ndviz.scene.reader import Reader
 from ndviz.scene.view import View
 from ndviz.sources.windows import shape_of, whole
 
-_MAX_PEAKS = 5
-_MIN_UNLABELLED = 30  # Of fewer values, each has its label in sight.
+_MAX_NAMED = 5
+_MIN_LENGTH = 30
+"""On a shorter line, every value has its label in sight anyway."""
 
 
 def summing_notes(reader: Reader, view: View, scan: Scan | None) -> list[str]:
-    """The mean tells which axes could, at no cost. Every lane of those is then added up."""
+    """Return a sentence for each axis along which the values sum to 1."""
     if scan is None or scan.steps or kind_of(scan.statistics.dtype) != "float":
         return []
-    found, slack = scan.statistics, max(1e-4, 2 * float(ml_dtypes.finfo(scan.statistics.dtype).eps))
-    if found.min is None or not 0 <= found.min < found.max:
+    statistics = scan.statistics
+    if statistics.min is None or not 0 <= statistics.min < statistics.max:
         return []
-    likely = [
-        a for a, size in enumerate(view.shape) if size > 1 and abs(found.mean * size - 1) < slack
+    tolerance = max(1e-4, 2 * float(ml_dtypes.finfo(statistics.dtype).eps))
+    # The mean tells at no cost which axes could sum to 1, so only those are added up.
+    candidates = [
+        axis
+        for axis, size in enumerate(view.shape)
+        if size > 1 and abs(statistics.mean * size - 1) < tolerance
     ]
-    if (
-        not likely
-        or not reader.is_quick(view.with_fields(collapse={}), whole(view.shape))
-        or reader.stored.lazy
-    ):
+    if not candidates or reader.stored.lazy:
         return []
-    sums = {axis: Collapsed(reader.stored, axis, "sum").read() for axis in likely}
-    return [
-        f"sums to 1 along {view.name(a)}" for a, one in sums.items() if np.all(abs(one - 1) < slack)
-    ]
+    if not reader.is_quick(view.with_fields(collapse={}), whole(view.shape)):
+        return []
+    notes = []
+    for axis in candidates:
+        sums = Collapsed(reader.stored, axis, "sum").read()
+        if np.all(abs(sums - 1) < tolerance):
+            notes.append(f"The values sum to 1 along {view.phrase(axis)}.")
+    return notes
 
 
-def peak_texts(reader: Reader, view: View) -> list[str]:
-    """The greatest values of one long line whose positions have names."""
-    window, axis = view.window, view.cols
-    is_named = view.is_line and view.has_words(axis) and not view.facets
-    if axis is None or not is_named or prod(shape_of(window)) < _MIN_UNLABELLED:
+def highest_labels(reader: Reader, view: View) -> list[str]:
+    """Name the highest values of one long line whose positions have words as labels."""
+    window = view.window
+    axis = view.cols
+    if axis is None or not view.has_words(axis) or view.facets:
         return []
-    if not reader.is_at_hand(view, window) or kind_of(view.layer.quantity.dtype) not in (
-        "float",
-        "int",
-    ):
+    if not view.plane_kind.has_value_axis or prod(shape_of(window)) < _MIN_LENGTH:
+        return []
+    are_numbers = kind_of(view.layer.quantity.dtype) in ("float", "int")
+    if not are_numbers or not reader.is_at_hand(view, window):
         return []
     values = reader.drawn(view, window).read(window).reshape(-1)
     heights = np.ma.filled(np.ma.masked_invalid(values.astype(float)), -np.inf)
-    best = [
-        at for at in np.argsort(-heights, kind="stable")[:_MAX_PEAKS] if heights[at] > heights.min()
-    ]
+    highest_first = np.argsort(-heights, kind="stable")[:_MAX_NAMED]
     labels = view.labels[axis][window[axis].start :]
-    named = (f"“{printable(labels[at], 24)}” {brief(values[at])}" for at in best)
-    return [f"highest: {', '.join(named)}"] if best else []
+    named = [
+        f"“{printable(labels[at], 24)}” ({brief(values[at])})"
+        for at in highest_first
+        if heights[at] > heights.min()
+    ]
+    if not named:
+        return []
+    return [f"The highest {verb(len(named), 'is', 'are')} {listed(named)}."]

@@ -1,4 +1,4 @@
-"""Many arrays as one aligned table: a model's weights, or the fields of a record."""
+"""Many arrays as one aligned table, such as a model's weights or the fields of a record."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -10,24 +10,24 @@ from ndviz.analysis.quantities import NO_QUANTITY, overall_quantity
 from ndviz.analysis.scan import Scan, even_steps, scan_array, scan_sample, thinned
 from ndviz.analysis.statistics import Statistics
 from ndviz.core.formatting import byte_size, count_text, counted, printable, shape_text
+from ndviz.display import budget
 from ndviz.display.header import Rounded, rounded_statistics
 from ndviz.display.histogram import bar_heights, histogram_image
 from ndviz.display.markup import render, within_limit
 from ndviz.display.progress import progress_bar
 from ndviz.scene.legend import Swatch, special_swatches, special_texts
 from ndviz.scene.palettes import SEQUENTIAL, palette
-from ndviz.scene.reader import is_sampled
+from ndviz.scene.phrases import verb
+from ndviz.scene.reader import SAMPLE_SIZE, is_sampled
 from ndviz.sources.absent import AbsentSource
 from ndviz.sources.archive import Archive, UnreadableError, cause_of
-from ndviz.sources.members import member_source, members
+from ndviz.sources.models import gradient_of, identity_of
 from ndviz.sources.source import Source
-from ndviz.sources.trees import gradient_of, identity_of
+from ndviz.sources.trees import member_source, members
 
 COLUMNS = ("min", "max", "mean", "std")
-_SAMPLE = 2**20
-_MIN_SAMPLE = 2**12
-_MIN_ROW_BYTES = 300
-_MIN_LINE_BYTES = 40
+_MIN_SAMPLE_SIZE = 2**12
+_MAX_NAME_LENGTH = 120
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,74 +43,91 @@ class Row:
     specials: tuple[Swatch, ...] = ()
     note: str = ""
     scan: Scan | None = None
-    """With a small sample, for the histogram of several rows together."""
+    """The scan keeps a small sample, for the histogram of several rows together."""
+    quantity: str = "value"
+    """The numbers measure this quantity of each element, such as its "magnitude"."""
     is_tied: bool = False
-    """Whether its values are those of an earlier row, and so are counted there."""
+    """A tied row has the same values as an earlier row, and is counted there."""
     is_odd: bool = False
+    """An odd row stands out among similar rows."""
     count: int = 1
+    """The row stands for this many arrays."""
 
     @property
     def remarks(self) -> str:
-        return ", ".join(filter(None, (*(one.text for one in self.specials), self.note)))
+        texts = [swatch.text for swatch in self.specials]
+        if self.note:
+            texts.append(self.note)
+        return "  ".join(texts)
 
     @property
     def is_read(self) -> bool:
+        """Whether the statistics cover every value."""
         return self.statistics is not None and self.statistics.size == self.size
 
     @property
     def unhealthy(self) -> bool:
-        known = self.statistics
-        return known is not None and bool(known.nan or known.posinf or known.neginf)
+        """Whether a NaN or an infinity was found."""
+        statistics = self.statistics
+        if statistics is None:
+            return False
+        return bool(statistics.nan or statistics.posinf or statistics.neginf)
 
 
 def unread_reason(source: Source, *, exact: bool) -> str | None:
-    """Why a view shows no values, if it does not."""
+    """Return why an array's values cannot be shown, or None if they can."""
     if source.absent:
         return source.absent
     if not source.size:
-        return "empty: there are no values"
-    return "not read: exact=True reads it" if source.lazy and not exact else None
+        return "The array is empty, so there are no values."
+    if source.lazy and not exact:
+        return "The values were not read. Use exact=True to read them."
+    return None
 
 
 def rows_of(collection: Any, *, exact: bool, gradients: bool = False) -> list[Row]:
-    """A gradient has a row if it is unhealthy, or with `gradients`.
-
-    The rows of a large file share one sample, so that its table is as quick as a small one's.
-    """
-    most = None
+    """Return a row for each member. A gradient gets one with `gradients`, or if it is unhealthy."""
+    sample_size = None
     if isinstance(collection, Archive) and collection.is_large:
-        most = max(_MIN_SAMPLE, _SAMPLE // len(collection))
+        # The rows share one sample, so that a large file's table is as quick as a small one's.
+        sample_size = max(_MIN_SAMPLE_SIZE, SAMPLE_SIZE // len(collection))
 
-    def row(name: str, source: Source) -> Row:
+    def row_of_member(name: str, member: Any) -> Row:
+        source = member_source(member)
         try:
-            return row_of(name, source, exact=exact, most=most)
-        except UnreadableError as error:  # Such as a damaged chunk.
+            return row_of(name, source, exact=exact, sample_size=sample_size)
+        except UnreadableError as error:
+            # One damaged chunk must not cost the whole table.
             absent = AbsentSource(source.shape, source.dtype, cause_of(error))
             return row_of(name, absent, exact=exact)
 
-    rows, firsts = list[Row](), dict[Hashable, tuple[Any, Row]]()
-    for name, x in members(collection):
-        if (key := identity_of(x)) in firsts:
-            first = firsts[key][1]
+    rows = []
+    # Each member is kept beside its row, so that its identity cannot be given to another object.
+    seen: dict[Hashable, tuple[Any, Row]] = {}
+    for name, member in members(collection):
+        identity = identity_of(member)
+        if identity in seen:
+            _, first = seen[identity]
+            note = f"It is tied to {first.name}."
             rows.append(
-                replace(
-                    first, name=printable(name, 120), note=f"tied to {first.name}", is_tied=True
-                )
+                replace(first, name=printable(name, _MAX_NAME_LENGTH), note=note, is_tied=True)
             )
             continue
-        rows.append(row(name, member_source(x)))
-        if key is not None:
-            firsts[key] = x, rows[-1]
-        if (gradient := gradient_of(x)) is not None:
-            own = row(f"{name}.grad", member_source(gradient))
-            rows += [own] if gradients or own.unhealthy else []
+        rows.append(row_of_member(name, member))
+        if identity is not None:
+            seen[identity] = (member, rows[-1])
+        gradient = gradient_of(member)
+        if gradient is not None:
+            gradient_row = row_of_member(f"{name}.grad", gradient)
+            if gradients or gradient_row.unhealthy:
+                rows.append(gradient_row)
     return rows
 
 
-def row_of(name: str, source: Source, *, exact: bool, most: int | None = None) -> Row:
-    """Of more than `most` values, so many are sampled."""
+def row_of(name: str, source: Source, *, exact: bool, sample_size: int | None = None) -> Row:
+    """Measure one array. If it is larger than `sample_size`, only that many values are read."""
     facts = (
-        printable(name, 120),
+        printable(name, _MAX_NAME_LENGTH),
         printable(source.dtype_name, 30),
         printable(shape_text(source.shape, source.names), 80),
         source.size,
@@ -119,8 +136,9 @@ def row_of(name: str, source: Source, *, exact: bool, most: int | None = None) -
     if reason := unread_reason(source, exact=exact):
         return Row(*facts, note=printable(reason))
     quantity = overall_quantity(source.dtype)
-    if not exact and (is_sampled(source) or (most and source.size > most)):
-        scan = scan_sample(source, quantity, even_steps(source.shape, most or _SAMPLE))
+    is_over_its_share = sample_size is not None and source.size > sample_size
+    if not exact and (is_sampled(source) or is_over_its_share):
+        scan = scan_sample(source, quantity, even_steps(source.shape, sample_size or SAMPLE_SIZE))
     else:
         with progress_bar(source) as progress:
             scan = scan_array(source, quantity, progress=progress)
@@ -128,80 +146,115 @@ def row_of(name: str, source: Source, *, exact: bool, most: int | None = None) -
 
 
 def row_from_scan(
-    facts: tuple[str, str, str, int, int], scan: Scan, of: str = "value", said: Sequence[str] = ()
+    facts: tuple[str, str, str, int, int],
+    scan: Scan,
+    quantity: str = "value",
+    more_notes: Sequence[str] = (),
 ) -> Row:
-    """`of` names what was measured of each value."""
-    drawn = of != NO_QUANTITY and scan.drawn.min is not None
-    numbers = rounded_statistics(scan.drawn) if drawn else {}
-    notes = {
-        f"figures of the {of}": drawn and of != "value",
-        "all zero": scan.statistics.zeros == scan.statistics.size > 1,
-        f"sampled: {count_text(scan.statistics.size)} values": scan.steps,
-    }
+    """Return the row of a scan. `facts` are the first five fields of the row."""
+    statistics = scan.statistics
+    numbers = {}
+    histogram = ""
+    notes = []
+    if quantity != NO_QUANTITY and scan.drawn.min is not None:
+        numbers = rounded_statistics(scan.drawn)
+        if statistics.size > 1:
+            histogram = histogram_image(bar_heights(scan))
+        if quantity != "value":
+            notes.append(f"The statistics are those of the {quantity}.")
+    if statistics.zeros == statistics.size > 1:
+        notes.append("It is all zero.")
+    if scan.steps:
+        notes.append(f"Only {count_text(statistics.size)} values were sampled.")
+    notes += [printable(note) for note in more_notes]
     return Row(
         *facts,
-        scan.statistics,
-        tuple(map(numbers.get, COLUMNS)),
-        histogram_image(bar_heights(scan)) if drawn and scan.statistics.size > 1 else "",
-        tuple(special_swatches(special_texts(scan.statistics), palette(SEQUENTIAL))),
-        ", ".join([*(note for note in notes if notes[note]), *map(printable, said)]),
-        thinned(scan),
+        statistics=statistics,
+        numbers=tuple(numbers.get(column) for column in COLUMNS),
+        histogram=histogram,
+        specials=tuple(special_swatches(special_texts(statistics), palette(SEQUENTIAL))),
+        note=" ".join(notes),
+        scan=thinned(scan),
+        quantity=quantity,
     )
 
 
+def totals(rows: Sequence[Row]) -> list[str]:
+    """Return how many arrays, values and bytes there are, and whether any is unhealthy."""
+    distinct = [row for row in rows if not row.is_tied]
+    size = sum(row.size for row in distinct)
+    texts = [
+        counted(len(distinct), "array"),
+        counted(size, "value"),
+        byte_size(sum(row.nbytes for row in distinct)),
+    ]
+    if tied_count := len(rows) - len(distinct):
+        texts.append(f"{count_text(tied_count)} tied, counted once")
+    if not any(row.statistics for row in distinct):
+        return texts
+    health = "no NaN or infinity"
+    if unhealthy_count := sum(row.unhealthy for row in distinct):
+        health = f"{unhealthy_count} with NaN or infinity"
+    if sum(row.size for row in distinct if row.is_read) < size:
+        health += " in what was read"
+    return [*texts, health]
+
+
 def table_html(rows: Sequence[Row], noun: str, limit: int) -> Markup:
-    """As many rows as fit in `limit` bytes. Unhealthy ones are the last to be left out."""
+    """Return a table of as many rows as fit in `limit` bytes. `noun` heads the first column."""
 
     def draw(allowance: int) -> str:
-        kept, hidden = _most_urgent(rows, allowance // _MIN_ROW_BYTES)
-        return render("rows.html", rows=kept, noun=noun, more=len(rows) - len(kept), hidden=hidden)
+        kept, omission = _most_urgent(rows, allowance // budget.SMALLEST_TABLE_ROW)
+        return render("rows.html", rows=kept, noun=noun, omission=omission)
 
     return Markup(within_limit(draw, limit))
 
 
-def _most_urgent(rows: Sequence[Row], count: int) -> tuple[list[Row], int]:
-    """That many rows in their order, and how many unhealthy ones are not among them."""
-    by_urgency = sorted(range(len(rows)), key=lambda n: (not rows[n].unhealthy, not rows[n].is_odd))
-    hidden = sum(rows[number].unhealthy for number in by_urgency[count:])
-    return [rows[number] for number in sorted(by_urgency[:count])], hidden
-
-
-def totals(rows: Sequence[Row]) -> list[str]:
-    """How many arrays, values and bytes there are, and whether all is well."""
-    tied, rows = sum(row.is_tied for row in rows), [row for row in rows if not row.is_tied]
-    unhealthy = sum(row.unhealthy for row in rows)
-    read = [row for row in rows if row.is_read]
-    health = f"{unhealthy} with NaN or infinity" if unhealthy else "no NaN or infinity"
-    if sum(row.size for row in read) < sum(row.size for row in rows):
-        health += " in what was read"
-    parts = [counted(len(rows), "array"), f"{count_text(sum(row.size for row in rows))} values"]
-    parts.append(byte_size(sum(row.nbytes for row in rows)))
-    parts += [f"{count_text(tied)} tied, counted once"] * bool(tied)
-    return [*parts, health] if any(row.statistics for row in rows) else parts
-
-
 def table_text(rows: Sequence[Row], limit: int | None) -> str:
-    """Of about `limit` bytes at most. Unhealthy rows are the last to be left out."""
+    """Return the same table as text. With no `limit`, it has every row."""
 
     def draw(allowance: int) -> str:
-        kept, hidden = _most_urgent(rows, allowance // _MIN_LINE_BYTES)
-        if len(kept) == len(rows):
+        kept, omission = _most_urgent(rows, allowance // budget.SMALLEST_TEXT_ROW)
+        if not omission:
             return _aligned(rows)
-        left_out = f"{len(rows) - len(kept):,} more rows, {hidden:,} with NaN or infinity"
-        return f"{_aligned(kept)}\n… {left_out}: print() lists them all"
+        return f"{_aligned(kept)}\n… {omission} Use print() to list them all."
 
     if not rows:
         return ""
-    return _aligned(rows) if limit is None else str(within_limit(draw, limit))
+    if limit is None:
+        return _aligned(rows)
+    return within_limit(draw, limit)
+
+
+def _most_urgent(rows: Sequence[Row], count: int) -> tuple[list[Row], str]:
+    """Keep `count` rows, and say what was left out. Unhealthy rows are the last to go."""
+    by_urgency = sorted(range(len(rows)), key=lambda n: (not rows[n].unhealthy, not rows[n].is_odd))
+    kept = [rows[number] for number in sorted(by_urgency[:count])]
+    omitted = [rows[number] for number in by_urgency[count:]]
+    if not omitted:
+        return kept, ""
+    more = f"{counted(len(omitted), 'more row')} {verb(len(omitted), 'is', 'are')} not listed."
+    unhealthy_count = sum(row.unhealthy for row in omitted)
+    if unhealthy_count == 0:
+        return kept, f"{more} No NaN or infinity was found there."
+    have = verb(unhealthy_count, "has", "have")
+    return kept, f"{more} Of those, {count_text(unhealthy_count)} {have} a NaN or an infinity."
 
 
 def _aligned(rows: Sequence[Row]) -> str:
     table = [["", "name", "dtype", "shape", *COLUMNS, ""]]
     for row in rows:
         numbers = [number.text if number else "" for number in row.numbers]
-        mark = "!" if row.unhealthy else "?" if row.is_odd else ""
-        table.append([mark, row.name, row.dtype, row.shape, *numbers, row.remarks])
+        table.append([_mark(row), row.name, row.dtype, row.shape, *numbers, row.remarks])
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    aligns = "<<<<" + ">" * len(COLUMNS) + "<"
-    formats = [f"{align}{width}" for align, width in zip(aligns, widths, strict=True)]
+    alignments = ["<", "<", "<", "<", *(">" for _ in COLUMNS), "<"]
+    formats = [f"{align}{width}" for align, width in zip(alignments, widths, strict=True)]
     return "\n".join("  ".join(map(format, line, formats)).rstrip() for line in table)
+
+
+def _mark(row: Row) -> str:
+    if row.unhealthy:
+        return "!"
+    if row.is_odd:
+        return "?"
+    return ""

@@ -1,1 +1,1 @@
-"""The slice explorer. `Viewer` turns a `ViewState` into frames; the widget is its shell."""
+"""This package is the slice explorer. A `Viewer` makes its frames, and `Explorer` is the widget."""

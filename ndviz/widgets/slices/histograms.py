@@ -1,6 +1,8 @@
-"""The histograms whose handles set a range, and what the page needs to repaint as one is dragged.
+"""The histograms whose handles set the limits of a colour scale.
 
-The keys are those of `Histogram` and `Levels` in types.js.
+While a handle is dragged, the page repaints the picture by itself. For that it needs each pixel's
+"level", which is its place across the histogram in 16 bits. The keys of the messages are those of
+`Histogram` and `Levels` in types.js.
 """
 
 from collections.abc import Sequence
@@ -11,93 +13,112 @@ import numpy as np
 
 from ndviz.display.histogram import bin_counts
 from ndviz.scene.channels import Channel, gain_of
-from ndviz.scene.colouring import scale_basis
+from ndviz.scene.kinds.interface import Contents
 from ndviz.scene.legend import scale_labeller
 from ndviz.scene.paint import paint
-from ndviz.scene.palettes import DIVERGING, LEVELS, SEQUENTIAL, palette, ramp_name
-from ndviz.scene.raster import Raster
+from ndviz.scene.palettes import DIVERGING, LEVELS, SEQUENTIAL, Palette, palette, ramp_name
 from ndviz.scene.reading import Reading
-from ndviz.scene.scale import fit_scale
+from ndviz.scene.scale import Scale
 from ndviz.scene.view import View
-from ndviz.scene.volume import Volume
+from ndviz.sources.source import HostArray
 
 _BINS = 64
 _MAX_HISTOGRAMS = 64
+_COUNTED_VALUES = 2**13
 _MAX_LEVELS = 2**23
+_TOP_LEVEL = 65535
+_PLAIN_BAR = "#808080"
 
 
-def _channels(view: View, reading: Reading) -> Sequence[Channel]:
-    if reading.channels:
-        return reading.channels
-    scale, basis = reading.colouring.scale, scale_basis(reading.colouring.scan)
-    return [Channel(view.layer.name, scale, fit_scale(basis, log=scale.log), basis)]
+def histograms(contents: Contents) -> list[dict[str, Any]]:
+    channels = contents.view.kind.colour_channels(contents)[:_MAX_HISTOGRAMS]
+    is_coloured = all(one.channels or _has_one_scale(one) for one in contents.readings)
+    dtype = contents.view.layer.quantity.dtype
+    return [_histogram(channel, dtype, is_coloured) for channel in channels]
 
 
-def histograms(view: View, readings: Sequence[Reading], volume: Volume | None) -> list[Any]:
-    channels = volume.channels if volume else _channels(view, readings[0])
-    is_coloured = bool(volume or readings[0].channels or _has_one_map(view, readings[0]))
-    return [_histogram(view, one, is_coloured) for one in channels[:_MAX_HISTOGRAMS]]
+def _has_one_scale(reading: Reading) -> bool:
+    return reading.colouring.kind.has_one_colour_map and not reading.ranges
 
 
-def _has_one_map(view: View, reading: Reading) -> bool:
-    is_plain = view.layer.channel_axis is None and not view.is_line
-    return is_plain and not reading.colouring.labels and not reading.ranges
-
-
-def _histogram(view: View, channel: Channel, is_coloured: bool) -> dict[str, Any]:
-    """Bars in the colours that their values get, and where the scale's ends lie among them."""
-    scale, domain, basis, dtype = (
-        channel.scale,
-        channel.domain,
-        channel.basis,
-        view.layer.quantity.dtype,
-    )
-    middles = (np.arange(_BINS) + 0.5) / _BINS
-    warp, unwarp = (np.log, np.exp) if scale.log else (np.asarray, np.asarray)
-    values = unwarp(warp(domain.low) * (1 - middles) + warp(domain.high) * middles)
-    fills, limit = palette(scale.cmap).fills, np.finfo(float).max
-    codes = np.minimum(scale.codes(values), LEVELS - 1).tolist()
+def _histogram(channel: Channel, dtype: np.dtype[Any], is_coloured: bool) -> dict[str, Any]:
+    """Return bars in the colours that their values get, and the limits of the scale among them."""
+    scale = channel.scale
+    domain = channel.domain
+    fills = palette(scale.cmap).fills
+    bar_colours = [_PLAIN_BAR] * _BINS
+    if is_coloured:
+        indices = scale.colour_indices(_bin_middles(domain, scale.log))
+        bar_colours = [fills[index] for index in np.minimum(indices, LEVELS - 1).tolist()]
+    sample = channel.basis[:: channel.basis.size // _COUNTED_VALUES | 1]
     return {
         "name": channel.name,
         "on": channel.is_on,
         "colour": fills[LEVELS - 1],
-        "counts": bin_counts(basis[:: basis.size // 2**13 | 1], domain, _BINS).tolist(),
-        "fills": [fills[code] if is_coloured else "#808080" for code in codes],
+        "counts": bin_counts(sample, domain, _BINS).tolist(),
+        "fills": bar_colours,
         "log": scale.log,
-        "domain": [min(max(float(end), -limit), limit) for end in (domain.low, domain.high)],
-        "range": [min(max(float(end), -limit), limit) for end in (scale.low, scale.high)],
-        "labels": list(map(scale_labeller(domain, dtype), (domain.low, domain.high))),
-        "ends": list(map(scale_labeller(scale, dtype), (scale.low, scale.high))),
+        "domain": _json_limits(domain),
+        "range": _json_limits(scale),
+        "domain_texts": list(map(scale_labeller(domain, dtype), (domain.low, domain.high))),
+        "range_texts": list(map(scale_labeller(scale, dtype), (scale.low, scale.high))),
     }
+
+
+def _bin_middles(domain: Scale, is_log: bool) -> HostArray:
+    shares = (np.arange(_BINS) + 0.5) / _BINS
+    if is_log:
+        return np.asarray(np.exp(np.log(domain.low) * (1 - shares) + np.log(domain.high) * shares))
+    return np.asarray(domain.low * (1 - shares) + domain.high * shares)
+
+
+def _json_limits(scale: Scale) -> list[float]:
+    """Return the limits as finite floats. A long double may be too large for JSON."""
+    largest = np.finfo(float).max
+    return [min(max(float(limit), -largest), largest) for limit in (scale.low, scale.high)]
 
 
 @np.errstate(all="ignore")
-def levels_of(view: View, planes: Sequence[View], readings: Sequence[Reading]) -> dict[str, Any]:
-    """Each pixel's place in its histogram, in 16 bits. Nothing, if a range does not colour it."""
-    first = readings[0]
-    channels, count = _channels(view, first), prod(first.pooled.mean.shape[3:])
-    is_rgb = count == 3 and not first.channels and not first.ranges
-    if first.pooled.mean.size > _MAX_LEVELS:
+def levels_of(contents: Contents) -> dict[str, Any]:
+    """Return the level of each pixel, or nothing if the page cannot repaint this picture."""
+    view = contents.view
+    if not contents.readings or contents.readings[0].pooled.mean.size > _MAX_LEVELS:
         return {}
-    if is_rgb:
-        ramps = [palette(ramp_name(name)) for name in ("red", "green", "blue")]
-    elif first.channels:
-        ramps = [palette(channel.scale.cmap) for channel in channels]
-    elif _has_one_map(view, first):  # A range that is dragged is no longer even about 0.
-        cmap = channels[0].scale.cmap
-        cmap = SEQUENTIAL if cmap == DIVERGING and view.layer.cmap is None else cmap
-        ramps = [palette(cmap, first.colouring.palette.common)]
-    else:
+    channels = view.kind.colour_channels(contents)
+    ramps = _ramps(view, contents.readings[0], channels)
+    if not ramps:
         return {}
+    domains = [channel.domain for channel in channels]
+    if len(domains) == 1:
+        # The three colours of a photograph share one histogram.
+        domains *= len(ramps)
 
-    def of_plane(reading: Reading, raster: Raster) -> dict[str, bytes]:
-        values = np.moveaxis(reading.exceptions.shown.reshape(-1, count), 1, 0)
-        places = [channels[0 if is_rgb else n].domain.position(one) for n, one in enumerate(values)]
-        levels = np.nan_to_num(np.array(places) * 65535 + 0.5).astype("<u2")
-        return {"levels": levels.tobytes(), "codes": raster.codes.tobytes()}
-
+    planes = {}
+    for number, plane in enumerate(view.kind.planes(view)):
+        reading = contents.readings[number]
+        by_channel = reading.highlights.shown.reshape(-1, len(ramps)).T
+        positions = np.array(list(map(Scale.position, domains, by_channel)))
+        levels = np.nan_to_num(positions * _TOP_LEVEL + 0.5).astype("<u2")
+        indices = paint(plane, reading).indices
+        planes[number] = {"levels": levels.tobytes(), "indices": indices.tobytes()}
     return {
-        "planes": dict(enumerate(map(of_plane, readings, map(paint, planes, readings)))),
+        "planes": planes,
         "ramps": b"".join(ramp.rgba.tobytes() for ramp in ramps),
         "gain": gain_of(channels),
     }
+
+
+def _ramps(view: View, reading: Reading, channels: Sequence[Channel]) -> list[Palette]:
+    """Return the palette of each channel, or none if the limits do not decide the colours."""
+    if reading.channels:
+        return [palette(channel.scale.cmap) for channel in channels]
+    is_rgb = prod(reading.pooled.mean.shape[3:]) == 3
+    if is_rgb and not reading.ranges:
+        return [palette(ramp_name(name)) for name in ("red", "green", "blue")]
+    if not _has_one_scale(reading):
+        return []
+    cmap = channels[0].scale.cmap
+    if cmap == DIVERGING and view.layer.cmap is None:
+        # A range that has been dragged is no longer symmetric about 0.
+        cmap = SEQUENTIAL
+    return [palette(cmap, reading.colouring.palette.common)]

@@ -1,22 +1,33 @@
-import { overlaysOf } from "./paint.js";
+// This is the page's side of the conversation that protocol.py describes.
+//
+// Only one request is under way at a time. Whatever the user does meanwhile waits, and a later
+// gesture replaces an earlier one of its kind. When a reply comes, the most urgent request goes
+// next: gestures and news first, then the value under the pointer, and then a frame's levels.
+import { FrameStore, keyOf } from "./frames.js";
+import { overlayImagesOf } from "./paint.js";
 /** @import {Model} from "../dom.js" */
-/** @import {Controls, Frame, Levels, Status} from "./types.js" */
-
-// Gestures after which the frame at the cursor is still the current view.
-const HARMLESS = ["index", "region", "profile", "screen"];
-const VOLUME_FRAMES = 2;
-const KEPT_FRAMES = 24;
-const FRAMES_AHEAD = 4;
-const PATIENCE_MS = 400;
-const LOOKUP_MS = 100;
+/** @import {Controls, Frame, Levels, Place, Preview, Status} from "./types.js" */
 
 /**
- * @param {number[]} index
- * @param {number[]} paging
+ * The kernel is in one of three states, as far as the page can tell.
+ * - "responsive": every gesture has been answered, or was made only a moment ago.
+ * - "overdue": a gesture has gone unanswered for a while.
+ * - "running a cell": a gesture is overdue, but frames come unasked, and the page shows those.
+ * @typedef {"responsive" | "overdue" | "running a cell"} KernelState
+ *
+ * The pointer is in one of three states too.
+ * - "away": it is not on the picture, or the picture has moved on under it.
+ * - "moved": it is at a place whose value the kernel must be asked for.
+ * - "asked": the question has been sent.
+ * @typedef {"away" | "moved" | "asked"} PointerState
  */
-export function keyOf(index, paging) {
-  return index.map((at, axis) => (paging[axis] ? Math.floor(at / paging[axis]) : 0)).join(",");
-}
+
+// After these kinds of gesture, the frame at the cursor is still the current view.
+const KEEP_THE_FRAME = ["index", "region", "profile", "screen"];
+const PATIENCE_MS = 400;
+const LOOKUP_MS = 100;
+const JOB_POLL_MS = 250;
+const FETCH_AHEAD_MS = 60;
 
 /**
  * Puts the buffers back where Python took them out.
@@ -24,55 +35,68 @@ export function keyOf(index, paging) {
  * @param {ArrayBufferView[]} buffers
  * @returns {any}
  */
-export function restored(value, buffers) {
-  if (value === null || typeof value !== "object" || Array.isArray(value) || ArrayBuffer.isView(value)) return value;
+export function withBuffers(value, buffers) {
+  const isMapping = value && typeof value === "object" && !Array.isArray(value) && !ArrayBuffer.isView(value);
+  if (!isMapping) return value;
   if ("buffer" in value) return buffers[value.buffer];
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, restored(item, buffers)]));
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, withBuffers(item, buffers)]));
 }
 
-/**
- * The page's side of the conversation that protocol.py describes. Gestures made while a request
- * is under way wait, and a later one replaces an earlier one of its kind.
- */
 export class Link {
-  /** @type {Controls | null} */ controls = null;
-  /** @type {Status} */ status = { index: [], jobs: [] };
-  /** The cursor as the person has set it, which the kernel may not know yet. @type {number[]} */
+  /** @type {Controls | null} */
+  controls = null;
+  /** @type {Status} */
+  status = { index: [], jobs: [] };
+  /**
+   * This is the cursor as the user has set it. The kernel may not know it yet.
+   * @type {number[]}
+   */
   index = [];
-  /** The frame for that index, or else the last that came. @type {Frame | null} */ frame = null;
-  /** What is under the pointer. */ hovered = "";
-  /** Whether a gesture has gone unanswered for a while. */ overdue = false;
-  /** Whether frames of a running cell have come since, and are shown in its place. */ isFollowing = false;
-  /** How a volume is turned, which the kernel may not know yet. */ turn = [0, 0];
-  /** The viewport that a drag has asked for. @type {Record<number, number[]>} */ panned = {};
-  /** Whether the pointer holds the volume. */ isTurning = false;
-  /** The frame as the page has repainted it, until the kernel's own comes. @type {Frame | null} */ draft = null;
-  /** @type {{frame: Frame, levels?: Levels | null} | null} */ #levels = null;
-  #wantsLevels = false;
+  /**
+   * This is the frame for that cursor, or else the last one that came.
+   * @type {Frame | null}
+   */
+  frame = null;
+  /** @type {KernelState} */
+  kernel = "responsive";
+  /** @type {Preview} */
+  preview = { draft: null, viewport: {}, turn: [0, 0], isTurning: false };
+  /** @type {{state: PointerState, place: Place | null, readout: string}} */
+  pointer = { state: "away", place: null, readout: "" };
 
-  #name = Math.random().toString(36).slice(2);
-  #sent = 0;
-  #epoch = -1;
-  /** @type {Map<string, {frame: Frame, final: boolean}>} */ #frames = new Map();
-  /** @type {Set<string>} */ #ordered = new Set();
-  /** @type {Map<string, any[]>} */ #gestures = new Map();
-  /** @type {{id: string, kinds: string[]} | null} */ #pending = null;
-  /** @type {object | null} */ #probe = null;
-  /** Where the pointer is, to ask again while its value is being read. @type {object | null} */ #place = null;
-  #heading = { axis: -1, step: 1, stepping: false };
-  #pointing = false;
-  #wantsNews = false;
+  #frames = new FrameStore();
+  /**
+   * These gestures wait to be sent, by kind.
+   * @type {Map<string, any[]>}
+   */
+  #gestures = new Map();
+  /**
+   * This request is under way. `kinds` are those of the gestures that it carries.
+   * @type {{id: string, kinds: string[]} | null}
+   */
+  #request = null;
+  /**
+   * These are the things to ask for, besides gestures. "news" is the state of the view and its
+   * jobs. "neighbours" are the frames beside a cursor that is stepping. "levels" serve a drag.
+   * @type {Set<"news" | "neighbours" | "levels">}
+   */
+  #wanted = new Set();
+  /** @type {{frame: Frame, levels?: Levels | null} | null} */
+  #levels = null;
+  // Several views of one widget hear each other's replies, so each has its own ids.
+  #idPrefix = Math.random().toString(36).slice(2);
+  #requestCount = 0;
   #timers = { news: 0, patience: 0, probe: 0 };
   #model;
-  #changed;
+  #onChange;
 
   /**
    * @param {Pick<Model, "on" | "off" | "send">} model
-   * @param {() => void} changed
+   * @param {() => void} onChange This is called whenever the page has something new to show.
    */
-  constructor(model, changed) {
+  constructor(model, onChange) {
     this.#model = model;
-    this.#changed = changed;
+    this.#onChange = onChange;
     model.on("msg:custom", this.#receive);
   }
 
@@ -85,61 +109,59 @@ export class Link {
     return keyOf(this.index, this.controls?.paging ?? []);
   }
 
-  /** Whether the kernel has yet to answer a gesture. */
+  /** This lists the kinds of the gestures that the kernel has yet to answer. */
+  get #unanswered() {
+    return [...this.#gestures.keys(), ...(this.#request?.kinds ?? [])];
+  }
+
+  /** This is true if `frame` is the one for `index`. */
+  get isCurrent() {
+    return Boolean(this.#frames.get(this.#key));
+  }
+
+  /** This is true if the kernel has yet to answer a gesture. */
   get isWaiting() {
-    return this.#gestures.size > 0 || Boolean(this.#pending?.kinds.length);
+    return this.#unanswered.length > 0;
   }
 
-  /** Whether one of those gestures may change the picture. */
-  get awaitsChange() {
-    const painted = [...(this.draft ? ["range"] : []), ...(this.frame?.volume ? ["turn"] : [])];
-    return this.#awaited.some((kind) => !HARMLESS.includes(kind) && !painted.includes(kind));
+  /** This is true if such a gesture was the user's own, and not a report of the screen's size. */
+  get isUserWaiting() {
+    return this.#unanswered.some((kind) => kind !== "screen");
   }
 
-  /** Whether the person has done something that the kernel has yet to answer. */
-  get awaitsPerson() {
-    return this.#awaited.some((kind) => kind !== "screen");
+  /** This is true if such a gesture changes the picture in a way that the page has not drawn. */
+  get awaitsNewPicture() {
+    const shown = [...KEEP_THE_FRAME];
+    if (this.preview.draft) shown.push("range");
+    if (this.frame?.volume) shown.push("turn");
+    return this.#unanswered.some((kind) => !shown.includes(kind));
   }
 
-  get #awaited() {
-    return [...this.#gestures.keys(), ...(this.#pending?.kinds ?? [])];
-  }
-
-  /** The values of the current frame, if they have come. */
+  /** These are the levels of the current frame, if they have come. */
   get levels() {
     return this.#levels?.frame === this.frame ? this.#levels.levels : null;
   }
 
-  /** @param {boolean} wanted Whether a range may be dragged next. */
-  expectDrag(wanted) {
-    this.#wantsLevels = wanted;
-    this.#send();
-  }
-
-  /** @param {Frame | null} draft */
-  redraw(draft = this.draft) {
-    this.draft = draft;
-    this.#changed();
-  }
-
-  /** Whether `frame` is the one for `index`. */
-  get isCurrent() {
-    return this.#frames.has(this.#key);
+  redraw() {
+    this.#onChange();
   }
 
   /**
-   * @param {any[]} gesture A verb that gestures.py or the widget knows, and its details.
+   * Sends a gesture, or lets it wait for its turn.
+   * @param {any[]} gesture It starts with a verb that gestures.py knows.
    * @param {string} [kind] Gestures of one kind replace each other while they wait.
    */
   act(gesture, kind = JSON.stringify(gesture) + this.#gestures.size) {
     this.#gestures.delete(kind);
     this.#gestures.set(kind, gesture);
-    this.isFollowing = false;
     this.#clearNotices();
-    this.#losePatienceSoon();
-    // A reply can be lost, so a person who has waited may always try again.
-    if (this.overdue && kind !== "index") this.#pending = null;
-    this.#send();
+    this.#startPatience();
+    if (this.kernel !== "responsive") {
+      this.kernel = "overdue";
+      // A reply can be lost, so a user who has waited may always try again.
+      if (kind !== "index") this.#request = null;
+    }
+    this.#sendNext();
   }
 
   /** @param {Record<string, any>} settings */
@@ -147,174 +169,243 @@ export class Link {
     this.act(["set", settings], Object.keys(settings).join());
   }
 
-  /** @param {Record<number, number>} positions The cursor's new place on some axes. */
+  /**
+   * Moves the cursor along some axes. If the frame there is at hand, it is shown at once.
+   * @param {Record<number, number>} positions
+   */
   move(positions) {
-    for (const [axis, at] of Object.entries(positions)) {
-      const step = at - this.index[+axis];
-      if (step && this.controls?.paging[+axis] === 1) {
-        this.#heading = { axis: +axis, step: Math.sign(step), stepping: Math.abs(step) === 1 };
-      }
+    for (const [key, at] of Object.entries(positions)) {
+      const axis = Number(key);
+      const step = at - this.index[axis];
+      if (!step || this.controls?.paging[axis] !== 1) continue;
+      this.#frames.heading = { axis, direction: Math.sign(step) };
+      // During a drag, frames that were fetched ahead would only delay the next one.
+      this.#want("neighbours", Math.abs(step) === 1);
     }
     this.index = this.index.map((at, axis) => positions[axis] ?? at);
-    this.frame = this.#frames.get(this.#key)?.frame ?? this.frame;
-    [this.hovered, this.#pointing, this.draft] = ["", false, null];
+    this.#showFrameAtCursor();
+    this.pointer = { state: "away", place: null, readout: "" };
+    this.preview.draft = null;
     this.set({ index: this.index });
-    this.#changed();
+    this.#onChange();
   }
 
   /**
-   * Fetch the neighbours along an axis, before the first step is taken.
+   * Fetches the neighbours along an axis, before the first step is taken.
    * @param {number} axis
    */
   expectSteps(axis) {
-    this.#heading = { ...this.#heading, axis };
-    this.#askSoon();
+    this.#frames.heading.axis = axis;
+    this.#scheduleNews();
   }
 
-  /** @param {{index: number[], spans: object} | null} place */
+  /**
+   * Fetches the levels of each frame, for as long as a handle may be dragged next.
+   * @param {boolean} isExpected
+   */
+  expectDrag(isExpected) {
+    this.#want("levels", isExpected);
+    this.#sendNext();
+  }
+
+  /** @param {Place | null} place */
   hover(place) {
-    this.#probe = this.#place = place;
-    this.#pointing = place !== null;
-    this.hovered = place ? `${this.controls?.name}[${place.index.join(", ")}] = …` : "";
-    this.#send();
-    this.#changed();
+    this.pointer = { state: "away", place, readout: "" };
+    if (place) {
+      this.pointer.state = "moved";
+      this.pointer.readout = this.pendingReadout(place.index);
+    }
+    this.#sendNext();
+    this.#onChange();
   }
 
-  /** The indices of nearby frames that are neither here nor on their way. */
-  #missing() {
-    const { controls } = this;
-    if (!controls || !this.status.ahead) return [];
-    let { axis } = this.#heading;
-    if (controls.paging[axis] !== 1) axis = controls.axes.findIndex((one) => one.role === "slider" && one.size > 1);
-    if (axis < 0) return [];
-    const { size } = controls.axes[axis];
-    const steps = [...Array.from({ length: FRAMES_AHEAD }, (_, n) => n + 1), -1];
-    return steps
-      .map((step) => this.index.with(axis, (this.index[axis] + step * this.#heading.step + 4 * size) % size))
-      .filter((index) => {
-        const key = keyOf(index, controls.paging);
-        return key !== this.#key && !this.#frames.has(key) && !this.#ordered.has(key);
-      });
+  /**
+   * Returns the readout of an element whose value has not come yet.
+   * @param {number[]} index
+   */
+  pendingReadout(index) {
+    return `${this.controls?.name}[${index.join(", ")}] = …`;
+  }
+
+  /**
+   * @param {"news" | "neighbours" | "levels"} what
+   * @param {boolean} isWanted
+   */
+  #want(what, isWanted) {
+    if (isWanted) this.#wanted.add(what);
+    else this.#wanted.delete(what);
+  }
+
+  #showFrameAtCursor() {
+    this.frame = this.#frames.get(this.#key)?.frame ?? this.frame;
+  }
+
+  #missingFrames() {
+    if (!this.controls || !this.status.ahead) return [];
+    return this.#frames.missingNear(this.index, this.controls);
   }
 
   #clearNotices() {
     this.status = { ...this.status, note: "", error: "" };
   }
 
-  #losePatienceSoon() {
+  #startPatience() {
     this.#timers.patience ||= setTimeout(() => {
-      this.overdue = true;
-      this.#changed();
+      this.kernel = "overdue";
+      this.#onChange();
     }, PATIENCE_MS);
   }
 
-  #askSoon() {
-    const running = this.status.seeking || this.status.looking || this.status.jobs.some((job) => job.status === "running");
+  #scheduleNews() {
+    const { seeking, looking, jobs } = this.status;
+    const isBusy = seeking || looking || jobs.some((job) => job.status === "running");
     clearTimeout(this.#timers.news);
-    if (!running && !this.#missing().length) return;
+    if (!isBusy && !this.#missingFrames().length) return;
+    const delay = isBusy ? JOB_POLL_MS : FETCH_AHEAD_MS;
     this.#timers.news = setTimeout(() => {
-      this.#wantsNews = true;
-      this.#send();
-    }, running ? 250 : 60);
+      this.#wanted.add("news");
+      this.#sendNext();
+    }, delay);
   }
 
-  #probeAgainSoon() {
+  #scheduleProbe() {
     clearTimeout(this.#timers.probe);
     this.#timers.probe = setTimeout(() => {
-      if (this.#pointing) this.#probe = this.#place;
-      this.#send();
+      if (this.pointer.state === "asked") this.pointer.state = "moved";
+      this.#sendNext();
     }, LOOKUP_MS);
   }
 
-  #send() {
-    if (this.#pending) return;
-    const id = `${this.#name}:${++this.#sent}`;
-    const [kinds, gestures] = [[...this.#gestures.keys()], [...this.#gestures.values()]];
-    let request;
-    if (gestures.length || this.#wantsNews) {
-      // During a drag, frames fetched ahead would only delay the next one.
-      const ahead = this.#heading.stepping || !gestures.length ? this.#missing() : [];
-      for (const index of ahead) this.#ordered.add(keyOf(index, this.controls?.paging ?? []));
-      const kept = this.#frames.get(this.#key)?.final ? this.#key : null;
-      request = { kind: "view", gestures, epoch: this.#epoch, kept, ahead };
-      this.#gestures.clear();
-      this.#wantsNews = this.#heading.stepping = false;
-    } else if (this.#probe) {
-      request = { kind: "probe", ...this.#probe };
-      this.#probe = null;
-    } else if (this.#wantsLevels && this.frame && this.isCurrent && this.#levels?.frame !== this.frame) {
-      request = { kind: "levels" };
-      this.#levels = { frame: this.frame };
-    } else return;
-    this.#pending = { id, kinds };
+  #sendNext() {
+    if (this.#request) return;
+    const kinds = [...this.#gestures.keys()];
+    const request = this.#viewRequest() ?? this.#probeRequest() ?? this.#levelsRequest();
+    if (!request) return;
+    this.#requestCount += 1;
+    const id = `${this.#idPrefix}:${this.#requestCount}`;
+    this.#request = { id, kinds };
     try {
       this.#model.send({ id, ...request });
     } catch {
-      // There is no kernel. The request stays unanswered, which the person is told.
+      // There is no kernel. The request stays unanswered, and the user is told so.
     }
+  }
+
+  #viewRequest() {
+    const gestures = [...this.#gestures.values()];
+    if (!gestures.length && !this.#wanted.has("news")) return null;
+    const fetchesAhead = !gestures.length || this.#wanted.has("neighbours");
+    const ahead = fetchesAhead ? this.#missingFrames() : [];
+    for (const index of ahead) this.#frames.order(keyOf(index, this.controls?.paging ?? []));
+    const kept = this.#frames.get(this.#key)?.final ? this.#key : null;
+    this.#gestures.clear();
+    this.#wanted.delete("news");
+    this.#wanted.delete("neighbours");
+    return { kind: "view", gestures, epoch: this.#frames.epoch, kept, ahead };
+  }
+
+  #probeRequest() {
+    if (this.pointer.state !== "moved") return null;
+    this.pointer.state = "asked";
+    return { kind: "probe", ...this.pointer.place };
+  }
+
+  #levelsRequest() {
+    const { frame } = this;
+    if (!this.#wanted.has("levels") || !frame || !this.isCurrent || this.#levels?.frame === frame) return null;
+    this.#levels = { frame };
+    return { kind: "levels" };
   }
 
   /** @type {(content: any, buffers: ArrayBufferView[]) => void} */
   #receive = (content, buffers) => {
     if (content.kind === "still") return;
-    const message = restored(content, buffers);
-    const isReply = message.id === this.#pending?.id && this.#pending !== null;
-    if (isReply) this.#pending = null;
+    const message = withBuffers(content, buffers);
+    const isReply = this.#request !== null && message.id === this.#request.id;
+    if (isReply) this.#request = null;
     if (message.kind === "probe") {
-      if (isReply && this.#pointing && !this.#probe) this.hovered = message.readout;
-      if (isReply && message.looking) this.#probeAgainSoon();
+      if (isReply && this.pointer.state === "asked") this.pointer.readout = message.readout;
+      if (isReply && message.looking) this.#scheduleProbe();
     } else if (message.kind === "levels") {
       if (isReply && this.#levels) this.#levels.levels = message.levels;
-    } else {
-      this.#take(message, isReply);
+    } else if (this.#enterEpoch(message)) {
+      if (message.frame) this.#keepFrame(message);
+      if (message.kind === "view") this.#takeView(message, isReply);
+      this.#showFrameAtCursor();
     }
-    this.#send();
-    if (message.kind !== "ahead") this.#askSoon();
-    this.#changed();
+    this.#sendNext();
+    if (message.kind !== "ahead") this.#scheduleNews();
+    this.#onChange();
   };
+
+  /**
+   * Moves to the epoch of a message, and returns whether that was possible.
+   * @param {any} message
+   */
+  #enterEpoch({ epoch, controls }) {
+    if (epoch === this.#frames.epoch) return true;
+    if (!controls) {
+      this.#wanted.add("news");
+      return false;
+    }
+    this.controls = controls;
+    this.pointer.readout = "";
+    this.#frames.startEpoch(epoch);
+    return true;
+  }
+
+  /** @param {any} message */
+  #keepFrame(message) {
+    // The outlines of a frame that was fetched ahead are drawn now, while there is time.
+    if (message.kind === "ahead") overlayImagesOf(message.frame);
+    this.#frames.add(message, this.#key);
+  }
 
   /**
    * @param {any} message
    * @param {boolean} isReply
    */
-  #take(message, isReply) {
-    if (message.epoch !== this.#epoch) {
-      this.#wantsNews ||= !message.controls;
-      if (!message.controls) return;
-      [this.#epoch, this.controls] = [message.epoch, message.controls];
-      this.hovered = "";
-      this.#frames.clear();
-      this.#ordered.clear();
+  #takeView(message, isReply) {
+    // An error, or what a search has found, stays in sight until the next gesture.
+    if (!isReply) this.#clearNotices();
+    this.status = { note: this.status.note, error: this.status.error, ...message };
+    // If a gesture is still waiting, the notices are about a state that the user has left.
+    if (this.isWaiting) this.#clearNotices();
+    this.#updateKernelState(message, isReply);
+    this.#dropAnsweredPreviews(message);
+    if (this.isCurrent) return;
+    this.frame = message.frame ?? this.frame;
+    // The frame was left out because some view of this widget had it, but this one does not.
+    if (message.kept) this.#wanted.add("news");
+  }
+
+  /**
+   * @param {any} message
+   * @param {boolean} isReply
+   */
+  #updateKernelState(message, isReply) {
+    if (isReply || !this.isWaiting) {
+      this.kernel = "responsive";
+      clearTimeout(this.#timers.patience);
+      this.#timers.patience = 0;
+      if (this.#gestures.size) this.#startPatience();
+    } else if (this.kernel !== "responsive") {
+      // A message without an id was sent unasked, by code that is running.
+      this.kernel = message.id ? "overdue" : "running a cell";
     }
-    if (message.frame) {
-      if (message.kind === "ahead") overlaysOf(message.frame);
-      this.#ordered.delete(message.key);
-      this.#frames.delete(message.key);
-      this.#frames.set(message.key, { frame: message.frame, final: message.final });
-      const [oldest] = [...this.#frames.keys()].filter((key) => key !== this.#key);
-      if (this.#frames.size > (message.frame.volume ? VOLUME_FRAMES : KEPT_FRAMES)) this.#frames.delete(oldest);
-    }
-    if (message.kind === "view") {
-      // What went wrong, or what a search found, stays in sight until the next gesture.
-      const { note, error } = isReply ? this.status : { note: "", error: "" };
-      this.status = { note, error, ...message };
-      const { isWaiting } = this;
-      // Notices would be about a state that the person has already left.
-      if (isWaiting) this.#clearNotices();
-      this.isFollowing = isWaiting && !message.id && this.overdue;
-      if (!isWaiting || this.isFollowing || !this.index.length) this.index = message.index;
-      if (!isWaiting || this.isFollowing) this.panned = {};
-      if ((!isWaiting || !this.frame) && !this.isTurning) this.turn = message.turn;
-      if ((!isWaiting && message.frame) || this.isFollowing || message.error) this.draft = null;
-      if (!isWaiting || isReply) {
-        clearTimeout(this.#timers.patience);
-        [this.#timers.patience, this.overdue] = [0, false];
-        if (this.#gestures.size) this.#losePatienceSoon();
-      }
-      if (!this.#frames.has(this.#key)) this.frame = message.frame ?? this.frame;
-      // The frame was not sent, since this view or another of the same widget had it.
-      this.#wantsNews ||= !this.isCurrent && message.kept;
-    }
-    this.frame = this.#frames.get(this.#key)?.frame ?? this.frame;
+  }
+
+  /**
+   * Lets the kernel's state replace what the page has shown ahead of it.
+   * @param {any} message
+   */
+  #dropAnsweredPreviews(message) {
+    const { preview } = this;
+    const isAnswered = !this.isWaiting;
+    const followsCell = this.kernel === "running a cell";
+    if (isAnswered || followsCell || !this.index.length) this.index = message.index;
+    if (isAnswered || followsCell) preview.viewport = {};
+    if ((isAnswered || !this.frame) && !preview.isTurning) preview.turn = message.turn;
+    if ((isAnswered && message.frame) || followsCell || message.error) preview.draft = null;
   }
 }

@@ -1,8 +1,9 @@
-"""Values under the pointer that take too long to wait for, as in a projection of a Dask array."""
+"""Reads values under the pointer that take too long to wait for, as in a Dask projection."""
 
 from collections import deque
 from collections.abc import Hashable
 from functools import partial
+from math import ceil
 
 from ndviz.scene.reader import Reader
 from ndviz.scene.view import View
@@ -11,7 +12,7 @@ from ndviz.sources.source import Progress, Source
 from ndviz.sources.windows import Window
 from ndviz.widgets.slices.jobs import Job
 
-_LONGEST_SIDE = 512
+_MAX_TILE_SIDE = 512
 _KEPT_TILES = 16
 
 
@@ -32,7 +33,7 @@ class Lookups:
     def collect(self) -> None:
         """Keep the tile that has been read, or raise the error of its read."""
         job = self._job
-        if job is None or job.status == "running":
+        if job is None or job.is_running:
             return
         self._job = None
         if job.error:
@@ -41,7 +42,7 @@ class Lookups:
             self._tiles.append((job.key, job.value))
 
     def source(self, reader: Reader, view: View, window: Window, may_read: bool) -> Source | None:
-        """The values of `window`, collapsed or else as stored. None until they have been read."""
+        """Return the values of `window`, collapsed or as stored, or None until they are read."""
         if reader.is_quick(view, window):
             return _values(reader, view, window)
         key = (reader, view.layer.part, *view.collapse.items())
@@ -60,7 +61,9 @@ class Lookups:
 
 
 def _values(reader: Reader, view: View, window: Window, progress: Progress | None = None) -> Source:
-    return reader.drawn(view, window, progress) if view.collapse else reader.stored
+    if view.collapse:
+        return reader.drawn(view, window, progress)
+    return reader.stored
 
 
 def _read_tile(reader: Reader, view: View, tile: Window, progress: Progress) -> Cache:
@@ -70,18 +73,20 @@ def _read_tile(reader: Reader, view: View, tile: Window, progress: Progress) -> 
 
 
 def _tile_around(reader: Reader, view: View, window: Window) -> Window:
-    """The window, widened on the plane within the chunks that have to be read for it anyway."""
+    """Widen a window on the plane, within the chunks that have to be read for it anyway."""
     chunks = reader.stored.chunks
     if not chunks:
         return window
     tile = list(window)
     for axis in view.plane:
         chunk = chunks[axis]
-        part = window[axis]
-        chunks_start = part.start // chunk * chunk
-        chunks_stop = min(view.shape[axis], -(-part.stop // chunk) * chunk)
-        margin = chunk if chunk <= _LONGEST_SIDE else _LONGEST_SIDE // 2
-        start = max(chunks_start, part.start - margin)
-        stop = min(chunks_stop, part.stop + margin)
+        span = window[axis]
+        chunks_start = span.start // chunk * chunk
+        chunks_stop = min(view.shape[axis], ceil(span.stop / chunk) * chunk)
+        margin = chunk
+        if chunk > _MAX_TILE_SIDE:
+            margin = _MAX_TILE_SIDE // 2
+        start = max(chunks_start, span.start - margin)
+        stop = min(chunks_stop, span.stop + margin)
         tile[axis] = slice(start, stop)
     return tuple(tile)

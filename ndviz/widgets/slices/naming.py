@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ndviz.scene.expressions import Spelling
+from ndviz.scene.expressions import ArgumentCode
+from ndviz.scene.layers import overlay_collection
 from ndviz.scene.variables import name_among
 from ndviz.scene.view import View
-from ndviz.sources.members import is_collection
 from ndviz.tracing.code import bracketed
 from ndviz.widgets.arguments import Argument
 
@@ -16,22 +16,25 @@ from ndviz.widgets.arguments import Argument
 _ARRAY = "<array>"
 _OVERLAY = "<overlay>"
 _LABELS = "<labels>"
-_LONGEST_NAME = 80
+_MAX_NAME_LENGTH = 80
 
 
 class Overlays:
-    """What was given as `overlay`: one array, a list of them, or a mapping by name."""
+    """The value of the keyword `overlay`: one array, a list of them, or a mapping by name."""
 
     def __init__(self, given: Argument) -> None:
-        value = given.value
-        is_empty_list = isinstance(value, list | tuple) and not value
-        self._is_many = is_collection(value) or is_empty_list
-        self._keys = [str(key) for key in value] if isinstance(value, Mapping) else None
-        self._arrays = given.items() if self._is_many else [given]
+        collection = overlay_collection(given.value)
+        self._is_many = collection is not None
+        self._arrays = [given]
+        if self._is_many:
+            self._arrays = given.items()
+        self._keys = None
+        if isinstance(collection, Mapping):
+            self._keys = [str(key) for key in collection]
 
     def names(self) -> list[str] | None:
-        """None for a mapping: its layers already have its keys as their names, and keep those."""
-        if self._is_many and self._keys is not None:
+        """Return the name of each overlay, or None if they keep the keys of their mapping."""
+        if self._keys is not None:
             return None
         pairs = zip(self._arrays, self._placeholders(), strict=True)
         return [_name(array.code(), placeholder) for array, placeholder in pairs]
@@ -64,22 +67,22 @@ class Naming:
     overlays: Overlays | None = None
     labels: Argument | None = None
     member: str | None = None
-    """The key of the array that is shown, if `array` is a file of several."""
+    """If `array` is a file of several arrays, this is the key of the one that is shown."""
 
     def named(self, view: View) -> View:
-        """The view, with its layers called by the code that gives them now."""
+        """Return the view, with its layers called by the code that gives them now."""
         names = [self._indexable(_name(self._array_code(), _ARRAY))]
-        overlay_names = self.overlays.names() if self.overlays else None
+        overlay_names = self.overlays and self.overlays.names()
         names += overlay_names or [layer.name for layer in view.layers[1:]]
         if names == [layer.name for layer in view.layers]:
             return view
         pairs = zip(view.layers, names, strict=True)
         return view.with_fields(layers=tuple(replace(layer, name=name) for layer, name in pairs))
 
-    def spelling(self) -> Spelling:
-        return Spelling(
+    def code(self) -> ArgumentCode:
+        return ArgumentCode(
             array=self._array_code() or _ARRAY,
-            overlay=self.overlays.code() if self.overlays else _OVERLAY,
+            overlay=(self.overlays and self.overlays.code()) or _OVERLAY,
             labels=(self.labels and self.labels.code()) or _LABELS,
             module=self._module_name("ndviz"),
         )
@@ -91,24 +94,31 @@ class Naming:
         return code
 
     def _indexable(self, name: str) -> str:
-        """The name in a form that takes NumPy's indices, which a list or a DataFrame does not."""
+        """Return the name in a form that takes NumPy's indices, unlike a list or a DataFrame."""
         value: Any = self.array.value
         if name == _ARRAY:
             return name
-        if hasattr(type(value), "get_fdata"):  # This is an image of nibabel's.
+        is_nibabel_image = hasattr(type(value), "get_fdata")
+        if is_nibabel_image:
             return f"{bracketed(name)}.get_fdata()"
         if isinstance(value, list | tuple | range) or not hasattr(type(value), "__getitem__"):
             return f"{self._module_name('numpy') or 'np'}.asarray({name})"
-        return bracketed(name) + (".iloc" if hasattr(type(value), "iloc") else "")
+        if hasattr(type(value), "iloc"):
+            return f"{bracketed(name)}.iloc"
+        return bracketed(name)
 
     def _module_name(self, module: str) -> str | None:
         return name_among(self.array.scope.globals, sys.modules[module])
 
 
 def overlays_of(given: Argument) -> Overlays | None:
-    return None if given.value is None else Overlays(given)
+    if given.value is None:
+        return None
+    return Overlays(given)
 
 
 def _name(code: str | None, placeholder: str) -> str:
-    """A very long expression would push the value out of sight."""
-    return code if code and len(code) <= _LONGEST_NAME else placeholder
+    """Return the code as a name, unless it is so long that it would push the value out of sight."""
+    if code and len(code) <= _MAX_NAME_LENGTH:
+        return code
+    return placeholder

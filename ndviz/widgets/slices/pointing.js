@@ -1,161 +1,183 @@
+// This module handles the mouse and touch on the picture.
+import { clamp } from "./elements.js";
 import { planesOf } from "./paint.js";
 /** @import {Link} from "./link.js" */
-/** @import {Facet, Frame, Plane, Side} from "./types.js" */
+/** @import {Controls, Facet, Frame, Place, Plane, Selecting} from "./types.js" */
 
-const ZOOM = 2;
-const DRAG_PIXELS = 4;
+const ZOOM_FACTOR = 2;
+const MIN_DRAG_PIXELS = 4;
 const WHEEL_NOTCH = 40;
 const DEGREES_PER_PIXEL = 0.4;
-const DEGREES_PER_KEY = 10;
-/** @type {Record<string, [number, number]>} The side that each key moves along, and which way. */
-const ARROWS = { ArrowUp: [0, -1], ArrowDown: [0, 1], ArrowLeft: [1, -1], ArrowRight: [1, 1] };
 
 /**
- * @param {number} value
- * @param {number} least
- * @param {number} most
+ * @typedef {Place & {plane: Plane, facet: Facet, isEmpty: boolean}} Hit
+ *
+ * A drag does one of three things: it "points" with the cursor, "selects" a region, or "pans".
+ * @typedef {object} Drag
+ * @property {"points" | "selects" | "pans"} action
+ * @property {Frame} frame This was in sight when the drag began.
+ * @property {PointerEvent} start
+ * @property {Hit} anchor
+ * @property {boolean} hasMoved Until the pointer has moved, the drag may still be a click.
  */
-export function clamp(value, least, most) {
-  return Math.min(Math.max(value, least), most);
-}
 
 /**
  * @param {Link} link
- * @param {number} direction 1 for in, and -1 for out.
- * @param {number[] | null} [at] The place that stays still. With none, the kernel chooses it.
+ * @param {number} direction This is 1 to zoom in, and -1 to zoom out.
+ * @param {number[] | null} [at] This element stays in place. Without it, the kernel chooses one.
  */
 export function zoom(link, direction, at = null) {
-  link.act(["zoom", ZOOM ** direction, at]);
-}
-
-/** @param {Plane} frame */
-function sidesOf(frame) {
-  return frame.sides.filter((side) => side !== null);
+  link.act(["zoom", ZOOM_FACTOR ** direction, at]);
 }
 
 /**
- * The box that has these two cells as corners.
- * @param {Plane} frame
+ * Returns the start and the stop along each side of the box that has these two corners.
+ * @param {Plane} plane
  * @param {number[]} one
  * @param {number[]} other
  */
-function between(frame, one, other) {
-  return Object.fromEntries(
-    sidesOf(frame).map(({ axis }) => [axis, [Math.min(one[axis], other[axis]), Math.max(one[axis], other[axis]) + 1]]),
-  );
+export function spansBetween(plane, one, other) {
+  /** @type {Record<string, number[]>} */
+  const spans = {};
+  for (const { axis } of plane.sides.filter((side) => side !== null)) {
+    spans[axis] = [Math.min(one[axis], other[axis]), Math.max(one[axis], other[axis]) + 1];
+  }
+  return spans;
 }
 
 /**
- * The pointer and the arrow keys turn a volume. The kernel is told when the pointer lets go.
- * @param {Link} link
- * @param {HTMLElement} surface
+ * Turns a volume by some degrees. If the page can draw it, the kernel is told only at the end.
+ * @type {(link: Link, from: number[], right: number, down: number) => void}
  */
+export function turnVolume(link, [azimuth, elevation], right, down) {
+  const { preview } = link;
+  preview.turn = [Math.round(azimuth + right) % 360, Math.round(clamp(elevation + down, -90, 90))];
+  if (!preview.isTurning || !link.frame?.volume) link.set({ turn: preview.turn });
+  link.redraw();
+}
+
+/** @type {(link: Link, surface: HTMLElement) => void} */
 export function listenForTurning(link, surface) {
-  const isVolume = () => link.controls?.settings.view === "volume";
-  /** @type {(turn: number[], right: number, down: number) => void} */
-  const turnBy = ([azimuth, elevation], right, down) => {
-    link.turn = [Math.round(azimuth + right) % 360, Math.round(clamp(elevation + down, -90, 90))];
-    if (!link.isTurning || !link.frame?.volume) link.set({ turn: link.turn });
-    link.redraw();
-  };
-  let grip = { x: 0, y: 0, turn: link.turn };
+  const { preview } = link;
+  let grip = { x: 0, y: 0, turn: preview.turn };
   surface.addEventListener("pointerdown", (event) => {
-    if (event.button || !isVolume()) return;
-    [grip, link.isTurning] = [{ x: event.clientX, y: event.clientY, turn: link.turn }, true];
+    if (event.button || !link.controls?.kind.can_turn) return;
+    grip = { x: event.clientX, y: event.clientY, turn: preview.turn };
+    preview.isTurning = true;
     surface.setPointerCapture(event.pointerId);
   });
   surface.addEventListener("pointermove", ({ clientX, clientY }) => {
-    if (link.isTurning) turnBy(grip.turn, (clientX - grip.x) * DEGREES_PER_PIXEL, (clientY - grip.y) * DEGREES_PER_PIXEL);
+    if (!preview.isTurning) return;
+    turnVolume(link, grip.turn, (clientX - grip.x) * DEGREES_PER_PIXEL, (clientY - grip.y) * DEGREES_PER_PIXEL);
   });
   surface.addEventListener("lostpointercapture", () => {
-    if (!link.isTurning) return;
-    link.isTurning = false;
-    turnBy(link.turn, 0, 0);
-  });
-  surface.addEventListener("keydown", (event) => {
-    if (!isVolume() || !(event.key in ARROWS)) return;
-    const [side, direction] = ARROWS[event.key];
-    turnBy(link.turn, side * direction * DEGREES_PER_KEY, (1 - side) * direction * DEGREES_PER_KEY);
-    event.preventDefault();
+    if (!preview.isTurning) return;
+    preview.isTurning = false;
+    turnVolume(link, preview.turn, 0, 0);
   });
 }
 
 /**
- * Mouse, touch and keys on the picture.
+ * Returns the pointer's place in the frame's pixels, down and across.
+ * @type {(surface: HTMLElement, frame: Frame, event: MouseEvent) => number[]}
+ */
+function pixelOf(surface, frame, { clientX, clientY }) {
+  const { top, left, height, width } = surface.getBoundingClientRect();
+  return [((clientY - top) / height) * frame.size[0], ((clientX - left) / width) * frame.size[1]];
+}
+
+/**
+ * Returns the element that is nearest to a pixel, and the elements that share the pixel.
+ * @param {number[]} cursor
+ * @param {Frame} frame
+ * @param {number[]} pixel
+ * @param {Hit} [anchor] A drag stays in the facet where it began.
+ * @returns {Hit}
+ */
+function hitAt(cursor, frame, [y, x], anchor) {
+  const tiles = planesOf(frame).flatMap((plane) => plane.facets.map((facet) => ({ plane, facet })));
+  const { plane, facet } = anchor ?? tiles.findLast(({ facet }) => facet.top <= y && facet.left <= x) ?? tiles[0];
+  const inFacet = [y - facet.top, x - facet.left];
+  const index = cursor.map((at, axis) => facet.at[axis] ?? at);
+  /** @type {Record<string, number[]>} */
+  const spans = {};
+  plane.sides.forEach((side, n) => {
+    if (!side) return;
+    const fromStart = side.flipped ? plane.facet[n] - inFacet[n] : inFacet[n];
+    const offset = clamp(Math.floor(fromStart / side.element_size), 0, side.stop - side.start - 1);
+    const first = side.start + offset - (offset % side.factor);
+    index[side.axis] = side.start + offset;
+    spans[side.axis] = [first, Math.min(side.stop, first + side.factor)];
+  });
+  // A picture of three planes has an empty fourth corner.
+  const isOutside = inFacet.some((pixels, n) => pixels > plane.facet[n]);
+  return { index, spans, plane, facet, isEmpty: isOutside && !anchor && planesOf(frame).length > 1 };
+}
+
+/**
  * @param {Link} link
  * @param {HTMLElement} surface
- * @param {{selecting: boolean, sketch: Record<string, number[]> | null}} tool
+ * @param {Selecting} selecting
  * @param {boolean} isSaved A saved page can only move its cursor.
  */
-export function listenForPointing(link, surface, tool, isSaved) {
-  /**
-   * The pointer's place in the frame's pixels, down and across.
-   * @param {Frame} frame
-   * @param {MouseEvent} event
-   */
-  function pointOf(frame, event) {
-    const box = surface.getBoundingClientRect();
-    return [((event.clientY - box.top) / box.height) * frame.size[0], ((event.clientX - box.left) / box.width) * frame.size[1]];
+export function listenForPointing(link, surface, selecting, isSaved) {
+  /** @type {Drag | null} */
+  let drag = null;
+
+  /** @type {(frame: Frame, event: MouseEvent, anchor?: Hit) => Hit} */
+  const hitOf = (frame, event, anchor) => hitAt(link.index, frame, pixelOf(surface, frame, event), anchor);
+
+  /** @type {(controls: Controls, event: MouseEvent) => Drag["action"]} */
+  function actionOf(controls, event) {
+    if (isSaved) return "points";
+    if (selecting.isToolOn || event.shiftKey) return "selects";
+    if (controls.zoomed) return "pans";
+    return controls.kind.crosses_at_cursor ? "points" : "selects";
   }
 
-  /**
-   * The cell nearest the pointer, and the cells that share its pixel.
-   * @param {Frame} frame
-   * @param {MouseEvent} event
-   * @param {{plane: Plane, facet: Facet}} [within]
-   */
-  function placeOf(frame, event, within) {
-    const [y, x] = pointOf(frame, event);
-    const tiles = planesOf(frame).flatMap((plane) => plane.facets.map((facet) => ({ plane, facet })));
-    const { plane, facet } = within ?? tiles.findLast(({ facet }) => facet.top <= y && facet.left <= x) ?? tiles[0];
-    const index = link.index.map((at, axis) => facet.at[axis] ?? at);
-    /** @type {Record<string, number[]>} */
-    const spans = {};
-    plane.sides.forEach((side, n) => {
-      if (!side) return;
-      const pixels = n ? x - facet.left : y - facet.top;
-      const along = Math.floor((side.flipped ? plane.facet[n] - pixels : pixels) / side.cell);
-      const offset = clamp(along, 0, side.stop - side.start - 1);
-      const first = side.start + offset - (offset % side.factor);
-      index[side.axis] = side.start + offset;
-      spans[side.axis] = [first, Math.min(side.stop, first + side.factor)];
-    });
-    // The fourth corner of an ortho view is empty.
-    const isBeside = y > facet.top + plane.facet[0] || x > facet.left + plane.facet[1];
-    return { index, spans, plane, facet, isEmpty: isBeside && !within && tiles.length > frame.facets.length };
-  }
-
-  /**
-   * @param {Side} side
-   * @param {number} cells
-   */
-  function shifted(side, cells) {
-    const size = link.controls?.axes[side.axis].size ?? side.stop;
-    const shift = clamp(Math.round(side.flipped ? -cells : cells), -side.start, size - side.stop);
-    return [side.axis, [side.start + shift, side.stop + shift]];
-  }
-
-  /** @param {ReturnType<typeof placeOf>} place */
-  function point({ index, spans }) {
+  /** @param {Hit} hit */
+  function placeCursor({ index, spans }) {
     if (isSaved) return link.move(index);
     link.act(["point", index, spans], "index");
-    link.index = index; // A key that comes before the answer goes on from here.
+    // A key that is pressed before the answer comes goes on from here.
+    link.index = index;
   }
 
-  /** @type {{frame: Frame, start: PointerEvent, anchor: ReturnType<typeof placeOf>, moved: boolean, does: string} | null} */
-  let drag = null;
+  /** @type {(drag: Drag, event: MouseEvent) => void} */
+  function pan({ frame, start, anchor }, event) {
+    const from = pixelOf(surface, frame, start);
+    const to = pixelOf(surface, frame, event);
+    /** @type {Record<string, number[]>} */
+    const viewport = {};
+    anchor.plane.sides.forEach((side, n) => {
+      if (!side) return;
+      const size = link.controls?.axes[side.axis].size ?? side.stop;
+      let steps = (from[n] - to[n]) / side.element_size;
+      if (side.flipped) steps = -steps;
+      const shift = clamp(Math.round(steps), -side.start, size - side.stop);
+      viewport[side.axis] = [side.start + shift, side.stop + shift];
+    });
+    link.preview.viewport = viewport;
+    link.act(["pan", viewport], "viewport");
+  }
+
+  /** @param {MouseEvent} event */
+  function hover(event) {
+    if (isSaved || !link.frame || !link.isCurrent || !link.controls?.kind.shows_elements) return;
+    const { index, spans, isEmpty } = hitOf(link.frame, event);
+    link.hover(isEmpty ? null : { index, spans });
+  }
+
   surface.addEventListener("pointerdown", (start) => {
     const { frame, controls } = link;
-    if (start.button || !frame || !controls || controls.settings.view === "volume") return;
-    const anchor = placeOf(frame, start);
+    if (start.button || !frame || !controls?.kind.shows_elements) return;
+    const anchor = hitOf(frame, start);
     if (anchor.isEmpty) return;
-    const usual = controls.zoomed ? "pan" : controls.settings.view === "ortho" ? "point" : "select";
-    drag = { frame, start, anchor, moved: false, does: tool.selecting || start.shiftKey ? "select" : usual };
-    if (isSaved) drag.does = "point";
-    if (drag.does === "point") point(anchor);
+    drag = { action: actionOf(controls, start), frame, start, anchor, hasMoved: false };
+    if (drag.action === "points") placeCursor(anchor);
     surface.setPointerCapture(start.pointerId);
   });
-  // Or Shift with a click would select the notebook's cells.
+  // Without this, a click with Shift would select the notebook's cells.
   surface.addEventListener("mousedown", (event) => {
     if (!event.shiftKey) return;
     event.preventDefault();
@@ -163,74 +185,47 @@ export function listenForPointing(link, surface, tool, isSaved) {
     surface.focus();
   });
   surface.addEventListener("pointermove", (event) => {
-    if (!drag) {
-      if (isSaved || !link.frame || !link.isCurrent || link.controls?.settings.view === "volume") return;
-      const { index, spans, isEmpty } = placeOf(link.frame, event);
-      return link.hover(isEmpty ? null : { index, spans });
-    }
-    const { frame, start, anchor } = drag;
-    drag.moved ||= Math.hypot(event.clientX - start.clientX, event.clientY - start.clientY) > DRAG_PIXELS;
-    if (!drag.moved) return;
-    if (drag.does === "point") return point(placeOf(frame, event, anchor));
-    if (drag.does === "select") {
-      tool.sketch = between(anchor.plane, anchor.index, placeOf(frame, event, anchor).index);
-      return link.redraw();
-    }
-    const [from, to] = [pointOf(frame, start), pointOf(frame, event)];
-    const spans = anchor.plane.sides.flatMap((side, n) => (side ? [shifted(side, (from[n] - to[n]) / side.cell)] : []));
-    link.act(["pan", (link.panned = Object.fromEntries(spans))], "viewport");
+    if (!drag) return hover(event);
+    const { action, frame, start, anchor } = drag;
+    drag.hasMoved ||= Math.hypot(event.clientX - start.clientX, event.clientY - start.clientY) > MIN_DRAG_PIXELS;
+    if (!drag.hasMoved) return;
+    const hit = hitOf(frame, event, anchor);
+    if (action === "points") return placeCursor(hit);
+    if (action === "pans") pan(drag, event);
+    else selecting.sketch = spansBetween(anchor.plane, anchor.index, hit.index);
     link.redraw();
   });
   surface.addEventListener("pointerup", () => {
-    if (tool.sketch) link.set({ region: tool.sketch });
-    else if (drag && !drag.moved && drag.does !== "point") point(drag.anchor);
+    if (selecting.sketch) link.set({ region: selecting.sketch });
+    else if (drag && !drag.hasMoved && drag.action !== "points") placeCursor(drag.anchor);
   });
-  surface.addEventListener("lostpointercapture", () => (drag = tool.sketch = null));
+  surface.addEventListener("lostpointercapture", () => {
+    drag = null;
+    selecting.sketch = null;
+  });
   surface.addEventListener("pointerleave", () => link.hover(null));
-  surface.addEventListener("dblclick", (event) => {
-    if (link.frame) zoom(link, event.shiftKey ? -1 : 1, placeOf(link.frame, event).index);
-  });
+}
 
-  // A pinch arrives as the wheel with Ctrl. The wheel alone is left to scroll the page.
-  let turned = 0;
-  surface.addEventListener(
-    "wheel",
-    (event) => {
-      if (!(event.ctrlKey || event.metaKey) || !link.frame || isSaved) return;
-      event.preventDefault();
-      turned += event.deltaMode ? Math.sign(event.deltaY) * WHEEL_NOTCH : event.deltaY;
-      if (Math.abs(turned) < WHEEL_NOTCH) return;
-      zoom(link, -Math.sign(turned), placeOf(link.frame, event).index);
-      turned = 0;
-    },
-    { passive: false },
-  );
+/** @type {(link: Link, surface: HTMLElement) => void} */
+export function listenForZooming(link, surface) {
+  /** @type {(event: MouseEvent, direction: number) => void} */
+  function zoomAtPointer(event, direction) {
+    const { frame } = link;
+    if (frame) zoom(link, direction, hitAt(link.index, frame, pixelOf(surface, frame, event)).index);
+  }
+  surface.addEventListener("dblclick", (event) => zoomAtPointer(event, event.shiftKey ? -1 : 1));
 
-  /** The corner of a selection by keys, for as long as only they move the cursor. @type {{at: number[], last: string} | null} */
-  let corner = null;
-  surface.addEventListener("keydown", (event) => {
-    const { frame, controls } = link;
-    if (!frame || !controls) return;
-    /** @type {(axis: number, step: number) => void} */
-    const step = (axis, by) => link.move({ [axis]: clamp(link.index[axis] + by, 0, controls.axes[axis].size - 1) });
-    const slider = controls.axes.findIndex(({ size, role }, n) => controls.paging[n] && size > 1 && role !== "rows" && role !== "cols");
-    const hasCommand = event.ctrlKey || event.metaKey;
-    if (event.key in ARROWS) {
-      const [n, direction] = ARROWS[event.key];
-      const side = frame.sides[n];
-      const at = corner?.last === link.index.join() ? corner.at : link.index;
-      const cells = side && (hasCommand || event.altKey) ? Math.ceil((side.stop - side.start) / 8) : 1;
-      if (side) step(side.axis, (side.flipped ? -direction : direction) * cells);
-      corner = event.shiftKey && side ? { at, last: link.index.join() } : null;
-      if (corner) link.set({ region: between(frame, at, link.index) });
-    } else if (hasCommand) return;
-    else if (event.key === "+" || event.key === "=") zoom(link, 1);
-    else if (event.key === "-") zoom(link, -1);
-    else if (event.key === "0") link.set({ viewport: {} });
-    else if (event.key === "Escape" && link.status.selected) (corner = null), link.set({ region: {} });
-    else if (event.key.startsWith("Page") && slider >= 0) step(slider, event.key === "PageUp" ? -1 : 1);
-    else return;
+  let scrolled = 0;
+  /** @param {WheelEvent} event */
+  function onWheel(event) {
+    // A pinch arrives as the wheel with Ctrl. The wheel alone is left to scroll the page.
+    if (!event.ctrlKey && !event.metaKey) return;
     event.preventDefault();
-    event.stopPropagation();
-  });
+    const isInPixels = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL;
+    scrolled += isInPixels ? event.deltaY : Math.sign(event.deltaY) * WHEEL_NOTCH;
+    if (Math.abs(scrolled) < WHEEL_NOTCH) return;
+    zoomAtPointer(event, -Math.sign(scrolled));
+    scrolled = 0;
+  }
+  surface.addEventListener("wheel", onWheel, { passive: false });
 }

@@ -1,15 +1,17 @@
 import { h } from "../dom.js";
-import { chooser } from "./sliders.js";
+import { axisOrNull, dropdown, quiet } from "./elements.js";
 import { createPlot, outline } from "./stage.js";
 /** @import {Link} from "./link.js" */
 
 /**
- * The values along one axis through the cursor.
+ * Returns the plot of the values along one axis through the cursor.
  * @param {Link} link
  */
 export function createProfile(link) {
-  const along = chooser("axis of the profile", (value) => link.set({ profile: value ? +value : null }));
-  const [code, caption, plot] = [h("code"), h("span", { class: "quiet" }), createPlot()];
+  const along = dropdown("axis of the profile", (value) => link.set({ profile: axisOrNull(value) }));
+  const code = h("code");
+  const caption = quiet("");
+  const plot = createPlot();
   const element = h("div", { class: "profile" }, h("div", { class: "row" }, "profile along", along.select, code, caption), plot.element);
   /** @type {unknown} */
   let drawn;
@@ -18,8 +20,11 @@ export function createProfile(link) {
     const { profile = null, index } = link.status;
     if (!link.controls || profile === drawn) return;
     drawn = profile;
-    const choices = link.controls.axes.flatMap((axis, number) => (axis.size > 1 ? [[String(number), axis.name]] : []));
-    along.update([["", "no axis"], ...choices], profile?.axis);
+    const options = [["", "no axis"]];
+    link.controls.axes.forEach(({ name, size }, axis) => {
+      if (size > 1) options.push([String(axis), name]);
+    });
+    along.update(options, profile?.axis);
     code.textContent = profile?.code ?? "";
     caption.textContent = profile?.frame?.caption ?? "";
     plot.element.hidden = !profile?.frame;

@@ -1,184 +1,221 @@
+// The stage is the picture with its ticks, its cursor and its selection.
 import { h } from "../dom.js";
+import { onChange } from "./elements.js";
 import { paint, planesOf } from "./paint.js";
 import { paintVolume } from "./volume.js";
-/** @import {Caster} from "./volume.js" */
+/** @import {RayCaster} from "./volume.js" */
 /** @import {Link} from "./link.js" */
-/** @import {Axis, Facet, Frame, Plane, Raster} from "./types.js" */
+/** @import {Controls, Facet, Frame, Plane, Raster, Selecting, Spans} from "./types.js" */
+
+const TICK_LINE_HEIGHT = 12;
+// An outline that is narrower than this many CSS pixels is drawn around its element, not on it.
+const MIN_OUTLINE_WIDTH = 8;
+
+/** @type {(pixels: number, whole: number) => string} */
+const percent = (pixels, whole) => `${(100 * pixels) / whole}%`;
 
 /**
- * An axis's name in its accent colour.
- * @param {Axis} axis
+ * Returns where some elements start along one side of a facet, and their length, in pixels.
+ * @type {(plane: Plane, n: number, spans: Spans) => number[]}
  */
-export function chip(axis) {
-  return h("span", { class: "axis", style: `--accent:${axis.accent}` }, axis.name);
+function extentOf(plane, n, spans) {
+  const side = plane.sides[n];
+  if (!side) return [0, plane.facet[n]];
+  const [start, stop] = spans[side.axis] ?? [side.start, side.stop];
+  const from = (Math.max(start, side.start) - side.start) * side.element_size;
+  const to = (Math.min(stop, side.stop) - side.start) * side.element_size;
+  return [side.flipped ? plane.facet[n] - to : from, to - from];
 }
 
 /**
- * Calls `update` only when what it is given differs from last time.
- * @template T
- * @param {(value: T) => void} update
- * @returns {(value: T) => void}
- */
-export function onChange(update) {
-  /** @type {string | undefined} */
-  let last;
-  return (value) => {
-    const now = JSON.stringify(value);
-    if (now !== last) update(value);
-    last = now;
-  };
-}
-
-/**
- * An outline round some cells of a facet, or nothing if they are out of view.
- * @param {Raster} frame
+ * Returns a list with an outline around some elements, or an empty list if they are out of view.
+ * @param {Raster} raster
  * @param {Facet} facet
- * @param {Record<string, number[]>} spans
- * @param {string} name
+ * @param {Spans} spans
+ * @param {string} className
  * @param {Plane} [plane]
  */
-export function outline(frame, facet, spans, name, plane = frame) {
-  const [[top, height], [left, width]] = plane.sides.map((side, n) => {
-    const [start, stop] = (side && spans[side.axis]) ?? [-Infinity, Infinity];
-    const [from, to] = side
-      ? [Math.max(start, side.start), Math.min(stop, side.stop)].map((at) => (at - side.start) * side.cell)
-      : [0, plane.facet[n]];
-    const first = side?.flipped ? plane.facet[n] - to : from;
-    return [(100 * ((n ? facet.left : facet.top) + first)) / frame.size[n], (100 * (to - from)) / frame.size[n]];
+export function outline(raster, facet, spans, className, plane = raster) {
+  const [top, height] = extentOf(plane, 0, spans);
+  const [left, width] = extentOf(plane, 1, spans);
+  if (height <= 0 || width <= 0) return [];
+  const element = h("div", { class: className });
+  if (raster.is_plot) element.classList.add("line");
+  else if (width / raster.density < MIN_OUTLINE_WIDTH) element.classList.add("small");
+  const [fullHeight, fullWidth] = raster.size;
+  Object.assign(element.style, {
+    top: percent(facet.top + top, fullHeight),
+    left: percent(facet.left + left, fullWidth),
+    height: percent(height, fullHeight),
+    width: percent(width, fullWidth),
   });
-  const style = `top:${top}%;left:${left}%;height:${height}%;width:${width}%`;
-  const form = frame.line ? "line" : ((width / 100) * frame.size[1]) / frame.density < 8 ? "small" : "";
-  return height > 0 && width > 0 ? [h("div", { class: `${name} ${form}`, style })] : [];
+  return [element];
 }
 
-/** A canvas between its ticks, under a layer for outlines. */
+/** @type {(tick: [number, string, number], edge: string, length: number) => HTMLElement} */
+function tickLabel([offset, text, level], edge, length) {
+  const style = `${edge}:${percent(offset, length)}`;
+  if (!level) return h("span", { style }, text);
+  return h("span", { class: "step", style: `${style};height:${TICK_LINE_HEIGHT * level + 3}px` }, text);
+}
+
+/** Returns a canvas between its ticks, under a layer for outlines. */
 export function createPlot() {
   const canvas = h("canvas", { role: "img" });
-  const edges = [h("div", { class: "ticks down" }), h("div", { class: "ticks across" })];
-  const [outlines, letters, bar] = ["outlines", "letters", "scale-bar"].map((name) => h("div", { class: name }));
+  const leftEdge = h("div", { class: "ticks down" });
+  const topEdge = h("div", { class: "ticks across" });
+  const outlines = h("div", { class: "outlines" });
+  const letters = h("div", { class: "letters" });
+  const scaleBar = h("div", { class: "scale-bar" });
   const surface = h("div", { class: "surface" }, canvas, outlines, letters);
-  const element = h("div", { class: "stage" }, ...edges, surface, bar);
+  const element = h("div", { class: "stage" }, leftEdge, topEdge, surface, scaleBar);
   let repaint = () => {};
-  // The stylesheet gives the text colour a transition, so that a change of theme is heard.
+  // The stylesheet gives the text colour a transition, so that a change of theme makes an event.
   canvas.addEventListener("transitionend", () => repaint());
 
-  /** @type {(value: Pick<Raster, "ticks" | "size" | "margin" | "bar">) => void} */
-  const showTicks = onChange(({ ticks, size, margin, bar: scale }) => {
-    const lines = ticks[1].map(([, text, level]) => level || text.split("\n").length);
-    edges[0].style.width = `${margin}px`;
-    edges[1].style.height = `${4 + 12 * Math.max(0, ...lines)}px`;
-    element.style.paddingRight = ticks[1].some(([, , level]) => level) ? "48px" : "";
-    edges.forEach((edge, side) => {
-      const labels = ticks[side].map(([offset, text, level]) => {
-        const place = `${side ? "left" : "top"}:${(100 * offset) / size[side]}%`;
-        return h("span", level ? { class: "step", style: `${place};height:${12 * level + 3}px` } : { style: place }, text);
-      });
-      edge.replaceChildren(...labels);
-    });
-    bar.replaceChildren(...(scale ? [h("span", { style: `width:${(100 * scale[0]) / size[1]}%` }), scale[1]] : []));
+  /** @type {(value: Pick<Raster, "ticks" | "size" | "margin" | "scale_bar">) => void} */
+  const showTicks = onChange(({ ticks: [leftTicks, topTicks], size: [height, width], margin, scale_bar }) => {
+    const lineCounts = topTicks.map(([, text, level]) => level || text.split("\n").length);
+    const hasStairs = topTicks.some(([, , level]) => level);
+    leftEdge.style.width = `${margin}px`;
+    topEdge.style.height = `${4 + TICK_LINE_HEIGHT * Math.max(0, ...lineCounts)}px`;
+    element.style.paddingRight = hasStairs ? "48px" : "";
+    leftEdge.replaceChildren(...leftTicks.map((tick) => tickLabel(tick, "top", height)));
+    topEdge.replaceChildren(...topTicks.map((tick) => tickLabel(tick, "left", width)));
+    scaleBar.replaceChildren();
+    if (scale_bar) scaleBar.append(h("span", { style: `width:${percent(scale_bar[0], width)}` }), scale_bar[1]);
   });
   /** @type {(value: [Raster["marks"], number[]]) => void} */
-  const showMarks = onChange(([marks, size]) => {
-    const place = (/** @type {number} */ y, /** @type {number} */ x) => `top:${(100 * y) / size[0]}%;left:${(100 * x) / size[1]}%`;
-    letters.replaceChildren(...marks.map(([y, x, text]) => h("span", { style: place(y, x) }, text)));
+  const showMarks = onChange(([marks, [height, width]]) => {
+    const spans = marks.map(([y, x, text]) => h("span", { style: `top:${percent(y, height)};left:${percent(x, width)}` }, text));
+    letters.replaceChildren(...spans);
   });
 
-  /** @type {(raster: Raster, painter?: () => Raster["marks"] | null) => void} A `painter` may give up. */
-  const show = (raster, painter) => {
-    repaint = () => showMarks([painter?.() ?? (paint(canvas, raster), raster.marks), raster.size]);
+  /**
+   * @param {Raster} raster
+   * @param {() => Raster["marks"] | null} [painter] It paints in place of the raster, or returns null.
+   */
+  function show(raster, painter) {
+    const { ticks, size, margin, scale_bar } = raster;
+    repaint = () => {
+      const marks = painter?.();
+      if (!marks) paint(canvas, raster);
+      showMarks([marks ?? raster.marks, size]);
+    };
     repaint();
     canvas.setAttribute("aria-label", raster.code);
-    showTicks({ ticks: raster.ticks, size: raster.size, margin: raster.margin, bar: raster.bar });
-  };
+    showTicks({ ticks, size, margin, scale_bar });
+  }
   return { element, canvas, surface, outlines, show };
 }
 
 /**
- * What to cover the picture with, or "" if it is the current view or is about to be replaced.
+ * Returns the text to cover the picture with, or "" if it is current or about to be replaced.
  * @param {Link} link
  */
-function whyCovered({ isCurrent, isWaiting, awaitsChange, overdue, isFollowing, status }) {
-  if (overdue && !isFollowing && (awaitsChange || !isCurrent)) return "Waiting for the kernel";
+function coverText({ kernel, isCurrent, isWaiting, awaitsNewPicture, status }) {
+  if (kernel === "overdue" && (awaitsNewPicture || !isCurrent)) return "Waiting for the kernel";
   if (isCurrent) return "";
-  const reading = status.jobs.find((job) => job.name === "picture");
-  if (status.error || reading?.error) return "Could not be read";
-  if (!reading) return isWaiting ? "" : "Reading";
-  return reading.status === "running" ? `Reading: ${Math.floor(100 * reading.share)}%` : "Not read yet";
+  const job = status.jobs.find(({ name }) => name === "picture");
+  if (status.error || job?.error) return "Could not be read";
+  if (!job) return isWaiting ? "" : "Reading";
+  if (job.status === "running") return `Reading: ${Math.floor(100 * job.share)}%`;
+  return "Not read yet";
 }
 
 /**
- * The picture, with its cursor and selection.
  * @param {Link} link
- * @param {Caster} caster
+ * @param {RayCaster} caster
+ * @param {Selecting} selecting
  */
-export function createStage(link, caster) {
+export function createStage(link, caster, selecting) {
   const { element, canvas, surface, outlines, show } = createPlot();
   const veil = h("div", { class: "veil" });
   surface.append(veil);
   /** @type {unknown[]} */
-  let shown = [];
+  let painted = [];
+
+  /** @type {(frame: Frame, controls: Controls) => void} */
+  function paintIfChanged(frame, controls) {
+    const { volume } = frame;
+    const { turn, isTurning } = link.preview;
+    const wanted = volume ? [frame, ...turn, isTurning] : [frame];
+    if (wanted.every((part, n) => part === painted[n])) return;
+    painted = wanted;
+    const options = { turn, isTranslucent: controls.settings.translucent, isCoarse: isTurning };
+    show(frame, volume && (() => paintVolume(canvas, caster, { ...frame, volume }, options)));
+  }
 
   /**
-   * Whether a facet passes through a region, which may span axes off the plane too.
-   * @param {Plane} plane
-   * @param {Facet} facet
-   * @param {Record<string, number[]>} region
+   * Shifts a single plane along with a drag at once. The kernel fills in its edges later.
+   * @param {Frame} frame
    */
-  function cuts(plane, facet, region) {
-    return Object.entries(region).every(([axis, [start, stop]]) => {
-      const at = facet.at[axis] ?? link.index[+axis];
-      return !link.controls?.paging[+axis] || plane.sides.some((side) => side?.axis === +axis) || (start <= at && at < stop);
+  function followPan(frame) {
+    const isSingle = frame.facets.length === 1 && planesOf(frame).length === 1;
+    const [down, right] = frame.sides.map((side, n) => {
+      const span = side && link.preview.viewport[side.axis];
+      if (!isSingle || !span) return 0;
+      const shift = (100 * (side.start - span[0]) * side.element_size) / frame.size[n];
+      return side.flipped ? -shift : shift;
+    });
+    const isShifted = Boolean(down || right);
+    canvas.style.translate = outlines.style.translate = isShifted ? `${right}% ${down}%` : "";
+    element.classList.toggle("shifted", isShifted);
+  }
+
+  /**
+   * Returns whether a facet passes through a region, which may also span axes off the plane.
+   * @type {(plane: Plane, facet: Facet, region: Spans) => boolean}
+   */
+  function passesThrough(plane, facet, region) {
+    return Object.entries(region).every(([key, [start, stop]]) => {
+      const axis = Number(key);
+      const isWhole = !link.controls?.paging[axis] || plane.sides.some((side) => side?.axis === axis);
+      const at = facet.at[axis] ?? link.index[axis];
+      return isWhole || (start <= at && at < stop);
     });
   }
 
   /**
-   * A line for each of the other two planes, in the colour of the axis that it lies along.
-   * @param {Frame} frame
-   * @param {Plane} plane
-   * @param {Record<string, number[]>} cursor
+   * Returns a line for each of the other two planes, in the colour of the axis that it lies on.
+   * @type {(frame: Frame, plane: Plane, cursor: Spans, controls: Controls) => HTMLElement[]}
    */
-  function crosshairs(frame, plane, cursor) {
+  function crosshairs(frame, plane, cursor, controls) {
     return plane.sides.flatMap((side, n) => {
-      const lines = side ? outline(frame, plane.facets[0], { [side.axis]: cursor[side.axis] }, n ? "hair upright" : "hair", plane) : [];
-      lines[0]?.style.setProperty("--accent", link.controls?.axes[side?.axis ?? 0].accent ?? "");
+      if (!side) return [];
+      const lines = outline(frame, plane.facets[0], { [side.axis]: cursor[side.axis] }, ["hair", "hair upright"][n], plane);
+      lines[0]?.style.setProperty("--accent", controls.axes[side.axis].accent);
       return lines;
     });
   }
 
-  /** @param {Record<string, number[]> | null} sketch A selection that is still being made. */
-  function update(sketch) {
-    const { controls, status, turn, isTurning } = link;
-    const frame = link.draft ?? link.frame;
+  /** @type {(frame: Frame, plane: Plane, controls: Controls) => HTMLElement[]} */
+  function outlinesOn(frame, plane, controls) {
+    const region = selecting.sketch ?? link.status.selected?.spans;
+    const cursor = Object.fromEntries(link.index.map((at, axis) => [axis, [at, at + 1]]));
+    const hasSeveralPlanes = planesOf(frame).length > 1;
+    const found = [];
+    for (const facet of plane.facets) {
+      if (region && passesThrough(plane, facet, region)) found.push(...outline(frame, facet, region, "region", plane));
+      const hasCursor = Object.entries(facet.at).every(([axis, at]) => link.index[Number(axis)] === at);
+      if (hasCursor && !hasSeveralPlanes) found.push(...outline(frame, facet, cursor, "cursor"));
+    }
+    if (hasSeveralPlanes) found.push(...crosshairs(frame, plane, cursor, controls));
+    return found;
+  }
+
+  function update() {
+    const { controls } = link;
+    const frame = link.preview.draft ?? link.frame;
     element.hidden = !frame;
     if (!frame || !controls) return;
-    const { volume } = frame;
-    const now = volume ? [frame, ...turn, isTurning] : [frame];
-    if (now.some((part, n) => part !== shown[n])) {
-      const how = { turn, isTranslucent: controls.settings.translucent, isCoarse: isTurning };
-      show(frame, volume && (() => paintVolume(canvas, caster, { ...frame, volume }, how)));
-    }
-    shown = now;
-    // A plane follows a drag at once, and the kernel fills in its edges.
-    const isOnePlane = frame.facets.length === 1 && planesOf(frame).length === 1;
-    const shifts = frame.sides.map((side, n) => {
-      const [start] = (isOnePlane && side && link.panned[side.axis]) || [side?.start];
-      return side ? `${((side.flipped ? -100 : 100) * (side.start - (start ?? 0)) * side.cell) / frame.size[n]}%` : "0%";
-    });
-    const isShifted = shifts.some((shift) => shift !== "0%");
-    canvas.style.translate = outlines.style.translate = isShifted ? `${shifts[1]} ${shifts[0]}` : "";
-    element.classList.toggle("shifted", isShifted);
-    // Without WebGL the frame is blank, until the kernel has heard of that and drawn it.
-    veil.textContent = volume && !caster.isUsable && frame.shape[0] === 1 ? "Reading" : whyCovered(link);
-
-    const cursor = Object.fromEntries(link.index.map((at, axis) => [axis, [at, at + 1]]));
-    const own = frame.facets.filter(({ at }) => Object.entries(at).every(([axis, n]) => link.index[+axis] === n));
-    const [region, planes] = [sketch ?? status.selected?.spans, controls.settings.view === "volume" ? [] : planesOf(frame)];
-    outlines.replaceChildren(
-      ...planes.flatMap((plane) => [
-        ...plane.facets.flatMap((facet) => (region && cuts(plane, facet, region) ? outline(frame, facet, region, "region", plane) : [])),
-        ...(planes.length > 1 ? crosshairs(frame, plane, cursor) : own.flatMap((facet) => outline(frame, facet, cursor, "cursor"))),
-      ]),
-    );
+    paintIfChanged(frame, controls);
+    followPan(frame);
+    // A frame for WebGL is blank. If that fails, the kernel has to hear of it and draw another.
+    const isBlank = frame.volume && !caster.isUsable && frame.shape[0] === 1;
+    veil.textContent = isBlank ? "Reading" : coverText(link);
+    outlines.replaceChildren();
+    if (controls.kind.shows_elements) outlines.append(...planesOf(frame).flatMap((plane) => outlinesOn(frame, plane, controls)));
   }
 
   return { element, surface, update };

@@ -1,69 +1,77 @@
 import { h } from "../dom.js";
+import { axisOrNull, button, dropdown, onChange, quiet, setPressed } from "./elements.js";
 import { zoom } from "./pointing.js";
-import { chooser } from "./sliders.js";
-import { onChange } from "./stage.js";
 /** @import {Link} from "./link.js" */
 /** @import {Controls} from "./types.js" */
 
-const MODES = [
-  ["slice", "Slice", "one plane"],
-  ["ortho", "Ortho", "three planes through the cursor"],
-  ["volume", "3-D", "the volume in 3-D"],
+// These kinds of picture have a button, if the array has three axes to draw.
+const KIND_BUTTONS = [
+  { view: "slice", text: "Slice", label: "one plane" },
+  { view: "ortho", text: "Ortho", label: "three planes through the cursor" },
+  { view: "volume", text: "3-D", label: "the volume in 3-D" },
 ];
 
-/**
- * @param {string} text
- * @param {string} label
- * @param {() => void} onclick
- */
-export function button(text, label, onclick) {
-  return h("button", { type: "button", "aria-label": label, title: label, onclick }, text);
-}
-
 /** @param {(Node | string)[]} members */
-export function group(...members) {
+function group(...members) {
   return h("span", { class: "group" }, ...members);
 }
 
 /**
- * The plane, the kind of view, the zoom, and the jumps.
+ * Returns the controls for the plane, the kind of picture, the zoom, and the jumps to a value.
  * @param {Link} link
  */
 export function createToolbar(link) {
-  const rows = chooser("axis on rows", (value) => link.set({ rows: value ? +value : null }));
-  const cols = chooser("axis on columns", (value) => link.set({ cols: +value }));
+  const rows = dropdown("axis on rows", (value) => link.set({ rows: axisOrNull(value) }));
+  const cols = dropdown("axis on columns", (value) => link.set({ cols: Number(value) }));
   const swap = button("⇄", "swap rows and columns", () => link.act(["swap"]));
-  const part = chooser("part to show", (value) => link.set({ part: value }));
-  const modes = MODES.map(([view, text, label]) => button(text, label, () => link.set({ view })));
+  const plane = group(rows.select, swap, cols.select);
+  const part = dropdown("part to show", (value) => link.set({ part: value }));
+  const kindButtons = KIND_BUTTONS.map(({ view, text, label }) => button(text, label, () => link.set({ view })));
   const translucent = button("Translucent", "translucent, or else a maximum projection", () =>
     link.set({ translucent: !link.controls?.settings.translucent }),
   );
-  const fit = button("Fit", "fit the whole plane", () => link.set({ viewport: {} }));
+  const kinds = group(...kindButtons, translucent);
+  const zooms = group(
+    button("−", "zoom out", () => zoom(link, -1)),
+    button("+", "zoom in", () => zoom(link, 1)),
+    button("Fit", "fit the whole plane", () => link.set({ viewport: {} })),
+  );
   const jumps = ["NaN", "inf", "min", "max"].map((name) =>
     button(name, `go to the next ${name}`, () => link.act(["goto", name.toLowerCase()])),
   );
-  const [plane, kinds] = [group(rows.select, swap, cols.select), group(...modes, translucent)];
-  const goTo = group(h("span", { class: "quiet" }, "go to"), ...jumps);
-  const zooms = group(button("−", "zoom out", () => zoom(link, -1)), button("+", "zoom in", () => zoom(link, 1)), fit);
+  const goTo = group(quiet("go to"), ...jumps);
   const element = h("div", { class: "row live toolbar" }, plane, part.select, kinds, zooms, goTo);
 
-  /** @type {(controls: Controls) => void} */
-  const show = onChange(({ axes, settings, parts, solid, arrow }) => {
-    const choices = axes.flatMap((axis, number) =>
-      axis.size > 1 || axis.role === "rows" || axis.role === "cols" ? [[String(number), axis.title]] : [],
-    );
-    rows.update([...choices.map(([value, name]) => [value, `${name} ${+value === settings.rows ? arrow : "↓"}`]), ["", "line"]], settings.rows);
-    cols.update(choices.map(([value, name]) => [value, `${name} →`]), settings.cols);
+  /** @param {Controls} controls */
+  function showPlane({ axes, settings, arrow }) {
+    /** @type {string[][]} */
+    const rowOptions = [];
+    /** @type {string[][]} */
+    const columnOptions = [];
+    axes.forEach(({ title, size, role }, axis) => {
+      if (size <= 1 && role !== "rows" && role !== "cols") return;
+      rowOptions.push([String(axis), `${title} ${role === "rows" ? arrow : "↓"}`]);
+      columnOptions.push([String(axis), `${title} →`]);
+    });
+    rows.update([...rowOptions, ["", "line"]], settings.rows);
+    cols.update(columnOptions, settings.cols);
     rows.select.style.setProperty("--accent", axes[settings.rows]?.accent ?? "transparent");
     cols.select.style.setProperty("--accent", axes[settings.cols]?.accent ?? "transparent");
-    plane.hidden = choices.length < 2;
+    plane.hidden = columnOptions.length < 2;
     swap.disabled = settings.rows == null;
+  }
+
+  /** @type {(controls: Controls) => void} */
+  const show = onChange((controls) => {
+    const { settings, parts, kind } = controls;
+    showPlane(controls);
     part.update(parts, settings.part);
     part.select.hidden = parts.length < 2;
-    kinds.hidden = !solid;
-    modes.forEach((mode, n) => mode.setAttribute("aria-pressed", String(settings.view === MODES[n][0])));
-    translucent.setAttribute("aria-pressed", String(settings.translucent));
-    translucent.hidden = !(goTo.hidden = settings.view === "volume");
+    kinds.hidden = !controls.may_have_depth;
+    KIND_BUTTONS.forEach(({ view }, n) => setPressed(kindButtons[n], settings.view === view));
+    setPressed(translucent, settings.translucent);
+    translucent.hidden = !kind.can_turn;
+    goTo.hidden = !kind.shows_elements;
   });
   return { element, update: () => link.controls && show(link.controls) };
 }

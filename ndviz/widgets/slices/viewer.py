@@ -1,6 +1,11 @@
-"""An array as the explorer sees it: frames, readouts and searches for any view. No widget."""
+"""An array as the explorer sees it: frames, readouts and searches for any view.
 
-from collections.abc import Hashable, Iterator
+The viewer knows nothing of widgets, so it is tested without a browser. It answers at once if a read
+is quick. A longer read becomes a job in the background, under one of these names: "scan",
+"picture", "region", "profile" or "search". Until that job ends, the answer is None or a sample.
+"""
+
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from functools import partial
 from math import prod
@@ -13,45 +18,48 @@ from ndviz.analysis.scan import Scan, scan_array
 from ndviz.analysis.search import is_equal_to, is_special, next_match
 from ndviz.analysis.statistics import compute_statistics
 from ndviz.core.formatting import exact, shape_text
+from ndviz.display import budget
 from ndviz.display.header import statistics_text
 from ndviz.display.look.page import Page, draw_page, unread_page
 from ndviz.display.look.rows import unread_reason
 from ndviz.scene.colouring import colouring_for
 from ndviz.scene.cost import cost_of, is_lazy, is_quick
+from ndviz.scene.driver import read_view
 from ndviz.scene.expressions import index_code, part_words, selected_window, selection
-from ndviz.scene.labels import allows_labels, find_labels
+from ndviz.scene.kinds.interface import Contents, Request
 from ndviz.scene.layers import overlay_views
-from ndviz.scene.layout import Screen, page_window
-from ndviz.scene.ortho import planes_of
-from ndviz.scene.profile import lane_code, profile_raster, profile_view
+from ndviz.scene.layout import Screen
+from ndviz.scene.profile import profile_code, profile_raster, profile_view
 from ndviz.scene.pyramid import has_pyramid
-from ndviz.scene.reader import QUICK, Reader
-from ndviz.scene.reading import overlay_reader, recoloured
+from ndviz.scene.reader import QUICK_SIZE, Reader
+from ndviz.scene.reading import overlay_reader
 from ndviz.scene.view import View
-from ndviz.scene.voxels import is_pooled
 from ndviz.sources.source import HostArray, Progress, Source
 from ndviz.sources.windows import Index, Window, cell, shape_of
 from ndviz.tracing.code import bracketed
-from ndviz.widgets.slices.frame import Contents, frame_of, raster_message, read_frame
+from ndviz.widgets.slices.frame import frame_of, frame_request, raster_message
 from ndviz.widgets.slices.histograms import levels_of
-from ndviz.widgets.slices.jobs import Job, Jobs
+from ndviz.widgets.slices.jobs import Job, Jobs, JobStatus
 from ndviz.widgets.slices.lookups import Lookups
-from ndviz.widgets.slices.still import still_of
+from ndviz.widgets.slices.static import static_html_of
 
-TARGETS = {"nan": "NaN", "inf": "infinity", "min": "minimum", "max": "maximum"}
+SEARCH_TARGETS = {"nan": "NaN", "inf": "infinity", "min": "minimum", "max": "maximum"}
 _MAX_SCANNED_UNASKED = 2**33
-_QUICK_IN_A_LOOP = 2**29
-_STILL_LIMIT = 72_000  # Bytes. The script and stylesheet, in saved widget state, take the rest.
+_QUICK_SIZE_AFTER_UPDATE = 2**29
 
 
 class Viewer:
     def __init__(self, source: Source, *, is_update: bool = False) -> None:
-        """In a loop of updates no read behind would ever end, so memory is read at once."""
-        quick = _QUICK_IN_A_LOOP if is_update and source.in_memory else QUICK
-        self.source, self.reader, self.jobs = source, Reader(source, quick=quick), Jobs()
-        self.blank = unread_reason(source, exact=True)
-        """Why there is nothing to draw, if that is so."""
+        quick_size = QUICK_SIZE
+        if is_update and source.in_memory:
+            # In a loop of updates, each one would cancel a background read before it could end.
+            quick_size = _QUICK_SIZE_AFTER_UPDATE
+        self.source = source
+        self.reader = Reader(source, quick_size=quick_size)
+        self.jobs = Jobs()
         self.lookups = Lookups()
+        self.why_blank = unread_reason(source, exact=True)
+        """If there is nothing to draw, this sentence says why."""
 
     def close(self) -> None:
         """Stop whatever runs in the background."""
@@ -59,257 +67,294 @@ class Viewer:
         self.lookups.close()
 
     def scan(self, view: View) -> Job[Scan]:
-        """The pass over the whole array. On a lazy or a vast one it waits to be started."""
+        """Return the pass over the whole array. On a lazy or vast array, it waits to be started."""
         source = self.source
         work = partial(scan_array, source, view.layer.quantity, None, locate=True)
-        job = Job(view.layer.part, "Scan the whole array", source.size, work, source.size <= QUICK)
-        unasked = not source.lazy and source.size <= _MAX_SCANNED_UNASKED
-        return self.jobs.ask("scan", job, start=unasked)
+        is_small = source.size <= QUICK_SIZE
+        job = Job(view.layer.part, "Scan the whole array", source.size, work, is_quick=is_small)
+        starts_by_itself = not source.lazy and source.size <= _MAX_SCANNED_UNASKED
+        return self.jobs.ask("scan", job, start=starts_by_itself)
 
     def known_scan(self, view: View) -> Scan | None:
-        """The scan, if it is done or quick. This starts none that would run behind."""
+        """Return the scan if it is done or quick. This starts nothing in the background."""
         job = self.jobs.by_name.get("scan")
-        is_asked = job is not None and job.key == view.layer.part
-        is_at_hand = not self.blank and (is_asked or self.source.size <= QUICK)
-        return self.scan(view).value if is_at_hand else None
+        has_been_asked = job is not None and job.key == view.layer.part
+        if self.why_blank or not (has_been_asked or self.source.size <= QUICK_SIZE):
+            return None
+        return self.scan(view).value
 
     def is_quick(self, view: View) -> bool:
-        is_held = view.mode == "volume" and is_pooled(self.reader, view, self.known_scan(view))
-        return is_held or is_quick(self.reader, view)
+        if is_quick(self.reader, view):
+            return True
+        return view.kind.is_cached(self.reader, view, self.known_scan(view))
 
     def frame(self, view: View, screen: Screen, scan: Scan | None) -> tuple[Any, bool]:
-        """The frame, and whether it is final. Until a long read ends there is a sample, or none."""
+        """Return the frame or None, and whether it is final."""
         contents, is_final = self._contents(view, screen, scan)
         return contents and frame_of(contents, screen), is_final
 
     def levels(self, view: View, screen: Screen) -> dict[str, Any]:
         contents, _ = self._contents(view, screen, self.scan(view).value)
-        if not contents or not contents.readings:
+        if contents is None:
             return {}
-        planes = planes_of(contents.view) if view.mode == "ortho" else [view]
-        return levels_of(contents.view, planes, contents.readings)
+        return levels_of(contents)
 
     def _contents(
         self, view: View, screen: Screen, scan: Scan | None
     ) -> tuple[Contents | None, bool]:
-        work = partial(read_frame, self.reader, view, screen, scan)
+        request = frame_request(self.reader, view, screen, scan)
         if self.is_quick(view):
-            return work(), True
-        key = (_what_is_read(view, scan), screen)
-        job = Job(key, "Read this view", cost_of(self.reader, view), work, False)
-        is_new = self.jobs.ask("picture", job, start=False) is job
-        contents = self.jobs.by_name["picture"].value
-        is_final = contents is not None
-        if not (is_final or view.collapse or is_lazy(view) or view.mode == "volume"):
-            contents = work(sample=True)
-        if is_new:
-            job.start()
-        return contents and self._recoloured(contents, view, scan), is_final
+            return read_view(request), True
 
-    def _recoloured(self, contents: Contents, view: View, scan: Scan | None) -> Contents:
-        if view.mode != "slice":
-            return contents
-        readings = [recoloured(self.reader, view, contents.readings[0], scan)]
-        return replace(contents, view=view, readings=readings)
+        def work(progress: Progress) -> Contents:
+            return read_view(replace(request, progress=progress))
+
+        key = (view.kind.read_key(view, scan), screen)
+        new_job = Job(key, "Read this view", cost_of(self.reader, view), work, is_quick=False)
+        job = self.jobs.ask("picture", new_job, start=False)
+        contents = job.value
+        is_final = contents is not None
+        if not is_final and view.kind.has_preview and _is_sample_quick(view):
+            contents = read_view(replace(request, sample=True))
+        # The job starts after the sample is read, so that the two do not compete.
+        if job is new_job:
+            job.start()
+        return contents and view.kind.refreshed(contents, request), is_final
 
     def _finished_read(self, view: View) -> Contents | None:
-        """What a long read has given for this view, on whatever screen."""
+        """Return what a long read has given for this view, on whatever screen."""
         job = self.jobs.by_name.get("picture")
         if job is None or not isinstance(job.key, tuple):
             return None
-        is_current = job.key[0] == _what_is_read(view, self.known_scan(view))
-        return job.value if is_current else None
+        read_key, _ = job.key
+        if read_key != view.kind.read_key(view, self.known_scan(view)):
+            return None
+        return job.value
 
     def page(self, view: View, progress: Progress | None) -> Page:
-        """The view as `show` draws it, once the scan and the view itself have been read."""
-        if self.blank:
-            return unread_page(view, self.blank)
-        scan = self.scan(view)
+        """Return the view as `show` draws it. This waits for the scan and for the view."""
+        if self.why_blank:
+            return unread_page(view, self.why_blank)
+        scan_job = self.scan(view)
+        request = Request(self.reader, view, progress=progress)
         if has_pyramid(view):
-            return draw_page(self.reader, view, scan.value, progress, sample=True, wait=False)
-        scan.wait(progress)
-        return draw_page(self.reader, view, scan.value, progress, exact=True)
+            return draw_page(replace(request, scan=scan_job.value, sample=True))
+        scan_job.wait(progress)
+        return draw_page(replace(request, scan=scan_job.value, may_wait=True), exact=True)
 
     def what_is_ready(self, view: View) -> Hashable:
-        """It changes when a read ends that gives `still` more to draw."""
-        if self.blank:
+        """Return a value that changes when a read ends that gives `static_html` more to draw."""
+        if self.why_blank:
             return None
         has_picture = self.is_quick(view) or self._finished_read(view) is not None
         return has_picture, self.known_scan(view) is not None
 
-    def still(self, view: View) -> str:
-        """The HTML of `page`, from what has been read or can be read at once."""
-        if self.blank:
-            return unread_page(view, self.blank).html
+    def static_html(self, view: View) -> str:
+        """Return the HTML of `page`, but only from what has been read or can be read at once."""
+        if self.why_blank:
+            return unread_page(view, self.why_blank).html
         scan = self.known_scan(view)
         is_slow = not self.is_quick(view)
-        if is_slow and (contents := self._finished_read(view)):
-            return still_of(view, self._recoloured(contents, view, scan), scan, _STILL_LIMIT)
-        if is_slow and (view.collapse or is_lazy(view)):
-            return unread_page(view, "this view has not been read yet").html
-        view = self._without_long_reads(view)
+        if is_slow:
+            if contents := self._finished_read(view):
+                contents = view.kind.refreshed(contents, Request(self.reader, view, scan=scan))
+                return static_html_of(view, contents, scan)
+            if not _is_sample_quick(view):
+                return unread_page(view, "This view has not been read yet.").html
         sample = is_slow or has_pyramid(view)
-        page = draw_page(self.reader, view, scan, sample=sample, wait=False, limit=_STILL_LIMIT)
-        return page.html
+        request = Request(self.reader, self._without_long_reads(view), scan=scan, sample=sample)
+        return draw_page(request, limit=budget.EXPLORER_PICTURE_LIMIT).html
 
     def _without_long_reads(self, view: View) -> View:
-        """The selection and the profile stay in a static picture if they are quick to read."""
+        """Drop the selection and the profile, unless they are quick to read."""
         if not self.reader.is_quick(view.with_fields(collapse={}), selected_window(view)):
             view = view.with_fields(region={})
         if view.profile is not None:
-            lane = profile_view(view, view.profile)
-            if not self.reader.is_quick(lane, lane.window):
+            profile = profile_view(view, view.profile)
+            if not self.reader.is_quick(profile, profile.window):
                 view = view.with_fields(profile=None)
         return view
 
     def values(self, view: View) -> HostArray:
-        """A copy of the selection, with its axes as on the screen."""
-        if self.blank:
-            raise ValueError(f"there are no values on screen: {self.blank}")
+        """Return a copy of the selection, with its axes in the order of the screen."""
+        if self.why_blank:
+            raise ValueError(f"There are no values on the screen. {self.why_blank}")
         window = _collapsed(view, selected_window(view))
         values = self.reader.printed(view, window).read(window)
         if view.is_flipped:
             values = np.flip(values, view.rows)
-        inner = [
-            axis for axis in (view.depth, *view.plane, view.layer.channel_axis) if axis is not None
-        ]
-        spanned = (axis for axis, part in enumerate(selection(view)) if isinstance(part, slice))
-        kept = [*(a for a in spanned if a not in inner and a not in view.collapse), *inner]
+        drawn = (view.depth, *view.plane, view.layer.channel_axis)
+        inner = [axis for axis in drawn if axis is not None]
+        sliced = [axis for axis, part in enumerate(selection(view)) if isinstance(part, slice)]
+        outer = [axis for axis in sliced if axis not in inner and axis not in view.collapse]
+        kept = outer + inner
         dropped = [axis for axis in range(values.ndim) if axis not in kept]
         return values.transpose(dropped + kept).reshape([values.shape[a] for a in kept]).copy()
 
     def readout(self, view: View, index: Index) -> str:
-        """One cell's index, exact value and coordinates."""
-        window, channel = list(_collapsed(view, cell(index))), view.layer.channel_axis
+        """Return one element's index, its exact value, its overlays and its coordinates."""
+        window = list(_collapsed(view, cell(index)))
+        whole_axes = list(view.collapse)
+        channel = view.layer.channel_axis
         if channel is not None:
             window[channel] = slice(0, view.shape[channel])
-        place, whole_axes = tuple(window), (*view.collapse, channel)
-        text = index_code(
-            view, (slice(None) if a in whole_axes else at for a, at in enumerate(index))
-        )
+            whole_axes.append(channel)
+        text = view.layer.name + view.index_text(index or ["()"], whole_axes)
         if view.collapse:
             text = " of ".join((*view.collapse.values(), *part_words(view), text))
-        if source := self._looked_up(self.reader, view, place):
-            values = source.read(place).reshape(-1)
-            texts = ", ".join(exact(values[number]) for number in range(len(values)))
-            text += f" = {texts}" if len(values) == 1 else f" = [{texts}]"
-        elif self.lookups.is_busy:
-            text += " = …"
-        labelled = (axis for axis in sorted(view.labels) if axis not in whole_axes)
-        places = (f"{view.name(axis)}: {view.coordinate(axis, index[axis])}" for axis in labelled)
-        return " · ".join((text, *self._overlay_values(view, index), *places))
+        if value := self._value_text(view, tuple(window)):
+            text += f" = {value}"
+        coordinates = [
+            f"{view.name(axis)}: {view.coordinate(axis, index[axis])}"
+            for axis in sorted(view.labels)
+            if axis not in whole_axes
+        ]
+        return " · ".join((text, *self._overlay_values(view, index), *coordinates))
+
+    def _value_text(self, view: View, window: Window) -> str:
+        source = self._looked_up(self.reader, view, window)
+        if source is None:
+            return "…" if self.lookups.is_busy else ""
+        values = source.read(window).reshape(-1)
+        texts = [exact(values[number]) for number in range(len(values))]
+        if len(texts) == 1:
+            return texts[0]
+        return f"[{', '.join(texts)}]"
 
     def _overlay_values(self, view: View, index: Index) -> Iterator[str]:
-        folded = (*view.collapse, view.layer.channel_axis)
-        place = cell([0 if axis in folded else at for axis, at in enumerate(index)])
-        for number, over in enumerate(overlay_views(view)):
-            if source := self._drawn(overlay_reader(self.reader, number, over), over, place):
-                value = source.read(place).reshape(-1)[0]
-                yield f"{bracketed(over.layer.name)} = {exact(value)}"
+        reduced = (*view.collapse, view.layer.channel_axis)
+        window = cell([0 if axis in reduced else at for axis, at in enumerate(index)])
+        for number, overlay in enumerate(overlay_views(view)):
+            source = self._drawn(overlay_reader(self.reader, number, overlay), overlay, window)
+            if source:
+                value = source.read(window).reshape(-1)[0]
+                yield f"{bracketed(overlay.layer.name)} = {exact(value)}"
 
     def _looked_up(self, reader: Reader, view: View, window: Window) -> Source | None:
-        """No long read is begun for a picture that is not there, or that has no readout."""
+        """Return a window's values if they are at hand. Only a picture in sight starts a read."""
         picture = self.jobs.by_name.get("picture")
-        has_picture = picture is None or picture.status == "done"
-        return self.lookups.source(reader, view, window, has_picture and view.mode != "volume")
+        has_picture = picture is None or picture.status is JobStatus.DONE
+        return self.lookups.source(reader, view, window, has_picture and view.kind.shows_elements)
 
     def _drawn(self, reader: Reader, view: View, window: Window) -> Source | None:
         source = self._looked_up(reader, view, window)
-        return source if source is None or view.collapse else view.layer.quantity.of(source)
+        if source is None or view.collapse:
+            return source
+        return view.layer.quantity.of(source)
 
     def notable_near(self, view: View, spans: dict[int, Index]) -> Index:
-        """Among the cells that share a pixel with the cursor, the special one or the outlier."""
+        """Return the special value or the outlier in the cursor's pixel, or else the cursor."""
         index = view.index
         window = tuple(slice(*spans.get(axis, (at, at + 1))) for axis, at in enumerate(index))
         window = _collapsed(view, window)
-        if prod(shape_of(window)) == 1 or not (source := self._drawn(self.reader, view, window)):
+        if prod(shape_of(window)) == 1:
             return index
-        cells = Cells(source.block(window), source.dtype)
-        notable = list(cells.specials.values())
-        if (scan := self.known_scan(view)) and not view.has_own_range:
-            notable.append(
-                cells.filled(colouring_for(view, scan).scale.is_outlier(cells.wide), False)
-            )
-        first = next((cells.first(where) for where in notable if cells.xp.any(where)), index)
-        return tuple(first[axis] if axis in view.spatial else at for axis, at in enumerate(index))
+        source = self._drawn(self.reader, view, window)
+        if source is None:
+            return index
+        elements = Cells(source.block(window), source.dtype)
+        masks = list(elements.specials.values())
+        scan = self.known_scan(view)
+        if scan and not view.has_own_range:
+            is_outlier = colouring_for(view, scan).scale.is_outlier(elements.wide)
+            masks.append(elements.filled(is_outlier, False))
+        found = next((elements.first(mask) for mask in masks if elements.xp.any(mask)), index)
+        return tuple(found[axis] if axis in view.spatial else at for axis, at in enumerate(index))
 
     def selected(self, view: View) -> dict[str, Any] | None:
-        """The selected region, its code, and its statistics once they are known."""
+        """Describe the selected region: its code, and its statistics once they are known."""
         if not view.region:
             self.jobs.drop("region")
             return None
-        window, parts = selected_window(view), selection(view)
+        window = selected_window(view)
+        expression = selection(view)
         work = partial(compute_statistics, view.layer.quantity.of(self.reader.stored), window)
         uncollapsed = view.with_fields(collapse={})
-        job = self._job(view.layer.part, "Measure the selection", uncollapsed, window, work)
-        statistics = self.jobs.ask("region", job).value
-        shape = [n for n, at in zip(shape_of(window), parts, strict=True) if isinstance(at, slice)]
-        text = ": ".join((*part_words(view), statistics_text(statistics) if statistics else "…"))
-        text = f"{shape_text(shape)}  {text}"
-        return {"spans": dict(view.region), "code": index_code(view, parts), "statistics": text}
+        job = self._window_job(view.layer.part, "Measure the selection", uncollapsed, window, work)
+        measured = "…"
+        if statistics := self.jobs.ask("region", job).value:
+            measured = statistics_text(statistics)
+        sizes = zip(shape_of(window), expression, strict=True)
+        shape = [size for size, part in sizes if isinstance(part, slice)]
+        return {
+            "spans": dict(view.region),
+            "code": index_code(view, expression),
+            "statistics": f"{shape_text(shape)}  {': '.join((*part_words(view), measured))}",
+        }
 
     def profile(self, view: View, screen: Screen) -> dict[str, Any] | None:
+        """Describe the profile: its code, and its frame once that has been read."""
         if view.profile is None:
             self.jobs.drop("profile")
             return None
-        lane = profile_view(view, view.profile)
+        profile = profile_view(view, view.profile)
 
         def work(progress: Progress) -> dict[str, Any]:
-            raster = profile_raster(self.reader, lane, screen, progress)
-            return raster_message(lane, raster) | {"caption": " · ".join(raster.notes)}
+            raster = profile_raster(self.reader, profile, screen, progress)
+            return raster_message(profile, raster) | {"caption": " ".join(raster.notes)}
 
-        code = lane_code(lane)
-        job = self._job((code, view.width, screen), "Read the profile", lane, lane.window, work)
+        code = profile_code(profile)
+        key = (code, view.width, screen)
+        job = self._window_job(key, "Read the profile", profile, profile.window, work)
         return {"axis": view.profile, "code": code, "frame": self.jobs.ask("profile", job).value}
 
     def search(self, view: View, target: str) -> Job[Index | None] | None:
-        """The search for the next such cell, or None until the scan has found the extremes."""
-        scan, source, start = self.scan(view).value, self.source, view.index
+        """Return the search for the next such element, or None while it waits for the scan."""
+        scan = self.scan(view).value
+        source = self.source
         test = is_special("nan") if target == "nan" else is_special("posinf", "neginf")
         first: Index | None = None
         if target in ("min", "max"):
             if scan is None:
                 return None
-            source, first = view.layer.quantity.of(source), getattr(scan.drawn, f"arg{target}")
-            test = test if first is None else is_equal_to(getattr(scan.drawn, target))
+            source = view.layer.quantity.of(source)
+            first = getattr(scan.drawn, f"arg{target}")
+            if first is not None:
+                test = is_equal_to(getattr(scan.drawn, target))
         elif scan:
             first = getattr(scan.statistics, f"first_{target}")
-        is_known = scan is not None and (first is None or first > start)
+        # If the first one lies after the cursor, or there is none, the scan has the answer.
+        is_known = scan is not None and (first is None or first > view.index)
 
         def work(progress: Progress) -> Index | None:
-            return first if is_known else next_match(source, test, start, progress)
+            if is_known:
+                return first
+            return next_match(source, test, view.index, progress)
 
-        label, is_quick = f"Find the next {TARGETS[target]}", is_known or source.size <= QUICK
-        return self.jobs.ask("search", Job((target, start), label, source.size, work, is_quick))
+        label = f"Find the next {SEARCH_TARGETS[target]}"
+        is_quick = is_known or source.size <= QUICK_SIZE
+        return self.jobs.ask(
+            "search", Job((target, view.index), label, source.size, work, is_quick)
+        )
 
     def find(self, view: View, target: str, progress: Progress | None) -> Index | None:
-        """Like `search`, but waits for the answer."""
-        if (job := self.search(view, target)) is None:
+        """Do what `search` does, but wait for the answer."""
+        job = self.search(view, target)
+        if job is None:
             self.scan(view).finish(progress)
             job = self.search(view, target)
+        if job is None:
+            return None
         try:
-            return job.finish(progress) if job else None
+            return job.finish(progress)
         finally:
             self.jobs.drop("search")
 
-    def _job(self, key: Hashable, label: str, view: View, window: Window, work: Any) -> Job[Any]:
-        """Work that reads a window of a view."""
-        spans, reader = tuple((part.start, part.stop) for part in window), self.reader
-        cost, is_quick = reader.cost(view, window), reader.is_quick(view, window)
-        return Job((key, spans), label, cost, work, is_quick)
+    def _window_job(
+        self, key: Hashable, label: str, view: View, window: Window, work: Callable[[Progress], Any]
+    ) -> Job[Any]:
+        spans = tuple((span.start, span.stop) for span in window)
+        cost = self.reader.cost(view, window)
+        return Job((key, spans), label, cost, work, self.reader.is_quick(view, window))
 
 
-def _what_is_read(view: View, scan: Scan | None) -> Any:
-    """A long read is made again if this changes. A slice can be given new colours without one."""
-    if view.mode != "slice":
-        cursor = view.index if view.mode == "ortho" else view.window
-        return replace(view, index=(), region={}, profile=None), cursor, scan is None
-    layer, has_labels = view.layer, bool(find_labels(view, scan)) if scan else allows_labels(view)
-    roles = (view.plane, layer.channel_axis, view.facets, view.collapse, page_window(view))
-    pooling = (layer.part, has_labels, layer.pool, layer.scale_by, view.has_own_range)
-    shape = (view.width, view.fills, view.precision, view.spacing, view.is_flipped)
-    return roles, pooling, shape, layer.is_composite, view.layers[1:]
+def _is_sample_quick(view: View) -> bool:
+    """Return whether a sample helps. A projection or a lazy array would be slow even so."""
+    return view.kind.can_sample and not view.collapse and not is_lazy(view)
 
 
 def _collapsed(view: View, window: Window) -> Window:
-    return tuple(slice(0, 1) if a in view.collapse else part for a, part in enumerate(window))
+    spans = list(window)
+    for axis in view.collapse:
+        spans[axis] = slice(0, 1)
+    return tuple(spans)

@@ -1,10 +1,15 @@
-"""The widget around a Viewer: its traits, and its conversation with the page."""
+"""The widget around a `Viewer`: its traits, and its conversation with the page.
+
+The one true state is a frozen `View`. A change may come from a trait or from a gesture in the page.
+Either way it makes a new view, and `_publish` then brings the traits, the page and the static
+picture up to date with it.
+"""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from os import PathLike
@@ -24,7 +29,8 @@ from ndviz.display.saving import PAGE_SUFFIXES, checked_suffix, write_safely
 from ndviz.scene.changes import changed
 from ndviz.scene.checks import SETTINGS
 from ndviz.scene.colouring import colouring_for
-from ndviz.scene.expressions import Expression, selection
+from ndviz.scene.expressions import IndexExpression, selection
+from ndviz.scene.phrases import choices
 from ndviz.scene.view import View
 from ndviz.sources.absent import AbsentSource
 from ndviz.sources.adapters import as_source
@@ -37,59 +43,116 @@ from ndviz.widgets.slices.gestures import Gestures
 from ndviz.widgets.slices.jobs import Throttle
 from ndviz.widgets.slices.naming import Naming, overlays_of
 from ndviz.widgets.slices.offline import offline_page
-from ndviz.widgets.slices.protocol import Message, Replies, levels, probe, with_buffers
-from ndviz.widgets.slices.viewer import TARGETS, Viewer
+from ndviz.widgets.slices.protocol import Message, Replies, levels_reply, probe_reply, with_buffers
+from ndviz.widgets.slices.viewer import SEARCH_TARGETS, Viewer
 
 if TYPE_CHECKING:
     from ndviz import Picture
 
-_MODULES = "link paint volume stage pointing sliders toolbar draft layers settings profile"
-_MODULES += " notices explorer"
-_SCRIPTS = [f"slices/{name}.js" for name in _MODULES.split()]
+_MODULES = (
+    *("elements", "paint", "frames", "link", "volume", "stage", "pointing", "keys", "sliders"),
+    *("toolbar", "draft", "layers", "settings", "profile", "notices", "explorer"),
+)
+SCRIPTS = [f"slices/{name}.js" for name in _MODULES]
+OFFLINE_SCRIPTS = [*SCRIPTS, "slices/offline.js"]
+_SECONDS_BETWEEN_FRAMES = 0.05
+_SECONDS_BEFORE_STATIC_PICTURE = 1
 
 
 class Explorer(LiveView[Viewer]):
-    """Moves through an array's slices. Every keyword of `explore` but `names`, `labels` and
-    `exact` is also a trait, which can be set, observed and linked.
+    """A widget for moving through the slices of an array. `explore` makes one.
+
+    Every keyword of `explore`, apart from `names`, `labels` and `exact`, is also a trait. A trait
+    is an attribute that you can set, observe and link. The most useful ones are listed here.
+
+    Attributes
+    ----------
+    index : tuple of int
+        The cursor. You can set it to a mapping such as `{"z": 37}` to move along some axes only.
+    rows, cols : int or None
+        The axes of the plane. `rows = None` plots a line.
+    viewport : mapping
+        The zoom, as a start and a stop for each cropped axis.
+    region : mapping
+        The selection, in the same form. `{}` selects nothing.
+
+    Examples
+    --------
+    >>> import numpy as np, ndviz as nv
+    >>> w = nv.explore(np.zeros((5, 30, 40)), names=["z", "y", "x"])
+    >>> w.index = {"z": 3}
+    >>> w.index
+    (3, 0, 0)
+    >>> w.close()
     """
 
-    _esm = script(*_SCRIPTS)
+    _esm = script(*SCRIPTS)
     _css = stylesheet("slices/explorer.css")
 
-    # Not synced: the page asks by message, so that Python can refuse or adjust.
-    index, rows, cols, channel_axis, collapse, facets = (traitlets.Any() for _ in range(6))
-    viewport, region, profile, part = (traitlets.Any() for _ in range(4))
-    cmap, vmin, vmax, per_slice, log_scale = (traitlets.Any() for _ in range(5))
-    pool, missing, scale_by, precision, width, title = (traitlets.Any() for _ in range(6))
-    channels, overlay, opacity, spacing, origin = (traitlets.Any() for _ in range(5))
-    view, depth, turn, translucent = (traitlets.Any() for _ in range(4))
+    # These traits are not synced. The page asks by message, so that Python can refuse or adjust.
+    index = traitlets.Any()
+    rows = traitlets.Any()
+    cols = traitlets.Any()
+    channel_axis = traitlets.Any()
+    collapse = traitlets.Any()
+    facets = traitlets.Any()
+    viewport = traitlets.Any()
+    region = traitlets.Any()
+    profile = traitlets.Any()
+    part = traitlets.Any()
+    cmap = traitlets.Any()
+    vmin = traitlets.Any()
+    vmax = traitlets.Any()
+    per_slice = traitlets.Any()
+    log_scale = traitlets.Any()
+    pool = traitlets.Any()
+    missing = traitlets.Any()
+    scale_by = traitlets.Any()
+    precision = traitlets.Any()
+    width = traitlets.Any()
+    title = traitlets.Any()
+    channels = traitlets.Any()
+    overlay = traitlets.Any()
+    opacity = traitlets.Any()
+    spacing = traitlets.Any()
+    origin = traitlets.Any()
+    view = traitlets.Any()
+    depth = traitlets.Any()
+    turn = traitlets.Any()
+    translucent = traitlets.Any()
 
     def __init__(
         self, viewer: Viewer, view: View, naming: Naming, as_picture: Callable[[Page], Picture]
     ) -> None:
-        self._model, self._view, self._as_picture = viewer, naming.named(view), as_picture
+        self._model = viewer
+        self._view = naming.named(view)
+        self._as_picture = as_picture
         self._naming: Naming | None = naming
-        self._replies = Replies(naming.spelling())
+        self._replies = Replies(naming.code())
         self._gestures = Gestures()
         self._slice_memory = SliceMemory()
-        self._read_for_still: object = None
+        self._ready_at_last_still: object = None
         self._shell: Any = get_ipython()
-        self._thread = local()
-        self._push = Throttle(self._send_view, 0.05)
-        self._refresh_still = Throttle(self._update_still, 1, eager=False)
-        super().__init__(viewer, **{name: self._setting(name) for name in SETTINGS})
+        self._this_thread = local()
+        self._push_view = Throttle(self._send_view, _SECONDS_BETWEEN_FRAMES)
+        self._refresh_still = Throttle(
+            self._update_still, _SECONDS_BEFORE_STATIC_PICTURE, eager=False
+        )
+        super().__init__(viewer, **{name: self._trait_value(name, self._view) for name in SETTINGS})
         if self._shell:
             self._shell.events.register("post_run_cell", self._after_cell)
 
     @property
-    def selection(self) -> Expression:
-        """An index expression for the selected region, or for the whole slice if there is none."""
+    def selection(self) -> IndexExpression:
+        """An index for the selected region, or for the whole slice if nothing is selected."""
         return selection(self._view)
 
     @property
     def values(self) -> HostArray:
-        """A copy of the selection as on screen: collapsed, by facet, row, column and channel.
+        """A copy of the selection as it is on the screen, by facet, row, column and channel.
 
+        Examples
+        --------
         >>> import numpy as np, ndviz as nv
         >>> w = nv.explore(np.arange(12).reshape(2, 2, 3), collapse={0: "max"}, rows=2)
         >>> w.values.tolist()
@@ -99,8 +162,15 @@ class Explorer(LiveView[Viewer]):
         return self._open().values(self._view)
 
     def show(self) -> Picture:
-        """The static picture of what is in view, in the same colours. It waits for long reads.
+        """Return the static picture of what is in view. This waits for long reads.
 
+        Returns
+        -------
+        Picture
+            The same picture that `nv.show` would draw, in the same colours.
+
+        Examples
+        --------
         >>> import numpy as np, ndviz as nv
         >>> x = np.arange(24).reshape(2, 3, 4)
         >>> w = nv.explore(x, index={0: 1})
@@ -114,14 +184,32 @@ class Explorer(LiveView[Viewer]):
             return self._as_picture(viewer.page(self._view, progress))
 
     def goto(self, target: str) -> Index | None:
-        """Move the cursor to the next "nan", "inf", "min" or "max" in row order, wrapping.
+        """Move the cursor to the next NaN, infinity, min or max.
 
-        Gives the new index, or None, with the cursor where it was, if there is no such value.
+        The search goes in row order, and starts again from the beginning when it reaches the end.
+
+        Parameters
+        ----------
+        target : {"nan", "inf", "min", "max"}
+            The value to look for.
+
+        Returns
+        -------
+        tuple of int or None
+            The new index. If there is no such value, it is None and the cursor does not move.
+
+        Examples
+        --------
+        >>> import ndviz as nv
+        >>> w = nv.explore([[1.0, 2.0], [9.0, 3.0]])
+        >>> w.goto("max")
+        (1, 0)
+        >>> w.close()
         """
         viewer = self._open()
-        if target not in TARGETS:
-            raise ValueError(f"goto takes {', '.join(map(repr, TARGETS))}; not {target!r}")
-        if viewer.blank:
+        if target not in SEARCH_TARGETS:
+            raise ValueError(f"goto takes {choices(SEARCH_TARGETS)}, not {target!r}.")
+        if viewer.why_blank:
             return None
         with progress_bar(viewer.source) as progress:
             index = viewer.find(self._view, target, progress)
@@ -131,15 +219,30 @@ class Explorer(LiveView[Viewer]):
         return index
 
     def update(self, x: Any, *, overlay: Any = ...) -> None:
-        """Show new data, or the same array after a change in place, in the same view.
+        """Show new data in the same view. Call this after changing the array in place, too.
 
-        The overlays stay, and are read afresh, unless `overlay` gives new ones. One that was
-        computed, such as `m > 0`, is not computed again: pass it again if `m` has changed.
+        Parameters
+        ----------
+        x : array
+            The array to show. It must have as many axes as the one before.
+        overlay : array, or list or mapping of arrays, optional
+            The new overlays. By default the old ones stay, and are read again. One that you
+            computed, such as `m > 0`, is not computed again, so pass it again if `m` has changed.
+
+        Examples
+        --------
+        >>> import numpy as np, ndviz as nv
+        >>> w = nv.explore(np.zeros((2, 2)))
+        >>> w.update(np.eye(2))
+        >>> w.values.tolist()
+        [[1.0, 0.0], [0.0, 1.0]]
+        >>> w.close()
         """
-        source, old = as_source(x), self._open()
+        source = as_source(x)
+        old = self._open()
         if len(source.shape) != len(old.source.shape):
             raise ValueError(
-                f"update keeps the view, so it needs as many axes as before: shape {source.shape} "
+                f"update keeps the view, so it needs as many axes as before. Shape {source.shape} "
                 f"cannot follow {old.source.shape}. Call explore for a new view."
             )
         written = partial(argument_node, sys._getframe(1), "update")
@@ -155,41 +258,60 @@ class Explorer(LiveView[Viewer]):
                 names["overlays"] = overlays_of(Argument(overlay, written("overlay")))
             if source.shape != old.source.shape:
                 self._slice_memory.forget()
-                names["labels"] = None  # Some of them may no longer fit.
+                # Some of the labels may no longer fit, so their code would not run.
+                names["labels"] = None
             self._start_afresh(view, is_update=True)
             self._rename(**names)
-        self._mirror()
+        self._publish()
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write one offline page in which the sliders and play work: 2048 slices at most.
+        """Save the explorer as one offline page, in which the sliders and Play still work.
 
-        A name that ends in .png or .pdf gets the picture of `show` instead.
+        Parameters
+        ----------
+        path : str or path
+            The file to write. A page holds at most 2,048 slices. If the name ends in .png or .pdf,
+            the file gets the picture of `show` instead.
+
+        Examples
+        --------
+        >>> import tempfile, numpy as np, ndviz as nv
+        >>> w = nv.explore(np.zeros((3, 8, 8)))
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     w.save(f"{folder}/volume.html")
+        >>> w.close()
         """
         if checked_suffix(path) not in PAGE_SUFFIXES:
             self.show().save(path)
             return
         self._rename()
-        code, title = script(*_SCRIPTS, "slices/offline.js"), Path(path).stem
-        write_safely(path, offline_page(self._open(), self._view, code, self._css, title))
+        code = script(*OFFLINE_SCRIPTS)
+        write_safely(path, offline_page(self._open(), self._view, code, self._css, Path(path).stem))
 
     def close(self) -> None:
-        """Remove the widget from the page, stop its scans and release the array."""
+        """Remove the widget from the page, stop its background reads, and release the array.
+
+        Examples
+        --------
+        >>> import ndviz as nv
+        >>> w = nv.explore([1, 2, 3])
+        >>> w.close()
+        >>> w
+        Explorer(closed)
+        """
         with self._lock:
-            self._push.close()
-            if self._refresh_still.close():  # The picture that stays must be of the last update.
+            self._push_view.close()
+            was_due = self._refresh_still.close()
+            if was_due:
+                # The picture that stays in the notebook must be that of the last update.
                 self._update_still()
             if self._model:
                 self._model.close()
             if self._shell:
-                with suppress(ValueError):  # It has been closed before.
+                # This fails if the widget has been closed before.
+                with suppress(ValueError):
                     self._shell.events.unregister("post_run_cell", self._after_cell)
-            self._naming = None
-            gone = AbsentSource(self._view.shape, self._view.layer.source.dtype, "closed")
-            self._view = self._view.with_fields(
-                layers=self._view.layers[:1], source=gone, overlay=None
-            )
-            self._trait_values["overlay"] = None
-            self._replies.forget()
+            self._release_arrays()
             super().close()
 
     def __repr__(self) -> str:
@@ -198,149 +320,170 @@ class Explorer(LiveView[Viewer]):
         shape = shape_text(self._view.shape, self._view.names)
         return f"Explorer({self._view.layer.source.dtype_name} {shape}, index={self._view.index})"
 
+    def _release_arrays(self) -> None:
+        view = self._view
+        absent = AbsentSource(view.shape, view.layer.source.dtype, "The explorer is closed.")
+        self._view = view.with_fields(layers=view.layers[:1], source=absent, overlay=None)
+        self._naming = None
+        self._trait_values["overlay"] = None
+        self._replies.forget()
+
     def _start_afresh(self, view: View, is_update: bool = False) -> None:
-        """The values have changed, so nothing that was read still holds."""
+        """Take a new viewer, because the values have changed and nothing that was read holds."""
         viewer = Viewer(view.layer.values, is_update=is_update)
         self._open().close()
-        self._model, self._view = viewer, view
+        self._model = viewer
+        self._view = view
         self._replies.forget()
 
     def _rename(self, **arguments: Any) -> bool:
-        """Call each array by the code that gives it now, and say whether that is news."""
+        """Call each array by the code that gives it now, and return whether a name has changed."""
         with self._lock:
             if self._naming is None:
                 return False
             self._naming = replace(self._naming, **arguments)
             view = self._naming.named(self._view)
-            spelling = self._naming.spelling()
-            is_news = view is not self._view or spelling != self._replies.spelling
+            code = self._naming.code()
+            has_changed = view is not self._view or code != self._replies.argument_code
             self._view = view
-            self._replies.spelling = spelling
-            return is_news
+            self._replies.argument_code = code
+            return has_changed
 
     def _after_cell(self, _: Any) -> None:
-        """The cell may have given another value to a variable that names an array here."""
+        """Check the names, since the cell may have given one of their variables another value."""
         if self._rename() and self._gestures.screen.is_live:
-            self._push()
+            self._push_view()
 
     def _still_html(self) -> str:
         try:
             viewer = self._open()
-            self._read_for_still = viewer.what_is_ready(self._view)
-            return viewer.still(self._view)
-        except Exception as error:  # The explorer must open even if this slice cannot be read.
+            self._ready_at_last_still = viewer.what_is_ready(self._view)
+            return viewer.static_html(self._view)
+        except Exception as error:
+            # The explorer must open even if this slice cannot be read.
             return str(escape(error_text(error)))
 
-    def _setting(self, name: str, view: View | None = None) -> Any:
-        """What a trait reads. That of `log_scale` is always a bool: the spacing in use."""
-        view = view or self._view
+    def _trait_value(self, name: str, view: View) -> Any:
+        """Return what a trait should read. `log_scale` says which scale is in use, never None."""
         if name != "log_scale" or view.layer.log_scale is not None:
             return view.get(name)
-        job = self._model.jobs.by_name.get("scan") if self._model else None
+        job = self._model and self._model.jobs.by_name.get("scan")
         return bool(job and job.value and colouring_for(view, job.value).scale.log)
 
     @validate(*SETTINGS)
-    def _check(self, proposal: Any) -> Any:
+    def _check_trait(self, proposal: Any) -> Any:
         name = proposal["trait"].name
         return changed(self._view, **{name: proposal["value"]}).get(name)
 
     @observe(*SETTINGS)
-    def _take(self, change: Any) -> None:
-        is_renewed = change["name"] == "overlay" and change["new"] is change["old"] is not None
-        if is_renewed or _differ(change["name"], change["new"], self._setting(change["name"])):
-            with self._lock:
-                self._view = self._slice_memory.changed(
-                    self._view, **{change["name"]: change["new"]}
-                )
-                if change["name"] == "overlay":
-                    given = Argument(change["new"], assigned_node("overlay"))
-                    self._rename(overlays=overlays_of(given))
-                if change["name"] == "missing":
-                    self._start_afresh(self._view)
-            self._mirror()
+    def _apply_trait(self, change: Any) -> None:
+        name = change["name"]
+        value = change["new"]
+        # Setting the same overlay again is how the user says that its values have changed.
+        is_overlay_renewed = name == "overlay" and value is not None and value is change["old"]
+        if not is_overlay_renewed and not _differ(name, value, self._trait_value(name, self._view)):
+            return
+        with self._lock:
+            self._view = self._slice_memory.changed(self._view, **{name: value})
+            if name == "overlay":
+                self._rename(overlays=overlays_of(Argument(value, assigned_node("overlay"))))
+            if name == "missing":
+                self._start_afresh(self._view)
+        self._publish()
 
-    def _mirror(self) -> None:
-        """Bring the traits, the page and the still picture up to date with the view.
-
-        Traits are never set under the lock: two linked explorers would wait for each other.
-        """
-        view, is_nested = self._view, getattr(self._thread, "will_answer", False)
-        self._thread.will_answer = True
+    @contextmanager
+    def _holding_back_frames(self) -> Iterator[bool]:
+        """Within this block, this thread sends no frame unasked. Yield if that was so already."""
+        was_holding = getattr(self._this_thread, "is_holding", False)
+        self._this_thread.is_holding = True
         try:
-            for name in SETTINGS:
-                if _differ(name, getattr(self, name), value := self._setting(name, view)):
-                    setattr(self, name, value)
+            yield was_holding
         finally:
-            self._thread.will_answer = is_nested
-        if not is_nested:
-            self._push()
+            self._this_thread.is_holding = was_holding
+
+    def _publish(self) -> None:
+        """Bring the traits, the page and the static picture up to date with the view.
+
+        Traits are never set under the lock, since two linked explorers would wait for each other.
+        """
+        view = self._view
+        with self._holding_back_frames() as caller_will_send:
+            for name in SETTINGS:
+                value = self._trait_value(name, view)
+                if _differ(name, getattr(self, name), value):
+                    setattr(self, name, value)
+        if not caller_will_send:
+            self._push_view()
         self._refresh_still()
 
     def _perform(self, request: Message) -> None:
-        self._thread.will_answer, self._thread.outcome = True, {}
-        try:
+        with self._holding_back_frames():
             self._rename()
             for gesture in request.get("gestures", ()):
                 with self._lock:
                     changes = self._gestures.changes(self._open(), self._view, *gesture)
                     self._view = self._slice_memory.changed(self._view, **changes)
                 if changes:
-                    self._mirror()
+                    self._publish()
             if request["kind"] == "view":
-                self._go_on()
-        finally:
-            self._thread.will_answer = False
+                # `_answer` gets this same request, and passes the outcome on to the page.
+                request["outcome"] = self._take_up_finished_jobs()
 
-    def _go_on(self) -> None:
-        """Take up what the jobs behind have found since the last request."""
+    def _take_up_finished_jobs(self) -> Message:
+        """Apply what the background jobs have found, and return what to say about the search."""
         with self._lock:
             viewer = self._open()
-            index, self._thread.outcome = self._gestures.go_on_seeking(viewer, self._view)
+            index, outcome = self._gestures.continue_search(viewer, self._view)
             has_news = viewer.jobs.has_news()
         if index is not None:
             self.index = index
         if has_news:
-            self._mirror()
+            self._publish()
+        return outcome
 
     def _answer(self, request: Message, error: str) -> None:
         if request["kind"] == "probe":
-            self._tell(
-                "probe", partial(probe, request["index"], request["spans"]), id=request["id"]
-            )
+            reply = partial(probe_reply, request["index"], request["spans"])
+            self._send_message("probe", reply, id=request["id"])
             return
         if request["kind"] == "levels":
-            self._tell("levels", levels, id=request["id"])
+            self._send_message("levels", levels_reply, id=request["id"])
             return
-        outcome = {"error": error} if error else self._thread.outcome
+        outcome = {"error": error} if error else request["outcome"]
         self._send_view(request["epoch"], request["kept"], id=request["id"], **outcome)
         for index in request["ahead"]:
-            self._tell("ahead", partial(self._replies.ahead, index))
-        self._keep_still_up()
+            self._send_message("ahead", partial(self._replies.ahead, index))
+        self._refresh_still_if_more_is_ready()
 
-    def _keep_still_up(self) -> None:
-        """A long read may have ended since the static picture was made."""
+    def _refresh_still_if_more_is_ready(self) -> None:
         with self._lock:
-            viewer = self._model if self._stills else None
-            is_stale = viewer and viewer.what_is_ready(self._view) != self._read_for_still
-        if is_stale:
+            if self._model is None or not self._still_output:
+                return
+            is_outdated = self._model.what_is_ready(self._view) != self._ready_at_last_still
+        if is_outdated:
             self._refresh_still()
 
     def _send_view(self, epoch: int | None = None, kept: str | None = None, **more: Any) -> None:
-        self._tell("view", partial(self._replies.view, epoch, kept), **more)
+        self._send_message("view", partial(self._replies.view, epoch, kept), **more)
 
-    def _tell(self, kind: str, compose: Callable[..., Message], **more: Any) -> None:
+    def _send_message(self, kind: str, compose: Callable[..., Message], **more: Any) -> None:
+        """Send the message that `compose` makes from the viewer, the view and the screen."""
         with self._lock:
-            if self._model and (message := compose(self._model, self._view, self._gestures.screen)):
+            if self._model is None:
+                return
+            if message := compose(self._model, self._view, self._gestures.screen):
                 self.send(*with_buffers({"kind": kind, **message, **more}))
 
 
 def _differ(name: str, one: Any, other: Any) -> bool:
-    """A NaN, which `missing` may be, is not equal to itself, and arrays have no one answer."""
-    return one is not other and (name == "overlay" or bool(one != other))
+    """Compare two values of a trait. `missing` may be NaN, and arrays cannot be compared by !=."""
+    if one is other:
+        return False
+    return name == "overlay" or bool(one != other)
 
 
 def link_views(*explorers: Explorer) -> None:
-    """Make explorers of arrays of one shape show the same cells."""
+    """Make explorers of arrays that have one shape show the same elements."""
     first, *others = explorers
     for other in others:
         for name in ("index", "rows", "cols", "collapse", "facets", "viewport", "region"):

@@ -53,9 +53,9 @@ class Page:
         return self.act()["frame"]
 
     @property
-    def codes(self):
+    def indices(self):
         frame = self.frame
-        return np.frombuffer(frame["codes"], np.uint8).reshape(-1, *frame["shape"])
+        return np.frombuffer(frame["indices"], np.uint8).reshape(-1, *frame["shape"])
 
     @property
     def colours(self):
@@ -63,7 +63,7 @@ class Page:
         frame = self.frame
         if "rgb" in frame:
             return np.frombuffer(frame["rgb"], np.uint8).reshape(-1, *frame["shape"], 3)
-        return np.frombuffer(frame["palette"], np.uint8).reshape(256, -1)[self.codes, :3]
+        return np.frombuffer(frame["palette"], np.uint8).reshape(256, -1)[self.indices, :3]
 
     def marked(self, mark):
-        return np.argwhere(self.codes == SPECIAL_CODES[mark]).tolist()
+        return np.argwhere(self.indices == SPECIAL_CODES[mark]).tolist()

@@ -90,7 +90,7 @@ def test_zoom_goes_to_a_nan_in_the_corner(explore):
 def stills_of(w):
     """The static pictures that a notebook is given from now on, with no delay."""
     stills = []
-    w._stills = SimpleNamespace(update=lambda still, raw: stills.append(still["text/html"]))
+    w._still_output = SimpleNamespace(update=lambda still, raw: stills.append(still["text/html"]))
     w._refresh_still._rest = 0
     return stills
 

@@ -26,7 +26,7 @@ def test_every_kind_opens_zooms_and_leaves_a_small_still(name, explore):
     assert len(w._still()["text/html"].encode()) + len(json.dumps(w.get_state())) < 150_000
     assert "Error" not in text_of(w._still_html())
     if not x.size:
-        assert page.view["note"] == "empty: there are no values"
+        assert page.view["note"] == "The array is empty, so there are no values."
         return
     last = [size - 1 for size in x.shape]
     gestures = [["set", {"index": last}], *[["zoom", 4, last]] * 6, ["set", {"log_scale": True}]]
@@ -54,7 +54,7 @@ def test_codes_follow_the_values_of_the_chosen_plane(explore):
     x = noise(5, 40, 60)
     page = Page(explore(x, rows=2, cols=0, index=(0, 7, 0), vmin=-1, vmax=2))
     expected = np.round((x[:, 7].T.clip(-1, 2) + 1) / 3 * (LEVELS - 1))
-    np.testing.assert_array_equal(page.codes[0], expected)
+    np.testing.assert_array_equal(page.indices[0], expected)
     assert page.frame["code"] == "<array>[:, 7, :]"
     assert "beyond the scale" in page.frame["caption"]
 
@@ -78,7 +78,7 @@ def test_a_pooled_pixel_shows_its_nan_and_hover_finds_the_cell(shape, data):
 def test_a_picture_keeps_its_proportions_unless_it_is_very_thin(explore):
     def cell(*shape):
         return [
-            side["cell"]
+            side["element_size"]
             for side in Page(explore(np.zeros(shape), rows=0), (350, 700, 1)).frame["sides"]
         ]
 
@@ -89,21 +89,21 @@ def test_a_picture_keeps_its_proportions_unless_it_is_very_thin(explore):
 def test_the_range_is_the_arrays_or_the_slices(explore):
     w = explore(np.stack([ramp(20, 20), 1000 + ramp(20, 20)]))
     page = Page(w)
-    assert page.frame["histograms"][0]["ends"] == ["0", "1399"]
+    assert page.frame["histograms"][0]["range_texts"] == ["0", "1399"]
     w.per_slice = True
-    assert page.frame["histograms"][0]["ends"] == ["0", "399"]
-    assert "range of this view" in page.frame["caption"]
+    assert page.frame["histograms"][0]["range_texts"] == ["0", "399"]
+    assert "only the values in this view" in page.frame["caption"]
 
 
 def test_a_log_scale_spaces_decades_evenly(explore):
     page = Page(explore([[1.0, 10.0, 100.0]] * 2, log_scale=True))
-    assert page.codes[0, 0].tolist() == pytest.approx([0, (LEVELS - 1) / 2, LEVELS - 1], abs=0.5)
+    assert page.indices[0, 0].tolist() == pytest.approx([0, (LEVELS - 1) / 2, LEVELS - 1], abs=0.5)
 
 
 def test_a_label_that_the_sample_missed_has_its_own_colour(explore):
     x = np.zeros((3, 400, 400), "u1")
     x[1], x[0, 5, 5] = 2, 1
-    assert Page(explore(x, channel_axis=None)).codes[0, 5, 4:7].tolist() == [0, 1, 0]
+    assert Page(explore(x, channel_axis=None)).indices[0, 5, 4:7].tolist() == [0, 1, 0]
 
 
 @pytest.mark.parametrize(
@@ -143,8 +143,8 @@ def test_many_facets_come_in_pages_round_the_cursor(explore):
 def test_a_vector_is_a_line_that_keeps_its_spikes(explore):
     x = put(put(np.zeros(10**6), 123_456, 1), 900_000, np.nan)
     page = Page(explore(x))
-    share = page.codes.shape[2] / x.size
-    assert np.flatnonzero(page.codes[0, 50] % LEVELS) == pytest.approx([123_456 * share], abs=1.5)
+    share = page.indices.shape[2] / x.size
+    assert np.flatnonzero(page.indices[0, 50] % LEVELS) == pytest.approx([123_456 * share], abs=1.5)
     assert page.marked("nan")[-1][2] == pytest.approx(900_000 * share, abs=1.5)
 
 
@@ -152,7 +152,7 @@ def plotted(explorer, points):
     """What a profile is of, and the height of each of its points, from 0 to 1."""
     profile = Page(explorer).view["profile"]
     height, width = profile["frame"]["shape"]
-    ink = np.frombuffer(profile["frame"]["codes"], "u1").reshape(-1, height, width) % INK_LEVELS
+    ink = np.frombuffer(profile["frame"]["indices"], "u1").reshape(-1, height, width) % INK_LEVELS
     columns = ink[:, :, ((np.arange(points) + 0.5) * width / points).astype(int)]
     depths = (columns * (np.arange(height)[:, None] + 0.5)).sum(1) / columns.sum(1)
     return profile["code"], (1 - (depths.ravel() - INSET) / (height - 2 * INSET)).tolist()
@@ -182,7 +182,9 @@ def test_the_profile_plots_what_is_drawn_and_names_it(explore):
 
 
 def test_lines_without_room_for_ticks_have_their_scale_in_the_caption(explore):
-    assert "height: from 0 to 2999" in Page(explore(ramp(60, 50), facets=0)).frame["caption"]
+    assert (
+        "The heights run from 0 to 2999." in Page(explore(ramp(60, 50), facets=0)).frame["caption"]
+    )
 
 
 def test_long_texts_are_cut_to_their_cells_but_numbers_never(explore):
@@ -232,7 +234,11 @@ def test_labels_stay_text(explore, tmp_path):
     view = Page(w).view
     assert view["frame"]["coordinates"] == {"0": bad}
     w.save(tmp_path / "page.html")
-    for markup in (view["controls"]["head"], w._still_html(), (tmp_path / "page.html").read_text()):
+    for markup in (
+        view["controls"]["header"],
+        w._still_html(),
+        (tmp_path / "page.html").read_text(),
+    ):
         assert bad not in markup
 
 

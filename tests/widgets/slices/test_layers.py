@@ -110,7 +110,7 @@ def test_updates_of_a_large_projection_bring_their_frames(explore):
 
 def test_what_a_projection_or_a_log_scale_cannot_do_is_said(explore):
     page = Page(explore(abs(noise(3, 20, 20)), collapse={0: "max"}, log_scale=True, vmin=0))
-    assert "vmin is left out" in page.frame["caption"]
+    assert "vmin is ignored" in page.frame["caption"]
     assert "not of the projection" in page.act(["goto", "min"])["note"]
 
 

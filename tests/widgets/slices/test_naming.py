@@ -3,6 +3,7 @@
 import datetime
 import gc
 import weakref
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -237,3 +238,16 @@ def test_the_page_is_told_when_a_cell_gives_the_variable_another_value(monkeypat
     assert page.messages[-1]["readout"] == "<array>[0, 0] = 0.0"
     w.close()
     assert w._after_cell not in shell.events.callbacks["post_run_cell"]
+
+
+def test_overlays_in_a_dataclass_are_named_by_their_fields():
+    @dataclass
+    class Masks:
+        lesion: np.ndarray
+
+    masks = Masks(np.eye(4, dtype=int))
+    w = nv.explore(np.zeros((4, 4)), overlay=masks)
+    view = Page(w).view
+    w.close()
+    assert "lesion = 1" in view["readout"]
+    assert "overlay={'lesion': masks.lesion}" in view["call"]

@@ -38,8 +38,8 @@ def test_a_reply_has_the_current_frame_or_says_that_one_is_coming(steps):
         if reply["frame"] is None:
             assert {"name": "picture", "status": "running"}.items() <= reply["jobs"][-1].items()
         else:
-            assert reply["frame"]["codes"] == right["codes"]
-    assert page.settled()["frame"]["codes"] == right["codes"]
+            assert reply["frame"]["indices"] == right["indices"]
+    assert page.settled()["frame"]["indices"] == right["indices"]
     w.close()
     oracle.close()
 
@@ -51,4 +51,4 @@ def test_a_read_that_ends_while_a_reply_is_made_is_still_asked_for(explore, monk
     reply = page.act(["role", 0, "max"])
     assert reply["frame"] is None and reply["jobs"][-1]["status"] == "running"
     monkeypatch.undo()
-    np.testing.assert_array_equal(page.codes, Page(explore(X, collapse={0: "max"})).codes)
+    np.testing.assert_array_equal(page.indices, Page(explore(X, collapse={0: "max"})).indices)

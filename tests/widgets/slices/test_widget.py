@@ -28,14 +28,14 @@ def test_an_axis_that_takes_a_role_displaces_the_one_that_had_it(explore):
     w.cols = "c"
     assert (w.cols, w.channel_axis) == (0, None)
     w.rows = None
-    assert "line" in Page(w).frame
+    assert Page(w).frame["is_plot"]
 
 
 @pytest.mark.parametrize(
     ("setting", "value", "error", "words"),
     [
         ("index", (0, 0), IndexError, "one position per axis"),
-        ("index", (0, 5, 0), IndexError, "out of bounds for y, which has size 5"),
+        ("index", (0, 5, 0), IndexError, "out of bounds for the y axis, which has size 5"),
         ("index", (0, 0.5, 0), TypeError, "whole number"),
         ("rows", "t", ValueError, "no axis named 't'"),
         ("channels", [1], ValueError, "no channel_axis"),
@@ -47,13 +47,13 @@ def test_an_axis_that_takes_a_role_displaces_the_one_that_had_it(explore):
         ("spacing", (1, 1), ValueError, "2 steps"),
         ("spacing", {0: 0}, ValueError, "positive"),
         ("spacing", {0: "thick"}, TypeError, "0.5 mm"),
-        ("origin", "left", ValueError, "'upper', 'lower'"),
-        ("view", "3d", ValueError, "'ortho', 'volume'"),
+        ("origin", "left", ValueError, "'upper' or 'lower'"),
+        ("view", "3d", ValueError, "'ortho' or 'volume'"),
         ("depth", 0, ValueError, "third axis"),
         ("turn", (0, 100), ValueError, "-90 to 90"),
-        ("collapse", {0: "median"}, ValueError, "max, min, mean, sum"),
+        ("collapse", {0: "median"}, ValueError, "'max', 'min', 'mean' or 'sum'"),
         ("collapse", "max", TypeError, "such as"),
-        ("viewport", {1: (3, 3)}, ValueError, "holds nothing of y"),
+        ("viewport", {1: (3, 3)}, ValueError, "holds nothing of the y axis"),
         ("region", {1: 3}, TypeError, "a start and a stop"),
         ("region", {1: slice(0, 4, 2)}, ValueError, "no step"),
         ("cmap", "nope", ValueError, "no colour map"),
@@ -145,7 +145,7 @@ def test_goto_without_a_match_stays_and_says_so(explore):
     w = explore(np.zeros((2, 3)), index=(1, 1))
     assert w.goto("nan") is None and w.index == (1, 1)
     assert Page(w).act(["goto", "inf"])["note"] == "This array has no infinity."
-    with pytest.raises(ValueError, match="'nan', 'inf', 'min', 'max'"):
+    with pytest.raises(ValueError, match="'nan', 'inf', 'min' or 'max'"):
         w.goto("zero")
 
 
@@ -193,7 +193,7 @@ def test_close_frees_the_array():
 
 def test_close_leaves_a_still_of_the_last_update():
     w, stills = nv.explore([[1, 2]]), []
-    w._stills = SimpleNamespace(update=lambda still, raw: stills.append(still["text/html"]))
+    w._still_output = SimpleNamespace(update=lambda still, raw: stills.append(still["text/html"]))
     w.update([[3, 4]])
     w.close()
     assert list(cells_of(stills[-1]).values()) == ["3", "4"]

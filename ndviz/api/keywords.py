@@ -1,0 +1,159 @@
+"""The keywords that `show` and `explore` share, declared and documented once.
+
+Both functions are written as `def f(x, **given)`. The decorator `takes_picture_keywords` gives them
+the signature of `_declaration`, for `help`, tab completion and type checkers. It adds no wrapper,
+because `explore` looks at the frame of its caller to find the name of the array.
+"""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from difflib import get_close_matches
+from typing import Any, ParamSpec, TypeVar
+
+from ndviz.core.axes import Axis
+
+Parameters = ParamSpec("Parameters")
+Returned = TypeVar("Returned")
+_PLACEHOLDER = "{keywords}"
+
+
+def _declaration(
+    x: Any,
+    *,
+    names: Sequence[str | None] | None = None,
+    labels: Mapping[Any, Sequence[Any]] | None = None,
+    rows: Axis | None = None,
+    cols: Axis | None = None,
+    channel_axis: Axis | None = "auto",
+    cmap: str | Sequence[str | None] | None = None,
+    vmin: float | Sequence[float | None] | None = None,
+    vmax: float | Sequence[float | None] | None = None,
+    precision: int | None = None,
+    width: int | None = None,
+    title: str | None = None,
+    exact: bool = False,
+    index: Sequence[int] | Mapping[Any, int] | None = None,
+    collapse: Mapping[Any, str] | None = None,
+    facets: Axis | Iterable[Axis] = (),
+    viewport: Mapping[Any, tuple[int, int]] | None = None,
+    region: Mapping[Any, tuple[int, int]] | None = None,
+    profile: Axis | None = None,
+    part: str | None = None,
+    per_slice: bool = False,
+    log_scale: bool | None = None,
+    pool: str = "auto",
+    missing: Any = None,
+    scale_by: Axis | None = "auto",
+    channels: Iterable[int] | None = None,
+    overlay: Any = None,
+    opacity: float | Sequence[float] | None = None,
+    spacing: Sequence[float | str | None] | Mapping[Any, float | str] | None = None,
+    origin: str = "auto",
+    view: str = "slice",
+    depth: Axis | None = None,
+    turn: tuple[float, float] | None = None,
+    translucent: bool = False,
+) -> None:
+    """
+    names : sequence of str or None, optional
+        A name for each axis. Any keyword that takes an axis accepts its name or its number.
+    labels : mapping, optional
+        The tick labels of some axes, as in `{0: ["cat", "dog"]}`.
+    rows : int or str, optional
+        The axis that runs down the picture.
+    cols : int or str, optional
+        The axis that runs across the picture.
+    channel_axis : int, str or None, default "auto"
+        The axis that holds colours or channels. None never draws a colour image.
+    cmap : str or sequence of str, optional
+        The name of a colour map, or one name or colour for each channel.
+    vmin : float or sequence of float, optional
+        The value at the low end of the colour scale, or one for each channel.
+    vmax : float or sequence of float, optional
+        The value at the high end of the colour scale, or one for each channel.
+    precision : int, optional
+        The number of digits after the point in printed values.
+    width : int, optional
+        The room for the picture, in pixels.
+    title : str, optional
+        A heading above the picture.
+    exact : bool, default False
+        Read every value first, even if the array is very large or lazy.
+    index : sequence of int or mapping, optional
+        A position on every axis, or on some of them, as in `{"z": 3}`. It chooses the slice.
+    collapse : mapping, optional
+        The axes to reduce, each with "max", "min", "mean" or "sum", as in `{"z": "max"}`.
+    facets : int, str or iterable of them, optional
+        The axes whose slices are drawn side by side.
+    viewport : mapping, optional
+        A start and a stop to crop some axes to, as in `{"y": (96, 112)}`.
+    region : mapping, optional
+        A start and a stop for some axes. Those elements are outlined and measured.
+    profile : int or str, optional
+        An axis along which to plot the values through `index`, under the picture.
+    part : str, optional
+        A field of a record, or "magnitude", "phase", "real" or "imaginary" for complex values.
+    per_slice : bool, default False
+        Fit the colours to the values that are drawn, and not to the whole array.
+    log_scale : bool, optional
+        Whether to use a log scale. By default the values decide.
+    pool : {"auto", "mean", "max", "min"}, default "auto"
+        What a pixel shows if it covers several elements. "auto" is their mean, or an outlier.
+    missing : scalar, optional
+        A value that stands for no data, such as -9999. It counts as masked.
+    scale_by : int, str or None, default "auto"
+        An axis along which each position gets its own range. None turns the guess off.
+    channels : iterable of int, optional
+        The channels to show. By default, all are shown.
+    overlay : array, or list or mapping of arrays, optional
+        Labels, masks or heat maps to lay over the array.
+    opacity : float or sequence of float, optional
+        The opacity of the overlays, from 0 to 1, or one for each overlay.
+    spacing : sequence or mapping, optional
+        The distance between elements along each axis, as a number or a text such as "0.5 mm".
+    origin : {"auto", "upper", "lower"}, default "auto"
+        Whether row 0 is at the top or at the bottom.
+    view : {"slice", "ortho", "volume"}, default "slice"
+        The kind of picture: a plane, three planes through `index`, or a volume in 3-D.
+    depth : int or str, optional
+        The third axis of an "ortho" or a "volume" view.
+    turn : pair of float, optional
+        The azimuth and the elevation from which a volume is seen, in degrees.
+    translucent : bool, default False
+        Draw a volume as a translucent solid, and not as a maximum projection.
+    """
+
+
+DEFAULTS: Mapping[str, Any] = _declaration.__kwdefaults__ or {}
+
+
+def _signature_of(
+    declaration: Callable[Parameters, None],
+) -> Callable[[Callable[..., Returned]], Callable[Parameters, Returned]]:
+    def decorate(function: Callable[..., Returned]) -> Callable[Parameters, Returned]:
+        returned = inspect.signature(function).return_annotation
+        signature = inspect.signature(declaration).replace(return_annotation=returned)
+        function.__signature__ = signature  # type: ignore[attr-defined]
+        function.__annotations__ = declaration.__annotations__ | {"return": returned}
+        # Python drops all docstrings if it runs with -OO.
+        if function.__doc__:
+            entries = inspect.getdoc(declaration) or ""
+            function.__doc__ = inspect.cleandoc(function.__doc__).replace(_PLACEHOLDER, entries)
+        return function
+
+    return decorate
+
+
+takes_picture_keywords = _signature_of(_declaration)
+
+
+def with_defaults(function_name: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Return every keyword with its value. Raise for an unknown one, as Python itself would."""
+    for name in given:
+        if name in DEFAULTS:
+            continue
+        message = f"{function_name}() got an unexpected keyword argument {name!r}."
+        if similar := get_close_matches(name, DEFAULTS, n=1):
+            message += f" Did you mean {similar[0]!r}?"
+        raise TypeError(message)
+    return {**DEFAULTS, **given}

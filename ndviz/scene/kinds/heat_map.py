@@ -1,0 +1,90 @@
+"""A heat map: each value gets a colour from one colour map."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ndviz.analysis.scan import Scan
+from ndviz.core.formatting import brief
+from ndviz.scene.colouring import grey_cmap, grey_reason, scale_basis
+from ndviz.scene.kinds.plane import PlaneKind
+from ndviz.scene.legend import Legend
+from ndviz.scene.maps import heat_map
+from ndviz.scene.paint import pixel_words
+from ndviz.scene.palettes import HEAT, SEQUENTIAL, Palette, palette
+from ndviz.scene.raster import Raster
+from ndviz.scene.reading import Reading
+from ndviz.scene.scale import Scale, fit_scale
+from ndviz.scene.view import View
+
+
+class HeatMap(PlaneKind):
+    """This kind draws every plane that no other kind suits."""
+
+    has_one_colour_map = True
+
+    def suits(self, view: View, has_labels: bool) -> bool:
+        return True
+
+    def fit_colours(self, view: View, scan: Scan, common: frozenset[str]) -> tuple[Scale, Palette]:
+        layer = view.layer
+        if view.is_scaled_by_position:
+            cmap = layer.cmap or SEQUENTIAL
+            scale = fit_scale(scale_basis(scan), cmap=cmap, log=bool(layer.log_scale))
+        elif layer.is_overlay:
+            scale = _overlay_scale(view, scan)
+        else:
+            scale = plane_scale(view, scan, layer.log_scale)
+        return scale, palette(scale.cmap, common)
+
+    def paint_layer(self, view: View, reading: Reading, text_room: int) -> Raster:
+        colouring = reading.colouring
+        shown = reading.highlights.shown
+        if reading.ranges:
+            scale = Scale(0.0, 1.0, colouring.scale.cmap)
+            shares = reading.ranges.position(shown)
+            raster = _painted(view, reading, shares, scale, np.dtype(float))
+            return replace(raster, legend=_own_range_legend(view, scale.cmap))
+        statistics = colouring.scan.drawn
+        raster = _painted(view, reading, shown, colouring.scale, statistics.dtype)
+        reason = grey_reason(view, statistics.max)
+        if reason and view.layer.cmap is None:
+            return raster.with_notes(f"The picture is grey, {reason}. Use cmap= for colours.")
+        return raster
+
+
+def plane_scale(view: View, scan: Scan, log: bool | None) -> Scale:
+    """Return one scale for the whole plane, with the limits and the colour map that were given."""
+    layer = view.layer
+    cmap = layer.cmap
+    if not cmap and grey_reason(view, scan.drawn.max):
+        cmap = grey_cmap(view)
+    return fit_scale(scale_basis(scan), cmap=cmap, vmin=layer.vmin, vmax=layer.vmax, log=log)
+
+
+def _overlay_scale(view: View, scan: Scan) -> Scale:
+    # No keyword could turn an overlay's log scale off, and it makes faint saliency look strong.
+    scale = plane_scale(view, scan, log=False)
+    if scale.cmap == SEQUENTIAL:
+        scale = replace(scale, cmap=HEAT)
+    is_mostly_zero = 2 * scan.drawn.zeros > scan.drawn.size
+    return replace(scale, clears_zero=is_mostly_zero)
+
+
+def _painted(
+    view: View, reading: Reading, values: np.ndarray, scale: Scale, dtype: np.dtype
+) -> Raster:
+    pooled = replace(reading.pooled, mean=values)
+    how = pixel_words(view, reading)
+    colours = reading.colouring.palette
+    rare = reading.highlights.rare
+    return heat_map(view, reading.layout, pooled, scale, dtype, how, colours, rare)
+
+
+def _own_range_legend(view: View, cmap: str) -> Legend:
+    legend = Legend("min", cmap, "max")
+    if view.layer.vmin is not None:
+        legend = replace(legend, low=f"≤ {brief(view.layer.vmin)}")
+    if view.layer.vmax is not None:
+        legend = replace(legend, high=f"≥ {brief(view.layer.vmax)}")
+    return legend
