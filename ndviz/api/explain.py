@@ -1,11 +1,11 @@
-"""What does this operation do?"""
+"""`explain`, which runs a function on arrays and draws what each step does."""
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -16,7 +16,7 @@ from numpy.typing import NDArray as HostArray
 from ndviz.api.options import current_style
 from ndviz.api.result import Result
 from ndviz.core.axes import checked_names
-from ndviz.core.formatting import count_text, printable
+from ndviz.core.formatting import count_text, counted, printable
 from ndviz.core.ndarray import NDArray
 from ndviz.diagnosis.diagnose import diagnosed
 from ndviz.display.explain.images import has_photo, may_be_photo
@@ -27,7 +27,7 @@ from ndviz.sources.adapters import as_source, is_instance
 from ndviz.tracing.axes import AxisNames
 from ndviz.tracing.internal import InternalError
 from ndviz.tracing.naming import parameter_names, variables_of
-from ndviz.tracing.numpy.recorder import is_array
+from ndviz.tracing.numpy.arguments import is_array
 from ndviz.tracing.numpy.run import trace
 from ndviz.tracing.sites import named_source
 from ndviz.tracing.state import left_unchanged
@@ -35,27 +35,51 @@ from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace
 from ndviz.tracing.versions import check_version
 
-_MAX_BY_VALUE = 2**27
+_MAX_COPIED_SIZE = 2**27
 _ARRAY_TYPES = {"torch": "torch.Tensor", "jax": "jax.Array"}
-_PLAIN_VALUES = {"torch": "x.numpy(force=True)", "jax": "np.asarray(x)"}
+_TO_NUMPY = {"torch": "x.numpy(force=True)", "jax": "np.asarray(x)"}
+
+Notes = tuple[str, ...]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Explanation(Result):
-    """One run of a function, step by step, and which cells feed which."""
+    """One run of a function, step by step. `explain` returns it, and a notebook draws it.
+
+    Attributes
+    ----------
+    result : object
+        What the function returned, or None if it raised an error.
+    error : Exception or None
+        What the function raised.
+    steps : tuple
+        The operations that ran. Each has `name`, `code`, `shape`, `dtype` and `is_view`.
+    remarks : tuple
+        What ran without an error, but is seldom meant. Each has `kind`, `text` and `step`.
+    complete : bool
+        Whether it is known, for every element of the result, which input elements were used.
+
+    Examples
+    --------
+    >>> e = explain(lambda x: x.T.sum(axis=0), np.ones((2, 3)))
+    >>> [(step.code, step.shape) for step in e.steps]
+    [('x.T', (3, 2)), ('t1.sum(axis=0)', (2,))]
+    >>> e.result
+    array([3., 3.])
+    """
 
     _trace: Trace
-    _notes: tuple[str, ...]
+    _notes: Notes
     _width: int
 
     @property
     def result(self) -> Any:
-        """What the function returned; None if it raised."""
+        """What the function returned, or None if it raised an error."""
         return self._trace.result
 
     @property
     def error(self) -> Exception | None:
-        """What the function raised, if anything."""
+        """What the function raised, or None."""
         return self._trace.error
 
     @property
@@ -65,9 +89,9 @@ class Explanation(Result):
 
     @property
     def complete(self) -> bool:
-        """False if an unknown cell map lies on a path to the result.
+        """False if ndviz could not follow a step that leads to the result.
 
-        `sources` and `targets` then refuse the cells whose paths cross it.
+        `sources` and `targets` then raise an error for the elements that depend on that step.
         """
         return not self._trace.unknown
 
@@ -75,6 +99,8 @@ class Explanation(Result):
     def remarks(self) -> tuple[Remark, ...]:
         """What ran but is seldom meant. Each has `kind`, `text` and `step`, a position in `steps`.
 
+        Examples
+        --------
         >>> explain(lambda a, b: a - b, np.uint8([3, 9]), np.uint8([5, 1])).remarks[0].text
         '1 value does not fit in uint8: -2 became 254.'
         """
@@ -85,17 +111,57 @@ class Explanation(Result):
         )
 
     def sources(self, index: Any, output: int = 0) -> tuple[HostArray[np.intp], ...]:
-        """For each input, the cells that feed `result[index]`, as `np.argwhere` lists cells.
+        """Return the input elements that are used to compute `result[index]`.
 
+        Parameters
+        ----------
+        index : int, tuple, slice or array
+            Any NumPy index into the result.
+        output : int, default 0
+            The position of the result, if the function returned several arrays.
+
+        Returns
+        -------
+        tuple of numpy.ndarray
+            One array for each input, with one row for each element, as `np.argwhere` gives them.
+
+        Raises
+        ------
+        UntracedError
+            If the function raised an error, or if a step on the way could not be followed.
+
+        Examples
+        --------
         >>> e = explain(lambda a, b: a @ b, np.ones((2, 2)), np.ones((2, 3)))
-        >>> [cells.tolist() for cells in e.sources((1, 2))]
+        >>> [elements.tolist() for elements in e.sources((1, 2))]
         [[[1, 0], [1, 1]], [[0, 2], [1, 2]]]
         """
         return self._trace.sources(index, output)
 
     def targets(self, index: Any, input: int | str = 0, output: int = 0) -> HostArray[np.intp]:
-        """The result cells that one cell of an input feeds. `input` is a position or a name.
+        """Return the elements of the result that are computed from some elements of an input.
 
+        Parameters
+        ----------
+        index : int, tuple, slice or array
+            Any NumPy index into the input.
+        input : int or str, default 0
+            The position of the input, or the name of its parameter.
+        output : int, default 0
+            The position of the result, if the function returned several arrays.
+
+        Returns
+        -------
+        numpy.ndarray
+            One row for each element of the result, as `np.argwhere` gives them.
+
+        Raises
+        ------
+        UntracedError
+            If the function raised an error, or if a step on the way could not be followed.
+
+        Examples
+        --------
         >>> explain(lambda x: x.cumsum(), np.ones(3)).targets(1).tolist()
         [[1], [2]]
         """
@@ -115,13 +181,31 @@ class Explanation(Result):
 def explain(
     fn: Callable[..., Any], *arrays: Any, names: Any = None, width: int | None = None
 ) -> Explanation:
-    """Run `fn(*arrays)` and picture each step. The arrays are never changed.
+    """Run `fn(*arrays)`, and draw what each step does.
 
-    It runs in the arrays' own library: NumPy, PyTorch or JAX. `fn` may be a module. Random
-    generators and optimisers are left as they were.
-    `names` names the axes of the first array, as in `show`; a list of such lists (or None) names
-    those of each array. If `fn` raises, the error is drawn and kept in `error`, not raised.
+    The function runs in the arrays' own library, which may be NumPy, PyTorch or JAX. The arrays
+    are never changed, and random generators and optimisers are left as they were. If the function
+    raises an error, that error is drawn and is kept in `error`. It is not raised again.
 
+    Parameters
+    ----------
+    fn : callable
+        The function to run. It may be a PyTorch or Flax module.
+    *arrays : array_like
+        Its arguments. An array of any other library is copied to NumPy.
+    names : list of str, or list of such lists, optional
+        The axis names of the first array. To name the axes of several arrays, give one list, or
+        None, for each array. Axes with the same name get the same colour.
+    width : int, optional
+        The width of the picture, in pixels.
+
+    Returns
+    -------
+    Explanation
+        The steps and the result. It can also say which input elements each element uses.
+
+    Examples
+    --------
     >>> explain(lambda x: x.T.reshape(-1), np.arange(6).reshape(2, 3), names=["row", "col"])
     x                     (row 2, col 3)  int64
     t1 = x.T              (col 3, row 2)  int64  view
@@ -131,29 +215,50 @@ def explain(
     """
     if not callable(fn):
         raise TypeError(
-            f"explain takes a function and then its arrays, but got {type(fn).__name__} first. "
-            "For example: explain(lambda x: x.T, x)"
+            "explain takes a function and then its arrays, but its first argument is of type "
+            f"{type(fn).__name__}. For example, write explain(lambda x: x.T, x)."
         )
-    asked, style = _names_for(names, len(arrays)), current_style(None, None, width)
+    given_names = _names_for_each(names, len(arrays))
+    style = current_style(None, None, width)
     library = _library_of(fn, arrays)
-    run = _on_values if library is None else partial(_in_library, library)
-    # No variable holds the trace: an error's traceback holds this frame, and would pin the arrays.
+    # No variable may hold the trace. An error's traceback holds this frame, and that cycle would
+    # keep the arrays alive.
     with left_unchanged(fn, arrays):
-        return Explanation(*run(fn, arrays, asked), style.width)
+        if library is None:
+            return Explanation(*_run_in_numpy(fn, arrays, given_names), style.width)
+        return Explanation(*_run_in_library(library, fn, arrays, given_names), style.width)
+
+
+def _names_for_each(names: Any, count: int) -> list[Any]:
+    """Return the axis names that were given for each of `count` arrays, or None for it."""
+    if names is None:
+        return [None] * count
+    if isinstance(names, list | tuple) and any(isinstance(item, list | tuple) for item in names):
+        if len(names) != count:
+            raise ValueError(
+                f"names has {counted(len(names), 'list')} of axis names, but explain was given "
+                f"{counted(count, 'array')}. Give one list, or None, for each array."
+            )
+        return list(names)
+    if not count:
+        raise ValueError("Axis names were given, but there is no array to name.")
+    return [names] + [None] * (count - 1)
 
 
 def _library_of(fn: Callable[..., Any], arrays: Sequence[Any]) -> str | None:
-    """The library that is to run the function, if that is not NumPy."""
-    for library, kind in _ARRAY_TYPES.items():
-        is_used = any(is_instance(x, kind) for x in arrays)
-        is_used |= not arrays and library in _libraries_used_by(fn)
+    """Return the library that is to run the function, or None for NumPy."""
+    for library, array_type in _ARRAY_TYPES.items():
+        if arrays:
+            is_used = any(is_instance(x, array_type) for x in arrays)
+        else:
+            is_used = library in _libraries_used_by(fn)
         if is_used and all(map(_front_end(library).takes, arrays)):
             return library
     return None
 
 
 def _libraries_used_by(fn: Callable[..., Any]) -> set[str]:
-    modules = (v for v in variables_of(fn).values() if isinstance(v, ModuleType))
+    modules = [value for value in variables_of(fn).values() if isinstance(value, ModuleType)]
     return {module.__name__.partition(".")[0] for module in modules}
 
 
@@ -162,20 +267,8 @@ def _front_end(library: str) -> Any:
     return import_module(f"ndviz.tracing.{library}.run")
 
 
-def _in_library(
-    library: str, fn: Callable[..., Any], arrays: Sequence[Any], asked: Sequence[Any]
-) -> tuple[Trace, tuple[str, ...]]:
-    names = [
-        None if given is None else checked_names(given, np.ndim(x))
-        for given, x in zip(asked, arrays, strict=True)
-    ]
-    keeps_large = any(may_be_photo(x) for x in arrays if is_instance(x, _ARRAY_TYPES[library]))
-    run = _front_end(library).trace
-    return _with_advice(library, _traced(run, fn, arrays, names, keeps_large))
-
-
 def _traced(run: Callable[..., Trace], *arguments: Any) -> Trace:
-    """The user's errors end up in the trace, so whatever is raised here is ndviz's own."""
+    # The user's errors end up in the trace, so whatever is raised here is a bug in ndviz.
     try:
         return diagnosed(run(*arguments))
     except (InternalError, MemoryError):
@@ -184,64 +277,72 @@ def _traced(run: Callable[..., Trace], *arguments: Any) -> Trace:
         raise InternalError(fault) from fault
 
 
-def _with_advice(library: str, record: Trace) -> tuple[Trace, tuple[str, ...]]:
+def _run_in_library(
+    library: str, fn: Callable[..., Any], arrays: Sequence[Any], given_names: Sequence[Any]
+) -> tuple[Trace, Notes]:
+    names = [
+        None if given is None else checked_names(given, np.ndim(x))
+        for given, x in zip(given_names, arrays, strict=True)
+    ]
+    keeps_large = any(may_be_photo(x) for x in arrays if is_instance(x, _ARRAY_TYPES[library]))
+    return _with_advice(library, _traced(_front_end(library).trace, fn, arrays, names, keeps_large))
+
+
+def _with_advice(library: str, record: Trace) -> tuple[Trace, Notes]:
     if not record.used_numpy or record.error or not record.unknown:
         return record, ()
-    advice = f"to follow NumPy's steps, pass {_PLAIN_VALUES[library]} in place of an array x"
-    return record, (advice,)
+    return record, (f"To follow NumPy's steps, pass {_TO_NUMPY[library]} in place of an array x.",)
 
 
-def _on_values(
-    fn: Callable[..., Any], arrays: Sequence[Any], asked: Sequence[Any]
-) -> tuple[Trace, tuple[str, ...]]:
-    taken = [by_value(x) for x in arrays]
-    values = [value for value, _, _ in taken]
-    axis_names = [
-        carried if given is None else checked_names(given, np.ndim(value))
-        for given, (value, carried, _) in zip(asked, taken, strict=True)
-    ]
-    notes = [note for _, _, note in taken if note]
-    for name, x in zip(parameter_names(fn, len(arrays)), arrays, strict=True):
+def _run_in_numpy(
+    fn: Callable[..., Any], arrays: Sequence[Any], given_names: Sequence[Any]
+) -> tuple[Trace, Notes]:
+    values = []
+    names = []
+    notes = []
+    for x, given, label in zip(arrays, given_names, parameter_names(fn, len(arrays)), strict=True):
+        value, axis_names, note = by_value(x)
+        if given is not None:
+            axis_names = checked_names(given, np.ndim(value))
         if isinstance(x, list | tuple | range):
-            notes.append(
-                f"the {type(x).__name__} {printable(name, 40)} became a NumPy array, "
-                f"so operators such as + and * work on its elements"
+            note = (
+                f"The {type(x).__name__} {printable(label, 40)} became a NumPy array, "
+                "so operators such as + and * work on its elements."
             )
-    return _traced(trace, fn, values, axis_names, has_photo(values)), tuple(dict.fromkeys(notes))
+        values.append(value)
+        names.append(axis_names)
+        if note and note not in notes:
+            notes.append(note)
+    return _traced(trace, fn, values, names, has_photo(values)), tuple(notes)
 
 
 def by_value(x: Any) -> tuple[Any, AxisNames, str]:
-    """`x` in a form that NumPy's rules apply to, its axis names, and a note if that is news."""
+    """Return `x` in a form that follows NumPy's rules, its axis names, and a note on any copy."""
     if isinstance(x, np.memmap):
         return np.asarray(x), None, ""
-    if is_array(x) or isinstance(x, np.ndarray | int | float | complex):
-        return x, x.names if isinstance(x, NDArray) else None, ""
+    if isinstance(x, NDArray) and is_array(x):
+        return x, x.names, ""
+    if isinstance(x, np.ndarray | np.generic | int | float | complex):
+        return x, None, ""
+
     source = as_source(x)
     kind = source.library or type(x).__name__
     if source.absent:
-        raise ValueError(f"explain needs values, and this {kind} array has none: {source.absent}")
-    if source.size > _MAX_BY_VALUE:
+        raise ValueError(f"explain needs values, but this {kind} array has none: {source.absent}")
+    if source.size > _MAX_COPIED_SIZE:
         raise ValueError(
-            f"explain copies a {kind} array to NumPy, and {count_text(source.size)} values are "
-            f"more than the {count_text(_MAX_BY_VALUE)} that it will copy. Pass a slice."
+            f"explain has to copy this {kind} array to NumPy. It has {count_text(source.size)} "
+            f"values, and the limit is {count_text(_MAX_COPIED_SIZE)}. Pass a slice of it."
         )
     if isinstance(x, NDArray):
-        return NDArray(x.asnumpy(), x.names), x.names, f"copied from {x.context} to the host"
-    note = f"{kind} values were taken as a NumPy array: NumPy's rules apply"
-    values = np.array(source.read()) if is_instance(x, "jax.Array") else source.read()  # writable
-    return values, source.names, "" if isinstance(x, list | tuple | range) else note
-
-
-def _names_for(names: Any, count: int) -> list[Any]:
-    if names is None:
-        return [None] * count
-    if isinstance(names, list | tuple) and any(isinstance(item, list | tuple) for item in names):
-        if len(names) != count:
-            raise ValueError(f"names has {len(names)} lists of axis names for {count} arrays")
-        return list(names)
-    if not count:
-        raise ValueError("names were given, but no array")
-    return [names] + [None] * (count - 1)
+        note = f"The array was copied from {x.context} to the host."
+        return NDArray(x.asnumpy(), x.names), x.names, note
+    values = source.read()
+    if is_instance(x, "jax.Array"):  # JAX gives a read-only array, and the function may write.
+        values = np.array(values)
+    if isinstance(x, list | tuple | range):
+        return values, source.names, ""
+    return values, source.names, f"The {kind} array was copied to NumPy, so NumPy's rules apply."
 
 
 def explain_expression(text: str, namespace: Mapping[str, Any]) -> Explanation:
@@ -250,17 +351,13 @@ def explain_expression(text: str, namespace: Mapping[str, Any]) -> Explanation:
     >>> explain_expression("x.sum(axis=k)", {"x": np.ones((2, 3)), "k": 1}).result
     array([3., 3.])
     """
-    if not text.strip():
-        raise ValueError("there is no expression to explain. For example: %explain x.T + y")
     text = text.strip()
+    if not text:
+        raise ValueError("There is no expression to explain. For example, write %explain x.T + y")
     filename = named_source(f"<explain {text!r}>", text)
     body = ast.parse(text, "<explain>", "eval").body
-    used = [node for node in ast.walk(body) if isinstance(node, ast.Name)]
-    bound = {node.id for node in used if not isinstance(node.ctx, ast.Load)}
-    bound |= {node.arg for node in ast.walk(body) if isinstance(node, ast.arg)}
-    used.sort(key=lambda node: (node.lineno, node.col_offset))
-    variables = dict.fromkeys(node.id for node in used if node.id not in bound)
-    inputs = [name for name in variables if _is_input(namespace.get(name))]
+    inputs = [name for name in _free_variables(body) if _is_input(namespace.get(name))]
+    # The body keeps its positions in `text`, by which each step's code is found.
     function = ast.parse(f"lambda {', '.join(inputs)}: 0", mode="eval")
     assert isinstance(function.body, ast.Lambda)
     function.body.body = body
@@ -268,7 +365,17 @@ def explain_expression(text: str, namespace: Mapping[str, Any]) -> Explanation:
     return explain(eval(code, dict(namespace)), *(namespace[name] for name in inputs))
 
 
+def _free_variables(expression: ast.expr) -> list[str]:
+    """Return the variables that an expression reads and does not set, in order of appearance."""
+    nodes = list(ast.walk(expression))
+    names = [node for node in nodes if isinstance(node, ast.Name)]
+    bound = {name.id for name in names if not isinstance(name.ctx, ast.Load)}
+    bound |= {node.arg for node in nodes if isinstance(node, ast.arg)}
+    names.sort(key=lambda name: (name.lineno, name.col_offset))
+    return list(dict.fromkeys(name.id for name in names if name.id not in bound))
+
+
 def _is_input(value: Any) -> bool:
-    """Numbers stay plain, since they are so often sizes and axes."""
+    # Numbers stay plain, because they are so often sizes and axes.
     has_values = any(hasattr(type(value), name) for name in ("__array__", "__dlpack__"))
     return has_values and not isinstance(value, np.generic)

@@ -1,184 +1,298 @@
-"""Where each axis goes in indexing and in each NumPy function. With no rule, no names."""
+"""Where each axis goes in each NumPy function, for `NDArray` and for `explain` alike.
+
+`_FUNCTIONS` gives each function a rule, which is built from those in `axis_rules.py`. The result
+of a function that is not listed has no names.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from ndviz.core.axes import (
-    Names,
-    axis_numbers,
-    broadcast_names,
-    reshaped_names,
-    squeezed_axes,
-    tidy_names,
-)
+from ndviz.core import axis_rules
+from ndviz.core.axes import Names, axis_numbers, squeezed_axes, tidy_names
+from ndviz.core.axis_rules import TaggedAxes, new_axes, padded_on_the_left, tagged, without
 from ndviz.core.calls import NumpyCall
+from ndviz.core.product_labels import ProductCall, label_product
 from ndviz.core.storage import names_of
 
 Shape: TypeAlias = tuple[int, ...]
-# From a call that succeeded, and the shape of a result, to the names of that result.
-Rule: TypeAlias = Callable[[NumpyCall, Shape], Names]
+TagsOf: TypeAlias = Callable[[Any], Iterable[Any]]
+"""Such a function returns one tag for each axis of an argument."""
 
 
 def result_names(call: NumpyCall, shape: Shape) -> Names | None:
-    """The axis names of an array of this shape that the call returned."""
+    """Return the axis names of an array of this shape that the call returned."""
+    return tidy_names(_agreed_names(result_axes(call, shape, names_of)))
+
+
+def result_axes(call: NumpyCall, shape: Shape, tags_of: TagsOf) -> TaggedAxes:
+    """Return, for each axis of a result of this shape, the tags of the axes that it continues."""
     rule = _RULES.get(call.name)
-    names = rule(call, shape) if rule and shape else ()
-    # A rule that misses the rank has met a form it does not know, such as axis=None.
-    return tidy_names(names) if len(names) == len(shape) else None
+    if rule is not None and shape:
+        axes = rule(_Result(call, shape, tags_of))
+        # Another number of axes means a form that the rule does not know, such as axis=None.
+        if len(axes) == len(shape):
+            return axes
+    return new_axes(len(shape))
 
 
-def _without(names: Names, axes: Container[int]) -> Names:
-    return tuple(name for axis, name in enumerate(names) if axis not in axes)
+def indexed_names(names: Names, key: Any) -> Names:
+    """Return the names of `array[key]`, for a key that NumPy has accepted.
+
+    >>> indexed_names(("n", "y", "x"), (0, None, ..., [2, 1]))
+    ('x', None, 'y')
+    """
+    axes = axis_rules.indexed(tagged(names), key, lambda index: tagged(names_of(index)))
+    return _agreed_names(axes)
 
 
-def _right_aligned(names: Names, shape: Shape) -> Names:
-    return (None,) * (len(shape) - len(names)) + names
+def picks_one_value(key: Any, ndim: int) -> bool:
+    """Return whether a valid key has an integer for every axis, so that NumPy gives a scalar."""
+    items = axis_rules.items_of_key(key)
+    return len(items) == ndim and all(map(axis_rules.is_integer, items))
 
 
-def _axes(axes: Any, names: Names) -> tuple[int, ...]:
-    return axis_numbers(axes, None, len(names)) if names else ()
+def _agreed_names(axes: TaggedAxes) -> Names:
+    return tuple(map(axis_rules.agreed_name, axes))
 
 
-def _unmoved(call: NumpyCall, shape: Shape) -> Names:
-    return names_of(call.operand())
+@dataclass(slots=True)
+class _Result:
+    """One array that a call returned. This is what a rule is given."""
+
+    call: NumpyCall
+    shape: Shape
+    tags_of: TagsOf
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def axes_of(self, argument: Any) -> TaggedAxes:
+        return tagged(self.tags_of(argument))
+
+    def operand_axes(self, position: int = 0) -> TaggedAxes:
+        return self.axes_of(self.call.operand(position))
+
+    def pieces(self) -> list[TaggedAxes]:
+        """Return the axes of each array that is joined. The rows of one array can be joined too."""
+        arrays = self.call.operand()
+        if hasattr(arrays, "shape"):
+            return [self.axes_of(arrays)[1:]]
+        return [self.axes_of(array) for array in arrays]
 
 
-def _like(call: NumpyCall, shape: Shape) -> Names:
-    return names_of(call.operand()) if np.shape(call.operand()) == shape else ()
+def _positions(axis: Any, axes: TaggedAxes) -> tuple[int, ...]:
+    """Return an `axis` argument as positions. NumPy lets a single value take any axis."""
+    if not axes:
+        return ()
+    return axis_numbers(axis, None, len(axes))
 
 
-def _stretched(call: NumpyCall, shape: Shape) -> Names:
-    return _right_aligned(names_of(call.operand()), shape)
+def _unmoved(result: _Result) -> TaggedAxes:
+    return result.operand_axes()
 
 
-def _elementwise(call: NumpyCall, shape: Shape) -> Names:
-    operands = (*call.args, *(value for key, value in call.kwargs.items() if key in _OPERANDS))
-    return _right_aligned(broadcast_names(map(names_of, operands)), shape)
+def _second_unmoved(result: _Result) -> TaggedAxes:
+    return result.operand_axes(1)
 
 
-def _chosen(call: NumpyCall, shape: Shape) -> Names:
-    # With a condition alone, np.where lists positions.
-    return _elementwise(call, shape) if len(call.args) == 3 else ()
+def _like(result: _Result) -> TaggedAxes:
+    if np.shape(result.call.operand()) != result.shape:
+        return ()
+    return result.operand_axes()
 
 
-def _paired(call: NumpyCall, shape: Shape) -> Names:
-    return broadcast_names(names_of(call.operand(position)) for position in (0, 1))
+def _stretched(result: _Result) -> TaggedAxes:
+    return padded_on_the_left(result.operand_axes(), result.ndim)
 
 
-def _reduced(call: NumpyCall, shape: Shape) -> Names:
-    names = names_of(call.operand())
-    # Wrappers pass on NumPy's own "not given" marker, which is truthy.
+def _elementwise(result: _Result) -> TaggedAxes:
+    call = result.call
+    by_keyword = [value for key, value in call.kwargs.items() if key in _OPERAND_KEYWORDS]
+    axes = axis_rules.broadcast(map(result.axes_of, (*call.args, *by_keyword)))
+    return padded_on_the_left(axes, result.ndim)
+
+
+def _chosen(result: _Result) -> TaggedAxes:
+    # With only a condition, np.where lists positions.
+    if len(result.call.args) != 3:
+        return ()
+    return _elementwise(result)
+
+
+def _paired(result: _Result) -> TaggedAxes:
+    return axis_rules.broadcast([result.operand_axes(0), result.operand_axes(1)])
+
+
+def _reduced(result: _Result) -> TaggedAxes:
+    call = result.call
+    axes = result.operand_axes()
+    # Wrappers pass on NumPy's own marker for "not given", which is truthy.
     if call.get("keepdims") != 1:
-        axis = call.get("axis", 0 if call.name == "ufunc.reduce" else None)
-        names = _without(names, _axes(axis, names))
-    return _right_aligned(names, shape)  # Quantiles put their own axes first.
+        default_axis = 0 if call.name == "ufunc.reduce" else None
+        axes = without(axes, _positions(call.get("axis", default_axis), axes))
+    # Quantiles put their own axes first.
+    return padded_on_the_left(axes, result.ndim)
 
 
-def _permuted(call: NumpyCall, shape: Shape) -> Names:
-    # Let NumPy do the move, on one value whose strides are the numbers of its axes.
-    names = names_of(call.operand())
-    probe = np.ndarray((1,) * len(names), np.uint8, bytearray(1), strides=range(len(names)))
-    kwargs = {key: value for key, value in call.kwargs.items() if key != call.parameters[0]}
-    return tuple(names[axis] for axis in call.function(probe, *call.args[1:], **kwargs).strides)
+def _accumulated(result: _Result) -> TaggedAxes:
+    # Without an axis, a running total flattens the array first.
+    if result.call.get("axis") is None:
+        return _reshaped(result)
+    return result.operand_axes()
 
 
-def _reshaped(call: NumpyCall, shape: Shape) -> Names:
-    return reshaped_names(names_of(call.operand()), np.shape(call.operand()), shape)
+def _permuted(result: _Result) -> TaggedAxes:
+    call = result.call
+    axes = result.operand_axes()
+    # NumPy itself makes the move, on one value whose strides are the numbers of its axes.
+    probe = np.ndarray((1,) * len(axes), np.uint8, bytearray(1), strides=range(len(axes)))
+    options = {key: value for key, value in call.kwargs.items() if key != call.parameters[0]}
+    moved = call.function(probe, *call.args[1:], **options)
+    # A rotation also reverses an axis, which makes its stride negative.
+    return tuple(axes[abs(stride)] for stride in moved.strides)
 
 
-def _squeezed(call: NumpyCall, shape: Shape) -> Names:
-    array = call.operand()
-    return _without(names_of(array), squeezed_axes(np.shape(array), call.get("axis"), None))
+def _reshaped(result: _Result) -> TaggedAxes:
+    old_shape = np.shape(result.call.operand())
+    return axis_rules.reshaped(result.operand_axes(), old_shape, result.shape)
 
 
-def _expanded(call: NumpyCall, shape: Shape) -> Names:
-    names = iter(call.joined_names(call.operand()))
-    new = axis_numbers(call.get("axis", 0), None, len(shape))
-    return tuple(None if axis in new else next(names) for axis in range(len(shape)))
-
-
-def _joined(call: NumpyCall, shape: Shape) -> Names:
-    return call.joined_names(call.operand())
-
-
-def _unstacked(call: NumpyCall, shape: Shape) -> Names:
-    names = names_of(call.operand())
-    return _without(names, _axes(call.get("axis", 0), names))
-
-
-def _taken(call: NumpyCall, shape: Shape) -> Names:
-    names, indices = names_of(call.operand()), call.operand(1)
-    if not names or (call.get("axis") is None and len(names) > 1):
+def _with_more_axes(result: _Result) -> TaggedAxes:
+    # With several arrays, the shape of a result does not tell which array it was made from.
+    if len(result.call.args) != 1:
         return ()
-    (axis,) = _axes(call.get("axis") or 0, names)
-    picked = indexed_names(names[axis : axis + 1], (indices,))
-    return (*names[:axis], *picked, *names[axis + 1 :])
+    return _reshaped(result)
 
 
-def _diagonal(call: NumpyCall, shape: Shape) -> Names:
-    names = names_of(call.operand())
-    rest = _without(names, _axes((call.get("axis1", 0), call.get("axis2", 1)), names))
-    return rest + (None,) * (len(shape) - len(rest))
+def _squeezed(result: _Result) -> TaggedAxes:
+    call = result.call
+    removed = squeezed_axes(np.shape(call.operand()), call.get("axis"), None)
+    return without(result.operand_axes(), removed)
 
 
-def _matrix_product(call: NumpyCall, shape: Shape) -> Names:
-    if "axes" in call.kwargs:
+def _with_new_axes(axes: TaggedAxes, result: _Result) -> TaggedAxes:
+    expanded = list(axes)
+    for position in sorted(axis_numbers(result.call.get("axis", 0), None, result.ndim)):
+        expanded.insert(position, ())
+    return tuple(expanded)
+
+
+def _expanded(result: _Result) -> TaggedAxes:
+    return _with_new_axes(result.operand_axes(), result)
+
+
+def _stacked(result: _Result) -> TaggedAxes:
+    return _with_new_axes(axis_rules.broadcast(result.pieces()), result)
+
+
+def _joined(result: _Result) -> TaggedAxes:
+    axes = axis_rules.broadcast(result.pieces())
+    return padded_on_the_left(axes, result.ndim)
+
+
+def _joined_as_columns(result: _Result) -> TaggedAxes:
+    # A vector becomes a column, so its axis comes first.
+    return axis_rules.broadcast(axes + new_axes(2 - len(axes)) for axes in result.pieces())
+
+
+def _joined_in_depth(result: _Result) -> TaggedAxes:
+    # A vector becomes a row, and then each matrix gets a third axis.
+    matrices = [padded_on_the_left(axes, 2) for axes in result.pieces()]
+    return axis_rules.broadcast(axes + new_axes(3 - len(axes)) for axes in matrices)
+
+
+def _nested(result: _Result) -> TaggedAxes:
+    axes = axis_rules.broadcast(map(result.axes_of, _arrays_in(result.call.operand())))
+    return padded_on_the_left(axes, result.ndim)
+
+
+def _arrays_in(nested: Any) -> Iterator[Any]:
+    if isinstance(nested, list | tuple):
+        for item in nested:
+            yield from _arrays_in(item)
+    elif hasattr(nested, "shape"):
+        yield nested
+
+
+def _unstacked(result: _Result) -> TaggedAxes:
+    axes = result.operand_axes()
+    return without(axes, _positions(result.call.get("axis", 0), axes))
+
+
+def _meshed(result: _Result) -> TaggedAxes:
+    axes = [_as_vector(result.axes_of(vector))[0] for vector in result.call.args]
+    if result.call.kwargs.get("indexing", "xy") == "xy":
+        axes[:2] = reversed(axes[:2])
+    return tuple(axes)
+
+
+def _as_vector(axes: TaggedAxes) -> TaggedAxes:
+    """Return the one axis of an array that is flattened. Only a vector keeps its own."""
+    if len(axes) == 1:
+        return axes
+    return new_axes(1)
+
+
+def _windowed(result: _Result) -> TaggedAxes:
+    # A window runs along an axis, so both the positions and the windows continue that axis.
+    axes = result.operand_axes()
+    return axes + tuple(axes[axis] for axis in _positions(result.call.get("axis"), axes))
+
+
+def _taken(result: _Result) -> TaggedAxes:
+    axes = result.operand_axes()
+    axis = result.call.get("axis")
+    if axis is None or not axes:
+        axes = _as_vector(axes)
+        axis = 0
+    (position,) = _positions(axis, axes)
+    key = (result.call.operand(1),)
+    picked = axis_rules.indexed(axes[position : position + 1], key, result.axes_of)
+    return (*axes[:position], *picked, *axes[position + 1 :])
+
+
+def _diagonal(result: _Result) -> TaggedAxes:
+    call = result.call
+    axes = result.operand_axes()
+    pair = (call.get("axis1", 0), call.get("axis2", 1))
+    if call.name.startswith("linalg."):
+        pair = (-2, -1)
+    others = without(axes, _positions(pair, axes))
+    return others + new_axes(result.ndim - len(others))
+
+
+def _multiplied(result: _Result) -> TaggedAxes:
+    call = result.call
+    args = call.args
+    if call.name != "einsum":  # The two arrays may have been given by keyword.
+        args = (call.operand(0), call.operand(1), *args[2:])
+    product = ProductCall(args, call.kwargs, lambda position: np.ndim(args[position]))
+    labels = label_product(call.name.removeprefix("linalg."), product)
+    if labels is None:
         return ()
-    left, right = names_of(call.operand(0)), names_of(call.operand(1))
-    columns = right[-1:] if len(right) > 1 else ()
-    return broadcast_names([left[:-2], right[:-2]]) + left[-2:-1] + columns
+    operands = [result.axes_of(args[position]) for position in labels.positions]
+    if labels.flattens:
+        operands = [_as_vector(axes) for axes in operands]
+    return axis_rules.matched_by_label(operands, labels.operands, labels.output)
 
 
-def _dot_product(call: NumpyCall, shape: Shape) -> Names:
-    left, right = names_of(call.operand(0)), names_of(call.operand(1))
-    if not left or not right:
-        return left + right
-    return left[:-1] + _without(right, [max(len(right) - 2, 0)])
+_OPERAND_KEYWORDS = frozenset({"a", "b", "a_min", "a_max", "min", "max", "where"})
 
-
-def _tensor_product(call: NumpyCall, shape: Shape) -> Names:
-    left, right = names_of(call.operand(0)), names_of(call.operand(1))
-    axes = call.get("axes", 2)
-    if not np.iterable(axes):
-        axes = (range(-axes, 0), range(axes))
-    return _without(left, _axes(axes[0], left)) + _without(right, _axes(axes[1], right))
-
-
-def _summed_product(call: NumpyCall, shape: Shape) -> Names:
-    if not isinstance(call.args[0], str):
-        return ()
-    inputs, arrow, output = call.args[0].replace(" ", "").partition("->")
-    claims: dict[str, list[Names]] = {}
-    for term, operand in zip(inputs.split(","), call.args[1:], strict=False):
-        names, (head, dots, tail) = names_of(operand), term.partition("...")
-        end = len(names) - len(tail)
-        for letter, name in zip(head + tail, names[: len(head)] + names[end:], strict=True):
-            claims.setdefault(letter, []).append((name,))
-        claims.setdefault(".", []).append(names[len(head) : end] if dots else ())
-    if not arrow:
-        output = "..." + "".join(sorted(k for k in claims if k != "." and inputs.count(k) == 1))
-    return tuple(n for k in output.replace("...", ".") for n in broadcast_names(claims[k]))
-
-
-def _outer_product(call: NumpyCall, shape: Shape) -> Names:
-    left, right = names_of(call.operand(0)), names_of(call.operand(1))
-    flattens = call.name != "ufunc.outer" and not len(left) == len(right) == 1
-    return () if flattens else left + right
-
-
-_OPERANDS = frozenset({"a", "b", "a_min", "a_max", "min", "max", "where"})
-
-_FUNCTIONS: dict[Rule, str] = {
+_FUNCTIONS: dict[Callable[[_Result], TaggedAxes], str] = {
     _unmoved: """
-        astype copy real imag round around fix angle nan_to_num isneginf isposinf isreal iscomplex
-        isin sinc unwrap tril triu flip fliplr flipud roll sort argsort partition argpartition
-        cumsum cumprod nancumsum nancumprod cumulative_sum cumulative_prod diff gradient pad repeat
-        delete split array_split hsplit vsplit dsplit fft.fftshift fft.ifftshift
-        ufunc.accumulate ufunc.reduceat""",
+        astype copy real imag conj conjugate round around fix angle nan_to_num isneginf isposinf
+        isreal iscomplex isin sinc i0 unwrap tril triu flip fliplr flipud roll sort argsort
+        partition argpartition diff gradient pad repeat delete insert convolve correlate
+        split array_split hsplit vsplit dsplit ufunc.accumulate ufunc.reduceat
+        fft.fftshift fft.ifftshift fft.fft fft.ifft fft.rfft fft.irfft fft.hfft fft.ihfft
+        fft.fft2 fft.ifft2 fft.rfft2 fft.irfft2 fft.fftn fft.ifftn fft.rfftn fft.irfftn""",
+    _second_unmoved: "compress",
     _like: "empty_like zeros_like ones_like full_like",
     _stretched: "broadcast_to tile",
     _elementwise: "ufunc.__call__ clip isclose broadcast_arrays",
@@ -189,85 +303,25 @@ _FUNCTIONS: dict[Rule, str] = {
         count_nonzero percentile quantile nansum nanprod nanmean nanstd nanvar nanmin nanmax
         nanargmin nanargmax nanmedian nanpercentile nanquantile linalg.norm linalg.vector_norm
         ufunc.reduce""",
-    _permuted: "transpose matrix_transpose linalg.matrix_transpose swapaxes moveaxis rollaxis",
+    _accumulated: "cumsum cumprod nancumsum nancumprod cumulative_sum cumulative_prod",
+    _permuted: """
+        transpose matrix_transpose linalg.matrix_transpose swapaxes moveaxis rollaxis rot90""",
     _reshaped: "reshape ravel",
+    _with_more_axes: "atleast_1d atleast_2d atleast_3d",
     _squeezed: "squeeze",
-    _expanded: "expand_dims stack",
+    _expanded: "expand_dims",
+    _stacked: "stack",
     _joined: "concatenate hstack vstack",
+    _joined_as_columns: "column_stack",
+    _joined_in_depth: "dstack",
+    _nested: "block array asarray asanyarray ascontiguousarray asfortranarray",
     _unstacked: "unstack",
+    _meshed: "meshgrid",
+    _windowed: "lib.stride_tricks.sliding_window_view",
     _taken: "take",
-    _diagonal: "diagonal trace",
-    _matrix_product: "matmul linalg.matmul",
-    _dot_product: "dot",
-    _tensor_product: "tensordot linalg.tensordot",
-    _summed_product: "einsum",
-    _outer_product: "outer linalg.outer ufunc.outer",
+    _diagonal: "diagonal trace linalg.diagonal linalg.trace",
+    _multiplied: """
+        matmul dot inner outer tensordot einsum vecdot matvec vecmat ufunc.outer
+        linalg.matmul linalg.outer linalg.tensordot linalg.vecdot""",
 }
 _RULES = {name: rule for rule, names in _FUNCTIONS.items() for name in names.split()}
-
-
-def picks_one_value(key: Any, ndim: int) -> bool:
-    """Whether a valid key is an integer for every axis, for which NumPy gives a scalar."""
-    parts = key if isinstance(key, tuple) else (key,)
-    return len(parts) == ndim and all(map(_is_integer, parts))
-
-
-def indexed_names(names: Names, key: Any) -> Names:
-    """The names of `array[key]`, for a key that NumPy has accepted.
-
-    >>> indexed_names(("n", "y", "x"), (0, None, ..., [2, 1]))
-    ('x', None, 'y')
-    """
-    parts = list(key) if isinstance(key, tuple) else [key]
-    if not any(part is Ellipsis for part in parts):
-        parts.append(Ellipsis)
-    spare = len(names) - sum(_axes_used(part) for part in parts if part is not Ellipsis)
-
-    kept: list[str | None] = []
-    picks: list[tuple[int, int]] = []  # For each integer or array: its place in the key and in kept
-    arrays: list[tuple[Any, Names]] = []
-    for position, part in enumerate(parts):
-        used = spare if part is Ellipsis else _axes_used(part)
-        indexed, names = names[:used], names[used:]
-        if part is None:
-            kept.append(None)
-        elif part is Ellipsis or isinstance(part, slice):
-            kept += indexed
-        else:
-            picks.append((position, len(kept)))
-            if not _is_integer(part):
-                arrays.append((part, indexed))
-    if not arrays:
-        return tuple(kept)
-
-    # NumPy leaves the picked axes in place if the picks are neighbours, else puts them first.
-    together = picks[-1][0] - picks[0][0] == len(picks) - 1
-    place = picks[0][1] if together else 0
-    return (*kept[:place], *_picked_names(arrays), *kept[place:])
-
-
-def _picked_names(arrays: list[tuple[Any, Names]]) -> Names:
-    """Names for the axes that index arrays make, given each with the axes it indexes."""
-    claims = [
-        (None,) if _is_mask(index) and np.ndim(index) != 1 else names_of(index)
-        for index, _ in arrays
-    ]
-    (index, indexed), *others = arrays
-    if not others and np.ndim(index) == 1:
-        claims.append(indexed)  # A lone list or mask selects along one axis, as a slice does.
-    return broadcast_names(claims)
-
-
-def _axes_used(part: Any) -> int:
-    if part is None:
-        return 0
-    return np.ndim(part) if _is_mask(part) else 1
-
-
-def _is_mask(part: Any) -> bool:
-    dtype = part.dtype if hasattr(part, "dtype") else np.asarray(part).dtype
-    return bool(dtype == np.bool_)
-
-
-def _is_integer(part: Any) -> bool:
-    return hasattr(part, "__index__") and np.ndim(part) == 0 and not _is_mask(part)

@@ -1,4 +1,4 @@
-"""What a failed call asks of its shapes, and which of their axes do not agree."""
+"""What a failed call needs of its shapes, and which of their axes do not agree."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from ndviz.core.ndarray import NDArray
+from ndviz.core.product_labels import PRODUCTS, Labels
 from ndviz.sources.adapters import is_instance
 from ndviz.tracing import labels
 from ndviz.tracing.call import Call, NoRule, Operand, leaves, operands_in, values_in
 from ndviz.tracing.failure import Need
-from ndviz.tracing.maps import Labels
 from ndviz.tracing.operations import new
 
 _JOINS = {"concatenate", "stack", "vstack", "hstack"}
@@ -24,7 +24,7 @@ _MAX_ROWS = 4
 
 @dataclass(frozen=True, slots=True)
 class Alignment:
-    """Axes with the same label must agree in size, as in einsum."""
+    """The arguments of a failed call. Axes with the same label must agree in size, as in einsum."""
 
     need: Need
     arguments: Sequence[Any]
@@ -33,6 +33,7 @@ class Alignment:
 
 
 def alignment_of(call: Call) -> Alignment:
+    """Line up a call's shapes. If none of their axes clash, the shapes are only listed."""
     try:
         alignment = _lined_up(call)
         if alignment.clashes:
@@ -46,22 +47,28 @@ def alignment_of(call: Call) -> Alignment:
 
 
 def join_axis(call: Call) -> int:
-    if call.path in ("vstack", "hstack"):
-        return 0 if call.path == "vstack" else 1
+    """Return the axis along which a call joins its arrays."""
+    if call.path == "vstack":
+        return 0
+    if call.path == "hstack":
+        return 1
     return int(call.argument("axis", call.kwargs.get("dim", 0)))
 
 
 def requested_sizes(call: Call) -> list[int]:
-    """What a reshape asks for, or nothing if that is not plain sizes."""
+    """Return the sizes that a reshape asks for, or none if they are not plain integers."""
+    # `leaves` opens only a plain tuple, and `torch.Size` is a subclass.
     given = [tuple(arg) if isinstance(arg, tuple) else arg for arg in values_in(call.args[1:])]
     sizes = leaves(given)
-    return sizes if all(isinstance(size, int | np.integer) for size in sizes) else []
+    if not all(isinstance(size, int | np.integer) for size in sizes):
+        return []
+    return sizes
 
 
 def _lined_up(call: Call) -> Alignment:
     if call.path == "getitem":
         return _mask(*call.args)
-    if call.name in labels.PRODUCTS and call.path != "ufunc.outer":
+    if call.name in PRODUCTS and call.path != "ufunc.outer":
         return _product(call)
     if call.path in _JOINS:
         return _join(call)
@@ -72,9 +79,9 @@ def _lined_up(call: Call) -> Alignment:
     raise NoRule
 
 
-def _sizes_by_label(plan: labels.Plan) -> dict[Hashable, list[int]]:
+def _sizes_by_label(labelled: labels.LabelledArguments) -> dict[Hashable, list[int]]:
     sizes: dict[Hashable, list[int]] = {}
-    for axis_labels, shape in zip(plan.labels, plan.shapes, strict=True):
+    for axis_labels, shape in zip(labelled.labels, labelled.shapes, strict=True):
         for label, size in zip(axis_labels, shape, strict=True):
             sizes.setdefault(label, []).append(size)
     return sizes
@@ -90,50 +97,53 @@ def _mask(source: Any, mask: Any) -> Alignment:
 
 
 def _product(call: Call) -> Alignment:
-    plan = labels.PRODUCTS[call.name](call)
-    if plan.flat:
+    labelled = labels.product(call.name, call)
+    if labelled.flattens:
         raise NoRule
     clashes = set()
-    for label, sizes in _sizes_by_label(plan).items():
-        may_broadcast = label in plan.output or call.name == "einsum"
-        if len(set(sizes) - {1} if may_broadcast else set(sizes)) > 1:
+    for label, sizes in _sizes_by_label(labelled).items():
+        may_broadcast = label in labelled.output or call.name == "einsum"
+        different = set(sizes)
+        if may_broadcast:
+            different.discard(1)
+        if len(different) > 1:
             clashes.add(label)
-    return Alignment("product", plan.arguments, plan.labels, clashes)
+    return Alignment("product", labelled.arguments, labelled.labels, clashes)
 
 
 def _join(call: Call) -> Alignment:
-    plan = labels.broadcast(call.args[0])
-    joined = None if call.path == "stack" else plan.output[join_axis(call)]
+    labelled = labels.broadcast(call.args[0])
+    joined = None if call.path == "stack" else labelled.output[join_axis(call)]
     clashes = set()
-    for label, sizes in _sizes_by_label(plan).items():
+    for label, sizes in _sizes_by_label(labelled).items():
         differs = len(set(sizes)) > 1 and label != joined
         # Only vstack adds a missing axis itself.
-        is_missing = len(sizes) < len(plan.labels) and call.path != "vstack"
+        is_missing = len(sizes) < len(labelled.labels) and call.path != "vstack"
         if differs or is_missing:
             clashes.add(label)
-    return Alignment("join", plan.arguments, plan.labels, clashes)
+    return Alignment("join", labelled.arguments, labelled.labels, clashes)
 
 
 def _broadcast(call: Call, arguments: Sequence[Any]) -> Alignment:
-    plan = labels.broadcast(arguments)
-    first = dict(zip(plan.labels[0], plan.shapes[0], strict=True))
+    labelled = labels.broadcast(arguments)
+    first = dict(zip(labelled.labels[0], labelled.shapes[0], strict=True))
     clashes = set()
-    for label, sizes in _sizes_by_label(plan).items():
-        grows_target = call.target is not None and first.get(label, 1) == 1 < max(sizes)
+    for label, sizes in _sizes_by_label(labelled).items():
+        grows_target = call.target is not None and first.get(label, 1) == 1 and max(sizes) > 1
         if len(set(sizes) - {1}) > 1 or grows_target:
             clashes.add(label)
-    return Alignment("broadcast", plan.arguments, plan.labels, clashes)
+    return Alignment("broadcast", labelled.arguments, labelled.labels, clashes)
 
 
 def _place_written(call: Call) -> Operand:
-    """The part of the array that an assignment's index picks."""
+    """Return the part of the array that an assignment's index picks."""
     whole = call.subject.step
     place = np.broadcast_to(False, whole.shape)[values_in(call.args[1])]
     return Operand(replace(whole, shape=place.shape, effect=new(place.shape)), place, False)
 
 
 def _reshape_need(call: Call) -> Need:
-    """Whether a reshape's sizes are to blame, or else the order of the elements in memory."""
+    """Return what is to blame for a failed reshape: its sizes, or the layout in memory."""
     if not call.args or type(call.args[0]) is not Operand:
         return ""
     is_view = call.path == "view" and is_instance(call.subject.value, "torch.Tensor")
@@ -144,7 +154,10 @@ def _reshape_need(call: Call) -> Need:
         return ""
     known = prod(size for size in request if size != -1)
     count = call.subject.step.size
-    if known == count or (-1 in request and known and not count % known):
-        return "layout" if is_view else ""
+    sizes_fit = known == count or (-1 in request and known != 0 and count % known == 0)
+    if sizes_fit and is_view:
+        return "layout"
     is_reshape_code = 0 in request and isinstance(call.subject.value, NDArray)
-    return "" if is_reshape_code else "reshape"
+    if sizes_fit or is_reshape_code:
+        return ""
+    return "reshape"

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from ndviz.diagnosis.alignment import Alignment
 from ndviz.diagnosis.spelling import pastable
 from ndviz.tracing.call import Call, Operand, mapped, method_named
+from ndviz.tracing.operators import Library
 from ndviz.tracing.step import Step
-
-Library = Literal["numpy", "torch", "jax"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +24,7 @@ class Case:
     library: Library
     alignment: Alignment
     steps: Sequence[Step] = ()
-    """The steps before the call, by number. There are none if the code was not traced."""
+    """These are the steps before the call. There are none if the code was not traced."""
 
     @property
     def arrays(self) -> list[Operand]:
@@ -64,27 +63,30 @@ Rule = Callable[[Case], Finding | None]
 
 
 def is_values_and_indices(operand: Operand) -> bool:
-    """Whether the operand is both results of a call such as PyTorch's `max`."""
+    """Return whether the operand is both results of a call such as PyTorch's `max`."""
     return isinstance(operand.value, tuple) and hasattr(operand.value, "indices")
 
 
 def instead(call: Call, meaning: str = "") -> Proposal:
-    """Make this call in place of the failed one."""
+    """Propose this call in place of the failed one."""
     return Proposal(pastable(call), call, meaning)
 
 
 def with_suffix(
     call: Call, operand: Operand, suffix: str, meaning: str = "", text: str = ""
 ) -> Proposal:
-    """The same call on `operand` followed by `suffix`. `text` is a better way to write that."""
+    """Propose the same call with `suffix` after `operand`. `text` is a better way to write that."""
     changed = replace(operand, text=text or operand.text + suffix)
     if type(operand.value) in (list, tuple):  # NumPy took it for an array, but it has no axes.
-        changed.value, changed.text = np.array(operand.value), f"np.array({operand.text}){suffix}"
+        changed.value = np.array(operand.value)
+        changed.text = f"np.array({operand.text}){suffix}"
     call = with_operand(call, operand, changed)
     return Proposal(pastable(call), call, meaning, {changed: suffix})
 
 
 def with_operand(call: Call, old: Operand, new: Operand) -> Call:
+    """Return the call with one operand replaced."""
+
     def swapped(leaf: Any) -> Any:
         return new if leaf is old else leaf
 
@@ -93,13 +95,13 @@ def with_operand(call: Call, old: Operand, new: Operand) -> Call:
 
 
 def only_suffix(operand: Operand, suffix: str) -> Proposal:
-    """Drop the failed call, and write `operand` followed by `suffix`."""
+    """Propose `operand` followed by `suffix`, in place of the whole call."""
     call = Call("", "", lambda array: array, (operand,))
     return Proposal(operand.text + suffix, call, suffixes={operand: suffix})
 
 
 def as_method(call: Call, name: str, *args: Any, **kwargs: Any) -> Call:
-    """A call of the method `name` on the first argument of `call`."""
+    """Return a call of the method `name` on the first argument of `call`."""
     return Call(
         name, f".{name}(", method_named(name), (call.subject, *args), kwargs, is_method=True
     )

@@ -1,4 +1,4 @@
-"""From a failed call to its lined-up shapes, its cause, and fixes that have been run."""
+"""Finds the lined-up shapes of a failed call, its cause, and fixes that have been run."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from ndviz.diagnosis.alignment import Alignment, alignment_of
-from ndviz.diagnosis.case import Case, Library
+from ndviz.diagnosis.case import Case
 from ndviz.diagnosis.rules import RULES
 from ndviz.diagnosis.spelling import in_users_words
 from ndviz.diagnosis.trial import tried
@@ -16,8 +16,8 @@ from ndviz.sources.adapters import is_instance
 from ndviz.tracing import labels
 from ndviz.tracing.call import Call, Operand, mapped, operands_in
 from ndviz.tracing.code import code_of, with_labels
-from ndviz.tracing.failure import AlignedShape, Failure
-from ndviz.tracing.fixes import Fix
+from ndviz.tracing.failure import AlignedShape, Failure, Fix
+from ndviz.tracing.operators import Library
 from ndviz.tracing.sites import is_users, sites_of
 from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace
@@ -26,7 +26,7 @@ _MAX_FIXES = 3
 
 
 def diagnosed(trace: Trace) -> Trace:
-    """The trace with its `failure` filled in, and without the arrays of the failed call."""
+    """Return the trace with its `failure` filled in, and without the arrays of the failed call."""
     if trace.refused is None and isinstance(trace.error, AttributeError):
         # A method that does not exist is never called, so no recorder has seen the call.
         return replace(trace, failure=diagnose_error(trace.error))
@@ -37,16 +37,18 @@ def diagnosed(trace: Trace) -> Trace:
 
 
 def diagnose_error(error: Exception) -> Failure | None:
-    """The same for code that was not traced, from the traceback. None if it is not about arrays.
+    """Diagnose code that was not traced, from its traceback. Return None if it has no arrays.
 
     Call it at once, while the variables of the failed line still hold what they held.
     """
     call = failed_call(error)
-    return diagnose(call, error) if call else None
+    if call is None:
+        return None
+    return diagnose(call, error)
 
 
 def diagnose(call: Call, error: Exception, steps: Sequence[Step] = ()) -> Failure:
-    """`steps` are those of the trace that the call's operands refer to."""
+    """Diagnose a call. `steps` are those of the trace that the call's operands refer to."""
     names = [step.label for step in steps]
     alignment = alignment_of(call)
     columns = _columns(alignment)
@@ -64,17 +66,20 @@ def diagnose(call: Call, error: Exception, steps: Sequence[Step] = ()) -> Failur
     if users_sites:
         call = in_users_words(call, users_sites[-1])
     cause, fixes = _cause_and_fixes(Case(call, error, _library_of(call), alignment, steps))
-    wanted = fixes[0].shape if alignment.need == "layout" and fixes else None
-    return replace(failure, cause=cause, fixes=fixes, wanted=wanted or ())
+    if alignment.need == "layout" and fixes:
+        failure = replace(failure, wanted=fixes[0].shape or ())
+    return replace(failure, cause=cause, fixes=fixes)
 
 
 def _cause_and_fixes(case: Case) -> tuple[str, tuple[Fix, ...]]:
     cause = ""
     fixes: dict[str, Fix] = {}
     for rule in RULES[case.alignment.need]:
-        if (finding := rule(case)) is None:
+        finding = rule(case)
+        if finding is None:
             continue
-        running = [fix for proposal in finding.proposals if (fix := tried(proposal, case))]
+        outcomes = [tried(proposal, case) for proposal in finding.proposals]
+        running = [fix for fix in outcomes if fix is not None]
         if finding.proposals and not running:
             continue
         if not fixes:
@@ -87,14 +92,16 @@ def _cause_and_fixes(case: Case) -> tuple[str, tuple[Fix, ...]]:
 
 
 def _library_of(call: Call) -> Library:
-    values = [operand.value for operand in operands_in((call.args, call.kwargs))]
+    values = [operand.value for operand in call.operands]
     if any(is_instance(value, "torch.Tensor") for value in values):
         return "torch"
-    return "jax" if any(is_instance(value, "jax.Array") for value in values) else "numpy"
+    if any(is_instance(value, "jax.Array") for value in values):
+        return "jax"
+    return "numpy"
 
 
 def _columns(alignment: Alignment) -> list[Any]:
-    """The labels in the order that they are drawn: those that broadcast come first."""
+    """Return the labels in the order that they are drawn. Those that broadcast come first."""
     used = list(dict.fromkeys(label for row in alignment.labels for label in row))
     return sorted(used, key=lambda label: label if isinstance(label, int) else len(used))
 
@@ -107,7 +114,9 @@ def _rows(
     for argument, axis_labels in zip(alignment.arguments, alignment.labels, strict=True):
         if not axis_labels and type(argument) is not Operand:
             continue
-        axes = tuple(axis_labels.index(own) if own in axis_labels else None for own in columns)
+        axes = tuple(
+            axis_labels.index(column) if column in axis_labels else None for column in columns
+        )
         is_recorded = any(argument is operand for operand in recorded)
         number = argument.step.number if is_recorded else None
         label = _label(call, argument, names)
@@ -117,17 +126,21 @@ def _rows(
 
 def _label(call: Call, argument: Any, names: Sequence[str]) -> str:
     if type(argument) is not Operand:
-        return "value"
+        return "the value"
     if call.path == "setitem" and all(argument is not arg for arg in call.args):
         return _labelled(replace(call, spelling="[]"), names)
-    return names[argument.step.number] if argument.traced else argument.text
+    if argument.is_traced:
+        return names[argument.step.number]
+    return argument.text
 
 
 def _labelled(call: Call, names: Sequence[str]) -> str:
-    """The call with the labels of the picture. A fix has the user's own text instead."""
+    """Return the call's code with the picture's labels. A fix has the user's own text."""
 
     def labelled(leaf: Any) -> Any:
-        return replace(leaf, text="") if type(leaf) is Operand and leaf.traced else leaf
+        if type(leaf) is Operand and leaf.is_traced:
+            return replace(leaf, text="")
+        return leaf
 
     args, kwargs = mapped((call.args, call.kwargs), labelled)
     return with_labels(code_of(replace(call, args=args, kwargs=kwargs)), names)

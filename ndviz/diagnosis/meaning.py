@@ -22,20 +22,22 @@ _LIBRARY_NAMES = {"np", "numpy", "jnp", "torch"}
 
 
 def places_of(axis: int, operand: Operand, other: Operand) -> list[int]:
-    """The axes of `other` that are known to be the same input axis as this one of `operand`."""
+    """Return the axes of `other` that are known to be the same input axis as this one."""
     identity = operand.step.effect.axes[axis]
-    return [place for place, own in enumerate(other.step.effect.axes) if own and own == identity]
+    if not identity:
+        return []
+    return [place for place, parts in enumerate(other.step.effect.axes) if parts == identity]
 
 
 def may_line_up(axis: int, operand: Operand, place: int, other: Operand) -> bool:
-    """Whether an axis of `operand` can be the same thing as the axis `place` of `other`."""
+    """Return whether an axis of `operand` can be the same thing as the axis `place` of `other`."""
     if operand.step.shape[axis] != other.step.shape[place]:
         return False
     return may_be_same_axis(axis, operand, place, other)
 
 
 def may_be_same_axis(axis: int, operand: Operand, place: int, other: Operand) -> bool:
-    """The same, judging only by where the two axes came from and by their names."""
+    """Return the same, judging only by where the two axes came from and by their names."""
     if known := places_of(axis, operand, other):
         return place in known
     name = name_of(operand.step.effect.axes[axis])
@@ -44,32 +46,37 @@ def may_be_same_axis(axis: int, operand: Operand, place: int, other: Operand) ->
 
 
 def reduction_call(operand: Operand) -> ast.Call | None:
-    """The operand's code, if that is a reduction which has no `keepdims` yet."""
+    """Return the operand's code, if that is a reduction which has no `keepdims` yet."""
     expression = expression_of(operand)
-    if isinstance(expression, ast.Attribute) and expression.attr == "values":  # Of PyTorch's max.
+    # PyTorch's max is followed by `.values`.
+    if isinstance(expression, ast.Attribute) and expression.attr == "values":
         expression = expression.value
     match expression:
         case ast.Call(func=ast.Attribute(attr=name)) as call if name in _REDUCTIONS:
             keywords = {keyword.arg for keyword in call.keywords}
-            return None if keywords & {"keepdims", "keepdim", None} else call
+            if keywords.isdisjoint({"keepdims", "keepdim", None}):
+                return call
     return None
 
 
 def reduced_axes(case: Case, operand: Operand, ndim: int) -> tuple[int, ...]:
-    """The axes that `operand` lost in a reduction of an array with `ndim` axes, if it did."""
+    """Return the axes that `operand` lost in a reduction of an array with `ndim` axes."""
     step = operand.step
-    # Such as the square root of a variance.
+    # Elementwise steps may follow the reduction, as a square root follows a variance.
     while case.steps and step.effect.kind == "each":
         sources = [case.steps[number] for number in step.effect.operands]
-        if not (alike := [source for source in sources if source.shape == step.shape]):
+        alike = [source for source in sources if source.shape == step.shape]
+        if not alike:
             break
         step = alike[0]
     along = step.effect.along if step.effect.kind == "reduce" else _written_axes(operand, ndim)
-    return tuple(along) if operand.step.ndim + len(along) == ndim else ()
+    if operand.step.ndim + len(along) != ndim:
+        return ()
+    return tuple(along)
 
 
 def _written_axes(operand: Operand, ndim: int) -> tuple[int, ...]:
-    """The axes that are written out in a reduction's call, for code that was not traced."""
+    """Return the axes that are written out in a reduction's call, for code that was not traced."""
     call = reduction_call(operand)
     if call is None or not isinstance(call.func, ast.Attribute):
         return ()
@@ -83,40 +90,43 @@ def _written_axes(operand: Operand, ndim: int) -> tuple[int, ...]:
 
 
 def was_transposed(case: Case, operand: Operand) -> bool:
-    """Whether the operand's axes were reordered just before, perhaps followed by a copy."""
+    """Return whether the operand's axes were reordered just before, perhaps followed by a copy."""
     step = operand.step
     while case.steps and step.operation == "copy" and step.effect.operands:
         step = case.steps[step.effect.operands[0]]
-    match expression_of(operand):  # For code that was not traced.
-        case (
-            ast.Call(
-                func=ast.Attribute(attr="contiguous", value=ast.Call(func=ast.Attribute(attr=name)))
-            )
-            | ast.Call(func=ast.Attribute(attr=name))
-        ) if name in _TRANSPOSES:
-            return True
-    return step.operation in _TRANSPOSES
+    if step.operation in _TRANSPOSES:
+        return True
+    # Code that was not traced has no steps, so its text is read.
+    expression = expression_of(operand)
+    match expression:
+        case ast.Call(func=ast.Attribute(attr="contiguous", value=copied)):
+            expression = copied
+    match expression:
+        case ast.Call(func=ast.Attribute(attr=name)):
+            return name in _TRANSPOSES
+    return False
 
 
 def untransposed_text(operand: Operand) -> str:
-    """The code of `a`, if the operand is written as `a` with its last two axes swapped."""
+    """Return the code of `a`, if the operand is written as `a` with its last two axes swapped."""
     ndim = operand.step.ndim
     endings = [".mT", ".T", ".t()"] if ndim == 2 else [".mT"]
     for first, second in ((-2, -1), (-1, -2), (ndim - 2, ndim - 1), (ndim - 1, ndim - 2)):
-        endings += [f".transpose({first}, {second})"] if ndim > 2 else []
+        if ndim > 2:
+            endings.append(f".transpose({first}, {second})")
         endings.append(f".swapaxes({first}, {second})")
     found = (operand.text.removesuffix(end) for end in endings if operand.text.endswith(end))
     return next(found, "")
 
 
 def transposed(case: Case, operand: Operand, meaning: str = "") -> Proposal:
-    """The call with the last two axes of one operand swapped, or no longer swapped."""
+    """Propose the call with the last two axes of one operand swapped, or no longer swapped."""
     suffix = ".T" if operand.step.ndim == 2 else ".mT"
     return with_suffix(case.call, operand, suffix, meaning, untransposed_text(operand))
 
 
 def new_axes_key(kept: tuple[int, ...] | list[int], ndim: int) -> str:
-    """The index that puts an array's axes at the places `kept` among `ndim`.
+    """Return the index that puts an array's axes at the places `kept` among `ndim`.
 
     >>> new_axes_key([0, 2], 3)
     '[:, None, :]'

@@ -17,18 +17,18 @@ class _Int(int, Verbatim):
 
 
 class _Float(float, Verbatim):
-    """The same for a float, such as `-np.inf`."""
+    """A float that is written as the user wrote it, such as `-np.inf`."""
 
 
 def written(number: float, text: str) -> Any:
-    """`number`, which is to be written as `text`."""
+    """Return `number` in a form that is written as `text`."""
     spelled = _Int(number) if isinstance(number, int) else _Float(number)
     spelled.text = text
     return spelled
 
 
 def in_users_words(call: Call, site: Site) -> Call:
-    """The call with the source text of each argument, if `site` is where it was made."""
+    """Return the call with the source text of each argument, if `site` is where it was made."""
     kwargs = call.kwargs
     match site.node:
         case ast.BinOp(left=left, right=right) if site.symbol == call.spelling:
@@ -57,9 +57,10 @@ def _spelled(value: Any, node: ast.expr | None) -> Any:
     if type(value) is Operand:
         value.text = bracketed(ast.unparse(node))
     elif type(value) in (int, float):
-        is_plain = isinstance(node, ast.Constant | ast.UnaryOp)
         text = ast.unparse(node)
-        return written(value, text if is_plain else bracketed(text))
+        if not isinstance(node, ast.Constant | ast.UnaryOp):
+            text = bracketed(text)
+        return written(value, text)
     elif type(value) in (list, tuple) and isinstance(node, ast.List | ast.Tuple):
         is_starred = any(isinstance(item, ast.Starred) for item in node.elts)
         if len(value) == len(node.elts) and not is_starred:
@@ -68,7 +69,7 @@ def _spelled(value: Any, node: ast.expr | None) -> Any:
 
 
 def pastable(call: Call) -> str:
-    """The call's code, without the brackets that it does not need."""
+    """Return the call's code, without the brackets that it does not need."""
 
     def spelled(leaf: Any) -> Any:
         if type(leaf) is float and not isfinite(leaf):
@@ -80,6 +81,7 @@ def pastable(call: Call) -> str:
 
 
 def tidied(code: str) -> str:
+    """Return code without the brackets that it does not need."""
     try:
         return ast.unparse(ast.parse(code))
     except (SyntaxError, ValueError):
@@ -87,11 +89,12 @@ def tidied(code: str) -> str:
 
 
 def name_of(operand: Operand) -> str:
-    """An operand's code as it stands in a sentence."""
+    """Return an operand's code as it stands in a sentence."""
     return tidied(operand.text)
 
 
 def expression_of(operand: Operand) -> ast.expr | None:
+    """Return the syntax tree of an operand's code, if that is valid Python."""
     try:
         return ast.parse(operand.text, mode="eval").body
     except (SyntaxError, ValueError):
@@ -99,9 +102,12 @@ def expression_of(operand: Operand) -> ast.expr | None:
 
 
 def axes_in_words(axes: tuple[int, ...] | list[int]) -> str:
-    """
+    """Return some axis numbers as words.
+
     >>> axes_in_words([1]), axes_in_words([0, 2, 3])
     ('axis 1', 'axes 0, 2 and 3')
     """
     *others, last = axes
-    return f"axes {', '.join(map(str, others))} and {last}" if others else f"axis {last}"
+    if not others:
+        return f"axis {last}"
+    return f"axes {', '.join(map(str, others))} and {last}"

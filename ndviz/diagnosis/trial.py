@@ -9,23 +9,23 @@ from typing import Any
 
 import numpy as np
 
-from ndviz.diagnosis.case import Case, Library, Proposal, is_values_and_indices
-from ndviz.tracing.call import Operand, leaves, mapped, memory_of, operands_in
-from ndviz.tracing.fixes import Fix
+from ndviz.diagnosis.case import Case, Proposal, is_values_and_indices
+from ndviz.tracing.call import Operand, leaves, mapped, memory_of
+from ndviz.tracing.failure import Fix
 from ndviz.tracing.layout import Shape
 from ndviz.tracing.numpy.memory import like
+from ndviz.tracing.operators import Library
 
 _MAX_ELEMENTS = 10**6
 """A call that might make more than this is tried on smaller arrays with the same pattern."""
 
 
 def tried(proposal: Proposal, case: Case) -> Fix | None:
-    """The proposal as a fix, if it runs."""
+    """Return the proposal as a fix, if it runs."""
     if "…" in proposal.code:  # A long constant was cut short, so the code cannot be pasted.
         return None
     call = proposal.call
-    operands = list(operands_in((call.args, call.kwargs)))
-    shapes = _smaller_shapes(operands) if _may_be_shrunk(case) else {}
+    shapes = _smaller_shapes(call.operands) if _may_be_shrunk(case) else {}
     may_write = call.target is not None or "out" in call.kwargs
     torch = sys.modules.get("torch")
 
@@ -34,8 +34,10 @@ def tried(proposal: Proposal, case: Case) -> Fix | None:
             return leaf
         if leaf in shapes and not is_values_and_indices(leaf):
             array = _ones_like(leaf.value, shapes[leaf], case.library)
+        elif may_write:
+            array = _copy_of(leaf.value, case.library)
         else:
-            array = _copy_of(leaf.value, case.library) if may_write else leaf.value
+            array = leaf.value
         # A suffix is a rule's own code, and never the user's text.
         return eval("array" + proposal.suffixes.get(leaf, ""), {"array": array, "torch": torch})
 
@@ -43,19 +45,21 @@ def tried(proposal: Proposal, case: Case) -> Fix | None:
         args, kwargs = mapped((call.args, call.kwargs), stand_in)
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
             result = call.function(*args, **kwargs)
-        shape = tuple(np.shape(args[0] if result is None else leaves(result)[0]))
+        if result is None:  # An assignment has no result but its target.
+            result = args[0]
+        shape = tuple(np.shape(leaves(result)[0]))
     except Exception:
         return None
     return Fix(proposal.code, None if shapes else shape, proposal.meaning)
 
 
 def _may_be_shrunk(case: Case) -> bool:
-    """An index or a requested size would not fit a smaller array."""
+    # An index or a requested size would not fit a smaller array.
     return case.alignment.need in ("broadcast", "product", "join") and case.call.path != "setitem"
 
 
 def _smaller_shapes(operands: list[Operand]) -> dict[Operand, Shape]:
-    """Shapes in which the same sizes are equal. There are none if the arrays are small enough."""
+    """Return small shapes in which the same sizes are equal, or none if the arrays are small."""
     if prod(max(operand.step.size, 1) for operand in operands) <= _MAX_ELEMENTS:
         return {}
     sizes = sorted({size for operand in operands for size in operand.step.shape} - {0, 1})
@@ -77,4 +81,6 @@ def _ones_like(model: Any, shape: Shape, library: Library) -> Any:
 def _copy_of(array: Any, library: Library) -> Any:
     if library == "torch":
         return array.detach().clone()
-    return array if library == "jax" else like(array, np.array(array))
+    if library == "jax":  # A JAX array cannot be written to.
+        return array
+    return like(array, np.array(array))

@@ -9,24 +9,26 @@ import numpy as np
 
 from ndviz.core.ndarray import NDArray
 from ndviz.sources.adapters import as_source, is_instance
-from ndviz.tracing.call import Call, Operand, operands_in
+from ndviz.tracing.call import Call, Operand
 from ndviz.tracing.numpy.tracer import Tracer, plain
-from ndviz.tracing.refusal import Reader, failed_site, unrecorded
+from ndviz.tracing.refusal import CallReader, failed_site, unrecorded
 from ndviz.tracing.sites import is_users
 
 
 def failed_call(error: Exception) -> Call | None:
-    """The call on the user's last line, if it takes an array and can be read again safely."""
+    """Return the call on the user's last line, if it takes an array and can be read safely."""
     place = failed_site(error, lambda frame: is_users(frame.f_code.co_filename))
     if place is None:
         return None
     frame, site = place
-    call = Reader(frame, _operand_of, usable=_usable).call_at(site)
-    return call if call and any(operands_in((call.args, call.kwargs))) else None
+    call = CallReader(frame, _operand_of, usable=_usable).call_at(site)
+    if call is None or not call.operands:
+        return None
+    return call
 
 
 def _usable(value: Any) -> Any:
-    """A tracer that outlived its run computes nothing, so an array of its shape stands in."""
+    # A tracer computes nothing after its run has ended, so an array of its shape stands in.
     if type(value) is Tracer:
         return plain(value)
     if is_instance(value, "jax.core.Tracer"):

@@ -1,1 +1,1 @@
-"""Records an expression step by step, and knows which cells feed which."""
+"""Records a function step by step, and knows which elements were used to compute which."""

@@ -1,170 +1,184 @@
-"""What can go wrong without an error, as told from a step's values, given as NumPy's."""
+"""Finds what can go wrong without an error. Each check reads NumPy arrays, and returns remarks."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ndviz.analysis.ranges import NonFiniteCounts
+from ndviz.core.axis_rules import items_of_key
+from ndviz.core.formatting import counted
 from ndviz.core.kinds import REAL_KINDS, kind_of
 from ndviz.tracing.code import reference
 from ndviz.tracing.layout import Array
 from ndviz.tracing.step import Step
 
-Findings = dict[str, str]
-"""The text of each kind of remark."""
+Remarks = dict[str, str]
+"""This holds the text of each kind of remark."""
 
-FLAT_WITHOUT_AXIS = {
+FLATTEN_WITHOUT_AXIS = {
     "roll", "repeat", "repeat_interleave", "take", "delete", "insert", "append", "cumsum",
     "cumprod", "nancumsum", "nancumprod", "argmax", "argmin", "nanargmax", "nanargmin",
 }  # fmt: skip
-FLATTENED = {"flattened": "No axis was given, so it works on all the cells as one flat line."}
+FLATTENED = {"flattened": "No axis was given, so the array is treated as one flat vector."}
 AXIS_MOVED = {
-    "axis-moved": "A slice stands between the indices, so the axis that they pick comes first."
+    "axis-moved": "There is a slice between the indices, so the axis that they select is moved to "
+    "the front of the result."
 }
-WIDENED: dict[str, Callable[..., Any]] = {
+CAN_OVERFLOW: dict[str, Callable[..., Any]] = {
     "add": np.add, "subtract": np.subtract, "multiply": np.multiply, "power": np.power,
     "negative": np.negative, "absolute": np.abs, "square": np.square, "cast": np.positive,
     "left_shift": lambda a, b: a * 2.0**b,
 }  # fmt: skip
-"""The cell by cell operations that can overflow an integer."""
-_QUICK = 4096
+"""These elementwise operations can overflow an integer. Each has a function that takes floats."""
+_MIN_SIZE_FOR_LIMITS = 4096
+"""For a larger array, it is quicker to check first whether its min and its max fit."""
 
 
-class Specials(NamedTuple):
-    nan: int = 0
-    inf: int = 0
+class NonFiniteChange(NamedTuple):
+    """The NaNs and infinities in the result of one operation, and those in its operands."""
 
-
-def specials_in(values: Iterable[Any]) -> Specials:
-    """How many NaN and infinities some arrays and numbers hold, with any earlier counts."""
-    nan = inf = 0
-    for value in values:
-        if isinstance(value, Specials):
-            nan, inf = nan + value.nan, inf + value.inf
-        array = np.asarray(value) if isinstance(value, float | complex | np.generic) else value
-        if isinstance(array, np.ndarray) and kind_of(array.dtype) in ("float", "complex"):
-            with np.errstate(all="ignore"):
-                if not _is_surely_finite(array):
-                    nan += int(np.count_nonzero(np.isnan(array)))
-                    inf += int(np.count_nonzero(np.isinf(array)))
-    return Specials(nan, inf)
-
-
-def _is_surely_finite(array: Array) -> bool:
-    """A product of a line with itself is the quickest pass there is, and makes no mask."""
-    if array.size > _QUICK and array.dtype.char in "fd" and array.flags.forc:
-        line = array.ravel("K")
-        return bool(np.isfinite(np.dot(line, line)))
-    return bool(np.isfinite(array).all())
+    result: NonFiniteCounts
+    operands: NonFiniteCounts
 
 
 def moves_picked_axis(key: Any) -> bool:
-    """Whether a slice parts the indices of `key`, so that what they pick goes to the front.
+    """Return whether a slice separates the indices of `key`, so that their axis goes to the front.
 
     >>> moves_picked_axis((0, slice(None), [0, 1])), moves_picked_axis((slice(None), [0, 1]))
     (True, False)
     """
-    items = key if isinstance(key, tuple) else (key,)
-    picks = [i for i, k in enumerate(items) if not (k is None or k is ... or type(k) is slice)]
-    is_parted = bool(picks) and picks[-1] - picks[0] >= len(picks)
-    return is_parted and any(np.ndim(items[i]) for i in picks)
+    picks = {
+        position: item
+        for position, item in enumerate(items_of_key(key))
+        if not (item is None or item is ... or type(item) is slice)
+    }
+    are_separated = bool(picks) and max(picks) - min(picks) >= len(picks)
+    return are_separated and any(map(np.ndim, picks.values()))
 
 
-def nonfinite(
-    last: tuple[Specials, Specials] | None, parts: Sequence[tuple[Specials, Specials]]
-) -> Findings:
-    """What came out of a call and was born in one of its parts. Each pair is (made, given)."""
-    if last is None:
+def nonfinite(result: NonFiniteCounts, parts: Sequence[NonFiniteChange]) -> Remarks:
+    """Remark on the NaNs and infinities in a call's result, if one of its parts made them."""
+    made = []
+    if result.nan and any(part.result.nan and not part.operands.nan for part in parts):
+        made.append(counted(result.nan, "NaN"))
+    if result.inf and any(part.result.inf and not part.operands.inf for part in parts):
+        made.append("1 infinity" if result.inf == 1 else f"{result.inf:,} infinities")
+    if not made:
         return {}
-    words = []
-    if last[0].nan and any(made.nan and not given.nan for made, given in parts):
-        words.append(f"{last[0].nan:,} NaN")
-    if last[0].inf and any(made.inf and not given.inf for made, given in parts):
-        words.append(f"{last[0].inf:,} {'infinity' if last[0].inf == 1 else 'infinities'}")
-    text = f"{' and '.join(words)} made here, from values that had none."
-    return {"nonfinite": text} if words else {}
+    return {"nonfinite": f"This operation made {' and '.join(made)} from values that had none."}
 
 
-def wrapped(
-    result: Array, compute: Callable[..., Any], arguments: Sequence[Any], adds_up: bool = False
-) -> Findings:
-    """Compare an integer result with `compute` of the same arguments as floats.
+def elementwise_overflow(
+    result: Array, compute: Callable[..., Any], arguments: Sequence[Any]
+) -> Remarks:
+    """Compare an integer result with what `compute` gives for the same arguments as floats."""
+    arrays = [np.asarray(argument) for argument in arguments]
+    if result.dtype.kind not in "iu" or not all(map(_is_real, arrays)):
+        return {}
+    if result.size > _MIN_SIZE_FOR_LIMITS and _limits_fit(result.dtype, compute, arrays):
+        return {}
+    return _overflow(result, compute, [array.astype(float) for array in arrays])
 
-    With `adds_up`, those that are no arrays are options, and stay as they are.
+
+def summed_overflow(
+    result: Array, compute: Callable[..., Any], arguments: Sequence[Any]
+) -> Remarks:
+    """Do the same for a sum or a product, whose arguments include options such as an axis."""
+    if result.dtype.kind not in "iu":
+        return {}
+    as_floats = []
+    for argument in arguments:
+        if hasattr(argument, "__array__"):
+            array = np.asarray(argument)
+            if not _is_real(array):
+                return {}
+            argument = array.astype(float)
+        as_floats.append(argument)
+    return _overflow(result, compute, as_floats)
+
+
+def _is_real(array: Array) -> bool:
+    return kind_of(array.dtype) in REAL_KINDS
+
+
+def _overflow(result: Array, compute: Callable[..., Any], as_floats: Sequence[Any]) -> Remarks:
+    limits = np.iinfo(result.dtype)
+    with np.errstate(all="ignore"):
+        true = np.asarray(compute(*as_floats))
+        # A value that wrapped is wrong by a multiple of 2**bits, which is far more than rounding.
+        is_wrong = np.abs(true - result) >= 2.0 ** (limits.bits - 1)
+        if limits.bits < 64:  # Only for these types is a float exact at the limits.
+            is_wrong |= (true >= limits.max + 1) | (true <= limits.min - 1)
+        is_wrong &= np.isfinite(true)
+    count = int(np.count_nonzero(is_wrong))
+    if not count:
+        return {}
+    first = np.unravel_index(is_wrong.argmax(), is_wrong.shape)
+    example = f"{np.broadcast_to(true, is_wrong.shape)[first]:.15g} became {result[first]}"
+    if count == 1:
+        return {"wrapped": f"1 value does not fit in {result.dtype}: {example}."}
+    return {"wrapped": f"{count:,} values do not fit in {result.dtype}. For example, {example}."}
+
+
+def _limits_fit(dtype: np.dtype[Any], compute: Callable[..., Any], arrays: Sequence[Array]) -> bool:
+    """Return whether the result fits for every combination of the arguments' mins and maxes.
+
+    The operations in `CAN_OVERFLOW` have their extremes there, unless a power has a negative base.
     """
-    arrays = [np.asarray(a) if not adds_up or hasattr(a, "__array__") else None for a in arguments]
-    is_numeric = all(a is None or kind_of(a.dtype) in REAL_KINDS for a in arrays)
-    if result.dtype.kind not in "iu" or not is_numeric:
-        return {}
-    if not adds_up and result.size > _QUICK and _ends_fit(result.dtype, compute, arrays):
-        return {}
+    limits = np.ix_(*(np.array([array.min(), array.max()], float) for array in arrays))
+    if compute is np.power and limits[0].min() < 0:
+        return False
     with np.errstate(all="ignore"):
-        wide = (b if a is None else a.astype(float) for a, b in zip(arrays, arguments, strict=True))
-        true = np.asarray(compute(*wide))
-        # A wrapped value is off by a multiple of 2**bits, which no rounding of a float comes near.
-        is_off = np.isfinite(true) & (np.abs(true - result) >= 2.0 ** (8 * result.itemsize - 1))
-        limits = np.iinfo(result.dtype)
-        if result.itemsize < 8:  # Only there is a float exact at the limits.
-            is_off |= np.isfinite(true) & ((true >= limits.max + 1) | (true <= limits.min - 1))
-    if not (count := np.count_nonzero(is_off)):
-        return {}
-    first = np.unravel_index(is_off.argmax(), is_off.shape)
-    example = f"{np.broadcast_to(true, is_off.shape)[first]:.15g} became {result[first]}"
-    return {"wrapped": f"{_values(int(count))} not fit in {result.dtype}: {example}."}
+        true = compute(*limits)
+    return bool(np.iinfo(dtype).min <= true.min() and true.max() < np.iinfo(dtype).max + 1.0)
 
 
-def _ends_fit(dtype: np.dtype[Any], compute: Callable[..., Any], arrays: Sequence[Any]) -> bool:
-    """The extremes of these operations lie at those of their arguments: two quick passes."""
-    ends = np.ix_(*(np.array([a.min(), a.max()], float) for a in arrays))
-    with np.errstate(all="ignore"):
-        true = compute(*ends)
-    is_signed_power = compute is np.power and ends[0].min() < 0
-    fits = np.iinfo(dtype).min <= true.min() and true.max() < np.iinfo(dtype).max + 1.0
-    return bool(fits) and not is_signed_power
-
-
-def wrapped_by_write(written: Any, dtype: np.dtype[Any]) -> Findings:
+def changed_by_write(written: Any, dtype: np.dtype[Any]) -> Remarks:
+    """Remark on values that are cut or that overflow when they are written into `dtype`."""
+    remarks = truncated(written, dtype)
     values = np.asarray(written)
-    if dtype.kind not in "iu" or values.dtype.kind not in "iuf" or values.dtype == dtype:
-        return {}
-    with np.errstate(all="ignore"):
-        return wrapped(values.astype(dtype), np.positive, [values])
+    if dtype.kind in "iu" and values.dtype.kind in "iuf" and values.dtype != dtype:
+        with np.errstate(all="ignore"):
+            remarks |= elementwise_overflow(values.astype(dtype), np.positive, [values])
+    return remarks
 
 
-def lost_write(owner: Step) -> Findings:
-    """For a write to an array that no variable holds, and whose memory is `owner`'s."""
-    if owner.effect.kind != "move" or not owner.effect.operands:
-        return {}
-    copy, source = reference(owner.number), reference(owner.effect.operands[0])
-    return {"lost-write": f"{copy} is a copy, so this write leaves {source} unchanged."}
-
-
-def truncated(written: Any, dtype: np.dtype[Any]) -> Findings:
-    """For values that are written into an array of `dtype`."""
+def truncated(written: Any, dtype: np.dtype[Any]) -> Remarks:
+    """Remark on floats that lose their fractions when they are written into `dtype`."""
     values = np.asarray(written)
     if dtype.kind not in "iu" or kind_of(values.dtype) != "float":
         return {}
     cut = values[np.isfinite(values) & (values != np.trunc(values))]
     if not cut.size:
         return {}
-    lost = (
-        "1 value loses its fraction"
-        if cut.size == 1
-        else f"{cut.size:,} values lose their fractions"
-    )
     example = f"{float(cut[0]):.6g} became {int(cut[0])}"
-    return {"truncated": f"The array holds {dtype}, so {lost}: {example}."}
+    if cut.size == 1:
+        loss = f"1 value loses its fraction: {example}"
+    else:
+        loss = f"{cut.size:,} values lose their fractions. For example, {example}"
+    return {"truncated": f"The array holds {dtype}, so {loss}."}
 
 
-def repeated(places: Array, remedy: str) -> Findings:
-    """For the flat numbers of the cells that are written to, with -1 for none."""
-    count = np.count_nonzero(np.unique(places[places >= 0], return_counts=True)[1] > 1)
-    cells = "1 cell is" if count == 1 else f"{count:,} cells are"
-    text = f"{cells} written more than once, but only one counts. To add them all, use {remedy}."
-    return {"repeated-index": text} if count else {}
+def lost_write(owner: Step) -> Remarks:
+    """Remark on a write to an array that no variable holds, and whose memory is `owner`'s."""
+    if owner.effect.kind != "move" or not owner.effect.operands:
+        return {}
+    copy = reference(owner.number)
+    source = reference(owner.effect.operands[0])
+    return {"lost-write": f"{copy} is a copy, so this assignment does not change {source}."}
 
 
-def _values(count: int) -> str:
-    return "1 value does" if count == 1 else f"{count:,} values do"
+def repeated_index(places: Array, remedy: str) -> Remarks:
+    """Remark on elements that are written twice. `places` has their flat numbers, or -1."""
+    _, writes = np.unique(places[places >= 0], return_counts=True)
+    count = np.count_nonzero(writes > 1)
+    if not count:
+        return {}
+    elements = "1 element is" if count == 1 else f"{count:,} elements are"
+    return {
+        "repeated-index": f"{elements} written more than once, and only one of the values is kept. "
+        f"To add up all the values, use {remedy}."
+    }

@@ -1,4 +1,8 @@
-"""Writes a call back as the code that made it."""
+"""Writes a call back as the code that made it.
+
+The label of an array is known only when the function has returned. Until then, code holds a
+*reference* in its place, which is the step's number between two NUL characters.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +15,7 @@ import numpy as np
 
 from ndviz.tracing.call import Call, Operand
 
-# Python's operators: (name in the operator module, ufunc, symbol)
+# Each of Python's operators has its name in the `operator` module, its ufunc and its symbol.
 ARITHMETIC = (
     ("add", "add", "+"),
     ("sub", "subtract", "-"),
@@ -39,9 +43,8 @@ UNARY = (("neg", "negative", "-"), ("pos", "positive", "+"), ("invert", "invert"
 
 SYMBOLS = {ufunc: symbol for _, ufunc, symbol in (*ARITHMETIC, *COMPARISONS, *UNARY)}
 
-LONGEST_LITERAL = 48
-
-# Labels are known only when the function has returned, so code holds step numbers until then.
+_MAX_LITERAL_LENGTH = 48
+_MAX_LITERAL_ITEMS = 8
 _REFERENCE = re.compile("\0([0-9]+)\0")
 
 
@@ -52,86 +55,120 @@ class Verbatim:
 
 
 def reference(number: int) -> str:
+    """Return the text that stands for a step until its label is known."""
     return f"\0{number}\0"
 
 
 def references_in(code: str) -> list[int]:
+    """Return the numbers of the steps that `code` refers to."""
     return [int(number) for number in _REFERENCE.findall(code)]
 
 
 def with_labels(code: str, labels: Sequence[str] | Mapping[int, str]) -> str:
+    """Return `code` with each reference replaced by that step's label."""
     return _REFERENCE.sub(lambda match: labels[int(match[1])], code)
 
 
 def code_of(call: Call) -> str:
-    spelling, args = call.spelling, call.args
-    if spelling == "[]":
-        return f"{literal(args[0])}[{key_text(args[1])}]"
-    if spelling.startswith("[]"):  # An assignment, such as "[]=" or "[]+=".
-        return f"{literal(args[0])}[{key_text(args[1])}] {spelling[2:]} {literal(args[2])}"
-    words = [literal(arg) for arg in args]
-    if not spelling[-1].isalnum() and spelling[-1] not in "_(":
-        return infix(spelling, words)
-    words += [f"{name}={literal(value)}" for name, value in call.kwargs.items()]
-    if spelling.startswith("."):
-        rest = f"{', '.join(words[1:])})" if spelling.endswith("(") else ""
-        return words[0] + spelling + rest
-    return f"{spelling}({', '.join(words)})"
+    """Return the call as Python code."""
+    spelling = call.spelling
+    if spelling.startswith("[]"):
+        indexing = f"{literal(call.args[0])}[{key_text(call.args[1])}]"
+        if spelling == "[]":
+            return indexing
+        return f"{indexing} {spelling.removeprefix('[]')} {literal(call.args[2])}"
+    arguments = [literal(arg) for arg in call.args]
+    is_operator = not spelling[-1].isalnum() and spelling[-1] not in "_("
+    if is_operator:
+        return infix(spelling, arguments)
+    arguments += [f"{name}={literal(value)}" for name, value in call.kwargs.items()]
+    if not spelling.startswith("."):
+        return f"{spelling}({', '.join(arguments)})"
+    owner, *others = arguments
+    if spelling.endswith("("):
+        return f"{owner}{spelling}{', '.join(others)})"
+    return owner + spelling
 
 
-def infix(symbol: str, words: Sequence[str]) -> str:
-    if len(words) == 1:
-        return symbol + words[0]
-    left = f"({words[0]})" if symbol == "**" and words[0].startswith("-") else words[0]
-    return f"{left} {symbol} {words[1]}"
+def infix(symbol: str, arguments: Sequence[str]) -> str:
+    """Return the code of an operator with one or two arguments."""
+    if len(arguments) == 1:
+        return symbol + arguments[0]
+    left, right = arguments[:2]
+    if symbol == "**" and left.startswith("-"):
+        left = f"({left})"
+    return f"{left} {symbol} {right}"
 
 
-def applied(name: str, words: Sequence[str]) -> str:
-    """A ufunc as its operator, if it has one."""
-    return infix(SYMBOLS[name], words) if name in SYMBOLS else f"{name}({', '.join(words)})"
+def applied(name: str, arguments: Sequence[str]) -> str:
+    """Return the code of a function's call, with its operator if it has one."""
+    if name in SYMBOLS:
+        return infix(SYMBOLS[name], arguments)
+    return f"{name}({', '.join(arguments)})"
 
 
 def constant_term(value: Any) -> str:
-    """For a `Formula`, whose fields are in braces."""
+    """Return a constant as text for a `Formula`, in which braces would mark a field."""
     return literal(value).replace("{", "{{").replace("}", "}}")
 
 
 def literal(value: Any) -> str:
+    """Return one argument as code. A long one is cut short."""
     if type(value) is Operand:
         return value.text or reference(value.step.number)
     if isinstance(value, Verbatim):
         return value.text
     if isinstance(value, list | tuple):
-        items = [literal(item) for item in value[:8]] + (["…"] if len(value) > 8 else [])
-        if isinstance(value, list):
-            return f"[{', '.join(items)}]"
-        return f"({', '.join(items)}{',' if len(items) == 1 else ''})"
+        return _sequence_literal(value)
     if isinstance(value, type) and issubclass(value, np.generic):
-        return f"np.{value.__name__}" if value.__module__ == "numpy" else repr(value.__name__)
+        if value.__module__ == "numpy":
+            return f"np.{value.__name__}"
+        return repr(value.__name__)
     if isinstance(value, np.dtype):
         return repr(str(value))
+    text = " ".join(_text_of(value).replace("\0", "").splitlines())
+    if len(text) > _MAX_LITERAL_LENGTH:
+        return text[: _MAX_LITERAL_LENGTH - 1] + "…"
+    return text
+
+
+def _sequence_literal(sequence: list[Any] | tuple[Any, ...]) -> str:
+    items = [literal(item) for item in sequence[:_MAX_LITERAL_ITEMS]]
+    if len(sequence) > _MAX_LITERAL_ITEMS:
+        items.append("…")
+    if isinstance(sequence, list):
+        return f"[{', '.join(items)}]"
+    if len(items) == 1:
+        return f"({items[0]},)"
+    return f"({', '.join(items)})"
+
+
+def _text_of(value: Any) -> str:
     if isinstance(value, np.number | np.bool_ | np.ndarray):
-        text = str(value)
-    else:
-        text = getattr(value, "__name__", None) or ("..." if value is Ellipsis else repr(value))
-    text = " ".join(text.replace("\0", "").splitlines())
-    return text if len(text) <= LONGEST_LITERAL else text[: LONGEST_LITERAL - 1] + "…"
+        return str(value)
+    if value is Ellipsis:
+        return "..."
+    return getattr(value, "__name__", None) or repr(value)
 
 
 def key_text(key: Any) -> str:
+    """Return the code between the brackets of `x[key]`."""
     if isinstance(key, tuple) and key:
         return ", ".join(map(key_text, key))
-    if isinstance(key, slice):
-        ends = (key.start, key.stop) if key.step is None else (key.start, key.stop, key.step)
-        return ":".join("" if end is None else literal(end) for end in ends)
-    return literal(key)
+    if not isinstance(key, slice):
+        return literal(key)
+    bounds = [key.start, key.stop]
+    if key.step is not None:
+        bounds.append(key.step)
+    return ":".join("" if bound is None else literal(bound) for bound in bounds)
 
 
 def bracketed(code: str) -> str:
-    """`code` in a form that can stand before a dot, or beside an operator."""
+    """Return `code` in a form that can stand before a dot, or beside an operator."""
     try:
         node = ast.parse(code, mode="eval").body
     except (SyntaxError, ValueError):
         return code
-    is_whole = isinstance(node, ast.Name | ast.Attribute | ast.Call | ast.Subscript | ast.List)
-    return code if is_whole else f"({code})"
+    if isinstance(node, ast.Name | ast.Attribute | ast.Call | ast.Subscript | ast.List):
+        return code
+    return f"({code})"

@@ -3,38 +3,48 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
-from ndviz.tracing.fixes import Fix
 from ndviz.tracing.layout import Shape
 
 Need = Literal["broadcast", "product", "join", "mask", "reshape", "layout", ""]
+"""This says what a call needs of its shapes. It is empty if the shapes are not to blame."""
 
 
 @dataclass(frozen=True, slots=True)
 class AlignedShape:
-    """One operand: for each column of the alignment, which of its axes stands there, if any."""
+    """One operand of a failed call, as a row in the table of shapes that are lined up."""
 
     label: str
     shape: Shape
     axes: tuple[int | None, ...]
+    """This gives the operand's axis in each column of the table, or None where it has none."""
     step: int | None
 
 
 @dataclass(frozen=True, slots=True)
+class Fix:
+    """A change to a failed call, which has been run."""
+
+    code: str
+    shape: Shape | None
+    """This is the shape of the result. It is None if the fix was run on smaller arrays."""
+    meaning: str = ""
+    """This tells two fixes apart. It follows "This", as "sums over axis 1 of x" does."""
+
+
+@dataclass(frozen=True, slots=True)
 class Failure:
+    """A failed call, with its shapes lined up, its cause and its fixes."""
+
     code: str
     need: Need
-    """What the call asks of its shapes."""
     rows: tuple[AlignedShape, ...]
     clashes: tuple[int, ...]
+    """These are the columns whose sizes do not agree."""
     fixes: tuple[Fix, ...]
     is_write: bool
     wanted: Shape = ()
-    """The sizes that a view could not have."""
+    """This is the shape that a view could not have."""
     cause: str = ""
-    """The mistake in a sentence, if it is a known one."""
-
-    def __setstate__(self, state: list[Any]) -> None:
-        # An older pickle has fewer fields, and the rest take their defaults.
-        Failure.__init__(self, *state)
+    """This describes the mistake in a sentence, if it is a known one."""

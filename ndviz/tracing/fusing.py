@@ -1,4 +1,10 @@
-"""Makes one step of the several operations that a library runs for one call of the user's."""
+"""Makes one step of the several operations that a library runs for one call of the user's.
+
+PyTorch and JAX run a call such as `F.linear` as several operations, which are its *parts*. Most
+parts are *light*: they only move or cast one array. If at most one part is not light, the call
+is described as that part, with the moves around it (`Piped`). Otherwise it gets a map that runs
+through all the parts (`Chain`), and has no formula of its own.
+"""
 
 from __future__ import annotations
 
@@ -8,17 +14,19 @@ from dataclasses import replace
 import numpy as np
 
 from ndviz.core.kinds import kind_of
+from ndviz.tracing.axes import Axes
 from ndviz.tracing.chains import Chain, Piped
-from ndviz.tracing.maps import Aligned, CellMap
+from ndviz.tracing.maps import Aligned, ElementMap
 from ndviz.tracing.step import SOURCES_ONLY, Effect, Formula, Kind, Step
 
-_IN_ORDER = ("reshape", "copy", "cast")
-"""Operations that leave the cells in their flat order."""
+_KEEP_FLAT_ORDER = ("reshape", "copy", "cast")
+_KEEP_AXES = ("copy", "cast")
 
 
 def parts_of(step: Step, steps: Sequence[Step], hidden: Container[int]) -> list[Step]:
-    """The hidden steps that lead to `step`, in order of running, and then itself."""
-    found, waiting = {step.number}, [step]
+    """Return the hidden steps that lead to `step`, in the order that they ran, and then itself."""
+    found = {step.number}
+    waiting = [step]
     while waiting:
         for number in waiting.pop().effect.operands:
             if number in hidden and number not in found:
@@ -28,43 +36,39 @@ def parts_of(step: Step, steps: Sequence[Step], hidden: Container[int]) -> list[
 
 
 def fused(parts: Sequence[Step], steps: Sequence[Step]) -> Effect:
-    """The effect of the last of `parts`, in terms of the steps outside them."""
+    """Return the effect of the last of `parts`, in terms of the steps outside them."""
     last = parts[-1]
     if len(parts) == 1:
         return last.effect
-    inner = {part.number for part in parts}
-    outer = tuple(dict.fromkeys(n for p in parts for n in p.effect.operands if n not in inner))
-    if unknown := [part.effect for part in parts if part.effect.kind == "unknown"]:
+    inside = {part.number for part in parts}
+    used = [number for part in parts for number in part.effect.operands]
+    outside = tuple(dict.fromkeys(number for number in used if number not in inside))
+
+    unknown = [part.effect for part in parts if part.effect.kind == "unknown"]
+    if unknown:
         hides = any(effect.hides_operands for effect in unknown)
-        return replace(unknown[0], axes=last.effect.axes, operands=outer, hides_operands=hides)
-    if not outer:
+        return replace(unknown[0], axes=last.effect.axes, operands=outside, hides_operands=hides)
+    if not outside:
         return Effect("new", last.effect.axes)
+
     heavy = [part for part in parts if not _is_light(part)]
     if len(heavy) < 2:
-        telling = [part for part in parts if part.effect.operation not in _IN_ORDER]
+        reordering = [part for part in parts if part.effect.operation not in _KEEP_FLAT_ORDER]
         casts = [part for part in parts if part.effect.operation == "cast"]
-        return _piped((heavy or telling or casts or parts)[-1], parts, steps)
-    if quotient := _number_over_array(heavy, parts, steps):
-        return quotient
-    operands = tuple(steps[number] for number in outer)
-    kind, along = _character(heavy, operands[0], last, steps)
-    operations = {part.effect.operation for part in heavy if part.effect.operands}
-    is_move = kind == "move"
-    return Effect(
-        kind,
-        last.effect.axes,
-        outer,
-        Chain(tuple(parts), operands),
-        None if is_move else SOURCES_ONLY,
-        along,
-        operation=(operations.pop() if len(operations) == 1 else "move") if is_move else "",
-    )
+        core = (heavy or reordering or casts or parts)[-1]
+        return _piped(core, parts, steps)
+    return _number_over_array(heavy, parts, steps) or _chained(heavy, parts, outside, steps)
+
+
+def _is_light(step: Step) -> bool:
+    effect = step.effect
+    return len(effect.operands) == 1 and (effect.kind == "move" or effect.operation == "cast")
 
 
 def _number_over_array(
     heavy: Sequence[Step], parts: Sequence[Step], steps: Sequence[Step]
 ) -> Effect | None:
-    """PyTorch runs `2 / a` as `a.reciprocal() * 2`. This is the division that the user wrote."""
+    """Return the division that the user wrote, if PyTorch ran `2 / a` as `a.reciprocal() * 2`."""
     operations = [part.effect.operation for part in heavy]
     product = heavy[-1].effect
     is_quotient = parts[-1].name == "truediv" and operations == ["reciprocal", "multiply"]
@@ -75,102 +79,158 @@ def _number_over_array(
     return replace(effect, formula=Formula(f"{number} / {array}"), operation="divide")
 
 
-def _changes_values(step: Step, steps: Sequence[Step]) -> bool:
-    """Whether the step is a cast that does more than round, as that of floats to integers does."""
-    source = steps[step.effect.operands[0]]
-    return kind_of(source.dtype) != kind_of(step.dtype) and not np.can_cast(
-        source.dtype, step.dtype, "same_kind"
-    )
+def _chained(
+    heavy: Sequence[Step], parts: Sequence[Step], outside: tuple[int, ...], steps: Sequence[Step]
+) -> Effect:
+    last = parts[-1]
+    operands = tuple(steps[number] for number in outside)
+    kind, along = _overall_kind(heavy, operands[0], last, steps)
+    effect = Effect(kind, last.effect.axes, outside, Chain(tuple(parts), operands), along=along)
+    if kind != "move":
+        return replace(effect, formula=SOURCES_ONLY)
+    operations = {part.effect.operation for part in heavy if part.effect.operands}
+    return replace(effect, operation=operations.pop() if len(operations) == 1 else "move")
 
 
-def _is_light(step: Step) -> bool:
-    effect = step.effect
-    return len(effect.operands) == 1 and (effect.kind == "move" or effect.operation == "cast")
-
-
-def _character(
+def _overall_kind(
     heavy: Sequence[Step], source: Step, last: Step, steps: Sequence[Step]
 ) -> tuple[Kind, tuple[int, ...]]:
-    """What several operations amount to, where that is plain: a mean is a sum and a division."""
+    """Return what several operations amount to, and along which axes.
+
+    For example, a sum and a division are a reduction.
+    """
     kinds = {part.effect.kind for part in heavy} - {"new"}
     if kinds <= {"move", "refresh"}:
         return "move", ()
     if kinds == {"each"}:
         return "each", ()
-    folds = [
-        part.effect
-        for part in heavy
-        if part.effect.kind == "reduce" and steps[part.effect.operands[0]].size > 1
-    ]
-    lanes = {(steps[fold.operands[0]].shape, fold.along) for fold in folds}
-    if kinds <= {"each", "reduce"} and [shape for shape, _ in lanes] == [source.shape]:
-        return "lane" if last.shape == source.shape else "reduce", folds[0].along
-    windows = [part.effect for part in heavy if part.effect.kind == "window"]
-    return ("window", ()) if windows and kinds <= {"each", "window"} else ("composite", ())
+    if kinds == {"window"} or kinds == {"each", "window"}:
+        return "window", ()
+    reductions = set()
+    for part in heavy:
+        if part.effect.kind == "reduce":
+            reduced = steps[part.effect.operands[0]]
+            if reduced.size > 1:
+                reductions.add((reduced.shape, part.effect.along))
+    if kinds <= {"each", "reduce"} and len(reductions) == 1:
+        shape, along = reductions.pop()
+        if shape == source.shape == last.shape:
+            return "lane", along
+        if shape == source.shape:
+            return "reduce", along
+    return "composite", ()
 
 
 def _piped(core: Step, parts: Sequence[Step], steps: Sequence[Step]) -> Effect:
-    """One operation, with only moves of single arrays around it."""
-    inner, last = {part.number for part in parts}, parts[-1]
+    """Return the effect of one operation that has only light parts around it."""
+    last = parts[-1]
+    light = {part.number for part in parts} - {core.number}
+    sources = []
+    before = []
+    for number in core.effect.operands:
+        source, moves = _moves_leading_to(steps[number], light, steps)
+        sources.append(source)
+        before.append(moves)
+    _, after = _moves_leading_to(last, light, steps)
+    around = [part for moves in (*before, after) for part in moves]
 
-    def path_to(number: int) -> tuple[Step, list[Step]]:
-        path: list[Step] = []
-        while number in inner and number != core.number:
-            path.insert(0, steps[number])
-            number = steps[number].effect.operands[0]
-        return steps[number], path
-
-    sources, before = zip(*map(path_to, core.effect.operands), strict=True)
-    after = path_to(last.number)[1]
-    around = [part for path in (*before, after) for part in path]
-    cells = core.effect.cells
-    assert cells is not None
-    if isinstance(cells, Aligned) and all(p.effect.operation in _IN_ORDER for p in around):
-        cells = replace(cells, actual=tuple(source.shape for source in sources), result=last.shape)
+    element_map = core.effect.element_map
+    assert element_map is not None
+    keeps_order = all(part.effect.operation in _KEEP_FLAT_ORDER for part in around)
+    if isinstance(element_map, Aligned) and keeps_order:
+        shapes = tuple(source.shape for source in sources)
+        element_map = replace(element_map, actual=shapes, result=last.shape)
     else:
-        cells = Piped(tuple(map(_maps, before)), cells, _maps(after), last.shape)
-    numbers = tuple(source.number for source in sources)
-    axes, first = last.effect.axes, sources[0]
-    # A linear layer folds its leading axes into one, and a batch of 1 does not survive that.
-    if core.effect.kind == "contract" and last.ndim > 2 and first.shape[:-1] == last.shape[:-1]:
-        axes = ((axes[0] or first.effect.axes[0]) if last.shape[0] == 1 else axes[0], *axes[1:])
-    effect = replace(core.effect, axes=axes, operands=numbers, cells=cells)
+        element_map = Piped(tuple(map(_maps, before)), element_map, _maps(after), last.shape)
+    effect = replace(
+        core.effect,
+        axes=_axes_of_call(core, sources[0], last),
+        operands=tuple(source.number for source in sources),
+        element_map=element_map,
+    )
+
     if effect.formula and any(_changes_values(part, steps) for part in around):
         effect = replace(effect, formula=replace(effect.formula, is_exact=False))
     if effect.kind == "refresh":
         return replace(effect, kind="move", operation="write")
     if effect.kind == "move" and len(sources) == 1:
         return _as_one_move(effect, parts, sources[0])
-    if all(part.effect.operation in ("copy", "cast") for part in before[0]):
+    if all(part.effect.operation in _KEEP_AXES for part in before[0]):
         return effect
-    # The core's axes are not the operand's, so nothing is said of them.
-    is_told_by_axes = effect.kind in ("reduce", "scan", "lane", "sort")
-    return replace(effect, along=(), kind="composite" if is_told_by_axes else effect.kind)
+    # The core's axes are not the operand's, so nothing can be said about them.
+    if effect.kind in ("reduce", "scan", "lane", "sort"):
+        return replace(effect, along=(), kind="composite")
+    return replace(effect, along=())
 
 
-def _maps(path: Sequence[Step]) -> tuple[CellMap, ...]:
-    return tuple(part.effect.cells for part in path if part.effect.cells)
+def _moves_leading_to(
+    step: Step, light: Container[int], steps: Sequence[Step]
+) -> tuple[Step, list[Step]]:
+    """Go back from `step` through light parts. Return where that ends, and those parts in order."""
+    moves: list[Step] = []
+    while step.number in light:
+        moves.insert(0, step)
+        step = steps[step.effect.operands[0]]
+    return step, moves
+
+
+def _maps(moves: Sequence[Step]) -> tuple[ElementMap, ...]:
+    return tuple(move.effect.element_map for move in moves if move.effect.element_map)
+
+
+def _axes_of_call(core: Step, source: Step, last: Step) -> Axes:
+    """Return the axes of the last part, with the batch axis of a linear layer put back.
+
+    Such a layer merges its leading axes into one, and a batch of size 1 is lost in that.
+    """
+    axes = last.effect.axes
+    is_linear = core.effect.kind == "contract" and source.shape[:-1] == last.shape[:-1]
+    if is_linear and last.ndim > 2 and last.shape[0] == 1 and not axes[0]:
+        return (source.effect.axes[0], *axes[1:])
+    return axes
+
+
+def _changes_values(step: Step, steps: Sequence[Step]) -> bool:
+    """Return whether the step is a cast that does more than round, as from floats to integers."""
+    source = steps[step.effect.operands[0]]
+    if kind_of(source.dtype) == kind_of(step.dtype):
+        return False
+    return not np.can_cast(source.dtype, step.dtype, "same_kind")
 
 
 def _as_one_move(effect: Effect, parts: Sequence[Step], source: Step) -> Effect:
-    """Several slices are one indexing, and a reshape of a copy is a reshape."""
-    moves = [part.effect for part in parts if part.effect.operation not in ("copy", "cast")]
+    """Describe several moves as one. For example, a reshape of a copy is a reshape."""
+    moves = [part.effect for part in parts if part.effect.operation not in _KEEP_AXES]
+    if not moves:
+        return replace(effect, operation="copy", kept=())
     if len(moves) == 1:
-        return replace(moves[0], axes=effect.axes, operands=effect.operands, cells=effect.cells)
+        return replace(
+            moves[0], axes=effect.axes, operands=effect.operands, element_map=effect.element_map
+        )
     operations = {move.operation for move in moves} - {"reshape"}
     if not operations:
-        return replace(effect, operation="reshape" if moves else "copy", kept=())
-    if "getitem" not in operations or not all(m.kept or not m.axes for m in moves):
-        is_plain = len(operations) == 1 and operations.isdisjoint({"permute", "getitem"})
-        return replace(
-            effect, operation=operations.pop() if is_plain else "move", along=(), kept=()
-        )
+        return replace(effect, operation="reshape", kept=())
+    if "getitem" in operations and all(move.kept or not move.axes for move in moves):
+        return _as_one_indexing(effect, moves, source)
+    operation = "move"
+    if len(operations) == 1 and operations.isdisjoint({"permute", "getitem"}):
+        operation = operations.pop()
+    return replace(effect, operation=operation, along=(), kept=())
+
+
+def _as_one_indexing(effect: Effect, moves: Sequence[Effect], source: Step) -> Effect:
+    """Describe several slices as one index, in terms of the axes of `source`."""
     kept: Sequence[int | None] = range(source.ndim)
-    along: list[int | None] = []
-    backwards: list[int | None] = []
+    picked: list[int | None] = []
+    reversed_axes: list[int | None] = []
     for move in moves:
-        along += [kept[axis] for axis in move.along]
-        backwards += [kept[axis] for axis in move.backwards]
+        picked += [kept[axis] for axis in move.along]
+        reversed_axes += [kept[axis] for axis in move.backwards]
         kept = [None if axis is None else kept[axis] for axis in move.kept]
-    picked, flipped = (tuple(a for a in axes if a is not None) for axes in (along, backwards))
-    return replace(effect, operation="getitem", kept=tuple(kept), along=picked, backwards=flipped)
+    return replace(
+        effect,
+        operation="getitem",
+        kept=tuple(kept),
+        along=tuple(axis for axis in picked if axis is not None),
+        backwards=tuple(axis for axis in reversed_axes if axis is not None),
+    )

@@ -1,16 +1,21 @@
-"""The steps recorded so far, with the values and names that a picture of them needs."""
+"""The steps recorded so far, with the values and names that a picture of them needs.
+
+Every recorder writes into a `Journal` while the function runs. `finish` then merges the hidden
+steps into the calls that they were parts of, gives each step a label, and returns a `Trace`.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ndviz.tracing.axes import Axes, Part
-from ndviz.tracing.call import Call, operands_in
-from ndviz.tracing.checks import Findings, Specials, nonfinite
+from ndviz.analysis.ranges import NonFiniteCounts
+from ndviz.tracing.axes import Axes, AxisNames, Part
+from ndviz.tracing.call import Call
+from ndviz.tracing.checks import NonFiniteChange, Remarks, nonfinite
 from ndviz.tracing.code import bracketed, reference, references_in, with_labels
 from ndviz.tracing.fusing import fused, parts_of
 from ndviz.tracing.layout import Array, MemoryLayout, Shape
@@ -21,37 +26,37 @@ from ndviz.tracing.trace import Trace
 
 SMALL = 512
 """The values of an array up to this size are always kept."""
-_STEPS_WITH_LARGE_VALUES = 40
-_DEEPEST_SPELLING = 8
+_MAX_STEPS_WITH_LARGE_VALUES = 40
+_MAX_SPELLING_DEPTH = 8
 
 
 class Journal:
-    """A step is hidden if it is a part of one call: `finish` folds it into the call's results."""
+    """Holds the steps of one run, each at the position that is its number."""
 
     def __init__(self, keep_large: bool, to_numpy: Callable[[Any], Array] = np.asarray) -> None:
-        """`to_numpy` reads one of the library's arrays, and need not copy it."""
+        """`to_numpy` reads one of the library's arrays, and does not have to copy it."""
+        self.keep_large = keep_large
         self.steps: list[Step] = []
         self.hidden: set[int] = set()
-        self.derived: set[int] = set()
-        """The steps that an input may feed."""
+        """These steps are only parts of a call."""
+        self.from_inputs: set[int] = set()
+        """These steps may have been computed from an input."""
         self.names: dict[int, str] = {}
-        self.revises: dict[int, int] = {}
-        """For a step that is a later state of an array, the step of the state before."""
+        self.earlier_state: dict[int, int] = {}
+        """For a step that is a later state of an array, this has the step of the state before."""
         self.values: dict[int, Array] = {}
-        self.remarks: dict[int, Findings] = {}
-        self.specials: dict[int, tuple[Specials, Specials]] = {}
-        """For a step with NaN or infinities: how many it has, and how many its operands had."""
-        self.keep_large = keep_large
-        self.masking = Masking(self.steps, self.derived, to_numpy)
-        self._origins: dict[Any, int] = {}
+        self.masking = Masking(self.steps, self.from_inputs, to_numpy)
+        self._remarks: dict[int, Remarks] = {}
+        self._nonfinite: dict[int, NonFiniteChange] = {}
+        self._axis_origins: dict[Any, int] = {}
 
-    def new_axes(self, shape: Shape, names: Any) -> Axes:
-        """An identity for each axis of an input. Axes with one name have one identity."""
-        names = names or (None,) * len(shape)
-        return tuple(
-            (Part(self._origins.setdefault(name or object(), len(self._origins)), name, size),)
-            for name, size in zip(names, shape, strict=True)
-        )
+    def input_effect(self, shape: Shape, names: AxisNames) -> Effect:
+        """Return the effect of an input. Axes with the same name are the same axis."""
+        axes: Axes = ()
+        for name, size in zip(names or (None,) * len(shape), shape, strict=True):
+            origin = self._axis_origins.setdefault(name or object(), len(self._axis_origins))
+            axes += ((Part(origin, name, size),),)
+        return Effect("input", axes)
 
     def add(
         self,
@@ -62,21 +67,23 @@ class Journal:
         layout: MemoryLayout | None = None,
         code: str = "",
         is_hidden: bool = False,
-        **facts: Any,
+        **fields: Any,
     ) -> Step:
-        """A step without a `layout` is of a library that does not show its memory."""
+        """Add a step. It has no `layout` if its library does not show its memory."""
         number = len(self.steps)
-        is_view = layout is not None and layout.buffer != number and effect.kind != "input"
-        own = layout or MemoryLayout.opaque(number, shape)
-        self.steps.append(Step(name, shape, dtype, is_view, "", code, number, effect, own, **facts))
+        layout = layout or MemoryLayout.opaque(number, shape)
+        is_view = layout.buffer != number and effect.kind != "input"
+        step = Step(name, shape, dtype, is_view, "", code, number, effect, layout, **fields)
+        self.steps.append(step)
         if is_hidden:
             self.hidden.add(number)
-        if effect.kind == "input" or effect.hides_operands or self.derived & {*effect.operands}:
-            self.derived.add(number)
-        return self.steps[-1]
+        uses_input = not self.from_inputs.isdisjoint(effect.operands)
+        if effect.kind == "input" or effect.hides_operands or uses_input:
+            self.from_inputs.add(number)
+        return step
 
     def add_plain(self, name: str, value: Any, effect: Effect) -> int:
-        """A number or a NumPy array, in a trace of another library."""
+        """Add a number or a NumPy array to a trace of another library, and return its number."""
         array = np.asarray(value)
         number = self.add(name, array.shape, array.dtype, effect).number
         if array.size <= SMALL:
@@ -84,32 +91,37 @@ class Journal:
         return number
 
     def variable_of(self, number: int) -> str:
-        """The user's name for a step, or for an earlier state of its array."""
-        while number in self.revises and number not in self.names:
-            number = self.revises[number]
+        """Return the user's name for a step, or for an earlier state of its array."""
+        while number in self.earlier_state and number not in self.names:
+            number = self.earlier_state[number]
         return self.names.get(number, "")
 
     def wants_values(self, step: Step) -> bool:
-        return step.size <= SMALL or (
-            self.keep_large and len(self.steps) <= _STEPS_WITH_LARGE_VALUES
-        )
+        """Return whether the values of a step should be kept for drawing."""
+        is_early = len(self.steps) <= _MAX_STEPS_WITH_LARGE_VALUES
+        return step.size <= SMALL or (self.keep_large and is_early)
 
-    def show(self, number: int, **facts: Any) -> None:
+    def show(self, number: int, **fields: Any) -> None:
         """Make a hidden step one of the user's, under its call's name and code."""
         self.hidden.discard(number)
-        self.steps[number] = replace(self.steps[number], **facts)
+        self.steps[number] = replace(self.steps[number], **fields)
 
-    def remark(self, number: int, findings: Findings) -> None:
-        if findings:
-            self.remarks[number] = self.remarks.get(number, {}) | findings
+    def add_remarks(self, number: int, remarks: Remarks) -> None:
+        if remarks:
+            self._remarks[number] = self._remarks.get(number, {}) | remarks
 
-    def hides_specials(self, effect: Effect) -> bool:
-        """Whether an earlier part of the same call gave an operand a NaN or an infinity."""
-        return any(n in self.specials and n in self.hidden for n in effect.operands)
+    def uses_hidden_nonfinite(self, effect: Effect) -> bool:
+        """Return whether an earlier part of the same call gave an operand a NaN or an infinity."""
+        return any(
+            number in self._nonfinite and number in self.hidden for number in effect.operands
+        )
 
-    def note_specials(self, number: int, made: Specials, given: Callable[[], Specials]) -> None:
-        if any(made):
-            self.specials[number] = made, given()
+    def note_nonfinite(
+        self, number: int, in_result: NonFiniteCounts, count_operands: Callable[[], NonFiniteCounts]
+    ) -> None:
+        """Note a step's NaNs and infinities. Its operands are counted only if it has some."""
+        if any(in_result):
+            self._nonfinite[number] = NonFiniteChange(in_result, count_operands())
 
     def finish(
         self,
@@ -117,85 +129,103 @@ class Journal:
         result: Any,
         error: Exception | None = None,
         refused: Call | None = None,
-        **facts: Any,
+        used_numpy: bool = False,
     ) -> Trace:
-        """The trace. `refused` is the call that raised `error`, if that is known."""
-        self.hidden -= {*outputs}
-        renumbered = self._fuse()
-        outputs = [renumbered[number] for number in outputs]
+        """Return the trace. `refused` is the call that raised `error`, if that is known."""
+        self.hidden -= set(outputs)
+        new_numbers = self._merge_hidden_steps()
+        outputs = [new_numbers[number] for number in outputs]
+
         names = dict(self.names)
         for position, number in enumerate(outputs):
             if self.steps[number].effect.kind != "input":
                 names[number] = "out" if len(outputs) == 1 else f"out{position}"
-        labels = labels_for(self.steps, names, self.revises)
+        labels = labels_for(self.steps, names, self.earlier_state)
         arrays = tuple(
-            replace(
-                step,
-                label=label,
-                code=with_labels(step.code, labels),
-                effect=replace(step.effect, reason=with_labels(step.effect.reason, labels)),
-                values=self.values.get(step.number),
-                remarks={kind: with_labels(text, labels) for kind, text in step.remarks.items()},
-            )
+            _with_labels(step, labels, label=label, values=self.values.get(step.number))
             for step, label in zip(self.steps, labels, strict=True)
         )
-        for operand in operands_in((refused.args, refused.kwargs)) if refused else ():
-            if operand.step.number >= 0:
-                operand.step = arrays[renumbered[operand.step.number]]
-                operand.text = operand.text or self._spelled(operand.step.number, labels)
-        return Trace(arrays, tuple(outputs), result, error, None, refused=refused, **facts)
 
-    def _spelled(self, number: int, labels: Sequence[str], depth: int = 0) -> str:
-        """A step in the user's own variables, so that it runs where the user's code does."""
-        code, variable = self.steps[number].code, self.variable_of(number)
-        if variable or not code or number in self.revises or depth > _DEEPEST_SPELLING:
-            return variable or labels[number]
-        parts = {n: self._spelled(n, labels, depth + 1) for n in references_in(code)}
+        if refused is not None:
+            for operand in refused.operands:
+                if operand.step.number >= 0:
+                    operand.step = arrays[new_numbers[operand.step.number]]
+                    operand.text = operand.text or self._in_variables(operand.step.number, labels)
+        return Trace(arrays, tuple(outputs), result, error, None, used_numpy, refused)
+
+    def _in_variables(self, number: int, labels: Sequence[str], depth: int = 0) -> str:
+        """Return a step as code in the user's own variables, which runs where the user's does."""
+        variable = self.variable_of(number)
+        if variable:
+            return variable
+        code = self.steps[number].code
+        if not code or number in self.earlier_state or depth > _MAX_SPELLING_DEPTH:
+            return labels[number]
+        parts = {part: self._in_variables(part, labels, depth + 1) for part in references_in(code)}
         return bracketed(with_labels(code, parts))
 
-    def _fuse(self) -> dict[int, int] | range:
-        """Drop the hidden steps and number the rest anew. Gives the new number of each old one."""
-        if not self.hidden:
-            for n in self.remarks.keys() | self.specials.keys():
-                self.steps[n] = replace(self.steps[n], remarks=self._remarks_on([self.steps[n]]))
-            return range(len(self.steps))
+    def _merge_hidden_steps(self) -> dict[int, int]:
+        """Drop the hidden steps and number the others anew. Return each step's new number."""
         shown = [step for step in self.steps if step.number not in self.hidden]
-        new = {step.number: position for position, step in enumerate(shown)}
-        for step in self.steps:  # Text that mentions a hidden step means what it was made from.
-            if step.number not in new:
-                new[step.number] = next((new[n] for n in step.effect.operands), 0)
-        references = [reference(new[step.number]) for step in self.steps]
-        steps = []
-        for step in shown:
-            parts = parts_of(step, self.steps, self.hidden)
-            parts = [self._with_constants(part) for part in parts]
-            effect = fused(parts, self.steps)
-            operands = tuple(new[number] for number in effect.operands)
-            reason, remarks = with_labels(effect.reason, references), self._remarks_on(parts)
-            renumbered = replace(
-                step,
-                number=new[step.number],
-                code=with_labels(step.code, references),
-                effect=replace(effect, operands=operands, reason=reason),
-                is_view=step.is_view and step.layout.buffer not in {p.number for p in parts},
-                remarks={kind: with_labels(text, references) for kind, text in remarks.items()},
-            )
-            steps.append(renumbered)
-        self.names = {new[n]: name for n, name in self.names.items() if n not in self.hidden}
-        self.values = {new[n]: own for n, own in self.values.items() if n not in self.hidden}
-        self.revises = {new[n]: new[old] for n, old in self.revises.items() if n not in self.hidden}
-        self.steps, self.hidden = steps, set()
-        return new
+        new_numbers = {step.number: position for position, step in enumerate(shown)}
+        for step in self.steps:
+            if step.number in self.hidden:
+                # Text that mentions a hidden step means the step that it was made from.
+                operands = step.effect.operands
+                new_numbers[step.number] = new_numbers[operands[0]] if operands else 0
+        references = [reference(new_numbers[step.number]) for step in self.steps]
+        merged = [self._merged(step, new_numbers, references) for step in shown]
 
-    def _with_constants(self, part: Step) -> Step:
-        """A call that is spelled as its parts needs the values of those that take no operand."""
-        is_small_constant = not part.effect.operands and part.size <= SMALL
-        return replace(part, values=self.values.get(part.number)) if is_small_constant else part
+        def renumbered(by_step: Mapping[int, Any]) -> dict[int, Any]:
+            kept = by_step.keys() - self.hidden
+            return {new_numbers[number]: by_step[number] for number in kept}
 
-    def _remarks_on(self, parts: Sequence[Step]) -> Findings:
-        remarks: Findings = {}
+        self.names = renumbered(self.names)
+        self.values = renumbered(self.values)
+        self.earlier_state = renumbered(
+            {later: new_numbers[earlier] for later, earlier in self.earlier_state.items()}
+        )
+        self.steps = merged
+        self.hidden = set()
+        return new_numbers
+
+    def _merged(self, step: Step, new_numbers: Mapping[int, int], references: list[str]) -> Step:
+        """Return a step that includes its hidden parts, and that uses the new numbers."""
+        parts = [self._with_constant(part) for part in parts_of(step, self.steps, self.hidden)]
+        effect = fused(parts, self.steps)
+        owns_memory = any(part.number == step.layout.buffer for part in parts)
+        merged = replace(
+            step,
+            number=new_numbers[step.number],
+            effect=replace(effect, operands=tuple(new_numbers[n] for n in effect.operands)),
+            is_view=step.is_view and not owns_memory,
+            remarks=self._remarks_on(parts),
+        )
+        return _with_labels(merged, references)
+
+    def _with_constant(self, part: Step) -> Step:
+        """Give a part without operands its values, which the formula of its call needs."""
+        if part.effect.operands or part.size > SMALL:
+            return part
+        return replace(part, values=self.values.get(part.number))
+
+    def _remarks_on(self, parts: Sequence[Step]) -> Remarks:
+        remarks: Remarks = {}
+        changes = []
         for part in parts:
-            remarks |= self.remarks.get(part.number, {})
-        if counted := [self.specials[p.number] for p in parts if p.number in self.specials]:
-            remarks |= nonfinite(self.specials.get(parts[-1].number), counted)
+            remarks |= self._remarks.get(part.number, {})
+            if part.number in self._nonfinite:
+                changes.append(self._nonfinite[part.number])
+        if parts[-1].number in self._nonfinite:
+            remarks |= nonfinite(changes[-1].result, changes)
         return remarks
+
+
+def _with_labels(step: Step, labels: Sequence[str], **fields: Any) -> Step:
+    """Return a step in whose texts each reference is replaced, and with `fields` changed."""
+    effect = step.effect
+    if effect.reason:
+        effect = replace(effect, reason=with_labels(effect.reason, labels))
+    remarks = {kind: with_labels(text, labels) for kind, text in step.remarks.items()}
+    code = with_labels(step.code, labels)
+    return replace(step, code=code, effect=effect, remarks=remarks, **fields)

@@ -1,4 +1,7 @@
-"""Where an array's cells lie in memory."""
+"""Where the elements of an array lie in memory.
+
+A *buffer* is a block of memory that views share. A *slot* is the place of one element in it.
+"""
 
 from __future__ import annotations
 
@@ -13,56 +16,72 @@ Shape = tuple[int, ...]
 
 
 def address_of(array: Array) -> int:
+    """Return the address of an array's first element."""
     return int(array.__array_interface__["data"][0])
 
 
 @dataclass(frozen=True, slots=True)
 class MemoryLayout:
-    """Where the cells lie in one buffer. `offset` and `strides` count bytes."""
+    """Where the elements lie in one buffer. `offset` and `strides` count bytes."""
 
     buffer: int
+    """This is the number of the step that first had the buffer."""
     offset: int
     shape: Shape
     strides: Shape
     itemsize: int
     unit: int = 1
-    """The bytes in which the array's own library counts strides; 0 if it shows no memory."""
+    """The array's library counts strides in so many bytes. It is 0 if it shows no memory."""
 
     @classmethod
     def opaque(cls, buffer: int, shape: Shape) -> MemoryLayout:
+        """Return the layout of an array whose library does not show its memory."""
         return cls(buffer, 0, shape, (1,) * len(shape), 1, unit=0)
 
     @property
     def span(self) -> tuple[int, int]:
-        """The first byte touched, and the byte after the last."""
+        """The first byte of the array, and the byte after its last."""
         if 0 in self.shape:
             return self.offset, self.offset
-        reaches = [(size - 1) * stride for size, stride in self._moving_axes]
+        reaches = [(size - 1) * stride for size, stride in self._long_axes]
         low = self.offset + sum(reach for reach in reaches if reach < 0)
-        return low, self.offset + sum(reach for reach in reaches if reach > 0) + self.itemsize
+        high = self.offset + sum(reach for reach in reaches if reach > 0)
+        return low, high + self.itemsize
 
     @property
     def may_overlap(self) -> bool:
-        """Whether two cells can be the same bytes, as in a broadcast or sliding windows."""
+        """Whether two elements can be the same bytes, as in a broadcast or in sliding windows."""
+        if 0 in self.shape:
+            return False
         reach = self.itemsize
-        for stride, size in sorted((abs(stride), size) for size, stride in self._moving_axes):
+        for stride, size in sorted((abs(stride), size) for size, stride in self._long_axes):
             if stride < reach:
-                return 0 not in self.shape
+                return True
             reach += stride * (size - 1)
         return False
 
-    def shares_slots_with(self, other: MemoryLayout) -> bool:
-        """Whether both cut the buffer into the same slots, so no two cells overlap in part."""
-        strides = [stride for _, stride in self._moving_axes + other._moving_axes]
-        return self.itemsize == other.itemsize > 0 and not any(
-            distance % self.itemsize for distance in (self.offset - other.offset, *strides)
-        )
+    def touches(self, other: MemoryLayout) -> bool:
+        """Return whether the spans of two arrays in one buffer have a byte in common."""
+        low, high = self.span
+        other_low, other_high = other.span
+        return max(low, other_low) < min(high, other_high)
 
-    def window(self, slots: Array, start: int) -> Array:
-        """These cells of `slots`, which has one entry per slot from byte `start` on."""
+    def shares_slots_with(self, other: MemoryLayout) -> bool:
+        """Return whether both cut the buffer into the same slots, so no elements half overlap."""
+        if self.itemsize != other.itemsize or self.itemsize == 0:
+            return False
+        strides = [stride for _, stride in self._long_axes + other._long_axes]
+        distances = [self.offset - other.offset, *strides]
+        return all(distance % self.itemsize == 0 for distance in distances)
+
+    def view_of(self, slots: Array, start: int) -> Array:
+        """Return this array's part of `slots`, which has an entry per slot from byte `start` on."""
         strides = [stride // self.itemsize * slots.itemsize for stride in self.strides]
-        return as_strided(slots[(self.offset - start) // self.itemsize :], self.shape, strides)
+        first_slot = (self.offset - start) // self.itemsize
+        return as_strided(slots[first_slot:], self.shape, strides)
 
     @property
-    def _moving_axes(self) -> list[tuple[int, int]]:
-        return [axis for axis in zip(self.shape, self.strides, strict=True) if axis[0] > 1]
+    def _long_axes(self) -> list[tuple[int, int]]:
+        """The size and the stride of each axis whose stride matters."""
+        axes = zip(self.shape, self.strides, strict=True)
+        return [(size, stride) for size, stride in axes if size > 1]

@@ -14,76 +14,98 @@ from ndviz.tracing.sites import is_users, package_of
 from ndviz.tracing.step import Step
 
 _PRIMES = ("", "\N{PRIME}", "\N{DOUBLE PRIME}")
+_LABEL_PREFIXES = {"input": "x", "outside": "c"}
 
 
 def parameter_names(function: Callable[..., Any], count: int) -> list[str]:
+    """Return a name for each of the first `count` arguments of a function."""
     try:
         parameters = list(inspect.signature(function).parameters.values())
     except (TypeError, ValueError):
         parameters = []
-    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-    spare = ["x"] if count == 1 else [f"x{position}" for position in range(count)]
-    return names[:count] + spare[len(names) :]
+    positional = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
+    names = [parameter.name for parameter in parameters if parameter.kind in positional]
+    if count == 1 and not names:
+        return ["x"]
+    return names[:count] + [f"x{position}" for position in range(len(names), count)]
 
 
 def variables_of(function: Any) -> dict[str, Any]:
-    """What a function refers to beyond its arguments. Under "" is the object that is called."""
-    function = function.func if isinstance(function, partial) else function
+    """Return the globals and the closure that a function uses. A callable object is under ""."""
+    if isinstance(function, partial):
+        function = function.func
     if not isinstance(function, FunctionType):
         return {"": getattr(function, "__self__", function)}
-    code, known = function.__code__, function.__globals__
+    code = function.__code__
+    known = function.__globals__
     variables = {name: known[name] for name in code.co_names if name in known}
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-        with suppress(ValueError):  # not assigned yet
+        with suppress(ValueError):  # The variable has not been assigned yet.
             variables[name] = cell.cell_contents
     return variables
 
 
-def inspect_frames(
-    frames: Sequence[FrameType], wanted: Iterable[Any]
-) -> tuple[dict[int, str], str]:
-    """The variables that hold `wanted`, by id, and the einops call in progress, if there is one.
+def variable_names(frames: Sequence[FrameType], values: Iterable[Any]) -> dict[int, str]:
+    """Return the user's variable that holds each of `values`, by the value's id.
 
-    The outermost variable wins, so that a parameter of a helper does not rename an array.
+    The outermost variable wins, so that a helper's parameter does not rename an array.
     """
-    ids = {id(value) for value in wanted}
-    names: dict[int, str] = {}
-    within = ""
+    ids = {id(value) for value in values}
+    if not ids:
+        return {}
+    names = {}
     for frame in reversed(frames):
-        if ids and is_users(frame.f_code.co_filename):
-            for name, value in _variables(frame).items():
+        if is_users(frame.f_code.co_filename):
+            for name, value in _variables_in(frame).items():
+                # Python calls the iterator of a comprehension ".0".
                 if id(value) in ids and name != "_" and not name.startswith("."):
                     names[id(value)] = name
-        elif (
-            package_of(frame) == "einops" and type(pattern := frame.f_locals.get("pattern")) is str
-        ):
-            within = f"einops.{frame.f_code.co_name} {pattern!r}"
-    return names, within
+    return names
 
 
-def _variables(frame: FrameType) -> dict[str, Any]:
-    own = dict(frame.f_locals)
-    fields = getattr(own.get("self"), "__dict__", {})
+def _variables_in(frame: FrameType) -> dict[str, Any]:
+    local_variables = dict(frame.f_locals)
     used = frame.f_code.co_names
+    fields = getattr(local_variables.get("self"), "__dict__", {})
     attributes = {f"self.{name}": fields[name] for name in used if name in fields}
-    return attributes | {name: frame.f_globals.get(name) for name in used} | own
+    global_variables = {name: frame.f_globals.get(name) for name in used}
+    return attributes | global_variables | local_variables
+
+
+def running_einops_call(frames: Sequence[FrameType]) -> str:
+    """Return the call of einops that is in progress, with its pattern, or "" if there is none."""
+    for frame in frames:
+        if package_of(frame) == "einops":
+            pattern = frame.f_locals.get("pattern")
+            if type(pattern) is str:
+                return f"einops.{frame.f_code.co_name} {pattern!r}"
+    return ""
 
 
 def labels_for(
-    steps: Sequence[Step], names: Mapping[int, str], revises: Mapping[int, int]
+    steps: Sequence[Step], names: Mapping[int, str], earlier_state: Mapping[int, int]
 ) -> list[str]:
-    """A different label for each step. A name that comes back gets primes."""
+    """Return a different label for each step. A name that is used again gets primes."""
     bases: list[str] = []
     labels: list[str] = []
-    uses: Counter[str] = Counter()
-    counts: Counter[str] = Counter()
+    base_uses: Counter[str] = Counter()
+    prefix_uses: Counter[str] = Counter()
     for step in steps:
-        prefix = {"input": "x", "outside": "c"}.get(step.effect.kind, "t")
-        counts[prefix] += 1
-        inherited = bases[revises[step.number]] if step.number in revises else None
-        base = names.get(step.number) or inherited or f"{prefix}{counts[prefix]}"
-        seen = uses[base]
-        uses[base] += 1
+        prefix = _LABEL_PREFIXES.get(step.effect.kind, "t")
+        prefix_uses[prefix] += 1
+        if names.get(step.number):
+            base = names[step.number]
+        elif step.number in earlier_state:
+            base = bases[earlier_state[step.number]]
+        else:
+            base = f"{prefix}{prefix_uses[prefix]}"
         bases.append(base)
-        labels.append(base + (_PRIMES[seen] if seen < len(_PRIMES) else f"{_PRIMES[1]}{seen}"))
+        labels.append(base + _primes(base_uses[base]))
+        base_uses[base] += 1
     return labels
+
+
+def _primes(count: int) -> str:
+    if count < len(_PRIMES):
+        return _PRIMES[count]
+    return f"\N{PRIME}{count}"

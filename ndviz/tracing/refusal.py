@@ -1,10 +1,15 @@
-"""Reads the call that a library refused from the user's source, to line it up and try fixes."""
+"""Reads the call that a library refused from the user's source, so that fixes can be tried.
+
+PyTorch and JAX raise their errors before a recorder has seen the call as the user wrote it. So the
+call is found in the syntax tree, and its arguments are worked out again in the frame that failed.
+That runs a little of the user's code a second time, which is done only if it can change nothing.
+"""
 
 from __future__ import annotations
 
 import ast
 import operator
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from types import FrameType, ModuleType
 from typing import Any
@@ -36,7 +41,7 @@ _HARMLESS_METHODS = {
     *("sum", "prod", "mean", "var", "std", "min", "max", "amin", "amax", "argmin", "argmax"),
     *("norm", "softmax", "float", "double", "long", "bool", "astype", "dtype", "finfo", "array"),
 }
-"""Calls that change nothing, so that they can be made again to learn what they gave."""
+"""These calls change nothing, so they can be made again. `relu(x, inplace=True)` could not be."""
 
 
 class _Unrepeatable(Exception):
@@ -50,20 +55,25 @@ def refused_call(
     stand_in: Callable[[Step], Any],
     describe: Callable[[Any, str], Step | None],
 ) -> Call | None:
-    """`describe` gives the step of an array and its text, and `stand_in` an array for a step."""
-    if (place := failed_site(error, is_caller)) is None:
+    """Return the call that raised `error` in a traced function, if it can be read.
+
+    `describe` takes an array and its code, and returns its step. `stand_in` returns an array that
+    can be used in place of a step.
+    """
+    place = failed_site(error, is_caller)
+    if place is None:
         return None
     frame, site = place
 
-    def operand_at(step: Step | None, text: str) -> Operand | None:
+    def operand_for(step: Step | None, text: str) -> Operand | None:
         if step is None:
             return None
-        return Operand(step, stand_in(step), step.number >= 0, text=text)
+        return Operand(step, stand_in(step), is_traced=step.number >= 0, text=text)
 
-    reader = Reader(
+    reader = CallReader(
         frame,
-        operand_of=lambda value, text: operand_at(describe(value, text), text),
-        recorded=lambda node, text: operand_at(grouping.step_at(node), text),
+        operand_of=lambda value, text: operand_for(describe(value, text), text),
+        recorded=lambda node, text: operand_for(grouping.step_at(node), text),
     )
     return reader.call_at(site)
 
@@ -71,112 +81,134 @@ def refused_call(
 def failed_site(
     error: Exception | None, is_caller: Callable[[FrameType], bool]
 ) -> tuple[FrameType, Site] | None:
-    return next((place for place in reversed(sites_of(error)) if is_caller(place[0])), None)
+    """Return the innermost call in an error's traceback whose frame `is_caller` accepts."""
+    for frame, site in reversed(sites_of(error)):
+        if is_caller(frame):
+            return frame, site
+    return None
 
 
 def unrecorded(shape: Shape, dtype: np.dtype[Any], layout: MemoryLayout | None = None) -> Step:
-    """Describes an array that is no step of the trace."""
-    own = layout or MemoryLayout.opaque(-1, shape)
-    return Step("", shape, dtype, False, "", "", -1, new(shape), own)
+    """Return a step with the number -1, which describes an array that is not in the trace."""
+    layout = layout or MemoryLayout.opaque(-1, shape)
+    return Step("", shape, dtype, False, "", "", -1, new(shape), layout)
 
 
 @dataclass(frozen=True, slots=True)
-class Reader:
+class CallReader:
     """Works out the arguments of a call that is written in `frame`."""
 
     frame: FrameType
     operand_of: Callable[[Any, str], Operand | None]
-    """Describes a value with its text, if it is an array."""
+    """This takes a value and its code, and describes the value if it is an array."""
     recorded: Callable[[ast.expr, str], Operand | None] = lambda node, text: None
-    """What an expression gave, if that was traced. It is then not run a second time."""
+    """This returns what an expression gave, if that was traced. It is then not run again."""
     usable: Callable[[Any], Any] = lambda value: value
-    """What to compute with in place of a variable's value."""
+    """This returns what to compute with in place of a variable's value."""
 
     def call_at(self, site: Site) -> Call | None:
+        """Return the call at `site`, or None if it cannot be read safely."""
         try:
             call = self._call(site)
-        except Exception:  # This runs the user's code. The library's message is then all we have.
+        except Exception:  # This runs the user's code. If that fails, the library's message stays.
             return None
-        return call and replace(call, is_users=is_users(site.code.co_filename))
+        if call is None:
+            return None
+        return replace(call, is_users=is_users(site.code.co_filename))
 
     def _call(self, site: Site) -> Call | None:
         match site.node:
-            case ast.BinOp(left=a, right=b) | ast.Compare(left=a, comparators=[b]):
-                name, ufunc = _OPERATORS[site.symbol]
-                function = getattr(operator, f"__{name}__")
-                args = self._values([a, b])
-                return Call("ufunc.__call__", site.symbol, function, args, {}, getattr(np, ufunc))
-            case ast.AugAssign(target=a, value=b):
-                name, ufunc = _OPERATORS[site.symbol[:-1]]
-                function = getattr(operator, f"__i{name}__")
-                args = self._values([a, b])
-                call = Call("ufunc.__call__", site.symbol, function, args, {}, getattr(np, ufunc))
-                return replace(call, target=args[0])
-            case ast.Subscript(value=a, slice=key) if site.symbol == "[]":
-                return Call("getitem", "[]", operator.getitem, self._values([a, key]))
-            case ast.Subscript() as node:
-                return self._assignment(site, node)
+            case ast.BinOp(left=left, right=right) | ast.Compare(left=left, comparators=[right]):
+                return self._operator_call(site.symbol, [left, right], is_augmented=False)
+            case ast.AugAssign(target=left, value=right):
+                return self._operator_call(site.symbol, [left, right], is_augmented=True)
+            case ast.Subscript(value=array, slice=key) if site.symbol == "[]":
+                return Call("getitem", "[]", operator.getitem, self._arguments([array, key]))
+            case ast.Subscript() as target:
+                return self._assignment(site, target)
             case ast.Call() as node:
                 return self._function_call(node)
-            case ast.Attribute() as callee:  # There is no such method.
-                later = _later_nodes(site)
-                calls = (own for own in later if isinstance(own, ast.Call) and own.func is callee)
-                return self._function_call(next(calls))
+            case ast.Attribute() as method:  # The method does not exist, so it was never called.
+                return self._function_call(_call_of(method, site))
         return None
 
-    def _assignment(self, site: Site, node: ast.Subscript) -> Call:
-        if "assigned" in vars(node):
-            spelling, value = "[]=", vars(node)["assigned"]
-        else:  # The last part of `x[0] += 1`, whose operator has just run.
+    def _operator_call(self, symbol: str, nodes: list[ast.expr], is_augmented: bool) -> Call:
+        args = self._arguments(nodes)
+        if is_augmented:
+            name, ufunc = _OPERATORS[symbol.removesuffix("=")]
+            name = f"i{name}"
+        else:
+            name, ufunc = _OPERATORS[symbol]
+        function = getattr(operator, f"__{name}__")
+        target = args[0] if is_augmented else None
+        return Call("ufunc.__call__", symbol, function, args, {}, getattr(np, ufunc), target=target)
+
+    def _assignment(self, site: Site, target: ast.Subscript) -> Call:
+        spelling = "[]="
+        value = site.assigned_value
+        if value is None:  # This is the last part of `x[0] += 1`, whose operator has just run.
             earlier = reversed(site.instructions[: site.index])
-            operation = next(own for own in earlier if own.opname == "BINARY_OP")
+            operation = next(found for found in earlier if found.opname == "BINARY_OP")
             statement = site_at(site.code, operation.offset).node
-            if not isinstance(statement, ast.AugAssign) or statement.target is not node:
+            if not isinstance(statement, ast.AugAssign) or statement.target is not target:
                 raise _Unrepeatable
-            spelling, value = f"[]{operation.argrepr}", statement.value
-        args = self._values([node.value, node.slice, value])
+            spelling = f"[]{operation.argrepr}"
+            value = statement.value
+        args = self._arguments([target.value, target.slice, value])
         return Call("setitem", spelling, operator.setitem, args, target=args[0])
 
     def _function_call(self, node: ast.Call) -> Call:
-        name = ast.unparse(node.func).rpartition(".")[2]
-        args = self._values(node.args)
-        kwargs = {str(keyword.arg): self._value(keyword.value) for keyword in node.keywords}
-        is_cellwise = _broadcasts_like_a_ufunc(name.removesuffix("_"))
-        path = "ufunc.__call__" if is_cellwise else _PATHS.get(name, name)
-        ufunc = np.add if is_cellwise else None
         callee = node.func
-        owner = self._value(callee.value) if isinstance(callee, ast.Attribute) else None
-        if type(owner) is not Operand:
-            function = self._value(callee) if owner is None else getattr(owner, name)
-            call = Call(path, ast.unparse(callee), function, args, kwargs, ufunc)
-        else:
-            call = Call(path, f".{name}(", method_named(name), (owner, *args), kwargs, ufunc, True)
-        is_in_place = name.endswith("_") and call.args and type(call.args[0]) is Operand
-        return replace(call, target=call.args[0]) if is_in_place else call
+        name = ast.unparse(callee).rpartition(".")[2]
+        args = self._arguments(node.args)
+        kwargs = {str(keyword.arg): self._argument(keyword.value) for keyword in node.keywords}
+        path = _PATHS.get(name, name)
 
-    def _values(self, nodes: list[ast.expr]) -> tuple[Any, ...]:
+        owner = self._argument(callee.value) if isinstance(callee, ast.Attribute) else None
+        if type(owner) is Operand:
+            call = Call(
+                path, f".{name}(", method_named(name), (owner, *args), kwargs, is_method=True
+            )
+        elif owner is None:
+            call = Call(path, ast.unparse(callee), self._argument(callee), args, kwargs)
+        else:
+            call = Call(path, ast.unparse(callee), getattr(owner, name), args, kwargs)
+
+        if _broadcasts_like_a_ufunc(name.removesuffix("_")):
+            # A diagnosis treats all ufuncs alike, so any of them can stand for this function.
+            call.path = "ufunc.__call__"
+            call.ufunc = np.add
+        # In PyTorch, a name that ends with an underscore works in place.
+        if name.endswith("_") and call.args and type(call.args[0]) is Operand:
+            call.target = call.args[0]
+        return call
+
+    def _arguments(self, nodes: list[ast.expr]) -> tuple[Any, ...]:
         values: list[Any] = []
         for node in nodes:
             if isinstance(node, ast.Starred):
                 values += self._evaluated(node.value)
             else:
-                values.append(self._value(node))
+                values.append(self._argument(node))
         return tuple(values)
 
-    def _value(self, node: ast.expr) -> Any:
-        """An argument, with an `Operand` in place of each array."""
-        if isinstance(node, ast.List | ast.Tuple):
-            items = self._values(node.elts)
-            return list(items) if isinstance(node, ast.List) else items
+    def _argument(self, node: ast.expr) -> Any:
+        """Return the value of an argument, with an `Operand` in place of each array."""
+        if isinstance(node, ast.List):
+            return list(self._arguments(node.elts))
+        if isinstance(node, ast.Tuple):
+            return self._arguments(node.elts)
         if isinstance(node, ast.Slice):
-            return slice(*(end and self._value(end) for end in (node.lower, node.upper, node.step)))
+            bounds = (node.lower, node.upper, node.step)
+            return slice(*(bound and self._argument(bound) for bound in bounds))
         text = bracketed(ast.unparse(node))
         if operand := self.recorded(node, text):
             return operand
         value = self._evaluated(node)
-        if type(value).__module__ == "torch.return_types":  # Such as the values and indices of max.
+        # A tuple such as the values and indices of `max` is described by its first tensor.
+        if type(value).__module__ == "torch.return_types":
             operand = self.operand_of(value[0], text)
-            return operand and replace(operand, value=value, traced=False)
+            return operand and replace(operand, value=value, is_traced=False)
         return self.operand_of(value, text) or value
 
     def _evaluated(self, node: ast.expr) -> Any:
@@ -188,7 +220,7 @@ class Reader:
         def value_of(part: ast.expr) -> Any:
             return eval(ast.unparse(part), variables)
 
-        # The innermost come first, so nothing is run before it has been checked.
+        # The innermost parts are checked first, so nothing is run before it has been checked.
         for part in reversed(parts):
             if not _is_harmless(part, value_of):
                 raise _Unrepeatable
@@ -209,21 +241,25 @@ def _is_harmless(node: ast.AST, value_of: Callable[[ast.expr], Any]) -> bool:
             # A builtin would use up an iterator.
             return name in _HARMLESS_FUNCTIONS and all(_is_data(value_of(arg)) for arg in args)
         case ast.Call(func=ast.Attribute(value=owner, attr=name), keywords=keywords):
-            writes = any(keyword.arg in ("out", None) for keyword in keywords)
-            return name in _HARMLESS_METHODS and not writes and _is_data(value_of(owner))
+            may_write = any(keyword.arg in ("out", None) for keyword in keywords)
+            return name in _HARMLESS_METHODS and not may_write and _is_data(value_of(owner))
         case ast.Subscript(value=owner):  # A data set may load a file, or draw random numbers.
             return _is_data(value_of(owner))
     return not isinstance(node, ast.Call | ast.comprehension | ast.NamedExpr)
 
 
 def _is_data(value: Any) -> bool:
-    """Whether it is an array, a plain value or container, or an array library itself."""
+    """Return whether a value is an array, a plain value or container, or an array library."""
     if isinstance(value, ModuleType):
         return value.__name__.partition(".")[0] in ("numpy", "torch", "jax", "math")
     is_plain = isinstance(value, Mapping | list | tuple | range | str | int | float)
     return is_plain or hasattr(value, "__array__")
 
 
-def _later_nodes(site: Site) -> Iterator[ast.AST | None]:
+def _call_of(method: ast.Attribute, site: Site) -> ast.Call:
+    """Return the call that would have followed the lookup of `method` at `site`."""
     for instruction in site.instructions[site.index :]:
-        yield site_at(site.code, instruction.offset).node
+        node = site_at(site.code, instruction.offset).node
+        if isinstance(node, ast.Call) and node.func is method:
+            return node
+    raise _Unrepeatable

@@ -1,4 +1,10 @@
-"""Where in a program an operation was asked for, and what is written there."""
+"""Where in a program an operation was asked for, and what is written there.
+
+A frame, or a traceback of JAX, gives only a code object and the offset of an instruction. A `Site`
+answers questions about that instruction. Most answers come from the bytecode around it, so they
+are there even without the source. Each instruction also knows its span in the source, by which
+its node in the syntax tree is found.
+"""
 
 from __future__ import annotations
 
@@ -20,44 +26,52 @@ from typing import Any
 
 from ndviz.tracing.call import leaves
 from ndviz.tracing.code import ARITHMETIC, COMPARISONS
-from ndviz.tracing.step import Turn
 
 Place = tuple[CodeType, int]
-"""A code object and the offset of an instruction in it."""
+"""This is a code object and the offset of an instruction in it."""
+Position = tuple[int, int]
+"""This is a line and a column."""
 
 _INSTALLED = (
     sysconfig.get_path("stdlib") + os.sep,
     f"{Path(__file__).parents[1]}{os.sep}",
     "<frozen",
 )
-_OPERATORS = {symbol: name for name, _, symbol in (*ARITHMETIC, *COMPARISONS)}
-_OPCODES = {
+_OPERATOR_NAMES = {symbol: name for name, _, symbol in (*ARITHMETIC, *COMPARISONS)}
+_OPCODE_SYMBOLS = {
     "BINARY_SUBSCR": "[]", "BINARY_SLICE": "[]", "STORE_SUBSCR": "[]=", "STORE_SLICE": "[]=",
     "UNARY_NEGATIVE": "-", "UNARY_INVERT": "~",
 }  # fmt: skip
 _OPCODE_NAMES = {"[]": "getitem", "[]=": "setitem", "-": "neg", "~": "invert"}
+_STORES = ("STORE_FAST", "STORE_NAME", "STORE_DEREF", "STORE_GLOBAL")
+_MAX_UNPACKED = 8
 
 
 def is_packaged(filename: str) -> bool:
+    """Return whether a file belongs to an installed package."""
     return not {"site-packages", "dist-packages"}.isdisjoint(Path(filename).parts)
-
-
-def named_source(filename: str, source: str) -> str:
-    """Steps are spelled from their source, so it must be where Python looks for it."""
-    linecache.cache[filename] = len(source), None, source.splitlines(keepends=True), filename
-    return filename
 
 
 @cache
 def is_users(filename: str) -> bool:
-    """Whether a file is the user's own, and no part of Python or of an installed package."""
+    """Return whether a file is the user's own, and no part of Python or of an installed package."""
     return not is_packaged(filename) and not filename.startswith(_INSTALLED)
 
 
-def frames_below(top: FrameType | None) -> list[FrameType]:
-    """The frames that are running under `top`, outermost first.
+def named_source(filename: str, source: str) -> str:
+    """Put `source` where Python looks for that of `filename`, and return the name.
 
-    The caller's own is left out: it would hold the list that holds it, and pin the arrays.
+    Steps are spelled from their source, so code that is compiled from a string needs this.
+    """
+    linecache.cache[filename] = len(source), None, source.splitlines(keepends=True), filename
+    return filename
+
+
+def frames_below(top: FrameType | None) -> list[FrameType]:
+    """Return the frames that are running under `top`, outermost first.
+
+    The caller's own frame is left out. It would hold the list that holds it, and that cycle would
+    keep the arrays alive.
     """
     frames = []
     frame: FrameType | None = sys._getframe(2)
@@ -68,7 +82,18 @@ def frames_below(top: FrameType | None) -> list[FrameType]:
 
 
 def package_of(frame: FrameType) -> str:
+    """Return the name of the top-level package that a frame's code is in."""
     return str(frame.f_globals.get("__name__")).partition(".")[0]
+
+
+def users_frame(frames: Sequence[FrameType]) -> FrameType | None:
+    """Return the innermost frame that runs the user's own code."""
+    return next((frame for frame in reversed(frames) if is_users(frame.f_code.co_filename)), None)
+
+
+def last_frame_outside_ndviz(frames: Sequence[FrameType]) -> FrameType | None:
+    """Return the innermost frame that is not ndviz's own."""
+    return next((frame for frame in reversed(frames) if package_of(frame) != "ndviz"), None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,231 +108,222 @@ class Site:
     def instruction(self) -> dis.Instruction:
         return self.instructions[self.index]
 
+    @property
+    def is_call(self) -> bool:
+        return self.instruction.opname.startswith("CALL")
+
     @cached_property
     def symbol(self) -> str:
-        """The operator, such as "@", "+=" or "[]". Empty for a call or an attribute."""
+        """The operator, such as "@", "+=" or "[]". It is empty for a call or an attribute."""
         if self.instruction.opname in ("BINARY_OP", "COMPARE_OP"):
             return self.instruction.argrepr.removeprefix("bool(").removesuffix(")")
-        return _OPCODES.get(self.instruction.opname, "")
+        return _OPCODE_SYMBOLS.get(self.instruction.opname, "")
 
     @cached_property
     def name(self) -> str:
-        """The function, method, attribute or operator. Empty if the callee has no name."""
-        own = self.instruction
+        """The name of the function, method, attribute or operator. It is empty if there is none."""
+        if self.instruction.opname in _OPCODE_SYMBOLS or self.symbol == "[]":
+            return _OPCODE_NAMES[self.symbol]
+        if self.symbol in _OPERATOR_NAMES:
+            return _OPERATOR_NAMES[self.symbol]
         if self.symbol:
-            if own.opname in _OPCODES or self.symbol == "[]":
-                return _OPCODE_NAMES[self.symbol]
-            return _OPERATORS.get(self.symbol) or _OPERATORS.get(self.symbol[:-1], "")
-        if own.opname.startswith("CALL"):
-            # The callee is the longest expression that starts with the call and ends before it.
-            start, end = span_of(own)
-            before = [i for i in self.instructions[: self.index] if i.opname != "KW_NAMES"]
-            parts = [i for i in before if span_of(i)[0] == start and span_of(i)[1] < end]
-            own = max(
-                reversed(parts), key=lambda i: (span_of(i)[1], i.opname != "PUSH_NULL"), default=own
-            )
-        return own.argval if own.opname.startswith("LOAD") and isinstance(own.argval, str) else ""
+            return _OPERATOR_NAMES.get(self.symbol.removesuffix("="), "")
+        load = self._callee() if self.is_call else self.instruction
+        if load.opname.startswith("LOAD") and isinstance(load.argval, str):
+            return load.argval
+        return ""
+
+    def _callee(self) -> dis.Instruction:
+        """Return the instruction that gives what is called, which is the longest leading part."""
+        parts = [part for part in self._leading_parts() if part.opname != "KW_NAMES"]
+        return max(
+            reversed(parts),
+            key=lambda part: (span_of(part)[1], part.opname != "PUSH_NULL"),
+            default=self.instruction,
+        )
+
+    def _leading_parts(self) -> list[dis.Instruction]:
+        """Return the earlier instructions whose source starts with this one's, and ends sooner."""
+        start, end = span_of(self.instruction)
+        earlier = self.instructions[: self.index]
+        return [part for part in earlier if span_of(part)[0] == start and span_of(part)[1] < end]
+
+    def _following(self, count: int) -> Sequence[dis.Instruction]:
+        return self.instructions[self.index + 1 : self.index + 1 + count]
 
     @cached_property
-    def stored(self) -> tuple[str, ...]:
+    def assigned_variables(self) -> tuple[str, ...]:
         """The variables that the result is assigned to."""
-        after = list(self.instructions[self.index + 1 : self.index + 10])
-        if after and after[0].opname == "UNPACK_SEQUENCE":
-            after = after[1 : 1 + after[0].argval]
-        else:
-            after = after[:1]
-        kinds = ("STORE_FAST", "STORE_NAME", "STORE_DEREF", "STORE_GLOBAL")
-        if not all(i.opname.startswith(kinds) for i in after):
+        stores = self._following(1)
+        if stores and stores[0].opname == "UNPACK_SEQUENCE":
+            count = min(stores[0].argval, _MAX_UNPACKED)
+            stores = self._following(1 + count)[1:]
+        if not all(store.opname.startswith(_STORES) for store in stores):
             return ()
-        return tuple(i.argval if isinstance(i.argval, str) else i.argval[0] for i in after)
+        # Since Python 3.13, one instruction can name two variables. The first is the one stored.
+        return tuple(leaves(store.argval)[0] for store in stores)
 
     @cached_property
     def loops(self) -> dict[int, int]:
-        """The loops around this instruction, outermost first: each one's offset and first line."""
-        here, by_offset = self.instruction.offset, {i.offset: i for i in self.instructions}
+        """The first line of each loop around this instruction, by its offset, outermost first."""
         lines: dict[int, int] = {}
         for jump in self.instructions[self.index :]:
-            is_back = "BACKWARD" in jump.opname and "NO_INTERRUPT" not in jump.opname
-            if is_back and jump.argval <= here:
-                start = next(i for at, i in by_offset.items() if at >= jump.argval)
-                lines[jump.argval] = min(span_of(i)[0][0] or sys.maxsize for i in (jump, start))
+            goes_back = "BACKWARD" in jump.opname and "NO_INTERRUPT" not in jump.opname
+            if goes_back and jump.argval <= self.instruction.offset:
+                start = next(found for found in self.instructions if found.offset >= jump.argval)
+                lines[jump.argval] = min(_line_of(jump), _line_of(start))
         return dict(sorted(lines.items()))
 
     @cached_property
-    def heading(self) -> str:
-        lines = (linecache.getline(self.code.co_filename, n).strip() for n in self.loops.values())
+    def loop_heading(self) -> str:
+        """The source of the first lines of the loops around this instruction."""
+        filename = self.code.co_filename
+        lines = [linecache.getline(filename, number).strip() for number in self.loops.values()]
         return " ".join(dict.fromkeys(lines)).strip()
 
     @cached_property
     def node(self) -> ast.AST | None:
+        """The expression or the augmented assignment that this instruction runs."""
         start, end = span_of(self.instruction)
-        ending_here = _nodes("".join(linecache.getlines(self.code.co_filename))).get(end, [])
-        # In a chain of methods over several lines, a call is said to start at the method's name.
-        around = [node for node in ending_here if (node.lineno, node.col_offset) <= start]
-        return max(around, key=lambda node: (node.lineno, node.col_offset), default=None)
+        source = "".join(linecache.getlines(self.code.co_filename))
+        # In a chain of methods over several lines, Python says that a call starts at the method's
+        # name. So the node is the shortest one that ends here, and that starts no later.
+        around = [node for node in _nodes_by_end(source).get(end, []) if _start_of(node) <= start]
+        return max(around, key=_start_of, default=None)
+
+    @property
+    def assigned_value(self) -> ast.expr | None:
+        """The right side of the assignment whose target this is."""
+        return getattr(self.node, "assigned", None)
 
     @property
     def text(self) -> str:
-        return ast.unparse(self.node) if self.node else ""
+        """The code of `node`."""
+        if self.node is None:
+            return ""
+        return ast.unparse(self.node)
 
     @property
     def is_discarded(self) -> bool:
-        return [i.opname for i in self.instructions[self.index + 1 :][:1]] == ["POP_TOP"]
+        """Whether the result is thrown away."""
+        return any(following.opname == "POP_TOP" for following in self._following(1))
 
     @cached_property
     def writes_to_temporary(self) -> bool:
         """Whether this assigns into the result of an expression, as `x[mask][0] = 1` does."""
-        start, end = span_of(self.instruction)
-        before = [i for i in self.instructions[: self.index] if span_of(i)[0] == start]
-        made = (i for i in before if span_of(i)[1] < end)
-        return self.symbol == "[]=" and any(not i.opname.startswith(("LOAD", "PUSH")) for i in made)
+        if self.symbol != "[]=":
+            return False
+        return any(not part.opname.startswith(("LOAD", "PUSH")) for part in self._leading_parts())
 
     @cached_property
     def is_condition(self) -> bool:
-        """Whether a truth value that is asked for here only chooses: a branch, or an order."""
-        own, *after = (i.opname for i in self.instructions[self.index : self.index + 3])
-        following = [name for name in after if name != "TO_BOOL"][:1]
-        is_tested = any("JUMP" in name and "_IF_" in name for name in (own, *following))
+        """Whether a truth value that is asked for here only chooses a branch or an order."""
+        following = [found for found in self._following(2) if found.opname != "TO_BOOL"]
+        names = [found.opname for found in (self.instruction, *following[:1])]
+        is_tested = any("JUMP" in name and "_IF_" in name for name in names)
         return is_tested or self.name in ("max", "min", "sorted", "sort")
 
     @cached_property
-    def literals(self) -> list[Any]:
-        """The arguments that are written out as constants, and those constants' items."""
-        parts = [*ast.iter_child_nodes(self.node)] if self.node else []
-        found = []
-        for part in (*parts, getattr(self.node, "assigned", None)):
+    def _constants(self) -> list[Any]:
+        """The arguments that are written out as constants, and the items of those constants."""
+        if self.node is None:
+            return []
+        constants = []
+        arguments: list[Any] = [*ast.iter_child_nodes(self.node), self.assigned_value]
+        for argument in arguments:
+            if isinstance(argument, ast.keyword):
+                argument = argument.value
             with suppress(ValueError, TypeError):
-                found += leaves(ast.literal_eval(part.value if type(part) is ast.keyword else part))  # type: ignore[arg-type]
-        return found
+                constants += leaves(ast.literal_eval(argument))
+        return constants
 
     def spells_out(self, numbers: Sequence[Any]) -> bool:
-        """Whether each of `numbers` is written here, and so cannot have come from an input."""
-        written, given = (
-            [n for n in own if isinstance(n, Hashable)] for own in (self.literals, numbers)
-        )
-        return not Counter(given) - Counter(written) and len(given) == len(numbers)
+        """Return whether each number is written here, so that it cannot come from an input."""
+        if not all(isinstance(number, Hashable) for number in numbers):
+            return False
+        written = Counter(value for value in self._constants if isinstance(value, Hashable))
+        return Counter(numbers) <= written
 
     @cached_property
     def is_literal(self) -> bool:
         """Whether the first argument, or the value that is assigned, is written out."""
-        given = self.node.args[:1] if isinstance(self.node, ast.Call) else []
-        with suppress(ValueError, TypeError):
-            ast.literal_eval(given[0] if given else getattr(self.node, "assigned", ast.Name("")))
-            return True
-        return False
+        value = self.assigned_value
+        if isinstance(self.node, ast.Call) and self.node.args:
+            value = self.node.args[0]
+        if value is None:
+            return False
+        try:
+            ast.literal_eval(value)
+        except (ValueError, TypeError):
+            return False
+        return True
 
 
-def span_of(instruction: dis.Instruction) -> tuple[tuple[int, int], tuple[int, int]]:
-    line, last, column, end = (n or 0 for n in instruction.positions or (0, 0, 0, 0))
-    return (line, column), (last, end)
+def span_of(instruction: dis.Instruction) -> tuple[Position, Position]:
+    """Return where an instruction's source starts and ends. What is not known is 0."""
+    line, end_line, column, end_column = (n or 0 for n in instruction.positions or (0, 0, 0, 0))
+    return (line, column), (end_line, end_column)
+
+
+def _line_of(instruction: dis.Instruction) -> int:
+    """Return an instruction's line. If it has none, the number is larger than any line's."""
+    (line, _), _ = span_of(instruction)
+    return line or sys.maxsize
+
+
+def _start_of(node: ast.expr | ast.AugAssign) -> Position:
+    return node.lineno, node.col_offset
 
 
 def site_at(code: CodeType, offset: int) -> Site:
-    return _site(code, code.co_filename, offset)  # Code objects compare without their files.
-
-
-@lru_cache(maxsize=4096)
-def _site(code: CodeType, filename: str, offset: int) -> Site:
-    instructions = _instructions(code)
-    index = max(bisect_right(instructions, offset, key=lambda i: i.offset) - 1, 0)
-    return Site(code, instructions, index + (instructions[index].opname == "PRECALL"))
-
-
-@lru_cache(maxsize=256)
-def _instructions(code: CodeType) -> list[dis.Instruction]:
-    return [i for i in dis.get_instructions(code) if i.opname != "EXTENDED_ARG"]
-
-
-@lru_cache(maxsize=16)
-def _nodes(source: str) -> dict[tuple[int, int], list[Any]]:
-    """A file's expressions and augmented assignments, by where they end."""
-    try:
-        tree = ast.parse(source)
-    except SyntaxError:
-        return {}
-    by_end: dict[tuple[int, int], list[Any]] = {}
-    for node in ast.walk(tree):
-        for target in node.targets if isinstance(node, ast.Assign) else ():
-            vars(target)["assigned"] = node.value  # type: ignore[attr-defined]
-        if isinstance(node, ast.expr | ast.AugAssign):
-            by_end.setdefault((node.end_lineno or 0, node.end_col_offset or 0), []).append(node)
-    return by_end
-
-
-@dataclass(frozen=True, slots=True)
-class Origin:
-    """Where one call was made. `callers` are the calls of the user's that are under way."""
-
-    site: Site | None = None
-    callers: tuple[Site, ...] = ()
-    scope: str = ""
-    within: str = ""
-    turn: Turn | None = None
-    name: str = ""
-    """What to call it, if there is no site."""
-    code: str = ""
-    is_whole: bool = False
-    """Whether the calls inside it are no steps of their own."""
-
-
-class Loops:
-    """Tells from the places of successive calls which turn of which loop each belongs to."""
-
-    def __init__(self) -> None:
-        self._count = 0
-        self._loop: Any = None
-        self._turn = Turn(0, 0, "")
-        self._at, self._state = -1, object()
-
-    def begin(self, heading: str) -> Turn:
-        self._count += 1
-        return Turn(self._count, 0, heading)
-
-    def turn_of(self, frames: Sequence[FrameType]) -> Turn | None:
-        stack = [(frame.f_code, frame.f_lasti) for frame in frames]
-        depth = loop_depth(stack)
-        return None if depth is None else self.turn_at(stack[: depth + 1], state_of(frames[depth]))
-
-    def turn_at(self, stack: Sequence[Place], state: object) -> Turn:
-        """The turn of the loop at the end of `stack`. Loops nested in one function count as one.
-
-        One call can make many steps, so one at the same place is new only if `state` is.
-        """
-        site = site_at(*stack[-1])
-        loop = (stack[:-1], site.code, min(site.loops))
-        if loop != self._loop:
-            self._loop, self._turn = loop, self.begin(site.heading)
-        elif site.index < self._at or (site.index == self._at and state != self._state):
-            self._turn = self._turn._replace(number=self._turn.number + 1)
-        self._at, self._state = site.index, state
-        return self._turn._replace(heading=site.heading)
-
-
-def loop_depth(stack: Sequence[Place]) -> int | None:
-    """Where in `stack` the user's outermost loop is."""
-    looping = (
-        i for i, at in enumerate(stack) if is_users(at[0].co_filename) and site_at(*at).loops
-    )
-    return next(looping, None)
-
-
-def state_of(frame: FrameType) -> list[int]:
-    """What a frame's variables hold. That cannot change within one of its calls."""
-    return list(map(id, frame.f_locals.values()))
+    """Return the site of an instruction. The same instruction gives the same object."""
+    # Code objects from different files can be equal, so the file is a part of the cache's key.
+    return _cached_site(code, code.co_filename, offset)
 
 
 def site_of(frame: FrameType) -> Site:
+    """Return the site of the instruction that a frame is running."""
     return site_at(frame.f_code, frame.f_lasti)
 
 
 def sites_of(error: Exception | None) -> list[tuple[FrameType, Site]]:
-    """The calls that an error came out of, outermost first."""
-    sites, link = [], error.__traceback__ if error else None
-    while link is not None:
-        sites.append((link.tb_frame, site_at(link.tb_frame.f_code, link.tb_lasti)))
-        link = link.tb_next
+    """Return the calls that an error came out of, outermost first."""
+    if error is None:
+        return []
+    sites = []
+    entry = error.__traceback__
+    while entry is not None:
+        sites.append((entry.tb_frame, site_at(entry.tb_frame.f_code, entry.tb_lasti)))
+        entry = entry.tb_next
     return sites
 
 
-def users_frame(frames: Sequence[FrameType]) -> FrameType | None:
-    return next((f for f in reversed(frames) if is_users(f.f_code.co_filename)), None)
+@lru_cache(maxsize=4096)
+def _cached_site(code: CodeType, filename: str, offset: int) -> Site:
+    instructions = _instructions(code)
+    index = max(bisect_right(instructions, offset, key=lambda found: found.offset) - 1, 0)
+    if instructions[index].opname == "PRECALL":  # Python 3.11 can make a call from here.
+        index += 1
+    return Site(code, instructions, index)
+
+
+@lru_cache(maxsize=256)
+def _instructions(code: CodeType) -> list[dis.Instruction]:
+    return [found for found in dis.get_instructions(code) if found.opname != "EXTENDED_ARG"]
+
+
+@lru_cache(maxsize=16)
+def _nodes_by_end(source: str) -> dict[Position, list[ast.expr | ast.AugAssign]]:
+    """Return a file's expressions and augmented assignments, by where they end."""
+    try:
+        tree = ast.parse(source)
+    except SyntaxError:
+        return {}
+    by_end: dict[Position, list[ast.expr | ast.AugAssign]] = {}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Assign):
+            for target in node.targets:
+                vars(target)["assigned"] = node.value  # `Site.assigned_value` reads this.
+        if isinstance(node, ast.expr | ast.AugAssign):
+            by_end.setdefault((node.end_lineno or 0, node.end_col_offset or 0), []).append(node)
+    return by_end

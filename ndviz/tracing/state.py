@@ -1,4 +1,8 @@
-"""Puts back the random generators and the optimisers that a function can reach."""
+"""Puts back the random generators and the optimisers that a function can reach.
+
+Before the function runs, its variables, its arguments and their attributes are searched. Each
+object of a class in `_SAVERS` has its state saved, and that state is put back afterwards.
+"""
 
 from __future__ import annotations
 
@@ -29,7 +33,10 @@ _PLAIN = (str, bytes, int, float, type(None), type, np.ndarray, np.generic)
 
 @contextmanager
 def left_unchanged(function: Any, arguments: Sequence[Any]) -> Iterator[None]:
-    """Tensors are not looked after here: PyTorch's recorder sees each write, and undoes it."""
+    """Put generators and optimisers back when the block ends.
+
+    Tensors are not saved here, because PyTorch's recorder sees each write and undoes it.
+    """
     with ExitStack() as stack:
         for restore in _global_generators():
             stack.callback(restore)
@@ -47,7 +54,8 @@ def left_unchanged(function: Any, arguments: Sequence[Any]) -> Iterator[None]:
 def _global_generators() -> Iterator[Restore]:
     yield partial(random.setstate, random.getstate())
     yield partial(np.random.set_state, np.random.get_state(legacy=False))  # noqa: NPY002
-    if torch := sys.modules.get("torch"):
+    torch = sys.modules.get("torch")
+    if torch is not None:
         yield _torch_generator(torch.default_generator)
         # Asking for the state of a device that is not in use would start it up.
         if torch.cuda.is_initialized():
@@ -55,16 +63,23 @@ def _global_generators() -> Iterator[Restore]:
 
 
 def reachable_from(roots: list[Any]) -> Iterator[Any]:
-    """The objects that the user's code can get at from `roots`, the nearest first."""
+    """Yield the objects that the user's code can reach from `roots`, the nearest first."""
     waiting = deque(roots)
     seen = {id(root): root for root in roots}
     while waiting:
-        yield (value := waiting.popleft())
-        for part in _parts_of(value) if len(seen) < _MAX_OBJECTS else ():
-            is_empty = type(part) in (dict, list, tuple) and not part
-            if id(part) not in seen and not is_empty and not issubclass(type(part), _PLAIN):
+        value = waiting.popleft()
+        yield value
+        if len(seen) >= _MAX_OBJECTS:
+            continue
+        for part in _parts_of(value):
+            if id(part) not in seen and _may_hold_state(part):
                 seen[id(part)] = part
                 waiting.append(part)
+
+
+def _may_hold_state(value: Any) -> bool:
+    is_empty = type(value) in (dict, list, tuple) and not value
+    return not is_empty and not issubclass(type(value), _PLAIN)
 
 
 def _parts_of(value: Any) -> list[Any]:
@@ -81,12 +96,12 @@ def _parts_of(value: Any) -> list[Any]:
         return list(islice(value, _MAX_ITEMS))
     if issubclass(kind, ModuleType) or not kind.__dictoffset__:
         return []
-    methods = [own for base in kind.__mro__ for own in _users_methods(base)]
+    methods = [method for base in kind.__mro__ for method in _users_methods(base)]
     return [*getattr(value, "__dict__", {}).values(), *methods]
 
 
 def _users_methods(kind: type) -> list[Any]:
-    """A method such as `forward` may use a generator that is a global variable."""
+    """Return the methods that the user wrote. One such as `forward` may use a global generator."""
     file = getattr(sys.modules.get(kind.__module__), "__file__", None)
     if kind.__module__ == "builtins" or (file and not is_users(file)):
         return []
@@ -100,7 +115,7 @@ def _used_by(function: FunctionType) -> list[Any]:
     used += (function.__kwdefaults__ or {}).values()
     names = set(_names_in(function.__code__))
     used += [function.__globals__.get(name) for name in names]
-    # Such as `config.rng`, where `config` is a module.
+    # A generator may be an attribute of a module, as in `config.rng`.
     modules = [vars(value) for value in used if type(value) is ModuleType]
     return used + [module.get(name) for module in modules for name in names]
 
@@ -122,15 +137,22 @@ def _bit_generator(generator: np.random.BitGenerator) -> Restore:
     return partial(setattr, generator, "state", generator.state)
 
 
+def _legacy_generator(generator: Any) -> Restore:
+    return partial(generator.set_state, generator.get_state(legacy=False))
+
+
 def _torch_generator(generator: Any) -> Restore:
     return partial(generator.set_state, generator.get_state())
 
 
 def _optimizer(optimizer: Any) -> Restore:
-    """Its first step makes its state, a scheduler sets its rates, and it clears gradients."""
+    """Save an optimiser's state, its learning rates and the gradients of its parameters.
+
+    Its first step makes the state, a scheduler changes the rates, and `zero_grad` clears gradients.
+    """
     state = {
-        parameter: {name: _copy_if_list(value) for name, value in own.items()}
-        for parameter, own in optimizer.state.items()
+        parameter: {name: _copy_if_list(value) for name, value in entries.items()}
+        for parameter, entries in optimizer.state.items()
     }
     groups = [(group, dict(group)) for group in optimizer.param_groups]
     gradients = [(x, x.grad) for group, _ in groups for x in group["params"] if x.is_leaf]
@@ -146,12 +168,14 @@ def _optimizer(optimizer: Any) -> Restore:
 
 
 def _copy_if_list(value: Any) -> Any:
-    """L-BFGS appends to the lists in its state."""
-    return list(value) if type(value) is list else value
+    # L-BFGS appends to the lists in its state.
+    if type(value) is list:
+        return list(value)
+    return value
 
 
 def _attributes(owner: Any) -> Restore:
-    """For an object that counts in its own attributes, as a scheduler does."""
+    """Save an object that counts in its own attributes, as a scheduler does."""
     saved = {
         name: copy.copy(value) if isinstance(value, list | dict) else value
         for name, value in vars(owner).items()
@@ -175,7 +199,7 @@ _SAVERS: dict[str, Callable[[Any], Restore]] = {
     "random.Random": _python_generator,
     "numpy.random.Generator": lambda generator: _bit_generator(generator.bit_generator),
     "numpy.random.BitGenerator": _bit_generator,
-    "numpy.random.RandomState": lambda own: partial(own.set_state, own.get_state(legacy=False)),
+    "numpy.random.RandomState": _legacy_generator,
     "torch.Generator": _torch_generator,
     "torch.optim.Optimizer": _optimizer,
     "torch.optim.lr_scheduler.LRScheduler": _attributes,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import prod
 from typing import Any, Literal, NamedTuple
 
@@ -10,40 +10,48 @@ import numpy as np
 
 from ndviz.tracing.axes import Axes
 from ndviz.tracing.layout import Array, MemoryLayout, Shape
-from ndviz.tracing.maps import CellMap
+from ndviz.tracing.maps import ElementMap
 
 Kind = Literal[
-    "input", "outside", "new", "move", "sort", "each", "reduce", "scan", "contract", "refresh",
-    "lane", "window", "scatter", "composite", "unknown",
-]  # fmt: skip
+    "input",  # The array is an argument of the function.
+    "outside",  # The array is a constant from outside the function, such as a weight.
+    "new",  # The array is made from no other array, as by `zeros`.
+    "move",  # Elements only change places.
+    "sort",  # Elements change places by their values.
+    "each",  # The operation is elementwise.
+    "reduce",  # Each element is computed from all the elements along some axes.
+    "lane",  # The same holds, but the result keeps those axes, as in a softmax.
+    "scan",  # Each element is computed from some others along an axis, as in `cumsum`.
+    "contract",  # Each element is a sum of products.
+    "window",  # Each element is computed from a window, as in a convolution.
+    "scatter",  # Elements are combined at the places that indices give.
+    "refresh",  # The array was changed by a write through another view.
+    "composite",  # The map is known, but none of the other kinds describes it.
+    "unknown",  # The map is not known.
+]
 
 
 @dataclass(frozen=True, slots=True)
 class Formula:
-    """How one result cell is spelled: `wrap` around `term`s joined by `join`.
-
-    `term` has a `{i}` for each operand; if it is empty, each cell that feeds is a term of its own.
-    Where operand `bypass` feeds a cell, it is the whole cell. Operand `added` is added once.
-    """
+    """How one element of a result is spelled: `wrap` around `term`s that are joined by `join`."""
 
     term: str
+    """This has a field `{i}` for each operand. If it is empty, each source is a term."""
     join: str = ", "
     wrap: str = "{}"
     bypass: int | None = None
+    """Where this operand is a source, it is the whole element, as `out` is under `where=`."""
     added: int | None = None
+    """This operand is added once, as a bias is."""
     is_exact: bool = True
-    """False if the value needs more than a formula can show, so that only its sources are told."""
-
-    def __setstate__(self, state: list[Any]) -> None:
-        # An older pickle has fewer fields, and the rest take their defaults.
-        Formula.__init__(self, *state)
+    """This is false if no formula gives the value, so that only the sources are listed."""
 
 
 SOURCES_ONLY = Formula("", is_exact=False)
-"""For an operation that has no exact formula, such as a softmax or a layer norm."""
+"""This stands for an operation that has no exact formula, such as a softmax or a layer norm."""
 
 
-class Turn(NamedTuple):
+class Iteration(NamedTuple):
     """One pass through a loop. `heading` is the loop's first line, if the source is known."""
 
     loop: int
@@ -53,34 +61,59 @@ class Turn(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Effect:
-    """What a rule finds out about a call. `operands` are step numbers; a move has no formula."""
+    """What a rule finds out about a call."""
 
     kind: Kind
     axes: Axes
     operands: tuple[int, ...] = ()
-    cells: CellMap | None = None
+    """These are step numbers."""
+    element_map: ElementMap | None = None
     formula: Formula | None = None
+    """A move has no formula."""
     along: tuple[int, ...] = ()
-    """The first operand's axes that the step runs along, or their new order for a transpose."""
+    """The step runs along these axes of its first operand. A transpose has their new order here."""
     kept: tuple[int | None, ...] = ()
-    """After indexing, the operand's axis that each axis is; None for one that is new."""
+    """After indexing, this gives the operand's axis that each axis is, or None for a new one."""
     backwards: tuple[int, ...] = ()
-    """The operand's axes that a slice reverses."""
+    """A slice reverses these axes of the operand."""
     order: str = "C"
     reason: str = ""
-    """Why the map is unknown."""
+    """This says why the map is unknown. It is a clause that can follow "because"."""
     hides_operands: bool = False
-    """Whether values that left the trace may feed it too."""
+    """This is true if values that left the trace may have been used too."""
     operation: str = ""
-    """What it does, in NumPy's word, where that may differ from the step's name."""
+    """This is the operator's common name, where that may differ from the step's name."""
+
+    def as_unknown(self, reason: str) -> Effect:
+        """Return the same effect without its map."""
+        return replace(self, kind="unknown", element_map=None, reason=reason)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Step:
     """An input, or the result of one operation.
 
-    `name` is the operation's, such as "reshape". `label` is the array's: the user's variable, or
-    else "t1", "t2"... `code` is the call, written with labels.
+    Attributes
+    ----------
+    name : str
+        The name of the operation, such as "reshape".
+    shape : tuple of int
+        The shape of the result.
+    dtype : numpy.dtype
+        The type of the result's elements.
+    is_view : bool
+        Whether the result shares its memory with an earlier array.
+    label : str
+        The name of the array. It is the user's variable, or else "t1", "t2" and so on.
+    code : str
+        The call, written with labels.
+
+    Examples
+    --------
+    >>> import ndviz as nv
+    >>> (step,) = nv.explain(lambda x: x.T, np.ones((2, 3))).steps
+    >>> step.code, step.shape, step.is_view
+    ('x.T', (3, 2), True)
     """
 
     name: str
@@ -94,23 +127,26 @@ class Step:
     layout: MemoryLayout = field(repr=False)
     in_place: bool = field(default=False, repr=False)
     within: str = field(default="", repr=False)
-    """The einops call that this step is part of."""
+    """This is the call of einops or of `vmap` that the step is part of."""
     values: Array | None = field(default=None, repr=False)
-    """The values just after the step, if they were kept for drawing."""
+    """These are the values just after the step, if they were kept for drawing."""
     scope: str = field(default="", repr=False)
-    """The module that ran it, as its path and its class."""
-    turn: Turn | None = field(default=None, repr=False)
+    """This is the module that ran the step, as its path and its class."""
+    iteration: Iteration | None = field(default=None, repr=False)
     remarks: dict[str, str] = field(default_factory=dict, repr=False)
-    """What its values showed, by kind of remark."""
+    """This holds what the values showed, by kind of remark."""
 
     @property
     def operation(self) -> str:
+        """The common name of the operator, which is the same in every library."""
         return self.effect.operation or self.name
 
     @property
     def size(self) -> int:
+        """The number of elements."""
         return prod(self.shape)
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self.shape)

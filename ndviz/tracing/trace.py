@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from ndviz.core.formatting import counted
 from ndviz.tracing.call import Call
-from ndviz.tracing.chains import Masks, pull, push
-from ndviz.tracing.errors import UntracedError
+from ndviz.tracing.chains import Masks, carry_backward, carry_forward
+from ndviz.tracing.errors import UntracedError, unknown_map_text
 from ndviz.tracing.failure import Failure
 from ndviz.tracing.layout import Array
 from ndviz.tracing.step import Step
@@ -18,21 +19,22 @@ from ndviz.tracing.step import Step
 
 @dataclass(frozen=True, eq=False)
 class Trace:
-    """`arrays` holds the inputs, then constants and steps as they came, each at its `number`."""
+    """Every array of one run, with what the function returned or raised."""
 
     arrays: tuple[Step, ...]
+    """The inputs come first, and then constants and steps. Each is at its `number`."""
     outputs: tuple[int, ...]
     result: Any
     error: Exception | None
     failure: Failure | None
     used_numpy: bool = False
-    """Whether the function handed another library's arrays to NumPy."""
+    """This is true if the function handed another library's arrays to NumPy."""
     refused: Call | None = None
-    """The call that raised `error`, if that is known, until a diagnosis makes `failure` of it."""
+    """This is the call that raised `error`, until a diagnosis turns it into `failure`."""
 
     @cached_property
     def needed(self) -> set[int]:
-        """The steps on a path to the result, or all if there is none."""
+        """The numbers of the steps that lead to the result, or of all if there is no result."""
         numbers = set(self.outputs or range(len(self.arrays)))
         for step in reversed(self.arrays):
             if step.number in numbers:
@@ -41,8 +43,11 @@ class Trace:
 
     @cached_property
     def unknown(self) -> str:
-        """Why a cell map on a path to the result is unknown; empty if all of those are known."""
-        return next(filter(None, (self.arrays[n].effect.reason for n in sorted(self.needed))), "")
+        """Why a map on the way to the result is unknown. It is empty if all of them are known."""
+        for number in sorted(self.needed):
+            if self.arrays[number].effect.reason:
+                return self.arrays[number].effect.reason
+        return ""
 
     @property
     def inputs(self) -> tuple[Step, ...]:
@@ -53,49 +58,58 @@ class Trace:
         return tuple(step for step in self.arrays if step.effect.kind not in ("input", "outside"))
 
     def sources(self, index: Any, output: int = 0) -> tuple[Array, ...]:
-        masks = self.feeding(self._output(output), index)
+        """Return, for each input, the positions that are used to compute `result[index]`."""
+        masks = self.source_masks(self._output(output), index)
         return tuple(_positions(step, masks.get(step.number)) for step in self.inputs)
 
-    def feeding(self, step: Step, index: Any) -> Masks:
-        """The input cells behind `step[index]`."""
-        masks = pull(self._followed, {step.number: _mask(step, index)})
-        _refuse(self._unknown_among(masks))
+    def source_masks(self, step: Step, index: Any) -> Masks:
+        """Return masks of the inputs' elements that are used to compute `step[index]`."""
+        masks = carry_backward(self._steps_to_follow, {step.number: _mask(step, index)})
+        _refuse_if_any(self._unknown_among(masks))
         return masks
 
     def targets(self, index: Any, input: int | str = 0, output: int = 0) -> Array:
-        last, first = self._output(output), self._input(input)
+        """Return the positions in the result that are computed from `index` of one input."""
+        last = self._output(output)
+        first = self._input(input)
         steps = self.arrays[: last.number + 1]
-        doubts = []
+        blocking = []
         if self.unknown:
-            doubts = self._unknown_among(pull(self._followed, {last.number: _mask(last, ...)}))
-        # An unknown step matters if these cells reach it, perhaps by way of another such step.
-        unknown = [step for step in steps if step.effect.kind == "unknown"] if doubts else []
-        entrances = {number for step in unknown for number in step.effect.operands}
-        masks = push(steps, {first.number: _mask(first, index)}, entrances)
-        if any(masks[number].any() for number in entrances & masks.keys()):
-            _refuse(doubts)
-        _refuse([step for step in doubts if any(s.effect.hides_operands for s in unknown)])
+            reached = carry_backward(self._steps_to_follow, {last.number: _mask(last, ...)})
+            blocking = self._unknown_among(reached)
+
+        # An unknown step matters if these elements reach it, perhaps by way of another such step.
+        unknown = [step for step in steps if blocking and step.effect.kind == "unknown"]
+        their_operands = {number for step in unknown for number in step.effect.operands}
+        masks = carry_forward(steps, {first.number: _mask(first, index)}, kept=their_operands)
+        reaches_unknown = any(masks[number].any() for number in their_operands & masks.keys())
+        if reaches_unknown or any(step.effect.hides_operands for step in unknown):
+            _refuse_if_any(blocking)
         return _positions(last, masks.get(last.number))
 
     @cached_property
-    def _followed(self) -> list[Step]:
-        """The steps behind which lies an input or an unknown map. Weights can be large."""
+    def _steps_to_follow(self) -> list[Step]:
+        """The steps that come from an input or an unknown map. The others may be large weights."""
         numbers: set[int] = set()
         for step in self.arrays:
-            if step.effect.kind in ("input", "unknown") or numbers & {*step.effect.operands}:
+            is_start = step.effect.kind in ("input", "unknown")
+            if is_start or not numbers.isdisjoint(step.effect.operands):
                 numbers.add(step.number)
         return [step for step in self.arrays if step.number in numbers]
 
     def _unknown_among(self, masks: Masks) -> list[Step]:
-        reached = (self.arrays[number] for number in sorted(masks))
-        return [s for s in reached if s.effect.kind == "unknown" and masks[s.number].any()]
+        steps = [self.arrays[number] for number in sorted(masks)]
+        return [
+            step for step in steps if step.effect.kind == "unknown" and masks[step.number].any()
+        ]
 
     def _output(self, position: int) -> Step:
         if self.error is not None:
-            raise UntracedError(f"there is no result to follow: the function raised {self.error!r}")
-        if not -len(self.outputs) <= position < len(self.outputs):
+            raise UntracedError(f"There is no result, because the function raised {self.error!r}.")
+        count = len(self.outputs)
+        if not -count <= position < count:
             raise IndexError(
-                f"there is no output {position}: the function returned {len(self.outputs)} arrays"
+                f"There is no output {position}. The function returned {counted(count, 'array')}."
             )
         return self.arrays[self.outputs[position]]
 
@@ -104,20 +118,24 @@ class Trace:
         for position, step in enumerate(inputs):
             if which in (position, position - len(inputs), step.label):
                 return step
+        if not inputs:
+            raise IndexError(f"There is no input {which!r}. The function was given no arrays.")
         known = ", ".join(f"{position} ({step.label})" for position, step in enumerate(inputs))
-        raise IndexError(f"there is no input {which!r}: the inputs are {known or 'none'}")
+        raise IndexError(f"There is no input {which!r}. The inputs are {known}.")
 
 
-def _refuse(unknown: list[Step]) -> None:
+def _refuse_if_any(unknown: list[Step]) -> None:
     if unknown:
-        raise UntracedError(f"the cell map is unknown: {unknown[0].effect.reason}")
+        raise UntracedError(unknown_map_text(unknown[0].effect.reason))
 
 
 def _mask(step: Step, index: Any) -> Array:
-    """The cells of `array[index]`. A row of what `sources` returns also names one cell."""
+    """Return a mask of `array[index]`. A row of what `sources` returns names one element too."""
     is_row = isinstance(index, np.ndarray | list) and np.shape(index) == (step.ndim,)
+    if is_row and np.asarray(index).dtype != bool:
+        index = tuple(index)
     mask = np.zeros(step.shape, bool)
-    mask[tuple(index) if is_row and np.asarray(index).dtype != bool else index] = True
+    mask[index] = True
     return mask
 
 
@@ -126,5 +144,5 @@ def _positions(step: Step, mask: Array | None) -> Array:
         return np.empty((0, step.ndim), np.intp)
     if step.ndim < 2:
         return np.argwhere(mask)
-    # Several times faster than argwhere, which walks every axis for every cell.
+    # This is several times faster than argwhere, which walks every axis for every element.
     return np.stack(np.unravel_index(np.flatnonzero(mask), step.shape), axis=1)

@@ -7,7 +7,7 @@ _OLDEST = {"torch": ("PyTorch", "2.9"), "jax": ("JAX", "0.6.2")}
 
 
 def check_version(library: str) -> None:
-    """Refuses a library that is too old. `library` is "torch" or "jax"."""
+    """Refuse a library that is too old. `library` is "torch" or "jax"."""
     name, oldest = _OLDEST[library]
     installed = str(import_module(library).__version__)
     if _release(installed) < _release(oldest):
@@ -18,7 +18,7 @@ def check_version(library: str) -> None:
 
 
 def _release(version: str) -> tuple[int, ...]:
-    """The numbers of a version, so that a nightly build counts as its release.
+    """Return the numbers of a version, so that a nightly build counts as its release.
 
     >>> _release("2.9.0a0+git1234")
     (2, 9, 0)

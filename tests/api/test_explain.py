@@ -84,7 +84,7 @@ def test_the_links_between_cells_agree_with_sources_even_past_steps_that_are_not
     def roots(cell):
         return set().union(*map(roots, feeders[cell])) if feeders[cell] else {int(cell)}
 
-    assert "more steps are traced but not drawn" in page.text
+    assert "more steps were traced but not drawn" in page.text
     for index, cell in zip(np.ndindex(2, 3), page.cards[-1], strict=True):
         assert roots(cell["data-cell"]) == {3 * i + j for i, j in e.sources(index)[0]}
 
@@ -144,7 +144,7 @@ def test_broadcast_cells_are_ghosts():
 def test_the_memory_strip_says_why_a_reshape_copied():
     x = np.arange(6).reshape(2, 3)
     text = Page(explain(lambda x: x.T.reshape(6), x)).text
-    assert "out had to copy: it reads t1 from slots 0, 3, 1, 4, 2, 5" in text
+    assert "out had to be a copy. It reads t1 from slots 0, 3, 1, 4, 2, 5" in text
     assert "t1 strides (8, 24)024135" in text
     assert "had to copy" not in Page(explain(lambda x: x.reshape(6, copy=True), x)).text
 
@@ -153,17 +153,17 @@ def test_a_failure_is_drawn_with_the_steps_that_worked():
     e = explain(lambda x, y: x.T + y, np.ones((4, 3)), np.ones(3))
     assert (type(e.error), e.result, len(e.steps)) == (ValueError, None, 1)
     for text in (Page(e).text, repr(e)):
-        assert "4 is lined up with 3" in text
+        assert "Axis 1 of t1 has size 4, but axis 0 of y has size 3." in text
         assert "x.T + y[:, None]" in text
     with pytest.raises(UntracedError, match="raised"):
         e.sources(0)
 
 
 def test_the_silent_trap_is_pointed_out():
-    warning = "(3, 1) with (3,) gives (3, 3)"
+    warning = "has shape (3,), so they broadcast to (3, 3)"
     assert warning in Page(explain(np.subtract, np.ones((3, 1)), np.ones(3))).text
-    assert "gives" not in Page(explain(np.subtract, np.ones((3, 1)), np.ones(4))).text
-    assert "gives" not in repr(explain(lambda v: v[:, None] * v, np.ones(3)))
+    assert "broadcast to" not in Page(explain(np.subtract, np.ones((3, 1)), np.ones(4))).text
+    assert "broadcast to" not in repr(explain(lambda v: v[:, None] * v, np.ones(3)))
 
 
 def test_colours_of_origin_are_drawn_only_if_a_step_uses_them():
@@ -174,7 +174,7 @@ def test_colours_of_origin_are_drawn_only_if_a_step_uses_them():
 
 def test_an_unknown_map_draws_no_link_and_no_origin():
     page = Page(explain(lambda x: x - float(x.mean()), np.arange(4.0)))
-    assert "The cell map is unknown" in page.text
+    assert "It is not known which elements were used" in page.text
     assert not any(cell["data-from"] for cell in page.cards[-1])
     assert set(colours(page.cards[-1])).isdisjoint(colours(page.cards[0]))
 
@@ -213,7 +213,7 @@ def test_a_nan_in_a_photograph_is_marked():
     image = np.zeros((600, 600, 3))
     image[5, 7, 1] = np.nan
     page = Page(explain(lambda x: x[::-1], image))
-    assert page.text.count("1 NaN · ") == 2
+    assert page.text.count("The array holds 1 NaN.") == 2
     assert all(where_marked(picture, "nan").sum() > 30 for picture in page.images)
 
 
@@ -284,7 +284,7 @@ def test_another_librarys_array_is_taken_by_value():
 def test_a_list_is_said_to_have_become_an_array(values):
     e = explain(lambda a: a * 2, values)
     for text in (Page(e).text, repr(e)):
-        assert f"the {type(values).__name__} a became a NumPy array" in text
+        assert f"The {type(values).__name__} a became a NumPy array" in text
     assert "became" not in repr(explain(lambda a: a * 2, np.array(values)))
 
 
@@ -304,7 +304,7 @@ def test_an_expressions_array_variables_are_its_inputs():
 def test_bad_arguments_are_named():
     with pytest.raises(TypeError, match="function and then its arrays"):
         explain(X, X)
-    with pytest.raises(ValueError, match="1 lists of axis names for 2 arrays"):
+    with pytest.raises(ValueError, match="1 list of axis names, but explain was given 2"):
         explain(np.add, X, X, names=[["a", "b", "c"]])
     with pytest.raises(ValueError, match="no expression"):
         explain_expression(" ", {})
@@ -353,7 +353,7 @@ def test_a_reshape_that_copies_names_the_strides_to_blame(data, shape, order):
     sizes = data.draw(st.sampled_from([(-1, 1), (2, -1), (-1, 2), (2, -1, 2), (3, -1)]))
     e = explain(lambda x: x.reshape(sizes, order=order), x)
     if e.error is None and x.size > 1:
-        blame = re.search(r"must be \d+ × \S+ = (\S+), and it is (-?\d+)", Page(e).text)
+        blame = re.search(r"must be \d+ × \S+ = (\S+), but it is (-?\d+)", Page(e).text)
         assert bool(blame) != np.shares_memory(e.result, x)
         assert not blame or int(blame[1]) != int(blame[2]) in x.strides
 
@@ -384,5 +384,5 @@ def test_a_slice_is_not_drawn_larger_than_its_source_and_fills_are_grey():
 
 def test_a_function_that_fails_on_arrays_it_was_not_given_asks_for_them():
     x, y = np.ones((3, 4)), np.ones(3)
-    assert "pass its arrays too" in repr(explain(lambda: x + y))
-    assert "pass its arrays too" not in repr(explain(lambda x: 1 / 0, x))
+    assert "pass the arrays too" in repr(explain(lambda: x + y))
+    assert "pass the arrays too" not in repr(explain(lambda x: 1 / 0, x))

@@ -139,10 +139,10 @@ def double(v):
 nv.explain(double, np.arange(3))"""
     root = lab.run(code).output(0)
     open_turns = root.locator(".ndviz-turn[open] > summary")
-    expect(open_turns).to_have_text(["turn 1", "turn 3"])
+    expect(open_turns).to_have_text(["iteration 1", "iteration 3"])
     root.get_by_role("button", name="Play").click()
-    expect(open_turns).to_have_text(["turn 2"], timeout=20_000)
-    expect(open_turns).to_have_text(["turn 1", "turn 3"], timeout=20_000)
+    expect(open_turns).to_have_text(["iteration 2"], timeout=20_000)
+    expect(open_turns).to_have_text(["iteration 1", "iteration 3"], timeout=20_000)
 
 
 @pytest.mark.parametrize("height", [900, 420])
@@ -153,7 +153,7 @@ nv.explain(torch.nn.Conv2d(1, 4, 3, stride=2), torch.zeros(1, 1, 28, 28))"""
     field = lab.run(code, height=height).output(0).locator(".ndviz-field.is-live")
     field.locator("[data-boxes]").first.hover()
     expect(field.locator(".ndviz-sees")).to_have_text(
-        "out[0,0,0,0] sees rows 0 to 2, columns 0 to 2 of input"
+        "out[0,0,0,0] uses rows 0 to 2 and columns 0 to 2 of input."
     )
     plane = pixels(field.locator(".ndviz-plane")).astype(int)
     rows, columns = np.nonzero(plane[..., 1] - plane[..., 0] > 40)

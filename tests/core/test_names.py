@@ -112,8 +112,8 @@ def test_reshaping_never_misnames_an_axis(shape, data, order):
         ("np.split(x, 2, 't')[1]", "nct"),
         ("np.zeros_like(w, shape=(3, 4))", None),
         ("np.broadcast_to(w, (2, 4, 3))", "-tk"),
-        ("np.rot90(w)", None),
-        ("np.fft.fft(x, axis='t')", None),
+        ("np.rot90(w)", "kt"),
+        ("np.fft.fft(x, axis='t')", "nct"),
     ],
 )
 def test_names_follow_their_axes(expression, expected):

@@ -69,6 +69,7 @@ CALLS = [
     st.sampled_from(CALLS),
     st.tuples(*[npst.array_shapes(min_dims=0, max_dims=3, min_side=0, max_side=4)] * 2),
 )
+@pytest.mark.slow
 def test_every_fix_runs_and_gives_the_shape_that_it_claims(code, shapes):
     failure = failure_of(code, *shapes)
     for fix in failure.fixes if failure else []:
@@ -134,7 +135,7 @@ def test_an_error_that_the_function_caught_is_no_failure():
 
 def test_explanations_that_an_earlier_release_pickled_are_still_drawn():
     stored = pickle.loads(Path(__file__).with_name("explanations.pickle").read_bytes())
-    assert "Try x - x.mean(1, keepdims=True): this step then runs" in repr(stored["failure"])
-    assert "4 is lined up with 3" in stored["failure"]._repr_html_()
+    assert "Try x - x.mean(1, keepdims=True): this gives shape" in repr(stored["failure"])
+    assert "has size 4, but axis 0 of" in stored["failure"]._repr_html_()
     assert "out[2] = max(t2[2,0], t2[2,1], t2[2,2], t2[2,3])" in stored["success"]._repr_html_()
     assert len(stored["success"].sources(2)[0]) == 12

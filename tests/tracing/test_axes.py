@@ -25,7 +25,7 @@ from ndviz.tracing.numpy.run import trace
         ("x.reshape(6, 4).reshape(2, 3, 4)", "a b c"),
         ("x.reshape(4, 3, 2)", "- - -"),
         ("x[:1].transpose(1, 0, 2).squeeze()", "b c"),
-        ("x.sum(1, keepdims=True)", "a - c"),
+        ("x.sum(1, keepdims=True)", "a b c"),
         ("x @ x.mT", "a b b"),
         ("x[:, :, :3] + x[:, :, :3].mT", "a - -"),
         ("np.stack([x, x], 1)", "a - b c"),

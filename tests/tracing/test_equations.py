@@ -12,6 +12,7 @@ from tests.diagnosis import planted
 from tests.tracing.equations import check_equations
 from tests.tracing.test_maps import ONE_ARRAY, filled, function_of
 
+SHARDS = 4
 SAMPLES = 2
 WITH_OPTIONS = """
 x.var(1, ddof=1) + np.std(x, 1, correction=1)
@@ -62,14 +63,16 @@ def torch_function(name):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
-def test_the_equations_of_pytorchs_own_samples_are_true():
+@pytest.mark.parametrize("shard", range(SHARDS))
+def test_the_equations_of_pytorchs_own_samples_are_true(shard):
     import torch
 
     from tests.tracing.test_torch_operators import case_of, differentiable
 
     false, checked = {}, 0
-    for info in differentiable():
+    for info in differentiable()[shard::SHARDS]:
         torch.manual_seed(0)
         cases = [case_of(info, s) for s in islice(info.sample_inputs("cpu", torch.float64), 40)]
         cases = [
@@ -83,7 +86,7 @@ def test_the_equations_of_pytorchs_own_samples_are_true():
             except Exception as error:
                 false[info.full_name] = repr(error)[:200]
     assert not false, "\n".join(map(str, false.items()))
-    assert checked > 1000
+    assert checked > 1000 / SHARDS
 
 
 @pytest.mark.parametrize(
@@ -125,6 +128,7 @@ def test_pytorchs_equations_are_true(code):
         "jax.grad(lambda x: (x * x).sum())(x) + lax.round(x * 0 + 2.5) + lax.rem(-x, 0.3)",
     ],
 )
+@pytest.mark.slow
 def test_jaxs_equations_are_true(code):
     import jax
 

@@ -77,10 +77,12 @@ def fill_in_a_loop(x):
         fill_in_a_loop,
     ],
 )
+@pytest.mark.slow
 def test_maps_are_true(function):
     check_against_derivatives_and_planted_nans(function)
 
 
+@pytest.mark.slow
 def test_a_sorted_cell_comes_from_the_cell_with_its_value():
     for function in (
         jnp.sort,
@@ -116,9 +118,10 @@ def test_loops_are_folded_into_turns():
         return x
 
     for function in (recurrent, fill_in_a_loop, repeat):
-        assert "  3 turns" in repr(nv.explain(function, X))
+        assert "  3 iterations" in repr(nv.explain(function, X))
 
 
+@pytest.mark.slow
 def test_flax_modules_are_explained_layer_by_layer():
     model = linen.Sequential([linen.Dense(3), linen.relu, linen.LayerNorm()])
     parameters = model.init(jax.random.key(0), X)
@@ -126,6 +129,7 @@ def test_flax_modules_are_explained_layer_by_layer():
     assert "layers_0.kernel (4, 3)" in Page(nv.explain(model.apply, parameters, X)).text
 
 
+@pytest.mark.slow
 def test_nnx_modules_are_explained_and_left_unchanged(nnx):
     norm = nnx.Sequential(nnx.Linear(4, 2, rngs=nnx.Rngs(0)), nnx.BatchNorm(2, rngs=nnx.Rngs(0)))
     e = nv.explain(norm, X)
@@ -136,9 +140,9 @@ def test_nnx_modules_are_explained_and_left_unchanged(nnx):
 @pytest.mark.parametrize(
     ("function", "reason"),
     [
-        (lambda x: x.T if x.sum() > 0 else x, "branches on values"),
+        (lambda x: x.T if x.sum() > 0 else x, "branches on a value"),
         (lambda x: x[x > 1.5], "mask"),
-        (lambda x: jnp.linalg.cholesky(x[0] @ x[0].T), "no rule for cholesky"),
+        (lambda x: jnp.linalg.cholesky(x[0] @ x[0].T), "ndviz cannot follow cholesky"),
     ],
 )
 def test_without_a_map_the_result_is_still_right(function, reason):

@@ -38,9 +38,9 @@ def table_sources(record, step, flat):
     """The input cells behind one cell, by the tables that the picture reads."""
     if step.effect.kind == "input":
         return {(step.number, flat)}
-    if step.effect.cells is None:
+    if step.effect.element_map is None:
         return set()
-    pairs = zip(step.effect.operands, step.effect.cells.table(), strict=True)
+    pairs = zip(step.effect.operands, step.effect.element_map.table(), strict=True)
     feeders = {(n, int(cell)) for n, table in pairs for cell in table[flat] if cell >= 0}
     return set().union(*(table_sources(record, record.arrays[n], cell) for n, cell in feeders))
 
@@ -345,6 +345,7 @@ def draw_operation(data, shape):
 
 
 @given(npst.array_shapes(min_dims=0, max_dims=3, min_side=0, max_side=3), st.data())
+@pytest.mark.slow
 def test_random_programs_have_true_maps(shape, data):
     x = filled(shape)
     x = np.asfortranarray(x) if shape and data.draw(st.booleans()) else x

@@ -143,9 +143,9 @@ def test_without_a_map_the_result_is_still_right(function):
     np.testing.assert_array_equal(record.result, function(grid()), strict=True)
     np.testing.assert_array_equal(x, grid())
     assert record.unknown
-    with pytest.raises(UntracedError, match="unknown"):
+    with pytest.raises(UntracedError, match="not known which elements were used"):
         record.sources(())
-    with pytest.raises(UntracedError, match="unknown"):
+    with pytest.raises(UntracedError, match="not known which elements were used"):
         record.targets((0, 0))
 
 
@@ -154,7 +154,8 @@ def test_the_reason_names_the_array_and_the_way_out():
         top = x.max()
         return x / float(top)
 
-    assert trace(scale, [grid()]).unknown == "the values of top left the trace through float()"
+    reason = trace(scale, [grid()]).unknown
+    assert reason == "the values of top were taken out of the array by float()"
 
 
 def test_printing_and_asking_for_shapes_keep_the_map(capsys):

@@ -63,6 +63,7 @@ def test_pytorchs_generators_do_not_move():
         check_the_next_call_draws_the_same(function, torch.ones(64))
 
 
+@pytest.mark.slow
 def test_the_generator_of_a_flax_module_does_not_move(nnx):
     import jax.numpy as jnp
 

@@ -118,8 +118,10 @@ def test_an_unknown_step_spoils_only_the_paths_through_it():
 
 def test_a_loop_is_folded_into_its_turns():
     text = repr(nv.explain(running_max, V))
-    assert "for i, value in enumerate(v):  4 turns" in text
-    assert "turn 1\n" in text and "turn 4\n" in text and "turn 2\n" not in text
+    assert "for i, value in enumerate(v):  4 iterations" in text
+    assert "iteration 1\n" in text
+    assert "iteration 4\n" in text
+    assert "iteration 2\n" not in text
 
 
 def test_axis_names_survive_einsum():
@@ -183,8 +185,8 @@ CUBE = np.arange(24).reshape(2, 3, 4)
         (overwrite_the_source, np.float32([84.5]), "truncated", "84.5 became 84"),
         (halve, np.array([3, 4]), "truncated", "1.5 became 1"),
         (count, V, "repeated-index", "np.add.at"),
-        (write_to_a_copy, V, "lost-write", "leaves x unchanged"),
-        (lambda x: x[0, :, [0, 1]], CUBE, "axis-moved", "comes first"),
+        (write_to_a_copy, V, "lost-write", "does not change x"),
+        (lambda x: x[0, :, [0, 1]], CUBE, "axis-moved", "moved to the front"),
         (lambda x: np.roll(x, 1), CUBE, "flattened", "flat"),
         (lambda x: x[:, :1] - x[0], np.ones((3, 3)), "outer", "(3, 3)"),
         (lambda x: x.reshape(2, 4, 3), nv.asarray(CUBE, names=list("btc")), "scrambled", "t and c"),
@@ -225,7 +227,8 @@ def test_a_remark_is_shown_though_its_step_is_not():
             x = x / (100 - k)
         return x
 
-    assert "in turn 101: 2 infinities made here" in nv.explain(shrink, np.ones(2))._repr_html_()
+    html = nv.explain(shrink, np.ones(2))._repr_html_()
+    assert "in iteration 101: This operation made 2 infinities" in html
 
 
 def test_a_product_too_wide_to_print_has_cells_to_point_at():

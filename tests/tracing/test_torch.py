@@ -40,7 +40,11 @@ def check_against_planted_nans(function, x):
     for flat in (0, len(places) // 2, len(places) - 1):
         wanted = {cell for target, cell in fed if target == places[flat]}
         assert cells(e.sources(places[flat])[0]) == wanted
-        if all(step.effect.cells.terms < 2**15 for step in e.steps if step.effect.cells):
+        if all(
+            step.effect.element_map.table_size < 2**15
+            for step in e.steps
+            if step.effect.element_map
+        ):
             numbers = {(0, np.ravel_multi_index(cell, x.shape)) for cell in wanted}
             assert table_sources(record, record.arrays[record.outputs[0]], flat) == numbers
     assert "out" in Page(e).text
@@ -266,7 +270,7 @@ def test_a_fix_runs_when_it_is_pasted(function, fix):
 
 def test_a_view_that_cannot_be_gets_the_memory_strip():
     text = Page(nv.explain(lambda x: x.T.view(6), torch.arange(6).view(2, 3))).text
-    assert "t1 strides (1, 3)024135" in text and "must be 2 × 3 = 6, and it is 1" in text
+    assert "t1 strides (1, 3)024135" in text and "must be 2 × 3 = 6, but it is 1" in text
 
 
 def test_a_tensor_that_is_handed_to_numpy_gives_the_real_result_and_advice():
@@ -341,7 +345,7 @@ def test_pointing_reaches_the_input_past_layers_too_large_to_draw():
 def test_a_large_input_gets_a_picture_of_the_receptive_field():
     model = nn.Sequential(nn.Conv2d(3, 4, 3), nn.MaxPool2d(2), nn.Conv2d(4, 4, 3), nn.Flatten())
     html = nv.explain(model, torch.zeros(1, 3, 28, 28))._repr_html_()
-    assert 'data-boxes="16,0,64,64" title="t3[0,0,0,1] sees rows 0 to 7, columns 2 to 9' in html
+    assert 'data-boxes="16,0,64,64" title="t3[0,0,0,1] uses rows 0 to 7 and columns 2 to 9' in html
 
 
 def test_a_dropped_explanation_frees_its_tensors():
@@ -399,7 +403,7 @@ def test_the_checks_of_a_distribution_keep_the_map():
 @pytest.mark.parametrize("loss", [F.mse_loss, nn.L1Loss(), lambda a, b: F.huber_loss(a, b)])
 def test_a_loss_between_a_column_and_a_vector_gets_a_remark(loss):
     (remark,) = nv.explain(loss, filled(4, 1), filled(4)).remarks
-    assert remark.kind == "outer" and "gives (4, 4)" in remark.text
+    assert remark.kind == "outer" and "broadcast to (4, 4)" in remark.text
     assert not nv.explain(loss, filled(4), filled(4)).remarks
 
 

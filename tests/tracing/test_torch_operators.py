@@ -11,7 +11,40 @@ from torch.utils import _pytree
 from ndviz.tracing.torch.run import trace
 
 SAMPLES, CELLS, LARGEST = 4, 4, 1500
-# A cell enters these though some values make it count for nothing, as a factor of 0 does.
+SHARDS = 12
+# Every sample of every operator must have a map, unless the operator is listed here.
+UNMAPPED = {
+    "_batch_norm_with_update", "_native_batch_norm_legit", "_segment_reduce.lengths",
+    "_segment_reduce.offsets", "as_strided_scatter", "cholesky", "cholesky_inverse",
+    "cholesky_solve", "fft.hfft", "fft.hfft2", "fft.hfftn", "fft.irfft", "fft.irfft2", "fft.irfftn",
+    "grid_sampler_2d", "grid_sampler_3d", "linalg.cholesky", "linalg.cholesky_ex", "linalg.cond",
+    "linalg.det", "linalg.eig", "linalg.eigh", "linalg.eigvals", "linalg.eigvalsh",
+    "linalg.householder_product", "linalg.inv", "linalg.inv_ex", "linalg.lstsq",
+    "linalg.lstsq.grad_oriented", "linalg.lu", "linalg.lu_factor", "linalg.lu_factor_ex",
+    "linalg.lu_solve", "linalg.pinv", "linalg.pinv.hermitian", "linalg.pinv.singular", "linalg.qr",
+    "linalg.slogdet", "linalg.solve", "linalg.solve_ex", "linalg.solve_triangular", "linalg.svd",
+    "linalg.svdvals", "linalg.tensorinv", "linalg.tensorsolve", "logdet", "lu", "lu_solve",
+    "lu_unpack", "matrix_exp", "native_batch_norm", "native_group_norm", "native_layer_norm",
+    "nn.functional.bilinear", "nn.functional.ctc_loss", "nn.functional.embedding_bag",
+    "nn.functional.fractional_max_pool2d", "nn.functional.fractional_max_pool3d",
+    "nn.functional.grid_sample", "nn.functional.multi_margin_loss",
+    "nn.functional.multilabel_margin_loss", "nn.functional.pdist", "nn.functional.rrelu",
+    "norm.nuc", "ormqr", "pca_lowrank", "pinverse", "qr", "sparse.mm.reduce",
+    "sparse.sampled_addmm", "svd", "svd_lowrank", "to_sparse", "triangular_solve",
+}  # fmt: skip
+# At least so many samples of these operators must have a map.
+PARTLY_MAPPED = {
+    "cov": 2,
+    "linalg.matrix_norm": 2,
+    "linalg.matrix_power": 1,
+    "nn.functional.embedding": 2,
+    "nn.functional.linear_cross_entropy.chunked": 2,
+    "nn.functional.linear_cross_entropy.chunked_none": 2,
+    "nn.functional.max_unpool1d": 2,
+    "nn.functional.max_unpool2d": 2,
+    "nn.functional.max_unpool3d": 1,
+}
+# These use an element although some values make it count for nothing, as a factor of 0 does.
 SOMETIMES_IDLE = {
     "bernoulli",
     "nn.functional.cosine_embedding_loss",
@@ -89,7 +122,7 @@ def spaced(size):
 
 
 def faults_of(function, inputs):
-    """None if there is no map."""
+    """Return what is wrong with the map of one sample, or None if it has no map."""
     record = trace(function, inputs, [None] * len(inputs))
     expected = function(*(x.clone() for x in inputs))
     if record.unknown:
@@ -118,19 +151,14 @@ def faults_of(function, inputs):
     return faults
 
 
-def survey(infos, samples=SAMPLES):
-    """The faults of each operator, or None for one that has a sample without a map."""
-    found = {}
-    for info in infos:
-        torch.manual_seed(0)
-        cases = [case_of(info, s) for s in islice(info.sample_inputs("cpu", torch.float64), 60)]
-        cases = [c for c in cases if c[1] and sum(x.numel() for x in c[1]) <= LARGEST] or cases[:1]
-        cases = [c for c in cases if all(x.layout == torch.strided for x in c[1])]
-        chosen = sorted({*np.linspace(0, len(cases) - 1, samples).astype(int)}) if cases else []
-        faults = [faults_of(*cases[i]) for i in chosen]
-        is_mapped = faults and None not in faults
-        found[info.full_name] = set().union(*filter(None, faults)) or (set() if is_mapped else None)
-    return found
+def survey(info):
+    """Return the faults of each of an operator's samples, or None for a sample without a map."""
+    torch.manual_seed(0)
+    cases = [case_of(info, s) for s in islice(info.sample_inputs("cpu", torch.float64), 60)]
+    cases = [c for c in cases if c[1] and sum(x.numel() for x in c[1]) <= LARGEST] or cases[:1]
+    cases = [c for c in cases if all(x.layout == torch.strided for x in c[1])]
+    chosen = sorted({*np.linspace(0, len(cases) - 1, SAMPLES).astype(int)}) if cases else []
+    return [faults_of(*cases[i]) for i in chosen]
 
 
 def differentiable():
@@ -150,10 +178,23 @@ def one_thread():
     torch.set_num_threads(threads)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
-def test_most_operators_have_a_map_and_none_a_wrong_one(one_thread):
-    found = survey(differentiable())
-    for name in SOMETIMES_IDLE:
-        found[name] -= {"wide"}
-    assert {name: faults for name, faults in found.items() if faults} == {}
-    assert sum(faults is not None for faults in found.values()) >= 0.75 * len(found)
+@pytest.mark.parametrize("shard", range(SHARDS))
+def test_no_operator_has_lost_its_map_and_none_has_a_wrong_one(shard, one_thread):
+    wrong = {}
+    lost = {}
+    for info in differentiable()[shard::SHARDS]:
+        name = info.full_name
+        samples = survey(info)
+        mapped = [faults for faults in samples if faults is not None]
+        faults = set().union(*mapped)
+        if name in SOMETIMES_IDLE:
+            faults.discard("wide")
+        if faults:
+            wrong[name] = faults
+        needed = 0 if name in UNMAPPED else PARTLY_MAPPED.get(name, max(len(samples), 1))
+        if len(mapped) < needed:
+            lost[name] = f"{len(mapped)} samples have a map, and not {needed}"
+    assert wrong == {}
+    assert lost == {}

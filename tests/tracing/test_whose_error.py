@@ -25,7 +25,7 @@ def test_a_fault_in_the_recorder_is_raised_as_ndvizs(function, library, kind, mo
     def broken(*args):
         raise kind("planted")
 
-    monkeypatch.setattr(Journal, "note_specials", broken)
+    monkeypatch.setattr(Journal, "note_nonfinite", broken)
     with pytest.raises(InternalError, match=r"planted.*bug in ndviz") as raised:
         nv.explain(function, ones(library))
     assert type(raised.value.__cause__) is kind

@@ -49,7 +49,7 @@ RULES: dict[Need, tuple[Rule, ...]] = {
         dialects.mixed_float_types,
     ),
 }
-"""The rules for each thing that a call can ask of its shapes, in the order that they are tried.
+"""These are the rules for each thing that a call can need, in the order that they are tried.
 
 Those under "" are for failures in which the shapes are not to blame.
 """

@@ -27,7 +27,7 @@ _MAX_AXES = 8
 
 
 def _pairs(case: Case) -> Iterator[tuple[Operand, Operand]]:
-    """Each operand that could be changed, last first, and the largest other that it must fit."""
+    """Yield each operand that could be changed, last first, with the largest other operand."""
     arrays = case.arrays
     changeable = arrays[1:] if case.call.target is not None else arrays
     for operand in reversed(changeable):
@@ -36,45 +36,59 @@ def _pairs(case: Case) -> Iterator[tuple[Operand, Operand]]:
             yield operand, max(others, key=lambda other: (other.step.ndim, other.step.size))
 
 
-def _place(case: Case, operand: Operand) -> str:
+def _described(case: Case, operand: Operand) -> str:
     is_place_written = case.call.path == "setitem" and operand is case.arrays[0]
-    return "the part that is written to" if is_place_written else name_of(operand)
+    if is_place_written:
+        return "the part that is written to"
+    return name_of(operand)
 
 
 def lost_keepdims(case: Case) -> Finding | None:
-    """`x - x.mean(1)`."""
+    """Recognise `x - x.mean(1)`."""
     for short, full in _pairs(case):
         ndim = full.step.ndim
         along = meaning.reduced_axes(case, short, ndim)
         kept = [axis for axis in range(ndim) if axis not in along]
         if not along or short.step.shape != tuple(full.step.shape[axis] for axis in kept):
             continue
-        text = ""
-        # PyTorch's max and min give the values and their indices.
-        values = ".values" if is_values_and_indices(short) else ""
-        if call := meaning.reduction_call(short):
-            keyword = "keepdim" if case.library == "torch" else "keepdims"
-            call.keywords.append(ast.keyword(keyword, ast.Constant(True)))
-            text = ast.unparse(call) + (".values" if short.text.endswith(".values") else values)
-        suffix = values + meaning.new_axes_key(kept, ndim)
-        proposal = with_suffix(case.call, short, suffix, text=text)
+        suffix = meaning.new_axes_key(kept, ndim)
+        if is_values_and_indices(short):  # PyTorch's max and min also give the indices.
+            suffix = f".values{suffix}"
+        proposal = with_suffix(case.call, short, suffix, text=_with_keepdims(case, short))
         cause = f"The reduction removed {axes_in_words(along)}, so the other axes moved right."
         return Finding(cause, [proposal])
     return None
 
 
+def _with_keepdims(case: Case, operand: Operand) -> str:
+    """Return the operand's code with `keepdims`, or "" if that code is not the reduction itself."""
+    call = meaning.reduction_call(operand)
+    if call is None:
+        return ""
+    keyword = "keepdim" if case.library == "torch" else "keepdims"
+    call.keywords.append(ast.keyword(keyword, ast.Constant(True)))
+    if operand.text.endswith(".values") or is_values_and_indices(operand):
+        return f"{ast.unparse(call)}.values"
+    return ast.unparse(call)
+
+
 def missing_axes(case: Case) -> Finding | None:
-    """`x + y`, where the axes of `y` belong further to the left."""
+    """Recognise `x + y`, where the axes of `y` belong further to the left."""
     for short, full in _pairs(case):
         if not 0 < short.step.ndim < full.step.ndim <= _MAX_AXES:
             continue
         placements = _placements(short, full)
         if short.step.ndim == 1 and len(placements) > _MAX_READINGS:
-            cause = f"The sizes do not tell which axes of {_place(case, full)} are meant"
-            return Finding(f"{cause}. Put None in an index of {name_of(short)} for each other one.")
+            return Finding(
+                f"The sizes do not tell which axis of {_described(case, full)} is meant. Index "
+                f"{name_of(short)} with : for that axis, and with None for each other axis."
+            )
         proposals = [_placed(case, short, full, places) for places in placements[:_MAX_READINGS]]
         if proposals:
-            cause = f"{name_of(short)} has fewer axes, so it is lined up with the last ones."
+            cause = (
+                f"{name_of(short)} has fewer axes, so it is lined up with the last axes of "
+                f"{_described(case, full)}."
+            )
             return Finding(cause, proposals, is_certain=False)
     return None
 
@@ -82,12 +96,12 @@ def missing_axes(case: Case) -> Finding | None:
 def _placed(case: Case, short: Operand, full: Operand, places: tuple[int, ...]) -> Proposal:
     first = places[0]  # Broadcasting adds the axes before it.
     key = meaning.new_axes_key([place - first for place in places], full.step.ndim - first)
-    says = f"lines {name_of(short)} up with {axes_in_words(places)} of {_place(case, full)}"
+    says = f"lines {name_of(short)} up with {axes_in_words(places)} of {_described(case, full)}"
     return with_suffix(case.call, short, key, says)
 
 
 def _placements(short: Operand, full: Operand) -> list[tuple[int, ...]]:
-    """The ways to put the axes of `short` among those of `full`, the usual ones first."""
+    """Return the ways to put the axes of `short` among those of `full`, the usual ones first."""
     sizes = short.step.shape
 
     def fits(places: tuple[int, ...]) -> bool:
@@ -113,7 +127,7 @@ def _placements(short: Operand, full: Operand) -> list[tuple[int, ...]]:
 
 
 def unsliced_table(case: Case) -> Finding | None:
-    """`x + positions`, where the table has rows for a longer sequence than this one."""
+    """Recognise `x + positions`, where the table has rows for a longer sequence than this one."""
     if case.call.spelling not in ("+", "+="):
         return None
     for table, batch in _pairs(case):
@@ -122,23 +136,24 @@ def unsliced_table(case: Case) -> Finding | None:
         *leading, rows, width = table.step.shape
         length = batch.step.shape[-2]
         axis = batch.step.ndim - 2
+        key = [":" for _ in leading] + [f":{batch.text}.shape[{axis}]"]
         first_rows = replace(
             table,
             step=replace(table.step, shape=(*leading, length, width)),
             value=table.value[..., :length, :],
-            text=f"{table.text}[{':, ' * len(leading)}:{batch.text}.shape[{axis}]]",
+            text=f"{table.text}[{', '.join(key)}]",
         )
         says = (
             f"takes the first {length:,} rows of {name_of(table)}, one for each position along "
             f"axis {axis} of {name_of(batch)}, as for a table of positions"
         )
-        cause = f"{name_of(table)} has {rows:,} rows, and {name_of(batch)} needs {length:,}."
+        cause = f"{name_of(table)} has {rows:,} rows, but {name_of(batch)} needs {length:,}."
         return Finding(cause, [instead(with_operand(case.call, table, first_rows), says)])
     return None
 
 
 def _is_longer_table(table: Operand, batch: Operand) -> bool:
-    """Whether `table` is one matrix that would fit each sample if it had fewer rows."""
+    """Return whether `table` is one matrix that would fit each sample if it had fewer rows."""
     if table.step.ndim < 2 or batch.step.ndim < 3 or not hasattr(table.value, "shape"):
         return False
     *leading, rows, width = table.step.shape
@@ -149,7 +164,7 @@ def _is_longer_table(table: Operand, batch: Operand) -> bool:
 
 
 def spare_last_axis(case: Case) -> Finding | None:
-    """`row[:] = column`, where the column has a last axis of size 1."""
+    """Recognise `row[:] = column`, where the column has a last axis of size 1."""
     for operand, other in _pairs(case):
         shape = operand.step.shape
         if len(shape) > other.step.ndim and shape[-1] == 1 and shape[:-1] == other.step.shape:
@@ -159,12 +174,13 @@ def spare_last_axis(case: Case) -> Finding | None:
 
 
 def misplaced_axis(case: Case) -> Finding | None:
-    """`x + y` with the same sizes in another order, such as channels first and channels last."""
+    """Recognise `x + y` with the same sizes in another order, such as channels first and last."""
     pairs = list(_pairs(case))
     # A transpose that the user wrote is a likelier mistake than one that is missing.
     undone = [pair for pair in pairs if meaning.untransposed_text(pair[0])]
     for candidates in (undone, pairs):
-        proposals = [found for pair in candidates if (found := _reordered(case, *pair))]
+        reorderings = [_reordered(case, operand, other) for operand, other in candidates]
+        proposals = [proposal for proposal in reorderings if proposal is not None]
         if proposals:
             return Finding("The arrays have their axes in different orders.", proposals)
     return None
@@ -177,7 +193,7 @@ def _reordered(case: Case, operand: Operand, other: Operand) -> Proposal | None:
     order = _order_by_identity(operand, other) or _order_by_size(operand.step.shape, other)
     if not order or order == sorted(order):
         return None
-    says = f"keeps the order of the axes of {_place(case, other)}"
+    says = f"keeps the order of the axes of {_described(case, other)}"
     if order == [*range(ndim - 2), ndim - 1, ndim - 2]:
         return meaning.transposed(case, operand, says)
     method = "permute" if case.library == "torch" else "transpose"
@@ -188,25 +204,30 @@ def _order_by_identity(operand: Operand, other: Operand) -> list[int]:
     ndim = operand.step.ndim
     places = [meaning.places_of(axis, operand, other) for axis in range(ndim)]
     last_axes = [[place] for place in range(other.step.ndim - ndim, other.step.ndim)]
-    return [places.index(place) for place in last_axes] if sorted(places) == last_axes else []
+    if sorted(places) != last_axes:
+        return []
+    return [places.index(place) for place in last_axes]
 
 
 def _order_by_size(shape: Shape, other: Operand) -> list[int]:
-    """The order that moves one axis to make the shapes fit. Axes of equal size never swap."""
+    """Return the order that moves one axis to make the shapes fit. Equal sizes never swap."""
     wanted = other.step.shape[-len(shape) :]
     if len(shape) == 2:
-        fits = all(size in (1, own) for size, own in zip(shape[::-1], wanted, strict=True))
+        fits = all(size in (1, needed) for size, needed in zip(shape[::-1], wanted, strict=True))
         return [1, 0] if fits else []
     if sorted(shape) != sorted(wanted):
         return []
     order: list[int] = []
     for size in wanted:
-        order.append(next(a for a, own in enumerate(shape) if own == size and a not in order))
-    return order if _moves_one_axis(order) else []
+        unused = [axis for axis in range(len(shape)) if axis not in order]
+        order.append(next(axis for axis in unused if shape[axis] == size))
+    if not _moves_one_axis(order):
+        return []
+    return order
 
 
 def _moves_one_axis(order: list[int]) -> bool:
-    """Whether all the axes but one keep their order, as in channels last to channels first."""
+    """Return whether all axes but one keep their order, as from channels last to first."""
     for moved in order:
         others = [axis for axis in order if axis != moved]
         if others == sorted(others):

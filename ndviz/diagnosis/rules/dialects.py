@@ -36,35 +36,41 @@ _ASKS_FOR_FLOATS = re.compile(r"floating point|not implemented for '(Long|Int|Sh
 
 
 def _method(case: Case) -> str:
-    return case.call.path if case.call.is_method else ""
+    """Return the name of the method that failed, or "" for a function."""
+    if not case.call.is_method:
+        return ""
+    return case.call.path
 
 
 def other_method_name(case: Case) -> Finding | None:
-    """`t.copy()` in PyTorch, or `x.permute(1, 0)` in NumPy."""
-    name = _method(case)
-    own = (_IN_TORCH if case.library == "torch" else _IN_NUMPY).get(name)
-    if own is None:
+    """Recognise `t.copy()` in PyTorch, or `x.permute(1, 0)` in NumPy."""
+    right_names = _IN_TORCH if case.library == "torch" else _IN_NUMPY
+    name = right_names.get(_method(case))
+    if name is None:
         return None
-    call = as_method(case.call, own, *case.call.args[1:], **case.call.kwargs)
-    return Finding(f"{_LIBRARY_TITLES[case.library]} calls this method {own}.", [instead(call)])
+    call = as_method(case.call, name, *case.call.args[1:], **case.call.kwargs)
+    cause = f"In {_LIBRARY_TITLES[case.library]}, this method is called {name}()."
+    return Finding(cause, [instead(call)])
 
 
 def torch_keywords(case: Case) -> Finding | None:
-    """`x.sum(dim=0)` in NumPy or JAX."""
+    """Recognise `x.sum(dim=0)` in NumPy or JAX."""
     call = case.call
     if case.library == "torch" or call.kwargs.keys().isdisjoint(_NUMPY_KEYWORDS):
         return None
     options = {_NUMPY_KEYWORDS.get(key, key): value for key, value in call.kwargs.items()}
-    cause = f"{_LIBRARY_TITLES[case.library]} says axis and keepdims, not dim and keepdim."
+    cause = (
+        f"In {_LIBRARY_TITLES[case.library]}, dim is called axis, and keepdim is called keepdims."
+    )
     return Finding(cause, [instead(replace(call, kwargs=options))])
 
 
 def numpy_astype(case: Case) -> Finding | None:
-    """`t.astype(np.float32)` in PyTorch."""
+    """Recognise `t.astype(np.float32)` in PyTorch."""
     if case.library != "torch" or _method(case) != "astype" or len(case.call.args) != 2:
         return None
     source, dtype = case.call.args
-    cause = "PyTorch changes a tensor's dtype with to, or with a method such as float."
+    cause = "PyTorch changes a tensor's dtype with .to(), or with a method such as .float()."
     if is_instance(dtype, "torch.dtype"):
         return Finding(cause, [instead(as_method(case.call, "to", dtype))])
     try:
@@ -75,7 +81,7 @@ def numpy_astype(case: Case) -> Finding | None:
 
 
 def numpy_transpose(case: Case) -> Finding | None:
-    """`t.transpose(2, 0, 1)` in PyTorch."""
+    """Recognise `t.transpose(2, 0, 1)` in PyTorch."""
     if case.library != "torch" or _method(case) != "transpose" or case.call.kwargs:
         return None
     source = case.call.subject
@@ -85,7 +91,7 @@ def numpy_transpose(case: Case) -> Finding | None:
 
 
 def torch_transpose(case: Case) -> Finding | None:
-    """`x.transpose(1, 2)` in NumPy or JAX, on more than two axes."""
+    """Recognise `x.transpose(1, 2)` in NumPy or JAX, on more than two axes."""
     call = case.call
     if case.library == "torch" or call.path != "transpose" or call.kwargs:
         return None
@@ -98,7 +104,7 @@ def torch_transpose(case: Case) -> Finding | None:
 
 
 def numpy_repeat(case: Case) -> Finding | None:
-    """`t.repeat(2, axis=0)` in PyTorch."""
+    """Recognise `t.repeat(2, axis=0)` in PyTorch."""
     if case.library != "torch" or _method(case) != "repeat" or "axis" not in case.call.kwargs:
         return None
     axis = case.call.kwargs["axis"]
@@ -108,22 +114,23 @@ def numpy_repeat(case: Case) -> Finding | None:
 
 
 def numpy_function_on_tensor(case: Case) -> Finding | None:
-    """`np.sum(t, axis=0)`, which hands NumPy's keywords to the tensor's own method."""
+    """Recognise `np.sum(t, axis=0)`, which hands NumPy's keywords to the tensor's own method."""
     call = case.call
     method = _TORCH_REDUCTIONS.get(call.path)
     is_numpys = str(getattr(call.function, "__module__", "")).startswith("numpy")
     if case.library != "torch" or not is_numpys or not method or type(call.args[0]) is not Operand:
         return None
-    renamed = {numpys: own for own, numpys in _NUMPY_KEYWORDS.items()}
+    renamed = {in_numpy: in_torch for in_torch, in_numpy in _NUMPY_KEYWORDS.items()}
     options = {renamed.get(key, key): value for key, value in call.kwargs.items()}
-    own = as_method(call, method, *call.args[1:], **options)
-    needs_floats = method == "mean" and call.subject.step.dtype.kind in "biu"
-    proposal = with_suffix(own, call.subject, ".float()") if needs_floats else instead(own)
-    return Finding(f"{call.spelling} is NumPy's, and does not take a tensor.", [proposal])
+    method_call = as_method(call, method, *call.args[1:], **options)
+    proposal = instead(method_call)
+    if method == "mean" and call.subject.step.dtype.kind in "biu":
+        proposal = with_suffix(method_call, call.subject, ".float()")
+    return Finding(f"{call.spelling} is a NumPy function, and does not take a tensor.", [proposal])
 
 
 def values_and_indices(case: Case) -> Finding | None:
-    """`t - t.max(1, keepdim=True)`, where `max` gives two tensors."""
+    """Recognise `t - t.max(1, keepdim=True)`, where `max` gives two tensors."""
     for operand in operands_in(case.call.args):
         if is_values_and_indices(operand):
             cause = f"{name_of(operand)} gives two tensors: the values and their indices."
@@ -132,18 +139,18 @@ def values_and_indices(case: Case) -> Finding | None:
 
 
 def needs_floats(case: Case) -> Finding | None:
-    """`t.mean()` of integers in PyTorch."""
+    """Recognise `t.mean()` of integers in PyTorch."""
     if case.library != "torch" or not _ASKS_FOR_FLOATS.search(str(case.error)):
         return None
     first = next(operands_in(case.call.args), None)
     if first is None or first.step.dtype.kind not in "biu" or case.call.target is not None:
         return None
-    cause = f"{name_of(first)} holds {first.step.dtype}, and here PyTorch needs floats."
+    cause = f"{name_of(first)} holds {first.step.dtype}, but here PyTorch needs floats."
     return Finding(cause, [with_suffix(case.call, first, ".float()")])
 
 
 def mixed_float_types(case: Case) -> Finding | None:
-    """`a @ b` in PyTorch, where one holds float32 and the other float64 or integers."""
+    """Recognise `a @ b` in PyTorch, where one holds float32 and the other float64 or integers."""
     operands = list(operands_in(case.call.args))
     is_product = case.call.name in ("matmul", "dot", "einsum", "mv")
     if case.library != "torch" or not is_product or len(operands) != 2:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ndviz.core.axis_rules import items_of_key
 from ndviz.diagnosis import meaning
 from ndviz.diagnosis.case import Case, Finding, Proposal, instead, only_suffix
 from ndviz.diagnosis.spelling import axes_in_words, name_of, tidied
@@ -21,38 +22,41 @@ _JAX_UPDATES = {
 
 
 def mask_on_later_axes(case: Case) -> Finding | None:
-    """`x[mask]`, where the mask is for the columns."""
+    """Recognise `x[mask]`, where the mask is for the columns."""
     source, mask = case.arrays
     proposals = []
     for first in range(1, source.step.ndim - mask.step.ndim + 1):
         places = list(range(first, first + mask.step.ndim))
         if all(meaning.may_line_up(a, mask, place, source) for a, place in enumerate(places)):
             key = (*[slice(None)] * first, mask)
-            says = f"picks along {axes_in_words(places)}"
+            says = f"selects along {axes_in_words(places)}"
             proposals.append(instead(replace(case.call, args=(source, key)), says))
-    return Finding("", proposals) if proposals else None
+    if not proposals:
+        return None
+    return Finding("", proposals)
 
 
 def negative_step(case: Case) -> Finding | None:
-    """`t[::-1]` in PyTorch."""
+    """Recognise `t[::-1]` in PyTorch."""
     if case.library != "torch" or case.call.path != "getitem":
         return None
     source, key = case.call.args
     if type(source) is not Operand or any(operands_in(key)):
         return None
-    if not (suffix := as_flip(key)):
+    suffix = as_flip(key)
+    if not suffix:
         return None
     cause = "A slice of a tensor cannot have a negative step. PyTorch reverses an axis with flip."
     return Finding(cause, [only_suffix(source, suffix)])
 
 
 def as_flip(key: Any) -> str:
-    """PyTorch's code for a basic index with a negative step. It is empty for any other index.
+    """Return PyTorch's code for a basic index with a negative step, or "" for any other index.
 
     >>> as_flip(np.s_[::-1]), as_flip(np.s_[..., ::-2]), as_flip(np.s_[0, 3:0:-1])
     ('.flip(0)', '.flip(-1)[..., ::2]', '.flip(1)[0, -4:-1]')
     """
-    items = list(key) if isinstance(key, tuple) else [key]
+    items = list(items_of_key(key))
     is_basic = all(leaf is None or leaf is ... or isinstance(leaf, int) for leaf in leaves(items))
     if not is_basic or any(isinstance(item, list | tuple) for item in items):
         return ""
@@ -68,19 +72,22 @@ def as_flip(key: Any) -> str:
             axis += 1
     if not flipped:
         return ""
-    picks_all = all(item in (slice(None), ...) for item in items)
-    index = "" if picks_all else f"[{key_text(tuple(items))}]"
-    return f".flip({', '.join(map(str, flipped))}){index}"
+    code = f".flip({', '.join(map(str, flipped))})"
+    if all(item in (slice(None), ...) for item in items):
+        return code
+    return f"{code}[{key_text(tuple(items))}]"
 
 
 def _mirrored(item: slice) -> slice:
-    """The slice that picks the same elements from the flipped axis, where `i` is at `-1 - i`."""
+    """Return the slice of the same elements in the flipped axis, where `i` is at `-1 - i`."""
     start, stop = (None if end is None else -1 - end for end in (item.start, item.stop))
-    return slice(start, stop, None if item.step == -1 else -item.step)
+    if item.step == -1:
+        return slice(start, stop)
+    return slice(start, stop, -item.step)
 
 
 def write_to_jax_array(case: Case) -> Finding | None:
-    """`x[0] = 1` in JAX."""
+    """Recognise `x[0] = 1` in JAX."""
     method = _JAX_UPDATES.get(case.call.spelling)
     if case.library != "jax" or method is None or type(case.call.args[0]) is not Operand:
         return None
@@ -96,7 +103,7 @@ def write_to_jax_array(case: Case) -> Finding | None:
 
 
 def list_as_jax_index(case: Case) -> Finding | None:
-    """`x[[0, 2]]` in JAX."""
+    """Recognise `x[[0, 2]]` in JAX."""
     if case.library != "jax" or case.call.path != "getitem":
         return None
     source, key = case.call.args

@@ -12,7 +12,7 @@ from ndviz.tracing.call import Call
 
 
 def _along(case: Case, axis: int) -> Call:
-    """The same join along another axis."""
+    """Return the same join along another axis."""
     call = case.call
     if len(call.args) > 1:
         return replace(call, args=(call.args[0], axis, *call.args[2:]))
@@ -21,7 +21,7 @@ def _along(case: Case, axis: int) -> Call:
 
 
 def missing_axis(case: Case) -> Finding | None:
-    """A matrix joined with a vector."""
+    """Recognise a matrix that is joined with a vector."""
     full = max(case.arrays, key=lambda piece: piece.step.ndim, default=None)
     shorter = [piece for piece in case.arrays if full and piece.step.ndim < full.step.ndim]
     if full is None or len(shorter) != 1 or case.call.path not in ("concatenate", "hstack"):
@@ -32,7 +32,7 @@ def missing_axis(case: Case) -> Finding | None:
     fitting = [a for a in range(len(shape)) if shape[:a] + shape[a + 1 :] == short.step.shape]
     is_axis_given = len(case.call.args) > 1 or bool({"axis", "dim"} & case.call.kwargs.keys())
     may_move = case.call.path == "concatenate" and not (is_axis_given and asked in fitting)
-    axes = [asked] if asked in fitting else []
+    axes = [axis for axis in fitting if axis == asked]
     if may_move:
         axes += [axis for axis in fitting if axis != asked]
     proposals = []
@@ -41,12 +41,13 @@ def missing_axis(case: Case) -> Finding | None:
         key = meaning.new_axes_key([a for a in range(len(shape)) if a != axis], len(shape))
         part = ("row", "column")[axis] if len(shape) == 2 else f"position along axis {axis}"
         proposals.append(with_suffix(call, short, key, f"adds {name_of(short)} as one more {part}"))
-    cause = f"{name_of(short)} has one axis fewer than {name_of(full)}."
-    return Finding(cause, proposals) if proposals else None
+    if not proposals:
+        return None
+    return Finding(f"{name_of(short)} has one axis fewer than {name_of(full)}.", proposals)
 
 
 def wrong_axis(case: Case) -> Finding | None:
-    """Arrays that differ along one axis only, and are joined along another."""
+    """Recognise arrays that differ along one axis only, and are joined along another."""
     shapes = [piece.step.shape for piece in case.arrays]
     if case.call.path != "concatenate" or len({len(shape) for shape in shapes}) != 1:
         return None
@@ -60,7 +61,7 @@ def wrong_axis(case: Case) -> Finding | None:
 
 
 def transposed_piece(case: Case) -> Finding | None:
-    """Two matrices, of which one has its rows and columns swapped."""
+    """Recognise two matrices, of which one has its rows and columns swapped."""
     if len(case.arrays) != 2 or any(piece.step.ndim != 2 for piece in case.arrays):
         return None
     written = [piece for piece in case.arrays if meaning.untransposed_text(piece)]

@@ -6,6 +6,7 @@ import operator
 import re
 from dataclasses import replace
 
+from ndviz.core.formatting import counted
 from ndviz.diagnosis import meaning
 from ndviz.diagnosis.case import Case, Finding, Proposal, instead, with_suffix
 from ndviz.diagnosis.spelling import name_of, tidied
@@ -15,7 +16,7 @@ _WEIGHT_NAME = re.compile(r"\bw(_?[a-z0-9]|_\w+)?\b|weight|kernel|proj", re.IGNO
 
 
 def _factors(case: Case) -> tuple[Operand, Operand] | None:
-    """The two arrays of a call that takes nothing else, and writes to neither."""
+    """Return the two arrays of a call that takes nothing else, and writes to neither."""
     match case.call.args:
         case (Operand() as left, Operand() as right) if case.call.target is None:
             return left, right
@@ -27,7 +28,7 @@ def _matmul(left: Operand, right: Operand) -> Call:
 
 
 def reversed_stack(case: Case) -> Finding | None:
-    """`q @ k.T`, where `k` has more than two axes."""
+    """Recognise `q @ k.T`, where `k` has more than two axes."""
     for operand in reversed(case.arrays):
         ndim = operand.step.ndim
         if ndim <= 2 or not operand.text.endswith(".T"):
@@ -44,8 +45,9 @@ def reversed_stack(case: Case) -> Finding | None:
 
 
 def star_for_product(case: Case) -> Finding | None:
-    """`X * w`, where the columns of `X` are as many as the rows of `w`."""
-    if case.call.spelling != "*" or not (factors := _factors(case)):
+    """Recognise `X * w`, where the columns of `X` are as many as the rows of `w`."""
+    factors = _factors(case)
+    if case.call.spelling != "*" or factors is None:
         return None
     left, right = factors
     if left.step.ndim < 2 or right.step.ndim < 2 or left.step.shape[-1] == 1:
@@ -56,8 +58,9 @@ def star_for_product(case: Case) -> Finding | None:
 
 
 def stack_of_vectors(case: Case) -> Finding | None:
-    """`A @ v`, where `v` has one vector for each matrix of `A`."""
-    if case.call.name != "matmul" or not (factors := _factors(case)):
+    """Recognise `A @ v`, where `v` has one vector for each matrix of `A`."""
+    factors = _factors(case)
+    if case.call.name != "matmul" or factors is None:
         return None
     matrices, vectors = factors
     shape = matrices.step.shape
@@ -71,12 +74,12 @@ def stack_of_vectors(case: Case) -> Finding | None:
     call = Call("matmul", "", lambda left, right: (left @ right[..., None])[..., 0], factors)
     code = tidied(f"({matrices.text} @ {vectors.text}[..., None])[..., 0]")
     proposal = Proposal(code, call, "multiplies each matrix by its own vector")
-    cause = f"The product takes {name_of(vectors)} for one matrix, and not for a stack of vectors."
+    cause = f"The product treats {name_of(vectors)} as one matrix, and not as a stack of vectors."
     return Finding(cause, [proposal], is_certain=is_known_batch)
 
 
 def missing_transpose(case: Case) -> Finding | None:
-    """`x @ y`, where the axis to sum over is the other one of `x` or of `y`."""
+    """Recognise `x @ y`, where the axis to sum over is the other one of `x` or of `y`."""
     # With more axes, `dot` pairs every matrix with every other, which is seldom meant.
     takes_stacks = case.call.name in ("matmul", "einsum")
     matrices = [
@@ -92,12 +95,15 @@ def missing_transpose(case: Case) -> Finding | None:
         for operand in matrices
         if not _sums_unlike_axes(case, operand)
     ]
-    return Finding("", proposals, is_certain=False) if proposals else None
+    if not proposals:
+        return None
+    return Finding("", proposals, is_certain=False)
 
 
 def _sums_unlike_axes(case: Case, operand: Operand) -> bool:
-    """Whether transposing the operand would sum two axes that are known to be different things."""
-    if case.call.name != "matmul" or not (factors := _factors(case)):
+    """Return whether a transpose would sum over two axes that are known to be different."""
+    factors = _factors(case)
+    if case.call.name != "matmul" or factors is None:
         return False
     left, right = factors
     left_axis = left.step.ndim - (2 if operand is left else 1)
@@ -112,13 +118,14 @@ def _summed_after_transposing(case: Case, operand: Operand) -> str:
     written = meaning.untransposed_text(operand)
     over_columns = is_left == bool(written)
     size = operand.step.shape[-2 if is_left else -1]
-    lines = ("column" if over_columns else "row") + "s" * (size != 1)
-    return f"sums over the {size:,} {lines} of {tidied(written) or name_of(operand)}"
+    lines = counted(size, "column" if over_columns else "row")
+    return f"sums over the {lines} of {tidied(written) or name_of(operand)}"
 
 
 def swapped_factors(case: Case) -> Finding | None:
-    """`W @ x` for `x @ W`."""
-    if case.call.name not in ("matmul", "dot") or not (factors := _factors(case)):
+    """Recognise `W @ x` for `x @ W`."""
+    factors = _factors(case)
+    if case.call.name not in ("matmul", "dot") or factors is None:
         return None
     left, right = factors
     # With a vector, swapping is the same as transposing the matrix.
@@ -129,10 +136,11 @@ def swapped_factors(case: Case) -> Finding | None:
 
 
 def too_many_axes(case: Case) -> Finding | None:
-    """`torch.mm` of stacks, or `torch.dot` of matrices."""
+    """Recognise `torch.mm` of stacks, or `torch.dot` of matrices."""
     name = case.call.spelling.removesuffix("(").rpartition(".")[2]
     ranks = {"mm": (2, 2), "bmm": (3, 3), "dot": (1, 1), "mv": (2, 1)}.get(name)
-    if case.library != "torch" or not ranks or not (factors := _factors(case)):
+    factors = _factors(case)
+    if case.library != "torch" or ranks is None or factors is None:
         return None
     if tuple(factor.step.ndim for factor in factors) == ranks:
         return None

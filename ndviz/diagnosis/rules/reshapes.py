@@ -27,17 +27,19 @@ from ndviz.tracing.layout import Shape
 
 
 def _resolved(sizes: Sequence[int], old: Shape) -> Shape | None:
-    """The shape that `sizes`, with one -1, gives; None unless it only splits and merges axes."""
+    """Return the shape that `sizes` with one -1 gives, if that only splits and merges axes."""
     known = prod(size for size in sizes if size != -1)
     if not known or not prod(old) or prod(old) % known:
         return None
     new = tuple(prod(old) // known if size == -1 else int(size) for size in sizes)
     is_mixed = any(len(before) > 1 and len(after) > 1 for before, after in regrouped(old, new))
-    return None if is_mixed or new == old else new
+    if is_mixed or new == old:
+        return None
+    return new
 
 
 def _group_of(axis: int, old: Shape, new: Shape) -> tuple[list[int], list[int]]:
-    """The old axes that a new axis is made from, and all the new axes that are made from those."""
+    """Return the old axes that a new axis is made from, and all the new axes made from those."""
     return next((group for group in regrouped(old, new) if axis in group[1]), ([], [axis]))
 
 
@@ -51,9 +53,10 @@ def _with_sizes(case: Case, sizes: Sequence[int], meaning: str = "") -> Proposal
 
 
 def forgotten_transpose(case: Case) -> Finding | None:
-    """`heads.view(B, T, D)` on (B, H, T, D), where the tokens must first come before the heads."""
+    """Recognise `heads.view(B, T, D)` on (B, H, T, D), which needs a transpose first."""
     source = case.call.subject
-    request, old = requested_sizes(case.call), source.step.shape
+    request = requested_sizes(case.call)
+    old = source.step.shape
     if len(old) != 4 or len(request) != 3 or request[0] not in (old[0], -1):
         return None
     if request[1] != old[2] or request[1] == old[1]:
@@ -68,14 +71,19 @@ def forgotten_transpose(case: Case) -> Finding | None:
 
 
 def alpha_channel(case: Case) -> Finding | None:
-    """`image.reshape(3, -1)` or `image.reshape(-1, 3)` on an RGBA image."""
+    """Recognise `image.reshape(3, -1)` or `image.reshape(-1, 3)` on an RGBA image."""
     source = case.call.subject
-    request, old = requested_sizes(case.call), source.step.shape
+    request = requested_sizes(case.call)
+    old = source.step.shape
     is_rgba = len(old) == 3 and old[2] == 4 and min(old[:2]) > 4
     if not is_rgba or request not in ([3, -1], [-1, 3]):
         return None
     # A reshape alone would not put each channel in a row of its own.
-    ending, part = (".T", "row") if request[0] == 3 else ("", "column")
+    ending = ""
+    part = "column"
+    if request[0] == 3:
+        ending = ".T"
+        part = "row"
     without_alpha = only_suffix(source, f"[..., :3].reshape(-1, 3){ending}")
     with_alpha = only_suffix(source, f".reshape(-1, 4){ending}")
     proposals = [
@@ -87,9 +95,10 @@ def alpha_channel(case: Case) -> Finding | None:
 
 
 def wrong_size(case: Case) -> Finding | None:
-    """One size is wrong, as in `heads.reshape(B, T, head_size)`, and -1 would work it out."""
+    """Recognise one wrong size that -1 would work out, as in `heads.reshape(B, T, head_size)`."""
     source = case.call.subject
-    request, old = requested_sizes(case.call), source.step.shape
+    request = requested_sizes(case.call)
+    old = source.step.shape
     if -1 in request:
         return None
     # The shape of one sample is left to `missing_batch`. But with equal sizes, a request can look
@@ -100,7 +109,8 @@ def wrong_size(case: Case) -> Finding | None:
     proposals: list[Proposal] = []
     for axis in reversed(range(len(request))):
         sizes = [*request[:axis], -1, *request[axis + 1 :]]
-        if (new := _resolved(sizes, old)) is None:
+        new = _resolved(sizes, old)
+        if new is None:
             continue
         before, after = _group_of(axis, old, new)
         if len(after) > 1 and not _is_plausible_split(request, axis, old, before[0]):
@@ -114,11 +124,13 @@ def wrong_size(case: Case) -> Finding | None:
         # A transpose just before brought together the axes that are to be merged.
         if len(before) > 1 and was_transposed(case, source):
             break
-    return Finding("", proposals) if proposals else None
+    if not proposals:
+        return None
+    return Finding("", proposals)
 
 
 def _is_plausible_split(request: Sequence[int], axis: int, old: Shape, split: int) -> bool:
-    """Whether -1 may be one part of the old axis `split`, with no meaning made up for it."""
+    """Return whether -1 may be one part of the old axis `split`, with no meaning made up for it."""
     forgot_to_divide = request[axis] == old[split]
     wanted = prod(request)
     # If the sizes fit into a vector a whole number of times, they are right, and an axis is
@@ -129,7 +141,7 @@ def _is_plausible_split(request: Sequence[int], axis: int, old: Shape, split: in
 
 
 def _keeps_batch(request: Sequence[int], old: Shape) -> bool:
-    """Whether the request starts with the batch, and its other sizes can be made of the rest."""
+    """Return whether the request starts with the batch, and its other sizes fit the rest."""
     if len(request) < 2 or request[0] != old[0]:
         return False
     rest = request[1:]
@@ -138,7 +150,7 @@ def _keeps_batch(request: Sequence[int], old: Shape) -> bool:
 
 
 def _batch_size(request: Sequence[int], old: Shape) -> int:
-    """How many samples there are, if the request is the shape of one. Otherwise 0."""
+    """Return the number of samples if the request is the shape of one, and otherwise 0."""
     if -1 in request or _resolved([-1, *request], old) is None:
         return 0
     starts = (start for start in range(1, len(old)) if prod(old[start:]) == prod(request))
@@ -146,17 +158,19 @@ def _batch_size(request: Sequence[int], old: Shape) -> int:
 
 
 def missing_batch(case: Case) -> Finding | None:
-    """`images.reshape(28, 28)`, with the shape of one image."""
+    """Recognise `images.reshape(28, 28)`, with the shape of one image."""
     request = requested_sizes(case.call)
-    if not (count := _batch_size(request, case.call.subject.step.shape)):
+    count = _batch_size(request, case.call.subject.step.shape)
+    if not count:
         return None
-    cause = f"These sizes hold one sample, and {name_of(case.call.subject)} has {count:,}."
+    cause = f"These sizes hold one sample, but {name_of(case.call.subject)} has {count:,}."
     return Finding(cause, [_with_sizes(case, [-1, *request])])
 
 
 def wrong_row_length(case: Case) -> Finding | None:
-    """`x.view(-1, 400)` before a linear layer, when a sample has another number of features."""
-    request, old = requested_sizes(case.call), case.call.subject.step.shape
+    """Recognise `x.view(-1, 400)` before a linear layer, when a sample has another size."""
+    request = requested_sizes(case.call)
+    old = case.call.subject.step.shape
     if len(request) != 2 or request[0] != -1 or len(old) < 3 or 0 in (*old, *request):
         return None
     readings = {prod(old[1:]): f"has one row for each of the {old[0]:,} samples"}
@@ -167,9 +181,10 @@ def wrong_row_length(case: Case) -> Finding | None:
 
 
 def wrong_batch(case: Case) -> Finding | None:
-    """`x.view(64, -1)` on the last batch, which is smaller."""
+    """Recognise `x.view(64, -1)` on the last batch, which is smaller."""
     source = case.call.subject
-    request, old = requested_sizes(case.call), source.step.shape
+    request = requested_sizes(case.call)
+    old = source.step.shape
     if len(old) < 2 or -1 not in request[1:]:
         return None
     sizes = [written(old[0], f"{source.text}.shape[0]"), *request[1:]]
@@ -183,20 +198,21 @@ def wrong_batch(case: Case) -> Finding | None:
 
 
 def missing_axis(case: Case) -> Finding | None:
-    """The sizes hold a whole fraction of the elements. Where the rest belongs cannot be told."""
-    source, request = case.call.subject, requested_sizes(case.call)
+    """Recognise sizes that hold a whole fraction of the elements. No fix can be told from that."""
+    source = case.call.subject
+    request = requested_sizes(case.call)
     wanted = prod(request)
     if wanted <= 0 or not source.step.size or source.step.size % wanted:
         return None
     return Finding(
         f"{name_of(source)} has {source.step.size // wanted:,} times as many elements as these "
-        f"sizes hold. A reshape drops none, so either an axis is missing, or the array must be "
-        f"sliced or resized."
+        f"sizes hold. A reshape keeps every element, so either an axis is missing, or the "
+        f"array must be sliced or resized first."
     )
 
 
 def view_needs_copy(case: Case) -> Finding | None:
-    """`x.transpose(0, 1).view(-1)`, whose sizes are right."""
+    """Recognise `x.transpose(0, 1).view(-1)`, whose sizes are right."""
     reshape = as_method(case.call, "reshape", *case.call.args[1:])
     view_of_copy = with_suffix(case.call, case.call.subject, ".contiguous()")
     return Finding("", [instead(reshape), view_of_copy])

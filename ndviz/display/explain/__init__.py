@@ -1,1 +1,1 @@
-"""The picture of a trace: a card for each step, a memory strip, and what went wrong."""
+"""The picture of a trace. It has a card for each step, the memory behind views, and any failure."""

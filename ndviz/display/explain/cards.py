@@ -1,34 +1,35 @@
-"""A card for each step: its code, shape and sentence, and cells, pixels or a labelled outline."""
+"""A card for each step, with its code, its shape, a sentence and a drawing of the array.
+
+An array is drawn as a grid of numbers if it is small and there is room. Otherwise it is drawn as
+pixels, if it is a photograph or if its elements only moved. Any other array is a labelled outline.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from math import log2
+from typing import NamedTuple
 
 import numpy as np
+from markupsafe import Markup
 
-from ndviz.core.formatting import byte_size, cell_format, count_text, printable
+from ndviz.core.formatting import byte_size, cell_format, counted, printable
 from ndviz.display.explain import grid
 from ndviz.display.explain.chips import Chip, chips_of, stripes
-from ndviz.display.explain.grid import Grid, TracedCell
+from ndviz.display.explain.grid import GridPlan, TracedElement
 from ndviz.display.explain.images import Pixels, origin_map_of, origin_zoom, photo_of
-from ndviz.display.explain.origins import MAX_STEPS, NO_ORIGIN, NONE, Origins
+from ndviz.display.explain.links import ElementLinks
+from ndviz.display.explain.origins import NO_COLOUR, NO_ORIGIN_FILL, OriginColours
 from ndviz.display.explain.remarks import remarks_on
-from ndviz.display.explain.sentences import sentence_of, stretched
+from ndviz.display.explain.sentences import sentence_of, stretched_operands
 from ndviz.display.explain.spelling import Speller
-from ndviz.tracing.chains import pull
-from ndviz.tracing.fusing import parts_of
-from ndviz.tracing.journal import SMALL
 from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace
 
 _BLANK = "\N{MIDDLE DOT}"
-_MAX_WORK = 30_000_000
-"""Cells that masks may be carried over, for all the links of one picture."""
-_STEP_IN_CELLS = 10_000
-_MAX_LISTED_FEEDERS = 24
+_MAX_OUTLINE_WIDTH = 190
+_MAX_OUTLINE_HEIGHT = 130
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,213 +46,225 @@ class Outline:
 
 @dataclass(frozen=True, slots=True)
 class Card:
+    """What the template shows for one step. One of `grid`, `pixels` and `outline` is set."""
+
     label: str
     code: str
     chips: list[Chip]
     dtype: str
     memory: str
-    """"view", "copy" or "in place"."""
     within: str
     scope: str
     sentence: str
     remarks: list[str]
-    ghosts: list[tuple[str, Grid]]
-    grid: Grid | None = None
+    stretched: Sequence[tuple[str, Markup]] = ()
+    """These are the label and the grid of each operand that broadcasting repeats."""
+    grid: Markup | None = None
     pixels: Pixels | None = None
     outline: Outline | None = None
 
 
+class _Numbers(NamedTuple):
+    """The text of each element of a step, and how they are laid out."""
+
+    texts: list[str]
+    plan: GridPlan
+
+
 def memory_word(step: Step) -> str:
-    if step.effect.kind in ("input", "outside") or not step.size or step.name == "result":
+    """Return "view", "copy" or "in place", or "" where that is not known or does not apply."""
+    is_given = step.effect.kind in ("input", "outside") or step.name == "result"
+    shows_memory = step.layout.unit > 0
+    if is_given or not step.size or not shows_memory:
         return ""
-    if not step.layout.unit:  # The library does not show its memory.
-        return ""
-    return "in place" if step.in_place else "view" if step.is_view else "copy"
+    if step.in_place:
+        return "in place"
+    if step.is_view:
+        return "view"
+    return "copy"
 
 
 def code_text(step: Step) -> str:
-    """The step as a statement."""
-    if step.in_place or step.effect.kind == "refresh":
-        return printable(f"{step.label}: {step.code}{'' if step.in_place else ' again'}")
-    return printable(f"{step.label} = {step.code}" if step.code else step.label)
+    """Return the step as a statement."""
+    if step.in_place:
+        return printable(f"{step.label}: {step.code}")
+    if step.effect.kind == "refresh":
+        return printable(f"{step.label}: {step.code} again")
+    if step.code:
+        return printable(f"{step.label} = {step.code}")
+    return printable(step.label)
+
+
+def scope_text(step: Step) -> str:
+    """Return the module that ran a step. A parameter's label already holds its module's path."""
+    if step.effect.kind == "outside":
+        return ""
+    return printable(step.scope, 80)
 
 
 class Cards:
-    """Draws the steps in `shown`. `budget` is the most cells in all; the largest steps give way."""
+    """Draws the steps in `shown`, with at most `budget` numbers in all."""
 
     def __init__(
-        self, trace: Trace, origins: Origins, shown: Sequence[Step], width: int, budget: int
+        self, trace: Trace, origins: OriginColours, shown: Sequence[Step], width: int, budget: int
     ) -> None:
-        self._trace = trace
         self.origins = origins
-        self._speller = Speller(trace, self.origins)
-        self._texts: dict[int, list[str]] = {}
-        self._plans: dict[int, tuple[list[int], list[int], int]] = {}
-        # The ends are what a reader points at, so the steps between give way first.
-        ends = {*trace.outputs, *(step.number for step in trace.inputs)}
-        for step in sorted(shown, key=lambda s: (s.number not in ends, s.size, -s.number)):
-            cost = step.size * (1 + len(stretched(step, trace.arrays)))
-            if step.values is None or step.size > grid.MAX_CELLS or cost > budget:
-                continue
-            rounded = cell_format(step.values, None)
-            texts = [rounded(value, 12) for value in step.values.reshape(-1)]
-            plan = grid.plan(step.shape, max(map(len, texts), default=0), width)
-            if not plan and step.ndim == 2 and step.dtype.kind in "iu":
-                # Too wide to print, so the cells are blank, and pointing at one spells it out.
-                texts, plan = [_BLANK] * step.size, grid.plan(step.shape, 1, width)
-            if plan:
-                self._texts[step.number], self._plans[step.number] = texts, plan
-                budget -= cost
-        undrawn = [step for step in shown if step.number not in self._plans]
-        zooms = {step.number: origin_zoom(step, self.origins, width) for step in undrawn}
-        made = [step.number for step in shown if step.effect.operands]
-        if made and not any(number in self._plans or zooms[number] for number in made):
-            zooms = {}  # Colouring an input is pointless if no step is drawn in those colours.
-        # The zoom never grows from step to step, or a slice could look larger than its source.
-        self._zooms = {number: zoom for number, zoom in zooms.items() if zoom}
-        for before, after in pairwise(self._zooms):
-            self._zooms[after] = min(self._zooms[after], self._zooms[before])
-        self._first_id: dict[int, int] = {}
-        for number in sorted(self._plans):
-            self._first_id[number] = sum(len(self._texts[n]) for n in self._first_id)
-        self.has_gaps = False
-        """Whether a drawn cell is fed through a step that could not be followed cell by cell."""
-        self._work_left = _MAX_WORK
-        self._feeders = self._link()
-        self._drawn: dict[int, list[TracedCell]] = {}
+        self._trace = trace
+        self._speller = Speller(trace, origins)
+        self._numbers = _choose_grids(trace, shown, width, budget)
+        self._zooms = _choose_zooms(shown, set(self._numbers), origins, width)
+        self.links = ElementLinks(trace, origins, sorted(self._numbers))
+        self._elements: dict[int, list[TracedElement]] = {}
 
     def card(self, step: Step, *, may_have_pixels: bool) -> Card:
         arrays = self._trace.arrays
         card = Card(
-            step.label,
-            code_text(step),
-            chips_of(step),
-            printable(step.dtype, 40),
-            memory_word(step),
-            printable(step.within, 120),
-            "" if step.effect.kind == "outside" else printable(step.scope, 80),
-            printable(sentence_of(step, arrays), 400),
-            [printable(text, 400) for text in remarks_on(step, arrays).values()],
-            [],
+            label=step.label,
+            code=code_text(step),
+            chips=chips_of(step),
+            dtype=printable(step.dtype, 40),
+            memory=memory_word(step),
+            within=printable(step.within, 120),
+            scope=scope_text(step),
+            sentence=printable(sentence_of(step, arrays), 400),
+            remarks=[printable(text, 400) for text in remarks_on(step, arrays).values()],
         )
-        if cells := self.cells(step):
-            plan = self._plans[step.number]
-            ghosts = [
-                (arrays[step.effect.operands[i]].label, grid.grid_of(repeated, card.chips, plan))
-                for i in stretched(step, arrays)
-                if (repeated := self._ghosts(step, i))
-            ]
-            return replace(card, grid=grid.grid_of(cells, card.chips, plan), ghosts=ghosts)
-        if not may_have_pixels:
-            return replace(card, outline=_outline(step))
-        pixels = photo_of(step, self._trace.inputs) if step.size else None
-        if not pixels and step.number in self._zooms:
-            pixels = origin_map_of(step, self.origins, self._zooms[step.number])
-        return replace(card, pixels=pixels) if pixels else replace(card, outline=_outline(step))
+        if step.number in self._numbers:
+            return self._with_grids(card, step)
+        if may_have_pixels and step.size:
+            pixels = self._pixels(step)
+            if pixels is not None:
+                return replace(card, pixels=pixels)
+        return replace(card, outline=_outline(step))
 
-    def cells(self, step: Step) -> list[TracedCell]:
-        """The cells in row order; none if the step is not drawn as cells."""
-        if step.number in self._plans and step.number not in self._drawn:
-            self._drawn[step.number] = self._draw(step)
-        return self._drawn.get(step.number, [])
+    def elements(self, step: Step) -> list[TracedElement]:
+        """Return a step's elements in row order. There are none if it is not drawn as a grid."""
+        if step.number in self._numbers and step.number not in self._elements:
+            self._elements[step.number] = self._make_elements(step)
+        return self._elements.get(step.number, [])
 
-    def _draw(self, step: Step) -> list[TracedCell]:
-        first, feeders = self._first_id[step.number], self._feeders.get(step.number)
+    def _with_grids(self, card: Card, step: Step) -> Card:
+        plan = self._numbers[step.number].plan
+        stretched = []
+        for position in stretched_operands(step, self._trace.arrays):
+            operand = self._trace.arrays[step.effect.operands[position]]
+            repeated = self._stretched_elements(step, position, operand)
+            if repeated:
+                stretched.append((operand.label, grid.html(repeated, card.chips, plan)))
+        table = grid.html(self.elements(step), card.chips, plan)
+        return replace(card, grid=table, stretched=stretched)
+
+    def _pixels(self, step: Step) -> Pixels | None:
+        photo = photo_of(step, self._trace.inputs)
+        if photo is None and step.number in self._zooms:
+            return origin_map_of(step, self.origins, self._zooms[step.number])
+        return photo
+
+    def _make_elements(self, step: Step) -> list[TracedElement]:
         fills = self._fills(step)
-        # Along an axis of stride 0, every cell after the first is the first one again.
-        is_ghost = np.ones(step.shape, bool)
-        is_ghost[tuple(slice(None if stride else 1) for stride in step.layout.strides)] = False
-        ghosts = is_ghost.ravel().tolist()
+        # Along an axis of stride 0, every element after the first is the first one again.
+        is_repeat = np.ones(step.shape, bool)
+        is_repeat[tuple(slice(None if stride else 1) for stride in step.layout.strides)] = False
         return [
-            TracedCell(
+            TracedElement(
                 text,
-                printable(self._speller.sentence(step, cell), 400),
-                fills[cell],
-                first + cell,
-                _ids_text(feeders[cell]) if feeders else "",
-                ghosts[cell],
+                title=printable(self._speller.sentence(step, number), 400),
+                fill=fills[number],
+                id=self.links.id_of(step, number),
+                sources=self.links.sources_text(step, number),
+                is_repeat=bool(is_repeat.flat[number]),
             )
-            for cell, text in enumerate(self._texts[step.number])
+            for number, text in enumerate(self._numbers[step.number].texts)
         ]
 
     def _fills(self, step: Step) -> list[str]:
-        if (origins := self.origins.of(step)) is None:
-            return [NO_ORIGIN] * step.size
-        rgb = self.origins.rgb
-        return [
-            stripes([f"#{rgb[i].tobytes().hex()}" for i in row if i != NONE] or [NO_ORIGIN])
-            for row in origins.tolist()
-        ]
+        origins = self.origins.of(step)
+        if origins is None:
+            return [NO_ORIGIN_FILL] * step.size
+        fills = []
+        for row in origins.tolist():
+            colours = [self.origins.css_colour(index) for index in row if index != NO_COLOUR]
+            fills.append(stripes(colours or [NO_ORIGIN_FILL]))
+        return fills
 
-    def _ghosts(self, step: Step, position: int) -> list[TracedCell]:
-        """An operand stretched to the step's shape: each of its cells once, then as ghosts."""
-        operand = self._trace.arrays[step.effect.operands[position]]
-        real, tables = self.cells(operand), self.origins.tables(step)
-        if not real or tables is None or (tables[position] < 0).any() or not operand.ndim:
+    def _stretched_elements(self, step: Step, position: int, operand: Step) -> list[TracedElement]:
+        """Return an operand in the step's shape, with each later use of an element as a repeat."""
+        originals = self.elements(operand)
+        tables = self.origins.tables(step)
+        if not originals or not operand.ndim or tables is None or (tables[position] < 0).any():
             return []
         seen: set[int] = set()
-        cells = []
-        for cell, feeder in enumerate(tables[position][:, 0].tolist(), self._first_id[step.number]):
-            copy = replace(real[feeder], title="", feeders=None, serves=cell)
-            cells.append(replace(copy, is_ghost=feeder in seen))
-            seen.add(feeder)
-        return cells
-
-    def _link(self) -> dict[int, list[set[int]]]:
-        """For each cell, the nearest drawn cells that feed it, through any steps in between."""
-        feeders: dict[int, list[set[int]]] = {}
-        stands_for: dict[int, list[set[int]]] = {}
-        for step in self._trace.arrays[: max(self._plans, default=-1) + 1]:
-            operands = step.effect.operands
-            is_small = step.size <= SMALL and (
-                step.number in self._plans or step.number < MAX_STEPS
-            )
-            tables = self.origins.tables(step) if is_small else None
-            if is_small and (not operands or (tables and all(n in stands_for for n in operands))):
-                by_cell: list[set[int]] = [set() for _ in range(step.size)]
-                for number, table in zip(operands, tables or [], strict=True):
-                    for nearest, row in zip(by_cell, table.tolist(), strict=True):
-                        nearest.update(*(stands_for[number][cell] for cell in row if cell >= 0))
-                feeders[step.number] = stands_for[step.number] = by_cell
-            elif step.number in self._plans and (pulled := self._pulled(step)) is not None:
-                feeders[step.number] = pulled
-            elif step.number in self._plans and step.effect.kind != "unknown":
-                self.has_gaps = True
-            if (first := self._first_id.get(step.number)) is not None:
-                stands_for[step.number] = [{first + cell} for cell in range(step.size)]
-        return feeders
-
-    def _pulled(self, step: Step) -> list[set[int]] | None:
-        """The same by a mask for each cell, past steps that are too large for a table."""
-        arrays, drawn = self._trace.arrays, self._first_id
-        hidden = {n for n in range(step.number) if n not in drawn}
-        between = parts_of(step, arrays, hidden)
-        made = [own for own in between if own.effect.kind not in ("input", "outside", "new")]
-        work = step.size * sum(_STEP_IN_CELLS + own.size for own in between)
-        if work > self._work_left or any(own.effect.cells is None for own in made):
-            return None
-        self._work_left -= work
-        by_cell = []
-        for cell in np.eye(step.size, dtype=bool):
-            masks = pull(made, {step.number: cell.reshape(step.shape)})
-            ids = (drawn[n] + np.flatnonzero(mask) for n, mask in masks.items() if n in drawn)
-            by_cell.append({int(one) for own in ids for one in own})
-        return by_cell
+        elements = []
+        for number, source in enumerate(tables[position][:, 0].tolist()):
+            element = replace(originals[source], title="", sources=None, is_repeat=source in seen)
+            elements.append(replace(element, target=self.links.id_of(step, number)))
+            seen.add(source)
+        return elements
 
 
-def _ids_text(ids: set[int]) -> str:
-    """A long list has its runs as "4-9"."""
-    if len(ids) <= _MAX_LISTED_FEEDERS:
-        return " ".join(map(str, sorted(ids)))
-    starts, ends = (sorted(n for n in ids if n + way not in ids) for way in (-1, 1))
-    return " ".join(f"{a}-{b}" if b > a else str(a) for a, b in zip(starts, ends, strict=True))
+def _choose_grids(
+    trace: Trace, shown: Sequence[Step], width: int, budget: int
+) -> dict[int, _Numbers]:
+    """Return the steps that are drawn as numbers, by number. The largest are left out first."""
+    # A reader points at the inputs and the results, so those come before the steps between them.
+    ends = {*trace.outputs, *(step.number for step in trace.inputs)}
+    chosen = {}
+    for step in sorted(shown, key=lambda step: (step.number not in ends, step.size, -step.number)):
+        cost = step.size * (1 + len(stretched_operands(step, trace.arrays)))
+        if cost > budget:
+            continue
+        numbers = _numbers_of(step, width)
+        if numbers is not None:
+            chosen[step.number] = numbers
+            budget -= cost
+    return chosen
+
+
+def _numbers_of(step: Step, width: int) -> _Numbers | None:
+    if step.values is None or step.size > grid.MAX_ELEMENTS:
+        return None
+    number_format = cell_format(step.values, None)
+    texts = [number_format(value, 12) for value in step.values.reshape(-1)]
+    plan = grid.plan(step.shape, max(map(len, texts), default=0), width)
+    if plan is None and step.ndim == 2 and step.dtype.kind in "iu":
+        # The integers are too wide to print. Each is a dot, and the pointer shows its value.
+        texts = [_BLANK] * step.size
+        plan = grid.plan(step.shape, 1, width)
+    if plan is None:
+        return None
+    return _Numbers(texts, plan)
+
+
+def _choose_zooms(
+    shown: Sequence[Step], with_grid: set[int], origins: OriginColours, width: int
+) -> dict[int, int]:
+    """Return the pixels per element of each step that is drawn in the colours of its origins."""
+    zooms: dict[int, int] = {}
+    for step in shown:
+        zoom = 0 if step.number in with_grid else origin_zoom(step, origins, width)
+        if zoom:
+            # The zoom never grows from step to step, or a slice could look larger than its source.
+            zooms[step.number] = min([zoom, *zooms.values()])
+    computed = {step.number for step in shown if step.effect.operands}
+    if computed and computed.isdisjoint(with_grid | zooms.keys()):
+        return {}  # To colour an input is pointless if no step is drawn in those colours.
+    return zooms
 
 
 def _outline(step: Step) -> Outline:
     chips = chips_of(step)
     down, across = [None, None, *chips][-2:]
-    width, height = (12 + int(7 * log2(max(c.size, 1))) if c else 12 for c in (across, down))
-    text = byte_size(step.size * step.dtype.itemsize) if step.size else "no cells"
-    if step.is_view and step.size:
-        text = f"{count_text(step.size)} cells"
-    return Outline(chips[:-2], down, across, min(width, 190), min(height, 130), text)
+    if not step.size:
+        text = "The array has no elements."
+    elif step.is_view:
+        text = f"The view has {counted(step.size, 'element')}."
+    else:
+        text = f"The array takes {byte_size(step.size * step.dtype.itemsize)}."
+    width = min(_side_length(across), _MAX_OUTLINE_WIDTH)
+    height = min(_side_length(down), _MAX_OUTLINE_HEIGHT)
+    return Outline(chips[:-2], down, across, width, height, text)
+
+
+def _side_length(axis: Chip | None) -> int:
+    size = axis.size if axis else 1
+    return 12 + int(7 * log2(max(size, 1)))

@@ -1,4 +1,4 @@
-"""A failure, ready to draw: the shapes lined up, why they clash, and what would run."""
+"""A failure, ready to draw: the shapes lined up, why they do not fit, and what would run."""
 
 from __future__ import annotations
 
@@ -8,103 +8,141 @@ from math import prod
 
 from numpy.exceptions import AxisError
 
-from ndviz.core.formatting import count_text, one_line, printable
+from ndviz.core.formatting import counted, one_line, printable
 from ndviz.display.clash import Clash
-from ndviz.display.explain.chips import Chip, chip_of, chips_of, listed
-from ndviz.tracing.failure import AlignedShape, Failure
-from ndviz.tracing.fixes import Fix
+from ndviz.display.explain.chips import Chip, chip_of, chips_of
+from ndviz.display.grammar import listed
+from ndviz.tracing.failure import AlignedShape, Failure, Fix
 from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace
 
 _RULES = {
-    "broadcast": "Shapes line up from the right, and sizes that are lined up must be equal or 1",
-    "product": "The axes that are summed over must be equal in size, and stacks must broadcast",
-    "mask": "A mask lines up from the left, and its sizes must be those of the array",
-    "join": "Arrays can be joined only if all their other axes are equal in size",
+    "broadcast": "Shapes are lined up from the right. In each pair, the sizes must be equal, or "
+    "one of them must be 1.",
+    "product": "The axes that a product sums over must have the same size, and the batch axes must "
+    "broadcast.",
+    "mask": "A mask is lined up from the left, and it must have the same sizes as the array.",
+    "join": "Arrays can be joined only if all their other axes have the same sizes.",
 }
-_NO_ARRAYS = "To see its steps, pass its arrays too, as in explain(lambda x, y: x + y, x, y)."
+_NO_ARRAYS = "To see the steps, pass the arrays too, as in explain(lambda x, y: x + y, x, y)."
 
 
 @dataclass(frozen=True, slots=True)
 class ErrorView:
+    """What is shown of an error."""
+
     code: str
     error: str
     sentence: str
     clash: Clash
     fixes: list[tuple[str, str]]
-    """Code, and what came of running it."""
+    """Each has its code, and a clause that says what happened when it was run."""
 
     def lines(self) -> list[str]:
-        lines = [f"{self.code} failed" if self.code else "The function failed", self.error]
-        lines += self.clash.lines() if self.clash.columns else []
-        lines += [self.sentence, *(f"Try {code}: {outcome}." for code, outcome in self.fixes)]
-        return [lines[0], *(f"    {line}" for line in lines[1:] if line)]
+        """Return the same as plain text."""
+        details = [self.error]
+        if self.clash.columns:
+            details += self.clash.lines()
+        details.append(self.sentence)
+        details += [f"Try {code}: {outcome}." for code, outcome in self.fixes]
+        heading = f"{self.code or 'The function'} failed"
+        return [heading, *(f"    {line}" for line in details if line)]
 
 
 def error_view(trace: Trace) -> ErrorView | None:
+    """Return what is shown of a trace's error, if it has one."""
     if trace.error is None:
         return None
     view = failure_view(trace.error, trace.failure, trace.arrays)
-    return view if trace.arrays or trace.failure else replace(view, sentence=_NO_ARRAYS)
+    if not trace.arrays and trace.failure is None:
+        return replace(view, sentence=_NO_ARRAYS)
+    return view
 
 
 def failure_view(
     error: Exception, failure: Failure | None, steps: Sequence[Step] = ()
 ) -> ErrorView:
-    """`steps` are those of the trace that the failure refers to, if there was one."""
+    """Return what is shown of any error. `steps` are those that `failure` refers to, if any."""
     message = f"{type(error).__name__}: {one_line(error)}".rstrip(": ")
     if failure is None:
         return ErrorView("", message, "", Clash([], ()), [])
     rows = [(printable(row.label, 40), _chips(row, steps)) for row in failure.rows]
-    sentence = f"{_sentence(failure, error)} {printable(failure.cause, 400)}".strip()
+    sentence = f"{_why_it_failed(failure, error)} {printable(failure.cause, 400)}".strip()
     fixes = [(printable(fix.code), _outcome(fix)) for fix in failure.fixes]
-    clash = Clash(rows, failure.clashes)
-    return ErrorView(printable(failure.code), message, sentence, clash, fixes)
+    return ErrorView(
+        printable(failure.code), message, sentence, Clash(rows, failure.clashes), fixes
+    )
 
 
 def _outcome(fix: Fix) -> str:
-    does = f"this {printable(fix.meaning)}" if fix.meaning else "this step then runs"
-    if fix.shape is not None:
-        return f"{does}, and gives {fix.shape or 'one value'}"
-    return f"{does}{', and runs' if fix.meaning else ''}, as checked on smaller arrays"
+    if fix.shape is None:
+        result = "works on smaller arrays whose sizes fit in the same way"
+    elif fix.shape:
+        result = f"gives shape {fix.shape}"
+    else:
+        result = "gives one value"
+    if fix.meaning:
+        return f"this {printable(fix.meaning)}, and {result}"
+    return f"this {result}"
 
 
 def _chips(row: AlignedShape, steps: Sequence[Step]) -> list[Chip | None]:
-    step = None if row.step is None else steps[row.step]
-    chips = chips_of(step) if step else [chip_of((), size) for size in row.shape]
+    if row.step is None:
+        chips = [chip_of((), size) for size in row.shape]
+    else:
+        chips = chips_of(steps[row.step])
     return [None if axis is None else chips[axis] for axis in row.axes]
 
 
-def _sentence(failure: Failure, error: Exception) -> str:
+def _why_it_failed(failure: Failure, error: Exception) -> str:
     if failure.need == "reshape":
-        count = count_text(prod(failure.rows[0].shape))
-        return f"The new sizes must multiply to {count}, the number of cells."
+        row = failure.rows[0]
+        count = prod(row.shape)
+        elements = counted(count, "element")
+        return f"{_label(row)} has {elements}, so the new sizes must multiply to {count:,}."
     if failure.need == "layout":
-        return "A view moves no cell, and these do not lie in memory in the order that it needs."
-    if isinstance(error, AxisError) and (ndim := error.ndim):
-        return f"The axes here are numbered 0 to {ndim - 1}, or {-ndim} to -1 from the end."
+        return (
+            f"A view cannot move elements, and those of {_label(failure.rows[0])} are not stored "
+            "in the order that the new shape needs."
+        )
+    if isinstance(error, AxisError) and error.ndim:
+        return _valid_axes(error.ndim)
     if not failure.clashes:
         return ""
-    clashes = [_clash_text(failure, column) for column in failure.clashes]
-    rule = _RULES[failure.need]
+
+    sentences = [_clash_sentence(failure, column) for column in failure.clashes]
+    sentences.append(_RULES[failure.need])
     if failure.is_write:
-        rule += ", and what is written to cannot grow"
-    ranks = {len(row.shape) for row in failure.rows}
-    is_length = failure.need == "broadcast" and len(ranks) == len(failure.clashes) == 1
-    cause = " The lengths differ, so look at where each was made." if is_length else ""
-    return f"{rule}: here {listed(clashes)}.{'' if failure.fixes or failure.cause else cause}"
+        sentences.append("The array that is written to cannot grow.")
+    have_same_ndim = len({len(row.shape) for row in failure.rows}) == 1
+    is_one_length = failure.need == "broadcast" and have_same_ndim and len(failure.clashes) == 1
+    if is_one_length and not failure.fixes and not failure.cause:
+        sentences.append("Only this one size differs, so look at where each array was made.")
+    return " ".join(sentences)
 
 
-def _clash_text(failure: Failure, column: int) -> str:
-    sizes: list[int] = []
-    lacking: list[str] = []
+def _valid_axes(ndim: int) -> str:
+    if ndim == 1:
+        return "The array has one axis, whose number is 0, or -1 from the end."
+    return f"The axes of the array are numbered 0 to {ndim - 1}, or {-ndim} to -1 from the end."
+
+
+def _clash_sentence(failure: Failure, column: int) -> str:
+    """Return a sentence that says which arrays disagree in one column of the lined-up shapes."""
+    axis_by_size: dict[int, str] = {}
+    lacking = []
     for row in failure.rows:
         axis = row.axes[column]
         if axis is None:
-            lacking.append(printable(row.label, 40))
+            lacking.append(_label(row))
         else:
-            sizes.append(row.shape[axis])
-    first, *others = dict.fromkeys(sizes)
+            axis_by_size.setdefault(row.shape[axis], f"axis {axis} of {_label(row)}")
+    first, *others = (f"{axis} has size {size:,}" for size, axis in axis_by_size.items())
+    first = first[0].upper() + first[1:]
     if others:
-        return f"{first} is lined up with {listed([str(size) for size in others])}"
-    return f"the axis of size {first} is missing from {listed(lacking)}"
+        return f"{first}, but {listed(others)}."
+    return f"{first}, but that axis is missing from {listed(lacking)}."
+
+
+def _label(row: AlignedShape) -> str:
+    return printable(row.label, 40)

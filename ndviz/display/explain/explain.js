@@ -1,7 +1,13 @@
-// Brings a picture of steps to life. Python has written on each cell which cells feed it.
+// Makes a picture of steps respond to the pointer and the keys, and animates it.
+//
+// Python has written an id on each table cell (`data-cell`), and the ids of its sources
+// (`data-from`). A broadcast copy or a memory slot has the id of the element that it stands for,
+// and no sources. A broadcast copy also has the id of the result that uses it (`data-serves`).
 
 const FLIGHT_MS = 750;
 const MAX_FLYERS = 500;
+/** When an arrow key looks for the nearest cell, a pixel sideways counts as so many ahead. */
+const SIDEWAYS_COST = 50;
 
 /**
  * @param {ParentNode} parent
@@ -11,16 +17,20 @@ export function all(parent, selector) {
   return /** @type {HTMLElement[]} */ ([...parent.querySelectorAll(selector)]);
 }
 
-/** @param {HTMLElement} cell */
+/**
+ * Return the ids of a cell's sources. A run of them is written as "4-9".
+ * @param {HTMLElement} cell
+ */
 export function feedersOf(cell) {
-  return (cell.dataset.from ? cell.dataset.from.split(" ") : []).flatMap((run) => {
+  const runs = (cell.dataset.from ?? "").split(" ").filter(Boolean);
+  return runs.flatMap((run) => {
     const [first, last = first] = run.split("-").map(Number);
-    return Array.from({ length: last - first + 1 }, (_, i) => String(first + i));
+    return Array.from({ length: last - first + 1 }, (_, offset) => String(first + offset));
   });
 }
 
 /**
- * Each cell that is drawn, by its id. Ghosts and memory slots only stand for these.
+ * Return the cell of each element by its id, without the copies that stand for it.
  * @param {ParentNode} root
  */
 export function cellsIn(root) {
@@ -32,113 +42,148 @@ export function prefersStillness() {
 }
 
 /**
+ * Return `start` and every id that can be reached from it.
  * @param {string} start
- * @param {(id: string) => string[]} next
+ * @param {Map<string, string[]>} links
  */
-function reachable(start, next) {
+function reachable(start, links) {
   const found = new Set([start]);
-  for (const id of found) for (const other of next(id)) found.add(other);
+  // A loop over a set also visits what is added during the loop.
+  for (const id of found) {
+    for (const next of links.get(id) ?? []) found.add(next);
+  }
   return found;
 }
 
 /**
- * Where an element is, measured from the corner of `root`'s content.
+ * Return where an element is, measured from the corner of `root`.
  * @param {HTMLElement} root
  * @param {Element} element
  */
 export function placeOf(root, element) {
-  const [outer, inner] = [root.getBoundingClientRect(), element.getBoundingClientRect()];
+  const outer = root.getBoundingClientRect();
+  const inner = element.getBoundingClientRect();
   return new DOMRect(inner.x - outer.x, inner.y - outer.y, inner.width, inner.height);
 }
 
 /**
- * Light the sources and targets of the cell that is pointed at or focused, and spell it out.
+ * Put the readout below the line of cards that `card` is in, where it covers no numbers.
+ * @param {HTMLElement} root
+ * @param {HTMLElement} readout
+ * @param {Element} card
+ */
+function placeReadout(root, readout, card) {
+  const { top } = placeOf(root, card);
+  const places = all(root, ".ndviz-card").map((other) => placeOf(root, other));
+  const inLine = places.filter((place) => Math.abs(place.top - top) < 2);
+  const below = Math.max(0, ...inLine.map((place) => place.bottom)) + 2;
+  readout.style.top = `${Math.min(below, root.offsetHeight - readout.offsetHeight)}px`;
+}
+
+/**
+ * Highlight the sources and targets of the cell that is pointed at or focused, and spell it out.
  * @param {HTMLElement} root
  */
 export function followPointer(root) {
   const cells = cellsIn(root);
+  const sources = new Map([...cells].map(([id, cell]) => [id, feedersOf(cell)]));
   /** @type {Map<string, string[]>} */
   const targets = new Map([...cells.keys()].map((id) => [id, []]));
-  for (const [id, cell] of cells) for (const from of feedersOf(cell)) targets.get(from)?.push(id);
-  const marks = all(root, "[data-cell]");
+  for (const [id, sourceIds] of sources) {
+    for (const source of sourceIds) targets.get(source)?.push(id);
+  }
   const readout = Object.assign(document.createElement("div"), { className: "ndviz-readout" });
   readout.setAttribute("role", "status");
   root.append(readout);
   root.classList.add("is-live");
-  // The readout takes over from the browser's own tooltip.
-  for (const mark of marks) {
-    mark.dataset.says = mark.title;
-    mark.removeAttribute("title");
+  // The readout replaces the browser's own tooltip.
+  const pointable = all(root, "[data-cell]");
+  for (const cell of pointable) {
+    cell.dataset.says = cell.title;
+    cell.removeAttribute("title");
   }
 
   /** @param {EventTarget | null} target */
-  function point(target) {
-    const mark = target instanceof HTMLElement && marks.includes(target) ? target : null;
-    const id = mark?.dataset.cell ?? "";
-    const back = reachable(id, (own) => (cells.has(own) ? feedersOf(cells.get(own) ?? root) : []));
-    const ahead = reachable(id, (own) => targets.get(own) ?? []);
-    root.classList.toggle("is-pointing", mark !== null);
-    for (const other of marks) {
+  function pointAt(target) {
+    const pointed = pointable.find((cell) => cell === target);
+    const id = pointed?.dataset.cell ?? "";
+    const directions = [reachable(id, sources), reachable(id, targets)];
+    root.classList.toggle("is-pointing", pointed !== undefined);
+    for (const other of pointable) {
       const { cell = "", serves = cell } = other.dataset;
-      const isLit = [back, ahead].some((side) => side.has(cell) && side.has(serves));
-      other.classList.toggle("is-lit", mark !== null && isLit);
-      other.classList.toggle("is-pointed", other === mark);
+      const isOnPath = directions.some((ids) => ids.has(cell) && ids.has(serves));
+      other.classList.toggle("is-lit", pointed !== undefined && isOnPath);
+      other.classList.toggle("is-pointed", other === pointed);
     }
-    readout.textContent = cells.get(id)?.dataset.says ?? "";
-    // Below the line of cards, where it covers no cells.
-    const own = (mark?.closest(".ndviz-card") ?? cells.get(id)?.closest(".ndviz-card")) || root;
-    const places = all(root, ".ndviz-card").map((card) => placeOf(root, card));
-    const line = places.filter((place) => Math.abs(place.top - placeOf(root, own).top) < 2);
-    const below = Math.max(0, ...line.map((place) => place.bottom)) + 2;
-    readout.style.top = `${Math.min(below, root.offsetHeight - readout.offsetHeight)}px`;
+    const original = cells.get(id);
+    readout.textContent = original?.dataset.says ?? "";
+    placeReadout(root, readout, pointed?.closest(".ndviz-card") ?? original?.closest(".ndviz-card") ?? root);
   }
 
-  root.addEventListener("pointerover", (event) => point(event.target));
-  root.addEventListener("pointerleave", () => point(document.activeElement));
-  root.addEventListener("focusin", (event) => point(event.target));
-  root.addEventListener("focusout", () => point(null));
+  root.addEventListener("pointerover", (event) => pointAt(event.target));
+  root.addEventListener("pointerleave", () => pointAt(document.activeElement));
+  root.addEventListener("focusin", (event) => pointAt(event.target));
+  root.addEventListener("focusout", () => pointAt(null));
   for (const card of all(root, ".ndviz-card")) walkByKeys(all(card, "[data-from]"));
 }
 
 /**
- * One tab stop for a step; the arrow keys go on to the nearest cell in their direction.
+ * Return the nearest of `cells` in a direction from `start`, if there is one.
+ * @param {HTMLElement[]} cells
+ * @param {HTMLElement} start
+ * @param {number[]} direction
+ */
+function nearestCell(cells, start, [x, y]) {
+  const here = start.getBoundingClientRect();
+  let nearest = null;
+  let lowestCost = Infinity;
+  for (const cell of cells) {
+    const there = cell.getBoundingClientRect();
+    const right = there.x - here.x;
+    const down = there.y - here.y;
+    const ahead = right * x + down * y;
+    const cost = ahead + SIDEWAYS_COST * Math.abs(right * y + down * x);
+    if (ahead > 1 && cost < lowestCost) {
+      nearest = cell;
+      lowestCost = cost;
+    }
+  }
+  return nearest;
+}
+
+/**
+ * Give a group of cells one tab stop. The arrow keys then move between them.
  * @param {HTMLElement[]} cells
  */
 export function walkByKeys(cells) {
   /** @type {Record<string, number[]>} */
-  const ways = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
-  cells.forEach((cell, position) => {
-    cell.tabIndex = position ? -1 : 0;
-    cell.dataset.lmSuppressShortcuts = "true"; // Or Notebook 7 would take the arrow keys.
-    // JupyterLab would answer a click by focusing the notebook cell instead.
+  const directions = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+  for (const cell of cells) {
+    cell.tabIndex = cell === cells[0] ? 0 : -1;
+    // Without this, Notebook 7 would take the arrow keys.
+    cell.dataset.lmSuppressShortcuts = "true";
+    // JupyterLab would answer a click by focusing the notebook's cell instead.
     cell.addEventListener("mousedown", (event) => event.stopPropagation());
     cell.addEventListener("keydown", (event) => {
-      if (!(event.key in ways)) return;
+      if (!(event.key in directions)) return;
       event.preventDefault();
       event.stopPropagation();
-      const [x, y] = ways[event.key];
-      const here = cell.getBoundingClientRect();
-      const costs = cells.map((other) => {
-        const there = other.getBoundingClientRect();
-        const [dx, dy] = [there.x - here.x, there.y - here.y];
-        return dx * x + dy * y > 1 ? dx * x + dy * y + 50 * Math.abs(dx * y + dy * x) : Infinity;
-      });
-      const least = Math.min(...costs);
-      if (least < Infinity) cells[costs.indexOf(least)].focus();
+      nearestCell(cells, cell, directions[event.key])?.focus();
     });
-  });
+  }
 }
 
 /**
- * Send look-alikes from places to cells, which show when they land.
+ * Move a copy of each `looksLike` from a place to a cell. The cell is faint until its copy lands.
  * @param {HTMLElement} root
  * @param {{from: DOMRect, looksLike: HTMLElement, to: HTMLElement}[]} trips
  * @param {number} duration
  */
 export function fly(root, trips, duration) {
+  // All places are measured first, because each new flyer would make the browser lay out again.
   const measured = trips.slice(0, MAX_FLYERS).map((trip) => ({ ...trip, end: placeOf(root, trip.to) }));
-  const spread = duration / 2;
-  const flights = measured.flatMap(({ from, looksLike, to, end }, position) => {
+  const lastDelay = duration / 2;
+  const animations = measured.flatMap(({ from, looksLike, to, end }, position) => {
     const flyer = Object.assign(document.createElement("div"), { className: "ndviz-flyer" });
     flyer.textContent = looksLike.textContent;
     flyer.setAttribute("aria-hidden", "true");
@@ -146,60 +191,88 @@ export function fly(root, trips, duration) {
     const { background, boxShadow } = looksLike.style;
     Object.assign(flyer.style, { left, top, width, height, background, boxShadow });
     root.append(flyer);
-    const delay = (spread * position) / measured.length;
+    const delay = (lastDelay * position) / measured.length;
     const path = { translate: [`${from.x - end.x}px ${from.y - end.y}px`, "0 0"] };
     const flight = flyer.animate(path, { duration, delay, easing: "ease-in-out", fill: "backwards" });
     flight.onfinish = flight.oncancel = () => flyer.remove();
     return [flight, to.animate({ opacity: [0.12, 0.12] }, duration + delay)];
   });
-  return Promise.allSettled(flights.map((flight) => flight.finished));
+  return Promise.allSettled(animations.map((animation) => animation.finished));
 }
 
 /**
- * Add a button that moves the cells of each step to their new places, one step after another.
+ * Return a trip from each visible source to each cell of a card.
+ * @param {HTMLElement} root
+ * @param {HTMLElement} card
+ * @param {Map<string, HTMLElement>} cells
+ */
+function tripsInto(root, card, cells) {
+  const trips = [];
+  for (const to of all(card, "[data-from]")) {
+    for (const id of feedersOf(to)) {
+      const source = cells.get(id);
+      if (!source || source.closest(".ndviz-turn:not([open])")) continue;
+      const [broadcastCopy] = all(card, `[data-cell="${id}"][data-serves="${to.dataset.cell}"]`);
+      trips.push({ from: placeOf(root, broadcastCopy ?? source), looksLike: source, to });
+    }
+  }
+  return trips;
+}
+
+/**
+ * Animate one step. If it is in a loop, only its own iteration is open meanwhile.
+ * @param {HTMLElement} root
+ * @param {HTMLElement} card
+ * @param {Map<string, HTMLElement>} cells
+ */
+function playCard(root, card, cells) {
+  const iteration = card.closest(".ndviz-turn");
+  if (!iteration) return fly(root, tripsInto(root, card, cells), FLIGHT_MS);
+  for (const other of all(iteration.parentElement ?? root, ".ndviz-turn")) {
+    other.toggleAttribute("open", other === iteration);
+  }
+  const trips = tripsInto(root, card, cells);
+  if (trips.length) return fly(root, trips, FLIGHT_MS / 2);
+  return Promise.allSettled([card.animate({ opacity: [0.2, 1] }, FLIGHT_MS / 2).finished]);
+}
+
+/**
+ * Add a button that moves the elements of each step to their new places, one step after another.
  * @param {HTMLElement} root
  */
 function addPlay(root) {
   const cells = cellsIn(root);
   const button = Object.assign(document.createElement("button"), { type: "button", textContent: "Play" });
   const hint = document.createElement("span");
-  hint.textContent = "Point at a cell, or tab to one and use the arrow keys.";
+  hint.textContent = "Point at an element to see how it is computed. Tab and the arrow keys work too.";
   const controls = Object.assign(document.createElement("div"), { className: "ndviz-controls" });
   controls.dataset.lmSuppressShortcuts = "true";
-  if (all(root, "[data-from]:not([data-from='']), .ndviz-turn").length) controls.append(button);
+  const hasMotion = all(root, "[data-from]:not([data-from='']), .ndviz-turn").length > 0;
+  if (hasMotion) controls.append(button);
   controls.append(hint);
   root.prepend(controls);
 
   let isPlaying = false;
   button.addEventListener("click", async () => {
-    isPlaying = !isPlaying && !prefersStillness();
-    if (!isPlaying) return root.getAnimations({ subtree: true }).forEach((own) => own.cancel());
-    button.textContent = "Stop";
-    const turns = all(root, ".ndviz-turn");
-    const wereOpen = turns.filter((turn) => turn.hasAttribute("open"));
-    for (const card of all(root, ".ndviz-card")) {
-      const turn = card.closest(".ndviz-turn");
-      if (turn && isPlaying) {
-        for (const other of all(turn.parentElement ?? root, ".ndviz-turn")) other.toggleAttribute("open", other === turn);
-      }
-      const trips = all(card, "[data-from]").flatMap((to) =>
-        feedersOf(to).flatMap((id) => {
-          const stretched = all(card, `[data-cell="${id}"][data-serves="${to.dataset.cell}"]`)[0];
-          const source = cells.get(id);
-          const isFolded = source?.closest(".ndviz-turn:not([open])");
-          return source && !isFolded ? [{ from: placeOf(root, stretched ?? source), looksLike: source, to }] : [];
-        }),
-      );
-      if (isPlaying) await fly(root, trips, turn ? FLIGHT_MS / 2 : FLIGHT_MS);
-      if (isPlaying && turn && !trips.length) await Promise.allSettled([card.animate({ opacity: [0.2, 1] }, FLIGHT_MS / 2).finished]);
+    if (isPlaying || prefersStillness()) {
+      isPlaying = false;
+      for (const animation of root.getAnimations({ subtree: true })) animation.cancel();
+      return;
     }
-    for (const turn of turns) turn.toggleAttribute("open", wereOpen.includes(turn));
+    isPlaying = true;
+    button.textContent = "Stop";
+    const iterations = all(root, ".ndviz-turn");
+    const wereOpen = iterations.filter((iteration) => iteration.hasAttribute("open"));
+    for (const card of all(root, ".ndviz-card")) {
+      if (isPlaying) await playCard(root, card, cells);
+    }
+    for (const iteration of iterations) iteration.toggleAttribute("open", wereOpen.includes(iteration));
     isPlaying = false;
     button.textContent = "Play";
   });
 }
 
-/** Every picture in the page that has not been set up yet. */
+/** Set up every picture in the page that has not been set up yet. */
 export function enlivenAll() {
   for (const root of all(document, ".ndviz-explain.has-script:not(.is-live)")) {
     followPointer(root);

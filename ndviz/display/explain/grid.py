@@ -1,132 +1,116 @@
-"""Lays out the cells of a small array as one table, with index labels for every axis."""
+"""Decides how a small array is laid out as numbers, and hands it to `display/grid.py`."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import prod
+from math import ceil, prod
+from typing import NamedTuple
 
-import numpy as np
+from markupsafe import Markup
 
 from ndviz.display.explain.chips import Chip
+from ndviz.display.grid import DIGIT_WIDTH, Entry, GridAxis, GridStyle, grid_html
 from ndviz.scene.palettes import SEQUENTIAL, SPECIAL_CODES, palette
 
-_MARKS = {"nan": "nan", "inf": "posinf", "-inf": "neginf"}
-MAX_CELLS = 256
+MAX_ELEMENTS = 256
 _COMFORTABLE_ROWS = 9
 _MAX_ROWS = 26
-_DIGIT_WIDTH = 7.3
+_MAX_VECTOR_LINES = 8
 _PADDING = 10
 _LABEL_WIDTH = 20
+_SPECIAL_VALUES = {"nan": "nan", "inf": "posinf", "-inf": "neginf"}
 
 
 @dataclass(frozen=True, slots=True)
-class TracedCell:
-    """`id` is the cell that this stands for. Only the cell itself, not a ghost, has `feeders`."""
+class TracedElement:
+    """One number in a picture, with what the script needs to know about it."""
 
     text: str
     title: str
     fill: str
-    id: int | None = None
-    feeders: str | None = None
-    is_ghost: bool = False
-    serves: int | None = None
-    """The result cell for which broadcasting put it here."""
+    id: int
+    """Broadcast copies and memory slots have the id of the element that they stand for."""
+    sources: str | None = None
+    """These are the ids of its sources. Only the element itself has them, and no copy of it."""
+    is_repeat: bool = False
+    target: int | None = None
+    """For a broadcast copy, this is the id of the result's element that it is used in."""
 
     @property
-    def mark(self) -> str:
-        """The style of a NaN or an infinity, in the colours that `show` gives them."""
-        if self.text not in _MARKS:
+    def entry(self) -> Entry:
+        """The element as a cell of a table."""
+        data = {"cell": self.id, "from": self.sources, "serves": self.target}
+        given = {name: value for name, value in data.items() if value is not None}
+        style = f"text-align:end;{self._box_style}"
+        return Entry(self.text, self.title, style, given, self._special_value_style)
+
+    @property
+    def _box_style(self) -> str:
+        if self.is_repeat:
+            faded = re.sub("#[0-9a-f]{6}", r"\g<0>4d", self.fill)
+            return f"padding:3px;border:1px dashed #888;background:{faded}"
+        if not self.fill:
+            return "padding:0 4px;font-size:10px"
+        style = f"padding:4px;background:{self.fill};color:#111"
+        if "gradient" in self.fill:
+            # Stripes would make the number hard to read, so they are strong only at the bottom.
+            style += ";box-shadow:inset 0 17px #fffc"
+        return style
+
+    @property
+    def _special_value_style(self) -> str:
+        """The CSS for a NaN or an infinity, in the colours that `show` gives them."""
+        if self.text not in _SPECIAL_VALUES:
             return ""
-        colours, code = palette(SEQUENTIAL), SPECIAL_CODES[_MARKS[self.text]]
-        # Pointer events must reach the cell around this mark, where the script listens.
-        return f"background:{colours.fills[code]};color:{colours.inks[code]};pointer-events:none"
-
-    @property
-    def faded(self) -> str:
-        return re.sub("#[0-9a-f]{6}", r"\g<0>4d", self.fill)
+        colours = palette(SEQUENTIAL)
+        index = SPECIAL_CODES[_SPECIAL_VALUES[self.text]]
+        # Pointer events must reach the table cell around the text, where the script listens.
+        return f"background:{colours.fills[index]};color:{colours.inks[index]};pointer-events:none"
 
 
-@dataclass(frozen=True, slots=True)
-class Label:
-    text: str
-    colour: str
-    span: int
+class GridPlan(NamedTuple):
+    """The axes that run across a grid, and the number of elements in a line."""
+
+    across: list[int]
+    per_line: int
 
 
-@dataclass(frozen=True, slots=True)
-class Line:
-    """A row of the table. None stands for a gap between blocks."""
-
-    labels: list[Label]
-    items: Sequence[TracedCell | Label | None]
-    indent: int = 0
-
-
-Grid = list[Line]
-
-
-def plan(shape: Sequence[int], digits: int, width: int) -> tuple[list[int], list[int], int] | None:
-    """The axes that go down, those that go across, and the cells per line. None if nothing fits."""
+def plan(shape: Sequence[int], digits: int, width: int) -> GridPlan | None:
+    """Return a layout for numbers of so many digits in `width` pixels, or None if none fits."""
+    size = prod(shape)
     ndim = len(shape)
-    room = int((width - _LABEL_WIDTH * ndim) // (max(digits, 2) * _DIGIT_WIDTH + _PADDING))
-    if not 0 < prod(shape) <= MAX_CELLS:
+    if not 0 < size <= MAX_ELEMENTS:
         return None
-    if ndim < 2:  # a vector wraps like text
-        lines = -(-prod(shape) // max(room, 1))
-        return ([], list(range(ndim)), -(-prod(shape) // lines)) if lines <= 8 else None
+    column_width = max(digits, 2) * DIGIT_WIDTH + _PADDING
+    max_columns = int((width - _LABEL_WIDTH * ndim) // column_width)
+    if ndim < 2:  # A vector wraps like text, into lines of about equal length.
+        lines = ceil(size / max(max_columns, 1))
+        if lines > _MAX_VECTOR_LINES:
+            return None
+        return GridPlan(list(range(ndim)), ceil(size / lines))
+
+    # One outer axis after another is moved across, until the grid is short enough or too wide.
     best = None
-    for moved in range(ndim - 1):
-        across = [*range(ndim - 2 - moved, ndim - 2), ndim - 1]
+    for first_moved in reversed(range(ndim - 1)):
+        across = [*range(first_moved, ndim - 2), ndim - 1]
         columns = prod(shape[axis] for axis in across)
-        if columns > room:
+        if columns > max_columns:
             break
-        if prod(shape) // columns <= _MAX_ROWS:
-            best = [axis for axis in range(ndim) if axis not in across], across, columns
-        if prod(shape) // columns <= _COMFORTABLE_ROWS:
+        if size // columns <= _MAX_ROWS:
+            best = GridPlan(across, columns)
+        if size // columns <= _COMFORTABLE_ROWS:
             break
     return best
 
 
-def grid_of(
-    cells: Sequence[TracedCell], chips: Sequence[Chip], layout: tuple[list[int], list[int], int]
-) -> Grid:
-    down, across, per_line = layout
-    shape = [chip.size for chip in chips]
-    if len(shape) < 2:
-        lines = []
-        for start in range(0, len(cells), per_line):
-            run = range(start, min(start + per_line, len(cells)))
-            if shape:
-                lines.append(Line([], [Label(str(i), chips[0].line, 1) for i in run]))
-            lines.append(Line([], cells[run.start : run.stop]))
-        return lines
-    numbers = np.arange(len(cells)).reshape(shape).transpose(down + across).reshape(-1, per_line)
-    width, height = shape[-1], shape[-2]
-    lines = []
-    for level, axis in enumerate(across):
-        covered = prod(shape[a] for a in across[level + 1 :])
-        span = covered + max(covered // width - 1, 0)
-        labels = [
-            Label(str(i % shape[axis]), chips[axis].line, span) for i in range(per_line // covered)
-        ]
-        lines.append(Line([], _with_gaps(labels, width if axis == across[-1] else 1), len(down)))
-    for row, in_row in enumerate(numbers.tolist()):
-        if row and row % height == 0 and len(down) > 1:
-            lines.append(Line([], []))
-        labels = []
-        for level, axis in enumerate(down):
-            covered = prod(shape[a] for a in down[level + 1 :])
-            if row % covered == 0:
-                span = covered + (max(covered // height - 1, 0) if axis != down[-1] else 0)
-                labels.append(Label(str(row // covered % shape[axis]), chips[axis].line, span))
-        lines.append(Line(labels, _with_gaps([cells[number] for number in in_row], width)))
-    return lines
-
-
-def _with_gaps(items: Sequence[TracedCell | Label], every: int) -> list[TracedCell | Label | None]:
-    spaced: list[TracedCell | Label | None] = []
-    for position, item in enumerate(items):
-        spaced += [None, item] if position and position % every == 0 else [item]
-    return spaced
+def html(elements: Sequence[TracedElement], chips: Sequence[Chip], layout: GridPlan) -> Markup:
+    """Return the table of an array's elements, which are given in row order."""
+    return grid_html(
+        [element.entry for element in elements],
+        [GridAxis([str(position) for position in range(chip.size)], chip.line) for chip in chips],
+        across=layout.across,
+        per_line=layout.per_line,
+        style=GridStyle(table="line-height:normal"),
+    )

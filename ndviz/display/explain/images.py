@@ -1,19 +1,29 @@
-"""Steps that are too large for cells but can be pixels: photographs, and maps of origin colours."""
+"""Draws a step that is too large for numbers as pixels, if that shows something.
+
+If an input is a photograph, each step that still has its rows and columns is drawn as one too.
+A reshape may have split those axes or merged them with others, so the step's axes are first cut
+into *pieces*, one for each part of an input axis. Pieces that are not the rows, the columns or the
+colours of a tile become a grid of tiles.
+
+Another step can be drawn as an *origin map*, with each element in the colour of its one source.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ndviz.analysis.specials import SPECIALS
+from ndviz.analysis.statistics import Statistics
 from ndviz.core.formatting import count_text
 from ndviz.core.kinds import REAL_KINDS, kind_of
 from ndviz.display.explain.chips import Chip, axes_text, chips_of
-from ndviz.display.explain.origins import NO_ORIGIN, NONE, Origins
+from ndviz.display.explain.origins import NO_COLOUR, NO_ORIGIN_FILL, OriginColours
+from ndviz.display.grammar import listed
 from ndviz.display.png import encode
 from ndviz.scene.defaults import open_view
 from ndviz.scene.guesses import LONG_SIDE, guess_channel
@@ -30,32 +40,42 @@ from ndviz.tracing.axes import Part
 from ndviz.tracing.call import memory_of
 from ndviz.tracing.journal import SMALL
 from ndviz.tracing.layout import Array
-from ndviz.tracing.numpy.recorder import is_array
+from ndviz.tracing.numpy.arguments import is_array
 from ndviz.tracing.step import Step
 
 _HEIGHT = 190
 _WIDTH = 420
 _MAX_TILES = 4096
-_LARGEST_COPIED = 2**22
-_MIN_PATCH = 8
-_LARGEST_ORIGIN = 12
+_MAX_COPIED_SIZE = 2**22
+_MIN_PATCH_SIDE = 8
+"""A piece of an axis that is shorter than this shows too little of a photograph."""
+_MAX_ORIGIN_ZOOM = 12
 
 
 @dataclass(frozen=True, slots=True)
 class Pixels:
+    """A step as an image, with the axes that run down and across it."""
+
     raster: Raster
     down: Chip
     across: Chip
     notes: tuple[str, ...]
 
     def encoded(self, limit: int) -> tuple[str, str]:
-        """The image's URL, of about `limit` bytes at most, and its caption."""
+        """Return the image's URL, of about `limit` bytes at most, and its caption."""
         image = encode(self.raster, limit)
-        return image.url, " · ".join(filter(None, (*self.notes, image.note)))
+        return image.url, " ".join(filter(None, (*self.notes, image.note)))
 
 
-@dataclass(frozen=True, slots=True)
-class Atom:
+class PhotoAxes(NamedTuple):
+    """The positions of a photograph's rows, columns and colours. A grey one has no colours."""
+
+    y: int
+    x: int
+    colour: int | None
+
+
+class _Piece(NamedTuple):
     """An axis of a step, or one part of an axis that was merged."""
 
     axis: int
@@ -63,115 +83,172 @@ class Atom:
     part: Part | None
 
 
-def photo_axes(array: Array) -> tuple[int, int, int | None] | None:
-    """The y, x and colour axes, if the array is plainly a photograph or a stack of them."""
+def photo_axes(array: Array) -> PhotoAxes | None:
+    """Return the axes of an array that is clearly a photograph, or a stack of them."""
     if array.size <= SMALL or array.ndim < 2:
         return None
     channel = guess_channel(open_view(as_source(array)))
-    y, x = [axis for axis in range(array.ndim) if axis != channel][-2:]
     is_grey = array.dtype == np.uint8 and min(array.shape[-2:]) >= LONG_SIDE
-    return (y, x, channel) if channel is not None or is_grey else None
+    if channel is None and not is_grey:
+        return None
+    y, x = [axis for axis in range(array.ndim) if axis != channel][-2:]
+    return PhotoAxes(y, x, channel)
 
 
 def has_photo(inputs: Sequence[Any]) -> bool:
-    """Whether a trace of these inputs should keep the values of its large steps."""
+    """Return whether a trace of these inputs should keep the values of its large steps."""
     return any(is_array(x) and photo_axes(memory_of(x)) for x in inputs)
 
 
 def may_be_photo(x: Any) -> bool:
-    """The same for an array of another library, whose values may lie on a device."""
+    """Return the same for one array of another library, whose values may be on a device."""
     shape = np.shape(x)
-    if not SMALL < prod(shape) <= _LARGEST_COPIED or len(shape) < 2:
+    if not SMALL < prod(shape) <= _MAX_COPIED_SIZE or len(shape) < 2:
         return False
     return photo_axes(as_source(x).read()) is not None
 
 
 def photo_of(step: Step, inputs: Sequence[Step]) -> Pixels | None:
-    """The step as a picture, found by where a photograph's axes went, or else by its shape."""
+    """Return the step as a photograph, by where an input's axes went, or else by its shape."""
     if step.values is None or kind_of(step.dtype) not in REAL_KINDS:
         return None
-    atoms = [
-        Atom(position, size if part is None else part.size, part)
-        for position, (axis, size) in enumerate(zip(step.effect.axes, step.shape, strict=True))
-        for part in (axis if axis and prod(p.size for p in axis) == size else [None])
-    ]
+    pieces = _pieces_of(step)
     for source in inputs:
-        if source.values is None or (own := photo_axes(source.values)) is None:
-            continue
-        y, x, colour = (_find(atoms, source, axis) for axis in own)
-        if y is not None and x is not None:
-            is_inner = colour is not None and all(
-                a.axis > atoms[colour].axis for a in atoms[colour + 1 :]
-            )
-            is_colour = colour is not None and is_inner and atoms[colour].size in (3, 4)
-            return _photo(step, atoms, min(y, x), max(y, x), colour if is_colour else None)
-    if step.effect.kind == "move" and (guess := photo_axes(step.values)):
-        return _photo(
-            step, [Atom(axis, size, None) for axis, size in enumerate(step.shape)], *guess
-        )
-    return None
-
-
-def _find(atoms: Sequence[Atom], source: Step, axis: int | None) -> int | None:
-    """The atom that holds neighbouring pixels of an input's axis, unless it is too short to see."""
-    origin = None if axis is None else source.effect.axes[axis][0].origin
-    found = [
-        (-min(atom.size, _MIN_PATCH), atom.part.pitch, position)
-        for position, atom in enumerate(atoms)
-        if atom.part and atom.part.origin == origin
-    ]
-    return min(found)[2] if found else None
-
-
-def _photo(step: Step, atoms: list[Atom], y: int, x: int, colour: int | None) -> Pixels | None:
-    assert step.values is not None
-    places = [i for i in range(len(atoms)) if i != colour]
-    is_folded = atoms[y].axis == atoms[x].axis
-    rows, columns = ([i for i in places if atoms[i].axis == atoms[own].axis] for own in (y, x))
-    rows, columns = ([y], [x]) if is_folded else (rows, columns)
-    outer = [i for i in places if i not in rows + columns]
-    origins = [atom.part.origin if atom.part else None for atom in atoms]
-    down = [i for i in outer if origins[i] is not None and origins[i] == origins[y]]
-    groups = [
-        down,
-        [i for i in outer if i not in down],
-        rows,
-        columns,
-        [] if colour is None else [colour],
-    ]
-    sizes = [prod(atoms[i].size for i in group) for group in groups]
-    values = step.values.reshape([atom.size for atom in atoms])
-    facets = values.transpose([i for group in groups for i in group]).reshape(sizes)
-    if sizes[0] * sizes[1] > _MAX_TILES:
+        found = _follow_photo(source, pieces)
+        if found is not None:
+            return _photo(step, pieces, found)
+    if step.effect.kind != "move":
         return None
-    if colour is None:  # Grey is drawn as colour is, from the same black to the same white.
-        facets = np.broadcast_to(facets, (*sizes[:4], 3))
-    view = _tiled_view(facets, _WIDTH)
-    reading = read(Reader(view.layer.source), view, lay_out(view, Screen()), None)
-    raster, statistics = paint(view, reading), reading.colouring.scan.statistics
-    notes = ["as grey"]
+    guess = photo_axes(step.values)
+    if guess is None:
+        return None
+    return _photo(step, [_Piece(axis, size, None) for axis, size in enumerate(step.shape)], guess)
+
+
+def _pieces_of(step: Step) -> list[_Piece]:
+    pieces = []
+    for axis, (parts, size) in enumerate(zip(step.effect.axes, step.shape, strict=True)):
+        if parts and prod(part.size for part in parts) == size:
+            pieces += [_Piece(axis, part.size, part) for part in parts]
+        else:
+            pieces.append(_Piece(axis, size, None))
+    return pieces
+
+
+def _follow_photo(source: Step, pieces: Sequence[_Piece]) -> PhotoAxes | None:
+    """Return which pieces hold the axes of an input, if that input is a photograph."""
+    if source.values is None:
+        return None
+    axes = photo_axes(source.values)
+    if axes is None:
+        return None
+    y, x, colour = (_piece_of_axis(pieces, source, axis) for axis in axes)
+    if y is None or x is None:
+        return None
     if colour is not None:
-        notes = [f"{axes_text(step, [atoms[colour].axis])} as {'RGBA'[: sizes[4]]}"]
-    if is_folded:
-        notes.append(f"{axes_text(step, [atoms[y].axis])} folded to {sizes[2]}×{sizes[3]}")
-    if (count := sizes[0] * sizes[1]) > 1:
-        tiled = axes_text(step, sorted({atoms[i].axis for i in outer if atoms[i].size > 1}))
-        notes.append(f"{count_text(count)} tiles along {tiled}")
-    copies = facets.shape[4] // sizes[4]
-    counts: dict[str, Any] = {name: getattr(statistics, name) // copies for name in SPECIALS}
-    notes += special_texts(
-        replace(
-            statistics, **counts, size=statistics.size // copies, first_nan=None, first_inf=None
-        )
-    ).values()
+        is_innermost = all(piece.axis > pieces[colour].axis for piece in pieces[colour + 1 :])
+        if not is_innermost or pieces[colour].size not in (3, 4):
+            colour = None
+    return PhotoAxes(min(y, x), max(y, x), colour)
+
+
+def _piece_of_axis(pieces: Sequence[_Piece], source: Step, axis: int | None) -> int | None:
+    """Return the piece that holds neighbouring pixels of an input's axis, unless it is short."""
+    if axis is None:
+        return None
+    origin = source.effect.axes[axis][0].origin
+    candidates = [
+        (-min(piece.size, _MIN_PATCH_SIDE), piece.part.pitch, position)
+        for position, piece in enumerate(pieces)
+        if piece.part and piece.part.origin == origin
+    ]
+    if not candidates:
+        return None
+    return min(candidates)[2]
+
+
+class _Tiling(NamedTuple):
+    """The pieces that make up each of the five axes of an array of tiles."""
+
+    tiles_down: list[int]
+    tiles_across: list[int]
+    rows: list[int]
+    columns: list[int]
+    colours: list[int]
+
+
+def _tiling(pieces: Sequence[_Piece], photo: PhotoAxes) -> _Tiling:
+    y, x, colour = photo
+    colours = [] if colour is None else [colour]
+    others = [position for position in range(len(pieces)) if position != colour]
+    if pieces[y].axis == pieces[x].axis:  # The rows and the columns were flattened into one axis.
+        rows = [y]
+        columns = [x]
+    else:
+        rows = [position for position in others if pieces[position].axis == pieces[y].axis]
+        columns = [position for position in others if pieces[position].axis == pieces[x].axis]
+    outer = [position for position in others if position not in rows + columns]
+    # Patches that were cut from the photograph's rows are drawn below each other again.
+    down = [position for position in outer if _have_same_origin(pieces[position], pieces[y])]
+    across = [position for position in outer if position not in down]
+    return _Tiling(down, across, rows, columns, colours)
+
+
+def _have_same_origin(first: _Piece, second: _Piece) -> bool:
+    return bool(first.part and second.part and first.part.origin == second.part.origin)
+
+
+def _photo(step: Step, pieces: list[_Piece], photo: PhotoAxes) -> Pixels | None:
+    assert step.values is not None
+    tiling = _tiling(pieces, photo)
+    shape = [prod(pieces[position].size for position in group) for group in tiling]
+    tile_count = shape[0] * shape[1]
+    if tile_count > _MAX_TILES:
+        return None
+    by_piece = step.values.reshape([piece.size for piece in pieces])
+    tiles = by_piece.transpose([position for group in tiling for position in group]).reshape(shape)
+    if photo.colour is None:  # Grey is drawn as colour is, from the same black to the same white.
+        tiles = np.broadcast_to(tiles, (*shape[:4], 3))
+    view = _tiled_view(tiles, _WIDTH)
+    reading = read(Reader(view.layer.source), view, lay_out(view, Screen()), None)
+    raster = paint(view, reading)
+
+    notes = _special_value_notes(reading.colouring.scan.statistics, tiles.shape[4] // shape[4])
+    if photo.colour is None:
+        notes.append("The values are drawn in grey.")
+    else:
+        channels = axes_text(step, [pieces[photo.colour].axis])
+        notes.append(f"The colours are {'RGBA'[: shape[4]]}, along {channels}.")
+    y_axis = pieces[photo.y].axis
+    x_axis = pieces[photo.x].axis
+    if y_axis == x_axis:
+        flat_axis = axes_text(step, [y_axis])
+        notes.append(f"The values along {flat_axis} are drawn as {shape[2]}×{shape[3]} pixels.")
+    if tile_count > 1:
+        outer = [pieces[position] for position in tiling.tiles_down + tiling.tiles_across]
+        tiled = axes_text(step, sorted({piece.axis for piece in outer if piece.size > 1}))
+        notes.append(f"There are {count_text(tile_count)} tiles along {tiled}.")
     chips = chips_of(step)
-    return Pixels(raster, chips[atoms[y].axis], chips[atoms[x].axis], (*notes, *raster.notes))
+    return Pixels(raster, chips[y_axis], chips[x_axis], (*notes, *raster.notes))
+
+
+def _special_value_notes(statistics: Statistics, copies: int) -> list[str]:
+    """Return a note on NaNs and infinities, from statistics that count each `copies` times."""
+    counts: dict[str, Any] = {name: getattr(statistics, name) // copies for name in SPECIALS}
+    # The first positions are those in the array of tiles, and not in the step.
+    of_step = replace(
+        statistics, **counts, size=statistics.size // copies, first_nan=None, first_inf=None
+    )
+    texts = list(special_texts(of_step).values())
+    if not texts:
+        return []
+    return [f"The array holds {listed(texts)}."]
 
 
 def _tiled_view(tiles: Array, width: int) -> View:
-    """A view of colours by line of tiles, tile, row, column and channel. A single line wraps."""
-    lines, per_line, rows, cols, _ = tiles.shape
-    is_wide = per_line * cols >= 2 * lines * rows
+    """Return a view of an array whose axes are those of a `_Tiling`. One line of tiles wraps."""
+    lines, per_line, rows, columns, _ = tiles.shape
+    is_wide = per_line * columns >= 2 * lines * rows
     return View(
         (Layer(as_source(tiles), channel_axis=4),),
         index=(0,) * tiles.ndim,
@@ -184,31 +261,36 @@ def _tiled_view(tiles: Array, width: int) -> View:
     )
 
 
-def origin_zoom(step: Step, origins: Origins, width: int) -> int:
-    """The most pixels per cell at which a step's map of origins fits; 0 if it has no such map."""
-    own = origins.of(step)
-    if own is None or own.shape[1] > 1 or step.ndim < 2 or (own == NONE).all():
+def origin_zoom(step: Step, origins: OriginColours, width: int) -> int:
+    """Return the most pixels per element at which a step's origin map fits, or 0 if none does."""
+    indices = origins.of(step)
+    if indices is None or step.ndim < 2:
         return 0
-    if step.size > _HEIGHT * _WIDTH or prod(step.shape[:-2]) > _MAX_TILES:
+    has_one_source_each = indices.shape[1] == 1 and (indices != NO_COLOUR).any()
+    tile_count = prod(step.shape[:-2])
+    if not has_one_source_each or step.size > _HEIGHT * _WIDTH or tile_count > _MAX_TILES:
         return 0
-    blank = np.broadcast_to(np.uint8(0), (1, prod(step.shape[:-2]), *step.shape[-2:], 3))
-    layout = lay_out(_tiled_view(blank, width), Screen(largest_cell=_LARGEST_ORIGIN))
-    return int(layout.pixel[0]) if prod(layout.factors) == 1 else 0
+    blank = np.broadcast_to(np.uint8(0), (1, tile_count, *step.shape[-2:], 3))
+    layout = lay_out(_tiled_view(blank, width), Screen(largest_cell=_MAX_ORIGIN_ZOOM))
+    is_downsampled = prod(layout.factors) > 1
+    if is_downsampled:
+        return 0
+    return int(layout.pixel[0])
 
 
-def origin_map_of(step: Step, origins: Origins, zoom: int) -> Pixels:
-    """A square for each cell, in the colour of the one input cell that it comes from."""
-    own = origins.of(step)
-    assert own is not None
-    grey = np.array(bytes_of(NO_ORIGIN), np.uint8)
-    rgb = np.where(own == NONE, grey, origins.rgb[own[:, 0]])
+def origin_map_of(step: Step, origins: OriginColours, zoom: int) -> Pixels:
+    """Return a square for each element, in the colour of the input element that it comes from."""
+    indices = origins.of(step)
+    assert indices is not None
+    grey = np.array(bytes_of(NO_ORIGIN_FILL), np.uint8)
+    rgb = np.where(indices == NO_COLOUR, grey, origins.rgb[indices[:, 0]])
     view = _tiled_view(rgb.reshape(1, -1, *step.shape[-2:], 3), _WIDTH)
     layout = lay_out(view, Screen(largest_cell=zoom))
     raster = paint(view, read(Reader(view.layer.source), view, layout, None))
-    notes = ["colours of origin, not values"]
-    if (own == NONE).any():
-        notes.append("grey: from no input")
+    notes = ["The colours show where each element came from, and not its value."]
+    if (indices == NO_COLOUR).any():
+        notes.append("Grey elements come from no input.")
     if step.ndim > 2:
-        notes.append(f"tiles along {axes_text(step, list(range(step.ndim - 2)))}")
+        notes.append(f"The tiles run along {axes_text(step, range(step.ndim - 2))}.")
     down, across = chips_of(step)[-2:]
     return Pixels(raster, down, across, tuple(notes))

@@ -1,4 +1,4 @@
-"""Which steps are drawn, with each loop folded into its turns."""
+"""Chooses the steps that are drawn, and folds each loop into its iterations."""
 
 from __future__ import annotations
 
@@ -6,109 +6,169 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from ndviz.display.explain.grid import MAX_CELLS
+from ndviz.display.explain.grid import MAX_ELEMENTS
+from ndviz.display.explain.layers import is_parameter
 from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace
 
 _FIRST_STEPS = 18
 _LAST_STEPS = 6
+_FIRST_STEPS_OF_ITERATION = 8
+_LAST_STEPS_OF_ITERATION = 4
+_MIN_GAP = 3
 _MAX_PARAMETERS = 2
-_MAX_IN_A_TURN = 12
-_MAX_IN_TURNS = 72
-_CARD_IN_CELLS = 8
-"""About what a card's text weighs."""
+_MAX_CARDS_IN_LOOPS = 72
+_CARD_WEIGHT = 8
+"""The text of a card takes about as many bytes as so many elements of a grid."""
 
 
 @dataclass(frozen=True, slots=True)
 class Gap:
-    steps: int
+    """Stands for a number of steps that are left out."""
+
+    count: int
+
+
+@dataclass(frozen=True, slots=True)
+class LoopPass:
+    """One iteration of a loop. `number` counts from 1."""
+
+    number: int
+    sections: Sequence[Section]
 
 
 @dataclass(frozen=True, slots=True)
 class Loop:
+    """A loop of `count` iterations, of which those in `passes` are drawn."""
+
     heading: str
     count: int
-    turns: list[tuple[int, list[Step | Gap]] | Gap]
-    """Those that are drawn, each with its number from 1."""
+    passes: Sequence[LoopPass | Gap]
 
 
 Section = Step | Loop | Gap
 
 
-def sections_of(trace: Trace, cells: int) -> list[Section]:
-    """The first and last turn of a loop are always there, and others while `cells` last."""
-    steps = list(trace.arrays)
-    is_long = sum(map(_is_parameter, steps)) > _MAX_PARAMETERS
-    # A layer's parameters are in its code and in the table of layers.
-    steps = [s for s in steps if not (_is_parameter(s) and (is_long or s.size > MAX_CELLS))]
-    sections = _with_gap(list(_folded(steps)), _FIRST_STEPS, _LAST_STEPS)
-    ends = [_with_turns(own, 0, 0) if isinstance(own, Loop) else own for own in sections]
-    loops = max(1, sum(isinstance(own, Loop) for own in sections))
-    spare = (cells - sum(map(_weight, steps_in(ends)))) // loops
-    return [
-        _with_turns(own, spare, _MAX_IN_TURNS // loops) if isinstance(own, Loop) else own
-        for own in sections
-    ]
+def sections_of(trace: Trace, budget: int) -> list[Section]:
+    """Return what is drawn, in order.
+
+    The first and the last iteration of each loop are always there. Others are added while the
+    picture has fewer than about `budget` elements.
+    """
+    sections = _with_gap(list(_folded(_steps_to_draw(trace))), _FIRST_STEPS, _LAST_STEPS)
+    loop_count = sum(isinstance(section, Loop) for section in sections)
+    if not loop_count:
+        return sections
+    spare = budget - _weight(_with_short_loops(sections, 0, 0))
+    return _with_short_loops(sections, spare // loop_count, _MAX_CARDS_IN_LOOPS // loop_count)
 
 
-def steps_in(sections: Sequence[Section]) -> list[Step]:
-    steps: list[Step] = []
+def steps_in(sections: Sequence[Section | LoopPass]) -> list[Step]:
+    """Return every step that is drawn in these sections."""
+    steps = []
     for section in sections:
-        if isinstance(section, Loop):
-            steps += [s for t in section.turns if not isinstance(t, Gap) for s in steps_in(t[1])]
-        elif isinstance(section, Step):
+        if isinstance(section, Step):
             steps.append(section)
+        elif isinstance(section, Loop):
+            steps += steps_in(section.passes)
+        elif isinstance(section, LoopPass):
+            steps += steps_in(section.sections)
     return steps
 
 
-def _is_parameter(step: Step) -> bool:
-    return step.effect.kind == "outside" and bool(step.scope)
+def _steps_to_draw(trace: Trace) -> list[Step]:
+    # Most parameters get no card. They are in their layer's code, and in the table of layers.
+    has_many = sum(map(is_parameter, trace.arrays)) > _MAX_PARAMETERS
+    return [
+        step
+        for step in trace.arrays
+        if not (is_parameter(step) and (has_many or step.size > MAX_ELEMENTS))
+    ]
 
 
-def _weight(step: Step) -> int:
-    return _CARD_IN_CELLS + (step.size if step.size <= MAX_CELLS else 0)
+def _weight(sections: Sequence[Section]) -> int:
+    steps = steps_in(sections)
+    in_grids = sum(step.size for step in steps if step.size <= MAX_ELEMENTS)
+    return _CARD_WEIGHT * len(steps) + in_grids
 
 
 def _folded(steps: Sequence[Step]) -> Iterator[Section]:
-    """A constant that is first used in a loop stands before it."""
-    loop, run = None, list[Step]()
-    for step in [*steps, None]:
-        if step and step.effect.kind == "outside":
+    """Yield the steps, with those of each loop as one `Loop`."""
+    in_loop: list[Step] = []
+    for step in steps:
+        if step.effect.kind == "outside":  # A constant that a loop uses is drawn before the loop.
             yield step
             continue
-        own = step.turn.loop if step and step.turn else None
-        if own != loop or step is None:
-            turns = [list(turn) for _, turn in groupby(run, lambda s: s.turn and s.turn.number)]
-            heading = max((s.turn.heading for s in run if s.turn), key=len, default="")
-            numbered = [(number, [*turn]) for number, turn in enumerate(turns, 1)]
-            yield from [Loop(heading, len(turns), [*numbered])] if len(turns) > 1 else run  # type: ignore[list-item]
-            loop, run = own, []
-        if step and own is None:
+        if in_loop and _loop_of(step) != _loop_of(in_loop[0]):
+            yield from _as_loop(in_loop)
+            in_loop = []
+        if step.iteration is None:
             yield step
-        elif step:
-            run.append(step)
+        else:
+            in_loop.append(step)
+    yield from _as_loop(in_loop)
 
 
-def _with_gap(sections: list[Section], first: int, last: int) -> list[Section]:
-    sizes = [min(len(steps_in([own])), _MAX_IN_A_TURN) for own in sections]
-    head = next((i for i in range(len(sizes)) if sum(sizes[:i]) >= first), len(sizes))
-    tail = next((i for i in range(len(sizes), head, -1) if sum(sizes[i:]) >= last), head)
-    skipped = len(steps_in(sections[head:tail]))
-    return sections if skipped < 3 else [*sections[:head], Gap(skipped), *sections[tail:]]
+def _loop_of(step: Step) -> int | None:
+    if step.iteration is None:
+        return None
+    return step.iteration.loop
 
 
-def _with_turns(loop: Loop, cells: int, cards: int) -> Loop:
-    whole = [turn for turn in loop.turns if not isinstance(turn, Gap)]
+def _as_loop(steps: list[Step]) -> Sequence[Section]:
+    """Return the steps of one loop as a `Loop`, unless it ran only once."""
+    runs = groupby(steps, lambda step: step.iteration and step.iteration.number)
+    passes = [LoopPass(number, list(run)) for number, (_, run) in enumerate(runs, 1)]
+    if len(passes) < 2:
+        return steps
+    # The longest heading is that of the innermost of nested loops, and includes the outer ones.
+    heading = max((step.iteration.heading for step in steps if step.iteration), key=len)
+    return [Loop(heading, len(passes), passes)]
 
-    def shortened(turn: tuple[int, list[Step | Gap]]) -> tuple[int, list[Step | Gap]]:
-        kept = _with_gap([*turn[1]], _MAX_IN_A_TURN - 4, 4)
-        return turn[0], [own for own in kept if not isinstance(own, Loop)]
 
-    kept = [shortened(whole[0])]
-    for turn in map(shortened, whole[1:-1]):
-        cells, cards = cells - sum(map(_weight, steps_in(turn[1]))), cards - len(turn[1])
-        if cells < 0 or cards < 0:
+def _with_gap(sections: Sequence[Section], first: int, last: int) -> list[Section]:
+    """Return about the `first` and the `last` steps, with a `Gap` for those between them."""
+    longest_pass = _FIRST_STEPS_OF_ITERATION + _LAST_STEPS_OF_ITERATION
+    sizes = [min(len(steps_in([section])), longest_pass) for section in sections]
+    start = _count_to_reach(sizes, first)
+    stop = len(sizes) - _count_to_reach(sizes[start:][::-1], last)
+    left_out = len(steps_in(sections[start:stop]))
+    if left_out < _MIN_GAP:
+        return list(sections)
+    return [*sections[:start], Gap(left_out), *sections[stop:]]
+
+
+def _count_to_reach(sizes: Sequence[int], total: int) -> int:
+    """Return how many of the first sizes add up to `total`, or all if they never do."""
+    for count, size in enumerate(sizes, 1):
+        total -= size
+        if total <= 0:
+            return count
+    return len(sizes)
+
+
+def _with_short_loops(sections: Sequence[Section], budget: int, cards: int) -> list[Section]:
+    return [
+        _shortened(section, budget, cards) if isinstance(section, Loop) else section
+        for section in sections
+    ]
+
+
+def _shortened(loop: Loop, budget: int, cards: int) -> Loop:
+    """Return a loop with its first and last pass, and as many others as the two limits allow."""
+    first, *middle, last = (one for one in loop.passes if isinstance(one, LoopPass))
+    kept: list[LoopPass | Gap] = [_shortened_pass(first)]
+    for position, whole in enumerate(middle):
+        short = _shortened_pass(whole)
+        budget -= _weight(short.sections)
+        cards -= len(short.sections)
+        if budget < 0 or cards < 0:
+            kept.append(Gap(len(steps_in(middle[position:]))))
             break
-        kept.append(turn)
-    skipped = sum(len(steps) for _, steps in whole[len(kept) : -1])
-    return replace(loop, turns=[*kept, *([Gap(skipped)] if skipped else []), shortened(whole[-1])])
+        kept.append(short)
+    return replace(loop, passes=[*kept, _shortened_pass(last)])
+
+
+def _shortened_pass(whole: LoopPass) -> LoopPass:
+    sections = _with_gap(whole.sections, _FIRST_STEPS_OF_ITERATION, _LAST_STEPS_OF_ITERATION)
+    return replace(whole, sections=sections)

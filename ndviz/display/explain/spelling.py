@@ -1,6 +1,10 @@
-"""Spells out one element: `out[1,2] = a[1,0]*b[0,2] + a[1,1]*b[1,2]`.
+"""Spells out one element, as in `out[1,2] = a[1,0]*b[0,2] + a[1,1]*b[1,2]`.
 
 What is written as an equation is true. Where no exact formula is known, the sources are listed.
+
+A step's `Formula` has a field for each operand, and its table says which elements go there. How
+each of those is written is left to a `SpellSource` function. One such function gives the element's
+name, and another spells it out in turn, until only inputs are left.
 """
 
 from __future__ import annotations
@@ -9,12 +13,12 @@ import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from string import Formatter
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from ndviz.core.formatting import exact
-from ndviz.display.explain.origins import Origins
+from ndviz.display.explain.origins import OriginColours
 from ndviz.sources.windows import unravel
 from ndviz.tracing.chains import Chain
 from ndviz.tracing.journal import SMALL
@@ -23,203 +27,243 @@ from ndviz.tracing.step import Formula, Step
 from ndviz.tracing.trace import Trace
 
 _MAX_TERMS = 8
-_LONGEST = 90
-_DEEPEST = 30
+_MAX_LENGTH = 90
+_MAX_DEPTH = 30
 _MAX_PARTS = 16
 _UNUSED = "…"
-"""Stands for an operand that does not matter here, such as the branch that `where` did not take."""
+"""This stands for an operand that has no effect, such as the branch that `where` did not take."""
 _GAP = re.compile(r"…\d+ more…")
 _CONSTANT = ""
-"""The spelling of an element that is computed from nothing, such as a fill."""
+"""This is the spelling of an element that has no sources, such as a fill."""
 
 _Item = TypeVar("_Item")
-Word = Callable[[Step, int], str | None]
-"""Spells one element of an operand. None means that it cannot be spelled."""
+SpellSource = Callable[[Step, int], str | None]
+"""Such a function spells one element of an operand, or returns None if it cannot."""
+
+
+class _Source(NamedTuple):
+    """One element of an operand, by its flat number. That is -1 if the operand is not used."""
+
+    step: Step
+    element: int
 
 
 class Speller:
-    def __init__(self, trace: Trace, origins: Origins) -> None:
-        self._arrays, self._origins = trace.arrays, origins
-        self._expanded: dict[tuple[int, int], str | None] = {}
-        self._parts: dict[Step, _Parts] = {}
+    """Spells the elements of the steps of one trace."""
+
+    def __init__(self, trace: Trace, origins: OriginColours) -> None:
+        self._arrays = trace.arrays
+        self._origins = origins
+        self._in_inputs: dict[tuple[int, int], str | None] = {}
+        self._chain_spellers: dict[Step, _ChainSpeller] = {}
 
     def sentence(self, step: Step, element: int) -> str:
-        """The element in terms of the step's operands, then of the inputs, then its exact value."""
-        near = self._spell(step, element, name_of)
-        sides = [name_of(step, element), near, self._expand(step, element, 0)]
+        """Return an element in terms of the step's operands, of the inputs, and as its value."""
+        in_operands = self._spell(step, element, element_name)
+        sides = [element_name(step, element), in_operands, self._spell_in_inputs(step, element)]
         if step.values is not None:
             sides.append(exact(step.values.reshape(-1)[element], 60))
-        equation = " = ".join(dict.fromkeys(filter(None, sides)))
+        sentence = " = ".join(dict.fromkeys(filter(None, sides)))
         if step.effect.kind == "unknown":
-            return f"{equation}; its sources are unknown"
-        if _UNUSED in _GAP.sub("", equation):
-            equation += f"; {_UNUSED} stands for a value that has no effect on this element"
-        sources = self._sources(step, element) if near is None else ""
-        return f"{equation}; computed from {sources}" if sources else equation
+            return f"{sentence}; it is not known which elements it is computed from"
+        if _UNUSED in _GAP.sub("", sentence):
+            sentence += f"; {_UNUSED} stands for a value that has no effect on this element"
+        if in_operands is None:
+            sources = self._listed_sources(step, element)
+            if sources:
+                sentence += f"; it is computed from {sources}"
+        return sentence
 
     def _operands(self, step: Step) -> list[Step]:
         return [self._arrays[number] for number in step.effect.operands]
 
-    def _sources(self, step: Step, element: int) -> str:
-        tables = self._origins.tables(step) or []
-        sources = _each_source(self._operands(step), tables, element) if tables else []
-        sources = list(dict.fromkeys(sources))
-        names = [name_of(*source) for source in _first_and_last(sources)]
+    def _listed_sources(self, step: Step, element: int) -> str:
+        tables = self._origins.tables(step)
+        if not tables:
+            return ""
+        sources = list(dict.fromkeys(_sources_of(self._operands(step), tables, element)))
+        names = [element_name(*source) for source in _first_and_last(sources)]
         return ", ".join(_with_gap(names, len(sources)))
 
-    def _expand(self, step: Step, element: int, depth: int) -> str | None:
-        """The element in terms of the inputs."""
+    def _spell_in_inputs(self, step: Step, element: int, depth: int = 0) -> str | None:
         if step.effect.kind in ("input", "outside"):
-            return name_of(step, element)
-        key = step.number, element
-        if key not in self._expanded and depth < _DEEPEST:
-            text = self._spell(step, element, lambda own, at: self._expand(own, at, depth + 1))
-            self._expanded[key] = _as_operand(text, step, element)
-        return self._expanded.get(key)
+            return element_name(step, element)
+        key = (step.number, element)
+        if key not in self._in_inputs and depth < _MAX_DEPTH:
+            text = self._spell(step, element, partial(self._spell_in_inputs, depth=depth + 1))
+            self._in_inputs[key] = _as_operand(text, step, element)
+        return self._in_inputs.get(key)
 
-    def _spell(self, step: Step, element: int, word: Word) -> str | None:
+    def _spell(self, step: Step, element: int, spell_source: SpellSource) -> str | None:
         if step.effect.kind == "new":
             return _CONSTANT
-        if (tables := self._origins.tables(step)) is None:
+        tables = self._origins.tables(step)
+        if tables is None:
             return None
-        chain = step.effect.cells
+        chain = step.effect.element_map
         if isinstance(chain, Chain) and step.effect.formula and len(chain.steps) <= _MAX_PARTS:
-            if step not in self._parts:
-                self._parts[step] = _Parts(chain, self._operands(step))
-            return self._parts[step].spell(element, word)
-        return _formula_text(step, self._operands(step), tables, element, word)
+            if step not in self._chain_spellers:
+                self._chain_spellers[step] = _ChainSpeller(chain, self._operands(step))
+            return self._chain_spellers[step].spell(element, spell_source)
+        return _formula_text(step, self._operands(step), tables, element, spell_source)
 
 
-class _Parts:
+class _ChainSpeller:
     """Spells a call that ran as several operations, such as JAX's `mean`, as those operations."""
 
     def __init__(self, chain: Chain, operands: list[Step]) -> None:
-        self._last, self._operands = chain.steps[-1], operands
+        self._last = chain.steps[-1]
+        self._operands = operands
         # The parts still refer to each other by the numbers that they had while they ran.
         self._steps = {part.number: part for part in chain.steps}
         self._steps |= {old.number: new for old, new in zip(chain.operands, operands, strict=True)}
-        self._tables = {own: own.effect.cells.table() for own in chain.steps if own.effect.cells}
+        self._tables = {
+            part: part.effect.element_map.table() for part in chain.steps if part.effect.element_map
+        }
 
-    def spell(self, element: int, word: Word) -> str | None:
-        return self._word(word, self._last, element)
+    def spell(self, element: int, spell_source: SpellSource) -> str | None:
+        return self._spell_part(spell_source, self._last, element)
 
-    def _word(self, outer: Word, part: Step, element: int) -> str | None:
+    def _spell_part(self, spell_source: SpellSource, part: Step, element: int) -> str | None:
         if part in self._operands:
-            return outer(part, element)
+            return spell_source(part, element)
         if part not in self._tables:
             return _as_operand(_CONSTANT, part, element)
         operands = [self._steps[number] for number in part.effect.operands]
-        word = partial(self._word, outer)
-        text = _formula_text(part, operands, self._tables[part], element, word)
+        spell_inner = partial(self._spell_part, spell_source)
+        text = _formula_text(part, operands, self._tables[part], element, spell_inner)
         return _as_operand(text, part, element)
 
 
+def element_name(step: Step, element: int) -> str:
+    """Return the name of the element with this flat number, such as "x[1,2]"."""
+    if not step.ndim:
+        return step.label
+    return f"{step.label}[{','.join(map(str, unravel(element, step.shape)))}]"
+
+
 def _as_operand(text: str | None, step: Step, element: int) -> str | None:
-    """An element's spelling as a part of another's: a constant is its value."""
+    """Return an element's spelling as a part of another's. A constant is written as its value."""
     if text == _CONSTANT and step.values is not None and step.size <= SMALL:
         return exact(step.values.reshape(-1)[element], 20)
-    return text if text and len(text) <= _LONGEST else None
+    if not text or len(text) > _MAX_LENGTH:
+        return None
+    return text
 
 
 def _formula_text(
-    step: Step, operands: list[Step], tables: Sequence[Array], element: int, word: Word
+    step: Step, operands: list[Step], tables: Sequence[Array], element: int, spell: SpellSource
 ) -> str | None:
     formula = step.effect.formula
-    sources = _each_source(operands, tables, element)
+    sources = _sources_of(operands, tables, element)
     if not sources:
         return _CONSTANT
     if formula is None:
-        return _moved(*sources[0], step, word)
+        return _moved_text(sources[0], step, spell)
     if not formula.is_exact:
         return None
-    counts_bools = operands[0].dtype == bool and step.dtype != bool and len(operands) == 1
+    counts_bools = len(operands) == 1 and operands[0].dtype == bool and step.dtype != bool
     if counts_bools and (formula.join, formula.wrap) == (" + ", "{}"):
-        # NumPy's + of two bools is their `or`.
-        formula = Formula("", ", ", "sum({})")
+        formula = Formula("", ", ", "sum({})")  # In NumPy, + of two bools would be their `or`.
     if not formula.term:
-        return _joined(formula, "{0}", [[source] for source in sources], word)
-    rows = [table[element].tolist() for table in tables]
-    if formula.bypass is not None and rows[formula.bypass][0] >= 0:
-        return word(operands[formula.bypass], rows[formula.bypass][0])
-    factors = [at for at in range(len(operands)) if at != formula.added]
-    terms = [
-        [(operands[at], source) for at, source in zip(factors, term, strict=True)]
-        for term in zip(*(rows[at] for at in factors), strict=True)
-        # A product that lacks a factor was masked, or lies in the padding.
-        if step.effect.kind == "each" or min(term) >= 0
+        return _joined_terms(formula, "{0}", [[source] for source in sources], spell)
+    rows = [
+        [_Source(operand, number) for number in table[element].tolist()]
+        for operand, table in zip(operands, tables, strict=True)
     ]
-    text = _joined(formula, formula.term, terms, word) if terms else _CONSTANT
+    return _terms_text(step, formula, rows, spell)
+
+
+def _terms_text(
+    step: Step, formula: Formula, rows: list[list[_Source]], spell: SpellSource
+) -> str | None:
+    """Spell a formula that has a field for each operand. `rows` has each operand's sources."""
+    if formula.bypass is not None and rows[formula.bypass][0].element >= 0:
+        return spell(*rows[formula.bypass][0])
+    factor_rows = [row for position, row in enumerate(rows) if position != formula.added]
+    terms = [list(factors) for factors in zip(*factor_rows, strict=True)]
+    if step.effect.kind != "each":
+        # A product that lacks a factor was masked, or lies in the padding.
+        terms = [term for term in terms if all(factor.element >= 0 for factor in term)]
+    text = _joined_terms(formula, formula.term, terms, spell) if terms else _CONSTANT
     if formula.added is None or text is None:
         return text
-    if (bias := word(operands[formula.added], rows[formula.added][0])) is None:
-        return None
-    return f"{text}{formula.join}{_bracketed(bias)}" if text else bias
+    bias = spell(*rows[formula.added][0])
+    if bias is None or text == _CONSTANT:
+        return bias
+    return f"{text}{formula.join}{_bracketed(bias)}"
 
 
-def _each_source(
-    operands: Sequence[Step], tables: Sequence[Array], element: int
-) -> list[tuple[Step, int]]:
-    pairs = zip(operands, tables, strict=True)
-    return [(operand, at) for operand, table in pairs for at in table[element].tolist() if at >= 0]
+def _sources_of(operands: Sequence[Step], tables: Sequence[Array], element: int) -> list[_Source]:
+    return [
+        _Source(operand, number)
+        for operand, table in zip(operands, tables, strict=True)
+        for number in table[element].tolist()
+        if number >= 0
+    ]
 
 
-def _moved(source: Step, at: int, step: Step, word: Word) -> str | None:
-    """A write converts its values to the dtype of the array."""
-    text = word(source, at)
-    if text is None or np.can_cast(source.dtype, step.dtype):
+def _moved_text(source: _Source, step: Step, spell: SpellSource) -> str | None:
+    text = spell(*source)
+    if text is None or np.can_cast(source.step.dtype, step.dtype):
         return text
-    return f"{step.dtype.name}({text})"
+    return f"{step.dtype.name}({text})"  # A write converts its values to the dtype of the array.
 
 
-def _joined(
-    formula: Formula, template: str, terms: list[list[tuple[Step, int]]], word: Word
+def _joined_terms(
+    formula: Formula, template: str, terms: list[list[_Source]], spell: SpellSource
 ) -> str | None:
-    is_alone = formula.join == ", " or (len(terms) == 1 and formula.wrap == "{}")
-    bare = {0} if template == "{0}" and is_alone else _argument_fields(template)
+    has_no_operator = formula.join == ", " or (len(terms) == 1 and formula.wrap == "{}")
+    bare_fields = _argument_fields(template)
+    if template == "{0}" and has_no_operator:
+        bare_fields = {0}
     texts = []
     for term in _first_and_last(terms):
-        words = []
-        for field, (operand, at) in enumerate(term):
-            if (text := word(operand, at) if at >= 0 else _UNUSED) is None:
+        fields = []
+        for position, source in enumerate(term):
+            text = spell(*source) if source.element >= 0 else _UNUSED
+            if text is None:
                 return None
-            words.append(text if field in bare else _bracketed(text))
-        texts.append(template.format(*words))
+            if position not in bare_fields:
+                text = _bracketed(text)
+            fields.append(text)
+        texts.append(template.format(*fields))
     return formula.wrap.format(formula.join.join(_with_gap(texts, len(terms))))
 
 
 @lru_cache(maxsize=256)
 def _argument_fields(template: str) -> set[int]:
-    """The fields that are a whole argument of a function, and so need no brackets."""
-    pieces = list(Formatter().parse(template))
-    afters = [*(before for before, *_ in pieces[1:]), ""]
+    """Return the fields that are a whole argument of a function, and so need no brackets."""
+    pieces = [(text, field) for text, field, _, _ in Formatter().parse(template)]
+    texts_after = [text for text, _ in pieces[1:]] + [""]
     return {
         int(field)
-        for (before, field, *_), after in zip(pieces, afters, strict=True)
+        for (before, field), after in zip(pieces, texts_after, strict=True)
         if field and before.endswith(("(", ", ", "=")) and after.startswith((")", ","))
     }
 
 
 def _bracketed(text: str) -> str:
-    """`text` in a form that can stand beside an operator."""
+    """Return `text` in a form that can stand beside an operator."""
     depth = 0
     for character in text:
-        depth += (character in "([") - (character in ")]")
-        if not depth and character in " +-*~":
+        if character in "([":
+            depth += 1
+        elif character in ")]":
+            depth -= 1
+        elif depth == 0 and character in " +-*~":
             return f"({text})"
     return text
 
 
 def _first_and_last(items: list[_Item]) -> list[_Item]:
-    return items if len(items) <= _MAX_TERMS else [*items[:2], items[-1]]
+    if len(items) <= _MAX_TERMS:
+        return items
+    return [*items[:2], items[-1]]
 
 
 def _with_gap(texts: list[str], count: int) -> list[str]:
-    """The texts of `_first_and_last`, which say how many of `count` are left out."""
+    """Return the texts of `_first_and_last`, with a note on how many of `count` are left out."""
     if count == len(texts):
         return texts
     return [*texts[:2], f"…{count - len(texts)} more…", *texts[2:]]
-
-
-def name_of(step: Step, element: int) -> str:
-    index = ",".join(map(str, unravel(element, step.shape)))
-    return f"{step.label}[{index}]" if index else step.label

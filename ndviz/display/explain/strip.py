@@ -1,4 +1,4 @@
-"""The memory strip: a flat buffer, and the order in which each view of it reads its slots."""
+"""The memory strip, which shows a flat buffer and the order in which each view reads its slots."""
 
 from __future__ import annotations
 
@@ -11,133 +11,159 @@ import numpy as np
 from ndviz.core.formatting import printable
 from ndviz.display.explain.cards import Cards
 from ndviz.display.explain.chips import axes_text
-from ndviz.display.explain.grid import TracedCell
+from ndviz.display.explain.grid import TracedElement
 from ndviz.tracing.axes import regrouped
-from ndviz.tracing.layout import Array, Shape
+from ndviz.tracing.layout import Shape
 from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace
 
 _MAX_SLOTS = 64
 _MAX_STRIPS = 4
-_MAX_READINGS = 8
-_MAX_LISTED = 12
+_MAX_VIEWS = 8
+_MAX_LISTED_SLOTS = 12
 _VIEW_IF_THEY_CAN = ("reshape", "reshape_like", "ravel", "reshape_as")
+
+Slots = list[TracedElement | None]
+"""This has what is drawn for each slot of a buffer, or None for a slot that is not used."""
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class StripView:
+    """One view of a buffer. Each of its slots shows when it is read, going row by row."""
+
     label: str
     strides: str
-    turns: list[TracedCell | None]
-    """For each slot, at which turn the view reads it when it is read row by row."""
+    slots: Slots
 
 
 @dataclass(frozen=True, slots=True)
 class Strip:
+    """One buffer. It has no slots if it is too large to draw."""
+
     owner: str
-    slots: list[TracedCell | None]
-    readings: list[Reading]
+    slots: Slots
+    views: list[StripView]
     copies: list[str]
-    """Why a reshape of one of these views had to copy, or why a view could not be made."""
+    """These say why a reshape of one of the views had to copy, or why a view could not be made."""
     unit: str
 
     @property
     def has_repeats(self) -> bool:
-        return any(turn and "+" in turn.text for reading in self.readings for turn in reading.turns)
+        return any(slot and "+" in slot.text for view in self.views for slot in view.slots)
 
 
 def strips_of(trace: Trace, shown: Sequence[Step], cards: Cards) -> list[Strip]:
-    """One strip for each buffer that has a view, or that a reshape could not view."""
-    sharing: dict[int, list[Step]] = {}
-    copies: dict[int, list[str]] = {}
+    """Return a strip for each buffer that has a view, or of which a reshape could not make one."""
+    by_buffer: dict[int, list[Step]] = {}
     for step in shown:
-        if step.size and step.layout.unit and not step.in_place and step.effect.kind != "refresh":
-            sharing.setdefault(step.layout.buffer, []).append(step)
-        if reason := _why_copied(step, trace.arrays):
-            source = trace.arrays[step.effect.operands[0]]
-            copies.setdefault(source.layout.buffer, []).append(reason)
-    if (failure := trace.failure) and failure.wanted and failure.rows[0].step is not None:
-        source = trace.arrays[failure.rows[0].step]
-        if reason := why_no_view(source, failure.wanted):
-            copies.setdefault(source.layout.buffer, []).append(f"There is no such view: {reason}.")
-    chosen = [key for key, steps in sharing.items() if len(steps) > 1 or key in copies]
-    kept = sorted(chosen, key=lambda key: key not in copies)[:_MAX_STRIPS]
+        is_later_state = step.in_place or step.effect.kind == "refresh"
+        if step.size and step.layout.unit and not is_later_state:
+            by_buffer.setdefault(step.layout.buffer, []).append(step)
+    copies = _copies_by_buffer(trace, shown)
+    buffers = [buffer for buffer, steps in by_buffer.items() if len(steps) > 1 or buffer in copies]
+    # If there are too many, those that explain a copy are kept first.
+    kept = sorted(buffers, key=lambda buffer: buffer not in copies)[:_MAX_STRIPS]
     return [
-        _strip(sharing[key][:_MAX_READINGS], copies.get(key, []), cards)
-        for key in chosen
-        if key in kept
+        _strip(by_buffer[buffer][:_MAX_VIEWS], copies.get(buffer, []), cards)
+        for buffer in buffers
+        if buffer in kept
     ]
 
 
-def _strip(steps: list[Step], copies: list[str], cards: Cards) -> Strip:
-    owner, size = steps[0], steps[0].dtype.itemsize
-    low, high = min(s.layout.span[0] for s in steps), max(s.layout.span[1] for s in steps)
-    is_drawn = cards.cells(owner) and size and (high - low) // size <= _MAX_SLOTS
+def _copies_by_buffer(trace: Trace, shown: Sequence[Step]) -> dict[int, list[str]]:
+    copies: dict[int, list[str]] = {}
+    for step in shown:
+        if sentences := _why_copied(step, trace.arrays):
+            source = trace.arrays[step.effect.operands[0]]
+            copies.setdefault(source.layout.buffer, []).append(sentences)
+    failure = trace.failure
+    if failure and failure.wanted and failure.rows[0].step is not None:
+        source = trace.arrays[failure.rows[0].step]
+        if reason := _why_no_view(source, failure.wanted):
+            copies.setdefault(source.layout.buffer, []).append(f"There is no such view. {reason}")
+    return copies
 
-    def by_slot(step: Step, cells: Sequence[TracedCell]) -> list[TracedCell | None]:
-        if not is_drawn or not owner.layout.shares_slots_with(step.layout):
+
+def _strip(steps: list[Step], copies: list[str], cards: Cards) -> Strip:
+    owner = steps[0]
+    itemsize = owner.dtype.itemsize
+    low = min(step.layout.span[0] for step in steps)
+    high = max(step.layout.span[1] for step in steps)
+    slot_count = (high - low) // max(itemsize, 1)
+    is_drawn = bool(cards.elements(owner)) and itemsize > 0 and slot_count <= _MAX_SLOTS
+
+    def in_slots(step: Step, elements: Sequence[TracedElement], repeat_mark: str) -> Slots:
+        if not is_drawn or not elements or not owner.layout.shares_slots_with(step.layout):
             return []
-        slots: list[TracedCell | None] = [None] * ((high - low) // size)
-        for slot, cell in zip(_slots(step, low, len(cells)).tolist(), cells, strict=True):
-            first = slots[slot]
-            slots[slot] = replace(first, text=first.text.rstrip("+") + "+") if first else cell
+        slots: Slots = [None] * slot_count
+        first_in: dict[int, TracedElement] = {}
+        for slot, element in zip(_slots_read(step, low), elements, strict=True):
+            if slot in first_in:
+                element = replace(first_in[slot], text=first_in[slot].text + repeat_mark)
+            first_in.setdefault(slot, element)
+            slots[slot] = element
         return slots
 
-    readings = []
+    views = []
     for step in steps:
-        turns = [TracedCell(str(i), "", "", cell.id) for i, cell in enumerate(cards.cells(step))]
-        placed = by_slot(step, turns) if turns else []
-        readings.append(Reading(step.label, str(_strides(step)), placed))
-    values = [replace(cell, feeders=None, title="", is_ghost=False) for cell in cards.cells(owner)]
-    slots = [cell and replace(cell, text=cell.text.rstrip("+")) for cell in by_slot(owner, values)]
-    return Strip(
-        owner.label, slots, readings, copies, "cells" if owner.layout.unit > 1 else "bytes"
-    )
+        numbered = enumerate(cards.elements(step))
+        order = [TracedElement(str(position), "", "", element.id) for position, element in numbered]
+        views.append(StripView(step.label, str(_strides(step)), in_slots(step, order, "+")))
+    values = [
+        replace(element, sources=None, title="", is_repeat=False)
+        for element in cards.elements(owner)
+    ]
+    unit = "elements" if owner.layout.unit > 1 else "bytes"
+    return Strip(owner.label, in_slots(owner, values, ""), views, copies, unit)
 
 
 def _strides(step: Step) -> Shape:
-    """As the array's own library counts them."""
+    """Return the strides as the array's own library counts them."""
     return tuple(stride // step.layout.unit for stride in step.layout.strides)
 
 
-def _slots(step: Step, low: int, count: int, order: str = "C") -> Array:
-    """The slots of the first `count` cells."""
+def _slots_read(step: Step, first_byte: int, order: str = "C") -> list[int]:
+    """Return the slot of each element in this order, with slot 0 at `first_byte`."""
     layout = step.layout
-    index = np.unravel_index(np.arange(count), step.shape or (1,), "F" if order == "F" else "C")
-    offsets = np.dot(layout.strides or (0,), index) + layout.offset - low
-    return np.asarray(offsets // layout.itemsize)
+    numbers = np.arange(step.size)
+    index = np.unravel_index(numbers, step.shape or (1,), "F" if order == "F" else "C")
+    offsets = np.dot(layout.strides or (0,), index) + layout.offset - first_byte
+    return [int(slot) for slot in offsets // layout.itemsize]
 
 
 def _why_copied(step: Step, arrays: Sequence[Step]) -> str:
-    is_forced = step.name in _VIEW_IF_THEY_CAN and "copy=" not in step.code and step.layout.unit
-    if not is_forced or step.is_view or step.size < 2 or step.effect.kind != "move":
+    """Return why a reshape had to copy, or "" if it did not, or if the user asked for a copy."""
+    prefers_view = step.name in _VIEW_IF_THEY_CAN and "copy=" not in step.code and step.layout.unit
+    if not prefers_view or step.is_view or step.size < 2 or step.effect.kind != "move":
         return ""
     source = arrays[step.effect.operands[0]]
-    if step.effect.order == "K" or not source.layout.itemsize:
+    order = step.effect.order
+    if order == "K" or not source.layout.itemsize:
         return ""
-    reasons = []
-    if source.size <= _MAX_LISTED:  # The first few slots of a long reading would look regular.
-        slots = _slots(source, min(0, source.layout.span[0]), source.size, step.effect.order)
-        reasons.append(f"it reads {source.label} from slots {', '.join(map(str, slots))}")
-    if gap := why_no_view(source, step.shape, step.effect.order):
-        reasons.append(gap)
-    elif step.name == "ravel":
-        reasons.append(f"ravel needs the cells of {source.label} side by side")
-    else:
+    reason = _why_no_view(source, step.shape, order)
+    if not reason and step.name == "ravel":
+        reason = f"For a view, ravel needs the elements of {source.label} side by side in memory."
+    if not reason:
         return ""
-    return printable(f"{step.label} had to copy: {'; '.join(reasons)}.", 400)
+    sentences = [f"{step.label} had to be a copy."]
+    # The slots of a larger array are not listed, because the first few would look regular.
+    if source.size <= _MAX_LISTED_SLOTS:
+        slots = _slots_read(source, min(0, source.layout.span[0]), order)
+        sentences.append(f"It reads {source.label} from slots {', '.join(map(str, slots))}.")
+    return printable(" ".join([*sentences, reason]), 400)
 
 
-def why_no_view(source: Step, shape: Shape, order: str = "C") -> str:
-    """Two axes can become one only if a step along the outer is a whole run of the inner."""
+def _why_no_view(source: Step, shape: Shape, order: str = "C") -> str:
+    # Two axes can become one only if one step along the outer passes the whole of the inner.
     strides = _strides(source)
-    for axes, _ in regrouped(source.shape, shape, order):
-        for outer, inner in pairwise(axes):
+    for merged, _ in regrouped(source.shape, shape, order):
+        for outer, inner in pairwise(merged):
             size = source.shape[inner]
-            if strides[outer] != size * strides[inner]:
+            needed = size * strides[inner]
+            if strides[outer] != needed:
                 return (
-                    f"to merge {axes_text(source, [outer, inner])} of {source.label}, the stride "
-                    f"of axis {outer} must be {size} × {strides[inner]} = {size * strides[inner]}, "
-                    f"and it is {strides[outer]}"
+                    f"To merge {axes_text(source, [outer, inner])} of {source.label} in a view, "
+                    f"the stride of axis {outer} must be {size} × {strides[inner]} = {needed}, but "
+                    f"it is {strides[outer]}."
                 )
     return ""

@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from ndviz.tracing.checks import Findings
+from ndviz.tracing.checks import Remarks
 from ndviz.tracing.grouping import Grouping
 from ndviz.tracing.jax import private
 from ndviz.tracing.layout import Array, Shape
@@ -25,14 +25,16 @@ class Value:
 
 @dataclass(slots=True, eq=False)
 class Equation:
-    """`equation["axes"]` is a parameter. `arguments` has a step, or a number, for each operand."""
+    """One primitive that has run. `equation["axes"]` is one of its parameters."""
 
     source: Any
+    """This is JAX's own equation."""
     arguments: list[Any]
+    """This has a step or a number for each operand."""
     arrays: list[Any]
     results: list[Any]
     grouping: Grouping
-    findings: Findings = field(default_factory=dict)
+    remarks: Remarks = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> Any:
         return self.source.params[name]
@@ -46,11 +48,13 @@ class Equation:
         return self.step(0)
 
     def step(self, position: int) -> Step:
-        """An operand as a step, even if it is a number."""
-        if not isinstance(self.arguments[position], Step):
-            number = self.arguments[position] = self.part(Effect("new", ()), ())
-            self.grouping.journal.values[number.number] = self.values(position)
-        step: Step = self.arguments[position]
+        """Return an operand as a step. A number gets a step of its own."""
+        argument = self.arguments[position]
+        if isinstance(argument, Step):
+            return argument
+        step = self.add_part(Effect("new", ()), ())
+        self.grouping.journal.values[step.number] = self.values(position)
+        self.arguments[position] = step
         return step
 
     def steps(self) -> list[Step]:
@@ -59,17 +63,23 @@ class Equation:
     def values(self, position: int) -> Array:
         return np.asarray(self.arrays[position])
 
-    def part(self, effect: Effect, shape: Shape) -> Step:
-        """A step on the way, for a primitive that does several things."""
+    def add_part(self, effect: Effect, shape: Shape) -> Step:
+        """Add a step on the way to the result, for a primitive that does several things."""
         return self.grouping.add(shape, dtype_of(self.results[0]), effect)
+
+    def rerun(self, arrays: list[Any], **changes: Any) -> Array:
+        """Return the last result of the same primitive on other arrays."""
+        return np.asarray(bound(self.source, arrays, **changes)[-1])
 
 
 def bound(equation: Any, arrays: list[Any], **changes: Any) -> list[Any]:
-    """The results of an equation's primitive on these arrays."""
+    """Return the results of an equation's primitive on these arrays, with changed parameters."""
     return private.run_equation(equation, arrays, equation.params | changes)
 
 
 def dtype_of(array: Any) -> np.dtype[Any]:
-    """A random key has no type in NumPy, and counts as an object."""
+    """Return an array's dtype. A random key has none in NumPy, so it counts as an object."""
     dtype = getattr(array, "dtype", None) or np.asarray(array).dtype
-    return np.dtype(object if jax.dtypes.issubdtype(dtype, jax.dtypes.extended) else dtype)
+    if jax.dtypes.issubdtype(dtype, jax.dtypes.extended):
+        return np.dtype(object)
+    return np.dtype(dtype)

@@ -18,7 +18,7 @@ import jax.extend.core
 from jax._src import core, source_info_util
 
 Handler = Callable[[Any, list[Any], Any, Callable[[], Any]], Any]
-"""Takes a primitive, its operands, its parameters and what runs it. It returns the result."""
+"""A handler takes a primitive, its operands, its parameters and a function that runs it."""
 
 
 class _Trace(core.EvalTrace):  # type: ignore[misc]
@@ -30,7 +30,7 @@ class _Trace(core.EvalTrace):  # type: ignore[misc]
 
     @property
     def _weakref(self) -> Any:
-        """Flax lets a module change only under the trace that made it, so Flax must not see us."""
+        # Flax lets a module change only under the trace that made it, so it must not see this one.
         if sys._getframe(1).f_code is core.get_opaque_trace_state.__code__:
             return core.eval_trace._weakref
         return weakref.ref(self)
@@ -56,25 +56,25 @@ class _Trace(core.EvalTrace):  # type: ignore[misc]
 
 @contextmanager
 def handling_primitives(handler: Handler) -> Iterator[None]:
-    """Hands over each primitive that this thread runs eagerly."""
+    """Hand over each primitive that this thread runs eagerly."""
     with core.set_current_trace(_Trace(handler)):
         yield
 
 
 def places_of(source_info: Any) -> list[tuple[CodeType, int]]:
-    """The calls that were running when an operation was asked for, innermost first."""
+    """Return the calls that were running when an operation was asked for, innermost first."""
     if not source_info.traceback:
         return []
     return list(zip(*source_info.traceback.raw_frames(), strict=True))
 
 
 def is_start_of_jaxpr(code: CodeType) -> bool:
-    """Whether JAX began to trace a function in this frame."""
+    """Return whether JAX began to trace a function in this frame."""
     return code.co_name.startswith("trace_to_jaxpr")
 
 
 def scopes_and_transforms(source_info: Any) -> tuple[list[str], set[str]]:
-    """The named scopes around an operation, and transforms such as "jvp" and "transpose"."""
+    """Return the named scopes around an operation, and transforms such as "jvp" and "transpose"."""
     scopes = []
     transforms = set()
     for part in source_info.name_stack.stack:
@@ -86,12 +86,12 @@ def scopes_and_transforms(source_info: Any) -> tuple[list[str], set[str]]:
 
 
 def is_part_of_jax(closed: Any) -> bool:
-    """Whether a jaxpr is that of one of JAX's own functions, such as `jnp.where`."""
+    """Return whether a jaxpr is that of one of JAX's own functions, such as `jnp.where`."""
     return f"{os.sep}jax{os.sep}" in (closed.jaxpr.debug_info.func_filename or "")
 
 
 def scan_counts(params: Any) -> tuple[int, int]:
-    """How many of a `scan`'s operands are constants, and how many after those are the carry."""
+    """Return how many operands of a `scan` are constants, and how many next are the carry."""
     if "num_consts" in params:  # JAX 0.11 replaced the counts with a tree.
         return params["num_consts"], params["num_carry"]
     constants, carry, _ = params["ft_in"].unpack()
@@ -103,7 +103,7 @@ def run_jaxpr(closed: Any, arrays: Sequence[Any]) -> list[Any]:
 
 
 def run_equation(equation: Any, arrays: Sequence[Any], params: dict[str, Any]) -> list[Any]:
-    """The results of an equation's primitive on these arrays, with these parameters."""
+    """Return the results of an equation's primitive on these arrays, with these parameters."""
     primitive = equation.primitive
     functions: Sequence[Any] = ()
     keywords = primitive.get_bind_params(params)

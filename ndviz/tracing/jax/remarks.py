@@ -7,60 +7,67 @@ from typing import Any
 
 import numpy as np
 
+from ndviz.analysis.ranges import count_nonfinite
 from ndviz.tracing import checks
-from ndviz.tracing.checks import Findings
+from ndviz.tracing.checks import Remarks
 from ndviz.tracing.code import reference
 from ndviz.tracing.jax.equation import Equation, dtype_of
 from ndviz.tracing.step import Step
 
 _UPDATES = ("set", "add", "multiply", "divide", "power", "min", "max")
+"""These are the methods of `x.at[index]`."""
+_REDUCTIONS: dict[str, Any] = {"reduce_sum": np.sum, "reduce_prod": np.prod}
 
 
 def check(equation: Equation, step: Step, array: Any) -> None:
-    journal, effect = equation.grouping.journal, step.effect
+    """Add the remarks on one result to the journal."""
+    journal = equation.grouping.journal
+    effect = step.effect
     if effect.kind == "new" or step.dtype.hasobject:
         return
-    is_moved = effect.kind in ("move", "sort") and "clamped" not in equation.findings
-    if not is_moved or journal.hides_specials(effect):
-        given = (np.asarray(x) for x in equation.arrays if not dtype_of(x).hasobject)
-        made = checks.specials_in([np.asarray(array)])
-        journal.note_specials(step.number, made, lambda: checks.specials_in(given))
-    found = equation.findings | _on_integers(equation, step, array) | _on_the_call(equation, step)
-    journal.remark(step.number, found)
+    # An index that is out of range can bring in a NaN as its fill.
+    only_moves = effect.kind in ("move", "sort") and "clamped" not in equation.remarks
+    if not only_moves or journal.uses_hidden_nonfinite(effect):
+        operands = (np.asarray(x) for x in equation.arrays if not dtype_of(x).hasobject)
+        in_result = count_nonfinite([np.asarray(array)])
+        journal.note_nonfinite(step.number, in_result, partial(count_nonfinite, operands))
+    remarks = equation.remarks | _on_integers(equation, step, array) | _on_the_call(equation, step)
+    journal.add_remarks(step.number, remarks)
 
 
-def _on_integers(equation: Equation, step: Step, array: Any) -> Findings:
-    site = equation.grouping.group.origin.site
-    is_random = site is not None and "random" in site.text  # A hash wraps on purpose.
-    if step.dtype.kind not in "iu" or is_random:
+def _on_integers(equation: Equation, step: Step, array: Any) -> Remarks:
+    site = equation.grouping.site
+    # The hash behind random numbers overflows on purpose.
+    if step.dtype.kind not in "iu" or (site and "random" in site.text):
         return {}
-    if equation.name in ("reduce_sum", "reduce_prod"):  # JAX adds up in 32 bits.
-        fold = partial(np.sum if equation.name == "reduce_sum" else np.prod, axis=equation["axes"])
-        return checks.wrapped(np.asarray(array), fold, [equation.values(0)], adds_up=True)
-    if step.operation not in checks.WIDENED:
+    if equation.name in _REDUCTIONS:  # JAX adds up in 32 bits.
+        reduction = partial(_REDUCTIONS[equation.name], axis=equation["axes"])
+        return checks.summed_overflow(np.asarray(array), reduction, [equation.values(0)])
+    if step.operation not in checks.CAN_OVERFLOW:
         return {}
-    arguments = [equation.values(position) for position in range(len(equation.arrays))]
-    arguments += [equation["y"]] if equation.name == "integer_pow" else []
-    found = checks.wrapped(np.asarray(array), checks.WIDENED[step.operation], arguments)
-    is_written = step.operation == "cast" and site is not None and site.name in _UPDATES
-    return found | (checks.truncated(arguments[0], step.dtype) if is_written else {})
+    arguments = [np.asarray(operand) for operand in equation.arrays]
+    if equation.name == "integer_pow":
+        arguments.append(equation["y"])
+    compute = checks.CAN_OVERFLOW[step.operation]
+    remarks = checks.elementwise_overflow(np.asarray(array), compute, arguments)
+    if step.operation == "cast" and site and site.name in _UPDATES:
+        remarks |= checks.truncated(arguments[0], step.dtype)
+    return remarks
 
 
-def _on_the_call(equation: Equation, step: Step) -> Findings:
-    grouping, site = equation.grouping, equation.grouping.group.origin.site
+def _on_the_call(equation: Equation, step: Step) -> Remarks:
+    site = equation.grouping.site
     if site is None or not step.effect.operands:
         return {}
     source = equation.first
-    is_flat = equation.name == "reshape" and step.ndim == 1 and sum(n > 1 for n in source.shape) > 1
-    if (
-        is_flat
-        and site.name in checks.FLAT_WITHOUT_AXIS
-        and source.number == next(iter(grouping.group.reads), None)
-    ):
-        return checks.FLATTENED
+    if equation.name == "reshape" and step.ndim == 1 and site.name in checks.FLATTEN_WITHOUT_AXIS:
+        had_several_axes = sum(size > 1 for size in source.shape) > 1
+        is_first_argument = source.number == next(iter(equation.grouping.group.reads), None)
+        if had_several_axes and is_first_argument:
+            return checks.FLATTENED
     if equation.name.startswith("scatter") and site.is_discarded:
-        whole = reference(source.number)
         return {
-            "lost-write": f"JAX never writes in place: {whole} stays, and this copy is dropped."
+            "lost-write": f"JAX never changes an array, so {reference(source.number)} stays as it "
+            "is. This call returns a changed copy, which is not assigned to anything."
         }
     return {}

@@ -1,1 +1,1 @@
-"""Traces NumPy code: a tracer stands in for each array."""
+"""Traces NumPy code, by giving the function a tracer in place of each array."""

@@ -1,4 +1,9 @@
-"""The buffers behind traced arrays: copied before the first write, and shared by views."""
+"""The buffers behind traced NumPy arrays.
+
+`explain` must not change the caller's arrays, but to copy them all would be slow. So a buffer is
+only *borrowed* from the caller until the first write. It is then copied with the same layout, and
+each array in it moves to the copy when it is next used.
+"""
 
 from __future__ import annotations
 
@@ -12,27 +17,26 @@ from ndviz.core.ndarray import NDArray
 from ndviz.tracing.call import memory_of
 from ndviz.tracing.journal import SMALL, Journal
 from ndviz.tracing.layout import Array, MemoryLayout, address_of
-from ndviz.tracing.step import Effect, Step
+from ndviz.tracing.memory import ArrayState, SharedMemory
+from ndviz.tracing.step import Effect
 
 _ALIGNMENT = 64
+"""A copy is aligned like the original, because NumPy's rounding can depend on alignment."""
 
 
-@dataclass(slots=True, eq=False)
-class Buffer:
-    """One block of memory. Offsets count from `address`, so they survive a move to a copy."""
+@dataclass(slots=True, eq=False, kw_only=True)
+class Buffer(SharedMemory):
+    """One block of NumPy's memory."""
 
-    number: int
     address: int
+    """Offsets count from here, so they stay the same when the buffer moves to a copy."""
     borrowed: list[Array] = field(default_factory=list)
-    """The caller's arrays that lie in it, until it has been copied."""
+    """These are the caller's arrays that lie in the buffer, until it has been copied."""
     copy: Array | None = None
-    is_outside: bool = False
-    """Whether code that is not traced can reach it."""
     released: str = ""
-    """How it was handed to code that may write to it unseen."""
-    writes: list[Step] = field(default_factory=list)
-    shown: list[int] = field(default_factory=list)
-    """The steps whose kept values still point into it."""
+    """This says how the buffer was handed to code that can write to it unseen."""
+    uncopied_steps: list[int] = field(default_factory=list)
+    """The values that the journal keeps for these steps still point into the buffer."""
 
     def layout_of(self, array: Array) -> MemoryLayout:
         offset = address_of(array) - self.address
@@ -44,15 +48,17 @@ class Buffer:
             return
         layouts = [self.layout_of(array) for array in self.borrowed]
         low = min(layout.span[0] for layout in layouts)
-        length = max(layout.span[1] for layout in layouts) - low
-        block = np.empty(length + _ALIGNMENT, np.uint8)
+        high = max(layout.span[1] for layout in layouts)
+        block = np.empty(high - low + _ALIGNMENT, np.uint8)
         self.copy = block[(self.address + low - address_of(block)) % _ALIGNMENT :]
         self.address = address_of(self.copy) - low
         for array, layout in zip(self.borrowed, layouts, strict=True):
             self.view(layout, array.dtype)[...] = array
-        self.borrowed, self.shown = [], []
+        self.borrowed = []
+        self.uncopied_steps = []
 
     def view(self, layout: MemoryLayout, dtype: np.dtype[Any]) -> Array:
+        """Return the array with this layout in the private copy."""
         assert self.copy is not None
         if 0 in layout.shape:
             return np.empty(layout.shape, dtype)
@@ -61,79 +67,84 @@ class Buffer:
 
 
 @dataclass(slots=True, eq=False)
-class Held:
-    """What a tracer stands for now: its real value, and the step that last described it."""
+class NumpyState(ArrayState[Buffer]):
+    """What a tracer stands for now."""
 
     stored: Any
-    step: Step
-    buffer: Buffer
-    writes_seen: int
     is_borrowed: bool
+    """This is true while `stored` lies in the caller's memory."""
 
     @property
     def value(self) -> Any:
-        if self.is_borrowed and not self.buffer.borrowed:
-            moved = self.buffer.view(self.step.layout, self.step.dtype)
+        """The real array. It is moved first if its buffer has been copied."""
+        if self.is_borrowed and not self.memory.borrowed:
+            moved = self.memory.view(self.step.layout, self.step.dtype)
             moved.flags.writeable = memory_of(self.stored).flags.writeable
-            self.stored, self.is_borrowed = like(self.stored, moved), False
+            self.stored = like(self.stored, moved)
+            self.is_borrowed = False
         return self.stored
 
 
 def like(model: Any, array: Array) -> Any:
-    """`array` as an NDArray with `model`'s names and context, if `model` is an NDArray."""
-    return NDArray._of(array, model.names, model.context) if isinstance(model, NDArray) else array
+    """Return `array` as an NDArray with the names and context of `model`, if that is an NDArray."""
+    if isinstance(model, NDArray):
+        return NDArray._of(array, model.names, model.context)
+    return array
 
 
-def lend(values: Sequence[Any]) -> list[tuple[Any, Buffer]]:
-    """A stand-in for each input, and its buffer. Inputs that share memory share a buffer."""
-    lent: list[tuple[Any, Buffer]] = []
+def borrow(values: Sequence[Any]) -> list[tuple[Any, Buffer]]:
+    """Return a stand-in for each input, with its buffer. Inputs that share memory share one."""
+    borrowed: list[tuple[Any, Buffer]] = []
     for number, value in enumerate(values):
         array = memory_of(value)
         if not isinstance(value, np.ndarray | NDArray):
-            value = value.copy() if isinstance(value, np.void) else value  # a record is a view
-            lent.append((value, Buffer(number, address_of(memory_of(value)))))
-        elif array.dtype.hasobject:  # references cannot be copied as bytes later
-            array = array.copy("K")
-            array.flags.writeable = memory_of(value).flags.writeable
-            lent.append((like(value, array), Buffer(number, address_of(array))))
+            if isinstance(value, np.void):  # A record is a view of its array.
+                value = value.copy()
+            borrowed.append((value, Buffer(number, address=address_of(memory_of(value)))))
+        elif array.dtype.hasobject:  # References cannot be copied as bytes later.
+            copy = array.copy("K")
+            copy.flags.writeable = array.flags.writeable
+            borrowed.append((like(value, copy), Buffer(number, address=address_of(copy))))
         else:
-            buffer = Buffer(number, address_of(array), [array])
-            for position, (other, theirs) in enumerate(lent):
-                if theirs is buffer or any(np.may_share_memory(array, a) for a in theirs.borrowed):
+            buffer = Buffer(number, address=address_of(array), borrowed=[array])
+            for position, (other, other_buffer) in enumerate(borrowed):
+                if any(np.may_share_memory(array, lent) for lent in other_buffer.borrowed):
                     buffer.borrowed.append(memory_of(other))
-                    lent[position] = other, buffer
-            lent.append((like(value, array.view()), buffer))
-    return lent
+                    borrowed[position] = (other, buffer)
+            borrowed.append((like(value, array.view()), buffer))
+    return borrowed
 
 
-class Keeper:
-    """Writes arrays into a journal, and keeps the values noted there safe from later writes."""
+class ValueKeeper:
+    """Writes arrays into a journal, and keeps the values there safe from later writes."""
 
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
 
     def add(
-        self, name: str, code: str, value: Any, effect: Effect, buffer: Buffer | None, **facts: Any
-    ) -> Held:
-        """Record `value`. It is a view into `buffer`, or without one has memory of its own."""
-        array, journal = memory_of(value), self._journal
-        buffer = buffer or Buffer(len(journal.steps), address_of(array))
+        self, name: str, code: str, value: Any, effect: Effect, buffer: Buffer | None, **fields: Any
+    ) -> NumpyState:
+        """Add a step for `value`, which lies in `buffer`. Without one, it has its own memory."""
+        journal = self._journal
+        array = memory_of(value)
+        buffer = buffer or Buffer(len(journal.steps), address=address_of(array))
         layout = buffer.layout_of(array)
-        step = journal.add(name, array.shape, array.dtype, effect, layout, code, **facts)
+        step = journal.add(name, array.shape, array.dtype, effect, layout, code, **fields)
         if array.size <= SMALL:
             journal.values[step.number] = array.copy()
         elif journal.wants_values(step):
             journal.values[step.number] = array.view()
-            buffer.shown.append(step.number)
-        return Held(value, step, buffer, len(buffer.writes), bool(buffer.borrowed))
+            buffer.uncopied_steps.append(step.number)
+        return NumpyState(step, buffer, len(buffer.writes), value, bool(buffer.borrowed))
 
     def before_write(self, buffer: Buffer) -> None:
-        """Keep both the caller's arrays and the values of earlier steps as they are."""
+        """Make the copies that keep the caller's arrays and the values of earlier steps safe."""
         buffer.make_private()
-        for number in buffer.shown:
+        for number in buffer.uncopied_steps:
             self._journal.values[number] = self._journal.values[number].copy()
-        buffer.shown.clear()
+        buffer.uncopied_steps.clear()
 
-    def has_changed(self, held: Held) -> bool:
-        kept = self._journal.values.get(held.step.number)
-        return kept is not None and kept.tobytes() != memory_of(held.value).tobytes()
+    def has_changed(self, state: NumpyState) -> bool:
+        """Return whether an array differs from the values that were kept for its step."""
+        kept = self._journal.values.get(state.step.number)
+        return kept is not None and kept.tobytes() != memory_of(state.value).tobytes()

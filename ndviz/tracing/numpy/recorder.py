@@ -1,4 +1,12 @@
-"""Runs each operation on the real values, and writes down what it did."""
+"""Runs each NumPy operation on the real values, and writes down what it did.
+
+A `Tracer` hands every operation to `NumpyRecorder.apply`. That puts an `Operand` in place of each
+array, makes the real call, asks the rules for its effect, and returns new tracers. A call that
+writes to an array gives that array's tracer a new step instead.
+
+A tracer also reports when its values are read as Python numbers, or are handed to code that is
+not traced. `leaks.py` says what follows from that.
+"""
 
 from __future__ import annotations
 
@@ -10,411 +18,400 @@ from typing import Any
 
 import numpy as np
 
+from ndviz.core.axis_rules import items_of_key
 from ndviz.core.ndarray import NDArray
-from ndviz.tracing import checks
-from ndviz.tracing.call import Call, Operand, leaves, mapped, memory_of, operands_in, values_in
+from ndviz.tracing import operations
+from ndviz.tracing.call import Call, Operand, leaves, mapped, memory_of, values_in
 from ndviz.tracing.code import code_of, literal, reference
 from ndviz.tracing.internal import call_for_user
 from ndviz.tracing.journal import SMALL, Journal
-from ndviz.tracing.memory import seen_again, touches
-from ndviz.tracing.naming import inspect_frames
+from ndviz.tracing.layout import Shape
+from ndviz.tracing.leaks import Leaks
+from ndviz.tracing.loops import Loops
+from ndviz.tracing.memory import checked_write
+from ndviz.tracing.naming import running_einops_call, variable_names
 from ndviz.tracing.numpy import remarks
-from ndviz.tracing.numpy.memory import Buffer, Held, Keeper
-from ndviz.tracing.numpy.rules import (
-    TAKES_LISTS,
-    effect_of,
-    may_write,
-    takes_no_constants,
-    targets_of,
+from ndviz.tracing.numpy.arguments import RunningCall, constants_in, is_foreign
+from ndviz.tracing.numpy.arguments import is_array as is_array
+from ndviz.tracing.numpy.memory import Buffer, NumpyState, ValueKeeper
+from ndviz.tracing.numpy.rules import TAKE_LISTS, effect_of, may_write, targets_of
+from ndviz.tracing.numpy.tracer import AS_INDEX, AS_PLAIN_ARRAY, IN_OPERATOR, Tracer, plain
+from ndviz.tracing.sites import (
+    frames_below,
+    is_users,
+    last_frame_outside_ndviz,
+    site_of,
+    users_frame,
 )
-from ndviz.tracing.numpy.tracer import Tracer, plain
-from ndviz.tracing.operations import leaked, unnamed
-from ndviz.tracing.sites import Loops, frames_below, is_users, package_of, site_of, users_frame
-from ndviz.tracing.step import Effect, Turn
+from ndviz.tracing.step import Effect, Iteration
 
 _MAX_STEPS = 5000
-_TAKE_NO_VALUES = {"zeros", "ones", "empty", "eye", "zeros_like", "ones_like", "empty_like"}
 _NUMBERS = (bool, int, float, complex)
-# In these calls a list is an array of values, not a shape or a list of axes.
 _LISTS_ARE_ARRAYS = {"ufunc.__call__", "ufunc.outer", "where", "clip", "dot", "inner", "outer"}
+"""In these calls a list is an array of values, and not a shape or a list of axes."""
 
 
-def is_array(value: Any) -> bool:
-    """Whether `value` follows NumPy's rules: a subclass such as a masked array does not."""
-    if isinstance(value, NDArray):
-        return value.context.device_type == "cpu"
-    return type(value) is np.ndarray or isinstance(value, np.generic)
+class NumpyRecorder:
+    """Records one run of a function into a journal. `top` is the frame that calls the function."""
 
-
-def _is_foreign(value: Any) -> bool:
-    """Whether it brings values by a way of its own, as a table or a masked array does."""
-    is_known = type(value) is Tracer or is_array(value) or isinstance(value, type)
-    return not is_known and hasattr(value, "__array__")
-
-
-class Recorder:
     def __init__(self, journal: Journal, top: FrameType | None) -> None:
-        self.journal, self.keeper = journal, Keeper(journal)
-        self.is_open = True
-        self.leak = ""
-        """How values of an input first left the trace. Any later constant may hold them."""
+        self.journal = journal
+        self.keeper = ValueKeeper(journal)
+        self.leaks = Leaks(journal)
         self.refused: tuple[Exception, Call] | None = None
-        self._top, self._thread = top, get_ident()
-        self._outside: dict[int, Held] = {}
+        """This is the last call that NumPy refused, with its error."""
+        self._is_open = True
+        self._top = top
+        self._thread = get_ident()
+        self._constants: dict[int, NumpyState] = {}
         self._loops = Loops()
-        self._turn: Turn | None = None
+        self._iteration: Iteration | None = None
 
     def apply(self, call: Call) -> Any:
-        if not self.is_open:
+        """Make a call whose arguments hold tracers, and return tracers for its results."""
+        if not self._is_open or self._stop_following(call):
             return call_for_user(call.function, *plain(call.args), **plain(call.kwargs))
-        if len(self.journal.steps) > _MAX_STEPS and self._is_let_go(call):
-            return call_for_user(call.function, *plain(call.args), **plain(call.kwargs))
-        tracers: dict[Operand, Tracer] = {}
-        frames = frames_below(self._top)
-        self._turn = self._loops.turn_of(frames)
-        within = self._read_arguments(call, tracers, frames)
+        running = RunningCall(call, frames_below(self._top))
+        self._iteration = self._loops.iteration_of(running.frames)
+        self._read_arguments(running)
         targets = targets_of(call)
-        given = remarks.numbers_in(call) if targets else []
-        # The caller's arrays are copied before a write, so those can be counted later if need be.
-        stays = all(
-            target in tracers and tracers[target]._held.buffer.borrowed for target in targets
-        )
-        for operand in list(tracers) if may_write(call) else targets:
-            if operand in tracers:
-                self.keeper.before_write(tracers[operand]._held.buffer)
-        for operand, tracer in tracers.items():
-            operand.value = tracer._held.value
-        call.target = targets[0] if targets else None
-        # What is written in place must be read first: a sort needs the values as they were.
-        before = {
-            target: self._effect(call, target.step.shape, at if len(targets) > 1 else None, frames)
-            for at, target in enumerate(targets)
-        }
-        args = values_in(call.args)
-        is_checked = bool(targets) and call.path != "setitem"
-        if is_checked and not stays:
-            given = [checks.specials_in(given)]
-        old = args
-        if targets and targets[0].step.dtype.kind in "iu":  # Remarks read what was written.
-            first = 0 if is_checked else 1  # Of an assignment's target they read only the dtype.
-            old = [*args[:first], *remarks.as_before_writing(args[first:], targets[0].value)]
-        try:
-            result = call_for_user(call.function, *args, **values_in(call.kwargs))
-        except Exception as error:
-            self._refuse(error, call, tracers, frames)
-            raise
         if targets:
-            result = self._record_writes(call, before, tracers, result)
-            if targets[0] in tracers:
-                self._check_write(call, tracers[targets[0]], old, given, frames)
-            return result
-        for tracer in tracers.values() if may_write(call) else ():
-            tracer._held.buffer.released = f"{code_of(call)} may change an array in place"
-            self._leak(tracer._held.buffer.released)
-        return self._record_results(call, tracers, result, within, frames)
+            return self._apply_write(running, targets)
 
-    def _is_let_go(self, call: Call) -> bool:
-        """A long loop that no input takes part in runs at its own speed, and is not recorded."""
-        helds = [leaf._held for leaf in leaves((call.args, call.kwargs)) if type(leaf) is Tracer]
-        steps = (
-            step for held in helds for step in (held.step, *held.buffer.writes[held.writes_seen :])
-        )
-        if not helds or any(step.number in self.journal.derived for step in steps):
-            return False
-        for held in helds:
-            self.keeper.before_write(held.buffer)
-            held.buffer.released = held.buffer.released or "a loop is too long to follow"
-        return True
+        has_unseen_writes = may_write(call)
+        if has_unseen_writes:
+            self._before_write(running, list(running.tracers))
+        result = self._run(running)
+        if has_unseen_writes:
+            for tracer in running.tracers.values():
+                self._give_up(tracer._state.memory, f"{code_of(call)} may change an array in place")
+        return self._record_results(running, result)
 
     def make(
         self, path: str, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Any:
-        """A call that NumPy would not hand to a tracer, such as `np.zeros(3)`."""
+        """Make a call that NumPy would not hand to a tracer, such as `np.zeros(3)`."""
         first = args[0] if args else None
-        stays_outside = path.startswith("as") and isinstance(first, np.ndarray | NDArray)
-        is_foreign = any(_is_foreign(leaf) for leaf in leaves((args, kwargs)))
-        if not self.is_open or get_ident() != self._thread or stays_outside or is_foreign:
+        is_recording = self._is_open and get_ident() == self._thread
+        # `np.asarray` of a constant must give that very array.
+        keeps_constant = path.startswith("as") and isinstance(first, np.ndarray | NDArray)
+        if not is_recording or keeps_constant or any(map(is_foreign, leaves((args, kwargs)))):
             return call_for_user(function, *args, **kwargs)
-        if path in TAKES_LISTS:
-            if type(first) in (list, tuple) and Tracer in map(type, leaves(first)):
-                args = (self.make("array", np.array, (first,), {}), *args[1:])
-            return call_for_user(function, *args, **kwargs)
-        return self.apply(Call(path, f"np.{path}", function, args, kwargs))
+        if path not in TAKE_LISTS:
+            return self.apply(Call(path, f"np.{path}", function, args, kwargs))
+        if type(first) in (list, tuple) and Tracer in map(type, leaves(first)):
+            args = (self.make("array", np.array, (first,), {}), *args[1:])
+        return call_for_user(function, *args, **kwargs)
 
     def close(self) -> None:
-        """Stop recording. The frames that were kept refer back here, and would pin the arrays."""
-        self.is_open, self._top, self.refused = False, None, None
+        """Stop recording. The frames that were kept refer back here, and would hold the arrays."""
+        self._is_open = False
+        self._top = None
+        self.refused = None
 
-    def current(self, tracer: Tracer) -> Held:
-        """The tracer's state, after a step for any writes that reached it through other views."""
-        held = tracer._held
-        unseen = held.buffer.writes[held.writes_seen :]
-        held.writes_seen = len(held.buffer.writes)
-        code = reference(held.step.number)
-        if writes := [write for write in unseen if touches(write.layout, held.step.layout)]:
-            self._revise(held, "update", code, seen_again(held.step, writes), in_place=False)
-            self._follow_masks(held, None)
-        # Code that is not traced may have written to it, and may do so again at any time.
-        may_hold_input = self.leak or held.step.number in self.journal.derived
-        released = held.buffer.released or (self.leak if held.buffer.is_outside else "")
-        if released and may_hold_input and not held.step.effect.hides_operands:
-            effect = replace(leaked(held.step.shape, released), axes=held.step.effect.axes)
-            self._revise(held, "update", code, effect, in_place=False)
-        elif released and not may_hold_input and self.keeper.has_changed(held):
-            self._revise(held, "update", code, Effect("new", held.step.effect.axes), in_place=False)
-        return held
+    def current(self, tracer: Tracer) -> NumpyState:
+        """Return a tracer's state, after a step for any writes that reached it by other ways."""
+        state = tracer._state
+        code = reference(state.step.number)
+        if effect := state.catch_up():
+            self._add_later_state(state, "update", code, effect)
+            self._follow_masks(state, None)
 
-    def only_chooses(self, how: str) -> bool:
-        """Whether a value that Python asks for now picks a branch or an item, and feeds nothing."""
-        frames = frames_below(self._top) if self.is_open else []
-        frame = next((f for f in reversed(frames) if package_of(f) != "ndviz"), None)
+        released = state.memory.released
+        if state.memory.is_outside:
+            released = released or self.leaks.reason
+        if not released:
+            return state
+        if effect := self.leaks.effect_of_sharing(state.step, released):
+            self._add_later_state(state, "update", code, effect)
+        elif not self.leaks.may_hold_input(state.step) and self.keeper.has_changed(state):
+            self._add_later_state(state, "update", code, Effect("new", state.step.effect.axes))
+        return state
+
+    def only_selects(self, how: str) -> bool:
+        """Return whether a value that Python reads now only picks a branch or an item."""
+        if not self._is_open:
+            return False
+        frame = last_frame_outside_ndviz(frames_below(self._top))
         if frame is None or not is_users(frame.f_code.co_filename):
             return False
         site = site_of(frame)
-        if how in ("use as an integer", "hash()"):
+        if how in (AS_INDEX, "hash()"):
             return site.symbol in ("[]", "[]=") or site.name == "range" or site.is_condition
-        if how == "a conversion to a plain array":
+        if how == AS_PLAIN_ARRAY:
             return site.symbol == "[]"
-        return site.is_condition and how in ("bool()", "the in operator", ".item()")
+        return site.is_condition and how in ("bool()", IN_OPERATOR, ".item()")
 
     def note_leak(self, tracer: Tracer, how: str) -> str:
-        number = self.current(tracer).step.number if self.is_open else 0
-        reason = f"the values of {reference(number)} left the trace through {how}"
-        if self.is_open and number in self.journal.derived:
-            if name := inspect_frames(frames_below(self._top), [tracer])[0].get(id(tracer)):
+        """Note that a tracer's values were read, and return a clause that says so."""
+        if not self._is_open:
+            return ""
+        number = self.current(tracer).step.number
+        if number in self.journal.from_inputs:
+            for name in variable_names(frames_below(self._top), [tracer]).values():
                 self.journal.names.setdefault(number, name)
-            self._leak(reason)
-        return reason
+        return self.leaks.note_values_taken(number, how)
 
     def release(self, tracer: Tracer, how: str) -> Any:
-        """The real value, for code that may write to it."""
-        buffer, reason = tracer._held.buffer, self.note_leak(tracer, how)
+        """Return the real array, for code that may write to it."""
+        buffer = tracer._state.memory
+        reason = self.note_leak(tracer, how)
         buffer.released = buffer.released or reason
         self.keeper.before_write(buffer)
-        return tracer._held.value
+        return tracer._state.value
 
     def set_attribute(self, tracer: Tracer, name: str, value: Any) -> None:
-        held = tracer._held
-        if name == "shape" and type(held.value) is np.ndarray:
+        """Run `tracer.name = value`. Only a new `shape` can be followed."""
+        state = tracer._state
+        if name == "shape" and type(state.value) is np.ndarray:
             reshaped = tracer.reshape(plain(value))
-            if type(reshaped) is Tracer and np.may_share_memory(reshaped._held.value, held.value):
-                self.journal.revises[reshaped._held.step.number] = held.step.number
-                held.stored, held.step = reshaped._held.value, reshaped._held.step
+            if type(reshaped) is Tracer and np.may_share_memory(reshaped._state.value, state.value):
+                self.journal.earlier_state[reshaped._state.step.number] = state.step.number
+                state.stored = reshaped._state.value
+                state.step = reshaped._state.step
                 return
+        how = f"an assignment to .{name}"
         for leaf in leaves(value):
             if type(leaf) is Tracer:
-                self.note_leak(leaf, f"setting .{name}")
-        call_for_user(setattr, self.release(tracer, f"setting .{name}"), name, plain(value))
+                self.note_leak(leaf, how)
+        call_for_user(setattr, self.release(tracer, how), name, plain(value))
 
     def is_written_back(self, tracer: Tracer, key: Any, value: Any) -> bool:
-        """Whether this is the end of `x[0] += 1`, which assigns a view to itself."""
-        if type(value) is not Tracer or not value._held.step.in_place:
+        """Return whether this is the end of `x[0] += 1`, which assigns a view to itself."""
+        if type(value) is not Tracer or not value._state.step.in_place:
             return False
-        parts = key if type(key) is tuple else (key,)
-        is_basic = all(type(part) in (int, slice, type(None), type(...)) for part in parts)
-        if value._held.buffer is not tracer._held.buffer or not is_basic:
+        buffer = tracer._state.memory
+        basic_types = (int, slice, type(None), type(...))
+        is_basic = all(type(item) in basic_types for item in items_of_key(key))
+        if value._state.memory is not buffer or not is_basic:
             return False
         try:
-            place = memory_of(tracer._held.value)[key]
+            place = memory_of(tracer._state.value)[key]
         except (IndexError, TypeError):
             return False
-        same_cells = tracer._held.buffer.layout_of(memory_of(place)) == value._held.step.layout
-        return same_cells and place.dtype == value.dtype and place.flags.writeable
+        is_same_view = buffer.layout_of(memory_of(place)) == value._state.step.layout
+        return is_same_view and place.dtype == value.dtype and place.flags.writeable
 
-    def outside(self, value: Any) -> Held:
-        """The step of an array that is no input, such as one that the function closes over."""
-        known = self._outside.get(id(value))
-        is_stale = known is not None and (
-            (known.step.size <= SMALL and self.keeper.has_changed(known))
-            or (bool(self.leak) and known.step.effect.kind == "outside")
-        )
-        if known is None or is_stale:
-            shape = np.shape(value)
-            effect = leaked(shape, self.leak) if self.leak else Effect("outside", unnamed(shape))
-            known = self.keeper.add("constant", "", value, effect, None)
-            known.buffer.is_outside = True
-            self._outside[id(value)] = known
-        return known
+    def _stop_following(self, call: Call) -> bool:
+        """Let a long loop that no input takes part in run at its own speed. Return whether so."""
+        if len(self.journal.steps) <= _MAX_STEPS:
+            return False
+        states = [leaf._state for leaf in leaves((call.args, call.kwargs)) if type(leaf) is Tracer]
+        steps = [step for state in states for step in (state.step, *state.unseen_writes)]
+        if not states or any(step.number in self.journal.from_inputs for step in steps):
+            return False
+        for state in states:
+            self.keeper.before_write(state.memory)
+            state.memory.released = state.memory.released or "a loop is too long to follow"
+        return True
 
-    def _effect(
-        self, call: Call, shape: tuple[int, ...], output: int | None, frames: list[FrameType]
-    ) -> Effect:
-        """After a leak, a number that is not written out in the call may be an input's value."""
-        effect = effect_of(call, shape, output)
-        if not self.leak or takes_no_constants(call):
-            return effect
-        given = call.args[2:] if call.path == "setitem" else (call.args, call.kwargs)
-        given = () if call.name in _TAKE_NO_VALUES else given
-        inert = Operand | type | np.dtype | None
-        numbers = [leaf for leaf in leaves(given) if not isinstance(leaf, inert)]
-        frame = users_frame(frames)
-        if not numbers or (frame and site_of(frame).spells_out(numbers)):
-            return effect
-        return replace(effect, kind="unknown", cells=None, reason=self.leak, hides_operands=True)
+    def _give_up(self, buffer: Buffer, reason: str) -> None:
+        """Note that anything may have been written to a buffer."""
+        buffer.released = reason
+        self.leaks.note(reason)
 
-    def _refuse(
-        self, error: Exception, call: Call, tracers: dict[Operand, Tracer], frames: list[FrameType]
-    ) -> None:
-        self.refused = error, call
-        frame = users_frame(frames)
-        names = inspect_frames([frame] if frame else [], tracers.values())[0]
-        for operand, tracer in tracers.items():
-            operand.text = names.get(id(tracer), "")
-            if operand is call.target and isinstance(error, ArithmeticError | Warning):
-                tracer._held.buffer.released = f"{code_of(call)} was cut short"  # after the write
-                self._leak(tracer._held.buffer.released)
-
-    def _follow_masks(self, held: Held, call: Call | None) -> None:
-        operands = operands_in((call.args, call.kwargs)) if call else ()
-        overwritten = call.target.step if call and call.target else None
-        arrays = {o.step.number: o.value for o in operands if o.step is not overwritten}
-        self.journal.masking.note(held.step, memory_of(held.value), arrays)
-
-    def _check(self, call: Call, held: Held, args: Any, given: list[Any]) -> None:
-        step = held.step
-        self.journal.remark(step.number, remarks.on_result(call, step.effect, args, held.value))
-        is_moved = step.effect.kind in ("move", "sort") and "dtype" not in call.kwargs
-        if not is_moved and step.effect.kind != "new":
-            made = checks.specials_in([memory_of(held.value)])
-            self.journal.note_specials(step.number, made, lambda: checks.specials_in(given))
-
-    def _check_write(
-        self,
-        call: Call,
-        target: Tracer,
-        args: Any,
-        given: list[Any],
-        frames: list[FrameType],
-    ) -> None:
-        held, journal = target._held, self.journal
-        if call.path != "setitem":
-            self._check(call, held, args, given)
-            return
-        value = call.args[2]
-        is_read_back = type(value) is Operand and value.step.in_place
-        found = remarks.on_assignment(args[0], args[1], args[2], is_read_back)
-        frame = users_frame(frames)
-        if frame and site_of(frame).writes_to_temporary and held.buffer.number not in journal.names:
-            found |= checks.lost_write(journal.steps[held.buffer.number])
-        journal.remark(held.step.number, found)
-
-    def _read_arguments(
-        self, call: Call, tracers: dict[Operand, Tracer], frames: list[FrameType]
-    ) -> str:
-        """Put an Operand in place of each array, learn names, and return the einops call."""
+    def _read_arguments(self, running: RunningCall) -> None:
+        """Put an `Operand` in place of each array in the call, and learn the arrays' names."""
+        call = running.call
         nameless: list[tuple[Any, int]] = []
 
         def as_operand(leaf: Any) -> Any:
             if type(leaf) is Tracer and leaf._recorder is not self:
-                leaf = leaf._recorder.release(leaf, "another trace")
+                leaf = leaf._recorder.release(leaf, "another call of explain")
             if type(leaf) is Tracer:
-                operand = Operand(self.current(leaf).step, leaf._held.value, True)
-                tracers[operand] = leaf
-            elif type(leaf) is np.ndarray or (isinstance(leaf, NDArray) and is_array(leaf)):
-                operand = Operand(self.outside(leaf).step, leaf, False)
+                operand = Operand(self.current(leaf).step, leaf._state.value, is_traced=True)
+                running.tracers[operand] = leaf
+            elif is_array(leaf) and not isinstance(leaf, np.generic):
+                operand = Operand(self._constant(leaf).step, leaf, is_traced=False)
             else:
                 return leaf
             if operand.step.number not in self.journal.names:
                 nameless.append((leaf, operand.step.number))
             return operand
 
-        args = mapped(call.args, as_operand)
+        call.args = mapped(call.args, as_operand)
         if call.path in _LISTS_ARE_ARRAYS:
-            args = tuple(self._list_as_operand(arg) for arg in args)
-        call.args, call.kwargs = args, mapped(call.kwargs, as_operand)
-        names, within = inspect_frames(frames, [leaf for leaf, _ in nameless])
-        self.journal.names.update({n: names[id(leaf)] for leaf, n in nameless if id(leaf) in names})
-        return within
+            call.args = tuple(map(self._list_as_operand, call.args))
+        call.kwargs = mapped(call.kwargs, as_operand)
+        names = variable_names(running.frames, [array for array, _ in nameless])
+        for array, number in nameless:
+            if id(array) in names:
+                self.journal.names[number] = names[id(array)]
 
     def _list_as_operand(self, argument: Any) -> Any:
-        if type(argument) not in (list, tuple) or any(type(x) is Operand for x in leaves(argument)):
+        if type(argument) not in (list, tuple) or Operand in map(type, leaves(argument)):
             return argument
         try:
-            step = self.outside(np.asarray(argument)).step
-        except ValueError:  # ragged: let the call itself say so
+            step = self._constant(np.asarray(argument)).step
+        except ValueError:  # The list is ragged, which the call itself will report.
             return argument
         self.journal.steps[step.number] = replace(step, code=literal(argument))
-        return Operand(step, argument, False)
+        return Operand(step, argument, is_traced=False)
 
-    def _record_results(
-        self,
-        call: Call,
-        tracers: dict[Operand, Tracer],
-        result: Any,
-        within: str,
-        frames: list[FrameType],
-    ) -> Any:
-        several = isinstance(result, list | tuple)
-        arrays = list(result) if several else [result]
-        on_numbers = any(type(operand.value) in _NUMBERS for operand in tracers)
+    def _constant(self, value: Any) -> NumpyState:
+        """Return the state of an array that is not an input, such as a global variable."""
+        state = self._constants.get(id(value))
+        if state is not None:
+            has_changed = state.step.size <= SMALL and self.keeper.has_changed(state)
+            is_from_before_leak = self.leaks.reason and state.step.effect.kind == "outside"
+            if not has_changed and not is_from_before_leak:
+                return state
+        effect = operations.outside(np.shape(value))
+        if self.leaks.reason:
+            effect = operations.leaked(np.shape(value), self.leaks.reason)
+        state = self.keeper.add("constant", "", value, effect, None)
+        state.memory.is_outside = True
+        self._constants[id(value)] = state
+        return state
+
+    def _run(self, running: RunningCall) -> Any:
+        call = running.call
+        running.read_values()
+        try:
+            return call_for_user(call.function, *values_in(call.args), **values_in(call.kwargs))
+        except Exception as error:
+            self._note_refusal(running, error)
+            raise
+
+    def _note_refusal(self, running: RunningCall, error: Exception) -> None:
+        call = running.call
+        self.refused = (error, call)
+        frame = users_frame(running.frames)
+        names = variable_names([frame], running.tracers.values()) if frame else {}
+        for operand, tracer in running.tracers.items():
+            operand.text = names.get(id(tracer), "")
+            # NumPy raises these errors after it has written.
+            if operand is call.target and isinstance(error, ArithmeticError | Warning):
+                self._give_up(tracer._state.memory, f"{code_of(call)} was stopped by an error")
+
+    def _effect(self, running: RunningCall, shape: Shape, output: int | None) -> Effect:
+        effect = effect_of(running.call, shape, output)
+        if not self.leaks.reason:
+            return effect
+        return self.leaks.with_numbers(effect, constants_in(running.call), running.users_site)
+
+    def _follow_masks(self, state: NumpyState, call: Call | None) -> None:
+        arrays = {}
+        if call is not None:
+            arrays = {operand.step.number: operand.value for operand in call.operands}
+            if call.target is not None:  # The old values of the target are gone.
+                arrays.pop(call.target.step.number, None)
+        self.journal.masking.note(state.step, memory_of(state.value), arrays)
+
+    def _record_results(self, running: RunningCall, result: Any) -> Any:
+        call = running.call
         code = code_of(call)
-        if not all(is_array(a) or (on_numbers and type(a) in _NUMBERS) for a in arrays):
-            if not (type(result) is bool and self.only_chooses("bool()")):
-                self._leak(f"{code} gave a {type(result).__name__}, which cannot be traced")
-            return result if type(result) in _NUMBERS else self._untraced(call, tracers, result)
-        traced = []
-        for position, value in enumerate(arrays):
-            effect = self._effect(call, np.shape(value), position if several else None, frames)
-            step_code = f"{code}[{position}]" if several else code
-            buffer = self._buffer_holding(value, call, tracers)
-            held = self.keeper.add(
-                call.name, step_code, value, effect, buffer, within=within, turn=self._turn
-            )
-            self._follow_masks(held, call)
-            self._check(call, held, values_in(call.args), remarks.numbers_in(call))
-            traced.append(Tracer(self, held))
-        return getattr(result, "_make", type(result))(traced) if several else traced[0]
+        is_sequence = isinstance(result, list | tuple)
+        values = list(result) if is_sequence else [result]
+        # A Python number is traced only if it was computed from an input that is one.
+        has_number = any(type(operand.value) in _NUMBERS for operand in running.tracers)
+        if not all(is_array(value) or (has_number and type(value) in _NUMBERS) for value in values):
+            return self._untraced_result(running, result)
+        if not is_sequence:
+            return self._record_result(running, result, code, None)
+        tracers = [
+            self._record_result(running, value, f"{code}[{output}]", output)
+            for output, value in enumerate(values)
+        ]
+        return getattr(result, "_make", type(result))(tracers)
 
-    def _untraced(self, call: Call, tracers: dict[Operand, Tracer], result: Any) -> Any:
-        """A foreign result may wrap the caller's memory, so it is made again on a private copy."""
-        is_borrowed = any(tracer._held.buffer.borrowed for tracer in tracers.values())
-        for operand, tracer in tracers.items():
+    def _record_result(
+        self, running: RunningCall, value: Any, code: str, output: int | None
+    ) -> Tracer:
+        call = running.call
+        state = self.keeper.add(
+            call.name,
+            code,
+            value,
+            self._effect(running, np.shape(value), output),
+            self._buffer_holding(running, value),
+            within=running_einops_call(running.frames),
+            iteration=self._iteration,
+        )
+        self._follow_masks(state, call)
+        before = remarks.Before(values_in(call.args), remarks.numbers_in(call))
+        remarks.check_result(self.journal, call, state, before)
+        return Tracer(self, state)
+
+    def _untraced_result(self, running: RunningCall, result: Any) -> Any:
+        call = running.call
+        if not (type(result) is bool and self.only_selects("bool()")):
+            kind = type(result).__name__
+            self.leaks.note(f"{code_of(call)} returned a {kind}, which ndviz cannot follow")
+        if type(result) in _NUMBERS:
+            return result
+        # A foreign result may wrap the caller's memory, so it is made again on a private copy.
+        is_borrowed = any(tracer._state.memory.borrowed for tracer in running.tracers.values())
+        for operand, tracer in running.tracers.items():
             operand.value = self.release(tracer, call.name)
         if not is_borrowed:
             return result
         return call.function(*values_in(call.args), **values_in(call.kwargs))
 
-    def _buffer_holding(
-        self, value: Any, call: Call, tracers: dict[Operand, Tracer]
-    ) -> Buffer | None:
-        array = memory_of(value)
-        for operand in operands_in((call.args, call.kwargs)):
-            if np.may_share_memory(array, memory_of(operand.value)):
-                held = tracers[operand]._held if operand.traced else self.outside(operand.value)
-                return held.buffer
+    def _buffer_holding(self, running: RunningCall, value: Any) -> Buffer | None:
+        """Return the buffer of the operand that `value` is a view of, if it is a view."""
+        for operand in running.call.operands:
+            if np.may_share_memory(memory_of(value), memory_of(operand.value)):
+                return (running.state_of(operand) or self._constant(operand.value)).memory
         return None
 
-    def _record_writes(
-        self,
-        call: Call,
-        effects: dict[Operand, Effect],
-        tracers: dict[Operand, Tracer],
-        result: Any,
-    ) -> Any:
-        code = code_of(call)
+    def _before_write(self, running: RunningCall, operands: list[Operand]) -> None:
+        for operand in operands:
+            if state := running.state_of(operand):
+                self.keeper.before_write(state.memory)
+        running.read_values()
+
+    def _apply_write(self, running: RunningCall, targets: list[Operand]) -> Any:
+        call = running.call
+        call.target = targets[0]
+        states = [running.state_of(target) for target in targets]
+        # The caller's arrays are not written to, so their old values can still be read afterwards.
+        keeps_old_values = all(state and state.memory.borrowed for state in states)
+        old_numbers = remarks.numbers_in(call)
+        self._before_write(running, list(running.tracers) if may_write(call) else targets)
+
+        # The effects come before the write, because a sort needs the values as they were.
+        effects = {}
+        for position, target in enumerate(targets):
+            output = position if len(targets) > 1 else None
+            effects[target] = self._effect(running, target.step.shape, output)
+        before = remarks.before_write(call, old_numbers, keeps_old_values)
+        result = self._run(running)
+
         for target, effect in effects.items():
-            held = tracers[target]._held if target.traced else None
-            if held is None or held.buffer.is_outside:
-                self._leak(f"{code} wrote to an array that is not traced")
-                continue
-            if held.step.layout.may_overlap:
-                reason = f"{code} wrote to cells that share memory"
-                effect = replace(effect, kind="unknown", cells=None, reason=reason)
-            self._revise(held, call.name, code, effect, in_place=True)
-            self._follow_masks(held, call)
-            held.buffer.writes.append(held.step)
-            held.writes_seen = len(held.buffer.writes)
-        written = {id(target.value): tracers[target] for target in effects if target.traced}
+            self._record_write(running, target, effect)
+        if states[0] is not None:
+            remarks.check_write(self.journal, running, states[0], before)
+        written = {
+            id(target.value): running.tracers[target] for target in targets if target.is_traced
+        }
         if any(is_array(leaf) and id(leaf) not in written for leaf in leaves(result)):
-            self._leak(f"{code} gave an array that is not traced")
+            self.leaks.note(f"{code_of(call)} returned an array that ndviz cannot follow")
         return mapped(result, lambda leaf: written.get(id(leaf), leaf))
 
-    def _revise(self, held: Held, name: str, code: str, effect: Effect, in_place: bool) -> None:
-        new = self.keeper.add(
-            name, code, held.value, effect, held.buffer, in_place=in_place, turn=self._turn
-        )
-        self.journal.revises[new.step.number] = held.step.number
-        held.step = new.step
+    def _record_write(self, running: RunningCall, target: Operand, effect: Effect) -> None:
+        call = running.call
+        code = code_of(call)
+        state = running.state_of(target)
+        if state is None or state.memory.is_outside:
+            self.leaks.note(f"{code} wrote to an array from outside the function")
+            return
+        effect = checked_write(effect, state.step.layout, code)
+        self._add_later_state(state, call.name, code, effect, in_place=True)
+        self._follow_masks(state, call)
+        state.note_write()
 
-    def _leak(self, reason: str) -> None:
-        self.leak = self.leak or reason
+    def _add_later_state(
+        self, state: NumpyState, name: str, code: str, effect: Effect, in_place: bool = False
+    ) -> None:
+        later = self.keeper.add(
+            name,
+            code,
+            state.value,
+            effect,
+            state.memory,
+            in_place=in_place,
+            iteration=self._iteration,
+        )
+        self.journal.earlier_state[later.step.number] = state.step.number
+        state.step = later.step

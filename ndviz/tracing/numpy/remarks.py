@@ -3,82 +3,132 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ndviz.analysis.ranges import count_nonfinite
+from ndviz.core.axis_rules import items_of_key
 from ndviz.core.ndarray import NDArray
 from ndviz.tracing import checks
 from ndviz.tracing.call import Call, Operand, leaves, memory_of, values_in
-from ndviz.tracing.checks import Findings
+from ndviz.tracing.checks import Remarks
+from ndviz.tracing.journal import Journal
 from ndviz.tracing.links import numbered
-from ndviz.tracing.step import Effect
+from ndviz.tracing.numpy.arguments import RunningCall
+from ndviz.tracing.numpy.memory import NumpyState
 
-_ADDS_UP = {
+_SUMS = {
     "sum", "prod", "cumsum", "cumprod", "nansum", "nanprod", "cumulative_sum", "cumulative_prod",
     "matmul", "dot", "vdot", "vecdot", "einsum", "inner", "outer", "tensordot", "kron", "cross",
     "trace", "diff", "ediff1d", "ptp", "convolve", "correlate",
     *(f"{ufunc}.{method}" for ufunc in ("add", "subtract", "multiply")
       for method in ("reduce", "accumulate", "outer")),
 }  # fmt: skip
-"""The calls that can overflow an integer, and that give the true values when run on floats."""
+"""These calls can overflow an integer, and give the true values when they are run on floats."""
 
 
-def on_result(call: Call, effect: Effect, args: Any, result: Any) -> Findings:
-    """`args` are the values that the call was made with."""
-    found: Findings = {}
-    if effect.kind == "new" or (effect.kind == "unknown" and call.name not in _ADDS_UP):
-        return found
-    if call.path == "getitem" and checks.moves_picked_axis(args[1]):
-        found |= checks.AXIS_MOVED
-    if call.name in checks.FLAT_WITHOUT_AXIS and np.ndim(args[0]) > 1:
-        found |= checks.FLATTENED if call.argument("axis") is None else {}
-    array = memory_of(result)
-    if array.dtype.kind not in "iu":
-        return found
-    if call.name in ("astype", "array", "asarray"):
-        found |= checks.wrapped(array, np.positive, args[:1])
-    elif call.name in checks.WIDENED and "where" not in call.kwargs:
-        found |= checks.wrapped(array, checks.WIDENED[call.name], args)
-    elif call.name in _ADDS_UP and call.target is None:
-        found |= checks.wrapped(array, partial(_on_floats, call), args, adds_up=True)
-    return found
+class Before(NamedTuple):
+    """What a call was given, in a form that a write does not change."""
 
-
-def _on_floats(call: Call, *wide: Any) -> Any:
-    options = {key: values_in(value) for key, value in call.kwargs.items() if key != "dtype"}
-    # A NumPy integer may be a size or an axis, which must stay an integer.
-    pairs = zip(wide, values_in(call.args), strict=True)
-    args = [
-        old if at and isinstance(old, np.integer) else new for at, (new, old) in enumerate(pairs)
-    ]
-    return call.function(*args, **options)
-
-
-def as_before_writing(args: Any, target: Any) -> list[Any]:
-    """The arguments, with a copy of each array that a write to `target` may change."""
-    memory = memory_of(target)
-    return [
-        np.array(arg)
-        if isinstance(arg, np.ndarray | NDArray) and np.may_share_memory(memory_of(arg), memory)
-        else arg
-        for arg in args
-    ]
-
-
-def on_assignment(target: Any, key: Any, value: Any, is_read_back: bool) -> Findings:
-    """For `target[key] = value`. With `is_read_back`, the value was made from that, as by `+=`."""
-    target = memory_of(target)
-    if target.dtype.kind not in "biufc":
-        return {}
-    found = checks.truncated(value, target.dtype) | checks.wrapped_by_write(value, target.dtype)
-    has_lists = any(np.ndim(item) for item in (key if type(key) is tuple else (key,)))
-    if has_lists and (is_read_back or np.size(value) > 1):
-        found |= checks.repeated(numbered(target.shape)[key], "np.add.at")
-    return found
+    args: Any
+    numbers: list[Any]
+    """These arguments could bring in a NaN or an infinity. Their counts may stand for them."""
 
 
 def numbers_in(call: Call) -> list[Any]:
-    """All that could bring a NaN or an infinity into the call."""
-    own = leaves((call.args, call.kwargs))
-    return [memory_of(leaf.value) if type(leaf) is Operand else leaf for leaf in own]
+    """Return every argument that could bring a NaN or an infinity into the call."""
+    arguments = leaves((call.args, call.kwargs))
+    return [memory_of(leaf.value) if type(leaf) is Operand else leaf for leaf in arguments]
+
+
+def before_write(call: Call, numbers: list[Any], keeps_old_values: bool) -> Before:
+    """Save what the checks need from a call that is about to write to its target."""
+    assert call.target is not None
+    is_assignment = call.path == "setitem"
+    if not is_assignment and not keeps_old_values:
+        numbers = [count_nonfinite(numbers)]
+    args = list(values_in(call.args))
+    if call.target.step.dtype.kind in "iu":  # Only a check for overflow reads the old values.
+        target = memory_of(call.target.value)
+        for position, arg in enumerate(args):
+            # Of an assignment's target, only the dtype is read.
+            is_read = position > 0 or not is_assignment
+            is_array = isinstance(arg, np.ndarray | NDArray)
+            if is_read and is_array and np.may_share_memory(memory_of(arg), target):
+                args[position] = np.array(arg)
+    return Before(args, numbers)
+
+
+def check_result(journal: Journal, call: Call, result: NumpyState, before: Before) -> None:
+    """Add the remarks on one result of a call to the journal."""
+    step = result.step
+    kind = step.effect.kind
+    if kind == "new":
+        return
+    array = memory_of(result.value)
+    if kind != "unknown" or call.name in _SUMS:
+        remarks = _on_axes(call, before.args) | _on_integers(call, before.args, array)
+        journal.add_remarks(step.number, remarks)
+    only_moves = kind in ("move", "sort") and "dtype" not in call.kwargs
+    if not only_moves:
+        count_operands = partial(count_nonfinite, before.numbers)
+        journal.note_nonfinite(step.number, count_nonfinite([array]), count_operands)
+
+
+def check_write(journal: Journal, running: RunningCall, target: NumpyState, before: Before) -> None:
+    """Add the remarks on a call that wrote to `target` to the journal."""
+    call = running.call
+    if call.path != "setitem":
+        check_result(journal, call, target, before)
+        return
+    remarks = _on_assignment(call, *before.args)
+    site = running.users_site
+    owner = target.memory.number
+    if site and site.writes_to_temporary and owner not in journal.names:
+        remarks |= checks.lost_write(journal.steps[owner])
+    journal.add_remarks(target.step.number, remarks)
+
+
+def _on_axes(call: Call, args: Any) -> Remarks:
+    if call.path == "getitem" and checks.moves_picked_axis(args[1]):
+        return checks.AXIS_MOVED
+    may_flatten = call.name in checks.FLATTEN_WITHOUT_AXIS and np.ndim(args[0]) > 1
+    if may_flatten and call.argument("axis") is None:
+        return checks.FLATTENED
+    return {}
+
+
+def _on_integers(call: Call, args: Any, result: Any) -> Remarks:
+    if result.dtype.kind not in "iu":
+        return {}
+    if call.name in ("astype", "array", "asarray"):
+        return checks.elementwise_overflow(result, np.positive, args[:1])
+    if call.name in checks.CAN_OVERFLOW and "where" not in call.kwargs:
+        return checks.elementwise_overflow(result, checks.CAN_OVERFLOW[call.name], args)
+    if call.name in _SUMS and call.target is None:
+        return checks.summed_overflow(result, partial(_call_on_floats, call), args)
+    return {}
+
+
+def _call_on_floats(call: Call, *as_floats: Any) -> Any:
+    args = list(as_floats)
+    for position, original in enumerate(values_in(call.args)):
+        # A NumPy integer may be a size or an axis, which must stay an integer.
+        if position > 0 and isinstance(original, np.integer):
+            args[position] = original
+    options = {key: values_in(value) for key, value in call.kwargs.items() if key != "dtype"}
+    return call.function(*args, **options)
+
+
+def _on_assignment(call: Call, target: Any, key: Any, value: Any) -> Remarks:
+    target = memory_of(target)
+    if target.dtype.kind not in "biufc":
+        return {}
+    remarks = checks.changed_by_write(value, target.dtype)
+    # In `x[index] += 1`, the value was made in place from `x[index]`.
+    is_augmented = type(call.args[2]) is Operand and call.args[2].step.in_place
+    has_index_array = any(map(np.ndim, items_of_key(key)))
+    if has_index_array and (is_augmented or np.size(value) > 1):
+        remarks |= checks.repeated_index(numbered(target.shape)[key], "np.add.at")
+    return remarks

@@ -10,26 +10,27 @@ from typing import Any
 import torch
 
 from ndviz.tracing.internal import passes_errors_on
-from ndviz.tracing.naming import inspect_frames
-from ndviz.tracing.sites import (
-    Loops,
-    Origin,
-    frames_below,
-    is_users,
-    package_of,
-    site_of,
-    state_of,
-)
+from ndviz.tracing.loops import Loops, Origin, state_of
+from ndviz.tracing.module_paths import ModulePaths
+from ndviz.tracing.naming import running_einops_call, variable_names
+from ndviz.tracing.sites import frames_below, is_users, package_of, site_of
 from ndviz.tracing.torch import private
 
 Handler = Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]
-"""Runs an operator on its arguments, and gives its result."""
+"""Such a function runs an operator on its arguments, and returns its result."""
 
-_PLUMBING = {"torch", "einops", "opt_einsum", "ndviz", "functools", "contextlib", "copy", "numpy"}
+_PASS_CALLS_ON = {
+    "torch", "einops", "opt_einsum", "ndviz", "functools", "contextlib", "copy", "numpy",
+}  # fmt: skip
+"""A call inside one of these packages is only a part of its caller's call."""
 
 
 class Operators(private.DispatchMode):
-    """A function mode would also see each call's name, but turns off paths that change results."""
+    """Hands each ATen operator to a handler.
+
+    A function mode would also see the name of each call, but it turns off PyTorch's fast paths,
+    and that would change the results.
+    """
 
     def __init__(self, handler: Handler) -> None:
         super().__init__()
@@ -45,6 +46,7 @@ class Operators(private.DispatchMode):
 
     @contextmanager
     def running(self) -> Iterator[None]:
+        """Hand over the operators that this thread runs inside the block."""
         with ExitStack() as stack:
             # A compiled function that ran under a mode would never be compiled again.
             if private.is_compiler_loaded():
@@ -58,59 +60,70 @@ def _is_nested(argument: Any) -> bool:
 
 
 def is_caller(frame: FrameType) -> bool:
-    """Whether the calls of this frame are steps. Those of PyTorch's own layers are."""
+    """Return whether the calls of this frame are steps. Those of PyTorch's own layers are."""
     module = str(frame.f_globals.get("__name__"))
     is_layer = module.startswith("torch.nn.modules.") and module != "torch.nn.modules.module"
-    return is_layer or package_of(frame) not in _PLUMBING or is_users(frame.f_code.co_filename)
+    return is_layer or package_of(frame) not in _PASS_CALLS_ON or is_users(frame.f_code.co_filename)
 
 
-class Origins:
-    """Tells when a new call begins, and in which module and which turn of a loop."""
+class CallTracker:
+    """Tells when a new call begins, and in which module and which iteration of a loop it is."""
 
     def __init__(self, top: FrameType | None, on_model: Callable[[Any], None]) -> None:
+        """`on_model` is called with each model when it is first seen."""
         self.frames: list[FrameType] = []
         self.caller: FrameType | None = None
-        self.parameters: dict[int, tuple[Any, str]] = {}
-        """Each parameter and buffer of the models met so far, with its name, by id."""
-        self._paths: dict[int, tuple[Any, str]] = {}
-        self._top, self._on_model = top, on_model
-        self._key: Any = ()
+        self.paths = ModulePaths.for_torch()
+        self._top = top
+        self._on_model = on_model
+        self._last_call: Any = ()
         self._loops = Loops()
 
-    def admit(self, model: Any, name: str) -> None:
-        if id(model) not in self._paths:
+    def add_model(self, model: Any, name: str) -> None:
+        if model not in self.paths:
             self._on_model(model)
-            for path, module in model.named_modules(prefix=name):
-                self._paths.setdefault(id(module), (module, path))
-            for path, tensor in (*model.named_parameters(name), *model.named_buffers(name)):
-                self.parameters.setdefault(id(tensor), (tensor, path))
+            self.paths.add_model(model, name)
 
     def new_call(self) -> Origin | None:
-        """None while the call of the last operator goes on."""
+        """Return the origin of a new call, or None while the call of the last operator goes on."""
         frames = frames_below(self._top)
         caller = next(filter(is_caller, reversed(frames)), None)
-        site = site_of(caller) if caller else None
-        key = caller, site, state_of(caller) if caller and site and site.loops else None
-        if key == self._key:
+        site = None
+        loop_state = None
+        if caller is not None:
+            site = site_of(caller)
+            if site.loops:  # In a loop, the same site makes a new call whenever a variable changes.
+                loop_state = state_of(caller)
+        if (caller, site, loop_state) == self._last_call:
             return None
-        self._key, self.frames, self.caller = key, frames, caller
-        callers = tuple(site_of(f) for f in frames if is_users(f.f_code.co_filename))
-        within, turn = inspect_frames(frames, ())[1], self._loops.turn_of(frames)
-        return Origin(site, callers, self._scope(frames), within, turn)
+        self._last_call = (caller, site, loop_state)
+        self.frames = frames
+        self.caller = caller
+        callers = tuple(site_of(frame) for frame in frames if is_users(frame.f_code.co_filename))
+        iteration = self._loops.iteration_of(frames)
+        return Origin(site, callers, self._scope(frames), running_einops_call(frames), iteration)
 
     def close(self) -> None:
         """Let go of the frames, which hold the function's tensors."""
-        self.frames, self.caller, self._key, self._top = [], None, (), None
+        self.frames = []
+        self.caller = None
+        self._last_call = ()
+        self._top = None
 
     def _scope(self, frames: list[FrameType]) -> str:
-        """Frames show the running modules as hooks would, and no other thread is touched."""
-        modules = [f.f_locals["self"] for f in frames if f.f_code is private.CALL_OF_A_MODULE]
-        for module in modules:
-            if id(module) not in self._paths:
-                self.admit(module, inspect_frames(frames, [module])[0].get(id(module), ""))
+        """Return the path and the class of the innermost module that is running."""
+        # The frames show this as hooks would, and they do not affect other threads.
+        calls = [frame for frame in frames if frame.f_code is private.CALL_OF_A_MODULE]
+        modules = [frame.f_locals["self"] for frame in calls]
         if not modules:
             return ""
-        path, kind = self._paths[id(modules[-1])][1], type(modules[-1]).__name__
+        for module in modules:
+            if module not in self.paths:
+                self.add_model(module, variable_names(frames, [module]).get(id(module), ""))
+        innermost = modules[-1]
+        path = self.paths.path_of(innermost)
         if path:
-            return f"{path} ({kind})"
-        return "" if list(modules[-1].children()) else kind
+            return f"{path} ({type(innermost).__name__})"
+        if list(innermost.children()):  # This is the whole model, which needs no mention.
+            return ""
+        return type(innermost).__name__

@@ -16,11 +16,11 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode_stack
 
 CALL_OF_A_MODULE: CodeType = torch.nn.Module._call_impl.__code__
-"""The frame in which a module runs. Its `self` is the module."""
+"""A module runs in a frame of this code, whose `self` is the module."""
 START_OF_BACKWARD: CodeType = torch.autograd.graph._engine_run_backward.__code__
-"""The last frame of Python's before the backward pass runs."""
+"""This is the last frame of Python's before the backward pass runs."""
 SEEDING_OF_BACKWARD: CodeType = torch.autograd._make_grads.__code__
-"""The frame that makes the first gradient, of the shape of the loss."""
+"""This frame makes the first gradient, of the shape of the loss."""
 TO_DLPACK = torch._C._to_dlpack
 
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
@@ -40,7 +40,7 @@ class DispatchMode(TorchDispatchMode):  # type: ignore[misc]
         return False
 
     def is_active(self) -> bool:
-        """Whether this thread's operators come here. The backward pass may have its own threads."""
+        """Return whether this thread's operators come here. A backward pass may use others."""
         return any(mode is self for mode in _get_current_dispatch_mode_stack())
 
 
@@ -49,7 +49,7 @@ def is_compiler_loaded() -> bool:
 
 
 def is_higher_order(op: Any) -> bool:
-    """Whether it takes functions, as `torch.cond` does. Such an operator has no schema."""
+    """Return whether an operator takes functions, as `torch.cond` does. It then has no schema."""
     return isinstance(op, torch._ops.HigherOrderOperator)
 
 
@@ -65,7 +65,7 @@ def is_reduction(op: Any) -> bool:
 
 @cache
 def is_composite(op: Any) -> bool:
-    """Whether PyTorch itself runs the operator as a sequence of others."""
+    """Return whether PyTorch itself runs the operator as a sequence of others."""
     if is_higher_order(op) or op.namespace != "aten":
         return False
     if not torch._C._dispatch_has_kernel(op.name()):
@@ -75,12 +75,12 @@ def is_composite(op: Any) -> bool:
 
 
 def composite_kernel(op: Any) -> Callable[..., Any]:
-    """What runs a composite operator as its parts."""
+    """Return the function that runs a composite operator as its parts."""
     return partial(op._op_dk, _COMPOSITE)
 
 
 def decomposition(op: Any) -> Callable[..., Any] | None:
-    """A function that computes the same as an operator from simpler ones, if PyTorch has one."""
+    """Return a function that computes an operator from simpler ones, if PyTorch has one."""
     from torch._decomp import decomposition_table  # It takes a second to import.
 
     function: Callable[..., Any] | None = decomposition_table.get(op)
@@ -96,12 +96,12 @@ def storage_address(tensor: Any) -> int:
 
 
 def base_of(tensor: Any) -> Any:
-    """The tensor that this one is a view of, or else itself."""
+    """Return the tensor that this one is a view of, or else itself."""
     return tensor if tensor._base is None else tensor._base
 
 
 def is_implicit_zeros(tensor: Any) -> bool:
-    """Whether it stands for zeros and has no memory, as some gradients do."""
+    """Return whether a tensor stands for zeros and has no memory, as some gradients do."""
     return bool(tensor._is_zerotensor())
 
 
@@ -110,22 +110,22 @@ def negated_view(tensor: Any) -> Any:
 
 
 def stored_values(sparse: Any) -> Any:
-    """The values of a COO tensor. The public `values` refuses one that has duplicates."""
+    """Return the values of a COO tensor. The public `values` refuses one that has duplicates."""
     return sparse._values()
 
 
 def local_shard(tensor: Any) -> Any:
-    """This process's part of a `DTensor`. The public `to_local` would add to the autograd graph."""
+    """Return this process's part of a `DTensor`. `to_local` would add to the autograd graph."""
     return tensor._local_tensor
 
 
 def copy_on_write(tensor: Any) -> Any:
-    """A copy that shares the tensor's memory until either of the two is written to."""
+    """Return a copy that shares the tensor's memory until either of the two is written to."""
     return torch._lazy_clone(tensor)
 
 
 def version_of(tensor: Any) -> int:
-    """The count of writes, by which autograd notices that a saved tensor has changed."""
+    """Return the count of writes, by which autograd notices that a saved tensor has changed."""
     return int(tensor._version)
 
 
@@ -134,23 +134,23 @@ def set_version(tensor: Any, version: int) -> None:
 
 
 def buffers_of(module: Any) -> dict[str, Any]:
-    """The module's own dict of buffers, in which a buffer can be put back."""
+    """Return the module's own dict of buffers, in which a buffer can be put back."""
     buffers: dict[str, Any] = module._buffers
     return buffers
 
 
 def running_node() -> Any:
-    """The node of the autograd graph whose backward is running in this thread, or None."""
+    """Return the node of the autograd graph whose backward is running in this thread, or None."""
     return torch._C._current_autograd_node()
 
 
 def running_backward_pass() -> int:
-    """A number for each call of `backward`, and -1 outside any."""
+    """Return a number for each call of `backward`, and -1 outside any."""
     return int(torch._C._current_graph_task_id())
 
 
 def last_node_number() -> int:
-    """The number of the autograd node that this thread made last. Each thread counts by itself."""
+    """Return the number of this thread's last autograd node. Each thread counts by itself."""
     return int(torch.autograd._get_sequence_nr()) - 1
 
 

@@ -1,4 +1,7 @@
-"""Which rule gives the cell map of which call. A key is a `Call.path`."""
+"""Which rule gives the element map of which NumPy call. A key is a `Call.path`.
+
+A rule gives only the map and the formula. The axes of the result are added in `axes.py`.
+"""
 
 from __future__ import annotations
 
@@ -8,47 +11,32 @@ from functools import partial
 
 import numpy as np
 
+from ndviz.core.axis_rules import items_of_key
+from ndviz.tracing import operations
 from ndviz.tracing.call import Call, NoRule, Operand, leaves, memory_of, operands_in, values_in
-from ndviz.tracing.layout import Shape
+from ndviz.tracing.errors import no_rule_reason
+from ndviz.tracing.layout import Array, Shape
 from ndviz.tracing.numpy.rules import combine, moves, values
+from ndviz.tracing.numpy.rules.axes import with_followed_axes
 from ndviz.tracing.operators import UFUNC_NAMES, elementwise_names
 from ndviz.tracing.step import Effect
 
 Rule = Callable[[Call, Shape, int | None], Effect]
-"""Takes a call, the shape of one result, and that result's position if there are several."""
+"""A rule takes a call, the shape of one result, and that result's position if there are several."""
 
-_MAKERS = (
-    "zeros_like ones_like empty_like zeros ones empty arange eye identity linspace logspace tri "
-    "random.rand random.randn random.randint random.random random.normal random.uniform"
-)
+_CREATORS = """
+    zeros_like ones_like empty_like zeros ones empty arange eye identity linspace logspace tri
+    random.rand random.randn random.randint random.random random.normal random.uniform"""
 _CONVERTERS = "array asarray asanyarray ascontiguousarray asfortranarray"
-_TRANSFORMS = ("fft", "rfft", "hfft", "fft2", "rfft2", "fftn", "rfftn")
-TAKES_LISTS = frozenset(
-    [
-        "sum",
-        "prod",
-        "mean",
-        "std",
-        "var",
-        "min",
-        "max",
-        "argmin",
-        "argmax",
-        "median",
-        "cumsum",
-        "sort",
-    ]
-)
-UNDISPATCHED = frozenset(f"{_MAKERS} {_CONVERTERS} full full_like copy".split()) | TAKES_LISTS
-"""Functions that make an array with no tracer among their arguments, or only inside a list."""
-
 _WRITERS: dict[str, Rule] = {
     "setitem": moves.assign,
     "copyto fill fill_diagonal set": moves.overwrite,
     "put putmask place put_along_axis": partial(moves.overwrite, data=(0, 2)),
+    "ufunc.at": values.at,
 }
+"""These calls write to their first argument."""
+
 _FAMILIES: dict[str, Rule] = {
-    " ".join(elementwise_names("numpy") - UFUNC_NAMES | {"conj", "conjugate"}): combine.cellwise,
     **_WRITERS,
     "getitem": moves.index,
     "reshape reshape_like ravel flatten squeeze expand_dims atleast_1d atleast_2d atleast_3d": (
@@ -58,149 +46,176 @@ _FAMILIES: dict[str, Rule] = {
     "transpose matrix_transpose linalg.matrix_transpose swapaxes moveaxis rollaxis rot90": (
         moves.permute
     ),
-    "flip fliplr flipud roll fft.fftshift fft.ifftshift tile repeat resize broadcast_to take "
-    "take_along_axis delete triu tril concatenate vstack hstack dstack column_stack block "
-    "split array_split hsplit vsplit dsplit": moves.shift,
-    "append": partial(moves.shift, data=(0, 1)),
-    "insert": partial(moves.shift, data=(0, 2)),
+    """flip fliplr flipud roll fft.fftshift fft.ifftshift tile repeat resize broadcast_to take
+    take_along_axis delete triu tril concatenate vstack hstack dstack column_stack block split
+    array_split hsplit vsplit dsplit diag diagflat diagonal linalg.diagonal unstack
+    lib.stride_tricks.sliding_window_view""": moves.replayed,
+    "append": partial(moves.replayed, data=(0, 1)),
+    "insert": partial(moves.replayed, data=(0, 2)),
     "compress extract": moves.select,
-    "diag diagflat diagonal linalg.diagonal unstack": moves.scatter,
     "broadcast_arrays": moves.broadcast_each,
     "meshgrid": moves.mesh,
     "stack": moves.stack,
     "pad": moves.pad,
-    "lib.stride_tricks.sliding_window_view": moves.windows,
     "sort": moves.sort,
-    _MAKERS: moves.create,
+    _CREATORS: moves.create,
     "full full_like": values.full,
     _CONVERTERS: values.convert,
     "unique unique_values unique_counts unique_inverse unique_all": values.unique,
     "bincount": values.bincount,
     "convolve correlate": values.convolve,
-    "ufunc.at": values.at,
-    " ".join(f"fft.{way}{name}" for way in ("", "i") for name in _TRANSFORMS): values.transform,
+    """fft.fft fft.ifft fft.rfft fft.irfft fft.hfft fft.ihfft fft.fft2 fft.ifft2 fft.rfft2
+    fft.irfft2 fft.fftn fft.ifftn fft.rfftn fft.irfftn""": values.fourier_transform,
+    "diff": values.diff,
     "ufunc.__call__": combine.ufunc,
     "ufunc.outer": combine.ufunc_outer,
-    "round around": partial(combine.cellwise, extra=("decimals",)),
-    "isclose": partial(combine.cellwise, extra=("b",)),
+    "conj conjugate": combine.elementwise,  # These two ufuncs are also methods.
+    "round around": partial(combine.elementwise, extra=("decimals",)),
+    "isclose": partial(combine.elementwise, extra=("b",)),
     "astype": combine.cast,
     "clip": combine.clip,
     "where": combine.where,
     "nonzero flatnonzero argwhere": combine.nonzero,
-    "ufunc.reduce sum prod mean average std var min max amin amax ptp argmin argmax any all "
-    "count_nonzero median quantile percentile nansum nanprod nanmean nanstd nanvar nanmin nanmax "
-    "nanargmin nanargmax nanmedian nanquantile nanpercentile linalg.norm linalg.vector_norm": (
+    """ufunc.reduce sum prod mean average std var min max amin amax ptp argmin argmax any all
+    count_nonzero median quantile percentile nansum nanprod nanmean nanstd nanvar nanmin nanmax
+    nanargmin nanargmax nanmedian nanquantile nanpercentile linalg.norm linalg.vector_norm""": (
         combine.reduce
     ),
     "ufunc.accumulate cumsum cumprod nancumsum nancumprod cumulative_sum cumulative_prod": (
         combine.scan
     ),
-    "diff": values.diff,
     "argsort": combine.rank,
     "kron": combine.kron,
     "trace linalg.trace": combine.trace,
-    "dot inner vdot outer tensordot einsum linalg.matmul linalg.outer linalg.tensordot "
-    "linalg.vecdot": combine.product,
+    """dot inner vdot outer tensordot einsum linalg.matmul linalg.outer linalg.tensordot
+    linalg.vecdot""": combine.product,
 }
-RULES = {path: rule for paths, rule in _FAMILIES.items() for path in paths.split()}
+_RULES: dict[str, Rule] = {
+    **dict.fromkeys(elementwise_names("numpy") - UFUNC_NAMES, combine.elementwise),
+    **{path: rule for paths, rule in _FAMILIES.items() for path in paths.split()},
+}
+_WRITE_TO_FIRST = {path for paths in _WRITERS for path in paths.split()}
 
-_WRITES_FIRST = {path for paths in _WRITERS for path in paths.split()} | {"ufunc.at"}
-
+TAKE_LISTS = frozenset(
+    {"sum", "prod", "mean", "std", "var", "min", "max", "argmin", "argmax", "median", "cumsum",
+     "sort"}
+)  # fmt: skip
+"""These functions are often given a list of tracers, which NumPy does not look into."""
+UNDISPATCHED = TAKE_LISTS.union(
+    _CREATORS.split(), _CONVERTERS.split(), ["full", "full_like", "copy"]
+)
+"""These functions can make an array when no argument is itself a tracer."""
 QUESTIONS = frozenset(
     {"shape", "ndim", "size", "result_type", "can_cast", "common_type", "iscomplexobj",
      "isrealobj", "shares_memory", "may_share_memory", "triu_indices_from", "tril_indices_from",
      "diag_indices_from", "array_repr", "array_str", "array2string"}
 )  # fmt: skip
-"""Functions that take no values into the computation."""
+"""These functions take no values into the computation."""
 
 
 def takes_no_constants(call: Call) -> bool:
-    """Whether the call's other arguments only say which cells, and so bring in no value."""
-    choosing = (moves.index, moves.reshape, moves.permute, moves.same_place, combine.reduce)
-    return RULES.get(call.path) in choosing and call.argument("initial") is None
+    """Return whether the call's other arguments only select elements, and bring in no value."""
+    selecting = (moves.index, moves.reshape, moves.permute, moves.same_place, combine.reduce)
+    return _RULES.get(call.path) in selecting and call.argument("initial") is None
 
 
 def targets_of(call: Call) -> list[Operand]:
-    """The arrays that the call is known to write to."""
-    in_place = call.is_augmented or (call.is_method and call.path in ("sort", "partition"))
-    if in_place or call.path in _WRITES_FIRST:
-        return list(operands_in(call.args[:1] or list(call.kwargs.values())[:1]))[:1]
+    """Return the arrays that the call is known to write to."""
+    sorts_in_place = call.is_method and call.path in ("sort", "partition")
+    if call.is_augmented or sorts_in_place or call.path in _WRITE_TO_FIRST:
+        first_argument = [*call.args, *call.kwargs.values()][:1]
+        return list(operands_in(first_argument))[:1]
     return list(operands_in(call.argument("out")))
 
 
 def may_write(call: Call) -> bool:
-    """Whether the call might change its arrays in a way that no rule follows."""
-    if call.path not in RULES and call.is_method and not hasattr(np, call.path):
-        return True
-    given = (*call.args, *call.kwargs.values())
-    calls_back = any(callable(value) and not isinstance(value, type) for value in leaves(given))
-    is_in_place = call.path == "nan_to_num" and not call.argument("copy", True)
-    is_in_place |= call.is_method and call.path == "resize"
-    return calls_back or is_in_place or bool(call.argument("overwrite_input"))
+    """Return whether the call might change its arrays in a way that no rule follows."""
+    is_unknown_method = call.is_method and call.path not in _RULES and not hasattr(np, call.path)
+    arguments = leaves((call.args, call.kwargs))
+    has_callback = any(callable(value) and not isinstance(value, type) for value in arguments)
+    is_in_place = (
+        (call.path == "nan_to_num" and not call.argument("copy", True))
+        or (call.path == "resize" and call.is_method)
+        or bool(call.argument("overwrite_input"))
+    )
+    return is_unknown_method or has_callback or is_in_place
 
 
 def effect_of(call: Call, shape: Shape, output: int | None) -> Effect:
-    """What the call did to one result, or an unknown effect that says why it cannot be told."""
-    operands = list(operands_in((call.args, call.kwargs)))
+    """Return what the call did to one result, or an unknown effect that says why it is unknown."""
     try:
-        if (rule := RULES.get(call.path)) is None or may_write(call):
-            raise NoRule("")
-        effect = rule(call, shape, output)
-        if _overwrites_its_source(call, effect):
-            raise NoRule("when it writes over the cells that it reads")
-        if effect.formula and _computes_in_integers(call, effect):
-            effect = replace(effect, formula=replace(effect.formula, is_exact=False))
-        call.feeders(call.target, call.argument("out"))
-        if any(operand.traced and not operand.accounted for operand in operands):
-            raise NoRule("with an array in one of its options")
-    except (NoRule, LookupError, TypeError, ValueError) as gap:
-        # NumPy took the call, so any of these means a spelling that the rule does not know.
-        detail = str(gap) if isinstance(gap, NoRule) else "with these arguments"
-        subject = call.spelling.rstrip("(") if call.spelling[-2:-1].isalnum() else call.name
-        subject = {"setitem": "an assignment", "getitem": "indexing"}.get(subject, subject)
-        return Effect(
-            "unknown",
-            ((),) * len(shape),
-            tuple(dict.fromkeys(operand.step.number for operand in operands)),
-            reason=f"there is no rule for {subject} {detail}".rstrip(),
-        )
+        effect = _mapped_effect(call, shape, output)
+    except NoRule as gap:
+        effect = _unknown_effect(call, shape, str(gap))
+    except (LookupError, TypeError, ValueError):
+        # NumPy accepted the call, so these errors mean a form that the rule does not know.
+        effect = _unknown_effect(call, shape, "with these arguments")
+    return with_followed_axes(effect, call, shape)
+
+
+def _mapped_effect(call: Call, shape: Shape, output: int | None) -> Effect:
+    if call.path not in _RULES or may_write(call):
+        raise NoRule("")
+    effect = _RULES[call.path](call, shape, output)
+    if _overwrites_its_source(call, effect):
+        raise NoRule("when it writes over the elements that it reads")
+    if effect.formula and _computes_in_integers(call, effect):
+        effect = replace(effect, formula=replace(effect.formula, is_exact=False))
+    call.account_for(call.target, call.argument("out"))
+    if any(operand.is_traced and not operand.is_accounted_for for operand in call.operands):
+        raise NoRule("with an array in one of its options")
     return effect
 
 
+def _unknown_effect(call: Call, shape: Shape, detail: str) -> Effect:
+    operation = {"setitem": "an assignment", "getitem": "indexing"}.get(call.name, call.name)
+    is_written_as_name = call.spelling[-2:-1].isalnum()
+    if is_written_as_name:
+        operation = call.spelling.rstrip("(")
+    steps = [operand.step for operand in call.operands]
+    return operations.unknown(steps, shape, no_rule_reason(operation, detail))
+
+
 def _computes_in_integers(call: Call, effect: Effect) -> bool:
-    """Whether a `dtype` or an `out` cuts off fractions, which the formula does not show."""
+    """Return whether a `dtype` or an `out` cuts off fractions, which the formula does not show."""
     if call.name == "astype" or effect.operation == "cast":
         return False
     dtype = call.target.step.dtype if call.target else call.argument("dtype")
     if dtype is None or np.dtype(dtype).kind not in "biu":
         return False
-    is_plain = call.argument("dtype") is None and "casting" not in call.kwargs
-    return not (is_plain and call.ufunc is not None)
+    # A ufunc refuses to write fractions into integers, unless an option allows that.
+    has_cast_option = call.argument("dtype") is not None or "casting" in call.kwargs
+    return has_cast_option or call.ufunc is None
 
 
 def _overwrites_its_source(call: Call, effect: Effect) -> bool:
-    """Whether a cell can be read after it was written, so that no map can be promised.
+    """Return whether an element can be read after it was written, so that no map can be promised.
 
-    Ufuncs and most assignments act as if the source had been copied first. The others do not.
+    Ufuncs and most assignments act as if the source had been copied first. Other calls do not.
     """
     if call.target is None or call.ufunc is not None:
         return False
     target = memory_of(call.target.value)
-    sources = [
-        memory_of(operand.value)
-        for operand in operands_in((call.args, call.kwargs))
-        if operand is not call.target
-        and operand.step.number in effect.operands
-        and not (effect.kind == "each" and operand.step.layout == call.target.step.layout)
-        and np.shares_memory(target, memory_of(operand.value))
-    ]
+    sources = []
+    for operand in call.operands:
+        is_source = operand is not call.target and operand.step.number in effect.operands
+        is_same_place = effect.kind == "each" and operand.step.layout == call.target.step.layout
+        if is_source and not is_same_place and np.shares_memory(target, memory_of(operand.value)):
+            sources.append(memory_of(operand.value))
     if not sources or call.path != "setitem":
         return bool(sources)
-    key = values_in(call.args[1])
-    if any(np.asarray(item).dtype == bool for item in (key if type(key) is tuple else (key,))):
+    return _assignment_skips_its_copy(target, values_in(call.args[1]), sources[0])
+
+
+def _assignment_skips_its_copy(target: Array, key: object, source: Array) -> bool:
+    """Return whether NumPy runs `target[key] = source` without a copy, although they overlap."""
+    items = items_of_key(key)
+    if any(np.asarray(item).dtype == bool for item in items):
         return True
-    place, source = target[key], sources[0]
+    place = target[items]
     if np.ndim(place) != 1 or source.size < 2 or not np.shares_memory(place, source):
         return False
-    writes, reads = place.strides[0], source.strides[-1]
-    return bool(writes != reads and writes * reads > 0)  # The same direction, at different paces.
+    # For vectors, NumPy only picks a direction. That is not enough if the strides differ.
+    write_stride = place.strides[0]
+    read_stride = source.strides[-1]
+    return bool(write_stride != read_stride and write_stride * read_stride > 0)

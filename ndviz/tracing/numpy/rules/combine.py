@@ -1,89 +1,114 @@
-"""Rules for calls that compute: cell by cell, along lanes, or as sums of products."""
+"""Rules for calls that compute: elementwise, along an axis, or as sums of products."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
+from ndviz.core.product_labels import PRODUCTS, from_right
 from ndviz.tracing import axes as follow
-from ndviz.tracing import labels
+from ndviz.tracing import labels, operations
 from ndviz.tracing.call import Call, NoRule, Operand, operands_in, values_in
 from ndviz.tracing.code import applied, constant_term
-from ndviz.tracing.labels import Plan
+from ndviz.tracing.labels import LabelledArguments
 from ndviz.tracing.layout import Array, Shape
 from ndviz.tracing.maps import Aligned, Moved, Running, label_sizes
-from ndviz.tracing.operations import INFIX_FOLDS, aligned, pooled, spread, unnamed
+from ndviz.tracing.operations import INFIX_REDUCTIONS, unnamed
 from ndviz.tracing.step import SOURCES_ONLY, Effect, Formula, Kind
 
 
 def _aligned(
     call: Call,
-    plan: Plan,
+    labelled: LabelledArguments,
     shape: Shape,
     kind: Kind,
     formula: Formula,
     gates: Sequence[Array | None] = (),
 ) -> Effect:
-    """The effect of a plan. Arguments that are not arrays take part in its sizes only."""
-    if any(type(argument) is not Operand and np.ndim(argument) for argument in plan.arguments):
-        formula = replace(formula, is_exact=False)  # It would have the whole list in each term.
-    sizes = label_sizes(plan.labels, plan.shapes)
-    if kind == "each":  # `out` or a mask can stretch the result beyond every operand
-        sizes = dict(zip(plan.output, shape, strict=True))
-    used = [i for i, argument in enumerate(plan.arguments) if type(argument) is Operand]
-    steps = [operand.step for operand in call.feeders([plan.arguments[i] for i in used])]
-    own, shapes, own_gates = (
-        [row[i] for i in used if row] for row in (plan.labels, plan.shapes, gates)
+    """Return the effect of labelled arguments. Those that are not arrays only give their sizes."""
+    arguments = labelled.arguments
+    if any(type(argument) is not Operand and np.ndim(argument) for argument in arguments):
+        formula = replace(formula, is_exact=False)  # Each term would show the whole list.
+    shapes = labelled.shapes
+    if kind == "each":  # `out` or a mask can stretch the result beyond every operand.
+        sizes = dict(zip(labelled.output, shape, strict=True))
+    else:
+        sizes = label_sizes(labelled.labels, shapes)
+    gates = gates or [None] * len(arguments)
+    positions = [at for at, argument in enumerate(arguments) if type(argument) is Operand]
+    operands = call.account_for([arguments[at] for at in positions])
+    return operations.aligned(
+        kind,
+        [operand.step for operand in operands],
+        [labelled.labels[at] for at in positions],
+        labelled.output,
+        shape,
+        formula,
+        gates=[gates[at] for at in positions],
+        shapes=[shapes[at] for at in positions],
+        sizes=sizes,
     )
-    return aligned(kind, steps, own, plan.output, shape, formula, own_gates, shapes, sizes)  # type: ignore[arg-type]
 
 
-def _words(arguments: Sequence[Any]) -> list[str]:
-    """A format field for each array among `arguments`, and the text of each constant."""
-    fields = iter(range(len(arguments)))
-    return [f"{{{next(fields)}}}" if type(a) is Operand else _text(a) for a in arguments]
+def _fields(arguments: Sequence[Any]) -> list[str]:
+    """Return a format field for each array among `arguments`, and the text of each constant."""
+    fields = []
+    array_count = 0
+    for argument in arguments:
+        if type(argument) is Operand:
+            fields.append(f"{{{array_count}}}")
+            array_count += 1
+        else:
+            fields.append(_constant_text(argument))
+    return fields
 
 
-def _text(constant: Any) -> str:
+def _constant_text(constant: Any) -> str:
     if any(operands_in(constant)):
         raise NoRule("on a list that holds arrays")
     return constant_term(constant)
 
 
-def _term(call: Call, words: Sequence[str]) -> str:
-    return applied(call.ufunc.__name__ if call.ufunc else call.name, words)
+def _term(call: Call, arguments: Sequence[Any]) -> str:
+    name = call.ufunc.__name__ if call.ufunc else call.name
+    return applied(name, _fields(arguments))
 
 
-def _mask(call: Call, argument: Any, ndim: int) -> Array:
-    return spread(np.asarray(call.choosers(argument), bool), ndim)
+def _gate(call: Call, mask: Any, ndim: int) -> Array:
+    return operations.with_ndim(np.asarray(call.copy_selectors(mask), bool), ndim)
 
 
-def _broadcast(arguments: Sequence[Any], shape: Shape) -> Plan:
-    return replace(labels.broadcast(arguments), output=labels.from_right(len(shape)))
+def _broadcast(arguments: Sequence[Any], shape: Shape) -> LabelledArguments:
+    return replace(labels.broadcast(arguments), output=from_right(len(shape)))
 
 
-def each(call: Call, shape: Shape, output: int | None, arguments: Sequence[Any]) -> Effect:
-    """Each result cell is a function of one cell from each of `arguments`."""
-    formula = Formula(_term(call, _words(arguments)) + ("" if output is None else f"[{output}]"))
+def _elementwise_on(
+    call: Call, shape: Shape, output: int | None, arguments: Sequence[Any]
+) -> Effect:
+    """Return the effect of a call that uses one element from each of `arguments`."""
+    term = _term(call, arguments)
+    if output is not None:
+        term += f"[{output}]"
     if call.kwargs.get("where", True) is True:
-        return _aligned(call, _broadcast(arguments, shape), shape, "each", formula)
+        return _aligned(call, _broadcast(arguments, shape), shape, "each", Formula(term))
     if call.target is None:
-        raise NoRule("with where= but no out=, which leaves cells unset")
-    mask = _mask(call, call.kwargs["where"], len(shape))
-    formula = replace(formula, bypass=sum(type(argument) is Operand for argument in arguments))
-    plan = _broadcast([*arguments, call.target], shape)
-    return _aligned(call, plan, shape, "each", formula, [mask] * len(arguments) + [~mask])
+        raise NoRule("with where= but without out=, which leaves some elements unset")
+    # Where the mask is false, the old value of `out` stays.
+    mask = _gate(call, call.kwargs["where"], len(shape))
+    gates = [mask] * len(arguments) + [~mask]
+    formula = Formula(term, bypass=sum(type(argument) is Operand for argument in arguments))
+    labelled = _broadcast([*arguments, call.target], shape)
+    return _aligned(call, labelled, shape, "each", formula, gates)
 
 
 def ufunc(call: Call, shape: Shape, output: int | None) -> Effect:
     assert call.ufunc is not None
     if call.ufunc.signature is None:
-        return each(call, shape, output, call.args)
-    if call.name not in labels.PRODUCTS:
+        return _elementwise_on(call, shape, output, call.args)
+    if call.name not in PRODUCTS:
         raise NoRule("")
     return product(call, shape, output)
 
@@ -91,143 +116,157 @@ def ufunc(call: Call, shape: Shape, output: int | None) -> Effect:
 def ufunc_outer(call: Call, shape: Shape, output: int | None) -> Effect:
     if "where" in call.kwargs:
         raise NoRule("with where=")
-    formula = Formula(_term(call, _words(call.args)))
-    return _aligned(call, labels.outer(call), shape, "each", formula)
+    formula = Formula(_term(call, call.args))
+    return _aligned(call, labels.product("ufunc.outer", call), shape, "each", formula)
 
 
-def cellwise(call: Call, shape: Shape, output: int | None, extra: Sequence[str] = ()) -> Effect:
-    """A function that acts like a ufunc on its first argument and on the parameters in `extra`."""
+def elementwise(call: Call, shape: Shape, output: int | None, extra: Sequence[str] = ()) -> Effect:
+    """Follow a function that acts like a ufunc on its first argument and on those in `extra`."""
     given = [call.argument(name) for name in extra]
     arguments = [*call.args[:1], *(argument for argument in given if argument is not None)]
-    effect = each(call, shape, output, arguments)
+    effect = _elementwise_on(call, shape, output, arguments)
     has_options = len(call.args) + len(call.kwargs.keys() - {"out"}) > len(arguments)
-    return replace(effect, formula=SOURCES_ONLY) if has_options else effect
+    if has_options:
+        return replace(effect, formula=SOURCES_ONLY)
+    return effect
 
 
 def clip(call: Call, shape: Shape, output: int | None) -> Effect:
-    bounds = [call.argument(f"a_{end}", call.kwargs.get(end)) for end in ("min", "max")]
-    return each(call, shape, output, [*call.args[:1], *bounds])
+    limits = [call.argument(f"a_{name}", call.kwargs.get(name)) for name in ("min", "max")]
+    return _elementwise_on(call, shape, output, [*call.args[:1], *limits])
 
 
 def cast(call: Call, shape: Shape, output: int | None) -> Effect:
-    effect = each(call, shape, output, [call.subject])
+    effect = _elementwise_on(call, shape, output, [call.subject])
     return replace(effect, formula=Formula(f"{np.dtype(call.argument('dtype')).name}({{0}})"))
 
 
 def where(call: Call, shape: Shape, output: int | None) -> Effect:
     if len(call.args) == 1:
         return nonzero(call, shape, output)
-    chosen = _mask(call, call.args[0], len(shape))
-    formula = Formula(_term(call, _words(call.args)))
-    plan = _broadcast(call.args, shape)
-    return _aligned(call, plan, shape, "each", formula, [None, chosen, ~chosen])
+    condition = _gate(call, call.args[0], len(shape))
+    gates = [None, condition, ~condition]
+    formula = Formula(_term(call, call.args))
+    return _aligned(call, _broadcast(call.args, shape), shape, "each", formula, gates)
 
 
 def nonzero(call: Call, shape: Shape, output: int | None) -> Effect:
-    """Each position in the result is there because of the one cell that it points at."""
-    (source,) = call.feeders(call.subject)
-    is_set = _mask(call, source, source.step.ndim)
-    picks = (-1, *(1,) * (len(shape) - 1))
-    cells = Moved(
-        (is_set.shape,), shape, lambda c: np.broadcast_to(c[0][is_set].reshape(picks), shape)
-    )
-    formula = SOURCES_ONLY
+    """Follow a list of positions. The source of each position is the element that is there."""
+    source = call.use_subject()
+    is_nonzero = _gate(call, call.subject, source.ndim)
+    as_column = (-1, *(1,) * (len(shape) - 1))
+
+    def replay(arrays: list[Array]) -> Array:
+        return np.broadcast_to(arrays[0][is_nonzero].reshape(as_column), shape)
+
+    element_map = Moved((source.shape,), shape, replay)
     return Effect(
-        "each", unnamed(shape), (source.step.number,), cells, formula, operation="nonzero"
+        "each", unnamed(shape), (source.number,), element_map, SOURCES_ONLY, operation="nonzero"
     )
 
 
-def _fold(call: Call) -> Formula:
-    has_ord = call.argument("ord") is not None and call.path == "linalg.norm"
-    is_matrix_norm = has_ord and len(call.axes(call.argument("axis"))) > 1
-    has_method = call.argument("method", "linear") != "linear"
-    if is_matrix_norm or has_method:
+def _reduction_formula(call: Call) -> Formula:
+    has_order = call.path == "linalg.norm" and call.argument("ord") is not None
+    is_matrix_norm = has_order and len(call.axes(call.argument("axis"))) > 1
+    if is_matrix_norm or call.argument("method", "linear") != "linear":
         return SOURCES_ONLY
-    if join := INFIX_FOLDS.get(call.name):
+    if call.name in INFIX_REDUCTIONS:
+        join = INFIX_REDUCTIONS[call.name]
         initial = call.argument("initial")
-        wrap = "{}" if initial is None else _text(initial) + join + "{}"
-        return Formula("{0}", join, wrap)
+        if initial is None:
+            return Formula("{0}", join)
+        return Formula("{0}", join, _constant_text(initial) + join + "{}")
     # One element of a running total is the total of the elements so far.
     name = call.name.replace(".accumulate", ".reduce").replace("nancum", "nan")
-    extra = "".join(
-        f", {option}={_text(value)}"
-        for option in ("initial", "ord", "ddof", "correction", "q")
-        if (value := call.argument(option)) is not None
-    )
-    return Formula("{0}", ", ", f"{name}({{}}{extra})")
+    options = ""
+    for option in ("initial", "ord", "ddof", "correction", "q"):
+        if call.argument(option) is not None:
+            options += f", {option}={_constant_text(call.argument(option))}"
+    return Formula("{0}", ", ", f"{name}({{}}{options})")
+
+
+def _axes_to_run_along(call: Call) -> tuple[int, ...]:
+    # A method of a ufunc runs along axis 0 by default, and a function along all axes.
+    default = 0 if call.ufunc else None
+    return call.axes(call.argument("axis", default))
+
+
+def _reduced_along(source: Operand, along: Sequence[int]) -> LabelledArguments:
+    axes = tuple(range(source.step.ndim))
+    return LabelledArguments([source], [axes], tuple(axis for axis in axes if axis not in along))
 
 
 def reduce(call: Call, shape: Shape, output: int | None) -> Effect:
-    """Every cell of a lane feeds the one result cell of that lane."""
     if np.ndim(values_in(call.argument("q"))):
         raise NoRule("with several quantiles")
     if call.argument("weights") is not None or call.argument("mean") is not None or output:
-        raise NoRule("with weights, a given mean or a second result")
-    source = call.subject
-    along = call.axes(call.argument("axis", 0 if call.ufunc else None))
-    every = tuple(range(source.step.ndim))
-    plan = Plan([source], [every], tuple(axis for axis in every if axis not in along))
+        raise NoRule("with weights, with a given mean, or beyond its first result")
+    labelled = _reduced_along(call.subject, _axes_to_run_along(call))
     mask = call.argument("where", True)
-    gates = [] if mask is True else [_mask(call, mask, len(every))]
-    return _aligned(call, plan, shape, "reduce", _fold(call), gates)
+    gates = []
+    if mask is not True:
+        gates = [_gate(call, mask, call.subject.step.ndim)]
+    return _aligned(call, labelled, shape, "reduce", _reduction_formula(call), gates)
 
 
 def trace(call: Call, shape: Shape, output: int | None) -> Effect:
-    """A sum over two axes that takes only the cells of one diagonal."""
-    step = call.subject.step
-    first, second = (-2, -1) if call.path == "linalg.trace" else (0, 1)
-    pair = call.axes((call.argument("axis1", first), call.argument("axis2", second)))
+    """Follow a sum over two axes that uses only the elements of one diagonal."""
+    source = call.subject.step
+    if call.path == "linalg.trace":
+        pair = call.axes((-2, -1))
+    else:
+        pair = call.axes((call.argument("axis1", 0), call.argument("axis2", 1)))
     offset = int(values_in(call.argument("offset", 0)))
-    eye = np.eye(step.shape[pair[0]], step.shape[pair[1]], offset, bool)
-    gate = np.moveaxis(eye.reshape(eye.shape + (1,) * (step.ndim - 2)), (0, 1), pair)
-    every = tuple(range(step.ndim))
-    plan = Plan([call.subject], [every], tuple(axis for axis in every if axis not in pair))
-    return _aligned(call, plan, shape, "contract", Formula("{0}", " + "), [gate])
+    diagonal = np.eye(source.shape[pair[0]], source.shape[pair[1]], offset, bool)
+    gate = np.moveaxis(diagonal.reshape(diagonal.shape + (1,) * (source.ndim - 2)), (0, 1), pair)
+    labelled = _reduced_along(call.subject, pair)
+    return _aligned(call, labelled, shape, "contract", Formula("{0}", " + "), [gate])
 
 
 def rank(call: Call, shape: Shape, output: int | None) -> Effect:
-    """For argsort: every cell of a lane has a say in each position of that lane."""
-    (source,) = call.feeders(call.subject)
-    step = source.step
+    """Follow `argsort`, in which every element along the axis affects each position."""
+    source = call.use_subject()
     along = call.axes(call.argument("axis", -1))
-    every = tuple(range(step.ndim))
-    ranked = tuple(("rank", axis) if axis in along else axis for axis in every)
-    sizes = label_sizes([every, ranked], [step.shape] * 2)
-    cells = Aligned((every,), (step.shape,), (step.shape,), ranked, shape, sizes, (None,))
-    axes = step.effect.axes if shape == step.shape else ((),)
-    return Effect("scan", axes, (step.number,), cells, SOURCES_ONLY, along)
+    axes = tuple(range(source.ndim))
+    ranks = tuple(("rank", axis) if axis in along else axis for axis in axes)
+    sizes = label_sizes([axes, ranks], [source.shape] * 2)
+    element_map = Aligned((axes,), (source.shape,), (source.shape,), ranks, shape, sizes, (None,))
+    return Effect("scan", unnamed(shape), (source.number,), element_map, SOURCES_ONLY, along)
 
 
 def scan(call: Call, shape: Shape, output: int | None) -> Effect:
-    (source,) = call.feeders(call.subject)
-    step = source.step
-    along = call.axes(call.argument("axis", 0 if call.ufunc else None))
-    if call.kwargs.get("include_initial"):
-        taps = np.where(
-            np.tri(shape[along[0]], step.shape[along[0]], -1), range(step.shape[along[0]]), -1
-        )
-        every = [taps if axis == along[0] else None for axis in range(step.ndim)]
-        return replace(pooled(call.name, step, every, shape), kind="scan", formula=_fold(call))
-    flat = shape != step.shape
-    cells = Running(shape, step.shape, 0 if flat else along[0], None)
-    axes = follow.reshaped(step.effect.axes, step.shape, shape)
-    return Effect("scan", axes, (step.number,), cells, _fold(call), along)
+    """Follow a running total."""
+    source = call.use_subject()
+    along = _axes_to_run_along(call)
+    formula = _reduction_formula(call)
+    if call.kwargs.get("include_initial"):  # Position i then uses only the positions before i.
+        length = source.shape[along[0]]
+        taps: list[Array | None] = [None] * source.ndim
+        taps[along[0]] = np.where(np.tri(length + 1, length, -1), range(length), -1)
+        effect = operations.pooled(call.name, source, taps, shape)
+        return replace(effect, kind="scan", formula=formula)
+    is_flattened = shape != source.shape
+    element_map = Running(shape, source.shape, 0 if is_flattened else along[0], None)
+    axes = follow.reshaped(source.effect.axes, source.shape, shape)
+    return Effect("scan", axes, (source.number,), element_map, formula, along)
 
 
 def product(call: Call, shape: Shape, output: int | None) -> Effect:
-    plan = labels.PRODUCTS[call.name](call)
-    words = _words(plan.arguments)
-    first = plan.arguments[0]
-    if call.name in ("vdot", "vecdot", "vecmat") and np.iscomplexobj(values_in(first)):
-        words[0] = f"conj({words[0]})"
-    return _aligned(call, plan, shape, "contract", Formula("*".join(words), " + "))
+    labelled = labels.product(call.name, call)
+    factors = _fields(labelled.arguments)
+    conjugates_first = call.name in ("vdot", "vecdot", "vecmat")
+    if conjugates_first and np.iscomplexobj(values_in(labelled.arguments[0])):
+        factors[0] = f"conj({factors[0]})"
+    return _aligned(call, labelled, shape, "contract", Formula("*".join(factors), " + "))
 
 
 def kron(call: Call, shape: Shape, output: int | None) -> Effect:
-    """An outer product whose axes alternate between the arrays, and then merge in pairs."""
-    plan = labels.broadcast(call.args[:2])
-    sided = [tuple((side, axis) for axis in axes) for side, axes in enumerate(plan.labels)]
-    order = tuple(sorted(sided[0] + sided[1], key=itemgetter(1, 0)))
-    formula = Formula("*".join(_words(plan.arguments)))
-    effect = _aligned(call, Plan(plan.arguments, sided, order), shape, "contract", formula)
+    """Follow an outer product whose axes alternate between the arrays, and then merge in pairs."""
+    pair = call.args[:2]
+    left, right = labels.broadcast(pair).labels
+    left_labels: tuple[Any, ...] = tuple((axis, "left") for axis in left)
+    right_labels: tuple[Any, ...] = tuple((axis, "right") for axis in right)
+    alternating = tuple(sorted(left_labels + right_labels))
+    labelled = LabelledArguments(pair, [left_labels, right_labels], alternating)
+    effect = _aligned(call, labelled, shape, "contract", Formula("*".join(_fields(pair))))
     return replace(effect, axes=unnamed(shape))

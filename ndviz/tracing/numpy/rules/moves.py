@@ -1,4 +1,4 @@
-"""Rules for calls that only move cells. Their map is the same call, made on cell numbers."""
+"""Rules for calls that only move elements. The map is the same call, made on element numbers."""
 
 from __future__ import annotations
 
@@ -8,133 +8,145 @@ from typing import Any
 
 import numpy as np
 
-from ndviz.core.name_rules import indexed_names
+from ndviz.core import axis_rules
 from ndviz.core.ndarray import NDArray
 from ndviz.tracing import axes as follow
 from ndviz.tracing import operations
-from ndviz.tracing.axes import Axes
 from ndviz.tracing.call import Call, NoRule, Operand, mapped, memory_of, values_in
 from ndviz.tracing.layout import Array, Shape
 from ndviz.tracing.maps import Masked, Sorted
-from ndviz.tracing.step import Effect
+from ndviz.tracing.operations import moved, unnamed
+from ndviz.tracing.step import Effect, Step
 
-# Options about values or memory: they do not apply when the call is replayed on cell numbers.
+Replay = Callable[[list[Array]], Array]
+
 _NOT_REPLAYED = {"out", "dtype", "casting", "copy", "constant_values", "writeable", "like"}
+"""These options are about values or memory, so they do not apply to element numbers."""
+_TAKE_ONLY_SIZES = {"zeros", "ones", "empty", "eye", "identity", "tri"}
+_MAX_PROBED_AXES = 16
+"""With more axes, the probe in `permute` would have more elements than NumPy can count."""
 
 
-class _Slot(int):
-    """Where an operand's cell numbers go in a replayed call."""
+class _Placeholder(int):
+    """Marks where the stand-in for the operand with this position goes in a replayed call."""
 
 
-def replayer(call: Call, data: Sequence[int], output: int | None) -> tuple[list[Operand], Any]:
-    """The feeding operands, and a function that makes the call again on stand-ins for them.
+def replay_of(call: Call, data: Sequence[int], output: int | None) -> tuple[list[Step], Replay]:
+    """Return the steps whose elements move, and a function that makes the call on stand-ins.
 
-    `data` are the positions of the arguments whose cells move; all others choose.
+    `data` are the positions of the arguments whose elements move. All others only select.
     """
-    if max(data, default=0) >= len(call.args):
+    if max(data) >= len(call.args):
         raise NoRule("with its arrays given by keyword")
-    operands = call.feeders([call.args[position] for position in data])
-
-    def blanked(leaf: Any) -> Any:
-        return _Slot(operands.index(leaf)) if type(leaf) is Operand else np.zeros_like(leaf, bool)
-
-    args = [
-        mapped(arg, blanked) if position in data else call.choosers(arg)
-        for position, arg in enumerate(call.args)
-    ]
-    kwargs = call.choosers({k: v for k, v in call.kwargs.items() if k not in _NOT_REPLAYED})
     if call.path in ("take", "concatenate", "stack") and call.target and "out" not in call.kwargs:
         raise NoRule("with out given by position")
-    # An NDArray's stand-in needs its axis names, which the other arguments may use.
-    names = [o.value.names if isinstance(o.value, NDArray) else None for o in operands]
+    operands = call.account_for([call.args[position] for position in data])
+
+    def blanked(leaf: Any) -> Any:
+        if type(leaf) is Operand:
+            return _Placeholder(operands.index(leaf))
+        return np.zeros_like(leaf, bool)  # A constant is a fill, which has no source.
+
+    args = [
+        mapped(arg, blanked) if position in data else call.copy_selectors(arg)
+        for position, arg in enumerate(call.args)
+    ]
+    options = {key: value for key, value in call.kwargs.items() if key not in _NOT_REPLAYED}
+    kwargs = call.copy_selectors(options)
+    # The stand-in for an NDArray needs its axis names, which the other arguments may use.
+    names = [getattr(operand.value, "names", None) for operand in operands]
+    # The replay must not refer to `call`, which would keep the arrays alive.
     function = call.function
 
     def replay(stand_ins: list[Array]) -> Array:
-        named = [_named(*pair) for pair in zip(stand_ins, names, strict=True)]
-        filled = mapped(args, lambda leaf: named[leaf] if type(leaf) is _Slot else leaf)
+        named = list(map(_with_names, stand_ins, names))
+        filled = mapped(args, lambda leaf: named[leaf] if type(leaf) is _Placeholder else leaf)
         result = function(*filled, **kwargs)
-        return np.asarray(result if output is None else result[output])
+        if output is not None:
+            result = result[output]
+        return np.asarray(result)
 
-    return operands, replay
-
-
-def _named(cells: Array, names: Any) -> Any:
-    return NDArray(cells, names) if names else cells
+    return [operand.step for operand in operands], replay
 
 
-def moved(
-    operands: Sequence[Operand], replay: Any, shape: Shape, axes: Axes | None = None, **facts: Any
-) -> Effect:
-    return operations.moved([operand.step for operand in operands], replay, shape, axes, **facts)
+def _with_names(array: Array, names: Any) -> Any:
+    if names:
+        return NDArray(array, names)
+    return array
 
 
-def _positions(operands: Sequence[Operand], shape: Shape) -> Axes:
-    return operations.in_place_axes([operand.step for operand in operands], shape)
+def replayed(call: Call, shape: Shape, output: int | None, data: Sequence[int] = (0,)) -> Effect:
+    """Follow any call that moves the elements of the arguments at `data`, whatever their values."""
+    steps, replay = replay_of(call, data, output)
+    return moved(steps, replay, shape)
 
 
 def reshape(call: Call, shape: Shape, output: int | None) -> Effect:
-    """The flat order of the cells stays as it is."""
-    (source,) = call.feeders(call.subject if output is None else call.args[output])
-    call.feeders(call.args[1:], call.kwargs)
-    array = memory_of(source.value)
-    positional = () if call.is_method and call.path == "reshape" else call.args[1:]
-    given = next((arg for arg in positional if isinstance(arg, str)), "C")
-    order: Any = (call.kwargs.get("order", given) or "C").upper()
-    if call.name not in ("reshape", "ravel", "flatten"):
-        order = "C"
-    if order == "A":
-        order = "F" if array.flags.fnc else "C"
-    old, axes = source.step.shape, source.step.effect.axes
+    """Follow a call that keeps the flat order of the elements."""
+    (operand,) = call.account_for(call.subject if output is None else call.args[output])
+    call.account_for(call.args[1:], call.kwargs)
+    source = operand.step
+    array = memory_of(operand.value)
+    order: Any = _order_of(call, array)
     if order != "K":
-        axes = follow.reshaped(axes, old, shape, order)
-        return moved([source], lambda c: c[0].reshape(shape, order=order), shape, axes, order=order)
-    if source.step.layout.may_overlap:
-        raise NoRule("with order='K' on cells that share memory")
-    memory_order = sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
-    return moved([source], lambda c: c[0].transpose(memory_order).ravel(), shape, order=order)
+        axes = follow.reshaped(source.effect.axes, source.shape, shape, order)
+        return moved(
+            [source], lambda arrays: arrays[0].reshape(shape, order=order), shape, axes, order=order
+        )
+    if source.layout.may_overlap:
+        raise NoRule("with order='K' on elements that share their memory")
+    by_stride = sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
+    return moved([source], lambda arrays: arrays[0].transpose(by_stride).ravel(), shape, order="K")
+
+
+def _order_of(call: Call, array: Array) -> str:
+    """Return "C", "F" or "K", which is the order in which the call reads the elements."""
+    if call.name not in ("reshape", "ravel", "flatten"):
+        return "C"
+    order = call.kwargs.get("order")
+    # The method `reshape` takes only sizes by position.
+    if "order" not in call.kwargs and not (call.is_method and call.path == "reshape"):
+        order = next((arg for arg in call.args[1:] if isinstance(arg, str)), None)
+    order = (order or "C").upper()
+    if order == "A":
+        return "F" if array.flags.fnc else "C"
+    return str(order)
 
 
 def same_place(call: Call, shape: Shape, output: int | None) -> Effect:
+    """Follow a copy or a view in which every element keeps its index."""
     if call.name == "view" and (call.args[1:] or call.kwargs):
-        raise NoRule("with a type, which reads the bytes anew")
-    (source,) = call.feeders(call.subject)
-    axes = _positions([source], shape)
-    return moved([source], lambda cells: cells[0].reshape(shape), shape, axes)
+        raise NoRule("with a dtype, which gives the bytes another meaning")
+    source = call.use_subject()
+    axes = operations.lined_up_axes([source], shape)
+    return moved([source], lambda arrays: arrays[0].reshape(shape), shape, axes)
 
 
 def permute(call: Call, shape: Shape, output: int | None) -> Effect:
-    """Whole axes trade places. A stand-in with a different size on each axis shows how."""
-    operands, replay = replayer(call, [0], output)
-    source = call.subject.step
-    if source.ndim > 16:
-        return moved(operands, replay, shape)
-    probe = np.broadcast_to(False, range(2, source.ndim + 2))
-    order = tuple(size - 2 for size in replay([probe]).shape)
-    return moved(operands, replay, shape, tuple(source.effect.axes[i] for i in order), along=order)
+    """Follow a call in which whole axes change places."""
+    steps, replay = replay_of(call, [0], output)
+    ndim = call.subject.step.ndim
+    if ndim > _MAX_PROBED_AXES:
+        return moved(steps, replay, shape)
+    # A stand-in with a different size on each axis shows where each axis goes.
+    probe = np.broadcast_to(False, range(2, ndim + 2))
+    return moved(steps, replay, shape, along=tuple(size - 2 for size in replay([probe]).shape))
 
 
 def index(call: Call, shape: Shape, output: int | None) -> Effect:
     source = call.subject.step
-    key = _key_of(call)
-    axes = follow.indexed(source.effect.axes, key, shape)
-    plain = [memory_of(item) if isinstance(item, NDArray) else item for item in key]
-    if len(shape) == len(plain) == 1 and _is_mask_of(source.shape, plain[0]):
-        call.feeders(call.args)  # Accounts for the mask too, which only chooses.
-        effect = Effect("move", axes, (source.number,), Masked(np.array(plain[0])))
+    key = tuple(memory_of(item) if isinstance(item, NDArray) else item for item in _key_of(call))
+    if len(shape) == len(key) == 1 and _is_mask_of(source.shape, key[0]):
+        call.account_for(call.args)
+        effect = Effect("move", unnamed(shape), (source.number,), Masked(np.array(key[0])))
     else:
-        effect = moved(*replayer(call, [0], output), shape, axes)
-    kept = _axes_kept(source.ndim, plain)
-
-    def axes_under(is_chosen: Callable[[Any], object]) -> tuple[int, ...]:
-        """The axes of some items of the key are those that numbers in their places take away."""
-        if not any(map(is_chosen, plain)):
-            return ()
-        others = _axes_kept(source.ndim, [0 if is_chosen(item) else item for item in plain])
-        return tuple(axis for axis in kept if axis is not None and axis not in others)
-
-    has_one_list = sum(map(np.ndim, plain)) == 1
-    along = axes_under(np.ndim) if has_one_list else ()
-    return replace(effect, kept=kept, along=along, backwards=axes_under(_is_backwards))
+        effect = replayed(call, shape, output)
+    along: tuple[int, ...] = ()
+    has_one_list = sum(map(np.ndim, key)) == 1
+    if has_one_list:
+        along = _axes_indexed_by(source.ndim, key, np.ndim)
+    backwards = _axes_indexed_by(source.ndim, key, _is_backwards)
+    return replace(effect, kept=_axes_kept(source.ndim, key), along=along, backwards=backwards)
 
 
 def _is_mask_of(shape: Shape, item: Any) -> bool:
@@ -145,140 +157,124 @@ def _is_backwards(item: Any) -> bool:
     return isinstance(item, slice) and item.step is not None and item.step < 0
 
 
-def _axes_kept(ndim: int, key: Sequence[Any]) -> tuple[int | None, ...]:
-    numbers = indexed_names(tuple(map(str, range(ndim))), tuple(key))
-    return tuple(int(number) if number else None for number in numbers)
+def _axes_kept(ndim: int, key: tuple[Any, ...]) -> tuple[int | None, ...]:
+    """Return the operand's axis that each axis of the result is, or None for a new axis."""
+    axes = axis_rules.tagged(range(ndim))
+    result = axis_rules.indexed(axes, key, lambda index: axis_rules.new_axes(np.ndim(index)))
+    return tuple(tags[0] if tags else None for tags in result)
+
+
+def _axes_indexed_by(
+    ndim: int, key: tuple[Any, ...], is_wanted: Callable[[Any], object]
+) -> tuple[int, ...]:
+    """Return the axes of some items of the key. An integer in their place would remove those."""
+    if not any(map(is_wanted, key)):
+        return ()
+    others = _axes_kept(ndim, tuple(0 if is_wanted(item) else item for item in key))
+    return tuple(axis for axis in _axes_kept(ndim, key) if axis is not None and axis not in others)
+
+
+def _key_of(call: Call) -> tuple[Any, ...]:
+    key = values_in(call.args[1])
+    names = key if isinstance(key, list) else [key]
+    if any(isinstance(name, str) for name in names):
+        raise NoRule("by field name")
+    return axis_rules.items_of_key(key)
 
 
 def assign(call: Call, shape: Shape, output: int | None) -> Effect:
-    _key_of(call)
+    _key_of(call)  # This refuses a field name.
     return overwrite(call, shape, output, (0, 2))
 
 
 def overwrite(call: Call, shape: Shape, output: int | None, data: Sequence[int] = (0, 1)) -> Effect:
-    """Some cells of the first argument are replaced, in place."""
-    dtype = call.subject.step.dtype
-    if dtype.names or dtype.hasobject:  # there, a sequence can be one value
+    """Follow a call that replaces some elements of its first argument, in place."""
+    target = call.subject.step
+    if target.dtype.names or target.dtype.hasobject:  # In these, a sequence can be one value.
         raise NoRule("of records or objects")
-    if call.name == "set":  # which only an NDArray has
+    if call.name == "set":  # Only an NDArray has this method, and a stand-in may be plain.
         call = replace(call, function=_fill)
-    operands, replay = replayer(call, data, None)
+    steps, replay = replay_of(call, data, None)
 
     def replay_on_copy(stand_ins: list[Array]) -> Array:
         written = stand_ins[0].copy()
         replay([written, *stand_ins[1:]])
         return written
 
-    return moved(operands, replay_on_copy, shape, call.subject.step.effect.axes)
+    return moved(steps, replay_on_copy, shape)
 
 
 def _fill(array: Array, value: Any) -> None:
     array[...] = value
 
 
-def _key_of(call: Call) -> tuple[Any, ...]:
-    key = values_in(call.args[1])
-    if isinstance(key, str) or (isinstance(key, list) and any(isinstance(k, str) for k in key)):
-        raise NoRule("by field name")
-    return key if isinstance(key, tuple) else (key,)
-
-
-def shift(call: Call, shape: Shape, output: int | None, data: Sequence[int] = (0,)) -> Effect:
-    """Cells are flipped, rolled, repeated, dropped or joined, and the axes stay in place."""
-    operands, replay = replayer(call, data, output)
-    flattens = call.argument("axis") is None and call.name in _FLAT_WITHOUT_AXIS
-    stays = all(o.step.ndim == len(shape) for o in operands) or call.name in _ADDS_LEADING_AXES
-    axes = _positions(operands, shape) if stays and not flattens else None
-    return moved(operands, replay, shape, axes)
-
-
-_FLAT_WITHOUT_AXIS = {"repeat", "take", "delete", "insert", "append", "resize"}
-_TAKE_ONLY_SIZES = {"zeros", "ones", "empty", "eye", "identity", "tri"}
-_ADDS_LEADING_AXES = {"tile", "broadcast_to", "vstack"}
-
-
 def select(call: Call, shape: Shape, output: int | None) -> Effect:
-    """The function takes its condition first, and the method its array."""
-    data = [0] if call.is_method else [1]
-    return moved(*replayer(call, data, output), shape)
+    """Follow `compress` or `extract`. The function takes its condition first, unlike the method."""
+    return replayed(call, shape, output, [0] if call.is_method else [1])
 
 
-def scatter(call: Call, shape: Shape, output: int | None) -> Effect:
-    """Cells move, and no axis of the result is an axis of the operand."""
-    return moved(*replayer(call, [0], output), shape)
+def _array_behind_result(call: Call, output: int | None) -> Step:
+    """Return the argument that one result is made from, if each array gives one result."""
+    call.account_for(call.args)
+    argument = call.args[output or 0]
+    if type(argument) is not Operand:
+        raise NoRule("on lists")
+    return argument.step
 
 
 def broadcast_each(call: Call, shape: Shape, output: int | None) -> Effect:
-    call.feeders(call.args)
-    operands = call.feeders(call.args[output or 0])
-    if [call.args[output or 0]] != operands:
-        raise NoRule("on lists")
-    return moved(
-        operands, lambda c: np.broadcast_to(c[0], shape), shape, _positions(operands, shape)
-    )
+    source = _array_behind_result(call, output)
+    return moved([source], lambda arrays: np.broadcast_to(arrays[0], shape), shape)
 
 
 def mesh(call: Call, shape: Shape, output: int | None) -> Effect:
-    """Each result repeats one of the vectors."""
-    position = output or 0
-    call.feeders(call.args)
-    if type(source := call.args[position]) is not Operand:
-        raise NoRule("on lists")
-    is_swapped = call.kwargs.get("indexing", "xy") == "xy" and position < 2 <= len(shape)
-    at = 1 - position if is_swapped else position
-    sizes = [size if axis == at else 1 for axis, size in enumerate(shape)]
-    axes = follow.reshaped(source.step.effect.axes, source.step.shape, tuple(sizes))
-    axes = tuple(parts if axis == at else () for axis, parts in enumerate(axes))
-    return moved([source], lambda c: np.broadcast_to(c[0].reshape(sizes), shape), shape, axes)
+    """Follow `meshgrid`, where each result repeats one of the vectors."""
+    source = _array_behind_result(call, output)
+    axis = output or 0
+    swaps_first_two = call.kwargs.get("indexing", "xy") == "xy" and len(shape) >= 2
+    if swaps_first_two and axis < 2:
+        axis = 1 - axis
+    sizes = [1] * len(shape)
+    sizes[axis] = shape[axis]
+    return moved([source], lambda arrays: np.broadcast_to(arrays[0].reshape(sizes), shape), shape)
 
 
 def stack(call: Call, shape: Shape, output: int | None) -> Effect:
-    operands, replay = replayer(call, [0], output)
-    at = int(values_in(call.argument("axis", 0))) % len(shape)
+    effect = replayed(call, shape, output)
     if type(call.args[0]) is Operand:
-        return moved(operands, replay, shape)
-    rest = _positions(operands, shape[:at] + shape[at + 1 :])
-    return moved(operands, replay, shape, (*rest[:at], (), *rest[at:]), along=(at,))
-
-
-def windows(call: Call, shape: Shape, output: int | None) -> Effect:
-    source = call.subject.step
-    along = call.axes(call.argument("axis")) if len(shape) - source.ndim == 1 else ()
-    if call.argument("axis") is None:
-        along = tuple(range(source.ndim))
-    inner = [source.effect.axes[i] for i in along] or [()] * (len(shape) - source.ndim)
-    axes = follow.resized([*source.effect.axes, *inner], shape)
-    return moved(*replayer(call, [0], output), shape, axes)
+        return effect
+    return replace(effect, along=(int(values_in(call.argument("axis", 0))) % len(shape),))
 
 
 def pad(call: Call, shape: Shape, output: int | None) -> Effect:
     mode = call.argument("mode", "constant")
     if mode not in ("constant", "edge", "wrap", "reflect", "symmetric"):
-        raise NoRule(f"with mode={getattr(mode, '__name__', mode)!r}, which computes values")
+        raise NoRule(f"with mode={getattr(mode, '__name__', mode)!r}, which computes new values")
     if call.kwargs.get("reflect_type") == "odd":
-        raise NoRule("with reflect_type='odd', which computes values")
-    return shift(call, shape, output)
+        raise NoRule("with reflect_type='odd', which computes new values")
+    return replayed(call, shape, output)
 
 
 def sort(call: Call, shape: Shape, output: int | None) -> Effect:
-    """Cell numbers would sort as themselves, so the order comes from the values."""
+    """Follow a sort by its values. It cannot be replayed, because numbers are already in order."""
     if call.kwargs.get("descending"):
         raise NoRule("with descending=True")
-    (source,) = call.feeders(call.subject)
-    given = call.argument("axis", -1)
-    values = np.array(source.value)
-    axis = 0 if given is None else call.axes(given)[0]
-    lanes = values.ravel() if given is None else np.moveaxis(values, axis, -1)
-    cells = Sorted(lanes, axis, source.step.shape, call.argument("order"))
-    axes: Axes = ((),) if given is None else source.step.effect.axes
-    return Effect("sort", axes, (source.step.number,), cells, along=call.axes(given))
+    source = call.use_subject()
+    values = np.array(call.subject.value)
+    given_axis = call.argument("axis", -1)
+    along = call.axes(given_axis)
+    fields = call.argument("order")
+    if given_axis is None:
+        element_map = Sorted(values.ravel(), 0, source.shape, fields)
+    else:
+        element_map = Sorted(np.moveaxis(values, along[0], -1), along[0], source.shape, fields)
+    return Effect("sort", unnamed(shape), (source.number,), element_map, along=along)
 
 
 def create(call: Call, shape: Shape, output: int | None) -> Effect:
-    """A new array that takes at most its shape and dtype from another."""
-    model = call.feeders(call.args[:1]) if call.name.endswith("_like") else []
+    """Follow a new array, which takes at most its shape and its dtype from another."""
+    if call.name.endswith("_like"):
+        call.account_for(call.args[:1])
     if call.name in _TAKE_ONLY_SIZES or (call.name == "arange" and len(call.args) == 1):
-        call.feeders(call.args, call.kwargs)
-    if model and model[0].step.shape == shape:
-        return Effect("new", model[0].step.effect.axes)
+        call.account_for(call.args, call.kwargs)
     return operations.new(shape)

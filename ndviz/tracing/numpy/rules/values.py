@@ -3,177 +3,213 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
-from ndviz.tracing import axes as follow
+from ndviz.core.product_labels import from_right
 from ndviz.tracing import operations
 from ndviz.tracing.call import Call, NoRule, Operand, operands_in, values_in
-from ndviz.tracing.labels import from_right
-from ndviz.tracing.layout import Shape
+from ndviz.tracing.layout import Array, Shape
 from ndviz.tracing.links import Linked, numbered
 from ndviz.tracing.maps import Running
 from ndviz.tracing.numpy.rules import moves
+from ndviz.tracing.operations import reduction_formula, unnamed
 from ndviz.tracing.step import SOURCES_ONLY, Effect, Formula
 from ndviz.tracing.windows import Windowed, sliding
 
 
+def _second_argument(call: Call, name: str) -> Any:
+    """Return an argument of a function that is written in C, and may have no signature."""
+    if len(call.args) > 1:
+        return call.args[1]
+    return call.kwargs.get(name)
+
+
 def convert(call: Call, shape: Shape, output: int | None) -> Effect:
-    """`np.array` and its kin, of one array or of nested lists that hold some."""
+    """Follow `np.array` and similar functions, of one array or of nested lists that hold some."""
     given = call.args[0]
     if not any(operands_in(given)):
         return operations.new(shape)
-    dtype = np.dtype(call.kwargs.get("dtype") or (call.args[1:] or [float])[0])
+    asked_dtype = _second_argument(call, "dtype")
+    dtype = np.dtype(asked_dtype)
     if dtype.names or dtype.hasobject:
         raise NoRule("of records or objects")
     if type(given) is Operand:
-        effect = operations.reshaped(call.feeders(given)[0].step, shape, "copy")
-        is_cast = ("dtype" in call.kwargs or call.args[1:]) and dtype != given.step.dtype
-        return (
-            operations.cast(given.step, dtype) if is_cast and shape == given.step.shape else effect
-        )
-    plain = replace(
-        call, function=lambda cells: np.array(cells).reshape(shape), args=(given,), kwargs={}
+        source = call.use_subject()
+        if asked_dtype is not None and shape == source.shape:
+            return operations.cast(source, dtype)
+        return operations.reshaped(source, shape, "copy")
+    without_options = replace(
+        call, function=lambda nested: np.array(nested).reshape(shape), args=(given,), kwargs={}
     )
-    operands, replay = moves.replayer(plain, [0], None)
-    axes = operations.in_place_axes([operand.step for operand in operands], shape)
-    return moves.moved(operands, replay, shape, axes, operation="stack")
+    return replace(moves.replayed(without_options, shape, None), operation="stack")
 
 
 def full(call: Call, shape: Shape, output: int | None) -> Effect:
-    fill, made = (*call.args[1:], call.kwargs.get("fill_value"))[0], moves.create(call, shape, None)
+    created = moves.create(call, shape, None)
+    fill = _second_argument(call, "fill_value")
     if type(fill) is not Operand:
-        return made
-    effect = moves.moved(
-        call.feeders(fill), lambda c: np.broadcast_to(c[0], shape), shape, made.axes
+        return created
+    call.account_for(fill)
+    return operations.moved(
+        [fill.step],
+        lambda arrays: np.broadcast_to(arrays[0], shape),
+        shape,
+        operation="broadcast_to",
     )
-    return replace(effect, operation="broadcast_to")
 
 
 def unique(call: Call, shape: Shape, output: int | None) -> Effect:
-    """A value, its count and its first place are each fed by all the cells with that value."""
+    """Follow `unique`. A value, its count and its first index use all elements with that value."""
     if call.argument("axis") is not None or call.kwargs.get("sorted") is False:
-        raise NoRule("with axis, or unsorted")
-    (source,) = call.feeders(call.subject)
-    step, values = source.step, np.asarray(source.value).ravel()
+        raise NoRule("with an axis, or with sorted=False")
+    source = call.use_subject()
     results = call.function(*values_in(call.args), **values_in(call.kwargs))
-    kinds = getattr(results, "_fields", None) or [
-        "values",
-        *(kind for kind in ("index", "inverse", "counts") if call.argument(f"return_{kind}")),
-    ]
-    if kinds[output or 0].startswith("inverse"):  # A value's rank depends on all the others.
-        every = tuple(range(step.ndim))
-        return operations.aligned(
-            "composite",
-            [step],
-            [every],
-            from_right(len(shape)),
-            shape,
-            SOURCES_ONLY,
-        )
+    asked = [name for name in ("index", "inverse", "counts") if call.argument(f"return_{name}")]
+    result_names = getattr(results, "_fields", ["values", *asked])
+    if result_names[output or 0].startswith("inverse"):  # A value's rank depends on all the others.
+        labels = [tuple(range(source.ndim))]
+        result_labels = from_right(len(shape))
+        return operations.aligned("composite", [source], labels, result_labels, shape, SOURCES_ONLY)
+
     distinct = np.asarray(results if output is None else results[0])
     if np.count_nonzero(distinct != distinct) > 1:
-        raise NoRule("with several NaN that count as different")
+        raise NoRule("with several NaNs that count as different")
     order = np.argsort(distinct)
+    values = np.asarray(call.subject.value).ravel()
     places = order[np.searchsorted(distinct, values, sorter=order)]
-    return operations.scattered("unique", None, step, places.reshape(step.shape), shape)
+    return operations.scattered("unique", None, source, places.reshape(source.shape), shape)
 
 
 def bincount(call: Call, shape: Shape, output: int | None) -> Effect:
-    """A bin is fed by the weights that fall in it, or without them by the cells that it counts."""
-    bins = np.asarray(call.choosers(call.args[0]), np.intp)
-    weights = (*call.args[1:], call.kwargs.get("weights"))[0]
-    call.feeders(call.args[2:], call.kwargs.get("minlength"))
-    source = call.subject if weights is None else weights
-    if type(source) is not Operand:
+    """Follow `bincount`. A bin uses the weights that fall in it, or the elements that it counts."""
+    bins = np.asarray(call.copy_selectors(call.args[0]), np.intp)
+    weights = _second_argument(call, "weights")
+    call.account_for(call.args[2:], call.kwargs.get("minlength"))
+    if weights is None:
+        return operations.scattered("bincount", None, call.use_subject(), bins, shape)
+    if type(weights) is not Operand:
         return operations.new(shape)
-    effect = operations.scattered("bincount", None, call.feeders(source)[0].step, bins, shape)
-    return effect if weights is None else replace(effect, formula=operations.call_of("sum"))
+    call.account_for(weights)
+    effect = operations.scattered("bincount", None, weights.step, bins, shape)
+    return replace(effect, formula=reduction_formula("sum"))
 
 
 def at(call: Call, shape: Shape, output: int | None) -> Effect:
-    """`np.add.at` and its kin, where an index that repeats counts each time."""
-    assert call.ufunc is not None
-    base = call.feeders(call.subject)[0].step
-    places = np.asarray(numbered(shape)[call.choosers(call.args[1])])
-    given = call.args[2] if len(call.args) > 2 else None
-    source = call.feeders(given)[0].step if type(given) is Operand else None
+    """Follow `np.add.at` and similar methods, where an index that repeats counts each time."""
+    base = call.use_subject()
+    places = np.asarray(numbered(shape)[call.copy_selectors(call.args[1])])
+    source = None
+    if len(call.args) > 2 and type(call.args[2]) is Operand:
+        call.account_for(call.args[2])
+        source = call.args[2].step
     effect = operations.scattered(call.name, base, source, places, shape)
-    is_sum = call.ufunc is np.add and source is not None
-    return replace(effect, formula=operations.call_of("sum") if is_sum else effect.formula)
+    if call.ufunc is np.add and source is not None:
+        return replace(effect, formula=reduction_formula("sum"))
+    return effect
 
 
 def convolve(call: Call, shape: Shape, output: int | None) -> Effect:
-    pair = call.args[:2]
-    n, m = (np.size(values_in(argument)) for argument in pair)
-    start = (n + m - 1 - shape[0]) // 2
-    if call.name == "correlate" and n < m:  # NumPy swaps them, and reverses the result.
-        start = n + m - 1 - shape[0] - start
-    first = sliding(n, shape[0], m, padding=m - 1 - start)
-    second = np.where(first < 0, -1, np.arange(m)[:: -1 if call.name == "convolve" else 1])
-    used = [i for i, argument in enumerate(pair) if type(argument) is Operand]
-    steps = [operand.step for operand in call.feeders([pair[i] for i in used])]
-    shapes, taps = tuple((s.size,) for s in steps), tuple(((first, second)[i],) for i in used)
-    cells = Windowed(shapes, tuple(step.shape for step in steps), shape, taps)
-    is_plain = len(steps) == 2 and not np.iscomplexobj(values_in(pair[1]))
-    formula = Formula("{0}*{1}", " + ") if is_plain else SOURCES_ONLY
-    axes = operations.in_place_axes(steps[:1], shape)
-    return Effect("window", axes, tuple(step.number for step in steps), cells, formula, (0,))
+    """Follow `convolve` or `correlate`, whose result is a part of the one for mode="full"."""
+    signal, kernel = call.args[:2]
+    signal_size = np.size(values_in(signal))
+    kernel_size = np.size(values_in(kernel))
+    (size,) = shape
+    left_out = signal_size + kernel_size - 1 - size
+    start = left_out // 2
+    if call.name == "correlate" and signal_size < kernel_size:
+        start = left_out - start  # NumPy swaps the two arrays, and reverses the result.
+    signal_taps = sliding(signal_size, size, kernel_size, padding=kernel_size - 1 - start)
+    kernel_positions = np.arange(kernel_size)
+    if call.name == "convolve":
+        kernel_positions = kernel_positions[::-1]
+    kernel_taps = np.where(signal_taps < 0, -1, kernel_positions)
+
+    steps = []
+    taps = []
+    for argument, its_taps in ((signal, signal_taps), (kernel, kernel_taps)):
+        if type(argument) is Operand:
+            call.account_for(argument)
+            steps.append(argument.step)
+            taps.append((its_taps,))
+    as_vectors = tuple((step.size,) for step in steps)
+    element_map = Windowed(as_vectors, tuple(step.shape for step in steps), shape, tuple(taps))
+    formula = SOURCES_ONLY
+    if len(steps) == 2 and not np.iscomplexobj(values_in(kernel)):
+        formula = Formula("{0}*{1}", " + ")
+    numbers = tuple(step.number for step in steps)
+    return Effect("window", unnamed(shape), numbers, element_map, formula, along=(0,))
 
 
-def transform(call: Call, shape: Shape, output: int | None) -> Effect:
-    """A Fourier transform. One that is shorter than its lane leaves the last cells out."""
-    (source,) = call.feeders(call.subject)
-    step, name = source.step, call.name
-    if name[-1] in "2n":
-        sizes = call.argument("s")
-        axes = call.argument("axes", (-2, -1) if name[-1] == "2" else None)
-        along = call.axes(axes if axes is not None or sizes is None else [*range(-len(sizes), 0)])
-    else:
-        along = call.axes(call.argument("axis", -1))
-    taps = [None] * step.ndim
-    reads = {axis: shape[axis] for axis in along}
-    if name.startswith(("irfft", "hfft")):
-        reads[along[-1]] = shape[along[-1]] // 2 + 1
-    elif name.startswith(("rfft", "ihfft")):
-        given = call.argument("s" if name[-1] in "2n" else "n")
-        last = -1 if given is None else int(np.ravel(values_in(given))[-1])
-        reads[along[-1]] = step.shape[along[-1]] if last < 0 else last
-    if all(count >= step.shape[axis] for axis, count in reads.items()):
-        return operations.mixed(name, step, along, shape)
-    for axis, count in reads.items():
-        read = np.arange(min(count, step.shape[axis]))
-        taps[axis] = np.broadcast_to(read, (shape[axis], len(read)))  # type: ignore[call-overload]
-    return replace(operations.pooled(name, step, taps, shape), kind="composite")
+def fourier_transform(call: Call, shape: Shape, output: int | None) -> Effect:
+    """Follow a Fourier transform. One that is shorter than its axis drops the last elements."""
+    source = call.use_subject()
+    along, sizes = _transformed_axes(call)
+    used_lengths = {axis: shape[axis] for axis in along}
+    # Along the last axis, a real transform has about half as many complex values as real ones.
+    last = along[-1]
+    if call.name.startswith(("irfft", "hfft")):
+        used_lengths[last] = shape[last] // 2 + 1
+    elif call.name.startswith(("rfft", "ihfft")):
+        asked = -1 if sizes is None else int(np.ravel(values_in(sizes))[-1])
+        used_lengths[last] = asked if asked >= 0 else source.shape[last]
+    if all(length >= source.shape[axis] for axis, length in used_lengths.items()):
+        return operations.mixed(call.name, source, along, shape)
+
+    taps: list[Array | None] = [None] * source.ndim
+    for axis, length in used_lengths.items():
+        used = np.arange(min(length, source.shape[axis]))
+        taps[axis] = np.broadcast_to(used, (shape[axis], len(used)))
+    return replace(operations.pooled(call.name, source, taps, shape), kind="composite")
+
+
+def _transformed_axes(call: Call) -> tuple[tuple[int, ...], Any]:
+    """Return the axes of a Fourier transform, and the sizes that it was asked for, if any."""
+    if not call.name.endswith(("2", "n")):
+        return call.axes(call.argument("axis", -1)), call.argument("n")
+    sizes = call.argument("s")
+    axes = call.argument("axes", (-2, -1) if call.name.endswith("2") else None)
+    if axes is None and sizes is not None:
+        axes = list(range(-len(sizes), 0))
+    return call.axes(axes), sizes
 
 
 def diff(call: Call, shape: Shape, output: int | None) -> Effect:
-    (source,) = call.feeders(call.subject)
-    step, times = source.step, int(values_in(call.argument("n", 1)))
-    if not (along := call.axes(call.argument("axis", -1))):
+    source = call.use_subject()
+    times = int(values_in(call.argument("n", 1)))
+    along = call.axes(call.argument("axis", -1))
+    if not along:
         raise NoRule("on a single value")
-    formula = Formula("{0}", " != " if step.dtype == bool else " - ")
-    if times > 1:
-        formula = SOURCES_ONLY
-    axes, axis = follow.resized(step.effect.axes, shape), along[0]
-    pieces = [call.argument("prepend"), source, call.argument("append")]
-    if not times or pieces.count(None) == 2:
-        cells = Running(step.shape, step.shape, axis, times + 1)
-        return Effect("scan", axes, (step.number,), cells, formula, along)
-    # The pieces lie end to end, and each result cell takes in the next few cells of that line.
-    pieces = [piece for piece in pieces if piece is not None]
-    shapes = [np.shape(values_in(piece)) for piece in pieces]
-    lengths = [own[axis] if own else 1 for own in shapes]
-    steps, links = [], []
-    for piece, own, length, end in zip(pieces, shapes, lengths, accumulate(lengths), strict=True):
+    given = (call.argument("prepend"), call.subject, call.argument("append"))
+    pieces = [piece for piece in given if piece is not None]
+    if times and len(pieces) > 1:
+        return _diff_of_pieces(call, pieces, along[0], times, shape)
+    formula = SOURCES_ONLY
+    if times <= 1:
+        formula = Formula("{0}", " != " if source.dtype == bool else " - ")
+    element_map = Running(source.shape, source.shape, along[0], times + 1)
+    return Effect("scan", unnamed(shape), (source.number,), element_map, formula, along)
+
+
+def _diff_of_pieces(call: Call, pieces: list[Any], axis: int, times: int, shape: Shape) -> Effect:
+    """Follow `diff` over pieces that lie end to end. Each result uses the next few elements."""
+    targets = np.moveaxis(numbered(shape), axis, -1)
+    steps = []
+    links = []
+    start = 0
+    for piece in pieces:
+        piece_shape = np.shape(values_in(piece))
+        length = piece_shape[axis] if piece_shape else 1
         if type(piece) is Operand:
-            taps = sliding(length, shape[axis], times + 1, padding=end - length)
-            full = (*shape[:axis], length, *shape[axis + 1 :])
-            lanes = np.moveaxis(np.broadcast_to(numbered(own), full), axis, -1)
-            to, at = np.moveaxis(numbered(shape), axis, -1), np.nonzero(taps >= 0)
-            links.append((to[..., at[0]].ravel(), lanes[..., taps[at]].ravel()))
-            steps.append(call.feeders(piece)[0].step)
-    linked = Linked(tuple(own.shape for own in steps), shape, tuple(links))
-    numbers = tuple(own.number for own in steps)
-    return Effect("scan", axes, numbers, linked, SOURCES_ONLY, along)
+            call.account_for(piece)
+            taps = sliding(length, shape[axis], times + 1, padding=start)
+            stretched = (*shape[:axis], length, *shape[axis + 1 :])
+            sources = np.moveaxis(np.broadcast_to(numbered(piece_shape), stretched), axis, -1)
+            rows, columns = np.nonzero(taps >= 0)
+            links.append((targets[..., rows].ravel(), sources[..., taps[rows, columns]].ravel()))
+            steps.append(piece.step)
+        start += length
+    element_map = Linked(tuple(step.shape for step in steps), shape, tuple(links))
+    numbers = tuple(step.number for step in steps)
+    return Effect("scan", unnamed(shape), numbers, element_map, SOURCES_ONLY, along=(axis,))

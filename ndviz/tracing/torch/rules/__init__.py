@@ -1,4 +1,4 @@
-"""Which rule gives the cell map of which ATen operator."""
+"""Which rule gives the element map of which ATen operator."""
 
 from __future__ import annotations
 
@@ -6,24 +6,29 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import torch
-
 from ndviz.tracing import operations
-from ndviz.tracing.call import NoRule, leaves
+from ndviz.tracing.call import NoRule
+from ndviz.tracing.errors import no_rule_reason
 from ndviz.tracing.layout import Shape
-from ndviz.tracing.step import Effect, Step
+from ndviz.tracing.step import Effect
 from ndviz.tracing.torch import private
 from ndviz.tracing.torch.guard import is_plain
-from ndviz.tracing.torch.operator import Operator, is_elementwise_operator
-from ndviz.tracing.torch.rules import combine, layers, moves
+from ndviz.tracing.torch.operator import OperatorCall, is_elementwise_operator
+from ndviz.tracing.torch.rules import combine, layers, moves, sequences
+from ndviz.tracing.torch.tensors import tensors_in
 
-Rule = Callable[[Operator, Shape, int], Effect]
-"""Takes an operator, the shape of one result, and that result's position."""
+Rule = Callable[[OperatorCall, Shape, int], Effect]
+"""A rule takes an operator's call, the shape of one result, and that result's position."""
 
 
-def _ranks(names: str) -> str:
-    return " ".join(name.format(f"{rank}d") for name in names.split() for rank in (1, 2, 3))
+def _names_in(text: str) -> set[str]:
+    """Return the names in a text. One that holds {} stands for its 1d, 2d and 3d forms."""
+    return {name.format(rank) for name in text.split() for rank in ("1d", "2d", "3d")}
 
+
+_BATCH_NORMS = "native_batch_norm _native_batch_norm_legit cudnn_batch_norm"
+_ATTENTIONS = """_scaled_dot_product_flash_attention_for_cpu _scaled_dot_product_efficient_attention
+    _scaled_dot_product_cudnn_attention"""
 
 _FAMILIES: dict[str, Rule] = {
     "view _unsafe_view _reshape_alias view_copy squeeze squeeze_copy unsqueeze unsqueeze_copy": (
@@ -37,97 +42,105 @@ _FAMILIES: dict[str, Rule] = {
     "cat stack": moves.join,
     "index _unsafe_index": moves.index,
     "embedding": moves.embedding,
-    "flip roll repeat tril triu index_select gather narrow_copy slice_copy constant_pad_nd "
-    "masked_fill masked_scatter index_fill slice_scatter select_scatter diagonal_scatter "
-    + _ranks("reflection_pad{} replication_pad{}"): partial(moves.replayed, keeps_axes=True),
-    "diagonal diagonal_copy diag_embed unfold unfold_copy im2col take masked_select rot90 "
-    "block_diag pixel_shuffle pixel_unshuffle channel_shuffle unbind_copy split_copy "
-    "split_with_sizes_copy select_copy": moves.replayed,
-    _ranks("max_unpool{}"): moves.unpool,
-    "index_put _index_put_impl _unsafe_index_put index_copy index_add index_reduce scatter "
-    "scatter_add scatter_reduce put": moves.scatter,
+    """flip roll repeat tril triu index_select gather narrow_copy slice_copy constant_pad_nd
+    masked_fill masked_scatter index_fill slice_scatter select_scatter diagonal_scatter
+    reflection_pad{} replication_pad{}""": partial(moves.replayed, keeps_axes=True),
+    """diagonal diagonal_copy diag_embed unfold unfold_copy im2col take masked_select rot90
+    block_diag pixel_shuffle pixel_unshuffle channel_shuffle unbind_copy split_copy
+    split_with_sizes_copy select_copy""": moves.replayed,
+    "max_unpool{}": moves.unpool,
+    """index_put _index_put_impl _unsafe_index_put index_copy index_add index_reduce scatter
+    scatter_add scatter_reduce put""": moves.scatter,
     "sort topk": moves.sort,
-    "empty empty_strided empty_like new_empty new_empty_strided zeros zeros_like new_zeros zero "
-    "ones ones_like new_ones full full_like new_full scalar_tensor arange linspace logspace eye "
-    "rand rand_like randn randn_like randint randint_like randperm uniform random exponential "
-    "normal bernoulli tril_indices triu_indices _efficientzerotensor": moves.create,
+    """empty empty_strided empty_like new_empty new_empty_strided zeros zeros_like new_zeros zero
+    ones ones_like new_ones full full_like new_full scalar_tensor arange linspace logspace eye
+    rand rand_like randn randn_like randint randint_like randperm uniform random exponential
+    normal bernoulli tril_indices triu_indices _efficientzerotensor""": moves.create,
     "where": combine.where,
     "view_as_real": combine.parts_of_complex,
     "view_as_complex median nanmedian mode kthvalue": combine.reduce,
-    "_softmax _log_softmax _safe_softmax _fft_r2c _fft_c2c": combine.lanes,
+    "_softmax _log_softmax _safe_softmax _fft_r2c _fft_c2c": combine.mix_along_axes,
     "cumsum cumprod logcumsumexp cummax cummin": combine.scan,
     "_cdist_forward": combine.distances,
     "nonzero": combine.nonzero,
     " ".join(combine.PRODUCTS): combine.product,
-    "mse_loss smooth_l1_loss huber_loss soft_margin_loss binary_cross_entropy "
-    "binary_cross_entropy_with_logits": layers.loss,
+    """mse_loss smooth_l1_loss huber_loss soft_margin_loss binary_cross_entropy
+    binary_cross_entropy_with_logits""": layers.loss,
     "nll_loss_forward nll_loss2d_forward": layers.class_loss,
     "convolution _convolution": layers.convolution,
-    _ranks("avg_pool{} max_pool{}_with_indices"): layers.pool,
-    _ranks("_adaptive_avg_pool{} adaptive_avg_pool{} adaptive_max_pool{}"): layers.adaptive_pool,
-    _ranks("upsample_nearest{} _upsample_nearest_exact{}") + " upsample_linear1d "
-    "upsample_bilinear2d upsample_bicubic2d upsample_trilinear3d _upsample_bilinear2d_aa "
-    "_upsample_bicubic2d_aa": layers.interpolation,
+    "avg_pool{} max_pool{}_with_indices": layers.pool,
+    "_adaptive_avg_pool{} adaptive_avg_pool{} adaptive_max_pool{}": layers.adaptive_pool,
+    """upsample_nearest{} _upsample_nearest_exact{} upsample_linear1d upsample_bilinear2d
+    upsample_bicubic2d upsample_trilinear3d _upsample_bilinear2d_aa _upsample_bicubic2d_aa""": (
+        layers.interpolation
+    ),
     "col2im": layers.fold,
     "native_layer_norm _fused_rms_norm": layers.layer_norm,
     "native_group_norm": layers.group_norm,
-    (_BATCH_NORMS := "native_batch_norm _native_batch_norm_legit cudnn_batch_norm"): (
-        layers.batch_norm
-    ),
-    (
-        _ATTENTIONS := " ".join(
-            f"_scaled_dot_product_{kernel}"
-            for kernel in ("flash_attention_for_cpu", "efficient_attention", "cudnn_attention")
-        )
-    ): layers.attention,
-    "_native_multi_head_attention": layers.multi_head_attention,
-    "_transformer_encoder_layer_fwd": layers.encoder_layer,
+    _BATCH_NORMS: layers.batch_norm,
+    _ATTENTIONS: sequences.attention,
+    "_native_multi_head_attention": sequences.multi_head_attention,
+    "_transformer_encoder_layer_fwd": sequences.encoder_layer,
 }
-_RULES = {name: rule for names, rule in _FAMILIES.items() for name in names.split()}
+_RULES = {name: rule for names, rule in _FAMILIES.items() for name in _names_in(names)}
 
-ALL_MAPPED = frozenset(_ranks("max_pool{}_with_indices adaptive_max_pool{}").split())
-ONE_RESULT = ALL_MAPPED | {
-    *f"{_BATCH_NORMS} {_ATTENTIONS} native_layer_norm _fused_rms_norm native_group_norm".split(),
-    *("nll_loss_forward", "nll_loss2d_forward", "log_sigmoid_forward", "native_dropout"),
-}
-"""Operators whose other results are mostly for the backward pass, and unknown unless mapped."""
+MAP_ONE_RESULT = _names_in(
+    f"""{_BATCH_NORMS} {_ATTENTIONS} native_layer_norm _fused_rms_norm native_group_norm
+    nll_loss_forward nll_loss2d_forward log_sigmoid_forward native_dropout"""
+)
+"""The other results of these operators are for the backward pass, and have no map."""
+SHOW_ONE_RESULT = MAP_ONE_RESULT | _names_in("max_pool{}_with_indices adaptive_max_pool{}")
+"""The other results of these operators are shown only if the function uses them."""
 
-# These compute with cells that then count for nothing, so their maps would be too wide.
 _NOT_DECOMPOSED = {"grid_sampler_2d", "multi_margin_loss", "multilabel_margin_loss_forward"}
+"""Their decompositions compute with elements that have no effect, so the map would be too wide."""
 
 
-def effect_of(op: Operator, shape: Shape, output: int) -> Effect | None:
-    """What the operator did to one result. None if it has no rule, but its parts may."""
-    tensors = [x for x in leaves((op.tensors, op.results)) if isinstance(x, torch.Tensor)]
-    if not all(map(is_plain, tensors)):
+def effect_of(op: OperatorCall, shape: Shape, output: int) -> Effect | None:
+    """Return what the operator did to one result, or None if its decomposition should be tried."""
+    if not all(map(is_plain, tensors_in((op.tensors, op.results)))):
         return no_rule(op, shape, "on sparse, nested or other special tensors")
-    rule = _RULES.get(op.name)
-    if rule is None and is_elementwise_operator(op.overload):
-        rule = combine.cellwise
-    if rule is None and private.is_reduction(op.overload):
-        rule = combine.reduce
     if op.name in ("set", "resize", "resize_as"):
-        return operations.leaked(shape, f"{op.name}_ gives a tensor other memory")
-    if rule is None or op.overload.namespace != "aten":
+        return operations.leaked(shape, f"{op.name}_ gives a tensor different memory")
+    rule = _rule_for(op)
+    if rule is None:
         return None
     try:
         return rule(op, shape, output)
-    except (NoRule, LookupError, TypeError, ValueError) as gap:
-        # PyTorch took the call, so any of these means a form that the rule does not know.
-        return no_rule(op, shape, str(gap) if isinstance(gap, NoRule) else "with these arguments")
+    except NoRule as gap:
+        return no_rule(op, shape, str(gap))
+    except (LookupError, TypeError, ValueError):
+        # PyTorch accepted the call, so these errors mean a form that the rule does not know.
+        return no_rule(op, shape, "with these arguments")
 
 
-def no_rule(op: Operator, shape: Shape, detail: str = "") -> Effect:
-    steps = [leaf for leaf in leaves(op.inputs) if isinstance(leaf, Step)]
-    return operations.unknown(steps, shape, f"there is no rule for {op.name} {detail}".rstrip())
-
-
-def decomposition_of(op: Operator) -> Callable[[], Any] | None:
-    """The operator as simpler ones, unless running it again would change something."""
-    is_random = torch.Tag.nondeterministic_seeded in op.overload.tags
-    function = layers.lstm if op.name == "mkldnn_rnn_layer" else private.decomposition(op.overload)
-    if function is None or is_random or op.signature.written or op.name in _NOT_DECOMPOSED:
+def _rule_for(op: OperatorCall) -> Rule | None:
+    if op.overload.namespace != "aten":
         return None
-    given = [op.tensors[name] for name in op.signature.positional]
-    named = {k: v for k, v in op.tensors.items() if k not in op.signature.positional}
-    return partial(function, *given, **named)
+    if op.name in _RULES:
+        return _RULES[op.name]
+    if is_elementwise_operator(op.overload):
+        return combine.elementwise
+    if private.is_reduction(op.overload):
+        return combine.reduce
+    return None
+
+
+def no_rule(op: OperatorCall, shape: Shape, detail: str = "") -> Effect:
+    """Return the effect of an operator that cannot be followed."""
+    return operations.unknown(op.input_steps, shape, no_rule_reason(op.name, detail))
+
+
+def decomposition_of(op: OperatorCall) -> Callable[[], Any] | None:
+    """Return a function that runs the operator as simpler ones, if that would change nothing."""
+    if op.is_random or op.signature.written or op.name in _NOT_DECOMPOSED:
+        return None
+    function = (
+        sequences.lstm if op.name == "mkldnn_rnn_layer" else private.decomposition(op.overload)
+    )
+    if function is None:
+        return None
+    positional = op.signature.positional
+    args = [op.tensors[name] for name in positional]
+    kwargs = {name: value for name, value in op.tensors.items() if name not in positional}
+    return partial(function, *args, **kwargs)
