@@ -386,3 +386,8 @@ def test_a_function_that_fails_on_arrays_it_was_not_given_asks_for_them():
     x, y = np.ones((3, 4)), np.ones(3)
     assert "pass the arrays too" in repr(explain(lambda: x + y))
     assert "pass the arrays too" not in repr(explain(lambda x: 1 / 0, x))
+
+
+def test_a_difference_with_a_prepended_element_can_be_shown():
+    e = explain(lambda x: np.diff(x, prepend=x[0, 0]), np.ones((2, 3)))
+    assert "difference of neighbours along axis 1" in repr(e)

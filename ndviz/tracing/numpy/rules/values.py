@@ -207,8 +207,11 @@ def _diff_of_pieces(call: Call, pieces: list[Any], axis: int, times: int, shape:
             stretched = (*shape[:axis], length, *shape[axis + 1 :])
             sources = np.moveaxis(np.broadcast_to(numbered(piece_shape), stretched), axis, -1)
             rows, columns = np.nonzero(taps >= 0)
-            links.append((targets[..., rows].ravel(), sources[..., taps[rows, columns]].ravel()))
-            steps.append(piece.step)
+            link = (targets[..., rows].ravel(), sources[..., taps[rows, columns]].ravel())
+            # The array itself must be the first operand, because `along` counts its axes.
+            position = 0 if piece is call.subject else len(steps)
+            links.insert(position, link)
+            steps.insert(position, piece.step)
         start += length
     element_map = Linked(tuple(step.shape for step in steps), shape, tuple(links))
     numbers = tuple(step.number for step in steps)
