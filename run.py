@@ -16,7 +16,9 @@ COLAB = ROOT / ".venv-colab"
 NEWEST_JAX = ROOT / ".venv-jax"
 JAX_PYTHON = "3.13"  # Python 3.11 gets no JAX after 0.10.
 PIP_INSTALL = ("python", "-m", "pip", "install", "--quiet", "--prefer-binary")
-TEST_TOOLS = ("array-api-strict", "hypothesis")  # Colab has neither.
+TEST_TOOLS = ("array-api-strict", "hypothesis", "pytest-xdist")  # Colab has none of them.
+# Each process imports PyTorch and JAX, so their number is limited to save memory.
+IN_PARALLEL = ("--numprocesses=auto", "--maxprocesses=4", "--dist=loadgroup")
 SKIP_MISSING = ("-p", "tests.missing")
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 
@@ -82,11 +84,17 @@ def tour(arguments: list[str]) -> None:
 
 
 def test(arguments: list[str]) -> None:
-    """run every test, those in a browser too"""
+    """run every test; with --quick, only those that are fast and need no browser"""
     install("test")
-    install_chromium()
-    is_intel_mac = (sys.platform, platform.machine()) == ("darwin", "x86_64")  # It has no PyTorch.
-    call("pytest", *(SKIP_MISSING if is_intel_mac else ()), *arguments)
+    if "--quick" in arguments:
+        arguments = [one for one in arguments if one != "--quick"]
+        arguments += ["-m", "not browser and not slow"]
+    else:
+        install_chromium()
+    is_intel_mac = (sys.platform, platform.machine()) == ("darwin", "x86_64")
+    if is_intel_mac:  # There is no PyTorch for it.
+        arguments = [*SKIP_MISSING, *arguments]
+    call("pytest", *IN_PARALLEL, *arguments)
 
 
 def colab(arguments: list[str]) -> None:
@@ -96,8 +104,9 @@ def colab(arguments: list[str]) -> None:
     # Asked for together with the pins, ndviz cannot be installed if it would change one.
     wanted = ("--requirement", "tools/colab.txt", "--editable", ".", *TEST_TOOLS)
     call(*PIP_INSTALL, *wanted, environment=COLAB)
-    slow = ("tests/analysis/test_kernel.py", "tests/sources/test_threads.py")  # Of the C code.
-    options = (*SKIP_MISSING, *(f"--ignore={path}" for path in slow))
+    # The slow tests check our own logic at length, which `test` does. What differs here is the
+    # version of NumPy, of IPython and of the widgets, and the quick tests meet all of those.
+    options = (*SKIP_MISSING, *IN_PARALLEL, "-m", "not slow")
     call("pytest", *options, *arguments, environment=COLAB)
 
 
@@ -134,7 +143,7 @@ def jax(arguments: list[str]) -> None:
     tools = ("jax", "flax", "optax", "beautifulsoup4", "einops", "pandas", "pytest", *TEST_TOOLS)
     call(*PIP_INSTALL, "--upgrade", "--upgrade-strategy=eager", ".", *tools, environment=NEWEST_JAX)
     tests = ("tests/tracing/test_jax.py", "tests/watching")
-    call("pytest", *SKIP_MISSING, *tests, *arguments, environment=NEWEST_JAX)
+    call("pytest", *SKIP_MISSING, *IN_PARALLEL, *tests, *arguments, environment=NEWEST_JAX)
 
 
 def kernel(_: list[str]) -> None:
