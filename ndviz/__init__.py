@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 from ndviz import nd, nd4j
 from ndviz.analysis.comparison.hints import Hint
+from ndviz.api import migration as _migration
+from ndviz.api import pickling as _pickling
 from ndviz.api.assert_close import assert_close
 from ndviz.api.cast_report import CastReport, cast_report
 from ndviz.api.compare import Comparison, compare
@@ -76,9 +78,14 @@ __all__ = [
     "zeros",
 ]
 
+# To open any pickle of a result, Python imports this package first.
+_pickling.install()
+_migration.install()
+
 _WIDGET_PACKAGES = {"DtypeExplorer": "dtypes", "Explorer": "slices", "ShapeExplorer": "shape"}
 
-if not TYPE_CHECKING:  # Or type checkers would accept any misspelt name.
+# A type checker that saw `__getattr__` would accept any misspelt name.
+if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> type:
         """Widget classes are imported when asked for: they load IPython, which is slow."""

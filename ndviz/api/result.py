@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from ndviz.api.options import current_style
 from ndviz.display.markup import page
@@ -14,7 +15,7 @@ class Result(ABC):
     """Shows as a picture in a notebook and as text in a terminal, and saves as a file."""
 
     _width = 0
-    """The room that the view was made for, in pixels. 0 stands for the default."""
+    """The width that the picture was made for, in pixels. 0 stands for the default."""
 
     @abstractmethod
     def _repr_html_(self) -> str: ...
@@ -22,22 +23,42 @@ class Result(ABC):
     @abstractmethod
     def __repr__(self) -> str: ...
 
+    def _full_text(self) -> str:
+        """Return the text for `print`. It may be longer than what a notebook should hold."""
+        return repr(self)
+
     def __str__(self) -> str:
-        return encodable(repr(self))
+        return encodable(self._full_text())
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write a page that needs no other file (`.html`), an image (`.png`) or a `.pdf`.
+        """Save the picture as a file. If saving fails, an existing file stays as it was.
 
-        The last two need the extra `export`. If saving fails, an existing file stays as it was.
+        Parameters
+        ----------
+        path : str or path-like
+            Its suffix chooses the format: `.html` for a page that needs no other file, `.png` or
+            `.pdf`. The last two need the extra `export`.
+
+        Examples
+        --------
+        >>> import tempfile, ndviz as nv
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     nv.show([1, 2, 3]).save(f"{folder}/picture.html")
         """
-        suffix, title = checked_suffix(path), Path(path).stem
+        suffix = checked_suffix(path)
+        title = Path(path).stem
         if suffix in PAGE_SUFFIXES:
             write_safely(path, page(self._repr_html_(), title))
-            return
-        draw, html, width = renderer(suffix), self._repr_html_(), self._page_width
-        is_png = suffix == ".png"
-        write_safely(path, draw.png_of(html, width) if is_png else draw.pdf_of(html, width, title))
+        elif suffix == ".png":
+            write_safely(path, renderer(suffix).png_of(self._repr_html_(), self._page_width))
+        else:
+            write_safely(path, renderer(suffix).pdf_of(self._repr_html_(), self._page_width, title))
 
     @property
     def _page_width(self) -> int:
         return self._width or current_style(None, None, None).width
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from ndviz.api.pickling import reduce_result
+
+        return reduce_result(self)

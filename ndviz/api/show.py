@@ -18,7 +18,6 @@ from ndviz.display.look.folding import folded, marked
 from ndviz.display.look.page import Page, look
 from ndviz.display.look.rows import Row, rows_of, table_html, table_text, totals
 from ndviz.display.markup import render, shortened
-from ndviz.display.terminal import encodable
 from ndviz.scene.defaults import open_view
 from ndviz.scene.legend import special_texts
 from ndviz.scene.raster import Raster
@@ -90,8 +89,8 @@ class Picture(Result):
     def __repr__(self) -> str:
         return self._brief or shortened(self._text)
 
-    def __str__(self) -> str:
-        return encodable(self._text)
+    def _full_text(self) -> str:
+        return self._text
 
 
 def picture_of(page: Page) -> Picture:

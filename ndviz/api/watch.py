@@ -170,21 +170,13 @@ class Run(Result):
         "the culprit's output"
         >>> box.close()
         """
-        if path is not None:
-            return explore(self.outputs[path], **{"title": path, **keywords})
-        from ndviz.widgets.chooser import Chooser
+        return explore_run(self, self._culprit_path, path, keywords)
 
-        arrays = dict(self.outputs)
-        first = None
-        if culprit := self.culprit:
-            key = output_key(culprit.scope, culprit.where.call)
-            if key in arrays:
-                first = key
-            if culprit.output is not None:
-                arrays["the culprit's output"] = culprit.output
-        if not arrays:
-            raise ValueError("There is no output to explore. No module ran, or keep= is too small.")
-        return Chooser(arrays, first, lambda name: explore(arrays[name], **keywords))
+    @property
+    def _culprit_path(self) -> str | None:
+        if self.culprit is None:
+            return None
+        return output_key(self.culprit.scope, self.culprit.where.call)
 
     @cached_property
     def _view(self) -> RunView:
@@ -195,6 +187,23 @@ class Run(Result):
 
     def __repr__(self) -> str:
         return shortened(self._view.text())
+
+
+def explore_run(
+    run: Any, culprit_path: str | None, path: str | None, keywords: dict[str, Any]
+) -> DOMWidget:
+    """Open the explorer on a run's outputs. The run may be a live one or an unpickled one."""
+    if path is not None:
+        return explore(run.outputs[path], **{"title": path, **keywords})
+    from ndviz.widgets.chooser import Chooser
+
+    arrays = dict(run.outputs)
+    if run.culprit and run.culprit.output is not None:
+        arrays["the culprit's output"] = run.culprit.output
+    if not arrays:
+        raise ValueError("There is no output to explore. No module ran, or keep= is too small.")
+    first = culprit_path if culprit_path in arrays else None
+    return Chooser(arrays, first, lambda name: explore(arrays[name], **keywords))
 
 
 def _log_unseen_error(key: int, traceback: str) -> None:

@@ -31,9 +31,8 @@ def joined(labels: Iterable[object], columns: list[HostArray]) -> HostArray:
     are_alike = len({(column.dtype, column.shape) for column in columns}) == 1
     if not are_alike and not _share_a_number_type(columns):
         return as_records(labels, columns)
-    if any(map(np.ma.isMaskedArray, columns)):
-        return np.asanyarray(np.ma.stack(columns).swapaxes(0, 1))
-    return np.asarray(np.stack(columns).swapaxes(0, 1))
+    stack = np.ma.stack if any(map(np.ma.isMaskedArray, columns)) else np.stack
+    return np.asanyarray(stack(columns).swapaxes(0, 1))
 
 
 def as_records(labels: Iterable[object], columns: list[HostArray]) -> HostArray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -64,7 +65,7 @@ class Trace:
 
     def source_masks(self, step: Step, index: Any) -> Masks:
         """Return masks of the inputs' elements that are used to compute `step[index]`."""
-        masks = carry_backward(self._steps_to_follow, {step.number: _mask(step, index)})
+        masks = carry_backward(self._steps_to_follow, {step.number: mask_of(step.shape, index)})
         _refuse_if_any(self._unknown_among(masks))
         return masks
 
@@ -75,13 +76,15 @@ class Trace:
         steps = self.arrays[: last.number + 1]
         blocking = []
         if self.unknown:
-            reached = carry_backward(self._steps_to_follow, {last.number: _mask(last, ...)})
+            reached = carry_backward(self._steps_to_follow, {last.number: mask_of(last.shape, ...)})
             blocking = self._unknown_among(reached)
 
         # An unknown step matters if these elements reach it, perhaps by way of another such step.
         unknown = [step for step in steps if blocking and step.effect.kind == "unknown"]
         their_operands = {number for step in unknown for number in step.effect.operands}
-        masks = carry_forward(steps, {first.number: _mask(first, index)}, kept=their_operands)
+        masks = carry_forward(
+            steps, {first.number: mask_of(first.shape, index)}, kept=their_operands
+        )
         reaches_unknown = any(masks[number].any() for number in their_operands & masks.keys())
         if reaches_unknown or any(step.effect.hides_operands for step in unknown):
             _refuse_if_any(blocking)
@@ -104,24 +107,34 @@ class Trace:
         ]
 
     def _output(self, position: int) -> Step:
-        if self.error is not None:
-            raise UntracedError(f"There is no result, because the function raised {self.error!r}.")
-        count = len(self.outputs)
-        if not -count <= position < count:
-            raise IndexError(
-                f"There is no output {position}. The function returned {counted(count, 'array')}."
-            )
-        return self.arrays[self.outputs[position]]
+        number: int = find_output(self.outputs, position, self.error)
+        return self.arrays[number]
 
     def _input(self, which: int | str) -> Step:
-        inputs = self.inputs
-        for position, step in enumerate(inputs):
-            if which in (position, position - len(inputs), step.label):
-                return step
-        if not inputs:
-            raise IndexError(f"There is no input {which!r}. The function was given no arrays.")
-        known = ", ".join(f"{position} ({step.label})" for position, step in enumerate(inputs))
-        raise IndexError(f"There is no input {which!r}. The inputs are {known}.")
+        return self.inputs[find_input([step.label for step in self.inputs], which)]
+
+
+def find_output(outputs: Sequence[Any], position: int, error: Exception | None) -> Any:
+    """Return the output at a position, or raise an error that says why there is none."""
+    if error is not None:
+        raise UntracedError(f"There is no result, because the function raised {error!r}.")
+    count = len(outputs)
+    if not -count <= position < count:
+        raise IndexError(
+            f"There is no output {position}. The function returned {counted(count, 'array')}."
+        )
+    return outputs[position]
+
+
+def find_input(labels: Sequence[str], which: int | str) -> int:
+    """Return the position of an input that is given by its position or by its name."""
+    for position, label in enumerate(labels):
+        if which in (position, position - len(labels), label):
+            return position
+    if not labels:
+        raise IndexError(f"There is no input {which!r}. The function was given no arrays.")
+    known = ", ".join(f"{position} ({label})" for position, label in enumerate(labels))
+    raise IndexError(f"There is no input {which!r}. The inputs are {known}.")
 
 
 def _refuse_if_any(unknown: list[Step]) -> None:
@@ -129,12 +142,12 @@ def _refuse_if_any(unknown: list[Step]) -> None:
         raise UntracedError(unknown_map_text(unknown[0].effect.reason))
 
 
-def _mask(step: Step, index: Any) -> Array:
+def mask_of(shape: tuple[int, ...], index: Any) -> Array:
     """Return a mask of `array[index]`. A row of what `sources` returns names one element too."""
-    is_row = isinstance(index, np.ndarray | list) and np.shape(index) == (step.ndim,)
+    is_row = isinstance(index, np.ndarray | list) and np.shape(index) == (len(shape),)
     if is_row and np.asarray(index).dtype != bool:
         index = tuple(index)
-    mask = np.zeros(step.shape, bool)
+    mask = np.zeros(shape, bool)
     mask[index] = True
     return mask
 

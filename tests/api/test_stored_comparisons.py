@@ -9,9 +9,9 @@ from tests.pages import text_of
 
 STORED = pickle.loads(Path(__file__).with_name("comparisons.pickle").read_bytes())
 CONTENTS = {
-    "noise": (False, "only rounding: atol=2e-6 would pass"),
+    "noise": (False, "only rounding"),
     "tree": (False, "kernel is weight.T"),
-    "shown tree": (False, "they part at 'b'"),
+    "shown tree": (False, "by more than rounding is 'b'"),
     "units": (True, "m against km"),
     "masks": (False, "4 of 40 values differ"),
 }

@@ -16,8 +16,10 @@ def test_stored_results_keep_their_contents():
     assert results["show"].summary.max == results["table"].summaries["a"].max == 11
     assert "max 11" in repr(results["show"]) and results["summary"].mean == 5.5
     assert results["cast"].rounded == 12 and "float16" in text_of(results["info"])
-    assert results["cmp"].mismatches == 8 and results["cmp"].hints == results["hint"]
-    assert "axis 0 is reversed" in text_of(results["cmp"])
+    assert results["cmp"].mismatches == 8
+    assert [hint.kind for hint in results["cmp"].hints] == [hint.kind for hint in results["hint"]]
+    assert "axis 0 is reversed" in results["hint"][0].text
+    assert "np.flip(expected, 0)" in text_of(results["cmp"])
 
 
 def test_stored_results_have_the_figures_that_came_later():

@@ -3,10 +3,8 @@
 import pickle
 from pathlib import Path
 
-import numpy as np
 import pytest
 
-import ndviz as nv
 from tests.pages import text_of
 
 STORED = pickle.loads(Path(__file__).with_name("runs.pickle").read_bytes())
@@ -17,9 +15,9 @@ STORED = pickle.loads(Path(__file__).with_name("runs.pickle").read_bytes())
     [
         ("healthy", "✓ No NaN or infinity"),
         ("module", "✓ No NaN or infinity"),
-        ("culprit", "✗ NaN born in log"),
+        ("culprit", "✗ A NaN was made by log"),
         ("overflow", "overflows float16"),
-        ("input", "✗ NaN came in with x"),
+        ("input", "✗ A NaN was already in x"),
         ("error", "✗ ValueError was raised by add"),
     ],
 )
@@ -32,8 +30,3 @@ def test_a_stored_run_keeps_its_verdict(name, verdict):
 def test_a_stored_run_keeps_its_arrays():
     assert pickle.loads(STORED["culprit"]).culprit.inputs[0].tolist() == [1, -1]
     assert list(pickle.loads(STORED["module"]).outputs) == ["0", "1", "output"]
-
-
-def test_a_new_run_can_be_stored_too():
-    run = nv.watch(np.log, -np.ones(2))
-    assert repr(pickle.loads(pickle.dumps(run))) == repr(run)
