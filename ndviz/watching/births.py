@@ -73,7 +73,10 @@ def _earliest_fault(taints: Sequence[Taint]) -> Birth | None:
 def _stays_a_mask(
     step: Step, output: Any, operands: Sequence[Operand], is_elementwise: bool, is_lined_up: bool
 ) -> bool:
-    """A mask becomes a fault if other elements overflow beside it, or if it gets into a loss."""
+    """Return whether the output's infinities are still only a mask.
+
+    A mask becomes a fault if other elements overflow beside it, or if it gets into a loss.
+    """
     tainted = [operand for operand in operands if not operand.statistics.is_finite]
     if step.operator == "add" and _cannot_overflow(step, operands):
         return True
@@ -88,7 +91,7 @@ def _stays_a_mask(
 
 
 def _cannot_overflow(addition: Step, operands: Sequence[Operand]) -> bool:
-    """Decide from the operands' extremes, which saves looking at each element."""
+    """Return whether the operands' min and max rule out an overflow. No element has to be read."""
     extremes = [
         abs(value) for one in operands for value in (one.statistics.min, one.statistics.max)
     ]
@@ -107,9 +110,11 @@ def is_mask(operand: Operand) -> bool:
     if statistics.nan or operand.is_weight:
         return False
     size = operand.size
-    is_wide = size > 16 and statistics.neginf > _MIN_MASKED_SHARE * size
+    is_widespread = size > 16 and statistics.neginf > _MIN_MASKED_SHARE * size
     is_additive = statistics.min == statistics.max == 0 or statistics.neginf == size
-    return size == 1 or (not statistics.posinf and (is_wide or is_additive))
+    if size == 1:
+        return True
+    return not statistics.posinf and (is_widespread or is_additive)
 
 
 def is_overflowed_mask(step: Step, operands: Sequence[Operand]) -> bool:
@@ -138,7 +143,7 @@ def is_overflow(step: Step, output: Any, operands: Sequence[Operand], is_element
     unexplained = np.isinf(on_host(output))
     for operand in operands:
         values = on_host(operand.values)
-        magnitudes = values if values.dtype == bool else np.abs(values)
+        magnitudes = np.abs(values)
         unexplained = unexplained & (magnitudes != POLES[step.operator]) & (magnitudes != 0)
         unexplained = unexplained & ~np.isinf(values)
     return bool(unexplained.any())

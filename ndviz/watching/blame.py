@@ -56,6 +56,7 @@ def _excused_by_scaler(record: Record, births: list[Birth]) -> set[Step]:
 
 
 def _accuse(record: Record, culprit: Birth, excused: set[Step]) -> None:
+    """Record the culprit, what it reached, and the values that its picture needs."""
     record.culprit = culprit
     record.reader = record.ledger.read.get(culprit)
     record.reach = Counter(kind for kind, taint in record.outcome if culprit in taint.faults)
@@ -63,7 +64,8 @@ def _accuse(record: Record, culprit: Birth, excused: set[Step]) -> None:
     record.is_hidden = culprit not in visible
     if record.is_hidden:
         other = earliest(birth for birth in visible if birth.step not in excused)
-        record.other_fault = other.step if other else None
+        if other:
+            record.other_fault = other.step
     step = culprit.step
     # A number in the call, such as the 2 of `x * 2`, is no input unless all operands are numbers.
     step.inputs = tuple(x for x in culprit.operands if x.ndim or not step.shape)
@@ -75,6 +77,7 @@ def _accuse(record: Record, culprit: Birth, excused: set[Step]) -> None:
 
 
 def _list_doubts(record: Record, unread: list[Birth], excused: set[Step]) -> None:
+    """Record each reason why a run without a culprit may still be wrong."""
     doubts: dict[Step, Doubt] = {}
     for born, ending in record.ledger.endings.items():
         if ending.fate is FaultFate.UNCLEAR:

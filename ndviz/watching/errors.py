@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -20,7 +20,9 @@ def checked_values(error: Exception) -> list[Any]:
         return []
     code = frame.f_code
     variables = frame.f_locals
-    names = code.co_names if variables is frame.f_globals else variables
+    names: Iterable[str] = variables
+    if variables is frame.f_globals:  # Of a notebook's many variables, only this cell's count.
+        names = code.co_names
     values = (variables[name] for name in names if name in variables)
     return [x for x in values if type(x) is float or is_array(x)]
 

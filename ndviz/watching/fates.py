@@ -29,6 +29,8 @@ _END_OF_AN_S_CURVE = 40
 
 
 class FaultFate(Enum):
+    """What an operation did with a NaN or an infinity that its result no longer has."""
+
     REMOVED = "removed"
     GUARDED = "guarded"
     LIMIT = "limit"
@@ -59,6 +61,7 @@ def _is_written_infinity(operand: Operand) -> bool:
 
 
 def fate_of_nan(step: Step, operands: Sequence[Operand]) -> FaultFate:
+    """Judge what a step did with a NaN."""
     role = role_of(step.operator)
     if role is Role.SELECTS or 0 in step.shape:
         return FaultFate.REMOVED
@@ -107,7 +110,10 @@ def _fate_in_a_comparison(step: Step, operands: Sequence[Operand], birth: Birth)
 
 
 def _fate_in_a_ranking(step: Step, carrier: Operand, birth: Birth) -> FaultFate:
-    """Infinities are all equal, so a ranking that they win is decided by their positions."""
+    """Judge an operator such as `argmax`.
+
+    Infinities are all equal, so a ranking that they win is decided by their positions.
+    """
     if carrier.values is not None and _has_only_infinite_candidates(step, carrier):
         return FaultFate.USED
     statistics = carrier.statistics
@@ -115,17 +121,18 @@ def _fate_in_a_ranking(step: Step, carrier: Operand, birth: Birth) -> FaultFate:
         winners = statistics.neginf
     else:
         winners = statistics.posinf
-    if not winners:
-        if birth.is_overflow:
-            return FaultFate.UNCLEAR
-        return FaultFate.LIMIT
-    if birth.is_overflow:
+    if winners and birth.is_overflow:
         return FaultFate.USED
-    return FaultFate.UNCLEAR
+    if winners or birth.is_overflow:
+        return FaultFate.UNCLEAR
+    return FaultFate.LIMIT
 
 
 def _has_only_infinite_candidates(step: Step, carrier: Operand) -> bool:
-    """The axis is not known, so each one is tried whose removal leaves the result's sizes."""
+    """Return whether some ranking had nothing but infinities to choose from.
+
+    The axis is not known, so this tries each axis whose removal leaves the result's sizes.
+    """
     infinite = np.isinf(on_host(carrier.values))
     kept = [size for size in step.shape if size != 1]
     for axis in range(infinite.ndim):
@@ -154,7 +161,10 @@ def _fate_at_a_limit(step: Step, birth: Birth, scale: float) -> FaultFate:
 def _fate_in_a_division(
     step: Step, operands: Sequence[Operand], birth: Birth, scale: float
 ) -> FaultFate:
-    """The zero that it gives is right only if the true quotient is negligible."""
+    """Judge a division by an infinity.
+
+    Its zero is right only if the true quotient is negligible.
+    """
     if not birth.is_overflow:
         return FaultFate.LIMIT
     if scale < _NEARLY_ALL:

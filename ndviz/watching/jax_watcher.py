@@ -6,45 +6,33 @@ equation by equation for its steps, while its results are those of the compiled 
 
 from __future__ import annotations
 
-import sys
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from itertools import repeat, takewhile
+from itertools import repeat
 from types import CodeType
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.extend import source_info_util
 
 from ndviz.analysis.ranges import ValueRange, value_range
-from ndviz.sources.adapters import is_instance
 from ndviz.sources.trees import named_arrays
 from ndviz.tracing.jax import jaxprs, private
 from ndviz.tracing.jax.equation import bound, dtype_of
-from ndviz.tracing.module_paths import ModulePaths
 from ndviz.tracing.operators import is_elementwise
-from ndviz.tracing.sites import site_at
+from ndviz.watching.jax_context import Context, ContextFinder, step_of
 from ndviz.watching.outcome import arrays_in_variables, is_member
 from ndviz.watching.record import Output, Record
-from ndviz.watching.roles import Role, operator_name, role_of
-from ndviz.watching.step import Step, Where, running_frames, where_of
+from ndviz.watching.roles import Role, role_of
+from ndviz.watching.step import Step, Where
 from ndviz.watching.taint import Birth, Operand, Taint, number_operand
 
-_LIBRARIES = (jnp, jnp.linalg, jax.nn, jax.lax, jax.random)
 _MAX_LOOP_EQUATIONS = 20_000
 """A loop that runs more equations than this is recorded as one step."""
-
-
-class _Context(NamedTuple):
-    where: Where
-    scopes: tuple[str, ...] = ()
-    backward: bool = False
-    is_differentiated: bool = False
 
 
 @dataclass(slots=True)
@@ -53,14 +41,14 @@ class _Known:
 
     taint: Taint
     statistics: ValueRange
-    context: _Context
+    context: Context
     is_input: bool = False
 
 
 class JaxWatcher:
     def __init__(self, record: Record, variables: Mapping[str, Any], top: CodeType) -> None:
         self._record = record
-        self._top = top
+        self._contexts = ContextFinder(variables.values(), top)
         self._known: dict[int, _Known] = {}
         self._residuals: weakref.WeakKeyDictionary[Birth, Where] = weakref.WeakKeyDictionary()
         self._gradients: set[int] = set()
@@ -69,10 +57,6 @@ class JaxWatcher:
             name: x for name, x in arrays if type(x) is np.ndarray and x.dtype.kind in "fc"
         }
         self._finished_scopes: set[tuple[str, ...]] = set()
-        self._paths = ModulePaths.for_flax()
-        models = [x for x in variables.values() if is_instance(x, "flax.nnx.Module")]
-        for model in sorted(models, key=self._paths.count_modules, reverse=True):
-            self._paths.add_model(model)
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -97,60 +81,23 @@ class JaxWatcher:
         if begun:
             context, inner_results = begun
             record.guarded(
-                self._apply, name, args, params, context, partial(_listed, results), inner_results
+                self._apply, name, args, params, context, partial(_as_list, results), inner_results
             )
         return results
 
-    def _begin(self, name: str, args: list[Any], params: Any) -> tuple[_Context, Any]:
-        context = self._context(
-            source_info_util.current(), _Context(Where(), self._running_module())
-        )
+    def _begin(self, name: str, args: list[Any], params: Any) -> tuple[Context, Any]:
+        """Return a primitive's context, and the results of its equations if they were run."""
+        context = self._contexts.current()
         if _is_builtin_function(name, params):
             return context, None
         return context, self._run_inside(name, args, params, context)
-
-    def _running_module(self) -> tuple[str, ...]:
-        """Return the path of the NNX module that is running. Unlike Linen, NNX names no scope."""
-        if "flax.nnx" not in sys.modules:
-            return ()
-        calls = [frame for frame in running_frames(self._top) if frame.f_code.co_name == "__call__"]
-        owners = [frame.f_locals.get("self") for frame in calls]
-        modules = [owner for owner in owners if is_instance(owner, "flax.nnx.Module")]
-        if not modules:
-            return ()
-        for module in reversed(modules):
-            self._paths.add_model(module)  # A transform calls a copy, which is not known yet.
-        return tuple(filter(None, self._paths.path_of(modules[0]).split(".")))
-
-    def _context(self, source: Any, around: _Context) -> _Context:
-        frames = private.places_of(source)
-        # The frames beyond a jaxpr's own may be those of another call, which was traced first.
-        places = list(takewhile(lambda place: not self._is_boundary(place[0]), frames))
-        names, transforms = private.scopes_and_transforms(source)
-        if not around.scopes and any("linen" in code.co_filename for code, _ in places):
-            names = names[1:]  # Linen's first scope is the outermost module's class.
-        scopes = (
-            *around.scopes,
-            *(name for name in names if name.isidentifier() and name != "rematted_computation"),
-        )
-        where = where_of(".".join(scopes), places)
-        where = Where(
-            where.scope, where.place or around.where.place, where.users or around.where.users
-        )
-        is_differentiated = around.is_differentiated or "jvp" in transforms
-        return _Context(
-            where, scopes, around.backward or "transpose" in transforms, is_differentiated
-        )
-
-    def _is_boundary(self, code: CodeType) -> bool:
-        return code is self._top or private.is_start_of_jaxpr(code)
 
     def _apply(
         self,
         name: str,
         args: list[Any],
         params: Any,
-        context: _Context,
+        context: Context,
         run: Callable[[], Any],
         inner_results: Any = None,
     ) -> list[Any]:
@@ -160,20 +107,22 @@ class JaxWatcher:
         statistics = list(map(_measure, results))
         is_finite = all(one.is_finite for one in statistics)
         is_suspect = not is_finite or any(map(self._is_faulty, args))
+        function_name = str(params.get("name", "")).strip("_")
         # A function such as `nanmedian` is meant to handle NaN on the way to a finite result.
-        is_guard = is_finite and role_of(str(params.get("name", "")).strip("_")) is Role.GUARDS
+        is_guard = is_finite and role_of(function_name) is Role.GUARDS
         if _is_builtin_function(name, params) and is_suspect and not is_guard:
             inner_results = self._run_inside(name, args, params, context)
         for position, (result, measured) in enumerate(zip(results, statistics, strict=True)):
             if inner_results and self._inherit(result, measured, inner_results[position]):
                 continue
-            step = _step_of(name, params, result, measured, context)
+            step = step_of(name, params, result, measured, context)
             operands = []
             if is_suspect:
                 operands = self._operands(name, args, params, step)
-            ledger = self._record.ledger
-            taint = ledger.record(step, result, operands, is_elementwise(name, "jax"), position > 0)
-            self._note(result, _Known(taint, measured, context))
+            taint = self._record.ledger.record(
+                step, result, operands, is_elementwise(name, "jax"), is_extra=position > 0
+            )
+            self._remember(result, _Known(taint, measured, context))
             if context.is_differentiated and not context.backward:
                 born_here = [birth for birth in taint.faults if birth.step is step]
                 self._residuals |= dict.fromkeys(born_here, context.where)
@@ -186,7 +135,7 @@ class JaxWatcher:
             return statistics.is_finite
         if inner.statistics.is_finite and not statistics.is_finite:
             return False
-        self._note(result, _Known(inner.taint, statistics, inner.context))
+        self._remember(result, _Known(inner.taint, statistics, inner.context))
         return True
 
     def _operands(self, name: str, args: list[Any], params: Any, step: Step) -> list[Operand]:
@@ -195,22 +144,24 @@ class JaxWatcher:
             operands.append(number_operand(params["y"]))
         return operands
 
-    def _note(self, array: Any, known: _Known) -> None:
+    def _remember(self, array: Any, known: _Known) -> None:
         if isinstance(array, jax.Array):
             if id(array) not in self._known:
                 weakref.finalize(array, _forget, weakref.ref(self), id(array))
             self._known[id(array)] = known
 
     def _is_faulty(self, value: Any) -> bool:
-        """An input is measured when it is first used, since a comparison would hide its NaN."""
+        """Return whether a fault is behind a value.
+
+        An input is measured when it is first used, since a comparison would hide its NaN.
+        """
         if known := self._known.get(id(value)):
             return bool(known.taint.faults)
-        is_number = not np.ndim(value) and not isinstance(value, jax.Array)
-        if is_number or not jnp.issubdtype(dtype_of(value), jnp.inexact):
+        if _is_number(value) or not jnp.issubdtype(dtype_of(value), jnp.inexact):
             return False
         statistics = _measure(value)
         if statistics.is_finite:
-            self._note(value, _Known(Taint(), statistics, _Context(Where()), is_input=True))
+            self._remember(value, _Known(Taint(), statistics, Context(Where()), is_input=True))
         return not statistics.is_finite
 
     def _operand(self, value: Any, user: Step | None) -> Operand:
@@ -218,12 +169,12 @@ class JaxWatcher:
             return Operand(value, known.statistics, known.taint, used_at=known.taint.used_at)
         if dtype_of(value).hasobject:
             return Operand(0)
-        if not np.ndim(value) and not isinstance(value, jax.Array):
+        if _is_number(value):
             return number_operand(float(np.real(value)))
         name = self._record.names.get(id(value)) or self._name_of_converted(value)
         operand = Operand(value, _measure(value), None, name, is_member(name))
         taint = self._record.ledger.admit(operand, user)
-        self._note(value, _Known(taint, operand.statistics, _Context(Where()), is_input=True))
+        self._remember(value, _Known(taint, operand.statistics, Context(Where()), is_input=True))
         return operand._replace(taint=taint)
 
     def _name_of_converted(self, value: Any) -> str:
@@ -236,14 +187,14 @@ class JaxWatcher:
                 return name
         return ""
 
-    def _note_uses(self, args: Sequence[Any], context: _Context) -> None:
+    def _note_uses(self, args: Sequence[Any], context: Context) -> None:
         for array in args:
             known = self._known.get(id(array))
             if known is not None:
                 self._settle_residuals(known, context)
                 self._keep_outputs(array, known, context)
 
-    def _settle_residuals(self, known: _Known, context: _Context) -> None:
+    def _settle_residuals(self, known: _Known, context: Context) -> None:
         """Decide whether a fault belongs to the backward pass, now that its value is used.
 
         JAX works out a derivative's factors in the forward pass. They can be recognised because
@@ -251,11 +202,14 @@ class JaxWatcher:
         """
         for birth in known.taint.faults:
             where = self._residuals.get(birth)
-            if where is not None and (context.backward or where.place != context.where.place):
+            if where is None:
+                continue
+            is_on_another_line = where.place != context.where.place
+            if context.backward or is_on_another_line:
                 birth.step.backward = context.backward
                 del self._residuals[birth]
 
-    def _keep_outputs(self, array: Any, known: _Known, context: _Context) -> None:
+    def _keep_outputs(self, array: Any, known: _Known, context: Context) -> None:
         """Keep an array as the output of each module whose scope it is the first to leave."""
         if context.backward or known.context.backward:
             return
@@ -267,7 +221,7 @@ class JaxWatcher:
                 output = Output("", array.shape, str(array.dtype), array)
                 self._record.add_output(".".join(path), output, array.nbytes, may_wait=True)
 
-    def _run_inside(self, name: str, args: list[Any], params: Any, context: _Context) -> Any:
+    def _run_inside(self, name: str, args: list[Any], params: Any, context: Context) -> Any:
         """Run the equations inside a primitive. Return None if it is to be one step."""
         if name in jaxprs.WRAPPERS:
             return self._run(jaxprs.wrapped(params), args, context)
@@ -284,19 +238,17 @@ class JaxWatcher:
         if not jaxprs.is_short_scan(name, params, _MAX_LOOP_EQUATIONS):
             return None
         carry, ys = jaxprs.scanned(params, args, repeat(context), self._take_item, self._run)
-        return [
-            *carry,
-            *(self._record_move("stack", items, context, jnp.stack(items)) for items in ys),
-        ]
+        stacked = [self._record_move("stack", items, context, jnp.stack(items)) for items in ys]
+        return [*carry, *stacked]
 
-    def _run(self, closed: Any, args: Sequence[Any], around: _Context) -> list[Any]:
+    def _run(self, closed: Any, args: Sequence[Any], outer: Context) -> list[Any]:
         def evaluate(equation: Any, given: list[Any]) -> list[Any]:
             # An equation without a result, such as a print, must not run twice.
             if not equation.outvars:
                 return []
             name = equation.primitive.name
             params = equation.params
-            context = self._context(equation.source_info, around)
+            context = self._contexts.inside(outer, equation.source_info)
             run = partial(bound, equation, given)
             if not _is_builtin_function(name, params):
                 inner_results = self._run_inside(name, given, params, context)
@@ -306,56 +258,63 @@ class JaxWatcher:
 
         return jaxprs.evaluated(closed, args, _itself, _itself, evaluate)
 
-    def _record_move(self, name: str, args: list[Any], context: _Context, result: Any) -> Any:
+    def _record_move(self, name: str, args: list[Any], context: Context, result: Any) -> Any:
         return self._apply(name, args, {}, context, lambda: [result])[0]
 
-    def _take_item(self, x: Any, position: int, context: _Context) -> Any:
+    def _take_item(self, x: Any, position: int, context: Context) -> Any:
         item = jax.lax.dynamic_index_in_dim(x, position, keepdims=False)
         return self._record_move("slice", [x], context, item)
 
     def finish(
         self, result: Any, outcome: Sequence[tuple[str, Any]], variables: Mapping[str, Any]
     ) -> None:
+        """Record the arrays that the run left behind: its results, gradients and new weights."""
         record = self._record
         self._find_gradients(result)
-        arrays = [(kind, x) for kind, x in outcome if self.owns(x)]
-        given = {id(x) for _, x in arrays}
-        for x in variables.values():
-            made = self._known.get(id(x))
-            if made and not made.is_input and id(x) not in given:
-                arrays.append(("weight", x))
-                given.add(id(x))
+        arrays = [(kind, value) for kind, value in outcome if self.owns(value)]
+        seen = {id(array) for _, array in arrays}
+        for value in variables.values():
+            known = self._known.get(id(value))
+            was_computed = known is not None and not known.is_input
+            if was_computed and id(value) not in seen:
+                arrays.append(("weight", value))
+                seen.add(id(value))
         for kind, array in arrays:
             if isinstance(array, jax.core.Tracer) or array.is_deleted():
                 if kind == "result":
                     record.unread_outcome += 1
                 continue
-            is_gradient = kind == "result" and id(array) in self._gradients
+            if kind == "result" and id(array) in self._gradients:
+                kind = "gradient"
             operand = self._operand(array, None)._replace(statistics=_measure(array))
-            record.add_outcome("gradient" if is_gradient else kind, operand)
+            record.add_outcome(kind, operand)
 
     def _find_gradients(self, result: Any) -> None:
         """Keep the gradients, which are the parts of the result that a backward pass made."""
-        record = self._record
-        self._note_uses([array for _, array in named_arrays(result)], _Context(Where()))
+        self._note_uses([array for _, array in named_arrays(result)], Context(Where()))
         parts = result if type(result) is tuple else (result,)
         for part in parts:
-            arrays = {path: x for path, x in named_arrays(part) if self.owns(x)}
-            made = [self._known[id(x)] for x in arrays.values() if id(x) in self._known]
-            if not any(one.context.backward for one in made):
-                continue
-            for path, array in arrays.items():
-                path = path.removeprefix("params.") or "argument"
-                if path in record.gradients:
-                    path = f"{path}#{len(record.gradients)}"
-                self._gradients.add(id(array))
-                if dtype_of(array).hasobject:
-                    continue
-                if record.may_keep(array.nbytes):
-                    # A JAX array cannot change, but a later step may donate its memory.
-                    record.gradients[path] = jnp.array(array, copy=True)
-                else:
-                    record.drop_gradient(path, array)
+            arrays = {path: array for path, array in named_arrays(part) if self.owns(array)}
+            if any(map(self._is_from_backward_pass, arrays.values())):
+                for path, array in arrays.items():
+                    self._keep_gradient(path.removeprefix("params.") or "argument", array)
+
+    def _is_from_backward_pass(self, array: Any) -> bool:
+        known = self._known.get(id(array))
+        return known is not None and known.context.backward
+
+    def _keep_gradient(self, path: str, array: Any) -> None:
+        record = self._record
+        if path in record.gradients:
+            path = f"{path}#{len(record.gradients)}"
+        self._gradients.add(id(array))
+        if dtype_of(array).hasobject:
+            return
+        if record.may_keep(array.nbytes):
+            # A JAX array cannot change, but a later step may donate its memory.
+            record.gradients[path] = jnp.array(array, copy=True)
+        else:
+            record.drop_gradient(path, array)
 
 
 def _forget(watcher: weakref.ref[JaxWatcher], key: int) -> None:
@@ -367,7 +326,11 @@ def _itself(array: Any) -> Any:
     return array
 
 
-def _listed(results: Any) -> list[Any]:
+def _is_number(value: Any) -> bool:
+    return not np.ndim(value) and not isinstance(value, jax.Array)
+
+
+def _as_list(results: Any) -> list[Any]:
     if isinstance(results, list | tuple):
         return list(results)
     return [results]
@@ -383,36 +346,3 @@ def _measure(array: Any) -> ValueRange:
 def _is_builtin_function(name: str, params: Any) -> bool:
     """Return whether it is a compiled function of JAX's, which is one step unless it goes wrong."""
     return name in ("jit", "pjit") and private.is_part_of_jax(params["jaxpr"])
-
-
-def _is_library(name: str) -> bool:
-    return any(callable(vars(library).get(name.strip("_"))) for library in _LIBRARIES)
-
-
-def _called_function(where: Where, operator: str) -> str:
-    """Return the name of the JAX function that the user called, such as `softmax`, or ""."""
-    site = where.place and site_at(*where.place)
-    if not site or site.symbol:
-        return ""
-    name = site.name or getattr(getattr(site.node, "func", None), "attr", "")
-    if operator == "stage":  # This only contexts a number into an array, for the call that follows.
-        return name
-    is_transform = name in ("scan", "cond", "while_loop", "fori_loop", "switch")
-    if _is_library(name) and not is_transform:
-        return name
-    return ""
-
-
-def _step_of(
-    name: str, params: Any, result: Any, statistics: ValueRange, context: _Context
-) -> Step:
-    if name in jaxprs.WRAPPERS:
-        name = params.get("name", name).strip("_")
-        operator = operator_name(name, "numpy")  # JAX's own functions have NumPy's names.
-    else:
-        operator = operator_name(name, "jax")
-    name = _called_function(context.where, name) or name
-    shape = np.shape(result)
-    return Step(
-        name, shape, dtype_of(result), statistics, context.where, context.backward, operator
-    )

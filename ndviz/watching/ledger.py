@@ -37,6 +37,8 @@ class Ending(NamedTuple):
 
 
 class Ledger:
+    """The steps of one run, and what has become of each NaN and infinity so far."""
+
     def __init__(self, keep: int = 0) -> None:
         self.steps: list[Step] = []
         self.masks = 0
@@ -94,7 +96,9 @@ class Ledger:
         if not lacks_nan and not lacks_inf:
             return taint
         is_input = operand.taint is None and bool(operand.name)
-        where = user.where if user else Where()
+        where = Where()
+        if user:
+            where = user.where
         source = as_source(np.nan if operand.values is None else operand.values)
         step = Step(UNWATCHED, source.shape, source.dtype, statistics, where)
         if is_input:
@@ -104,14 +108,16 @@ class Ledger:
             birth = self._new_mask(step)
         else:
             birth = self._new_fault(step, operand.values, ())
-            # Of an infinity that nobody saw being made, the worst is assumed.
+            # An infinity that no step made may be an overflow, so assume that it is.
             birth.is_overflow = bool(statistics.inf) and not is_input
             self.steps.append(step)
         self.settle(taint)
         if lacks_nan:
             taint = replace(taint, nan=birth)
         if lacks_inf:
-            taint = replace(taint, inf=birth, scale=1.0 if is_input else 0.0)
+            taint = replace(taint, inf=birth, scale=0.0)
+            if is_input:  # Only an input's infinity is known not to have been scaled down.
+                taint.scale = 1.0
         return taint
 
     def settle(self, taint: Taint | None) -> None:
@@ -143,8 +149,10 @@ class Ledger:
         if operand.size == 1 or role_of(reader.operator) is Role.COMPARES:
             faults = present.faults
             self.settle(operand.taint)
+        elif present.used:
+            faults = [present.used]
         else:
-            faults = [present.used] if present.used else []
+            faults = []
         for birth in faults:
             self.read.setdefault(birth, reader)
 
@@ -257,7 +265,10 @@ class Ledger:
         return birth
 
     def _may_copy(self, birth: Birth, arrays: Sequence[Any]) -> bool:
-        """A loop may make a NaN each time, and only the earliest can be the culprit."""
+        """Return whether a birth may keep copies of these arrays, and reserve the room if so.
+
+        A loop may make a NaN each time, and only the earliest can be the culprit.
+        """
         if self._copied is None:
             self._copied = WeakKeyDictionary()
         size = sum(getattr(array, "nbytes", 0) for array in arrays)
@@ -282,7 +293,8 @@ def _fates(
     elif present.nan and step.operator in ("sort", "partition", "topk"):
         # NaN goes to the end, and so moves the other values to other ranks.
         fates.append((present.nan, FaultFate.UNCLEAR, np.isnan))
-    if present.inf and not present.inf.is_mask and (step.statistics.is_finite or is_partial):
+    may_have_lost_inf = step.statistics.is_finite or is_partial
+    if present.inf and not present.inf.is_mask and may_have_lost_inf:
         fate = fate_of_infinity(step, operands, operand, present.inf)
         if step.statistics.is_finite or fate is FaultFate.USED:
             fates.append((present.inf, fate, np.isinf))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from math import isfinite
 from types import BuiltinFunctionType, ModuleType
 from typing import Any
 
@@ -28,6 +29,7 @@ _READ_NO_VALUES = {
     "shape", "ndim", "size", "isscalar", "iscomplexobj", "isrealobj", "result_type", "iterable",
     "shares_memory", "may_share_memory", "can_cast",
 }  # fmt: skip
+_PYTHON_PACKAGES = ("builtins", "collections", "_collections", "itertools", "_operator")
 _PYTHON_ARITHMETIC = {"abs", "sum", "max", "min", "round", "pow", "divmod"}
 _PYTHON_READERS = {"print", "float", "int", "bool", "complex", "str", "repr", "format"}
 _CONTAINERS = (list, tuple, deque)
@@ -36,6 +38,8 @@ _MAX_DEPTH = 8
 
 @dataclass(slots=True)
 class ArrayCall:
+    """One operation on NumPy arrays, whether it was written as an operator or as a call."""
+
     name: str
     place: Place
     operands: list[Any]
@@ -72,6 +76,7 @@ def is_foreign_array(value: Any) -> bool:
 
 
 def package_of(callee: Any) -> str:
+    """Return the name of the top-level package that defines a function or a method."""
     owner = None
     if isinstance(callee, BuiltinFunctionType):
         owner = getattr(callee, "__self__", None)
@@ -82,25 +87,20 @@ def package_of(callee: Any) -> str:
 
 
 def read_operator(operation: Operation) -> ArrayCall | None:
+    """Read an operator such as `+` or `x[i]`. Return None if no operand is an array."""
     place, opname, _, args, _ = operation
     first = as_numpy(args[0])
-    if first is None and as_numpy(args[-1]) is None and not any(map(is_foreign_array, args)):
+    has_foreign_array = any(map(is_foreign_array, args))
+    if first is None and as_numpy(args[-1]) is None and not has_foreign_array:
         return None
     symbol = site_at(*place).symbol
     if symbol in ("[]", "[]="):
-        if first is None:
-            return None
-        if symbol == "[]":
-            return ArrayCall("getitem", place, [first, *_arrays_in([args[1]])], key=args[1])
-        operands = [*_values_in([args[2]]), *_arrays_in([args[1]])]
-        return ArrayCall("setitem", place, operands, target=first, key=args[1])
+        return _read_indexing(operation, symbol)
     name = _UNARY.get(opname) or _OPERATORS.get(symbol) or _IN_PLACE[symbol]
-    if isinstance(args[0], str):
+    if isinstance(args[0], str):  # This is the `%` of `"%.2f" % loss`.
         name = "format"
-    call = ArrayCall(
-        name, place, list(_values_in(args)), is_elementwise=is_elementwise(name, "numpy")
-    )
-    if any(map(is_foreign_array, args)):
+    call = ArrayCall(name, place, list(_values_in(args)), is_elementwise(name, "numpy"))
+    if has_foreign_array:
         call.has_hidden_operands = True
         call.is_numpy = False
     if symbol in _IN_PLACE and isinstance(first, np.ndarray):
@@ -108,12 +108,26 @@ def read_operator(operation: Operation) -> ArrayCall | None:
     return call
 
 
+def _read_indexing(operation: Operation, symbol: str) -> ArrayCall | None:
+    array = as_numpy(operation.args[0])
+    if array is None:
+        return None
+    key = operation.args[1]
+    index_arrays = list(_arrays_in([key]))
+    if symbol == "[]":
+        return ArrayCall("getitem", operation.place, [array, *index_arrays], key=key)
+    operands = [*_values_in([operation.args[2]]), *index_arrays]
+    return ArrayCall("setitem", operation.place, operands, target=array, key=key)
+
+
 def read_call(operation: Operation) -> ArrayCall | None:
+    """Read a call into a library. Return None if it cannot read the values of an array."""
     place, _, callee, args, kwargs = operation
     name = str(getattr(callee, "__name__", type(callee).__name__))
     package = package_of(callee)
-    is_python = package in ("builtins", "collections", "_collections", "itertools", "_operator")
-    if name in _READ_NO_VALUES or (is_python and name not in _PYTHON_ARITHMETIC | _PYTHON_READERS):
+    if name in _READ_NO_VALUES:
+        return None
+    if package in _PYTHON_PACKAGES and name not in _PYTHON_ARITHMETIC | _PYTHON_READERS:
         return None
     owner = getattr(callee, "__self__", None)
     if as_numpy(owner) is not None:
@@ -133,8 +147,8 @@ def read_call(operation: Operation) -> ArrayCall | None:
         call.is_elementwise = True
     if is_numpy and args and _writes_to_first_argument(name, owner, kwargs):
         call.target = as_numpy(args[0])
-    ignores_first = name.endswith("_like") or (name in _OVERWRITERS and call.target is not None)
-    if ignores_first:
+    overwrites_first = name in _OVERWRITERS and call.target is not None
+    if overwrites_first or name.endswith("_like"):  # The first argument's values are not read.
         inputs = inputs[1:]
     call.operands = list(_values_in(inputs))
     call.has_hidden_operands = not is_numpy or any(map(_is_opaque, inputs))
@@ -154,10 +168,11 @@ def _writes_to_first_argument(name: str, owner: Any, kwargs: Mapping[str, Any]) 
 def _values_in(items: Iterable[Any], depth: int = 0) -> Iterator[Any]:
     """Yield the arrays and the numbers, but of the numbers in a list only the non-finite ones."""
     for item in items:
-        if (array := as_numpy(item)) is not None:
+        array = as_numpy(item)
+        if array is not None:
             yield array
         elif type(item) in (int, float, bool):
-            is_finite = item - item == 0
+            is_finite = type(item) is not float or isfinite(item)
             if not depth or not is_finite:
                 yield item
         elif type(item) in _CONTAINERS and depth < _MAX_DEPTH:
@@ -169,5 +184,6 @@ def _arrays_in(items: Iterable[Any]) -> Iterator[Any]:
 
 
 def _is_opaque(value: Any) -> bool:
+    """Return whether a value may hold arrays that cannot be seen, as a generator does."""
     plain = (type(None), int, float, complex, str, slice, type, np.dtype, *_CONTAINERS)
     return as_numpy(value) is None and not issubclass(type(value), plain)

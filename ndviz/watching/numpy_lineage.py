@@ -39,6 +39,7 @@ class NumpyLineage:
         """The taint of the latest faulty array, which a loop may be taking its scalars from."""
 
     def is_known(self, value: Any) -> bool:
+        """Return whether a step made the value, or the user gave it a name."""
         return self.taint_of(value) is not None or id(value) in self._record.names
 
     def is_written(self, value: Any) -> bool:
@@ -82,6 +83,7 @@ class NumpyLineage:
         return Operand(values, statistics, taint, name)
 
     def used_at(self, value: Any) -> Any:
+        """Return which of an array's elements are finite but wrong, if that is known."""
         memory = self._memories.get(id(owner_of(value)))
         if memory is None or memory.layout is None:
             return None
@@ -90,7 +92,9 @@ class NumpyLineage:
     def add(self, value: Any, taint: Taint, is_whole: bool = True) -> None:
         """Note that a step made the array, or wrote to it."""
         earlier = self.taint_of(value)
-        if isinstance(value, np.ndarray) and (not is_whole or value.size < owner_of(value).size):
+        is_array = isinstance(value, np.ndarray)
+        leaves_a_part = is_array and (not is_whole or value.size < owner_of(value).size)
+        if leaves_a_part:
             taint = self._record.ledger.merge(taint, earlier)
         elif earlier is not taint:
             self._record.ledger.settle(earlier)
@@ -113,8 +117,9 @@ class NumpyLineage:
         if taint.non_finite_faults:
             self._latest = taint
         if not isinstance(value, np.ndarray):
+            is_tainted = taint.nan or taint.inf or taint.used
             # There is only one True, so its identity says nothing about where it came from.
-            if (taint.nan or taint.inf or taint.used) and not isinstance(value, np.bool):
+            if is_tainted and not isinstance(value, np.bool):
                 self._scalars[id(value)] = value, taint
             if len(self._scalars) > _MAX_SCALARS:
                 del self._scalars[next(iter(self._scalars))]

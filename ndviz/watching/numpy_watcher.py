@@ -47,18 +47,20 @@ _PYTHON_RESULTS = (bool, int, float, complex, str)
 _READERS = ("print", "tolist")
 
 
-class _Running(NamedTuple):
+class _RunningCall(NamedTuple):
     call: ArrayCall
-    faults: int
+    fault_count: int
     """How many faults there were before the call."""
 
 
 class NumpyWatcher:
+    """Listens to the probes, and records each operation on arrays as a step."""
+
     def __init__(self, record: Record, warnings: FloatWarnings, top: CodeType) -> None:
         self._record = record
         self._top = top
         self._lineage = NumpyLineage(record)
-        self._running: dict[int, _Running] = {}
+        self._running: dict[int, _RunningCall] = {}
         """The call that each frame is running, by the id of the frame."""
         self._classes: set[type] = set()
         self._packages: set[str] = set()
@@ -92,12 +94,12 @@ class NumpyWatcher:
         """Find the operation that raised the function's error, if it was one on arrays."""
         for frame, _ in reversed(list(walk_tb(error.__traceback__))):
             if id(frame) in self._running:
-                self._refuse(self._running[id(frame)].call, error)
+                self._note_refusal(self._running[id(frame)].call, error)
                 return
             if is_users(frame.f_code.co_filename):
                 return
 
-    def _refuse(self, call: ArrayCall, error: Exception) -> None:
+    def _note_refusal(self, call: ArrayCall, error: Exception) -> None:
         arrays = [x for x in call.operands if isinstance(x, np.ndarray)]
         if arrays:
             shapes = [(self._record.names.get(id(x), ""), x.shape) for x in arrays]
@@ -107,20 +109,22 @@ class NumpyWatcher:
     def finish(
         self, result: Any, outcome: Sequence[tuple[str, Any]], variables: Mapping[str, Any]
     ) -> None:
+        """Record the arrays that the run left behind: its results, and what it wrote to."""
         self._running.clear()
-        arrays = [(kind, as_numpy(x)) for kind, x in outcome if self.owns(x)]
-        given = {id(x) for _, x in arrays}
-        for x in map(as_numpy, variables.values()):
-            if x is not None and id(x) not in given and self._lineage.is_written(x):
-                arrays.append(("weight", x))
-                given.add(id(x))
-        for kind, x in arrays:
-            if self._lineage.is_known(x):
-                self._record.add_outcome(kind, self._lineage.operand(x, None))
+        arrays = [(kind, as_numpy(value)) for kind, value in outcome if self.owns(value)]
+        seen = {id(array) for _, array in arrays}
+        for array in map(as_numpy, variables.values()):
+            if array is not None and id(array) not in seen and self._lineage.is_written(array):
+                arrays.append(("weight", array))
+                seen.add(id(array))
+        for kind, array in arrays:
+            if self._lineage.is_known(array):
+                self._record.add_outcome(kind, self._lineage.operand(array, None))
             else:
-                self._record.add_stray_outcome(kind, x)
+                self._record.add_stray_outcome(kind, array)
 
     def _begin(self, frame: int, operation: Operation) -> None:
+        """Note an operation that is about to run, and probe any user's code that it calls."""
         self._running.pop(frame, None)  # An error that was caught has left this behind.
         if operation.opname == probes.RESIZE:
             self._lineage.forget(operation.args[0])
@@ -139,7 +143,7 @@ class NumpyWatcher:
             return
         if call.target is not None and any(x is call.target for x in call.operands):
             call.earlier = call.target.copy()
-        self._running[frame] = _Running(call, len(self._record.ledger.faults))
+        self._running[frame] = _RunningCall(call, len(self._record.ledger.faults))
 
     def _read_call(self, operation: Operation) -> ArrayCall | None:
         callee = operation.callee
@@ -158,7 +162,8 @@ class NumpyWatcher:
             if is_own:
                 probes.add_probes(callee)
             wrapped = vars(callee).get("__wrapped__")
-            return (wrapped is not None and self._follow(wrapped)) or is_own
+            wraps_own = wrapped is not None and self._follow(wrapped)
+            return is_own or wraps_own
         if kind is MethodType:
             self._follow_class(type(callee.__self__))
             return self._follow(callee.__func__)
@@ -188,7 +193,8 @@ class NumpyWatcher:
         if isinstance(array, np.ndarray) and array.ndim == 1 and array.dtype.kind in "fc":
             self._lineage.note_iteration(array)
 
-    def _end(self, running: _Running, result: Any) -> None:
+    def _end(self, running: _RunningCall, result: Any) -> None:
+        """Record an operation that has just ended, as a write, a read or a new result."""
         call = running.call
         steps = self._record.ledger.steps
         count = len(steps)
@@ -206,11 +212,11 @@ class NumpyWatcher:
             for position, value in enumerate(map(as_numpy, results)):
                 if value is not None:
                     self._add_result(running, value, is_extra=position > 0)
-        has_made_one = any(not step.statistics.is_finite for step in steps[count:])
-        was_given_one = len(steps) > count and self._has_faulty_operand(call)
-        self._warnings.settle(is_explained=has_made_one or was_given_one)
+        made_non_finite = any(not step.statistics.is_finite for step in steps[count:])
+        was_given_a_fault = len(steps) > count and self._has_faulty_operand(call)
+        self._warnings.settle(is_explained=made_non_finite or was_given_a_fault)
 
-    def _add_result(self, running: _Running, value: Any, is_extra: bool) -> None:
+    def _add_result(self, running: _RunningCall, value: Any, is_extra: bool) -> None:
         call = running.call
         lineage = self._lineage
         owner = owner_of(value)
@@ -226,7 +232,7 @@ class NumpyWatcher:
         else:
             lineage.add(value, self._taint(running, step, value, is_extra))
 
-    def _add_write(self, running: _Running) -> None:
+    def _add_write(self, running: _RunningCall) -> None:
         call = running.call
         is_part = call.name == "setitem"
         if is_part:
@@ -246,8 +252,8 @@ class NumpyWatcher:
         """Record a call that prints its operands or turns them into a Python value."""
         ledger = self._record.ledger
         role = role_of(call.operator)
-        for value in call.operands:
-            if not self.owns(value) or not (role is Role.COMPARES or self._is_faulty(value)):
+        for value in filter(self.owns, call.operands):
+            if role is not Role.COMPARES and not self._is_faulty(value):
                 continue
             reader = Step(call.name, (), np.dtype(bool), where=self._where(call.place))
             reader.operator = call.operator
@@ -257,7 +263,10 @@ class NumpyWatcher:
             else:
                 ledger.note_read(operand, reader)
 
-    def _taint(self, running: _Running, step: Step, output: Any, is_extra: bool = False) -> Taint:
+    def _taint(
+        self, running: _RunningCall, step: Step, output: Any, is_extra: bool = False
+    ) -> Taint:
+        """Give a step to the ledger, and return the taint of its output."""
         call = running.call
         ledger = self._record.ledger
         is_finite = step.statistics.is_finite
@@ -267,7 +276,7 @@ class NumpyWatcher:
             return Taint()
         operands = self._operands(call, step, output)
         is_unexplained = not is_finite and all(one.statistics.is_finite for one in operands)
-        was_born_inside = len(ledger.faults) > running.faults
+        was_born_inside = len(ledger.faults) > running.fault_count
         # A callback of the user's may have made the NaN during the call. And another library's
         # object, such as a DataFrame, may hold one that was made earlier.
         may_be_hidden = call.has_hidden_operands and (was_born_inside or not call.is_numpy)
@@ -317,5 +326,5 @@ class NumpyWatcher:
 
 
 def _call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """With probes, this makes the watched function's own call an operation like any other."""
+    """Call the watched function. With probes here, its call is an operation like any other."""
     return function(*args, **kwargs)

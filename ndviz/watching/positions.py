@@ -20,6 +20,8 @@ from ndviz.watching.taint import Operand, on_host
 
 _PRODUCTS = {"multiply", "bitwise_and", "logical_and"}
 _UNIONS = {"bitwise_or", "logical_or"}
+_BRANCHES = {"where": (0, 1, 2), "select_n": (0, 2, 1), "masked_fill": (1, 2, 0)}
+"""Which operands are the condition, the values where it is true, and those where it is false."""
 
 
 class MemoryLayout(NamedTuple):
@@ -72,7 +74,7 @@ def carried_over(step: Step, operands: Sequence[Operand], is_elementwise: bool) 
         return wrong[0][on_host(operands[1].values)]
     if not is_elementwise or not all(broadcasts(one.shape, step.shape) for one in wrong):
         return np.True_
-    if step.operator in ("where", "select_n", "masked_fill") and len(operands) == 3:
+    if step.operator in _BRANCHES and len(operands) == 3:
         condition, if_true, if_false = _BRANCHES[step.operator]
         chosen = np.where(on_host(operands[condition].values), wrong[if_true], wrong[if_false])
         return chosen | wrong[condition]
@@ -80,21 +82,20 @@ def carried_over(step: Step, operands: Sequence[Operand], is_elementwise: bool) 
     is_union = step.operator in _UNIONS and step.dtype == bool
     if is_union or step.operator in _PRODUCTS:
         # A correct zero settles a product, and a correct True settles an `or`.
-        for operand, own in zip(operands, wrong, strict=True):
-            result = result & ~((on_host(operand.values) == is_union) & ~own)
+        for operand, is_wrong in zip(operands, wrong, strict=True):
+            is_deciding = on_host(operand.values) == is_union
+            result = result & ~(is_deciding & ~is_wrong)
     return result
 
 
-_BRANCHES = {"where": (0, 1, 2), "select_n": (0, 2, 1), "masked_fill": (1, 2, 0)}
-"""Which operands are the condition, the values where it is true, and those where it is false."""
-
-
 def broadcasts(shape: tuple[int, ...], target: tuple[int, ...]) -> bool:
+    """Return whether an array of this shape broadcasts to the target shape."""
     pairs = zip(shape[::-1], target[::-1], strict=False)
     return len(shape) <= len(target) and all(own in (1, size) for own, size in pairs)
 
 
 def _wrong_in(operand: Operand) -> HostArray:
+    """Return which of an operand's elements are finite but wrong."""
     shape = tuple(np.shape(operand.values))
     if operand.used_at is not None:
         return operand.used_at

@@ -57,7 +57,10 @@ class Operation(NamedTuple):
 
 
 class Listener(Protocol):
-    """`frame` is the id of the frame. An operation that raises an error gets no `after`."""
+    """Hears of each operation before and after it runs.
+
+    `frame` is the id of the frame. An operation that raises an error gets no `after`.
+    """
 
     def before(self, frame: int, operation: Operation) -> None: ...
 
@@ -104,15 +107,19 @@ def add_probes(function: FunctionType) -> None:
 
 @dataclass(frozen=True, eq=False)
 class _Before:
-    """The probe runs `operands @ self`, since an operator needs no calling convention."""
+    """The receiver of a probe before an operation.
+
+    The probe runs `operands @ self`, since an operator needs no calling convention.
+    """
 
     place: Place
     opname: str
     keywords: tuple[str, ...] = ()
 
     def __rmatmul__(self, stack: tuple[Any, ...]) -> None:
-        if (listener := _thread.listener) is not None:
-            _tell(listener.before, id(sys._getframe(1)), self._operation(stack))
+        listener = _thread.listener
+        if listener is not None:
+            _notify(listener.before, id(sys._getframe(1)), self._operation(stack))
 
     def _operation(self, stack: tuple[Any, ...]) -> Operation:
         callee = None
@@ -143,24 +150,30 @@ class _Before:
 
 class _After:
     def __rmatmul__(self, stack: tuple[Any, ...]) -> None:
-        if (listener := _thread.listener) is not None:
-            _tell(listener.after, id(sys._getframe(1)), stack[0] if stack else None)
+        listener = _thread.listener
+        if listener is not None:
+            result = stack[0] if stack else None
+            _notify(listener.after, id(sys._getframe(1)), result)
 
 
 _AFTER = _After()
 
 
-def _tell(method: Callable[[int, Any], None], frame: int, news: Any) -> None:
-    """The listener may itself run probed code, such as a property, and must not hear of that."""
+def _notify(method: Callable[[int, Any], None], frame: int, argument: Any) -> None:
+    """Call one of the listener's methods, with the listener switched off meanwhile.
+
+    The listener may itself run probed code, such as a property, and must not hear of that.
+    """
     listener = _thread.listener
     _thread.listener = None
     try:
-        method(frame, news)
+        method(frame, argument)
     finally:
         _thread.listener = listener
 
 
 def probed(code: CodeType) -> CodeType:
+    """Return a copy of the code, with probes around its operators and calls."""
     # The names are part of the cache's key, because code objects compare equal without them.
     return _probed(code, code.co_filename, code.co_qualname)
 
@@ -170,25 +183,29 @@ def _probed(code: CodeType, filename: str, name: str) -> CodeType:
     listing = Bytecode.from_code(code)
     originals = (one for one in dis.get_instructions(code) if one.opname != "EXTENDED_ARG")
     items: list[Any] = []
-    opening: list[Instr] = []
+    call_prefix: list[Instr] = []
     for item in listing:
         if not isinstance(item, Instr):
             items.append(item)
             continue
         place = (code, next(originals).offset)
         if item.name in _BEGIN_A_CALL:  # Nothing may come between these and their call.
-            opening.append(item)
+            call_prefix.append(item)
         elif item.name in _CALLS or item.name in _OPERAND_COUNTS:
-            items += _with_probes(item, opening, place, previous=items[-1])
-            opening = []
+            items += _with_probes(item, call_prefix, place, previous=items[-1])
+            call_prefix = []
         else:
-            items += _prepared(item, place)
+            items += _replacement_for(item, place)
     listing[:] = items
     return listing.to_code()
 
 
-def _prepared(instruction: Instr, place: Place) -> list[Instr]:
-    """A method is loaded as a bound method, so that a probe finds its owner through it."""
+def _replacement_for(instruction: Instr, place: Place) -> list[Instr]:
+    """Return what replaces an instruction that is neither an operator nor a call.
+
+    A method is loaded as a bound method, so that a probe finds its owner through it. A
+    comprehension has code of its own, which gets probes too.
+    """
     location = instruction.location
     argument: Any = instruction.arg
     if instruction.name == "LOAD_CONST" and getattr(argument, "co_name", "") in _COMPREHENSIONS:
@@ -210,14 +227,20 @@ def _prepared(instruction: Instr, place: Place) -> list[Instr]:
 
 
 def _with_probes(
-    instruction: Instr, opening: Sequence[Instr], place: Place, previous: Any
+    instruction: Instr, call_prefix: Sequence[Instr], place: Place, previous: Any
 ) -> list[Instr]:
-    keywords: Any = next((one.arg for one in opening if one.name == "KW_NAMES"), ())
+    keywords: Any = next((one.arg for one in call_prefix if one.name == "KW_NAMES"), ())
     before = _Before(place, instruction.name, keywords)
-    result = [*_probe(before, _depths(instruction, previous), instruction), *opening, instruction]
+    result = [
+        *_probe(before, _depths(instruction, previous), instruction),
+        *call_prefix,
+        instruction,
+    ]
     if instruction.name in ITERATIONS:
         return result
-    return result + _probe(_AFTER, [] if instruction.name in _STORES else [1], instruction)
+    if instruction.name in _STORES:  # A store leaves no result on the stack.
+        return result + _probe(_AFTER, [], instruction)
+    return result + _probe(_AFTER, [1], instruction)
 
 
 def _depths(instruction: Instr, previous: Any) -> list[int]:

@@ -62,7 +62,7 @@ def measure(tensor: Any) -> Any:
             return value_range(tensor)
     if stored.dtype not in _SUPPORTED_BY_AMINMAX:
         return value_range(tensor)
-    # PyTorch's own threads are awake, so they tell soonest that all is finite.
+    # This is the quickest way to see that all is finite, since PyTorch's threads are awake.
     lowest, highest = torch.aminmax(stored)
     low = float(lowest.item())
     high = float(highest.item())
@@ -82,6 +82,7 @@ def are_finite(statistics: Any) -> bool:
 
 
 def _on_device(values: Any) -> Any:
+    """Return a tensor of the min, the max, and the counts of NaN, inf and -inf."""
     if values.is_complex():
         values = values.abs()
     if not (values.dtype in _SUPPORTED_BY_AMINMAX and values.is_floating_point()):
@@ -98,10 +99,10 @@ def fetch(pending: list[Any]) -> dict[int, ValueRange]:
     statistics = {}
     for device in {tensor.device for tensor in pending}:
         tensors = [tensor for tensor in pending if tensor.device == device]
-        for tensor, (low, high, *counts) in zip(
-            tensors, torch.stack(tensors).tolist(), strict=True
-        ):
-            if not isfinite(low):
-                low = high = nan
+        rows = torch.stack(tensors).tolist()
+        for tensor, (low, high, *counts) in zip(tensors, rows, strict=True):
+            if not isfinite(low):  # The tensor had no finite value.
+                low = nan
+                high = nan
             statistics[id(tensor)] = ValueRange(low, high, *map(int, counts))
     return statistics

@@ -56,12 +56,13 @@ class Use(NamedTuple):
     layout: MemoryLayout | None = None
 
     def holding(self, values: Any) -> Use:
+        """Return this operand with other values, such as a copy from before a write."""
         if self.slot and self.slot.whole is not None:
             self.slot.whole = values
         return self._replace(operand=self.operand._replace(values=values))
 
 
-class _Entry(NamedTuple):
+class _QueuedStep(NamedTuple):
     step: Step
     uses: Sequence[Use]
     slot: _Slot | None
@@ -75,7 +76,7 @@ class TorchLineage:
         self._record = record
         self._ledger = record.ledger
         self._slots: WeakKeyDictionary[Any, _Slot] = WeakKeyDictionary()
-        self._queue: list[_Entry] = []
+        self._queue: list[_QueuedStep] = []
 
     def may_have_faults(self) -> bool:
         return bool(self._ledger.faults or self._queue)
@@ -112,21 +113,27 @@ class TorchLineage:
             else:
                 statistics = measure(values)
         if slot in (_CLEAN, _UNINITIALISED) and not are_finite(statistics):
-            slot = self._slots[storage] = _Slot(Taint(), statistics)
+            slot = _Slot(Taint(), statistics)
+            self._slots[storage] = slot
         operand = Operand(values, statistics, None, name, isinstance(base, torch.nn.Parameter))
         return Use(operand, slot, _layout_of(values))
 
     def _input_slot(self, values: Any, base: Any) -> _Slot:
-        whole = base if dense(base) is base and _fills(base) else values
+        """Measure a storage that no step wrote to, through the tensor that `values` views."""
+        whole = values
+        if dense(base) is base and _fills_storage(base):
+            whole = base
         slot = _Slot(None, measure(whole), whole.numel(), is_input=True)
         if not are_finite(slot.statistics):  # To hold a finite one would keep every batch alive.
             slot.whole = whole
-        if _fills(whole):
+        if _fills_storage(whole):
             self._slots[values.untyped_storage()] = slot
         return slot
 
     def before_write(self, storage: Any) -> None:
-        if (slot := self._slots.get(storage)) is not None:
+        """Let go of a queued output that is about to be overwritten."""
+        slot = self._slots.get(storage)
+        if slot is not None:
             slot.values = None
 
     def add_uninitialised(self, values: Any) -> None:
@@ -143,9 +150,10 @@ class TorchLineage:
             return
         storage = values.untyped_storage()
         previous = self._slots.get(storage)
-        if _fills(values):
+        if _fills_storage(values):
             self._slots[storage] = _CLEAN
-            self._ledger.settle(previous.taint if previous else None)
+            if previous is not None:
+                self._ledger.settle(previous.taint)
         elif previous is not None:
             previous.size = -1
         self._ledger.steps.append(step)
@@ -162,28 +170,28 @@ class TorchLineage:
         storage = values.untyped_storage()
         slot = _Slot(None, step.statistics, values=values, previous=self._slots.get(storage))
         slot.layout = _layout_of(values)
-        slot.is_partial = not _fills(values)
+        slot.is_partial = not _fills_storage(values)
         if not slot.is_partial:
             slot.size = values.numel()
         self._slots[storage] = slot
         if type(step.statistics) is ValueRange and not self._queue:
-            self._settle(_Entry(step, uses, slot, is_elementwise, is_extra))
-            births = slot.taint.faults if slot.taint else []
+            self._give_to_ledger(_QueuedStep(step, uses, slot, is_elementwise, is_extra))
+            births = (slot.taint or Taint()).faults
             return next((birth for birth in births if birth.step is step), None)
         if not self._record.may_keep(storage.nbytes()):
             slot.values = None
-            uses = [Use(u.operand._replace(values=None), u.slot) if u.slot else u for u in uses]
-        self._queue.append(_Entry(step, uses, slot, is_elementwise, is_extra))
+            uses = [_without_values(use) for use in uses]
+        self._queue.append(_QueuedStep(step, uses, slot, is_elementwise, is_extra))
         return None
 
     def add_read(self, reader: Step, use: Use) -> None:
-        entry = _Entry(reader, [use], None)
+        entry = _QueuedStep(reader, [use], None)
         if type(use.operand.statistics) is ValueRange and not self._queue:
-            self._settle(entry)
+            self._give_to_ledger(entry)
         else:
             self._queue.append(entry)
 
-    def _settle(self, entry: _Entry) -> None:
+    def _give_to_ledger(self, entry: _QueuedStep) -> None:
         step, uses, slot, is_elementwise, is_extra = entry
         operands = [self._operand(use, step) for use in uses]
         if slot is None:
@@ -196,7 +204,8 @@ class TorchLineage:
         else:
             self._ledger.settle(earlier)
         slot.taint = taint
-        slot.values = slot.previous = None
+        slot.values = None
+        slot.previous = None
 
     def _operand(self, use: Use, user: Step | None) -> Operand:
         operand, slot, layout = use
@@ -231,8 +240,15 @@ class TorchLineage:
         for entry in self._queue:
             if entry.slot:
                 entry.step.statistics = entry.slot.statistics
-            self._settle(entry._replace(uses=list(map(read, entry.uses))))
+            self._give_to_ledger(entry._replace(uses=list(map(read, entry.uses))))
         return [(kind, self._operand(read(use), None)) for kind, use in outcome]
+
+
+def _without_values(use: Use) -> Use:
+    """Return an operand that no longer keeps its tensor alive. A number stays as it is."""
+    if use.slot is None:
+        return use
+    return Use(use.operand._replace(values=None), use.slot)
 
 
 def _are_statistics_current(slot: _Slot, tensor: Any, is_new: bool) -> bool:
@@ -250,7 +266,7 @@ def _covers(slot: _Slot, tensor: Any) -> bool:
     return bool(slot.size == tensor.numel() and 0 not in tensor.stride())
 
 
-def _fills(tensor: Any) -> bool:
+def _fills_storage(tensor: Any) -> bool:
     """Return whether a tensor is all of its storage."""
     size = tensor.numel() * tensor.element_size()
     return bool(size == tensor.untyped_storage().nbytes() and 0 not in tensor.stride())

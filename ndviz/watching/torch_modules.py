@@ -41,7 +41,10 @@ class Modules:
             yield from (*module.parameters(recurse=False), *module.buffers(recurse=False))
 
     def _add_model(self, model: Any, name: str) -> None:
-        self.paths.add_model(model, prefix=name if self.paths.has_weights else "")
+        prefix = ""
+        if self.paths.has_weights:  # Only the first model that has weights goes without a prefix.
+            prefix = name
+        self.paths.add_model(model, prefix=prefix)
 
     @contextmanager
     def followed(

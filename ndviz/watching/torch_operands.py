@@ -60,25 +60,26 @@ class Operands:
 
     def of(self, call: OperatorCall, position: int) -> Iterator[Any]:
         """Yield the readable tensors and the numbers that one output is computed from."""
-        kind = call.kind
-        signature = call.kind.signature
         if private.is_higher_order(call.op):
-            yield from (x for x in tensors_in(call.args) if dense(x) is not None)
+            yield from (tensor for tensor in tensors_in(call.args) if dense(tensor) is not None)
             return
-        given = signature.bind(call.args, call.kwargs)
+        kind = call.kind
+        signature = kind.signature
+        arguments = signature.bind(call.args, call.kwargs)
         for name in signature.defaults:
-            if name in signature.outs or (kind.ignores_self and name == "self"):
+            is_ignored = kind.ignores_self and name == "self"
+            if is_ignored or name in signature.outs:
                 continue
-            if type(given[name]) in (list, tuple):
-                items = given[name]
-            else:
-                items = [given[name]]
+            items = arguments[name]
+            if type(items) not in (list, tuple):
+                items = [items]
             if kind.is_foreach and position < len(items):
                 items = [items[position]]
+            takes_values = name in signature.valued and name != "alpha"
             for item in items:
-                is_value = type(item) in (int, float) and name in signature.valued
+                is_value = takes_values and type(item) in (int, float)
                 is_tensor = isinstance(item, torch.Tensor) and dense(item) is not None
-                if is_tensor or (is_value and name != "alpha"):
+                if is_tensor or is_value:
                     yield item
 
     def uses(self, call: OperatorCall, position: int) -> list[Use]:
@@ -107,6 +108,7 @@ class Operands:
         return self._lineage.use(dense(tensor), name, base, statistics)
 
     def name_of_operand(self, tensor: Any) -> str:
+        """Return the user's name for a tensor or for the tensor that it views, or else ""."""
         leaf = getattr(private.running_node(), "variable", None)
         if leaf is not None and leaf.grad is tensor:
             return f"{self.name_of(leaf)}.grad"
@@ -114,6 +116,7 @@ class Operands:
 
 
 def tensors_in(items: Sequence[Any]) -> list[Any]:
+    """Return the tensors among some items, however deep they lie in lists, tuples and dicts."""
     found = []
     for item in items:
         if isinstance(item, torch.Tensor):

@@ -64,11 +64,12 @@ class TorchOutcome:
             gradient.saved = self._operands.use(tensor).holding(tensor.detach().clone())
 
     def measure(self, outcome: Sequence[tuple[str, Any]], variables: Mapping[str, Any]) -> None:
+        """Add the results, the gradients and whatever was changed to the record."""
         tensors = [(kind, x) for kind, x in outcome if isinstance(x, torch.Tensor)]
-        given = {id(x) for _, x in tensors}
-        gradients = {id(one.leaf.grad) for one in self._gradients.values()}
+        seen = {id(tensor) for _, tensor in tensors}
+        seen |= {id(gradient.leaf.grad) for gradient in self._gradients.values()}
         for kind, group in self._changed_tensors(variables).items():
-            tensors += [(kind, x) for x in group if id(x) not in given and id(x) not in gradients]
+            tensors += [(kind, tensor) for tensor in group if id(tensor) not in seen]
         uses = self._gradient_uses()
         for kind, tensor in tensors:
             if dense(tensor) is not None:
@@ -79,6 +80,7 @@ class TorchOutcome:
             self._record.add_outcome(kind, operand)
 
     def _changed_tensors(self, variables: Mapping[str, Any]) -> dict[str, list[Any]]:
+        """Return the "weight" tensors and the optimisers' "state" tensors that the run wrote to."""
         weights = dict(self._changed)
         for x in (*variables.values(), *self._modules.state()):
             is_ready = isinstance(x, torch.Tensor) and not torch.nn.parameter.is_lazy(x)
@@ -87,7 +89,7 @@ class TorchOutcome:
                 weights[id(x)] = x
         state = []
         for optimizer in self._optimizers.values():
-            # A fused optimiser may write to its parameters without any operator that we see.
+            # A fused optimiser may write to its parameters without any operator that is watched.
             for group in optimizer.param_groups:
                 weights |= {id(x): x for x in group["params"] if id(x) in self._gradients}
             state += tensors_in(list(optimizer.state.values()))
@@ -104,9 +106,12 @@ class TorchOutcome:
             saved = gradient.saved
             name = self._operands.name_of(leaf, f"tensor {len(record.gradients)}")
             is_live = leaf.grad is not None and saved is None
-            tensor = leaf.grad if is_live else gradient.accumulated
             if saved:
                 tensor = saved.operand.values
+            elif is_live:
+                tensor = leaf.grad
+            else:
+                tensor = gradient.accumulated
             values = dense(tensor)
             if values is None:
                 record.gradients[name] = None

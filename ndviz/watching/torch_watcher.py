@@ -45,6 +45,8 @@ class _AllOperators(Operators):
 
 
 class TorchWatcher:
+    """Intercepts each operator below autograd, and records each of its outputs as a step."""
+
     def __init__(self, record: Record, variables: Mapping[str, Any], top: CodeType) -> None:
         self._record = record
         self._modules = Modules(variables)
@@ -90,25 +92,28 @@ class TorchWatcher:
         try:
             result = op(*args, **kwargs)
         except Exception as error:
-            record.guarded(self._refuse, op, args, error)
+            record.guarded(self._note_refusal, op, args, error)
             raise
         if call:
             record.guarded(self._end, call, result)
         return result
 
     def _begin(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> OperatorCall | None:
+        """Note a call that is about to run. Return None if it needs no record."""
         kind = kind_of(op)
         # Half of all operators are views. They matter only if they bring in a number or a gradient.
         if kind.is_view and kind.name != "lift_fresh" and not self._places.is_accumulating():
             self._places.note_view()
             return None
         call = OperatorCall(op, args, kwargs, kind, self._places.origin(kind.name))
-        if not kind.is_view and (kind.signature.written or "batch_norm" in kind.name):
+        # A batch norm updates its running statistics, although its signature does not say so.
+        may_write = kind.signature.written or "batch_norm" in kind.name
+        if may_write and not kind.is_view:
             call.targets = kind.signature.targets(kind.signature.bind(args, kwargs))
             call.before = self._before_write(kind, call.targets)
         return call
 
-    def _refuse(self, op: Any, args: Sequence[Any], error: Exception) -> None:
+    def _note_refusal(self, op: Any, args: Sequence[Any], error: Exception) -> None:
         kind = kind_of(op)
         name, where, backward, _ = self._places.origin(kind.name)
         tensors = tensors_in(args)
@@ -119,6 +124,7 @@ class TorchWatcher:
         self._record.refused_operands = tensors
 
     def _end(self, call: OperatorCall, result: Any) -> None:
+        """Record a call that has just ended: what it read, returned and wrote to."""
         kind = call.kind
         leaf = call.origin.leaf
         if leaf is not None and isinstance(result, torch.Tensor):
@@ -133,16 +139,16 @@ class TorchWatcher:
             self._note_reads(call, "backward")
         if kind.name == "amp_foreach_non_finite_check_and_unscale":
             self._record.scaler_checked = True
-        made = tensors_in((result,))
-        returned = set(map(id, made))
-        made += [x for x in call.targets if id(x) not in returned]
+        outputs = tensors_in((result,))
+        returned = set(map(id, outputs))
+        outputs += [target for target in call.targets if id(target) not in returned]
         positions = {}
         if kind.is_foreach and call.targets:
             positions = _positions_in_lists(call.args)
-        for position, tensor in enumerate(made):
-            self._add(call, tensor, positions.get(id(tensor), position))
+        for position, tensor in enumerate(outputs):
+            self._add_output(call, tensor, positions.get(id(tensor), position))
 
-    def _add(self, call: OperatorCall, tensor: Any, position: int) -> None:
+    def _add_output(self, call: OperatorCall, tensor: Any, position: int) -> None:
         """Record one output. `position` counts among the outputs, or within its own list."""
         kind = call.kind
         lineage = self._lineage
@@ -173,9 +179,8 @@ class TorchWatcher:
         birth = lineage.add(step, values, uses, kind.is_elementwise, is_extra)
         is_fused = not (kind.is_elementwise or call.targets or private.is_higher_order(call.op))
         if birth and birth.output is not None and is_fused:
-            birth.decompose = partial(
-                _born_inside, call.op, *mapped((call.args, call.kwargs), _copy)
-            )
+            args, kwargs = mapped((call.args, call.kwargs), _copy)
+            birth.decompose = partial(_find_birth_inside, call.op, args, kwargs)
 
     def _may_hide_a_fault(self, call: OperatorCall, output: Any, position: int) -> bool:
         """Return whether the operands of a finite output have to be looked at."""
@@ -196,7 +201,9 @@ class TorchWatcher:
         is_comparison = call.kind.role is Role.COMPARES
         for tensor in tensors_in(call.args):
             values = dense(tensor)
-            if values is not None and (is_comparison or self._lineage.is_suspect(values)):
+            if values is None:
+                continue
+            if is_comparison or self._lineage.is_suspect(values):
                 reader = call.step((), tensor.dtype, ValueRange())
                 reader.name = name
                 self._lineage.add_read(reader, self._operands.use(tensor))
@@ -232,6 +239,7 @@ class TorchWatcher:
         return before
 
     def _keep_output(self, path: str, module: Any, output: Any) -> None:
+        """Keep the first tensor of a module's output, without copying it."""
         tensors = [x for x in tensors_in((output,)) if dense(x) is x]
         if not tensors or private.running_node() is not None:  # A checkpoint runs it again.
             return
@@ -240,7 +248,9 @@ class TorchWatcher:
             tensor = next((x for x in tensors if x.ndim), tensors[0]).detach()
             storage = tensor.untyped_storage()
             kind = type(module).__name__
-            size = 0 if storage in self._held else storage.nbytes()
+            size = storage.nbytes()
+            if storage in self._held:  # Another output has already paid for this memory.
+                size = 0
             kept = Output(kind, tuple(tensor.shape), str(dtype_of(tensor.dtype)), tensor)
             self._record.add_output(path, kept, size, is_on_host(tensor))
             if kept.array is not None:
@@ -269,12 +279,13 @@ def _copy(leaf: Any) -> Any:
     return leaf
 
 
-def _born_inside(op: Any, args: Any, kwargs: Any) -> Birth | None:
+def _find_birth_inside(op: Any, args: Any, kwargs: Any) -> Birth | None:
     """Find the birth inside a fused operator, by running PyTorch's own decomposition of it."""
-    if (decomposition := private.decomposition(op)) is None:
+    decomposition = private.decomposition(op)
+    if decomposition is None:
         return None
     record = Record(0, {})
-    watcher = TorchWatcher(record, {}, _born_inside.__code__)
+    watcher = TorchWatcher(record, {}, _find_birth_inside.__code__)
     with torch.random.fork_rng([]), watcher.watching():
         result, _ = outcome_of(partial(decomposition, *args, **kwargs), ())
     watcher.finish(result, [("result", x) for x in tensors_in((result,))], {})

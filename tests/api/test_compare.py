@@ -40,7 +40,7 @@ def test_two_noisy_images_with_a_nan_fit_the_size_limit(shape):
     a, b = np.random.default_rng(0).random((2, *shape))
     a.flat[5] = np.nan
     html = compare(a, b)._repr_html_()
-    assert len(html.encode()) <= 150_000 and "as RGB" in html and "NaN" in html
+    assert len(html.encode()) <= 150_000 and "The RGB colours" in html and "NaN" in html
 
 
 def test_a_small_array_keeps_its_numbers_when_they_are_long():
@@ -176,3 +176,10 @@ def test_a_mistake_as_small_as_rounding_is_not_called_rounding():
     found = compare({"a": x * np.float32(1.000002)}, {"a": x})
     assert found.hints[0].kind == "scaled" and "only" not in repr(found).lower()
     assert "the errors have a pattern" in repr(found)
+
+
+def test_a_note_says_which_pictures_it_is_about():
+    a, b = np.random.default_rng(0).random((2, 600, 600))
+    html = compare(a, b)._repr_html_()
+    assert "In “actual” and “expected”: Each pixel shows the mean of" in html
+    assert "In “actual − expected”: Each pixel shows the largest difference of" in html

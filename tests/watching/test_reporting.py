@@ -54,7 +54,7 @@ def test_an_error_inside_ndviz_is_not_given_to_the_users_code(library, monkeypat
             results.append(error)
 
     xp, results = import_module(library), []
-    monkeypatch.setattr("ndviz.watching.ledger.Ledger.record", lambda *_: {}["bug"])
+    monkeypatch.setattr("ndviz.watching.ledger.Ledger.record", lambda *_, **__: {}["bug"])
     with pytest.raises(InternalError, match=r"KeyError.*bug in ndviz, and not in your code"):
         nv.watch(function, -xp.ones(2))
     assert results[0].shape == (2,)

@@ -1,14 +1,12 @@
 """Finds an order in which one array in memory lists the values of another.
 
-A few probed values suggest an `Arrangement`, and `search.py` then checks it on every value. There
-are two searches here.
+A few probed values suggest an `Arrangement`, and `search.py` then checks it on every value.
 
 `strided_orders` finds what flips, reshapes and a transpose can give. Every such order is a strided
 view of expected. The search builds that view one axis at a time, the fastest first. It splits the
 array's size into prime factors, and for each factor it keeps the strides at which the probes match.
 
-`axis_permutations` finds any order along one axis. It samples the same few elements of each slice
-of both arrays, and pairs the slices whose samples match.
+`permutations.py` finds the other orders along one axis.
 """
 
 from __future__ import annotations
@@ -16,8 +14,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import combinations, pairwise
-from math import isqrt, prod, sqrt
-from typing import Any, NamedTuple
+from math import isqrt, prod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,11 +25,10 @@ from ndviz.analysis.comparison.hints import (
     Names,
     axes_code,
     flip_reason,
-    holds_colours,
     named_axis,
 )
 from ndviz.analysis.comparison.samples import as_doubles
-from ndviz.analysis.comparison.views import Reshaped, Taken
+from ndviz.analysis.comparison.views import Reshaped
 from ndviz.sources.numpy_source import NumpySource
 from ndviz.sources.source import HostArray, Source
 from ndviz.sources.windows import Index, long_axes
@@ -40,10 +37,7 @@ _PROBES = 12
 _MAX_ATTEMPTS = 600
 _MAX_ATTEMPTS_WITH_FLIPS = 100
 _MAX_FLIPPED_AXES = 4
-_MAX_PERMUTED_LENGTH = 2**16
-_MAX_PAIRED = 1024
-_SAMPLE_SIZE = 2**15
-_REORDERED = "the values are in a different order"
+REORDERED = "the values are in a different order"
 
 
 class StridedAxis(NamedTuple):
@@ -309,7 +303,7 @@ def _permutation_reason(
     inner = in_memory[moved[-1]]
     swaps_neighbours = moved[-1] - moved[0] == 1
     if not swaps_neighbours or 2 not in (outer.size, inner.size):
-        return _REORDERED
+        return REORDERED
     boundaries = pairwise(prod(shape[axis:]) for axis in range(len(shape) + 1))
     for axis, (extent, stride) in enumerate(boundaries):
         if stride <= inner.stride and outer.size * outer.stride <= extent:
@@ -317,91 +311,4 @@ def _permutation_reason(
             if outer.size == 2:
                 how = "the two halves are interleaved"
             return f"{how} along {named_axis(names, axis)}, as in another rotary embedding layout"
-    return _REORDERED
-
-
-def slice_samples(values: HostArray, axis: int) -> HostArray:
-    """Return a row for each index of an axis, with the same few elements of each of its slices."""
-    moved = np.moveaxis(values, axis, 0)[..., None]
-    slice_size = values.size // len(moved)
-    count = min(slice_size, _MAX_PAIRED, max(16, _SAMPLE_SIZE // len(moved)))
-    chosen = np.random.default_rng(0).choice(slice_size, count, replace=False)
-    index: Any = (slice(None), *np.unravel_index(chosen, moved.shape[1:]))
-    return np.asarray(moved[index])
-
-
-def axis_permutations(
-    actual: HostArray, expected: HostArray, matcher: Matcher, names: Names
-) -> Iterator[Arrangement]:
-    """Yield the likely permutations along one axis. The arrays have one shape."""
-    for axis in long_axes(actual.shape):
-        if actual.shape[axis] > _MAX_PERMUTED_LENGTH:
-            continue
-        actual_rows = as_doubles(slice_samples(actual, axis))
-        expected_rows = matcher.transform(slice_samples(expected, axis))
-        if actual_rows.shape[1] == 1 and np.unique(actual_rows).size < 0.9 * len(actual_rows):
-            continue  # Vectors of a few labels often hold the same ones by chance.
-        order = _pair_rows(actual_rows, expected_rows, matcher)
-        if order is not None and (order != np.arange(len(order))).any():
-            yield _permuted_arrangement(expected, axis, order, names)
-
-
-def _pair_rows(actual: HostArray, expected: HostArray, matcher: Matcher) -> HostArray | None:
-    """Return the row of expected that each row of actual matches, or None if one matches none."""
-    order = np.arange(len(actual))
-    moved = np.flatnonzero((actual != expected).any(axis=1))
-    weights = np.random.default_rng(0).standard_normal(actual.shape[1])
-
-    def ranked(rows: HostArray) -> HostArray:
-        keys = np.nan_to_num(rows[moved], nan=0.3, posinf=0.5, neginf=0.7) * weights
-        return np.asarray(moved[np.argsort(keys.sum(axis=1), kind="stable")])
-
-    # Equal rows have the same random projection, so sorting by it pairs most of them.
-    order[ranked(actual)] = ranked(expected)
-    unpaired = np.flatnonzero(~matcher.are_near(actual, expected[order]).all(axis=1))
-    if unpaired.size > _MAX_PAIRED:
-        return None
-    # Noise can swap two ranks. Each row that is left takes the nearest free one.
-    free = order[unpaired]
-    for row in unpaired:
-        matching = np.flatnonzero(matcher.are_near(actual[row], expected[free]).all(axis=1))
-        if not matching.size:
-            return None
-        distances = np.nansum(np.abs(actual[row] - expected[free[matching]]), axis=1)
-        nearest = matching[distances.argmin()]
-        order[row] = free[nearest]
-        free = np.delete(free, nearest)
-    return order
-
-
-def _permuted_arrangement(
-    expected: HostArray, axis: int, order: HostArray, names: Names
-) -> Arrangement:
-    length = len(order)
-    name = named_axis(names, axis)
-    if (order == (np.arange(length) + order[0]) % length).all():
-        shift = (length // 2 - int(order[0])) % length - length // 2
-        reason = f"the values are rolled along {name}"
-        code = f"np.roll({{}}, {shift}, {axis})"
-    else:
-        reason = f"{_REORDERED} along {name}"
-        if order.tolist() == [2, 1, 0, 3] and holds_colours(expected.shape, axis):
-            reason += ", as when RGBA is read as BGRA"
-        subscripts = [":"] * axis + [str(order.tolist())]
-        if axis == 0:
-            subscripts.append("...")
-        code = f"{{}}[{', '.join(subscripts)}]"
-
-    def values_at(positions: HostArray) -> HostArray:
-        index = list(np.unravel_index(positions, expected.shape))
-        index[axis] = order[index[axis]]
-        return np.asarray(expected[tuple(index)])
-
-    source = Taken(NumpySource(expected), axis, order)
-    if length < expected.size:
-        return Arrangement("permuted", reason, code, source, values_at, free_parameters=length)
-    # Any two vectors from one distribution are alike once they are sorted, so little may remain.
-    max_residual = 0.01 / sqrt(length)
-    return Arrangement(
-        "permuted", reason, code, source, values_at, free_parameters=0, max_residual=max_residual
-    )
+    return REORDERED

@@ -36,7 +36,7 @@ _SYMBOLS = {name: symbol for symbol, names in _SPELLINGS.items() for name in nam
 
 
 def metadata_conflicts(actual: Source, expected: Source) -> tuple[str, ...]:
-    """Return a sentence for each conflict.
+    """Return a clause for each conflict.
 
     Two spellings of a unit, such as m/s and m s-1, agree.
     """

@@ -66,14 +66,14 @@ def renamings(
     unpaired = defaultdict[int, list[_Entry]](list)
     for entry in sorted(_non_constant(expected, sizes), key=lambda entry: entry.maximum):
         unpaired[entry.statistics.size].append(entry)
-    for ours in _non_constant(actual, sizes):
-        others = unpaired[ours.statistics.size]
-        source = actual[ours.key]
-        for position in _candidates(ours, others):
+    for entry in _non_constant(actual, sizes):
+        others = unpaired[entry.statistics.size]
+        source = actual[entry.key]
+        for position in _candidates(entry, others):
             other = others[position].key
             if move := _move(judge(source, expected[other])):
                 del others[position]
-                yield Renaming(ours.key, other, move, source.shape)
+                yield Renaming(entry.key, other, move, source.shape)
                 break
 
 
@@ -106,29 +106,30 @@ def _non_constant(sources: Mapping[str, Source], sizes: set[int]) -> Iterator[_E
                 yield _Entry(key, statistics)
 
 
-def _candidates(ours: _Entry, others: Sequence[_Entry]) -> list[int]:
+def _candidates(entry: _Entry, others: Sequence[_Entry]) -> list[int]:
     """Return the positions of the likeliest matches, the best first."""
-    middle = bisect_left(others, ours.maximum, key=lambda entry: entry.maximum)
+    middle = bisect_left(others, entry.maximum, key=lambda entry: entry.maximum)
     nearby = range(max(0, middle - _MAX_NEIGHBOURS), min(len(others), middle + _MAX_NEIGHBOURS))
-    alike = [at for at in nearby if _are_alike(ours.statistics, others[at].statistics)]
-    alike.sort(key=lambda at: _distance(ours, others[at]))
+    alike = [at for at in nearby if _are_alike(entry.statistics, others[at].statistics)]
+    alike.sort(key=lambda at: _distance(entry, others[at]))
     return alike[:_MAX_CANDIDATES]
 
 
-def _are_alike(ours: Statistics, theirs: Statistics) -> bool:
-    slack = max(1e-3, limits_of(ours.dtype, theirs.dtype).rtol)
-    extremes = (ours.min, theirs.min), (ours.max, theirs.max)
-    return all(isclose(a, b, rel_tol=slack, abs_tol=slack * ours.std) for a, b in extremes)
+def _are_alike(first: Statistics, second: Statistics) -> bool:
+    """Return whether two arrays have about the same min and max."""
+    slack = max(1e-3, limits_of(first.dtype, second.dtype).rtol)
+    extremes = (first.min, second.min), (first.max, second.max)
+    return all(isclose(a, b, rel_tol=slack, abs_tol=slack * first.std) for a, b in extremes)
 
 
-def _distance(ours: _Entry, theirs: _Entry) -> tuple[float, float]:
+def _distance(entry: _Entry, other: _Entry) -> tuple[float, float]:
     """Return a sort key. Tied weights have the same statistics, so there the name decides."""
-    first = ours.statistics
-    second = theirs.statistics
+    first = entry.statistics
+    second = other.statistics
     distance = (abs(first.mean - second.mean) + abs(first.std - second.std)) / first.std
     if distance >= _TIED:
         return distance, 0
-    return 0, -SequenceMatcher(None, ours.key, theirs.key).ratio()
+    return 0, -SequenceMatcher(None, entry.key, other.key).ratio()
 
 
 def _move(verdict: Verdict) -> str | None:

@@ -28,7 +28,7 @@ from ndviz.analysis.comparison.bias import (
     is_shifted_or_scaled,
 )
 from ndviz.analysis.comparison.limits import Limits, limits_of, rounding_format
-from ndviz.analysis.comparison.scales import MIN_VALUES, Sample, Scales
+from ndviz.analysis.comparison.scales import MIN_VALUES, PairSample, Scales
 from ndviz.analysis.comparison.sparse import are_sparse, sparse_pair
 from ndviz.analysis.comparison.tolerance import LocalTolerance, Tolerance
 from ndviz.analysis.dtypes.formats import FloatFormat
@@ -39,14 +39,14 @@ Objection = Literal["few", "large", "biased", "coarse"]
 Doubt = Literal["tiny", "flat", "drifting", "half"]
 """Why errors that pass may yet be a mistake. `verdict.py` has a sentence for each."""
 
-_BANDS = 8
+_BAND_COUNT = 8
 _SLICE_MARGIN = 2  # A sample may miss a slice's largest value.
 # This is a share of a slice's largest value. More would hide an error in a small slice.
 _MAX_CANCELLED = 0.01
 _MAX_SUMMING_ERROR = 1 / 256  # This is a share of the spread.
 # This is a share of the limit for cancellation. In float32 it leaves 4 epsilons.
 _SHORT_CALCULATION = 1 / 32
-_LOST_VARIATION = 0.5  # The share of the spread that an error must reach to hide it.
+_LOST_VARIATION = 0.5  # An error of this share of the spread hides how values vary.
 _STEP_TO_RMS = 1 / sqrt(12)  # Rounding has this rms error, in steps of the type.
 _MAX_SIGMAS = 10
 _FLOAT8_LEVELS = 16  # A float8 has at most this many mantissas from 0 to 1.
@@ -54,6 +54,8 @@ _FLOAT8_LEVELS = 16  # A float8 has at most this many mantissas from 0 to 1.
 
 @dataclass(frozen=True, slots=True)
 class Allowance:
+    """The tolerance for two arrays, with any reason why it is strict or may be too loose."""
+
     tolerance: Tolerance
     objection: Objection | None = None
     doubt: Doubt | None = None
@@ -61,6 +63,7 @@ class Allowance:
 
 @np.errstate(all="ignore")
 def allowance_for(actual: Source, expected: Source, equal_nan: bool) -> Allowance:
+    """Return how far actual may be from expected if only rounding makes them differ."""
     limits = limits_of(actual.dtype, expected.dtype)
     form = rounding_format(actual.dtype, expected.dtype)
     if form is None or actual.shape != expected.shape or not actual.size:
@@ -74,7 +77,9 @@ def allowance_for(actual: Source, expected: Source, equal_nan: bool) -> Allowanc
         storing = replace(errors.tolerance(0), rtol=float(form.eps) / 2, equal_nan=equal_nan)
         return Allowance(storing, pattern)
     objection = errors.objection()
-    level = 0 if objection else errors.level()
+    level = 0.0
+    if not objection:
+        level = errors.level()
     tolerance = replace(errors.tolerance(level), equal_nan=equal_nan)
     return Allowance(tolerance, objection, errors.doubt())
 
@@ -127,6 +132,7 @@ class _Errors:
         return bool(is_lost.any() and not is_inexact.any())
 
     def tolerance(self, level: float) -> Tolerance:
+        """Return the tolerance that allows this level of noise. Slices of small values get less."""
         rtol = self._limits.rtol + level * self._varying_share
         atol = float(self._atol(level, np.array(np.inf)))
         atols = {}
@@ -162,6 +168,7 @@ class _Errors:
         return None
 
     def doubt(self) -> Doubt | None:
+        """Return any reason why errors within the tolerance may still be a mistake."""
         if self._do_only_tiny_values_differ:
             return "tiny"
         spread = self._scales.spread
@@ -174,6 +181,7 @@ class _Errors:
         return None
 
     def objection(self) -> Objection | None:
+        """Return any reason why the errors are not the noise of a long calculation."""
         whole = self._scales.whole
         if whole.counts[0] < MIN_VALUES:
             return "few"
@@ -207,13 +215,13 @@ class _Errors:
             level += typical_rounding / (2 * scales.spread)
         return min(level, limits.max_noise)
 
-    def _evidence(self, sample: Sample) -> float:
+    def _evidence(self, sample: PairSample) -> float:
         """Return, from 0 to 1, how common and how large the noise is in a typical band of slices.
 
         One wrong value or a few wrong slices add nothing, so they cannot excuse themselves.
         """
         evidence = []
-        for band in np.array_split(self._excess(sample), _BANDS):
+        for band in np.array_split(self._excess(sample), _BAND_COUNT):
             excess = band[~np.isnan(band)]
             if excess.size >= MIN_VALUES:
                 share_off = max(np.count_nonzero(excess) - 1, 0) / excess.size
@@ -222,7 +230,7 @@ class _Errors:
             return median(evidence)
         return 1
 
-    def _excess(self, sample: Sample) -> HostArray:
+    def _excess(self, sample: PairSample) -> HostArray:
         """Return each value's noise: its error beyond its own rounding, divided by its scale.
 
         It is NaN for zeros and masks that match, since enough of them would hide any error.
@@ -270,6 +278,7 @@ class _Errors:
 
 
 def _fits_float8(values: HostArray) -> bool:
+    """Return whether every finite value has no more mantissa bits than a float8 has."""
     mantissas = np.frexp(values.real[np.isfinite(values)])[0] * _FLOAT8_LEVELS
     return bool((mantissas == np.round(mantissas)).all())
 

@@ -29,7 +29,7 @@ _OFFSET = 2  # Values that are this many spreads from zero have an offset.
 
 
 @dataclass(frozen=True)
-class Sample:
+class PairSample:
     """The same elements of both arrays as doubles, with a row for each slice."""
 
     actual: HostArray
@@ -66,8 +66,10 @@ class Scales:
         actual_values, expected_values = (
             as_doubles(side.read(window)).reshape(1, -1) for side in self._sources
         )
-        self.row_length = shape_of(window)[-1] if window else 1
+        self.row_length = 1
         """How many neighbours in the `whole` sample lie along the last axis."""
+        if window:
+            self.row_length = shape_of(window)[-1]
         self._smallest_fill = smallest_fill(sorted_sizes(expected_values))
         self._mask_value = _mask_value(expected_values)
         self.whole = self._sample(actual_values, expected_values)
@@ -98,6 +100,7 @@ class Scales:
 
     @property
     def has_offset(self) -> bool:
+        """Whether the values are far from zero, compared with how much they vary."""
         return self.magnitude > _OFFSET * self.spread
 
     def largest_in_slices(self, axis: int) -> HostArray:
@@ -109,15 +112,16 @@ class Scales:
         largest = np.fmax.reduce(np.abs(ordinary), axis=1)
         return np.where(_are_enough(_counts(ordinary)), largest, np.inf)
 
-    def _sample(self, actual_values: HostArray, expected_values: HostArray) -> Sample:
-        return Sample(actual_values, expected_values, self._ordinary(expected_values))
+    def _sample(self, actual_values: HostArray, expected_values: HostArray) -> PairSample:
+        return PairSample(actual_values, expected_values, self._ordinary(expected_values))
 
     def _ordinary(self, values: HostArray) -> HostArray:
         sizes = np.abs(values)
         is_ordinary = (sizes > 0) & (sizes < self._smallest_fill) & (values != self._mask_value)
         return np.where(is_ordinary, values, np.nan)
 
-    def _slices(self) -> Iterator[tuple[int, Sample]]:
+    def _slices(self) -> Iterator[tuple[int, PairSample]]:
+        """Yield each axis whose slices are worth measuring, with a sample of those slices."""
         shape = self._sources[0].shape
         size = self._sources[0].size
         for axis, length in enumerate(shape):
@@ -139,6 +143,7 @@ def _slices_of(source: Source, axis: int, max_slices: int) -> HostArray:
 
 
 def _counts(ordinary: HostArray) -> HostArray:
+    """Return how many ordinary values each slice has."""
     return np.asarray(np.count_nonzero(~np.isnan(ordinary), axis=1))
 
 

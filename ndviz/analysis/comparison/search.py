@@ -16,10 +16,8 @@ import numpy as np
 from ndviz.analysis.comparison.arrangements import (
     Arrangement,
     Matcher,
-    axis_permutations,
     channel_moves,
     same_order,
-    slice_samples,
     strided_orders,
 )
 from ndviz.analysis.comparison.checks import Checker
@@ -33,6 +31,7 @@ from ndviz.analysis.comparison.formulas import (
 from ndviz.analysis.comparison.hints import Hint, equation_hint
 from ndviz.analysis.comparison.limits import search_rtol
 from ndviz.analysis.comparison.measure import differences_of
+from ndviz.analysis.comparison.permutations import axis_permutations, slice_samples
 from ndviz.analysis.comparison.samples import as_doubles, typical_size
 from ndviz.analysis.comparison.tolerance import Tolerance, own_rounding, rounded_up
 from ndviz.analysis.moments import nearest_float

@@ -168,9 +168,9 @@ class Reshaped(_Moved):
 
     def graph(self) -> Array | None:
         graph = self._parent.graph()
-        # Dask can merge axes or split one, but not do both in one step.
         if graph is None:
             return None
+        # Dask can merge axes or split one, but not do both in one step.
         return graph.reshape(-1).reshape(self.shape)
 
     def stored_cells(self) -> Stored:

@@ -18,7 +18,7 @@ from ndviz.analysis import compiled
 from ndviz.analysis.cells import Cells, elements_like
 from ndviz.analysis.dtypes.formats import Fate, IntFormat, format_of, part_count, scalar_of
 from ndviz.analysis.dtypes.numerals import Number, distance, is_finite, parts_of
-from ndviz.analysis.dtypes.rounding import MASKED, Outcome, outcome_of
+from ndviz.analysis.dtypes.rounding import MASKED, CastOutcome, outcome_of
 from ndviz.analysis.norms import Norms, norms_of
 from ndviz.analysis.partial import Extreme, higher, max_of
 from ndviz.analysis.patch import Patch
@@ -213,7 +213,7 @@ def _count_with_arrays(
 def count_fates(
     block: Block,
     elements: Cells,
-    outcome: Outcome,
+    outcome: CastOutcome,
     scaled: Cells,
     target: np.dtype[Any],
     pooling: Pooling | None,

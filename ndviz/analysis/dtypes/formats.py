@@ -44,6 +44,8 @@ Stored: TypeAlias = tuple[Fate, int | None]
 
 @dataclass(frozen=True)
 class IntFormat:
+    """The layout and the range of an integer type, or of bool."""
+
     dtype: np.dtype[Any]
     bits: int
     min: int
@@ -60,9 +62,11 @@ class IntFormat:
         return self.max
 
     def decode(self, pattern: int) -> Number:
-        return Fraction((pattern - self.min) % (self.max - self.min + 1) + self.min)
+        value_count = self.max - self.min + 1
+        return Fraction((pattern - self.min) % value_count + self.min)
 
     def store(self, number: Number) -> Stored:
+        """Drop the fraction, as a cast does. A bool stores every number but zero as 1."""
         if not is_finite(number):
             return Fate.invalid, None
         if self.dtype.kind == "b":
@@ -85,6 +89,8 @@ class IntFormat:
 
 @dataclass(frozen=True)
 class FloatFormat:
+    """The layout and the range of a float type, and which special values it has."""
+
     dtype: np.dtype[Any]
     bits: int
     exponent_bits: int
@@ -113,12 +119,28 @@ class FloatFormat:
     def fields(self) -> dict[str, int]:
         """The width of each field, from the highest bit down."""
         widths = {"sign": int(self.signed), "exponent": self.exponent_bits}
-        widths["mantissa"] = self.mantissa_bits + self.has_explicit_one
+        widths["mantissa"] = self._mantissa_width
         return _fields(self.bits, widths)
 
     @property
+    def _mantissa_width(self) -> int:
+        if self.has_explicit_one:
+            return self.mantissa_bits + 1
+        return self.mantissa_bits
+
+    @property
+    def _first_rank(self) -> int:
+        """The rank of the pattern 0. In a type that has no zero, that is one step from zero."""
+        if self.has_zero:
+            return 0
+        return 1
+
+    @property
     def bias(self) -> int:
-        return self.has_zero - self.min_exponent
+        """The number that is subtracted from the exponent field to give the power of two."""
+        if self.has_zero:  # The field 0 is then taken by zero and the subnormal values.
+            return 1 - self.min_exponent
+        return -self.min_exponent
 
     @property
     def eps(self) -> Fraction:
@@ -160,16 +182,20 @@ class FloatFormat:
 
     def split(self, pattern: int) -> tuple[int, int, int]:
         """Return the sign, exponent and mantissa fields."""
-        rest, mantissa = divmod(pattern, 2 ** (self.mantissa_bits + self.has_explicit_one))
+        rest, mantissa = divmod(pattern, 2**self._mantissa_width)
         sign, exponent = divmod(rest, 2**self.exponent_bits)
         return sign & self.signed, exponent, mantissa
 
     def decode(self, pattern: int) -> Number:
+        """Return the number that a bit pattern stands for."""
         sign, exponent, mantissa = self.split(pattern)
-        one, mantissa = divmod(mantissa, 2**self.mantissa_bits)
-        if pattern == self.nan_pattern or (self.has_explicit_one and exponent and not one):
+        explicit_one, mantissa = divmod(mantissa, 2**self.mantissa_bits)
+        lacks_its_one = self.has_explicit_one and exponent and not explicit_one
+        if pattern == self.nan_pattern or lacks_its_one:
             return nan
-        rank = ((exponent or one) << self.mantissa_bits) + mantissa + (not self.has_zero)
+        # The x87 reads an exponent of 0 as 1 if the explicit one is set.
+        exponent = exponent or explicit_one
+        rank = self._first_rank + (exponent << self.mantissa_bits) + mantissa
         size: Number | None = self.at_rank(rank)
         if size is None:
             size = inf if self.has_inf and not mantissa else nan
@@ -181,15 +207,18 @@ class FloatFormat:
         """Round to the nearest value. A tie goes to the value with an even mantissa."""
         if not is_finite(number):
             return self._store_nonfinite(float(number))
-        if (number < 0 and not self.signed) or (number == 0 and not self.has_zero):
+        needs_a_sign = number < 0 and not self.signed
+        needs_a_zero = number == 0 and not self.has_zero
+        if needs_a_sign or needs_a_zero:
             return Fate.invalid, None
         negative = is_negative(number)
         size = abs(Fraction(number))
         step = TWO ** binary_exponent(max(size, self.smallest_normal)) * self.eps
         nearest = max(round(size / step) * step, self.min)
+        if nearest > self.max and self.has_inf:
+            return Fate.overflowed, self._infinity(negative)
         if nearest > self.max:
-            pattern = self._infinity(negative) if self.has_inf else None
-            return Fate.overflowed, pattern
+            return Fate.overflowed, None
         if nearest == size:
             fate = Fate.exact
         elif nearest:
@@ -210,16 +239,20 @@ class FloatFormat:
 
     @property
     def _sign_bit(self) -> int:
-        return 1 << self.exponent_bits + self.mantissa_bits + self.has_explicit_one
+        return 1 << (self.exponent_bits + self._mantissa_width)
 
     def _infinity(self, negative: bool) -> int:
         return self._pattern(negative, int(self.rank(self.max)) + 1)
 
     def _pattern(self, negative: bool, rank: int) -> int:
-        exponent, mantissa = divmod(rank - (not self.has_zero), 1 << self.mantissa_bits)
-        if self.has_explicit_one:
-            exponent = 2 * exponent + (exponent > 0)
-        return self._sign_bit * negative | exponent << self.mantissa_bits | mantissa
+        """Return the bit pattern of the value that has this sign and this rank."""
+        exponent, mantissa = divmod(rank - self._first_rank, 1 << self.mantissa_bits)
+        pattern = (exponent << self._mantissa_width) | mantissa
+        if self.has_explicit_one and exponent:
+            pattern |= 1 << self.mantissa_bits
+        if negative:
+            pattern |= self._sign_bit
+        return pattern
 
 
 Format: TypeAlias = IntFormat | FloatFormat
@@ -284,7 +317,8 @@ def format_of(dtype: np.dtype[Any]) -> Format:
 def _with_special_values(form: FloatFormat) -> FloatFormat:
     """Read the patterns where special values would be, since `finfo` says nothing about them."""
     pattern_after_max = form._infinity(False)
-    after_max = signed_zero = 0.0
+    after_max = 0.0
+    signed_zero = 0.0
     if pattern_after_max < form._sign_bit:
         after_max = scalar_of(pattern_after_max, form.dtype)
     if np.isinf(after_max):

@@ -13,7 +13,7 @@ from ndviz.analysis.cells import Cells
 from ndviz.analysis.dtypes.casts import CastCounts, Change, count_fates, sample_step
 from ndviz.analysis.dtypes.formats import Fate, FloatFormat, format_of
 from ndviz.analysis.dtypes.numerals import distance
-from ndviz.analysis.dtypes.rounding import Outcome, spacing
+from ndviz.analysis.dtypes.rounding import CastOutcome, spacing
 from ndviz.analysis.pooling import Pooling
 from ndviz.core.axes import Axis, axis_number
 from ndviz.core.kinds import REAL_KINDS, kind_of, working_dtype
@@ -35,9 +35,13 @@ class Grouping:
     @property
     def counts(self) -> tuple[int, int]:
         """The number of indices along `axis`, and the number of groups at each index."""
-        others = prod(size for axis, size in enumerate(self.shape) if axis != self.axis)
-        positions = 1 if self.axis is None else self.shape[self.axis]
-        return positions, ceil(others / self.group) if self.group else 1
+        indices = 1
+        if self.axis is not None:
+            indices = self.shape[self.axis]
+        if not self.group:
+            return indices, 1
+        slice_size = prod(size for axis, size in enumerate(self.shape) if axis != self.axis)
+        return indices, ceil(slice_size / self.group)
 
     def scale_numbers(self, origin: Index, shape: Index) -> HostArray:
         """Return the number of each element's scale, in an array that broadcasts to the block."""
@@ -99,7 +103,7 @@ class Quantisation:
 
 def _quantised(
     block: Block, dtype: np.dtype[Any], target: np.dtype[Any], grouping: Grouping, scales: HostArray
-) -> tuple[Cells, Cells, Outcome]:
+) -> tuple[Cells, Cells, CastOutcome]:
     """Return the elements, the elements divided by their scales, and what becomes of them."""
     elements = Cells(block, dtype)
     form = format_of(target)
@@ -124,14 +128,15 @@ def _quantised(
     # The values are scaled back in the array's own precision, as a program would do it.
     precision = np.promote_types(working_dtype(dtype), np.float32)
     limit = np.finfo(precision).max
-    stored = np.where(
-        is_finite, np.clip(clipped * element_scales, -limit, limit), elements.flat
-    ).astype(precision)
+    scaled_back = np.clip(clipped * element_scales, -limit, limit)
+    stored = np.where(is_finite, scaled_back, elements.flat).astype(precision)
     errors = np.where(is_finite, np.abs(stored - values), 0)
-    fates = (errors > 0).astype(np.int8) + ((clipped == 0) & (errors > 0))
+    is_changed = errors > 0
+    fates = is_changed.astype(np.int8)  # False is `Fate.exact`, and True is `Fate.rounded`.
+    fates[is_changed & (clipped == 0)] = Fate.underflowed
     fates[(clipped != nearest) & is_finite] = Fate.overflowed
     fates[~is_finite & is_unsupported] = Fate.invalid
-    return elements, scaled, Outcome(fates, errors, (stored,))
+    return elements, scaled, CastOutcome(fates, errors, (stored,))
 
 
 def quantisation_of(

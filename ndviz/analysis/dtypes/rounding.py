@@ -24,7 +24,7 @@ MASKED = -1
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class CastOutcome:
     """What a cast does to each element of a block, as flat arrays in the order of its elements."""
 
     fates: Array
@@ -48,7 +48,7 @@ def spacing(xp: Any, sizes: Array, form: FloatFormat) -> Array:
     return xp.clip(powers * float(form.eps), nearest_float(form.smallest), None)
 
 
-def outcome_of(elements: Cells, dtype: np.dtype[Any], target: np.dtype[Any]) -> Outcome:
+def outcome_of(elements: Cells, dtype: np.dtype[Any], target: np.dtype[Any]) -> CastOutcome:
     xp = elements.xp
     form = format_of(target)
     if not fits_float64(elements):
@@ -60,20 +60,20 @@ def outcome_of(elements: Cells, dtype: np.dtype[Any], target: np.dtype[Any]) -> 
         truth = _as_floats_like(xp, values != 0, values)
         errors = xp.where(xp.isfinite(values), xp.abs(values - 1), 0) * truth
         fates = xp.where(xp.isfinite(values), _as_int8(xp, errors != 0), int(Fate.invalid))
-        return Outcome(fates, errors, (truth,))
+        return CastOutcome(fates, errors, (truth,))
     real = _real_outcome(xp, xp.real(values), form)
     imaginary = xp.imag(values)
     if kind_of(target) == "complex":
         other = _real_outcome(xp, imaginary, form)
     else:
         lost = xp.where(xp.isnan(imaginary), 0, xp.abs(imaginary))
-        other = Outcome(_as_int8(xp, imaginary != 0), lost, ())
+        other = CastOutcome(_as_int8(xp, imaginary != 0), lost, ())
     fates = xp.maximum(real.fates, other.fates)
     stored = real.stored + other.stored
     vanished = reduce(and_, (part == 0 for part in stored))
     fates = xp.where((fates == int(Fate.underflowed)) & ~vanished, int(Fate.rounded), fates)
     errors = xp.hypot(real.errors, other.errors)
-    return Outcome(fates, xp.where(fates < int(Fate.overflowed), errors, 0), stored)
+    return CastOutcome(fates, xp.where(fates < int(Fate.overflowed), errors, 0), stored)
 
 
 def _as_int8(xp: Any, where: Array) -> Array:
@@ -84,7 +84,7 @@ def _as_floats_like(xp: Any, where: Array, like: Array) -> Array:
     return xp.astype(where, xp.real(like).dtype)
 
 
-def _real_outcome(xp: Any, values: Array, form: Format) -> Outcome:
+def _real_outcome(xp: Any, values: Array, form: Format) -> CastOutcome:
     finite = xp.isfinite(values)
     limits = xp.finfo(values.dtype)
     if isinstance(form, IntFormat):
@@ -124,7 +124,7 @@ def _outcome(
     invalid: Array,
     *,
     can_underflow: bool = False,
-) -> Outcome:
+) -> CastOutcome:
     changed = stored != values
     errors = xp.abs(stored - values)
     fates = _as_int8(xp, changed)
@@ -132,16 +132,15 @@ def _outcome(
         fates = fates + _as_int8(xp, changed & (stored == 0))
     unusual = ~finite | is_out_of_range | invalid
     if xp.any(unusual):
-        fates = xp.where(
-            finite, xp.where(is_out_of_range, int(Fate.overflowed), fates), int(Fate.exact)
-        )
+        fates = xp.where(is_out_of_range, int(Fate.overflowed), fates)
+        fates = xp.where(finite, fates, int(Fate.exact))
         fates = xp.where(invalid, int(Fate.invalid), fates)
         errors = xp.where(unusual, 0, errors)
         stored = xp.where(finite, stored, values)
-    return Outcome(fates, errors, (stored,))
+    return CastOutcome(fates, errors, (stored,))
 
 
-def _large_integer_outcome(values: Array, form: Format) -> Outcome:
+def _large_integer_outcome(values: Array, form: Format) -> CastOutcome:
     """Round integers that a float64 cannot hold. This is done in uint64, on the host."""
     negative = values < 0
     sizes = np.where(negative, -values.astype(np.uint64), values.astype(np.uint64))
@@ -171,7 +170,9 @@ def _large_integer_outcome(values: Array, form: Format) -> Outcome:
     fates = np.select(
         [invalid, is_out_of_range, errors > 0], [Fate.invalid, Fate.overflowed, Fate.rounded]
     )
-    return Outcome(fates.astype(np.int8), np.where(invalid | is_out_of_range, 0, errors), (stored,))
+    return CastOutcome(
+        fates.astype(np.int8), np.where(invalid | is_out_of_range, 0, errors), (stored,)
+    )
 
 
 def after_cast(source: Source, target: np.dtype[Any]) -> Source:
@@ -189,14 +190,14 @@ def after_cast(source: Source, target: np.dtype[Any]) -> Source:
 
 
 def _wide_type(dtype: np.dtype[Any], target: np.dtype[Any]) -> np.dtype[Any]:
-    if (
-        kind_of(dtype) == "int"
-        and dtype.itemsize == 8
-        and format_of(target).max_exact_integer > 2**53
-    ):
+    """Return a type that holds the values exactly after the cast."""
+    is_64_bit_integer = kind_of(dtype) == "int" and dtype.itemsize == 8
+    if is_64_bit_integer and format_of(target).max_exact_integer > 2**53:
         return np.dtype(np.longdouble)  # A float64 would add a rounding of its own.
-    both_complex = kind_of(dtype) == kind_of(target) == "complex"
-    return np.promote_types(working_dtype(format_of(dtype).dtype), "c16" if both_complex else "f8")
+    part_type = working_dtype(format_of(dtype).dtype)
+    if kind_of(dtype) == kind_of(target) == "complex":
+        return np.promote_types(part_type, np.complex128)
+    return np.promote_types(part_type, np.float64)
 
 
 def _cast_values(dtype: np.dtype[Any], target: np.dtype[Any], block: Block) -> Array:
@@ -210,7 +211,9 @@ def _cast_values(dtype: np.dtype[Any], target: np.dtype[Any], block: Block) -> A
     xp = elements.xp
     outcome = outcome_of(elements, dtype, target)
     overflows_to_inf = isinstance(form, FloatFormat) and form.has_inf
-    is_undefined = outcome.fates >= int(Fate.invalid if overflows_to_inf else Fate.overflowed)
+    is_undefined = outcome.fates == int(Fate.invalid)
+    if not overflows_to_inf:
+        is_undefined = is_undefined | (outcome.fates == int(Fate.overflowed))
     parts = []
     for stored in outcome.stored:
         if is_long_double:

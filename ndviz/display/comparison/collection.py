@@ -10,10 +10,10 @@ from ndviz.core.formatting import brief, count_text, counted, printable, shape_t
 from ndviz.display.comparison import wording
 from ndviz.display.comparison.charts import error_by_key_chart
 from ndviz.display.comparison.view import verdict_html
-from ndviz.display.grammar import verb_for
 from ndviz.display.markup import HTML_LIMIT, render, within_limit
 from ndviz.display.relative_error import error_text
 from ndviz.scene.checks import Style
+from ndviz.scene.phrases import verb
 
 _TABLE_BYTES = 55_000
 _MAX_HTML_ROWS = 200
@@ -65,10 +65,13 @@ def _row(keys: Keys, key: str) -> _KeyRow:
             words = "May be rounding"
         else:
             words = "Only rounding"
+    remarks = wording.metadata_remarks(outcome)
+    if remarks:
+        words = f"{words}. {' '.join(remarks)}"
     shapes = dict.fromkeys(shape_text(side.shape) for side in (outcome.actual, outcome.expected))
     return _KeyRow(
         name,
-        ". ".join([words, *wording.metadata_remarks(outcome)]),
+        words,
         differs=not outcome.close,
         is_serious=not (outcome.close or is_rounding),
         is_highlighted=is_highlighted,
@@ -110,7 +113,7 @@ def _headline(keys: Keys) -> str:
     share = f"{count_text(count)} of {counted(len(outcomes), 'key')}"
     if count == sum(isinstance(outcome, NotCompared) for outcome in outcomes):
         return f"{share} could not be compared"
-    start = f"{share} {verb_for(count, 'differs', 'differ')}"
+    start = f"{share} {verb(count, 'differs', 'differ')}"
     highlighted = f"'{printable(keys.highlighted, 80)}'"
     if keys.noise_hint:
         return f"{start}, but only by rounding"
@@ -192,7 +195,7 @@ def _unlisted_note(keys: Keys, rows: list[_KeyRow]) -> str:
     differing = sum(map(differs, keys.outcomes.values())) - sum(row.differs for row in rows)
     return (
         f"The table leaves out {counted(unlisted, 'key')}, "
-        f"of which {count_text(differing)} {verb_for(differing, 'differs', 'differ')}."
+        f"of which {count_text(differing)} {verb(differing, 'differs', 'differ')}."
     )
 
 

@@ -1,6 +1,7 @@
 """The four pictures of a comparison: both arrays on one scale, their difference, the mismatches."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
@@ -26,6 +27,7 @@ from ndviz.scene.legend import Legend, Swatch, special_labels, special_swatches
 from ndviz.scene.lines import line_plot
 from ndviz.scene.maps import coded_map, drawn_values, heat_map
 from ndviz.scene.palettes import DIVERGING, SPECIAL_CODES, Codes, palette_with
+from ndviz.scene.phrases import listed
 from ndviz.scene.raster import MAX_RINGS, Raster
 from ndviz.scene.reading import joined
 from ndviz.scene.scale import Scale, fit_line_scale, fit_scale
@@ -148,16 +150,16 @@ class PairPictures:
             figures |= self._photographs(limit // 4)
 
         items = []
-        notes: list[str] = []
+        notes_by_title = {}
         for name, figure in figures.items():
             labels = {key: special_labels(_FLOAT)[key] for key in self._pooled[name].specials}
             specials = special_swatches(labels, rasters[name].palette)
             items.append(_panel(self._title(name), figure, specials))
-            notes += figure.notes
-        notes += mismatch_notes
+            notes_by_title[self._title(name)] = figure.notes
+        notes = _attributed_notes(notes_by_title | {mismatch_panel.title: mismatch_notes})
         if self._is_complex:
             notes.append("The colours show the magnitudes of the complex values.")
-        return Panels([*items, mismatch_panel], list(dict.fromkeys(notes)))
+        return Panels([*items, mismatch_panel], notes)
 
     def _title(self, name: str) -> str:
         if name in self._sources:
@@ -177,9 +179,9 @@ class PairPictures:
         count = np.count_nonzero(indices)
         notes = []
         if count <= MAX_RINGS:
-            indices = np.array([0, SPECIAL_CODES["posinf"], SPECIAL_CODES["nan"]], np.uint8)[
-                indices
-            ]
+            # These colour indices get rings when they are rare.
+            ringed = np.array([0, SPECIAL_CODES["posinf"], SPECIAL_CODES["nan"]], np.uint8)
+            indices = ringed[indices]
         elif count < indices.size / 20 and min(layout.pixel) <= 2:
             indices = _thickened(indices)
             notes.append(
@@ -226,10 +228,10 @@ class PairPictures:
             rasters["difference"] = line_plot(view, layout, difference, difference_scale, dtype)
             return rasters
         shared_scale = fit_scale(values, cmap=view.layer.cmap, log=False)
-        how = "the mean, or for the difference the largest,"
         for name, side in sides.items():
-            rasters[name] = heat_map(view, layout, side, shared_scale, dtype, how)
+            rasters[name] = heat_map(view, layout, side, shared_scale, dtype, "the mean")
         difference = replace(difference, mean=largest)
+        how = "the largest difference"
         rasters["difference"] = heat_map(view, layout, difference, difference_scale, dtype, how)
         return rasters
 
@@ -271,3 +273,19 @@ def _thickened(indices: Codes) -> Codes:
     for facets in directions * 2:
         facets[:, 1:] = np.where(facets[:, 1:], facets[:, 1:], facets[:, :-1])
     return indices
+
+
+def _attributed_notes(notes_by_title: Mapping[str, Sequence[str]]) -> list[str]:
+    """Return each note once. One that is true of only some pictures follows their titles."""
+    titles_by_note = defaultdict[str, list[str]](list)
+    for title, notes in notes_by_title.items():
+        for note in dict.fromkeys(notes):
+            titles_by_note[note].append(title)
+    shared = []
+    notes_by_group = defaultdict[str, list[str]](list)
+    for note, titles in titles_by_note.items():
+        if len(titles) == len(notes_by_title):
+            shared.append(note)
+        else:
+            notes_by_group[listed([f"“{title}”" for title in titles])].append(note)
+    return shared + [f"In {group}: {' '.join(notes)}" for group, notes in notes_by_group.items()]

@@ -26,8 +26,8 @@ from ndviz.core.formatting import (
 )
 from ndviz.display.comparison.regions import overlap_text
 from ndviz.display.dtypes.cast import distinct_texts
-from ndviz.display.grammar import verb_for
 from ndviz.display.relative_error import error_text, meaning_of_error
+from ndviz.scene.phrases import verb
 
 _OBJECTIONS = {
     None: "some values have a larger error than is usual for {rounding}",
@@ -55,8 +55,10 @@ def headline(verdict: Verdict) -> str:
         return "The shapes differ"
     size = verdict.actual.size - differences.masked
     if count := differences.mismatches:
-        verb = verb_for(count, "differs", "differ")
-        return f"{count_text(count)} of {counted(size, 'value')} {verb} ({share_text(count, size)})"
+        differ = verb(count, "differs", "differ")
+        return (
+            f"{count_text(count)} of {counted(size, 'value')} {differ} ({share_text(count, size)})"
+        )
     how = "close" if verdict.max_abs else "equal"
     if verdict.conflicts:
         return f"The values are {how}, but their units, labels or coordinates differ"
@@ -80,7 +82,7 @@ def nan_clause(nans: int, size: int) -> str:
         return ""
     if nans == size:
         return ", but every value is NaN"
-    return f", but {counted(nans, 'value')} {verb_for(nans, 'is', 'are')} NaN in both"
+    return f", but {counted(nans, 'value')} {verb(nans, 'is', 'are')} NaN in both"
 
 
 def distance_text(verdict: Verdict) -> str:
@@ -156,7 +158,9 @@ def tolerance_text(verdict: Verdict) -> str:
 
 
 def metadata_remarks(verdict: Verdict) -> list[str]:
-    return [printable(remark) for remark in metadata_conflicts(verdict.actual, verdict.expected)]
+    """Return a sentence for each unit, axis name or coordinate on which the arrays disagree."""
+    clauses = map(printable, metadata_conflicts(verdict.actual, verdict.expected))
+    return [f"{clause[0].upper()}{clause[1:]}." for clause in clauses]
 
 
 def remarks(verdict: Verdict, plain: bool) -> Iterator[str]:
@@ -197,7 +201,7 @@ def _special_value_remarks(verdict: Verdict, differences: Differences) -> Iterat
 
 
 def _values_are(count: int) -> str:
-    return f"{counted(count, 'value')} {verb_for(count, 'is', 'are')}"
+    return f"{counted(count, 'value')} {verb(count, 'is', 'are')}"
 
 
 def _cluster_place(cluster: Cluster, verdict: Verdict) -> str:

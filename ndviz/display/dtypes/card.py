@@ -16,8 +16,8 @@ from ndviz.core.kinds import NUMBER_KINDS, kind_of
 from ndviz.core.type_flags import type_flag_of
 from ndviz.display import theme
 from ndviz.display.dtypes.bits import BitField, bit_fields, rounded_text, short_text
-from ndviz.display.grammar import listed
 from ndviz.display.markup import render
+from ndviz.scene.phrases import listed
 
 _MAX_SPANS = 64
 _YEAR = 31_556_952

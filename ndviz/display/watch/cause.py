@@ -11,7 +11,7 @@ import numpy as np
 from ndviz.analysis.ranges import value_range
 from ndviz.core.formatting import brief, count_text, counted, index_text, printable
 from ndviz.core.kinds import kind_of
-from ndviz.display.grammar import listed, verb_for
+from ndviz.scene.phrases import listed, verb
 from ndviz.sources.source import HostArray
 from ndviz.sources.windows import Index
 from ndviz.watching.positions import broadcasts
@@ -194,8 +194,8 @@ def _other_reason(birth: Birth, first: Index) -> str:
     step = birth.step
     at = f" at {index_text(first)}" if first else ""
     if rows := _fully_masked_rows(birth):
-        verb = verb_for(rows, "is", "are")
-        return f"{counted(rows, 'row')} of its input {verb} fully masked, which gives NaN{at}."
+        is_or_are = verb(rows, "is", "are")
+        return f"{counted(rows, 'row')} of its input {is_or_are} fully masked, which gives NaN{at}."
     arrays = [x for x in birth.operands if kind_of(x.dtype) == "float" and x.size > 1]
     ranges = [value_range(x) for x in arrays]
     if any(one.inf for one in ranges):
@@ -217,12 +217,12 @@ def _other_reason(birth: Birth, first: Index) -> str:
 
 
 def _input_sizes_text(sizes: list[float]) -> str:
+    if not sizes:
+        return ""
     texts = listed([brief(size) for size in sizes])
     if len(sizes) > 1:
         return f"The largest absolute values in its inputs are {texts}."
-    if sizes:
-        return f"The largest absolute value in its input is {texts}."
-    return ""
+    return f"The largest absolute value in its input is {texts}."
 
 
 def _fully_masked_rows(birth: Birth) -> int:

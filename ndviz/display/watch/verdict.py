@@ -5,10 +5,10 @@ from collections import Counter
 import numpy as np
 
 from ndviz.core.formatting import count_text, counted, printable
-from ndviz.display.grammar import listed, verb_for
 from ndviz.display.watch import conclusion
 from ndviz.display.watch.cause import advice_sentences, cause_sentences
 from ndviz.display.watch.places import place_text, step_text, value_text
+from ndviz.scene.phrases import listed, verb
 from ndviz.watching.record import Record
 from ndviz.watching.step import INPUT, UNWATCHED, code_at
 from ndviz.watching.taint import Birth
@@ -48,7 +48,7 @@ def _mask_sentences(record: Record) -> list[str]:
     if not count:
         return []
     value = "infinity" if record.ledger.has_positive_masks else "-inf"
-    return [f"{counted(count, 'mask')} of {value} {verb_for(count, 'was', 'were')} harmless."]
+    return [f"{counted(count, 'mask')} of {value} {verb(count, 'was', 'were')} harmless."]
 
 
 def _culprit_sentences(record: Record, birth: Birth) -> list[str]:

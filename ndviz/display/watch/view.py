@@ -8,7 +8,6 @@ from ndviz.core.formatting import brief, count_text, counted, index_text, one_li
 from ndviz.display.clash import Clash
 from ndviz.display.comparison.panels import Panels, separate_panels
 from ndviz.display.explain.error import failure_view
-from ndviz.display.grammar import verb_for
 from ndviz.display.markup import HTML_LIMIT, TEXT_LIMIT, render, within_limit
 from ndviz.display.watch.cause import first_true
 from ndviz.display.watch.chart import magnitude_chart
@@ -17,6 +16,7 @@ from ndviz.display.watch.places import place_text, step_text
 from ndviz.display.watch.shapes import clash_of
 from ndviz.display.watch.tree import Branch, tree_of
 from ndviz.display.watch.verdict import headline, sentences
+from ndviz.scene.phrases import verb
 from ndviz.sources.adapters import as_source
 from ndviz.sources.source import HostArray
 from ndviz.sources.windows import Index
@@ -98,7 +98,7 @@ class RunView:
         result = []
         for noun, paths in (("output", outputs), ("gradient", gradients)):
             if paths:
-                subject = f"{counted(len(paths), noun)} {verb_for(len(paths), 'was', 'were')}"
+                subject = f"{counted(len(paths), noun)} {verb(len(paths), 'was', 'were')}"
                 result.append(f"{subject} not kept, starting with '{printable(paths[0], 60)}'.")
         if result:
             result.append("To keep more, give watch a larger keep=.")
