@@ -380,7 +380,9 @@ nv.explore(x, collapse={0: "max"})"""
     box = view.canvas.bounding_box()
     view.canvas.hover(position={"x": box["width"] * 15 / 16, "y": box["height"] * 7 / 16})
     expect(view.readout).to_have_text(re.compile(r"max of x\[:, \d+, \d+\] = 381.0"))
-    expect(live.page.locator("[class^=ndviz-still]")).to_contain_text("only the values in this view")
+    expect(live.page.locator("[class^=ndviz-still]")).to_contain_text(
+        "only the values in this view"
+    )
     page = lab.open(live.save()).page
     expect(page.get_by_text("max over axis 0 of x[:, :, :]")).to_be_visible()
     assert pixels(page.locator(PICTURE)).std() > 30
@@ -425,7 +427,7 @@ nv.explore(x, cmap="gray", vmin=-2, vmax=2)"""
     expect(view.root.get_by_role("alert")).to_have_text("OSError: <bad> sector")
     expect(view.root.locator(".veil")).to_have_text("Could not be read")
     view.enter("position on axis 0", "500")
-    view.shows("x[500, :, :]")
+    view.shows("np.asarray(x)[500, :, :]")
     expect(view.root.get_by_role("alert")).to_be_hidden()
     # An error that arrives after the person has moved on is never laid on the next slice.
     view.root.locator(".error").evaluate(
@@ -439,7 +441,7 @@ nv.explore(x, cmap="gray", vmin=-2, vmax=2)"""
     view.enter("position on axis 0", "9")
     view.enter("position on axis 0", "700")
     stall.unlink()
-    view.shows("x[700, :, :]")
+    view.shows("np.asarray(x)[700, :, :]")
     assert view.page.evaluate("alerts") == []
 
 

@@ -5,6 +5,8 @@ import pytest
 from playwright.sync_api import expect
 
 import ndviz as nv
+from ndviz.scene import kinds
+from tests.browser.lab import pixels
 from tests.browser.test_explorer import View
 from tests.pages import decoded, where_marked
 from tests.scene.test_layers import LABELS
@@ -223,3 +225,18 @@ def test_a_saved_page_moves_its_planes_and_turns(x, keywords, use, offline_page,
     w.close()
     offline_page.goto((tmp_path / "page.html").as_uri())
     use(View(offline_page))
+
+
+def test_a_trial_kind_is_drawn_with_its_own_axes(offline_page, tmp_path, monkeypatch):
+    row = ("spectrogram", "tests.scene.spectrogram:Spectrogram")
+    monkeypatch.setattr(kinds, "KINDS", [*kinds.KINDS, row])
+    tone = np.sin(2 * np.pi * 8 * np.arange(64 * 40) / 64)
+    w = nv.explore(tone, view="spectrogram", cmap="gray", log_scale=False)
+    w.save(tmp_path / "page.html")
+    w.close()
+    offline_page.goto((tmp_path / "page.html").as_uri())
+    heading = offline_page.locator(".heading")
+    expect(heading.get_by_text("frequency ↓ stretch →")).to_be_visible()
+    expect(heading.get_by_text("axis 0")).to_be_hidden()
+    brightness = pixels(offline_page.locator("canvas").first)[..., 0].mean(axis=1)
+    assert int(brightness.argmax() / len(brightness) * 33) == 8

@@ -25,7 +25,9 @@ def drawn_images(page):
 
 def nan_is_seen(page):
     """Whether the tour's batch of photographs has its ring on the screen."""
-    picture = page.locator(".ndviz", has_text="each facet: y by x").filter(has_text="1 NaN").first
+    picture = (
+        page.locator(".ndviz", has_text="has y down and x across").filter(has_text="1 NaN").first
+    )
     seen = pixels(picture.locator(PICTURE)).astype(int)  # The browser smooths what it enlarges.
     return (abs(seen - palette("viridis").rgb[SPECIAL_CODES["nan"]]).max(axis=-1) < 50).sum() > 30
 
