@@ -11,8 +11,8 @@ from markupsafe import Markup
 from ndviz.display import budget
 from ndviz.display.markup import render
 from ndviz.display.png import encode
-from ndviz.scene.layout import Box, boxes_around
 from ndviz.scene.legend import Legend
+from ndviz.scene.outlines import Box, boxes_around
 from ndviz.scene.raster import Raster
 from ndviz.scene.ticks import Tick, axis_title, text_width
 from ndviz.scene.view import View

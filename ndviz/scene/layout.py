@@ -17,7 +17,7 @@ from math import ceil, floor, prod
 from typing import NamedTuple
 
 from ndviz.scene.geometry import element_sides
-from ndviz.scene.view import DEFAULT_HEIGHT, DEFAULT_WIDTH, Spans, View
+from ndviz.scene.view import DEFAULT_HEIGHT, DEFAULT_WIDTH, View
 from ndviz.sources.windows import Index, Window, shape_of, whole
 
 # These lengths are in CSS pixels.
@@ -111,13 +111,6 @@ class Layout:
         if axis is None:
             return self.pixel[side]
         return self.pixel[side] / self.factors[axis]
-
-
-class Box(NamedTuple):
-    top: float
-    left: float
-    height: float
-    width: float
 
 
 def room_for(view: View, screen: Screen) -> tuple[float, float]:
@@ -441,34 +434,3 @@ def window_of_pixel(view: View, layout: Layout, position: Index, row: int, col: 
             start = min(span.start + at * layout.factors[axis], span.stop - 1)
             window[axis] = slice(start, min(start + layout.factors[axis], span.stop))
     return tuple(window)
-
-
-def boxes_around(view: View, layout: Layout, spans: Spans) -> list[Box]:
-    """Return a box around some elements, in each facet that passes through them."""
-    top, height = _extent_of_span(layout, 0, view.rows, spans)
-    left, width = _extent_of_span(layout, 1, view.cols, spans)
-    if min(height, width) <= 0:
-        return []
-    if view.is_flipped:
-        top = layout.facet[0] - top - height
-    boxes = []
-    for number, position in enumerate(layout.positions):
-        place = {axis: view.index[axis] for axis in view.fixed}
-        place.update(zip(view.facets, position, strict=True))
-        if all(place[axis] in range(*spans[axis]) for axis in place if axis in spans):
-            y, x = layout.corner(number)
-            boxes.append(Box(y + top, x + left, height, width))
-    return boxes
-
-
-def _extent_of_span(
-    layout: Layout, side: int, axis: int | None, spans: Spans
-) -> tuple[float, float]:
-    """Return where the visible part of a span starts in a facet, and how long it is."""
-    if axis is None or axis not in spans:
-        return 0.0, float(layout.facet[side])
-    visible = layout.window[axis]
-    start = max(spans[axis][0], visible.start)
-    stop = min(spans[axis][1], visible.stop)
-    size = layout.element_size(side, axis)
-    return (start - visible.start) * size, (stop - start) * size

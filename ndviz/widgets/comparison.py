@@ -58,7 +58,7 @@ def linked_explorers(
     """Return three linked explorers. `still` gives the HTML to show when they are not live."""
     actual = verdict.actual
     expected = verdict.expected
-    if verdict.found is None:
+    if verdict.differences is None:
         raise ValueError(
             f"The shapes {actual.shape} and {expected.shape} have no elements in common. "
             "To explore them, give both one shape first. The comparison's .hints may say how."
@@ -101,7 +101,7 @@ def _shared_colours(actual: Source, expected: Source, cmap: str | None) -> dict[
 
 def _difference_colours(verdict: Verdict) -> dict[str, Any]:
     """Return keywords for a scale that is symmetric about 0 and reaches the largest difference."""
-    largest = next((float(one.gap) for one in verdict.examples if one.role == "largest"), 0)
+    largest = next((float(one.error) for one in verdict.examples if one.role == "largest"), 0)
     if not 0 < largest < np.inf:
         return {}
     return {"cmap": DIVERGING, "vmin": -largest, "vmax": largest}

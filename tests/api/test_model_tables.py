@@ -16,7 +16,7 @@ from tests.pages import parsed, text_of
     ("factor", "note"), [(1e4, "times as large as similar arrays"), (0, "all zero")]
 )
 @pytest.mark.parametrize("pattern", ["layers.{}.weight", "w{}"])
-def test_like_layers_fold_and_the_one_that_stands_out_stays(factor, note, pattern):
+def test_repeated_layers_fold_and_the_one_that_stands_out_stays(factor, note, pattern):
     rng = np.random.default_rng(0)
     weights = {pattern.format(n): rng.standard_normal((8, 8)) for n in range(288)}
     weights[pattern.format(279)] *= factor

@@ -68,7 +68,7 @@ def test_every_result_is_a_cropped_png_and_the_same_pdf_with_text(name, capfd):
     assert capfd.readouterr() == ("", "")
 
 
-def test_cells_keep_their_colours_and_sharp_edges():
+def test_elements_keep_their_colours_and_sharp_edges():
     picture = nv.show(np.indices((24, 40)).sum(axis=0) % 2 * 0.5 + 0.25, cmap="magma")
     drawn, pixels = image_of(picture)[..., :3], png(picture)
     middle = pixels[len(pixels) // 2 :][:200, 200:600].reshape(-1, 1, 3)
@@ -77,7 +77,7 @@ def test_cells_keep_their_colours_and_sharp_edges():
     assert is_exact.any(axis=1).mean() > 0.95 and is_exact.mean(axis=0).min() > 0.4
 
 
-def test_stripes_show_the_colours_of_their_cells_under_a_legible_number():
+def test_stripes_show_the_colours_of_their_elements_under_a_legible_number():
     explanation = nv.explain(lambda x: x.sum(), np.ones(3))
     style = parsed(explanation).select("td[data-cell]")[-1]["style"]
     colours = list(dict.fromkeys(re.findall("#[0-9a-f]{6}", style)))

@@ -81,17 +81,17 @@ def test_rows_and_cols_choose_the_plane_by_name():
     assert list(cells_of(nv.show(ramp(2, 3), rows=1)).values()) == list("031425")
 
 
-def test_pooling_gives_a_constant_array_one_colour():
+def test_downsampling_gives_a_constant_array_one_colour():
     pixels = image_of(nv.show(np.full((1001, 1003), 0.1, "f4")))
     assert len(np.unique(pixels.reshape(-1, 4), axis=0)) == 1
 
 
-def test_pooled_labels_keep_their_own_colours():
+def test_downsampled_labels_keep_their_own_colours():
     labels = np.repeat([0, 7, 2], 333)[:, None] * np.ones(999, int)
     assert len(np.unique(image_of(nv.show(labels[1:])).reshape(-1, 4), axis=0)) == 3
 
 
-def test_cells_print_what_is_stored():
+def test_elements_print_what_is_stored():
     assert cells_of(nv.show([2**53 + 1])) == {"[0] = 9007199254740993": "9007199254740993"}
     cells = cells_of(nv.show([1 / 3, 1e-9, 2.5]))
     assert cells == {"[0] = 0.3333333333333333": "0.33", "[1] = 1e-09": "1e-9", "[2] = 2.5": "2.50"}
@@ -177,7 +177,7 @@ def test_users_text_stays_text():
         assert "\x1b" not in repr(result)
 
 
-def test_wordy_cells_cannot_pass_the_size_limit():
+def test_wordy_elements_cannot_pass_the_size_limit():
     assert len(nv.show(np.full((20, 20), "<" * 500))._repr_html_()) <= 150_000
 
 

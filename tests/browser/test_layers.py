@@ -198,7 +198,7 @@ def test_without_webgl_the_kernel_turns_it(lab):
 
 
 @pytest.mark.parametrize("translucent", [False, True])
-def test_the_rays_agree_with_the_still(translucent, offline_page, tmp_path):
+def test_the_rays_agree_with_the_static_picture(translucent, offline_page, tmp_path):
     z, y, x = np.ogrid[:20, :50, :60]
     blob = np.exp(-((3 * z - 20) ** 2 + (y - 30) ** 2 + (x - 20) ** 2) / 300)
     blob[15, 10, 50] = np.nan

@@ -63,13 +63,13 @@ def test_a_saved_page_fits_700_pixels_each_way(name, offline_page, tmp_path):
     assert view.bounding_box()["height"] <= 700
 
 
-def test_cells_are_equally_wide_whatever_their_digits(offline_page):
+def test_elements_are_equally_wide_whatever_their_digits(offline_page):
     offline_page.set_content(nv.show([[0, 1000, 5], [0, -1, 50]])._repr_html_())
     widths = {cell.bounding_box()["width"] for cell in offline_page.locator("td[title]").all()}
     assert len(widths) == 1
 
 
-def test_ticks_stand_at_their_cells_even_without_css(offline_page):
+def test_ticks_stand_at_their_elements_even_without_css(offline_page):
     offline_page.set_content(nv.show(np.zeros((220, 600)))._repr_html_())
     for _ in ("styled", "stripped"):
         image = offline_page.locator(PICTURE).bounding_box()

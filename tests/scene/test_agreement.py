@@ -18,7 +18,7 @@ FRAME = (150, 150, 150)  # In a page's image, data of this grey cannot be told f
 @example(KNOWN_DISAGREEMENTS[0])
 @example(KNOWN_DISAGREEMENTS[1])
 @example(KNOWN_DISAGREEMENTS[2])
-def test_show_the_live_frame_and_the_still_agree(case):
+def test_show_the_live_frame_and_the_static_picture_agree(case):
     x, keywords = case
     w = nv.explore(x, **keywords)
     page = Page(w)

@@ -59,7 +59,7 @@ def test_north_is_up(size, dims, step):
     close(cell_colours(nv.show(x, cmap="gray", origin="upper"))[0, 0], 255 * (step == -1))
 
 
-def test_a_pooled_picture_upside_down_still_names_and_rings_the_right_cell():
+def test_a_downsampled_picture_upside_down_still_names_and_rings_the_right_element():
     x = noise(2001, 2001)
     x[100, 300] = 500
     upper, lower = (nv.show(x, origin=origin) for origin in ("upper", "lower"))
@@ -129,7 +129,7 @@ def test_a_volume_along_an_axis_is_its_maximum(turn, expected):
 
 
 @pytest.mark.parametrize("turn", [(0, 0), (30, 20), (45, 35), (200, -70)])
-def test_a_pooled_volume_keeps_one_bright_voxel_a_nan_and_a_label(turn):
+def test_a_downsampled_volume_keeps_one_bright_voxel_a_nan_and_a_label(turn):
     x, ids = np.zeros((40, 600, 300), "f4"), np.zeros((40, 600, 300), "u1")
     x[7, 333, 101], x[30, 100, 200], ids[20, 500, 50] = 1, np.nan, 4
     picture = nv.show(x, view="volume", turn=turn, overlay=ids, opacity=1, width=1400, **GREY)

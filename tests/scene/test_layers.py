@@ -36,7 +36,7 @@ def test_a_label_is_an_outline_with_a_tint_and_0_is_clear():
     assert "ids ■ 3 ■ 7 The picture is grey" in text_of(nv.show(x, overlay=ids))
 
 
-def test_pooling_keeps_a_lone_label_and_blends_none():
+def test_downsampling_keeps_a_lone_label_and_blends_none():
     x, ids = np.zeros((3000, 3000), "f4"), np.zeros((3000, 3000), "u2")
     ids[:1501, :1501], ids[1501:, :1501], ids[2000, 2500] = 2, 1000, 5
     colours = np.unique(image(x, overlay=ids, opacity=1, **GREY).reshape(-1, 3), axis=0)

@@ -49,7 +49,7 @@ def photographs(count):
 
 
 @pytest.mark.parametrize("value", [50, -12])
-def test_an_outlier_survives_pooling_and_is_ringed_and_named(value):
+def test_an_outlier_survives_downsampling_and_is_ringed_and_named(value):
     x = put(noise(1500, 1500), (300, 900), value)
     picture = nv.show(x)
     assert centre(where(pixels(picture), VIRIDIS[OUTLIER])) == pytest.approx([0.2, 0.6], abs=0.01)
@@ -206,7 +206,7 @@ def test_a_long_tail_gets_a_log_scale():
     assert greens[0] > 40 > 10 > greens[1] and "log scale" in text_of(nv.show(x))
 
 
-def test_columns_of_unlike_scales_get_their_own():
+def test_columns_of_different_scales_get_their_own():
     x = datasets.load_wine().data
     colours = cell_colours(nv.show(x))[0]
     for end, code in ((x.argmin(0), 0), (x.argmax(0), LEVELS - 1)):
@@ -252,7 +252,7 @@ def test_a_grey_photograph_is_grey():
     assert np.ptp(pixels(nv.show(data.coins()))[..., :3], axis=-1).max() == 0
 
 
-def test_a_picture_fills_its_width_before_it_pools():
+def test_a_picture_fills_its_width_before_it_downsamples():
     picture = nv.show(np.add.outer(np.arange(600.0), np.arange(630.0)))
     assert image_of(picture).shape[:2] == (600, 630) and not picture.notes
 
@@ -279,7 +279,7 @@ def test_words_label_the_outer_facets():
     assert all(text.count(word) >= 2 for word in words)
 
 
-def test_a_few_changed_cells_of_a_photograph_are_ringed_in_the_difference():
+def test_a_few_changed_elements_of_a_photograph_are_ringed_in_the_difference():
     x = np.tile(data.chelsea(), (4, 3, 1))
     changed = put(x.copy(), ([100, 500, 900], [200, 700, 1100], 0), 255)
     views = nv.compare(changed, x).explore()
@@ -291,7 +291,7 @@ def ringed(picture):
     return where(pixels(picture), VIRIDIS[OUTLIER]).any()
 
 
-def test_an_outlier_in_a_column_with_its_own_range_is_still_the_news():
+def test_an_outlier_in_a_column_with_its_own_range_is_still_named():
     x = put(noise(3000, 30) * 10.0 ** (np.arange(30) % 5), (1777, 0), 1e6)
     picture = nv.show(x)
     assert ringed(picture) and "There is an outlier of 1e6 at [1777, 0]." in picture.notes

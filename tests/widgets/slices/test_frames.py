@@ -18,7 +18,7 @@ from tests.zoo import CASES, noise, put, ramp
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_every_kind_opens_zooms_and_leaves_a_small_still(name, explore):
+def test_every_kind_opens_zooms_and_leaves_a_small_picture(name, explore):
     x = CASES[name]()
     w = explore(x)
     page = Page(w)
@@ -50,7 +50,7 @@ def test_the_script_is_under_64_kb(explore):
     assert len(explore([1])._esm.encode()) < 64_000
 
 
-def test_codes_follow_the_values_of_the_chosen_plane(explore):
+def test_colour_indices_follow_the_values_of_the_chosen_plane(explore):
     x = noise(5, 40, 60)
     page = Page(explore(x, rows=2, cols=0, index=(0, 7, 0), vmin=-1, vmax=2))
     expected = np.round((x[:, 7].T.clip(-1, 2) + 1) / 3 * (LEVELS - 1))
@@ -61,7 +61,7 @@ def test_codes_follow_the_values_of_the_chosen_plane(explore):
 
 @settings(max_examples=25)
 @given(array_shapes(min_dims=2, max_dims=2, min_side=2, max_side=1500), st.data())
-def test_a_pooled_pixel_shows_its_nan_and_hover_finds_the_cell(shape, data):
+def test_a_downsampled_pixel_shows_its_nan_and_hover_finds_the_element(shape, data):
     row, col = (data.draw(st.integers(0, size - 1)) for size in shape)
     w = nv.explore(put(np.zeros(shape, "f4"), (row, col), np.nan), rows=0)
     page = Page(w, (300, 400, data.draw(st.sampled_from([1, 1.25, 2]))))
@@ -187,7 +187,7 @@ def test_lines_without_room_for_ticks_have_their_scale_in_the_caption(explore):
     )
 
 
-def test_long_texts_are_cut_to_their_cells_but_numbers_never(explore):
+def test_long_texts_are_cut_to_their_elements_but_numbers_never(explore):
     frame = Page(explore(["a" * 20, "b"] * 4)).frame
     assert frame["texts"][:2] == ["'aaaaaaaa…", "'b'"] and frame["size"][1] <= 636
     assert Page(explore(np.full((2, 8), 2**62))).frame["texts"] is None
@@ -207,7 +207,7 @@ def test_sliders_mark_the_positions_that_hold_nan_or_infinity(explore):
     assert [run[1:] for run in axes[1]["marks"]] == [[2, 3], [1, 2]]
 
 
-def test_a_selection_has_code_and_figures(explore):
+def test_a_selection_has_code_and_statistics(explore):
     x = ramp(40, 200, 300, dtype="i4")
     w = explore(x, index=(37, 0, 0), region={1: (96, 112), 2: (192, 208)})
     selected = Page(w).view["selected"]
@@ -242,13 +242,13 @@ def test_labels_stay_text(explore, tmp_path):
         assert bad not in markup
 
 
-def test_the_still_is_the_slice_in_view(explore):
+def test_the_static_picture_is_the_slice_in_view(explore):
     w = explore(ramp(4, 30, 40, dtype="i8"), index=(2, 0, 0), viewport={1: (5, 7), 2: (10, 12)})
     assert "<array>[2, 5:7, 10:12]" in text_of(w._still_html())
     assert list(cells_of(w._still_html()).values()) == ["2610", "2611", "2650", "2651"]
 
 
-def test_the_still_of_a_vast_plane_says_that_it_is_a_sample(explore):
+def test_the_static_picture_of_a_vast_plane_says_that_it_is_a_sample(explore):
     still = explore(np.broadcast_to(np.float32(1), (5000, 5000)))._still_html()
     assert "a NaN may be missed" in text_of(still)
 

@@ -89,7 +89,7 @@ def test_a_page_with_webgl_turns_a_volume_without_a_new_frame(explore):
         assert reply["kept"] == has_webgl and ("volume" in page.frame) == has_webgl
 
 
-def test_a_typed_index_selects_just_its_cells(explore):
+def test_a_typed_index_selects_just_its_elements(explore):
     w = explore(np.zeros((3, 2, 10, 20, 30)))
     Page(w).act(["type", "2,1,6:9,13,-1"])
     assert w.selection == np.s_[2, 1, 6:9, 13:14, 29:30]
@@ -127,7 +127,7 @@ def test_the_crop_that_is_offered_can_be_saved(explore, tmp_path):
     w.close()
 
 
-def test_the_still_mentions_a_nan_in_another_slice(explore):
+def test_the_static_picture_mentions_a_nan_in_another_slice(explore):
     x = noise(5, 30, 40)
     x[3, 4, 5] = np.nan
     assert "1 NaN at [3, 4, 5]" in explore(x)._still_html()

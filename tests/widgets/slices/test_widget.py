@@ -77,7 +77,7 @@ def test_one_axis_cannot_be_asked_into_two_roles(explore):
         explore(np.zeros((2, 5, 6)), rows=0, collapse={0: "max"})
 
 
-def test_the_ends_of_the_range_can_be_set_in_either_order(explore):
+def test_the_limits_of_the_range_can_be_set_in_either_order(explore):
     w = explore(ramp(5, 6), vmin=0, vmax=5)
     w.vmin, w.vmax = 10, 20
     assert (w.vmin, w.vmax) == (10, 20)
@@ -191,7 +191,7 @@ def test_close_frees_the_array():
         w.goto("nan")
 
 
-def test_close_leaves_a_still_of_the_last_update():
+def test_close_leaves_a_static_picture_of_the_last_update():
     w, stills = nv.explore([[1, 2]]), []
     w._still_output = SimpleNamespace(update=lambda still, raw: stills.append(still["text/html"]))
     w.update([[3, 4]])
@@ -247,7 +247,7 @@ def gate():
     opened.set()
 
 
-def test_a_long_scan_runs_behind_and_can_be_cancelled_and_resumed(explore, gate):
+def test_a_long_scan_runs_in_the_background_and_can_be_cancelled_and_resumed(explore, gate):
     x = put(np.zeros((80, 512, 512), "f2"), (79, 1, 2), 5)
     w = explore(Watched(x, gate.hold))
     page = Page(w)
