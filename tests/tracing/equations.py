@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from ndviz.display.explain.origins import Origins
+from ndviz.display.explain.origins import OriginColours
 from ndviz.display.explain.spelling import Speller
 
 # In an equation, these take the numbers one by one, where NumPy takes a list of them.
@@ -50,7 +50,7 @@ def check_equations(explanation, library=lambda name: None, most_elements=40):
     """Gives how many sides were checked, beyond each element's name and its value."""
     trace = explanation._trace
     assert trace.error is None
-    speller = Speller(trace, Origins(trace))
+    speller = Speller(trace, OriginColours(trace))
     drawn = [step for step in trace.arrays if step.values is not None]
     labels = {step.label: f"array{step.number}" for step in drawn}
     arrays = {labels[step.label]: step.values[()] for step in drawn}

@@ -152,4 +152,4 @@ def test_an_equation_is_the_users_own_where_pytorch_runs_other_operators():
     )
     assert titles(nv.explain(lambda a: 2 / a, image[0, 0]))[3] == "out[3] = 2 / a[3] = 0.5"
     weights = nv.explain(lambda a: a.softmax(0), torch.ones(2))
-    assert titles(weights)[0] == "out[0] = 0.5; computed from a[0], a[1]"
+    assert titles(weights)[0] == "out[0] = 0.5; it is computed from a[0], a[1]"

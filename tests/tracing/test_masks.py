@@ -86,7 +86,7 @@ IN_JAX = [
     ("name", "code"),
     [(name, code) for name in ("numpy", "torch", "jax.numpy") for code in ANY_LIBRARY]
     + [("torch", code) for code in IN_TORCH]
-    + [("jax.numpy", code) for code in IN_JAX],
+    + [pytest.param("jax.numpy", code, marks=pytest.mark.slow) for code in IN_JAX],
 )
 def test_a_token_is_computed_from_those_that_its_mask_lets_it_see(name, code, fill):
     variables, convert = library(name)

@@ -15,7 +15,7 @@ from ndviz.tracing.links import Linked, numbered
 from ndviz.tracing.maps import Running
 from ndviz.tracing.numpy.rules import moves
 from ndviz.tracing.operations import reduction_formula, unnamed
-from ndviz.tracing.step import SOURCES_ONLY, Effect, Formula
+from ndviz.tracing.step import SOURCES_ONLY, Effect, Formula, Step
 from ndviz.tracing.windows import Windowed, sliding
 
 
@@ -195,8 +195,8 @@ def diff(call: Call, shape: Shape, output: int | None) -> Effect:
 def _diff_of_pieces(call: Call, pieces: list[Any], axis: int, times: int, shape: Shape) -> Effect:
     """Follow `diff` over pieces that lie end to end. Each result uses the next few elements."""
     targets = np.moveaxis(numbered(shape), axis, -1)
-    steps = []
-    links = []
+    steps: list[Step] = []
+    links: list[tuple[Array, Array]] = []
     start = 0
     for piece in pieces:
         piece_shape = np.shape(values_in(piece))
