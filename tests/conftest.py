@@ -48,5 +48,5 @@ def nnx():
 def anywhere(request, monkeypatch):
     """For `watch`, the CPU also stands in for a device, whose figures are read only at the end."""
     if request.param == "device":
-        for module in ("torch_figures", "torch_lineage", "torch_watcher"):
+        for module in ("torch_statistics", "torch_lineage", "torch_watcher"):
             monkeypatch.setattr(f"ndviz.watching.{module}.is_on_host", lambda _: False)

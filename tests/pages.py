@@ -8,7 +8,7 @@ import numpy as np
 from bs4 import BeautifulSoup
 from PIL import Image
 
-from ndviz.scene.palettes import SPECIAL_CODES, palette
+from ndviz.scene.palettes import SPECIAL_INDICES, palette
 
 PICTURE = "img[alt^='the array']"
 
@@ -50,4 +50,4 @@ def colours_of(result):
 
 
 def where_marked(pixels, mark, cmap="vik"):
-    return (pixels[..., :3] == palette(cmap).rgb[SPECIAL_CODES[mark]]).all(axis=-1)
+    return (pixels[..., :3] == palette(cmap).rgb[SPECIAL_INDICES[mark]]).all(axis=-1)

@@ -39,8 +39,8 @@ for result, words in [
     (nv.watch(lambda x: np.sqrt(x - 1), np.zeros(3)), "sqrt"),
 ]:
     assert words in result._repr_html_(), words
-assert "int8" in nv.explore_shape(np.ones(2, "i1"))._still_html()
-assert "float16" in nv.explore_dtype(0.1, "float16")._still_html()
+assert "int8" in nv.explore_shape(np.ones(2, "i1"))._static_html()
+assert "float16" in nv.explore_dtype(0.1, "float16")._static_html()
 page = Page(nv.explore(x))
 page.act(["goto", "nan"])
 assert page.settled()["readout"] == "x[39, 1, 2] = nan"

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ndviz.analysis import compiled
-from ndviz.analysis.cells import Cells
+from ndviz.analysis.downsampling import NO_SAMPLE, Downsampling
+from ndviz.analysis.elements import Elements
 from ndviz.analysis.moments import MAX_SAFE_SIZE, MIN_SAFE_SIZE, Moments
 from ndviz.analysis.partial import Extreme, PartialStatistics, block_statistics
 from ndviz.analysis.patch import Patch
-from ndviz.analysis.pooling import NO_SAMPLE, Pooling
 from ndviz.analysis.specials import SPECIALS
 from ndviz.sources.source import Block, HostArray
 from ndviz.sources.windows import unravel
@@ -28,7 +28,7 @@ class BlockScan(NamedTuple):
 
 
 def scan_block(
-    block: Block, pooling: Pooling | None = None, sampled: slice | None = None
+    block: Block, pooling: Downsampling | None = None, sampled: slice | None = None
 ) -> BlockScan | None:
     """Return None if the loops cannot do this block. `sampled` has positions in memory order."""
     operand = compiled.operand_of(block)
@@ -77,7 +77,7 @@ def statistics_kernel(dtype: np.dtype[Any]) -> Callable[[Block], PartialStatisti
         return None
 
     def array_kernel(block: Block) -> PartialStatistics:
-        return block_statistics(Cells(block, dtype))
+        return block_statistics(Elements(block, dtype))
 
     return compiled.with_fallback(compiled_kernel, array_kernel, dtype)
 

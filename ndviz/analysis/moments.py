@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from ndviz.analysis.cells import Cells
+from ndviz.analysis.elements import Elements
 from ndviz.sources.source import Array
 
 # Short dot products stay accurate in float32, and BLAS starts no threads for them.
@@ -97,7 +97,7 @@ class Moments:
         return max(Fraction(0), self.squares / self.count - self.mean**2)
 
 
-def moments_of(elements: Cells, values: Array, low: Any, high: Any) -> Moments:
+def moments_of(elements: Elements, values: Array, low: Any, high: Any) -> Moments:
     """Return the moments of `values`, which run from `low` to `high` and have 0 for a special."""
     count = elements.size
     if elements.valid is not None:
@@ -132,7 +132,7 @@ def moments_of(elements: Cells, values: Array, low: Any, high: Any) -> Moments:
 
 
 def _moments_about(
-    elements: Cells, values: Array, count: int, low: Any, high: Any, centre: Any
+    elements: Elements, values: Array, count: int, low: Any, high: Any, centre: Any
 ) -> Moments:
     """Sum the scaled distances from `centre`, and then undo the shift and the scale exactly."""
     xp = elements.xp
@@ -158,7 +158,7 @@ def _moments_about(
     return Moments(count, count * shift + total, count * shift**2 + 2 * shift * total + squares)
 
 
-def _sums(elements: Cells, values: Array) -> tuple[Any, Any]:
+def _sums(elements: Elements, values: Array) -> tuple[Any, Any]:
     """Return the sum of the values and of their squares. Short rows are summed on the device."""
     xp = elements.xp
     size = elements.size

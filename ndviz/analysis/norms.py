@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ndviz.analysis.cells import Cells
+from ndviz.analysis.elements import Elements
 from ndviz.analysis.moments import fraction, nearest_float
 from ndviz.sources.source import Array
 
@@ -60,7 +60,9 @@ class _Scaled(NamedTuple):
     unit: Fraction
 
 
-def norms_of(elements: Cells, error: Array, expected: Array, actual: Array | None = None) -> Norms:
+def norms_of(
+    elements: Elements, error: Array, expected: Array, actual: Array | None = None
+) -> Norms:
     """Measure finite values in the order of `elements`. Without `actual`, there is no cosine."""
     scaled_error = _scaled(elements, error)
     scaled_expected = _scaled(elements, expected)
@@ -74,7 +76,7 @@ def norms_of(elements: Cells, error: Array, expected: Array, actual: Array | Non
     return Norms(error_squares, expected_squares, actual_squares, product)
 
 
-def _scaled(elements: Cells, values: Array) -> _Scaled:
+def _scaled(elements: Elements, values: Array) -> _Scaled:
     xp = elements.xp
     if xp is np or not xp.isdtype(values.dtype, "complex floating"):
         values = elements.widen(values)
@@ -90,7 +92,7 @@ def _scaled(elements: Cells, values: Array) -> _Scaled:
     return _Scaled(values / root / root, fraction(elements.to_host(root)[0]) ** 2)
 
 
-def _dot(elements: Cells, a: _Scaled, b: _Scaled) -> Fraction:
+def _dot(elements: Elements, a: _Scaled, b: _Scaled) -> Fraction:
     xp = elements.xp
     if xp.isdtype(a.values.dtype, "complex floating"):
         terms = xp.real(xp.conj(a.values) * b.values)

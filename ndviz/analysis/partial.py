@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any
 
-from ndviz.analysis.cells import Cells
+from ndviz.analysis.elements import Elements
 from ndviz.analysis.moments import Moments, moments_of
 from ndviz.sources.source import Array
 from ndviz.sources.windows import Index
@@ -22,7 +22,7 @@ class Extreme:
     index: Index
 
 
-def max_of(elements: Cells, scores: Array) -> Extreme:
+def max_of(elements: Elements, scores: Array) -> Extreme:
     """Return the highest of some scores, which are in the order of `elements`."""
     position = int(elements.xp.argmax(scores))
     value = elements.value_at(position, scores).item()
@@ -82,7 +82,7 @@ class PartialStatistics:
 _NO_MOMENTS = Moments()
 
 
-def block_statistics(elements: Cells) -> PartialStatistics:
+def block_statistics(elements: Elements) -> PartialStatistics:
     counts = Counter({name: elements.count(where) for name, where in elements.specials.items()})
     firsts = {name: elements.first(where) for name, where in elements.specials.items()}
     if counts.total() == elements.size or elements.kind in ("text", "record", "object"):
@@ -97,7 +97,7 @@ def block_statistics(elements: Cells) -> PartialStatistics:
     return PartialStatistics(counts, firsts, (moments,), low, high)
 
 
-def _measure(elements: Cells, values: Array) -> tuple[Moments, Extreme, Extreme]:
+def _measure(elements: Elements, values: Array) -> tuple[Moments, Extreme, Extreme]:
     """Return the moments, the min and the max. `values` has 0 in place of each special value."""
     xp = elements.xp
     if values is elements.flat:
@@ -118,7 +118,7 @@ def _measure(elements: Cells, values: Array) -> tuple[Moments, Extreme, Extreme]
 
 
 def _first_extreme(
-    elements: Cells, values: Array, position: int, reduction: Callable[[Array], Array]
+    elements: Elements, values: Array, position: int, reduction: Callable[[Array], Array]
 ) -> Extreme:
     """Return the extreme that is first in row order, given the one that is first in memory."""
     value = elements.value_at(position, values)
@@ -128,7 +128,7 @@ def _first_extreme(
     return _first_equal(elements, values, position)
 
 
-def _first_equal(elements: Cells, values: Array, position: int) -> Extreme:
+def _first_equal(elements: Elements, values: Array, position: int) -> Extreme:
     """Return the first ordinary element in row order that equals the one at this position."""
     is_equal = elements.filled(values == values[position], False)
     return Extreme(elements.value_at(position, values), elements.first(is_equal))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ndviz.analysis.cells import Cells
+from ndviz.analysis.elements import Elements
 from ndviz.analysis.specials import stand_ins, with_mask_of
 from ndviz.core.kinds import kind_of, working_dtype
 from ndviz.sources.derived import Derived
@@ -30,10 +30,10 @@ class Quantity:
             return source
         return Derived(source, self.convert, self.dtype)
 
-    def cells(self, block: Block) -> Cells:
+    def cells(self, block: Block) -> Elements:
         if self.convert:
             block = replace(block, values=self.convert(block))
-        return Cells(block, self.dtype)
+        return Elements(block, self.dtype)
 
 
 NO_QUANTITY = "present"

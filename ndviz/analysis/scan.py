@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ndviz.analysis.cells import Cells
 from ndviz.analysis.compiled import with_fallback
+from ndviz.analysis.downsampling import Downsampled, Downsampling
+from ndviz.analysis.elements import Elements
 from ndviz.analysis.fused import scan_block
 from ndviz.analysis.partial import PartialStatistics, block_statistics
 from ndviz.analysis.patch import Patch
-from ndviz.analysis.pooling import Pooled, Pooling
 from ndviz.analysis.quantities import Quantity
 from ndviz.analysis.sparse import sparse_statistics
 from ndviz.analysis.statistics import Statistics, finish_statistics
@@ -44,7 +44,7 @@ class Scan(NamedTuple):
     """Finite values of that quantity from all over the array, in memory order."""
     firsts: Mapping[str, Index]
     """Where each special value first occurs."""
-    pooled: Pooled | None = None
+    pooled: Downsampled | None = None
     special_bins: SpecialBins = frozenset()
     neighbours: HostArray = _NO_NEIGHBOURS
     """For integers, some pairs of a value and the next one along an axis."""
@@ -75,7 +75,7 @@ class _PartialScan:
 def scan_array(
     source: Source,
     quantity: Quantity,
-    pooling: Pooling | None = None,
+    pooling: Downsampling | None = None,
     progress: Progress | None = None,
     *,
     locate: bool = False,
@@ -116,7 +116,7 @@ class _ScanKernel:
     dtype: np.dtype[Any]
     array_shape: Index
     quantity: Quantity
-    pooling: Pooling | None
+    pooling: Downsampling | None
     sample_step: int
     locates_specials: bool
 
@@ -138,10 +138,10 @@ class _ScanKernel:
         return _PartialScan(scanned.statistics, None, (scanned.sample,), scanned.patch, bins)
 
     def _list_special_bins(self, block: Block) -> list[tuple[str, int, int]]:
-        return list(_special_bins(Cells(block, self.dtype), self.array_shape))
+        return list(_special_bins(Elements(block, self.dtype), self.array_shape))
 
     def _scan_with_arrays(self, block: Block) -> _PartialScan:
-        elements = drawn = Cells(block, self.dtype)
+        elements = drawn = Elements(block, self.dtype)
         drawn_statistics = None
         if self.quantity.convert:
             drawn = self.quantity.cells(block)
@@ -156,8 +156,12 @@ class _ScanKernel:
 
 @np.errstate(all="ignore")
 def _scan_sparse(
-    source: SparseSource, quantity: Quantity, window: Window, pooling: Pooling | None, step: int
-) -> tuple[_PartialScan, Pooled | None]:
+    source: SparseSource,
+    quantity: Quantity,
+    window: Window,
+    pooling: Downsampling | None,
+    step: int,
+) -> tuple[_PartialScan, Downsampled | None]:
     """Scan only the stored elements. That works because every quantity of a zero is zero."""
     stored = source.stored
     drawn = None
@@ -233,7 +237,7 @@ def sampled_positions(origin: Index, step: int) -> slice:
     return slice(hash(origin) % step, None, step)
 
 
-def _sample(elements: Cells, step: int) -> HostArray:
+def _sample(elements: Elements, step: int) -> HostArray:
     positions = sampled_positions(elements.origin, step)
     if positions.start >= elements.size:
         return np.zeros(0)
@@ -275,7 +279,7 @@ def bin_size(size: int) -> int:
     return max(1, -(-size // _MAX_BINS))
 
 
-def _special_bins(elements: Cells, shape: Index) -> SpecialBins:
+def _special_bins(elements: Elements, shape: Index) -> SpecialBins:
     entries = set()
     for special in elements.specials.keys() - {"masked"}:
         where = elements.unflatten(elements.specials[special])

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from ndviz.analysis.cells import Cells
+from ndviz.analysis.elements import Elements
 from ndviz.analysis.partial import earliest
 from ndviz.core.kinds import working_dtype
 from ndviz.sources.source import BLOCK_VALUES, Array, Block, Progress, Source
-from ndviz.sources.windows import Index, Window, cell, whole
+from ndviz.sources.windows import Index, Window, element_window, whole
 
-Test = Callable[[Cells], list[Array]]
+Test = Callable[[Elements], list[Array]]
 """A test gives masks over a block's flat values. An element matches if any of them is true."""
 
 
@@ -45,7 +45,7 @@ def next_match(
     dtype = source.dtype
 
     def kernel(block: Block) -> _Earliest:
-        elements = Cells(block, dtype)
+        elements = Elements(block, dtype)
         firsts = (elements.first(where) for where in test(elements) if elements.xp.any(where))
         return _Earliest(min(firsts, default=None))
 
@@ -68,7 +68,7 @@ def _windows_after(source: Source, index: Index) -> Iterator[Window]:
         # The step doubles, so a near match is found quickly, and a far one takes few scans.
         while start < stop:
             end = min(stop, -(-(start + step) // chunk) * chunk)
-            yield (*cell(index[:axis]), slice(start, end), *whole(shape[axis + 1 :]))
+            yield (*element_window(index[:axis]), slice(start, end), *whole(shape[axis + 1 :]))
             start = end
             step = 2 * step
-    yield cell(index)
+    yield element_window(index)

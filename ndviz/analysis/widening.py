@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ndviz.analysis.cells import Cells
+from ndviz.analysis.elements import Elements
 from ndviz.analysis.specials import mask_of
 from ndviz.core.kinds import kind_of
 from ndviz.sources.source import Array, Block
@@ -16,29 +16,29 @@ def has_float64(block: Block) -> bool:
     return "float64" in block.xp.__array_namespace_info__().dtypes(device=block.values.device)
 
 
-def numeric_elements(block: Block, dtype: np.dtype[Any]) -> Cells:
+def numeric_elements(block: Block, dtype: np.dtype[Any]) -> Elements:
     """Return a block's elements. Integers stay on a device only if a float there can hold them."""
     if block.xp is not np and kind_of(dtype) == "int" and dtype.itemsize > 2:
-        elements = Cells(block, dtype)
+        elements = Elements(block, dtype)
         if dtype.kind == "i" and has_float64(block) and fits_float64(elements):
             return elements
         block = block.on_host()
-    return Cells(block, dtype)
+    return Elements(block, dtype)
 
 
-def fits_float64(elements: Cells) -> bool:
+def fits_float64(elements: Elements) -> bool:
     if elements.kind != "int":
         return True
     return all(abs(int(elements.value_at(position))) <= 2**53 for position in elements.extremes)
 
 
-def masked_elements(block: Block, elements: Cells) -> Array | None:
+def masked_elements(block: Block, elements: Elements) -> Array | None:
     if mask_of(block.values) is None:
         return None
     return elements.specials.get("masked")
 
 
-def as_floats(elements: Cells, dtype: np.dtype[Any]) -> Array:
+def as_floats(elements: Elements, dtype: np.dtype[Any]) -> Array:
     """Return the elements in a float type that holds them exactly, provided `fits_float64`."""
     if elements.kind in ("float", "complex"):
         return elements.flat

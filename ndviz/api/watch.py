@@ -16,10 +16,10 @@ from typing import TYPE_CHECKING, Any
 from ndviz.api.explore import explore
 from ndviz.api.result import Result
 from ndviz.core.formatting import byte_size
+from ndviz.core.phrases import listed
 from ndviz.diagnosis.diagnose import diagnose_error
 from ndviz.display.markup import shortened
 from ndviz.display.watch.view import RunView
-from ndviz.scene.phrases import listed
 from ndviz.tracing.naming import parameter_names
 from ndviz.tracing.sites import named_source
 from ndviz.watching.libraries import reachable

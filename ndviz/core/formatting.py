@@ -214,7 +214,7 @@ def column_format(numbers: list[Any], precision: int | None = None) -> NumberFor
     return NumberFormat(max(1, decimals), digits)
 
 
-def cell_format(values: Any, precision: int | None) -> NumberFormat:
+def element_format(values: Any, precision: int | None) -> NumberFormat:
     """Return one format for all the elements of an array."""
     if kind_of(values.dtype) not in ("float", "complex"):
         return NumberFormat(precision)

@@ -11,8 +11,7 @@ from markupsafe import Markup
 
 from ndviz.core import formatting
 from ndviz.display import budget, theme
-from ndviz.display.budget import HTML_LIMIT as HTML_LIMIT
-from ndviz.display.budget import TEXT_LIMIT as TEXT_LIMIT
+from ndviz.display.budget import HTML_LIMIT, TEXT_LIMIT
 from ndviz.display.png import colour_bar
 
 Html = TypeVar("Html", bound=str)

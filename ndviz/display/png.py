@@ -16,7 +16,7 @@ import numpy as np
 from PIL import Image, features
 
 from ndviz.display import budget
-from ndviz.scene.palettes import FRAME, GREY, LEVELS, Codes, palette
+from ndviz.scene.palettes import FRAME, GREY, LEVELS, ColourIndices, palette
 from ndviz.scene.raster import Raster
 
 _MIN_FAITHFUL_LEVELS = 32
@@ -33,8 +33,8 @@ class Encoded(NamedTuple):
 
 
 class _Pixels(NamedTuple):
-    indices: Codes
-    rgb: Codes | None
+    indices: ColourIndices
+    rgb: ColourIndices | None
 
     def every_eighth_row(self) -> "_Pixels":
         """Return bands of four rows, which compress about as well as the whole image does."""
@@ -153,7 +153,7 @@ def _quantised(raster: Raster, count: int, pixels: _Pixels) -> str:
     return _palette_png(Image.fromarray(indices), rgba)
 
 
-def _palette_png(indices: Image.Image, rgba: Codes) -> str:
+def _palette_png(indices: Image.Image, rgba: ColourIndices) -> str:
     # Most programs read only one transparent colour, so the frame is made opaque.
     rgba = rgba.copy()
     rgba[FRAME] = _OPAQUE_FRAME
@@ -164,7 +164,7 @@ def _palette_png(indices: Image.Image, rgba: Codes) -> str:
     return data_url(indices, compress_type=zlib.Z_RLE)
 
 
-def _has_repeated_rows(indices: Codes) -> bool:
+def _has_repeated_rows(indices: ColourIndices) -> bool:
     """Return whether most drawn pixels equal the one below them, as in an enlarged picture."""
     some = indices[:-1:13]
     below = indices[1::13]

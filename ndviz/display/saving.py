@@ -9,7 +9,7 @@ from pathlib import Path
 from types import ModuleType
 from uuid import uuid4
 
-from ndviz.scene.phrases import listed
+from ndviz.core.phrases import listed
 
 PAGE_SUFFIXES = (".html", ".htm")
 SUFFIXES = (*PAGE_SUFFIXES, ".png", ".pdf")

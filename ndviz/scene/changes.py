@@ -13,11 +13,11 @@ from typing import Any
 
 from ndviz.analysis.collapse import folds_of
 from ndviz.core.formatting import counted
+from ndviz.core.phrases import listed
 from ndviz.scene.checks import CHECKS, why_not_channels
 from ndviz.scene.geometry import is_medical_scan, parsed_step, upright_first
 from ndviz.scene.guesses import depth_axis, is_photograph
 from ndviz.scene.layers import named_overlays, overlay_layer, stretched_source
-from ndviz.scene.phrases import listed
 from ndviz.scene.view import (
     DEFAULT_WIDTH,
     PER_CHANNEL_SETTINGS,

@@ -16,10 +16,10 @@ import numpy as np
 
 from ndviz.analysis.collapse import FOLDS
 from ndviz.core.kinds import REAL_KINDS, kind_of
+from ndviz.core.phrases import choices
 from ndviz.scene import kinds
 from ndviz.scene.geometry import parsed_step
 from ndviz.scene.palettes import palette
-from ndviz.scene.phrases import choices
 from ndviz.scene.view import DEFAULT_TURN, DEFAULT_WIDTH, Spans, View, default_part, parts_of
 from ndviz.sources.derived import masking
 from ndviz.sources.windows import Index

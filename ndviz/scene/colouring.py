@@ -89,7 +89,7 @@ def common_specials(statistics: Statistics) -> frozenset[str]:
 
 
 def grey_cmap(view: View) -> str:
-    if view.layer.source.least_is_white:
+    if view.layer.source.min_is_white:
         return f"{GREY}_r"
     return GREY
 
@@ -98,7 +98,7 @@ def grey_reason(view: View, maximum: Any) -> str | None:
     """Return the words that finish "The picture is grey, ...", or None if it is in colour."""
     if view.layer.is_overlay:
         return None
-    if view.layer.source.least_is_white:
+    if view.layer.source.min_is_white:
         return "and the min is white, because the file says so"
     if view.layers[1:]:
         return "so that the overlay stands out"

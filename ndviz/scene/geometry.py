@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ndviz.core.formatting import printable
+from ndviz.core.phrases import listed
 from ndviz.scene import thresholds
-from ndviz.scene.phrases import listed
 from ndviz.scene.view import View
 from ndviz.sources.windows import shape_of
 

@@ -16,7 +16,6 @@ from ndviz.scene.view import View
 from ndviz.sources.source import HostArray, Source
 from ndviz.sources.windows import Window, shape_of, strided
 
-LONG_SIDE = photographs.MIN_SIDE
 _CHANNEL_NAME = re.compile(r"c|ch|(colou?r|chan|band).*|rgba?|bgra?", re.IGNORECASE)
 _ROWS_NAME = re.compile(r"y|h|height|rows?|lat(itude)?", re.IGNORECASE)
 _COLUMNS_NAME = re.compile(r"x|w|width|col(umn)?s?|lon(gitude)?", re.IGNORECASE)

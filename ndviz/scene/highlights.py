@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ndviz.analysis.pooling import Pooled
+from ndviz.analysis.downsampling import Downsampled
 from ndviz.core.formatting import brief, exact
 from ndviz.scene import thresholds
 from ndviz.scene.colouring import Colouring
@@ -18,7 +18,7 @@ from ndviz.scene.reader import Reader
 from ndviz.scene.scale import as_float
 from ndviz.scene.view import View
 from ndviz.sources.source import HostArray
-from ndviz.sources.windows import Index, cell, overlap
+from ndviz.sources.windows import Index, element_window, overlap
 
 _SIGNS = {"max": 1, "min": -1}
 
@@ -70,10 +70,12 @@ class Finder:
         return self._view.index_text(index, self._view.collapse)
 
     def is_drawn(self, index: Index) -> bool:
-        return any(overlap(cell(index), window) is not None for window in self._layout.windows)
+        return any(
+            overlap(element_window(index), window) is not None for window in self._layout.windows
+        )
 
 
-def find_rare_labels(finder: Finder, pooled: Pooled, is_bool: bool) -> Highlights:
+def find_rare_labels(finder: Finder, pooled: Downsampled, is_bool: bool) -> Highlights:
     """Find the labels that have very few pixels, unless many labels are that small."""
     indices = pooled.mean
     if pooled.specials:
@@ -104,7 +106,7 @@ def _has_colour(colour_index: int, ids: HostArray) -> HostArray:
 
 
 def find_outliers(
-    finder: Finder, view: View, pooled: Pooled, colouring: Colouring, ranges: Ranges | None
+    finder: Finder, view: View, pooled: Downsampled, colouring: Colouring, ranges: Ranges | None
 ) -> Highlights:
     """Find the pixels that cover an outlier. `ranges` are given if there are several scales."""
     shown = _plain_values(view, pooled, colouring)
@@ -137,7 +139,7 @@ def find_outliers(
     return Highlights(shown, {OUTLIER: _in_any_channel(is_outlier)}, tuple(findings), {})
 
 
-def _plain_values(view: View, pooled: Pooled, colouring: Colouring) -> HostArray:
+def _plain_values(view: View, pooled: Downsampled, colouring: Colouring) -> HostArray:
     """Return what each pixel shows if it covers no outlier."""
     low, high = pooled.ends
     shown = {"min": low, "max": high}.get(view.layer.pool, pooled.mean)
@@ -153,7 +155,7 @@ def _max_rare_pixels(pixels: HostArray) -> float:
     return min(thresholds.MAX_RINGS, thresholds.RARE_PIXEL_SHARE * pixels.size)
 
 
-def _lone_values(finder: Finder, pooled: Pooled, shown: HostArray) -> Highlights:
+def _lone_values(finder: Finder, pooled: Downsampled, shown: HostArray) -> Highlights:
     """Mark the few ordinary values of an array that is nearly all NaN, infinite or masked."""
     findings = []
     if found := finder.best(pooled.count, lambda values: np.isfinite(_as_floats(values))):

@@ -12,11 +12,11 @@ from math import prod
 
 import numpy as np
 
-from ndviz.analysis.pooling import Pooled, Pooling
+from ndviz.analysis.downsampling import Downsampled, Downsampling
 from ndviz.analysis.scan import Scan
 from ndviz.analysis.specials import with_mask_of
 from ndviz.scene import thresholds
-from ndviz.scene.palettes import LEVELS, Codes
+from ndviz.scene.palettes import LEVELS, ColourIndices
 from ndviz.scene.view import View
 from ndviz.sources.derived import Derived
 from ndviz.sources.source import Block, HostArray, Progress, Source
@@ -40,7 +40,7 @@ class Labels:
     low: int
     high: int
 
-    def ranking(self, pool: str) -> Codes:
+    def ranking(self, pool: str) -> ColourIndices:
         """Return every colour index. Of those under one pixel, the last in this order is drawn."""
         if pool not in ("max", "min"):
             order = [*_colour_indices_of(self.ids), *range(LEVELS)]
@@ -66,7 +66,7 @@ def _grouped_by_colour(ids: list[int]) -> dict[int, list[int]]:
     return groups
 
 
-def label_colour_indices(ids: HostArray) -> Codes:
+def label_colour_indices(ids: HostArray) -> ColourIndices:
     """Return the colour index of each id. Past 245 the colours repeat."""
     if ids.dtype.kind == "f":
         ids = np.where(np.isfinite(ids), ids, 0).astype(np.int64)
@@ -172,8 +172,8 @@ def _has_regions(neighbours: HostArray) -> bool:
 
 
 def downsample_labels(
-    source: Source, labels: Labels, pool: str, pooling: Pooling, progress: Progress | None
-) -> tuple[Pooled, bool]:
+    source: Source, labels: Labels, pool: str, pooling: Downsampling, progress: Progress | None
+) -> tuple[Downsampled, bool]:
     """Return the colour index of the winning label in each pixel, in place of the mean.
 
     The second result is true if the labels were too mixed for that. A pixel then shows any one of
@@ -192,7 +192,7 @@ def downsample_labels(
         pooled = pooling.run(source, progress)
         low, high = (label_colour_indices(one) for one in _extremes_as(pooled, np.int64))
         winners = np.maximum(ranks[low], ranks[high])
-        return Pooled(by_rank[winners], pooled.count, pooled.specials), False
+        return Downsampled(by_rank[winners], pooled.count, pooled.specials), False
 
     ranked_dtype = source.dtype if is_float else ranks.dtype
     ranked = Derived(source, partial(_ranks_of, ranks), ranked_dtype)
@@ -202,23 +202,23 @@ def downsample_labels(
     is_mixed = pool not in ("max", "min") and mixed_share > thresholds.MAX_MIXED_PIXEL_SHARE
     if is_mixed:
         winners = _any_one_label(ranked, labels, pooling, pooled, winners)
-    return Pooled(by_rank[winners], pooled.count, pooled.specials), is_mixed
+    return Downsampled(by_rank[winners], pooled.count, pooled.specials), is_mixed
 
 
-def _one_label_per_pixel(ids: HostArray) -> Pooled:
+def _one_label_per_pixel(ids: HostArray) -> Downsampled:
     is_masked = np.ma.getmaskarray(ids)
     specials = {}
     if is_masked.any():
         specials["masked"] = is_masked
-    return Pooled(label_colour_indices(np.asarray(ids)), (~is_masked).view(np.uint8), specials)
+    return Downsampled(label_colour_indices(np.asarray(ids)), (~is_masked).view(np.uint8), specials)
 
 
-def _extremes_as(pooled: Pooled, dtype: type) -> list[HostArray]:
+def _extremes_as(pooled: Downsampled, dtype: type) -> list[HostArray]:
     return [np.where(pooled.count, extreme, 0).astype(dtype) for extreme in pooled.ends]
 
 
 def _any_one_label(
-    ranked: Source, labels: Labels, pooling: Pooling, pooled: Pooled, rarest: HostArray
+    ranked: Source, labels: Labels, pooling: Downsampling, pooled: Downsampled, rarest: HostArray
 ) -> HostArray:
     """Return the rank of one element of each pixel. A pixel with a rare label keeps that."""
     if len(labels.ids) == 2:
@@ -230,7 +230,7 @@ def _any_one_label(
     return np.where((rarest >= labels.common) | first_is_special, rarest, firsts).astype(np.uint8)
 
 
-def _ranks_of(ranks: Codes, block: Block) -> HostArray:
+def _ranks_of(ranks: ColourIndices, block: Block) -> HostArray:
     values = block.to_host(block.values)
     ids = np.asarray(values)
     if ids.dtype.kind == "f":

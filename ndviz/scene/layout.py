@@ -61,7 +61,7 @@ class Screen(NamedTuple):
     is_live: bool = False
     grain: int = 1
     """Each drawn value is at least this many device pixels wide and high."""
-    largest_cell: int = 56
+    max_element_size: int = 56
     """An element is drawn no larger than this, unless the user has zoomed in."""
 
 
@@ -357,7 +357,7 @@ def _square_size(
     size = min(space[0] / down, space[1] / across)
     is_zoomed = any(axis in view.viewport for axis in view.plane)
     if not is_zoomed:
-        size = min(size, screen.largest_cell * screen.density)
+        size = min(size, screen.max_element_size * screen.density)
     if size < 1 and not view.facets and view.height == DEFAULT_HEIGHT:
         # A single plane may grow a little taller, if it then needs less downsampling.
         factor = ceil(max(down / (EXTRA_HEIGHT * space[0]), across / space[1]) - 1e-9)

@@ -11,7 +11,7 @@ from ndviz.core.formatting import count_text, index_text, range_format, share_te
 from ndviz.core.kinds import kind_of
 from ndviz.scene.colouring import common_specials
 from ndviz.scene.labels import Labels
-from ndviz.scene.palettes import LEVELS, SPECIAL_CODES, Codes, Palette, palette
+from ndviz.scene.palettes import LEVELS, SPECIAL_INDICES, ColourIndices, Palette, palette
 from ndviz.scene.scale import Scale
 from ndviz.sources.windows import Index
 
@@ -68,7 +68,9 @@ def limit_texts(scale: Scale, dtype: np.dtype[Any], below: int, above: int) -> t
     return low, high
 
 
-def label_legend(labels: Labels, indices: Codes, is_bool: bool, rare: Mapping[int, Any]) -> Legend:
+def label_legend(
+    labels: Labels, indices: ColourIndices, is_bool: bool, rare: Mapping[int, Any]
+) -> Legend:
     """Return a swatch for each label that is drawn. `rare` has the labels that were looked up."""
     fills = palette(None).fills
     if is_bool:
@@ -151,4 +153,4 @@ def special_texts(
 
 
 def special_swatches(texts: Mapping[str, str], colours: Palette) -> list[Swatch]:
-    return [Swatch(colours.fills[SPECIAL_CODES[name]], text) for name, text in texts.items()]
+    return [Swatch(colours.fills[SPECIAL_INDICES[name]], text) for name, text in texts.items()]

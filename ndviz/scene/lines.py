@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from ndviz.analysis.pooling import Pooled
+from ndviz.analysis.downsampling import Downsampled
 from ndviz.core.formatting import count_text
 from ndviz.scene.layout import Layout
 from ndviz.scene.legend import limit_texts
 from ndviz.scene.maps import clipping, facet_notes, special_pixels
-from ndviz.scene.palettes import INK_LEVELS, SPECIAL_CODES, ZERO_LINE, Codes, line_palette
+from ndviz.scene.palettes import INK_LEVELS, SPECIAL_INDICES, ZERO_LINE, ColourIndices, line_palette
 from ndviz.scene.raster import Raster
 from ndviz.scene.scale import Scale
 from ndviz.scene.ticks import Tick, edge_ticks, facet_labels
@@ -40,7 +40,7 @@ _MARKER_HEIGHT = 5
 def line_plot(
     view: View,
     layout: Layout,
-    pooled: Pooled,
+    pooled: Downsampled,
     scale: Scale,
     dtype: np.dtype[Any],
     *,
@@ -59,7 +59,7 @@ def line_plot(
     above_text = indices[:, : layout.facet[0] - text_room]
     for level, (name, where) in enumerate(specials.items()):
         marker_height = 0 if name in common else round(_MARKER_HEIGHT * layout.density)
-        _draw_special(above_text, where, SPECIAL_CODES[name], level, marker_height)
+        _draw_special(above_text, where, SPECIAL_INDICES[name], level, marker_height)
 
     notes = facet_notes(view, layout)
     factor = prod(layout.factors)
@@ -117,7 +117,7 @@ def _value_ticks(layout: Layout, limits: Sequence[tuple[str, str]], text_room: i
     return ticks
 
 
-def _ink(layout: Layout, pooled: Pooled, scale: Scale, text_room: int) -> Codes:
+def _ink(layout: Layout, pooled: Downsampled, scale: Scale, text_room: int) -> ColourIndices:
     """Return how much ink each pixel gets, by facet, row and column."""
     height, width = layout.facet
     point_count = pooled.mean.shape[2]
@@ -138,7 +138,7 @@ def _ink(layout: Layout, pooled: Pooled, scale: Scale, text_room: int) -> Codes:
         y_of_min, y_of_max = (y_of(extreme)[:, nearest] for extreme in pooled.ends)
         band = _coverage(y_of_max - 0.5, y_of_min + 0.5, height)
         ink = np.maximum(ink, band * np.float32(_BAND_INK))
-    indices: Codes = (ink * (INK_LEVELS - 1) + 0.5).astype(np.uint8)
+    indices: ColourIndices = (ink * (INK_LEVELS - 1) + 0.5).astype(np.uint8)
 
     if scale.low < 0 < scale.high:
         zero_row = int(inset + (1 - float(scale.position(0.0))) * plot_height)
@@ -188,7 +188,7 @@ def _coverage(top: HostArray, bottom: HostArray, height: int) -> HostArray:
 
 
 def _draw_special(
-    indices: Codes, where: HostArray, colour_index: int, level: int, marker_height: int
+    indices: ColourIndices, where: HostArray, colour_index: int, level: int, marker_height: int
 ) -> None:
     """Draw a bar behind the line at each special value, and a triangle above it.
 

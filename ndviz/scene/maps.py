@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ndviz.analysis.pooling import Pooled
+from ndviz.analysis.downsampling import Downsampled
 from ndviz.core.formatting import count_text, counted
+from ndviz.core.phrases import listed, verb
 from ndviz.scene import thresholds
 from ndviz.scene.geometry import flip_notes, scale_bar, shape_notes
 from ndviz.scene.layout import Layout
 from ndviz.scene.legend import scale_legend
-from ndviz.scene.palettes import Codes, Palette, paint_specials, palette
-from ndviz.scene.phrases import listed, verb
+from ndviz.scene.palettes import ColourIndices, Palette, paint_specials, palette
 from ndviz.scene.raster import RING_NOTE, Raster, rings_around
 from ndviz.scene.scale import Scale
 from ndviz.scene.ticks import edge_ticks, facet_labels, side_letters
@@ -28,10 +28,10 @@ _MAX_SCALE_BAR = 140
 """A scale bar is at most this many CSS pixels long."""
 
 
-def coded_map(
+def indexed_map(
     view: View,
     layout: Layout,
-    indices: Codes,
+    indices: ColourIndices,
     colours: Palette,
     how: str | None,
     rare: Mapping[int, HostArray] | None = None,
@@ -74,7 +74,7 @@ def coded_map(
 def heat_map(
     view: View,
     layout: Layout,
-    pooled: Pooled,
+    pooled: Downsampled,
     scale: Scale,
     dtype: np.dtype[Any],
     how: str,
@@ -86,14 +86,14 @@ def heat_map(
     indices = paint_specials(scale.colour_indices(pooled.mean), specials)
     noun = "pixel" if prod(layout.factors) > 1 else "value"
     clipped = clipping(pooled, (pooled.mean, pooled.mean), scale, noun)
-    raster = coded_map(view, layout, indices, colours or palette(scale.cmap), how, rare)
+    raster = indexed_map(view, layout, indices, colours or palette(scale.cmap), how, rare)
     legend = None
     if pooled.count.any():
         legend = scale_legend(scale, dtype, clipped.below, clipped.above)
     return replace(raster, legend=legend, scale=scale, colour_notes=(*clipped.notes, *gap_notes))
 
 
-def special_pixels(pooled: Pooled, layout: Layout) -> tuple[dict[str, HostArray], list[str]]:
+def special_pixels(pooled: Downsampled, layout: Layout) -> tuple[dict[str, HostArray], list[str]]:
     """Return the pixels that each special value takes, and a note if it gives way to the values.
 
     A special value usually takes every pixel that covers it. If it is scattered over much of the
@@ -143,7 +143,7 @@ def _position_text(position: Index) -> str:
     return str(position)
 
 
-def drawn_values(pooled: Pooled, values: HostArray) -> HostArray:
+def drawn_values(pooled: Downsampled, values: HostArray) -> HostArray:
     """Return those of the pixels' `values` that stand for at least one ordinary element."""
     if pooled.specials:
         return np.asarray(values[pooled.count > 0])
@@ -156,7 +156,9 @@ class Clipping(NamedTuple):
     notes: list[str]
 
 
-def clipping(pooled: Pooled, extremes: Sequence[HostArray], scale: Scale, noun: str) -> Clipping:
+def clipping(
+    pooled: Downsampled, extremes: Sequence[HostArray], scale: Scale, noun: str
+) -> Clipping:
     """Count the pixels beyond a scale. `extremes` are the min and the max that each one draws."""
     low, high = extremes
     below = int(np.count_nonzero(pooled.count[low < scale.low]))

@@ -4,7 +4,7 @@ from math import prod
 
 import numpy as np
 
-from ndviz.analysis.pooling import Pooling
+from ndviz.analysis.downsampling import Downsampling
 from ndviz.analysis.scan import Scan
 from ndviz.scene import thresholds
 from ndviz.scene.colouring import Colouring, colouring_for
@@ -49,7 +49,7 @@ def _search(reader: Reader, view: View, colouring: Colouring) -> list[Index]:
     factors = list(shape_of(view.window))
     for axis in view.facets:
         factors[axis] = 1
-    pooling = Pooling(view.window, tuple(factors), extremes=True)
+    pooling = Downsampling(view.window, tuple(factors), extremes=True)
     pooled = pooling.run(reader.drawn(view, view.window))
     is_notable = np.zeros(pooled.mean.shape, bool)
     for name in pooled.specials.keys() - colouring.palette.common:

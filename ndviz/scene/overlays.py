@@ -7,7 +7,7 @@ import numpy as np
 
 from ndviz.scene.layers import stretched_source
 from ndviz.scene.legend import Legend, special_labels, special_swatches
-from ndviz.scene.palettes import CLEAR, LEVELS, SPECIAL_CODES, Codes, Palette, palette
+from ndviz.scene.palettes import CLEAR, LEVELS, SPECIAL_INDICES, ColourIndices, Palette, palette
 from ndviz.scene.raster import RING_NOTE, OverlayPixels, Raster
 from ndviz.scene.view import View
 
@@ -24,7 +24,7 @@ def overlaid(raster: Raster, overlay: View, painted: Raster, opacity: float) -> 
 
     labels = special_labels(np.dtype(float))
     present = {
-        name: labels[name] for name in _rare_specials(painted) if SPECIAL_CODES[name] in indices
+        name: labels[name] for name in _rare_specials(painted) if SPECIAL_INDICES[name] in indices
     }
     legend = overlay_legend(overlay, painted.legend)
     legend = replace(
@@ -44,19 +44,19 @@ def overlaid(raster: Raster, overlay: View, painted: Raster, opacity: float) -> 
     )
 
 
-def _visible_indices(raster: Raster, overlay: View, painted: Raster) -> Codes:
+def _visible_indices(raster: Raster, overlay: View, painted: Raster) -> ColourIndices:
     """Return the overlay's colour indices, with CLEAR wherever the array must show through."""
     table = np.full(256, CLEAR, np.uint8)
-    drawn = [*range(LEVELS), *(SPECIAL_CODES[name] for name in _rare_specials(painted))]
+    drawn = [*range(LEVELS), *(SPECIAL_INDICES[name] for name in _rare_specials(painted))]
     table[drawn] = drawn
     if overlay.layer.is_label_overlay:
         table[0] = CLEAR
     if painted.scale and painted.scale.clears_zero:
         table[painted.scale.colour_indices(np.zeros(1))] = CLEAR
-    indices: Codes = table.take(painted.indices)
+    indices: ColourIndices = table.take(painted.indices)
     # A rare NaN of the array stays on top.
     if not raster.is_plot and raster.indices.max() >= LEVELS:
-        on_top = [SPECIAL_CODES[name] for name in _rare_specials(raster)]
+        on_top = [SPECIAL_INDICES[name] for name in _rare_specials(raster)]
         indices[np.isin(raster.indices, on_top)] = CLEAR
     return indices
 
@@ -64,11 +64,11 @@ def _visible_indices(raster: Raster, overlay: View, painted: Raster) -> Codes:
 def _rare_specials(raster: Raster) -> list[str]:
     """Return the special values that must be seen. Masked and common ones are only holes."""
     holes = {"masked", *raster.palette.common}
-    return [name for name in SPECIAL_CODES if name not in holes]
+    return [name for name in SPECIAL_INDICES if name not in holes]
 
 
 def _overlay_pixels(
-    raster: Raster, overlay: View, indices: Codes, colours: Palette, opacity: float
+    raster: Raster, overlay: View, indices: ColourIndices, colours: Palette, opacity: float
 ) -> OverlayPixels:
     rgba = overlay_colours(overlay, colours)
     rgba[:LEVELS, 3] = round(255 * opacity)
@@ -84,7 +84,7 @@ def _overlay_pixels(
     return OverlayPixels(indices, rgba, max(1, round(thickness)), outline_alpha)
 
 
-def overlay_colours(overlay: View, colours: Palette) -> Codes:
+def overlay_colours(overlay: View, colours: Palette) -> ColourIndices:
     """Return a copy of the palette's colours, in which True has this overlay's own colour."""
     rgba = colours.rgba.copy()
     rgba[1] = rgba[overlay.layer.true_label]
@@ -99,7 +99,7 @@ def _hints(painted: Raster) -> list[str]:
     return []
 
 
-def _is_speckled(indices: Codes) -> bool:
+def _is_speckled(indices: ColourIndices) -> bool:
     """Return whether most labels differ from their neighbours, as the bytes of an image do."""
     here = indices[:, ::8, :-1]
     beside = indices[:, ::8, 1:]

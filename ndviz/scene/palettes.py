@@ -16,10 +16,10 @@ from PIL import ImageColor
 
 from ndviz.analysis.specials import SPECIALS
 
-Codes = NDArray[np.uint8]
+ColourIndices = NDArray[np.uint8]
 """This is an array of colour indices."""
 LEVELS = 248
-SPECIAL_CODES = {name: LEVELS + number for number, name in enumerate(SPECIALS)}
+SPECIAL_INDICES = {name: LEVELS + number for number, name in enumerate(SPECIALS)}
 FRAME = 252
 """The line around each facet has this colour index."""
 OUTLIER = 253
@@ -66,19 +66,19 @@ _MIN_NAN_DISTANCE = 107
 
 @dataclass(frozen=True)
 class Palette:
-    rgba: Codes
+    rgba: ColourIndices
     """Each of the 256 colour indices has one row."""
     common: frozenset[str] = frozenset()
     """These special values have a calm colour, and get no rings."""
 
     @property
-    def rgb(self) -> Codes:
+    def rgb(self) -> ColourIndices:
         return self.rgba[:, :3]
 
     @property
     def rare_specials(self) -> list[int]:
         """The colour indices of the special values that are not common."""
-        return [index for name, index in SPECIAL_CODES.items() if name not in self.common]
+        return [index for name, index in SPECIAL_INDICES.items() if name not in self.common]
 
     @cached_property
     def fills(self) -> tuple[str, ...]:
@@ -118,7 +118,7 @@ def palette(cmap: str | tuple[str, ...] | None, common: frozenset[str] = frozens
         rgba[:LEVELS, :3] = _mixtures(cmap)
     else:
         rgba[:LEVELS, :3] = _colour_map(cmap)
-    for name, index in SPECIAL_CODES.items():
+    for name, index in SPECIAL_INDICES.items():
         is_calm = name in common and name != "masked"
         rgba[index, :3] = _special_colour(name, is_calm, in_use=rgba[:index, :3])
     return Palette(rgba, common)
@@ -131,7 +131,7 @@ def _mixtures(cmaps: tuple[str, ...]) -> NDArray[np.integer]:
     return np.asarray(np.sum(lights, 0).clip(max=255))
 
 
-def _special_colour(name: str, is_calm: bool, in_use: Codes) -> NDArray[np.integer]:
+def _special_colour(name: str, is_calm: bool, in_use: ColourIndices) -> NDArray[np.integer]:
     """Return the first choice that is far enough from the colours in use, or else the furthest."""
     choices = _SPECIAL_CHOICES[name]
     enough = _MIN_DISTANCE
@@ -151,17 +151,19 @@ def line_palette(common: frozenset[str] = frozenset()) -> Palette:
     for level in range(1, INK_LEVELS):
         colours[level] = f"#3d8bdc{17 * level:02x}"
     fills = palette(SEQUENTIAL, common).fills
-    for name, index in SPECIAL_CODES.items():
+    for name, index in SPECIAL_INDICES.items():
         alpha = "80" if name in common else "ff"
         colours[index] = fills[index] + alpha
     return Palette(palette_with(colours).rgba, common)
 
 
-def paint_specials(indices: Codes, specials: Mapping[str, NDArray[np.bool_]]) -> Codes:
+def paint_specials(
+    indices: ColourIndices, specials: Mapping[str, NDArray[np.bool_]]
+) -> ColourIndices:
     """Write the special values into `indices`. A NaN is written last, so that it wins."""
-    for name in reversed(SPECIAL_CODES):
+    for name in reversed(SPECIAL_INDICES):
         if name in specials:
-            indices[specials[name]] = SPECIAL_CODES[name]
+            indices[specials[name]] = SPECIAL_INDICES[name]
     return indices
 
 

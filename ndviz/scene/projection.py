@@ -17,7 +17,7 @@ from PIL import Image, ImageDraw
 from ndviz.scene.channels import Channel
 from ndviz.scene.layout import Layout, Screen, device_room
 from ndviz.scene.legend import Legend
-from ndviz.scene.palettes import Codes, Palette
+from ndviz.scene.palettes import ColourIndices, Palette
 from ndviz.scene.raster import RING_RADIUS, Raster, Ring
 from ndviz.scene.ticks import Mark
 from ndviz.scene.view import View
@@ -39,9 +39,9 @@ Point = tuple[float, float, float]
 class VolumeLayer(NamedTuple):
     """One channel or one overlay of a volume."""
 
-    indices: Codes
+    indices: ColourIndices
     """The colour indices go by depth, row and column. 0 is empty space."""
-    rgba: Codes
+    rgba: ColourIndices
     """Each colour index has a colour, and a density as its alpha."""
     blend: str
     """A "light" is added to the picture. "heat" and the nearest of "labels" are laid over it."""
@@ -125,7 +125,7 @@ def _blended(
 class _ShearedStack:
     """The slices that face the viewer, each with the shift that lines up the rays."""
 
-    def __init__(self, indices: Codes, camera: HostArray, diagonal: float) -> None:
+    def __init__(self, indices: ColourIndices, camera: HostArray, diagonal: float) -> None:
         self.diagonal = diagonal
         # After this, the axes go by column, row and depth, as the parts of a point do.
         voxels = indices.T
@@ -149,7 +149,7 @@ class _ShearedStack:
         self._starts = shifts + margin
         self.shape = tuple(np.add(self._slices.shape[1:], 2 * margin).tolist())
 
-    def nearest_first(self) -> Iterator[tuple[Codes, tuple[slice, slice], float]]:
+    def nearest_first(self) -> Iterator[tuple[ColourIndices, tuple[slice, slice], float]]:
         """Yield each slice, its place in the sheared image, and its offset from the middle."""
         numbers = list(range(len(self._slices)))
         if self.slices_per_pixel < 0:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ndviz.analysis.pooling import Pooled
+from ndviz.analysis.downsampling import Downsampled
 from ndviz.scene import thresholds
 from ndviz.scene.layout import Layout
 from ndviz.scene.scale import Fences
@@ -41,7 +41,7 @@ class _Range(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def ranges_by_position(view: View, layout: Layout, pooled: Pooled) -> Ranges | None:
+def ranges_by_position(view: View, layout: Layout, pooled: Downsampled) -> Ranges | None:
     """Return ranges from the min to the max in view. Outliers are left out, except from lines."""
     if not view.is_scaled_by_position:
         return None
@@ -70,7 +70,7 @@ def ranges_by_position(view: View, layout: Layout, pooled: Pooled) -> Ranges | N
     return Ranges(low, high, (lower_fence, upper_fence), bool(layer.log_scale))
 
 
-def _positions(view: View, layout: Layout, pooled: Pooled) -> tuple[int, HostArray]:
+def _positions(view: View, layout: Layout, pooled: Downsampled) -> tuple[int, HostArray]:
     """Return the axis of the pixels that `scale_by` runs along, and the position of each entry."""
     axis = view.layer.scale_by
     if axis is not None and axis in view.facets:

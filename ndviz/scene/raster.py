@@ -15,9 +15,9 @@ from PIL import Image
 
 from ndviz.scene.layout import Layout
 from ndviz.scene.legend import Legend
-from ndviz.scene.palettes import CLEAR, FRAME, HALO, LEVELS, OUTLIER, Codes, Palette
+from ndviz.scene.palettes import CLEAR, FRAME, HALO, LEVELS, OUTLIER, ColourIndices, Palette
 from ndviz.scene.scale import Scale
-from ndviz.scene.thresholds import MAX_RINGS as MAX_RINGS
+from ndviz.scene.thresholds import MAX_RINGS
 from ndviz.scene.ticks import Mark, Tick
 from ndviz.sources.source import HostArray
 
@@ -45,8 +45,8 @@ class Ring(NamedTuple):
 class OverlayPixels(NamedTuple):
     """The pixels of one overlay. paint.js draws the same outlines."""
 
-    indices: Codes
-    rgba: Codes
+    indices: ColourIndices
+    rgba: ColourIndices
     outline: int = 0
     """This many device pixels at the edge of each label are drawn with `outline_alpha`."""
     outline_alpha: int = 0
@@ -55,7 +55,7 @@ class OverlayPixels(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Raster:
     layout: Layout
-    indices: Codes
+    indices: ColourIndices
     """The colour indices go by facet, row and column."""
     palette: Palette
     rgb: HostArray | None = None
@@ -104,7 +104,7 @@ class Raster:
     def with_notes(self, *notes: str) -> "Raster":
         return replace(self, colour_notes=(*self.colour_notes, *notes))
 
-    def compose(self, shrink: float = 1) -> tuple[Codes, HostArray | None]:
+    def compose(self, shrink: float = 1) -> tuple[ColourIndices, HostArray | None]:
         """Return the whole picture as colour indices, and as colours if a palette is not enough.
 
         The sides of the picture are divided by `shrink`.
@@ -118,7 +118,7 @@ class Raster:
         self._draw_rings(indices, shrink)
         return indices, colours
 
-    def coloured(self, indices: Codes, colours: HostArray | None) -> Image.Image:
+    def coloured(self, indices: ColourIndices, colours: HostArray | None) -> Image.Image:
         """Return the result of `compose` as an image that is transparent between the facets."""
         rgba = _looked_up(self.palette.rgba, indices)
         if colours is not None:
@@ -126,7 +126,9 @@ class Raster:
             np.copyto(rgba[..., : colours.shape[-1]], colours, where=is_ordinary)
         return Image.fromarray(rgba)
 
-    def _with_overlays(self, indices: Codes, colours: HostArray | None) -> tuple[Codes, HostArray]:
+    def _with_overlays(
+        self, indices: ColourIndices, colours: HostArray | None
+    ) -> tuple[ColourIndices, HostArray]:
         """Blend the overlays in. Where one is drawn, the index no longer decides the colour."""
         image = self.coloured(indices, colours)
         for number in range(len(self.overlays)):
@@ -138,7 +140,7 @@ class Raster:
             indices = np.where(rgba[..., 3], 0, indices)
         return indices, np.asarray(image)
 
-    def _draw_rings(self, indices: Codes, shrink: float) -> None:
+    def _draw_rings(self, indices: ColourIndices, shrink: float) -> None:
         """Draw all the halos and then all the rings. Neither covers another rare value."""
         rings = [ring for plane in self.planes for ring in plane.rings]
         strokes = [(ring, _HALO_WIDTH, HALO) for ring in rings]
@@ -173,7 +175,7 @@ class Raster:
         return image
 
 
-def _looked_up(rgba: Codes, indices: Codes) -> Codes:
+def _looked_up(rgba: ColourIndices, indices: ColourIndices) -> ColourIndices:
     """Return `rgba[indices]`. Copying each colour as one word is several times as fast."""
     return np.asarray(rgba.view(np.uint32)[indices].view(np.uint8))
 

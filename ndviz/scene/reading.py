@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ndviz.analysis.pooling import Pooled, Pooling
+from ndviz.analysis.downsampling import Downsampled, Downsampling
 from ndviz.analysis.quantities import Quantity
 from ndviz.analysis.scan import Scan, even_steps, scan_array, scan_of_sample, scan_sample
 from ndviz.scene.channels import Channel
@@ -36,7 +36,7 @@ class Reading(NamedTuple):
     """One plane, or one page of facets, that is ready to be painted."""
 
     layout: Layout
-    pooled: Pooled
+    pooled: Downsampled
     """The pixels go by facet, row, column and perhaps channel. Labels are colour indices here."""
     colouring: Colouring
     spans_array: bool
@@ -58,13 +58,13 @@ class Piece(NamedTuple):
 
     source: Source
     quantity: Quantity
-    pooling: Pooling
+    pooling: Downsampling
 
     @property
     def numbers(self) -> Source:
         return self.quantity.of(self.source)
 
-    def pooling_with(self, extremes: bool) -> Pooling:
+    def pooling_with(self, extremes: bool) -> Downsampling:
         """Return the pooling, which also keeps each pixel's min and max if they are wanted."""
         return replace(self.pooling, extremes=extremes and prod(self.pooling.factors) > 1)
 
@@ -170,7 +170,9 @@ class _LayerRead:
         elif not view.is_profile:
             reader.hold(view, layout.window, progress)
         self._pieces = [
-            piece_of(reader, source, view, Pooling(window, layout.factors), self._steps, progress)
+            piece_of(
+                reader, source, view, Downsampling(window, layout.factors), self._steps, progress
+            )
             for window in layout.windows
         ]
         # A collapsed source reports its own progress, which must not be counted twice.
@@ -209,7 +211,7 @@ class _LayerRead:
         # An outlier would need them, and a second pass to get them would be slow.
         return not self._reader.is_at_hand(view, self._layout.window)
 
-    def _scan_and_downsample(self) -> tuple[Scan, Pooled | None]:
+    def _scan_and_downsample(self) -> tuple[Scan, Downsampled | None]:
         """Measure the first window and downsample it, in one pass."""
         piece = self._pieces[0]
         pooling = piece.pooling_with(self._keeps_extremes)
@@ -219,7 +221,7 @@ class _LayerRead:
             scan = scan_of_sample(scan, self._layout.window, self._steps)
         return scan._replace(pooled=None), pixels
 
-    def _downsample_labels(self, colouring: Colouring) -> tuple[list[Pooled], bool]:
+    def _downsample_labels(self, colouring: Colouring) -> tuple[list[Downsampled], bool]:
         assert colouring.labels
         pool = self._view.layer.pool
         results = [
@@ -229,7 +231,9 @@ class _LayerRead:
         _, is_mixed = results[0]
         return [pooled for pooled, _ in results], is_mixed
 
-    def _downsample_numbers(self, colouring: Colouring, first: Pooled | None) -> list[Pooled]:
+    def _downsample_numbers(
+        self, colouring: Colouring, first: Downsampled | None
+    ) -> list[Downsampled]:
         """Downsample each window. `first` is the result for the first one, if it is known."""
         has_outliers = bool(colouring.outliers) and self._view.layer.pool == "auto"
         is_downsampled = prod(self._layout.factors) > 1
@@ -263,7 +267,7 @@ def _finished(
     reader: Reader,
     view: View,
     layout: Layout,
-    pooled: Pooled,
+    pooled: Downsampled,
     colouring: Colouring,
     spans_array: bool,
     is_sampled: bool,
@@ -279,7 +283,7 @@ def piece_of(
     reader: Reader,
     source: Source,
     view: View,
-    pooling: Pooling,
+    pooling: Downsampling,
     steps: Index | None,
     progress: Progress | None,
 ) -> Piece:
@@ -292,7 +296,7 @@ def piece_of(
         sample = as_source(source.read(with_steps(pooling.window, steps)))
         pairs = zip(pooling.factors, steps, strict=True)
         factors = tuple(factor // step for factor, step in pairs)
-        return Piece(sample, quantity, Pooling(whole(sample.shape), factors))
+        return Piece(sample, quantity, Downsampling(whole(sample.shape), factors))
     return Piece(source, quantity, pooling)
 
 
@@ -301,7 +305,7 @@ def with_steps(window: Window, steps: Index) -> Window:
     return tuple(slice(span.start, span.stop, step) for span, step in pairs)
 
 
-def joined(view: View, parts: list[Pooled]) -> Pooled:
+def joined(view: View, parts: list[Downsampled]) -> Downsampled:
     """Return the downsampled windows of a layout as one array, facet after facet."""
     parts = [part.rearranged(view.arranged) for part in parts]
     if len(parts) == 1:
@@ -315,4 +319,4 @@ def joined(view: View, parts: list[Pooled]) -> Pooled:
     for name in sorted({name for part in parts for name in part.specials}):
         masks = [part.specials.get(name, np.zeros(part.mean.shape, bool)) for part in parts]
         specials[name] = np.concatenate(masks)
-    return Pooled(**arrays, specials=specials)
+    return Downsampled(**arrays, specials=specials)

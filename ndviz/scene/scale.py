@@ -15,7 +15,7 @@ from ndviz.analysis import compiled
 from ndviz.analysis.fills import is_near_fill, repeated_fill
 from ndviz.core.kinds import kind_of
 from ndviz.scene import thresholds
-from ndviz.scene.palettes import DIVERGING, GREY, LEVELS, SEQUENTIAL, Codes
+from ndviz.scene.palettes import DIVERGING, GREY, LEVELS, SEQUENTIAL, ColourIndices
 from ndviz.sources.source import Array, HostArray
 
 Fences = tuple[Any, Any]
@@ -60,11 +60,11 @@ class Scale:
     def is_outlier(self, values: Array) -> Array:
         return (values < self.fences[0]) | (values > self.fences[1])
 
-    def colour_indices(self, values: HostArray) -> Codes:
+    def colour_indices(self, values: HostArray) -> ColourIndices:
         return self.levels(values, LEVELS - 1, 0.5)
 
     @np.errstate(all="ignore")
-    def levels(self, values: HostArray, top: int, offset: float = 0) -> Codes:
+    def levels(self, values: HostArray, top: int, offset: float = 0) -> ColourIndices:
         """Return each position times `top`, plus `offset`, rounded down. `top` is at most 255."""
         flat = values.ravel()
         levels = np.empty(flat.size, np.uint8)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ndviz.analysis.pooling import Pooling
+from ndviz.analysis.downsampling import Downsampling
 from ndviz.analysis.scan import Scan, even_steps, scan_sample
 from ndviz.scene.labels import Labels, downsample_labels, find_labels
 from ndviz.scene.layers import stretched_source
@@ -117,7 +117,9 @@ def _make_voxels(
 
     slabs = []
     for window in _slab_windows(view, factors, source.chunks):
-        piece = piece_of(reader, source, view, Pooling(window, factors), sample_steps, progress)
+        piece = piece_of(
+            reader, source, view, Downsampling(window, factors), sample_steps, progress
+        )
         slabs.append(_downsample_slab(view, piece, labels, progress))
     arrays = {name: _stacked(view, slabs, name) for name in set().union(*slabs)}
     values = arrays.pop("values")

@@ -10,7 +10,15 @@ from typing import Any
 import numpy as np
 
 from ndviz.sources.source import Array, Block, HostArray, Partial, Progress, Source, host_block
-from ndviz.sources.windows import Window, cell, origin_of, overlap, relative, whole, window_at
+from ndviz.sources.windows import (
+    Window,
+    element_window,
+    origin_of,
+    overlap,
+    relative,
+    whole,
+    window_at,
+)
 
 Piece = tuple[Window, HostArray]
 
@@ -48,7 +56,7 @@ class Cache(Source):
             if _is_inside(window, place):
                 return host_block(values[relative(window, place) or ...], window)
         block = self._parent.block(window)
-        if window == cell(origin_of(window)):
+        if window == element_window(origin_of(window)):
             # The element is copied, since a view would keep its whole chunk alive.
             self._pieces.append((window, block.to_host(block.values).copy()))
         return block

@@ -99,7 +99,7 @@ class Meaning:
     levels: Sequence[Source] = ()
     grid: Grid | None = None
     holds_integers: bool = False
-    least_is_white: bool = False
+    min_is_white: bool = False
     dataset: Mapping[str, Any] = field(default_factory=dict)
     """The attributes that its own library gives a variable, such as `attrs`."""
 
@@ -127,7 +127,7 @@ class Meaning:
         source.levels = self.levels or source.levels
         source.grid = self.grid or source.grid
         source.holds_integers = self.holds_integers or source.holds_integers
-        source.least_is_white = self.least_is_white or source.least_is_white
+        source.min_is_white = self.min_is_white or source.min_is_white
         if not self.axes:
             return source
         axes = list(enumerate(self.axes))

@@ -23,7 +23,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ndviz.sources.threads import in_order, thread_count
-from ndviz.sources.windows import Index, Window, cell, origin_of, shape_of, split, whole
+from ndviz.sources.windows import Index, Window, element_window, origin_of, shape_of, split, whole
 
 if TYPE_CHECKING:
     from ndviz.sources.grid import Grid
@@ -139,7 +139,7 @@ class Source(ABC):
     """The unit of the values."""
     holds_integers: bool = False
     """True if its floats were stored as integers, so that they may be labels."""
-    least_is_white: bool = False
+    min_is_white: bool = False
     """True if its file says to draw the lowest value white, as on an X-ray film."""
     reading_notes: tuple[str, ...] = ()
     """What was decoded, flipped or left out when the file was read."""
@@ -203,7 +203,7 @@ class Source(ABC):
         """Return the same values as a Dask array, if they come from one."""
         return None
 
-    def stored_cells(self) -> Stored:
+    def stored_elements(self) -> Stored:
         """Return the stored elements. Only a source that `is_sparse` has this."""
         raise NotImplementedError
 
@@ -219,7 +219,7 @@ class Source(ABC):
         return block.to_host(block.values)
 
     def value_at(self, index: Index) -> Any:
-        return self.read(cell(index))[(0,) * len(index)]
+        return self.read(element_window(index))[(0,) * len(index)]
 
     def check_readable(self, role: str) -> None:
         """Raise if the values cannot all be read in a reasonable time. `role` names the array."""

@@ -54,7 +54,7 @@ class SparseSource(Source):
     def stored(self) -> Stored:
         return self._fetch()
 
-    def stored_cells(self) -> Stored:
+    def stored_elements(self) -> Stored:
         return self.stored
 
     @property

@@ -20,8 +20,6 @@ import numpy as np
 from ndviz.sources.absent import AbsentSource
 from ndviz.sources.adapters import adapter_of, as_source, is_instance, is_named, leaves
 from ndviz.sources.archive import Archive
-from ndviz.sources.models import gradient_of as gradient_of
-from ndviz.sources.models import identity_of as identity_of
 from ndviz.sources.models import model_members
 from ndviz.sources.source import Source
 

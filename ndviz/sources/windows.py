@@ -17,7 +17,7 @@ def strided(shape: Sequence[int], steps: Sequence[int]) -> Window:
     return tuple(slice(0, size, step) for size, step in zip(shape, steps, strict=True))
 
 
-def cell(index: Sequence[int]) -> Window:
+def element_window(index: Sequence[int]) -> Window:
     """Return the window that holds one element."""
     return tuple(slice(position, position + 1) for position in index)
 

@@ -22,7 +22,7 @@ import numpy as np
 from ndviz.analysis.ranges import ValueRange, value_range
 from ndviz.sources.trees import named_arrays
 from ndviz.tracing.jax import jaxprs, private
-from ndviz.tracing.jax.equation import bound, dtype_of
+from ndviz.tracing.jax.equation import dtype_of
 from ndviz.tracing.operators import is_elementwise
 from ndviz.watching.jax_context import Context, ContextFinder, step_of
 from ndviz.watching.outcome import arrays_in_variables, is_member
@@ -224,12 +224,12 @@ class JaxWatcher:
     def _run_inside(self, name: str, args: list[Any], params: Any, context: Context) -> Any:
         """Run the equations inside a primitive. Return None if it is to be one step."""
         if name in jaxprs.WRAPPERS:
-            return self._run(jaxprs.wrapped(params), args, context)
+            return self._run(jaxprs.inner_jaxpr(params), args, context)
         if name == "cond":
             return self._run(jaxprs.chosen_branch(params, args[0]), args[1:], context)
         if name == "while":
             contexts = repeat(context)
-            carry, is_over = jaxprs.looped(
+            carry, is_over = jaxprs.run_while(
                 params, args, contexts, _itself, self._run, _MAX_LOOP_EQUATIONS
             )
             if is_over:
@@ -237,7 +237,7 @@ class JaxWatcher:
             return None
         if not jaxprs.is_short_scan(name, params, _MAX_LOOP_EQUATIONS):
             return None
-        carry, ys = jaxprs.scanned(params, args, repeat(context), self._take_item, self._run)
+        carry, ys = jaxprs.run_scan(params, args, repeat(context), self._take_item, self._run)
         stacked = [self._record_move("stack", items, context, jnp.stack(items)) for items in ys]
         return [*carry, *stacked]
 
@@ -256,7 +256,7 @@ class JaxWatcher:
                     return list(inner_results)
             return self._apply(name, given, params, context, run)
 
-        return jaxprs.evaluated(closed, args, _itself, _itself, evaluate)
+        return jaxprs.run_jaxpr(closed, args, _itself, _itself, evaluate)
 
     def _record_move(self, name: str, args: list[Any], context: Context, result: Any) -> Any:
         return self._apply(name, args, {}, context, lambda: [result])[0]

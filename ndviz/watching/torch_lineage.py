@@ -19,7 +19,7 @@ from ndviz.watching.positions import MemoryLayout, seen_through
 from ndviz.watching.record import Record
 from ndviz.watching.step import Step
 from ndviz.watching.taint import Birth, Operand, Taint
-from ndviz.watching.torch_figures import are_finite, dense, fetch, is_on_host, measure
+from ndviz.watching.torch_statistics import are_finite, dense, fetch, is_on_host, measure
 
 
 @dataclass(slots=True, eq=False)

@@ -16,11 +16,11 @@ from ndviz.tracing.torch import private
 from ndviz.watching.record import Record
 from ndviz.watching.step import Step
 from ndviz.watching.taint import number_operand
-from ndviz.watching.torch_figures import dense, measure
 from ndviz.watching.torch_kinds import OperatorKind
 from ndviz.watching.torch_lineage import TorchLineage, Use
 from ndviz.watching.torch_modules import Modules
 from ndviz.watching.torch_places import Origin
+from ndviz.watching.torch_statistics import dense, measure
 
 dtype_of = cache(numpy_dtype)
 

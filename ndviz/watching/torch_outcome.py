@@ -11,10 +11,10 @@ import torch
 
 from ndviz.tracing.torch import private
 from ndviz.watching.record import Record
-from ndviz.watching.torch_figures import dense, is_readable, measure
 from ndviz.watching.torch_lineage import TorchLineage, Use
 from ndviz.watching.torch_modules import Modules
 from ndviz.watching.torch_operands import Operands, tensors_in
+from ndviz.watching.torch_statistics import dense, is_readable, measure
 
 
 @dataclass(slots=True)

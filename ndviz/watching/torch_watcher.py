@@ -13,32 +13,32 @@ import torch
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from ndviz.analysis.ranges import ValueRange
-from ndviz.sources.trees import identity_of
+from ndviz.sources.models import identity_of
 from ndviz.tracing.call import mapped
 from ndviz.tracing.outcome import outcome_of
 from ndviz.tracing.torch import private
-from ndviz.tracing.torch.dispatch import Operators
+from ndviz.tracing.torch.dispatch import OperatorMode
 from ndviz.watching.record import Output, Record
 from ndviz.watching.roles import Role
 from ndviz.watching.taint import Birth, earliest, number_operand
-from ndviz.watching.torch_figures import (
-    are_finite,
-    dense,
-    is_on_host,
-    is_readable,
-    measure,
-)
 from ndviz.watching.torch_kinds import OperatorKind, kind_of
 from ndviz.watching.torch_lineage import TorchLineage, Use
 from ndviz.watching.torch_modules import Modules
 from ndviz.watching.torch_operands import Operands, OperatorCall, dtype_of, tensors_in
 from ndviz.watching.torch_outcome import TorchOutcome
 from ndviz.watching.torch_places import Places
+from ndviz.watching.torch_statistics import (
+    are_finite,
+    dense,
+    is_on_host,
+    is_readable,
+    measure,
+)
 
 _CAN_HIDE_A_NAN = (Role.COMPARES, Role.ORDERS)
 
 
-class _AllOperators(Operators):
+class _AllOperators(OperatorMode):
     """Also takes `torch.cond` and `flex_attention`, each as one operator."""
 
     supports_higher_order_operators = True

@@ -36,7 +36,7 @@ def stylesheet(*paths: str) -> str:
     return bundle(*(f"widgets/{path}" for path in ("base.css", *paths)))
 
 
-def still_bundle(uid: str, picture: str, text: str, number: int = 0) -> dict[str, str]:
+def static_bundle(uid: str, picture: str, text: str, number: int = 0) -> dict[str, str]:
     """Return an output that shows a picture for as long as the widget `uid` is not on the page."""
     html = render("still.html", uid=uid, picture=Markup(picture), number=number)
     return {"text/html": str(html), "text/plain": f"{text}\n{_NEEDS_A_NOTEBOOK}"}
@@ -78,7 +78,7 @@ class LiveView(anywidget.AnyWidget, Generic[Model]):
     def __init__(self, model: Model | None, **traits: Any) -> None:
         self._model = model
         self._lock = RLock()
-        self._still_output: DisplayHandle | None = None
+        self._static_output: DisplayHandle | None = None
         self._still_number = 0
         super().__init__(_uid=uuid4().hex[:12], **traits)
         self.on_msg(self._on_request)
@@ -90,7 +90,7 @@ class LiveView(anywidget.AnyWidget, Generic[Model]):
     def _answer(self, request: dict[str, Any], error: str) -> None:
         self._error = error
 
-    def _still_html(self) -> str:
+    def _static_html(self) -> str:
         raise NotImplementedError
 
     def _open(self) -> Model:
@@ -115,19 +115,19 @@ class LiveView(anywidget.AnyWidget, Generic[Model]):
 
     def _still(self) -> dict[str, str]:
         with self._lock:
-            return still_bundle(self._uid, self._still_html(), repr(self), self._still_number)
+            return static_bundle(self._uid, self._static_html(), repr(self), self._still_number)
 
-    def _update_still(self) -> None:
-        if self._still_output and self.comm is not None:
+    def _update_static(self) -> None:
+        if self._static_output and self.comm is not None:
             self._still_number += 1
-            self._still_output.update(self._still(), raw=True)
+            self._static_output.update(self._still(), raw=True)
             self.send({"kind": "still", "number": self._still_number})
 
-    def _leave_still(self) -> None:
-        self._still_output = display(self._still(), raw=True, display_id=self._uid)
+    def _leave_static(self) -> None:
+        self._static_output = display(self._still(), raw=True, display_id=self._uid)
 
     def _ipython_display_(self) -> None:
-        self._leave_still()
+        self._leave_static()
         self._display_live(self)
 
     def _display_live(self, widget: Any) -> None:

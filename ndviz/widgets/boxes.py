@@ -17,7 +17,7 @@ def watch_boxes() -> None:
 def _display(box: Any) -> None:
     if not getattr(box, "_leaves_one_still", False):
         for explorer in _explorers([box]):
-            explorer._leave_still()
+            explorer._leave_static()
     # Only ipywidgets 7 and some subclasses have this method.
     if not hasattr(box, "_ipython_display_"):
         # On this error, IPython displays the box as it would have without us.
@@ -28,7 +28,7 @@ def _display(box: Any) -> None:
 def _explorers(widgets: Iterable[Any]) -> Iterator[Any]:
     """Yield the explorers at any depth, and start to observe each box that holds some."""
     for widget in widgets:
-        if hasattr(widget, "_leave_still"):
+        if hasattr(widget, "_leave_static"):
             yield widget
         # A Stack puts only one child on the page, so nothing would hide the others' pictures.
         elif isinstance(widget, Box) and widget._model_name != "StackModel":
@@ -44,15 +44,15 @@ def _pass_on_outputs(change: Any) -> None:
     Otherwise its static picture would come into sight.
     """
     present = list(_explorers(change["new"]))
-    newcomers = [explorer for explorer in present if not explorer._still_output]
+    newcomers = [explorer for explorer in present if not explorer._static_output]
     for explorer in _explorers(change["old"]):
-        output = explorer._still_output
+        output = explorer._static_output
         if not output or explorer in present:
             continue
-        explorer._still_output = None
+        explorer._static_output = None
         if newcomers:
             newcomer = newcomers.pop(0)
-            newcomer._still_output = output
-            newcomer._update_still()
+            newcomer._static_output = output
+            newcomer._update_static()
         else:
             output.update({"text/plain": ""}, raw=True)

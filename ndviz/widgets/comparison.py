@@ -17,7 +17,7 @@ from ndviz.scene.checks import Style
 from ndviz.scene.palettes import DIVERGING
 from ndviz.scene.scale import fit_scale
 from ndviz.sources.source import Source
-from ndviz.widgets.base import still_bundle
+from ndviz.widgets.base import static_bundle
 from ndviz.widgets.slices.widget import link_views
 
 _GAP = 16
@@ -35,7 +35,7 @@ class LinkedExplorers(Box):  # type: ignore[misc]
     def _ipython_display_(self) -> None:
         # As for one explorer, the static picture is hidden while the first of them is on the page.
         if self._still:
-            still = still_bundle(self.children[0]._uid, self._still(), "<linked explorers>")
+            still = static_bundle(self.children[0]._uid, self._still(), "<linked explorers>")
             display(still, raw=True)
             self.children[0]._display_live(self)
 

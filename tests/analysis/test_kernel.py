@@ -16,8 +16,8 @@ from ndviz.analysis.comparison.locations import locations_at, locations_from_fla
 from ndviz.analysis.comparison.measure import differences_of
 from ndviz.analysis.comparison.pooling import pooled_pair
 from ndviz.analysis.comparison.tolerance import Tolerance
+from ndviz.analysis.downsampling import Downsampling
 from ndviz.analysis.dtypes.casts import count_cast
-from ndviz.analysis.pooling import Pooling
 from ndviz.analysis.quantities import overall_quantity
 from ndviz.analysis.scan import scan_array
 from ndviz.analysis.statistics import compute_statistics
@@ -119,7 +119,7 @@ def any_pooling(random, shape):
     starts = [pick(random, [0, 0, random.integers(size)]) for size in shape]
     window = tuple(slice(int(start), size) for start, size in zip(starts, shape, strict=True))
     factors = tuple(pick(random, [1, 1, 2, 5, size // 2 + 1, size + 1]) for size in shape)
-    return Pooling(window, factors, extremes=bool(random.integers(2)))
+    return Downsampling(window, factors, extremes=bool(random.integers(2)))
 
 
 def assert_same_statistics(ours, theirs):
@@ -268,7 +268,7 @@ def test_casts(seed):
 def test_every_half_is_read_as_its_value(dtype, loops):
     x = np.arange(2**16, dtype="u2").view(dtype)
     with using(loops), np.errstate(all="ignore"):
-        pixels, wide = Pooling(whole(x.shape), (1,)).run(as_source(x)), x.astype(float)
+        pixels, wide = Downsampling(whole(x.shape), (1,)).run(as_source(x)), x.astype(float)
     np.testing.assert_array_equal(pixels.mean, np.where(np.isfinite(wide), wide, 0))
     np.testing.assert_array_equal(pixels.specials["nan"], np.isnan(wide))
 
@@ -301,7 +301,7 @@ def test_an_outlier_at_the_start_costs_no_digits(first):
 
 def test_rows_too_long_for_a_line_are_pooled():
     x = np.random.default_rng(0).random((4, 30_000, 3), "f4")
-    pooling = Pooling(whole(x.shape), (3, 7, 1), extremes=True)
+    pooling = Downsampling(whole(x.shape), (3, 7, 1), extremes=True)
     with using("avx512"):
         ours = pooling.run(as_source(x))
     with using("numpy"):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as npst
 
 from ndviz.api.explain import explain, explain_expression
-from ndviz.display.markup import HTML_LIMIT
+from ndviz.display.budget import HTML_LIMIT
 from ndviz.tracing.errors import UntracedError
 from tests.pages import decoded, where_marked
 from tests.zoo import CASES

@@ -8,7 +8,7 @@ from nbconvert import HTMLExporter
 from playwright.sync_api import expect
 
 import ndviz as nv
-from ndviz.scene.palettes import SPECIAL_CODES, palette
+from ndviz.scene.palettes import SPECIAL_INDICES, palette
 from tests.browser.lab import pixels
 from tests.pages import PICTURE, where_marked
 from tests.zoo import CASES, noise, put
@@ -29,7 +29,7 @@ def nan_is_seen(page):
         page.locator(".ndviz", has_text="has y down and x across").filter(has_text="1 NaN").first
     )
     seen = pixels(picture.locator(PICTURE)).astype(int)  # The browser smooths what it enlarges.
-    return (abs(seen - palette("viridis").rgb[SPECIAL_CODES["nan"]]).max(axis=-1) < 50).sum() > 30
+    return (abs(seen - palette("viridis").rgb[SPECIAL_INDICES["nan"]]).max(axis=-1) < 50).sum() > 30
 
 
 def test_the_tour_runs_and_its_pictures_survive_untrusted_and_exported(lab, offline_page):

@@ -26,7 +26,7 @@ def test_show_the_live_frame_and_the_static_picture_agree(case):
     pictures = (nv.show(x, **keywords), w.show(), copied)
     for picture in pictures:
         np.testing.assert_array_equal(cell_colours(picture), live)
-    for html in (*pictures, w._still_html()):
+    for html in (*pictures, w._static_html()):
         both = (np.vstack([one.reshape(-1, 3), FRAME]) for one in (colours_of(html), live))
         np.testing.assert_array_equal(*(np.unique(one, axis=0) for one in both))
     w.close()

@@ -70,7 +70,7 @@ def test_the_explorer_draws_a_trial_kind_and_its_sliders_still_work(tmp_path):
     assert loudest_frequencies(page.indices) == {9}
     copied = eval(page.view["call"], {"nv": nv, "x": x})
     assert copied.to_image() == w.show().to_image()
-    assert "Each column is the spectrum" in text_of(w._still_html())
+    assert "Each column is the spectrum" in text_of(w._static_html())
     w.save(tmp_path / "page.html")
     assert "Each column is the spectrum" in (tmp_path / "page.html").read_text("utf-8")
     w.close()
@@ -78,11 +78,11 @@ def test_the_explorer_draws_a_trial_kind_and_its_sliders_still_work(tmp_path):
 
 def test_a_long_read_of_a_trial_kind_runs_in_the_background():
     w = nv.explore(da.from_array(tone(7), chunks=64), view="spectrogram", log_scale=False)
-    assert "has not been read yet" in text_of(w._still_html())
+    assert "has not been read yet" in text_of(w._static_html())
     page = Page(w)
     assert page.settled()["final"]
     assert loudest_frequencies(page.indices) == {7}
-    assert "frequency ↓" in text_of(w._still_html())
+    assert "frequency ↓" in text_of(w._static_html())
     w.close()
 
 

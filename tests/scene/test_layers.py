@@ -6,7 +6,7 @@ import pytest
 import xarray as xr
 
 import ndviz as nv
-from ndviz.scene.palettes import SPECIAL_CODES, palette
+from ndviz.scene.palettes import SPECIAL_INDICES, palette
 from tests.pages import text_of
 from tests.scene.views import cell_colours
 from tests.zoo import noise
@@ -118,7 +118,7 @@ def test_a_nan_shows_through_and_in_an_overlay_and_a_masked_overlay_has_holes():
     x, heat = np.full((40, 40), 0.4), np.ma.masked_array(np.ones((40, 40)))
     x[5, 5], heat[9, 9], heat[20:] = np.nan, np.nan, np.ma.masked
     drawn = cell_colours(nv.show(x, overlay=heat, opacity=1, **GREY))[0]
-    close(drawn[[5, 9], [5, 9]], palette("gray").rgb[SPECIAL_CODES["nan"]])
+    close(drawn[[5, 9], [5, 9]], palette("gray").rgb[SPECIAL_INDICES["nan"]])
     close(drawn[20:], 102)
 
 
@@ -192,7 +192,7 @@ def test_many_channels_do_not_add_up_to_white_and_a_nan_in_one_shows():
     x[3, 4, 77] = np.nan
     drawn = cell_colours(nv.show(x, channel_axis=-1))[0]
     np.testing.assert_allclose(drawn[15], 255 * 15 / 29, atol=3)
-    close(drawn[3, 4], palette("viridis").rgb[SPECIAL_CODES["nan"]])
+    close(drawn[3, 4], palette("viridis").rgb[SPECIAL_INDICES["nan"]])
     assert cell_colours(nv.show(x, channel_axis=-1, channels=[0]))[0, 3, 4, 0] == 0
 
 

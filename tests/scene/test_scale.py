@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from ndviz.display.histogram import bin_counts
-from ndviz.scene.palettes import LEVELS, SPECIAL_CODES, palette
+from ndviz.scene.palettes import LEVELS, SPECIAL_INDICES, palette
 from ndviz.scene.scale import Scale, fit_scale
 from tests.zoo import CASES, noise
 
@@ -32,13 +32,13 @@ def test_extreme_ranges_still_use_the_whole_scale(name):
 @pytest.mark.parametrize("cmap", [None, "vik", "viridis", "gray", "magma", "turbo", "hsv", "cool"])
 def test_marks_are_clear_of_the_map_and_of_each_other(cmap):
     rgb = palette(cmap).rgb.astype(float)
-    for code in SPECIAL_CODES.values():
+    for code in SPECIAL_INDICES.values():
         assert np.linalg.norm(rgb[:code] - rgb[code], axis=1).min() > 35
 
 
 @pytest.mark.parametrize("cmap", ["magma", "plasma"])
 def test_nan_is_not_pink_on_a_pink_map(cmap):
-    red, green, _ = palette(cmap).rgb[SPECIAL_CODES["nan"]]
+    red, green, _ = palette(cmap).rgb[SPECIAL_INDICES["nan"]]
     assert green > red
 
 

@@ -20,7 +20,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image
 
 import ndviz as nv
-from ndviz.analysis.pooling import Pooling
+from ndviz.analysis.downsampling import Downsampling
 from ndviz.analysis.statistics import compute_statistics
 from ndviz.sources.adapters import as_source
 from tests.pages import cells_of, image_of, parsed, text_of, where_marked
@@ -268,7 +268,9 @@ def test_a_vast_sparse_array_is_drawn_exactly():
 )
 def test_sparse_figures_and_tiles_are_the_dense_ones(x, data):
     window = tuple(slice(data.draw(st.integers(0, size - 1)), size) for size in x.shape)
-    pooling = Pooling(window, tuple(data.draw(st.integers(1, 3)) for _ in x.shape), extremes=True)
+    pooling = Downsampling(
+        window, tuple(data.draw(st.integers(1, 3)) for _ in x.shape), extremes=True
+    )
     sources = as_source(sp.coo_array(x)), as_source(x)
     assert compute_statistics(sources[0], window) == compute_statistics(sources[1], window)
     found, wanted = (astuple(pooling.run(source)) for source in sources)

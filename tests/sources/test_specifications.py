@@ -154,7 +154,7 @@ def test_hdf5_images_are_drawn_as_they_say(tmp_path, any_size):
     images = nv.load(tmp_path / "a.h5")
     assert as_source(images["colour"]).names == ("rgb", "y", "x")
     assert as_source(images["grey"]).axis_directions == {0: "up"}
-    assert as_source(images["grey"]).least_is_white
+    assert as_source(images["grey"]).min_is_white
     assert "column 0 on the right" in header(images["grey"])
     assert "palette is not applied" in header(images["grey"])
 

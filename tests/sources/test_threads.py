@@ -12,7 +12,7 @@ import pytest
 import ndviz as nv
 from ndviz.analysis import compiled
 from ndviz.analysis.collapse import Collapsed
-from ndviz.analysis.pooling import Pooling
+from ndviz.analysis.downsampling import Downsampling
 from ndviz.analysis.quantities import overall_quantity
 from ndviz.analysis.scan import scan_array
 from ndviz.sources.adapters import as_source
@@ -39,7 +39,7 @@ def threads_used(source):
 def test_a_scan_is_the_same_to_the_bit_on_any_number_of_threads(x):
     def scanned(threads):
         with nv.options(threads=threads):
-            pooling = Pooling(whole(x.shape), (7, 3, 4))
+            pooling = Downsampling(whole(x.shape), (7, 3, 4))
             scan = scan_array(as_source(x), overall_quantity(x.dtype), pooling)
         return scan.statistics, scan.sample.tobytes(), scan.pooled.mean.tobytes()
 

@@ -97,7 +97,7 @@ def watch(request, monkeypatch):
     library = request.param.replace(".", " ").split()[0]
     xp = import_module("jax.numpy" if library == "jax" else library)
     if request.param == "torch on a device":
-        for module in ("torch_figures", "torch_lineage", "torch_watcher"):
+        for module in ("torch_statistics", "torch_lineage", "torch_watcher"):
             monkeypatch.setattr(f"ndviz.watching.{module}.is_on_host", lambda _: False)
 
     def run(function, values):

@@ -119,5 +119,5 @@ def test_the_cursor_goes_to_the_worst_cell_of_each_target():
 )
 def test_no_bits_are_shown_where_no_standard_says_what_is_stored(value, dtype):
     w = explore_dtype(value, dtype)
-    assert (w.bits, w.stored) == ("", "undefined") and "undefined" in w._still_html()
+    assert (w.bits, w.stored) == ("", "undefined") and "undefined" in w._static_html()
     w.close()

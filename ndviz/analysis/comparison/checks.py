@@ -15,7 +15,7 @@ from ndviz.analysis.compiled import with_fallback
 from ndviz.analysis.dtypes.formats import FloatFormat, format_of
 from ndviz.analysis.dtypes.rounding import after_cast, cast_block
 from ndviz.sources.source import Block, Source
-from ndviz.sources.windows import Index, cell
+from ndviz.sources.windows import Index, element_window
 
 _MAX_PROBES = 6
 
@@ -95,7 +95,7 @@ class Checker:
         for probe in self._probes:
             if len(probe) == len(known.shape):
                 inside = [min(at, size - 1) for at, size in zip(probe, known.shape, strict=True)]
-                kernel(claimed.block(cell(inside)), known.block(cell(inside)))
+                kernel(claimed.block(element_window(inside)), known.block(element_window(inside)))
 
 
 def _check_compiled(tolerance: Tolerance, claimed: Block, known: Block) -> _Agreed | None:

@@ -16,7 +16,7 @@ from ndviz.analysis.moments import fraction
 from ndviz.analysis.norms import Norms, norms_of
 from ndviz.analysis.partial import Extreme, earliest, higher, max_of
 from ndviz.sources.source import Array, Block
-from ndviz.sources.windows import Index, cell
+from ndviz.sources.windows import Index, element_window
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +81,7 @@ class Differences:
 
 
 def _value_in(block: Block, index: Index) -> Any:
-    window = cell(tuple(map(sub, index, block.origin)))
+    window = element_window(tuple(map(sub, index, block.origin)))
     return block.to_host(block.values[window or ...])[(0,) * len(index)]
 
 

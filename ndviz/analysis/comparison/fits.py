@@ -20,7 +20,7 @@ from ndviz.analysis.comparison.sparse import are_sparse, sparse_pair
 from ndviz.analysis.comparison.tolerance import Tolerance
 from ndviz.core.kinds import kind_of
 from ndviz.sources.source import Array, Block, HostArray, Source
-from ndviz.sources.windows import Index, cell
+from ndviz.sources.windows import Index
 
 _MAX_EXACT_INTEGER = 2**49  # Below this, float64 tells a ratio of integers from its neighbours.
 _ENOUGH_EVIDENCE = 16
@@ -62,7 +62,7 @@ def allowed_constants(
     try:
         # Most claims already fail on the probes, whose intervals do not overlap.
         with np.errstate(all="ignore"):
-            windows = map(cell, probes)
+            windows = map(element_window, probes)
             reduce(add, [kernel(actual.block(at), expected.block(at)) for at in windows])
         if are_sparse(actual, expected):
             actual, expected = sparse_pair(actual, expected).sources

@@ -11,11 +11,11 @@ from ndviz.analysis.comparison.differences import Differences
 from ndviz.analysis.comparison.locations import locations_from_flags
 from ndviz.analysis.comparison.pair import Types
 from ndviz.analysis.comparison.tolerance import Tolerance, coarser_float
+from ndviz.analysis.downsampling import Downsampling
 from ndviz.analysis.dtypes.formats import FloatFormat
 from ndviz.analysis.norms import Norms
 from ndviz.analysis.partial import Extreme
 from ndviz.analysis.patch import Patch
-from ndviz.analysis.pooling import Pooling
 from ndviz.core.kinds import kind_of
 from ndviz.sources.source import Block
 from ndviz.sources.windows import Index
@@ -39,7 +39,7 @@ def compare_blocks(
     expected: Block,
     tolerance: Tolerance,
     shape: Index | None = None,
-    pooling: Pooling | None = None,
+    pooling: Downsampling | None = None,
 ) -> tuple[Differences, dict[str, Patch]] | None:
     """Return None if the compiled loops cannot compare these blocks exactly.
 

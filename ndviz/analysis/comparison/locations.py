@@ -8,7 +8,7 @@ from math import prod
 
 import numpy as np
 
-from ndviz.analysis.cells import Cells
+from ndviz.analysis.elements import Elements
 from ndviz.sources.numpy_source import memory_order
 from ndviz.sources.source import Array, Block, HostArray, add_pairwise
 from ndviz.sources.windows import Index, origin_of, split, whole
@@ -56,7 +56,7 @@ def _image_axes(shape: Index) -> tuple[int, ...]:
     return tuple(axis for axis, size in enumerate(shape) if size >= _MIN_SIDE)[-2:]
 
 
-def locations_in_block(elements: Cells, is_mismatch: Array, shape: Index) -> Locations:
+def locations_in_block(elements: Elements, is_mismatch: Array, shape: Index) -> Locations:
     """Locate the mismatches of a block on its own device. `shape` is that of the whole array."""
     xp = elements.xp
     flags = elements.unflatten(is_mismatch)
@@ -82,7 +82,7 @@ def locations_in_block(elements: Cells, is_mismatch: Array, shape: Index) -> Loc
     return Locations(tuple(low), tuple(high), counts, _edge_distance(elements, flags, shape))
 
 
-def _edge_distance(elements: Cells, flags: Array, shape: Index) -> int:
+def _edge_distance(elements: Elements, flags: Array, shape: Index) -> int:
     xp = elements.xp
     axes = _image_axes(shape)
     if not axes:
@@ -134,7 +134,7 @@ def _locations_in_parts(flags: Block, order: Index, shape: Index) -> Iterator[Lo
         part = flags.values[window]
         if part.any():
             block = Block(part.view(np.uint8), origin_of(window)).moved(flags.origin)
-            elements = Cells(block, np.dtype(np.uint8))
+            elements = Elements(block, np.dtype(np.uint8))
             yield locations_in_block(elements, elements.flat.view(bool), shape)
 
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ndviz.analysis.cells import Cells
 from ndviz.analysis.comparison.tolerance import Tolerance
+from ndviz.analysis.elements import Elements
 from ndviz.analysis.widening import as_floats, fits_float64, masked_elements, numeric_elements
 from ndviz.core.kinds import NUMBER_KINDS, kind_of
 from ndviz.sources.numpy_source import memory_order
@@ -151,7 +151,7 @@ class Pair:
 
 def _on_one_device(
     types: Types, first: Block, second: Block
-) -> tuple[tuple[Block, Block], tuple[Cells, Cells]]:
+) -> tuple[tuple[Block, Block], tuple[Elements, Elements]]:
     """Return both blocks and their elements, moved to the host unless one device can hold both."""
     devices = [getattr(block.values, "device", None) for block in (first, second)]
     if first.xp is not second.xp or devices[0] != devices[1]:
@@ -182,7 +182,7 @@ def _in_memory_order_of(model: Block, block: Block) -> Block:
     return replace(block, values=copy.transpose(np.argsort(axis_order)))
 
 
-def _split(elements: Cells) -> tuple[Array, Array]:
+def _split(elements: Elements) -> tuple[Array, Array]:
     """Return the values as a float and a small remainder, both of which are exact."""
     values = elements.flat
     if elements.kind != "int" or values.itemsize < 8:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ndviz.analysis.cells import Cells, elements_like
 from ndviz.analysis.comparison.differences import Differences, count_differences
 from ndviz.analysis.comparison.fused import compare_blocks
 from ndviz.analysis.comparison.pair import Pair, Types
@@ -15,8 +14,9 @@ from ndviz.analysis.comparison.sparse import SparsePair, are_sparse, sparse_pair
 from ndviz.analysis.comparison.tolerance import Tolerance
 from ndviz.analysis.comparison.views import difference_block
 from ndviz.analysis.compiled import with_fallback
+from ndviz.analysis.downsampling import Downsampled, Downsampling
+from ndviz.analysis.elements import Elements, elements_like
 from ndviz.analysis.patch import Patch
-from ndviz.analysis.pooling import Pooled, Pooling
 from ndviz.analysis.quantities import overall_quantity
 from ndviz.core.kinds import kind_of
 from ndviz.sources.source import Array, Block, Progress, Source
@@ -37,9 +37,9 @@ def pooled_pair(
     actual: Source,
     expected: Source,
     tolerance: Tolerance,
-    pooling: Pooling,
+    pooling: Downsampling,
     progress: Progress | None = None,
-) -> tuple[Differences, dict[str, Pooled]]:
+) -> tuple[Differences, dict[str, Downsampled]]:
     """Return the differences, and the downsampled panels by name.
 
     There is always the panel "mismatches". Numbers also get "actual", "expected" and "difference".
@@ -73,8 +73,8 @@ def pooled_pair(
 
 @np.errstate(all="ignore")
 def _pooled_sparse(
-    listed: SparsePair, shape: Index, tolerance: Tolerance, pooling: Pooling
-) -> tuple[Differences, dict[str, Pooled]]:
+    listed: SparsePair, shape: Index, tolerance: Tolerance, pooling: Downsampling
+) -> tuple[Differences, dict[str, Downsampled]]:
     types = listed.actual.dtype, listed.expected.dtype
     pair = Pair(types, *listed.blocks)
     panels = _panels(types, pair, pair.mismatched(tolerance), tolerance, pooling, listed.blocks)
@@ -90,9 +90,9 @@ def _panels(
     pair: Pair,
     is_mismatch: Array,
     tolerance: Tolerance,
-    pooling: Pooling,
+    pooling: Downsampling,
     blocks: Sequence[Block],
-) -> Iterator[tuple[str, Pooling, Cells]]:
+) -> Iterator[tuple[str, Downsampling, Elements]]:
     """Yield each panel's name, how it is downsampled, and its elements."""
     flags = elements_like(
         pair.elements, pair.xp.astype(is_mismatch, pair.xp.float32), np.dtype(np.float32)
@@ -107,5 +107,5 @@ def _panels(
             elements.flat = elements.xp.abs(elements.widen(elements.flat))
         yield name, pooling, elements
     # A mean would let differences of both signs cancel, and hide a lone one.
-    signed = Cells(difference_block(pair, tolerance.equal_nan), np.dtype(np.longdouble))
+    signed = Elements(difference_block(pair, tolerance.equal_nan), np.dtype(np.longdouble))
     yield "difference", replace(pooling, extremes=True), signed

@@ -40,7 +40,7 @@ def as_doubles(values: HostArray) -> HostArray:
 def typical_size(source: Source) -> float:
     """Return the rms of the nonzero values, without fill values and without the largest 1%."""
     if source.is_sparse:
-        source = NumpySource(source.stored_cells().values)
+        source = NumpySource(source.stored_elements().values)
     size = _typical_size(sample_of(source))
     if size or source.size <= _SAMPLE_SIZE:
         return size

@@ -72,7 +72,7 @@ def sparse_pair(actual: Source, expected: Source, window: Window | None = None) 
     """Pair two arrays of one shape, for which `are_sparse` is true."""
     window = window or whole(actual.shape)
     shape = shape_of(window)
-    sides = [source.stored_cells().within(window) for source in (actual, expected)]
+    sides = [source.stored_elements().within(window) for source in (actual, expected)]
     positions = [np.ravel_multi_index(tuple(side.places), shape) for side in sides]
     # A stable sort is quick here, because it merges the two sorted runs.
     either = np.sort(np.concatenate(positions), kind="stable")

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ndviz.analysis.cells import Cells
 from ndviz.analysis.dtypes.formats import FloatFormat, format_of
+from ndviz.analysis.elements import Elements
 from ndviz.core.kinds import kind_of
 from ndviz.sources.source import Array, HostArray
 
@@ -26,7 +26,7 @@ class Tolerance:
     def min_atol(self) -> float:
         return self.atol
 
-    def atol_of(self, elements: Cells) -> Array:
+    def atol_of(self, elements: Elements) -> Array:
         """Return one `atol`, or one for each of a block's elements."""
         return self.atol
 
@@ -42,7 +42,7 @@ class LocalTolerance(Tolerance):
     def min_atol(self) -> float:
         return min([self.atol, *(float(atols.min()) for atols in self.atols.values())])
 
-    def atol_of(self, elements: Cells) -> Array:
+    def atol_of(self, elements: Elements) -> Array:
         allowed = np.full(elements.shape, self.atol)
         for axis, atols in self.atols.items():
             start = elements.origin[axis]

@@ -47,10 +47,6 @@ class Example:
     error: Any = None
     ulps: int | float | None = None
 
-    @property
-    def gap(self) -> Any:
-        return self.error
-
 
 @dataclass(frozen=True)
 class Verdict:
@@ -67,10 +63,6 @@ class Verdict:
     """A sentence for each disagreement of the metadata, if those were checked."""
     used_allowance: Allowance | None = None
     """This is set if `tolerance` came from the default rule of `assert_close`."""
-
-    @property
-    def found(self) -> Differences | None:
-        return self.differences
 
     @property
     def values_match(self) -> bool:

@@ -57,8 +57,8 @@ class Permuted(_Moved):
             return None
         return graph.transpose(self._order)
 
-    def stored_cells(self) -> Stored:
-        elements = self._parent.stored_cells()
+    def stored_elements(self) -> Stored:
+        elements = self._parent.stored_elements()
         return elements.at(elements.places[list(self._order)], self.shape)
 
 
@@ -86,8 +86,8 @@ class Flipped(_Moved):
             return None
         return np.flip(graph, self._axes)
 
-    def stored_cells(self) -> Stored:
-        elements = self._parent.stored_cells()
+    def stored_elements(self) -> Stored:
+        elements = self._parent.stored_elements()
         places = elements.places.astype(np.int64)
         for axis in self._axes:
             places[axis] = self.shape[axis] - 1 - places[axis]
@@ -131,8 +131,8 @@ class Trimmed(_Moved):
     def block(self, window: Window) -> Block:
         return replace(self._parent.block(self._in_parent(window)), origin=origin_of(window))
 
-    def stored_cells(self) -> Stored:
-        return self._parent.stored_cells().within(self._in_parent(whole(self.shape)))
+    def stored_elements(self) -> Stored:
+        return self._parent.stored_elements().within(self._in_parent(whole(self.shape)))
 
     def graph(self) -> Array | None:
         graph = self._parent.graph()
@@ -173,8 +173,8 @@ class Reshaped(_Moved):
         # Dask can merge axes or split one, but not do both in one step.
         return graph.reshape(-1).reshape(self.shape)
 
-    def stored_cells(self) -> Stored:
-        elements = self._parent.stored_cells()
+    def stored_elements(self) -> Stored:
+        elements = self._parent.stored_elements()
         positions = np.ravel_multi_index(tuple(elements.places), self._parent.shape)
         return Stored(np.array(np.unravel_index(positions, self.shape)), elements.values)
 

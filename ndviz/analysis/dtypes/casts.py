@@ -15,14 +15,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ndviz.analysis import compiled
-from ndviz.analysis.cells import Cells, elements_like
+from ndviz.analysis.downsampling import Downsampling
 from ndviz.analysis.dtypes.formats import Fate, IntFormat, format_of, part_count, scalar_of
 from ndviz.analysis.dtypes.numerals import Number, distance, is_finite, parts_of
 from ndviz.analysis.dtypes.rounding import MASKED, CastOutcome, outcome_of
+from ndviz.analysis.elements import Elements, elements_like
 from ndviz.analysis.norms import Norms, norms_of
 from ndviz.analysis.partial import Extreme, higher, max_of
 from ndviz.analysis.patch import Patch
-from ndviz.analysis.pooling import Pooling
 from ndviz.analysis.scan import SAMPLE_SIZE, coprime_step, sampled_positions
 from ndviz.analysis.widening import masked_elements, numeric_elements
 from ndviz.core.kinds import NUMBER_KINDS, kind_of
@@ -112,7 +112,7 @@ def sample_step(size: int) -> int:
 def count_cast(
     source: Source,
     target: np.dtype[Any],
-    pooling: Pooling | None = None,
+    pooling: Downsampling | None = None,
     progress: Progress | None = None,
     window: Window | None = None,
 ) -> CastCounts:
@@ -162,7 +162,7 @@ def _describe(target: np.dtype[Any]) -> _Target:
 
 
 def _count_compiled(
-    target: np.dtype[Any], pooling: Pooling | None, step: int, block: Block
+    target: np.dtype[Any], pooling: Downsampling | None, step: int, block: Block
 ) -> CastCounts | None:
     operand = compiled.operand_of(block)
     if operand is None:
@@ -203,7 +203,11 @@ def _count_compiled(
 
 
 def _count_with_arrays(
-    dtype: np.dtype[Any], target: np.dtype[Any], pooling: Pooling | None, step: int, block: Block
+    dtype: np.dtype[Any],
+    target: np.dtype[Any],
+    pooling: Downsampling | None,
+    step: int,
+    block: Block,
 ) -> CastCounts:
     elements = numeric_elements(block, dtype)
     outcome = outcome_of(elements, dtype, target)
@@ -212,11 +216,11 @@ def _count_with_arrays(
 
 def count_fates(
     block: Block,
-    elements: Cells,
+    elements: Elements,
     outcome: CastOutcome,
-    scaled: Cells,
+    scaled: Elements,
     target: np.dtype[Any],
-    pooling: Pooling | None,
+    pooling: Downsampling | None,
     step: int,
 ) -> CastCounts:
     """Summarise an outcome. `scaled` is what is cast: the elements, divided by any scales."""
@@ -251,7 +255,7 @@ def count_fates(
     return replace(result, magnitudes=_magnitudes(scaled, fates, step), patch=patch)
 
 
-def _norms(elements: Cells, fates: Array, errors: Array) -> Norms:
+def _norms(elements: Elements, fates: Array, errors: Array) -> Norms:
     xp = elements.xp
     is_stored_or_clipped = (fates < int(Fate.overflowed)) | (errors > 0)
     if elements.kind == "complex":
@@ -263,7 +267,7 @@ def _norms(elements: Cells, fates: Array, errors: Array) -> Norms:
     return norms_of(elements, errors, xp.where(is_measured, values, 0))
 
 
-def _furthest(elements: Cells, fates: Array, target: np.dtype[Any]) -> Extreme:
+def _furthest(elements: Elements, fates: Array, target: np.dtype[Any]) -> Extreme:
     xp = elements.xp
     form = format_of(target)
     if elements.kind == "complex":
@@ -274,7 +278,7 @@ def _furthest(elements: Cells, fates: Array, target: np.dtype[Any]) -> Extreme:
     return max_of(elements, xp.where(fates == int(Fate.overflowed), excesses, -1))
 
 
-def _magnitudes(elements: Cells, fates: Array, step: int) -> Counter[tuple[int, int]]:
+def _magnitudes(elements: Elements, fates: Array, step: int) -> Counter[tuple[int, int]]:
     xp = elements.xp
     sizes = xp.abs(elements.flat if elements.kind in ("float", "complex") else elements.wide)
     is_drawn = (sizes > 0) & (sizes < xp.inf) & (fates != MASKED)
@@ -318,7 +322,7 @@ class PlainCast:
 
     def count(
         self,
-        pooling: Pooling | None,
+        pooling: Downsampling | None,
         progress: Progress | None = None,
         window: Window | None = None,
     ) -> CastCounts:

@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from ndviz.analysis.cells import Cells
+from ndviz.analysis.downsampling import Downsampling
 from ndviz.analysis.dtypes.casts import CastCounts, Change, count_fates, sample_step
 from ndviz.analysis.dtypes.formats import Fate, FloatFormat, format_of
 from ndviz.analysis.dtypes.numerals import distance
 from ndviz.analysis.dtypes.rounding import CastOutcome, spacing
-from ndviz.analysis.pooling import Pooling
+from ndviz.analysis.elements import Elements
 from ndviz.core.axes import Axis, axis_number
 from ndviz.core.kinds import REAL_KINDS, kind_of, working_dtype
 from ndviz.sources.source import Block, HostArray, Progress, Source
-from ndviz.sources.windows import Index, Window, cell, origin_of, whole
+from ndviz.sources.windows import Index, Window, element_window, origin_of, whole
 
 SCALE_BYTES = 4
 _MAX_BITS = 16  # A wider type needs no scale.
@@ -68,7 +68,7 @@ class Quantisation:
 
     def count(
         self,
-        pooling: Pooling | None,
+        pooling: Downsampling | None,
         progress: Progress | None = None,
         window: Window | None = None,
     ) -> CastCounts:
@@ -91,7 +91,7 @@ class Quantisation:
     @np.errstate(all="ignore")
     def change_at(self, index: Index) -> Change:
         """Return one element's change, where `after` is the stored value times its scale."""
-        block = self.source.block(cell(index)).on_host()
+        block = self.source.block(element_window(index)).on_host()
         dtype = self.source.dtype
         *_, outcome = _quantised(block, dtype, self.target, self.grouping, self.scales)
         before = block.values[(0,) * len(index)]
@@ -103,16 +103,16 @@ class Quantisation:
 
 def _quantised(
     block: Block, dtype: np.dtype[Any], target: np.dtype[Any], grouping: Grouping, scales: HostArray
-) -> tuple[Cells, Cells, CastOutcome]:
+) -> tuple[Elements, Elements, CastOutcome]:
     """Return the elements, the elements divided by their scales, and what becomes of them."""
-    elements = Cells(block, dtype)
+    elements = Elements(block, dtype)
     form = format_of(target)
     element_scales = scales[grouping.scale_numbers(block.origin, elements.shape)]
     element_scales = (
         np.broadcast_to(element_scales, elements.shape).transpose(elements.axis_order).reshape(-1)
     )
     values = elements.wide
-    scaled = Cells(block, dtype)
+    scaled = Elements(block, dtype)
     scaled.flat = values / element_scales
     scaled.kind = "float"
     if isinstance(form, FloatFormat):

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ndviz.analysis.cells import Cells
 from ndviz.analysis.dtypes.formats import Fate, FloatFormat, Format, IntFormat, format_of
+from ndviz.analysis.elements import Elements
 from ndviz.analysis.moments import nearest_float
 from ndviz.analysis.specials import with_mask_of
 from ndviz.analysis.widening import as_floats, fits_float64, has_float64, numeric_elements
@@ -48,7 +48,7 @@ def spacing(xp: Any, sizes: Array, form: FloatFormat) -> Array:
     return xp.clip(powers * float(form.eps), nearest_float(form.smallest), None)
 
 
-def outcome_of(elements: Cells, dtype: np.dtype[Any], target: np.dtype[Any]) -> CastOutcome:
+def outcome_of(elements: Elements, dtype: np.dtype[Any], target: np.dtype[Any]) -> CastOutcome:
     xp = elements.xp
     form = format_of(target)
     if not fits_float64(elements):
@@ -180,7 +180,7 @@ def after_cast(source: Source, target: np.dtype[Any]) -> Source:
     dtype = source.dtype
     form = format_of(target)
     if source.is_sparse and form.min <= 0:  # The elements that it leaves out stay zero.
-        elements = source.stored_cells()
+        elements = source.stored_elements()
         cast = after_cast(NumpySource(np.append(elements.values, np.zeros(1, dtype))), target)
         stored = Stored(elements.places, cast.read()[:-1])
         return SparseSource(source.shape, cast.dtype, "coo", elements.values.size, lambda: stored)

@@ -7,13 +7,14 @@ from markupsafe import Markup
 from ndviz.analysis.comparison.keys import Keys, NotCompared, differs
 from ndviz.analysis.comparison.verdict import Verdict
 from ndviz.core.formatting import brief, count_text, counted, printable, shape_text
+from ndviz.core.phrases import verb
+from ndviz.display.budget import HTML_LIMIT
 from ndviz.display.comparison import wording
 from ndviz.display.comparison.charts import error_by_key_chart
 from ndviz.display.comparison.view import verdict_html
-from ndviz.display.markup import HTML_LIMIT, render, within_limit
+from ndviz.display.markup import render, within_limit
 from ndviz.display.relative_error import error_text
 from ndviz.scene.checks import Style
-from ndviz.scene.phrases import verb
 
 _TABLE_BYTES = 55_000
 _MAX_HTML_ROWS = 200

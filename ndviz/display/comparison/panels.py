@@ -13,8 +13,9 @@ from ndviz.analysis.comparison.differences import Differences
 from ndviz.analysis.comparison.pooling import pooled_pair
 from ndviz.analysis.comparison.tolerance import Tolerance
 from ndviz.analysis.comparison.views import Difference
-from ndviz.analysis.pooling import Pooling
+from ndviz.analysis.downsampling import Downsampling
 from ndviz.core.kinds import kind_of
+from ndviz.core.phrases import listed
 from ndviz.display.dtypes.cast import FATE_COLOURS
 from ndviz.display.figure import Figure, raster_figure
 from ndviz.display.look.grid import number_grid
@@ -25,12 +26,12 @@ from ndviz.scene.guesses import guess_channel
 from ndviz.scene.layout import Screen, lay_out
 from ndviz.scene.legend import Legend, Swatch, special_labels, special_swatches
 from ndviz.scene.lines import line_plot
-from ndviz.scene.maps import coded_map, drawn_values, heat_map
-from ndviz.scene.palettes import DIVERGING, SPECIAL_CODES, Codes, palette_with
-from ndviz.scene.phrases import listed
-from ndviz.scene.raster import MAX_RINGS, Raster
+from ndviz.scene.maps import drawn_values, heat_map, indexed_map
+from ndviz.scene.palettes import DIVERGING, SPECIAL_INDICES, ColourIndices, palette_with
+from ndviz.scene.raster import Raster
 from ndviz.scene.reading import joined
 from ndviz.scene.scale import Scale, fit_line_scale, fit_scale
+from ndviz.scene.thresholds import MAX_RINGS
 from ndviz.scene.view import View
 from ndviz.sources.source import Source
 from ndviz.sources.windows import Index, whole
@@ -43,7 +44,7 @@ _SOME = "#ee6f5c"
 _ALL = "#a81c1c"
 # A few mismatches get the colour indices of special values, so that they are ringed.
 _MISMATCH_PALETTE = palette_with(
-    {0: _MATCH, 1: _SOME, 2: _ALL, SPECIAL_CODES["posinf"]: _SOME, SPECIAL_CODES["nan"]: _ALL}
+    {0: _MATCH, 1: _SOME, 2: _ALL, SPECIAL_INDICES["posinf"]: _SOME, SPECIAL_INDICES["nan"]: _ALL}
 )
 _FLOAT = np.dtype(np.float64)
 
@@ -118,12 +119,12 @@ class PairPictures:
         self._tolerance = tolerance
         self._sources = {"actual": actual, "expected": expected}
         self._is_complex = "complex" in (kind_of(actual.dtype), kind_of(expected.dtype))
-        self.layout = lay_out(view, Screen(largest_cell=28), notable)
+        self.layout = lay_out(view, Screen(max_element_size=28), notable)
         self._differences = Differences()
         parts = []
         with progress_bar(actual) as progress:
             for window in self.layout.windows:
-                pooling = Pooling(window, self.layout.factors, extremes=True)
+                pooling = Downsampling(window, self.layout.factors, extremes=True)
                 differences, part = pooled_pair(actual, expected, tolerance, pooling, progress)
                 self._differences += differences
                 parts.append(part)
@@ -180,7 +181,7 @@ class PairPictures:
         notes = []
         if count <= MAX_RINGS:
             # These colour indices get rings when they are rare.
-            ringed = np.array([0, SPECIAL_CODES["posinf"], SPECIAL_CODES["nan"]], np.uint8)
+            ringed = np.array([0, SPECIAL_INDICES["posinf"], SPECIAL_INDICES["nan"]], np.uint8)
             indices = ringed[indices]
         elif count < indices.size / 20 and min(layout.pixel) <= 2:
             indices = _thickened(indices)
@@ -195,7 +196,7 @@ class PairPictures:
                 Swatch(_SOME, "some differ"),
                 Swatch(_ALL, "all differ"),
             ]
-        raster = coded_map(view, layout, indices, _MISMATCH_PALETTE, None)
+        raster = indexed_map(view, layout, indices, _MISMATCH_PALETTE, None)
         figure = raster_figure(
             view, replace(raster, legend=Legend(swatches=tuple(swatches))), limit
         )
@@ -266,7 +267,7 @@ class PairPictures:
         return {name: drawing.figure(limit) for name, drawing in drawings.items()}
 
 
-def _thickened(indices: Codes) -> Codes:
+def _thickened(indices: ColourIndices) -> ColourIndices:
     """Spread each colour index other than 0 over two pixels in every direction, in place."""
     transposed = indices.swapaxes(1, 2)
     directions = (indices, indices[:, ::-1], transposed, transposed[:, ::-1])

@@ -5,12 +5,13 @@ from dataclasses import replace
 from markupsafe import Markup
 
 from ndviz.analysis.comparison.verdict import Verdict
+from ndviz.display.budget import HTML_LIMIT
 from ndviz.display.comparison import wording
 from ndviz.display.comparison.charts import error_histogram
 from ndviz.display.comparison.panels import PairPictures, Panels, quarter_view, separate_panels
 from ndviz.display.comparison.regions import overlap_text
 from ndviz.display.header import header_of
-from ndviz.display.markup import HTML_LIMIT, render, within_limit
+from ndviz.display.markup import render, within_limit
 from ndviz.scene.checks import Style
 from ndviz.scene.defaults import open_view
 

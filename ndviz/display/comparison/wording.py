@@ -24,10 +24,10 @@ from ndviz.core.formatting import (
     shape_text,
     share_text,
 )
+from ndviz.core.phrases import verb
 from ndviz.display.comparison.regions import overlap_text
 from ndviz.display.dtypes.cast import distinct_texts
 from ndviz.display.relative_error import error_text, meaning_of_error
-from ndviz.scene.phrases import verb
 
 _OBJECTIONS = {
     None: "some values have a larger error than is usual for {rounding}",

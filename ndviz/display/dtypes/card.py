@@ -13,11 +13,11 @@ from ndviz.analysis.dtypes.formats import FloatFormat, Format, IntFormat, format
 from ndviz.analysis.dtypes.numerals import in_full
 from ndviz.core.formatting import brief, count_text, counted, printable
 from ndviz.core.kinds import NUMBER_KINDS, kind_of
+from ndviz.core.phrases import listed
 from ndviz.core.type_flags import type_flag_of
 from ndviz.display import theme
 from ndviz.display.dtypes.bits import BitField, bit_fields, rounded_text, short_text
 from ndviz.display.markup import render
-from ndviz.scene.phrases import listed
 
 _MAX_SPANS = 64
 _YEAR = 31_556_952

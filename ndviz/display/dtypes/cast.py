@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ndviz.analysis.downsampling import Downsampled, Downsampling
 from ndviz.analysis.dtypes.candidates import width_of
 from ndviz.analysis.dtypes.casts import CastCounts, Change, PlainCast, sample_step
 from ndviz.analysis.dtypes.formats import Fate, FloatFormat, Format, format_of
 from ndviz.analysis.dtypes.numerals import in_full, parts_of
 from ndviz.analysis.dtypes.quantisation import SCALE_BYTES, Quantisation
 from ndviz.analysis.dtypes.rounding import MASKED
-from ndviz.analysis.pooling import Pooled, Pooling
 from ndviz.core.formatting import (
     axis_name,
     brief,
@@ -35,8 +35,8 @@ from ndviz.display.relative_error import error_text, meaning_of_error
 from ndviz.scene.defaults import panel_view
 from ndviz.scene.layout import Layout, Screen, lay_out
 from ndviz.scene.legend import Swatch
-from ndviz.scene.maps import coded_map
-from ndviz.scene.palettes import SPECIAL_CODES, palette_with
+from ndviz.scene.maps import indexed_map
+from ndviz.scene.palettes import SPECIAL_INDICES, palette_with
 from ndviz.scene.reading import joined
 from ndviz.scene.view import View
 from ndviz.sources.windows import whole
@@ -54,9 +54,16 @@ FATE_WORDS = {
 _MASK_COLOUR = "#666b73"
 # The harmful fates get the colour indices of special values, so that a rare one is ringed.
 # The last entry is for `MASKED`, which is -1.
-_COLOUR_INDICES = (0, 1, SPECIAL_CODES["neginf"], SPECIAL_CODES["posinf"], SPECIAL_CODES["nan"], 2)
+_COLOUR_INDICES = (
+    0,
+    1,
+    SPECIAL_INDICES["neginf"],
+    SPECIAL_INDICES["posinf"],
+    SPECIAL_INDICES["nan"],
+    2,
+)
 _PALETTE = palette_with(dict(zip(_COLOUR_INDICES, (*FATE_COLOURS, _MASK_COLOUR), strict=True)))
-_SCREEN = Screen(largest_cell=28)
+_SCREEN = Screen(max_element_size=28)
 _HEIGHT = 190
 _MAP_BYTES = 70_000
 _WORST_OVERFLOW = "Worst overflow"
@@ -157,14 +164,14 @@ def cast_view(view: View, target: np.dtype[Any], scaled: Quantisation | None = N
     )
 
 
-def _whole_array_pooling(view: View, layout: Layout | None) -> Pooling | None:
+def _whole_array_pooling(view: View, layout: Layout | None) -> Downsampling | None:
     if layout is None:
         return None
     window = whole(view.shape)
     if layout.window == window:
-        return Pooling(window, layout.factors, extremes=True)
+        return Downsampling(window, layout.factors, extremes=True)
     # The map shows only some facets, and reads them later. One pixel is enough for this pass.
-    return Pooling(window, view.shape, extremes=True)
+    return Downsampling(window, view.shape, extremes=True)
 
 
 def _fate_legend(counts: CastCounts) -> list[Swatch]:
@@ -183,20 +190,20 @@ def _fate_legend(counts: CastCounts) -> list[Swatch]:
 def _fate_map(view: View, cast: Cast, layout: Layout, counts: CastCounts) -> Figure:
     """Draw the worst fate in each pixel. If only some facets fit, the harmed ones are included."""
     if layout.window == whole(view.shape):
-        parts = [_downsampled(Pooling(layout.window, layout.factors, extremes=True), counts)]
+        parts = [_downsampled(Downsampling(layout.window, layout.factors, extremes=True), counts)]
     else:
         layout = lay_out(view, _SCREEN, counts.notable)
         parts = []
         for window in layout.windows:
-            pooling = Pooling(window, layout.factors, extremes=True)
+            pooling = Downsampling(window, layout.factors, extremes=True)
             parts.append(_downsampled(pooling, cast.count(pooling, window=window)))
     _, worst_fates = joined(view, parts).ends
     indices = np.array(_COLOUR_INDICES, np.uint8)[worst_fates.astype(np.intp)]
-    raster = coded_map(view, layout, indices, _PALETTE, "the worst change")
+    raster = indexed_map(view, layout, indices, _PALETTE, "the worst change")
     return raster_figure(view, raster, _MAP_BYTES)
 
 
-def _downsampled(pooling: Pooling, counts: CastCounts) -> Pooled:
+def _downsampled(pooling: Downsampling, counts: CastCounts) -> Downsampled:
     assert counts.patch
     return pooling.finish(counts.patch)
 

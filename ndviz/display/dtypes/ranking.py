@@ -9,8 +9,9 @@ from ndviz.analysis.dtypes.candidates import width_of
 from ndviz.analysis.dtypes.casts import CastCounts
 from ndviz.analysis.dtypes.formats import Fate
 from ndviz.core.formatting import brief, byte_size, count_text, counted, printable
+from ndviz.display.budget import HTML_LIMIT
 from ndviz.display.dtypes.cast import FATE_WORDS, CastView, loss_text
-from ndviz.display.markup import HTML_LIMIT, render, within_limit
+from ndviz.display.markup import render, within_limit
 from ndviz.display.relative_error import error_text
 
 _MAX_TEXT_ROWS = 40

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from markupsafe import Markup
 
-from ndviz.core.formatting import byte_size, cell_format, counted, printable
+from ndviz.core.formatting import byte_size, counted, element_format, printable
 from ndviz.display.explain import grid
 from ndviz.display.explain.chips import Chip, chips_of, stripes
 from ndviz.display.explain.grid import GridPlan, TracedElement
@@ -223,7 +223,7 @@ def _choose_grids(
 def _numbers_of(step: Step, width: int) -> _Numbers | None:
     if step.values is None or step.size > grid.MAX_ELEMENTS:
         return None
-    number_format = cell_format(step.values, None)
+    number_format = element_format(step.values, None)
     texts = [number_format(value, 12) for value in step.values.reshape(-1)]
     plan = grid.plan(step.shape, max(map(len, texts), default=0), width)
     if plan is None and step.ndim == 2 and step.dtype.kind in "iu":

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ndviz.core.formatting import printable
+from ndviz.core.phrases import listed
 from ndviz.display import theme
-from ndviz.display.grammar import listed
 from ndviz.tracing.axes import Axis
 from ndviz.tracing.step import Step
 

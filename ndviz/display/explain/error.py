@@ -9,9 +9,9 @@ from math import prod
 from numpy.exceptions import AxisError
 
 from ndviz.core.formatting import counted, one_line, printable
+from ndviz.core.phrases import listed
 from ndviz.display.clash import Clash
 from ndviz.display.explain.chips import Chip, chip_of, chips_of
-from ndviz.display.grammar import listed
 from ndviz.tracing.failure import AlignedShape, Failure, Fix
 from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace

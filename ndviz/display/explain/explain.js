@@ -21,7 +21,7 @@ export function all(parent, selector) {
  * Return the ids of a cell's sources. A run of them is written as "4-9".
  * @param {HTMLElement} cell
  */
-export function feedersOf(cell) {
+export function sourcesOf(cell) {
   const runs = (cell.dataset.from ?? "").split(" ").filter(Boolean);
   return runs.flatMap((run) => {
     const [first, last = first] = run.split("-").map(Number);
@@ -37,7 +37,7 @@ export function cellsIn(root) {
   return new Map(all(root, "[data-from]").map((cell) => [cell.dataset.cell ?? "", cell]));
 }
 
-export function prefersStillness() {
+export function prefersReducedMotion() {
   return matchMedia("(prefers-reduced-motion: reduce)").matches;
 }
 
@@ -86,7 +86,7 @@ function placeReadout(root, readout, card) {
  */
 export function followPointer(root) {
   const cells = cellsIn(root);
-  const sources = new Map([...cells].map(([id, cell]) => [id, feedersOf(cell)]));
+  const sources = new Map([...cells].map(([id, cell]) => [id, sourcesOf(cell)]));
   /** @type {Map<string, string[]>} */
   const targets = new Map([...cells.keys()].map((id) => [id, []]));
   for (const [id, sourceIds] of sources) {
@@ -209,7 +209,7 @@ export function fly(root, trips, duration) {
 function tripsInto(root, card, cells) {
   const trips = [];
   for (const to of all(card, "[data-from]")) {
-    for (const id of feedersOf(to)) {
+    for (const id of sourcesOf(to)) {
       const source = cells.get(id);
       if (!source || source.closest(".ndviz-turn:not([open])")) continue;
       const [broadcastCopy] = all(card, `[data-cell="${id}"][data-serves="${to.dataset.cell}"]`);
@@ -254,7 +254,7 @@ function addPlay(root) {
 
   let isPlaying = false;
   button.addEventListener("click", async () => {
-    if (isPlaying || prefersStillness()) {
+    if (isPlaying || prefersReducedMotion()) {
       isPlaying = false;
       for (const animation of root.getAnimations({ subtree: true })) animation.cancel();
       return;

@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from ndviz.display.explain.chips import Chip
 from ndviz.display.grid import DIGIT_WIDTH, Entry, GridAxis, GridStyle, grid_html
-from ndviz.scene.palettes import SEQUENTIAL, SPECIAL_CODES, palette
+from ndviz.scene.palettes import SEQUENTIAL, SPECIAL_INDICES, palette
 
 MAX_ELEMENTS = 256
 _COMFORTABLE_ROWS = 9
@@ -65,7 +65,7 @@ class TracedElement:
         if self.text not in _SPECIAL_VALUES:
             return ""
         colours = palette(SEQUENTIAL)
-        index = SPECIAL_CODES[_SPECIAL_VALUES[self.text]]
+        index = SPECIAL_INDICES[_SPECIAL_VALUES[self.text]]
         # Pointer events must reach the table cell around the text, where the script listens.
         return f"background:{colours.fills[index]};color:{colours.inks[index]};pointer-events:none"
 

@@ -17,16 +17,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ndviz.analysis.photographs import MIN_SIDE
 from ndviz.analysis.specials import SPECIALS
 from ndviz.analysis.statistics import Statistics
 from ndviz.core.formatting import count_text
 from ndviz.core.kinds import REAL_KINDS, kind_of
+from ndviz.core.phrases import listed
 from ndviz.display.explain.chips import Chip, axes_text, chips_of
 from ndviz.display.explain.origins import NO_COLOUR, NO_ORIGIN_FILL, OriginColours
-from ndviz.display.grammar import listed
 from ndviz.display.png import encode
 from ndviz.scene.defaults import open_view
-from ndviz.scene.guesses import LONG_SIDE, guess_channel
+from ndviz.scene.guesses import guess_channel
 from ndviz.scene.layout import Screen, lay_out
 from ndviz.scene.legend import special_texts
 from ndviz.scene.paint import paint
@@ -88,7 +89,7 @@ def photo_axes(array: Array) -> PhotoAxes | None:
     if array.size <= SMALL or array.ndim < 2:
         return None
     channel = guess_channel(open_view(as_source(array)))
-    is_grey = array.dtype == np.uint8 and min(array.shape[-2:]) >= LONG_SIDE
+    is_grey = array.dtype == np.uint8 and min(array.shape[-2:]) >= MIN_SIDE
     if channel is None and not is_grey:
         return None
     y, x = [axis for axis in range(array.ndim) if axis != channel][-2:]
@@ -271,7 +272,7 @@ def origin_zoom(step: Step, origins: OriginColours, width: int) -> int:
     if not has_one_source_each or step.size > _HEIGHT * _WIDTH or tile_count > _MAX_TILES:
         return 0
     blank = np.broadcast_to(np.uint8(0), (1, tile_count, *step.shape[-2:], 3))
-    layout = lay_out(_tiled_view(blank, width), Screen(largest_cell=_MAX_ORIGIN_ZOOM))
+    layout = lay_out(_tiled_view(blank, width), Screen(max_element_size=_MAX_ORIGIN_ZOOM))
     is_downsampled = prod(layout.factors) > 1
     if is_downsampled:
         return 0
@@ -285,7 +286,7 @@ def origin_map_of(step: Step, origins: OriginColours, zoom: int) -> Pixels:
     grey = np.array(bytes_of(NO_ORIGIN_FILL), np.uint8)
     rgb = np.where(indices == NO_COLOUR, grey, origins.rgb[indices[:, 0]])
     view = _tiled_view(rgb.reshape(1, -1, *step.shape[-2:], 3), _WIDTH)
-    layout = lay_out(view, Screen(largest_cell=zoom))
+    layout = lay_out(view, Screen(max_element_size=zoom))
     raster = paint(view, read(Reader(view.layer.source), view, layout, None))
     notes = ["The colours show where each element came from, and not its value."]
     if (indices == NO_COLOUR).any():

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ndviz.core.formatting import count_text, counted
+from ndviz.core.phrases import listed
 from ndviz.display.explain.chips import axes_text, chips_of
-from ndviz.display.grammar import listed
 from ndviz.tracing.axes import regrouped
 from ndviz.tracing.step import Step
 

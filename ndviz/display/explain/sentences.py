@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from math import prod
 
 from ndviz.core.formatting import counted
+from ndviz.core.phrases import listed
 from ndviz.display.explain.chips import axes_text
 from ndviz.display.explain.move_sentences import move_sentence
-from ndviz.display.grammar import listed
 from ndviz.tracing.chains import core_of
 from ndviz.tracing.maps import Aligned, Pruned
 from ndviz.tracing.operators import verb_for

@@ -10,6 +10,7 @@ from typing import Any
 from markupsafe import Markup
 
 from ndviz.core.formatting import counted, printable
+from ndviz.display.budget import HTML_LIMIT
 from ndviz.display.explain.cards import Card, Cards, code_text, memory_word, scope_text
 from ndviz.display.explain.chips import shape_text
 from ndviz.display.explain.error import error_view
@@ -20,7 +21,7 @@ from ndviz.display.explain.remarks import remarks_on
 from ndviz.display.explain.sections import Gap, Loop, LoopPass, Section, sections_of, steps_in
 from ndviz.display.explain.sentences import sentence_of
 from ndviz.display.explain.strip import strips_of
-from ndviz.display.markup import HTML_LIMIT, bundle, render, within_limit
+from ndviz.display.markup import bundle, render, within_limit
 from ndviz.tracing.errors import unknown_map_text
 from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace

@@ -24,7 +24,7 @@ _UNUSUAL_RATIO = 20
 _NUMBER_IN_NAME = re.compile(r"(?<![^._/\[a-z])\d+(?=[._/\]]|$)")
 
 
-def standing_out(rows: Sequence[Row | None]) -> dict[int, str]:
+def unusual_rows(rows: Sequence[Row | None]) -> dict[int, str]:
     """Return the positions of the rows that differ from most, each with a sentence or ""."""
     present = {position: row for position, row in enumerate(rows) if row}
     most_are_healthy = 2 * sum(row.unhealthy for row in present.values()) <= len(rows)
@@ -72,7 +72,7 @@ def marked(rows: Sequence[Row]) -> list[Row]:
     """Return the same rows, with a mark and a note on each that stands out among similar rows."""
     rows = list(rows)
     for group in _similar_groups(rows):
-        for position, reason in standing_out([rows[number] for number in group]).items():
+        for position, reason in unusual_rows([rows[number] for number in group]).items():
             row = rows[group[position]]
             rows[group[position]] = replace(row, is_odd=True, note=f"{row.note} {reason}".strip())
     return rows

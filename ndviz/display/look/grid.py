@@ -9,14 +9,14 @@ import numpy as np
 from markupsafe import Markup
 
 from ndviz.analysis.specials import stand_ins
-from ndviz.core.formatting import cell_format, exact, exact_texts, index_text, printable
+from ndviz.core.formatting import element_format, exact, exact_texts, index_text, printable
 from ndviz.core.kinds import kind_of
 from ndviz.display import theme
 from ndviz.display.figure import Figure
 from ndviz.display.grid import DIGIT_WIDTH, Entry, GridAxis, GridStyle, grid_html
 from ndviz.display.markup import render
 from ndviz.scene.geometry import flip_notes
-from ndviz.scene.palettes import LEVELS, SPECIAL_CODES, Palette
+from ndviz.scene.palettes import LEVELS, SPECIAL_INDICES, Palette
 from ndviz.scene.raster import Raster
 from ndviz.scene.view import View
 from ndviz.sources.source import HostArray
@@ -50,7 +50,7 @@ def number_grid(view: View, values: HostArray, raster: Raster) -> Figure | None:
     values = view.arranged(values)
     if raster.indices.shape != values.shape:
         return None
-    texts = cell_format(values, view.precision).texts(values, _MAX_TEXT_LENGTH)
+    texts = element_format(values, view.precision).texts(values, _MAX_TEXT_LENGTH)
     axes = _grid_axes(view)
     widest = max(len(text) for text in texts)
     if view.cols in view.labels:
@@ -213,13 +213,13 @@ def _record_table(view: View, records: HostArray, palette: Palette) -> Markup:
     """Return a table with a row for each record and a column for each field."""
     names = records.dtype.names or ()
     positions = view.positions(view.cols)
-    formats = {name: cell_format(records[name], view.precision) for name in names}
+    formats = {name: element_format(records[name], view.precision) for name in names}
     entries = []
     for (row, position), name in product(enumerate(positions), names):
         value = records[name][row]
         colour = _UNCOLOURED_STYLE
         if special := _special_in(records[name][row : row + 1]):
-            colour = palette.cell_styles[SPECIAL_CODES[special]]
+            colour = palette.cell_styles[SPECIAL_INDICES[special]]
         text = formats[name](value, _MAX_TEXT_LENGTH)
         title = f"[{position}][{name!r}] = {exact(value)}"
         entries.append(Entry(text, title, f"{_CELL_STYLE};{colour}"))

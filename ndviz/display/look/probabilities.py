@@ -9,7 +9,7 @@ from ndviz.analysis.collapse import Collapsed
 from ndviz.analysis.scan import Scan
 from ndviz.core.formatting import brief, printable
 from ndviz.core.kinds import kind_of
-from ndviz.scene.phrases import listed, verb
+from ndviz.core.phrases import listed, verb
 from ndviz.scene.reader import Reader
 from ndviz.scene.view import View
 from ndviz.sources.windows import shape_of, whole

@@ -10,6 +10,7 @@ from ndviz.analysis.quantities import NO_QUANTITY, overall_quantity
 from ndviz.analysis.scan import Scan, even_steps, scan_array, scan_sample, thinned
 from ndviz.analysis.statistics import Statistics
 from ndviz.core.formatting import byte_size, count_text, counted, printable, shape_text
+from ndviz.core.phrases import verb
 from ndviz.display import budget
 from ndviz.display.header import Rounded, rounded_statistics
 from ndviz.display.histogram import bar_heights, histogram_image
@@ -17,7 +18,6 @@ from ndviz.display.markup import render, within_limit
 from ndviz.display.progress import progress_bar
 from ndviz.scene.legend import Swatch, special_swatches, special_texts
 from ndviz.scene.palettes import SEQUENTIAL, palette
-from ndviz.scene.phrases import verb
 from ndviz.scene.reader import SAMPLE_SIZE, is_sampled
 from ndviz.sources.absent import AbsentSource
 from ndviz.sources.archive import Archive, UnreadableError, cause_of

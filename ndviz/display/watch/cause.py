@@ -11,7 +11,7 @@ import numpy as np
 from ndviz.analysis.ranges import value_range
 from ndviz.core.formatting import brief, count_text, counted, index_text, printable
 from ndviz.core.kinds import kind_of
-from ndviz.scene.phrases import listed, verb
+from ndviz.core.phrases import listed, verb
 from ndviz.sources.source import HostArray
 from ndviz.sources.windows import Index
 from ndviz.watching.positions import broadcasts

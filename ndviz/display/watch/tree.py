@@ -9,7 +9,7 @@ from string import digits
 
 from ndviz.analysis.statistics import Statistics
 from ndviz.core.formatting import brief, printable, shape_text
-from ndviz.display.look.folding import merged_row, standing_out
+from ndviz.display.look.folding import merged_row, unusual_rows
 from ndviz.display.look.rows import Row, row_from_scan
 from ndviz.watching.record import ROOT, Output, thin_scan
 from ndviz.watching.step import specials_text
@@ -135,7 +135,7 @@ def _merge_unless_unusual(layers: list[Branch]) -> list[Branch]:
     unusual = {number for number, layer in enumerate(layers) if layer.leads_to_culprit}
     rows_by_layer = [[part.row for _, part in layer.walk() if part.rows] for layer in layers]
     for same_part in zip(*rows_by_layer, strict=True):
-        unusual.update(standing_out(same_part))
+        unusual.update(unusual_rows(same_part))
     result = []
     for is_unusual, numbers in groupby(range(len(layers)), unusual.__contains__):
         run = [layers[number] for number in numbers]

@@ -5,10 +5,10 @@ from collections import Counter
 import numpy as np
 
 from ndviz.core.formatting import count_text, counted, printable
+from ndviz.core.phrases import listed, verb
 from ndviz.display.watch import conclusion
 from ndviz.display.watch.cause import advice_sentences, cause_sentences
 from ndviz.display.watch.places import place_text, step_text, value_text
-from ndviz.scene.phrases import listed, verb
 from ndviz.watching.record import Record
 from ndviz.watching.step import INPUT, UNWATCHED, code_at
 from ndviz.watching.taint import Birth

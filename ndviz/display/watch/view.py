@@ -5,10 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from ndviz.core.formatting import brief, count_text, counted, index_text, one_line, printable
+from ndviz.core.phrases import verb
+from ndviz.display.budget import HTML_LIMIT, TEXT_LIMIT
 from ndviz.display.clash import Clash
 from ndviz.display.comparison.panels import Panels, separate_panels
 from ndviz.display.explain.error import failure_view
-from ndviz.display.markup import HTML_LIMIT, TEXT_LIMIT, render, within_limit
+from ndviz.display.markup import render, within_limit
 from ndviz.display.watch.cause import first_true
 from ndviz.display.watch.chart import magnitude_chart
 from ndviz.display.watch.conclusion import is_certain
@@ -16,7 +18,6 @@ from ndviz.display.watch.places import place_text, step_text
 from ndviz.display.watch.shapes import clash_of
 from ndviz.display.watch.tree import Branch, tree_of
 from ndviz.display.watch.verdict import headline, sentences
-from ndviz.scene.phrases import verb
 from ndviz.sources.adapters import as_source
 from ndviz.sources.source import HostArray
 from ndviz.sources.windows import Index

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ndviz.analysis.pooling import Pooled
+from ndviz.analysis.downsampling import Downsampled
 from ndviz.analysis.scan import Scan
 from ndviz.scene.channels import (
     Channel,
@@ -61,7 +61,7 @@ class Composite(PlaneKind):
         return contents.readings[0].channels
 
 
-def _extremes_by_channel(pooled: Pooled) -> list[HostArray]:
+def _extremes_by_channel(pooled: Downsampled) -> list[HostArray]:
     """Return, for each channel, the min and the max of every pixel that has a value."""
     by_channel = []
     for channel in range(pooled.mean.shape[-1]):

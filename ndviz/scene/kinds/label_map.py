@@ -8,7 +8,7 @@ from ndviz.scene.kinds.heat_map import plane_scale
 from ndviz.scene.kinds.plane import PlaneKind
 from ndviz.scene.labels import Labels
 from ndviz.scene.legend import Legend, label_legend
-from ndviz.scene.maps import coded_map, special_pixels
+from ndviz.scene.maps import indexed_map, special_pixels
 from ndviz.scene.paint import ONE_ELEMENT
 from ndviz.scene.palettes import Palette, paint_specials, palette
 from ndviz.scene.raster import Raster
@@ -44,7 +44,7 @@ class LabelMap(PlaneKind):
         indices = paint_specials(highlights.shown.copy(), specials)
         how = _pixel_words(view, reading)
         colours = reading.colouring.palette
-        raster = coded_map(view, reading.layout, indices, colours, how, highlights.rare)
+        raster = indexed_map(view, reading.layout, indices, colours, how, highlights.rare)
 
         legend = label_legend(labels, indices, _is_bool(view), highlights.labels)
         if not view.layer.is_overlay and not _is_bool(view):

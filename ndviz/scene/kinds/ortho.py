@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from ndviz.core.phrases import listed
 from ndviz.scene.channels import Channel
 from ndviz.scene.geometry import flip_notes, shape_notes, solid_notes, solid_sides
 from ndviz.scene.kinds import DEFAULT_KEYWORD
@@ -22,7 +23,6 @@ from ndviz.scene.layout import (
 )
 from ndviz.scene.legend import merged_legend
 from ndviz.scene.paint import VIEW_RANGE_NOTE, paint
-from ndviz.scene.phrases import listed
 from ndviz.scene.raster import Raster
 from ndviz.scene.reading import Reading, read
 from ndviz.scene.scale import Scale
@@ -107,7 +107,7 @@ class Ortho(PictureKind):
             height *= EXTRA_HEIGHT
         gap = round(_GAP * screen.density)
         unit = min((height - gap) / (down + deep), (width - gap) / (across + deep))
-        unit = whole_pixels(min(unit, screen.largest_cell * screen.density))
+        unit = whole_pixels(min(unit, screen.max_element_size * screen.density))
 
         row_size, column_size, depth_size = (unit * side for side in sides)
         front, right, below = self.planes(view)

@@ -6,7 +6,7 @@ from ndviz.analysis.scan import Scan
 from ndviz.scene.colouring import Colouring, scale_basis
 from ndviz.scene.kinds.plane import PlaneKind
 from ndviz.scene.legend import scale_labeller
-from ndviz.scene.maps import coded_map, special_pixels
+from ndviz.scene.maps import indexed_map, special_pixels
 from ndviz.scene.paint import pixel_words
 from ndviz.scene.palettes import SEQUENTIAL, Palette, paint_specials, palette
 from ndviz.scene.raster import Raster
@@ -57,7 +57,7 @@ def colour_image(view: View, reading: Reading, rgb: HostArray, notes: list[str])
     if specials:
         is_special = indices > 0
         rgb[is_special] = colouring.palette.rgb[indices[is_special]]
-    return coded_map(
+    return indexed_map(
         view,
         reading.layout,
         indices,

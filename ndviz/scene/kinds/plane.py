@@ -17,7 +17,7 @@ from math import prod
 import numpy as np
 
 from ndviz.analysis.scan import Scan
-from ndviz.core.formatting import cell_format, printable
+from ndviz.core.formatting import element_format, printable
 from ndviz.core.kinds import kind_of
 from ndviz.scene import layout as layouts
 from ndviz.scene.channels import Channel
@@ -163,7 +163,7 @@ def _with_printed_values(request: Request, layout: Layout) -> tuple[Layout, list
 def _value_texts(request: Request, layout: Layout) -> list[str]:
     view = request.view
     values = view.arranged(request.reader.printed(view, layout.window).read(layout.window))
-    rounded = cell_format(values, view.precision)
+    rounded = element_format(values, view.precision)
     texts = [rounded(values[index]) for index in np.ndindex(values.shape)]
     # The start of a text says much, but the start of a number would mislead.
     if kind_of(values.dtype) not in ("text", "object"):

@@ -43,7 +43,7 @@ from ndviz.scene.palettes import (
     HEAT,
     LEVELS,
     SEQUENTIAL,
-    SPECIAL_CODES,
+    SPECIAL_INDICES,
     Palette,
     palette,
 )
@@ -102,7 +102,7 @@ class Projection(PictureKind):
         if coloured.channels:
             pairs = zip(copies, coloured.channels, strict=True)
             copies = [copy for copy, channel in pairs if channel.is_on]
-        for name in SPECIAL_CODES:
+        for name in SPECIAL_INDICES:
             volume = _with_special(volume, view, name, copies)
         last_notes = flip_notes(view)
         if volume.rings:
@@ -153,7 +153,7 @@ def _with_special(volume: Volume, view: View, name: str, copies: Sequence[Voxels
     swatches = tuple(special_swatches({name: label}, volume.palette))
     volume = replace(volume, legend=volume.legend.with_other(Legend(swatches=swatches)))
     where = _oriented(view, np.any(masks, 0))
-    colour_index = SPECIAL_CODES[name]
+    colour_index = SPECIAL_INDICES[name]
     if np.count_nonzero(where) > thresholds.MAX_RINGS:
         solid = VolumeLayer(where * np.uint8(colour_index), volume.palette.rgba, "labels")
         return replace(volume, layers=[*volume.layers, solid])

@@ -25,8 +25,8 @@ def as_image(meaning: Meaning, attrs: Mapping[str, Any], shape: Index) -> Meanin
         remarks.append("the file puts column 0 on the right, which is not applied")
     if "PALETTE" in attrs:
         remarks.append("its palette is not applied")
-    least_is_white = bool(np.any(attrs.get("IMAGE_WHITE_IS_ZERO", 0) == 1))
-    return replace(meaning, axes=axes, remarks=remarks, least_is_white=least_is_white)
+    min_is_white = bool(np.any(attrs.get("IMAGE_WHITE_IS_ZERO", 0) == 1))
+    return replace(meaning, axes=axes, remarks=remarks, min_is_white=min_is_white)
 
 
 def _image_axes(attrs: Mapping[str, Any], shape: Index, direction: str | None) -> list[Axis]:

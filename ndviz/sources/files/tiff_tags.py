@@ -30,7 +30,7 @@ def decoded(values: Any, meaning: Meaning, series: Any) -> tuple[Any, Meaning]:
     else:
         values, meaning = calibrated(values, meaning, series)
         if page.photometric == PHOTOMETRIC.MINISWHITE and values.dtype != bool:
-            meaning = replace(meaning, least_is_white=True)
+            meaning = replace(meaning, min_is_white=True)
     if EXTRASAMPLE.ASSOCALPHA in page.extrasamples:
         remark = "colours are stored multiplied by alpha, which is not undone"
         meaning = replace(meaning, remarks=[*meaning.remarks, remark])

@@ -50,7 +50,7 @@ def image_of(dataset: Any, decode: bool) -> tuple[HostArray, Meaning]:
         meaning = Meaning(
             unit=_unit(dataset),
             remarks=remarks + _real_world_remarks(dataset),
-            least_is_white=dataset.get("PhotometricInterpretation") == "MONOCHROME1",
+            min_is_white=dataset.get("PhotometricInterpretation") == "MONOCHROME1",
         )
     axes = image_axes(dataset, frames)
     if values.ndim > len(axes):

@@ -69,10 +69,10 @@ class Equation:
 
     def rerun(self, arrays: list[Any], **changes: Any) -> Array:
         """Return the last result of the same primitive on other arrays."""
-        return np.asarray(bound(self.source, arrays, **changes)[-1])
+        return np.asarray(run_primitive(self.source, arrays, **changes)[-1])
 
 
-def bound(equation: Any, arrays: list[Any], **changes: Any) -> list[Any]:
+def run_primitive(equation: Any, arrays: list[Any], **changes: Any) -> list[Any]:
     """Return the results of an equation's primitive on these arrays, with changed parameters."""
     return private.run_equation(equation, arrays, equation.params | changes)
 

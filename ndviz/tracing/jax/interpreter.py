@@ -21,7 +21,7 @@ from ndviz.tracing import operations
 from ndviz.tracing.code import reference
 from ndviz.tracing.grouping import Grouping
 from ndviz.tracing.jax import jaxprs, remarks, rules
-from ndviz.tracing.jax.equation import Equation, Value, bound, dtype_of
+from ndviz.tracing.jax.equation import Equation, Value, dtype_of, run_primitive
 from ndviz.tracing.jax.origins import has_calls, origins_of
 from ndviz.tracing.leaks import Leaks
 from ndviz.tracing.loops import Loops, Origin
@@ -75,7 +75,7 @@ class Interpreter:
                 self.grouping.begin(origin)
             return self._evaluate(equation, operands, origin)
 
-        return jaxprs.evaluated(closed, arguments, constant, Value, evaluate)
+        return jaxprs.run_jaxpr(closed, arguments, constant, Value, evaluate)
 
     def step_of(self, value: Value) -> Step:
         """Return a value's step. A constant gets one now."""
@@ -100,14 +100,14 @@ class Interpreter:
         name = equation.primitive.name
         params = equation.params
         if name in jaxprs.WRAPPERS:
-            return self.run(jaxprs.wrapped(params), arguments, origin)
+            return self.run(jaxprs.inner_jaxpr(params), arguments, origin)
         if name == "cond":  # The index selects a branch, and is not a source of any element.
             index, *operands = arguments
             self.grouping.note_read(self.step_of(index))
             return self.run(jaxprs.chosen_branch(params, index.array), operands, origin)
         if name == "while":
             iterations = self._iterations(params["body_jaxpr"], origin)
-            carry, has_ended = jaxprs.looped(
+            carry, has_ended = jaxprs.run_while(
                 params, arguments, iterations, attrgetter("array"), self.run, _MAX_LOOP_EQUATIONS
             )
             if has_ended:
@@ -117,7 +117,7 @@ class Interpreter:
         if jaxprs.is_short_scan(name, params, _MAX_LOOP_EQUATIONS):
             iterations = self._iterations(params["jaxpr"], origin)
             item = partial(self._scanned_item, origin)
-            carry, stacked = jaxprs.scanned(params, arguments, iterations, item, self.run)
+            carry, stacked = jaxprs.run_scan(params, arguments, iterations, item, self.run)
             return self._loop_results(origin, carry, stacked)
         return self._run_primitive(equation, arguments, origin)
 
@@ -125,7 +125,9 @@ class Interpreter:
         self._resume(origin)
         arrays = [value.array for value in arguments]
         given = [self._step_or_number(value) for value in arguments]
-        equation = Equation(source, list(given), arrays, bound(source, arrays), self.grouping)
+        equation = Equation(
+            source, list(given), arrays, run_primitive(source, arrays), self.grouping
+        )
         operands = {
             step.number: array
             for step, array in zip(given, arrays, strict=True)

@@ -24,7 +24,7 @@ WRAPPERS = {
 """These primitives only run the jaxpr that they hold."""
 
 
-def wrapped(params: Any) -> Any:
+def inner_jaxpr(params: Any) -> Any:
     """Return the jaxpr inside one of the `WRAPPERS`."""
     return params.get("jaxpr") or params["call_jaxpr"]
 
@@ -35,7 +35,7 @@ def chosen_branch(params: Any, index: Any) -> Any:
     return branches[int(np.clip(index, 0, len(branches) - 1))]
 
 
-def evaluated(
+def run_jaxpr(
     closed: Any,
     arguments: Sequence[V],
     constant: Callable[[Any], V],
@@ -75,7 +75,7 @@ def is_short_scan(name: str, params: Any, max_equations: int) -> bool:
     return bool(0 < params["length"] * max(len(params["jaxpr"].eqns), 1) <= max_equations)
 
 
-def scanned(
+def run_scan(
     params: Any,
     arguments: list[V],
     contexts: Iterable[Context],
@@ -100,7 +100,7 @@ def scanned(
     return carry, [list(items) for items in zip(*in_order, strict=True)]
 
 
-def looped(
+def run_while(
     params: Any,
     arguments: list[V],
     contexts: Iterable[Context],

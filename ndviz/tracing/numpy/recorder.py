@@ -31,8 +31,7 @@ from ndviz.tracing.loops import Loops
 from ndviz.tracing.memory import checked_write
 from ndviz.tracing.naming import running_einops_call, variable_names
 from ndviz.tracing.numpy import remarks
-from ndviz.tracing.numpy.arguments import RunningCall, constants_in, is_foreign
-from ndviz.tracing.numpy.arguments import is_array as is_array
+from ndviz.tracing.numpy.arguments import RunningCall, constants_in, is_array, is_foreign
 from ndviz.tracing.numpy.memory import Buffer, NumpyState, ValueKeeper
 from ndviz.tracing.numpy.rules import TAKE_LISTS, effect_of, may_write, targets_of
 from ndviz.tracing.numpy.tracer import AS_INDEX, AS_PLAIN_ARRAY, IN_OPERATOR, Tracer, plain

@@ -25,7 +25,7 @@ _PASS_CALLS_ON = {
 """A call inside one of these packages is only a part of its caller's call."""
 
 
-class Operators(private.DispatchMode):
+class OperatorMode(private.DispatchMode):
     """Hands each ATen operator to a handler.
 
     A function mode would also see the name of each call, but it turns off PyTorch's fast paths,

@@ -25,7 +25,7 @@ from ndviz.tracing.naming import variable_names
 from ndviz.tracing.sites import frames_below, last_frame_outside_ndviz, package_of, site_of
 from ndviz.tracing.step import Effect, Step
 from ndviz.tracing.torch import remarks, rules
-from ndviz.tracing.torch.dispatch import CallTracker, Operators
+from ndviz.tracing.torch.dispatch import CallTracker, OperatorMode
 from ndviz.tracing.torch.escapes import EscapeProfiler, may_read_scalars
 from ndviz.tracing.torch.guard import Guard
 from ndviz.tracing.torch.operator import OperatorCall, Signature, signature_of
@@ -58,7 +58,7 @@ class TorchRecorder:
         self.profiler = EscapeProfiler(self.journal, self.states, self.guard, top)
         self.fault: Exception | None = None
         """This is a bug in the recorder. PyTorch may swallow it, as `x * 2` does a TypeError."""
-        self._mode = Operators(self._handle)
+        self._mode = OperatorMode(self._handle)
         self._top = top
 
     @contextmanager

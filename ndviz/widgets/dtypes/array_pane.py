@@ -29,7 +29,7 @@ from ndviz.display.markup import render
 from ndviz.scene.defaults import panel_view
 from ndviz.scene.layout import Layout, window_at_point
 from ndviz.scene.view import View
-from ndviz.sources.windows import Index, cell
+from ndviz.sources.windows import Index, element_window
 
 _PAGE_ROWS = 4
 _PAGE_COLUMNS = 4
@@ -136,7 +136,7 @@ class ArrayPane:
         return range(start, min(start + page_size, self.source.shape[axis]))
 
     def _element(self, index: Index) -> dict[str, Any]:
-        fate = max(count_cast(self.source, self.target, window=cell(index)).firsts)
+        fate = max(count_cast(self.source, self.target, window=element_window(index)).firsts)
         texts = hovers = ["masked"] * 3
         if fate != MASKED:
             change = change_at(self.source, self.target, index)

@@ -137,7 +137,7 @@ class DtypeExplorer(LiveView[ArrayPane]):
             "cells": self._model and self._model.page(),
         }
 
-    def _still_html(self) -> str:
+    def _static_html(self) -> str:
         if self._model:
             return cast_view(open_view(self._model.source), self._model.target).html
         number = self._frame["number"]

@@ -8,7 +8,7 @@ from typing import Any
 
 from ndviz.sources.adapters import is_instance
 from ndviz.tracing.code import bracketed
-from ndviz.tracing.numpy.recorder import is_array
+from ndviz.tracing.numpy.arguments import is_array
 from ndviz.widgets.shape.shortening import Steps
 from ndviz.widgets.shape.torch_code import NoTorchCode, torch_code
 

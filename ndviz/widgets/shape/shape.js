@@ -1,6 +1,6 @@
 // Paints the shape explorer's frames and reports gestures. Python works out every change.
 
-import { cellsIn, feedersOf, fly, followPointer, placeOf, prefersStillness } from "../../display/explain/explain.js";
+import { cellsIn, sourcesOf, fly, followPointer, placeOf, prefersReducedMotion } from "../../display/explain/explain.js";
 import { copyButton, h, mount, requester } from "../dom.js";
 
 /**
@@ -68,7 +68,7 @@ function resultCells(picture) {
   const cards = picture.querySelectorAll(".ndviz-card");
   return [...cellsIn(cards[cards.length - 1])].map(([id, cell]) => ({
     cell,
-    origins: cards.length > 1 ? feedersOf(cell) : [id],
+    origins: cards.length > 1 ? sourcesOf(cell) : [id],
   }));
 }
 
@@ -92,7 +92,7 @@ function repaint(stage, html) {
   if (!picture) return;
   if (wasOpen) stage.querySelector("details")?.setAttribute("open", "");
   followPointer(picture);
-  if (!old || prefersStillness()) return;
+  if (!old || prefersReducedMotion()) return;
   const inputs = cellsIn(picture);
   const trips = resultCells(picture).flatMap(({ cell, origins }) =>
     origins.flatMap((id) => {

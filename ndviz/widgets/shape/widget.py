@@ -83,7 +83,7 @@ class ShapeExplorer(LiveView[Workbench]):
             else:
                 self.expression = self._open().after(str(action), int(request["axis"]), text)
 
-    def _still_html(self) -> str:
+    def _static_html(self) -> str:
         return self._open().picture()
 
     def __repr__(self) -> str:

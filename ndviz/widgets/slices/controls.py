@@ -14,7 +14,7 @@ from ndviz.scene.checks import why_not_channels
 from ndviz.scene.colouring import colouring_for
 from ndviz.scene.layers import opacities
 from ndviz.scene.layout import facet_pages
-from ndviz.scene.palettes import SEQUENTIAL, SPECIAL_CODES, Palette, palette
+from ndviz.scene.palettes import SEQUENTIAL, SPECIAL_INDICES, Palette, palette
 from ndviz.scene.ticks import axis_title
 from ndviz.scene.view import View, parts_of
 
@@ -81,7 +81,7 @@ def _axis_controls(view: View, axis: int, scan: Scan | None, colours: Palette) -
     marks = []
     if scan:
         # A NaN comes last, so that its mark lies on top.
-        for special, colour_index in reversed(SPECIAL_CODES.items()):
+        for special, colour_index in reversed(SPECIAL_INDICES.items()):
             for start, stop in _stretches_with(special, scan, axis, view.shape[axis]):
                 marks.append([colours.fills[colour_index], start, stop])
     return {

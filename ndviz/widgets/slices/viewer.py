@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ndviz.analysis.cells import Cells
+from ndviz.analysis.elements import Elements
 from ndviz.analysis.scan import Scan, scan_array
 from ndviz.analysis.search import is_equal_to, is_special, next_match
 from ndviz.analysis.statistics import compute_statistics
@@ -35,7 +35,7 @@ from ndviz.scene.reader import QUICK_SIZE, Reader
 from ndviz.scene.reading import overlay_reader
 from ndviz.scene.view import View
 from ndviz.sources.source import HostArray, Progress, Source
-from ndviz.sources.windows import Index, Window, cell, shape_of
+from ndviz.sources.windows import Index, Window, element_window, shape_of
 from ndviz.tracing.code import bracketed
 from ndviz.widgets.slices.frame import frame_of, frame_request, raster_message
 from ndviz.widgets.slices.histograms import levels_of
@@ -193,7 +193,7 @@ class Viewer:
 
     def readout(self, view: View, index: Index) -> str:
         """Return one element's index, its exact value, its overlays and its coordinates."""
-        window = list(_collapsed(view, cell(index)))
+        window = list(_collapsed(view, element_window(index)))
         whole_axes = list(view.collapse)
         channel = view.layer.channel_axis
         if channel is not None:
@@ -223,7 +223,7 @@ class Viewer:
 
     def _overlay_values(self, view: View, index: Index) -> Iterator[str]:
         reduced = (*view.collapse, view.layer.channel_axis)
-        window = cell([0 if axis in reduced else at for axis, at in enumerate(index)])
+        window = element_window([0 if axis in reduced else at for axis, at in enumerate(index)])
         for number, overlay in enumerate(overlay_views(view)):
             source = self._drawn(overlay_reader(self.reader, number, overlay), overlay, window)
             if source:
@@ -252,7 +252,7 @@ class Viewer:
         source = self._drawn(self.reader, view, window)
         if source is None:
             return index
-        elements = Cells(source.block(window), source.dtype)
+        elements = Elements(source.block(window), source.dtype)
         masks = list(elements.specials.values())
         scan = self.known_scan(view)
         if scan and not view.has_own_range:

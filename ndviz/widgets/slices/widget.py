@@ -23,6 +23,7 @@ from markupsafe import escape
 from traitlets import link, observe, validate
 
 from ndviz.core.formatting import shape_text
+from ndviz.core.phrases import choices
 from ndviz.display.look.page import Page
 from ndviz.display.progress import progress_bar
 from ndviz.display.saving import PAGE_SUFFIXES, checked_suffix, write_safely
@@ -30,7 +31,6 @@ from ndviz.scene.changes import changed
 from ndviz.scene.checks import SETTINGS
 from ndviz.scene.colouring import colouring_for
 from ndviz.scene.expressions import IndexExpression, selection
-from ndviz.scene.phrases import choices
 from ndviz.scene.view import View
 from ndviz.sources.absent import AbsentSource
 from ndviz.sources.adapters import as_source
@@ -136,7 +136,7 @@ class Explorer(LiveView[Viewer]):
         self._this_thread = local()
         self._push_view = Throttle(self._send_view, _SECONDS_BETWEEN_FRAMES)
         self._refresh_still = Throttle(
-            self._update_still, _SECONDS_BEFORE_STATIC_PICTURE, eager=False
+            self._update_static, _SECONDS_BEFORE_STATIC_PICTURE, eager=False
         )
         super().__init__(viewer, **{name: self._trait_value(name, self._view) for name in SETTINGS})
         if self._shell:
@@ -304,7 +304,7 @@ class Explorer(LiveView[Viewer]):
             was_due = self._refresh_still.close()
             if was_due:
                 # The picture that stays in the notebook must be that of the last update.
-                self._update_still()
+                self._update_static()
             if self._model:
                 self._model.close()
             if self._shell:
@@ -354,7 +354,7 @@ class Explorer(LiveView[Viewer]):
         if self._rename() and self._gestures.screen.is_live:
             self._push_view()
 
-    def _still_html(self) -> str:
+    def _static_html(self) -> str:
         try:
             viewer = self._open()
             self._ready_at_last_still = viewer.what_is_ready(self._view)
@@ -457,7 +457,7 @@ class Explorer(LiveView[Viewer]):
 
     def _refresh_still_if_more_is_ready(self) -> None:
         with self._lock:
-            if self._model is None or not self._still_output:
+            if self._model is None or not self._static_output:
                 return
             is_outdated = self._model.what_is_ready(self._view) != self._ready_at_last_still
         if is_outdated:

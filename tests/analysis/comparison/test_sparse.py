@@ -6,7 +6,7 @@ import torch
 import ndviz as nv
 from ndviz.analysis.comparison.pooling import pooled_pair
 from ndviz.analysis.comparison.tolerance import Tolerance
-from ndviz.analysis.pooling import Pooling
+from ndviz.analysis.downsampling import Downsampling
 from ndviz.sources.adapters import as_source
 
 RANDOM = np.random.default_rng(0)
@@ -34,7 +34,7 @@ def test_sparse_arrays_compare_as_their_dense_values_do(mistake):
 
 
 def test_their_panels_are_those_of_the_dense_values():
-    pooling = Pooling((slice(3, 30), slice(5, 28)), (4, 3), extremes=True)
+    pooling = Downsampling((slice(3, 30), slice(5, 28)), (4, 3), extremes=True)
     pair = MISTAKES["lost"](X.T), X
     sparse, dense = (
         pooled_pair(*(as_source(form(x)) for x in pair), Tolerance(), pooling)

@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 
-from ndviz.scene.palettes import SPECIAL_CODES
+from ndviz.scene.palettes import SPECIAL_INDICES
 
 
 class Page:
@@ -66,4 +66,4 @@ class Page:
         return np.frombuffer(frame["palette"], np.uint8).reshape(256, -1)[self.indices, :3]
 
     def marked(self, mark):
-        return np.argwhere(self.indices == SPECIAL_CODES[mark]).tolist()
+        return np.argwhere(self.indices == SPECIAL_INDICES[mark]).tolist()

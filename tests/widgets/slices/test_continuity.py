@@ -90,7 +90,7 @@ def test_zoom_goes_to_a_nan_in_the_corner(explore):
 def stills_of(w):
     """The static pictures that a notebook is given from now on, with no delay."""
     stills = []
-    w._still_output = SimpleNamespace(update=lambda still, raw: stills.append(still["text/html"]))
+    w._static_output = SimpleNamespace(update=lambda still, raw: stills.append(still["text/html"]))
     w._refresh_still._rest = 0
     return stills
 
@@ -125,7 +125,7 @@ def test_the_static_picture_follows_a_read_that_ends_during_a_reply(explore, mon
 
 
 def test_the_static_picture_keeps_the_selection_and_the_profile(explore):
-    text = text_of(explore(noise(5, 40, 40), region={1: (2, 9)}, profile=0)._still_html())
+    text = text_of(explore(noise(5, 40, 40), region={1: (2, 9)}, profile=0)._static_html())
     assert "<array>[0, 2:9, :]" in text and "<array>[:, 0, 0]" in text
 
 

@@ -24,7 +24,7 @@ def test_every_kind_opens_zooms_and_leaves_a_small_picture(name, explore):
     page = Page(w)
     assert "error" not in page.view
     assert len(w._still()["text/html"].encode()) + len(json.dumps(w.get_state())) < 150_000
-    assert "Error" not in text_of(w._still_html())
+    assert "Error" not in text_of(w._static_html())
     if not x.size:
         assert page.view["note"] == "The array is empty, so there are no values."
         return
@@ -236,7 +236,7 @@ def test_labels_stay_text(explore, tmp_path):
     w.save(tmp_path / "page.html")
     for markup in (
         view["controls"]["header"],
-        w._still_html(),
+        w._static_html(),
         (tmp_path / "page.html").read_text(),
     ):
         assert bad not in markup
@@ -244,12 +244,12 @@ def test_labels_stay_text(explore, tmp_path):
 
 def test_the_static_picture_is_the_slice_in_view(explore):
     w = explore(ramp(4, 30, 40, dtype="i8"), index=(2, 0, 0), viewport={1: (5, 7), 2: (10, 12)})
-    assert "<array>[2, 5:7, 10:12]" in text_of(w._still_html())
-    assert list(cells_of(w._still_html()).values()) == ["2610", "2611", "2650", "2651"]
+    assert "<array>[2, 5:7, 10:12]" in text_of(w._static_html())
+    assert list(cells_of(w._static_html()).values()) == ["2610", "2611", "2650", "2651"]
 
 
 def test_the_static_picture_of_a_vast_plane_says_that_it_is_a_sample(explore):
-    still = explore(np.broadcast_to(np.float32(1), (5000, 5000)))._still_html()
+    still = explore(np.broadcast_to(np.float32(1), (5000, 5000)))._static_html()
     assert "a NaN may be missed" in text_of(still)
 
 

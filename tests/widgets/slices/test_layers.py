@@ -130,7 +130,7 @@ def test_the_crop_that_is_offered_can_be_saved(explore, tmp_path):
 def test_the_static_picture_mentions_a_nan_in_another_slice(explore):
     x = noise(5, 30, 40)
     x[3, 4, 5] = np.nan
-    assert "1 NaN at [3, 4, 5]" in explore(x)._still_html()
+    assert "1 NaN at [3, 4, 5]" in explore(x)._static_html()
 
 
 @pytest.mark.parametrize("first", ["slice", "volume"])

@@ -224,7 +224,7 @@ def test_a_name_does_not_keep_the_variables_of_its_expression_alive(notebook):
 
 def test_a_placeholder_stays_text_in_a_page(notebook):
     page = notebook.run("w = nv.explore(rng.random((2, 3, 4)))")
-    assert "<array>[0, :, :]" in text_of(page.explorer._still_html())
+    assert "<array>[0, :, :]" in text_of(page.explorer._static_html())
 
 
 def test_the_page_is_told_when_a_cell_gives_the_variable_another_value(monkeypatch):

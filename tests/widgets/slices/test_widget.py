@@ -193,7 +193,7 @@ def test_close_frees_the_array():
 
 def test_close_leaves_a_static_picture_of_the_last_update():
     w, stills = nv.explore([[1, 2]]), []
-    w._still_output = SimpleNamespace(update=lambda still, raw: stills.append(still["text/html"]))
+    w._static_output = SimpleNamespace(update=lambda still, raw: stills.append(still["text/html"]))
     w.update([[3, 4]])
     w.close()
     assert list(cells_of(stills[-1]).values()) == ["3", "4"]
@@ -230,7 +230,7 @@ def test_a_failed_read_is_reported_and_the_rest_goes_on(explore):
 def test_a_lazy_array_is_read_only_under_the_view_and_once(explore):
     reads = []
     w = explore(Watched(noise(9, 3, 40, 50), reads.append, lazy=True), index=(4, 0, 0, 0))
-    w._still_html()
+    w._static_html()
     page = Page(w)
     page.hover([4, 0, 7, 7])
     assert reads == [np.s_[4:5, 0:1, 0:40, 0:50]]

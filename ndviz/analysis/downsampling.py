@@ -1,7 +1,7 @@
 """Downsamples an array to pixels, without losing a NaN, an infinity or a masked element.
 
 Each block gives a `Patch`: for each pixel, the sum of its ordinary values, a count of each special
-value, and perhaps its min and max. `Pooling.finish` turns the sum of the patches into means.
+value, and perhaps its min and max. `Downsampling.finish` turns the sum of the patches into means.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from ndviz.analysis import compiled
-from ndviz.analysis.cells import Cells
+from ndviz.analysis.elements import Elements
 from ndviz.analysis.patch import MERGES, Patch
 from ndviz.analysis.specials import SPECIALS
 from ndviz.sources.source import Array, Block, HostArray, Progress, Source
@@ -31,7 +31,7 @@ NO_SAMPLE = (0, 1, None)
 
 
 @dataclass(frozen=True, slots=True)
-class Pooled:
+class Downsampled:
     """A downsampled array. A pixel that covers only special values has a meaningless `mean`."""
 
     mean: HostArray
@@ -49,17 +49,17 @@ class Pooled:
             return self.mean, self.mean
         return self.low, self.high
 
-    def rearranged(self, move: Callable[[HostArray], HostArray]) -> Pooled:
+    def rearranged(self, move: Callable[[HostArray], HostArray]) -> Downsampled:
         """Apply one move, such as a transpose, to each of the arrays."""
         specials = {name: move(where) for name, where in self.specials.items()}
         extremes = []
         if self.low is not None:
             extremes = [move(np.asarray(extreme)) for extreme in self.ends]
-        return Pooled(move(np.asarray(self.mean)), move(self.count), specials, *extremes)
+        return Downsampled(move(np.asarray(self.mean)), move(self.count), specials, *extremes)
 
 
 @dataclass(frozen=True, slots=True)
-class Pooling:
+class Downsampling:
     """Each pixel covers `factors` elements of `window`; those at its far edges may cover fewer."""
 
     window: Window
@@ -76,13 +76,13 @@ class Pooling:
     def _count_dtype(self) -> np.dtype[Any]:
         return np.min_scalar_type(prod(self.factors))
 
-    def run(self, source: Source, progress: Progress | None = None) -> Pooled:
+    def run(self, source: Source, progress: Progress | None = None) -> Downsampled:
         dtype = source.dtype
         if isinstance(source, SparseSource):
             elements = source.stored.within(self.window)
-            return self.scattered(elements.places, Cells(Block(elements.values, (0,)), dtype))
+            return self.scattered(elements.places, Elements(Block(elements.values, (0,)), dtype))
         kernel = compiled.with_fallback(
-            self._compiled_patch, lambda block: self.patch(Cells(block, dtype)), dtype
+            self._compiled_patch, lambda block: self.patch(Elements(block, dtype)), dtype
         )
         return self.finish(source.reduce(kernel, window=self.window, progress=progress))
 
@@ -121,7 +121,7 @@ class Pooling:
     def _corner(self, starts: list[int]) -> Index:
         return tuple(map(floordiv, starts, self.factors))
 
-    def patch(self, elements: Cells) -> Patch:
+    def patch(self, elements: Elements) -> Patch:
         xp = elements.xp
         starts = self._starts(elements.origin)
         add = _sum_runs if xp is np else xp.sum
@@ -149,7 +149,7 @@ class Pooling:
         return Patch.at(self._corner(starts), layers)
 
     @np.errstate(all="ignore")
-    def scattered(self, places: HostArray, elements: Cells) -> Pooled:
+    def scattered(self, places: HostArray, elements: Elements) -> Downsampled:
         """Downsample a window that is zero except for `elements`, which lie at `places` in it."""
         shape = self._coverage().shape
         pixels = np.zeros(elements.size, np.intp)
@@ -186,7 +186,7 @@ class Pooling:
                 last[...] = last // factor * rest
         return count
 
-    def finish(self, patch: Patch) -> Pooled:
+    def finish(self, patch: Patch) -> Downsampled:
         """Turn the sum of every block's patch into the downsampled array."""
         layers = patch.layers()
         count = self._coverage()
@@ -201,7 +201,7 @@ class Pooling:
             mean = np.divide(mean, nonzero_count, out=out)
             mean *= self._divisor
         covered = {name: np.asarray(layer > 0) for name, layer in specials.items()}
-        return Pooled(mean, count, covered, layers.get("low"), layers.get("high"))
+        return Downsampled(mean, count, covered, layers.get("low"), layers.get("high"))
 
 
 def _sum_runs(runs: HostArray, axis: int) -> HostArray:
@@ -210,7 +210,7 @@ def _sum_runs(runs: HostArray, axis: int) -> HostArray:
 
 
 def _downsample(
-    elements: Cells,
+    elements: Elements,
     values: Array,
     reduction: Callable[..., Array],
     starts: list[int],

@@ -14,7 +14,7 @@ from ndviz.sources.windows import Index, unravel
 NOT_A_TIME = np.iinfo(np.int64).min
 
 
-class Cells:
+class Elements:
     """A block's elements as `flat`, an array of numbers in memory order, on the block's device.
 
     A position counts along `flat`. An index is a tuple that refers to the whole array. Any array
@@ -149,6 +149,6 @@ class Cells:
         return self.xp.permute_dims(stored, tuple(np.argsort(self.axis_order).tolist()))
 
 
-def elements_like(model: Cells, values: Array, dtype: np.dtype[Any]) -> Cells:
+def elements_like(model: Elements, values: Array, dtype: np.dtype[Any]) -> Elements:
     """Return the elements of a block that has the model's place and shape, but these values."""
-    return Cells(Block(model.unflatten(values), model.origin, model.xp, model.to_host), dtype)
+    return Elements(Block(model.unflatten(values), model.origin, model.xp, model.to_host), dtype)

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes
 
-from ndviz.analysis.pooling import Pooling
+from ndviz.analysis.downsampling import Downsampling
 from ndviz.sources.adapters import as_source
 from ndviz.sources.windows import whole
 from tests.arrays import any_layout
@@ -18,7 +18,7 @@ VALUES = st.sampled_from([np.nan, np.inf, -np.inf]) | st.floats(-1024, 1024, wid
 def test_each_pixel_describes_exactly_the_cells_under_it(x, data):
     factors = tuple(data.draw(st.integers(1, size + 1)) for size in x.shape)
     window = tuple(slice(data.draw(st.integers(0, size - 1)), size) for size in x.shape)
-    tile = Pooling(window, factors, extremes=True).run(as_source(x))
+    tile = Downsampling(window, factors, extremes=True).run(as_source(x))
     for pixel in np.ndindex(tile.mean.shape):
         under = x[window][
             tuple(slice(p * f, (p + 1) * f) for p, f in zip(pixel, factors, strict=True))
@@ -43,5 +43,5 @@ def test_each_pixel_describes_exactly_the_cells_under_it(x, data):
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_a_mean_of_huge_values_does_not_overflow(dtype):
     x = np.full((4, 4), np.finfo(dtype).max / 2, dtype)
-    tile = Pooling(whole(x.shape), (4, 4)).run(as_source(x))
+    tile = Downsampling(whole(x.shape), (4, 4)).run(as_source(x))
     assert tile.mean.item() == pytest.approx(float(x[0, 0]))

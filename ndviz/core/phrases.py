@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 def listed(items: Iterable[str], conjunction: str = "and") -> str:
     """Return the items as they stand in a sentence: "a, b and c"."""
-    *first, last = items
-    if not first:
-        return last
-    return f"{', '.join(first)} {conjunction} {last}"
+    words = list(items)
+    if len(words) < 2:
+        return "".join(words)
+    return f"{', '.join(words[:-1])} {conjunction} {words[-1]}"
 
 
 def choices(values: Iterable[object]) -> str:
