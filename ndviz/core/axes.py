@@ -47,11 +47,11 @@ def axis_number(axis: Axis, names: Sequence[str | None] | None, ndim: int) -> in
     >>> axis_number("x", ("y", "x"), 2), axis_number(-2, None, 2)
     (1, 0)
     """
-    known = ", ".join(repr(name) for name in names or () if name is not None)
     if isinstance(axis, str):
         if names is not None and axis in names:
             return names.index(axis)
         advice = "this array has no axis names"
+        known = _names_text(names)
         if known:
             advice = f"the names are {known}"
         raise np.exceptions.AxisError(f"there is no axis named {axis!r}: {advice}")
@@ -61,19 +61,39 @@ def axis_number(axis: Axis, names: Sequence[str | None] | None, ndim: int) -> in
         raise TypeError(f"an axis is an integer or a name, not {axis!r}") from None
     if not -ndim <= number < ndim:
         message = f"axis {number} is out of bounds for an array with {_axis_count(ndim)}"
+        known = _names_text(names)
         if known:
             message += f", named {known}"
         raise np.exceptions.AxisError(message)
     return number % ndim
 
 
+def _names_text(names: Sequence[str | None] | None) -> str:
+    return ", ".join(repr(name) for name in names or () if name is not None)
+
+
 def axis_numbers(axes: Any, names: Names | None, ndim: int) -> tuple[int, ...]:
     """Return the positions of one axis, of several, or of all if `axes` is None."""
     if axes is None:
         return tuple(range(ndim))
-    if np.ndim(axes) == 0:
+    if isinstance(axes, int) or np.ndim(axes) == 0:
         axes = [axes]
     return tuple(axis_number(axis, names, ndim) for axis in axes)
+
+
+def key_by_position(key: Any, names: Names | None, ndim: int) -> Any:
+    """Turn a dict from axis names to indices into a tuple. Return any other index as it is."""
+    if not isinstance(key, dict):
+        return key
+    axes = [axis_number(axis, names, ndim) for axis in key]
+    if len(set(axes)) < len(axes):
+        raise IndexError(f"The keys {tuple(key)} mention one axis twice.")
+    by_position: list[Any] = [slice(None)] * ndim
+    for axis, index in zip(axes, key.values(), strict=True):
+        if index is None or index is Ellipsis or isinstance(index, tuple):
+            raise IndexError(f"An axis takes a position, a slice, a list or a mask, not {index!r}.")
+        by_position[axis] = index
+    return tuple(by_position)
 
 
 def squeezed_axes(shape: tuple[int, ...], axes: Any, names: Names | None) -> tuple[int, ...]:

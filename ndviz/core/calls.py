@@ -38,8 +38,12 @@ class NumpyCall:
 
     def get(self, parameter: str, default: Any = None) -> Any:
         """Return the argument of this name, whether it was passed by position or by keyword."""
-        by_position = dict(zip(self.parameters, self.args, strict=False))
-        return self.kwargs.get(parameter, by_position.get(parameter, default))
+        if parameter in self.kwargs:
+            return self.kwargs[parameter]
+        given = self.parameters[: len(self.args)]
+        if parameter in given:
+            return self.args[given.index(parameter)]
+        return default
 
     def operand(self, position: int = 0) -> Any:
         """Return the argument at this position, even if it was passed by keyword."""
@@ -49,6 +53,8 @@ class NumpyCall:
 
     def with_axis_numbers(self) -> NumpyCall:
         """Return the same call, with every axis name replaced by its number."""
+        if not any(map(_holds_a_name, (*self.args, *self.kwargs.values()))):
+            return self
         args = list(self.args)
         for position, parameter in enumerate(self.parameters[: len(args)]):
             args[position] = self._numbered(parameter, args[position])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Any, SupportsIndex, TypeAlias
 
@@ -20,7 +21,7 @@ from ndviz.core.buffers import (
     refuse_masked,
 )
 from ndviz.core.context import HOST, Context, chosen_context, gpu, working_on
-from ndviz.core.ndarray import NDArray
+from ndviz.core.ndarray import NDArray, wrap
 from ndviz.core.nested import from_nested
 from ndviz.core.storage import Reservation
 
@@ -46,7 +47,7 @@ def array(
     ctx : Context, optional
         The device. By default it is the current context.
     names : sequence of str or None, optional
-        A name for each axis. By default an NDArray keeps its own names.
+        A name for each axis. By default an NDArray or an xarray DataArray keeps its own names.
 
     Returns
     -------
@@ -57,12 +58,12 @@ def array(
     >>> array([[1, 2], [3, 4]], names=("y", "x"))
     [[1 2]
      [3 4]]
-    <NDArray 2x2 @cpu(0)>
+    <NDArray (y 2, x 2) @cpu(0)>
     """
     ctx = chosen_context(ctx)
     refuse_masked(data)
-    if isinstance(data, NDArray) and names is None:
-        names = data.names
+    if names is None:
+        names = _carried_names(data)
     if ctx.device_type == "cpu" and _is_foreign_on_gpu(data):
         data = exported_to_host(data)  # Its own library copies it, so CuPy is not needed.
     shared = _shared_buffer(data)
@@ -86,7 +87,7 @@ def asarray(x: Any, *, names: NamesLike = None) -> NDArray:
     x : array_like
         The values. Nested lists are copied.
     names : sequence of str or None, optional
-        A name for each axis. Passing an NDArray with new names is the way to rename its axes.
+        A name for each axis. By default an NDArray or an xarray DataArray keeps its own names.
 
     Returns
     -------
@@ -102,9 +103,10 @@ def asarray(x: Any, *, names: NamesLike = None) -> NDArray:
     if isinstance(x, NDArray):
         if names is None:
             return x
-        reservation = x._reservation
-        return x._of(x._layout, checked_names(names, x.ndim), x.context, reservation)
+        return x.rename(checked_names(names, x.ndim))
     refuse_masked(x)
+    if names is None:
+        names = _carried_names(x)
     shared = _shared_buffer(x)
     if shared is None and not isinstance(x, list | tuple):
         shared = np.asarray(x)
@@ -253,7 +255,9 @@ def empty(
         return _create("empty", ctx, names, shape, dtype=np.dtype(dtype))
     reservation = Reservation(shape, dtype, chosen_context(ctx))
     layout = reservation.stand_in
-    return NDArray._of(layout, checked_names(names, layout.ndim), reservation.context, reservation)
+    checked = checked_names(names, layout.ndim)
+    delayed: NDArray = wrap(layout, checked, reservation.context, reservation)
+    return delayed
 
 
 def arange(
@@ -294,6 +298,15 @@ def arange(
     return _create("arange", ctx, names, start, stop, step, dtype=dtype)
 
 
+def _carried_names(x: Any) -> NamesLike:
+    if isinstance(x, NDArray):
+        return x.names
+    xarray = sys.modules.get("xarray")
+    if xarray and isinstance(x, xarray.DataArray | xarray.Variable):
+        return [str(dimension) for dimension in x.dims]
+    return None
+
+
 def _create(
     function: str, ctx: Context | None, names: NamesLike, *args: Any, dtype: Any
 ) -> NDArray:
@@ -303,7 +316,8 @@ def _create(
 
 
 def _wrap(buffer: Buffer, names: NamesLike, ctx: Context) -> NDArray:
-    return NDArray._of(buffer, checked_names(names, buffer.ndim), ctx)
+    result: NDArray = wrap(buffer, checked_names(names, buffer.ndim), ctx)
+    return result
 
 
 def _with_numpy_arrays(data: Any) -> Any:

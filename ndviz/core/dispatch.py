@@ -7,17 +7,19 @@ the same call again. Each array in the result becomes an NDArray, named by `name
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ndviz.core.axes import squeezed_axes
+from ndviz.core.axes import Names, squeezed_axes
 from ndviz.core.buffers import gpu_buffer_types, is_buffer, is_gpu_buffer, on_host, refuse_masked
 from ndviz.core.calls import NumpyCall
 from ndviz.core.context import HOST, Context, gpu, working_on
+from ndviz.core.name_checks import add_names_to, check_call
 from ndviz.core.name_rules import result_names
-from ndviz.core.storage import Reservation, Storage
+from ndviz.core.storage import Storage
 
 # These read no values, so a delayed array can stay delayed.
 _READS_NO_VALUES = frozenset({"shape", "ndim", "size", "result_type", "iscomplexobj", "isrealobj"})
@@ -53,29 +55,85 @@ def run(call: NumpyCall, origin: Storage) -> Any:
     if call.name == "squeeze" and origin.ndim:
         # This raises a clearer error than NumPy would.
         squeezed_axes(origin.shape, call.get("axis"), origin.names)
-    # A reshaped view of an array whose memory is not allocated yet shares its reservation.
-    reservation = None
-    if origin._reservation is not None and _only_reshapes(call, origin):
-        reservation = origin._reservation
-    operands: list[Any] = []
-
-    def unwrap(array: Any) -> Any:
-        operands.append(array)
-        if not isinstance(array, Storage):
-            refuse_masked(array)
-            return array
-        stays_delayed = reservation is not None and array is origin
-        if stays_delayed or call.name in _READS_NO_VALUES:
-            return array._layout
-        return array._buffer
-
-    args = _map_arrays(call.args, unwrap)
-    kwargs = {key: _map_arrays(value, unwrap) for key, value in call.kwargs.items()}
+    operands = _Operands(call, origin)
+    args = _map_arrays(call.args, operands.unwrap)
+    kwargs = {key: _map_arrays(value, operands.unwrap) for key, value in call.kwargs.items()}
     if call.name not in _READS_NO_VALUES:
-        _require_one_context(origin.context, operands, any_cpu=call.name in _GIVES_BOOL)
-    result = _call_on(origin.context, call.function, args, kwargs)
-    has_names = any(isinstance(array, Storage) and array.names for array in operands)
-    return _map_arrays(result, lambda buffer: _wrap(buffer, call, origin, has_names, reservation))
+        _require_one_context(origin.context, operands.given, any_cpu=call.name in _GIVES_BOOL)
+    check_call(call, operands.named)
+    try:
+        result = _call_on(origin.context, call.function, args, kwargs)
+    except (ValueError, IndexError) as error:
+        add_names_to(error, *operands.named)
+        raise
+    return _map_arrays(result, operands.wrap)
+
+
+class _Operands:
+    """Replaces the NDArrays of one call with their buffers, and wraps its results."""
+
+    def __init__(self, call: NumpyCall, origin: Storage) -> None:
+        self._call = call
+        self._origin = origin
+        self.given: list[Any] = []
+        self.named: list[Storage] = []
+        self._buffers: list[Any] = []
+        # A reshaped view of an array whose memory is not allocated yet shares its reservation.
+        self._reservation = None
+        if origin._reservation is not None and _only_reshapes(call, origin):
+            self._reservation = origin._reservation
+
+    def unwrap(self, array: Any) -> Any:
+        buffer = array
+        if isinstance(array, Storage):
+            if array.names:
+                self.named.append(array)
+            stays_delayed = self._reservation is not None and array is self._origin
+            if stays_delayed or self._call.name in _READS_NO_VALUES:
+                buffer = array._layout
+            else:
+                buffer = array._buffer
+        elif type(array) is not np.ndarray and not self._keeps_masks():
+            refuse_masked(array)
+        self.given.append(array)
+        self._buffers.append(buffer)
+        return buffer
+
+    def _keeps_masks(self) -> bool:
+        """Return whether the result would be masked. NumPy's other functions may drop a mask."""
+        is_elementwise = self._call.name == "ufunc.__call__"
+        return is_elementwise and not any(isinstance(one, Storage) for one in self._outputs())
+
+    def _outputs(self) -> tuple[Any, ...]:
+        outputs = self._call.get("out")
+        if isinstance(outputs, tuple):
+            return outputs
+        return (outputs,)
+
+    def wrap(self, buffer: Any) -> Any:
+        """Return what the user gets for one array in the result."""
+        if type(buffer) is not np.ndarray and not is_gpu_buffer(buffer):
+            return buffer  # It is an NDArray already, or another subclass such as a masked array.
+        given = None
+        for operand, operand_buffer in zip(self.given, self._buffers, strict=True):
+            if operand_buffer is buffer:
+                given = operand
+                if any(given is output for output in self._outputs()):
+                    return given
+        if buffer.ndim == 0 and is_gpu_buffer(buffer) and _gives_scalars(self._call):
+            return on_host(buffer)[()]
+        names = self._result_names(buffer.shape)
+        origin = self._origin
+        if given is origin and names in (None, origin.names):
+            return origin
+        if self._reservation is not None:
+            return origin._of(buffer, names, origin.context, self._reservation)
+        return origin._derived(buffer, names)
+
+    def _result_names(self, shape: tuple[int, ...]) -> Names | None:
+        if not self.named:
+            return None
+        return result_names(self._call, shape)
 
 
 def _call_on(ctx: Context, function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
@@ -86,39 +144,19 @@ def _call_on(ctx: Context, function: Callable[..., Any], args: Any, kwargs: dict
     return getattr(function, "_implementation", function)(*args, **kwargs)
 
 
-def _wrap(
-    buffer: Any, call: NumpyCall, origin: Storage, has_names: bool, reservation: Reservation | None
-) -> Any:
-    """Return what the user gets for one array in the result."""
-    if isinstance(buffer, Storage):
-        return buffer
-    outputs = call.get("out")
-    if not isinstance(outputs, tuple):
-        outputs = (outputs,)
-    for output in outputs:
-        if buffer is unwrapped(output):
-            return output
-    if buffer.ndim == 0 and is_gpu_buffer(buffer) and _gives_scalars(call):
-        return on_host(buffer)[()]
-    names = None
-    if has_names:
-        names = result_names(call, buffer.shape)
-    if buffer is origin._layout and names in (None, origin.names):
-        return origin
-    return origin._of(buffer, names, origin.context, reservation)
-
-
 def _map_arrays(value: Any, change: Callable[[Any], Any]) -> Any:
     """Apply `change` to every array in nested lists and tuples, named tuples included."""
-    if isinstance(value, list | tuple):
+    if isinstance(value, Storage):
+        return change(value)
+    if isinstance(value, (list, tuple)):
         items = [_map_arrays(item, change) for item in value]
-        if all(new is old for new, old in zip(items, value, strict=True)):
+        if all(map(operator.is_, items, value)):
             return value
         if isinstance(value, list):
             return items
         make_tuple = getattr(value, "_make", tuple)
         return make_tuple(items)
-    if isinstance(value, Storage) or is_buffer(value):
+    if is_buffer(value):
         return change(value)
     return value
 
@@ -141,6 +179,8 @@ def _require_one_context(ctx: Context, operands: list[Any], any_cpu: bool) -> No
     """Raise if an operand is not on `ctx`. With `any_cpu`, all CPU contexts count as one."""
     for array in operands:
         other = _context_of(array, beside=ctx)
+        if other is ctx:
+            continue
         both_on_cpu = other.device_type == ctx.device_type == "cpu"
         if other != ctx and not (any_cpu and both_on_cpu):
             raise ValueError(

@@ -9,9 +9,10 @@ from typing import Any, Concatenate, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ndviz.core.axes import Axis, reshaped_names, tidy_names
-from ndviz.core.buffers import Order, on_host
+from ndviz.core.axes import Axis, axis_number, reshaped_names, tidy_names
+from ndviz.core.buffers import Order
 from ndviz.core.context import working_on
+from ndviz.core.dispatch import unwrapped
 from ndviz.core.protocols import Protocols
 from ndviz.core.storage import names_of
 
@@ -47,7 +48,7 @@ class Methods(Protocols):
     @property
     def real(self) -> Self:
         """The real parts, as a view."""
-        return self._of(self._buffer.real, self.names, self.context)
+        return self._same_axes(self._buffer.real)
 
     @real.setter
     def real(self, value: Any) -> None:
@@ -57,7 +58,7 @@ class Methods(Protocols):
     def imag(self) -> Self:
         """The imaginary parts: a view if the array is complex, and zeros otherwise."""
         with working_on(self.context):
-            return self._of(self._buffer.imag, self.names, self.context)
+            return self._same_axes(self._buffer.imag)
 
     @imag.setter
     def imag(self, value: Any) -> None:
@@ -178,7 +179,8 @@ class Methods(Protocols):
         """
         names = tidy_names(reshaped_names(names_of(self), self.shape, (self.size,)))
         with working_on(self.context):
-            return self._of(self._buffer.flatten(order), names, self.context)
+            flat: Self = self._derived(self._buffer.flatten(order), names)
+        return flat
 
     def astype(
         self,
@@ -199,7 +201,7 @@ class Methods(Protocols):
         casting : str, default "unsafe"
             Which casts are allowed, as in NumPy.
         subok : bool, default True
-            This has no effect: the result is always an NDArray.
+            If false, the result in main memory is a plain NumPy array.
         copy : bool, default True
             If false, this array itself is returned when no cast is needed.
 
@@ -217,13 +219,14 @@ class Methods(Protocols):
         rule = {}
         if casting != "unsafe":
             rule["casting"] = casting
+        buffer = self._buffer
         with working_on(self.context):
-            cast = self._buffer.astype(dtype, order, copy=copy, **rule)
-        if cast is self._buffer:
+            cast = buffer.astype(dtype, order, copy=copy, **rule)
+        if cast is buffer:
             return self
-        if cast.ndim != self.ndim:  # A subarray dtype adds axes, so the names no longer fit.
-            return self._of(cast, None, self.context)
-        return self._of(cast, self.names, self.context)
+        if not subok and self.context.device_type == "cpu":
+            return cast  # type: ignore[no-any-return]
+        return self._same_axes(cast)
 
     def clip(self, min: Any = None, max: Any = None, out: Any = None, **kwargs: Any) -> Any:
         """Limit the values to a range.
@@ -247,52 +250,54 @@ class Methods(Protocols):
         >>> nv.array([-1, 2]).clip(0).tolist()
         [0, 2]
         """
-        return np.clip(self, min, max, out=out, **kwargs)
+        return self._through(np.clip, min, max, out=out, **kwargs)
 
-    def item(self, *index: Any) -> Any:
-        """Return one element as a Python scalar.
+    def view(self, *args: Any, **kwargs: Any) -> Any:
+        """Apply `numpy.ndarray.view`. The names stay if the result is an NDArray of this shape."""
+        with working_on(self.context):
+            view = self._buffer.view(*args, **kwargs)
+        wanted = (*args, kwargs.get("type"))
+        if any(isinstance(one, type) and issubclass(one, np.ndarray) for one in wanted):
+            return view
+        return self._same_axes(view)
 
-        Parameters
-        ----------
-        *index : int
-            The position of the element. It may be left out if the array has only one.
+    def sort(self, axis: Axis = -1, *args: Any, **kwargs: Any) -> None:
+        """Sort in place, as `numpy.ndarray.sort` does. The axis may be given by name."""
+        with working_on(self.context):
+            self._buffer.sort(axis_number(axis, self.names, self.ndim), *args, **kwargs)
 
-        Examples
-        --------
-        >>> import ndviz as nv
-        >>> nv.array([[1, 2], [3, 4]]).item(1, 0)
-        3
-        """
-        return on_host(self._buffer).item(*index)
+    def partition(self, kth: Any, axis: Axis = -1, *args: Any, **kwargs: Any) -> None:
+        """Partition in place, as `numpy.ndarray.partition` does. The axis may be given by name."""
+        number = axis_number(axis, self.names, self.ndim)
+        with working_on(self.context):
+            self._buffer.partition(unwrapped(kth), number, *args, **kwargs)
 
-    def tolist(self) -> Any:
-        """Return the values as nested lists of Python scalars.
+    def compress(self, condition: Any, axis: Axis | None = None, out: Any = None) -> Any:
+        """Apply `numpy.compress` to this array. The axis may be given by name."""
+        if axis is not None:
+            axis = axis_number(axis, self.names, self.ndim)
+        return np.compress(condition, self, axis, out)  # type: ignore[call-overload]
 
-        Examples
-        --------
-        >>> import ndviz as nv
-        >>> nv.ones((1, 2)).tolist()
-        [[1.0, 1.0]]
-        """
-        return self._buffer.tolist()
+    def conjugate(self) -> Self:
+        """Return the complex conjugates. An array of real numbers is returned as it is."""
+        buffer = self._buffer
+        with working_on(self.context):
+            result = buffer.conj()
+        if result is buffer:
+            return self
+        return self._same_axes(result)
 
-    def tobytes(self, order: Order = "C") -> bytes:
-        """Return the raw bytes of the values.
-
-        Parameters
-        ----------
-        order : {"C", "F", "A"}, default "C"
-            The order in which the values are read, as in NumPy.
-
-        Examples
-        --------
-        >>> import ndviz as nv
-        >>> nv.array([104, 105], "uint8").tobytes()
-        b'hi'
-        """
-        return on_host(self._buffer).tobytes(order)
+    conj = conjugate
 
     all = _method(np.all)
+    argpartition = _method(np.argpartition)
+    argsort = _method(np.argsort)
+    choose = _method(np.choose)
+    cumprod = _method(np.cumprod)
+    nonzero = _method(np.nonzero)
+    put = _method(np.put)
+    searchsorted = _method(np.searchsorted)
+    trace = _method(np.trace)
     any = _method(np.any)
     argmax = _method(np.argmax)
     argmin = _method(np.argmin)
@@ -309,6 +314,14 @@ class Methods(Protocols):
     sum = _method(np.sum)
     take = _method(np.take)
     var = _method(np.var)
+
+    def _same_axes(self, buffer: Any) -> Self:
+        """Wrap an elementwise result. Another dtype may change the shape, and then names go."""
+        names = None
+        if buffer.shape == self.shape:
+            names = self.names
+        result: Self = self._derived(buffer, names)
+        return result
 
     def _through(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Self:
         """Call a NumPy function that always gives an array."""

@@ -282,6 +282,53 @@ def _multiplied(result: _Result) -> TaggedAxes:
     return axis_rules.matched_by_label(operands, labels.operands, labels.output)
 
 
+def _per_matrix(result: _Result) -> TaggedAxes:
+    # Each matrix of a stack gives a number, a vector or a matrix that has new axes.
+    stack = result.operand_axes()[:-2]
+    return stack + new_axes(result.ndim - len(stack))
+
+
+def _inverted(result: _Result) -> TaggedAxes:
+    # An inverse maps the rows back to the columns, so those two change places.
+    axes = result.operand_axes()
+    return (*axes[:-2], axes[-1], axes[-2])
+
+
+def _solved(result: _Result) -> TaggedAxes:
+    # The unknowns go with the columns of the matrix.
+    matrix = result.operand_axes(0)
+    right_side = result.operand_axes(1)
+    if len(right_side) == 1:
+        return (*matrix[:-2], matrix[-1])
+    stack = axis_rules.broadcast([matrix[:-2], right_side[:-2]])
+    return (*stack, matrix[-1], right_side[-1])
+
+
+def _integrated(result: _Result) -> TaggedAxes:
+    axes = result.operand_axes()
+    return without(axes, _positions(result.call.get("axis", -1), axes))
+
+
+def _applied_along(result: _Result) -> TaggedAxes:
+    # The function's own axes take the place of the one that it runs along.
+    axes = result.axes_of(result.call.get("arr"))
+    (position,) = _positions(result.call.get("axis"), axes)
+    made = new_axes(result.ndim - len(axes) + 1)
+    return (*axes[:position], *made, *axes[position + 1 :])
+
+
+def _distinct(result: _Result) -> TaggedAxes:
+    # The other results of np.unique are lists of positions or counts.
+    if result.call.get("axis") is None or result.ndim == 1:
+        return ()
+    return result.operand_axes()
+
+
+def _selected(result: _Result) -> TaggedAxes:
+    arrays = _arrays_in([result.call.operand(0), result.call.operand(1)])
+    return padded_on_the_left(axis_rules.broadcast(map(result.axes_of, arrays)), result.ndim)
+
+
 _OPERAND_KEYWORDS = frozenset({"a", "b", "a_min", "a_max", "min", "max", "where"})
 
 _FUNCTIONS: dict[Callable[[_Result], TaggedAxes], str] = {
@@ -291,13 +338,24 @@ _FUNCTIONS: dict[Callable[[_Result], TaggedAxes], str] = {
         partition argpartition diff gradient pad repeat delete insert convolve correlate
         split array_split hsplit vsplit dsplit ufunc.accumulate ufunc.reduceat
         fft.fftshift fft.ifftshift fft.fft fft.ifft fft.rfft fft.irfft fft.hfft fft.ihfft
-        fft.fft2 fft.ifft2 fft.rfft2 fft.irfft2 fft.fftn fft.ifftn fft.rfftn fft.irfftn""",
-    _second_unmoved: "compress",
+        fft.fft2 fft.ifft2 fft.rfft2 fft.irfft2 fft.fftn fft.ifftn fft.rfftn fft.irfftn
+        real_if_close sort_complex digitize interp piecewise trim_zeros ediff1d packbits unpackbits
+        linalg.cholesky linalg.matrix_power""",
+    _second_unmoved: "compress searchsorted polyval",
+    _per_matrix: """
+        linalg.det linalg.slogdet linalg.matrix_rank linalg.cond linalg.matrix_norm linalg.eig
+        linalg.eigh linalg.eigvals linalg.eigvalsh linalg.svd linalg.svdvals linalg.qr""",
+    _inverted: "linalg.inv linalg.pinv",
+    _solved: "linalg.solve",
+    _integrated: "trapezoid",
+    _applied_along: "apply_along_axis",
+    _distinct: "unique",
+    _selected: "select choose",
     _like: "empty_like zeros_like ones_like full_like",
     _stretched: "broadcast_to tile",
     _elementwise: "ufunc.__call__ clip isclose broadcast_arrays",
     _chosen: "where",
-    _paired: "append take_along_axis",
+    _paired: "append take_along_axis cross linalg.cross",
     _reduced: """
         sum prod mean std var min max amin amax ptp argmin argmax any all median average
         count_nonzero percentile quantile nansum nanprod nanmean nanstd nanvar nanmin nanmax

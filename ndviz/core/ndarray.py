@@ -1,27 +1,35 @@
-"""NDArray: what it adds to a NumPy array."""
+"""NDArray: a subclass of NumPy's array that has axis names and a context.
+
+It is a real subclass so that other libraries, and NumPy's own C code, treat it as an array.
+Every method and operator is nevertheless run on a plain view of it (see `dispatch.py`), and the
+result is wrapped again with the names that its axes should have. An array that NumPy makes
+without asking, as `np.array(a, subok=True)` does, has no names: a wrong name would be worse.
+"""
 
 from __future__ import annotations
 
-import copy as copying
 import warnings
-from typing import TYPE_CHECKING, Any, Literal, Self
+from abc import ABCMeta
+from collections.abc import Iterable
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray as HostArray
 
-from ndviz.core.axes import Axis
-from ndviz.core.buffers import Order, copied_to, moved_to, on_host
-from ndviz.core.context import HOST, Context, chosen_context, num_gpus
-from ndviz.core.methods import Methods
-from ndviz.core.reshape import literal_shape, resolve_shape
-from ndviz.core.storage import Reservation
-from ndviz.core.text import nested_form, plain_form
+from ndviz.core.axes import Names, checked_names
+from ndviz.core.buffers import Buffer, is_buffer, moved_to, refuse_masked
+from ndviz.core.context import HOST, Context, num_gpus
+from ndviz.core.extensions import Extensions
+from ndviz.core.storage import Reservation, Storage
+from ndviz.core.wrapped import WrappedArray
+
+_view_as = np.ndarray.view
 
 
-class NDArray(Methods):
-    """An array that behaves like NumPy's, and also has axis names, a context and reshape codes.
+class NDArray(Extensions, np.ndarray[Any, Any], metaclass=ABCMeta):  # type: ignore[misc]
+    """A NumPy array whose axes have names, which follow every operation and catch mistakes.
 
-    The usual way to make one is `array`, `asarray`, `zeros`, `ones`, `full`, `empty` or `arange`.
+    It also has MXNet's contexts and reshape codes. The usual way to make one is `array`,
+    `asarray`, `zeros`, `ones`, `full`, `empty` or `arange`.
 
     Parameters
     ----------
@@ -35,238 +43,162 @@ class NDArray(Methods):
     >>> import ndviz as nv
     >>> nv.array([[1, 2], [3, 4]], names=("row", "column")).sum("row")
     [4 6]
-    <NDArray 2 @cpu(0)>
+    <NDArray (column 2) @cpu(0)>
     """
 
-    __slots__ = ()
+    __slots__ = ("_context", "_named_shape", "_names", "_owner", "_wrapped")
 
-    def reshape(
-        self,
-        *shape: Any,
-        order: Literal["C", "F", "A"] = "C",
-        reverse: bool = False,
-        copy: bool | None = None,
-    ) -> Self:
-        """Give the same values another shape. They are copied only if the memory layout needs it.
+    _reservation = None
+    _names: Names | None
+    _named_shape: tuple[int, ...]
+    """The shape for which the names were given. NumPy can change a shape in place."""
+    _wrapped: np.ndarray[Any, Any] | None
+    """The plain array that this was made from. It may own the memory."""
+    _owner: NDArray | None
+    """The NDArray that this is a view of."""
+
+    def __new__(cls, buffer: Buffer, names: Iterable[str | None] | None = None) -> Self:
+        if isinstance(buffer, Storage):
+            buffer = buffer._buffer
+        if not is_buffer(buffer):
+            raise TypeError(
+                f"NDArray wraps a NumPy or CuPy array, not {type(buffer).__name__}. "
+                "Make one with nv.array(data) or nv.zeros(shape)."
+            )
+        refuse_masked(buffer)
+        array: Self = wrap(buffer, checked_names(names, buffer.ndim), HOST, cls=cls)
+        return array
+
+    def __array_finalize__(self, source: Any) -> None:
+        self._context = source._context if isinstance(source, Storage) else HOST
+        self._names = None
+        self._wrapped = None
+        self._owner = None
+
+    @property
+    def _buffer(self) -> Buffer:
+        return _view_as(self, np.ndarray)
+
+    _layout = _buffer
+
+    def _as_numpy(self) -> Buffer:
+        """Return a plain array that owns its memory if this does, for the header of a picture."""
+        buffer = self._buffer
+        wrapped = self._wrapped
+        if wrapped is None or wrapped.dtype != buffer.dtype:
+            return buffer
+        # The shape or the flags of this array may have been changed in place since it was made.
+        if wrapped.__array_interface__ == buffer.__array_interface__:
+            return wrapped
+        return buffer
+
+    def _derived(self, buffer: Buffer, names: Names | None) -> Any:
+        array = wrap(buffer, names, self._context)
+        owner = self if self._owner is None else self._owner
+        if buffer.base is not None and buffer.base is owner._wrapped:
+            array._owner = owner
+        return array
+
+    @property
+    def names(self) -> Names | None:
+        """A name or None for each axis. It is None itself if no axis has a name."""
+        if self._names is not None and self._named_shape == self.shape:
+            return self._names
+        return None
+
+    @property
+    def base(self) -> Any:
+        """The array whose memory this one is a view of, or None if it owns its memory."""
+        if self._owner is not None:
+            return self._owner
+        if self._wrapped is not None:
+            return self._wrapped.base
+        return super().base
+
+    @property
+    def flags(self) -> Any:
+        """NumPy's flags of the memory layout."""
+        if self.base is None:
+            return _OwnerFlags(super().flags)
+        return super().flags
+
+    def resize(self, *shape: Any, refcheck: bool = True) -> None:
+        """Change the shape in place. Unlike NumPy's method, it cannot change the size.
 
         Parameters
         ----------
         *shape : int or tuple of int
-            Sizes, or MXNet's codes, which use up the axes from left to right. 0 keeps an axis, -1
-            is inferred, -2 keeps all the rest, -3 merges two axes, and -4, a, b splits one.
-        order : {"C", "F", "A"}, default "C"
-            The order in which the values are read and placed, as in NumPy.
-        reverse : bool, default False
-            If true, the codes use up the axes from right to left.
-        copy : bool, optional
-            True always copies. False raises an error if a copy would be needed.
-
-        Returns
-        -------
-        NDArray
+            The new shape.
+        refcheck : bool, default True
+            This has no effect, since the memory never moves.
 
         Examples
         --------
         >>> import ndviz as nv
-        >>> nv.zeros((2, 3, 4)).reshape(-3, 0).shape
-        (6, 4)
+        >>> a = nv.arange(4)
+        >>> a.resize(2, 2)
+        >>> a.shape
+        (2, 2)
         """
-        if not shape:
-            raise TypeError("reshape needs a shape. For an array with no axes, pass ().")
-        if len(shape) == 1:
-            shape = shape[0]
-        sizes = resolve_shape(self.shape, shape, reverse)
-        result = self._through(np.reshape, sizes, order=order)
-        if copy is None:
-            return result
-        # Neither NumPy 2.0 nor CuPy takes `copy`, so it is enforced here.
-        is_view = self.size == 0 or np.may_share_memory(result, self)
-        if copy and is_view:
-            return result.copy("K")
-        if not copy and not is_view:
-            raise ValueError(f"cannot reshape to {sizes} with copy=False: its layout needs a copy")
-        return result
+        if shape and np.prod(shape) != self.size:
+            raise ValueError(
+                f"An NDArray of {self.size} elements cannot grow or shrink in place. "
+                "np.resize(a, shape) and np.pad make a new array."
+            )
+        np.ndarray.resize(self, *shape, refcheck=refcheck)
 
-    def reshape_like(self, other: Any) -> Self:
-        """Give the same values the shape of another array.
 
-        Parameters
-        ----------
-        other : array_like
-            The array whose shape is taken.
+class _OwnerFlags:
+    """The flags of an NDArray that owns its memory. To NumPy, it is a view of a plain array."""
 
-        Returns
-        -------
-        NDArray
+    owndata = True
 
-        Examples
-        --------
-        >>> import ndviz as nv
-        >>> nv.arange(6).reshape_like(nv.zeros((2, 3))).shape
-        (2, 3)
-        """
-        return self._through(np.reshape, literal_shape(self.shape, np.shape(other)))
+    def __init__(self, flags: Any) -> None:
+        vars(self)["_flags"] = flags
 
-    def expand_dims(self, axis: Axis | tuple[Axis, ...]) -> Self:
-        """Insert an axis of size 1, without copying.
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._flags, name)
 
-        Parameters
-        ----------
-        axis : int or tuple of int
-            The position of each new axis in the result.
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._flags, name, value)
 
-        Returns
-        -------
-        NDArray
+    def __getitem__(self, key: str) -> Any:
+        return key in ("O", "OWNDATA") or self._flags[key]
 
-        Examples
-        --------
-        >>> import ndviz as nv
-        >>> nv.zeros(3).expand_dims(0).shape
-        (1, 3)
-        """
-        return self._through(np.expand_dims, axis)
-
-    def copy(self, order: Order = "C", *, ctx: Context | None = None) -> Self:
-        """Make a writable copy that has the same dtype and names.
-
-        Parameters
-        ----------
-        order : {"C", "F", "A", "K"}, default "C"
-            The memory layout of the copy, as in NumPy.
-        ctx : Context, optional
-            The device for the copy. By default it is this array's.
-
-        Returns
-        -------
-        NDArray
-
-        Examples
-        --------
-        >>> import ndviz as nv
-        >>> nv.ones(2, "int8").copy(ctx=nv.cpu(1))
-        [1 1]
-        <NDArray 2 @cpu(1)>
-        """
-        if ctx is None:
-            ctx = self.context
-        ctx = chosen_context(ctx)
-        return self._of(copied_to(ctx, self._buffer, order), self.names, ctx)
-
-    def as_in_context(self, ctx: Context) -> Self:
-        """Return this array if it is on `ctx` already, or else a copy there.
-
-        Parameters
-        ----------
-        ctx : Context
-            The device.
-
-        Examples
-        --------
-        >>> import ndviz as nv
-        >>> a = nv.zeros(2)
-        >>> a.as_in_context(nv.cpu(0)) is a
-        True
-        """
-        ctx = chosen_context(ctx)
-        if ctx == self.context:
-            return self
-        return self.copy("K", ctx=ctx)
-
-    def asnumpy(self) -> HostArray[Any]:
-        """Copy the values into a NumPy array. To share the memory instead, use `np.asarray`.
-
-        Examples
-        --------
-        >>> import ndviz as nv
-        >>> nv.arange(3).asnumpy()
-        array([0, 1, 2])
-        """
-        host: HostArray[Any] = copied_to(HOST, self._buffer)
-        return host
-
-    def set(self, value: Any) -> Self:
-        """Fill this array in place, and return it.
-
-        Parameters
-        ----------
-        value : scalar or array_like
-            One value, or an array that broadcasts to this one's shape.
-
-        Examples
-        --------
-        >>> import ndviz as nv
-        >>> nv.empty((2, 2), int).set([1, 2]).tolist()
-        [[1, 2], [1, 2]]
-        """
-        if not self.writable:
-            raise ValueError("cannot set a read-only array. Its copy() is writable.")
-        self[...] = value
-        return self
-
-    def to_string(self, threshold: float = 1000) -> str:
-        """Return the values as text, with one line for each row.
-
-        Parameters
-        ----------
-        threshold : int, default 1000
-            An array with more values than this shows only its edges, with `...` between them.
-
-        Examples
-        --------
-        >>> import ndviz as nv
-        >>> print(nv.ones((2, 3)).to_string())
-        [
-         [1.0,1.0,1.0]
-         [1.0,1.0,1.0]
-        ]
-        <NDArray (2,3) cpu(0)>
-        """
-        return nested_form(self, threshold)
+    def __setitem__(self, key: str, value: Any) -> None:
+        self._flags[key] = value
 
     def __repr__(self) -> str:
-        return plain_form(self)
-
-    def _repr_html_(self) -> str:
-        from ndviz.api.show import show
-
-        html: str = show(self)._repr_html_()
-        return html
-
-    # A type checker that saw `__getattr__` would accept any attribute.
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name):
-            message = f"'NDArray' object has no attribute {name!r}"
-            if not name.startswith("_") and hasattr(np.ndarray, name):
-                is_function = callable(getattr(np.ndarray, name)) and hasattr(np, name)
-                if is_function:
-                    message += f": use np.{name}(a)"
-                else:
-                    message += f": use np.asarray(a).{name}"
-            raise AttributeError(message, name=name, obj=self)
-
-    def __copy__(self) -> Self:
-        return self.copy("K")
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        if not self.dtype.hasobject:
-            return self.copy("K")
-        return self._of(copying.deepcopy(self._buffer, memo), self.names, self.context)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        state = {
-            "values": on_host(self._buffer) if self._allocated else None,
-            "shape": self.shape,
-            "dtype": self.dtype,
-            "names": self.names,
-            "context": (self.context.device_type, self.context.device_id),
-            "writable": self.writable,
-        }
-        return unpickle, (state,)
+        return repr(self._flags).replace("OWNDATA : False", "OWNDATA : True")
 
 
-def unpickle(state: dict[str, Any]) -> NDArray:
+def wrap(
+    buffer: Buffer,
+    names: Names | None,
+    ctx: Context,
+    reservation: Reservation | None = None,
+    cls: type[NDArray] = NDArray,
+) -> Any:
+    """Make an NDArray of the right kind from parts that have already been checked."""
+    if reservation is not None or not isinstance(buffer, np.ndarray):
+        return WrappedArray(buffer, names, ctx, reservation)
+    if type(buffer) is not np.ndarray:
+        buffer = np.asarray(buffer)  # A subclass such as np.matrix redefines operators.
+    array = _view_as(buffer, cls)
+    array._wrapped = buffer
+    array._names = names
+    array._named_shape = buffer.shape
+    if ctx.device_type == "cpu":
+        array._context = ctx
+    return array
+
+
+# The shared base classes cannot import this module, which imports them.
+Storage._of = staticmethod(wrap)  # type: ignore[method-assign]
+NDArray.register(WrappedArray)
+
+
+def unpickle(state: dict[str, Any]) -> Any:
     """Rebuild a pickled array. Stored pickles name this function: never move or rename it."""
     ctx = Context(*state["context"])
     values = state["values"]
@@ -275,10 +207,10 @@ def unpickle(state: dict[str, Any]) -> NDArray:
         ctx = HOST
     if values is None:
         reservation = Reservation(state["shape"], state["dtype"], ctx)
-        return NDArray._of(reservation.stand_in, state["names"], ctx, reservation)
+        return wrap(reservation.stand_in, state["names"], ctx, reservation)
     # NumPy's own pickles may change the byte order, or come back on read-only bytes.
     needs_copy = state["writable"] and not values.flags.writeable
     values = values.astype(state["dtype"], copy=needs_copy)
     if not state["writable"]:
         values.flags.writeable = False
-    return NDArray._of(moved_to(ctx, values), state["names"], ctx)
+    return wrap(moved_to(ctx, values), state["names"], ctx)

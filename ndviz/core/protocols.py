@@ -8,14 +8,13 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
-from numpy.typing import DTypeLike
-from numpy.typing import NDArray as HostArray
 
-from ndviz.core.axes import tidy_names
+from ndviz.core.axes import Names, key_by_position, tidy_names
 from ndviz.core.buffers import is_buffer, moved_to, on_host, refuse_masked
 from ndviz.core.calls import NumpyCall, path_of
 from ndviz.core.context import working_on
 from ndviz.core.dispatch import is_foreign, run, unwrapped
+from ndviz.core.name_checks import add_names_to, check_broadcast, check_masks
 from ndviz.core.name_rules import indexed_names, picks_one_value
 from ndviz.core.storage import Storage
 
@@ -31,7 +30,7 @@ def _operator(name: str, rule: str = "ufunc.__call__") -> Callable[[Any, Any], A
     return method
 
 
-class Protocols(Storage, NDArrayOperatorsMixin):
+class Protocols(Storage):
     """Everything here hands the work to NumPy, or through NumPy's protocols to CuPy."""
 
     __slots__ = ()
@@ -62,55 +61,54 @@ class Protocols(Storage, NDArrayOperatorsMixin):
             return NotImplemented
         return run(NumpyCall(path_of(func), func, args, kwargs), self)
 
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> HostArray[Any]:
-        if self.context.device_type == "gpu":
-            raise TypeError(
-                f"NumPy cannot read an array on {self.context}. To copy it, call its asnumpy()."
-            )
-        return np.array(self._buffer, dtype=dtype, copy=copy)
-
-    @property
-    def __array_interface__(self) -> Any:
-        # Pillow needs this. NumPy prefers it to __array__, but it cannot spell types like bfloat16.
-        is_plain = self.dtype.kind in "biufc" and self.dtype.isbuiltin == 1
-        if self.context.device_type == "gpu" or not is_plain or not self._allocated:
-            raise AttributeError("__array_interface__")
-        return self._buffer.__array_interface__
-
-    @property
-    def __cuda_array_interface__(self) -> Any:
-        if self.context.device_type == "cpu":
-            raise AttributeError("__cuda_array_interface__")
-        return self._buffer.__cuda_array_interface__
-
-    def __dlpack__(self, **options: Any) -> Any:
-        with working_on(self.context):
-            return self._buffer.__dlpack__(**options)
-
-    def __dlpack_device__(self) -> Any:
-        return self._buffer.__dlpack_device__()
-
     def __getitem__(self, key: Any) -> Any:
-        if self.context.device_type == "gpu":
-            with working_on(self.context):
-                result = self._buffer[unwrapped(key)]
-            if picks_one_value(key, self.ndim):
-                return on_host(result)[()]
-        else:
+        key = self._checked_key(key)
+        try:
+            result = self._index_buffer(key)
+        except IndexError as error:
+            add_names_to(error, self)
+            raise
+        if not is_buffer(result):
+            return result
+        if self.dtype.hasobject and picks_one_value(key, self.ndim):
+            return result  # An element of an object array may itself be an array.
+        return self._derived(result, self._indexed_names(key, result.ndim))
+
+    def _checked_key(self, key: Any) -> Any:
+        """Return an index by position. Raise if a mask in it has the wrong names."""
+        names = self.names
+        key = key_by_position(key, names, self.ndim)
+        if names and type(key) is not int:
+            check_masks(self, key)
+        return key
+
+    def _index_buffer(self, key: Any) -> Any:
+        if self._context.device_type == "cpu":
+            return self._buffer[unwrapped(key)]
+        with working_on(self.context):
             result = self._buffer[unwrapped(key)]
-            # A value of an object array may itself be an array.
-            if not is_buffer(result) or (self.dtype.hasobject and picks_one_value(key, self.ndim)):
-                return result
-        if self.names is None:
-            names = None
-        elif _names_fields(key):
-            names = self.names + (None,) * (result.ndim - self.ndim)
-        else:
-            names = tidy_names(indexed_names(self.names, key))
-        return self._of(result, names, self.context)
+        if picks_one_value(key, self.ndim):  # CuPy gives a 0-d array where NumPy gives a scalar.
+            return on_host(result)[()]
+        return result
+
+    def _indexed_names(self, key: Any, ndim: int) -> Names | None:
+        names = self.names
+        if names is None:
+            return None
+        if type(key) is int:
+            return tidy_names(names[1:])
+        if _names_fields(key):
+            return names + (None,) * (ndim - self.ndim)
+        return tidy_names(indexed_names(names, key))
 
     def __setitem__(self, key: Any, value: Any) -> None:
         refuse_masked(value)
+        key = self._checked_key(key)
+        named = [array for array in (self, value) if isinstance(array, Storage) and array.names]
+        if len(named) == 2:
+            target = self[key]
+            if isinstance(target, Storage) and target.names:
+                check_broadcast([target, value])
         if isinstance(value, Storage):
             value = value._buffer
         if is_buffer(value):
@@ -118,37 +116,21 @@ class Protocols(Storage, NDArrayOperatorsMixin):
         with working_on(self.context) as library:
             if library is not np and isinstance(value, list | tuple):
                 value = library.asarray(unwrapped(value), dtype=self.dtype)
-            self._buffer[unwrapped(key)] = value
-
-    def __len__(self) -> int:
-        return len(self._layout)
+            try:
+                self._buffer[unwrapped(key)] = value
+            except (ValueError, IndexError) as error:
+                add_names_to(error, *named)
+                raise
 
     def __iter__(self) -> Iterator[Any]:
         if self.ndim == 0:
             raise TypeError("iteration over a 0-d array")
         if self.ndim == 1:
             return iter(on_host(self._buffer))
-        return (self[position] for position in range(len(self)))
+        return (self[position] for position in range(self.shape[0]))
 
     def __contains__(self, value: object) -> bool:
         return bool(np.any(self == value))
-
-    def __bool__(self) -> bool:
-        return bool(self._buffer)
-
-    def __int__(self) -> int:
-        return int(self._buffer)
-
-    def __float__(self) -> float:
-        return float(self._buffer)
-
-    def __complex__(self) -> complex:
-        return complex(self._buffer)
-
-    def __index__(self) -> int:
-        if self.ndim:
-            raise TypeError("only integer scalar arrays can be converted to a scalar index")
-        return operator.index(on_host(self._buffer))
 
     def __format__(self, spec: str) -> str:
         if not spec:

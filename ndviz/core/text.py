@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from math import prod
 
 from ndviz.core.buffers import Buffer, on_host
+from ndviz.core.formatting import shape_text
 from ndviz.core.storage import Storage
 
 _NO_VALUES = "[not allocated]"
@@ -18,6 +19,8 @@ def plain_form(array: Storage) -> str:
     if array._allocated:
         values = str(array._buffer)
     shape = "x".join(map(str, array.shape)) or "()"
+    if array.names:
+        shape = shape_text(array.shape, array.names)
     return f"{values}\n<NDArray {shape} @{array.context}>"
 
 
@@ -31,7 +34,10 @@ def nested_form(array: Storage, threshold: float) -> str:
         values = _value(on_host(array._buffer)[()])
     else:
         values = "\n".join(_lines(array._buffer, _kept_counts(array.shape, threshold), ""))
-    return f"{values}\n<NDArray ({','.join(map(str, array.shape))}) {array.context}>"
+    shape = f"({','.join(map(str, array.shape))})"
+    if array.names:
+        shape = shape_text(array.shape, array.names)
+    return f"{values}\n<NDArray {shape} {array.context}>"
 
 
 def _kept_counts(shape: tuple[int, ...], threshold: float) -> list[int]:

@@ -95,10 +95,10 @@ def _adapted(x: Any) -> Source:
         return copy(x._source)
     if isinstance(x, LoadedArray):
         return NumpySource(plain(x))
-    if isinstance(x, np.ndarray) and not is_instance(x, "astropy.units.Quantity"):
-        return NumpySource(x)
     if isinstance(x, NDArray):
         return _from_ndarray(x)
+    if isinstance(x, np.ndarray) and not is_instance(x, "astropy.units.Quantity"):
+        return NumpySource(x)
     if is_named(x):
         raise TypeError("expected one array, not a mapping: pick a value, or nv.show them all")
     if adapter := adapter_of(x):
@@ -120,7 +120,10 @@ def _adapted(x: Any) -> Source:
 
 
 def _from_ndarray(x: NDArray) -> Source:
-    if x._allocated:
+    source: Source
+    if isinstance(x, np.ndarray):
+        source = NumpySource(x._as_numpy())
+    elif x._allocated:
         source = as_source(x._buffer)
     else:
         source = AbsentSource(x.shape, x.dtype, "no memory is allocated yet (delay_alloc)")

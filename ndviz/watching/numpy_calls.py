@@ -63,10 +63,12 @@ class ArrayCall:
 def as_numpy(value: Any) -> Any:
     """Return the NumPy array or scalar that a value is, or None. No code of the value's is run."""
     kind = type(value)
+    if issubclass(kind, NDArray):
+        if value.context.device_type == "cpu" and value._allocated:
+            return memory_of(value)
+        return None
     if issubclass(kind, np.ndarray | np.generic):
         return value
-    if kind is NDArray and value.context.device_type == "cpu" and value._allocated:
-        return memory_of(value)
     return None
 
 

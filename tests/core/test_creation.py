@@ -54,7 +54,7 @@ def test_a_list_may_hold_ndarrays_without_axes(dtype):
 def test_new_arrays_own_their_memory():
     made = [nv.zeros(2), nv.ones(2), nv.full(2, [1, 2]), nv.arange(2), nv.array([[1]])]
     made += [nv.empty(2, delay_alloc=True), made[0] + 1, made[0].copy(), nv.nd4j.to_ndarray([1])]
-    assert all(array._buffer.base is None for array in made)
+    assert all(array.base is None for array in made)
 
 
 @pytest.mark.parametrize(

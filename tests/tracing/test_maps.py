@@ -301,7 +301,9 @@ def test_a_planted_nan_comes_out_where_the_map_says(code):
         "x.transpose('w', 'b', 'h').sum('h')",
         "np.concatenate([x, x], axis='h').cumsum('w')",
         "x[0].copy().set(x[1, 0])",
-        "write_through_view(x)",
+        "write_through_view(x.rename(None))",
+        "x[{'w': 0, 'b': [1, 0]}]",
+        "x.rename(h='row').sum('row')",
         "einops.rearrange(x, 'b h w -> w (h b)')",
     ],
 )

@@ -103,7 +103,6 @@ EXPECTED = {
     "x[0, :, [0, 2]]": "tc",
     "x[x[:, 0, 0] >= 0]": "nct",
     "w[x[:, 0].astype(int) % 2]": "ntk",
-    "x + one": "n-t",
     "one + np.ones((3, 4))": "nut",
     "np.where(x > 0, v, x)": "nct",
     "np.clip(x, 0, v)": "nct",

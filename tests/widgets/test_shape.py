@@ -105,7 +105,7 @@ def test_typed_text_becomes_plain_numpy(w, typed, code):
         ("x.reshape(", "cannot read"),
         ("x.shape", "must give an array"),
         ("x.reshape(5, -1)", "do not divide by 5"),
-        ("x + x.T", "4 is lined up with 2"),
+        ("x + x.T", "has size 2, but axis 0 of t1 has size 4"),
         ("x[5]", "out of bounds"),
         ("x" + ".T" * 400, "longer than"),
         ("-" * 500 + "x", "nested too deeply"),

@@ -9,6 +9,7 @@ from ndviz.tracing.axes import regrouped
 from ndviz.tracing.step import Step
 
 _MOVES = {
+    "rename": "Gives the axes new names. The values stay where they are.",
     "copy": "Copies the cells to new memory.",
     "view asnumpy as_in_context": "The same cells in the same places.",
     "squeeze": "Drops axes of size 1; no cell moves.",

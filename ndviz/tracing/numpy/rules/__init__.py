@@ -43,6 +43,7 @@ _FAMILIES: dict[str, Rule] = {
         moves.reshape
     ),
     "copy view asnumpy as_in_context": moves.same_place,
+    "rename": moves.rename,
     "transpose matrix_transpose linalg.matrix_transpose swapaxes moveaxis rollaxis rot90": (
         moves.permute
     ),

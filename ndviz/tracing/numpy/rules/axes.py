@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ndviz.core import axis_rules
+from ndviz.core.axes import key_by_position
 from ndviz.core.axis_rules import TaggedAxes
 from ndviz.core.calls import NumpyCall
 from ndviz.core.name_rules import result_axes
@@ -52,6 +53,7 @@ def _tagged_result(call: Call, shape: Shape) -> TaggedAxes:
 
     if call.path == "getitem":
         array, key = values_in(call.args)
+        key = key_by_position(key, getattr(array, "names", None), np.ndim(array))
         return axis_rules.indexed(axes_of(array), key, axes_of)
     return result_axes(_as_numpy_call(call).with_axis_numbers(), shape, tags_of)
 

@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from ndviz.core import axis_rules
+from ndviz.core.axes import key_by_position
 from ndviz.core.ndarray import NDArray
+from ndviz.core.storage import names_of
 from ndviz.tracing import axes as follow
 from ndviz.tracing import operations
 from ndviz.tracing.call import Call, NoRule, Operand, mapped, memory_of, values_in
@@ -122,6 +124,22 @@ def same_place(call: Call, shape: Shape, output: int | None) -> Effect:
     return moved([source], lambda arrays: arrays[0].reshape(shape), shape, axes)
 
 
+def rename(call: Call, shape: Shape, output: int | None) -> Effect:
+    """Follow `NDArray.rename`, which moves nothing and gives each axis its new name."""
+    effect = same_place(call, shape, output)
+    array, *names = values_in(call.args)
+    renamed = names_of(array.rename(*names, **call.kwargs))
+    axes = []
+    for position, (axis, name) in enumerate(zip(effect.axes, renamed, strict=True)):
+        if name == follow.name_of(axis):
+            axes.append(axis)
+        elif axis:
+            axes.append((follow.Part(axis[0].origin, name, shape[position]),))
+        else:
+            axes.append((follow.Part(position, name, shape[position]),))
+    return replace(effect, axes=tuple(axes))
+
+
 def permute(call: Call, shape: Shape, output: int | None) -> Effect:
     """Follow a call in which whole axes change places."""
     steps, replay = replay_of(call, [0], output)
@@ -175,7 +193,8 @@ def _axes_indexed_by(
 
 
 def _key_of(call: Call) -> tuple[Any, ...]:
-    key = values_in(call.args[1])
+    array, key = values_in(call.args[:2])
+    key = key_by_position(key, getattr(array, "names", None), np.ndim(array))
     names = key if isinstance(key, list) else [key]
     if any(isinstance(name, str) for name in names):
         raise NoRule("by field name")
