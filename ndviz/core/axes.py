@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable, Sequence
-from itertools import accumulate, zip_longest
+from itertools import zip_longest
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -135,36 +135,6 @@ def broadcast_names(operands: Iterable[Names]) -> Names:
         else:
             reversed_result.append(None)
     return tuple(reversed(reversed_result))
-
-
-def reshaped_names(names: Names, before: tuple[int, ...], after: tuple[int, ...]) -> Names:
-    """Return the names after a reshape. An axis keeps its name unless it is split or merged.
-
-    Such an axis has the same size, and the same number of values before it, in both shapes.
-
-    >>> reshaped_names(("n", "y", "x"), (2, 3, 4), (2, 12))
-    ('n', None)
-    """
-    if before == after:
-        return names
-    if 0 in before:
-        return (None,) * len(after)
-    old_keys = _axis_keys(before)
-    new_keys = _axis_keys(after)
-    result: list[str | None] = []
-    for key in new_keys:
-        # Neighbouring axes of size 1 have the same key, so nothing tells which is which.
-        if old_keys.count(key) == new_keys.count(key) == 1:
-            result.append(names[old_keys.index(key)])
-        else:
-            result.append(None)
-    return tuple(result)
-
-
-def _axis_keys(shape: tuple[int, ...]) -> list[tuple[int, int]]:
-    """Return, for each axis, the product of the sizes before it and its own size."""
-    products = accumulate(shape, operator.mul, initial=1)
-    return list(zip(products, shape, strict=False))
 
 
 def _axis_count(ndim: int) -> str:

@@ -9,12 +9,13 @@ from typing import Any, Concatenate, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ndviz.core.axes import Axis, axis_number, reshaped_names, tidy_names
+from ndviz.core.axes import Axis, axis_number
 from ndviz.core.buffers import Order
+from ndviz.core.calls import NumpyCall
 from ndviz.core.context import working_on
 from ndviz.core.dispatch import unwrapped
+from ndviz.core.name_rules import result_names
 from ndviz.core.protocols import Protocols
-from ndviz.core.storage import names_of
 
 
 def _method(function: Callable[..., Any]) -> Callable[Concatenate[Any, ...], Any]:
@@ -177,7 +178,7 @@ class Methods(Protocols):
         >>> nv.zeros((2, 3)).flatten().shape
         (6,)
         """
-        names = tidy_names(reshaped_names(names_of(self), self.shape, (self.size,)))
+        names = result_names(NumpyCall("ravel", np.ravel, (self,), {}), (self.size,))
         with working_on(self.context):
             flat: Self = self._derived(self._buffer.flatten(order), names)
         return flat

@@ -22,7 +22,7 @@ import numpy as np
 from ndviz.analysis.ranges import ValueRange, value_range
 from ndviz.sources.trees import named_arrays
 from ndviz.tracing.jax import jaxprs, private
-from ndviz.tracing.jax.equation import dtype_of
+from ndviz.tracing.jax.equation import dtype_of, run_primitive
 from ndviz.tracing.operators import is_elementwise
 from ndviz.watching.jax_context import Context, ContextFinder, step_of
 from ndviz.watching.outcome import arrays_in_variables, is_member
@@ -249,7 +249,7 @@ class JaxWatcher:
             name = equation.primitive.name
             params = equation.params
             context = self._contexts.inside(outer, equation.source_info)
-            run = partial(bound, equation, given)
+            run = partial(run_primitive, equation, given)
             if not _is_builtin_function(name, params):
                 inner_results = self._run_inside(name, given, params, context)
                 if inner_results is not None:

@@ -20,7 +20,7 @@ from ndviz.analysis.comparison.sparse import are_sparse, sparse_pair
 from ndviz.analysis.comparison.tolerance import Tolerance
 from ndviz.core.kinds import kind_of
 from ndviz.sources.source import Array, Block, HostArray, Source
-from ndviz.sources.windows import Index
+from ndviz.sources.windows import Index, element_window
 
 _MAX_EXACT_INTEGER = 2**49  # Below this, float64 tells a ratio of integers from its neighbours.
 _ENOUGH_EVIDENCE = 16
