@@ -20,7 +20,7 @@ _BAND_HEIGHT = 4096
 
 # The templates escape every quote and bracket in a user's text, so these match only markup.
 _STYLE = re.compile(r' style="[^"]*"')
-_STRIPES = re.compile(r"linear-gradient\(90deg,([^)]*)\)")
+_STRIPES = re.compile(r"linear-gradient\(90deg,(#\w+ \d+%[^)]*)\)")
 _FULL_WIDTH = re.compile(r"max-width:(\d+)px")
 _PICTURE = re.compile(r'(?<= src=")data:image/png;base64,([^"]*)(?=" width="(\d+)"|")')
 
@@ -78,12 +78,11 @@ def _laid_out(html: str, width: int) -> pluto.Book:
 
 def _stripes_as_image(gradient: re.Match[str]) -> str:
     """Return a CSS gradient of stripes as an image, because PlutoPrint draws no gradients."""
-    # Each pair of stops is the edge between two stripes.
-    stops = re.findall(r"(#\w+) (\d+)%", gradient[1])
-    starts = [(stops[0][0], "0"), *stops[1::2]]
-    ends = [end for _, end in stops[::2]] + ["100"]
-    pairs = zip(starts, ends, strict=True)
-    stripes = [(colour, int(start), int(end)) for (colour, start), end in pairs]
+    # Each pair of stops is the edge between two stripes, and the first of them says where it is.
+    stops = re.findall(r"(#\w+) (\d+)", gradient[1])
+    colours = [stops[0][0], *(colour for colour, _ in stops[1::2])]
+    edges = [0, *(int(percent) for _, percent in stops[::2]), 100]
+    stripes = list(zip(colours, edges[:-1], edges[1:], strict=True))
     encoded = b64encode(render("stripes.html", stripes=stripes).encode()).decode()
     return f"url(data:image/svg+xml;base64,{encoded}) 0 0/100% 100% no-repeat"
 
