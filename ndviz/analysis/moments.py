@@ -139,7 +139,7 @@ def _moments_about(
     unit: Any = 1
     if isinstance(low, np.integer):
         centre = int(centre)
-        # JAX takes a plain integer for an int32, whatever it is subtracted from.
+        # JAX would treat a plain Python integer as an int32, which may be too narrow.
         typed_centre = xp.asarray(centre, dtype=values.dtype, device=values.device)
         distances = elements.widen(values - typed_centre)
         if isinstance(low, np.unsignedinteger):
@@ -147,7 +147,9 @@ def _moments_about(
             distances = xp.where(values < typed_centre, below, distances)
     else:
         unit = max(high - centre, centre - low).item()
-        if unit > 8:  # A device may multiply by the reciprocal, which must not underflow.
+        # A device may divide by multiplying with 1 / unit, which is subnormal for the largest
+        # floats. A unit that is 8 times smaller keeps it normal, and costs no accuracy.
+        if unit > 8:
             unit /= 8
         centre = centre.item()
         distances = (elements.widen(values) - centre) / unit

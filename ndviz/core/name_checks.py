@@ -37,8 +37,12 @@ _ELEMENTWISE = frozenset(
         "linalg.cross",
     ]
 )
+# Each of these pairs one axis of its first argument with the argument that is named here.
+_ALONG_AN_AXIS = {"average": "weights", "trapezoid": "x", "take_along_axis": "indices"}
 _JOINS = frozenset({"concatenate", "append", "stack", "vstack", "hstack", "dstack", "column_stack"})
-_DROP_NAMES = "To pair the axes by position anyway, call .rename(None) on one array."
+_DROP_NAMES = (
+    "If you did mean to pair these axes, as for a square matrix, call .rename(None) on one array."
+)
 
 
 class AxisNameError(ValueError):
@@ -49,7 +53,13 @@ def check_call(call: NumpyCall, named: list[Storage]) -> None:
     """Raise if a call pairs axes with different names. `named` lists its operands with names."""
     if len(named) < 2:
         return
-    if call.name in _ELEMENTWISE:
+    if call.name == "array_equal" and named[0].shape != named[1].shape:
+        return  # No axes are paired, and the answer is False.
+    if call.name in _ALONG_AN_AXIS:
+        _check_along_axis(call)
+    elif call.name == "linalg.solve":
+        _check_solve(call)
+    elif call.name in _ELEMENTWISE:
         check_broadcast(named)
     elif call.name in _JOINS:
         _check_join(call, named)
@@ -121,12 +131,51 @@ def _broadcast_fix(first: Names, second: Names) -> list[str]:
     if order != list(shorter):
         code = f".transpose({', '.join(map(repr, order))})"
     if len(shorter) == len(longer):
-        return [f"To line the names up, add {code} to the {which} array."]
+        return [f"If you meant to pair equal names, add {code} to the {which} array."]
     index = ", ".join(":" if name in shorter else "None" for name in longer)
     return [
-        f"To line the names up, add {code}[{index}] to the {which} array. "
+        f"If you meant to pair equal names, add {code}[{index}] to the {which} array. "
         "If it came from a reduction such as mean, pass keepdims=True there instead."
     ]
+
+
+def _check_along_axis(call: NumpyCall) -> None:
+    array = call.operand()
+    other = call.get(_ALONG_AN_AXIS[call.name])
+    if not all(isinstance(one, Storage) and one.names for one in (array, other)):
+        return
+    default_axis = None if call.name == "average" else -1
+    axis = call.get("axis", default_axis)
+    is_one_axis = isinstance(axis, int) and -array.ndim <= axis < array.ndim
+    if other.ndim == array.ndim:
+        # The indices along the axis that is taken from may have any name.
+        is_taken = is_one_axis and call.name == "take_along_axis"
+        _check_pair(array, other, axis % array.ndim - array.ndim if is_taken else None)
+    elif other.ndim == 1 and is_one_axis and _differ(array.names[axis], other.names[0]):
+        _refuse_call(call, array, other, (array.names[axis], other.names[0]))
+
+
+def _check_solve(call: NumpyCall) -> None:
+    """Each row of the matrix is one equation, and so is each row of the right side."""
+    matrix = call.operand(0)
+    right_side = call.operand(1)
+    if matrix.ndim < 2:
+        return
+    pair = (matrix.names[-2], right_side.names[-min(2, right_side.ndim)])
+    if _differ(*pair):
+        _refuse_call(call, matrix, right_side, pair)
+
+
+def _refuse_call(
+    call: NumpyCall, first: Storage, second: Storage, pair: tuple[str, str]
+) -> NoReturn:
+    lines = [
+        f"np.{call.name} would pair the axis {pair[0]!r} with the axis {pair[1]!r}:",
+        f"  first:  {shape_text(first.shape, first.names)}",
+        f"  second: {shape_text(second.shape, second.names)}",
+        _DROP_NAMES,
+    ]
+    raise AxisNameError("\n".join(lines))
 
 
 def _check_join(call: NumpyCall, named: list[Storage]) -> None:
@@ -198,10 +247,10 @@ def _refuse_product(
     ]
     if pair[0] in (second.names or ()):
         swap = f".swapaxes({pair[1]!r}, {pair[0]!r})"
-        lines.append(f"To use {pair[0]!r} in both, add {swap} to the second array.")
+        lines.append(f"If you meant {pair[0]!r} in both, add {swap} to the second array.")
     if pair[1] in (first.names or ()):
         swap = f".swapaxes({pair[0]!r}, {pair[1]!r})"
-        lines.append(f"To use {pair[1]!r} in both, add {swap} to the first array.")
+        lines.append(f"If you meant {pair[1]!r} in both, add {swap} to the first array.")
     raise AxisNameError("\n".join([*lines, _DROP_NAMES]))
 
 

@@ -78,6 +78,8 @@ class Protocols(Storage):
         """Return an index by position. Raise if a mask in it has the wrong names."""
         names = self.names
         key = key_by_position(key, names, self.ndim)
+        if isinstance(key, str) and key in (names or ()) and not self.dtype.names:
+            raise IndexError(f"To index the axis {key!r}, use a dict, as in a[{{{key!r}: 0}}].")
         if names and type(key) is not int:
             check_masks(self, key)
         return key

@@ -16,7 +16,7 @@ def meaning_of_error(error: float) -> str:
     if error >= 0.5:
         return "so the errors are about as large as the values"
     if error > 0.1:
-        return "so less than one digit is right"
+        return "so overall the errors are more than a tenth of the values"
     digits = floor(-log10(max(error, 1e-300)))
     if digits > 1:
         return f"so about {digits} digits are right"

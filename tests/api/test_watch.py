@@ -142,7 +142,7 @@ def where_log(library):
 def test_log_under_where_is_harmless_forward_and_not_backward(anywhere):
     x, function = torch.tensor([1.0, 0.0, 2.0], requires_grad=True), where_log(torch)
     run = nv.watch(function, x)
-    assert run.culprit is None and "was harmless, because where removed it" in repr(run)
+    assert run.culprit is None and "was harmless, because the call of where removed it" in repr(run)
     culprit = nv.watch(lambda x: function(x).backward(), x).culprit
     assert (culprit.name, culprit.backward, culprit.nan) == ("log", True, 1)
 

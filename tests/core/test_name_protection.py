@@ -61,6 +61,7 @@ def test_indexing_and_assigning_by_name(g):
     [
         ({"week": 0}, "no axis named 'week'"),
         ({"exam": 0, 1: 0}, "one axis twice"),
+        ("exam", "use a dict"),
         ({"exam": None}, "a position, a slice"),
     ],
 )
@@ -161,6 +162,10 @@ CLASHES = {
     "concatenate": lambda g: np.concatenate([g, g.T]),
     "stack": lambda g: np.stack([g[0], g[:, 0]]),
     "vstack": lambda g: np.vstack([g, g[:, 0]]),
+    "weights": lambda g: np.average(g, 1, g[:, 1]),
+    "trapezoid": lambda g: np.trapezoid(g, g[:, 0]),
+    "solve": lambda g: np.linalg.solve(g + np.eye(4), g[0]),
+    "take_along_axis": lambda g: np.take_along_axis(g, g.T.argsort(1), 1),
     "a mask": lambda g: g[g.mean(0) > 70],
     "a mask after an ellipsis": lambda g: g[..., g.mean(1) > 70],
 }
@@ -214,6 +219,10 @@ def test_the_fix_for_a_transposed_operand_and_for_a_product(g):
         lambda g: np.append(g, g.T),
         lambda g: g[g.mean(1) > 70],
         lambda g: g[g > 70],
+        lambda g: np.array_equal(g[0], g[:3, 0]),
+        lambda g: np.average(g, 1, g[1]),
+        lambda g: np.linalg.solve(g + np.eye(4), g[:, 0]),
+        lambda g: np.take_along_axis(g, g.argsort(1), 1),
     ],
 )
 def test_correct_code_is_not_refused(g, correct):

@@ -89,6 +89,11 @@ def shortest_between(low: Any, high: Any) -> float:
 def _fit_compiled(
     factor: bool, rounding: Tolerance, actual: Block, expected: Block
 ) -> Allowed | None:
+    """Return the range of constants that turn `expected` into `actual`, using the compiled scan.
+
+    The constant is a factor if `factor` is true, and else an offset. None means that the compiled
+    scan cannot decide these blocks, and NumPy must.
+    """
     operands = compiled.operands_of(actual, expected)
     if operands is None:
         return None
@@ -96,6 +101,7 @@ def _fit_compiled(
     is_done, low, high, count, evidence = fitted
     if not is_done:
         return None
+    # A limit has a real and an imaginary part, and the compiled scan takes only real numbers.
     return Allowed(np.array([low, 0]), np.array([high, 0]), count, evidence)
 
 

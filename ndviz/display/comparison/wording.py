@@ -61,7 +61,7 @@ def headline(verdict: Verdict) -> str:
         )
     how = "close" if verdict.max_abs else "equal"
     if verdict.conflicts:
-        return f"The values are {how}, but their units, labels or coordinates differ"
+        return f"The values are {how}, but their axis names, units, labels or coordinates differ"
     return all_match_text(size, "value", how) + nan_clause(differences.nans, size)
 
 
@@ -123,7 +123,7 @@ def _rounding_sentences(verdict: Verdict, differences: Differences, error: float
     limits = verdict.limits
     objection = verdict.allowance.objection
     if error > max(limits.noise, limits.rtol):
-        yield f"That is a larger error than is usual for {rounding}."
+        yield f"This error is larger than is usual for {rounding}."
     else:
         yield f"That is small overall, but {_OBJECTIONS[objection].format(rounding=rounding)}."
     is_near_rounding = error < min(_MAX_ERROR_OF_LONG_SUM, 100 * limits.max_noise)

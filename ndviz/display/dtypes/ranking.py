@@ -18,6 +18,7 @@ _MAX_TEXT_ROWS = 40
 _MAX_HTML_ROWS = 200
 _MAX_SKIPPED = 5
 _MAX_BAR_WIDTH = 120
+_FAR_ABOVE = 10
 
 
 class _RankingRow(NamedTuple):
@@ -52,6 +53,7 @@ def ranking_view(
     if width_of(target) < 8:
         memory += " if packed"
     loss = loss_text(total, sum(view.unstorable for view in views.values()))
+    loss += _worst_array_text(views, total)
     max_rel_error = max((view.counts.norms.rel_error for view in views.values()), default=0) or 1
     rows = [_row(key, view, max_rel_error) for key, view in views.items()]
 
@@ -70,6 +72,15 @@ def ranking_view(
         lines.append(line.rstrip())
     lines += _notes(len(rows) - len(listed), skipped)
     return str(within_limit(draw)), "\n".join(filter(None, lines))
+
+
+def _worst_array_text(views: Mapping[str, CastView], total: CastCounts) -> str:
+    """Name an array whose error is far above the overall one, which large arrays dominate."""
+    errors = {key: view.counts.norms.rel_error for key, view in views.items()}
+    worst = max(errors, key=errors.__getitem__, default=None)
+    if worst is None or not errors[worst] > _FAR_ABOVE * total.norms.rel_error:
+        return ""
+    return f" But {printable(worst, 80)!r} has a relative error of {error_text(errors[worst])}."
 
 
 def _row(key: str, view: CastView, max_rel_error: float) -> _RankingRow:

@@ -29,9 +29,9 @@ _VALID_INPUTS = {
     **dict.fromkeys(("log", "log2", "log10", "rsqrt"), "above 0"),
     **dict.fromkeys(("arctanh", "erfinv"), "above -1 and below 1"),
     **dict.fromkeys(("arcsin", "arccos"), "from -1 to 1"),
-    "sqrt": "that are not negative",
+    "sqrt": "not negative",
     "log1p": "above -1",
-    "arccosh": "of at least 1",
+    "arccosh": "at least 1",
 }
 _MODULE_NAMES = {"torch", "F", "np", "jnp", "lax", "nn", "jax", "linalg"}
 
@@ -102,7 +102,7 @@ def advice_sentences(birth: Birth) -> list[str]:
     if step.backward or birth.is_overflow or kind_of(step.dtype) != "float":
         return []
     if step.operator in _VALID_INPUTS:
-        return [f"Give {step.operator} only values {_VALID_INPUTS[step.operator]}."]
+        return [f"Make sure that the input of {step.operator} is {_VALID_INPUTS[step.operator]}."]
     if step.operator == "divide" and values and values[-1] == 0:
         return ["Check why the divisor is 0."]
     return []

@@ -70,13 +70,16 @@ def magnitude_chart(
         legend += [Swatch(_FORWARD, "forward pass"), Swatch(_BACKWARD, "backward pass")]
     if any(is_marked):
         legend.append(Swatch(_NON_FINITE, "has a NaN or an infinity"))
-    notes = [
-        f"The bars are the {count_text(len(steps))} operations that gave floats, in order. "
-        "They ignore masks."
-    ]
+    notes = [f"The bars are the {count_text(len(steps))} operations that gave floats, in order."]
+    if any(is_usual_fill(step.min, step.dtype) for step in steps):
+        notes.append("The huge negative number that fills a mask is left out.")
+    used_types = {step.dtype.name for step in steps}
     for name, limit in sorted(limits.items()):
         canvas.dashed_line(_LIMIT, canvas.row_of(limit))
-        notes.append(f"A dashed line marks {brief(limit)}, the max of {name}.")
+        if name in used_types:
+            notes.append(f"A dashed line marks {brief(limit)}, the max of {name}.")
+        else:
+            notes.append(f"For scale, a dashed line marks {brief(limit)}, the max of {name}.")
     return canvas.series_chart("largest absolute value", arrows, legend, notes)
 
 

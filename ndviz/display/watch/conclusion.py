@@ -7,7 +7,7 @@ from ndviz.watching.record import Doubt, Record
 
 _MAX_LISTED = 2
 _WHY_HARMLESS = {
-    FaultFate.REMOVED: "{operation} removed it",
+    FaultFate.REMOVED: "the call of {operation} removed it",
     FaultFate.GUARDED: "{operation} is made to handle it",
     FaultFate.LIMIT: "{operation} still gave the right result",
 }

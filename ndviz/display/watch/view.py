@@ -123,6 +123,8 @@ class RunView:
         for title, array in _titled_arrays(self.culprit.inputs, output).items():
             if array.size:
                 part, index = _part_to_draw(array, output.shape, first_bad)
+                if self.culprit.backward:
+                    title = f"the backward pass's {title}"
                 title += f" {array.shape}"
                 if index:
                     title += f" at {index_text(index)}"

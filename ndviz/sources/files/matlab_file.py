@@ -34,7 +34,10 @@ def read(path: Path, decode: bool) -> Archive:
 
 
 def _variable(file: Any, name: str, decode: bool) -> Iterator[tuple[str, Member]]:
-    """MATLAB stores a double such as 200 in a byte. `mat_dtype` gives it its class back."""
+    """Read one variable, and yield each array in it with its path.
+
+    A file may store a double such as 200 in one byte. With `mat_dtype`, SciPy gives it as a double.
+    """
     with warnings.catch_warnings(record=True, action="always") as warned:
         leaves = dict(_leaves(name, loadmat(file, variable_names=[name], mat_dtype=decode)[name]))
     # But SciPy then drops the imaginary parts, and only warns of that.

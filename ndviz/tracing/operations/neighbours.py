@@ -27,7 +27,7 @@ def running(name: str, source: Step, axis: int, reverse: bool = False) -> Effect
         "scan",
         source.effect.axes,
         (source.number,),
-        Running(source.shape, source.shape, axis, None, reverse),
+        Running(source.shape, actual=source.shape, axis=axis, width=None, reverse=reverse),
         formula,
         along=(axis,),
         backwards=(axis,) if reverse else (),
