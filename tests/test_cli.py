@@ -84,7 +84,7 @@ def test_a_difference_exits_with_1(ndviz):
     assert ndviz("twice.npy", "--against", "a.npy", "--rtol", "1")[0] == 0
     status, out, _ = ndviz("twice.npy", "--against", "a.npy", "-o", "page.html")
     assert status == 1 and "actual is expected * 2" in out
-    assert "actual is expected * 2" in Path("page.html").read_text(encoding="utf-8")
+    assert "expected * 2" in Path("page.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(
@@ -158,7 +158,7 @@ def test_files_with_text_in_them_compare(ndviz):
             file["title"], file["labels"] = "run", ["cat", label]
     assert ndviz("a.h5", "--against", "a.h5")[0] == 0
     status, out, _ = ndviz("a.h5", "--against", "b.h5")
-    assert status == 1 and "'é' against 'e'" in out
+    assert status == 1 and "actual is 'é' and expected is 'e'" in out
 
 
 def test_an_array_that_cannot_be_read_is_an_error_and_not_a_difference(ndviz):

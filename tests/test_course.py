@@ -9,22 +9,23 @@ from tests.lessons import LESSONS, exercises_in, run_of
 from tools import reference
 from tools.site.notebooks import read
 
+pytestmark = pytest.mark.slow
 each_lesson = pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)
 FINDINGS = {
     "broadcasting": ["To keep it in place", "axis=(1, 2), keepdims=True"],
     "porting": [
-        "at 'angles'",
+        "rounding is 'angles'",
         "rotary",
-        "at 'out'",
+        "rounding is 'out'",
         "'out.kernel' is not arranged like the others",
-        "at 'gelu'",
+        "rounding is 'gelu'",
         "only by rounding",
     ],
     "hunting": [
         "4 masks of -inf were harmless",
-        "NaN born in softmax, in blocks.0",
-        "NaN born in the backward of sqrt, in blocks.0.norm",
-        "Infinity born in bmm, in blocks.2",
+        "A NaN was made by softmax, in blocks.0",
+        "A NaN was made by the backward pass of sqrt, in blocks.0.norm",
+        "An infinity was made by bmm, in blocks.2",
         "'blocks.2.qkv'",
     ],
 }

@@ -15,6 +15,8 @@ from tools.site.notebooks import read
 
 pytest.importorskip("jupyterlite_pyodide_kernel")
 
+pytestmark = pytest.mark.slow
+
 USE = """
 import _thread, threading
 
@@ -56,13 +58,14 @@ def site(tmp_path_factory):
 
 def test_the_site_has_the_numpy_lessons_and_what_they_need(site):
     names = sorted(path.name for path in site.glob("files/*"))
-    assert names == [path.name for path in LESSONS[:8]]
+    assert names == [path.name for path in (*LESSONS[:8], LESSONS[12])]
     for name in names:
         cells = read(site / "files" / name).cells
         assert "\n%pip install -q ndviz anywidget==" in cells[1].source
         links = re.findall(r"\]\((.+?\.ipynb)\)", "".join(cell.source for cell in cells))
         assert set(links) <= set(names)
-    assert "dask" in cells[1].source and "einops" not in cells[1].source
+    installs = read(site / "files" / LESSONS[7].name).cells[1].source
+    assert "dask" in installs and "einops" not in installs
     settings = json.loads((site / "jupyter-lite.json").read_text("utf-8"))["jupyter-config-data"]
     extensions = {extension["name"] for extension in settings["federated_extensions"]}
     assert extensions >= {"anywidget", "@jupyter-widgets/jupyterlab-manager"}

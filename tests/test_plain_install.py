@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import pytest
 from PIL import Image
 
 OPTIONAL = "cupy dask distributed h5py jax pandas plutoprint safetensors scipy tifffile torch"
@@ -32,6 +33,7 @@ def test_no_optional_library_is_imported_unasked(tmp_path):
     run(f"{USE}\nimport sys\nassert not sys.modules.keys() & {OPTIONAL.split()}", tmp_path)
 
 
+@pytest.mark.slow
 def test_a_missing_extra_is_named_in_one_line(tmp_path):
     extras = {"a.h5": "hdf5", "a.safetensors": "safetensors", "a.tif": "tiff", "a.zarr": "zarr"}
     extras |= {"a.nii": "nifti", "a.dcm": "dicom", "a.fits": "fits", "a.mrc": "mrc"}
@@ -46,6 +48,7 @@ def test_a_missing_extra_is_named_in_one_line(tmp_path):
         assert name in line and f"extra [{extra}]" in line
 
 
+@pytest.mark.slow
 def test_a_missing_renderer_is_named_and_costs_no_file(tmp_path):
     code = f"import sys\nsys.modules['plutoprint'] = None\n{USE}"
     line = run(f"{code}\nassert main(['a.npz', '-o', 'a.png']) == 2", tmp_path).stderr
@@ -54,6 +57,7 @@ def test_a_missing_renderer_is_named_and_costs_no_file(tmp_path):
         assert image.size == (20, 20)
 
 
+@pytest.mark.slow
 def test_a_missing_tiff_codec_is_named(tmp_path):
     Image.new("L", (4, 4)).save(tmp_path / "a.tif", compression="tiff_lzw")
     code = "import sys\nsys.modules['imagecodecs'] = None\nfrom ndviz.cli import main"

@@ -124,6 +124,7 @@ def test_a_collection_refuses_what_applies_to_one_array():
         nv.show({"a": np.ones(2)}, collapse={0: "max"})
 
 
+@pytest.mark.slow
 def test_thousands_of_arrays_fit_a_notebook_with_their_text_and_print_whole():
     arrays = {f"layer.{n}.weight": np.ones(2) for n in range(5000)} | {"bad": np.array([np.nan])}
     picture = nv.show(arrays)

@@ -1,8 +1,8 @@
 """Results pickle only public data, and those of earlier formats still open."""
 
 import gzip
+import io
 import pickle
-import pickletools
 import zlib
 from pathlib import Path
 
@@ -39,6 +39,18 @@ def reloaded(result):
     return pickle.loads(pickle.dumps(result))
 
 
+def our_modules_in(stored):
+    modules = set()
+
+    class Noting(pickle.Unpickler):
+        def find_class(self, module, name):
+            modules.add(module)
+            return super().find_class(module, name)
+
+    Noting(io.BytesIO(stored)).load()
+    return {module for module in modules if module.startswith("ndviz")}
+
+
 def public_names(result):
     return {name for name in dir(result) if not name.startswith("_")}
 
@@ -46,9 +58,7 @@ def public_names(result):
 @pytest.mark.parametrize("name", RESULTS)
 def test_a_result_comes_back_whole_and_names_no_private_module(name):
     result = RESULTS[name]()
-    strings = [value for _, value, _ in pickletools.genops(pickle.dumps(result))]
-    modules = {one for one in strings if isinstance(one, str) and one.startswith("ndviz.")}
-    assert modules == {"ndviz.api.pickling"}
+    assert our_modules_in(pickle.dumps(result)) == {"ndviz.api.pickling"}
     back = reloaded(reloaded(result))
     assert isinstance(back, type(result))
     assert back._repr_html_() == result._repr_html_()

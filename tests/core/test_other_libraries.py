@@ -109,6 +109,7 @@ def test_einops(use):
         "import ndviz; a = ndviz.ones((2, 3)); assert 'einops' not in sys.modules; import einops",
     ],
 )
+@pytest.mark.slow
 def test_einops_may_be_imported_at_any_time(start):
     check = "gc.collect(); assert einops.rearrange(a, 'y x -> x y').shape == (3, 2)"
     subprocess.run([sys.executable, "-c", f"import gc, sys; {start}; {check}"], check=True)

@@ -4,6 +4,7 @@ tests/browser/test_agreement.py holds the real canvas to the same.
 """
 
 import numpy as np
+import pytest
 from hypothesis import example, given
 
 import ndviz as nv
@@ -18,6 +19,7 @@ FRAME = (150, 150, 150)  # In a page's image, data of this grey cannot be told f
 @example(KNOWN_DISAGREEMENTS[0])
 @example(KNOWN_DISAGREEMENTS[1])
 @example(KNOWN_DISAGREEMENTS[2])
+@pytest.mark.slow
 def test_show_the_live_frame_and_the_static_picture_agree(case):
     x, keywords = case
     w = nv.explore(x, **keywords)

@@ -59,6 +59,7 @@ def returned(monkeypatch):
     return sizes
 
 
+@pytest.mark.slow
 def test_summaries_and_pictures_bring_back_only_their_results(remote, x, returned):
     assert_same_figures(nv.summarize(remote), x)
     assert 0 < sum(returned) < 5000
@@ -66,6 +67,7 @@ def test_summaries_and_pictures_bring_back_only_their_results(remote, x, returne
     assert sum(returned) < x.nbytes / 7  # Each pixel's mean and both extremes, as doubles.
 
 
+@pytest.mark.slow
 def test_comparisons_and_casts_bring_back_only_their_results(remote, x, returned):
     found = nv.compare(remote[::-1].rechunk((1000, 1000)), remote)
     assert repr(found) == repr(nv.compare(x[::-1], x))
@@ -75,7 +77,7 @@ def test_comparisons_and_casts_bring_back_only_their_results(remote, x, returned
 
 
 def test_an_array_that_cannot_be_pickled_is_sent_in_parts(remote, x, monkeypatch):
-    monkeypatch.setattr(dask_scan, "_SENT_AT_ONCE", x.nbytes // 3)
+    monkeypatch.setattr(dask_scan, "_BATCH_BYTES", x.nbytes // 3)
     assert nv.compare(in_hdf5(x), remote)
 
 

@@ -76,6 +76,7 @@ def test_a_dtensor_is_read_only_if_all_of_it_is_here():
         torch.distributed.destroy_process_group()
 
 
+@pytest.mark.slow
 def test_jax_arrays_in_shards(tmp_path):
     code = """
 import jax, numpy as np, ndviz as nv
@@ -99,6 +100,7 @@ for spec in (P("a"), P("a", "b"), P(None, ("a", "b")), P()):
 
 
 @pytest.mark.parametrize("kind", [jax_sparse.BCOO, jax_sparse.BCSR])
+@pytest.mark.slow
 def test_sparse_jax_arrays(kind):
     x = spoilt(3, 5, 6)
     for array in (kind.fromdense(x[1], nse=40), kind.fromdense(x, n_batch=1)):

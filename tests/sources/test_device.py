@@ -41,6 +41,7 @@ def moved(monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["device1", "no_float64"])
+@pytest.mark.slow
 def test_only_results_reach_the_host(name, moved):
     x = spoilt(3000, 4000)
     there = on_strict(name)(x)
@@ -156,6 +157,7 @@ def test_a_hint_is_checked_in_blocks_sized_for_the_device(monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["strict", "torch kernels", "jax kernels"])
+@pytest.mark.slow
 def test_the_smallest_values_are_not_taken_for_zero(name):
     """JAX's kernels flush them on the CPU too."""
     there, x = ON_DEVICE[name], np.float32([[0, 5e-45, 1.3e-38], [-1e-40, 0, 1]])

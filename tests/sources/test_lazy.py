@@ -153,7 +153,7 @@ def test_the_box_is_cut_where_the_chunks_end():
 def test_a_vast_store_is_drawn_from_its_metadata():
     picture = nv.show(zarr.create_array({}, shape=(10**9, 10**9), chunks=(10, 10), dtype="u1"))
     assert "10,000,000,000,000,000 chunks of 100 B" in text_of(picture)
-    assert any("one boundary in" in note for note in picture.notes)
+    assert any("there is a line after every" in note for note in picture.notes)
 
 
 def test_a_slice_of_an_unloaded_variable_claims_no_chunks_and_stays_unloaded():

@@ -1,6 +1,6 @@
 import re
 import warnings
-from dataclasses import astuple
+from dataclasses import asdict, astuple
 
 import dask.array as da
 import h5py
@@ -272,7 +272,11 @@ def test_sparse_figures_and_tiles_are_the_dense_ones(x, data):
         window, tuple(data.draw(st.integers(1, 3)) for _ in x.shape), extremes=True
     )
     sources = as_source(sp.coo_array(x)), as_source(x)
-    assert compute_statistics(sources[0], window) == compute_statistics(sources[1], window)
+    sparse, dense = (asdict(compute_statistics(source, window)) for source in sources)
+    # The two add their values in different orders, so the last digit may differ.
+    for name in ("mean", "std"):
+        assert sparse.pop(name) == pytest.approx(dense.pop(name))
+    assert sparse == dense
     found, wanted = (astuple(pooling.run(source)) for source in sources)
     np.testing.assert_equal(found, wanted)
 
@@ -363,13 +367,13 @@ def test_tables_with_a_text_column_compare():
     found = nv.compare(frame.replace("bo", "cy"), frame)
     assert (found.first_difference, found.mismatches, found.worst) == ("who", 1, (2,))
     assert "'cy'" in text_of(found)
-    with pytest.raises(TypeError, match="actual holds Python objects, such as int"):
+    with pytest.raises(TypeError, match="`actual` holds Python objects, such as int"):
         nv.compare(np.array([1], object), np.array(["1"]))
 
 
 def test_where_one_array_is_needed_a_model_or_a_generator_is_refused_with_advice():
     model = torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.ReLU())
     with pytest.raises(TypeError, match="not Sequential: pass its state_dict"):
-        nv.summarize(model)
+        nv.explore(model)
     with pytest.raises(TypeError, match="not generator: make a list or a dict"):
         nv.show(model.parameters())

@@ -336,7 +336,7 @@ def test_an_overlay_of_other_dates_is_refused():
     heat = xr.DataArray(np.eye(3), {"time": days, "x": [0, 1, 2]})
     mask = heat > 0
     nv.show(heat, overlay=mask.assign_coords(time=days + pd.Timedelta(hours=6)))
-    with pytest.raises(ValueError, match=r"2020-01-03 at \[0\], and the array's 2020-01-01"):
+    with pytest.raises(ValueError, match=r"2020-01-03 at \[0\], but the array's is 2020-01-01"):
         nv.show(heat, overlay=mask[::-1])
 
 
@@ -344,5 +344,5 @@ def test_an_overlay_with_its_columns_in_another_order_is_refused():
     table = pd.DataFrame(np.eye(3), columns=["a", "b", "c"])
     mask = table > 0
     nv.show(table, overlay=mask.add_prefix("is_"))
-    with pytest.raises(ValueError, match=r"is c at \[1\], and the array's b"):
+    with pytest.raises(ValueError, match=r"is c at \[1\], but the array's is b"):
         nv.show(table, overlay=mask[["a", "c", "b"]])

@@ -226,7 +226,7 @@ def test_where_a_file_says_so_the_least_value_is_white(tmp_path):
         picture = nv.show(nv.load(tmp_path / name))
         pixels = np.asarray(picture.to_image())
         assert pixels[2, 2, 0] > 240 and pixels[-3, -3, 0] < 15
-        assert any("min white" in note for note in picture.notes)
+        assert any("min is white" in note for note in picture.notes)
 
 
 @pytest.mark.parametrize(("shift", "words"), [(0, None), (1, "gantry tilt of 26.6°")])

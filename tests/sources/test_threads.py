@@ -145,6 +145,7 @@ ones = lambda size: np.broadcast_to(np.ones(2**10), (size // 2**10, 2**10))
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
+@pytest.mark.slow
 def test_a_scan_works_after_a_fork():
     code = """
 nv.summarize(ones(2**23))
@@ -157,6 +158,7 @@ os.wait()
 
 
 @pytest.mark.skipif(os.name == "nt", reason="it has no SIGINT to send")
+@pytest.mark.slow
 def test_ctrl_c_stops_a_scan_that_would_take_hours():
     code = f"""
 import signal, threading
