@@ -30,7 +30,7 @@ from ndviz.scene import thresholds
 from ndviz.scene.cost import is_lazy, is_quick
 from ndviz.scene.driver import cheap_request, paint_static, read_view
 from ndviz.scene.expressions import index_code, selected_window, selection, window_code
-from ndviz.scene.kinds.interface import Request
+from ndviz.scene.kinds.interface import Contents, Request
 from ndviz.scene.layout import Screen, covers_array, page_window
 from ndviz.scene.legend import special_texts
 from ndviz.scene.palettes import LEVELS
@@ -53,9 +53,11 @@ class Page(NamedTuple):
     raster: Raster | None = None
     scan: Scan | None = None
     """These are the statistics of the whole array, if they are known."""
+    contents: Contents | None = None
+    """The raster was painted from these."""
 
 
-def look(view: View, *, exact: bool) -> Page:
+def look(view: View, *, exact: bool, limit: int = budget.HTML_LIMIT) -> Page:
     """Read as little of the array as its picture allows, and draw it."""
     source = view.layer.source
     may_read = exact or not is_lazy(view)
@@ -66,12 +68,13 @@ def look(view: View, *, exact: bool) -> Page:
     with progress_bar(source) as progress:
         request = Request(reader, view, progress=progress)
         if has_pyramid(view) and not exact:
-            return draw_page(replace(request, sample=True))
+            return draw_page(replace(request, sample=True), limit=limit)
         may_sample = is_sampled(source) and not exact
         scan = _scan_ahead(request, may_sample)
         # A projection needs every element, and a view that is quick to read needs no sample.
         sample = may_sample and not view.collapse and not (scan and is_quick(reader, view))
-        return draw_page(replace(request, scan=scan, sample=sample, may_wait=True), exact=exact)
+        request = replace(request, scan=scan, sample=sample, may_wait=True)
+        return draw_page(request, exact=exact, limit=limit)
 
 
 def _scan_ahead(request: Request, may_sample: bool) -> Scan | None:
@@ -148,6 +151,7 @@ class Drawing:
     def _draw(self, **changes: Any) -> Raster:
         request = replace(self._request, scan=self.scan, **changes)
         contents = read_view(request)
+        self.contents = contents
         self.scan = self.scan or contents.scan
         return paint_static(contents, request.screen)
 
@@ -197,7 +201,8 @@ def draw_page(request: Request, *, exact: bool = False, limit: int = budget.HTML
         notes.append(f"The picture shows {details.code}.")
     notes += [*figure.findings, *figure.notes]
     sentences = tuple(note for note in notes if note)
-    return Page(html, _lines(*lines), sentences, view.width, drawing.raster, drawing.scan)
+    text = _lines(*lines)
+    return Page(html, text, sentences, view.width, drawing.raster, drawing.scan, drawing.contents)
 
 
 def _details(request: Request, exact: bool) -> Details:
