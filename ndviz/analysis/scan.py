@@ -86,7 +86,11 @@ def scan_array(
     """
     window = pooling.window if pooling else whole(source.shape)
     shape = shape_of(window)
-    step = coprime_step(prod(shape) // SAMPLE_SIZE, max(1, prod(shape)))
+    # The step must not fall in with the rows, nor with the diagonal of a square matrix.
+    period = max(1, prod(shape))
+    if len(shape) > 1 and shape[-1] == shape[-2]:
+        period *= shape[-1] + 1
+    step = coprime_step(prod(shape) // SAMPLE_SIZE, period)
     pooled = None
     if 0 in shape:
         total = _PartialScan(PartialStatistics(), None, (np.zeros(0),))

@@ -28,6 +28,7 @@ from ndviz.api.compare import Comparison
 from ndviz.api.watch import Run, _Outputs
 from ndviz.scene.checks import Style
 from ndviz.scene.raster import OverlayPixels, Raster
+from ndviz.scene.scale import Scale
 from ndviz.tracing.failure import Failure, Fix
 from ndviz.tracing.step import Formula, Iteration
 from ndviz.watching.ledger import Ledger
@@ -70,6 +71,7 @@ _CHANGED: dict[type, Mapping[str, str]] = {
     Hint: {},
     Raster: {},
     Record: {},
+    Scale: {},
     Step: {"figures": "statistics"},
     Taint: {},
 }

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ndviz.analysis.quantities import NO_QUANTITY, Quantity
+from ndviz.analysis.quantities import NO_QUANTITY
 from ndviz.analysis.scan import Scan
 from ndviz.analysis.statistics import Statistics
 from ndviz.core.formatting import (
@@ -21,9 +21,13 @@ from ndviz.core.formatting import (
 )
 from ndviz.core.kinds import kind_of
 from ndviz.display.histogram import bar_heights, histogram_image, sparkline
+from ndviz.scene.colouring import of_part
 from ndviz.scene.legend import special_texts
 from ndviz.scene.scale import as_float
+from ndviz.scene.view import View
 from ndviz.sources.source import UNKNOWN, Source
+
+_MEMORY_FACTS = ("cpu(0)", "owner", "view")
 
 
 class Header(NamedTuple):
@@ -31,6 +35,15 @@ class Header(NamedTuple):
     shape: tuple[int, ...]
     names: Names
     facts: tuple[str, ...]
+    """A terminal lists all of these after the shape, because it has no folds."""
+    quantity: str = ""
+    """This is the variable's name and unit, with which a page begins."""
+    memory: tuple[str, ...] = ()
+    """Few people need these facts, so a page has them in its memory fold."""
+
+    @property
+    def main_facts(self) -> list[str]:
+        return [fact for fact in self.facts if fact != self.quantity and fact not in self.memory]
 
     @property
     def axes(self) -> list[str]:
@@ -51,7 +64,9 @@ def header_of(source: Source, names: Names) -> Header:
         facts.append(f"chunks {shape_text(source.chunks)}")
     facts += [*_unit_facts(source, names), *source.reading_notes]
     dtype = printable(source.dtype_name, 80)
-    return Header(dtype, source.shape, names, tuple(printable(fact) for fact in facts))
+    quantity = printable("".join(_quantity_facts(source)))
+    memory = tuple(fact for fact in (source.device, *source.tags()) if fact in _MEMORY_FACTS)
+    return Header(dtype, source.shape, names, tuple(map(printable, facts)), quantity, memory)
 
 
 def _quantity_facts(source: Source) -> list[str]:
@@ -139,8 +154,10 @@ class StatisticsLine(NamedTuple):
     """This is the whole line, for a terminal."""
 
 
-def statistics_line(scan: Scan, quantity: Quantity, size: int) -> StatisticsLine:
-    """Return the line of statistics. `size` is that of the array, which may have been sampled."""
+def statistics_line(view: View, scan: Scan) -> StatisticsLine:
+    """Return the line of statistics of a view's whole array, which may have been sampled."""
+    quantity = view.layer.quantity
+    scan = of_part(view, scan)
     statistics = scan.statistics
     stored = rounded_statistics(statistics)
     zeros = zero_text(statistics)
@@ -150,16 +167,20 @@ def statistics_line(scan: Scan, quantity: Quantity, size: int) -> StatisticsLine
     draws_values = scan.drawn is statistics
     drawn = stored if draws_values else rounded_statistics(scan.drawn)
     distribution = None
-    if "min" in drawn and quantity.name != NO_QUANTITY and quantity.dtype.kind != "b":
+    has_numbers = "min" in drawn and quantity.name != NO_QUANTITY and quantity.dtype.kind != "b"
+    is_constant = draws_values and has_numbers and statistics.min == statistics.max
+    if is_constant and not statistics.zeros:
+        zeros = f"every finite value is {stored['min'].exact}"
+    if has_numbers and not is_constant:
         heights = bar_heights(scan)
         name = "" if quantity.name == "value" else quantity.name
         distribution = Distribution(drawn["min"], histogram_image(heights), drawn["max"], name)
         if draws_values:
             text = f"{sparkline(heights)}  {text}"
     mean_and_std: dict[str, Rounded] = {
-        name: stored[name] for name in ("mean", "std") if name in stored
+        name: stored[name] for name in ("mean", "std") if name in stored and not is_constant
     }
-    warning = _sample_warning(scan, size)
+    warning = _sample_warning(scan, view.layer.source.size)
     return StatisticsLine(distribution, mean_and_std, zeros, specials, warning, text)
 
 

@@ -45,7 +45,7 @@ def colouring_for(view: View, scan: Scan, array_scan: Scan | None = None) -> Col
     """Fit colours to a scan. If `array_scan` is given, it decides whether values are labels."""
     labels = find_labels(view, array_scan or scan)
     kind = plane_kind_for(view, has_labels=labels is not None)
-    scale, colours = kind.fit_colours(view, scan, common_specials(scan.statistics))
+    scale, colours = kind.fit_colours(view, scan, common_specials(of_part(view, scan).statistics))
     if view.is_scaled_by_position:
         # Each position has fences of its own.
         scale = replace(scale, fences=NO_FENCES)
@@ -66,6 +66,13 @@ def scale_basis(scan: Scan) -> HostArray:
         return scan.sample
     extremes = [as_float(one) for one in (statistics.min, statistics.max) if one is not None]
     return np.append(scan.sample, extremes)
+
+
+def of_part(view: View, scan: Scan) -> Scan:
+    """Return the scan of the field that was chosen, so that a NaN in another does not count."""
+    if view.layer.source.dtype.names and view.layer.part is not None:
+        return scan._replace(statistics=scan.drawn, firsts={})
+    return scan
 
 
 def without_places(scan: Scan) -> Scan:

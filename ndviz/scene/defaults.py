@@ -14,6 +14,8 @@ from dataclasses import replace
 from math import prod
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ndviz.core.axes import checked_names
 from ndviz.core.formatting import Names
 from ndviz.scene import thresholds
@@ -78,7 +80,7 @@ def open_view(
         view = _with_guessed_channel_axis(view, free, asked, has_depth)
         free = [axis for axis in free if axis != view.layer.channel_axis]
     view = _with_plane(view, free, asked, live)
-    if asked.to_guess and not asked.on_plane and _is_large_table(view, free):
+    if asked.to_guess and not _asks_for_image(asked) and _is_large_table(view, free):
         view = _as_table(view, may_scale="scale_by" in asked.to_guess)
 
     if has_depth:
@@ -185,7 +187,18 @@ def _is_large_table(view: View, free: list[int]) -> bool:
     """Return whether the array has two long axes, and the user gave a role to neither."""
     long = long_axes(view.shape)
     is_table = len(long) == 2 and set(long) <= set(free)
-    return is_table and prod(view.shape) > thresholds.MAX_NUMBERS and not view.facets
+    is_long = max(view.shape, default=0) >= thresholds.MIN_LINE_LENGTH
+    is_too_large_to_print = is_long or prod(view.shape) > thresholds.MAX_NUMBERS
+    return is_table and is_too_large_to_print and not view.facets
+
+
+def _asks_for_image(asked: _Keywords) -> bool:
+    """Return whether the keywords need a plane. A step along one axis suits a line as well."""
+    spacing = asked.on_plane.get("spacing", {})
+    if isinstance(spacing, Mapping):
+        spacing = spacing.values()
+    has_one_step = np.iterable(spacing) and sum(step is not None for step in spacing) <= 1
+    return not has_one_step or bool(asked.on_plane.keys() - {"spacing"})
 
 
 def _as_table(view: View, may_scale: bool) -> View:

@@ -12,10 +12,11 @@ from ndviz.scene import thresholds
 from ndviz.scene.colouring import Colouring
 from ndviz.scene.labels import label_colour_indices
 from ndviz.scene.layout import Layout, window_of_pixel
+from ndviz.scene.oscillations import in_bands
 from ndviz.scene.palettes import CLEAR, OUTLIER
 from ndviz.scene.ranges import Ranges
 from ndviz.scene.reader import Reader
-from ndviz.scene.scale import as_float
+from ndviz.scene.scale import as_float, is_cyclic
 from ndviz.scene.view import View
 from ndviz.sources.source import HostArray
 from ndviz.sources.windows import Index, element_window, overlap
@@ -106,10 +107,17 @@ def _has_colour(colour_index: int, ids: HostArray) -> HostArray:
 
 
 def find_outliers(
-    finder: Finder, view: View, pooled: Downsampled, colouring: Colouring, ranges: Ranges | None
+    finder: Finder,
+    view: View,
+    pooled: Downsampled,
+    colouring: Colouring,
+    ranges: Ranges | None,
+    oscillating: tuple[int, ...] = (),
 ) -> Highlights:
     """Find the pixels that cover an outlier. `ranges` are given if there are several scales."""
     shown = _plain_values(view, pooled, colouring)
+    if oscillating:
+        shown = in_bands(view, pooled, oscillating)
     if pooled.specials and 0 < np.count_nonzero(pooled.count) < _max_rare_pixels(shown):
         return _lone_values(finder, pooled, shown)
     if not colouring.outliers and ranges is None:
@@ -143,6 +151,9 @@ def _plain_values(view: View, pooled: Downsampled, colouring: Colouring) -> Host
     """Return what each pixel shows if it covers no outlier."""
     low, high = pooled.ends
     shown = {"min": low, "max": high}.get(view.layer.pool, pooled.mean)
+    if view.layer.pool == "auto" and is_cyclic(colouring.scale):
+        # The mean of -π and π is 0, which is the opposite angle.
+        return np.where(high - low > np.pi, high, shown)
     statistics = colouring.scan.drawn
     if statistics.min is not None and statistics.min == statistics.max:
         # The rounding errors of the means must not give a constant array a texture.

@@ -104,7 +104,8 @@ def allows_labels(view: View) -> bool:
 def find_labels(view: View, scan: Scan) -> Labels | None:
     """Return the labels, or None if the values are quantities.
 
-    Bools are labels. So are a few integers that repeat, and any integers that form regions.
+    Bools are labels. So are any integers that form regions, and a few integers that repeat,
+    unless they look like counts.
     """
     statistics = scan.drawn
     sample = scan.sample
@@ -114,10 +115,13 @@ def find_labels(view: View, scan: Scan) -> Labels | None:
         return None
     if statistics.dtype.kind == "f" and not _are_integers(scan):
         return None
-    has_regions = _has_regions(scan.neighbours[np.isfinite(scan.neighbours).all(axis=1)])
+    neighbours = scan.neighbours[np.isfinite(scan.neighbours).all(axis=1)]
+    has_regions = _has_regions(neighbours)
     # The step is odd, so that it does not fall in with the length of a row.
     quick_look = sample[:: sample.size // _QUICK_LOOK_SIZE | 1]
     if not has_regions and np.unique(quick_look).size > thresholds.MAX_SCATTERED_LABELS:
+        return None
+    if _is_scattered(neighbours) and _falls_like_counts(sample):
         return None
 
     low = int(statistics.min)
@@ -169,6 +173,35 @@ def _has_regions(neighbours: HostArray) -> bool:
         return False
     unit_step_share = np.mean(abs(here - beside)[is_border] == 1)
     return bool(unit_step_share < thresholds.MAX_UNIT_STEP_SHARE)
+
+
+def _is_scattered(neighbours: HostArray) -> bool:
+    """Return whether most elements outside the background differ from their neighbour."""
+    if len(neighbours) < thresholds.MIN_NEIGHBOUR_PAIRS:
+        return False
+    here, beside = neighbours.T
+    values, counts = np.unique(here, return_counts=True)
+    is_border = (here != beside)[here != values[counts.argmax()]]
+    if is_border.size < thresholds.MIN_FOREGROUND_PAIRS:
+        return False
+    return bool(is_border.mean() > thresholds.MIN_SCATTERED_BORDER_SHARE)
+
+
+def _falls_like_counts(sample: HostArray) -> bool:
+    """Return whether each integer above the commonest is rarer than the one before it."""
+    values, counts = np.unique(sample, return_counts=True)
+    if not values.size or values[0] < 0:
+        return False
+    first = last = int(counts.argmax())
+    while last + 1 < len(values):
+        if values[last + 1] != values[last] + 1 or counts[last + 1] >= counts[last]:
+            break
+        last += 1
+    falling = counts[first : last + 1]
+    is_long = len(falling) >= thresholds.MIN_FALLING_COUNTS
+    is_steep = falling[0] >= thresholds.COUNT_FALL_RATIO * falling[-1]
+    covers_most = falling.sum() >= thresholds.MIN_FALLING_SHARE * counts[first:].sum()
+    return bool(is_long and is_steep and covers_most)
 
 
 def downsample_labels(

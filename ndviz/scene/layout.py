@@ -42,6 +42,8 @@ _MAX_KERNEL_SIDE = 7
 _MAX_KERNELS = 4096
 """Tiny facets, such as a convolution's weights, are read as one pattern. So many stay together."""
 _MAX_WORDS = 80
+_MAX_FACETS_WITH_WORDS = 16
+"""A grid of more facets would be several pages long, if each had room for all its words."""
 _MAX_CANVAS_SIDE = 4096
 """iOS draws nothing on a larger canvas."""
 _THIN_RATIO = 4
@@ -288,7 +290,7 @@ def _arrangement(
         label = round(TEXT_HEIGHT * density)
     if total == 1:
         return 1, label
-    if grid_columns and (view.bare or total > MAX_FACETS):
+    if grid_columns and (view.bare or total > MAX_FACETS or _is_too_many_for_words(view)):
         return grid_columns, 0
     if total <= view.plane_kind.max_stacked_facets:
         return 1, label
@@ -317,6 +319,13 @@ def _arrangement(
     return columns, label
 
 
+def _is_too_many_for_words(view: View) -> bool:
+    """Return whether a grid of facets, such as layers by heads, must do without their words."""
+    has_words = any(view.has_words(axis) for axis in view.plane)
+    count = prod(view.shape[axis] for axis in view.facets)
+    return has_words and len(view.facets) > 1 and count > _MAX_FACETS_WITH_WORDS
+
+
 def image_aspect(view: View, counts: Sequence[int]) -> float:
     """Return the height of a facet of rectangles, divided by its width."""
     aspect = counts[0] / counts[1]
@@ -341,6 +350,8 @@ def rectangle_size(view: View, space: Sequence[float], screen: Screen) -> list[f
     if _is_thin(view, counts):
         height = max(square, _stretched_size(view, counts[0], space[0], screen))
         width = max(square, _stretched_size(view, counts[1], space[1], screen))
+    if _is_too_many_for_words(view):
+        return [height, width]
     word_pitch = _WORD_PITCH * screen.density
     if view.has_words(view.rows) and counts[0] <= _MAX_WORDS:
         height = max(height, word_pitch)

@@ -23,6 +23,7 @@ from ndviz.sources.source import HostArray
 from ndviz.sources.windows import Index
 
 LOG_NOTE = "The picture uses a log scale."
+_SYMMETRIC_LOG_NOTE = "The picture uses a symmetric log scale, which is linear near 0."
 _GAP_NOTE = "A pixel that covers both gaps and values shows the values."
 _MAX_SCALE_BAR = 140
 """A scale bar is at most this many CSS pixels long."""
@@ -164,9 +165,16 @@ def clipping(
     below = int(np.count_nonzero(pooled.count[low < scale.low]))
     above = int(np.count_nonzero(pooled.count[high > scale.high]))
     notes = []
-    if scale.log:
+    if scale.linear_width:
+        notes.append(_SYMMETRIC_LOG_NOTE)
+    elif scale.log:
         notes.append(LOG_NOTE)
-    if count := below + above:
+    zeros = 0
+    if scale.log and not scale.linear_width:
+        zeros = int(np.count_nonzero(pooled.count[low == 0]))
+    if zeros:
+        notes.append("A log scale has no 0, so zeros are drawn at its low end.")
+    if count := below + above - zeros:
         are = verb(count, "is", "are")
         notes.append(f"{counted(count, noun)} {are} beyond the scale, and {are} clipped.")
     return Clipping(below, above, notes)

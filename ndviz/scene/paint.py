@@ -6,11 +6,13 @@ import numpy as np
 
 from ndviz.analysis.quantities import NO_QUANTITY
 from ndviz.core.formatting import printable
+from ndviz.core.phrases import listed
 from ndviz.scene.layers import opacities, overlay_views
 from ndviz.scene.maps import LOG_NOTE
 from ndviz.scene.overlays import hidden_note, overlaid
 from ndviz.scene.raster import Raster
 from ndviz.scene.reading import SAMPLED_NOTE, Reading
+from ndviz.scene.scale import is_cyclic
 from ndviz.scene.view import View, one_for_each
 
 VIEW_RANGE_NOTE = "The colours span only the values in this view."
@@ -38,6 +40,10 @@ def pixel_words(view: View, reading: Reading) -> str:
         return ONE_ELEMENT
     if view.layer.pool != "auto":
         return f"the {view.layer.pool}"
+    if reading.oscillating:
+        return "either the min or the max"
+    if is_cyclic(reading.colouring.scale):
+        return "the mean, or the max where the angle wraps around,"
     if any(where.any() for where in reading.highlights.rare.values()):
         return "the mean, or the outlier,"
     return "the mean"
@@ -52,7 +58,12 @@ def _paint_layer(view: View, reading: Reading, text_room: int) -> Raster:
         *_quantity_notes(view),
         *_sampling_notes(reading),
     ]
-    return replace(raster, findings=reading.highlights.findings).with_notes(*notes)
+    findings = reading.highlights.findings
+    if reading.oscillating:
+        axes = listed(view.phrase(axis) for axis in reading.oscillating)
+        findings += (f"The values oscillate along {axes}, faster than the pixels can show.",)
+        notes.append("Bands of the min and of the max take turns, to show how large that is.")
+    return replace(raster, findings=findings).with_notes(*notes)
 
 
 def _range_notes(view: View, reading: Reading, raster: Raster) -> list[str]:
@@ -69,7 +80,8 @@ def _range_notes(view: View, reading: Reading, raster: Raster) -> list[str]:
     if has_colour_scale and not reading.spans_array and None in (layer.vmin, layer.vmax):
         notes.append(VIEW_RANGE_NOTE)
     lows = [low for low in one_for_each(layer.vmin, 1) if low is not None]
-    if layer.log_scale and any(low <= 0 for low in lows):
+    takes_both_signs = raster.scale and raster.scale.linear_width
+    if layer.log_scale and not takes_both_signs and any(low <= 0 for low in lows):
         notes.append("A log scale cannot start at 0 or below, so vmin is ignored.")
     return notes
 

@@ -31,6 +31,7 @@ ZERO_LINE = INK_LEVELS
 
 SEQUENTIAL = "viridis"
 DIVERGING = "vik"
+CYCLIC = "twilight"
 GREY = "gray"
 HEAT = "inferno"
 # The background is dark. Okabe and Ito's colours follow, which colour-blind readers can tell apart.

@@ -2,7 +2,8 @@
 
 Each layer is read with as few passes as possible. If the colours need statistics that are not yet
 known, one pass gives both the statistics and the pixels. A second pass is made only when the
-statistics show that plain means will not do: for labels, or to keep an outlier visible.
+statistics show that plain means will not do: for labels and angles, or to keep an outlier or an
+oscillation visible.
 """
 
 from collections.abc import Sequence
@@ -21,9 +22,11 @@ from ndviz.scene.highlights import Finder, Highlights
 from ndviz.scene.labels import downsample_labels
 from ndviz.scene.layers import overlay_views, stretched_source
 from ndviz.scene.layout import Layout, covers_array
+from ndviz.scene.oscillations import oscillating_axes
 from ndviz.scene.pyramid import has_pyramid, level_for, overview_scan
 from ndviz.scene.ranges import Ranges, ranges_by_position
 from ndviz.scene.reader import SAMPLE_SIZE, Reader, is_sampled
+from ndviz.scene.scale import is_cyclic
 from ndviz.scene.view import View
 from ndviz.sources.adapters import as_source
 from ndviz.sources.source import Progress, Source
@@ -51,6 +54,8 @@ class Reading(NamedTuple):
     overlays: Sequence["Reading"] = ()
     pyramid_note: str = ""
     """If a level of a pyramid was read in place of the array, this says which."""
+    oscillating: tuple[int, ...] = ()
+    """The values oscillate along these axes, too fast for the pixels."""
 
 
 class Piece(NamedTuple):
@@ -193,11 +198,32 @@ class _LayerRead:
         else:
             parts = self._downsample_numbers(colouring, first_pixels)
         spans_array = scan is array_scan or covers_array(view)
+        oscillating = self._oscillating_axes(colouring, parts[0])
+        if oscillating and parts[0].low is None:
+            self._keeps_extremes = True
+            parts = self._downsample_numbers(colouring, None)
         pooled = joined(view, parts)
-        reading = _finished(
-            self._reader, view, self._layout, pooled, colouring, spans_array, self._is_sampled
+        nothing_rare = Highlights(pooled.mean, {}, (), {})
+        reading = Reading(
+            self._layout,
+            pooled,
+            colouring,
+            spans_array,
+            None,
+            nothing_rare,
+            self._is_sampled,
+            is_mixed,
+            oscillating=oscillating,
         )
-        return reading._replace(is_mixed=is_mixed)
+        return _finished(self._reader, view, reading)
+
+    def _oscillating_axes(self, colouring: Colouring, pooled: Downsampled) -> tuple[int, ...]:
+        layer = self._view.layer
+        shows_means = layer.pool == "auto" and not self._is_sampled and not colouring.labels
+        if not shows_means or not colouring.kind.has_one_colour_map or layer.is_overlay:
+            return ()
+        std = colouring.scan.drawn.std
+        return oscillating_axes(self._reader, self._view, self._layout, pooled, std)
 
     def _needs_extremes_at_once(self) -> bool:
         """Return whether each pixel keeps its min and max, before any outlier is known."""
@@ -235,14 +261,15 @@ class _LayerRead:
         self, colouring: Colouring, first: Downsampled | None
     ) -> list[Downsampled]:
         """Downsample each window. `first` is the result for the first one, if it is known."""
-        has_outliers = bool(colouring.outliers) and self._view.layer.pool == "auto"
+        means_mislead = bool(colouring.outliers) or is_cyclic(colouring.scale)
+        needs_extremes = means_mislead and self._view.layer.pool == "auto"
         is_downsampled = prod(self._layout.factors) > 1
-        first_lacks_extremes = has_outliers and is_downsampled and not self._keeps_extremes
+        first_lacks_extremes = needs_extremes and is_downsampled and not self._keeps_extremes
         parts = []
         if first is not None and not first_lacks_extremes:
             parts.append(first)
         for piece in self._pieces[len(parts) :]:
-            pooling = piece.pooling_with(self._keeps_extremes or has_outliers)
+            pooling = piece.pooling_with(self._keeps_extremes or needs_extremes)
             parts.append(pooling.run(piece.numbers, self._progress))
         return parts
 
@@ -258,25 +285,17 @@ def recoloured(reader: Reader, view: View, old: Reading, array_scan: Scan | None
         scan = array_scan
         spans_array = True
     colouring = colouring_for(view, scan, array_scan)
-    new = _finished(reader, view, old.layout, old.pooled, colouring, spans_array, old.is_sampled)
-    return new._replace(overlays=old.overlays, pyramid_note=old.pyramid_note)
+    return _finished(reader, view, old._replace(colouring=colouring, spans_array=spans_array))
 
 
 @np.errstate(all="ignore")
-def _finished(
-    reader: Reader,
-    view: View,
-    layout: Layout,
-    pooled: Downsampled,
-    colouring: Colouring,
-    spans_array: bool,
-    is_sampled: bool,
-) -> Reading:
-    ranges = ranges_by_position(view, layout, pooled)
-    nothing_rare = Highlights(pooled.mean, {}, (), {})
-    reading = Reading(layout, pooled, colouring, spans_array, ranges, nothing_rare, is_sampled)
-    finder = Finder(reader, view, layout, may_read=not is_sampled)
-    return colouring.kind.highlighted(reader, view, reading, finder)
+def _finished(reader: Reader, view: View, reading: Reading) -> Reading:
+    """Return the reading with its ranges and its rare values, which depend on the colours."""
+    ranges = ranges_by_position(view, reading.layout, reading.pooled)
+    nothing_rare = Highlights(reading.pooled.mean, {}, (), {})
+    reading = reading._replace(ranges=ranges, highlights=nothing_rare)
+    finder = Finder(reader, view, reading.layout, may_read=not reading.is_sampled)
+    return reading.colouring.kind.highlighted(reader, view, reading, finder)
 
 
 def piece_of(

@@ -1,8 +1,8 @@
 """The one colour scale, which turns values into colour indices, and the ways to fit it.
 
 `fit_scale` works on a sorted sample of the values. It leaves out a fill value, then tries a log
-scale, then moves the limits in past any outliers, and last makes signed data symmetric about 0.
-The numbers behind these choices are in `thresholds.py`.
+scale and a symmetric one, then moves the limits in past any outliers, and last makes signed data
+symmetric about 0. The numbers behind these choices are in `thresholds.py`.
 """
 
 from dataclasses import dataclass, replace
@@ -15,7 +15,7 @@ from ndviz.analysis import compiled
 from ndviz.analysis.fills import is_near_fill, repeated_fill
 from ndviz.core.kinds import kind_of
 from ndviz.scene import thresholds
-from ndviz.scene.palettes import DIVERGING, GREY, LEVELS, SEQUENTIAL, ColourIndices
+from ndviz.scene.palettes import CYCLIC, DIVERGING, GREY, LEVELS, SEQUENTIAL, ColourIndices
 from ndviz.sources.source import Array, HostArray
 
 Fences = tuple[Any, Any]
@@ -26,6 +26,8 @@ _BLOCK_SIZE = 2**15
 """This many values stay in the processor's cache from one operation to the next."""
 _SORTED_SAMPLE_SIZE = 4096
 _UNKNOWN_TAILS = (np.inf, np.inf)
+_MIN_TRIMMED_FOR_TAILS = 20
+_MAX_RATIO = 1e300
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +39,28 @@ class Scale:
     fences: Fences = NO_FENCES
     clears_zero: bool = False
     """An overlay that is mostly 0 is transparent there, or it would veil the array."""
+    linear_width: Any = 0
+    """If a log scale has this, it is symmetric: it takes both signs, and is linear near 0."""
+
+    def stretched(self, values: Any) -> Any:
+        """Return numbers that are evenly spaced on the scale."""
+        if self.linear_width:
+            return np.arcsinh(values / self.linear_width)
+        if self.log:
+            return np.log(values)
+        return values
+
+    @np.errstate(all="ignore")
+    def value_at(self, positions: Any) -> Any:
+        """Return the values that lie at positions from 0 to 1."""
+        low = self.stretched(self.low)
+        high = self.stretched(self.high)
+        stretched = low * (1 - positions) + high * positions
+        if self.linear_width:
+            return np.sinh(stretched) * self.linear_width
+        if self.log:
+            return np.exp(stretched)
+        return stretched
 
     @np.errstate(all="ignore")
     def position(self, values: Any) -> HostArray:
@@ -47,7 +71,7 @@ class Scale:
             return np.asarray(0.5 + np.sign(np.subtract(values, low)) / 2)
         values = np.asarray(values).clip(low, high)
         if self.log:
-            values, low, high = map(np.log, (values, low, high))
+            values, low, high = map(self.stretched, (values, low, high))
         if not np.isfinite(high - low):
             # The differences of halves cannot overflow.
             values, low, high = (part / 2 for part in (values, low, high))
@@ -105,6 +129,8 @@ def fit_scale(
     log: bool | None = None,
 ) -> Scale:
     """Return a scale for finite floats. With `log=None`, the values decide if it is a log scale."""
+    if log and _needs_both_signs(values, vmin):
+        return _symmetric_log_scale(values, cmap, vmin, vmax)
     if log:
         return _log_scale(values, cmap or SEQUENTIAL, vmin, vmax)
     if not values.size:
@@ -118,9 +144,11 @@ def fit_scale(
 
     is_automatic = vmin is None and vmax is None
     if log is None and is_automatic:
-        floor = _log_floor(sample, values.min(), values.max())
-        if floor is not None:
-            return Scale(floor, values.max(), cmap or SEQUENTIAL, log=True)
+        floor = _log_floor(sample, values.min(), values.max()) or _floor_of_counts(values)
+        if floor:
+            return replace(_log_scale(values, cmap or SEQUENTIAL, None, None), low=floor)
+        if _has_signed_decades(sample):
+            return _symmetric_log_scale(values, cmap, None, None)
     low, high, fences = _without_outliers(values, sample)
     if is_automatic and _should_centre_on_zero(low, high, cmap):
         high = max(-low, high)
@@ -135,7 +163,95 @@ def _log_scale(values: HostArray, cmap: str, vmin: float | None, vmax: float | N
     positive = values[values > 0]
     if not positive.size:
         positive = np.array([1.0, 10.0])
-    return with_limits(Scale(positive.min(), positive.max(), cmap, log=True), vmin, vmax)
+    fences = _log_fences(positive)
+    high = positive[positive <= fences[1]].max()
+    return with_limits(Scale(positive.min(), high, cmap, log=True, fences=fences), vmin, vmax)
+
+
+def _log_fences(positive: HostArray) -> Fences:
+    """Return fences for a log scale. Tiny values are usual there, so only large ones stand out."""
+    logs = np.sort(np.log(positive))
+    if logs.size < thresholds.MIN_VALUES_FOR_SHAPE:
+        return NO_FENCES
+    trimmed = max(1, logs.size // 100)
+    last = logs[-1 - trimmed]
+    margin = (last - logs[trimmed]) / 2
+    if trimmed >= _MIN_TRIMMED_FOR_TAILS:
+        margin = thresholds.TAIL_FENCE * (logs[-1 - trimmed // 10] - last)
+    return -np.inf, np.exp(last + max(margin, np.log(thresholds.MIN_LOG_OUTLIER_RATIO)))
+
+
+def _needs_both_signs(values: HostArray, vmin: float | None) -> bool:
+    starts_above_zero = vmin is not None and vmin > 0
+    return not starts_above_zero and bool((values < 0).any())
+
+
+def _symmetric_log_scale(
+    values: HostArray, cmap: str | None, vmin: float | None, vmax: float | None
+) -> Scale:
+    sizes = abs(values[values != 0])
+    _, fence = _log_fences(sizes)
+    largest = sizes[sizes <= fence].max()
+    width = np.quantile(sizes, thresholds.LINEAR_SHARE, method="lower")
+    # The ratio of a value to the width must not overflow.
+    width = max(width, largest / _MAX_RATIO)
+    low = -largest
+    high = values.max()
+    if high > 0:
+        high = largest
+    low, high = _pinned(low, high, vmin, vmax)
+    default_cmap = DIVERGING if low == -high else SEQUENTIAL
+    return Scale(low, high, cmap or default_cmap, True, (-fence, fence), linear_width=width)
+
+
+def _has_signed_decades(sample: HostArray) -> bool:
+    """Return whether values of both signs are spread over many decades."""
+    sizes = np.sort(abs(sample[sample != 0]))
+    if sizes.size < thresholds.MIN_VALUES_FOR_TAIL:
+        return False
+    of_rarer_sign = min(np.count_nonzero(sample < 0), np.count_nonzero(sample > 0))
+    if of_rarer_sign < thresholds.MIN_SHARE_OF_EACH_SIGN * sizes.size:
+        return False
+    deciles = np.log(sizes[np.arange(1, 10) * sizes.size // 10])
+    span = deciles[-1] - deciles[0]
+    is_spread_out = np.diff(deciles).max() < thresholds.MAX_DECILE_GAP_SHARE * span
+    return bool(is_spread_out and span > np.log(thresholds.SIGNED_DECILE_RATIO))
+
+
+def _floor_of_counts(values: HostArray) -> Any:
+    """Return the low limit for sparse counts, such as a confusion matrix, and otherwise None."""
+    if values.min() != 0:
+        return None
+    positive = values[values > 0]
+    is_sparse = thresholds.MIN_VALUES_FOR_SHAPE <= positive.size < values.size / 2
+    if not is_sparse or (positive != np.rint(positive)).any():
+        return None
+    typical = np.median(positive)
+    is_mostly_small = typical <= thresholds.MAX_TYPICAL_SPARSE_COUNT
+    if is_mostly_small and positive.max() >= thresholds.SPARSE_COUNT_RATIO * typical:
+        return positive.min() / 2
+    return None
+
+
+def whole_range(scale: Scale, values: HostArray) -> Scale:
+    """Return a scale with the same spacing whose limits the values decide, for a histogram."""
+    if scale.linear_width:
+        return _symmetric_log_scale(values, None, None, None)
+    if scale.log:
+        return _log_scale(values, SEQUENTIAL, None, None)
+    return fit_scale(values, log=False)
+
+
+def is_cyclic(scale: Scale) -> bool:
+    """Return whether a scale runs once around the circle, so that its two ends meet."""
+    return scale.cmap == CYCLIC and spans_a_turn(scale.low, scale.high)
+
+
+def spans_a_turn(low: Any, high: Any) -> bool:
+    """Return whether a min and a max are those of angles, as `np.angle` gives them."""
+    # The float32 that is nearest to π is a little larger than π.
+    shortfalls = (np.float32(np.pi) + low, np.float32(np.pi) - high)
+    return all(0 <= shortfall < thresholds.PHASE_TOLERANCE for shortfall in shortfalls)
 
 
 def _should_centre_on_zero(low: Any, high: Any, cmap: str | None) -> bool:
@@ -151,14 +267,12 @@ def fit_line_scale(
     """Return a scale from the min to the max, which cuts no peak. `values` must be in order."""
     if log is None:
         log = vmin is None and vmax is None and _would_lie_flat(values)
-    fences = NO_FENCES
-    if log:
+    scale = fit_scale(values, cmap=SEQUENTIAL, vmin=vmin, log=log)
+    if log and not scale.linear_width:
         values = values[values > 0]
-    else:
-        fences = fit_scale(values, log=False).fences
     if not values.size:
         values = np.ones(1)
-    return with_limits(Scale(values.min(), values.max(), log=log, fences=fences), vmin, vmax)
+    return with_limits(replace(scale, low=values.min(), high=values.max()), vmin, vmax)
 
 
 def fit_exposure(
@@ -175,8 +289,10 @@ def fit_exposure(
 @np.errstate(all="ignore")
 def fit_brightness(values: HostArray, log: bool) -> Scale:
     """Return a channel's scale, from its min to its max. Only a few hot pixels are left out."""
-    if log or not values.size:
-        return fit_scale(values, log=log)
+    if log:
+        return _log_scale(values, SEQUENTIAL, None, None)
+    if not values.size:
+        return fit_scale(values, log=False)
     values = np.sort(values)
     fences = NO_FENCES
     if values.size > thresholds.MIN_VALUES_FOR_HOT_PIXELS:
@@ -197,9 +313,10 @@ def fit_brightness(values: HostArray, log: bool) -> Scale:
 
 def with_limits(scale: Scale, vmin: float | None, vmax: float | None) -> Scale:
     """Return the scale with the limits that were given. A log scale ignores 0 and below."""
-    if scale.log and vmin is not None and vmin <= 0:
+    is_positive = scale.log and not scale.linear_width
+    if is_positive and vmin is not None and vmin <= 0:
         vmin = None
-    if scale.log and vmax is not None and vmax <= 0:
+    if is_positive and vmax is not None and vmax <= 0:
         vmax = None
     low, high = _pinned(scale.low, scale.high, vmin, vmax)
     return replace(scale, low=low, high=high)
@@ -249,13 +366,16 @@ def _would_lie_flat(values: HostArray) -> bool:
         return False
     low = values.min()
     high = values.max()
-    median, p90 = np.quantile(values, [0.5, 0.9])
+    p25, median, p75, p90 = np.quantile(values, [0.25, 0.5, 0.75, 0.9])
     is_mostly_low = p90 - low < thresholds.FLAT_LINE_SHARE * (high - low)
     peak_level = thresholds.PEAK_RATIO * median
     is_flat = is_mostly_low or high > peak_level
     has_range = thresholds.MIN_LOG_LINE_RATIO * low < high < thresholds.ROUNDING_RATIO * peak_level
-    roughness = np.median(abs(np.diff(np.log(values))))
-    return bool(is_flat and has_range and roughness < thresholds.MAX_LOG_LINE_ROUGHNESS)
+    spans_decades = p75 > thresholds.DECADES_QUARTILE_RATIO * p25
+    # Steady growth has equal steps in its logarithm, however fast it is.
+    steps = np.diff(np.log(values))
+    is_smooth = np.median(abs(steps - np.median(steps))) < thresholds.MAX_LOG_LINE_ROUGHNESS
+    return bool(is_flat and is_smooth and (has_range or spans_decades))
 
 
 def _without_outliers(values: HostArray, sample: HostArray) -> tuple[Any, Any, Fences]:
@@ -269,7 +389,7 @@ def _without_outliers(values: HostArray, sample: HostArray) -> tuple[Any, Any, F
         return *_limits_around_constant(values, first), (first, last)
     # A tail is measured out to the last thousandth, which only a large sample can tell.
     tails = _UNKNOWN_TAILS
-    if trimmed >= 20:
+    if trimmed >= _MIN_TRIMMED_FOR_TAILS:
         tails = (first - sample[trimmed // 10], sample[-1 - trimmed // 10] - last)
     return _fenced(values, first, last, tails)
 

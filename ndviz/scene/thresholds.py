@@ -63,6 +63,12 @@ MAX_UNIT_STEP_SHARE = 0.6
 """If more borders than this are steps of 1, the integers are levels of a quantity."""
 MAX_MIXED_PIXEL_SHARE = 0.25
 """If more pixels than this cover several labels, the rarest label would swamp the picture."""
+MIN_SCATTERED_BORDER_SHARE = 0.5
+"""Integers are scattered if more than this share of the foreground differs from its neighbour."""
+MIN_FALLING_COUNTS = 3
+COUNT_FALL_RATIO = 10
+MIN_FALLING_SHARE = 0.9
+"""Scattered integers are counts if each next one is rarer, for 3 values and by 10 times in all."""
 RARE_LABEL_SHARE = 1e-3
 """A label with at most this share of the elements always takes the pixel that covers it."""
 
@@ -85,6 +91,31 @@ PEAK_RATIO = 1000
 """A shorter tail does the same, if the max is this many times the median."""
 ROUNDING_RATIO = 1e12
 """Values this far apart are a signal and its rounding errors, and not a long tail."""
+MAX_TYPICAL_SPARSE_COUNT = 2
+SPARSE_COUNT_RATIO = 10
+"""If most counts are 0, most others are 1 or 2, and the max is 10 times that, a 1 would vanish."""
+MIN_SHARE_OF_EACH_SIGN = 0.05
+SIGNED_DECILE_RATIO = 1e4
+"""Signed values whose sizes have their outer deciles this far apart need a symmetric log scale."""
+MAX_DECILE_GAP_SHARE = 0.5
+"""If one step between deciles takes more of that span, the small values are rounding errors."""
+LINEAR_SHARE = 0.05
+"""A symmetric log scale is linear for this share of the values, which lie nearest to 0."""
+PHASE_TOLERANCE = 0.01
+"""Floats are angles if their min and max lie this near to -π and π, and not beyond them."""
+
+# Oscillations
+
+MIN_OSCILLATION_LENGTH = 64
+"""In a shorter run of values, noise could pass for an oscillation."""
+MIN_TONE_SHARE = 0.7
+"""A run oscillates if one frequency holds this share of its variance."""
+MIN_TONE_STD_RATIO = 0.3
+"""An oscillation is only a texture if its std is below this share of the whole array's."""
+MIN_OSCILLATING_SHARE = 0.1
+"""At least this share of the runs that were probed must oscillate, and at least two of them."""
+CANCELLED_STD_RATIO = 0.25
+"""Means that vary this much less than the means of noise would have cancelled an oscillation."""
 
 # The scale of a line
 
@@ -95,7 +126,7 @@ FLAT_LINE_SHARE = 0.1
 MIN_LOG_LINE_RATIO = 3
 """If the max is less than this many times the min, a log scale would change little."""
 MAX_LOG_LINE_ROUGHNESS = 0.3
-"""A line with a larger median step in its logarithm is a spectrum, whose peaks matter."""
+"""If the steps of a line's logarithm vary by more, it is a spectrum, whose peaks matter."""
 
 # Outliers
 
@@ -103,6 +134,8 @@ FENCE = 3
 """A value that is this many spreads beyond the middle 98% of the values is always an outlier."""
 TAIL_FENCE = 8
 """After a short tail, a value stands alone sooner: at this many times the tail's length."""
+MIN_LOG_OUTLIER_RATIO = 3
+"""On a log scale, an outlier is at least this many times the 99th percentile."""
 MIN_VALUES_FOR_HOT_PIXELS = 1000
 MAX_HOT_PIXELS = 3
 """In a channel, bright spots are the signal. Only a few among many values can be outliers."""

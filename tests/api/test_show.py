@@ -242,7 +242,8 @@ def test_options_last_for_a_block_or_until_changed():
 
 def test_an_ndarray_shows_its_names_context_and_ownership():
     x = nv.ones((2, 3), names=["y", "x"])
-    assert "(y 2, x 3) 48 B cpu(0) owner" in text_of(x._repr_html_())
+    assert "(y 2, x 3) 48 B" in text_of(x._repr_html_())
+    assert "memorystored cpu(0), owner" in text_of(x._repr_html_())
     assert "cpu(0) view" in text_of(x.T._repr_html_())
     assert "cpu(1)" in text_of(x.as_in_context(nv.cpu(1))._repr_html_())
 
@@ -296,7 +297,9 @@ def test_facets_fill_their_sheet_where_that_costs_little(shape):
 
 def test_the_range_of_dates_is_given_in_dates():
     days = np.arange(5).astype("M8[D]").astype("M8[s]")
-    assert "≤ 1970-01-03T00:00:00" in text_of(nv.show(days, vmin=np.datetime64("1970-01-03")))
+    assert "≤ 1970-01-03T00:00:00" in text_of(
+        nv.show(np.tile(days, (30, 6)), vmin=np.datetime64("1970-01-03"))
+    )
     with pytest.raises(TypeError, match=r"vmin is a datetime64\[D\], but the array holds float64"):
         nv.show([1.0], vmin=np.datetime64("1970-01-03"))
 

@@ -30,8 +30,13 @@ def framed(
     statistics: StatisticsLine | None = None,
     colours: Palette | None = None,
     details: Details = Details(),  # noqa: B008
+    *,
+    is_brief: bool = False,
 ) -> str:
-    """Return the HTML of a page. `colours` gives the special values in `statistics` a swatch."""
+    """Return the HTML of a page. `colours` gives the special values in `statistics` a swatch.
+
+    If the figure prints every value, the header `is_brief`: one line, with no statistics.
+    """
     specials = []
     if statistics and colours:
         specials = special_swatches(statistics.specials, colours)
@@ -43,5 +48,6 @@ def framed(
         statistics=statistics,
         specials=specials,
         details=details,
+        is_brief=is_brief,
     )
     return str(html)

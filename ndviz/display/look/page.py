@@ -32,7 +32,7 @@ from ndviz.scene.driver import cheap_request, paint_static, read_view
 from ndviz.scene.expressions import index_code, selected_window, selection, window_code
 from ndviz.scene.kinds.interface import Contents, Request
 from ndviz.scene.layout import Screen, covers_array, page_window
-from ndviz.scene.legend import special_texts
+from ndviz.scene.legend import Legend, special_texts
 from ndviz.scene.palettes import LEVELS
 from ndviz.scene.profile import profile_code, profile_raster, profile_view
 from ndviz.scene.pyramid import has_pyramid
@@ -126,6 +126,10 @@ class Drawing:
         """Draw a view of an array that is cheap to read as a whole."""
         return cls(cheap_request(view, Screen()))
 
+    @property
+    def prints_numbers(self) -> bool:
+        return self._grid is not None
+
     def special_texts(self) -> dict[str, str]:
         if self.scan is None:
             return {}
@@ -173,7 +177,7 @@ def draw_page(request: Request, *, exact: bool = False, limit: int = budget.HTML
     title = printable(view.title or "")
     statistics = None
     if drawing.scan:
-        statistics = statistics_line(drawing.scan, view.layer.quantity, source.size)
+        statistics = statistics_line(view, drawing.scan)
     details = _details(request, exact)
     highest = highest_labels(request.reader, view)
     sums = summing_notes(request.reader, view, drawing.scan)
@@ -187,7 +191,13 @@ def draw_page(request: Request, *, exact: bool = False, limit: int = budget.HTML
         figure = replace(
             figure, findings=(*highest, *figure.findings), notes=(*sums, *figure.notes)
         )
-        return framed(figure, title, header, statistics, drawing.raster.palette, details)
+        is_brief = drawing.prints_numbers and covers_array(view)
+        if is_brief and figure.legend:
+            # The numbers need no key, but the overlays on them do.
+            others = figure.legend.others
+            figure = replace(figure, legend=Legend(others=others) if others else None)
+        colours = drawing.raster.palette
+        return framed(figure, title, header, statistics, colours, details, is_brief=is_brief)
 
     html = within_limit(html_with, limit)
     lines = [title, str(header)]
@@ -247,7 +257,10 @@ def _field_table(view: View, exact: bool) -> Markup:
 
 
 def _memory_text(view: View) -> str:
-    facts = view.layer.source.layout()
+    source = view.layer.source
+    facts = source.layout()
+    if stored := header_of(source, view.names).memory:
+        facts = {"stored": ", ".join(stored), **facts}
     return "\n".join(f"{name:<11}{printable(fact, 600)}" for name, fact in facts.items())
 
 

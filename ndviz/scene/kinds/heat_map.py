@@ -11,10 +11,10 @@ from ndviz.scene.kinds.plane import PlaneKind
 from ndviz.scene.legend import Legend
 from ndviz.scene.maps import heat_map
 from ndviz.scene.paint import pixel_words
-from ndviz.scene.palettes import HEAT, SEQUENTIAL, Palette, palette
+from ndviz.scene.palettes import CYCLIC, HEAT, SEQUENTIAL, Palette, palette
 from ndviz.scene.raster import Raster
 from ndviz.scene.reading import Reading
-from ndviz.scene.scale import Scale, fit_scale
+from ndviz.scene.scale import Scale, as_float, fit_scale, is_cyclic, spans_a_turn
 from ndviz.scene.view import View
 
 
@@ -33,6 +33,8 @@ class HeatMap(PlaneKind):
             scale = fit_scale(scale_basis(scan), cmap=cmap, log=bool(layer.log_scale))
         elif layer.is_overlay:
             scale = _overlay_scale(view, scan)
+        elif _holds_angles(view, scan):
+            scale = Scale(-np.pi, np.pi, CYCLIC)
         else:
             scale = plane_scale(view, scan, layer.log_scale)
         return scale, palette(scale.cmap, common)
@@ -50,6 +52,8 @@ class HeatMap(PlaneKind):
         reason = grey_reason(view, statistics.max)
         if reason and view.layer.cmap is None:
             return raster.with_notes(f"The picture is grey, {reason}. Use cmap= for colours.")
+        if is_cyclic(colouring.scale):
+            return raster.with_notes("The colours are cyclic, because -π and π are the same angle.")
         return raster
 
 
@@ -60,6 +64,19 @@ def plane_scale(view: View, scan: Scan, log: bool | None) -> Scale:
     if not cmap and grey_reason(view, scan.drawn.max):
         cmap = grey_cmap(view)
     return fit_scale(scale_basis(scan), cmap=cmap, vmin=layer.vmin, vmax=layer.vmax, log=log)
+
+
+def _holds_angles(view: View, scan: Scan) -> bool:
+    """Return whether the values are angles, and the user has asked for no other scale."""
+    layer = view.layer
+    statistics = scan.drawn
+    has_other_scale = layer.cmap not in (None, CYCLIC) or layer.log_scale
+    if has_other_scale or not layer.has_automatic_limits or statistics.min is None:
+        return False
+    if grey_reason(view, statistics.max) or "sum" in view.collapse.values():
+        return False
+    is_phase = layer.source.dtype.kind == "c" and layer.quantity.name == "phase"
+    return is_phase or spans_a_turn(as_float(statistics.min), as_float(statistics.max))
 
 
 def _overlay_scale(view: View, scan: Scan) -> Scale:

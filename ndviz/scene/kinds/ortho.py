@@ -131,7 +131,8 @@ def _shared_limits(readings: Sequence[Reading]) -> dict[str, Any]:
     highs = tuple(float(max(scale.high for scale in scales)) for scales in by_channel)
     if readings[0].channels:
         return {"vmin": lows, "vmax": highs}
-    is_log = all(scale.log for scale in by_channel[0])
+    # Symmetric log scales with the same limits would still differ near 0.
+    is_log = all(scale.log and not scale.linear_width for scale in by_channel[0])
     return {"vmin": lows[0], "vmax": highs[0], "log_scale": is_log}
 
 

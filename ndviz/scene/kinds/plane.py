@@ -33,7 +33,7 @@ from ndviz.scene.pyramid import has_pyramid
 from ndviz.scene.raster import Raster
 from ndviz.scene.reader import Reader
 from ndviz.scene.reading import Reading, read, recoloured
-from ndviz.scene.scale import Scale, fit_scale
+from ndviz.scene.scale import Scale, whole_range
 from ndviz.scene.view import View
 from ndviz.sources.windows import shape_of
 
@@ -92,7 +92,9 @@ class PlaneKind(PictureKind):
 
     def highlighted(self, reader: Reader, view: View, reading: Reading, finder: Finder) -> Reading:
         """Return the reading with its rare values found."""
-        found = find_outliers(finder, view, reading.pooled, reading.colouring, reading.ranges)
+        found = find_outliers(
+            finder, view, reading.pooled, reading.colouring, reading.ranges, reading.oscillating
+        )
         return reading._replace(highlights=found)
 
     def read(self, request: Request) -> Contents:
@@ -119,7 +121,7 @@ class PlaneKind(PictureKind):
     def colour_channels(self, contents: Contents) -> Sequence[Channel]:
         colouring = contents.readings[0].colouring
         basis = scale_basis(colouring.scan)
-        domain = fit_scale(basis, log=colouring.scale.log)
+        domain = whole_range(colouring.scale, basis)
         return [Channel(contents.view.layer.name, colouring.scale, domain, basis)]
 
     def read_key(self, view: View, scan: Scan | None) -> object:

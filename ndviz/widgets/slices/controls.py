@@ -39,7 +39,7 @@ def controls_of(view: View, scan: Scan | None) -> dict[str, Any]:
     statistics = None
     if scan:
         colours = colouring_for(view, scan).palette
-        statistics = statistics_line(scan, layer.quantity, layer.source.size)
+        statistics = statistics_line(view, scan)
     header = header_of(layer.source, view.names)
     long_axes = [
         axis for axis in (*view.spatial, *view.fixed, *view.facets) if view.shape[axis] > 1

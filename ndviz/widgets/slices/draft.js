@@ -15,9 +15,14 @@ const TABLE_STEPS = 4096;
  * @param {Histogram} histogram
  * @param {number} value
  */
-export function shareOf({ domain, log }, value) {
-  // The differences of halves cannot overflow.
-  const [low, high, at] = [...domain, value].map((one) => (log ? Math.log(one) : one / 2));
+export function shareOf({ domain, log, linear_width }, value) {
+  /** @param {number} one */
+  function stretched(one) {
+    if (linear_width) return Math.asinh(one / linear_width);
+    // The differences of halves cannot overflow.
+    return log ? Math.log(one) : one / 2;
+  }
+  const [low, high, at] = [...domain, value].map(stretched);
   return high > low ? (at - low) / (high - low) : 0.5;
 }
 

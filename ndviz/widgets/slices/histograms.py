@@ -16,11 +16,10 @@ from ndviz.scene.channels import Channel, gain_of
 from ndviz.scene.kinds.interface import Contents
 from ndviz.scene.legend import scale_labeller
 from ndviz.scene.paint import paint
-from ndviz.scene.palettes import DIVERGING, LEVELS, SEQUENTIAL, Palette, palette, ramp_name
+from ndviz.scene.palettes import CYCLIC, DIVERGING, LEVELS, SEQUENTIAL, Palette, palette, ramp_name
 from ndviz.scene.reading import Reading
 from ndviz.scene.scale import Scale
 from ndviz.scene.view import View
-from ndviz.sources.source import HostArray
 
 _BINS = 64
 _MAX_HISTOGRAMS = 64
@@ -48,7 +47,7 @@ def _histogram(channel: Channel, dtype: np.dtype[Any], is_coloured: bool) -> dic
     fills = palette(scale.cmap).fills
     bar_colours = [_PLAIN_BAR] * _BINS
     if is_coloured:
-        indices = scale.colour_indices(_bin_middles(domain, scale.log))
+        indices = scale.colour_indices(domain.value_at((np.arange(_BINS) + 0.5) / _BINS))
         bar_colours = [fills[index] for index in np.minimum(indices, LEVELS - 1).tolist()]
     sample = channel.basis[:: channel.basis.size // _COUNTED_VALUES | 1]
     return {
@@ -58,18 +57,12 @@ def _histogram(channel: Channel, dtype: np.dtype[Any], is_coloured: bool) -> dic
         "counts": bin_counts(sample, domain, _BINS).tolist(),
         "fills": bar_colours,
         "log": scale.log,
+        "linear_width": float(scale.linear_width),
         "domain": _json_limits(domain),
         "range": _json_limits(scale),
         "domain_texts": list(map(scale_labeller(domain, dtype), (domain.low, domain.high))),
         "range_texts": list(map(scale_labeller(scale, dtype), (scale.low, scale.high))),
     }
-
-
-def _bin_middles(domain: Scale, is_log: bool) -> HostArray:
-    shares = (np.arange(_BINS) + 0.5) / _BINS
-    if is_log:
-        return np.asarray(np.exp(np.log(domain.low) * (1 - shares) + np.log(domain.high) * shares))
-    return np.asarray(domain.low * (1 - shares) + domain.high * shares)
 
 
 def _json_limits(scale: Scale) -> list[float]:
@@ -118,7 +111,7 @@ def _ramps(view: View, reading: Reading, channels: Sequence[Channel]) -> list[Pa
     if not _has_one_scale(reading):
         return []
     cmap = channels[0].scale.cmap
-    if cmap == DIVERGING and view.layer.cmap is None:
+    if cmap in (DIVERGING, CYCLIC) and view.layer.cmap is None:
         # A range that has been dragged is no longer symmetric about 0.
         cmap = SEQUENTIAL
     return [palette(cmap, reading.colouring.palette.common)]

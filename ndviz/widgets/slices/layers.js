@@ -13,10 +13,14 @@ const LIMIT_NAMES = ["vmin", "vmax"];
  * @param {Histogram} histogram
  * @param {number} share
  */
-function valueAt({ domain: [low, high], log }, share) {
+function valueAt({ domain: [low, high], log, linear_width }, share) {
   // If these two were rounded, they would clip the min or the max.
   if (share === 0) return low;
   if (share === 1) return high;
+  if (linear_width) {
+    const [from, to] = [low, high].map((limit) => Math.asinh(limit / linear_width));
+    return linear_width * Math.sinh(from * (1 - share) + to * share);
+  }
   if (log) return low ** (1 - share) * high ** share;
   const value = low * (1 - share) + high * share;
   const digits = 4 + Math.log10(Math.abs(value) / (high - low));

@@ -26,7 +26,7 @@ def static_html_of(view: View, contents: Contents, scan: Scan | None) -> str:
     header = header_of(source, view.names)
     statistics = None
     if scan:
-        statistics = statistics_line(scan, view.layer.quantity, source.size)
+        statistics = statistics_line(view, scan)
     details = Details(code=window_code(view, page_window(view)))
     # The raster has the screen's own pixels, which may be smaller than those of CSS.
     width = left_margin(raster) + ceil(raster.size[1] / raster.layout.density)

@@ -25,6 +25,7 @@
  * @property {number[]} counts
  * @property {string[]} fills
  * @property {boolean} log
+ * @property {number} linear_width If this is not 0, the log scale is symmetric, and linear this near to 0.
  * @property {[number, number]} domain The bars run between these values.
  * @property {[number, number]} range The colour scale runs between these.
  * @property {[string, string]} domain_texts
