@@ -27,6 +27,8 @@ from ndviz.analysis.ranges import ValueRange
 from ndviz.api.compare import Comparison
 from ndviz.api.watch import Run, _Outputs
 from ndviz.scene.checks import Style
+from ndviz.scene.layout import Layout
+from ndviz.scene.legend import Legend
 from ndviz.scene.raster import OverlayPixels, Raster
 from ndviz.scene.scale import Scale
 from ndviz.tracing.failure import Failure, Fix
@@ -69,6 +71,8 @@ _CHANGED: dict[type, Mapping[str, str]] = {
     Fix: {},
     Formula: {},
     Hint: {},
+    Layout: {},
+    Legend: {},
     Raster: {},
     Record: {},
     Scale: {},

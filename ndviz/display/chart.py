@@ -19,7 +19,7 @@ from ndviz.display.png import data_url
 from ndviz.scene.layout import DIGIT_WIDTH
 from ndviz.scene.legend import Swatch
 from ndviz.scene.palettes import bytes_of
-from ndviz.scene.ticks import round_steps
+from ndviz.scene.round_ticks import power_text, round_steps
 
 _SERIES_HEIGHT = 130
 _MIN_X_SPACING = 40
@@ -83,13 +83,7 @@ class LogAxis:
         decade_length = self.length / (self.high - self.low)
         step = next(step for step in round_steps() if step * decade_length >= min_spacing)
         exponents = range(ceil(self.low / step) * step, floor(self.high) + 1, step)
-        return [Tick(_power_of_ten(exponent), self.position(exponent)) for exponent in exponents]
-
-
-def _power_of_ten(exponent: int) -> str:
-    if abs(exponent) > 2:
-        return f"1e{exponent}"
-    return f"{10.0**exponent:g}"
+        return [Tick(power_text(exponent), self.position(exponent)) for exponent in exponents]
 
 
 class Canvas:

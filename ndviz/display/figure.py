@@ -14,7 +14,7 @@ from ndviz.display.png import encode
 from ndviz.scene.legend import Legend
 from ndviz.scene.outlines import Box, boxes_around
 from ndviz.scene.raster import Raster
-from ndviz.scene.ticks import Tick, axis_title, text_width
+from ndviz.scene.ticks import LEFT, TOP, Tick, axis_title, min_shrink, text_width
 from ndviz.scene.view import View
 
 
@@ -62,6 +62,10 @@ def raster_figure(view: View, raster: Raster, limit: int, max_width: int | None 
         length, text = raster.scale_bar
         scale_bar = (_percent(length, width), text)
     facet_corners = map(raster.layout.corner, range(len(raster.facet_labels)))
+    left_ends = [text_width(tick.text) / 2 - tick.offset for tick in top_ticks if not tick.level]
+    margin = ceil(max([2, *left_ends, *(text_width(tick.text) + 6 for tick in left_ticks)]))
+    # The figure shrinks with the page only until its labels would touch. Then it scrolls.
+    shrink = max(min_shrink(left_ticks, LEFT), min_shrink(top_ticks, TOP))
 
     # The template must not get the view, since its macros form a cycle that would keep the array.
     html = render(
@@ -80,7 +84,9 @@ def raster_figure(view: View, raster: Raster, limit: int, max_width: int | None 
         facet_axes=facet_axes,
         left_ticks=_placed(left_ticks, height),
         top_ticks=_placed(top_ticks, width),
-        margin=max((text_width(tick.text) + 6 for tick in left_ticks), default=2),
+        margin=margin,
+        min_width=margin + ceil(shrink * width),
+        value_title=raster.value_title,
         overhang=max([0, *(_right_end(tick) - width for tick in top_ticks)]),
         top_lines=max((_line_count(tick) for tick in top_ticks), default=1),
         facet_labels=[

@@ -11,7 +11,7 @@ Every pair of lengths here is a height and then a width.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from math import ceil, floor, prod
 from typing import NamedTuple
@@ -90,6 +90,8 @@ class Layout:
     density: float = 1
     offset: tuple[int, int] = (0, 0)
     """If a picture has several planes, this is where the plane lies."""
+    has_neighbours: bool = False
+    """This is true if the picture has other planes beside this one."""
 
     @property
     def window(self) -> Window:
@@ -246,7 +248,8 @@ def lay_out_plane(
 ) -> Layout:
     """Return the layout of one plane whose elements have a given size."""
     factors, pixel, facet = _pixels(view, element_size, screen, may_shrink=False)
-    return Layout((view.window,), factors, pixel, facet, density=screen.density, offset=offset)
+    layout = Layout((view.window,), factors, pixel, facet, density=screen.density)
+    return replace(layout, offset=offset, has_neighbours=True)
 
 
 def _facet_window(view: View, window: Window, position: Index) -> Window:

@@ -12,7 +12,9 @@ from ndviz.core.kinds import kind_of
 from ndviz.scene.colouring import common_specials
 from ndviz.scene.labels import Labels
 from ndviz.scene.palettes import LEVELS, SPECIAL_INDICES, ColourIndices, Palette, palette
+from ndviz.scene.round_ticks import RoundTick, ticks_along
 from ndviz.scene.scale import Scale
+from ndviz.scene.ticks import text_width
 from ndviz.sources.windows import Index
 
 _SPECIAL_LABELS = {"nan": "NaN", "posinf": "+inf", "neginf": "−inf", "masked": "masked"}
@@ -23,6 +25,10 @@ _SPECIAL_LABELS_BY_KIND = {
     "record": {"nan": "with NaN", "posinf": "with +inf", "neginf": "with −inf"},
 }
 _MAX_IDS_PER_SWATCH = 3
+# These lengths are in CSS pixels.
+_BAR_WIDTHS = (120, 320)
+_ROOM_FOR_LIMITS = 100
+_TICK_SPACE = 14
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +50,23 @@ class Legend:
     name: str = ""
     others: tuple["Legend", ...] = ()
     """These are the legends of the channels and the overlays."""
+    ticks: tuple[RoundTick, ...] = ()
+    """Only a bar that has ticks is drawn at its `width`, in CSS pixels. Any other is small."""
+    width: int = 0
+    title: str = ""
+    """This is the name and the unit of the values."""
+
+    @property
+    def tick_cells(self) -> list[tuple[int, str]]:
+        """The width and the text of each cell under the bar. Empty cells part the ticks."""
+        cells = []
+        used = 0
+        for share, text in self.ticks:
+            width = text_width(text)
+            left = round(share * self.width - width / 2)
+            cells += [(left - used, ""), (width, text)]
+            used = left + width
+        return [*cells, (self.width - used, "")]
 
     def with_other(self, other: "Legend") -> "Legend":
         return replace(self, others=(*self.others, other))
@@ -56,6 +79,21 @@ def scale_legend(scale: Scale, dtype: np.dtype[Any], below: int = 0, above: int 
         return Legend(swatches=(Swatch(colour, scale_labeller(scale, dtype)(scale.low)),))
     low, high = limit_texts(scale, dtype, below, above)
     return Legend(low, scale.cmap, high)
+
+
+def with_ticks(legend: Legend, scale: Scale, dtype: np.dtype[Any], room: float) -> Legend:
+    """Return the legend with a bar that values can be read off, if `room` CSS pixels allow one."""
+    narrowest, widest = _BAR_WIDTHS
+    width = int(min(widest, room - _ROOM_FOR_LIMITS))
+    if not legend.cmap or width < narrowest:
+        return legend
+    ticks = []
+    for tick in ticks_along(scale, dtype, width, lambda text: text_width(text) + _TICK_SPACE):
+        # The limits stand beside the bar, so a tick at its very end is not missed.
+        reach = text_width(tick.text) / 2 + 1
+        if reach <= tick.share * width <= width - reach:
+            ticks.append(tick)
+    return replace(legend, ticks=tuple(ticks), width=width)
 
 
 def limit_texts(scale: Scale, dtype: np.dtype[Any], below: int, above: int) -> tuple[str, str]:
@@ -92,6 +130,7 @@ def merged_legend(legends: Sequence[Legend | None]) -> Legend | None:
     swatches = {swatch for legend in present for swatch in legend.swatches}
     by_layer = zip(*(legend.others for legend in present), strict=True)
     others = [merged_legend(of_one_layer) for of_one_layer in by_layer]
+    with_bar = max(present, key=lambda legend: legend.width)
     # The longest limit is the one with a sign, and the shortest name has no "none in view".
     return Legend(
         low=max((legend.low for legend in present), key=len),
@@ -101,6 +140,9 @@ def merged_legend(legends: Sequence[Legend | None]) -> Legend | None:
         has_more=any(legend.has_more for legend in present),
         name=min((legend.name for legend in present), key=len),
         others=tuple(other for other in others if other),
+        ticks=with_bar.ticks,
+        width=with_bar.width,
+        title=with_bar.title,
     )
 
 

@@ -6,6 +6,7 @@ elements under the column. A pixel that is partly covered gets less ink, which s
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import prod
 from typing import Any
 
@@ -16,21 +17,31 @@ from ndviz.core.formatting import count_text
 from ndviz.scene.layout import Layout
 from ndviz.scene.legend import limit_texts
 from ndviz.scene.maps import clipping, facet_notes, special_pixels
-from ndviz.scene.palettes import INK_LEVELS, SPECIAL_INDICES, ZERO_LINE, ColourIndices, line_palette
+from ndviz.scene.palettes import (
+    GRID_LINE,
+    INK_LEVELS,
+    SPECIAL_INDICES,
+    ZERO_LINE,
+    ColourIndices,
+    line_palette,
+)
 from ndviz.scene.raster import Raster
+from ndviz.scene.round_ticks import RoundTick, ticks_along
 from ndviz.scene.scale import Scale
-from ndviz.scene.ticks import Tick, edge_ticks, facet_labels
+from ndviz.scene.ticks import Tick, edge_ticks, facet_labels, value_title
 from ndviz.scene.view import View
 from ndviz.sources.source import HostArray
 
 MIN_MEAN_MAX = "the min, mean and max"
-_MAX_TICK_LENGTH = 9
+_MAX_TICK_LENGTH = 10
 """If the limits of the scale have more characters than this, they go in the caption."""
+_TICK_REACH = 0.01
 _BAND_INK = 0.7
 # These lengths are in CSS pixels.
 INSET = 6
 """The line keeps this far from the top and the bottom, where it would pass for an axis."""
 _MIN_HEIGHT_FOR_TICKS = 36
+_TICK_SPACE = 22
 _HALF_LINE_WIDTH = 0.8
 _DOT_RADIUS = 2.6
 _MIN_DOT_SPACING = 7
@@ -75,7 +86,14 @@ def line_plot(
         limits = [_limits(one, dtype, clipped.below, clipped.above) for one in scales]
         limits = limits[:: layout.columns]
         if not left_ticks and _can_tick(layout, limits, has_own_ranges=bool(facet_scales)):
-            left_ticks = _value_ticks(layout, limits, text_room)
+            for line, (one, texts) in enumerate(
+                zip(scales[:: layout.columns], limits, strict=True)
+            ):
+                ticks = _value_ticks(layout, one, dtype, texts, text_room)
+                first = line * layout.columns
+                _draw_grid(indices[first : first + layout.columns], ticks)
+                top, _ = layout.corner(first)
+                left_ticks += [tick._replace(offset=top + tick.offset) for tick in ticks]
         elif not facet_scales:
             low, high = limits[0]
             notes.append(f"The heights run from {low} to {high}.")
@@ -88,6 +106,7 @@ def line_plot(
         colour_notes=(*notes, *clipped.notes, *gap_notes),
         scale=scale,
         is_plot=True,
+        value_title=value_title(view),
     )
 
 
@@ -107,14 +126,32 @@ def _can_tick(layout: Layout, limits: Sequence[tuple[str, str]], has_own_ranges:
     return max(len(text) for pair in limits for text in pair) <= _MAX_TICK_LENGTH
 
 
-def _value_ticks(layout: Layout, limits: Sequence[tuple[str, str]], text_room: int) -> list[Tick]:
+def _value_ticks(
+    layout: Layout, scale: Scale, dtype: np.dtype[Any], limits: tuple[str, str], text_room: int
+) -> list[Tick]:
+    """Return the ticks of one facet from the top down: round values, or else the two limits."""
     inset = INSET * layout.density
+    length = layout.facet[0] - text_room - 2 * inset
+    # A sine that reaches 0.999 still gets a tick at 1, which lies in the inset.
+    low, high = scale.value_at(np.array([-_TICK_REACH, 1 + _TICK_REACH]))
     ticks = []
-    for line, (low, high) in enumerate(limits):
-        top, _ = layout.corner(line * layout.columns)
-        ticks.append(Tick(top + inset, high))
-        ticks.append(Tick(top + (layout.facet[0] - text_room - inset), low))
-    return ticks
+    if scale.low < scale.high:
+        wider = replace(scale, low=low, high=high)
+        for share, text in ticks_along(wider, dtype, length / layout.density, _room_for_value):
+            ticks.append(RoundTick(share * (1 + 2 * _TICK_REACH) - _TICK_REACH, text))
+    if len(ticks) < 2:
+        ticks = [RoundTick(0, limits[0]), RoundTick(1, limits[1])]
+    return [Tick(inset + (1 - share) * length, text) for share, text in reversed(ticks)]
+
+
+def _room_for_value(text: str) -> float:
+    return _TICK_SPACE * (1 + text.count("\n"))
+
+
+def _draw_grid(indices: ColourIndices, ticks: Sequence[Tick]) -> None:
+    for tick in ticks:
+        row = indices[:, int(tick.offset)]
+        row[row == 0] = GRID_LINE
 
 
 def _ink(layout: Layout, pooled: Downsampled, scale: Scale, text_room: int) -> ColourIndices:

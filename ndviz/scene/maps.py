@@ -13,11 +13,11 @@ from ndviz.core.phrases import listed, verb
 from ndviz.scene import thresholds
 from ndviz.scene.geometry import flip_notes, scale_bar, shape_notes
 from ndviz.scene.layout import Layout
-from ndviz.scene.legend import scale_legend
+from ndviz.scene.legend import scale_legend, with_ticks
 from ndviz.scene.palettes import ColourIndices, Palette, paint_specials, palette
 from ndviz.scene.raster import RING_NOTE, Raster, rings_around
 from ndviz.scene.scale import Scale
-from ndviz.scene.ticks import edge_ticks, facet_labels, side_letters
+from ndviz.scene.ticks import edge_ticks, facet_labels, side_letters, value_title
 from ndviz.scene.view import View
 from ndviz.sources.source import HostArray
 from ndviz.sources.windows import Index
@@ -91,6 +91,8 @@ def heat_map(
     legend = None
     if pooled.count.any():
         legend = scale_legend(scale, dtype, clipped.below, clipped.above)
+        if not view.bare:
+            legend = replace(with_ticks(legend, scale, dtype, view.width), title=value_title(view))
     return replace(raster, legend=legend, scale=scale, colour_notes=(*clipped.notes, *gap_notes))
 
 

@@ -28,6 +28,7 @@ CLEAR = 255
 
 INK_LEVELS = 16
 ZERO_LINE = INK_LEVELS
+GRID_LINE = ZERO_LINE + 1
 
 SEQUENTIAL = "viridis"
 DIVERGING = "vik"
@@ -148,7 +149,7 @@ def _special_colour(name: str, is_calm: bool, in_use: ColourIndices) -> NDArray[
 @lru_cache(maxsize=16)
 def line_palette(common: frozenset[str] = frozenset()) -> Palette:
     """Return the palette of a line plot: its ink, from none to full, on a faint background."""
-    colours = {0: "#80808012", ZERO_LINE: "#8a8f98"}
+    colours = {0: "#80808012", ZERO_LINE: "#8a8f98", GRID_LINE: "#80808038"}
     for level in range(1, INK_LEVELS):
         colours[level] = f"#3d8bdc{17 * level:02x}"
     fills = palette(SEQUENTIAL, common).fills

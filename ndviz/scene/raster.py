@@ -82,6 +82,8 @@ class Raster:
     """A picture may have further planes. The first has the ticks and the caption of all."""
     axis_titles: tuple[str, ...] = ()
     """If the picture's axes are not axes of the array, these name them."""
+    value_title: str = ""
+    """In a plot, this is the name and the unit of the heights."""
 
     @property
     def planes(self) -> tuple["Raster", ...]:

@@ -1,7 +1,7 @@
 """The labels along the edges of a picture, and over its facets."""
 
-from collections.abc import Iterator, Sequence
-from itertools import count, pairwise
+from collections.abc import Sequence
+from itertools import pairwise
 from math import ceil, floor, log10
 from numbers import Real
 from typing import NamedTuple
@@ -9,14 +9,20 @@ from typing import NamedTuple
 import numpy as np
 
 from ndviz.core.formatting import NumberFormat, printable, range_format
+from ndviz.scene.coordinates import Ruler, even_ruler
 from ndviz.scene.geometry import patient_letters
 from ndviz.scene.layout import DIGIT_WIDTH, Layout
+from ndviz.scene.round_ticks import round_steps, ticks_along
 from ndviz.scene.view import View
 
 LEFT = 0
 TOP = 1
 # These lengths are in CSS pixels.
 _LINE_HEIGHT = 11
+_SPACE_ACROSS = 30
+_SPACE_DOWN = 32
+_STAIRS_ALLOWANCE = 1.3
+"""Words on stairs get this much more room than they need, so that the picture can shrink."""
 _MIN_FACET_FOR_TICKS = 120
 _MIN_FACET_FOR_AXIS_NAME = 110
 
@@ -40,11 +46,6 @@ class Mark(NamedTuple):
 def text_width(text: str) -> int:
     """Return the width in CSS pixels. A tick with a coordinate and an index has two lines."""
     return ceil(max(len(line) for line in text.split("\n")) * DIGIT_WIDTH)
-
-
-def round_steps() -> Iterator[int]:
-    """Yield 1, 2, 5, 10, 20, 50 and so on."""
-    return (digit * 10**power for power in count() for digit in (1, 2, 5))
 
 
 def tick_label(view: View, axis: int, position: int) -> str:
@@ -159,9 +160,9 @@ def _as_stairs(ticks: list[Tick], density: float) -> list[Tick]:
     """Put words at different heights, if they would overlap side by side."""
     widest = (max(len(tick.text) for tick in ticks) * DIGIT_WIDTH + 6) * density
     closest = min(after.offset - before.offset for before, after in pairwise(ticks))
-    levels = ceil(widest / closest)
-    if levels <= 1:
+    if widest <= closest:
         return ticks
+    levels = ceil(_STAIRS_ALLOWANCE * widest / closest)
     return [tick._replace(level=levels - number % levels) for number, tick in enumerate(ticks)]
 
 
@@ -190,6 +191,12 @@ def _plane_ticks(view: View, layout: Layout, side: int, axis: int) -> list[Tick]
         overhang = tallest - _LINE_HEIGHT / 2
 
     step = _tick_step(size / layout.density, needed, view.has_words(axis))
+    # If there is no room to label every element, round coordinates are easier to read.
+    ruler = even_ruler(view, axis)
+    if step > 1 and ruler:
+        length = (span.stop - span.start) * size
+        if on_ruler := _ruler_ticks(view, layout, side, ruler, length):
+            return on_ruler
     ticks = [tick_at(at) for at in range(ceil(span.start / step) * step, span.stop, step)]
     if step > 1 and not view.has_words(axis):
         # The last tick must not run into the first tick of the next facet.
@@ -203,6 +210,61 @@ def _plane_ticks(view: View, layout: Layout, side: int, axis: int) -> list[Tick]
         ticks = ticks or [tick_at(span.stop - 1)]
         return [tick._replace(offset=layout.facet[0] - tick.offset) for tick in reversed(ticks)]
     return ticks
+
+
+def _ruler_ticks(view: View, layout: Layout, side: int, ruler: Ruler, length: float) -> list[Tick]:
+    """Return round coordinates along one side of a facet, whose elements take `length` pixels."""
+
+    def room(text: str) -> float:
+        if side == TOP:
+            return text_width(text) + _SPACE_ACROSS
+        return _SPACE_DOWN + _LINE_HEIGHT * text.count("\n")
+
+    ticks = []
+    for position, text in ticks_along(ruler.scale, ruler.dtype, length / layout.density, room):
+        offset = ruler.share(position) * length
+        if side == LEFT and view.is_flipped:
+            offset = layout.facet[0] - offset
+        ticks.append(Tick(offset, text))
+    if len(layout.positions) > 1 or layout.has_neighbours:
+        # A tick must not run into the first tick of the next facet.
+        ticks = [tick for tick in ticks if _lies_within(tick, side, layout)]
+    return sorted(ticks)
+
+
+def _lies_within(tick: Tick, side: int, layout: Layout) -> bool:
+    before = after = text_width(tick.text) / 2
+    if side == LEFT:
+        before = _LINE_HEIGHT / 2
+        after = before + _LINE_HEIGHT * tick.text.count("\n")
+    offset = tick.offset / layout.density
+    return before <= offset <= layout.facet[side] / layout.density - after
+
+
+def min_shrink(ticks: Sequence[Tick], side: int) -> float:
+    """Return the smallest share of its size at which a picture keeps these ticks apart."""
+    shares = [0.0]
+    for level in {tick.level for tick in ticks}:
+        for before, after in pairwise(sorted(tick for tick in ticks if tick.level == level)):
+            needed = (text_width(before.text) + text_width(after.text)) / 2
+            if side == LEFT:
+                needed = _LINE_HEIGHT * (1 + before.text.count("\n"))
+            elif level:
+                needed = text_width(before.text)
+            shares.append(needed / max(1, after.offset - before.offset))
+    return min(1, max(shares))
+
+
+def value_title(view: View) -> str:
+    """Return the name and the unit of what is drawn, such as "height (m)", if they are known."""
+    source = view.layer.source
+    name = printable(source.name or "", 24)
+    unit = printable(source.unit or "", 24)
+    if view.layer.quantity.name == "phase" and source.dtype.kind == "c":
+        return "phase (rad)"
+    if name and unit:
+        return f"{name} ({unit})"
+    return name or unit
 
 
 def _tick_step(pitch: float, needed: float, are_words: bool) -> int:

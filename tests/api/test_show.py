@@ -244,7 +244,7 @@ def test_an_ndarray_shows_its_names_context_and_ownership():
     x = nv.ones((2, 3), names=["y", "x"])
     assert "(y 2, x 3) 48 B" in text_of(x._repr_html_())
     assert "memorystored cpu(0), owner" in text_of(x._repr_html_())
-    assert "cpu(0) view" in text_of(x.T._repr_html_())
+    assert "cpu(0), view" in text_of(x.T._repr_html_())
     assert "cpu(1)" in text_of(x.as_in_context(nv.cpu(1))._repr_html_())
 
 

@@ -68,7 +68,8 @@ class Line(PlaneKind):
 
         facet_scales = None
         if ranges := reading.ranges:
-            facet_scales = list(map(Scale, ranges.low.reshape(-1), ranges.high.reshape(-1)))
+            limits = zip(ranges.low.reshape(-1), ranges.high.reshape(-1), strict=True)
+            facet_scales = [Scale(low, high, log=ranges.log) for low, high in limits]
             low, high = map(ranges.position, pooled.ends)
             pooled = replace(pooled, mean=ranges.position(pooled.mean), low=low, high=high)
             scale = Scale(0.0, 1.0)

@@ -80,6 +80,7 @@ def raster_message(view: View, raster: Raster) -> dict[str, Any]:
         "density": raster.layout.density,
         "ticks": raster.ticks,
         "axis_titles": raster.axis_titles,
+        "value_title": raster.value_title,
         "margin": left_margin(raster),
         "marks": raster.marks,
         "scale_bar": raster.scale_bar,

@@ -27,6 +27,7 @@ export function createReadouts(link, picture) {
   const slice = h("code", { class: "slice" });
   const plane = h("span", { class: "plane" });
   const ownAxes = h("span");
+  const valueAxis = h("span");
   const copyCall = copyButton(() => link.status.call ?? "", "Copy as nv.show");
   copyCall.className = "live call";
   const readout = h("code", { class: "readout live", role: "status" });
@@ -56,6 +57,8 @@ export function createReadouts(link, picture) {
     showPlane(controls);
     // A picture that has axes of its own names those, and not the array's.
     ownAxes.textContent = frame?.axis_titles.join(" ") ?? "";
+    valueAxis.textContent = frame?.value_title ? `${frame.value_title} ↑` : "";
+    valueAxis.hidden = !valueAxis.textContent;
     ownAxes.hidden = !ownAxes.textContent;
     plane.hidden = !ownAxes.hidden;
     copyCall.title = status.call ?? "";
@@ -67,7 +70,7 @@ export function createReadouts(link, picture) {
     code.textContent = status.selected?.code ?? "";
     statistics.textContent = status.selected?.statistics ?? "";
   }
-  const heading = h("div", { class: "heading" }, slice, plane, ownAxes, copyCall);
+  const heading = h("div", { class: "heading" }, slice, valueAxis, plane, ownAxes, copyCall);
   return { element: h("div", { class: "under" }, heading, readout, caption, selection), update };
 }
 

@@ -63,6 +63,7 @@
  * @property {number} density
  * @property {[number, string, number][][]} ticks The left edge and the top have ticks with an offset, a text and a level.
  * @property {string[]} axis_titles If the picture's axes are not axes of the array, these name them.
+ * @property {string} [value_title] In a plot, this is the name and the unit of the heights.
  * @property {number} margin The ticks on the left need this many CSS pixels.
  * @property {[number, number, string][]} marks
  * @property {[number, string] | null} scale_bar
