@@ -71,8 +71,11 @@ def explore(x: Any, **given: Any) -> Explorer:
     labels = None
     if keywords["labels"] is not None:
         labels = Argument(keywords["labels"], written("labels"))
+    coords = None
+    if keywords["coords"] is not None:
+        coords = Argument(keywords["coords"], written("coords"))
     overlays = overlays_of(Argument(keywords["overlay"], written("overlay")))
-    naming = Naming(Argument(x, written("x", is_first=True)), overlays, labels, member)
+    naming = Naming(Argument(x, written("x", is_first=True)), overlays, labels, member, coords)
 
     viewer = Viewer(view.layer.values)
     if exact and not viewer.why_blank:

@@ -22,12 +22,15 @@ def _declaration(
     *,
     names: Sequence[str | None] | None = None,
     labels: Mapping[Any, Sequence[Any]] | None = None,
+    coords: Mapping[Any, Any] | None = None,
+    sel: Mapping[Any, Any] | None = None,
+    log_axis: Axis | None = None,
     rows: Axis | None = None,
     cols: Axis | None = None,
     channel_axis: Axis | None = "auto",
     cmap: str | Sequence[str | None] | None = None,
-    vmin: float | Sequence[float | None] | None = None,
-    vmax: float | Sequence[float | None] | None = None,
+    vmin: float | str | Sequence[float | str | None] | None = None,
+    vmax: float | str | Sequence[float | str | None] | None = None,
     precision: int | None = None,
     width: int | None = None,
     title: str | None = None,
@@ -59,6 +62,13 @@ def _declaration(
         A name for each axis. Any keyword that takes an axis accepts its name or its number.
     labels : mapping, optional
         The tick labels of some axes, as in `{0: ["cat", "dog"]}`.
+    coords : mapping, optional
+        The numbers or dates along some axes, as in `{0: t}`. They place the values, however uneven.
+    sel : mapping, optional
+        A selection by coordinates, as in `{"level": 500, "lat": (30, 70)}`. One value picks the
+        nearest position. A pair is a range with both ends, in either order.
+    log_axis : int or str, optional
+        An axis whose coordinates are drawn on a log scale.
     rows : int or str, optional
         The axis that runs down the picture.
     cols : int or str, optional
@@ -67,10 +77,11 @@ def _declaration(
         The axis that holds colours or channels. None never draws a colour image.
     cmap : str or sequence of str, optional
         The name of a colour map, or one name or colour for each channel.
-    vmin : float or sequence of float, optional
-        The value at the low end of the colour scale, or one for each channel.
-    vmax : float or sequence of float, optional
-        The value at the high end of the colour scale, or one for each channel.
+    vmin : float, str or sequence of them, optional
+        The value at the low end of the colour scale, or a percentile such as "2%". Each channel
+        may have its own.
+    vmax : float, str or sequence of them, optional
+        The value at the high end of the colour scale, in the same forms.
     precision : int, optional
         The number of digits after the point in printed values.
     width : int, optional
@@ -96,7 +107,7 @@ def _declaration(
     per_slice : bool, default False
         Fit the colours to the values that are drawn, and not to the whole array.
     log_scale : bool, optional
-        Whether to use a log scale. By default the values decide.
+        Whether to use a log scale. By default the values decide. For both signs it is symmetric.
     pool : {"auto", "mean", "max", "min"}, default "auto"
         What a pixel shows if it covers several elements. "auto" is their mean, or an outlier.
     missing : scalar, optional

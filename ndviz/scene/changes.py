@@ -8,6 +8,7 @@ just given conflict, that is an error.
 
 from collections.abc import Mapping
 from dataclasses import replace
+from numbers import Real
 from types import MappingProxyType
 from typing import Any
 
@@ -18,6 +19,7 @@ from ndviz.scene.checks import CHECKS, why_not_channels
 from ndviz.scene.geometry import is_medical_scan, parsed_step, upright_first
 from ndviz.scene.guesses import depth_axis, is_photograph
 from ndviz.scene.layers import named_overlays, overlay_layer, stretched_source
+from ndviz.scene.scale import percent_of
 from ndviz.scene.view import (
     DEFAULT_WIDTH,
     PER_CHANNEL_SETTINGS,
@@ -61,6 +63,10 @@ def changed(view: View, /, **settings: Any) -> View:
         new = _with_spaced_labels(new)
     if has_any("index") and not has_any("viewport"):
         new = _following_cursor(new, view.index)
+    if has_any("log_axis", "view") and new.log_axis is not None and new.kind.has_depth:
+        if "log_axis" in given:
+            raise ValueError(f"view={new.kind_keyword!r} is drawn to scale, so it has no log_axis.")
+        new = replace(new, log_axis=None)
     _check_reductions(new)
     return new
 
@@ -224,11 +230,7 @@ def _with_ordered_limits(view: View, given: Given) -> View:
     lengths = [len(limit) for limit in (vmin, vmax) if isinstance(limit, tuple)]
     count = max(lengths, default=0)
     pairs = zip(one_for_each(vmin, count or 1), one_for_each(vmax, count or 1), strict=True)
-    crossed = [
-        channel
-        for channel, (low, high) in enumerate(pairs)
-        if low is not None and high is not None and low >= high
-    ]
+    crossed = [channel for channel, (low, high) in enumerate(pairs) if _are_crossed(low, high)]
     if not crossed:
         return view
     if "vmin" in given and "vmax" in given:
@@ -240,6 +242,13 @@ def _with_ordered_limits(view: View, given: Given) -> View:
     for channel in crossed:
         kept[channel] = None
     return view.with_fields(**{older: tuple(kept)})
+
+
+def _are_crossed(low: Any, high: Any) -> bool:
+    """Return whether two limits are in the wrong order. A percentile and a number cannot tell."""
+    if isinstance(low, str) and isinstance(high, str):
+        return percent_of(low) >= percent_of(high)
+    return isinstance(low, Real) and isinstance(high, Real) and float(low) >= float(high)
 
 
 def _with_depth(view: View, old: View, given: Given) -> View:
@@ -303,6 +312,8 @@ def _with_spaced_labels(view: View) -> View:
         if not isinstance(axis_labels, SpacedCoordinates):
             labels[axis] = axis_labels
     for axis, given in view.spacing.items():
+        if view.has_given_coords(axis):
+            raise ValueError(f"Give coords or spacing for {view.phrase(axis)}, but not both.")
         size, unit = parsed_step(given)
         if axis in labels:
             is_wanted = bool(unit) and labels[axis] is of_source.get(axis)

@@ -16,7 +16,7 @@ from ndviz.scene.palettes import SEQUENTIAL, Palette, channel_cmaps, palette
 from ndviz.scene.pyramid import has_pyramid, overview
 from ndviz.scene.ranges import Ranges
 from ndviz.scene.reader import Reader
-from ndviz.scene.scale import NO_FENCES, Scale, fit_brightness, with_limits
+from ndviz.scene.scale import NO_FENCES, Scale, fit_brightness, limit_value, with_limits
 from ndviz.scene.view import View, one_for_each
 from ndviz.sources.adapters import as_source
 from ndviz.sources.source import EXACT_LIMIT, HostArray, Source
@@ -92,7 +92,9 @@ def _with_settings(view: View, fitted: Sequence[tuple[Scale, HostArray]]) -> lis
     highs = one_for_each(layer.vmax, len(fitted))
     channels = []
     for number, (domain, basis) in enumerate(fitted):
-        scale = replace(with_limits(domain, lows[number], highs[number]), cmap=cmaps[number])
+        low = limit_value(lows[number], basis)
+        high = limit_value(highs[number], basis)
+        scale = replace(with_limits(domain, low, high), cmap=cmaps[number])
         is_on = layer.channels is None or number in layer.channels
         channels.append(Channel(_channel_name(view, number), scale, domain, basis, is_on))
     return channels

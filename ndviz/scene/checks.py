@@ -18,8 +18,10 @@ from ndviz.analysis.collapse import FOLDS
 from ndviz.core.kinds import REAL_KINDS, kind_of
 from ndviz.core.phrases import choices
 from ndviz.scene import kinds
+from ndviz.scene.coordinates import coordinate_dtype, coordinates_at, never_turns_back
 from ndviz.scene.geometry import parsed_step
 from ndviz.scene.palettes import palette
+from ndviz.scene.scale import percent_of
 from ndviz.scene.view import DEFAULT_TURN, DEFAULT_WIDTH, Spans, View, default_part, parts_of
 from ndviz.sources.derived import masking
 from ndviz.sources.windows import Index
@@ -144,7 +146,7 @@ def _channel_axis(view: View, given: Any) -> int | None:
     return axis
 
 
-def _by_axis(name: str, view: View, given: Any, example: str) -> dict[int, Any]:
+def by_axis(name: str, view: View, given: Any, example: str) -> dict[int, Any]:
     if not isinstance(given, Mapping | None):
         raise TypeError(f"{name} must be a mapping by axis, such as {example}, not {given!r}.")
     by_number = {view.axis(axis): value for axis, value in (given or {}).items()}
@@ -152,7 +154,7 @@ def _by_axis(name: str, view: View, given: Any, example: str) -> dict[int, Any]:
 
 
 def _collapse(view: View, given: Any) -> Mapping[int, str]:
-    reductions = _by_axis("collapse", view, given, "{0: 'max'}")
+    reductions = by_axis("collapse", view, given, "{0: 'max'}")
     for reduction in reductions.values():
         if reduction not in FOLDS:
             raise ValueError(f"An axis can be collapsed by {choices(FOLDS)}, not by {reduction!r}.")
@@ -166,8 +168,8 @@ def _facets(view: View, given: Any) -> tuple[int, ...]:
 
 
 def _spans(name: str, view: View, given: Any) -> Spans:
-    by_axis = _by_axis(name, view, given, "{1: (96, 112)}")
-    return MappingProxyType({axis: _span(name, view, axis, by_axis[axis]) for axis in by_axis})
+    pairs = by_axis(name, view, given, "{1: (96, 112)}")
+    return MappingProxyType({axis: _span(name, view, axis, pairs[axis]) for axis in pairs})
 
 
 def _span(name: str, view: View, axis: int, given: Any) -> tuple[int, int]:
@@ -181,7 +183,10 @@ def _span(name: str, view: View, axis: int, given: Any) -> tuple[int, int]:
         start, stop = pair
         start, stop, _ = slice(start, stop).indices(size)
     except (TypeError, ValueError):
-        raise TypeError(f"{name} takes a start and a stop for each axis, not {given!r}.") from None
+        message = f"{name} takes a start and a stop for each axis, not {given!r}."
+        if name == "viewport" and axis in view.labels:
+            message += f" They are whole positions. For coordinates, use sel={{...: {given!r}}}."
+        raise TypeError(message) from None
     if start >= stop:
         raise ValueError(
             f"The {name} {given} holds nothing of {view.phrase(axis)}, which has size {size}."
@@ -208,8 +213,10 @@ def _part(view: View, given: Any) -> str:
     raise ValueError(f"{dtype} values have no part {given!r}. Choose {offered}.")
 
 
-def _limit(name: str, view: View, given: Any) -> float:
-    """Return vmin or vmax as a float. A date or a duration is counted in the array's unit."""
+def _limit(name: str, view: View, given: Any) -> float | str:
+    """Return vmin or vmax as a float or a percentile. A time is counted in the array's unit."""
+    if isinstance(given, str) and given.endswith("%"):
+        return _percentile(name, given)
     dtype = view.layer.source.dtype
     if isinstance(given, np.datetime64 | np.timedelta64):
         if given.dtype.kind != dtype.kind:
@@ -218,12 +225,36 @@ def _limit(name: str, view: View, given: Any) -> float:
         if not np.isnat(given):
             number = float(given.astype(dtype).astype(np.int64))
     elif not hasattr(given, "__float__") or np.ndim(given) or isinstance(given, complex | str):
-        raise TypeError(f"{name} must be a number, not {given!r}.")
+        raise TypeError(f"{name} must be a number, or a percentile such as '2%', not {given!r}.")
     else:
         number = float(given)
     if not isfinite(number):
         raise ValueError(f"{name} must be finite, not {given}.")
     return number
+
+
+def _percentile(name: str, given: str) -> str:
+    try:
+        is_valid = 0 <= percent_of(given) <= 100
+    except ValueError:
+        is_valid = False
+    if not is_valid:
+        raise ValueError(f"{name} must be a percentile from '0%' to '100%', not {given!r}.")
+    return given
+
+
+def _log_axis(view: View, given: Any) -> int:
+    axis = view.axis(given)
+    subject = f"The log_axis cannot be {view.phrase(axis)}, because"
+    dtype = coordinate_dtype(view, axis)
+    if axis in view.labels and (dtype is None or dtype.kind in "mM"):
+        raise ValueError(f"{subject} its coordinates are not numbers. Give some with coords=.")
+    numbers = coordinates_at(view, axis, np.arange(view.shape[axis]))
+    if np.count_nonzero(numbers > 0) < 2:
+        raise ValueError(f"{subject} fewer than two of its coordinates are above 0.")
+    if not never_turns_back(numbers):
+        raise ValueError(f"{subject} its coordinates are not in order.")
+    return axis
 
 
 def _choice(name: str, allowed: Sequence[str], view: View, given: Any) -> str:
@@ -267,7 +298,7 @@ def _spacing(view: View, given: Any) -> Mapping[int, float | str]:
     if is_several(given):
         given = _steps_by_axis(view, given)
     spacing = {}
-    for axis, text in _by_axis("spacing", view, given, "{0: 5}, or a step for each axis").items():
+    for axis, text in by_axis("spacing", view, given, "{0: 5}, or a step for each axis").items():
         if text is not None:
             step = parsed_step(text)
             spacing[axis] = text if step.unit else step.size
@@ -348,6 +379,7 @@ CHECKS: dict[str, Check] = {
     "vmin": _or_several(_or_none(partial(_limit, "vmin"))),
     "vmax": _or_several(_or_none(partial(_limit, "vmax"))),
     "log_scale": _or_none(_flag),
+    "log_axis": _or_none(_log_axis),
     "per_slice": _flag,
     "pool": partial(_choice, "pool", _POOLS),
     "missing": _missing,

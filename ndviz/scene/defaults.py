@@ -30,11 +30,12 @@ from ndviz.scene.guesses import (
     line_axes,
 )
 from ndviz.scene.layers import named_overlays
+from ndviz.scene.selecting import selected, with_coords, with_selection
 from ndviz.scene.view import PER_CHANNEL_SETTINGS, Layer, View, default_part
 from ndviz.sources.source import Source
 from ndviz.sources.windows import long_axes
 
-_NEED_THE_PLANE = ("overlay", "opacity", "channels", "spacing", "view", "depth")
+_NEED_THE_PLANE = ("overlay", "opacity", "channels", "spacing", "view", "depth", "log_axis")
 _PLANE_ROLES = ("rows", "cols", "facets")
 _CAN_BE_GUESSED = ("channel_axis", "scale_by")
 
@@ -56,10 +57,34 @@ def open_view(
     live: bool = False,
     names: Names = None,
     labels: Mapping[Any, Sequence[Any]] | None = None,
+    coords: Mapping[Any, Any] | None = None,
+    sel: Mapping[Any, Any] | None = None,
     **keywords: Any,
 ) -> View:
     """Return the first view of an array. A `live` view is for an explorer."""
     view = _view_without_roles(source, live, names, labels)
+    if coords is not None:
+        view = with_coords(view, coords)
+    if sel is None:
+        return _with_roles(view, keywords, live)
+    spaced = view
+    if isinstance(keywords.get("spacing"), Mapping):
+        spaced = changed(view, spacing=keywords["spacing"])
+    elif keywords.get("spacing") is not None:
+        # A list of steps may leave out the channel axis, which has to be guessed first.
+        spaced = _with_roles(view, keywords, live)
+    index, viewport = selected(spaced, sel)
+    view = _with_roles(view, with_selection(view, keywords, index, viewport), live)
+    for axis in viewport:
+        if axis not in view.spatial and not live:
+            raise ValueError(
+                f"A range in sel crops only an axis of the picture, and {view.phrase(axis)} is "
+                "not one. Give one value for it, or make it the rows= or the cols=."
+            )
+    return view
+
+
+def _with_roles(view: View, keywords: Mapping[str, Any], live: bool) -> View:
     asked = _sorted_keywords(view, keywords)
     has_depth = _asks_for_depth(view, asked)
     if asked.first:
@@ -198,7 +223,7 @@ def _asks_for_image(asked: _Keywords) -> bool:
     if isinstance(spacing, Mapping):
         spacing = spacing.values()
     has_one_step = np.iterable(spacing) and sum(step is not None for step in spacing) <= 1
-    return not has_one_step or bool(asked.on_plane.keys() - {"spacing"})
+    return not has_one_step or bool(asked.on_plane.keys() - {"spacing", "log_axis"})
 
 
 def _as_table(view: View, may_scale: bool) -> View:

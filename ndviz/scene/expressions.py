@@ -36,6 +36,7 @@ class ArgumentCode(NamedTuple):
     labels: str
     module: str | None
     """The user has imported ndviz under this name. None means that it was not imported."""
+    coords: str = "<coords>"
 
 
 class _Verbatim(str):
@@ -125,6 +126,9 @@ def _axis_keywords(view: View, code: ArgumentCode) -> dict[str, Any]:
         keywords["labels"] = _Verbatim(code.labels)
     else:
         keywords["labels"] = _by_name(view, labels)
+    if any(map(view.has_given_coords, view.labels)):
+        keywords["coords"] = _Verbatim(code.coords)
+    keywords["log_axis"] = _named(view, view.log_axis)
     viewport = {axis: span for axis, span in view.viewport.items() if axis in view.spatial}
     return keywords | {
         "index": _by_name(view, {axis: view.index[axis] for axis in _indexed_axes(view)}),
@@ -200,6 +204,8 @@ def _written_labels(view: View) -> dict[int, list[Any]] | None:
     written = {}
     for axis, labels in view.labels.items():
         if labels is of_source.get(axis) or isinstance(labels, SpacedCoordinates):
+            continue
+        if view.has_given_coords(axis):
             continue
         if len(labels) > _MAX_WRITTEN_LABELS:
             return None

@@ -68,6 +68,8 @@ def parsed_step(given: Any) -> AxisStep:
 def step_of(view: View, axis: int) -> AxisStep | None:
     """Return the step that the user gave, or else the source's."""
     source = view.layer.source
+    if view.has_given_coords(axis):
+        return None
     stated = None
     if axis in source.axis_steps:
         stated = AxisStep(source.axis_steps[axis], source.axis_units.get(axis))
@@ -87,6 +89,8 @@ def element_sides(view: View) -> list[float] | None:
     """
     axes = view.spatial
     if len(axes) < 2 or not (view.spacing or view.layer.source.axis_steps):
+        return None
+    if view.log_axis in axes and view.depth is None:
         return None
     is_given = any(axis in view.spacing for axis in axes)
     steps = [step_of(view, axis) for axis in axes]

@@ -11,12 +11,13 @@ Every pair of lengths here is a height and then a width.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 from math import ceil, floor, prod
 from typing import NamedTuple
 
 from ndviz.scene.geometry import element_sides
+from ndviz.scene.placement import Placement, may_need_placing, place
 from ndviz.scene.view import DEFAULT_HEIGHT, DEFAULT_WIDTH, View
 from ndviz.sources.windows import Index, Window, shape_of, whole
 
@@ -41,6 +42,7 @@ EXTRA_HEIGHT = 1.25
 _MAX_KERNEL_SIDE = 7
 _MAX_KERNELS = 4096
 """Tiny facets, such as a convolution's weights, are read as one pattern. So many stay together."""
+_MAX_GROUPS = 2**19
 _MAX_WORDS = 80
 _MAX_FACETS_WITH_WORDS = 16
 """A grid of more facets would be several pages long, if each had room for all its words."""
@@ -92,6 +94,16 @@ class Layout:
     """If a picture has several planes, this is where the plane lies."""
     has_neighbours: bool = False
     """This is true if the picture has other planes beside this one."""
+    placements: dict[int, Placement] = field(default_factory=dict)
+    """On these sides, coordinates place the elements. A factor is then the most in any pixel."""
+
+    @property
+    def read_factors(self) -> Index:
+        """This many elements along each axis are merged while the array is read."""
+        factors = list(self.factors)
+        for placement in self.placements.values():
+            factors[placement.axis] = placement.group_size
+        return tuple(factors)
 
     @property
     def window(self) -> Window:
@@ -114,6 +126,8 @@ class Layout:
         """Return an element's height (side 0) or width (side 1). `axis` runs along that side."""
         if axis is None:
             return self.pixel[side]
+        if side in self.placements:
+            return self.facet[side] / len(self.placements[side].in_view)
         return self.pixel[side] / self.factors[axis]
 
 
@@ -240,6 +254,37 @@ def lay_out(
         label=label,
         is_grid=columns == grid_columns and not label,
         density=screen.density,
+    )
+
+
+def with_placements(view: View, layout: Layout) -> Layout:
+    """Return the layout in which uneven or logarithmic coordinates place the elements."""
+    sides = {
+        side: axis
+        for side, axis in enumerate((view.rows, view.cols))
+        if axis is not None and not view.bare and may_need_placing(view, axis)
+    }
+    if not sides:
+        return layout
+    # The elements are read in the smallest groups that keep the memory bounded.
+    factors = list(layout.factors)
+    for axis in sides.values():
+        factors[axis] = 1
+    sizes = zip(shape_of(layout.window), factors, strict=True)
+    excess = prod(ceil(size / factor) for size, factor in sizes) / _MAX_GROUPS
+    group_size = ceil(excess ** (1 / len(sides)))
+
+    placements = {}
+    factors = list(layout.factors)
+    pixel = list(layout.pixel)
+    for side, axis in sides.items():
+        placement = place(view, axis, layout.facet[side], min(group_size, layout.factors[axis]))
+        if placement:
+            placements[side] = placement
+            factors[axis] = placement.max_per_pixel
+            pixel[side] = 1
+    return replace(
+        layout, factors=tuple(factors), pixel=(pixel[0], pixel[1]), placements=placements
     )
 
 
@@ -440,10 +485,14 @@ def window_of_pixel(view: View, layout: Layout, position: Index, row: int, col: 
     """Return the elements behind one value of a facet."""
     if view.is_flipped and view.rows is not None:
         row_count = ceil(len(view.positions(view.rows)) / layout.factors[view.rows])
+        if 0 in layout.placements:
+            row_count = layout.facet[0]
         row = max(0, row_count - 1 - row)
     window = list(_facet_window(view, layout.window, position))
-    for axis, at in ((view.rows, row), (view.cols, col)):
-        if axis is not None:
+    for side, (axis, at) in enumerate(((view.rows, row), (view.cols, col))):
+        if placement := layout.placements.get(side):
+            window[placement.axis] = slice(*placement.spans[at].tolist())
+        elif axis is not None:
             span = window[axis]
             start = min(span.start + at * layout.factors[axis], span.stop - 1)
             window[axis] = slice(start, min(start + layout.factors[axis], span.stop))

@@ -16,7 +16,7 @@ from ndviz.analysis.downsampling import Downsampled
 from ndviz.core.formatting import count_text
 from ndviz.scene.layout import Layout
 from ndviz.scene.legend import limit_texts
-from ndviz.scene.maps import clipping, facet_notes, special_pixels
+from ndviz.scene.maps import at_most, clipping, coordinate_notes, facet_notes, special_pixels
 from ndviz.scene.palettes import (
     GRID_LINE,
     INK_LEVELS,
@@ -25,6 +25,7 @@ from ndviz.scene.palettes import (
     ColourIndices,
     line_palette,
 )
+from ndviz.scene.placement import Placement
 from ndviz.scene.raster import Raster
 from ndviz.scene.round_ticks import RoundTick, ticks_along
 from ndviz.scene.scale import Scale
@@ -77,7 +78,9 @@ def line_plot(
     noun = "value"
     if factor > 1:
         noun = "peak"
-        notes.append(f"Each column of pixels shows {how} of {count_text(factor)} elements.")
+        count = f"{at_most(layout)}{count_text(factor)}"
+        notes.append(f"Each column of pixels shows {how} of {count} elements.")
+    notes += coordinate_notes(view, layout)
     clipped = clipping(pooled, pooled.ends, scale, noun)
 
     left_ticks = edge_ticks(view, layout, 0)
@@ -169,7 +172,12 @@ def _ink(layout: Layout, pooled: Downsampled, scale: Scale, text_room: int) -> C
     # Each column of pixels lies at one of these places, measured in points.
     places = (np.arange(width) + 0.5) * point_count / width - 0.5
     nearest = np.rint(places).astype(int).clip(0, point_count - 1)
-    top, bottom = _stroke(y_of(pooled.mean), places, nearest, layout.density)
+    y = y_of(pooled.mean)
+    if placement := layout.placements.get(1):
+        top, bottom = _stroke(_joined_up(y, placement), places, nearest, layout.density)
+        top, bottom = _with_dots(top, bottom, y, placement, layout.density)
+    else:
+        top, bottom = _stroke(y, places, nearest, layout.density)
     ink = _coverage(top, bottom, height)
     if point_count > width / 2:
         y_of_min, y_of_max = (y_of(extreme)[:, nearest] for extreme in pooled.ends)
@@ -182,6 +190,32 @@ def _ink(layout: Layout, pooled: Downsampled, scale: Scale, text_room: int) -> C
         dots = indices[:, zero_row, :: round(3 * layout.density)]
         dots[dots == 0] = ZERO_LINE
     return indices
+
+
+def _joined_up(y: HostArray, placement: Placement) -> HostArray:
+    """Return a height for each column between two points, unless a gap lies between them."""
+    columns = np.arange(y.shape[1])
+    points = np.flatnonzero(placement.has_element)
+    joined = np.array([np.interp(columns, points, one[points], np.nan, np.nan) for one in y])
+    segments = np.cumsum(placement.has_element)
+    is_broken = np.isin(segments, segments[placement.is_gap]) & ~placement.has_element
+    return np.where(is_broken, np.nan, joined)
+
+
+def _with_dots(
+    top: HostArray, bottom: HostArray, y: HostArray, placement: Placement, density: float
+) -> tuple[HostArray, HostArray]:
+    """Add a dot at each point that has room, so that the reader sees where the values lie."""
+    points = np.flatnonzero(placement.has_element)
+    distances = np.diff(points, prepend=-np.inf, append=np.inf)
+    has_room = np.minimum(distances[:-1], distances[1:]) > _MIN_DOT_SPACING * density
+    radius = _DOT_RADIUS * density
+    for shift in range(-int(radius), int(radius) + 1):
+        columns = (points[has_room] + shift).clip(0, y.shape[1] - 1)
+        half_dot = (radius**2 - shift**2) ** 0.5
+        top[:, columns] = np.fmin(top[:, columns], y[:, points[has_room]] - half_dot)
+        bottom[:, columns] = np.fmax(bottom[:, columns], y[:, points[has_room]] + half_dot)
+    return top, bottom
 
 
 def _stroke(

@@ -15,6 +15,7 @@ from ndviz.scene.geometry import flip_notes, scale_bar, shape_notes
 from ndviz.scene.layout import Layout
 from ndviz.scene.legend import scale_legend, with_ticks
 from ndviz.scene.palettes import ColourIndices, Palette, paint_specials, palette
+from ndviz.scene.placement import placement_notes
 from ndviz.scene.raster import RING_NOTE, Raster, rings_around
 from ndviz.scene.scale import Scale
 from ndviz.scene.ticks import edge_ticks, facet_labels, side_letters, value_title
@@ -50,7 +51,8 @@ def indexed_map(
     notes = facet_notes(view, layout)
     if how and prod(layout.factors) > 1:
         block = "×".join(count_text(layout.factors[axis]) for axis in view.plane)
-        notes.append(f"Each pixel shows {how} of {block} elements.")
+        notes.append(f"Each pixel shows {how} of {at_most(layout)}{block} elements.")
+    notes += coordinate_notes(view, layout)
     if rings:
         notes.append(RING_NOTE)
     bar = None
@@ -85,7 +87,7 @@ def heat_map(
     """Return a raster in which a scale gives each pixel's mean its colour."""
     specials, gap_notes = special_pixels(pooled, layout)
     indices = paint_specials(scale.colour_indices(pooled.mean), specials)
-    noun = "pixel" if prod(layout.factors) > 1 else "value"
+    noun = "pixel" if prod(layout.factors) > 1 or layout.placements else "value"
     clipped = clipping(pooled, (pooled.mean, pooled.mean), scale, noun)
     raster = indexed_map(view, layout, indices, colours or palette(scale.cmap), how, rare)
     legend = None
@@ -117,6 +119,20 @@ def special_pixels(pooled: Downsampled, layout: Layout) -> tuple[dict[str, HostA
                 taken[name] |= where.all(axis, keepdims=True)
         notes = [_GAP_NOTE]
     return taken, notes
+
+
+def at_most(layout: Layout) -> str:
+    """Return the words before a number of elements, if not every pixel covers that many."""
+    if layout.placements:
+        return "up to "
+    return ""
+
+
+def coordinate_notes(view: View, layout: Layout) -> list[str]:
+    if view.bare:
+        return []
+    notes = [note for one in layout.placements.values() for note in placement_notes(view, one)]
+    return list(dict.fromkeys(notes))
 
 
 def facet_notes(view: View, layout: Layout) -> list[str]:

@@ -35,7 +35,7 @@ def oscillating_axes(
         return ()
     if reader.is_at_hand(view, layout.window):
         return tuple(axis for axis in axes if _has_fast_tone(reader, view, layout, axis, std))
-    if _has_cancelled(pooled, prod(layout.factors), std):
+    if _has_cancelled(pooled, prod(layout.read_factors), std):
         return tuple(axes)
     return ()
 

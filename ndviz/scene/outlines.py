@@ -37,6 +37,8 @@ def _extent_of_span(
     """Return where the visible part of a span starts in a facet, and how long it is."""
     if axis is None or axis not in spans:
         return 0.0, float(layout.facet[side])
+    if side in layout.placements:
+        return layout.placements[side].extent(*spans[axis])
     visible = layout.window[axis]
     start = max(spans[axis][0], visible.start)
     stop = min(spans[axis][1], visible.stop)

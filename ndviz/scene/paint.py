@@ -5,17 +5,20 @@ from dataclasses import replace
 import numpy as np
 
 from ndviz.analysis.quantities import NO_QUANTITY
+from ndviz.analysis.scan import SAMPLE_SIZE
 from ndviz.core.formatting import printable
 from ndviz.core.phrases import listed
 from ndviz.scene.layers import opacities, overlay_views
 from ndviz.scene.maps import LOG_NOTE
 from ndviz.scene.overlays import hidden_note, overlaid
+from ndviz.scene.palettes import CLEAR
 from ndviz.scene.raster import Raster
 from ndviz.scene.reading import SAMPLED_NOTE, Reading
 from ndviz.scene.scale import is_cyclic
 from ndviz.scene.view import View, one_for_each
 
 VIEW_RANGE_NOTE = "The colours span only the values in this view."
+_GAP_GREY = np.uint8(128)
 ONE_ELEMENT = "one out"
 """These words complete "Each pixel shows ... of 4×4 elements" if the others are ignored."""
 
@@ -63,7 +66,23 @@ def _paint_layer(view: View, reading: Reading, text_room: int) -> Raster:
         axes = listed(view.phrase(axis) for axis in reading.oscillating)
         findings += (f"The values oscillate along {axes}, faster than the pixels can show.",)
         notes.append("Bands of the min and of the max take turns, to show how large that is.")
+    raster = _with_blank_gaps(view, raster)
     return replace(raster, findings=findings).with_notes(*notes)
+
+
+def _with_blank_gaps(view: View, raster: Raster) -> Raster:
+    """Clear the pixels in which the coordinates have a gap. A line has left them out already."""
+    for side, placement in raster.layout.placements.items():
+        if raster.is_plot or not placement.is_gap.any():
+            continue
+        is_gap = placement.is_gap[None, None]
+        if side == 0:
+            is_gap = is_gap.swapaxes(1, 2)[:, :: -1 if view.is_flipped else 1]
+        raster = replace(raster, indices=np.where(is_gap, np.uint8(CLEAR), raster.indices))
+        if raster.rgb is not None:
+            # The explorer paints such a picture from its colours alone.
+            raster = replace(raster, rgb=np.where(is_gap[..., None], _GAP_GREY, raster.rgb))
+    return raster
 
 
 def _range_notes(view: View, reading: Reading, raster: Raster) -> list[str]:
@@ -79,7 +98,11 @@ def _range_notes(view: View, reading: Reading, raster: Raster) -> list[str]:
     has_colour_scale = raster.scale and not raster.is_plot and not reading.ranges
     if has_colour_scale and not reading.spans_array and None in (layer.vmin, layer.vmax):
         notes.append(VIEW_RANGE_NOTE)
-    lows = [low for low in one_for_each(layer.vmin, 1) if low is not None]
+    lows = [low for low in one_for_each(layer.vmin, 1) if isinstance(low, float)]
+    limits = (*one_for_each(layer.vmin, 1), *one_for_each(layer.vmax, 1))
+    scan = reading.colouring.scan
+    if any(isinstance(limit, str) for limit in limits) and scan.drawn.size >= 2 * SAMPLE_SIZE:
+        notes.append("The percentiles are estimated from a sample of the values.")
     takes_both_signs = raster.scale and raster.scale.linear_width
     if layer.log_scale and not takes_both_signs and any(low <= 0 for low in lows):
         notes.append("A log scale cannot start at 0 or below, so vmin is ignored.")

@@ -8,7 +8,7 @@ import numpy as np
 from ndviz.analysis.downsampling import Downsampled
 from ndviz.scene import thresholds
 from ndviz.scene.layout import Layout
-from ndviz.scene.scale import Fences
+from ndviz.scene.scale import Fences, Limit, limit_value
 from ndviz.scene.view import View
 from ndviz.sources.source import HostArray
 
@@ -63,11 +63,21 @@ def ranges_by_position(view: View, layout: Layout, pooled: Downsampled) -> Range
     shape[pixel_axis] = -1
     table = np.array([fitted[at] for at in positions.tolist()])
     low, high, lower_fence, upper_fence = table.T.reshape(4, *shape)
+    means = np.moveaxis(np.where(has_value, pooled.mean, np.nan), pixel_axis, 0)
     if layer.vmin is not None:
-        low = np.full_like(low, layer.vmin)
+        low = _given_limits(layer.vmin, means, positions).reshape(shape)
     if layer.vmax is not None:
-        high = np.full_like(high, layer.vmax)
+        high = _given_limits(layer.vmax, means, positions).reshape(shape)
     return Ranges(low, high, (lower_fence, upper_fence), bool(layer.log_scale))
+
+
+def _given_limits(limit: Limit, means: HostArray, positions: HostArray) -> HostArray:
+    """Return vmin or vmax for each entry. Each position has its own percentiles."""
+    limits = np.empty(len(positions))
+    for at in set(positions.tolist()):
+        values = means[positions == at]
+        limits[positions == at] = limit_value(limit, values[~np.isnan(values)])
+    return limits
 
 
 def _positions(view: View, layout: Layout, pooled: Downsampled) -> tuple[int, HostArray]:

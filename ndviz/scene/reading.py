@@ -23,6 +23,7 @@ from ndviz.scene.labels import downsample_labels
 from ndviz.scene.layers import overlay_views, stretched_source
 from ndviz.scene.layout import Layout, covers_array
 from ndviz.scene.oscillations import oscillating_axes
+from ndviz.scene.placement import resampled
 from ndviz.scene.pyramid import has_pyramid, level_for, overview_scan
 from ndviz.scene.ranges import Ranges, ranges_by_position
 from ndviz.scene.reader import SAMPLE_SIZE, Reader, is_sampled
@@ -145,7 +146,7 @@ def _read_layer(
     """Read one layer, from a level of its pyramid if that may stand in for it."""
     if not (sample and has_pyramid(view)):
         return _LayerRead(reader, view, layout, reader.stored, progress, sample).run(array_scan)
-    level = level_for(view, layout.window, layout.factors)
+    level = level_for(view, layout.window, layout.read_factors)
     scan = array_scan or overview_scan(reader, view)
     if level is None:
         return _LayerRead(reader, view, layout, reader.stored, progress, False).run(scan)
@@ -170,14 +171,13 @@ class _LayerRead:
         self._layout = layout
         self._steps: Index | None = None
         self._is_sampled = sample
+        factors = layout.read_factors
         if sample:
-            self._steps = tuple(view.plane_kind.sample_step(factor) for factor in layout.factors)
+            self._steps = tuple(map(view.plane_kind.sample_step, factors))
         elif not view.is_profile:
             reader.hold(view, layout.window, progress)
         self._pieces = [
-            piece_of(
-                reader, source, view, Downsampling(window, layout.factors), self._steps, progress
-            )
+            piece_of(reader, source, view, Downsampling(window, factors), self._steps, progress)
             for window in layout.windows
         ]
         # A collapsed source reports its own progress, which must not be counted twice.
@@ -202,7 +202,7 @@ class _LayerRead:
         if oscillating and parts[0].low is None:
             self._keeps_extremes = True
             parts = self._downsample_numbers(colouring, None)
-        pooled = joined(view, parts)
+        pooled = joined(view, [self._placed(part, colouring) for part in parts])
         nothing_rare = Highlights(pooled.mean, {}, (), {})
         reading = Reading(
             self._layout,
@@ -216,6 +216,15 @@ class _LayerRead:
             oscillating=oscillating,
         )
         return _finished(self._reader, view, reading)
+
+    def _placed(self, pooled: Downsampled, colouring: Colouring) -> Downsampled:
+        ranking = None
+        if colouring.labels:
+            ranking = colouring.labels.ranking(self._view.layer.pool)
+        fills = not colouring.kind.has_value_axis
+        for placement in self._layout.placements.values():
+            pooled = resampled(pooled, placement, fills=fills, ranking=ranking)
+        return pooled
 
     def _oscillating_axes(self, colouring: Colouring, pooled: Downsampled) -> tuple[int, ...]:
         layer = self._view.layer

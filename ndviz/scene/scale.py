@@ -20,6 +20,8 @@ from ndviz.sources.source import Array, HostArray
 
 Fences = tuple[Any, Any]
 """A value below the first fence or above the second is an outlier."""
+Limit = float | str | None
+"""This is vmin or vmax: a number, a percentile such as "2%", or None to let the values decide."""
 NO_FENCES = (-np.inf, np.inf)
 
 _BLOCK_SIZE = 2**15
@@ -110,6 +112,20 @@ class Scale:
         return 0 < float(self.high) - float(self.low) < inf and compiled.in_use() != "numpy"
 
 
+def percent_of(percentile: str) -> float:
+    return float(percentile.removesuffix("%"))
+
+
+def limit_value(limit: Limit, values: HostArray) -> float | None:
+    """Return a limit as a number. A percentile is taken of these finite values."""
+    if not isinstance(limit, str):
+        return limit
+    if not values.size:
+        return None
+    # The difference of halves cannot overflow.
+    return 2 * float(np.percentile(values / 2, percent_of(limit)))
+
+
 def as_float(value: Any) -> Any:
     """Return a value of any real dtype, or a date, as a number on a scale."""
     if isinstance(value, (np.datetime64, np.timedelta64)):
@@ -124,11 +140,13 @@ def fit_scale(
     values: HostArray,
     *,
     cmap: str | None = None,
-    vmin: float | None = None,
-    vmax: float | None = None,
+    vmin: Limit = None,
+    vmax: Limit = None,
     log: bool | None = None,
 ) -> Scale:
     """Return a scale for finite floats. With `log=None`, the values decide if it is a log scale."""
+    vmin = limit_value(vmin, values)
+    vmax = limit_value(vmax, values)
     if log and _needs_both_signs(values, vmin):
         return _symmetric_log_scale(values, cmap, vmin, vmax)
     if log:
@@ -261,10 +279,10 @@ def _should_centre_on_zero(low: Any, high: Any, cmap: str | None) -> bool:
 
 
 @np.errstate(all="ignore")
-def fit_line_scale(
-    values: HostArray, *, vmin: float | None, vmax: float | None, log: bool | None
-) -> Scale:
+def fit_line_scale(values: HostArray, *, vmin: Limit, vmax: Limit, log: bool | None) -> Scale:
     """Return a scale from the min to the max, which cuts no peak. `values` must be in order."""
+    vmin = limit_value(vmin, values)
+    vmax = limit_value(vmax, values)
     if log is None:
         log = vmin is None and vmax is None and _would_lie_flat(values)
     scale = fit_scale(values, cmap=SEQUENTIAL, vmin=vmin, log=log)
@@ -275,10 +293,10 @@ def fit_line_scale(
     return with_limits(replace(scale, low=values.min(), high=values.max()), vmin, vmax)
 
 
-def fit_exposure(
-    values: HostArray, dtype: np.dtype[Any], vmin: float | None, vmax: float | None
-) -> Scale:
+def fit_exposure(values: HostArray, dtype: np.dtype[Any], vmin: Limit, vmax: Limit) -> Scale:
     """Return a photograph's scale: 0 to 255 or 0 to 1, if the values lie within that."""
+    vmin = limit_value(vmin, values)
+    vmax = limit_value(vmax, values)
     is_bytes = dtype == np.uint8 or (kind_of(dtype) == "int" and (values > 1).any())
     full_brightness = 255.0 if is_bytes else 1.0
     if not values.size or (values.min() >= 0 and values.max() <= full_brightness):

@@ -168,6 +168,15 @@ MAX_SPECIAL_PIXEL_SHARE = 0.1
 MAX_NOTABLE_FACETS = 12
 """This many facets with something rare are added to a page. More would shrink it too much."""
 
+# Gaps in coordinates
+
+MIN_STEPS_FOR_GAP = 5
+"""Fewer steps do not say what a usual step is."""
+GAP_NEIGHBOURS = 8
+USUAL_STEP_QUANTILE = 0.85
+GAP_RATIO = 4
+"""A gap is 4 times as long as most of the 8 steps on each side. A weekend in daily data is not."""
+
 # True shapes
 
 MAX_TRUE_ASPECT = 16

@@ -168,6 +168,8 @@ def _as_stairs(ticks: list[Tick], density: float) -> list[Tick]:
 
 def _plane_ticks(view: View, layout: Layout, side: int, axis: int) -> list[Tick]:
     """Return the ticks along one side of one facet."""
+    if placement := layout.placements.get(side):
+        return _ruler_ticks(view, layout, side, placement.ruler, layout.facet[side])
     span = layout.window[axis]
     size = layout.element_size(side, axis)
     shows_index = _could_pass_for_indices(view, axis)
@@ -193,7 +195,7 @@ def _plane_ticks(view: View, layout: Layout, side: int, axis: int) -> list[Tick]
     step = _tick_step(size / layout.density, needed, view.has_words(axis))
     # If there is no room to label every element, round coordinates are easier to read.
     ruler = even_ruler(view, axis)
-    if step > 1 and ruler:
+    if ruler and (step > 1 or view.has_given_coords(axis)):
         length = (span.stop - span.start) * size
         if on_ruler := _ruler_ticks(view, layout, side, ruler, length):
             return on_ruler
@@ -225,6 +227,9 @@ def _ruler_ticks(view: View, layout: Layout, side: int, ruler: Ruler, length: fl
         offset = ruler.share(position) * length
         if side == LEFT and view.is_flipped:
             offset = layout.facet[0] - offset
+        if side == TOP:
+            # A time of day stands next to the axis, and its date above it.
+            text = "\n".join(reversed(text.split("\n")))
         ticks.append(Tick(offset, text))
     if len(layout.positions) > 1 or layout.has_neighbours:
         # A tick must not run into the first tick of the next facet.

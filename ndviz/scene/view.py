@@ -131,6 +131,7 @@ class View:
     depth: int | None = None
     turn: tuple[float, float] = DEFAULT_TURN
     translucent: bool = False
+    log_axis: int | None = None
     # The fields below are not keywords.
     fills_page: bool = False
     """If this is true, an explorer takes all the room that its page has, whatever `width` is."""
@@ -283,6 +284,16 @@ class View:
     def index_text(self, index: Sequence[object], whole_axes: Container[int]) -> str:
         """Return an index such as "[3, :, 5]", which has a colon for each of `whole_axes`."""
         return index_text([":" if axis in whole_axes else at for axis, at in enumerate(index)])
+
+    def has_given_coords(self, axis: int) -> bool:
+        """Return whether the keyword `coords` gave an axis its labels. `labels` gives a list."""
+        labels = self.labels.get(axis)
+        return isinstance(labels, np.ndarray) and labels is not self.layer.source.labels.get(axis)
+
+    @property
+    def asks_for_placing(self) -> bool:
+        """Whether the user wants to see where values lie, which printed numbers would not show."""
+        return self.log_axis in self.plane or any(map(self.has_given_coords, self.plane))
 
     def has_words(self, axis: int | None) -> bool:
         """Return whether the labels of an axis are texts. Unlike numbers, every text matters."""

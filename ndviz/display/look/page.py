@@ -164,7 +164,7 @@ def _may_print_numbers(view: View) -> bool:
     if not view.kind.is_plane or view.spacing or view.layer.channel_axis is not None:
         return False
     is_small = prod(shape_of(view.window)) <= thresholds.MAX_NUMBERS
-    return is_small and view.window == page_window(view)
+    return is_small and not view.asks_for_placing and view.window == page_window(view)
 
 
 @np.errstate(all="ignore")

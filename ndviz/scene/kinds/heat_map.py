@@ -14,7 +14,7 @@ from ndviz.scene.paint import pixel_words
 from ndviz.scene.palettes import CYCLIC, HEAT, SEQUENTIAL, Palette, palette
 from ndviz.scene.raster import Raster
 from ndviz.scene.reading import Reading
-from ndviz.scene.scale import Scale, as_float, fit_scale, is_cyclic, spans_a_turn
+from ndviz.scene.scale import Scale, as_float, fit_scale, is_cyclic, percent_of, spans_a_turn
 from ndviz.scene.view import View
 
 
@@ -98,10 +98,16 @@ def _painted(
     return heat_map(view, reading.layout, pooled, scale, dtype, how, colours, rare)
 
 
+def _limit_text(limit: float | str) -> str:
+    if isinstance(limit, str):
+        return f"percentile {percent_of(limit):g}"
+    return brief(limit)
+
+
 def _own_range_legend(view: View, cmap: str) -> Legend:
     legend = Legend("min", cmap, "max")
     if view.layer.vmin is not None:
-        legend = replace(legend, low=f"≤ {brief(view.layer.vmin)}")
+        legend = replace(legend, low=f"≤ {_limit_text(view.layer.vmin)}")
     if view.layer.vmax is not None:
-        legend = replace(legend, high=f"≥ {brief(view.layer.vmax)}")
+        legend = replace(legend, high=f"≥ {_limit_text(view.layer.vmax)}")
     return legend

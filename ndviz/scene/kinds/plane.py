@@ -19,6 +19,7 @@ import numpy as np
 from ndviz.analysis.scan import Scan
 from ndviz.core.formatting import element_format, printable
 from ndviz.core.kinds import kind_of
+from ndviz.core.phrases import listed
 from ndviz.scene import layout as layouts
 from ndviz.scene.channels import Channel
 from ndviz.scene.colouring import scale_basis
@@ -105,6 +106,8 @@ class PlaneKind(PictureKind):
         texts = None
         if request.wants_texts and _may_print_values(request, layout):
             layout, texts = _with_printed_values(request, layout)
+        if texts is None:
+            layout = layouts.with_placements(view, layout)
         reading = read(reader, view, layout, request.scan, request.progress, sample=request.sample)
         is_from_pyramid = request.sample and has_pyramid(view)
         scan = None
@@ -117,6 +120,15 @@ class PlaneKind(PictureKind):
         if contents.texts:
             text_room = self.text_room(screen)
         return paint(contents.view, contents.readings[0], text_room)
+
+    def static_notes(self, view: View) -> list[str]:
+        labelled = [axis for axis in view.fixed if axis in view.labels and view.shape[axis]]
+        places = [
+            f"{view.name(axis)} {view.coordinate(axis, view.index[axis])}" for axis in labelled
+        ]
+        if not places:
+            return []
+        return [f"The slice is at {listed(places)}."]
 
     def colour_channels(self, contents: Contents) -> Sequence[Channel]:
         colouring = contents.readings[0].colouring
@@ -133,7 +145,7 @@ class PlaneKind(PictureKind):
         roles = (view.plane, layer.channel_axis, view.facets, view.collapse, page_window(view))
         downsampling = (layer.part, has_labels, layer.pool, layer.scale_by, view.has_own_range)
         sizes = (view.width, view.fills_page, view.precision, view.spacing, view.is_flipped)
-        return roles, downsampling, sizes, layer.is_composite, view.layers[1:]
+        return roles, downsampling, sizes, view.log_axis, layer.is_composite, view.layers[1:]
 
     def refreshed(self, contents: Contents, request: Request) -> Contents:
         reading = recoloured(request.reader, request.view, contents.readings[0], request.scan)
@@ -142,7 +154,7 @@ class PlaneKind(PictureKind):
 
 def _may_print_values(request: Request, layout: Layout) -> bool:
     view = request.view
-    if view.layer.channel_axis is not None or len(layout.windows) > 1:
+    if view.layer.channel_axis is not None or len(layout.windows) > 1 or view.asks_for_placing:
         return False
     if request.sample and not has_pyramid(view):
         return False

@@ -104,6 +104,10 @@ def _plane_message(view: View, raster: Raster) -> dict[str, Any]:
         "is_plot": raster.is_plot,
         "framed": raster.is_framed,
         "sides": [_side_message(view, layout, side) for side in (0, 1)],
+        "spans": {
+            side: placement.spans.astype("<f8").tobytes()
+            for side, placement in layout.placements.items()
+        },
         "facets": [_facet_message(view, raster, number) for number in range(len(layout.positions))],
         "rings": raster.rings,
     }

@@ -16,6 +16,7 @@ from ndviz.widgets.arguments import Argument
 _ARRAY = "<array>"
 _OVERLAY = "<overlay>"
 _LABELS = "<labels>"
+_COORDS = "<coords>"
 _MAX_NAME_LENGTH = 80
 
 
@@ -68,6 +69,7 @@ class Naming:
     labels: Argument | None = None
     member: str | None = None
     """If `array` is a file of several arrays, this is the key of the one that is shown."""
+    coords: Argument | None = None
 
     def named(self, view: View) -> View:
         """Return the view, with its layers called by the code that gives them now."""
@@ -84,6 +86,7 @@ class Naming:
             array=self._array_code() or _ARRAY,
             overlay=(self.overlays and self.overlays.code()) or _OVERLAY,
             labels=(self.labels and self.labels.code()) or _LABELS,
+            coords=(self.coords and self.coords.code()) or _COORDS,
             module=self._module_name("ndviz"),
         )
 

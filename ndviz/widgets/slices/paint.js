@@ -28,6 +28,15 @@ export function wordsOf(view) {
 }
 
 /**
+ * Returns the start and the stop of each pixel's elements, or null if they are evenly spaced.
+ * @type {(plane: Plane, side: number) => Float64Array | null}
+ */
+export function pixelSpans(plane, side) {
+  const spans = plane.spans?.[side];
+  return spans ? new Float64Array(bytesOf(spans).slice().buffer) : null;
+}
+
+/**
  * Returns all facets, one under the other, with one pixel for each value.
  * @param {Plane} plane
  */

@@ -1,6 +1,6 @@
 // This module handles the mouse and touch on the picture.
 import { clamp } from "./elements.js";
-import { planesOf } from "./paint.js";
+import { pixelSpans, planesOf } from "./paint.js";
 /** @import {Link} from "./link.js" */
 /** @import {Controls, Facet, Frame, Place, Plane, Selecting} from "./types.js" */
 
@@ -104,6 +104,13 @@ function hitAt(cursor, frame, [y, x], anchor) {
   plane.sides.forEach((side, n) => {
     if (!side) return;
     const fromStart = side.flipped ? plane.facet[n] - inFacet[n] : inFacet[n];
+    const placed = pixelSpans(plane, n);
+    if (placed) {
+      const pixel = clamp(Math.floor(fromStart), 0, plane.facet[n] - 1);
+      spans[side.axis] = [placed[2 * pixel], placed[2 * pixel + 1]];
+      index[side.axis] = placed[2 * pixel];
+      return;
+    }
     const offset = clamp(Math.floor(fromStart / side.element_size), 0, side.stop - side.start - 1);
     const first = side.start + offset - (offset % side.factor);
     index[side.axis] = side.start + offset;

@@ -1,7 +1,7 @@
 // The stage is the picture with its ticks, its cursor and its selection.
 import { h } from "../dom.js";
 import { onChange } from "./elements.js";
-import { paint, planesOf } from "./paint.js";
+import { paint, pixelSpans, planesOf } from "./paint.js";
 import { paintVolume } from "./volume.js";
 /** @import {RayCaster} from "./volume.js" */
 /** @import {Link} from "./link.js" */
@@ -22,8 +22,13 @@ function extentOf(plane, n, spans) {
   const side = plane.sides[n];
   if (!side) return [0, plane.facet[n]];
   const [start, stop] = spans[side.axis] ?? [side.start, side.stop];
-  const from = (Math.max(start, side.start) - side.start) * side.element_size;
-  const to = (Math.min(stop, side.stop) - side.start) * side.element_size;
+  let from = (Math.max(start, side.start) - side.start) * side.element_size;
+  let to = (Math.min(stop, side.stop) - side.start) * side.element_size;
+  const placed = pixelSpans(plane, n);
+  if (placed) {
+    from = placed.filter((end, at) => at % 2 === 1 && end <= start).length;
+    to = placed.filter((begin, at) => at % 2 === 0 && begin < stop).length;
+  }
   return [side.flipped ? plane.facet[n] - to : from, to - from];
 }
 

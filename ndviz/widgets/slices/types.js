@@ -54,6 +54,7 @@
  * @property {[number, number]} pixel One value is drawn at this size.
  * @property {[number, number]} facet One facet is drawn at this size.
  * @property {(Side | null)[]} sides
+ * @property {Record<string, ArrayBufferView>} [spans] If coordinates place the elements of a side, each pixel has a start and a stop.
  * @property {Facet[]} facets
  * @property {number[][]} rings Each ring has a y, an x, a radius and a colour index.
  *

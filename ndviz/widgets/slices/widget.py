@@ -62,8 +62,8 @@ _SECONDS_BEFORE_STATIC_PICTURE = 1
 class Explorer(LiveView[Viewer]):
     """A widget for moving through the slices of an array. `explore` makes one.
 
-    Every keyword of `explore`, apart from `names`, `labels` and `exact`, is also a trait. A trait
-    is an attribute that you can set, observe and link. The most useful ones are listed here.
+    Every keyword of `explore`, apart from `names`, `labels`, `coords`, `sel` and `exact`, is also a
+    trait. That is an attribute that you can set, observe and link. The most useful ones follow.
 
     Attributes
     ----------
@@ -105,6 +105,7 @@ class Explorer(LiveView[Viewer]):
     vmax = traitlets.Any()
     per_slice = traitlets.Any()
     log_scale = traitlets.Any()
+    log_axis = traitlets.Any()
     pool = traitlets.Any()
     missing = traitlets.Any()
     scale_by = traitlets.Any()
@@ -260,6 +261,7 @@ class Explorer(LiveView[Viewer]):
                 self._slice_memory.forget()
                 # Some of the labels may no longer fit, so their code would not run.
                 names["labels"] = None
+                names["coords"] = None
             self._start_afresh(view, is_update=True)
             self._rename(**names)
         self._publish()

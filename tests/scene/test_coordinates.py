@@ -1,0 +1,162 @@
+"""Coordinates place the values, `sel` selects by them, and limits may be percentiles."""
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import ndviz as nv
+from ndviz.scene.palettes import CLEAR, LEVELS, SPECIAL_INDICES
+from tests.pages import cells_of, text_of
+from tests.widgets.slices.page import Page
+from tests.zoo import noise, put
+
+GAPPED = np.r_[0:250, 750:1000.0]
+
+
+def heights(picture):
+    """The middle of the line in each column, from 0 at the foot to 1 at the top, or NaN."""
+    ink = np.asarray(picture.to_image())[..., 3] > 100
+    rows = np.where(ink, np.arange(len(ink))[:, None] + 0.5, 0).sum(axis=0)
+    return 1 - (rows / np.where(ink.any(axis=0), ink.sum(axis=0), np.nan) - 6) / (len(ink) - 12)
+
+
+def wind():
+    coordinates = {
+        "level": ("level", [1000, 850, 500, 200], {"units": "hPa"}),
+        "lat": np.linspace(90, -90, 37),
+        "time": xr.date_range("2000", periods=48, freq="MS"),
+    }
+    return xr.DataArray(noise(4, 37, 48), coordinates, ("level", "lat", "time"))
+
+
+@pytest.mark.parametrize("count", [500, 1_200_000])
+def test_a_gap_in_time_is_a_gap_in_a_straight_line(count):
+    t = np.r_[np.linspace(0, 250, count // 2), np.linspace(750, 1000, count // 2)]
+    for picture in (nv.show(t, coords={0: t}), nv.show(xr.DataArray(t, {"time": t}))):
+        line = heights(picture)
+        straight = np.linspace(0, 1, len(line))
+        assert np.isnan(line[(straight > 0.26) & (straight < 0.74)]).all()
+        is_drawn = (straight < 0.245) | (straight > 0.755)
+        np.testing.assert_allclose(line[is_drawn], straight[is_drawn], atol=0.02)
+
+
+@pytest.mark.parametrize("t", [np.geomspace(1, 1e4, 9), np.arange(1.0, 10_001), np.arange(1e4)])
+def test_a_power_law_is_straight_on_log_axes(t):
+    picture = nv.show(np.maximum(t, 1) ** -2, coords={0: t}, log_axis=0, log_scale=True)
+    line = heights(picture)
+    drawn = line[~np.isnan(line)]
+    np.testing.assert_allclose(drawn, np.linspace(1, 0, len(drawn)), atol=0.02)
+    assert {"1", "10", "100", "1e3"} <= {tick.text for tick in picture._raster.ticks[1]}
+    assert any("left out" in note for note in picture.notes) == (t[0] == 0)
+
+
+@pytest.mark.parametrize("t", [np.geomspace(1, 1e6, 7), np.cumsum(abs(noise(60))) + 1])
+def test_uneven_steps_are_not_gaps(t):
+    assert not nv.show(t, coords={0: t})._raster.layout.placements[1].is_gap.any()
+
+
+@pytest.mark.parametrize("origin", ["upper", "lower"])
+@pytest.mark.parametrize("t", [GAPPED, GAPPED[::-1]])
+def test_a_heat_map_has_each_value_at_its_tick(t, origin):
+    raster = nv.show(t[:, None] * np.ones(300), coords={0: t}, origin=origin)._raster
+    column = raster.indices[0, :, 0]
+    assert (column == CLEAR).mean() == pytest.approx(0.5, abs=0.01)
+    ticks = [tick for tick in raster.ticks[0] if float(tick.text) in (100, 200, 800, 900)]
+    assert len(ticks) >= 2
+    for offset, text, _ in ticks:
+        assert column[int(offset)] / (LEVELS - 1) * 999 == pytest.approx(float(text), abs=6)
+
+
+def test_rare_values_survive_where_many_elements_share_a_pixel():
+    x = put(put(noise(40, 5000), (7, 4321), 90), (30, 4900), np.nan)
+    picture = nv.show(x, log_axis=1)
+    assert "There is an outlier of 90 at [7, 4321]." in picture.notes
+    assert (picture._raster.indices == SPECIAL_INDICES["nan"]).sum() == 1
+
+
+def test_labels_colours_and_overlays_are_placed_alike():
+    ids = np.repeat([[0, 5, 3, 9]], 125, axis=1).repeat(200, axis=0)
+    photograph = np.dstack([ids * 20 + 40] * 3).astype("u1")
+    labels = nv.show(ids, coords={1: GAPPED})._raster
+    overlaid = nv.show(photograph, coords={1: GAPPED}, overlay=ids, channel_axis=2)._raster
+    assert list(dict.fromkeys(labels.indices[0, 0].tolist())) == [0, 5, CLEAR, 3, 9]
+    assert list(dict.fromkeys(overlaid.overlays[0].indices[0, 0].tolist())) == [CLEAR, 5, 3, 9]
+
+
+def test_the_explorer_places_values_and_its_copied_code_runs():
+    t = GAPPED + 1
+    y = np.sqrt(t)
+    w = nv.explore(y, coords={0: t})
+    w.log_axis = 0
+    page = Page(w)
+    assert "log scale" in page.frame["caption"]
+    expected = nv.show(y, coords={0: t}, log_axis=0).to_image()
+    assert w.show().to_image() == expected
+    assert eval(page.view["call"], {"nv": nv, "y": y, "t": t}).to_image() == expected
+    w.close()
+
+
+def test_sel_picks_the_nearest_and_crops_with_both_ends():
+    x = wind()
+    picture = nv.show(x, sel={"level": 520, "lat": (30, 70), "time": ("2001", "2002")})
+    expected = nv.show(x, index={"level": 2}, viewport={"lat": (4, 13), "time": (12, 36)})
+    assert picture._repr_html_() == expected._repr_html_()
+    assert "The slice is at level 500 hPa." in picture.notes
+    w = nv.explore(x, sel={"level": 850, "lat": (70, 30), "time": "2001-03-02"})
+    assert (w.index, dict(w.viewport)) == ((1, 0, 14), {1: (4, 13)})
+    w.close()
+
+
+def test_sel_takes_words_and_steps():
+    x = np.arange(12).reshape(3, 4)
+    picture = nv.show(x, labels={0: ["a", "b", "c"]}, sel={0: "b"})
+    assert list(cells_of(picture).values()) == ["4", "5", "6", "7"]
+    picture = nv.show(noise(900), spacing={0: "0.1 s"}, sel={0: (0.3, 50)})
+    assert "x[3:501]" in text_of(picture)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "error", "cause"),
+    [
+        ({"coords": {"lat": [1, 2]}}, ValueError, r"shape \(2,\), but that axis has size 37"),
+        ({"coords": {0: [1, 3, 2, 4]}}, ValueError, "must either rise or fall"),
+        ({"coords": {0: [1, 2, 3, np.nan]}}, ValueError, "must all be finite"),
+        ({"coords": {0: list("abcd")}}, TypeError, "Use labels= for texts"),
+        ({"coords": [1, 2]}, TypeError, "must be a mapping"),
+        ({"coords": {0: range(4)}, "labels": {0: "abcd"}}, ValueError, "coords or labels"),
+        ({"coords": {0: range(4)}, "spacing": {0: 2}}, ValueError, "coords or spacing"),
+        ({"sel": {"level": 5000}}, ValueError, "runs from 1000 hPa to 200 hPa"),
+        ({"sel": {"lat": (100, 120)}}, ValueError, "finds nothing at"),
+        ({"sel": {"lat": "north"}}, TypeError, "cannot find 'north'"),
+        ({"sel": {"level": (500, 850)}}, ValueError, "crops only an axis of the picture"),
+        ({"sel": {"level": 500}, "index": {0: 1}}, ValueError, "sel or index"),
+        ({"viewport": {"lat": (30.0, 70.0)}}, TypeError, "use sel="),
+        ({"log_axis": "time"}, ValueError, "not numbers"),
+        ({"log_axis": 0, "view": "ortho"}, ValueError, "no log_axis"),
+        ({"vmin": "200%"}, ValueError, "from '0%' to '100%'"),
+        ({"vmin": "90%", "vmax": "10%"}, ValueError, "less than vmax"),
+    ],
+)
+def test_bad_input_names_its_cause(keywords, error, cause):
+    with pytest.raises(error, match=cause):
+        nv.show(wind(), **keywords)
+
+
+@pytest.mark.parametrize("shape", [(60, 50), (3000,)])
+def test_a_limit_may_be_a_percentile(shape):
+    x = noise(*shape)
+    w = nv.explore(x, vmin="2%")
+    w.vmax = "98%"
+    for picture in (nv.show(x, vmin="2%", vmax="98%"), w.show()):
+        scale = picture._raster.scale
+        assert [scale.low, scale.high] == pytest.approx(np.percentile(x, [2, 98]))
+    w.close()
+
+
+def test_each_channel_and_each_column_has_its_own_percentiles():
+    x = noise(2, 50, 50) * np.array([1, 100])[:, None, None]
+    legends = nv.show(x, channel_axis=0, vmax="90%")._raster.legend.others
+    limits = [float(legend.high.removeprefix("≥ ")) for legend in legends]
+    assert limits == pytest.approx(np.percentile(x, 90, axis=(1, 2)), rel=0.01)
+    indices = nv.show(x, channel_axis=None, scale_by=0, vmax="90%")._raster.indices
+    assert (indices == LEVELS - 1).mean(axis=(1, 2)) == pytest.approx([0.1, 0.1], abs=0.01)
