@@ -68,14 +68,13 @@ def explore(x: Any, **given: Any) -> Explorer:
     view = view.with_fields(fills_page=given.get("width") is None and view.width == DEFAULT_WIDTH)
 
     written = partial(argument_node, sys._getframe(1), "explore")
-    labels = None
-    if keywords["labels"] is not None:
-        labels = Argument(keywords["labels"], written("labels"))
-    coords = None
-    if keywords["coords"] is not None:
-        coords = Argument(keywords["coords"], written("coords"))
+    by_code = {
+        name: Argument(keywords[name], written(name))
+        for name in ("labels", "coords", "points")
+        if keywords[name] is not None
+    }
     overlays = overlays_of(Argument(keywords["overlay"], written("overlay")))
-    naming = Naming(Argument(x, written("x", is_first=True)), overlays, labels, member, coords)
+    naming = Naming(Argument(x, written("x", is_first=True)), overlays, member=member, **by_code)
 
     viewer = Viewer(view.layer.values)
     if exact and not viewer.why_blank:

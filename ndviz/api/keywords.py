@@ -56,6 +56,9 @@ def _declaration(
     depth: Axis | None = None,
     turn: tuple[float, float] | None = None,
     translucent: bool = False,
+    points: Any = None,
+    details: bool = True,
+    magnify: float = 1,
 ) -> None:
     """
     names : sequence of str or None, optional
@@ -132,6 +135,13 @@ def _declaration(
         The azimuth and the elevation from which a volume is seen, in degrees.
     translucent : bool, default False
         Draw a volume as a translucent solid, and not as a maximum projection.
+    points : array, optional
+        Indices to mark, with a row for each point, as `np.argwhere` gives them. A point is drawn
+        in the slices where it lies.
+    details : bool, default True
+        False leaves out the dtype, the statistics, the folds and the advice. Warnings stay.
+    magnify : float, default 1
+        How many times to enlarge everything, text included, from 0.5 to 4.
     """
 
 

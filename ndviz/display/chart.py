@@ -19,13 +19,15 @@ from ndviz.display.png import data_url
 from ndviz.scene.layout import DIGIT_WIDTH
 from ndviz.scene.legend import Swatch
 from ndviz.scene.palettes import bytes_of
-from ndviz.scene.round_ticks import power_text, round_steps
+from ndviz.scene.round_ticks import power_text, round_steps, ticks_along
+from ndviz.scene.scale import Scale
 
 _SERIES_HEIGHT = 130
 _MIN_X_SPACING = 40
 _MIN_Y_SPACING = 20
 _X_LABEL_WIDTH = 30
 _HALF_LABEL_HEIGHT = 7
+_MAX_EXPONENT = 300
 _PIXEL_RATIO = 2  # The image has twice the pixels that it takes, so it is sharp on dense screens.
 
 
@@ -69,17 +71,23 @@ class LogAxis:
 
     def x_ticks(self) -> list[Tick]:
         """Return the ticks of a horizontal axis, where each label is to the right of its tick."""
-        ticks = self._decades(_MIN_X_SPACING)
+        ticks = self._ticks(_MIN_X_SPACING)
         return [tick for tick in ticks if tick.position < self.length - _X_LABEL_WIDTH]
 
     def y_ticks(self) -> list[Tick]:
         """Return the ticks of a vertical axis from the top down. Each label is centred."""
-        upwards = self._decades(_MIN_Y_SPACING)
+        upwards = self._ticks(_MIN_Y_SPACING)
         ticks = [Tick(text, self.length - position) for text, position in reversed(upwards)]
         rows_that_fit = range(_HALF_LABEL_HEIGHT, self.length - _HALF_LABEL_HEIGHT)
         return [tick for tick in ticks if tick.position in rows_that_fit]
 
-    def _decades(self, min_spacing: int) -> list[Tick]:
+    def _ticks(self, min_spacing: int) -> list[Tick]:
+        """Return the ticks that a picture's log axis has, or else plain decades."""
+        is_within_floats = max(-self.low, self.high) < _MAX_EXPONENT
+        if is_within_floats and self.high - self.low >= 1:
+            scale = Scale(10.0**self.low, 10.0**self.high, log=True)
+            ticks = ticks_along(scale, np.dtype(float), self.length, lambda text: min_spacing)
+            return [Tick(text, round(share * self.length)) for share, text in ticks]
         decade_length = self.length / (self.high - self.low)
         step = next(step for step in round_steps() if step * decade_length >= min_spacing)
         exponents = range(ceil(self.low / step) * step, floor(self.high) + 1, step)

@@ -2,6 +2,7 @@
 
 import re
 from base64 import b64decode, b64encode
+from functools import partial
 from importlib.resources import files
 from io import BytesIO
 from math import ceil
@@ -22,6 +23,7 @@ _BAND_HEIGHT = 4096
 _STYLE = re.compile(r' style="[^"]*"')
 _STRIPES = re.compile(r"linear-gradient\(90deg,(#\w+ \d+%[^)]*)\)")
 _FULL_WIDTH = re.compile(r"max-width:(\d+)px")
+_ZOOM = re.compile(r'<div style="zoom:([\d.]+)">')
 _PICTURE = re.compile(r'(?<= src=")data:image/png;base64,([^"]*)(?=" width="(\d+)"|")')
 
 Box = tuple[int, int, int, int]
@@ -29,25 +31,36 @@ Box = tuple[int, int, int, int]
 
 def png_of(html: str, width: int) -> bytes:
     """Return a PNG of the HTML in `width` pixels of room, on white, cropped to what it draws."""
-    image = _painted(_laid_out(html, width))
+    scale = _SCALE * _magnification(html)
+    image = _painted(_laid_out(html, width), scale)
     cropped = image.crop(_content_box(image))
     file = BytesIO()
-    ImageOps.expand(cropped, _MARGIN * _SCALE, "white").save(file, "png", dpi=(96 * _SCALE,) * 2)
+    ImageOps.expand(cropped, round(_MARGIN * scale), "white").save(
+        file, "png", dpi=(96 * _SCALE,) * 2
+    )
     return file.getvalue()
 
 
 def pdf_of(html: str, width: int, title: str) -> bytes:
     """Return the same picture as one PDF page with real text."""
     book = _laid_out(html, width)
-    left, top, right, bottom = (edge / _SCALE for edge in _content_box(_painted(book)))
-    size = _page_size(right - left + 2 * _MARGIN, bottom - top + 2 * _MARGIN)
+    left, top, right, bottom = (edge / _SCALE for edge in _content_box(_painted(book, _SCALE)))
+    times = _magnification(html)
+    size = _page_size(times * (right - left + 2 * _MARGIN), times * (bottom - top + 2 * _MARGIN))
     file = BytesIO()
     with pluto.PDFCanvas.create_for_stream(file, size) as canvas:
         canvas.set_metadata(pluto.PDF_METADATA_TITLE, title)
-        canvas.scale(pluto.UNITS_PX, pluto.UNITS_PX)
+        canvas.scale(times * pluto.UNITS_PX, times * pluto.UNITS_PX)
         canvas.translate(_MARGIN - left, _MARGIN - top)
         book.render_document(canvas)
     return file.getvalue()
+
+
+def _magnification(html: str) -> float:
+    """Return the page's CSS zoom, which PlutoPrint ignores."""
+    if found := _ZOOM.search(html):
+        return float(found[1])
+    return 1
 
 
 class _NoFetching(pluto.ResourceFetcher):
@@ -65,7 +78,7 @@ def _laid_out(html: str, width: int) -> pluto.Book:
     # A figure that shrinks to fit a narrow page gets its full width.
     width = max([width, *map(int, _FULL_WIDTH.findall("".join(_STYLE.findall(html))))])
     html = _STYLE.sub(lambda style: _STRIPES.sub(_stripes_as_image, style[0]), html)
-    html = _PICTURE.sub(_enlarged, html)
+    html = _PICTURE.sub(partial(_enlarged, ceil(_SCALE * _magnification(html))), html)
     style = files("ndviz.display").joinpath("export.css").read_text(encoding="utf-8")
     # Screen media give one long page, and a table that is too wide widens it.
     # The 8 pixels are the body's margins, which leave room for outlines.
@@ -87,26 +100,26 @@ def _stripes_as_image(gradient: re.Match[str]) -> str:
     return f"url(data:image/svg+xml;base64,{encoded}) 0 0/100% 100% no-repeat"
 
 
-def _enlarged(url: re.Match[str]) -> str:
+def _enlarged(scale: int, url: re.Match[str]) -> str:
     """Enlarge a picture in advance. PlutoPrint would blur it, and so make false colours."""
     picture = Image.open(BytesIO(b64decode(url[1]))).convert("RGBA")
     # Cairo makes a wholly clear pixel black, and PDF viewers then draw a dark fringe around it.
     image = Image.alpha_composite(Image.new("RGBA", picture.size, "#ffffff01"), picture)
-    times = _SCALE * ceil(int(url[2] or image.width) / image.width)
+    times = scale * ceil(int(url[2] or image.width) / image.width)
     size = (image.width * times, image.height * times)
     return data_url(image.resize(size, Image.Resampling.NEAREST), compress_level=1)
 
 
-def _painted(book: pluto.Book) -> Image.Image:
-    width = ceil(book.get_document_width()) * _SCALE
-    height = ceil(book.get_document_height()) * _SCALE
+def _painted(book: pluto.Book, scale: float) -> Image.Image:
+    width = ceil(ceil(book.get_document_width()) * scale)
+    height = ceil(ceil(book.get_document_height()) * scale)
     image = Image.new("RGB", (width, height))
     for top in range(0, height, _BAND_HEIGHT):
         size = (width, min(_BAND_HEIGHT, height - top))
         canvas = pluto.ImageCanvas(*size)
         canvas.clear_surface(1, 1, 1)
         canvas.translate(0, -top)
-        canvas.scale(_SCALE, _SCALE)
+        canvas.scale(scale, scale)
         book.render_document(canvas)
         image.paste(Image.frombytes("RGB", size, bytes(canvas.get_data()), "raw", "BGRX"), (0, top))
     return image

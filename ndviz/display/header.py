@@ -42,6 +42,10 @@ class Header(NamedTuple):
     """Few people need these facts, so a page has them in its memory fold."""
 
     @property
+    def warnings(self) -> list[str]:
+        return [fact for fact in self.facts if fact.startswith("⚠")]
+
+    @property
     def main_facts(self) -> list[str]:
         return [fact for fact in self.facts if fact != self.quantity and fact not in self.memory]
 

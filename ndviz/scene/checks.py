@@ -341,6 +341,14 @@ def _missing(view: View, given: Any) -> Any:
     return given
 
 
+def _magnify(view: View, given: Any) -> float:
+    if not isinstance(given, Real):
+        raise TypeError(f"magnify must be a number, not {given!r}.")
+    if not 0.5 <= float(given) <= 4:
+        raise ValueError(f"magnify must be from 0.5 to 4, not {given}.")
+    return float(given)
+
+
 def _flag(view: View, given: Any) -> bool:
     return bool(given)
 
@@ -397,6 +405,8 @@ CHECKS: dict[str, Check] = {
     "depth": _or_none(View.axis),
     "turn": _turn,
     "translucent": _flag,
+    "details": _flag,
+    "magnify": _magnify,
 }
 SETTINGS = tuple(CHECKS)
 """These keywords of `show` and `explore` can be changed later, as traits of the explorer."""

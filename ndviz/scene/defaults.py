@@ -30,6 +30,7 @@ from ndviz.scene.guesses import (
     line_axes,
 )
 from ndviz.scene.layers import named_overlays
+from ndviz.scene.points import with_points
 from ndviz.scene.selecting import selected, with_coords, with_selection
 from ndviz.scene.view import PER_CHANNEL_SETTINGS, Layer, View, default_part
 from ndviz.sources.source import Source
@@ -59,6 +60,7 @@ def open_view(
     labels: Mapping[Any, Sequence[Any]] | None = None,
     coords: Mapping[Any, Any] | None = None,
     sel: Mapping[Any, Any] | None = None,
+    points: Any = None,
     **keywords: Any,
 ) -> View:
     """Return the first view of an array. A `live` view is for an explorer."""
@@ -66,7 +68,17 @@ def open_view(
     if coords is not None:
         view = with_coords(view, coords)
     if sel is None:
-        return _with_roles(view, keywords, live)
+        view = _with_roles(view, keywords, live)
+    else:
+        view = _with_roles_and_selection(view, keywords, live, sel)
+    if points is not None:
+        view = with_points(view, points)
+    return view
+
+
+def _with_roles_and_selection(
+    view: View, keywords: Mapping[str, Any], live: bool, sel: Mapping[Any, Any]
+) -> View:
     spaced = view
     if isinstance(keywords.get("spacing"), Mapping):
         spaced = changed(view, spacing=keywords["spacing"])

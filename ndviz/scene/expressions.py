@@ -24,6 +24,8 @@ _DEFAULTS = {
     "view": DEFAULT_KEYWORD,
     "translucent": False,
     "width": DEFAULT_WIDTH,
+    "details": True,
+    "magnify": 1,
     "exact": False,
 }
 
@@ -37,6 +39,7 @@ class ArgumentCode(NamedTuple):
     module: str | None
     """The user has imported ndviz under this name. None means that it was not imported."""
     coords: str = "<coords>"
+    points: str = "<points>"
 
 
 class _Verbatim(str):
@@ -170,13 +173,15 @@ def _other_keywords(view: View, code: ArgumentCode, is_scanned: bool) -> dict[st
     keywords["channels"] = layer.channels
     if view.layers[1:]:
         keywords["overlay"] = _Verbatim(code.overlay)
+    if view.points:
+        keywords["points"] = _Verbatim(code.points)
     keywords["opacity"] = view.opacity
     keywords["spacing"] = _by_name(view, view.spacing)
     keywords |= settings("origin", "view")
     keywords["depth"] = _named(view, view.depth)
     if view.kind.can_turn:
         keywords |= settings("turn", "translucent")
-    keywords |= settings("width", "title")
+    keywords |= settings("width", "title", "details", "magnify")
     show_would_sample = is_scanned and is_sampled(source) and not has_pyramid(view)
     keywords["exact"] = is_lazy(view) or show_would_sample
     return keywords

@@ -125,8 +125,10 @@ def solid_notes(view: View) -> list[str]:
     if element_sides(view):
         return shape_notes(view)
     return [
-        f"The picture stretches {view.phrase(axis)} {side:g} times. "
-        "Use spacing= for the true shape."
+        view.advised(
+            f"The picture stretches {view.phrase(axis)} {side:g} times.",
+            "Use spacing= for the true shape.",
+        )
         for axis, side in zip(view.spatial, solid_sides(view), strict=True)
         if side > 1
     ]
@@ -147,7 +149,7 @@ def flip_notes(*planes: View) -> list[str]:
         return []
     note = f"Positions along {listed(dict.fromkeys(flipped))} run upwards."
     if planes[0].origin != "lower":
-        note += " Use origin='upper' to put row 0 at the top."
+        note = planes[0].advised(note, "Use origin='upper' to put row 0 at the top.")
     return [note]
 
 

@@ -16,7 +16,14 @@ from ndviz.analysis.downsampling import Downsampled
 from ndviz.core.formatting import count_text
 from ndviz.scene.layout import Layout
 from ndviz.scene.legend import limit_texts
-from ndviz.scene.maps import at_most, clipping, coordinate_notes, facet_notes, special_pixels
+from ndviz.scene.maps import (
+    Clipping,
+    at_most,
+    clipping,
+    coordinate_notes,
+    facet_notes,
+    special_pixels,
+)
 from ndviz.scene.palettes import (
     GRID_LINE,
     INK_LEVELS,
@@ -92,7 +99,7 @@ def line_plot(
             for line, (one, texts) in enumerate(
                 zip(scales[:: layout.columns], limits, strict=True)
             ):
-                ticks = _value_ticks(layout, one, dtype, texts, text_room)
+                ticks = _value_ticks(layout, one, dtype, texts, clipped, text_room)
                 first = line * layout.columns
                 _draw_grid(indices[first : first + layout.columns], ticks)
                 top, _ = layout.corner(first)
@@ -130,7 +137,12 @@ def _can_tick(layout: Layout, limits: Sequence[tuple[str, str]], has_own_ranges:
 
 
 def _value_ticks(
-    layout: Layout, scale: Scale, dtype: np.dtype[Any], limits: tuple[str, str], text_room: int
+    layout: Layout,
+    scale: Scale,
+    dtype: np.dtype[Any],
+    limits: tuple[str, str],
+    clipped: Clipping,
+    text_room: int,
 ) -> list[Tick]:
     """Return the ticks of one facet from the top down: round values, or else the two limits."""
     inset = INSET * layout.density
@@ -142,8 +154,13 @@ def _value_ticks(
         wider = replace(scale, low=low, high=high)
         for share, text in ticks_along(wider, dtype, length / layout.density, _room_for_value):
             ticks.append(RoundTick(share * (1 + 2 * _TICK_REACH) - _TICK_REACH, text))
-    if len(ticks) < 2:
-        ticks = [RoundTick(0, limits[0]), RoundTick(1, limits[1])]
+    # A limit that clips values keeps its tick, which says so with ≤ or ≥.
+    has_too_few = len(ticks) < 2
+    for end, is_clipped in enumerate((clipped.below, clipped.above)):
+        if has_too_few or is_clipped:
+            nearest = _TICK_SPACE * layout.density / length
+            ticks = [tick for tick in ticks if abs(tick.share - end) >= min(nearest, 1)]
+            ticks = sorted([*ticks, RoundTick(end, limits[end])])
     return [Tick(inset + (1 - share) * length, text) for share, text in reversed(ticks)]
 
 
@@ -196,7 +213,8 @@ def _joined_up(y: HostArray, placement: Placement) -> HostArray:
     """Return a height for each column between two points, unless a gap lies between them."""
     columns = np.arange(y.shape[1])
     points = np.flatnonzero(placement.has_element)
-    joined = np.array([np.interp(columns, points, one[points], np.nan, np.nan) for one in y])
+    heights = y[:, points].astype(float)
+    joined = np.array([np.interp(columns, points, one, np.nan, np.nan) for one in heights])
     segments = np.cumsum(placement.has_element)
     is_broken = np.isin(segments, segments[placement.is_gap]) & ~placement.has_element
     return np.where(is_broken, np.nan, joined)

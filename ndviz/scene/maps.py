@@ -24,7 +24,7 @@ from ndviz.sources.source import HostArray
 from ndviz.sources.windows import Index
 
 LOG_NOTE = "The picture uses a log scale."
-_SYMMETRIC_LOG_NOTE = "The picture uses a symmetric log scale, which is linear near 0."
+SYMMETRIC_LOG_NOTE = "The picture uses a symmetric log scale, which is linear near 0."
 _GAP_NOTE = "A pixel that covers both gaps and values shows the values."
 _MAX_SCALE_BAR = 140
 """A scale bar is at most this many CSS pixels long."""
@@ -184,7 +184,7 @@ def clipping(
     above = int(np.count_nonzero(pooled.count[high > scale.high]))
     notes = []
     if scale.linear_width:
-        notes.append(_SYMMETRIC_LOG_NOTE)
+        notes.append(SYMMETRIC_LOG_NOTE)
     elif scale.log:
         notes.append(LOG_NOTE)
     zeros = 0

@@ -12,6 +12,7 @@ from ndviz.scene.layers import opacities, overlay_views
 from ndviz.scene.maps import LOG_NOTE
 from ndviz.scene.overlays import hidden_note, overlaid
 from ndviz.scene.palettes import CLEAR
+from ndviz.scene.points import dots_of, with_dots
 from ndviz.scene.raster import Raster
 from ndviz.scene.reading import SAMPLED_NOTE, Reading
 from ndviz.scene.scale import is_cyclic
@@ -34,6 +35,9 @@ def paint(view: View, reading: Reading, text_room: int = 0) -> Raster:
             raster = overlaid(raster, overlay, painted, opacity)
         else:
             raster = raster.with_notes(hidden_note(overlay))
+    # A line places its own dots, because they lie at the heights of their values.
+    if view.points and not raster.is_plot:
+        raster = with_dots(view, raster, dots_of(view, raster.layout))
     return raster
 
 
@@ -91,7 +95,7 @@ def _range_notes(view: View, reading: Reading, raster: Raster) -> list[str]:
     if reading.ranges:
         assert layer.scale_by is not None
         notes.append(f"Each position along {view.phrase(layer.scale_by)} has its own range.")
-        if "scale_by" in view.guessed:
+        if "scale_by" in view.guessed and view.details:
             notes.append("Use scale_by=None for one shared range.")
         if reading.ranges.log:
             notes.append(LOG_NOTE)

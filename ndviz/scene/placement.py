@@ -62,6 +62,13 @@ class Placement:
         shares = (np.arange(len(self.is_gap)) + 0.5) / len(self.is_gap)
         return np.asarray(self.ruler.scale.value_at(self.ruler.share(shares)))
 
+    @np.errstate(all="ignore")
+    def pixels_at(self, view: View, positions: HostArray) -> HostArray:
+        """Return where some elements lie along the side, or NaN for those that are left out."""
+        numbers = coordinates_at(view, self.axis, positions)
+        pixels = self.ruler.share(self.ruler.scale.position(numbers)) * len(self.is_gap)
+        return np.where((numbers <= 0) & self.ruler.scale.log, np.nan, pixels)
+
     def extent(self, start: int, stop: int) -> tuple[int, int]:
         """Return the first pixel that shows any of these elements, and how many pixels do."""
         starts, stops = self.spans.T
@@ -94,6 +101,10 @@ def place(view: View, axis: int, length: int, group_size: int) -> Placement | No
         first_group = int(np.argmax(numbers > 0))
         numbers = numbers[numbers > 0]
     if not never_turns_back(numbers):
+        return None
+
+    # Nanoseconds since 1970 may lie closer together than floats can.
+    if np.spacing(abs(numbers).max()) * length > abs(numbers[-1] - numbers[0]):
         return None
 
     stretched = np.log(numbers) if is_log else numbers

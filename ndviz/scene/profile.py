@@ -34,6 +34,7 @@ def profile_view(view: View, axis: int) -> View:
         collapse={other: how for other, how in view.collapse.items() if other != axis},
         viewport={},
         region={},
+        points=None,
         vmin=None,
         vmax=None,
         log_scale=False,

@@ -30,7 +30,7 @@ from ndviz.scene.reader import SAMPLE_SIZE, Reader, is_sampled
 from ndviz.scene.scale import is_cyclic
 from ndviz.scene.view import View
 from ndviz.sources.adapters import as_source
-from ndviz.sources.source import Progress, Source
+from ndviz.sources.source import HostArray, Progress, Source
 from ndviz.sources.windows import Index, Window, whole
 
 SAMPLED_NOTE = "The values were sampled, so a NaN may be missed."
@@ -57,6 +57,8 @@ class Reading(NamedTuple):
     """If a level of a pyramid was read in place of the array, this says which."""
     oscillating: tuple[int, ...] = ()
     """The values oscillate along these axes, too fast for the pixels."""
+    dot_values: HostArray | None = None
+    """On a line, each dot of the keyword `points` lies at one of these heights."""
 
 
 class Piece(NamedTuple):

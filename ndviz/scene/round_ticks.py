@@ -72,7 +72,7 @@ def ticks_along(
         return []
     for candidates in _candidates(scale, dtype):
         inside = [(value, text) for value, text in candidates if low <= value <= high]
-        shares = scale.position(np.array([value for value, _ in inside])).tolist()
+        shares = scale.position(np.array([value for value, _ in inside])).astype(float).tolist()
         ticks = [RoundTick(share, text) for share, (_, text) in zip(shares, inside, strict=True)]
         if _keep_apart(ticks, length, room):
             return ticks

@@ -101,6 +101,14 @@ class Layer:
         return self.is_overlay and holds_integers
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class Points:
+    """Positions to mark. Each row of `indices` has a float for each of the `axes`."""
+
+    indices: HostArray
+    axes: tuple[int, ...]
+
+
 @dataclass(frozen=True)
 class View:
     """Each axis has one role: rows, columns, depth, channels, collapsed, facets, or fixed."""
@@ -132,6 +140,9 @@ class View:
     turn: tuple[float, float] = DEFAULT_TURN
     translucent: bool = False
     log_axis: int | None = None
+    points: Points | None = None
+    details: bool = True
+    magnify: float = 1
     # The fields below are not keywords.
     fills_page: bool = False
     """If this is true, an explorer takes all the room that its page has, whatever `width` is."""
@@ -293,7 +304,14 @@ class View:
     @property
     def asks_for_placing(self) -> bool:
         """Whether the user wants to see where values lie, which printed numbers would not show."""
-        return self.log_axis in self.plane or any(map(self.has_given_coords, self.plane))
+        has_given_coords = any(map(self.has_given_coords, self.plane))
+        return has_given_coords or self.log_axis in self.plane or self.points is not None
+
+    def advised(self, note: str, advice: str) -> str:
+        """Return a note with the advice on how to change that, unless the details are off."""
+        if self.details:
+            return f"{note} {advice}"
+        return note
 
     def has_words(self, axis: int | None) -> bool:
         """Return whether the labels of an axis are texts. Unlike numbers, every text matters."""

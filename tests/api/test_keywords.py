@@ -11,7 +11,7 @@ from IPython.core.interactiveshell import InteractiveShell
 import ndviz as nv
 from ndviz.scene.checks import SETTINGS
 
-KEYWORDS = {*SETTINGS, "names", "labels", "exact"}
+KEYWORDS = {*SETTINGS, "names", "coords", "sel", "points", "labels", "exact"}
 both = pytest.mark.parametrize("function", [nv.show, nv.explore], ids=["show", "explore"])
 
 

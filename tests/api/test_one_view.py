@@ -24,7 +24,9 @@ def test_the_keywords_are_the_same_and_each_is_a_trait():
     assert [(p.name, p.default) for p in shown.values()] == [
         (p.name, p.default) for p in explored.values()
     ]
-    assert set(shown) - {"x", "names", "labels", "exact"} <= set(nv.Explorer.class_trait_names())
+    assert set(shown) - {"x", "names", "labels", "coords", "sel", "points", "exact"} <= set(
+        nv.Explorer.class_trait_names()
+    )
 
 
 @pytest.mark.parametrize(

@@ -474,3 +474,18 @@ def test_a_saved_page_slides_and_plays_offline(scheme, offline_page, tmp_path):
     view["play axis 0"].click()
     expect(view.root.locator(".slice")).to_have_text(re.compile(r"X\[[2-5], "))
     expect(view["zoom in"]).to_be_hidden()
+
+
+def test_the_pointer_finds_elements_by_their_coordinates_in_a_magnified_explorer(lab):
+    code = """x = np.arange(400.0).reshape(20, 20)
+t = np.r_[0:10, 30:40]
+w = nv.explore(x, coords={1: t}, points=[[3, 4]], magnify=1.5, details=False, width=500)
+w"""
+    view = View(lab.run(SETUP + code).page)
+    view.page.mouse.click(*view.point(2, 35, (20, 40)))
+    expect(view.readout).to_contain_text("x[2, 15] = 55.0")
+    # The page makes the cursor anew with each answer, so it is found and measured in one step.
+    cursor = view.root.evaluate("root => root.querySelector('.cursor').getBoundingClientRect()")
+    x, _ = view.point(2, 35, (20, 40))
+    assert cursor["x"] + cursor["width"] / 2 == pytest.approx(x, abs=3)
+    assert view.root.bounding_box()["width"] == pytest.approx(750, abs=2)

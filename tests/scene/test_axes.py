@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ndviz as nv
+from ndviz.display.chart import LogAxis
 from ndviz.scene.round_ticks import ticks_along
 from ndviz.scene.scale import Scale
 from tests.pages import text_of
@@ -60,6 +61,13 @@ def test_every_tick_says_the_value_at_its_place(one, other, log):
     for share, text in ticks:
         assert scale.position(float(text)) == pytest.approx(share, abs=1e-3)
     assert all((after.share - before.share) * 300 >= 40 for before, after in pairwise(ticks))
+
+
+def test_a_report_chart_has_the_same_ticks():
+    ticks = LogAxis(-0.1, 1.9, 400).x_ticks()
+    assert [tick.text for tick in ticks] == ["1", "2", "5", "10", "20", "50"]
+    assert ticks[3].position == 220
+    assert [tick.text for tick in LogAxis(-400, 400, 200).x_ticks()][:2] == ["1e-400", "1e-200"]
 
 
 def heights():

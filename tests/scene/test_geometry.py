@@ -39,10 +39,10 @@ def test_a_source_gives_its_steps_only_if_they_are_alike_lengths():
     assert shape(("s", "mm")) == shape(("", "")) == image(noise(20, 100)).shape[:2]
 
 
-def test_a_scale_bar_has_its_length_and_ticks_give_both_numbers():
+def test_a_scale_bar_has_its_length_and_ticks_are_in_its_unit():
     picture = nv.show(noise(128, 128), spacing=["0.5 µm"] * 2)
     assert picture._raster.scale_bar == (10 / 0.5 * 4, "10 µm")
-    assert "20\n[40]" in picture._repr_html_() and "axis 1 (µm)" in text_of(picture)
+    assert (40.5 * 4, "20", 0) in picture._raster.ticks[1] and "axis 1 (µm)" in text_of(picture)
     assert nv.show(noise(128, 128), spacing=["100 um"] * 2)._raster.scale_bar == (80, "2 mm")
     assert nv.show(noise(128, 128), spacing=[0.5] * 2)._raster.scale_bar is None
 
@@ -190,9 +190,9 @@ def test_a_tiff_pyramid(tmp_path, monkeypatch):
     close(cell_colours(nv.show(slide, cmap="gray", vmin=0, vmax=255, exact=True)), 0)
 
 
-def test_a_tick_has_the_digits_that_its_step_needs_and_stays_beside_its_plane():
+def test_a_tick_is_round_and_stays_beside_its_plane():
     affine = np.diag([2.0, 2.0, 2.2, 1.0])
     affine[0, 3] = -82.1449
     picture = nv.show(nibabel.Nifti1Image(noise(128, 96, 24), affine), view="ortho")
     (left, top), height = picture._raster.ticks, picture._raster.layout.facet[0]
-    assert top[0].text == "-82.1\n[0]" and left[0].offset < height - 16
+    assert top[0].text == "-50" and left[0].offset < height - 16

@@ -9,6 +9,7 @@ from ndviz.display.header import Header, StatisticsLine
 from ndviz.display.markup import render
 from ndviz.scene.legend import special_swatches
 from ndviz.scene.palettes import Palette
+from ndviz.scene.view import View
 
 
 class Details(NamedTuple):
@@ -32,10 +33,12 @@ def framed(
     details: Details = Details(),  # noqa: B008
     *,
     is_brief: bool = False,
+    view: View | None = None,
 ) -> str:
     """Return the HTML of a page. `colours` gives the special values in `statistics` a swatch.
 
     If the figure prints every value, the header `is_brief`: one line, with no statistics.
+    The `view` says whether to leave out the details, and how much to magnify the page.
     """
     specials = []
     if statistics and colours:
@@ -49,5 +52,7 @@ def framed(
         specials=specials,
         details=details,
         is_brief=is_brief,
+        has_details=view is None or view.details,
+        magnify=view.magnify if view else 1,
     )
     return str(html)

@@ -100,7 +100,9 @@ def unread_page(view: View, reason: str) -> Page:
             code = window_code(view, view.window)
     header = header_of(source, view.names)
     title = printable(view.title or "")
-    html = framed(figure, title, header, details=Details(code=code, memory=_memory_text(view)))
+    html = framed(
+        figure, title, header, details=Details(code=code, memory=_memory_text(view)), view=view
+    )
     return Page(html, _lines(title, str(header), code, reason), figure.notes, view.width)
 
 
@@ -197,7 +199,9 @@ def draw_page(request: Request, *, exact: bool = False, limit: int = budget.HTML
             others = figure.legend.others
             figure = replace(figure, legend=Legend(others=others) if others else None)
         colours = drawing.raster.palette
-        return framed(figure, title, header, statistics, colours, details, is_brief=is_brief)
+        return framed(
+            figure, title, header, statistics, colours, details, is_brief=is_brief, view=view
+        )
 
     html = within_limit(html_with, limit)
     lines = [title, str(header)]

@@ -51,7 +51,9 @@ class HeatMap(PlaneKind):
         raster = _painted(view, reading, shown, colouring.scale, statistics.dtype)
         reason = grey_reason(view, statistics.max)
         if reason and view.layer.cmap is None:
-            return raster.with_notes(f"The picture is grey, {reason}. Use cmap= for colours.")
+            return raster.with_notes(
+                view.advised(f"The picture is grey, {reason}.", "Use cmap= for colours.")
+            )
         if is_cyclic(colouring.scale):
             return raster.with_notes("The colours are cyclic, because -π and π are the same angle.")
         return raster

@@ -48,7 +48,9 @@ class LabelMap(PlaneKind):
 
         legend = label_legend(labels, indices, _is_bool(view), highlights.labels)
         if not view.layer.is_overlay and not _is_bool(view):
-            notes.append("The values are drawn as labels. Use cmap= for a colour scale.")
+            notes.append(
+                view.advised("The values are drawn as labels.", "Use cmap= for a colour scale.")
+            )
         if len(legend.swatches) > _MAX_SWATCHES:
             legend = Legend(swatches=legend.swatches[: _MAX_SWATCHES // 2], has_more=True)
             notes.append(_span_note(view, labels))

@@ -3,18 +3,25 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from ndviz.analysis.scan import Scan
 from ndviz.core.kinds import kind_of
 from ndviz.scene import thresholds
 from ndviz.scene.colouring import scale_basis
+from ndviz.scene.coordinates import as_numbers
+from ndviz.scene.highlights import Finder
 from ndviz.scene.kinds.plane import PlaneKind
-from ndviz.scene.layout import SAMPLES_PER_POINT, Screen
-from ndviz.scene.lines import MIN_MEAN_MAX, line_plot
+from ndviz.scene.layout import SAMPLES_PER_POINT, Screen, window_of_pixel
+from ndviz.scene.lines import INSET, MIN_MEAN_MAX, line_plot
 from ndviz.scene.palettes import Palette, line_palette
+from ndviz.scene.points import dots_of, nearest_elements, with_dots
 from ndviz.scene.raster import Raster
+from ndviz.scene.reader import Reader
 from ndviz.scene.reading import Reading
 from ndviz.scene.scale import Scale, fit_line_scale
 from ndviz.scene.view import View
+from ndviz.sources.source import HostArray
 
 _ASPECT = 0.25
 # These two lengths are in CSS pixels.
@@ -55,6 +62,12 @@ class Line(PlaneKind):
         scale = fit_line_scale(values, vmin=layer.vmin, vmax=layer.vmax, log=layer.log_scale)
         return scale, line_palette(common)
 
+    def highlighted(self, reader: Reader, view: View, reading: Reading, finder: Finder) -> Reading:
+        reading = super().highlighted(reader, view, reading, finder)
+        if view.points and reading.dot_values is None:
+            return reading._replace(dot_values=_dot_values(reader, view, reading))
+        return reading
+
     def paint_layer(self, view: View, reading: Reading, text_room: int) -> Raster:
         colouring = reading.colouring
         scale = colouring.scale
@@ -85,10 +98,44 @@ class Line(PlaneKind):
             text_room=text_room,
             facet_scales=facet_scales,
         )
+        if reading.dot_values is not None:
+            scales = facet_scales or [scale] * len(raster.indices)
+            raster = _with_dots_on_line(view, raster, reading.dot_values, scales, text_room)
         if "rows" in view.guessed and view.facets:
             series = view.facets[0]
-            return raster.with_notes(
-                f"There is a line for each position along {view.phrase(series)}. "
-                f"Use rows={series} for a heat map."
-            )
+            note = f"There is a line for each position along {view.phrase(series)}."
+            return raster.with_notes(view.advised(note, f"Use rows={series} for a heat map."))
         return raster
+
+
+def _dot_values(reader: Reader, view: View, reading: Reading) -> HostArray:
+    """Return the value under each dot: its own if that is quick to read, or else its pixel's."""
+    assert view.points and view.cols is not None
+    layout = reading.layout
+    dots = dots_of(view, layout)
+    if not reader.is_at_hand(view, layout.window):
+        columns = (dots.x / layout.pixel[1]).astype(int).clip(0, reading.pooled.mean.shape[2] - 1)
+        return np.asarray(reading.pooled.mean[dots.facet, 0, columns])
+    values = np.zeros(len(dots.point))
+    for number, (point, facet) in enumerate(zip(dots.point, dots.facet, strict=True)):
+        along = view.points.indices[point, view.points.axes.index(view.cols)]
+        at = int(nearest_elements(view, view.cols, along))
+        spans = list(window_of_pixel(view, layout, layout.positions[facet], 0, 0))
+        spans[view.cols] = slice(at, at + 1)
+        value = reader.drawn(view, tuple(spans)).read(tuple(spans))
+        values[number] = as_numbers(np.asarray(value)).item()
+    return values
+
+
+def _with_dots_on_line(
+    view: View, raster: Raster, values: HostArray, scales: Sequence[Scale], text_room: int
+) -> Raster:
+    layout = raster.layout
+    dots = dots_of(view, layout)
+    shares = np.zeros(len(values))
+    for facet, scale in enumerate(scales):
+        shares[dots.facet == facet] = scale.position(values[dots.facet == facet])
+    inset = INSET * layout.density
+    # A NaN has no height, so its dot goes to the top, where its marker is.
+    y = inset + (1 - np.nan_to_num(shares, nan=1)) * (layout.facet[0] - text_room - 2 * inset)
+    return with_dots(view, raster, dots._replace(y=y))

@@ -73,6 +73,8 @@ def colour_image(view: View, reading: Reading, rgb: HostArray, notes: list[str])
 def channel_guess_notes(view: View) -> list[str]:
     if "channel_axis" not in view.guessed:
         return []
+    if not view.details:
+        return ["That is a guess."]
     return ["That is a guess, and channel_axis=None turns it off."]
 
 

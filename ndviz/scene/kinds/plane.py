@@ -123,9 +123,7 @@ class PlaneKind(PictureKind):
 
     def static_notes(self, view: View) -> list[str]:
         labelled = [axis for axis in view.fixed if axis in view.labels and view.shape[axis]]
-        places = [
-            f"{view.name(axis)} {view.coordinate(axis, view.index[axis])}" for axis in labelled
-        ]
+        places = [_place_text(view, axis) for axis in labelled]
         if not places:
             return []
         return [f"The slice is at {listed(places)}."]
@@ -150,6 +148,13 @@ class PlaneKind(PictureKind):
     def refreshed(self, contents: Contents, request: Request) -> Contents:
         reading = recoloured(request.reader, request.view, contents.readings[0], request.scan)
         return replace(contents, view=request.view, readings=[reading])
+
+
+def _place_text(view: View, axis: int) -> str:
+    coordinate = view.coordinate(axis, view.index[axis])
+    if view.is_named(axis):
+        return f"{view.name(axis)} {coordinate}"
+    return f"{coordinate} along {view.name(axis)}"
 
 
 def _may_print_values(request: Request, layout: Layout) -> bool:

@@ -29,7 +29,7 @@ from ndviz.scene.kinds.interface import Contents, PictureKind, Request
 from ndviz.scene.layers import opacities, overlay_views
 from ndviz.scene.layout import Screen
 from ndviz.scene.legend import Legend, label_legend, special_labels, special_swatches
-from ndviz.scene.maps import LOG_NOTE
+from ndviz.scene.maps import LOG_NOTE, SYMMETRIC_LOG_NOTE
 from ndviz.scene.overlays import (
     about_overlay,
     hidden_note,
@@ -42,11 +42,13 @@ from ndviz.scene.palettes import (
     GREY,
     HEAT,
     LEVELS,
+    OUTLIER,
     SEQUENTIAL,
     SPECIAL_INDICES,
     Palette,
     palette,
 )
+from ndviz.scene.points import in_view, points_note
 from ndviz.scene.projection import Point, Volume, VolumeLayer, volume_raster
 from ndviz.scene.pyramid import has_pyramid
 from ndviz.scene.raster import RING_NOTE, Raster
@@ -107,6 +109,10 @@ class Projection(PictureKind):
         last_notes = flip_notes(view)
         if volume.rings:
             last_notes.append(RING_NOTE)
+        if view.points:
+            rings = _point_rings(view)
+            volume = replace(volume, rings=[*volume.rings, *rings])
+            last_notes.append(points_note(view, "rings", len(rings)))
         return Contents(view, volume=replace(volume, notes=(*volume.notes, *last_notes)))
 
     def paint(self, contents: Contents, screen: Screen) -> Raster:
@@ -162,6 +168,21 @@ def _with_special(volume: Volume, view: View, name: str, copies: Sequence[Voxels
     return replace(volume, rings=[*volume.rings, *rings])
 
 
+def _point_rings(view: View) -> list[tuple[Point, int]]:
+    numbers, by_axis = in_view(view)
+    if not numbers.size:
+        return []
+    y, x, z = (
+        (by_axis[axis] - view.window[axis].start + 0.5) / len(view.positions(axis)) - 0.5
+        for axis in view.spatial
+    )
+    if view.is_flipped:
+        y = -y
+    if is_mirrored(view):
+        z = -z
+    return [(place, OUTLIER) for place in zip(x.tolist(), y.tolist(), z.tolist(), strict=True)]
+
+
 def _method_notes(view: View, factors: Index, copy: Voxels) -> list[str]:
     shown = f"the {voxel_pool(view)}"
     if copy.labels:
@@ -183,6 +204,8 @@ def _colour_notes(reader: Reader, view: View, channels: Sequence[Channel]) -> li
     notes = []
     if view.layer.channel_axis is not None:
         notes += channel_notes(view, channels)
+    elif channels[0].scale.linear_width:
+        notes.append(SYMMETRIC_LOG_NOTE)
     elif view.layer.log_scale:
         notes.append(LOG_NOTE)
     if view.has_own_range or (reader.stored.lazy and not has_pyramid(view)):

@@ -21,7 +21,7 @@ from ndviz.scene.view import View, parts_of
 _COLOUR_MAPS = ("viridis", "gray", "magma", "inferno", "cividis", "vik", "coolwarm", "twilight")
 _MAX_PARTS = 500
 _SETTINGS_ON_PAGE = (
-    *("rows", "cols", "depth", "view", "origin", "width", "translucent"),
+    *("rows", "cols", "depth", "view", "origin", "width", "translucent", "magnify"),
     *("part", "cmap", "vmin", "vmax", "per_slice", "pool", "scale_by"),
 )
 
@@ -49,8 +49,10 @@ def controls_of(view: View, scan: Scan | None) -> dict[str, Any]:
     if isinstance(layer.cmap, str) and layer.cmap not in cmaps:
         cmaps.append(layer.cmap)
     overlay_names = [overlay.name for overlay in view.layers[1:]]
+    # The page magnifies the whole explorer, with its header.
+    unmagnified = view.with_fields(magnify=1)
     return {
-        "header": framed(Figure(), view.title, header, statistics, colours),
+        "header": framed(Figure(), view.title, header, statistics, colours, view=unmagnified),
         "name": layer.name,
         "kind": {
             "is_plane": kind.is_plane,

@@ -91,6 +91,12 @@ export function render({ model, el }, isSaved = false) {
   const reportScreen = onChange((screen) => link.act(["screen", ...screen], "screen"));
   const measureIfChanged = onChange(measure);
 
+  /** @returns {number} */
+  function magnification() {
+    // A state that an earlier release saved has no such setting.
+    return link.controls?.settings.magnify ?? 1;
+  }
+
   function update() {
     const { controls } = link;
     if (controls) {
@@ -99,6 +105,7 @@ export function render({ model, el }, isSaved = false) {
       root.classList.toggle("turns", controls.kind.can_turn);
       root.classList.toggle("crosses", controls.kind.crosses_at_cursor);
       root.style.width = controls.fills_page ? "100%" : `${controls.settings.width}px`;
+      root.style.zoom = String(magnification());
       el.style.flex = controls.fills_page ? "1 1 0" : "";
       showHeader(controls.header);
       body.hidden = footer.hidden = "blank" in link.status;
@@ -106,7 +113,7 @@ export function render({ model, el }, isSaved = false) {
     }
     for (const part of [stage, toolbar, sliders, readouts, layers, notices]) part.update();
     if (fold.open) for (const part of foldedParts) part.update();
-    measureIfChanged([layers.element.hasChildNodes(), caster.isUsable]);
+    measureIfChanged([layers.element.hasChildNodes(), caster.isUsable, magnification()]);
   }
 
   let height = 0;
@@ -116,7 +123,7 @@ export function render({ model, el }, isSaved = false) {
     let width = root.clientWidth;
     if (!width) return;
     if (layers.element.hasChildNodes() && width >= MIN_WIDTH_WITH_LAYERS) width -= LAYERS_WIDTH;
-    reportScreen([height, width, devicePixelRatio, caster.isUsable]);
+    reportScreen([height, width, devicePixelRatio * magnification(), caster.isUsable]);
   }
   const watching = new AbortController();
   watchScreen(root, measure, watching.signal);

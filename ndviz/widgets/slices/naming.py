@@ -17,6 +17,7 @@ _ARRAY = "<array>"
 _OVERLAY = "<overlay>"
 _LABELS = "<labels>"
 _COORDS = "<coords>"
+_POINTS = "<points>"
 _MAX_NAME_LENGTH = 80
 
 
@@ -70,6 +71,7 @@ class Naming:
     member: str | None = None
     """If `array` is a file of several arrays, this is the key of the one that is shown."""
     coords: Argument | None = None
+    points: Argument | None = None
 
     def named(self, view: View) -> View:
         """Return the view, with its layers called by the code that gives them now."""
@@ -87,6 +89,7 @@ class Naming:
             overlay=(self.overlays and self.overlays.code()) or _OVERLAY,
             labels=(self.labels and self.labels.code()) or _LABELS,
             coords=(self.coords and self.coords.code()) or _COORDS,
+            points=(self.points and self.points.code()) or _POINTS,
             module=self._module_name("ndviz"),
         )
 

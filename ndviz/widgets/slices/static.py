@@ -33,6 +33,6 @@ def static_html_of(view: View, contents: Contents, scan: Scan | None) -> str:
 
     def html_with(allowance: int) -> str:
         figure = raster_figure(view, raster, allowance - budget.HEADER_AND_CAPTION, width)
-        return framed(figure, view.title, header, statistics, raster.palette, details)
+        return framed(figure, view.title, header, statistics, raster.palette, details, view=view)
 
     return within_limit(html_with, budget.EXPLORER_PICTURE_LIMIT)

@@ -62,8 +62,8 @@ _SECONDS_BEFORE_STATIC_PICTURE = 1
 class Explorer(LiveView[Viewer]):
     """A widget for moving through the slices of an array. `explore` makes one.
 
-    Every keyword of `explore`, apart from `names`, `labels`, `coords`, `sel` and `exact`, is also a
-    trait. That is an attribute that you can set, observe and link. The most useful ones follow.
+    Every keyword of `explore`, apart from `names`, `labels`, `coords`, `sel`, `points` and `exact`,
+    is also a trait: an attribute that you can set, observe and link. The most useful ones follow.
 
     Attributes
     ----------
@@ -121,6 +121,8 @@ class Explorer(LiveView[Viewer]):
     depth = traitlets.Any()
     turn = traitlets.Any()
     translucent = traitlets.Any()
+    details = traitlets.Any()
+    magnify = traitlets.Any()
 
     def __init__(
         self, viewer: Viewer, view: View, naming: Naming, as_picture: Callable[[Page], Picture]
