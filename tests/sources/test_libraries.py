@@ -201,9 +201,9 @@ def test_coordinates_on_ticks_lose_their_rounding_noise():
     x = xr.DataArray(
         noise(300, 300), {"y": np.arange(1, 301) * 0.1, "x": 1e9 + np.arange(4, 304) / 8}
     )
-    ticks = [cell.text for cell in parsed(nv.show(x)).select("td:not(:has(td))") if cell.text]
-    assert {"0.1\n[0]", "10.1\n[100]", "1000000000.5\n[0]"} <= set(ticks)
-    assert len({tick.split()[0] for tick in ticks}) == len(ticks)
+    ticks = [tick.text for side in nv.show(x)._raster.ticks for tick in side]
+    assert {"10", "20", "1000000010"} <= set(ticks)
+    assert len(set(ticks)) == len(ticks)
 
 
 def test_pandas_integers_never_pass_through_a_float():
