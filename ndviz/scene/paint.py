@@ -99,6 +99,8 @@ def _range_notes(view: View, reading: Reading, raster: Raster) -> list[str]:
             notes.append("Use scale_by=None for one shared range.")
         if reading.ranges.log:
             notes.append(LOG_NOTE)
+            if (reading.pooled.count[reading.pooled.mean < 0] > 0).any():
+                notes.append("These ranges have no negative values, so those are clipped.")
     has_colour_scale = raster.scale and not raster.is_plot and not reading.ranges
     if has_colour_scale and not reading.spans_array and None in (layer.vmin, layer.vmax):
         notes.append(VIEW_RANGE_NOTE)

@@ -117,7 +117,8 @@ def _offsets(
         return np.zeros(count)
     if placement := layout.placements.get(side):
         return placement.pixels_at(view, nearest_elements(view, axis, by_axis[axis]))
-    return (by_axis[axis] - view.window[axis].start + 0.5) * layout.element_size(side, axis)
+    from_start = by_axis[axis] - view.window[axis].start + 0.5
+    return np.asarray(from_start * layout.element_size(side, axis))
 
 
 def with_dots(view: View, raster: Raster, dots: Dots) -> Raster:

@@ -77,6 +77,10 @@ def test_a_log_scale_that_is_asked_for_keeps_both_signs(shape):
     assert 0 < low < zero < high < 1 and not says(picture, "clipped")
 
 
+def test_own_log_ranges_say_that_they_clip_negative_values():
+    assert says(nv.show(noise(3, 40, 40), scale_by=0, log_scale=True), "clipped")
+
+
 def test_a_phase_has_no_false_edge_even_when_downsampled():
     z = np.exp(1j * np.linspace(2.9, 3.4, 1501)) * np.ones((700, 1))
     colours = np.asarray(nv.show(z, part="phase").to_image()).astype(int)
