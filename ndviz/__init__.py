@@ -12,6 +12,7 @@ from ndviz.api.cast_report import CastReport, cast_report
 from ndviz.api.compare import Comparison, compare
 from ndviz.api.dtype_info import DtypeInfo, dtype_info
 from ndviz.api.explain import Explanation, explain
+from ndviz.api.explain_error import ErrorExplanation, explain_error
 from ndviz.api.explore import explore
 from ndviz.api.explore_dtype import explore_dtype
 from ndviz.api.explore_shape import explore_shape
@@ -39,6 +40,7 @@ __all__ = [
     "Context",
     "DtypeExplorer",
     "DtypeInfo",
+    "ErrorExplanation",
     "Explanation",
     "Explorer",
     "Hint",
@@ -60,6 +62,7 @@ __all__ = [
     "dtype_info",
     "empty",
     "explain",
+    "explain_error",
     "explore",
     "explore_dtype",
     "explore_shape",

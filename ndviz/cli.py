@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -23,6 +24,7 @@ from ndviz.api.show import Picture, show
 from ndviz.api.summarize import Summary
 from ndviz.core.formatting import exact, printable
 from ndviz.core.kinds import REAL_KINDS, kind_of
+from ndviz.display.ansi import character_picture, has_colour
 from ndviz.display.saving import SUFFIXES
 from ndviz.display.terminal import encodable
 from ndviz.sources.archive import Archive, blaming
@@ -150,7 +152,19 @@ def _report(result: Picture | Comparison, record: Any, options: argparse.Namespa
     if options.json:
         _print(json.dumps(_as_json(record), allow_nan=False))
     else:
-        _print(repr(result))
+        _print(_text_for_terminal(result))
+
+
+def _text_for_terminal(result: Picture | Comparison) -> str:
+    """Return a result's text, and below it the picture if standard output shows colours."""
+    text = repr(result)
+    if not isinstance(result, Picture) or not has_colour(sys.stdout):
+        return text
+    try:
+        image = result.to_image()
+    except ValueError:  # A table has no pixels.
+        return text
+    return f"{text}\n{character_picture(image, shutil.get_terminal_size().columns)}"
 
 
 def _check_all_compared(found: Comparison) -> None:
@@ -194,7 +208,7 @@ def _picture_record(x: Any, picture: Picture) -> Any:
 
 def _statistics_record(x: Any, summary: Summary | None) -> dict[str, Any]:
     """Return an array's statistics. Every record has the same keys, and `unread` explains gaps."""
-    names = [field.name for field in fields(Summary)]
+    names = [field.name for field in fields(Summary) if not field.name.startswith("_")]
     if summary:
         return {name: getattr(summary, name) for name in names} | {"unread": None}
     source = member_source(x)

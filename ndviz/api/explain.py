@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import ast
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -25,11 +24,11 @@ from ndviz.display.explain.view import html_of, text_of
 from ndviz.display.markup import shortened
 from ndviz.sources.adapters import as_source, is_instance
 from ndviz.tracing.axes import AxisNames
+from ndviz.tracing.cell import Cell
 from ndviz.tracing.internal import InternalError
 from ndviz.tracing.naming import parameter_names, variables_of
 from ndviz.tracing.numpy.arguments import is_array
 from ndviz.tracing.numpy.run import trace
-from ndviz.tracing.sites import named_source
 from ndviz.tracing.state import left_unchanged
 from ndviz.tracing.step import Step
 from ndviz.tracing.trace import Trace
@@ -252,7 +251,7 @@ def _library_of(fn: Callable[..., Any], arrays: Sequence[Any]) -> str | None:
             is_used = any(is_instance(x, array_type) for x in arrays)
         else:
             is_used = library in _libraries_used_by(fn)
-        if is_used and all(map(_front_end(library).takes, arrays)):
+        if is_used and all(map(front_end(library).takes, arrays)):
             return library
     return None
 
@@ -262,7 +261,8 @@ def _libraries_used_by(fn: Callable[..., Any]) -> set[str]:
     return {module.__name__.partition(".")[0] for module in modules}
 
 
-def _front_end(library: str) -> Any:
+def front_end(library: str) -> Any:
+    """Return the module that traces a function in PyTorch or in JAX."""
     check_version(library)
     return import_module(f"ndviz.tracing.{library}.run")
 
@@ -285,7 +285,7 @@ def _run_in_library(
         for given, x in zip(given_names, arrays, strict=True)
     ]
     keeps_large = any(may_be_photo(x) for x in arrays if is_instance(x, _ARRAY_TYPES[library]))
-    return _with_advice(library, _traced(_front_end(library).trace, fn, arrays, names, keeps_large))
+    return _with_advice(library, _traced(front_end(library).trace, fn, arrays, names, keeps_large))
 
 
 def _with_advice(library: str, record: Trace) -> tuple[Trace, Notes]:
@@ -345,37 +345,12 @@ def by_value(x: Any) -> tuple[Any, AxisNames, str]:
     return values, source.names, f"The {kind} array was copied to NumPy, so NumPy's rules apply."
 
 
-def explain_expression(text: str, namespace: Mapping[str, Any]) -> Explanation:
-    """Explain a Python expression. The variables in it that hold arrays are the inputs.
-
-    >>> explain_expression("x.sum(axis=k)", {"x": np.ones((2, 3)), "k": 1}).result
-    array([3., 3.])
-    """
-    text = text.strip()
-    if not text:
-        raise ValueError("There is no expression to explain. For example, write %explain x.T + y")
-    filename = named_source(f"<explain {text!r}>", text)
-    body = ast.parse(text, "<explain>", "eval").body
-    inputs = [name for name in _free_variables(body) if _is_input(namespace.get(name))]
-    # The body keeps its positions in `text`, by which each step's code is found.
-    function = ast.parse(f"lambda {', '.join(inputs)}: 0", mode="eval")
-    assert isinstance(function.body, ast.Lambda)
-    function.body.body = body
-    code = compile(ast.fix_missing_locations(function), filename, "eval")
-    return explain(eval(code, dict(namespace)), *(namespace[name] for name in inputs))
-
-
-def _free_variables(expression: ast.expr) -> list[str]:
-    """Return the variables that an expression reads and does not set, in order of appearance."""
-    nodes = list(ast.walk(expression))
-    names = [node for node in nodes if isinstance(node, ast.Name)]
-    bound = {name.id for name in names if not isinstance(name.ctx, ast.Load)}
-    bound |= {node.arg for node in nodes if isinstance(node, ast.arg)}
-    names.sort(key=lambda name: (name.lineno, name.col_offset))
-    return list(dict.fromkeys(name.id for name in names if name.id not in bound))
-
-
-def _is_input(value: Any) -> bool:
-    # Numbers stay plain, because they are so often sizes and axes.
-    has_values = any(hasattr(type(value), name) for name in ("__array__", "__dlpack__"))
-    return has_values and not isinstance(value, np.generic)
+def explain_live(cell: Cell, library: str, notes: Notes = ()) -> Explanation:
+    """Run a cell once, on the user's own arrays, and undo nothing."""
+    width = current_style(None, None, None).width
+    arrays = list(cell.inputs.values())
+    names = [getattr(x, "names", None) if library == "numpy" else None for x in arrays]
+    if library == "torch":
+        return Explanation(*_run_in_library(library, cell, arrays, names), width)
+    run_once = partial(trace, retry=False)
+    return Explanation(_traced(run_once, cell, arrays, names, has_photo(arrays)), notes, width)

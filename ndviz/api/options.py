@@ -1,7 +1,8 @@
 """The function `options`, which sets defaults for every picture and for the scans behind them."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Integral
 from threading import Lock
 from types import EllipsisType
@@ -10,9 +11,33 @@ from typing import Any
 from ndviz.scene.checks import Style, is_several
 from ndviz.sources import threads as scan_threads
 
+
+@dataclass(frozen=True, slots=True)
+class CellOptions:
+    """What `%load_ext ndviz` does in ordinary cells."""
+
+    explain_errors: bool = True
+    rich_print: bool = False
+
+
+cell_listeners: list[Callable[[], None]] = []
+"""Each of these is called when the cell options have been set."""
+_cell_options = CellOptions()
 _current = Style()
 _open_blocks: list["_OptionsBlock"] = []
 _lock = Lock()
+
+
+def cell_options() -> CellOptions:
+    """Return the options for ordinary cells that are in force."""
+    return _cell_options
+
+
+def _set_cell_options(chosen: CellOptions) -> None:
+    global _cell_options
+    _cell_options = chosen
+    for listener in cell_listeners:
+        listener()
 
 
 def current_style(cmap: str | None, precision: int | None, width: int | None) -> Style:
@@ -33,6 +58,8 @@ def options(
     precision: int | EllipsisType | None = ...,
     width: int | EllipsisType | None = ...,
     threads: int | EllipsisType | None = ...,
+    explain_errors: bool | EllipsisType | None = ...,
+    rich_print: bool | EllipsisType | None = ...,
 ) -> AbstractContextManager[None]:
     """Set defaults for all later pictures, or only for those inside a `with` block.
 
@@ -49,6 +76,12 @@ def options(
     threads : int or None, optional
         How many threads a scan may use. By default, it uses as many as the process may. The
         statistics are the same for any number of threads.
+    explain_errors : bool or None, optional
+        Whether a card follows the traceback of an array error. It acts only after
+        `%load_ext ndviz`, and is on by default.
+    rich_print : bool or None, optional
+        Whether `print` in a cell shows each array as a picture. It acts only after
+        `%load_ext ndviz`, and is off by default, since programs read printed text.
 
     Returns
     -------
@@ -67,11 +100,26 @@ def options(
     given = {name: value for name, value in asked.items() if value is not ...}
     own_choices = {name: getattr(Style(), name) for name in given}
     style = replace(_current, **own_choices).with_given(**given)
-    previous = (_current, scan_threads.limit)
+    for_cells = _checked_switches(explain_errors=explain_errors, rich_print=rich_print)
+    previous = (_current, scan_threads.limit, _cell_options)
     if threads is not ...:
         scan_threads.limit = _checked_threads(threads)
     _current = style
+    _set_cell_options(for_cells)
     return _OptionsBlock(previous)
+
+
+def _checked_switches(**asked: Any) -> CellOptions:
+    chosen = _cell_options
+    for name, value in asked.items():
+        if value is ...:
+            continue
+        if value is None:
+            value = getattr(CellOptions(), name)
+        if not isinstance(value, bool):
+            raise TypeError(f"{name} must be True, False or None, not {type(value).__name__}.")
+        chosen = replace(chosen, **{name: value})
+    return chosen
 
 
 def _checked_threads(threads: object) -> int | None:
@@ -87,7 +135,7 @@ def _checked_threads(threads: object) -> int | None:
 class _OptionsBlock(AbstractContextManager[None]):
     """Restores the earlier options when its `with` block ends."""
 
-    def __init__(self, previous: tuple[Style, int | None]) -> None:
+    def __init__(self, previous: tuple[Style, int | None, CellOptions]) -> None:
         self._previous = previous
         self._text = (
             f"options(cmap={_current.cmap!r}, precision={_current.precision}, "
@@ -110,7 +158,8 @@ class _OptionsBlock(AbstractContextManager[None]):
                 # Blocks on two threads can end out of order. The later one then restores for both.
                 later_blocks[0]._previous = self._previous
             else:
-                _current, scan_threads.limit = self._previous
+                _current, scan_threads.limit, for_cells = self._previous
+                _set_cell_options(for_cells)
 
     def __repr__(self) -> str:
         return self._text

@@ -25,6 +25,7 @@ from ndviz.api.cast_report import CastReport
 from ndviz.api.compare import Comparison
 from ndviz.api.dtype_info import DtypeInfo
 from ndviz.api.explain import Explanation
+from ndviz.api.explain_error import ErrorExplanation
 from ndviz.api.result import Result
 from ndviz.api.show import Picture
 from ndviz.api.summarize import Summary
@@ -81,6 +82,14 @@ def _display(result: Result) -> Data:
     }
 
 
+def _summary_data(summary: Summary) -> Data:
+    return _public_fields(summary) | {"facts": summary._facts}
+
+
+def _restore_summary(facts: tuple[str, ...] = (), **statistics: Any) -> Summary:
+    return Summary(**statistics, _facts=facts)
+
+
 def _dtype_info_data(info: DtypeInfo) -> Data:
     data = _public_fields(info)
     if info.type_flag is not None:
@@ -96,6 +105,15 @@ def _restore_dtype_info(type_flag: int | None, **facts: Any) -> DtypeInfo:
 
 def _cast_report_data(report: CastReport) -> Data:
     return _display(report) | _public_fields(report) | {"members": dict(report.members)}
+
+
+def _error_data(explanation: ErrorExplanation) -> Data:
+    display = {"html": explanation._repr_html_(), "text": repr(explanation)}
+    return _public_fields(explanation) | display
+
+
+def _restore_error(html: str, text: str, **facts: Any) -> ErrorExplanation:
+    return ErrorExplanation(_html=html, _text=text, **facts)
 
 
 def _picture_data(picture: Picture) -> Data:
@@ -205,23 +223,25 @@ _RECORDS: dict[type, str] = {
     Remark: "kind text step",
 }
 _SAVERS: dict[type, tuple[str, Callable[[Any], Data]]] = {
-    Summary: ("Summary", _public_fields),
+    Summary: ("Summary", _summary_data),
     Hint: ("Hint", _public_fields),
     DtypeInfo: ("DtypeInfo", _dtype_info_data),
     CastReport: ("CastReport", _cast_report_data),
     Picture: ("Picture", _picture_data),
     Comparison: ("Comparison", _comparison_data),
     Explanation: ("Explanation", _explanation_data),
+    ErrorExplanation: ("ErrorExplanation", _error_data),
     Run: ("Run", _run_data),
 }
 _RESTORERS: dict[str, Callable[..., Any]] = {
-    "Summary": Summary,
+    "Summary": _restore_summary,
     "Hint": Hint,
     "DtypeInfo": _restore_dtype_info,
     "CastReport": stored.StoredCastReport,
     "Picture": stored.StoredPicture,
     "Comparison": stored.StoredComparison,
     "Explanation": stored.StoredExplanation,
+    "ErrorExplanation": _restore_error,
     "Run": stored.StoredRun,
     "record": stored.StoredRecord,
 }

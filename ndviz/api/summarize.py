@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from operator import attrgetter
 from typing import Any, overload
 
@@ -28,7 +28,7 @@ from ndviz.sources.trees import (
     members,
 )
 
-_fields_of = attrgetter(*(field.name for field in fields(Statistics)))
+_fields_of = attrgetter(*(declared.name for declared in fields(Statistics)))
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,8 +56,16 @@ class Summary(Statistics, Result):
     (7, (2,), 1)
     """
 
+    _facts: tuple[str, ...] = field(default=(), compare=False)
+    """These say where another library's array lives, and whether it needs a gradient."""
+
     def __repr__(self) -> str:
-        parts = (printable(self.dtype, 80), shape_text(self.shape), statistics_text(self))
+        parts = (
+            printable(self.dtype, 80),
+            shape_text(self.shape),
+            *self._facts,
+            statistics_text(self),
+        )
         return "  ".join(parts).strip()
 
     def _repr_html_(self) -> str:
@@ -130,4 +138,12 @@ def _member_summary(source: Source, missing: Any) -> Summary | None:
 
 def _summary(source: Source) -> Summary:
     with progress_bar(source) as progress:
-        return summary_from(compute_statistics(source, progress=progress))
+        statistics = compute_statistics(source, progress=progress)
+    return replace(summary_from(statistics), _facts=_facts_of(source))
+
+
+def _facts_of(source: Source) -> tuple[str, ...]:
+    if source.library not in ("torch", "jax", "cupy"):
+        return ()
+    about_gradient = [tag for tag in source.tags() if "grad" in tag]
+    return (printable(source.device), *about_gradient)

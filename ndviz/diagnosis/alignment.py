@@ -16,9 +16,11 @@ from ndviz.tracing import labels
 from ndviz.tracing.call import Call, NoRule, Operand, leaves, operands_in, values_in
 from ndviz.tracing.failure import Need
 from ndviz.tracing.operations import new
+from ndviz.tracing.refusal import unrecorded
 
 _JOINS = {"concatenate", "stack", "vstack", "hstack"}
 _BROADCASTS = {"ufunc.__call__", "where", "clip", "isclose"}
+_EXPANSIONS = {"broadcast_to", "expand", "expand_as"}
 _MAX_ROWS = 4
 
 
@@ -75,8 +77,31 @@ def _lined_up(call: Call) -> Alignment:
     if call.path == "setitem":
         return _broadcast(call, [_place_written(call), call.args[2]])
     if call.path in _BROADCASTS:
-        return _broadcast(call, call.args)
+        by_keyword = [value for name, value in call.kwargs.items() if name != "out"]
+        return _broadcast(call, [*call.args, *operands_in(by_keyword)])
+    if call.path in _EXPANSIONS:
+        return _expansion(call)
     raise NoRule
+
+
+def _expansion(call: Call) -> Alignment:
+    """Line an array up with the shape that it is to be stretched to."""
+    source = call.subject
+    if call.path == "expand_as":
+        wanted = call.args[1]
+    else:
+        shape = tuple(requested_sizes(call))
+        if not shape or min(shape) < 0:
+            raise NoRule
+        step = unrecorded(shape, source.step.dtype)
+        wanted = Operand(step, np.broadcast_to(False, shape), False, text="the new shape")
+    labelled = labels.broadcast([source, wanted])
+    wanted_sizes = dict(zip(labelled.labels[1], labelled.shapes[1], strict=True))
+    sizes = zip(labelled.labels[0], labelled.shapes[0], strict=True)
+    clashes: set[Hashable] = {
+        label for label, size in sizes if size not in (1, wanted_sizes.get(label))
+    }
+    return Alignment("expand", labelled.arguments, labelled.labels, clashes)
 
 
 def _sizes_by_label(labelled: labels.LabelledArguments) -> dict[Hashable, list[int]]:

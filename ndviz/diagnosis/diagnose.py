@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import ast
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from ndviz.diagnosis.alignment import Alignment, alignment_of
 from ndviz.diagnosis.case import Case
-from ndviz.diagnosis.rules import RULES
+from ndviz.diagnosis.evaluation import Unreadable
+from ndviz.diagnosis.incident import Advice, Change, Incident, incident_of
+from ndviz.diagnosis.rules import INCIDENT_RULES, RULES
 from ndviz.diagnosis.spelling import in_users_words
 from ndviz.diagnosis.trial import tried
 from ndviz.diagnosis.untraced import failed_call
@@ -27,12 +34,17 @@ _MAX_FIXES = 3
 
 def diagnosed(trace: Trace) -> Trace:
     """Return the trace with its `failure` filled in, and without the arrays of the failed call."""
-    if trace.refused is None and isinstance(trace.error, AttributeError):
-        # A method that does not exist is never called, so no recorder has seen the call.
-        return replace(trace, failure=diagnose_error(trace.error))
-    if trace.refused is None or trace.error is None:
+    error = trace.error
+    if error is None:
         return trace
-    failure = diagnose(trace.refused, trace.error, trace.arrays)
+    if trace.refused is None and isinstance(error, AttributeError):
+        # A method that does not exist is never called, so no recorder has seen the call.
+        return replace(trace, failure=diagnose_error(error))
+    failure = None
+    if trace.refused is not None:
+        failure = diagnose(trace.refused, error, trace.arrays)
+    if failure is None or not failure.fixes:
+        failure = _known_failure(incident_of(error)) or failure
     return replace(trace, failure=failure, refused=None)
 
 
@@ -41,10 +53,84 @@ def diagnose_error(error: Exception) -> Failure | None:
 
     Call it at once, while the variables of the failed line still hold what they held.
     """
-    call = failed_call(error)
+    incident = incident_of(error)
+    if incident is None or explains_itself(error):
+        return None
+    failure = _known_failure(incident)
+    if failure is not None:
+        return failure
+    with quietly():
+        call = failed_call(incident)
     if call is None:
         return None
     return diagnose(call, error)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Hide the warnings of operations that are run again, since the user has seen them once."""
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        yield
+
+
+def explains_itself(error: BaseException) -> bool:
+    """Return whether an error is ndviz's own, whose message already has the cause and the fix."""
+    return is_instance(error, "ndviz.core.name_checks.AxisNameError")
+
+
+def advice_on(incident: Incident) -> Advice | None:
+    """Return what the first rule that recognises an incident says."""
+    if explains_itself(incident.error):
+        return Advice(str(incident.error))
+    for rule in INCIDENT_RULES:
+        with suppress(Unreadable):
+            advice = rule(incident)
+            if advice is not None:
+                return advice
+    return None
+
+
+def failure_from(incident: Incident, advice: Advice) -> Failure:
+    """Return the failure that some advice describes. Each fix is the code of what failed."""
+    fixes = []
+    for change in advice.changes:
+        code = _in_failed_code(incident, change)
+        fixes.append(Fix(code, None, change.meaning, was_run=False))
+    return Failure(incident.site.text, "", (), (), tuple(fixes), False, cause=advice.cause)
+
+
+def _in_failed_code(incident: Incident, change: Change) -> str:
+    """Return the failed expression with a change made, if the change is to a part of it."""
+    failed = incident.node
+    if failed is None or change.node is None or change.node is failed:
+        return change.code
+    if change.node not in ast.walk(failed):
+        return change.code
+    # The tree is shared, so the change is made in a copy, whose nodes come in the same order.
+    copy = ast.parse(ast.unparse(failed)).body[0]
+    if isinstance(copy, ast.Expr):
+        nodes = list(ast.walk(copy.value))
+    else:
+        nodes = list(ast.walk(copy))
+    replaced = nodes[list(ast.walk(failed)).index(change.node)]
+
+    class Replacer(ast.NodeTransformer):
+        def visit(self, node: ast.AST) -> ast.AST:
+            if node is replaced:
+                return ast.parse(change.code, mode="eval").body
+            return self.generic_visit(node)
+
+    return ast.unparse(Replacer().visit(copy))
+
+
+def _known_failure(incident: Incident | None) -> Failure | None:
+    if incident is None or explains_itself(incident.error):
+        return None
+    with quietly():
+        advice = advice_on(incident)
+    if advice is None:
+        return None
+    return failure_from(incident, advice)
 
 
 def diagnose(call: Call, error: Exception, steps: Sequence[Step] = ()) -> Failure:

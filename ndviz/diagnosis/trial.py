@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ndviz.diagnosis.case import Case, Proposal, is_values_and_indices
+from ndviz.diagnosis.purity import hollow, smaller_sizes
 from ndviz.tracing.call import Operand, leaves, mapped, memory_of
 from ndviz.tracing.failure import Fix
 from ndviz.tracing.layout import Shape
@@ -25,21 +26,33 @@ def tried(proposal: Proposal, case: Case) -> Fix | None:
     if "…" in proposal.code:  # A long constant was cut short, so the code cannot be pasted.
         return None
     call = proposal.call
-    shapes = _smaller_shapes(call.operands) if _may_be_shrunk(case) else {}
+    is_large = any(operand.step.size > _MAX_ELEMENTS for operand in call.operands)
+    only_reshapes = case.alignment.need in ("reshape", "layout")
+    shapes = {}
+    if _may_be_shrunk(case) or (is_large and not only_reshapes):
+        shapes = _smaller_shapes(call.operands)
     may_write = call.target is not None or "out" in call.kwargs
     torch = sys.modules.get("torch")
 
     def stand_in(leaf: Any) -> Any:
         if type(leaf) is not Operand:
             return leaf
-        if leaf in shapes and not is_values_and_indices(leaf):
+        suffix = proposal.suffixes.get(leaf, "")
+        if is_large and only_reshapes:
+            # Any reshape of an array that stores one element is a view, so nothing is copied.
+            array = hollow(leaf.value, leaf.step.shape)
+            suffix = suffix.removesuffix(".contiguous()")
+        elif leaf in shapes and is_values_and_indices(leaf):
+            parts = [_ones_like(part, shapes[leaf], case.library) for part in leaf.value]
+            array = type(leaf.value)(parts)
+        elif leaf in shapes:
             array = _ones_like(leaf.value, shapes[leaf], case.library)
         elif may_write:
             array = _copy_of(leaf.value, case.library)
         else:
             array = leaf.value
         # A suffix is a rule's own code, and never the user's text.
-        return eval("array" + proposal.suffixes.get(leaf, ""), {"array": array, "torch": torch})
+        return eval("array" + suffix, {"array": array, "torch": torch})
 
     try:
         args, kwargs = mapped((call.args, call.kwargs), stand_in)
@@ -62,8 +75,7 @@ def _smaller_shapes(operands: list[Operand]) -> dict[Operand, Shape]:
     """Return small shapes in which the same sizes are equal, or none if the arrays are small."""
     if prod(max(operand.step.size, 1) for operand in operands) <= _MAX_ELEMENTS:
         return {}
-    sizes = sorted({size for operand in operands for size in operand.step.shape} - {0, 1})
-    smaller = {size: rank + 2 for rank, size in enumerate(sizes)}
+    smaller = smaller_sizes([operand.step.shape for operand in operands])
     return {
         operand: tuple(smaller.get(size, size) for size in operand.step.shape)
         for operand in operands

@@ -50,6 +50,13 @@ _SPECIAL_CHOICES: dict[str, tuple[str, ...]] = {
     "neginf": ("#00f0ff", "#2a3cff", "#00663c", "#c8c8ff", "#3c005a"),
     "masked": ("#8c8c8c", "#4d4d4d", "#c4c4c4", "#8a7a55", "#5f8f9b"),
 }
+RARE_COLOURS = tuple(
+    colour
+    for name in ("nan", "posinf", "neginf")
+    for colour in _SPECIAL_CHOICES[name]
+    if colour not in ("#ffffff", "#000000")
+)
+"""A pixel of one of these colours marks a NaN or an infinity. White and black are too common."""
 # A common special value, such as the sea in a map of the land, takes one of these instead.
 _CALM_CHOICES = ("#a3a6ab", "#66696f", "#bfb49f", "#a89bb5", "#7f9bb0", "#94ad94", "#8a7a55")
 _FIXED_COLOURS = {FRAME: "#808080b0", OUTLIER: "#d81b1b", CLEAR: "#00000000"}

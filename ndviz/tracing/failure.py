@@ -7,7 +7,7 @@ from typing import Literal
 
 from ndviz.tracing.layout import Shape
 
-Need = Literal["broadcast", "product", "join", "mask", "reshape", "layout", ""]
+Need = Literal["broadcast", "expand", "product", "join", "mask", "reshape", "layout", ""]
 """This says what a call needs of its shapes. It is empty if the shapes are not to blame."""
 
 
@@ -24,13 +24,15 @@ class AlignedShape:
 
 @dataclass(frozen=True, slots=True)
 class Fix:
-    """A change to a failed call, which has been run."""
+    """A change to a failed call."""
 
     code: str
     shape: Shape | None
     """This is the shape of the result. It is None if the fix was run on smaller arrays."""
     meaning: str = ""
     """This tells two fixes apart. It follows "This", as "sums over axis 1 of x" does."""
+    was_run: bool = True
+    """This is false for a fix that could not be tried without running the user's code."""
 
 
 @dataclass(frozen=True, slots=True)

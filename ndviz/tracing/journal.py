@@ -46,6 +46,10 @@ class Journal:
         """For a step that is a later state of an array, this has the step of the state before."""
         self.values: dict[int, Array] = {}
         self.masking = Masking(self.steps, self.from_inputs, to_numpy)
+        self.is_of_cell = False
+        """In a cell, the arrays that the code makes are inputs, and results keep their names."""
+        self.lines: list[tuple[int, str]] = []
+        """This has each statement of a cell, after the number that its first step would get."""
         self._remarks: dict[int, Remarks] = {}
         self._nonfinite: dict[int, NonFiniteChange] = {}
         self._axis_origins: dict[Any, int] = {}
@@ -133,12 +137,16 @@ class Journal:
     ) -> Trace:
         """Return the trace. `refused` is the call that raised `error`, if that is known."""
         self.hidden -= set(outputs)
+        lines = tuple((self._shown_before(start), text) for start, text in self.lines)
         new_numbers = self._merge_hidden_steps()
         outputs = [new_numbers[number] for number in outputs]
 
+        if self.is_of_cell:
+            self._count_new_arrays_as_inputs()
         names = dict(self.names)
         for position, number in enumerate(outputs):
-            if self.steps[number].effect.kind != "input":
+            keeps_name = self.is_of_cell and bool(self.variable_of(number))
+            if self.steps[number].effect.kind != "input" and not keeps_name:
                 names[number] = "out" if len(outputs) == 1 else f"out{position}"
         labels = labels_for(self.steps, names, self.earlier_state)
         arrays = tuple(
@@ -151,7 +159,18 @@ class Journal:
                 if operand.step.number >= 0:
                     operand.step = arrays[new_numbers[operand.step.number]]
                     operand.text = operand.text or self._in_variables(operand.step.number, labels)
-        return Trace(arrays, tuple(outputs), result, error, None, used_numpy, refused)
+        return Trace(arrays, tuple(outputs), result, error, None, used_numpy, refused, lines)
+
+    def _shown_before(self, number: int) -> int:
+        return number - sum(hidden < number for hidden in self.hidden)
+
+    def _count_new_arrays_as_inputs(self) -> None:
+        for step in self.steps:
+            is_made = step.effect.kind == "new" and not step.effect.operands and not step.in_place
+            if is_made and step.ndim and step.iteration is None and not references_in(step.code):
+                effect = Effect("input", step.effect.axes)
+                self.steps[step.number] = replace(step, effect=effect, code="")
+                self.names.setdefault(step.number, step.code)
 
     def _in_variables(self, number: int, labels: Sequence[str], depth: int = 0) -> str:
         """Return a step as code in the user's own variables, which runs where the user's does."""

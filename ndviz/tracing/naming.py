@@ -10,6 +10,7 @@ from functools import partial
 from types import FrameType, FunctionType
 from typing import Any
 
+from ndviz.tracing.cell import Cell
 from ndviz.tracing.sites import is_users, package_of
 from ndviz.tracing.step import Step
 
@@ -19,6 +20,8 @@ _LABEL_PREFIXES = {"input": "x", "outside": "c"}
 
 def parameter_names(function: Callable[..., Any], count: int) -> list[str]:
     """Return a name for each of the first `count` arguments of a function."""
+    if isinstance(function, Cell):
+        return list(function.inputs)
     try:
         parameters = list(inspect.signature(function).parameters.values())
     except (TypeError, ValueError):
@@ -32,6 +35,8 @@ def parameter_names(function: Callable[..., Any], count: int) -> list[str]:
 
 def variables_of(function: Any) -> dict[str, Any]:
     """Return the globals and the closure that a function uses. A callable object is under ""."""
+    if isinstance(function, Cell):
+        return function.variables()
     if isinstance(function, partial):
         function = function.func
     if not isinstance(function, FunctionType):

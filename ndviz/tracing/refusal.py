@@ -103,8 +103,8 @@ class CallReader:
     """This takes a value and its code, and describes the value if it is an array."""
     recorded: Callable[[ast.expr, str], Operand | None] = lambda node, text: None
     """This returns what an expression gave, if that was traced. It is then not run again."""
-    usable: Callable[[Any], Any] = lambda value: value
-    """This returns what to compute with in place of a variable's value."""
+    evaluate: Callable[[ast.expr], Any] | None = None
+    """This works out an expression. It is given where the user's code may not be run at all."""
 
     def call_at(self, site: Site) -> Call | None:
         """Return the call at `site`, or None if it cannot be read safely."""
@@ -169,10 +169,8 @@ class CallReader:
             call = Call(
                 path, f".{name}(", method_named(name), (owner, *args), kwargs, is_method=True
             )
-        elif owner is None:
-            call = Call(path, ast.unparse(callee), self._argument(callee), args, kwargs)
         else:
-            call = Call(path, ast.unparse(callee), getattr(owner, name), args, kwargs)
+            call = Call(path, ast.unparse(callee), self._evaluated(callee), args, kwargs)
 
         if _broadcasts_like_a_ufunc(name.removesuffix("_")):
             # A diagnosis treats all ufuncs alike, so any of them can stand for this function.
@@ -212,10 +210,12 @@ class CallReader:
         return self.operand_of(value, text) or value
 
     def _evaluated(self, node: ast.expr) -> Any:
+        if self.evaluate is not None:
+            return self.evaluate(node)
         known = {**self.frame.f_globals, **self.frame.f_locals}
         parts = list(ast.walk(node))
         names = {part.id for part in parts if isinstance(part, ast.Name)}
-        variables = {name: self.usable(known[name]) for name in names if name in known}
+        variables = {name: known[name] for name in names if name in known}
 
         def value_of(part: ast.expr) -> Any:
             return eval(ast.unparse(part), variables)

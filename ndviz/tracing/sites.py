@@ -55,6 +55,8 @@ def is_packaged(filename: str) -> bool:
 @cache
 def is_users(filename: str) -> bool:
     """Return whether a file is the user's own, and no part of Python or of an installed package."""
+    if filename.endswith(".pyx"):  # A frame of Cython has a path that is relative to its package.
+        return False
     return not is_packaged(filename) and not filename.startswith(_INSTALLED)
 
 
@@ -313,14 +315,24 @@ def _instructions(code: CodeType) -> list[dis.Instruction]:
 
 
 @lru_cache(maxsize=16)
-def _nodes_by_end(source: str) -> dict[Position, list[ast.expr | ast.AugAssign]]:
-    """Return a file's expressions and augmented assignments, by where they end."""
+def syntax_tree(source: str) -> ast.Module:
+    """Return a file's tree, in which each part has a `parent`. It is empty for invalid code."""
     try:
         tree = ast.parse(source)
     except SyntaxError:
-        return {}
-    by_end: dict[Position, list[ast.expr | ast.AugAssign]] = {}
+        return ast.Module([], [])
     for node in ast.walk(tree):
+        for child in ast.iter_child_nodes(node):
+            if hasattr(child, "lineno"):  # The others, such as `ast.Load()`, are shared by trees.
+                vars(child)["parent"] = node
+    return tree
+
+
+@lru_cache(maxsize=16)
+def _nodes_by_end(source: str) -> dict[Position, list[ast.expr | ast.AugAssign]]:
+    """Return a file's expressions and augmented assignments, by where they end."""
+    by_end: dict[Position, list[ast.expr | ast.AugAssign]] = {}
+    for node in ast.walk(syntax_tree(source)):
         if isinstance(node, ast.Assign):
             for target in node.targets:
                 vars(target)["assigned"] = node.value  # `Site.assigned_value` reads this.

@@ -20,6 +20,7 @@ from typing import Any
 import numpy as np
 
 from ndviz.sources.adapters import is_instance
+from ndviz.tracing.cell import Cell
 from ndviz.tracing.naming import variables_of
 from ndviz.tracing.sites import is_users
 
@@ -86,6 +87,8 @@ def _parts_of(value: Any) -> list[Any]:
     kind = type(value)
     if kind is FunctionType:
         return _used_by(value)
+    if kind is Cell:
+        return list(value.variables().values())
     if kind is MethodType:
         return [value.__self__, value.__func__]
     if kind is partial:

@@ -23,7 +23,7 @@ class Trace:
     """Every array of one run, with what the function returned or raised."""
 
     arrays: tuple[Step, ...]
-    """The inputs come first, and then constants and steps. Each is at its `number`."""
+    """The arguments come first, and then constants and steps. Each is at its `number`."""
     outputs: tuple[int, ...]
     result: Any
     error: Exception | None
@@ -32,6 +32,8 @@ class Trace:
     """This is true if the function handed another library's arrays to NumPy."""
     refused: Call | None = None
     """This is the call that raised `error`, until a diagnosis turns it into `failure`."""
+    lines: tuple[tuple[int, str], ...] = ()
+    """For a cell, this has each statement, after the number of its first step."""
 
     @cached_property
     def needed(self) -> set[int]:

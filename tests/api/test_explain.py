@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as npst
 
-from ndviz.api.explain import explain, explain_expression
+from ndviz.api.explain import explain
+from ndviz.api.explain_code import explain_expression
 from ndviz.display.budget import HTML_LIMIT
 from ndviz.tracing.errors import UntracedError
 from tests.pages import decoded, where_marked

@@ -1,7 +1,23 @@
 """The table of known mistakes. A new one is a function in this folder, and one line here."""
 
 from ndviz.diagnosis.case import Rule
-from ndviz.diagnosis.rules import broadcasting, dialects, indexing, joins, products, reshapes
+from ndviz.diagnosis.incident import IncidentRule
+from ndviz.diagnosis.rules import (
+    arguments,
+    broadcasting,
+    dialects,
+    dtypes,
+    indexing,
+    joins,
+    layers,
+    losses,
+    patterns,
+    positions,
+    products,
+    reshapes,
+    tensors,
+    truth,
+)
 from ndviz.tracing.failure import Need
 
 RULES: dict[Need, tuple[Rule, ...]] = {
@@ -14,6 +30,7 @@ RULES: dict[Need, tuple[Rule, ...]] = {
         broadcasting.spare_last_axis,
         broadcasting.misplaced_axis,
     ),
+    "expand": (broadcasting.missing_axes,),
     "product": (
         products.reversed_stack,
         products.stack_of_vectors,
@@ -52,4 +69,78 @@ RULES: dict[Need, tuple[Rule, ...]] = {
 """These are the rules for each thing that a call can need, in the order that they are tried.
 
 Those under "" are for failures in which the shapes are not to blame.
+"""
+
+INCIDENT_RULES: tuple[IncidentRule, ...] = (
+    losses.class_outside_range,
+    losses.classes_as_floats,
+    losses.target_with_extra_axis,
+    losses.classes_on_last_axis,
+    losses.different_batch_sizes,
+    losses.binary_target_shape,
+    losses.binary_target_dtype,
+    losses.logits_as_probabilities,
+    layers.wrong_feature_count,
+    layers.wrong_input_dtype,
+    layers.wrong_channels,
+    layers.input_smaller_than_kernel,
+    layers.id_outside_table,
+    layers.float_ids,
+    layers.batch_of_one,
+    layers.wrong_norm_size,
+    layers.tuple_from_recurrent_layer,
+    patterns.wrong_axis_count,
+    patterns.axis_does_not_split,
+    patterns.unknown_split,
+    patterns.axis_on_one_side,
+    tensors.numpy_of_tracked_tensor,
+    tensors.backward_of_many_values,
+    tensors.backward_twice,
+    tensors.nothing_needs_a_gradient,
+    tensors.update_of_a_parameter,
+    tensors.overwritten_before_backward,
+    tensors.numpy_array_for_tensor,
+    tensors.different_devices,
+    truth.and_or_on_arrays,
+    truth.not_on_array,
+    truth.missing_brackets,
+    truth.chained_comparison,
+    truth.array_as_condition,
+    truth.branch_on_traced_value,
+    truth.builtin_max,
+    truth.math_function,
+    truth.many_values_as_one,
+    dtypes.floats_into_integers,
+    dtypes.float_as_size,
+    dtypes.floats_as_indices,
+    dtypes.negative_power,
+    dtypes.caret_for_power,
+    dtypes.subtracted_masks,
+    dtypes.numbers_as_text,
+    dtypes.nan_into_integers,
+    dtypes.gradient_of_integers,
+    positions.past_the_end,
+    positions.too_many_indices,
+    positions.rows_and_columns_as_pairs,
+    positions.missing_axis_number,
+    positions.list_with_two_indices,
+    positions.round_brackets,
+    positions.called_shape,
+    positions.indexed_size,
+    positions.unpacked_shape,
+    positions.read_only,
+    arguments.sizes_not_in_a_tuple,
+    arguments.sizes_in_a_tuple,
+    arguments.arrays_not_in_a_list,
+    arguments.values_not_in_a_list,
+    arguments.rows_of_unequal_length,
+    arguments.append_method,
+    arguments.list_for_array,
+    arguments.removed_numpy_name,
+    arguments.empty_reduction,
+    arguments.singular_matrix,
+)
+"""These rules read the error and the user's line, so they need no call with known arguments.
+
+Each checks the library's own message first, so that it never blames a mistake that was not made.
 """

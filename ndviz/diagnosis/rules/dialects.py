@@ -19,6 +19,7 @@ from ndviz.diagnosis.case import (
     only_suffix,
     with_suffix,
 )
+from ndviz.diagnosis.purity import LIBRARY_TITLES
 from ndviz.diagnosis.spelling import name_of
 from ndviz.sources.adapters import is_instance
 from ndviz.tracing.call import Operand, leaves, operands_in
@@ -26,7 +27,6 @@ from ndviz.tracing.call import Operand, leaves, operands_in
 _IN_TORCH = {"copy": "clone", "expand_dims": "unsqueeze", "power": "pow"}
 _IN_NUMPY = {"clone": "copy", "permute": "transpose", "clamp": "clip", "view": "reshape"}
 _NUMPY_KEYWORDS = {"dim": "axis", "keepdim": "keepdims"}
-_LIBRARY_TITLES = {"numpy": "NumPy", "torch": "PyTorch", "jax": "JAX"}
 _TORCH_CASTS = {"float32": ".float()", "float64": ".double()", "int64": ".long()"}
 _TORCH_REDUCTIONS = {
     "sum": "sum", "prod": "prod", "mean": "mean", "max": "amax", "min": "amin", "amax": "amax",
@@ -49,7 +49,7 @@ def other_method_name(case: Case) -> Finding | None:
     if name is None:
         return None
     call = as_method(case.call, name, *case.call.args[1:], **case.call.kwargs)
-    cause = f"In {_LIBRARY_TITLES[case.library]}, this method is called {name}()."
+    cause = f"In {LIBRARY_TITLES[case.library]}, this method is called {name}()."
     return Finding(cause, [instead(call)])
 
 
@@ -60,7 +60,7 @@ def torch_keywords(case: Case) -> Finding | None:
         return None
     options = {_NUMPY_KEYWORDS.get(key, key): value for key, value in call.kwargs.items()}
     cause = (
-        f"In {_LIBRARY_TITLES[case.library]}, dim is called axis, and keepdim is called keepdims."
+        f"In {LIBRARY_TITLES[case.library]}, dim is called axis, and keepdim is called keepdims."
     )
     return Finding(cause, [instead(replace(call, kwargs=options))])
 
@@ -98,7 +98,7 @@ def torch_transpose(case: Case) -> Finding | None:
     axes = leaves(call.args[1:])
     if len(axes) != 2 or type(call.args[0]) is not Operand or call.subject.step.ndim <= 2:
         return None
-    title = _LIBRARY_TITLES[case.library]
+    title = LIBRARY_TITLES[case.library]
     cause = f"{title}'s transpose takes the new order of all the axes. To swap two, use swapaxes."
     return Finding(cause, [instead(as_method(call, "swapaxes", *axes))])
 

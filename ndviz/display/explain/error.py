@@ -19,6 +19,7 @@ from ndviz.tracing.trace import Trace
 _RULES = {
     "broadcast": "Shapes are lined up from the right. In each pair, the sizes must be equal, or "
     "one of them must be 1.",
+    "expand": "Shapes are lined up from the right, and only an axis of size 1 can be stretched.",
     "product": "The axes that a product sums over must have the same size, and the batch axes must "
     "broadcast.",
     "mask": "A mask is lined up from the left, and it must have the same sizes as the array.",
@@ -75,6 +76,8 @@ def failure_view(
 
 
 def _outcome(fix: Fix) -> str:
+    if not fix.was_run:
+        return f"this {printable(fix.meaning or 'avoids the error')}"
     if fix.shape is None:
         result = "works on smaller arrays whose sizes fit in the same way"
     elif fix.shape:

@@ -73,7 +73,9 @@ class OriginColours:
                 self._indices[step.number] = len(self.rgb) + np.arange(step.size)[:, None]
                 colours = input_colours(step.shape, position, len(inputs))
                 self.rgb = np.concatenate([self.rgb, colours])
-        for step in trace.arrays[len(inputs) : MAX_STEPS]:
+        for step in trace.arrays[:MAX_STEPS]:
+            if step.effect.kind == "input":
+                continue
             indices = self._follow(step)
             if indices is not None:
                 self._indices[step.number] = indices

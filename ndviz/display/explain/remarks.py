@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import permutations
 
+from ndviz.diagnosis.rules.silent import SILENT_RULES
 from ndviz.display.explain.chips import axes_text
 from ndviz.tracing.axes import regrouped
 from ndviz.tracing.operators import BROADCASTING_LOSSES
@@ -52,6 +53,8 @@ def remarks_on(step: Step, arrays: Sequence[Step]) -> dict[str, str]:
         remarks["outer"] = _column_with_vector(step, operands, arrays)
     if step.effect.kind == "move" and step.operation == "reshape" and step.size:
         remarks["scrambled"] = _scrambled(step, operands[0])
+    for kind, rule in SILENT_RULES.items():
+        remarks[kind] = rule(step, arrays)
     return {kind: text for kind, text in remarks.items() if text}
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -46,7 +47,14 @@ class Loop:
     passes: Sequence[LoopPass | Gap]
 
 
-Section = Step | Loop | Gap
+@dataclass(frozen=True, slots=True)
+class SourceLine:
+    """A statement of a cell, which heads the steps that it made."""
+
+    source: str
+
+
+Section = Step | Loop | Gap | SourceLine
 
 
 def sections_of(trace: Trace, budget: int) -> list[Section]:
@@ -56,11 +64,28 @@ def sections_of(trace: Trace, budget: int) -> list[Section]:
     picture has fewer than about `budget` elements.
     """
     sections = _with_gap(list(_folded(_steps_to_draw(trace))), _FIRST_STEPS, _LAST_STEPS)
+    sections = list(_under_lines(sections, trace.lines))
     loop_count = sum(isinstance(section, Loop) for section in sections)
     if not loop_count:
         return sections
     spare = budget - _weight(_with_short_loops(sections, 0, 0))
     return _with_short_loops(sections, spare // loop_count, _MAX_CARDS_IN_LOOPS // loop_count)
+
+
+def _under_lines(
+    sections: Sequence[Section], lines: Sequence[tuple[int, str]]
+) -> Iterator[Section]:
+    """Yield the sections, with each statement of a cell before the first one that it made."""
+    starts = [start for start, _ in lines]
+    current = -1
+    for section in sections:
+        steps = steps_in([section])
+        position = bisect_right(starts, steps[0].number) - 1 if steps else current
+        # A loop has its own first line as its heading.
+        if position != current and not isinstance(section, Loop):
+            yield SourceLine(lines[position][1])
+        current = position
+        yield section
 
 
 def steps_in(sections: Sequence[Section | LoopPass]) -> list[Step]:

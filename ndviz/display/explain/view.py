@@ -18,7 +18,15 @@ from ndviz.display.explain.field import ReceptiveField, field_of
 from ndviz.display.explain.layers import layers_of
 from ndviz.display.explain.origins import MAX_COLOURS, NO_ORIGIN_FILL, OriginColours
 from ndviz.display.explain.remarks import remarks_on
-from ndviz.display.explain.sections import Gap, Loop, LoopPass, Section, sections_of, steps_in
+from ndviz.display.explain.sections import (
+    Gap,
+    Loop,
+    LoopPass,
+    Section,
+    SourceLine,
+    sections_of,
+    steps_in,
+)
 from ndviz.display.explain.sentences import sentence_of
 from ndviz.display.explain.strip import strips_of
 from ndviz.display.markup import bundle, render, within_limit
@@ -220,6 +228,8 @@ def _lines(sections: Sequence[Section | LoopPass], trace: Trace, code_width: int
             heading = printable(section.heading) or "a loop:"
             lines.append(f"{heading}  {counted(section.count, 'iteration')}")
             lines += [f"  {line}" for line in _lines(section.passes, trace, code_width)]
+        elif isinstance(section, SourceLine):
+            lines += [f">>> {printable(line)}" for line in section.source.splitlines()]
         elif isinstance(section, LoopPass):
             lines.append(f"iteration {section.number:,}")
             lines += _lines(section.sections, trace, code_width)

@@ -1,5 +1,6 @@
 """The exact values at the corners of a view, as aligned text."""
 
+import re
 from collections.abc import Iterator
 from itertools import chain, product
 
@@ -10,6 +11,8 @@ from ndviz.sources.windows import Index, Window, origin_of
 
 _CORNER_SIZE = 3
 _MAX_TEXT_LENGTH = 40
+_READABLE_DIGITS = 6
+_DECIMAL = re.compile(r"\d+\.\d+(?:e[-+]\d+)?")
 
 
 def corner_values(view: View, source: Source) -> str:
@@ -17,6 +20,45 @@ def corner_values(view: View, source: Source) -> str:
     if not view.plane:
         return exact(source.value_at(origin_of(view.window)))
     return "\n\n".join(_plane_text(view, source, index) for index in _first_and_last_plane(view))
+
+
+def with_readable_digits(corners: str) -> str:
+    """Return the corners of a float array, rounded. Numbers that differed still differ.
+
+    >>> with_readable_digits("0.30000000000000004  1.5")
+    '0.3  1.5'
+    """
+    numbers = set(_DECIMAL.findall(corners))
+    for digits in range(_READABLE_DIGITS, 18):
+        rounded = {text: _rounded(text, digits) for text in numbers}
+        if len(set(map(float, rounded.values()))) == len(numbers):
+            break
+
+    def shortened(found: re.Match[str]) -> str:
+        # The spaces go before the sign, so that the columns stay lined up on the right.
+        return _DECIMAL.sub(lambda number: rounded[number[0]], found[0]).rjust(len(found[0]))
+
+    if all(text == short for text, short in rounded.items()):
+        return corners
+    padded = re.sub(r"\S+", shortened, corners)
+    return "\n\n".join(map(_without_spare_spaces, padded.split("\n\n")))
+
+
+def _rounded(text: str, digits: int) -> str:
+    whole_digits = len(text.partition(".")[0])
+    shorter = f"{float(text):.{max(digits, whole_digits + 1)}g}"
+    return min(text, shorter, key=len)
+
+
+def _without_spare_spaces(plane: str) -> str:
+    """Return a table with two spaces between its columns. A heading such as [0, :, :] stays."""
+    lines = plane.splitlines()
+    headings = [line for line in lines if line.startswith("[")]
+    rows = lines[len(headings) :]
+    used = {place for row in rows for place, character in enumerate(row) if character != " "}
+    kept = [place for place in range(max(used) + 1) if used & {place, place - 1, place - 2}]
+    narrow = ["".join(row[place : place + 1] for place in kept) for row in rows]
+    return "\n".join([*headings, *narrow])
 
 
 def corner_windows(view: View) -> Iterator[Window]:

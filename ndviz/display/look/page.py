@@ -19,7 +19,7 @@ from ndviz.display import budget
 from ndviz.display.figure import Figure, raster_figure
 from ndviz.display.header import header_of, statistics_line, statistics_text
 from ndviz.display.look.chunks import chunk_figure
-from ndviz.display.look.corners import corner_values, corner_windows
+from ndviz.display.look.corners import corner_values, corner_windows, with_readable_digits
 from ndviz.display.look.frame import Details, framed
 from ndviz.display.look.grid import number_grid
 from ndviz.display.look.probabilities import highest_labels, summing_notes
@@ -210,7 +210,10 @@ def draw_page(request: Request, *, exact: bool = False, limit: int = budget.HTML
         lines += [statistics.text, statistics.sample_warning]
         notes.append(statistics.sample_warning)
     lines.append(" ".join((*highest, *drawing.raster.findings, *sums)))
-    lines += [details.code, details.corners, details.region]
+    corners = details.corners
+    if source.dtype.kind in "fc":
+        corners = with_readable_digits(corners)
+    lines += [details.code, corners, details.region]
     if details.code:
         notes.append(f"The picture shows {details.code}.")
     notes += [*figure.findings, *figure.notes]

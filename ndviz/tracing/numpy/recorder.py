@@ -330,6 +330,7 @@ class NumpyRecorder:
         self._follow_masks(state, call)
         before = remarks.Before(values_in(call.args), remarks.numbers_in(call))
         remarks.check_result(self.journal, call, state, before)
+        remarks.check_use(self.journal, running, state)
         return Tracer(self, state)
 
     def _untraced_result(self, running: RunningCall, result: Any) -> Any:

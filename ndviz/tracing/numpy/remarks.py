@@ -13,6 +13,7 @@ from ndviz.core.ndarray import NDArray
 from ndviz.tracing import checks
 from ndviz.tracing.call import Call, Operand, leaves, memory_of, values_in
 from ndviz.tracing.checks import Remarks
+from ndviz.tracing.code import reference
 from ndviz.tracing.journal import Journal
 from ndviz.tracing.links import numbered
 from ndviz.tracing.numpy.arguments import RunningCall
@@ -26,6 +27,10 @@ _SUMS = {
       for method in ("reduce", "accumulate", "outer")),
 }  # fmt: skip
 """These calls can overflow an integer, and give the true values when they are run on floats."""
+
+
+_SEEM_TO_WRITE = {"append", "delete", "insert", "reshape", "astype", "sort", "clip", "round"}
+_RETURN_NONE = {"sort", "fill", "shuffle", "partition"}
 
 
 class Before(NamedTuple):
@@ -76,11 +81,25 @@ def check_result(journal: Journal, call: Call, result: NumpyState, before: Befor
         journal.note_nonfinite(step.number, count_nonfinite([array]), count_operands)
 
 
+def check_use(journal: Journal, running: RunningCall, result: NumpyState) -> None:
+    """Add a remark if the user's line throws away the array that its call made."""
+    call = running.call
+    if call.path not in _SEEM_TO_WRITE or not call.operands:
+        return
+    site = running.users_site
+    if site and site.name == call.path and site.is_discarded:
+        source = reference(call.operands[0].step.number)
+        text = f"{call.path} returns a new array, and does not change {source}. "
+        text += "This line throws the result away, so assign it to a variable."
+        journal.add_remarks(result.step.number, {"discarded": text})
+
+
 def check_write(journal: Journal, running: RunningCall, target: NumpyState, before: Before) -> None:
     """Add the remarks on a call that wrote to `target` to the journal."""
     call = running.call
     if call.path != "setitem":
         check_result(journal, call, target, before)
+        journal.add_remarks(target.step.number, _on_assigned_none(running))
         return
     remarks = _on_assignment(call, *before.args)
     site = running.users_site
@@ -88,6 +107,17 @@ def check_write(journal: Journal, running: RunningCall, target: NumpyState, befo
     if site and site.writes_to_temporary and owner not in journal.names:
         remarks |= checks.lost_write(journal.steps[owner])
     journal.add_remarks(target.step.number, remarks)
+
+
+def _on_assigned_none(running: RunningCall) -> Remarks:
+    """Remark on `v = v.sort()`."""
+    name = running.call.name
+    site = running.users_site if name in _RETURN_NONE else None
+    if site is None or site.name != name or len(site.assigned_variables) != 1:
+        return {}
+    (variable,) = site.assigned_variables
+    text = f"{name} changes the array itself and returns None, so {variable} is now None. "
+    return {"assigned-none": f"{text}Call it without assigning the result."}
 
 
 def _on_axes(call: Call, args: Any) -> Remarks:

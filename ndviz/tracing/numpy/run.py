@@ -19,10 +19,12 @@ from ndviz.core.ndarray import NDArray
 from ndviz.sources.adapters import as_source
 from ndviz.tracing.axes import AxisNames
 from ndviz.tracing.call import Call, memory_of
+from ndviz.tracing.cell import Cell
 from ndviz.tracing.internal import InternalError
 from ndviz.tracing.journal import Journal
 from ndviz.tracing.naming import parameter_names
 from ndviz.tracing.numpy.arguments import is_array
+from ndviz.tracing.numpy.cells import hooks_for
 from ndviz.tracing.numpy.leftovers import take_back_tracers
 from ndviz.tracing.numpy.memory import ValueKeeper, borrow
 from ndviz.tracing.numpy.recorder import NumpyRecorder
@@ -58,7 +60,11 @@ def trace(
     journal = Journal(keep_large)
     recorder = NumpyRecorder(journal, sys._getframe())
     scope = Scope(recorder.make)
-    tracers = _add_inputs(recorder, inputs, names, parameter_names(function, len(inputs)))
+    labels = parameter_names(function, len(inputs))
+    is_live = isinstance(function, Cell) and function.is_live
+    tracers = _add_inputs(recorder, inputs, names, labels, is_live)
+    if isinstance(function, Cell):
+        function.attach(journal, hooks_for(recorder, scope, function))
 
     subclassed = [x for x in inputs if _is_subclassed(x)]
     if subclassed:
@@ -66,6 +72,8 @@ def trace(
             f"ndviz cannot follow the operations of a {type(subclassed[0]).__name__}"
         )
         result, error = outcome_of(function, _copies(inputs))
+    elif isinstance(function, Cell):
+        result, error = outcome_of(function, tracers)
     else:
         result, error = outcome_of(scope.callable_for(function), tracers)
     refused = _refused_call(recorder, error)
@@ -88,11 +96,17 @@ def _is_subclassed(x: Any) -> bool:
 
 
 def _add_inputs(
-    recorder: NumpyRecorder, inputs: Sequence[Any], names: Sequence[AxisNames], labels: list[str]
+    recorder: NumpyRecorder,
+    inputs: Sequence[Any],
+    names: Sequence[AxisNames],
+    labels: list[str],
+    is_live: bool,
 ) -> list[Tracer]:
     journal = recorder.journal
     tracers = []
     for position, (value, buffer) in enumerate(borrow(inputs)):
+        if is_live:  # Nothing is borrowed, so a write goes into the user's own array.
+            buffer.borrowed = []
         given_names = names[position] if names else None
         effect = journal.input_effect(np.shape(value), given_names or getattr(value, "names", None))
         tracers.append(Tracer(recorder, recorder.keeper.add("input", "", value, effect, buffer)))

@@ -16,6 +16,7 @@ from ndviz.sources.adapters import as_source
 from ndviz.sources.libraries.torch_source import to_host
 from ndviz.tracing.axes import AxisNames
 from ndviz.tracing.call import leaves
+from ndviz.tracing.cell import Cell
 from ndviz.tracing.grouping import Grouping
 from ndviz.tracing.internal import InternalError
 from ndviz.tracing.journal import Journal
@@ -48,6 +49,8 @@ def trace(
     grouping = Grouping(journal, function)
     recorder = TorchRecorder(grouping, sys._getframe())
     arguments = _add_inputs(recorder, function, inputs, names)
+    if isinstance(function, Cell):
+        function.attach(journal)
     for name, value in variables_of(function).items():
         if isinstance(value, torch.nn.Module):
             recorder.calls.add_model(value, name)
@@ -69,11 +72,17 @@ def trace(
             error, is_caller, grouping, partial(_stand_in, journal), partial(_describe, recorder)
         )
     finally:
-        recorder.guard.restore()
+        if not _is_live(function):
+            recorder.guard.restore()
     try:
         return journal.finish(outputs, result, error, refused, recorder.profiler.used_numpy)
     finally:
         del error  # Its traceback holds this frame, and that cycle would keep the tensors alive.
+
+
+def _is_live(function: Any) -> bool:
+    """Return whether the function is a cell whose changes are meant to stay."""
+    return isinstance(function, Cell) and function.is_live
 
 
 def _add_inputs(
@@ -84,7 +93,7 @@ def _add_inputs(
     if isinstance(function, torch.nn.Module):
         function = function.forward
     labels = parameter_names(function, len(inputs))
-    arguments = copies_of(inputs)
+    arguments = list(inputs) if _is_live(function) else copies_of(inputs)
     for position, x in enumerate(arguments):
         effect = journal.input_effect(tuple(np.shape(x)), names[position])
         journal.names[position] = labels[position]

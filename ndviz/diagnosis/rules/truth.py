@@ -1,0 +1,268 @@
+"""Mistakes in which Python asks a whole array for one truth value, or for one number."""
+
+from __future__ import annotations
+
+import ast
+import linecache
+from collections.abc import Iterator
+
+from ndviz.core.formatting import counted
+from ndviz.diagnosis.evaluation import Unreadable, size_of
+from ndviz.diagnosis.incident import Advice, Change, Incident, atom, parent_of, text
+from ndviz.diagnosis.purity import dtype_name
+from ndviz.tracing.sites import span_of, syntax_tree
+
+_AMBIGUOUS = r"truth value of an array with more than one|Boolean value of Tensor with more than"
+_NOT_ONE_NUMBER = (
+    r"only (0-dimensional|length-1|size-1) arrays can be|can only convert an array of size 1"
+    r"|only one element tensors can be|cannot be converted to Scalar|Only scalar arrays can be"
+)
+_SAME_IN_NUMPY = {
+    "sqrt",
+    "exp",
+    "log",
+    "log2",
+    "log10",
+    "sin",
+    "cos",
+    "tan",
+    "tanh",
+    "floor",
+    "ceil",
+}
+_Tested = tuple[ast.AST, ast.expr]
+"""This is a construct that needs a truth value, and the expression that it asks."""
+
+
+def _tests_in(node: ast.AST) -> Iterator[_Tested]:
+    """Yield each place that asks for a truth value, in the order that Python gets there."""
+    for child in ast.iter_child_nodes(node):
+        yield from _tests_in(child)
+    match node:
+        case ast.Compare(left=left, ops=[first, _, *_], comparators=[middle, *_]):
+            yield node, ast.Compare(left, [first], [middle])
+        case ast.BoolOp(values=values):
+            yield from ((node, value) for value in values[:-1])
+        case ast.UnaryOp(op=ast.Not(), operand=operand):
+            yield node, operand
+        case ast.If(test=test) | ast.While(test=test) | ast.IfExp(test=test):
+            yield node, test
+        case ast.Assert(test=test):
+            yield node, test
+
+
+def _failed_test(incident: Incident, message: str = _AMBIGUOUS) -> _Tested:
+    """Return the test that failed. Python versions disagree on its columns, but not on its line."""
+    opname = incident.site.instruction.opname
+    asks_truth = "JUMP" in opname or opname in ("TO_BOOL", "UNARY_NOT")
+    if not asks_truth or not incident.says(message):
+        raise Unreadable
+    (line, _), _ = span_of(incident.site.instruction)
+    source = "".join(linecache.getlines(incident.site.code.co_filename))
+    for construct, tested in _tests_in(syntax_tree(source)):
+        written = getattr(construct, "test", construct)
+        first_line = min(written.lineno, construct.lineno)  # type: ignore[attr-defined,union-attr]
+        is_on_line = first_line <= line <= written.end_lineno  # type: ignore[union-attr]
+        if not is_on_line or not incident.is_array(tested):
+            continue
+        if size_of(incident.array(tested)) > 1 or message != _AMBIGUOUS:
+            return construct, tested
+    raise Unreadable
+
+
+def _too_many(incident: Incident, tested: ast.expr, word: str) -> str:
+    count = counted(size_of(incident.array(tested)), "value")
+    return f"Python's {word} needs one True or False, but {text(tested)} has {count}."
+
+
+def _as_mask(incident: Incident, node: ast.expr) -> str:
+    """Return the code of a condition in a form that can stand beside `&`."""
+    match node:
+        case ast.BoolOp(op=operator, values=values):
+            symbol = " & " if isinstance(operator, ast.And) else " | "
+            return f"({symbol.join(_as_mask(incident, value) for value in values)})"
+        case ast.UnaryOp(op=ast.Not(), operand=operand):
+            incident.array(operand)  # For a plain bool, ~ is not the same as `not`.
+            return f"~{_as_mask(incident, operand)}"
+        case ast.Compare(left=left, ops=operators, comparators=others) if len(others) > 1:
+            pairs = zip([left, *others], operators, others, strict=False)
+            parts = [atom(ast.Compare(a, [operator], [b])) for a, operator, b in pairs]
+            return f"({' & '.join(parts)})"
+    value = incident.value(node)
+    if type(value) is not bool and dtype_name(incident.array(node)) != "bool":
+        raise Unreadable
+    return atom(node)
+
+
+def _elementwise(incident: Incident, construct: ast.AST, mask: str | None = None) -> list[Change]:
+    """Return the changes that make a whole condition elementwise."""
+    while isinstance(parent_of(construct), ast.BoolOp) or _is_not(parent_of(construct)):
+        construct = parent_of(construct) or construct
+        mask = None
+    assert isinstance(construct, ast.expr)
+    try:
+        mask = text(ast.parse(mask or _as_mask(incident, construct)))
+    except Unreadable:
+        return []
+    if getattr(parent_of(construct), "test", None) is construct:
+        return _any_or_all(construct, f"({mask})")
+    return [Change(construct, mask, "tests each element")]
+
+
+def _is_not(node: ast.AST | None) -> bool:
+    return isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not)
+
+
+def _any_or_all(node: ast.expr, mask: str) -> list[Change]:
+    return [
+        Change(node, f"{mask}.all()", "is true only if it holds for every element"),
+        Change(node, f"{mask}.any()", "is true if it holds for at least one element"),
+    ]
+
+
+def and_or_on_arrays(incident: Incident) -> Advice | None:
+    """Recognise `(v > 2) and (v < 6)`."""
+    construct, tested = _failed_test(incident)
+    if not isinstance(construct, ast.BoolOp):
+        return None
+    word = "and" if isinstance(construct.op, ast.And) else "or"
+    cause = _too_many(incident, tested, f'"{word}"')
+    if dtype_name(incident.array(tested)) != "bool":
+        return Advice(cause, arrays={text(tested): incident.array(tested)})
+    cause += " For arrays, write & for and, and | for or."
+    return Advice(cause, _elementwise(incident, construct), {text(tested): incident.array(tested)})
+
+
+def not_on_array(incident: Incident) -> Advice | None:
+    """Recognise `v[not mask]`."""
+    construct, tested = _failed_test(incident)
+    if not _is_not(construct):
+        return None
+    cause = _too_many(incident, tested, '"not"')
+    changes = _elementwise(incident, construct)
+    if changes:
+        cause += " To swap True and False in an array, write ~."
+    return Advice(cause, changes, {text(tested): incident.array(tested)})
+
+
+def missing_brackets(incident: Incident) -> Advice | None:
+    """Recognise `v > 2 & v < 6`, which Python reads as `v > (2 & v) < 6`."""
+    node = incident.node
+    if isinstance(node, ast.BinOp) and incident.says("bitwise_(and|or)"):
+        construct = parent_of(node)
+    else:
+        construct, _ = _failed_test(incident)
+    match construct:
+        case ast.Compare(
+            left=left,
+            ops=[first, second],
+            comparators=[ast.BinOp(op=ast.BitAnd() | ast.BitOr()) as middle, right],
+        ):
+            symbol = "&" if isinstance(middle.op, ast.BitAnd) else "|"
+            before = atom(ast.Compare(left, [first], [middle.left]))
+            after = atom(ast.Compare(middle.right, [second], [right]))
+            cause = (
+                f"Python works out {symbol} before a comparison, so it began with {text(middle)}. "
+                "Put each comparison in brackets."
+            )
+            return Advice(cause, _elementwise(incident, construct, f"{before} {symbol} {after}"))
+    return None
+
+
+def chained_comparison(incident: Incident) -> Advice | None:
+    """Recognise `2 < v < 6`."""
+    construct, _ = _failed_test(incident)
+    if not isinstance(construct, ast.Compare):
+        return None
+    cause = (
+        f'Python joins the comparisons in {text(construct)} with "and", which does not work on '
+        "arrays. Write them separately, and join them with &."
+    )
+    return Advice(cause, _elementwise(incident, construct))
+
+
+def array_as_condition(incident: Incident) -> Advice | None:
+    """Recognise `if v > 0:`."""
+    construct, tested = _failed_test(incident)
+    word = {ast.While: '"while"', ast.Assert: '"assert"'}.get(type(construct), '"if"')
+    array = incident.array(tested)
+    cause = _too_many(incident, tested, word)
+    changes = _any_or_all(tested, atom(tested))
+    where = f"{incident.namespace_of(array)}.where"
+    if isinstance(construct, ast.IfExp) and dtype_name(array) == "bool":
+        code = f"{where}({text(tested)}, {text(construct.body)}, {text(construct.orelse)})"
+        changes.insert(0, Change(construct, code, "chooses for each element"))
+    elif isinstance(construct, ast.If):
+        cause += f" To choose a value for each element, use {where}({text(tested)}, a, b) instead."
+    return Advice(cause, changes, {text(tested): array})
+
+
+def branch_on_traced_value(incident: Incident) -> Advice | None:
+    """Recognise `if x > 0:` under `jax.jit`."""
+    construct, tested = _failed_test(incident, "Attempted boolean conversion of traced array")
+    where = f"{incident.module_name('jax.numpy')}.where"
+    cause = (
+        f"Under jit or vmap, {text(tested)} has no value yet, so Python cannot choose a branch. "
+        f"Compute both branches, and choose with {where}."
+    )
+    changes = []
+    if isinstance(construct, ast.IfExp):
+        code = f"{where}({text(tested)}, {text(construct.body)}, {text(construct.orelse)})"
+        changes.append(Change(construct, code))
+    return Advice(cause, changes, {text(tested): incident.array(tested)})
+
+
+def builtin_max(incident: Incident) -> Advice | None:
+    """Recognise `max(v, 0)`, or `max(A)` of a matrix."""
+    call = incident.call
+    if not incident.says(_AMBIGUOUS) or text(call.func) not in ("max", "min") or call.keywords:
+        return None
+    name = text(call.func)
+    array = next((incident.array(arg) for arg in call.args if incident.is_array(arg)), None)
+    if array is None or len(call.args) > 2:
+        return None
+    cause = f"Python's own {name} compares single numbers, and not whole arrays."
+    if len(call.args) == 1:
+        code = f"{atom(call.args[0])}.{name}()"
+        return Advice(cause, [Change(call, code, f"is the {name} of all the elements")])
+    first, second = sorted(call.args, key=lambda arg: not incident.is_array(arg))
+    code = f"{incident.namespace_of(array)}.{name}imum({text(first)}, {text(second)})"
+    if incident.namespace_of(array) == "torch" and not incident.is_array(second):
+        code = f"{atom(first)}.clamp({'min' if name == 'max' else 'max'}={text(second)})"
+    return Advice(cause, [Change(call, code, "compares element by element")])
+
+
+def math_function(incident: Incident) -> Advice | None:
+    """Recognise `math.sqrt(v)`."""
+    call = incident.call
+    if not incident.says(_NOT_ONE_NUMBER) or len(call.args) != 1:
+        return None
+    function = incident.value(call.func)
+    if getattr(function, "__module__", "") != "math" or function.__name__ not in _SAME_IN_NUMPY:
+        return None
+    (argument,) = call.args
+    code = (
+        f"{incident.namespace_of(incident.array(argument))}.{function.__name__}({text(argument)})"
+    )
+    cause = f"math.{function.__name__} takes one number, but {text(argument)} is an array."
+    return Advice(cause, [Change(call, code, "works on each element")])
+
+
+def many_values_as_one(incident: Incident) -> Advice | None:
+    """Recognise `int(v)` or `losses.item()`."""
+    call = incident.call
+    name = incident.callee_name
+    if not incident.says(_NOT_ONE_NUMBER) or name not in ("int", "float", "item"):
+        return None
+    source = incident.receiver if name == "item" else call.args[0]
+    array = incident.array(source)
+    if size_of(array) == 1:
+        cause = f"{name}() takes an array without axes, but {text(source)} has shape {array.shape}."
+        return Advice(cause, [Change(source, f"{atom(source)}.item()", "takes out its one value")])
+    cause = f"{name}() gives one number, but {text(source)} has {counted(size_of(array), 'value')}."
+    if name == "item":
+        return Advice(cause, [Change(call, f"{atom(source)}.tolist()", "gives all of them")])
+    cast = f".astype({name})"
+    if incident.namespace_of(array) == "torch":
+        cast = {"int": ".long()", "float": ".float()"}[name]
+    return Advice(cause, [Change(call, atom(source) + cast, "converts each element")])
