@@ -1,5 +1,6 @@
 import os
 
+import ml_dtypes  # noqa: F401  Tests make arrays from names such as "bfloat16".
 import pytest
 from hypothesis import HealthCheck, settings
 from IPython.core.interactiveshell import InteractiveShell

@@ -147,6 +147,9 @@ def test_a_jax_cell_is_run_again_only_if_nothing_can_tell(cells, shell):
     assert shell.user_ns["k"].tolist() == [3, 3]
     assert "not drawn" in repr(explain(shell, "runs.append(j + 1)"))
     assert len(shell.user_ns["runs"]) == 1
+    cells("class Metric:\n    def add(self, x): runs.append(x)\nmetric = Metric()")
+    explain(shell, "metric.add(j + 1)")
+    assert len(shell.user_ns["runs"]) == 2
 
 
 def test_containers_of_arrays_are_shown_and_others_are_left_alone(cells, shell):
@@ -170,6 +173,7 @@ def test_a_pytorch_module_is_a_table_of_its_layers(cells, shell):
         assert part in shown
     assert html_of(shell, nn.ReLU()) is None
     assert html_of(shell, nn.LazyLinear(2)) is None
+    assert html_of(shell, list(nn.LazyLinear(2).parameters())) is None
 
 
 @pytest.mark.slow
@@ -206,3 +210,8 @@ def test_arrays_lists_nans_and_shared_memory_and_computes_nothing(cells, shell):
     assert rows["odd"][-2:] == ("1", "")
     assert rows["lazy"][-2] == "not read"
     assert table._repr_html_().count("<img") == 5
+
+
+def test_a_value_that_leaves_an_array_that_the_cell_made_is_not_followed(cells, shell):
+    found = explain(shell, "q = np.arange(3)\nr = np.array(q.tolist())")
+    assert not found.complete

@@ -6,16 +6,16 @@ from functools import partial
 from operator import add
 from typing import Any, NamedTuple
 
-import ml_dtypes
 import numpy as np
 
+from ndviz.core.extra_dtypes import is_extra
 from ndviz.sources.numpy_source import in_small_blocks, memory_order
 from ndviz.sources.source import Block, HostArray, Partial, Streaming
 from ndviz.sources.windows import Index, unravel
 
 INSTRUCTION_SETS = ("baseline", "avx2", "avx512")
-_TYPES = ("?", "i1", "u1", "i2", "u2", "f2", ml_dtypes.bfloat16, "f4", "i4", "u4", "f8", "i8", "u8")
-_TYPE_NUMBERS = {np.dtype(name): number for number, name in enumerate(_TYPES)}
+_TYPES = ("?", "i1", "u1", "i2", "u2", "f2", "bfloat16", "f4", "i4", "u4", "f8", "i8", "u8")
+_TYPE_NUMBERS = {np.dtype(name): number for number, name in enumerate(_TYPES) if name != "bfloat16"}
 
 try:
     from ndviz.analysis import _kernel
@@ -67,10 +67,17 @@ def operand_of(block: Block) -> Operand | None:
     return array_operand(block.values)
 
 
+def _type_number(dtype: np.dtype[Any]) -> int | None:
+    """Return the number by which the compiled loops know a type, or None if they cannot read it."""
+    if is_extra(dtype) and dtype.isnative and dtype.type.__name__ == "bfloat16":
+        return _TYPES.index("bfloat16")
+    return _TYPE_NUMBERS.get(dtype)
+
+
 def array_operand(values: Any) -> Operand | None:
     if _in_use == "numpy" or type(values) is not np.ndarray or not values.size:
         return None
-    number = _TYPE_NUMBERS.get(values.dtype)
+    number = _type_number(values.dtype)
     if number is None:
         return None
     return Operand(values, number, memory_order(values))
@@ -108,7 +115,7 @@ def with_fallback(
 
     It uses `compiled_kernel` where it can, and `array_kernel` wherever that returns None.
     """
-    if _in_use == "numpy" or not _TYPE_NUMBERS.keys() >= set(dtypes):
+    if _in_use == "numpy" or None in map(_type_number, dtypes):
         return array_kernel
     return Streaming(partial(_compiled_or_fallback, compiled_kernel, array_kernel), needs_memory)
 

@@ -7,9 +7,9 @@ so it must not set a colour scale, a tolerance or the height of a chart.
 from math import inf
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
+from ndviz.core.extra_dtypes import finfo
 from ndviz.sources.source import HostArray
 
 MIN_FILL = 999
@@ -28,7 +28,7 @@ def is_fill(value: Any, distance: Any, extent: Any) -> Any:
 
 def is_usual_fill(value: float, dtype: np.dtype[Any]) -> bool:
     """Return whether a float is -1e9 or the min of its dtype. Use this if no data is at hand."""
-    is_lowest = value < 0.99 * float(ml_dtypes.finfo(dtype).min)
+    is_lowest = value < 0.99 * float(finfo(dtype).min)
     return is_lowest or abs(value / _USUAL_FILL - 1) < 1e-3
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from ndviz.api.explain import Explanation, explain, explain_live, front_end
 from ndviz.diagnosis import purity
-from ndviz.diagnosis.evaluation import Evaluator
+from ndviz.diagnosis.evaluation import Evaluator, is_data
 from ndviz.sources.adapters import is_instance
 from ndviz.tracing.cell import Cell, outlives_cell
 
@@ -81,18 +81,19 @@ def _is_pure_jax(node: ast.AST, namespace: Mapping[str, Any]) -> bool:
     match node:
         case ast.Call(func=ast.Attribute(attr=name) as callee):
             root = namespace.get(ast.unparse(callee).partition(".")[0])
-            is_of_jax = _package_of(root) == "jax" and "debug" not in ast.unparse(callee)
+            if _package_of(root) == "jax":
+                return "debug" not in ast.unparse(callee)
             is_update = ".at[" in ast.unparse(callee)
-            return is_of_jax or is_update or name in purity.PURE
+            return is_update or (name in purity.PURE and "random" not in ast.unparse(callee))
+        case ast.Name(id=name) if name in namespace:  # The user's own objects may do anything.
+            return _package_of(namespace[name]) in ("jax", "numpy") or is_data(namespace[name])
         case ast.Call(func=ast.Name(id="len" | "range" | "abs")):
             return True
         case ast.Subscript(ctx=context) | ast.Attribute(ctx=context):
             return isinstance(context, ast.Load)
         case ast.AugAssign(target=ast.Name(id=name)):  # On a list, += writes in place.
             return name not in namespace or is_instance(namespace[name], "jax.Array")
-        case ast.For(iter=looped):  # Another loop may use an iterator up.
-            return isinstance(looped, ast.Call)
-    return not isinstance(node, ast.Call | ast.With | ast.While | ast.comprehension | ast.Starred)
+    return not isinstance(node, ast.Call | ast.With | ast.ClassDef)
 
 
 def _package_of(value: Any) -> str:

@@ -21,6 +21,7 @@ from ndviz.core.buffers import (
     refuse_masked,
 )
 from ndviz.core.context import HOST, Context, chosen_context, gpu, working_on
+from ndviz.core.extra_dtypes import extra_dtypes
 from ndviz.core.ndarray import NDArray, wrap
 from ndviz.core.nested import from_nested
 from ndviz.core.storage import Reservation
@@ -60,6 +61,7 @@ def array(
      [3 4]]
     <NDArray (y 2, x 2) @cpu(0)>
     """
+    extra_dtypes()
     ctx = chosen_context(ctx)
     refuse_masked(data)
     if names is None:
@@ -100,6 +102,7 @@ def asarray(x: Any, *, names: NamesLike = None) -> NDArray:
     >>> x
     array([5., 0.])
     """
+    extra_dtypes()
     if isinstance(x, NDArray):
         if names is None:
             return x
@@ -144,6 +147,7 @@ def zeros(
     >>> zeros(2, int).tolist()
     [0, 0]
     """
+    extra_dtypes()
     return _create("zeros", ctx, names, shape, dtype=np.dtype(dtype))
 
 
@@ -176,6 +180,7 @@ def ones(
     >>> ones((1, 2)).tolist()
     [[1.0, 1.0]]
     """
+    extra_dtypes()
     return _create("ones", ctx, names, shape, dtype=np.dtype(dtype))
 
 
@@ -211,6 +216,7 @@ def full(
     >>> full(2, 7).tolist()
     [7, 7]
     """
+    extra_dtypes()
     ctx = chosen_context(ctx)
     refuse_masked(fill_value)
     if np.ndim(fill_value) or isinstance(fill_value, NDArray):
@@ -251,6 +257,7 @@ def empty(
     [not allocated]
     <NDArray 1048576x1048576 @cpu(0)>
     """
+    extra_dtypes()
     if not delay_alloc:
         return _create("empty", ctx, names, shape, dtype=np.dtype(dtype))
     reservation = Reservation(shape, dtype, chosen_context(ctx))
@@ -293,6 +300,7 @@ def arange(
     >>> arange(1, 7, 2).tolist()
     [1, 3, 5]
     """
+    extra_dtypes()
     if np.ndim(step) == 0 and not isinstance(step, np.timedelta64) and step == 0:
         raise ValueError("the step of a range cannot be 0")
     return _create("arange", ctx, names, start, stop, step, dtype=dtype)

@@ -3,8 +3,9 @@
 from functools import lru_cache
 from typing import Any, Literal
 
-import ml_dtypes
 import numpy as np
+
+from ndviz.core.extra_dtypes import is_extra
 
 Kind = Literal["bool", "int", "float", "complex", "time", "text", "record", "object"]
 REAL_KINDS = ("bool", "int", "float")
@@ -24,7 +25,7 @@ _NUMPY_KINDS: dict[str, Kind] = {
 def kind_of(dtype: np.dtype[Any]) -> Kind:
     """Return what sort of values a dtype holds."""
     # The types of ml_dtypes mostly have the kind letter "V", so their names must tell.
-    if dtype.type.__module__ == ml_dtypes.__name__:
+    if is_extra(dtype):
         if "int" in dtype.type.__name__:
             return "int"
         if "complex" in dtype.type.__name__:

@@ -19,6 +19,7 @@ from ndviz.core.axes import Names, checked_names
 from ndviz.core.buffers import Buffer, is_buffer, moved_to, refuse_masked
 from ndviz.core.context import HOST, Context, num_gpus
 from ndviz.core.extensions import Extensions
+from ndviz.core.extra_dtypes import extra_dtypes
 from ndviz.core.storage import Reservation, Storage
 from ndviz.core.wrapped import WrappedArray
 
@@ -58,6 +59,7 @@ class NDArray(Extensions, np.ndarray[Any, Any], metaclass=ABCMeta):  # type: ign
     """The NDArray that this is a view of."""
 
     def __new__(cls, buffer: Buffer, names: Iterable[str | None] | None = None) -> Self:
+        extra_dtypes()  # Methods such as `astype` then take names such as "bfloat16".
         if isinstance(buffer, Storage):
             buffer = buffer._buffer
         if not is_buffer(buffer):

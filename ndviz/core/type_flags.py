@@ -6,8 +6,9 @@ import builtins
 from enum import IntEnum
 from typing import Any
 
-import ml_dtypes  # noqa: F401  It registers "bfloat16" with NumPy.
 import numpy as np
+
+from ndviz.core.extra_dtypes import extra_dtypes
 
 
 class TypeFlag(IntEnum):
@@ -33,6 +34,7 @@ class TypeFlag(IntEnum):
     def dtype(self) -> np.dtype[Any]:
         """The NumPy dtype of this flag."""
         if self is TypeFlag.bfloat16:
+            extra_dtypes()
             return np.dtype("bfloat16")
         return np.dtype(self.name)
 
@@ -41,9 +43,8 @@ class TypeFlag(IntEnum):
         return True
 
 
-_FLAGS = {flag.dtype: flag for flag in TypeFlag}
-
-
 def type_flag_of(dtype: np.dtype[Any]) -> TypeFlag | None:
     """Return the flag of a dtype, or None if it has none."""
-    return _FLAGS.get(dtype)
+    if not dtype.isnative:
+        return None
+    return TypeFlag.__members__.get(dtype.name)

@@ -93,6 +93,9 @@ def _from_call(incident: Incident) -> LineDiagnosis | None:
         arrays = dict(_arrays_in(incident, node))
     lines = _Lines(incident, [node])
     fixes = [replace(fix, code=lines.with_replaced(node, fix.code)) for fix in failure.fixes]
+    # The shape that a mask gives depends on its values, and a hollow mask has made-up ones.
+    if failure.need == "mask" and any(map(incident.evaluator.is_hollow, arrays.values())):
+        fixes = [replace(fix, was_run=False) for fix in fixes]
     return LineDiagnosis(lines.text, _facts(arrays), replace(failure, fixes=tuple(fixes)))
 
 
@@ -158,12 +161,11 @@ class _Lines:
 
 def _line_range(node: Any) -> tuple[int, int]:
     """Return the first and last line of a node's statement, without the body of an `if`."""
-    while not isinstance(node, ast.stmt):
-        parent = parent_of(node)
-        has_body = isinstance(getattr(parent, "body", None), list)
-        if parent is None or has_body:
-            break
-        node = parent
+    parent = parent_of(node)
+    while parent is not None and not isinstance(getattr(parent, "body", None), list):
+        if hasattr(parent, "lineno"):  # The `for` part of a comprehension has no position.
+            node = parent
+        parent = parent_of(parent)
     return node.lineno, node.end_lineno
 
 

@@ -26,7 +26,9 @@ class ErrorCard:
     """Each has its code, and a sentence about it, which may be empty."""
 
     def html(self) -> str:
-        return str(render("error_card.html", card=self))
+        headline, separator, details = self.cause.partition(". ")
+        headline += separator.strip()
+        return str(render("error_card.html", card=self, headline=headline, details=details))
 
     def text(self) -> str:
         lines = [self.cause, f"    {self.line}"]
@@ -55,6 +57,8 @@ def error_card(error: Exception, diagnosis: LineDiagnosis) -> ErrorCard:
         fixes.append((_printable_lines(fix.code, len(fix.code)), sentence))
     arrays = [(printable(x.label, 60), str(x.shape), printable(x.dtype)) for x in diagnosis.arrays]
     cause = view.sentence or f"The call does not take these arrays. It says: {one_line(error)}"
+    if failure.cause and not failure.need:  # No sentence about shapes has to come before it.
+        cause = _printable_lines(failure.cause, _MAX_LINE_LENGTH)
     clash = view.clash
     if not clash.columns:
         clash = replace(clash, rows=[])

@@ -1,6 +1,7 @@
 """Gives a picture to plain arrays, to containers of them, and to models."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -88,12 +89,11 @@ def _module_html(module: Any) -> str | None:
 
 
 def _container_html(container: Any) -> str | None:
-    if not holds_arrays(container):
-        return None
-    try:
-        return show(container)._repr_html_()
-    except (TypeError, ValueError):  # Nobody asked for this picture, so the text will do.
-        return None
+    # Nobody asked for this picture, so if a member cannot be read, the text will do.
+    with suppress(RuntimeError, TypeError, ValueError):
+        if holds_arrays(container):
+            return show(container)._repr_html_()
+    return None
 
 
 def holds_arrays(container: Any, depth: int = 0) -> bool:

@@ -78,7 +78,7 @@ class Cell:
 
     @passes_errors_on
     def __call__(self, *arguments: Any) -> Any:
-        """Run the code. Return its last expression, or else what its last statement assigns."""
+        """Run the code. Return its last expression, or the array that its last line assigns."""
         namespace = self.namespace
         given = dict(zip(self.inputs, arguments, strict=True))
         variables = {name: value for name, value in given.items() if name.isidentifier()}
@@ -93,7 +93,7 @@ class Cell:
                     self._journal.lines.append((len(self._journal.steps), statement.text))
                 result = eval(statement.code, namespace, self._locals_for(statement))
                 self._note_names()
-                if statement.result_name:
+                if statement.result_name and hasattr(namespace[statement.result_name], "shape"):
                     result = namespace[statement.result_name]
             return result
         finally:

@@ -82,7 +82,9 @@ class Journal:
         if is_hidden:
             self.hidden.add(number)
         uses_input = not self.from_inputs.isdisjoint(effect.operands)
-        if effect.kind == "input" or effect.hides_operands or uses_input:
+        # What a cell makes becomes an input at the end, so its leaks must be noticed from now on.
+        is_input = effect.kind == "input" or (self.is_of_cell and effect.kind == "new" and shape)
+        if is_input or effect.hides_operands or uses_input:
             self.from_inputs.add(number)
         return step
 

@@ -323,7 +323,7 @@ def syntax_tree(source: str) -> ast.Module:
         return ast.Module([], [])
     for node in ast.walk(tree):
         for child in ast.iter_child_nodes(node):
-            if hasattr(child, "lineno"):  # The others, such as `ast.Load()`, are shared by trees.
+            if child._fields:  # The others, such as `ast.Load()`, are shared by trees.
                 vars(child)["parent"] = node
     return tree
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from enum import Enum
 from math import sqrt
 
-import ml_dtypes
 import numpy as np
 
+from ndviz.core.extra_dtypes import finfo
 from ndviz.core.kinds import kind_of
 from ndviz.watching.roles import (
     EXPONENTIALS,
@@ -175,7 +175,7 @@ def _fate_in_a_division(
     if birth.step.operator in EXPONENTIALS and step.operator not in TAKE_ROOTS:
         # This is the sigmoid, or SiLU, of a very negative number. The true quotient is below
         # numerator / max, and counts as zero up to the square root of the type's epsilon.
-        limits = ml_dtypes.finfo(birth.step.dtype)
+        limits = finfo(birth.step.dtype)
         if numerator <= float(limits.max) * sqrt(limits.eps):
             return FaultFate.LIMIT
     # A reciprocal of an overflow is almost zero, but may yet be multiplied by something as large.

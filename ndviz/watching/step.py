@@ -12,10 +12,10 @@ from pathlib import PurePath
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
-import ml_dtypes
 import numpy as np
 
 from ndviz.analysis.ranges import ValueRange
+from ndviz.core.extra_dtypes import finfo
 from ndviz.sources.adapters import as_source
 from ndviz.sources.source import HostArray
 from ndviz.tracing.sites import Place, Site, is_packaged, is_users, site_at, span_of
@@ -32,7 +32,7 @@ _FRAMEWORKS = {"torch", "jax", "jaxlib", "flax", "numpy", "einops", "opt_einsum"
 
 @cache
 def largest_of(dtype: np.dtype[Any]) -> float:
-    return float(ml_dtypes.finfo(dtype).max)
+    return float(finfo(dtype).max)
 
 
 def host_copy(array: Any) -> HostArray:

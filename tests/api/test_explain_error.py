@@ -26,6 +26,10 @@ def explained(source):
         ("A[0] = np.ones((3, 1))", "A[0] = np.ones((3, 1)).squeeze(-1)"),
         ("d = {'é': A}\nz = d['é'] - v[:2]", "z = d['é'] - v[:2][:, None]"),
         ("z = (\n    A\n    * v[:2]\n)", "z = (\n    A * v[:2][:, None]\n)"),
+        (
+            "with np.errstate(), np.nditer(A + v[:2]): pass",
+            "with np.errstate(), np.nditer(A + v[:2][:, None]): pass",
+        ),
         ("z = torch.arange(3).mean()", "z = torch.arange(3).float().mean()"),
         ("t = torch.ones(2)\nz = t.copy()", "z = t.clone()"),
         ("t = torch.ones(2, 2, 2)\nz = torch.mm(t, t).sum()", "z = (t @ t).sum()"),

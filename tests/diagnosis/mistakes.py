@@ -35,6 +35,9 @@ TRACKED = "w = torch.ones(3, requires_grad=True)\n"
 MISTAKES = [
     ("and_or_on_arrays", "r = v[(v > 2) and (v < 6)]", "write & for and", "r = v[(v > 2) & (v < 6)]"),
     ("and_or_on_arrays", "if v > 2 or v < 0: pass", "3 values", "if ((v > 2) | (v < 0)).all(): pass"),
+    ("and_or_on_arrays", "r = v[v > 5 or not v > 3]", 'Python\'s "or"', "r = v[(v > 5) | ~(v > 3)]"),
+    ("array_as_condition", "if v is not None and v > 1: pass", "3 values", "if v is not None and (v > 1).all(): pass"),
+    ("array_as_condition", "r = [i for i in (1, 2) if v > i]", "3 values", "r = [i for i in (1, 2) if (v > i).all()]"),
     ("not_on_array", "m = v > 2\nr = v[not m]", "write ~", "r = v[~m]"),
     ("missing_brackets", "r = v[v > 2 & v < 6]", "began with 2 & v", "r = v[(v > 2) & (v < 6)]"),
     ("missing_brackets", "x = v / 2\nr = x > 1 | x < 0", "brackets", "r = (x > 1) | (x < 0)"),

@@ -30,6 +30,7 @@ from ndviz.analysis.comparison.search import Search, can_search
 from ndviz.analysis.comparison.tolerance import Tolerance, coarser_float, own_rounding
 from ndviz.analysis.comparison.views import Flipped, Permuted, Reshaped, Trimmed
 from ndviz.analysis.dtypes.formats import holds
+from ndviz.core.extra_dtypes import extra_dtypes
 from ndviz.core.kinds import NUMBER_KINDS, kind_of
 from ndviz.sources.cache import cached
 from ndviz.sources.source import Source
@@ -252,6 +253,7 @@ def _is_usual_loss(dtype: np.dtype[Any], result: Source, differences: Difference
 
 def _suspected_types(before: np.dtype[Any], mismatches: int) -> Iterator[str]:
     """Yield the types that values of this type may have been cast to on their way."""
+    extra_dtypes()  # It lets NumPy read a name such as "bfloat16".
     if kind_of(before) == "complex":
         yield from ("complex128", "complex64")
         return

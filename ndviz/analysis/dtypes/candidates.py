@@ -8,6 +8,7 @@ import numpy as np
 from ndviz.analysis.dtypes.casts import CastCounts, count_cast
 from ndviz.analysis.dtypes.formats import format_of, holds, part_count
 from ndviz.analysis.scan import even_steps
+from ndviz.core.extra_dtypes import extra_dtypes
 from ndviz.core.kinds import kind_of
 from ndviz.sources.adapters import as_source
 from ndviz.sources.source import Source
@@ -36,6 +37,7 @@ def width_of(dtype: np.dtype[Any]) -> int:
 
 def candidates_for(source: Source) -> list[Candidate]:
     """Try the usual types that are no larger than the array's own, the smallest first."""
+    extra_dtypes()  # It lets NumPy read a name such as "bfloat16".
     current = np.dtype(source.dtype.type)
     names: tuple[str, ...] = _REAL_TYPES
     if kind_of(current) == "complex":

@@ -12,7 +12,6 @@ from math import copysign, inf, isnan, nan, trunc
 from sys import byteorder
 from typing import Any, TypeAlias, cast
 
-import ml_dtypes
 import numpy as np
 
 from ndviz.analysis.dtypes.numerals import (
@@ -23,6 +22,7 @@ from ndviz.analysis.dtypes.numerals import (
     negated,
     parts_of,
 )
+from ndviz.core.extra_dtypes import extra_dtypes, finfo, iinfo
 from ndviz.core.kinds import NUMBER_KINDS, kind_of
 
 TWO = Fraction(2)
@@ -266,6 +266,7 @@ def _fields(bits: int, widths: dict[str, int]) -> dict[str, int]:
 
 def as_dtype(spec: Any) -> np.dtype[Any]:
     """Convert whatever NumPy takes as a dtype, a name of ml_dtypes, or another library's dtype."""
+    extra_dtypes()
     if spec is None:
         raise TypeError("None is not a dtype. Give one such as 'float32'.")
     if type(spec).__name__ == "dtype" and not isinstance(spec, np.dtype):
@@ -299,9 +300,9 @@ def format_of(dtype: np.dtype[Any]) -> Format:
     if kind == "bool":
         return IntFormat(native, 8, 0, 1)
     if kind == "int":
-        limits = ml_dtypes.iinfo(native)
+        limits = iinfo(native)
         return IntFormat(native, limits.bits, int(limits.min), int(limits.max))
-    info = ml_dtypes.finfo(native)
+    info = finfo(native)
     form = FloatFormat(
         np.dtype(info.dtype),
         info.bits,
@@ -380,6 +381,7 @@ def holds(target: np.dtype[Any], source: np.dtype[Any]) -> bool:
 @cache
 def number_types() -> tuple[np.dtype[Any], ...]:
     """Return every number type of NumPy and ml_dtypes, by kind and then by width."""
+    ml_dtypes = extra_dtypes()
     extra = [getattr(ml_dtypes, name) for name in ml_dtypes.__all__]
     extra = [item for item in extra if isinstance(item, type) and issubclass(item, np.generic)]
     named = {np.dtype(item).name: np.dtype(item) for item in (*"?bBhHiIqQlLegfdGFD", *extra)}

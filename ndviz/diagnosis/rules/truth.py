@@ -34,21 +34,30 @@ _Tested = tuple[ast.AST, ast.expr]
 """This is a construct that needs a truth value, and the expression that it asks."""
 
 
-def _tests_in(node: ast.AST) -> Iterator[_Tested]:
-    """Yield each place that asks for a truth value, in the order that Python gets there."""
+def _tests_in(node: ast.AST, asker: ast.AST | None = None) -> Iterator[_Tested]:
+    """Yield each place that asks for a truth value, in the order that Python gets there.
+
+    `asker` is the construct that asks for the truth value of `node` itself, if one does.
+    """
+    if isinstance(node, ast.BoolOp):
+        *first_values, last_value = node.values
+        for value in first_values:
+            yield from _tests_in(value, node)
+        yield from _tests_in(last_value, asker)
+        return
+    if isinstance(node, ast.UnaryOp) and _is_not(node):
+        yield from _tests_in(node.operand, node)
+        return
+    conditions = [getattr(node, "test", None), *getattr(node, "ifs", ())]
     for child in ast.iter_child_nodes(node):
-        yield from _tests_in(child)
-    match node:
-        case ast.Compare(left=left, ops=[first, _, *_], comparators=[middle, *_]):
-            yield node, ast.Compare(left, [first], [middle])
-        case ast.BoolOp(values=values):
-            yield from ((node, value) for value in values[:-1])
-        case ast.UnaryOp(op=ast.Not(), operand=operand):
-            yield node, operand
-        case ast.If(test=test) | ast.While(test=test) | ast.IfExp(test=test):
-            yield node, test
-        case ast.Assert(test=test):
-            yield node, test
+        yield from _tests_in(child, node if child in conditions else None)
+    if isinstance(node, ast.Compare) and len(node.ops) > 1:
+        yield (
+            node,
+            ast.copy_location(ast.Compare(node.left, node.ops[:1], node.comparators[:1]), node),
+        )
+    if asker is not None and isinstance(node, ast.expr):
+        yield asker, node
 
 
 def _failed_test(incident: Incident, message: str = _AMBIGUOUS) -> _Tested:
@@ -60,9 +69,8 @@ def _failed_test(incident: Incident, message: str = _AMBIGUOUS) -> _Tested:
     (line, _), _ = span_of(incident.site.instruction)
     source = "".join(linecache.getlines(incident.site.code.co_filename))
     for construct, tested in _tests_in(syntax_tree(source)):
-        written = getattr(construct, "test", construct)
-        first_line = min(written.lineno, construct.lineno)  # type: ignore[attr-defined,union-attr]
-        is_on_line = first_line <= line <= written.end_lineno  # type: ignore[union-attr]
+        first_line = min(tested.lineno, getattr(construct, "lineno", tested.lineno))
+        is_on_line = first_line <= line <= (tested.end_lineno or line)
         if not is_on_line or not incident.is_array(tested):
             continue
         if size_of(incident.array(tested)) > 1 or message != _AMBIGUOUS:
@@ -189,10 +197,11 @@ def array_as_condition(incident: Incident) -> Advice | None:
     cause = _too_many(incident, tested, word)
     changes = _any_or_all(tested, atom(tested))
     where = f"{incident.namespace_of(array)}.where"
-    if isinstance(construct, ast.IfExp) and dtype_name(array) == "bool":
+    is_whole_test = getattr(construct, "test", None) is tested
+    if isinstance(construct, ast.IfExp) and is_whole_test and dtype_name(array) == "bool":
         code = f"{where}({text(tested)}, {text(construct.body)}, {text(construct.orelse)})"
         changes.insert(0, Change(construct, code, "chooses for each element"))
-    elif isinstance(construct, ast.If):
+    elif isinstance(construct, ast.If) and is_whole_test:
         cause += f" To choose a value for each element, use {where}({text(tested)}, a, b) instead."
     return Advice(cause, changes, {text(tested): array})
 
@@ -206,7 +215,7 @@ def branch_on_traced_value(incident: Incident) -> Advice | None:
         f"Compute both branches, and choose with {where}."
     )
     changes = []
-    if isinstance(construct, ast.IfExp):
+    if isinstance(construct, ast.IfExp) and construct.test is tested:
         code = f"{where}({text(tested)}, {text(construct.body)}, {text(construct.orelse)})"
         changes.append(Change(construct, code))
     return Advice(cause, changes, {text(tested): incident.array(tested)})

@@ -2,11 +2,11 @@
 
 from math import prod
 
-import ml_dtypes
 import numpy as np
 
 from ndviz.analysis.collapse import Collapsed
 from ndviz.analysis.scan import Scan
+from ndviz.core.extra_dtypes import finfo
 from ndviz.core.formatting import brief, printable
 from ndviz.core.kinds import kind_of
 from ndviz.core.phrases import listed, verb
@@ -26,7 +26,7 @@ def summing_notes(reader: Reader, view: View, scan: Scan | None) -> list[str]:
     statistics = scan.statistics
     if statistics.min is None or not 0 <= statistics.min < statistics.max:
         return []
-    tolerance = max(1e-4, 2 * float(ml_dtypes.finfo(statistics.dtype).eps))
+    tolerance = max(1e-4, 2 * float(finfo(statistics.dtype).eps))
     # The mean tells at no cost which axes could sum to 1, so only those are added up.
     candidates = [
         axis

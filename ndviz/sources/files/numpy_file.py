@@ -10,6 +10,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
+from ndviz.core.extra_dtypes import extra_dtypes
 from ndviz.sources.absent import AbsentSource
 from ndviz.sources.archive import Archive, Member, cause_of
 from ndviz.sources.files.limits import DEFLATE_RATIO, check_claim, check_whole, is_small
@@ -47,6 +48,7 @@ def _noting_a_lost_type(values: Any) -> Any:
     is_bytes = values.dtype.kind == "V" and not values.dtype.names
     if not is_bytes or values.itemsize not in _LOST_TYPES:
         return values
+    extra_dtypes()  # The remark tells the user to use one of its names.
     remark = f"np.save lost the type: if it was {_LOST_TYPES[values.itemsize]}, view it as that"
     return described(values, Meaning(remarks=[remark]))
 

@@ -11,6 +11,7 @@ from ndviz.analysis.dtypes.formats import (
     Fate,
     Format,
     IntFormat,
+    as_dtype,
     format_of,
     part_count,
     patterns_of,
@@ -104,7 +105,7 @@ class NumberPane:
             "note": note,
             "error": "",
             "line": None,
-            "others": [_other_row(np.dtype(name), wanted) for name in _OTHER_TYPES],
+            "others": [_other_row(as_dtype(name), wanted) for name in _OTHER_TYPES],
         }
         if not storing.is_defined:
             return frame
