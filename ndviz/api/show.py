@@ -19,8 +19,10 @@ from ndviz.display.look.page import Page, look
 from ndviz.display.look.rows import Row, rows_of, table_html, table_text, totals
 from ndviz.display.markup import render, shortened
 from ndviz.scene.defaults import open_view
+from ndviz.scene.kinds.scatter import looks_like_points
 from ndviz.scene.legend import special_texts
 from ndviz.scene.raster import Raster
+from ndviz.scene.view import View
 from ndviz.sources.adapters import as_source
 from ndviz.sources.models import gradient_of
 from ndviz.sources.source import Source
@@ -137,7 +139,8 @@ def show(x: Any, **given: Any) -> Picture:
     for_one_array = _keywords_for_one_array(keywords)
     tree = as_tree(x)
     if not is_collection(tree) or (for_one_array and is_stack(tree)):
-        return picture_of(look(open_view(_source_with_remarks(x), **keywords), exact=exact))
+        view = _first_view(x, keywords, may_guess_kind="view" not in given)
+        return picture_of(look(view, exact=exact))
     if for_one_array:
         raise ValueError(
             f"{for_one_array[0]}= applies to one array, but this {type(x).__name__} is a "
@@ -145,6 +148,17 @@ def show(x: Any, **given: Any) -> Picture:
         )
     rows = marked(rows_of(tree, exact=exact, gradients=hasattr(x, "named_parameters")))
     return _table(rows, keywords["title"])
+
+
+def _first_view(x: Any, keywords: Mapping[str, Any], may_guess_kind: bool) -> View:
+    """Return the view of one array. Points get a scatter, unless a keyword says otherwise."""
+    source = _source_with_remarks(x)
+    view = open_view(source, **keywords)
+    asks_for_plane = keywords["cmap"] or set(_keywords_for_one_array(keywords)) - {"labels"}
+    if may_guess_kind and not asks_for_plane and looks_like_points(view):
+        view = open_view(source, **{**keywords, "view": "scatter"})
+        return view.with_fields(guessed=view.guessed | {"view"})
+    return view
 
 
 def _keywords_for_one_array(keywords: Mapping[str, Any]) -> list[str]:

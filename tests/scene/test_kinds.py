@@ -96,5 +96,5 @@ def test_a_trial_kind_gets_every_element_in_view(shape):
 
 
 def test_an_unknown_kind_is_refused_with_the_names_in_the_table():
-    with pytest.raises(ValueError, match="'volume', 'spectrogram' or 'counts', not 'pie'"):
+    with pytest.raises(ValueError, match=r"'volume', .*'spectrogram' or 'counts', not 'pie'"):
         nv.show(tone(1), view="pie")

@@ -26,6 +26,8 @@ KINDS = [
     ("slice", "ndviz.scene.kinds.heat_map:HeatMap"),
     ("ortho", "ndviz.scene.kinds.ortho:Ortho"),
     ("volume", "ndviz.scene.kinds.volume:Projection"),
+    ("scatter", "ndviz.scene.kinds.scatter:Scatter"),
+    ("histogram", "ndviz.scene.kinds.histogram:Histogram"),
 ]
 """Each row has the value of `view=` that asks for a kind, and then its class.
 

@@ -48,7 +48,7 @@ def test_an_axis_that_takes_a_role_displaces_the_one_that_had_it(explore):
         ("spacing", {0: 0}, ValueError, "positive"),
         ("spacing", {0: "thick"}, TypeError, "0.5 mm"),
         ("origin", "left", ValueError, "'upper' or 'lower'"),
-        ("view", "3d", ValueError, "'ortho' or 'volume'"),
+        ("view", "3d", ValueError, "'ortho', 'volume'"),
         ("depth", 0, ValueError, "third axis"),
         ("turn", (0, 100), ValueError, "-90 to 90"),
         ("collapse", {0: "median"}, ValueError, "'max', 'min', 'mean' or 'sum'"),

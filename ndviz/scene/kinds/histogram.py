@@ -1,0 +1,193 @@
+"""A full-size histogram. Every element in view is counted, a block at a time, and none is sampled.
+
+The bars have round edges. Whole numbers get bars that each hold equally many of them, because
+other bars would show a comb that is not in the data.
+"""
+
+from dataclasses import dataclass, replace
+from math import ceil, floor, log10, sqrt
+from typing import Any
+
+import numpy as np
+
+from ndviz.analysis.downsampling import Downsampling
+from ndviz.analysis.quantities import overall_quantity
+from ndviz.analysis.scan import Scan, scan_array
+from ndviz.core.formatting import NumberFormat, count_text, counted, exact
+from ndviz.core.kinds import kind_of
+from ndviz.core.phrases import verb
+from ndviz.scene.colouring import scale_basis
+from ndviz.scene.kinds.chart import INK, Chart, ChartKind, check_numbers, value_title
+from ndviz.scene.kinds.interface import Contents, Request
+from ndviz.scene.legend import special_labels
+from ndviz.scene.palettes import SEQUENTIAL
+from ndviz.scene.plot_ticks import round_step
+from ndviz.scene.plots import Plot, PlotAxis, Series, as_places, padded_axis
+from ndviz.scene.scale import Scale, fit_scale, with_limits
+from ndviz.scene.view import View
+from ndviz.sources.source import Block, HostArray, Source
+from ndviz.sources.windows import shape_of, whole
+
+_MIN_BARS = 10
+_MAX_BARS = 160
+_MAX_WHOLE_NUMBERS = 256
+"""Up to this many whole numbers each get their own bar, which covers bytes."""
+_MIN_ORDINARY_SHARE = 0.02
+"""If outliers leave the other values less of the axis than this, they are named and not drawn."""
+_DOMINANT_RATIO = 50
+"""A bar this many times as tall as the next would flatten the rest without a log scale."""
+_BLOCK_SIZE = 2**15
+_HEADROOM = 1.05
+
+
+@dataclass(frozen=True, slots=True)
+class _Bins:
+    """Bars of equal width. Calling this counts a block: first below the bars, and last above."""
+
+    edges: HostArray
+    width: float
+    low: float
+    high: float
+    """A value beyond these two limits is in no bar."""
+    is_cropped: bool
+
+    def __call__(self, block: Block) -> HostArray:
+        flat = block.on_host().values.ravel("K")
+        bar_count = len(self.edges) - 1
+        counts = np.zeros(bar_count + 2, np.int64)
+        for start in range(0, flat.size, _BLOCK_SIZE):
+            places = as_places(flat[start : start + _BLOCK_SIZE])
+            is_finite = np.isfinite(places)
+            if not is_finite.all():
+                places = places[is_finite]
+            if self.is_cropped:
+                counts[0] += np.count_nonzero(places < self.low)
+                counts[-1] += np.count_nonzero(places > self.high)
+                places = places[(places >= self.low) & (places <= self.high)]
+            counts[1:-1] += self._count(places)
+        return counts
+
+    def _count(self, places: HostArray) -> HostArray:
+        # Division may round a value across an edge. So this finds the nearest edge, and then
+        # compares the value with that edge itself.
+        nearest = places / self.width
+        nearest -= self.edges[0] / self.width - 0.5
+        bars = nearest.astype(np.intp)
+        bars -= places < self.edges.take(bars, mode="clip")
+        bar_count = len(self.edges) - 1
+        return np.bincount(bars.clip(0, bar_count - 1), minlength=bar_count)
+
+
+class Histogram(ChartKind):
+    def read(self, request: Request) -> Contents:
+        view = request.view
+        check_numbers(view)
+        source = request.reader.drawn(view, view.window, request.progress)
+        scan = _scan_in_view(request, source)
+        bins = _bins_for(view, scan)
+        counts = source.reduce(bins, window=view.window, progress=request.progress)
+        below, *_, above = counts.tolist()
+        heights = counts[1:-1]
+
+        is_date = source.dtype.kind == "M"
+        x_axis = padded_axis(value_title(view), bins.edges[0], bins.edges[-1])
+        x_axis = replace(x_axis, is_date=is_date, is_whole=_holds_whole_numbers(scan))
+        y_axis = _count_axis(heights, view.layer.log_scale)
+        plot = Plot(x_axis, y_axis, (Series("bars", bins.edges, heights, INK),))
+
+        width = NumberFormat(digits=6)(bins.width) + (" days" if is_date else "")
+        total = counted(int(heights.sum()), "value")
+        notes = [f"The bars count {total}. Each bar is {width} wide."]
+        if y_axis.log:
+            notes.append("The counts use a log scale.")
+        if view.layer.quantity.name != "value":
+            notes.append(f"The picture shows the {view.layer.quantity.name} of each element.")
+        findings = [
+            *_beyond(below, "below", "min", scan.drawn.min),
+            *_beyond(above, "above", "max", scan.drawn.max),
+            *_special_findings(scan),
+        ]
+        return Contents(view, data=Chart(plot, notes, findings))
+
+
+def _scan_in_view(request: Request, source: Source) -> Scan:
+    """Return exact statistics of the elements in view. Those of the array serve if it is whole."""
+    view = request.view
+    is_whole = view.window == whole(view.shape) and not view.collapse
+    if is_whole and request.scan and not request.scan.steps:
+        return request.scan
+    as_one_pixel = Downsampling(view.window, shape_of(view.window))
+    return scan_array(source, overall_quantity(source.dtype), as_one_pixel, request.progress)
+
+
+def _holds_whole_numbers(scan: Scan) -> bool:
+    if kind_of(scan.drawn.dtype) == "time":
+        return scan.drawn.dtype.kind == "m"
+    values = scale_basis(scan)
+    return bool((values == np.rint(values)).all() and (abs(values) < 2**52).all())
+
+
+def _bins_for(view: View, scan: Scan) -> _Bins:
+    statistics = scan.drawn
+    extremes = [0.0, 1.0]
+    if statistics.min is not None:
+        extremes = as_places(np.array([statistics.min, statistics.max])).tolist()
+    limits = Scale(extremes[0], extremes[1])
+    if view.layer.has_automatic_limits and kind_of(statistics.dtype) != "time":
+        limits = _without_far_outliers(limits, scan)
+    limits = with_limits(limits, view.layer.vmin, view.layer.vmax)
+    low = float(limits.low)
+    high = float(limits.high)
+    is_cropped = low > extremes[0] or high < extremes[1]
+
+    wanted = min(max(_MIN_BARS, 2 * sqrt(statistics.size)), _MAX_BARS)
+    # Bars that are narrower than a float's own steps would have equal edges.
+    narrowest = 4 * float(np.spacing(max(abs(low), abs(high)) / 2))
+    width = round_step(max(high / wanted - low / wanted, narrowest))
+    if low == high:
+        width = round_step(abs(low) / 100 or 1)
+    shift = 0.0
+    if _holds_whole_numbers(scan):
+        shift = 0.5
+        has_bar_for_each = high - low < min(_MAX_WHOLE_NUMBERS, statistics.size)
+        width = 1.0 if has_bar_for_each else max(width, 1.0)
+    first = floor((low + shift) / width)
+    last = max(first + 1, ceil((high + shift) / width))
+    # Rounding makes an edge 0.3, and not 3 * 0.1, which is a little more.
+    decimals = 1 - floor(log10(width))
+    edges = [round(step * width, decimals) - shift for step in range(first, last + 1)]
+    return _Bins(np.nan_to_num(edges), width, low, high, is_cropped)
+
+
+def _without_far_outliers(limits: Scale, scan: Scan) -> Scale:
+    ordinary = fit_scale(scale_basis(scan), cmap=SEQUENTIAL, log=False)
+    spread = ordinary.high / 2 - ordinary.low / 2
+    if 0 < spread < _MIN_ORDINARY_SHARE * (limits.high / 2 - limits.low / 2):
+        return ordinary
+    return limits
+
+
+def _count_axis(heights: HostArray, log_scale: bool | None) -> PlotAxis:
+    second, tallest = np.sort(np.append(heights, 0))[-2:].tolist()
+    if log_scale is None:
+        log_scale = second > 0 and tallest > _DOMINANT_RATIO * second
+    if log_scale:
+        # A count of 1 needs a bar of some height.
+        return PlotAxis("count", 0.6, max(tallest, 2) ** _HEADROOM, log=True, is_whole=True)
+    return PlotAxis("count", 0, max(tallest, 1) * _HEADROOM, is_whole=True)
+
+
+def _beyond(count: int, side: str, name: str, extreme: Any) -> list[str]:
+    if count == 0:
+        return []
+    lie = verb(count, "lies", "lie")
+    return [f"{counted(count, 'value')} {lie} {side} the bars. The {name} is {exact(extreme)}."]
+
+
+def _special_findings(scan: Scan) -> list[str]:
+    findings = []
+    for name, label in special_labels(scan.drawn.dtype).items():
+        if count := getattr(scan.drawn, name):
+            are = verb(count, "value is", "values are")
+            findings.append(f"{count_text(count)} {are} {label}, and in no bar.")
+    return findings

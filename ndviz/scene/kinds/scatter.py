@@ -1,0 +1,204 @@
+"""A scatter plot of pairs of numbers. Many points are drawn as a density.
+
+The points are read twice, a block at a time: once for their limits, and once to count how many
+fall in each square of a grid. So the memory that this needs does not grow with their number.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ndviz.core.formatting import count_text, counted, shape_text
+from ndviz.core.kinds import kind_of
+from ndviz.core.phrases import verb
+from ndviz.scene.kinds.chart import INK, Chart, ChartKind, check_numbers
+from ndviz.scene.kinds.interface import Contents, Request
+from ndviz.scene.layout import Screen, device_room
+from ndviz.scene.legend import scale_legend
+from ndviz.scene.palettes import LEVELS, palette
+from ndviz.scene.plot_painting import Size
+from ndviz.scene.plots import Mesh, Plot, PlotAxis, Series, as_places, padded_axis
+from ndviz.scene.scale import Scale, with_limits
+from ndviz.scene.view import View
+from ndviz.sources.source import HostArray
+from ndviz.sources.windows import shape_of, split
+
+MAX_DOTS = 5000
+"""More points than this would cover each other, so they are drawn as a density."""
+_MIN_GUESSED_POINTS = 100
+_ROWS_FOR_GUESS = 2048
+_MAX_ROW_CORRELATION = 0.3
+"""In a series, each value is like the one before it. Among points, it is not."""
+_GRID_SIDE = 224
+_BLOCK_POINTS = 2**16
+_DENSITY_CMAP = "seaborn:flare"
+"""Its low end, which lone points get, can be seen on both a white and a black page."""
+
+
+class _Block(NamedTuple):
+    x: HostArray
+    y: HostArray
+    """These two hold only the points whose coordinates are both finite."""
+    with_nan: int = 0
+    with_inf: int = 0
+
+
+class Scatter(ChartKind):
+    def read(self, request: Request) -> Contents:
+        view = request.view
+        check_numbers(view)
+        pair_axis = _pair_axis(view)
+        count = 0
+        with_nan = 0
+        with_inf = 0
+        extremes = []
+        for block in _blocks(request, pair_axis):
+            count += block.x.size
+            with_nan += block.with_nan
+            with_inf += block.with_inf
+            if block.x.size:
+                extremes += [(block.x.min(), block.y.min()), (block.x.max(), block.y.max())]
+        x_extremes, y_extremes = np.transpose(extremes or [(0.0, 0.0)])
+        x_axis = _axis(view, pair_axis, 0, x_extremes)
+        y_axis = _axis(view, pair_axis, 1, y_extremes)
+        plot = Plot(x_axis, y_axis, aspect=1.0)
+        if count <= MAX_DOTS:
+            chart = _dots(plot, _blocks(request, pair_axis))
+        else:
+            chart = _density(plot, _blocks(request, pair_axis), view)
+        chart.notes.insert(0, f"The picture shows {counted(count, 'point')}.")
+        if "view" in view.guessed:
+            chart.notes.append("Each row is one point. Use view='slice' to see each column.")
+        chart.findings.extend(_left_out(with_nan, "a NaN or a missing value"))
+        chart.findings.extend(_left_out(with_inf, "an infinity"))
+        return Contents(view, data=chart)
+
+    def size(self, plot: Plot, view: View, screen: Screen) -> Size:
+        side = int(min(*device_room(view, screen)))
+        if plot.mesh:
+            # Each square takes a whole number of pixels, so none is lost and all look alike.
+            side = _GRID_SIDE * max(1, side // _GRID_SIDE)
+        else:
+            side = min(side, round(0.6 * view.width * screen.density))
+        return side, side
+
+
+def looks_like_points(view: View) -> bool:
+    """Return whether a table has two columns of floats, and rows that are in no order."""
+    source = view.layer.source
+    if len(view.shape) != 2 or view.shape[1] != 2 or view.shape[0] < _MIN_GUESSED_POINTS:
+        return False
+    has_row_order = 0 in view.labels or view.is_named(0)
+    if has_row_order or not source.in_memory or kind_of(source.dtype) != "float":
+        return False
+    # The middle is taken, because a recording often starts with silence.
+    start = max(0, (view.shape[0] - _ROWS_FOR_GUESS) // 2)
+    rows = slice(start, min(view.shape[0], start + _ROWS_FOR_GUESS))
+    values = as_places(source.read((rows, slice(0, 2))))
+    values = values[np.isfinite(values).all(axis=1)]
+    if len(values) < _MIN_GUESSED_POINTS // 2:
+        return False
+    with np.errstate(all="ignore"):
+        correlations = [np.corrcoef(column[:-1], column[1:])[0, 1] for column in values.T]
+    return all(abs(correlation) < _MAX_ROW_CORRELATION for correlation in correlations)
+
+
+def _pair_axis(view: View) -> int:
+    """Return the axis that holds x and y."""
+    shape = shape_of(view.window)
+    axes = [axis for axis, size in enumerate(shape) if size == 2]
+    if not axes:
+        raise ValueError(
+            "view='scatter' needs an array of shape (n, 2), or two arrays of shape (n,), "
+            f"but the values in view have shape {shape_text(shape)}. "
+            "Choose two columns, as in x[:, :2]."
+        )
+    return axes[-1]
+
+
+def _blocks(request: Request, pair_axis: int) -> Iterator[_Block]:
+    view = request.view
+    source = request.reader.drawn(view, view.window, request.progress)
+    pair = view.window[pair_axis]
+    of_x = list(view.window)
+    of_x[pair_axis] = slice(pair.start, pair.start + 1)
+    chunks = source.chunks or (1,) * len(of_x)
+    for window in split(tuple(of_x), chunks, source.axis_order(), _BLOCK_POINTS):
+        values = source.read((*window[:pair_axis], pair, *window[pair_axis + 1 :]))
+        x, y = np.ascontiguousarray(np.moveaxis(as_places(values), pair_axis, 0)).reshape(2, -1)
+        if request.progress:
+            # Each point is read twice, so each reading counts for one of its two values.
+            request.progress(x.size)
+        is_finite = np.isfinite(x) & np.isfinite(y)
+        if is_finite.all():
+            yield _Block(x, y)
+            continue
+        with_nan = int(np.count_nonzero(np.isnan(x) | np.isnan(y)))
+        with_inf = int(np.count_nonzero(~is_finite)) - with_nan
+        yield _Block(x[is_finite], y[is_finite], with_nan, with_inf)
+
+
+def _axis(view: View, pair_axis: int, which: int, extremes: HostArray) -> PlotAxis:
+    position = view.window[pair_axis].start + which
+    if pair_axis in view.labels:
+        title = view.label(pair_axis, position, 60)
+    elif pair_axis == len(view.shape) - 1:
+        title = f"column {position}"
+    else:
+        title = f"position {position} of {view.phrase(pair_axis)}"
+    axis = padded_axis(title, extremes.min(), extremes.max())
+    kind = view.layer.quantity.dtype.kind
+    return replace(axis, is_date=kind == "M", is_whole=kind in "iub")
+
+
+def _dots(plot: Plot, blocks: Iterator[_Block]) -> Chart:
+    x, y = np.hstack([(block.x, block.y) for block in blocks])
+    return Chart(replace(plot, series=(Series("points", x, y, INK),)), [], [])
+
+
+def _density(plot: Plot, blocks: Iterator[_Block], view: View) -> Chart:
+    counts = np.zeros(_GRID_SIDE**2, np.int64)
+    for block in blocks:
+        squares = _square_along(plot.y, block.y) * _GRID_SIDE + _square_along(plot.x, block.x)
+        counts += np.bincount(squares, minlength=counts.size)
+
+    layer = view.layer
+    is_log = layer.log_scale is not False
+    scale = Scale(1.0, float(max(2, counts.max())), layer.cmap or _DENSITY_CMAP, log=is_log)
+    scale = with_limits(scale, layer.vmin, layer.vmax)
+    mesh = Mesh(
+        x_edges=_edges(plot.x),
+        y_edges=_edges(plot.y),
+        values=np.where(counts, counts, np.nan).reshape(_GRID_SIDE, _GRID_SIDE),
+        colours=palette(scale.cmap).rgb[:LEVELS],
+        low=scale.low,
+        high=scale.high,
+        log=is_log,
+        title="points per square",
+    )
+    below = int(np.count_nonzero(mesh.values < scale.low))
+    above = int(np.count_nonzero(counts > scale.high))
+    legend = replace(scale_legend(scale, counts.dtype, below, above), name=mesh.title)
+    notes = [f"The colours count the points in each of {_GRID_SIDE}×{_GRID_SIDE} squares."]
+    if is_log:
+        notes.append("They use a log scale.")
+    notes.append("A lone square is drawn larger.")
+    return Chart(replace(plot, mesh=mesh), notes, [], legend)
+
+
+def _square_along(axis: PlotAxis, places: HostArray) -> HostArray:
+    squares = (axis.share(places) * _GRID_SIDE).astype(np.intp)
+    return np.asarray(squares.clip(0, _GRID_SIDE - 1))
+
+
+def _edges(axis: PlotAxis) -> HostArray:
+    return 2 * np.linspace(axis.start / 2, axis.stop / 2, _GRID_SIDE + 1)
+
+
+def _left_out(count: int, what: str) -> list[str]:
+    if count == 0:
+        return []
+    have = verb(count, "point has", "points have")
+    return [f"{count_text(count)} {have} {what}, and {verb(count, 'is', 'are')} not drawn."]
