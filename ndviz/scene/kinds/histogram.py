@@ -36,7 +36,7 @@ _MIN_ORDINARY_SHARE = 0.02
 """If outliers leave the other values less of the axis than this, they are named and not drawn."""
 _DOMINANT_RATIO = 50
 """A bar this many times as tall as the next would flatten the rest without a log scale."""
-_BLOCK_SIZE = 2**15
+_BLOCK_SIZE = 2**16
 _HEADROOM = 1.05
 
 
@@ -49,33 +49,22 @@ class _Bins:
     low: float
     high: float
     """A value beyond these two limits is in no bar."""
-    is_cropped: bool
 
     def __call__(self, block: Block) -> HostArray:
         flat = block.on_host().values.ravel("K")
-        bar_count = len(self.edges) - 1
-        counts = np.zeros(bar_count + 2, np.int64)
-        for start in range(0, flat.size, _BLOCK_SIZE):
-            places = as_places(flat[start : start + _BLOCK_SIZE])
-            is_finite = np.isfinite(places)
-            if not is_finite.all():
-                places = places[is_finite]
-            if self.is_cropped:
-                counts[0] += np.count_nonzero(places < self.low)
-                counts[-1] += np.count_nonzero(places > self.high)
-                places = places[(places >= self.low) & (places <= self.high)]
-            counts[1:-1] += self._count(places)
-        return counts
+        starts = range(0, flat.size, _BLOCK_SIZE)
+        counts = [self._count(flat[start : start + _BLOCK_SIZE]) for start in starts]
+        return np.asarray(np.sum(counts, axis=0))
 
-    def _count(self, places: HostArray) -> HostArray:
-        # Division may round a value across an edge. So this finds the nearest edge, and then
-        # compares the value with that edge itself.
-        nearest = places / self.width
-        nearest -= self.edges[0] / self.width - 0.5
-        bars = nearest.astype(np.intp)
-        bars -= places < self.edges.take(bars, mode="clip")
-        bar_count = len(self.edges) - 1
-        return np.bincount(bars.clip(0, bar_count - 1), minlength=bar_count)
+    def _count(self, values: HostArray) -> HostArray:
+        """Sort the values, and find the edges among them. That is exact, and sorting is quick."""
+        if np.ma.isMaskedArray(values) or values.dtype != np.float32:
+            values = as_places(values)
+        places = as_places(np.sort(values))
+        first_finite, stop = places.searchsorted([-np.inf, self.high], "right")
+        start, stop_finite = places.searchsorted([self.low, np.inf])
+        cuts = places.searchsorted(self.edges[1:-1]).clip(start, stop)
+        return np.diff(np.concatenate([[first_finite, start], cuts, [stop, stop_finite]]))
 
 
 class Histogram(ChartKind):
@@ -138,7 +127,6 @@ def _bins_for(view: View, scan: Scan) -> _Bins:
     limits = with_limits(limits, view.layer.vmin, view.layer.vmax)
     low = float(limits.low)
     high = float(limits.high)
-    is_cropped = low > extremes[0] or high < extremes[1]
 
     wanted = min(max(_MIN_BARS, 2 * sqrt(statistics.size)), _MAX_BARS)
     # Bars that are narrower than a float's own steps would have equal edges.
@@ -156,7 +144,7 @@ def _bins_for(view: View, scan: Scan) -> _Bins:
     # Rounding makes an edge 0.3, and not 3 * 0.1, which is a little more.
     decimals = 1 - floor(log10(width))
     edges = [round(step * width, decimals) - shift for step in range(first, last + 1)]
-    return _Bins(np.nan_to_num(edges), width, low, high, is_cropped)
+    return _Bins(np.nan_to_num(edges), width, low, high)
 
 
 def _without_far_outliers(limits: Scale, scan: Scan) -> Scale:
