@@ -127,8 +127,9 @@ def _declaration(
         The distance between elements along each axis, as a number or a text such as "0.5 mm".
     origin : {"auto", "upper", "lower"}, default "auto"
         Whether row 0 is at the top or at the bottom.
-    view : {"slice", "ortho", "volume"}, default "slice"
-        The kind of picture: a plane, three planes through `index`, or a volume in 3-D.
+    view : {"slice", "ortho", "volume", "line", "scatter", "histogram"}, default "slice"
+        The kind of picture: a plane, three planes through `index`, a volume in 3-D, curves on one
+        pair of axes, the rows of an `(n, 2)` array as points, or a histogram of every value.
     depth : int or str, optional
         The third axis of an "ortho" or a "volume" view.
     turn : pair of float, optional

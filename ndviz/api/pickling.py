@@ -26,8 +26,8 @@ from ndviz.api.compare import Comparison
 from ndviz.api.dtype_info import DtypeInfo
 from ndviz.api.explain import Explanation
 from ndviz.api.explain_error import ErrorExplanation
+from ndviz.api.picture import Picture
 from ndviz.api.result import Result
-from ndviz.api.show import Picture
 from ndviz.api.summarize import Summary
 from ndviz.api.watch import Run, _Outputs
 from ndviz.core.type_flags import TypeFlag
@@ -119,6 +119,10 @@ def _restore_error(html: str, text: str, **facts: Any) -> ErrorExplanation:
 def _picture_data(picture: Picture) -> Data:
     data = _display(picture) | _attributes(picture, "summary notes")
     data["summaries"] = dict(picture.summaries)
+    data["plots"] = [plot.as_data() for plot in picture._known_plots()]
+    full_html = picture._full_html()
+    if full_html != data["html"]:
+        data["full_html"] = full_html
     try:
         image = picture.to_image()
     except ValueError as error:

@@ -27,6 +27,13 @@ class Result(ABC):
         """Return the text for `print`. It may be longer than what a notebook should hold."""
         return repr(self)
 
+    def _full_html(self) -> str:
+        """Return the HTML for a file. It may be larger than what a notebook should hold."""
+        return self._repr_html_()
+
+    def _svg(self) -> bytes:
+        raise ValueError("Only a picture from show can be saved as .svg. Use .pdf for this result.")
+
     def __str__(self) -> str:
         return encodable(self._full_text())
 
@@ -37,7 +44,8 @@ class Result(ABC):
         ----------
         path : str or path-like
             Its suffix chooses the format: `.html` for a page that needs no other file, `.png` or
-            `.pdf`. The last two need the extra `export`.
+            `.pdf`. The last two need the extra `export`. A picture from `show` can also be saved
+            as `.svg`, which needs the extra `plot`.
 
         Examples
         --------
@@ -48,11 +56,13 @@ class Result(ABC):
         suffix = checked_suffix(path)
         title = Path(path).stem
         if suffix in PAGE_SUFFIXES:
-            write_safely(path, page(self._repr_html_(), title))
+            write_safely(path, page(self._full_html(), title))
+        elif suffix == ".svg":
+            write_safely(path, self._svg())
         elif suffix == ".png":
-            write_safely(path, renderer(suffix).png_of(self._repr_html_(), self._page_width))
+            write_safely(path, renderer(suffix).png_of(self._full_html(), self._page_width))
         else:
-            write_safely(path, renderer(suffix).pdf_of(self._repr_html_(), self._page_width, title))
+            write_safely(path, renderer(suffix).pdf_of(self._full_html(), self._page_width, title))
 
     @property
     def _page_width(self) -> int:

@@ -5,7 +5,7 @@ Each counts as an instance of the class that was pickled, and has its public mem
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from io import BytesIO
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -16,9 +16,10 @@ from PIL import Image
 from ndviz.api.cast_report import CastReport
 from ndviz.api.compare import Comparison, compare
 from ndviz.api.explain import Explanation
+from ndviz.api.picture import Picture, Plottable
 from ndviz.api.result import Result
-from ndviz.api.show import Picture
 from ndviz.api.watch import Run, explore_run
+from ndviz.scene.plots import Plot
 from ndviz.sources.source import HostArray
 from ndviz.tracing.errors import UntracedError
 from ndviz.tracing.trace import find_input, find_output, mask_of
@@ -82,7 +83,7 @@ class StoredCastReport(StoredResult):
 
 
 @Picture.register
-class StoredPicture(StoredResult):
+class StoredPicture(StoredResult, Plottable):
     pickled_as = "Picture"
     public = "summary summaries notes"
 
@@ -90,6 +91,12 @@ class StoredPicture(StoredResult):
         if self.data["png"] is None:
             raise ValueError(self.data["why_no_image"])
         return Image.open(BytesIO(self.data["png"])).copy()
+
+    def _known_plots(self) -> Sequence[Plot]:
+        return [Plot.from_data(plot) for plot in self.data.get("plots", ())]
+
+    def _full_html(self) -> str:
+        return str(self.data.get("full_html", self.data["html"]))
 
 
 @Comparison.register

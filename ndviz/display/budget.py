@@ -1,13 +1,17 @@
 """How many bytes each part of a picture may take.
 
-A notebook saves every output, so one result must stay under 150 kB: `HTML_LIMIT` plus `TEXT_LIMIT`.
+A notebook saves every output, so a picture must stay under 400 kB: `PICTURE_LIMIT` plus
+`TEXT_LIMIT`. Tables and reports keep to 150 kB, and a saved picture has no limit.
+
 The parts that cannot shrink are subtracted from the limit, and the image gets what is left. These
 numbers are only estimates. `markup.within_limit` measures the result, and tries again with less.
 """
 
+PICTURE_LIMIT = 388_000
 HTML_LIMIT = 138_000
+NO_LIMIT = 2**50
 TEXT_LIMIT = 10_000
-EXPLORER_PICTURE_LIMIT = 72_000
+EXPLORER_PICTURE_LIMIT = 300_000
 """An explorer's static picture gets less, because a notebook also saves its script and styles."""
 MIN_ALLOWANCE = 4000
 """Below this allowance nothing useful can be drawn, so there is no further try."""

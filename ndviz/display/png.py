@@ -1,12 +1,14 @@
 """Encodes pixels as `data:` URLs, which survive in an untrusted notebook.
 
 A picture has a limit in bytes. `encode` tries one method after another, from the truest to the
-smallest, and takes the first that fits. No method changes the colour of a special value.
+smallest, and takes the first that fits. No method changes the colour of a special value, or
+uses fewer than 128 colours. A saved file gets the first method, through `at_full_quality`.
 """
 
+import re
 import zlib
 from base64 import b64encode
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
 from io import BytesIO
 from math import prod
@@ -16,20 +18,31 @@ import numpy as np
 from PIL import Image, features
 
 from ndviz.display import budget
-from ndviz.scene.palettes import FRAME, GREY, LEVELS, ColourIndices, palette
+from ndviz.scene.palettes import FRAME, GREY, HALO, LEVELS, OUTLIER, ColourIndices, palette
 from ndviz.scene.raster import Raster
 
-_MIN_FAITHFUL_LEVELS = 32
+_MIN_LEVELS = 128
+_SHRINK_FACTORS = (1.25, 1.5, 2, 2.5, 3, 4, 6, 8, 12, 24)
 _MAX_PIXELS_WITH_SHARP_RINGS = 150_000
 _MAX_SMALL_IMAGE = 20_000
 _OPAQUE_FRAME = (150, 150, 150, 255)
+_DATA_URL = re.compile(r'(?<= src=")data:image/[^"]*')
+
+_LOSSY_NOTE = "To keep the notebook small, the image is compressed with loss."
+_SHRUNK_NOTE = "To keep the notebook small, the image shows a sample of its pixels."
+_COUNT_NOTES = {
+    count: f"To keep the notebook small, the image has only {count} colours."
+    for count in (LEVELS, _MIN_LEVELS)
+}
+REDUCTION_NOTES = (_LOSSY_NOTE, _SHRUNK_NOTE, *_COUNT_NOTES.values())
 
 
 class Encoded(NamedTuple):
     url: str
     note: str
     """If something was lost to make the image small enough, this sentence says what."""
-    is_faithful: bool
+    is_faithful: bool = True
+    """Every method keeps enough colours, so no picture has to be read again."""
 
 
 class _Pixels(NamedTuple):
@@ -47,7 +60,6 @@ class _Pixels(NamedTuple):
 class _Method(NamedTuple):
     url_of: Callable[[_Pixels], str]
     note: str = ""
-    is_faithful: bool = True
 
 
 def data_url(image: Image.Image, kind: str = "png", **options: Any) -> str:
@@ -71,8 +83,19 @@ def encode(raster: Raster, limit: int) -> Encoded:
             continue
         url = method.url_of(pixels)
         if len(url) <= limit:
-            return Encoded(url, method.note, method.is_faithful)
-    return Encoded(smallest.url_of(pixels), smallest.note, smallest.is_faithful)
+            return Encoded(url, method.note)
+    return Encoded(smallest.url_of(pixels), smallest.note)
+
+
+def at_full_quality(html: str, notes: Sequence[str], raster: Raster) -> str:
+    """Return a page with its image encoded without any loss. `notes` are those of its caption."""
+    reductions = [note for note in notes if note in REDUCTION_NOTES]
+    if not reductions:
+        return html
+    # An image that had to be reduced is by far the largest on its page.
+    reduced = max(_DATA_URL.findall(html), key=len)
+    html = html.replace(reduced, encode(raster, budget.NO_LIMIT).url)
+    return html.replace(reductions[0], "")
 
 
 def _browser_magnification(raster: Raster) -> float:
@@ -103,18 +126,50 @@ def _methods(raster: Raster, pixels: _Pixels) -> Iterator[_Method]:
     if _may_be_lossy(raster, pixels):
         for quality in (88, 70, 40, 10):
             lossy = partial(_in_full_colour, raster, kind="webp", quality=quality, method=1)
-            yield _Method(lossy, "To keep the notebook small, the image is compressed with loss.")
+            yield _Method(lossy, _LOSSY_NOTE)
+    if raster.is_plot:
+        # A plot is small anyway, and a sample of its pixels would lose lone points.
+        return
+    with_palette = partial(_with_levels, raster, LEVELS)
     if pixels.rgb is not None:
-        for count in (LEVELS, 48, 16, 4):
-            yield _Method(partial(_quantised, raster, count), _count_note(count), count == LEVELS)
-    elif raster.scale and not raster.is_plot:
-        for count in (96, 48, 32, 16, 8, 3):
-            is_faithful = count >= _MIN_FAITHFUL_LEVELS
-            yield _Method(partial(_with_levels, raster, count), _count_note(count), is_faithful)
+        with_palette = partial(_quantised, raster, LEVELS)
+        for count, note in _COUNT_NOTES.items():
+            yield _Method(partial(_quantised, raster, count), note)
+    elif raster.scale:
+        yield _Method(partial(_with_levels, raster, _MIN_LEVELS), _COUNT_NOTES[_MIN_LEVELS])
+    for factor in _SHRINK_FACTORS:
+        yield _Method(partial(_shrunk, raster, with_palette, factor), _SHRUNK_NOTE)
 
 
-def _count_note(count: int) -> str:
-    return f"To keep the notebook small, the image has only {count} colours."
+def _shrunk(
+    raster: Raster, url_of: Callable[[_Pixels], str], factor: float, pixels: _Pixels
+) -> str:
+    """Keep one pixel of each block, and prefer one that marks something rare.
+
+    The pixel is otherwise taken at random, because even steps could turn stripes into a flat field.
+    """
+    indices = pixels.indices
+    height, width = (max(1, round(side / factor)) for side in indices.shape)
+    first_rows = np.arange(height + 1) * indices.shape[0] // height
+    first_cols = np.arange(width + 1) * indices.shape[1] // width
+    corner_rows, corner_cols = np.ix_(first_rows[:-1], first_cols[:-1])
+    down, across = np.random.default_rng(0).random((2, height, width), np.float32)
+    rows = corner_rows + (down * np.diff(first_rows)[:, None]).astype(np.intp)
+    cols = corner_cols + (across * np.diff(first_cols)).astype(np.intp)
+    # Frames and gaps keep their straight edges.
+    is_at_edge = np.maximum(indices[rows, cols], indices[corner_rows, corner_cols]) >= LEVELS
+    rows = np.where(is_at_edge, corner_rows, rows)
+    cols = np.where(is_at_edge, corner_cols, cols)
+    # A NaN comes last, so that it wins.
+    for rare in (HALO, OUTLIER, *reversed(raster.palette.rare_specials)):
+        rare_rows, rare_cols = np.nonzero(indices == rare)
+        block_rows = np.searchsorted(first_rows, rare_rows, "right") - 1
+        block_cols = np.searchsorted(first_cols, rare_cols, "right") - 1
+        rows[block_rows, block_cols] = rare_rows
+        cols[block_rows, block_cols] = rare_cols
+    if pixels.rgb is None:
+        return url_of(_Pixels(indices[rows, cols], None))
+    return url_of(_Pixels(indices[rows, cols], pixels.rgb[rows, cols]))
 
 
 def _may_be_lossy(raster: Raster, pixels: _Pixels) -> bool:

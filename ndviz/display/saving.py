@@ -12,7 +12,7 @@ from uuid import uuid4
 from ndviz.core.phrases import listed
 
 PAGE_SUFFIXES = (".html", ".htm")
-SUFFIXES = (*PAGE_SUFFIXES, ".png", ".pdf")
+SUFFIXES = (*PAGE_SUFFIXES, ".svg", ".png", ".pdf")
 
 
 def checked_suffix(path: str | os.PathLike[str], known: Sequence[str] = SUFFIXES) -> str:
@@ -34,6 +34,18 @@ def renderer(suffix: str) -> ModuleType:
         raise ImportError(
             f"Saving a {suffix} file needs ndviz's extra [export]. "
             "To get it, run: pip install plutoprint",
+            name=error.name,
+        ) from error
+
+
+def plotter() -> ModuleType:
+    """Import and return `plotting.py`, which draws in matplotlib."""
+    try:
+        return import_module("ndviz.display.plotting")
+    except ModuleNotFoundError as error:
+        raise ImportError(
+            "Plotting a picture, or saving it as a .svg file, needs ndviz's extra [plot]. "
+            "To get it, run: pip install matplotlib",
             name=error.name,
         ) from error
 

@@ -4,8 +4,9 @@ The palette has a faint background, a colour for grid lines, and then either the
 or a few strengths of ink for each series.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
+from math import ceil
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -19,9 +20,9 @@ from ndviz.scene.palettes import (
     line_palette,
     palette_with,
 )
-from ndviz.scene.plot_ticks import round_ticks
 from ndviz.scene.plots import Mesh, Plot, PlotAxis, Series
 from ndviz.scene.raster import Raster
+from ndviz.scene.round_ticks import ticks_along
 from ndviz.scene.scale import Scale
 from ndviz.scene.ticks import Tick, text_width
 from ndviz.scene.view import View
@@ -42,8 +43,10 @@ _DOT_RADIUS = 2.4
 _LINE_WIDTH = 1.6
 _MIN_BAR_HEIGHT = 2
 _MIN_BAR_WIDTH_FOR_GAP = 5
+_MARK_REACH = 2
 _ROW_PITCH = 36
 _TICK_GAP = 28
+_MILLISECONDS_IN_DAY = 86_400_000
 _LONE_REACH = 2
 """A rectangle of a mesh is lone if this many on every side of it are empty."""
 
@@ -68,6 +71,9 @@ def paint_plot(plot: Plot, view: View, size: Size, density: float) -> Raster:
         is_drawn = np.where(indices < _FIRST_INK, levels > 0, levels > _INK_LEVELS // 2)
         indices[is_drawn] = levels[is_drawn] + (_FIRST_INK - 1 + number * _INK_LEVELS)
 
+    if plot.gaps:
+        _mark_gaps(indices, plot, colours, density)
+
     layout = Layout((view.window,), (1,) * len(view.shape), (1, 1), size, density=density)
     return Raster(
         layout,
@@ -79,21 +85,44 @@ def paint_plot(plot: Plot, view: View, size: Size, density: float) -> Raster:
     )
 
 
+def _mark_gaps(indices: ColourIndices, plot: Plot, colours: Palette, density: float) -> None:
+    """Draw a bar behind the lines at each special value, and a wider mark above it."""
+    index_of = {colours.fills[index]: index for index in SPECIAL_INDICES.values()}
+    width = indices.shape[1]
+    reach = round(_MARK_REACH * density)
+    for x, colour in plot.gaps:
+        column = min(int(plot.x.share(x) * width), width - 1)
+        bar = indices[:, column]
+        bar[bar < _FIRST_INK] = index_of[colour]
+        indices[: 2 * reach, max(0, column - reach) : column + reach + 1] = index_of[colour]
+
+
 def _left_ticks(axis: PlotAxis, height: int, density: float) -> list[Tick]:
-    count = max(3, int(height / density / _ROW_PITCH))
-    ticks = reversed(round_ticks(axis, count))
-    return [Tick(float(1 - axis.share(place)) * height, text) for place, text in ticks]
+    ticks = _ticks(axis, height / density, lambda _: _ROW_PITCH)
+    return sorted(Tick((1 - share) * height, text) for share, text in ticks)
 
 
 def _top_ticks(axis: PlotAxis, width: int, density: float) -> list[Tick]:
-    """Return as many ticks as can stand side by side."""
-    for count in range(12, 0, -1):
-        ticks = round_ticks(axis, count)
-        widest = max((text_width(text) for _, text in ticks), default=0)
-        if len(ticks) * (widest + _TICK_GAP) * density <= width:
-            break
-    placed = [Tick(float(axis.share(place)) * width, text) for place, text in ticks]
-    return sorted(placed)
+    ticks = _ticks(axis, width / density, lambda text: text_width(text) + _TICK_GAP)
+    return sorted(Tick(share * width, text) for share, text in ticks)
+
+
+def _ticks(axis: PlotAxis, length: float, room: Callable[[str], float]) -> list[tuple[float, str]]:
+    """Return how far along an axis each tick lies, and its text. Lengths are in CSS pixels."""
+    if axis.words:
+        words = [(float(axis.share(place)), text) for place, text in axis.words.items()]
+        needed = max(room(text) for _, text in words)
+        return words[:: ceil(len(words) * needed / length)]
+    low, high = sorted((axis.start, axis.stop))
+    scale = Scale(low, high, log=axis.log, linear_width=axis.linear_width)
+    dtype: np.dtype = np.dtype(int if axis.is_whole else float)
+    if axis.is_date:
+        scale = Scale(low * _MILLISECONDS_IN_DAY, high * _MILLISECONDS_IN_DAY)
+        dtype = np.dtype("datetime64[ms]")
+    ticks = ticks_along(scale, dtype, length, room)
+    if axis.start > axis.stop:
+        return [(1 - share, text) for share, text in ticks]
+    return list(ticks)
 
 
 @lru_cache(maxsize=16)
@@ -181,6 +210,7 @@ def _line_ink(plot: Plot, series: Series, size: Size, density: float) -> HostArr
         y = series.band.T.reshape(-1)
     points = _pixels_of(plot, x, y, (height, width))
     # Pillow would walk the whole length of a line that runs far beyond the image.
+    points[~np.isfinite(points[:, 0])] = np.nan
     points = points.clip(-10 * width, 11 * width)
     image = Image.new("L", (width, height))
     pen = ImageDraw.Draw(image)

@@ -4,13 +4,15 @@ The kinds that draw charts describe them as a `Plot`, which `plot_painting.py` t
 `picture.plot` gives the same description to matplotlib. A plot never refers to the user's array.
 """
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from ndviz.sources.source import HostArray
 
+_GAP_RATIO = 5
+"""A step along x that is this many times the usual one is a gap in the data."""
 _PADDING = 0.03
 """This share of an axis stays free at each end, so that no point is cut by the edge."""
 
@@ -128,6 +130,13 @@ def padded_axis(title: str, low: float, high: float, log: bool = False) -> PlotA
     return PlotAxis(title, max(low - room, -largest), min(high + room, largest))
 
 
+def days_of(counts: Any, dtype: np.dtype[Any]) -> Any:
+    """Return days since 1970, for dates that are counted as floats in the unit of `dtype`."""
+    whole = np.floor(counts).astype(np.int64)
+    before, after = as_places(np.array([whole, whole + 1]).astype(dtype))
+    return before + (after - before) * (counts - whole)
+
+
 def as_places(values: Any) -> HostArray:
     """Return numbers or dates as floats. A masked element or a NaT becomes NaN."""
     data = np.ma.getdata(values)
@@ -140,3 +149,20 @@ def as_places(values: Any) -> HostArray:
     if np.ma.is_masked(values):
         return np.where(np.ma.getmaskarray(values), np.nan, places)
     return places
+
+
+def with_gaps(line: Series) -> Series:
+    """Return a line that is broken wherever its x jumps much further than it usually does."""
+    steps = abs(np.diff(line.x))
+    if steps.size < 4:
+        return line
+    padded = np.pad(steps, 1, "reflect")
+    is_rare = steps > _GAP_RATIO * np.quantile(steps, 0.9, method="lower")
+    # Steps that grow steadily, as on a log axis, are no gaps.
+    is_sudden = steps > _GAP_RATIO * np.minimum(padded[:-2], padded[2:])
+    after = np.flatnonzero(is_rare & is_sudden) + 1
+    band = line.band
+    if band is not None:
+        band = np.insert(band, after, np.nan, axis=1)
+    x = np.insert(line.x, after, line.x[after])
+    return replace(line, x=x, y=np.insert(line.y, after, np.nan), band=band)

@@ -19,6 +19,8 @@ both = pytest.mark.parametrize("function", [nv.show, nv.explore], ids=["show", "
 def test_the_signature_and_help_list_every_keyword(function):
     first, *others = inspect.signature(function).parameters.values()
     assert first.name == "x"
+    if function is nv.show:
+        assert others.pop(0).kind == inspect.Parameter.VAR_POSITIONAL
     assert {parameter.name for parameter in others} == KEYWORDS
     assert {parameter.kind for parameter in others} == {inspect.Parameter.KEYWORD_ONLY}
     assert "translucent: bool = False" in pydoc.render_doc(function, renderer=pydoc.plaintext)
@@ -26,7 +28,7 @@ def test_the_signature_and_help_list_every_keyword(function):
 
 @both
 def test_the_docstring_has_an_entry_for_each_parameter_in_order(function):
-    entries = re.findall(r"^(\w+) : ", inspect.getdoc(function), re.MULTILINE)
+    entries = re.findall(r"^\*?(\w+) : ", inspect.getdoc(function), re.MULTILINE)
     assert entries == list(inspect.signature(function).parameters)
 
 

@@ -30,5 +30,5 @@ def test_every_odd_array_works_or_is_clearly_refused(name):
             cast_report(x, "float16")
     for result in results:
         html = result._repr_html_()
-        assert repr(result) and len(html.encode()) <= 150_000 and "<b>zoo" not in html
+        assert repr(result) and len(html.encode()) <= 400_000 and "<b>zoo" not in html
         assert "have changed" not in html

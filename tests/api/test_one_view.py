@@ -21,6 +21,7 @@ def numbers(picture):
 
 def test_the_keywords_are_the_same_and_each_is_a_trait():
     shown, explored = (inspect.signature(f).parameters for f in (nv.show, nv.explore))
+    shown = {name: parameter for name, parameter in shown.items() if name != "others"}
     assert [(p.name, p.default) for p in shown.values()] == [
         (p.name, p.default) for p in explored.values()
     ]

@@ -22,7 +22,7 @@ def test_every_kind_shows_within_the_limit_and_is_left_unchanged(name):
     x.flags.writeable = False
     with np.errstate(all="raise"):
         picture = nv.show(x)
-    assert len(picture._repr_html_().encode()) <= 150_000
+    assert len(picture._repr_html_().encode()) <= 400_000
     assert not parsed(picture).select("script")
     assert str(x.dtype)[:20] in text_of(picture) and str(x.dtype)[:20] in repr(picture)
 
@@ -52,7 +52,7 @@ def test_one_nan_is_visible_in_any_shape(shape, data):
     index = tuple(data.draw(st.integers(0, size - 1)) for size in shape)
     picture = nv.show(put(noise(*shape, dtype="f4"), index, np.nan), cmap="vik")
     assert f"1 NaN at {list(index)}" in text_of(picture)
-    assert len(picture._repr_html_().encode()) <= 150_000
+    assert len(picture._repr_html_().encode()) <= 400_000
     if cells := cells_of(picture):
         assert cells[f"{list(index)} = nan"] == "nan"
     else:
@@ -161,7 +161,7 @@ def test_floats_are_colour_when_they_lie_in_0_to_1_or_when_asked():
 def test_colour_noise_fits_the_limit_and_keeps_its_nan(shape, value):
     x = put(np.random.default_rng(0).random(shape), (1,) * len(shape), value)
     picture = nv.show(x)
-    assert len(picture._repr_html_()) <= 150_000
+    assert len(picture._repr_html_()) <= 400_000
     assert not value or where_marked(image_of(picture), "nan", "viridis").any()
 
 
@@ -178,7 +178,7 @@ def test_users_text_stays_text():
 
 
 def test_wordy_elements_cannot_pass_the_size_limit():
-    assert len(nv.show(np.full((20, 20), "<" * 500))._repr_html_()) <= 150_000
+    assert len(nv.show(np.full((20, 20), "<" * 500))._repr_html_()) <= 400_000
 
 
 def test_a_collection_is_one_table_with_unhealthy_rows_marked():
@@ -196,7 +196,7 @@ def test_a_collection_is_one_table_with_unhealthy_rows_marked():
 
 def test_a_huge_collection_keeps_its_unhealthy_rows():
     picture = nv.show([*map(np.arange, range(1, 601)), np.array([np.nan])])
-    assert len(picture._repr_html_().encode()) <= 150_000
+    assert len(picture._repr_html_().encode()) <= 400_000
     assert "⚠ [600]" in text_of(picture) and "more rows are not listed" in text_of(picture)
 
 

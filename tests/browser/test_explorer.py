@@ -452,7 +452,7 @@ def test_the_slice_stays_in_a_notebook_without_its_kernel(lab, offline_page):
     expect(still).to_contain_text("x[6, :, :]")
     expect(still).to_be_hidden()
     saved = live.save()
-    assert len(json.dumps(saved)) < 150_000
+    assert len(json.dumps(saved)) < 400_000
     offline_page.set_content(HTMLExporter().from_notebook_node(saved)[0])
     for page in (lab.open(saved).page, lab.open(saved, trusted=True).page, offline_page):
         expect(page.get_by_text("x[6, :, :]")).to_be_visible()

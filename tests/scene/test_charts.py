@@ -9,8 +9,6 @@ from ndviz.scene.defaults import open_view
 from ndviz.scene.driver import cheap_request, read_view
 from ndviz.scene.layout import Screen
 from ndviz.scene.plot_painting import GRID
-from ndviz.scene.plot_ticks import round_ticks
-from ndviz.scene.plots import PlotAxis, as_places
 from ndviz.sources.adapters import as_source
 from tests.memory import memory_below
 from tests.pages import text_of
@@ -162,18 +160,9 @@ def test_every_kind_of_array_is_drawn_or_refused_clearly(name, view):
         assert picture.notes
 
 
-@pytest.mark.parametrize(
-    ("axis", "texts"),
-    [
-        (PlotAxis("", -0.05, 0.35), ["0", "0.1", "0.2", "0.3"]),
-        (PlotAxis("", 1000.05, 1000.35), ["1000.1", "1000.2", "1000.3"]),
-        (PlotAxis("", 0.5, 2e3, log=True), ["1", "10", "100", "1000"]),
-        (PlotAxis("", 0, 2.2, is_whole=True), ["0", "1", "2"]),
-        (
-            PlotAxis("", *as_places(np.array(["1951", "1999"], "M8[D]")), is_date=True),
-            ["1960", "1970", "1980", "1990"],
-        ),
-    ],
-)
-def test_ticks_are_round(axis, texts):
-    assert [text for _, text in round_ticks(axis, 5)] == texts
+def test_limits_may_be_percentiles_or_dates():
+    (bars,) = plot_of(np.arange(1000.0), view="histogram", vmin="50%").series
+    assert bars.y.sum() == 500
+    days = np.arange(1000).astype("M8[D]").astype("M8[s]")
+    (bars,) = plot_of(days, view="histogram", vmin=days[900]).series
+    assert bars.y.sum() == 100

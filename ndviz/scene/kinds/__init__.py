@@ -26,6 +26,7 @@ KINDS = [
     ("slice", "ndviz.scene.kinds.heat_map:HeatMap"),
     ("ortho", "ndviz.scene.kinds.ortho:Ortho"),
     ("volume", "ndviz.scene.kinds.volume:Projection"),
+    ("line", "ndviz.scene.kinds.curves:Curves"),
     ("scatter", "ndviz.scene.kinds.scatter:Scatter"),
     ("histogram", "ndviz.scene.kinds.histogram:Histogram"),
 ]

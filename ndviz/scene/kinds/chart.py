@@ -3,15 +3,19 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from ndviz.core.formatting import printable
 from ndviz.core.kinds import kind_of
 from ndviz.scene.kinds.interface import Contents, PictureKind
 from ndviz.scene.layout import Screen, device_room
 from ndviz.scene.legend import Legend
 from ndviz.scene.plot_painting import Size, paint_plot
-from ndviz.scene.plots import Plot
+from ndviz.scene.plots import Plot, days_of
 from ndviz.scene.raster import Raster
+from ndviz.scene.scale import Scale, limit_value, with_limits
 from ndviz.scene.view import View
+from ndviz.sources.source import HostArray
 
 INK = "#3d8bdc"
 _ASPECT = 0.45
@@ -34,8 +38,10 @@ class ChartKind(PictureKind):
         view = contents.view
         raster = paint_plot(chart.plot, view, self.size(chart.plot, view, screen), screen.density)
         raster = replace(raster, legend=chart.legend, findings=tuple(chart.findings))
-        if view.layers[1:]:
-            return raster.with_notes(*chart.notes, "This kind of picture does not show overlays.")
+        if view.layers[1:] or view.points:
+            return raster.with_notes(
+                *chart.notes, "This kind of picture shows no overlays or marked points."
+            )
         return raster.with_notes(*chart.notes)
 
     def size(self, plot: Plot, view: View, screen: Screen) -> Size:
@@ -49,6 +55,23 @@ def check_numbers(view: View) -> None:
     dtype = view.layer.source.dtype
     if kind_of(dtype) in ("text", "object"):
         raise ValueError(f"view={view.kind_keyword!r} needs numbers, but the dtype is {dtype}.")
+
+
+def check_no_log_axis(view: View) -> None:
+    if view.log_axis is not None:
+        raise ValueError(
+            f"log_axis does not apply to view={view.kind_keyword!r}, which draws no axis of the "
+            "array. Pass the logarithm of the values instead."
+        )
+
+
+def with_given_limits(scale: Scale, view: View, values: HostArray, dtype: np.dtype) -> Scale:
+    """Return the scale with `vmin` and `vmax`. A percentile is taken of these finite values."""
+    limits = [limit_value(limit, values) for limit in (view.layer.vmin, view.layer.vmax)]
+    if dtype.kind == "M":
+        # A limit is counted in the array's own unit, but a plot counts days.
+        limits = [None if one is None else days_of(one, dtype) for one in limits]
+    return with_limits(scale, limits[0], limits[1])
 
 
 def value_title(view: View) -> str:

@@ -17,13 +17,21 @@ from ndviz.core.formatting import NumberFormat, count_text, counted, exact
 from ndviz.core.kinds import kind_of
 from ndviz.core.phrases import verb
 from ndviz.scene.colouring import scale_basis
-from ndviz.scene.kinds.chart import INK, Chart, ChartKind, check_numbers, value_title
+from ndviz.scene.kinds.chart import (
+    INK,
+    Chart,
+    ChartKind,
+    check_no_log_axis,
+    check_numbers,
+    value_title,
+    with_given_limits,
+)
 from ndviz.scene.kinds.interface import Contents, Request
 from ndviz.scene.legend import special_labels
 from ndviz.scene.palettes import SEQUENTIAL
-from ndviz.scene.plot_ticks import round_step
 from ndviz.scene.plots import Plot, PlotAxis, Series, as_places, padded_axis
-from ndviz.scene.scale import Scale, fit_scale, with_limits
+from ndviz.scene.round_ticks import round_steps
+from ndviz.scene.scale import Scale, fit_scale
 from ndviz.scene.view import View
 from ndviz.sources.source import Block, HostArray, Source
 from ndviz.sources.windows import shape_of, whole
@@ -71,6 +79,7 @@ class Histogram(ChartKind):
     def read(self, request: Request) -> Contents:
         view = request.view
         check_numbers(view)
+        check_no_log_axis(view)
         source = request.reader.drawn(view, view.window, request.progress)
         scan = _scan_in_view(request, source)
         bins = _bins_for(view, scan)
@@ -124,16 +133,16 @@ def _bins_for(view: View, scan: Scan) -> _Bins:
     limits = Scale(extremes[0], extremes[1])
     if view.layer.has_automatic_limits and kind_of(statistics.dtype) != "time":
         limits = _without_far_outliers(limits, scan)
-    limits = with_limits(limits, view.layer.vmin, view.layer.vmax)
+    limits = with_given_limits(limits, view, scale_basis(scan), statistics.dtype)
     low = float(limits.low)
     high = float(limits.high)
 
     wanted = min(max(_MIN_BARS, 2 * sqrt(statistics.size)), _MAX_BARS)
     # Bars that are narrower than a float's own steps would have equal edges.
     narrowest = 4 * float(np.spacing(max(abs(low), abs(high)) / 2))
-    width = round_step(max(high / wanted - low / wanted, narrowest))
+    width = _round_step(max(high / wanted - low / wanted, narrowest))
     if low == high:
-        width = round_step(abs(low) / 100 or 1)
+        width = _round_step(abs(low) / 100 or 1)
     shift = 0.0
     if _holds_whole_numbers(scan):
         shift = 0.5
@@ -145,6 +154,12 @@ def _bins_for(view: View, scan: Scan) -> _Bins:
     decimals = 1 - floor(log10(width))
     edges = [round(step * width, decimals) - shift for step in range(first, last + 1)]
     return _Bins(np.nan_to_num(edges), width, low, high)
+
+
+def _round_step(smallest: float) -> float:
+    """Return the first of 1, 2 or 5 times a power of ten that is at least `smallest`."""
+    power = 10.0 ** floor(log10(max(smallest, 1e-307)))
+    return next(step * power for step in round_steps() if step * power >= smallest)
 
 
 def _without_far_outliers(limits: Scale, scan: Scan) -> Scale:

@@ -13,14 +13,22 @@ import numpy as np
 from ndviz.core.formatting import count_text, counted, shape_text
 from ndviz.core.kinds import kind_of
 from ndviz.core.phrases import verb
-from ndviz.scene.kinds.chart import INK, Chart, ChartKind, check_numbers
+from ndviz.scene.kinds.chart import (
+    INK,
+    Chart,
+    ChartKind,
+    check_no_log_axis,
+    check_numbers,
+    with_given_limits,
+)
 from ndviz.scene.kinds.interface import Contents, Request
 from ndviz.scene.layout import Screen, device_room
-from ndviz.scene.legend import scale_legend
+from ndviz.scene.legend import scale_legend, with_ticks
 from ndviz.scene.palettes import LEVELS, palette
 from ndviz.scene.plot_painting import Size
 from ndviz.scene.plots import Mesh, Plot, PlotAxis, Series, as_places, padded_axis
-from ndviz.scene.scale import Scale, with_limits
+from ndviz.scene.scale import Scale
+from ndviz.scene.stacked import holds_dates
 from ndviz.scene.view import View
 from ndviz.sources.source import HostArray
 from ndviz.sources.windows import shape_of, split
@@ -49,6 +57,7 @@ class Scatter(ChartKind):
     def read(self, request: Request) -> Contents:
         view = request.view
         check_numbers(view)
+        check_no_log_axis(view)
         pair_axis = _pair_axis(view)
         count = 0
         with_nan = 0
@@ -69,7 +78,7 @@ class Scatter(ChartKind):
         else:
             chart = _density(plot, _blocks(request, pair_axis), view)
         chart.notes.insert(0, f"The picture shows {counted(count, 'point')}.")
-        if "view" in view.guessed:
+        if "view" in view.guessed and view.details:
             chart.notes.append("Each row is one point. Use view='slice' to see each column.")
         chart.findings.extend(_left_out(with_nan, "a NaN or a missing value"))
         chart.findings.extend(_left_out(with_inf, "an infinity"))
@@ -149,8 +158,8 @@ def _axis(view: View, pair_axis: int, which: int, extremes: HostArray) -> PlotAx
     else:
         title = f"position {position} of {view.phrase(pair_axis)}"
     axis = padded_axis(title, extremes.min(), extremes.max())
-    kind = view.layer.quantity.dtype.kind
-    return replace(axis, is_date=kind == "M", is_whole=kind in "iub")
+    is_whole = view.layer.quantity.dtype.kind in "iub"
+    return replace(axis, is_date=holds_dates(view.layer.source, position), is_whole=is_whole)
 
 
 def _dots(plot: Plot, blocks: Iterator[_Block]) -> Chart:
@@ -167,7 +176,7 @@ def _density(plot: Plot, blocks: Iterator[_Block], view: View) -> Chart:
     layer = view.layer
     is_log = layer.log_scale is not False
     scale = Scale(1.0, float(max(2, counts.max())), layer.cmap or _DENSITY_CMAP, log=is_log)
-    scale = with_limits(scale, layer.vmin, layer.vmax)
+    scale = with_given_limits(scale, view, counts[counts > 0], counts.dtype)
     mesh = Mesh(
         x_edges=_edges(plot.x),
         y_edges=_edges(plot.y),
@@ -180,7 +189,8 @@ def _density(plot: Plot, blocks: Iterator[_Block], view: View) -> Chart:
     )
     below = int(np.count_nonzero(mesh.values < scale.low))
     above = int(np.count_nonzero(counts > scale.high))
-    legend = replace(scale_legend(scale, counts.dtype, below, above), name=mesh.title)
+    legend = scale_legend(scale, counts.dtype, below, above)
+    legend = replace(with_ticks(legend, scale, counts.dtype, view.width), title=mesh.title)
     notes = [f"The colours count the points in each of {_GRID_SIDE}×{_GRID_SIDE} squares."]
     if is_log:
         notes.append("They use a log scale.")

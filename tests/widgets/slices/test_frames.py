@@ -23,7 +23,7 @@ def test_every_kind_opens_zooms_and_leaves_a_small_picture(name, explore):
     w = explore(x)
     page = Page(w)
     assert "error" not in page.view
-    assert len(w._still()["text/html"].encode()) + len(json.dumps(w.get_state())) < 150_000
+    assert len(w._still()["text/html"].encode()) + len(json.dumps(w.get_state())) < 400_000
     assert "Error" not in text_of(w._static_html())
     if not x.size:
         assert page.view["note"] == "The array is empty, so there are no values."
