@@ -57,7 +57,7 @@ class Page(NamedTuple):
     """The raster was painted from these."""
 
 
-def look(view: View, *, exact: bool, limit: int = budget.HTML_LIMIT) -> Page:
+def look(view: View, *, exact: bool, limit: int = budget.PICTURE_LIMIT) -> Page:
     """Read as little of the array as its picture allows, and draw it."""
     source = view.layer.source
     may_read = exact or not is_lazy(view)
@@ -170,7 +170,7 @@ def _may_print_numbers(view: View) -> bool:
 
 
 @np.errstate(all="ignore")
-def draw_page(request: Request, *, exact: bool = False, limit: int = budget.HTML_LIMIT) -> Page:
+def draw_page(request: Request, *, exact: bool = False, limit: int = budget.PICTURE_LIMIT) -> Page:
     """Read a view and return its page. `exact` applies to the table of a record's fields."""
     view = request.view
     source = view.layer.source
