@@ -16,7 +16,7 @@ import pytest
 # These libraries are imported under another name than the one they are installed by.
 IMPORT_NAMES = {
     "beautifulsoup4": ["bs4"],
-    "dask": ["dask", "distributed"],
+    "dask": ["dask", "distributed", "tblib"],
     "flax": ["flax", "optax"],
     "markdown_it_py": ["markdown_it"],
     "nbclient": ["nbclient", "nbformat"],
@@ -24,6 +24,7 @@ IMPORT_NAMES = {
     "netcdf4": ["netCDF4", "cftime"],
     "scikit_image": ["skimage"],
     "scikit_learn": ["sklearn"],
+    "zarr": ["zarr", "numcodecs"],
 }
 
 

@@ -141,8 +141,8 @@ nv.explain(double, np.arange(3))"""
     open_turns = root.locator(".ndviz-turn[open] > summary")
     expect(open_turns).to_have_text(["iteration 1", "iteration 3"])
     root.get_by_role("button", name="Play").click()
-    expect(open_turns).to_have_text(["iteration 2"], timeout=20_000)
-    expect(open_turns).to_have_text(["iteration 1", "iteration 3"], timeout=20_000)
+    expect(open_turns).to_have_text(["iteration 2"])
+    expect(open_turns).to_have_text(["iteration 1", "iteration 3"])
 
 
 @pytest.mark.parametrize("height", [900, 420])

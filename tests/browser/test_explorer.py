@@ -67,7 +67,6 @@ class View:
                 });
             }""",
             arg=[self.canvas.element_handle(), *values.shape, expected.reshape(-1, 3).tolist()],
-            timeout=15_000,
         )
 
     def point(self, row, col, shape):
@@ -267,8 +266,9 @@ def test_colours_parts_and_the_profile(lab):
     view["range fitted to"].select_option("each slice")
     view.paints(X[0], X[0].min(), X[0].max(), "magma")
     view["spacing of colours"].select_option("log")
-    logs = np.log(X[0].clip(X[0][X[0] > 0].min()))
-    view.paints(logs, logs.min(), logs.max(), "magma")
+    # The values have both signs, so the scale is a symmetric log, as it is in a static picture.
+    scale = nv.show(X[0], cmap="magma", log_scale=True)._raster.scale
+    view.paints(scale.position(X[0]), 0, 1, "magma")
     view["axis of the profile"].select_option("z")
     expect(view.root.locator(".profile canvas")).to_have_attribute("aria-label", "x[:, 0, 0]")
     ends = [f"{end:.3g}" for end in (X[:, 0, 0].max(), X[:, 0, 0].min())]

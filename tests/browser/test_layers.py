@@ -119,7 +119,7 @@ def test_a_key_goes_on_from_a_click_that_is_not_yet_answered(lab):
     notebook.page.mouse.click(*view.point(5, 7, (16, 16)))
     view["picture"].press("ArrowDown")
     notebook.page.mouse.move(0, 0)
-    expect(view.readout).to_have_text(f"cells[0, 0][6, 7] = {CELLS[0, 0, 6, 7]}", timeout=15_000)
+    expect(view.readout).to_have_text(f"cells[0, 0][6, 7] = {CELLS[0, 0, 6, 7]}")
 
 
 def shows_planes(view, z, y, x):
@@ -178,8 +178,9 @@ def test_a_volume_turns_while_the_kernel_is_busy(lab):
     expect(view.root.locator(".veil")).to_be_empty()
     notebook.command("notebook:interrupt-kernel")
     expect(view.root).not_to_contain_text("busy")
-    notebook.page.wait_for_timeout(500)
-    assert notebook.python("print(w.turn)") == "(0.0, 90.0)" and not notebook.errors
+    # The page sends the angle once the kernel is free again, so it is asked until it has it.
+    assert any(notebook.python("print(w.turn)") == "(0.0, 90.0)" for _ in range(300))
+    assert not notebook.errors
 
 
 def test_without_webgl_the_kernel_turns_it(lab):

@@ -102,7 +102,9 @@ def test_blocks_that_cut_through_pixels_merge(name, monkeypatch):
 @pytest.mark.parametrize("name", ["bfloat16", "float16", "float8_e4m3fn", "uint64", "int64"])
 def test_torch_kernels_take_every_type(name):
     tensor = torch.tensor(noise(50, 60) * 20).abs().to(getattr(torch, name)).T
-    assert repr(nv.summarize(on_device(tensor))) == repr(nv.summarize(tensor))
+    # Only the summary of the tensor itself names a device, which stands before the statistics.
+    texts = [repr(nv.summarize(x)).partition("min")[2] for x in (on_device(tensor), tensor)]
+    assert texts[0] == texts[1] != ""
     assert_same_picture(nv.show(on_device(tensor)), tensor)
 
 
