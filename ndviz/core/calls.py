@@ -20,7 +20,7 @@ _BROADCASTING = frozenset({"vecdot", "linalg.vecdot", "cross", "linalg.cross"})
 C_PARAMETERS = {"concatenate": ("arrays", "axis", "out"), "dot": ("a", "b", "out")}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class NumpyCall:
     """The call `function(*args, **kwargs)`. `name` is its path below `numpy`, or `ufunc.METHOD`."""
 
@@ -81,6 +81,7 @@ class NumpyCall:
         return names_of(arrays)
 
 
+@lru_cache(maxsize=1024)
 def path_of(function: Callable[..., Any]) -> str:
     """Return the name of a function below `numpy`, such as "sum" or "linalg.norm"."""
     return f"{function.__module__}.{function.__name__}".removeprefix("numpy.")
@@ -96,13 +97,13 @@ def positional_parameters(function: Callable[..., Any]) -> tuple[str, ...]:
 
 
 def _holds_a_name(axes: Any) -> bool:
-    if isinstance(axes, list | tuple):
+    if isinstance(axes, (list, tuple)):
         return any(map(_holds_a_name, axes))
     return isinstance(axes, str)
 
 
 def _numbers(axes: Any, names: Names) -> Any:
-    if isinstance(axes, list | tuple):
+    if isinstance(axes, (list, tuple)):
         return tuple(_numbers(axis, names) for axis in axes)
     if isinstance(axes, str):
         return axis_number(axes, names, len(names))

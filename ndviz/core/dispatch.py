@@ -8,7 +8,7 @@ the same call again. Each array in the result becomes an NDArray, named by `name
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -30,9 +30,14 @@ _GIVES_BOOL = frozenset({"allclose", "array_equal", "shares_memory", "may_share_
 _NEVER_SCALAR = _RESHAPES | {"astype", "copy", "transpose", "broadcast_to", "where", "real", "imag"}
 
 
+# A loop makes the same call again and again, and to follow its axes takes longer than a small sum.
+_names_cache: dict[Hashable, Names | None] = {}
+_MAX_CACHED_NAMES = 1024
+
+
 def is_foreign(kind: type, protocol: str) -> bool:
     """Return whether another library's type implements this NumPy protocol for itself."""
-    if issubclass(kind, (Storage, *gpu_buffer_types())):
+    if issubclass(kind, Storage) or issubclass(kind, gpu_buffer_types()):
         return False
     default = getattr(np.ndarray, protocol)
     return getattr(kind, protocol, default) is not default
@@ -112,7 +117,8 @@ class _Operands:
 
     def wrap(self, buffer: Any) -> Any:
         """Return what the user gets for one array in the result."""
-        if type(buffer) is not np.ndarray and not is_gpu_buffer(buffer):
+        is_on_host = type(buffer) is np.ndarray
+        if not is_on_host and not is_gpu_buffer(buffer):
             return buffer  # It is an NDArray already, or another subclass such as a masked array.
         given = None
         for operand, operand_buffer in zip(self.given, self._buffers, strict=True):
@@ -120,7 +126,7 @@ class _Operands:
                 given = operand
                 if any(given is output for output in self._outputs()):
                     return given
-        if buffer.ndim == 0 and is_gpu_buffer(buffer) and _gives_scalars(self._call):
+        if not is_on_host and buffer.ndim == 0 and _gives_scalars(self._call):
             return on_host(buffer)[()]
         names = self._result_names(buffer.shape)
         origin = self._origin
@@ -133,7 +139,32 @@ class _Operands:
     def _result_names(self, shape: tuple[int, ...]) -> Names | None:
         if not self.named:
             return None
-        return result_names(self._call, shape)
+        key = _cache_key(self._call, shape)
+        if key is None:
+            return result_names(self._call, shape)
+        try:
+            return _names_cache[key]
+        except KeyError:
+            names = result_names(self._call, shape)
+        if len(_names_cache) >= _MAX_CACHED_NAMES:
+            _names_cache.clear()
+        _names_cache[key] = names
+        return names
+
+
+def _cache_key(call: NumpyCall, shape: tuple[int, ...]) -> Hashable:
+    """Return all that the names of a result depend on, or None if an argument is not simple."""
+    key: list[Hashable] = [call.name, shape, *call.kwargs]
+    for argument in (*call.args, *call.kwargs.values()):
+        if isinstance(argument, Storage) and argument.ndim:
+            key.append((argument.names, argument.shape, argument.dtype.kind))
+        elif type(argument) is float:
+            key.append(float)
+        elif argument is None or type(argument) in (int, bool, str):
+            key.append(argument)
+        else:
+            return None
+    return tuple(key)
 
 
 def _call_on(ctx: Context, function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:

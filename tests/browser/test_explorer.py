@@ -271,8 +271,8 @@ def test_colours_parts_and_the_profile(lab):
     view.paints(scale.position(X[0]), 0, 1, "magma")
     view["axis of the profile"].select_option("z")
     expect(view.root.locator(".profile canvas")).to_have_attribute("aria-label", "x[:, 0, 0]")
-    ends = [f"{end:.3g}" for end in (X[:, 0, 0].max(), X[:, 0, 0].min())]
-    expect(view.root.locator(".profile .down span")).to_have_text(ends)
+    whole_numbers = range(int(np.floor(X[:, 0, 0].max())), int(np.ceil(X[:, 0, 0].min())) - 1, -1)
+    expect(view.root.locator(".profile .down span")).to_have_text(list(map(str, whole_numbers)))
 
     view = View(notebook.page, 1)
     view["part to show"].select_option("imaginary")
