@@ -56,7 +56,8 @@ def take_examples(lab: Any, page: Path, folder: Path, dark: bool) -> None:
     outputs = outputs_of(lab, list(codes), dark=dark, width=940, height=1400)
     for name, output in zip(names, outputs, strict=True):
         if name.startswith("gallery/"):
-            Image.fromarray(pixels(output.locator(".ndviz"))).save(folder / name, optimize=True)
+            whole = output.locator(".ndviz").first  # Each panel inside it has this class too.
+            Image.fromarray(pixels(whole)).save(folder / name, optimize=True)
 
 
 def take_readme(lab: Any, folder: Path, dark: bool) -> None:
